@@ -1,0 +1,57 @@
+"""The errors that streameval raises."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+
+class StreamevalError(Exception):
+    """The base of every error that streameval raises on purpose."""
+
+
+class InputError(StreamevalError, ValueError):
+    """A batch, setting or question was refused. No state has changed."""
+
+
+class MergeError(StreamevalError, ValueError):
+    """Two accumulators cannot be added. Neither has changed."""
+
+
+class FormatError(StreamevalError, ValueError):
+    """A saved state is damaged, or is not one that this release can open."""
+
+
+class RowError(InputError):
+    """An InputError about particular rows, which a file reader can locate or skip.
+
+    `problem` describes the first of `rows`. `shape` is that of the rows before flattening.
+    """
+
+    def __init__(self, argument: str, rows: Any, problem: str, shape: Sequence[int] = ()) -> None:
+        super().__init__(argument, rows, problem, shape)
+        self.argument = argument
+        self.rows = np.atleast_1d(rows)
+        self.problem = problem
+        self.shape = shape
+
+    def __str__(self) -> str:
+        row: object = int(self.rows[0])
+        if len(self.shape) > 1:
+            row = tuple(map(int, np.unravel_index(self.rows[0], self.shape)))
+        return f"{self.argument}, row {row}: {self.problem}"
+
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 60
+_BRIEF.maxlist = _BRIEF.maxtuple = 10
+
+
+def brief(value: object) -> str:
+    """A user's value as it stands in a message: short, quoted, and free of control codes."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value[:11].tolist() if np.ndim(value) else value.item()  # type: ignore[index]
+    return _BRIEF.repr(value)

@@ -1,0 +1,18 @@
+"""Numba loops. Each module here imports Numba, so each is itself imported on first use."""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streameval.kernels import argmax, labels, multilabel, pairs, tables
+
+__all__ = ["argmax", "labels", "multilabel", "pairs", "tables"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name not in __all__:
+        raise AttributeError(name)
+    return importlib.import_module(f"{__name__}.{name}")

@@ -1,0 +1,48 @@
+"""The one thread policy: large jobs are cut into equal spans, small ones stay on the caller."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import TypeVar
+
+from streameval.errors import InputError, brief
+
+T = TypeVar("T")
+
+CELLS_PER_THREAD = 1 << 19
+"""Starting a thread costs about as much as counting this many cells."""
+
+_chosen: int | None = None
+
+
+def set_num_threads(n: int | None) -> None:
+    """Use at most `n` threads for a large batch. None restores the default."""
+    global _chosen
+    if n is not None and (not hasattr(n, "__index__") or n < 1):
+        raise InputError(f"set_num_threads needs a whole number of at least 1, not {brief(n)}")
+    _chosen = None if n is None else int(n)
+
+
+def get_num_threads() -> int:
+    """The most threads one update uses: by default the usable CPUs, or OMP_NUM_THREADS if less."""
+    if _chosen is not None:
+        return _chosen
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(cpus, int(limit) or cpus) if limit.isdecimal() else cpus
+
+
+def over_spans(task: Callable[[int, int], T], rows: int, cells: int) -> list[T]:
+    """Run `task(start, stop)` over spans that cover `rows`. The earliest span's error wins."""
+    worthwhile = min(rows, cells // CELLS_PER_THREAD)
+    threads = min(worthwhile, get_num_threads()) if worthwhile > 1 else 1
+    if threads == 1:
+        return [task(0, rows)]
+    first, *rest = pairwise(rows * part // threads for part in range(threads + 1))
+    # The pool ends with the call, so a forked child never inherits one.
+    with ThreadPoolExecutor(len(rest), thread_name_prefix="streameval") as pool:
+        others = [pool.submit(task, *span) for span in rest]
+        return [task(*first), *(other.result() for other in others)]
