@@ -38,6 +38,10 @@ class RowError(InputError):
         self.problem = problem
         self.shape = shape
 
+    def at(self, rows: Any, shape: Sequence[int] = ()) -> RowError:
+        """The same error, with its rows numbered another way."""
+        return RowError(self.argument, rows, self.problem, shape)
+
     def __str__(self) -> str:
         row: object = int(self.rows[0])
         if len(self.shape) > 1:

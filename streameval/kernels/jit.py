@@ -18,6 +18,9 @@ In: TypeAlias = NDArray[Any]
 Out: TypeAlias = NDArray[Any]
 """A contiguous array that a kernel writes to."""
 
+Width: TypeAlias = tuple[int, ...]
+"""A tuple whose length is a constant of the compiled code, so that loops over it unroll."""
+
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -40,7 +43,7 @@ class Kernel(Generic[P, R]):
 
     def compiled_for(self, *args: Any) -> Callable[..., R]:
         """The machine code for these arguments. It raises TypeError when given other types."""
-        key = tuple([getattr(arg, "dtype", None) for arg in args])
+        key = tuple([arg if type(arg) is tuple else getattr(arg, "dtype", None) for arg in args])
         compiled = self._compiled.get(key)
         if compiled is None:
             signature = tuple(map(_numba_type, args, self._roles))
@@ -57,6 +60,8 @@ def _numba_type(arg: Any, role: str) -> Any:
     if role in ("In", "Out"):
         # One read-only signature takes writable arrays too.
         return numba.types.Array(numba.from_dtype(arg.dtype), arg.ndim, "C", readonly=role == "In")
+    if role == "Width":
+        return numba.typeof(arg)
     return {"int": numba.int64, "float": numba.float64, "bool": numba.boolean}[role]
 
 

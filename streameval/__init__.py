@@ -1,0 +1,35 @@
+"""Evaluate classifiers on streams: scikit-learn's answers, from counts that merge.
+
+>>> import streameval as se
+>>> monday = se.Multiclass().update(["cat", "dog", "cat"], ["cat", "dog", "dog"])
+>>> tuesday = se.Multiclass().update(["fox"], ["fox"])
+>>> (monday + tuesday).compute("accuracy", "recall[cat]")
+{'accuracy': 0.75, 'recall[cat]': 0.5}
+"""
+
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.binary import Binary
+from streameval.accumulators.multiclass import Multiclass
+from streameval.accumulators.multilabel import Multilabel
+from streameval.accumulators.saving import from_bytes, load
+from streameval.errors import FormatError, InputError, MergeError, StreamevalError
+from streameval.kernels.threads import get_num_threads, set_num_threads
+from streameval.report.report import Report
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "Accumulator",
+    "Binary",
+    "FormatError",
+    "InputError",
+    "MergeError",
+    "Multiclass",
+    "Multilabel",
+    "Report",
+    "StreamevalError",
+    "from_bytes",
+    "get_num_threads",
+    "load",
+    "set_num_threads",
+]

@@ -1,0 +1,219 @@
+"""What every accumulator does the same way: commit, merge, compare, copy and save."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+from streameval import storage
+from streameval.accumulators import saving
+from streameval.counts.counts import Counts
+from streameval.counts.inbox import Inbox
+from streameval.counts.pieces import Piece
+from streameval.counts.pile import tidied
+from streameval.errors import InputError, MergeError, brief
+from streameval.inputs.batch import Batch, Chunk
+from streameval.inputs.vocabulary import Vocabulary, unite_labels
+from streameval.kernels.threads import over_spans
+from streameval.report.layout import counted
+from streameval.report.report import Report
+
+
+class State(NamedTuple):
+    """Replaced in one assignment, so an interrupted update is wholly in or wholly out."""
+
+    parts: tuple[Counts, ...]
+    seen: Vocabulary
+    """An outline of the labels so far, against which new ones are checked."""
+    inbox: Inbox | None = None
+
+
+class Accumulator(ABC):
+    """Settings, plus counts that add up the same way however the rows are split."""
+
+    _kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind:
+            cls._kind = kind
+            saving.KINDS[kind] = cls
+
+    def __init__(self, settings: dict[str, Any], blank: Counts, pieces: Sequence[Piece]) -> None:
+        """`settings` are the constructor's arguments, in the one form that JSON can hold."""
+        self._settings, self._blank, self._pieces = settings, blank, tuple(pieces)
+        self._start()
+
+    @abstractmethod
+    def _read(self, *args: Any, **kwargs: Any) -> Batch:
+        """Check the shapes of `update`'s arguments."""
+
+    @abstractmethod
+    def _count(self, chunk: Chunk, known: Vocabulary) -> Counts | None:
+        """Check and count the rows of a chunk that the mask has kept."""
+
+    @abstractmethod
+    def compute(self, *names: str) -> dict[Any, Any]:
+        """The named metrics, or all the usual ones."""
+
+    @abstractmethod
+    def report(self) -> Report:
+        """A summary that prints as a table."""
+
+    def update(self, *args: Any, **kwargs: Any) -> Self:
+        """Count a batch. If any of it is refused, none of it is counted."""
+        self._commit(self._tally(self._read(*args, **kwargs), self._state.seen))
+        return self
+
+    @property
+    def rows(self) -> int:
+        """How many rows have been counted, whatever their weights."""
+        return sum(part.rows for part in self._parts())
+
+    def merge(self, *others: Self) -> Self:
+        """Add the counts of accumulators with the same settings to this one."""
+        for other in others:
+            self._check_mergeable(other)
+        try:
+            self._commit([part for other in others for part in other._parts() if part.tables])
+        except InputError as error:
+            raise MergeError(f"cannot merge: {error}") from None
+        return self
+
+    def __add__(self, other: Self) -> Self:
+        return self.copy().merge(other) if isinstance(other, Accumulator) else NotImplemented
+
+    def __radd__(self, other: int) -> Self:
+        """For `sum`, which starts from 0."""
+        return self.copy() if type(other) is int and other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Accumulator):
+            return NotImplemented
+        return self._described() == other._described() and self._counts() == other._counts()
+
+    def empty_like(self) -> Self:
+        """A new accumulator with the same settings and no rows."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        twin._start()
+        return twin
+
+    def copy(self) -> Self:
+        return self.empty_like().merge(self)
+
+    def reset(self) -> Self:
+        """Forget every row, and every label that was found rather than declared."""
+        with self._lock:
+            self._state = State((), self._blank.labels)
+        return self
+
+    def to_bytes(self) -> bytes:
+        """The saved form, which `streameval.from_bytes` opens."""
+        return saving.to_bytes(self)
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write a file that `streameval.load` opens. If this fails, an older file stays whole."""
+        storage.write(path, self.to_bytes())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return saving.from_bytes, (self.to_bytes(),)
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
+    def __repr__(self) -> str:
+        return f"<{self._kind}: {counted(self.rows, 'row')}{self._summary()}>"
+
+    def _summary(self) -> str:
+        return ""
+
+    def _start(self) -> None:
+        self._lock = threading.RLock()
+        self._state = State((), self._blank.labels)
+
+    def _described(self) -> dict[str, Any]:
+        return {"kind": self._kind, "settings": self._settings}
+
+    @classmethod
+    def _from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(**settings)
+
+    def _holding(self, counts: Counts) -> Self:
+        twin = self.empty_like()
+        twin._commit([counts] if counts.tables else [])
+        return twin
+
+    def _tally(self, batch: Batch, known: Vocabulary) -> list[Counts]:
+        def task(start: int, stop: int) -> Sequence[Counts]:
+            return self._tally_span(batch, known, start, stop)
+
+        return [part for parts in over_spans(task, batch.rows, batch.work) for part in parts]
+
+    def _tally_span(
+        self, batch: Batch, known: Vocabulary, start: int, stop: int
+    ) -> Sequence[Counts]:
+        parts: Sequence[Counts] = ()
+        for chunk in batch.chunks(start, stop):
+            with chunk.locating_errors():
+                chunk.apply_mask()
+                counts = self._count(chunk, known) if len(chunk) else None
+            if counts is not None:
+                known = self._admit(known, [counts])
+                parts = tidied([*parts, counts], self._sum)
+        return parts
+
+    def _admit(self, seen: Vocabulary, parts: Sequence[Counts]) -> Vocabulary:
+        """The outline with these parts' labels in it. Raises if they cannot join it."""
+        return unite_labels([seen, *(part.labels.outline() for part in parts)]).outline()
+
+    def _sum(self, parts: Sequence[Counts]) -> Counts:
+        return Counts.sum(parts)
+
+    def _commit(self, parts: Sequence[Counts]) -> None:
+        with self._lock:
+            state = self._state
+            seen = self._admit(state.seen, parts)
+            # An inbox vouches for labels within the old outline, and the new one holds that.
+            self._state = State(tidied([*state.parts, *parts], self._sum), seen, state.inbox)
+
+    def _parts(self) -> tuple[Counts, ...]:
+        with self._lock:
+            parts, seen, inbox = self._state
+            if inbox is not None:
+                waiting = self._tally(self._read(**inbox.contents()), seen)
+                parts = tidied([*parts, *waiting], self._sum)
+                self._state = State(parts, seen)
+            return parts
+
+    def _counts(self) -> Counts:
+        """Everything counted so far, as one value that later updates leave alone."""
+        with self._lock:
+            if not (parts := self._parts()):
+                return self._blank
+            counts = self._sum(parts)
+            self._state = self._state._replace(parts=(counts,))
+            return counts
+
+    def _fault(self, counts: Counts) -> str:
+        """Why these well-formed counts cannot be this accumulator's, or nothing if they can."""
+        return ""
+
+    def _check_mergeable(self, other: object) -> None:
+        if not isinstance(other, Accumulator):
+            raise MergeError(f"cannot merge a {type(other).__name__}; to merge a list, use *shards")
+        if difference := _difference(self._described(), other._described()):
+            raise MergeError(f"cannot merge accumulators whose settings differ: {difference}")
+
+
+def _difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
+    for name, value in ours.items():
+        if value != theirs[name]:
+            if isinstance(value, dict):
+                return _difference(value, theirs[name])
+            return f"{name} is {brief(value)} in one and {brief(theirs[name])} in the other"
+    return ""

@@ -1,0 +1,138 @@
+"""One true class per row, out of many."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from streameval.accumulators import settings
+from streameval.accumulators.single_label import SingleLabel, read_matrix
+from streameval.counts import pairs
+from streameval.counts.counts import Counts
+from streameval.counts.pieces import PAIRS, ROWS
+from streameval.errors import InputError, RowError
+from streameval.inputs.batch import CHUNK_CELLS, Batch, Chunk
+from streameval.inputs.blocks import Array, Block
+from streameval.inputs.columns import Column
+from streameval.inputs.labels import MISS, encode, equal_to
+from streameval.inputs.scores import Scale, Scores
+from streameval.inputs.vocabulary import Vocabulary
+from streameval.metrics.confusion import Confusion
+from streameval.metrics.evidence import Evidence
+
+
+class Multiclass(SingleLabel, kind="Multiclass"):
+    """Evaluates a classifier that gives each row one of many classes.
+
+    `labels` is a count, or the labels in the order of the score columns, or None to find them in
+    the stream. Rows whose true label is `ignore` are dropped. `scores` says what `y_score` holds.
+    """
+
+    _headline = ("accuracy", "f1_macro")
+    _pairs = PAIRS
+
+    def __init__(self, labels: Any = None, *, ignore: Any = None, scores: Scale = "raw") -> None:
+        vocabulary = settings.labels(labels)
+        self._ignore = settings.ignore(ignore)
+        self._scale = settings.scale(scores)
+        chosen = {
+            "labels": vocabulary.describe() or None,
+            "ignore": self._ignore,
+            "scores": self._scale,
+        }
+        super().__init__(chosen, Counts(vocabulary, (), {}), [ROWS, PAIRS])
+
+    @classmethod
+    def from_confusion_matrix(
+        cls,
+        matrix: Any,
+        labels: Any = None,
+        rows: Literal["true", "predicted"] = "true",
+        **options: Any,
+    ) -> Self:
+        """An accumulator that holds these counts. `options` go to the constructor."""
+        cells, names = read_matrix(matrix, labels, rows)
+        return cls(names.values, **options)._holding_matrix(cells, names)
+
+    def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
+        scores = scores.classes_last(class_axis)
+        if scores.shape == batch.shape != (1,) or scores.shape[-1:] in ((), (0,), (1,)):
+            raise InputError(
+                f"y_score has shape {scores.shape}, and needs a column per class; "
+                "for one score per row, use Binary"
+            )
+        batch.add(scores, wide=True, hint=" (or pass class_axis=1)" * (len(scores.shape) > 2))
+
+    def _encode(
+        self, blocks: Mapping[str, Block], known: Vocabulary
+    ) -> tuple[Vocabulary, list[Array]]:
+        return encode(blocks, known, self._ignore)
+
+    def _count(self, chunk: Chunk, known: Vocabulary) -> Counts | None:
+        blocks = chunk.labels(self._ignore)
+        if not len(chunk):
+            return None
+        if "y_score" in chunk:
+            known = known.of_columns(chunk.batch.columns["y_score"])
+        try:
+            labels, ids = self._encode(blocks, known)
+        except RowError as error:
+            if known.fixed and not self._blank.labels.fixed:
+                error.problem += f" (undeclared, the score columns stand for {known})"
+            raise
+        if "y_score" in chunk:
+            scores = chunk.scores(self._scale)
+            if "y_pred" in chunk:
+                scores.check()
+            else:
+                ids.append(self._as_predictions(scores.top(), labels))
+        tables = {PAIRS: self._pair_table(chunk.by, labels, ids, chunk.weights)}
+        return Counts.of_chunk(chunk, labels, tables)
+
+    def _as_predictions(self, columns: Array, labels: Vocabulary) -> Array:
+        if self._ignore is None:
+            return columns
+        return np.where(columns == labels.find([self._ignore])[0], MISS, columns)
+
+    def _admits_all_between(self, seen: Vocabulary) -> bool:
+        return not seen.fixed or seen.is_range
+
+    def _count_plain(self, batch: Batch, known: Vocabulary, start: int, stop: int) -> Counts | None:
+        if batch.key_readers or list(batch.columns) != ["y_true", "y_score"]:
+            return super()._count_plain(batch, known, start, stop)
+        true, scores = (each.array for each in batch.columns.values())
+        labels = known.of_columns(batch.columns["y_score"])
+        if not (pairs.is_plain(true) and _is_plain_matrix(scores) and labels.is_range):
+            return None
+        scores = scores[start:stop]
+        matrix = pairs.count_dense(
+            true[start:stop],
+            lambda a, b: Scores(scores[a:b], self._scale).top(),
+            len(labels),
+            self._ignore,
+            CHUNK_CELLS // 4 // len(labels) + 1,
+        )
+        return None if matrix is None else self._count_matrix(matrix, labels.values, labels, True)
+
+    def _fault(self, counts: Counts) -> str:
+        if self._ignore is not None:
+            hidden = counts.labels.find([self._ignore])[0]
+            if (counts[PAIRS].keys[:, -2:] == hidden).any():
+                return "it counts the ignored label"
+        return super()._fault(counts)
+
+    def _evidence_of(self, counts: Counts) -> Evidence:
+        labels, cells = counts.labels, counts[PAIRS]
+        true, predicted = cells.keys.T
+        # An ignored label may have a score column, and so an id, but it is no label of ours.
+        for hidden in np.flatnonzero(equal_to(labels.values, self._ignore)):
+            labels = Vocabulary(np.delete(labels.values, hidden), labels.fixed)
+            true, predicted = true - (true > hidden), predicted - (predicted > hidden)
+        confusion = Confusion(true, predicted, cells.values[:, 0], len(labels))
+        return Evidence("multiclass", labels, counts.rows, counts.weighted, confusion)
+
+
+def _is_plain_matrix(scores: object) -> bool:
+    return type(scores) is np.ndarray and scores.ndim == 2 and scores.dtype in ("f4", "f8")

@@ -1,0 +1,181 @@
+"""Any number of true labels per row."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from streameval.accumulators import settings
+from streameval.accumulators.classifier import RowClassifier, normalized
+from streameval.counts.counts import Counts
+from streameval.counts.multilabel import count_predictions, count_scores, indicators
+from streameval.counts.pieces import OVERLAPS, ROWS, TALLIES
+from streameval.errors import InputError
+from streameval.inputs.batch import Batch, Chunk
+from streameval.inputs.blocks import Array
+from streameval.inputs.columns import Column, column
+from streameval.inputs.multilabel import IGNORED, read_rows
+from streameval.inputs.scores import Scale
+from streameval.inputs.vocabulary import Vocabulary
+from streameval.metrics.evidence import Evidence
+from streameval.metrics.overlaps import Overlaps
+from streameval.metrics.tallies import Tallies
+
+
+class Multilabel(RowClassifier, kind="Multilabel"):
+    """Evaluates a classifier that gives each row any number of labels.
+
+    `labels` is a count, or the labels in the order of the columns, or None to find them in the
+    stream. True cells equal to `ignore` are dropped. Without `y_pred`, a label is predicted when
+    its score is at least `threshold`, which is one number or one per label: by default 0.5 if
+    `scores` is "probability", and otherwise 0.
+    """
+
+    _headline = ("f1_micro", "f1_macro")
+
+    def __init__(
+        self,
+        labels: Any = None,
+        *,
+        ignore: Any = None,
+        threshold: Any = None,
+        scores: Scale = "probability",
+    ) -> None:
+        self._ignore = settings.ignore(ignore)
+        self._scale = settings.scale(scores)
+        self._threshold = settings.thresholds(threshold, self._scale)
+        per_label = len(self._threshold) if isinstance(self._threshold, list) else None
+        vocabulary = settings.labels(per_label if labels is None else labels)
+        if per_label not in (None, len(vocabulary)):
+            raise InputError(f"threshold has {per_label} values for {len(vocabulary)} labels")
+        chosen = {
+            "labels": vocabulary.describe() or None,
+            "ignore": self._ignore,
+            "threshold": self._threshold,
+            "scores": self._scale,
+        }
+        super().__init__(chosen, Counts(vocabulary, (), {}), [ROWS, TALLIES, OVERLAPS])
+
+    @property
+    def threshold(self) -> float | list[float]:
+        """The least score that predicts a label: one for all, or one for each."""
+        return list(self._threshold) if isinstance(self._threshold, list) else self._threshold
+
+    def update(
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        *,
+        y_score: Any = None,
+        sample_weight: Any = None,
+        mask: Any = None,
+        ids: bool = False,
+        flatten: bool = False,
+        class_axis: int = -1,
+    ) -> Self:
+        """Count a batch. If any of it is refused, none of it is counted.
+
+        Rows that are sets or hold text list labels. Numeric rows are 0/1 indicators, unless
+        `ids=True` says that they list labels too. Rows where `mask` is false are dropped.
+        `flatten=True` allows more axes before the labels' one, or after it with `class_axis=1`.
+        """
+        per_row = {"sample_weight": sample_weight, "mask": mask}
+        shape = {"ids": ids, "flatten": flatten, "class_axis": class_axis}
+        return super().update(y_true, y_pred, y_score=y_score, **per_row, **shape)
+
+    def subset_accuracy(self) -> float:
+        """The share of rows with every label right."""
+        return self._whole("subset_accuracy")
+
+    def hamming_loss(self) -> float:
+        """The share of cells that are wrong."""
+        return self._whole("hamming_loss")
+
+    def confusion_matrix(
+        self, labels: Any = None, normalize: Literal["true", "pred", "all"] | None = None
+    ) -> Array:
+        """For each label, [[TN, FP], [FN, TP]]."""
+        evidence = self._evidence()
+        t = evidence.tallies if labels is None else evidence.tallies_of(evidence.ids(labels))
+        return normalized(np.stack([t.tn, t.fp, t.fn, t.tp], axis=1).reshape(-1, 2, 2), normalize)
+
+    def _read(
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        *,
+        y_score: Any = None,
+        sample_weight: Any = None,
+        mask: Any = None,
+        ids: bool = False,
+        flatten: bool = False,
+        class_axis: int = -1,
+    ) -> Batch:
+        if y_pred is None and y_score is None:
+            raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
+        named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score}
+        columns = [
+            _rows_of_labels(column(name, value), flatten).classes_last(class_axis)
+            for name, value in named.items()
+            if value is not None or name == "y_true"
+        ]
+        batch = Batch(columns[0].shape[:-1], lists_ids=ids)
+        for given in columns:
+            batch.add(given, wide=True)
+        batch.add_per_row(sample_weight=sample_weight, mask=mask)
+        return batch
+
+    def _count(self, chunk: Chunk, known: Vocabulary) -> Counts | None:
+        labels, (truth, *predicted) = read_rows(chunk, known, self._ignore)
+        if not len(chunk):
+            return None
+        by, weights = chunk.by, chunk.weights
+        if predicted:
+            tables = count_predictions(truth, predicted[0], len(labels), by, weights)
+        if "y_score" in chunk:
+            truth, scores = indicators(truth, len(labels)), chunk.scores(self._scale)
+            if predicted:
+                scores.where(truth != IGNORED).check()
+            else:
+                tables = count_scores(truth, scores, np.array(self._threshold), by, weights)
+        return Counts.of_chunk(chunk, labels, tables)
+
+    def _fault(self, counts: Counts) -> str:
+        rows, cells = counts[OVERLAPS], counts[TALLIES]
+        total = rows.values.sum()
+        if bool(len(rows)) != bool(counts.rows) or not (counts.weighted or total == counts.rows):
+            return "its counts do not add up to its rows"
+        per_label = np.bincount(cells.keys[:, -1], cells.values.sum(axis=1, dtype=np.float64))
+        if (
+            per_label.max(initial=0) > total * (1 + 1e-9)
+            or (rows.keys[:, -3:] > len(counts.labels)).any()
+        ):
+            return "it counts more labels than its rows can hold"
+        return ""
+
+    def _evidence_of(self, counts: Counts) -> Evidence:
+        rows, cells = counts[OVERLAPS], counts[TALLIES]
+        true, predicted, shared = rows.keys.T
+        overlaps = Overlaps(true, predicted, shared, rows.values[:, 0])
+        outcomes = np.zeros((4, len(counts.labels)), rows.values.dtype)
+        outcomes[:, cells.keys[:, 0]] = cells.values.T
+        ignored, fp, fn, tp = outcomes
+        tallies = Tallies.out_of(overlaps.total, tp, fp, fn, ignored)
+        return Evidence(
+            "multilabel", counts.labels, counts.rows, counts.weighted, tallies, overlaps
+        )
+
+
+def _rows_of_labels(given: Column, flatten: bool) -> Column:
+    if given.shape[:1] == (0,):
+        return replace(given, shape=(0, 0))
+    if len(given.shape) == 1 and given.array is None:
+        return replace(given, shape=(*given.shape, 1))  # Reading it names the row at fault.
+    if len(given.shape) < 2 or (len(given.shape) > 2 and not flatten):
+        raise InputError(
+            f"{given.name} has shape {given.shape}, and must hold a row of indicators or a set of "
+            "labels for each example; more axes need flatten=True"
+        )
+    return given

@@ -1,0 +1,119 @@
+"""Accumulators to and from the saved container. Nothing loaded is trusted until it is checked."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streameval import storage
+from streameval.counts.counts import Counts
+from streameval.counts.pieces import ROWS
+from streameval.counts.table import Table
+from streameval.errors import FormatError, InputError
+from streameval.inputs.vocabulary import Vocabulary, label_of
+
+if TYPE_CHECKING:
+    from streameval.accumulators.base import Accumulator
+
+KINDS: dict[str, type[Accumulator]] = {}
+
+
+def load(path: storage.PathLike) -> Any:
+    """Open an accumulator that `save` wrote."""
+    return load_with_extras(path)[0]
+
+
+def from_bytes(data: bytes | bytearray | memoryview) -> Any:
+    """Open an accumulator from what `to_bytes` gave."""
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise InputError(f"from_bytes needs bytes, not a {type(data).__name__}; load opens files")
+    try:
+        return _decode(bytes(data))[0]
+    except FormatError as error:
+        raise FormatError(f"cannot open this state: {error}") from None
+
+
+def load_with_extras(path: storage.PathLike) -> tuple[Accumulator, dict[str, Any]]:
+    try:
+        return _decode(storage.read(path))
+    except FormatError as error:
+        raise FormatError(f"cannot open {os.fspath(path)}: {error}") from None
+
+
+def to_bytes(accumulator: Accumulator, extras: Mapping[str, Any] | None = None) -> bytes:
+    """`extras` is whatever the writer must save in the same atomic step as the counts."""
+    counts = accumulator._counts()
+    header = {
+        **accumulator._described(),
+        "labels": None if accumulator._blank.labels.fixed else counts.labels.describe(),
+        "keys": [keys.tolist() for keys in counts.keys],
+        "extras": dict(extras or {}),
+    }
+    arrays = {}
+    for piece in accumulator._pieces:
+        if piece in counts.tables:
+            arrays[f"{piece.name}.keys"] = counts[piece].keys
+            arrays[f"{piece.name}.values"] = counts[piece].values
+    return storage.encode(header, arrays)
+
+
+def build(description: Mapping[str, Any]) -> Accumulator:
+    """An empty accumulator of a described kind and settings."""
+    if description["kind"] not in KINDS:
+        raise ValueError("it holds a kind of accumulator that this release does not have")
+    return KINDS[description["kind"]]._from_settings(description["settings"])
+
+
+def _decode(data: bytes) -> tuple[Accumulator, dict[str, Any]]:
+    header, arrays = storage.decode(data)
+    try:
+        blank = build(header)
+        counts = _counts(blank, header, arrays)
+        if fault := counts.fault() or _rows_fault(counts) or blank._fault(counts):
+            raise ValueError(fault)
+        return blank._holding(counts), dict(header["extras"])
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        raise FormatError(f"its contents are invalid: {error}") from None
+
+
+def _counts(blank: Accumulator, header: Mapping[str, Any], arrays: storage.Arrays) -> Counts:
+    tables = {
+        piece: Table(arrays[f"{piece.name}.keys"], arrays[f"{piece.name}.values"])
+        for piece in blank._pieces
+        if f"{piece.name}.keys" in arrays
+    }
+    if len(arrays) != 2 * len(tables) or len(header["keys"]) != len(blank._blank.keys):
+        raise ValueError("its tables do not belong to its settings")
+    keys = tuple(_found([_key(key) for key in each]) for each in header["keys"])
+    labels = blank._blank.labels
+    if type(header["labels"]) is int and not labels.fixed:
+        labels = Vocabulary.numbered(header["labels"])
+    elif not labels.fixed:
+        labels = _found([label_of(label) for label in header["labels"]])
+        if len(set(map(type, labels.outline().tolist()))) > 1:
+            raise ValueError("its labels mix text with numbers")
+    return Counts(labels, keys, tables)
+
+
+def _found(values: list[Any]) -> Vocabulary:
+    vocabulary = Vocabulary.found(values)
+    if vocabulary.tolist() != values:
+        raise ValueError("its labels or keys are repeated or out of order")
+    return vocabulary
+
+
+def _key(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _rows_fault(counts: Counts) -> str:
+    rows = counts[ROWS]
+    if rows.values.dtype != np.int64 or not rows.values.all() or (counts.tables and not len(rows)):
+        return "its row counts are impossible"
+    for depth, keys in enumerate(counts.keys):
+        if len(np.unique(rows.keys[:, depth])) != len(keys):
+            return "it names a group or bucket that has no rows"
+    return ""

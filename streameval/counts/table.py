@@ -1,0 +1,157 @@
+"""A sparse table of sums. Every kind of state is a few of these."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Literal
+
+import numpy as np
+
+from streameval import kernels
+from streameval.inputs.batch import Axis
+from streameval.inputs.blocks import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Never changed once made, so states and their copies share tables freely."""
+
+    keys: Array
+    """(entries, key columns) of int64. Rows are distinct and ascend."""
+    values: Array
+    """(entries, value columns) of int64, or of float64 if rows were weighted."""
+
+    @classmethod
+    def of(cls, keys: Array, values: Array, sort: Literal["stable"] | None = None) -> Table:
+        """From entries in any order, adding up those with equal keys."""
+        out_keys, out_values = np.empty(keys.shape, np.int64), np.empty(values.shape, values.dtype)
+        size = kernels.tables.collapse(keys, values, _order(keys, sort), out_keys, out_values)
+        return cls(out_keys, out_values).head(size)
+
+    @classmethod
+    def sum(cls, tables: Sequence[Table]) -> Table:
+        if len(tables) == 1:
+            return tables[0]
+        keys = np.concatenate([table.keys for table in tables])
+        # NumPy's stable sort merges runs that are already sorted.
+        return cls.of(keys, np.concatenate([table.values for table in tables]), "stable")
+
+    @classmethod
+    def count(cls, axes: Sequence[Axis], weights: Array | None = None) -> Table:
+        """Count rows by their ids on some axes. A row of weight 0 still makes an entry."""
+        rows = len(axes[0].ids)
+        if not _is_dense(axes):
+            values = np.ones(rows, np.int64) if weights is None else weights
+            return cls.of(_stacked([axis.ids for axis in axes]), values[:, None])
+        cells = _cells(axes)
+        sums = np.bincount(cells)
+        used = np.flatnonzero(sums)
+        if weights is not None:
+            sums = np.bincount(cells, weights)
+        return cls(_keys_of(used, axes), sums[used, None])
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Table)
+            and self.values.dtype == other.values.dtype
+            and np.array_equal(self.keys, other.keys)
+            and np.array_equal(self.values, other.values)
+        )
+
+    def __getitem__(self, entries: slice | Array) -> Table:
+        return Table(self.keys[entries], self.values[entries])
+
+    @property
+    def nbytes(self) -> int:
+        return self.keys.nbytes + self.values.nbytes
+
+    def head(self, size: int) -> Table:
+        """The first entries, letting go of the memory of the rest."""
+        if size == len(self):
+            return self
+        return Table(self.keys[:size].copy(), self.values[:size].copy())
+
+    def nonzero(self) -> Table:
+        keep = np.zeros(len(self), bool)
+        for column in self.values.T:
+            keep |= column != 0
+        return self if keep.all() else self[np.flatnonzero(keep)]
+
+    def within(self, first_key: int) -> Table:
+        """The entries under one value of the first key column, without that column."""
+        column = self.keys[:, 0]
+        start, stop = bisect_left(column, first_key), bisect_right(column, first_key)
+        return Table(self.keys[start:stop, 1:], self.values[start:stop])
+
+    def is_sorted(self) -> bool:
+        ascends = np.zeros(max(len(self) - 1, 0), bool)
+        for column in self.keys.T[::-1]:
+            ascends = (column[1:] > column[:-1]) | ((column[1:] == column[:-1]) & ascends)
+        return bool(ascends.all())
+
+
+def slots_of(axes: Sequence[Axis], rows: int) -> tuple[Array, Array]:
+    """Sorted keys that cover these rows' ids, and each row's place among them.
+
+    For kernels that sum into a dense array, which this keeps about as small as the rows.
+    """
+    if not axes:
+        return np.empty((1, 0), np.int64), np.zeros(rows, np.int32)
+    if _is_dense(axes):
+        every_cell = np.arange(prod(len(axis.span) for axis in axes))
+        return _keys_of(every_cell, axes), _cells(axes).astype(np.int32, copy=False)
+    keys = _stacked([axis.ids for axis in axes])
+    order = _order(keys, None)
+    keys = keys[order]
+    is_new = np.ones(rows, bool)
+    is_new[1:] = (keys[1:] != keys[:-1]).any(axis=1)
+    slots = np.empty(rows, np.int32)
+    slots[order] = np.cumsum(is_new) - 1
+    return keys[is_new], slots
+
+
+def _is_dense(axes: Sequence[Axis]) -> bool:
+    return prod(len(axis.span) for axis in axes) <= 2 * len(axes[0].ids) + 1024
+
+
+def _cells(axes: Sequence[Axis]) -> Array:
+    """Each row's place in a dense array over the axes."""
+    first, *rest = axes
+    cells = first.ids.astype(np.int64) if rest or first.span.start else first.ids
+    origin = first.span.start
+    for ids, span in rest:
+        cells *= len(span)
+        cells += ids
+        origin = origin * len(span) + span.start
+    if origin:
+        cells -= origin
+    return cells
+
+
+def _keys_of(cells: Array, axes: Sequence[Axis]) -> Array:
+    places = np.unravel_index(cells, [len(axis.span) for axis in axes]) if axes[1:] else [cells]
+    return _stacked([place + axis.span.start for place, axis in zip(places, axes, strict=True)])
+
+
+def _stacked(columns: Sequence[Array]) -> Array:
+    return np.stack(columns, axis=1, dtype=np.int64)
+
+
+def _order(keys: Array, sort: Literal["stable"] | None) -> Array:
+    """Sorts by one packed number where the keys' ranges allow, which is many times faster."""
+    if keys.shape[1] == 1 or not len(keys):
+        return np.argsort(keys[:, 0], kind=sort)
+    spans = [(int(column.min()), int(column.max()) + 1) for column in keys.T]
+    if (
+        prod(stop - start for start, stop in spans) >= 2**62
+        or max(map(abs, sum(spans, ()))) >= 2**31
+    ):
+        return np.lexsort(keys.T[::-1])
+    axes = [Axis(column, range(*span)) for column, span in zip(keys.T, spans, strict=True)]
+    return np.argsort(_cells(axes), kind=sort)

@@ -1,0 +1,1 @@
+"""Anything array-like in, a few checked array types out."""

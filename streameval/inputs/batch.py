@@ -1,0 +1,163 @@
+"""The arguments of one update, and the bounded chunks in which they are counted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.errors import InputError, RowError, brief
+from streameval.inputs.blocks import Array, Block, as_matrix, as_numbers, take
+from streameval.inputs.columns import Column, Shape, column
+from streameval.inputs.labels import Ignore, coded, ignored_rows
+from streameval.inputs.scores import Scale, Scores
+from streameval.inputs.vocabulary import Vocabulary
+
+CHUNK_ROWS = 1 << 18
+CHUNK_CELLS = 1 << 22
+
+
+class Axis(NamedTuple):
+    """An id for every row, and the range that the ids lie in."""
+
+    ids: Array
+    span: range
+
+
+KeyReader = Callable[["Chunk"], tuple[Vocabulary, Array]]
+
+
+@dataclass
+class Batch:
+    shape: Shape
+    """Of the rows, before flattening."""
+    columns: dict[str, Column] = field(default_factory=dict)
+    key_readers: list[KeyReader] = field(default_factory=list)
+    """One for each wrapper around the accumulator, outermost first."""
+    lists_ids: bool = False
+    """Whether numeric multilabel rows list label ids."""
+    width: int = 1
+    """How many cells counting one row takes, where the columns do not show it."""
+
+    @property
+    def rows(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def cells(self) -> int:
+        return max(self.rows * self.width, *(each.cells for each in self.columns.values()))
+
+    @property
+    def work(self) -> int:
+        """The cells that threads could share. Python objects are read under the GIL."""
+        return 0 if any(each.is_python for each in self.columns.values()) else self.cells
+
+    def add(
+        self, given: Column, *, wide: bool = False, stretch: bool = False, hint: str = ""
+    ) -> None:
+        fitted = given.in_rows(self.shape, wide=wide, stretch=stretch)
+        if fitted is None:
+            extra = ", and then a column per label" if wide else ""
+            raise InputError(
+                f"{given.name} has shape {given.shape}, but y_true has rows of shape {self.shape}; "
+                f"they must be the same{extra}{hint}"
+            )
+        self.columns[given.name] = fitted
+
+    def add_per_row(self, **arguments: Any) -> None:
+        for name, value in arguments.items():
+            if value is not None:
+                self.add(column(name, value), stretch=True)
+
+    def chunks(self, start: int, stop: int) -> Iterator[Chunk]:
+        step = max(1, min(CHUNK_ROWS, CHUNK_CELLS * self.rows // max(self.cells, 1)))
+        for first in range(start, stop, step):
+            yield Chunk(self, first, min(first + step, stop))
+
+
+class Chunk:
+    """Some rows of a batch. Reads see only the rows that have not been dropped."""
+
+    def __init__(self, batch: Batch, start: int, stop: int) -> None:
+        self.batch, self.start, self.stop = batch, start, stop
+        self.kept: Array | None = None
+
+    def __len__(self) -> int:
+        return self.stop - self.start if self.kept is None else len(self.kept)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.batch.columns
+
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        """Makes errors name rows of the batch, not of what is left of this chunk."""
+        try:
+            yield
+        except RowError as error:
+            rows = error.rows if self.kept is None else self.kept[error.rows]
+            raise error.at(self.start + rows, self.batch.shape) from None
+
+    def keep(self, keep: Array) -> None:
+        if not keep.all():
+            self.kept = np.flatnonzero(keep) if self.kept is None else self.kept[keep]
+
+    def apply_mask(self) -> None:
+        if "mask" in self:
+            mask = self.numbers("mask")
+            if mask.dtype != bool:
+                refuse("mask", mask, (mask != 0) & (mask != 1), "is neither true nor false")
+            self.keep(mask != 0)
+
+    def read(self, name: str) -> Block:
+        block = self.batch.columns[name].read(self.start, self.stop)
+        return block if self.kept is None else take(block, self.kept)
+
+    def numbers(self, name: str) -> Array:
+        return as_numbers(name, self.read(name))
+
+    def labels(self, ignore: Ignore, predictions: Sequence[str] = ("y_pred",)) -> dict[str, Block]:
+        """The true labels and any predicted ones, having dropped rows whose truth is `ignore`."""
+        truth = self.read("y_true")
+        if ignore is not None:
+            truth = coded("y_true", truth)
+            keep = ~ignored_rows("y_true", truth, ignore)
+            self.keep(keep)
+            truth = truth if keep.all() else take(truth, np.flatnonzero(keep))
+        return {"y_true": truth} | {name: self.read(name) for name in predictions if name in self}
+
+    def scores(self, scale: Scale) -> Scores:
+        given = self.batch.columns["y_score"]
+        if len(given.shape) == given.row_axes:
+            return Scores(self.numbers("y_score"), scale)
+        return Scores(as_matrix("y_score", self.read("y_score"), given.shape[-1]), scale)
+
+    @cached_property
+    def weights(self) -> Array | None:
+        """Read this after dropping rows."""
+        if "sample_weight" not in self:
+            return None
+        weights = self.numbers("sample_weight") + np.zeros(1)  # As float64, with no -0.0.
+        wrong = ~((weights >= 0) & (weights < 1e100))
+        refuse("sample_weight", weights, wrong, "is not a weight: they run from 0 up to 1e100")
+        return weights
+
+    @cached_property
+    def keys(self) -> list[tuple[Vocabulary, Array]]:
+        """The wrappers' keys, and each row's id among them. Read this after dropping rows."""
+        return [read(self) for read in self.batch.key_readers]
+
+    @property
+    def by(self) -> list[Axis]:
+        return [Axis(ids, range(len(keys))) for keys, ids in self.keys]
+
+
+def refuse(name: str, values: Array, wrong: Array, problem: str) -> None:
+    """Raise for the rows in which any value is `wrong`."""
+    if wrong.any():
+        rows = np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1))
+        raise RowError(name, rows, f"{brief(values[wrong][0])} {problem}")

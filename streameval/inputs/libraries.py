@@ -1,0 +1,126 @@
+"""Turning slices of other libraries' columns into blocks.
+
+Nothing here imports those libraries: a value of theirs means that the caller already has.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.inputs.blocks import Array, Block, Coded, Ragged, offsets_of
+
+
+def is_a(value: object, module: str, *classes: str) -> bool:
+    library = sys.modules.get(module)
+    return any(isinstance(value, getattr(library, name, ())) for name in classes)
+
+
+def frame_columns(value: Any) -> list[tuple[Any, Any]] | None:
+    """The named columns of a data frame. None for anything else."""
+    if is_a(value, "pandas", "DataFrame"):
+        return list(value.items())
+    if is_a(value, "polars", "DataFrame"):
+        return list(zip(value.columns, value.get_columns(), strict=True))
+    if is_a(value, "pyarrow", "Table", "RecordBatch"):
+        return list(zip(value.column_names, value.columns, strict=True))
+    return None
+
+
+def numpy_view(value: Any) -> Array | None:
+    """An array, or the one that shares a CPU tensor's memory. None for anything else."""
+    if type(value) is np.ndarray:
+        return value
+    if type(value) is not getattr(sys.modules.get("torch"), "Tensor", None):
+        return None
+    try:
+        return (value.detach() if value.requires_grad else value).numpy()
+    except (TypeError, RuntimeError):  # On another device, or of a type that NumPy lacks.
+        return None
+
+
+def from_numpy(array: Array) -> Array:
+    """The same values in a type that kernels compile for."""
+    if isinstance(array, np.ma.MaskedArray):
+        missing = np.ma.getmaskarray(array)
+        array = np.where(missing, np.array(None), array.data) if missing.any() else array.data
+    if array.dtype.kind == "f" and array.itemsize not in (4, 8):
+        return array.astype(np.float32 if array.itemsize < 4 else np.float64)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
+def from_torch(tensor: Any) -> Array:
+    if tensor.is_floating_point() and tensor.element_size() < 4:
+        tensor = tensor.cpu().float()
+    return np.asarray(tensor.numpy(force=True))
+
+
+def from_pandas(array: Any) -> Block:
+    """For extension arrays: categorical, nullable, text, Arrow-backed and zoned times."""
+    if is_a(array.dtype, "pandas", "ArrowDtype"):
+        return from_arrow(array.__arrow_array__())
+    if is_a(array.dtype, "pandas", "DatetimeTZDtype"):
+        return np.asarray(array.tz_convert(None))
+    if hasattr(array.dtype, "numpy_dtype") and not array.isna().any():
+        return np.asarray(array.to_numpy(array.dtype.numpy_dtype))
+    codes, values = array.factorize(use_na_sentinel=False)
+    return Coded(codes, values.tolist())
+
+
+def from_polars(series: Any) -> Block:
+    polars = sys.modules["polars"]
+    if series.dtype in (polars.String, polars.Categorical, polars.Enum):
+        text = series.cast(polars.String)
+        values = text.unique().drop_nulls()
+        codes = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32)
+        return Coded(codes.fill_null(len(values)).to_numpy(), [*values.to_list(), None])
+    if series.dtype == polars.Datetime or not (series.null_count() or series.dtype.is_nested()):
+        return from_numpy(series.to_numpy())
+    if series.dtype in (polars.List, polars.Array) and not series.null_count():
+        rows = series.cast(polars.List(series.dtype.inner))
+        lengths = rows.list.len()
+        # Exploding an empty list would make a null.
+        items = rows.filter(lengths > 0).explode()
+        return Ragged(offsets_of(lengths.to_numpy()), from_polars(items))
+    return list(series.to_list())
+
+
+def from_arrow(array: Any) -> Block:
+    arrow = sys.modules["pyarrow"]
+    if isinstance(array, arrow.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    kind = array.type
+    if arrow.types.is_dictionary(kind):
+        if len(array.dictionary) > max(len(array), 1024):
+            return from_arrow(array.dictionary_decode())
+        codes = array.indices
+        if codes.null_count:
+            codes = codes.cast("int64").fill_null(len(array.dictionary))
+        return Coded(codes.to_numpy(), [*array.dictionary.to_pylist(), None])
+    if kind in ("string", "large_string", "string_view"):
+        return from_arrow(array.dictionary_encode())
+    plain = arrow.types.is_floating(kind) or arrow.types.is_timestamp(kind)
+    if plain or (arrow.types.is_primitive(kind) and not array.null_count):
+        return from_numpy(array.to_numpy(zero_copy_only=False))
+    if hasattr(array, "value_lengths") and not array.null_count:
+        return Ragged(offsets_of(array.value_lengths().to_numpy()), from_arrow(array.flatten()))
+    return list(array.to_pylist())
+
+
+def from_csr(name: str, matrix: Any, start: int, stop: int) -> Ragged:
+    offsets = matrix.indptr[start : stop + 1].astype(np.int64)
+    stored = slice(offsets[0], offsets[-1])
+    columns, cells = matrix.indices[stored], from_numpy(matrix.data[stored])
+    offsets -= offsets[0]
+    # SciPy does not check these, and a kernel will index with them.
+    if (
+        len(offsets) != stop - start + 1
+        or (offsets[1:] < offsets[:-1]).any()
+        or not len(columns) == len(cells) == offsets[-1]
+        or (len(columns) and not 0 <= columns.min() <= columns.max() < matrix.shape[1])
+    ):
+        raise InputError(f"{name} is a damaged sparse matrix: its indices lie outside its shape")
+    return Ragged(offsets, columns, cells)

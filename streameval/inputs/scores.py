@@ -1,0 +1,75 @@
+"""Checking scores, and turning them into predictions."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from streameval import kernels
+from streameval.errors import RowError, brief
+from streameval.inputs.blocks import Array
+
+Scale: TypeAlias = Literal["probability", "logit", "raw"]
+
+
+def limits_of(scale: Scale) -> tuple[float, float]:
+    return (0.0, 1.0) if scale == "probability" else (-np.inf, np.inf)
+
+
+def thresholds_for(thresholds: Array, dtype: np.dtype[np.generic]) -> Array:
+    """Thresholds of the scores' own type that decide every score as float64 would."""
+    with np.errstate(over="ignore"):
+        narrow = thresholds.astype(dtype)
+    return np.where(narrow < thresholds, np.nextafter(narrow, np.array(np.inf, dtype)), narrow)
+
+
+class Scores:
+    """The scores of some rows: a vector, or a matrix with a column per label."""
+
+    def __init__(self, values: Array, scale: Scale) -> None:
+        self.unchecked = values if values.dtype.kind == "f" else values.astype(np.float64)
+        self.scale = scale
+        self._checked = False
+
+    @property
+    def values(self) -> Array:
+        self.check()
+        return self.unchecked
+
+    def check(self) -> None:
+        scores = self.unchecked
+        low, high = limits_of(self.scale)
+        if not self._checked and scores.size and not low <= scores.min() <= scores.max() <= high:
+            wrong = ~((scores >= low) & (scores <= high)).reshape(len(scores), -1)
+            rows = np.flatnonzero(wrong.any(axis=1))
+            raise score_error(rows, scores.reshape(wrong.shape)[rows[0], wrong[rows[0]].argmax()])
+        self._checked = True
+
+    def where(self, counted: Array) -> Scores:
+        """With a harmless score in each cell that is not counted."""
+        return self if counted.all() else Scores(np.where(counted, self.unchecked, 0), self.scale)
+
+    def top(self) -> Array:
+        """Each row's first largest column."""
+        scores = self.unchecked
+        if scores.shape[1] <= kernels.argmax.MAX_WIDTH:
+            top = np.empty(len(scores), np.int32)
+            ordered = kernels.argmax.narrow(scores.reshape(-1), (0,) * scores.shape[1], top)
+        else:
+            top = scores.argmax(axis=1)  # Which stops at a NaN.
+            ordered = not np.isnan(scores[np.arange(len(scores)), top]).any()
+        if not ordered or self.scale == "probability":
+            self.check()
+        return top
+
+    def reach(self, thresholds: Array) -> Array:
+        """Whether each score is at least its threshold."""
+        return self.values >= thresholds_for(thresholds, self.values.dtype)
+
+
+def score_error(rows: Array, first: float) -> RowError:
+    if np.isnan(first):
+        return RowError("y_score", rows, "a score is NaN or missing; leave the row out with mask=")
+    problem = f'{brief(first)} is not a probability; for logits or margins, set scores="logit"'
+    return RowError("y_score", rows, f'{problem} or scores="raw"')

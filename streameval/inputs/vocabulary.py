@@ -1,0 +1,204 @@
+"""The values that ids stand for: labels, group keys, or time buckets."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from itertools import chain
+from numbers import Number
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streameval.errors import InputError, brief
+from streameval.inputs.blocks import Array, as_list, is_missing, python_scalar
+from streameval.inputs.columns import Column, column
+
+Label: TypeAlias = int | str
+
+MAX_LABELS = 10_000_000
+ABSENT = -2
+
+
+def label_of(value: Any) -> Label:
+    """The int or str that `value` stands for. Otherwise a ValueError says why there is none."""
+    value = python_scalar(value.value if isinstance(value, Enum) else value)
+    if isinstance(value, str | bytes):
+        return value.decode() if isinstance(value, bytes) else str(value)
+    if is_missing(value):
+        raise ValueError(f"the label is missing ({brief(value)}); leave the row out with mask=")
+    if not isinstance(value, Number) or isinstance(value, complex):
+        raise ValueError(f"{brief(value)} is not a label, which is an int or a str")
+    number: Any = value
+    if not -(2**63) <= number < 2**63:
+        raise ValueError(f"{brief(value)} does not fit 64 bits; pass such labels as text")
+    if number != int(number):
+        raise ValueError(f"{brief(value)} is not a whole number; scores go in y_score=")
+    return int(number)
+
+
+def packed(values: Sequence[Any] | Array) -> Array:
+    """An int64 array if every value is an int, else an array of objects."""
+    if isinstance(values, np.ndarray) and values.dtype == np.int64:
+        return values
+    whole = all(type(value) is int for value in values)
+    return np.fromiter(values, np.int64 if whole else object, len(values))
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Distinct values in id order. Found ones are sorted, so uniting never reorders ids."""
+
+    values: Array
+    fixed: bool = False
+    """Whether these were declared, or implied by columns, so that no other is allowed."""
+
+    @classmethod
+    def found(cls, *parts: Sequence[Any] | Array) -> Vocabulary:
+        arrays = [packed(part) for part in parts]
+        if all(array.dtype == np.int64 for array in arrays):
+            values = np.sort(np.concatenate([np.empty(0, np.int64), *arrays]))
+            return cls(np.delete(values, np.flatnonzero(values[1:] == values[:-1])))
+        distinct = dict.fromkeys(chain.from_iterable(array.tolist() for array in arrays))
+        plain = all(type(value) is str for value in distinct)
+        return cls(packed(sorted(distinct, key=None if plain else _order)))
+
+    @classmethod
+    def numbered(cls, size: int) -> Vocabulary:
+        if not 0 < size <= MAX_LABELS:
+            raise InputError(f"there must be from 1 to {MAX_LABELS:,} labels, not {size:,}")
+        return cls(np.arange(size, dtype=np.int64), fixed=True)
+
+    @classmethod
+    def declared(cls, labels: Any, argument: str = "labels") -> Vocabulary:
+        """From a number of labels, or a sequence of them."""
+        if isinstance(labels, int | np.integer) and not isinstance(labels, bool):
+            return cls.numbered(int(labels))
+        if isinstance(labels, Iterable) and not isinstance(labels, str | set | frozenset):
+            given = column(argument, labels if hasattr(labels, "shape") else list(labels))
+        else:
+            need = "in order: use sorted()" if isinstance(labels, Set) else "as a count or a list"
+            raise InputError(f"{argument}={brief(labels)} must be given {need}")
+        if len(given.shape) != 1 or not 0 < given.shape[0] <= MAX_LABELS:
+            raise InputError(f"{argument} must be a flat list of 1 to {MAX_LABELS:,} labels")
+        try:
+            values = [label_of(value) for value in as_list(given.read(0, given.shape[0]))]
+        except ValueError as error:
+            raise InputError(f"{argument}: {str(error).split(';')[0]}") from None
+        if len(set(map(type, values))) > 1:
+            raise InputError(f"{argument}={brief(values)} mixes text with numbers")
+        if len(set(values)) < len(values):
+            raise InputError(f"{argument} repeats {brief(Counter(values).most_common(1)[0][0])}")
+        return cls(packed(values), fixed=True)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Vocabulary)
+            and (self.fixed, self.values.dtype) == (other.fixed, other.values.dtype)
+            and np.array_equal(self.values, other.values)
+        )
+
+    def __str__(self) -> str:
+        return f"0 to {len(self) - 1}" if self.is_range and len(self) > 2 else brief(self.values)
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.values.dtype == object)
+
+    @cached_property
+    def is_range(self) -> bool:
+        """Whether each value is its own id."""
+        return not self.is_text and np.array_equal(self.values, np.arange(len(self)))
+
+    def describe(self) -> int | list[Any]:
+        """As `labels=` would give them."""
+        return len(self) if self.fixed and self.is_range else self.tolist()
+
+    def tolist(self) -> list[Any]:
+        return list(self.values.tolist())
+
+    def outline(self) -> Vocabulary:
+        """As little as it takes to tell which other labels these can be united with."""
+        return self if self.fixed or len(self) < 3 else Vocabulary(self.values[[0, -1]])
+
+    def of_columns(self, matrix: Column) -> Vocabulary:
+        """The labels that a matrix's columns stand for, given that these are known so far."""
+        width = matrix.shape[-1]
+        if not self.fixed:
+            return Vocabulary.numbered(width)
+        if len(self) != width:
+            raise InputError(
+                f"{matrix.name} has {width} columns, but there are {len(self)} labels ({self}); "
+                "give one column per label"
+            )
+        headers = list(matrix.headers)
+        if headers and headers != (labels := self.tolist()) and set(headers) == set(labels):
+            raise InputError(
+                f"{matrix.name} has its columns in the order {brief(headers)}, but the labels are "
+                f"{brief(labels)}; reorder one of them"
+            )
+        return self
+
+    def find(self, values: Sequence[Any] | Array) -> Array:
+        """The id of each value, or ABSENT."""
+        values = packed(values)
+        if self.is_text or values.dtype == object or not len(self):
+            ids = [self._ids.get(value, ABSENT) for value in values.tolist()]
+            return np.array(ids, np.int64)
+        if self.is_range:
+            return np.where((values >= 0) & (values < len(self)), values, ABSENT)
+        places = np.searchsorted(self.values, values, sorter=self._sorter)
+        found = self._sorter[np.minimum(places, len(self) - 1)]
+        return np.where(self.values[found] == values, found, ABSENT)
+
+    @cached_property
+    def _ids(self) -> dict[Any, int]:
+        return dict(zip(self.values.tolist(), range(len(self)), strict=True))
+
+    @cached_property
+    def _sorter(self) -> Array:
+        return np.argsort(self.values, kind="stable")
+
+
+def unite(vocabularies: Sequence[Vocabulary]) -> Vocabulary:
+    """The vocabulary that holds them all. A fixed one must already hold the others."""
+    first = next((each for each in vocabularies if each.fixed), vocabularies[0])
+    others = [each for each in vocabularies if len(each) and each != first]
+    if not others:
+        return first
+    if not first.fixed:
+        return Vocabulary.found(first.values, *(each.values for each in others))
+    for other in others:
+        if other.fixed:
+            raise InputError(f"{len(other)} columns cannot be added to {len(first)} columns")
+        if len(outside := other.values[first.find(other.values) == ABSENT]):
+            raise InputError(
+                f"label {brief(outside[0])} is not among the {len(first)} columns, which stand for "
+                f"{first}; name the columns with labels="
+            )
+    return first
+
+
+def unite_labels(vocabularies: Sequence[Vocabulary]) -> Vocabulary:
+    """Like `unite`, but labels are all text or all numbers."""
+    examples = {each.is_text: each.values[0] for each in vocabularies if len(each)}
+    if len(examples) > 1 and not any(each.fixed for each in vocabularies):
+        raise InputError(mixed_kinds(examples[True], examples[False]))
+    return unite(vocabularies)
+
+
+def mixed_kinds(one: Any, other: Any) -> str:
+    return f"labels {brief(one)} and {brief(other)} mix text with numbers; convert one to the other"
+
+
+def _order(value: Any) -> tuple[Any, ...]:
+    """A total order over group keys: numbers, text, tuples, and last the missing key."""
+    if isinstance(value, tuple):
+        return 2, tuple(map(_order, value))
+    return (3,) if value is None else (isinstance(value, str), value)

@@ -1,0 +1,25 @@
+"""Summing the entries of sparse tables."""
+
+from __future__ import annotations
+
+from streameval.kernels.jit import In, Kernel, Out
+
+
+@Kernel
+def collapse(keys: In, values: In, order: In, out_keys: Out, out_values: Out) -> int:
+    """Copy entries in sorted `order`, adding up those with equal keys. Returns how many remain."""
+    size = 0
+    for entry in order:
+        repeated = size > 0
+        for column in range(keys.shape[1]):
+            repeated = repeated and keys[entry, column] == out_keys[size - 1, column]
+        if repeated:
+            for column in range(values.shape[1]):
+                out_values[size - 1, column] += values[entry, column]
+        else:
+            for column in range(keys.shape[1]):
+                out_keys[size, column] = keys[entry, column]
+            for column in range(values.shape[1]):
+                out_values[size, column] = values[entry, column]
+            size += 1
+    return size

@@ -1,0 +1,114 @@
+"""Metrics of single-label predictions, from the nonzero cells of their confusion matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from streameval.inputs.blocks import Array
+from streameval.inputs.labels import MISS
+from streameval.metrics.tallies import Tallies, mean, ratio, sum_by
+
+
+@dataclass(frozen=True)
+class Confusion:
+    true: Array
+    predicted: Array
+    """MISS where the ignored value was predicted."""
+    weight: Array
+    """Cells are the last axis."""
+    size: int
+
+    @cached_property
+    def total(self) -> Array:
+        return np.asarray(self.weight.sum(axis=-1))
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        def by(ids: Array, cells: Array) -> Array:
+            return sum_by(ids[cells], self.weight[..., cells], self.size)
+
+        hit = self.true == self.predicted
+        fp = by(self.predicted, ~hit & (self.predicted != MISS))
+        return Tallies.out_of(self.total[..., None], by(self.true, hit), fp, by(self.true, ~hit))
+
+    @property
+    def missed(self) -> Array:
+        return np.asarray(self.weight[..., self.predicted == MISS].sum(axis=-1))
+
+    @cached_property
+    def occurred(self) -> Array:
+        """The ids that were true or predicted in some row, even one of weight 0."""
+        return np.union1d(self.true, self.predicted[self.predicted != MISS])
+
+    def matrix(self, ids: Array) -> Array:
+        """Dense, over `ids`. A negative id stands for a label that was never met."""
+        places = np.full(self.size + 1, -1)
+        places[ids[ids >= 0]] = np.flatnonzero(ids >= 0)
+        rows, columns = places[self.true], places[self.predicted]
+        shown = (rows >= 0) & (columns >= 0)
+        matrix = np.zeros((len(ids), len(ids)), self.weight.dtype)
+        matrix[rows[shown], columns[shown]] = self.weight[shown]
+        return matrix
+
+    def worst_cells(self, n: int) -> Array:
+        errors = (self.true != self.predicted) & (self.predicted != MISS) & (self.weight > 0)
+        cells = np.flatnonzero(errors)
+        return cells[np.argsort(-self.weight[cells], kind="stable")[:n]]
+
+
+def accuracy(confusion: Confusion) -> Array:
+    return ratio(confusion.tallies.tp.sum(axis=-1), confusion.total)
+
+
+def balanced_accuracy(confusion: Confusion) -> Array:
+    return mean(ratio(confusion.tallies.tp, confusion.tallies.support))
+
+
+def mcc(confusion: Confusion) -> Array:
+    t = confusion.tallies.as_floats()
+    missed = confusion.missed.astype(np.float64)
+    true_spread = (t.support * (t.tn + t.fp)).sum(axis=-1)
+    predicted_spread = (t.predicted * (t.tn + t.fn)).sum(axis=-1)
+    predicted_spread += missed * t.predicted.sum(axis=-1)
+    return ratio(_agreement(t), np.sqrt(true_spread) * np.sqrt(predicted_spread), 0.0)
+
+
+def cohen_kappa(confusion: Confusion) -> Array:
+    t = confusion.tallies.as_floats()
+    return ratio(_agreement(t), (t.support * (t.tn + t.fn)).sum(axis=-1))
+
+
+def weighted_kappa(confusion: Confusion, power: int) -> Array:
+    """Disagreement costs the distance between ids to the power 1 or 2."""
+    t = confusion.tallies.as_floats()
+    total = confusion.total[..., None]
+    true, predicted = ratio(t.support, total), ratio(t.predicted, total)
+    distance = np.abs(confusion.true - confusion.predicted).astype(np.float64)
+    observed = ratio((confusion.weight * distance**power).sum(axis=-1), confusion.total)
+    # Both forms of the expected cost take one pass over the labels, not one over every pair.
+    if power == 1:
+        expected = (_below(true) * _above(predicted) + _below(predicted) * _above(true)).sum(
+            axis=-1
+        )
+    else:
+        ids = np.arange(confusion.size)
+        centre = (true * ids).sum(axis=-1, keepdims=True)
+        expected = ((true + predicted) * (ids - centre) ** 2).sum(axis=-1)
+    return 1 - ratio(observed, expected)
+
+
+def _agreement(t: Tallies) -> Array:
+    """Total times hits, less the chance term, in a form that does not cancel at large counts."""
+    return np.asarray((t.tp * t.tn - t.fp * t.fn).sum(axis=-1))
+
+
+def _below(shares: Array) -> Array:
+    """The share below each gap between neighbouring ids."""
+    return np.cumsum(shares, axis=-1)[..., :-1]
+
+
+def _above(shares: Array) -> Array:
+    return _below(shares[..., ::-1])[..., ::-1]

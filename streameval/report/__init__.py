@@ -1,0 +1,1 @@
+"""A plain Report value, and its renderings."""

@@ -1,0 +1,100 @@
+"""Drawing a page as plain text, Markdown or an HTML fragment. Labels stay text in each."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from html import escape
+
+from streameval.report.layout import Grid, Page
+
+MAX_LABEL_WIDTH = 48
+
+
+def printable(text: str) -> str:
+    """With control and direction codes spelled out, so that they cannot act."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def width(text: str) -> int:
+    """In terminal cells."""
+    if text.isascii():
+        return len(text)
+    visible = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in visible)
+
+
+def shortened(text: str, limit: int = MAX_LABEL_WIDTH) -> str:
+    """Cut in the middle, since long labels often differ only at their ends."""
+    keep = limit // 2
+    short = text
+    while width(short) > limit:
+        short, keep = f"{text[:keep]}…{text[-keep:]}", keep - 1
+    return short
+
+
+def plain(page: Page) -> str:
+    notes = "\n".join(f"Note: {printable(note)}" for note in page.notes)
+    return "\n\n".join(filter(None, [page.title, *map(_plain_grid, page.grids), notes]))
+
+
+def markdown(page: Page) -> str:
+    notes = "\n".join(f"- {_markdown_text(note)}" for note in page.notes)
+    return "\n\n".join(filter(None, [f"**{page.title}**", *map(_markdown_grid, page.grids), notes]))
+
+
+def html(page: Page) -> str:
+    notes = "".join(f"<p>Note: {_html_text(note)}</p>" for note in page.notes)
+    grids = "".join(map(html_grid, page.grids))
+    # The classes keep a notebook from reading a label's $ signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore"><b>{page.title}</b>{grids}{notes}</div>'
+
+
+def html_grid(grid: Grid) -> str:
+    def section(name: str, tag: str, lines: list[list[str]]) -> str:
+        rows = ("".join(f"<{tag}>{_html_text(cell)}</{tag}>" for cell in line) for line in lines)
+        return f"<{name}>{''.join(f'<tr>{row}</tr>' for row in rows)}</{name}>"
+
+    caption = f"<caption>{_html_text(grid.caption)}</caption>" if grid.caption else ""
+    body = section("tbody", "td", grid.body) + section("tfoot", "td", grid.footer)
+    return f"<table>{caption}{section('thead', 'th', [grid.header])}{body}</table>"
+
+
+def _plain_grid(grid: Grid) -> str:
+    lines = [grid.header, *grid.body, *grid.footer]
+    lines = [[shortened(printable(cell)) for cell in line] for line in lines]
+    widths = [max(map(width, column)) for column in zip(*lines, strict=True)]
+
+    def drawn(line: list[str]) -> str:
+        gaps = [" " * (room - width(cell)) for cell, room in zip(line, widths, strict=True)]
+        numbers = (gap + cell for gap, cell in zip(gaps[1:], line[1:], strict=True))
+        return "  ".join([line[0] + gaps[0], *numbers]).rstrip()
+
+    out = [drawn(line) for line in lines]
+    if grid.footer:
+        out.insert(1 + len(grid.body), "")
+    return "\n".join([printable(grid.caption), *out] if grid.caption else out)
+
+
+def _markdown_grid(grid: Grid) -> str:
+    def drawn(cells: list[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    lines = [[_markdown_text(line[0]), *line[1:]] for line in grid.body]
+    lines += [[f"**{line[0]}**", *line[1:]] for line in grid.footer]
+    rule = [":--"] + ["--:"] * (len(grid.header) - 1)
+    table = "\n".join(map(drawn, [list(map(_markdown_text, grid.header)), rule, *lines]))
+    return f"{_markdown_text(grid.caption)}\n\n{table}" if grid.caption else table
+
+
+def _markdown_text(text: str) -> str:
+    # An underscore inside a word is not emphasis, so metric names stay readable.
+    return re.sub(
+        r"[\\`*\[\]<>|~&$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", printable(text)
+    )
+
+
+def _html_text(text: str) -> str:
+    return escape(printable(text))

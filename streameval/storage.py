@@ -1,0 +1,133 @@
+"""The saved container: a JSON header and arrays of numbers, under one checksum.
+
+docs/saved-format.md describes the bytes. No other module knows them.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import struct
+from collections.abc import Mapping
+from math import prod
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.errors import FormatError, InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+
+VERSION = 1
+MAX_BYTES = 1 << 33
+
+_MAGIC = b"\x89SEVAL\r\n"
+_PREFIX = struct.Struct("<8sIQQ")  # Magic, version, length of the file, length of the header.
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_INTEGER_TYPES = ("<i1", "<i2", "<i4", "<i8")
+
+
+def encode(header: Mapping[str, Any], arrays: Arrays) -> bytes:
+    stored = {
+        name: np.ascontiguousarray(array, _narrowest(array)) for name, array in arrays.items()
+    }
+    index = [[name, f"<{a.dtype.kind}{a.itemsize}", a.shape] for name, a in stored.items()]
+    text = json.dumps({**header, "arrays": index}, separators=(",", ":")).encode()
+    size = _PREFIX.size + len(text) + sum(a.nbytes for a in stored.values()) + _CHECKSUM_BYTES
+    if size > MAX_BYTES:
+        raise FormatError(f"this state takes {size:,} bytes, and the limit is {MAX_BYTES:,}")
+    prefix = _PREFIX.pack(_MAGIC, VERSION, size, len(text))
+    body = b"".join([prefix, text, *(array.tobytes() for array in stored.values())])
+    return body + hashlib.sha256(body).digest()
+
+
+def decode(data: bytes) -> tuple[dict[str, Any], Arrays]:
+    """The header, and the arrays as int64 or float64."""
+    header_size = _check_prefix(data[: _PREFIX.size], len(data))
+    body = memoryview(data)[:-_CHECKSUM_BYTES]
+    if hashlib.sha256(body).digest() != data[-_CHECKSUM_BYTES:]:
+        raise FormatError("it is damaged: its checksum does not match")
+    offset = _PREFIX.size + header_size
+    arrays = {}
+    try:
+        header = json.loads(bytes(body[_PREFIX.size : offset]))
+        for name, dtype, shape in header.pop("arrays"):
+            if dtype not in (*_INTEGER_TYPES, "<f8") or len(shape) != 2 or min(shape) < 0:
+                raise ValueError("an array has an impossible type or shape")
+            array = np.frombuffer(body, dtype, prod(map(int, shape)), offset).reshape(shape)
+            arrays[name] = array.astype(np.float64 if dtype == "<f8" else np.int64)
+            offset += array.nbytes
+    except (
+        ValueError,
+        TypeError,
+        KeyError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        raise FormatError(f"its header is invalid: {error}") from None
+    if offset != len(body):
+        raise FormatError("its header does not account for its contents")
+    return header, arrays
+
+
+def read(path: PathLike) -> bytes:
+    """A saved file's bytes. One of the wrong kind or length is refused unread."""
+    with open(path, "rb") as file:
+        prefix = file.read(_PREFIX.size)
+        _check_prefix(prefix, os.fstat(file.fileno()).st_size)
+        return prefix + file.read()
+
+
+def write(path: PathLike, data: bytes) -> None:
+    """Replace the file in one step: after a crash it is the old one or the new one."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"cannot save to {path}: it is not a regular file")
+    temporary = target.with_name(f".{target.name[:64]}.{secrets.token_hex(4)}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
+        os.replace(temporary, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    finally:
+        temporary.unlink(missing_ok=True)
+    if os.name == "posix":  # The rename itself is durable only once the directory is synced.
+        directory = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(directory)
+        finally:
+            os.close(directory)
+
+
+def _check_prefix(prefix: bytes, size: int) -> int:
+    if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
+        raise FormatError("it is not a saved streameval state, or is cut short")
+    _, version, stated_size, header_size = _PREFIX.unpack(prefix)
+    if version != VERSION:
+        raise FormatError(
+            f"it is in format {version}, and this release reads {VERSION}; upgrade streameval"
+        )
+    if size > MAX_BYTES:
+        raise FormatError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}")
+    if size != stated_size or _PREFIX.size + header_size + _CHECKSUM_BYTES > size:
+        raise FormatError(f"it is damaged: it has {size:,} bytes and should have {stated_size:,}")
+    return int(header_size)
+
+
+def _narrowest(array: NDArray[Any]) -> str:
+    if array.dtype.kind == "f":
+        return "<f8"
+    low, high = array.min(initial=0), array.max(initial=0)
+    return next(t for t in _INTEGER_TYPES if np.iinfo(t).min <= low and high <= np.iinfo(t).max)

@@ -1,0 +1,115 @@
+"""Every kind of accumulator, with made-up rows for it. One line here puts it under all the laws."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import streameval as se
+
+ANIMALS = np.array(["owl", "cat", "鲸", "accuracy", "dog"], dtype=object)
+
+
+class Kind(NamedTuple):
+    make: Callable
+    rows: Callable
+
+    def sample(self, n, seed=0):
+        return self.rows(np.random.default_rng(seed), n)
+
+    def filled(self, n=60, seed=0):
+        return self.make().update(**self.sample(n, seed))
+
+
+def noisy(rng, true, classes):
+    return np.where(rng.random(true.shape) < 0.7, true, rng.integers(0, classes, true.shape))
+
+
+def ids(classes, names=None):
+    def rows(rng, n):
+        true = rng.integers(0, classes, n)
+        pair = true, noisy(rng, true, classes)
+        return {
+            k: v if names is None else names[v]
+            for k, v in zip(("y_true", "y_pred"), pair, strict=True)
+        }
+
+    return rows
+
+
+def binary_scores(rng, n):
+    true = rng.integers(0, 2, n)
+    return {"y_true": true, "y_score": np.round(0.3 * true + 0.7 * rng.random(n), 2)}
+
+
+def class_scores(rng, n, classes=4):
+    true = rng.integers(0, classes, n)
+    scores = rng.random((n, classes)) + 0.4 * np.eye(classes)[true]
+    return {"y_true": true, "y_score": scores / scores.sum(axis=1, keepdims=True)}
+
+
+def indicators(rng, n):
+    true = (rng.random((n, 4)) < 0.35).astype(np.int64)
+    return {"y_true": true, "y_pred": noisy(rng, true, 2)}
+
+
+def label_scores(rng, n):
+    true = indicators(rng, n)["y_true"]
+    return {"y_true": true, "y_score": np.round(0.3 * true + 0.7 * rng.random((n, 4)), 2)}
+
+
+def label_sets(rng, n):
+    return {
+        name: np.fromiter((set(ANIMALS[:4][row == 1]) for row in matrix), object, n)
+        for name, matrix in indicators(rng, n).items()
+    }
+
+
+def with_holes(rows, hole):
+    def holed(rng, n):
+        batch = rows(rng, n)
+        true = batch["y_true"]
+        return batch | {"y_true": np.where(rng.random(true.shape) < 0.3, hole, true)}
+
+    return holed
+
+
+KINDS = {
+    "binary": Kind(se.Binary, ids(2)),
+    "binary_text": Kind(lambda: se.Binary("cat"), ids(2, ANIMALS)),
+    "binary_scores": Kind(lambda: se.Binary(ignore=-1), with_holes(binary_scores, -1)),
+    "multiclass": Kind(lambda: se.Multiclass(6), ids(5)),
+    "multiclass_found": Kind(se.Multiclass, ids(5, np.array([-7, 0, 3, 4, 10**12]))),
+    "multiclass_text": Kind(lambda: se.Multiclass(ignore="dog"), ids(5, ANIMALS)),
+    "multiclass_scores": Kind(lambda: se.Multiclass(ignore=-100), with_holes(class_scores, -100)),
+    "multilabel": Kind(lambda: se.Multilabel(ignore=-1), with_holes(indicators, -1)),
+    "multilabel_scores": Kind(lambda: se.Multilabel(threshold=[0.2, 0.4, 0.5, 0.6]), label_scores),
+    "multilabel_sets": Kind(se.Multilabel, label_sets),
+}
+
+every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=list(KINDS))
+
+
+def part(batch, rows):
+    return {name: values[rows] for name, values in batch.items()}
+
+
+def from_shuffled_shards(template, shards=7, **batch):
+    """Shuffles the rows into shards, sends each through bytes, and merges them."""
+    order = np.random.default_rng(0).permutation(len(batch["y_true"]))
+    states = [template.empty_like().update(**part(batch, r)) for r in np.array_split(order, shards)]
+    return sum(se.from_bytes(state.to_bytes()) for state in states)
+
+
+def flat(results, prefix=()):
+    """Nested results as one mapping, for pytest.approx."""
+    if not isinstance(results, dict):
+        return {prefix: results}
+    return {
+        k: v for name, inner in results.items() for k, v in flat(inner, (*prefix, name)).items()
+    }
+
+
+def close(expected):
+    return pytest.approx(expected, rel=1e-9, abs=1e-12, nan_ok=True)

@@ -1,0 +1,108 @@
+"""Saved states: old files open, and damaged or crafted ones are refused."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import streameval as se
+from streameval import storage
+from tests.kinds import KINDS, close, flat
+
+SAVED = Path(__file__).parent / "saved"
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("v*/*.state")), ids=lambda path: path.stem)
+def test_states_of_every_released_format_open(path):
+    acc, expected = se.load(path), json.loads(path.with_suffix(".json").read_text())
+    results = {str(name): value for name, value in flat(acc.compute()).items()}
+    assert acc.rows == expected.pop("rows")
+    assert {name: results[name] for name in expected} == close(expected)
+    assert (acc + acc).rows == 2 * acc.rows
+
+
+def test_every_kind_has_a_saved_state():
+    assert {path.stem for path in SAVED.glob("v*/*.state")} >= set(KINDS)
+
+
+def test_every_truncation_and_altered_byte_is_refused():
+    data = KINDS["multiclass_text"].filled().to_bytes()
+    altered = [data[:at] + bytes([data[at] ^ 0x41]) + data[at + 1 :] for at in range(len(data))]
+    for damaged in [*altered, *(data[:at] for at in range(len(data))), data + b"\0"]:
+        with pytest.raises(se.FormatError):
+            se.from_bytes(damaged)
+
+
+def test_a_newer_format_asks_for_an_upgrade(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "VERSION", 2)
+        data = se.Binary().to_bytes()
+    with pytest.raises(se.FormatError, match=r"format 2.*upgrade"):
+        se.from_bytes(data)
+
+
+def test_an_oversized_file_is_refused_unread(tmp_path):
+    path = tmp_path / "big.state"
+    se.Binary().save(path)
+    os.truncate(path, 2**40)
+    with pytest.raises(se.FormatError, match=r"big\.state: .* the limit is"):
+        se.load(path)
+
+
+def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
+    path, acc = tmp_path / "model.state", KINDS["binary"].filled()
+    acc.save(path)
+
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space left.*model\.state"):
+        (acc + acc).save(path)
+    assert se.load(path) == acc
+    assert list(tmp_path.iterdir()) == [path]
+
+
+CRAFTS = {
+    "negative": lambda array: -array - 2,
+    "huge": lambda array: array + 2**62,
+    "nan": lambda array: array * np.nan,
+    "repeated": lambda array: np.concatenate([array, array]),
+    "narrow": lambda array: array[:, 1:],
+    "wide": lambda array: np.hstack([array, array]),
+    "empty": lambda array: array[:0],
+}
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("craft", CRAFTS)
+def test_crafted_arrays_with_a_valid_checksum_are_refused(name, craft):
+    header, arrays = storage.decode(KINDS[name].filled().to_bytes())
+    for target in arrays:
+        with pytest.raises(se.FormatError):
+            se.from_bytes(storage.encode(header, arrays | {target: CRAFTS[craft](arrays[target])}))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"kind": "os.system"},
+        {"kind": []},
+        {"settings": {"labels": 10**15}},
+        {"settings": {"surprise": 1}},
+        {"settings": None},
+        {"labels": ["a"]},
+        {"labels": ["d", "c", "b", "a"]},
+        {"labels": [1, 2, "a", "b"]},
+        {"labels": 10**15},
+        {"labels": None},
+        {"keys": [[1]]},
+    ],
+    ids=str,
+)
+def test_crafted_headers_are_refused(change):
+    header, arrays = storage.decode(KINDS["multiclass_text"].filled().to_bytes())
+    with pytest.raises(se.FormatError):
+        se.from_bytes(storage.encode(header | change, arrays))
