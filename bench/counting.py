@@ -176,12 +176,13 @@ def text_arrow() -> Race:
     )
 
 
-def new_process(cold: bool) -> Race:
+def new_process(rows: int, cold: bool) -> Race:
     def python(script: str, **environment: str) -> int:
+        environment["PYTHONDONTWRITEBYTECODE"] = ""  # Installed packages have their bytecode.
         return subprocess.check_call([sys.executable, "-c", script], env=os.environ | environment)
 
     def ours() -> int:
-        script = "import numpy, streameval; a = numpy.arange(256) % 10; "
+        script = f"import numpy, streameval; a = numpy.arange({rows}) % 10; "
         with tempfile.TemporaryDirectory() as empty:
             cache = {"NUMBA_CACHE_DIR": empty} if cold else {}
             return python(script + "streameval.Multiclass(10).update(a, a)", **cache)
@@ -205,8 +206,9 @@ ENTRIES: list[Entry] = [
     ("Multilabel CSR, 1M rows, 100,000 labels, 5 a row", 2, sparse_multilabel),
     ("2M text labels, 50 classes, Python lists", 8, text_lists),
     ("2M text labels, 50 classes, Arrow strings", 1.3, text_arrow),
-    ("New process: import and first update, cache warm", 1.5, partial(new_process, False)),
-    ("New process: import and first update, cache cold", 0.4, partial(new_process, True)),
+    ("New process, 256 labels (no kernel needed)", 1.5, partial(new_process, 256, False)),
+    ("New process, 100,000 labels, cache warm", 1.5, partial(new_process, 100_000, False)),
+    ("New process, 100,000 labels, cache cold", 0.4, partial(new_process, 100_000, True)),
 ]
 
 

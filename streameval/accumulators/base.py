@@ -185,10 +185,13 @@ class Accumulator(ABC):
         with self._lock:
             parts, seen, inbox = self._state
             if inbox is not None:
-                waiting = self._tally(self._read(**inbox.contents()), seen)
-                parts = tidied([*parts, *waiting], self._sum)
+                parts = tidied([*parts, *self._emptied(inbox, seen)], self._sum)
                 self._state = State(parts, seen)
             return parts
+
+    def _emptied(self, waiting: Inbox, seen: Vocabulary) -> list[Counts]:
+        """The counts of an inbox's rows, for the kinds that open one."""
+        raise NotImplementedError
 
     def _counts(self) -> Counts:
         """Everything counted so far, as one value that later updates leave alone."""

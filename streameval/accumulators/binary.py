@@ -10,13 +10,14 @@ import numpy as np
 from streameval.accumulators import settings
 from streameval.accumulators.single_label import SingleLabel, read_matrix
 from streameval.counts.counts import Counts
+from streameval.counts.inbox import Second
 from streameval.counts.pieces import BINARY_PAIRS, ROWS
 from streameval.errors import InputError, brief
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.blocks import Array, Block
 from streameval.inputs.columns import Column
 from streameval.inputs.labels import MISS, Distinct, equal_to, labels_in
-from streameval.inputs.scores import Scale
+from streameval.inputs.scores import Scale, limits_of
 from streameval.inputs.vocabulary import Label, Vocabulary, unite_labels
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.evidence import Evidence
@@ -150,6 +151,16 @@ class Binary(SingleLabel, kind="Binary"):
         tables = {BINARY_PAIRS: self._pair_table(chunk.by, labels, ids, chunk.weights)}
         return Counts.of_chunk(chunk, labels, tables)
 
+    def _inbox_limits(self, holds: Second, seen: Vocabulary) -> Array | None:
+        limits = self._label_limits(seen)
+        if holds == "label":
+            return limits if int(limits[1]) - int(limits[0]) < 2 else None
+        exact_as_floats = all(abs(label) < 2**53 for label in limits.tolist())
+        return np.append(limits, limits_of(self._scale)) if exact_as_floats else None
+
+    def _post_scores(self, y_true: Any, y_score: Any) -> bool:
+        return self._post("score", y_true, y_score)
+
     def _admit(self, seen: Vocabulary, parts: Sequence[Counts]) -> Vocabulary:
         labels = unite_labels([seen, *(part.labels for part in parts)])
         if len(labels) > 2:
@@ -172,8 +183,8 @@ class Binary(SingleLabel, kind="Binary"):
         labels = Vocabulary(labels.values, fixed=True)
         positive = labels.tolist().index(self._positive)
         cells = counts[BINARY_PAIRS]
-        true, predicted = np.array([1 - positive, positive, MISS])[cells.keys.T]
-        confusion = Confusion(true, predicted, cells.values[:, 0], 2)
+        keys = np.array([1 - positive, positive, MISS])[cells.keys]
+        confusion = Confusion(keys, cells.values[:, 0], 2)
         return Evidence(
             "binary", labels, counts.rows, counts.weighted, confusion, positive=positive
         )

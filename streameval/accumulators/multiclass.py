@@ -11,14 +11,17 @@ from streameval.accumulators import settings
 from streameval.accumulators.single_label import SingleLabel, read_matrix
 from streameval.counts import pairs
 from streameval.counts.counts import Counts
+from streameval.counts.inbox import Second
 from streameval.counts.pieces import PAIRS, ROWS
 from streameval.errors import InputError, RowError
-from streameval.inputs.batch import CHUNK_CELLS, Batch, Chunk
+from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.blocks import Array, Block
 from streameval.inputs.columns import Column
 from streameval.inputs.labels import MISS, encode, equal_to
+from streameval.inputs.libraries import numpy_view
 from streameval.inputs.scores import Scale, Scores
 from streameval.inputs.vocabulary import Vocabulary
+from streameval.kernels.threads import CELLS_PER_THREAD
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.evidence import Evidence
 
@@ -96,25 +99,34 @@ class Multiclass(SingleLabel, kind="Multiclass"):
             return columns
         return np.where(columns == labels.find([self._ignore])[0], MISS, columns)
 
-    def _admits_all_between(self, seen: Vocabulary) -> bool:
-        return not seen.fixed or seen.is_range
+    def _inbox_limits(self, holds: Second, seen: Vocabulary) -> Array | None:
+        return self._label_limits(seen) if seen.is_range or not seen.fixed else None
 
-    def _count_plain(self, batch: Batch, known: Vocabulary, start: int, stop: int) -> Counts | None:
-        if batch.key_readers or list(batch.columns) != ["y_true", "y_score"]:
-            return super()._count_plain(batch, known, start, stop)
+    def _post_scores(self, y_true: Any, y_score: Any) -> bool:
+        seen, scores = self._state.seen, numpy_view(y_score)
+        if scores is None or not (_is_plain_matrix(scores) and seen.fixed and seen.is_range):
+            return False
+        if scores.shape[1] != len(seen) or len(seen) < 2 or scores.size > CELLS_PER_THREAD:
+            return False
+        try:
+            return self._post("top column", y_true, Scores(scores, self._scale).top())
+        except RowError:  # The row at fault may be an ignored one.
+            return False
+
+    def _count_plain(self, batch: Batch, known: Vocabulary) -> Counts | None:
+        if "y_score" not in batch.columns:
+            return super()._count_plain(batch, known)
         true, scores = (each.array for each in batch.columns.values())
         labels = known.of_columns(batch.columns["y_score"])
         if not (pairs.is_plain(true) and _is_plain_matrix(scores) and labels.is_range):
             return None
-        scores = scores[start:stop]
+        size = len(labels)
         matrix = pairs.count_dense(
-            true[start:stop],
-            lambda a, b: Scores(scores[a:b], self._scale).top(),
-            len(labels),
-            self._ignore,
-            CHUNK_CELLS // 4 // len(labels) + 1,
+            true, lambda rows: Scores(scores[rows], self._scale).top(), size, self._ignore, size
         )
-        return None if matrix is None else self._count_matrix(matrix, labels.values, labels, True)
+        if matrix is None:
+            return None
+        return self._count_matrix(matrix, np.arange(len(matrix)), labels, scored=True)
 
     def _fault(self, counts: Counts) -> str:
         if self._ignore is not None:
@@ -125,12 +137,12 @@ class Multiclass(SingleLabel, kind="Multiclass"):
 
     def _evidence_of(self, counts: Counts) -> Evidence:
         labels, cells = counts.labels, counts[PAIRS]
-        true, predicted = cells.keys.T
+        keys = cells.keys
         # An ignored label may have a score column, and so an id, but it is no label of ours.
         for hidden in np.flatnonzero(equal_to(labels.values, self._ignore)):
             labels = Vocabulary(np.delete(labels.values, hidden), labels.fixed)
-            true, predicted = true - (true > hidden), predicted - (predicted > hidden)
-        confusion = Confusion(true, predicted, cells.values[:, 0], len(labels))
+            keys = keys - (keys > hidden)
+        confusion = Confusion(keys, cells.values[:, 0], len(labels))
         return Evidence("multiclass", labels, counts.rows, counts.weighted, confusion)
 
 

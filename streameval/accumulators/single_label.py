@@ -3,44 +3,30 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from streameval import kernels
 from streameval.accumulators import settings
-from streameval.accumulators.classifier import RowClassifier, normalized
-from streameval.counts import inbox, pairs
-from streameval.counts.counts import Counts, rows_table
-from streameval.counts.pieces import ROWS, Piece
+from streameval.accumulators.classifier import normalized
+from streameval.accumulators.lanes import FastLanes
+from streameval.counts.counts import Counts
 from streameval.counts.table import Table
-from streameval.errors import InputError, RowError
+from streameval.errors import InputError
 from streameval.inputs.batch import Axis, Batch
-from streameval.inputs.blocks import Array, Block, Coded, as_matrix
+from streameval.inputs.blocks import Array, as_matrix
 from streameval.inputs.columns import Column, column
-from streameval.inputs.labels import MISS, Ignore, equal_to
-from streameval.inputs.libraries import numpy_view
-from streameval.inputs.scores import Scale
+from streameval.inputs.labels import MISS
 from streameval.inputs.vocabulary import Label, Vocabulary
 
 MAX_MATRIX_LABELS = 5_000
 
 
-class SingleLabel(RowClassifier):
-    _ignore: Ignore
-    _scale: Scale
-    _pairs: Piece
-
+class SingleLabel(FastLanes):
     @abstractmethod
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
         """Check the shape of `y_score`, and add it to the batch."""
-
-    @abstractmethod
-    def _encode(
-        self, blocks: Mapping[str, Block], known: Vocabulary
-    ) -> tuple[Vocabulary, list[Array]]:
-        """The labels in some blocks, and each block as the ids that the tables use."""
 
     def update(
         self,
@@ -59,8 +45,12 @@ class SingleLabel(RowClassifier):
         `flatten=True` takes every cell of `y_true` as a row, as for tokens or pixels. Classes are
         the last axis of `y_score`, unless `class_axis=1`.
         """
-        if sample_weight is None and mask is None and self._post(y_true, y_pred, y_score):
-            return self
+        if sample_weight is None and mask is None:
+            if y_score is None:
+                if self._post("label", y_true, y_pred):
+                    return self
+            elif y_pred is None and class_axis == -1 and self._post_scores(y_true, y_score):
+                return self
         per_row = {"sample_weight": sample_weight, "mask": mask}
         shape = {"flatten": flatten, "class_axis": class_axis}
         return super().update(y_true, y_pred, y_score=y_score, **per_row, **shape)
@@ -139,103 +129,6 @@ class SingleLabel(RowClassifier):
         if cells.values.dtype == np.int64 and cells.values.sum() != counts.rows:
             return "its counts do not add up to its rows"
         return ""
-
-    # Small batches of plain ids wait in an inbox.
-
-    def _post(self, y_true: Any, y_pred: Any, y_score: Any) -> bool:
-        if y_score is not None:
-            return y_pred is None and self._post_scores(y_true, y_score)
-        if type(y_true) is not np.ndarray or type(y_pred) is not np.ndarray:
-            y_true, y_pred = numpy_view(y_true), numpy_view(y_pred)
-            if y_true is None or y_pred is None:
-                return False
-        with self._lock:
-            waiting = self._state.inbox
-            if waiting is not None and waiting.argument == "y_pred" and waiting.add(y_true, y_pred):
-                return True
-            limits = self._admitted_range()
-            if limits is None or not (pairs.is_plain(y_true) and pairs.is_plain(y_pred)):
-                return False
-            return self._post_anew(kernels.inbox.post_labels, "y_pred", y_true, y_pred, limits)
-
-    def _post_scores(self, y_true: Any, y_score: Any) -> bool:
-        return False
-
-    def _post_anew(
-        self, kernel: Any, argument: str, true: Array, second: Array, limits: Array
-    ) -> bool:
-        """Count what is waiting, and try the batch in a new inbox."""
-        if len(true) > inbox.FIRST_ROWS or not (
-            true.flags.c_contiguous and second.flags.c_contiguous
-        ):
-            return False
-        old = self._state.inbox
-        rows = min(4 * old.filled + inbox.FIRST_ROWS, inbox.MAX_ROWS) if old else inbox.FIRST_ROWS
-        new = inbox.Inbox(kernel, argument, true, second, limits, rows)
-        if not new.add(true, second):
-            return False
-        self._parts()
-        self._state = self._state._replace(inbox=new)
-        return True
-
-    def _admitted_range(self) -> Array | None:
-        """The ends of a range of labels that need no further check, and the label to ignore."""
-        seen = self._state.seen
-        if seen.is_text or not len(seen) or not self._admits_all_between(seen):
-            return None
-        low, high = seen.values.min(), seen.values.max()
-        return np.array([low, high, self._ignore if isinstance(self._ignore, int) else low])
-
-    def _admits_all_between(self, seen: Vocabulary) -> bool:
-        return int(seen.values.max()) - int(seen.values.min()) == len(seen) - 1
-
-    # Large batches of plain ids go straight into a dense matrix.
-
-    def _tally_span(
-        self, batch: Batch, known: Vocabulary, start: int, stop: int
-    ) -> Sequence[Counts]:
-        try:
-            counts = self._count_plain(batch, known, start, stop)
-        except RowError:  # Counting by chunks finds the rows to blame.
-            counts = None
-        if counts is None:
-            return super()._tally_span(batch, known, start, stop)
-        return [counts] if counts.rows else []
-
-    def _count_plain(self, batch: Batch, known: Vocabulary, start: int, stop: int) -> Counts | None:
-        arrays = [each.array for each in batch.columns.values()]
-        if batch.key_readers or list(batch.columns) != ["y_true", "y_pred"] or start == stop:
-            return None
-        if not all(map(pairs.is_plain, arrays)):
-            return None
-        true, predicted = (array[start:stop] for array in arrays)
-        size = len(known) if known.fixed and known.is_range else pairs.likely_size(true, predicted)
-        matrix = pairs.count_dense(
-            true, lambda a, b: predicted[a:b], size, self._ignore, pairs.BLOCK_ROWS
-        )
-        return None if matrix is None else self._count_matrix(matrix, np.arange(size), known)
-
-    def _count_matrix(
-        self, matrix: Array, labels: Array, known: Vocabulary, scored: bool = False
-    ) -> Counts:
-        """The counts in a dense matrix, whose rows and columns stand for `labels`."""
-        matrix[equal_to(labels, self._ignore)] = 0
-        cells = np.flatnonzero(matrix != 0)
-        if not len(cells):
-            return self._blank
-        true, predicted = np.divmod(cells, len(matrix))
-        blocks = {"y_true": Coded(true, labels), "y_pred": Coded(predicted, labels)}
-        found, ids = self._encode(blocks, known)
-        values = matrix.reshape(-1, 1)[cells].astype(
-            np.float64 if matrix.dtype.kind == "f" else np.int64
-        )
-        table = Table(np.stack(ids, axis=1, dtype=np.int64), values)
-        table = table if table.is_sorted() else Table.of(table.keys, table.values)
-        rows = rows_table(max(round(values.sum()), 1), scored)
-        return Counts.of(found, (), {ROWS: rows, self._pairs: table})
-
-    def _holding_matrix(self, matrix: Array, labels: Vocabulary) -> Self:
-        return self._holding(self._count_matrix(matrix, labels.values, self._blank.labels))
 
 
 def read_labels(y_true: Any, flatten: bool, **predictions: Any) -> Batch:

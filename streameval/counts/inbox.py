@@ -3,47 +3,63 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Literal, TypeAlias
 
 import numpy as np
 
+from streameval import kernels
+from streameval.counts.pairs import is_plain
 from streameval.inputs.blocks import Array
 
-FIRST_ROWS = 1 << 12
-MAX_ROWS = 1 << 16
+MAX_BATCH_ROWS = 1 << 12
+MAX_ENTRIES = 1 << 16
+MAX_MATRIX_SIZE = 128
+
+Second: TypeAlias = Literal["label", "top column", "score"]
+"""What comes with each true label."""
+
+
+def takes(holds: Second, array: Array) -> bool:
+    """Whether an inbox's kernels can read `array`."""
+    kind = is_plain(array) or (holds == "score" and array.dtype in ("?", "f4", "f8"))
+    return kind and array.ndim == 1 and len(array) <= MAX_BATCH_ROWS and array.flags.c_contiguous
 
 
 class Inbox:
-    """Checked entries that wait to be counted together, when it fills or on the next read.
+    """Checked rows that join the tables later: when it fills, or on the next read.
 
-    It accepts only labels that the accumulator has already admitted, so that count cannot fail.
+    Few labels are counted at once into a matrix. Otherwise the rows wait as unsorted entries.
+    It accepts only labels that the accumulator has already admitted, so joining cannot fail.
     """
 
-    __slots__ = ("argument", "buffer", "filled", "first_type", "limits", "post", "second_type")
+    __slots__ = ("buffer", "filled", "holds", "is_matrix", "limits", "post", "types")
 
     def __init__(
-        self, kernel: Any, argument: str, first: Array, second: Array, limits: Array, rows: int
+        self, holds: Second, true: Array, second: Array, limits: Array, old: Inbox | None
     ) -> None:
-        self.argument = argument
-        self.first_type, self.second_type = first.dtype, second.dtype
-        self.limits = limits
-        self.buffer = np.empty((2, rows), limits.dtype)
-        self.filled = 0
-        self.post: Callable[..., int] = kernel.compiled_for(first, second, self.buffer, 0, limits)
+        """It takes over the memory of an `old` inbox, whose rows have joined the tables."""
+        self.holds, self.limits, self.filled = holds, limits, 0
+        self.types = true.dtype, second.dtype
+        size = int(limits[1]) - int(limits[0]) + 1
+        self.is_matrix = holds != "score" and size <= MAX_MATRIX_SIZE
+        shape = 2, min(MAX_BATCH_ROWS + (4 * old.filled if old else 0), MAX_ENTRIES)
+        kernel = kernels.inbox.list_scores if holds == "score" else kernels.inbox.list_labels
+        if self.is_matrix:
+            kernel, self.buffer = kernels.inbox.count_labels, np.zeros((size, size), np.int64)
+        elif old is not None and (old.buffer.shape, old.buffer.dtype) == (shape, limits.dtype):
+            self.buffer = old.buffer
+        else:
+            self.buffer = np.empty(shape, limits.dtype)
+        self.post: Callable[..., int] = kernel.compiled_for(true, second, self.buffer, 0, limits)
 
-    def add(self, first: Array, second: Array) -> bool:
-        if first.dtype != self.first_type or second.dtype != self.second_type:
+    def add(self, holds: Second, true: Array, second: Array) -> bool:
+        if holds != self.holds or (true.dtype, second.dtype) != self.types:
             return False
         try:
-            filled = self.post(first, second, self.buffer, self.filled, self.limits)
+            filled = self.post(true, second, self.buffer, self.filled, self.limits)
         except TypeError:  # Not contiguous vectors.
             return False
         if filled < 0:
             return False
         self.filled = filled
         return True
-
-    def contents(self) -> dict[str, Array]:
-        """As arguments of `update`."""
-        first, second = self.buffer[:, : self.filled]
-        return {"y_true": first, self.argument: second}

@@ -20,7 +20,7 @@ def count_predictions(
         return _count_sets(truth, predicted, width, by, weights)
     # A prediction of the ignored value is no prediction.
     predictions = indicators(predicted, width) & np.uint8(1)
-    limits = np.repeat(np.array([[0], [1], [1]], np.uint8), width, axis=1)
+    limits = np.array([1] * width + [0, 1], np.uint8)
     return _count_dense(indicators(truth, width), predictions, limits, by, weights)[0]
 
 
@@ -28,9 +28,8 @@ def count_scores(
     truth: Array, scores: Scores, thresholds: Array, by: list[Axis], weights: Array | None
 ) -> dict[Piece, Table]:
     values = scores.unchecked
-    limits = np.empty((3, truth.shape[1]), values.dtype)
-    limits[0], limits[2] = limits_of(scores.scale)
-    limits[1] = thresholds_for(thresholds, values.dtype)
+    limits = np.empty(truth.shape[1] + 2, values.dtype)
+    limits[:-2], limits[-2:] = thresholds_for(thresholds, values.dtype), limits_of(scores.scale)
     tables, valid = _count_dense(truth, values, limits, by, weights)
     if not valid:
         scores.where(truth != IGNORED).check()
@@ -47,9 +46,13 @@ def _count_dense(
     rows, width = truth.shape
     groups, slots = slots_of(by, rows)
     each = np.ones(rows, np.int32) if weights is None else weights
-    tallies = np.zeros((len(groups), 4, width), each.dtype)
+    lanes = kernels.jit.lanes_for(width)
+    tallies = np.zeros((len(groups), 4, width + -width % len(lanes)), each.dtype)
     sizes = np.empty((3, rows), np.int32)
-    valid = kernels.multilabel.count_dense(truth, scores, limits, slots, each, tallies, sizes)
+    valid = kernels.multilabel.count_dense(
+        truth, scores, lanes, limits, slots, each, tallies, sizes
+    )
+    tallies = tallies[..., :width]
     labels = np.tile(np.arange(width), len(groups))
     keys = np.column_stack([np.repeat(groups, width, axis=0), labels])
     return _tables(keys, tallies.transpose(0, 2, 1).reshape(-1, 4), sizes, by, weights), valid

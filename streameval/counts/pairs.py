@@ -8,9 +8,11 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.blocks import Array
+from streameval.kernels.threads import over_spans
 
-MAX_SIZE = 2048
-BLOCK_ROWS = 1 << 18
+MIN_ROWS = 1 << 12
+MAX_SIZE = 1 << 11
+BLOCK_CELLS = 1 << 20
 
 
 def is_plain(ids: object) -> bool:
@@ -20,26 +22,36 @@ def is_plain(ids: object) -> bool:
     return ids.dtype.kind == "i" or (ids.dtype.kind == "u" and ids.itemsize < 8)
 
 
-def count_dense(
-    true: Array, predict: Callable[[int, int], Array], size: int, ignore: object, step: int
-) -> Array | None:
-    """The confusion matrix of ids under `size`. None if that is too large, or an id is not.
-
-    `predict(start, stop)` gives the predictions of `step` rows at a time.
-    """
-    if not 0 < size <= MAX_SIZE or size * size > 2 * len(true) + 1024:
-        return None
-    # Half the width keeps twice as much of the matrix in cache.
-    matrix = np.zeros((size, size), np.uint32 if len(true) < 2**32 else np.int64)
-    skipped = ignore if isinstance(ignore, int) else 0
-    for start in range(0, len(true), step):
-        stop = min(start + step, len(true))
-        if not kernels.pairs.count(true[start:stop], predict(start, stop), matrix, skipped):
-            return None
-    return matrix
-
-
 def likely_size(true: Array, predicted: Array) -> int:
-    """Room for the largest id in a sample of the rows, and for some rarer ones above it."""
+    """Room for the ids in a sample of the rows, and for rarer ones up to a power of two."""
     step = len(true) // 1024 + 1
-    return int(max(true[::step].max(), predicted[::step].max())) * 9 // 8 + 8
+    return 1 << max(int(true[::step].max()), int(predicted[::step].max()), 15).bit_length()
+
+
+def count_dense(
+    true: Array, predict: Callable[[slice], Array], size: int, ignore: object, width: int
+) -> Array | None:
+    """The confusion matrix of ids under `size`. None if that does not pay, or an id is not.
+
+    `predict` gives the predictions of some rows, reading `width` cells for each.
+    """
+    if size > MAX_SIZE or len(true) < max(MIN_ROWS, size * size // 2):
+        return None
+    bits, step = (size - 1).bit_length(), BLOCK_CELLS // (width + 1)
+    skipped = ignore if isinstance(ignore, int) else 0
+
+    def task(start: int, stop: int) -> tuple[Array, Array] | None:
+        cells = np.zeros(1 << 2 * bits, np.int64 if bits < 8 else np.uint8)
+        wraps = np.zeros(len(cells), np.uint32)
+        for first in range(start, stop, step):
+            rows = slice(first, min(first + step, stop))
+            if not kernels.pairs.count(true[rows], predict(rows), bits, skipped, cells, wraps):
+                return None
+        return cells, wraps
+
+    matrix = np.zeros((1 << bits, 1 << bits), np.int64)
+    for counted in over_spans(task, len(true), len(true) * (width + 1)):
+        if counted is None:
+            return None
+        kernels.pairs.add_to_matrix(*counted, bits, matrix)
+    return matrix

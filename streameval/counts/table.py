@@ -46,11 +46,10 @@ class Table:
         if not _is_dense(axes):
             values = np.ones(rows, np.int64) if weights is None else weights
             return cls.of(_stacked([axis.ids for axis in axes]), values[:, None])
-        cells = _cells(axes)
-        sums = np.bincount(cells)
-        used = np.flatnonzero(sums)
+        sums = _rows_per_cell(axes)
+        used = np.flatnonzero(sums != 0)
         if weights is not None:
-            sums = np.bincount(cells, weights)
+            sums = np.bincount(_cells(axes), weights)
         return cls(_keys_of(used, axes), sums[used, None])
 
     def __len__(self) -> int:
@@ -117,7 +116,16 @@ def slots_of(axes: Sequence[Axis], rows: int) -> tuple[Array, Array]:
 
 
 def _is_dense(axes: Sequence[Axis]) -> bool:
-    return prod(len(axis.span) for axis in axes) <= 2 * len(axes[0].ids) + 1024
+    return prod(len(axis.span) for axis in axes) <= 4 * len(axes[0].ids) + 1024
+
+
+def _rows_per_cell(axes: Sequence[Axis]) -> Array:
+    *outer, inner = axes
+    if not outer or len(inner.ids) < 1024:
+        return np.bincount(_cells(axes))
+    sums = np.zeros(prod(len(axis.span) for axis in axes), np.int64)
+    kernels.tables.count_cells(_cells(outer), inner.ids, len(inner.span), inner.span.start, sums)
+    return sums
 
 
 def _cells(axes: Sequence[Axis]) -> Array:

@@ -19,7 +19,7 @@ from streameval.inputs.scores import Scale, Scores
 from streameval.inputs.vocabulary import Vocabulary
 
 CHUNK_ROWS = 1 << 18
-CHUNK_CELLS = 1 << 22
+CHUNK_CELLS = 1 << 23
 
 
 class Axis(NamedTuple):

@@ -134,7 +134,7 @@ def ids_of(column: Distinct, vocabulary: Vocabulary, ignore: Ignore = None) -> A
                 "declare it in labels=, or leave it out with ignore="
             ),
         )
-    return column.spread(ids.astype(np.int32))
+    return column.spread(ids.astype(np.int16 if len(vocabulary) < 2**15 else np.int32))
 
 
 def equal_to(values: Array, label: Ignore) -> Array:

@@ -53,12 +53,8 @@ class Scores:
     def top(self) -> Array:
         """Each row's first largest column."""
         scores = self.unchecked
-        if scores.shape[1] <= kernels.argmax.MAX_WIDTH:
-            top = np.empty(len(scores), np.int32)
-            ordered = kernels.argmax.narrow(scores.reshape(-1), (0,) * scores.shape[1], top)
-        else:
-            top = scores.argmax(axis=1)  # Which stops at a NaN.
-            ordered = not np.isnan(scores[np.arange(len(scores)), top]).any()
+        top = np.empty(len(scores), np.int32)
+        ordered = kernels.argmax.first_largest(scores, kernels.jit.lanes_for(scores.shape[1]), top)
         if not ordered or self.scale == "probability":
             self.check()
         return top

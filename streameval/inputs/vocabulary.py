@@ -25,6 +25,8 @@ ABSENT = -2
 
 def label_of(value: Any) -> Label:
     """The int or str that `value` stands for. Otherwise a ValueError says why there is none."""
+    if type(value) is str:
+        return value
     value = python_scalar(value.value if isinstance(value, Enum) else value)
     if isinstance(value, str | bytes):
         return value.decode() if isinstance(value, bytes) else str(value)

@@ -7,9 +7,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from streameval.kernels import argmax, codes, inbox, multilabel, pairs, tables
+    from streameval.kernels import argmax, codes, inbox, jit, multilabel, pairs, tables
 
-__all__ = ["argmax", "codes", "inbox", "multilabel", "pairs", "tables"]
+__all__ = ["argmax", "codes", "inbox", "jit", "multilabel", "pairs", "tables"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,24 +1,27 @@
-"""The first largest column of narrow score matrices, where np.argmax pays a call per row."""
+"""The first largest column of each row."""
 
 from __future__ import annotations
 
+from streameval.kernels import simd
 from streameval.kernels.jit import In, Kernel, Out, Width
-
-MAX_WIDTH = 32
 
 
 @Kernel
-def narrow(scores: In, width: Width, out: Out) -> bool:
-    """Fill `out` from the flattened `scores`. False if one of them is NaN."""
-    columns = len(width)
-    unordered = False
-    for row in range(len(out)):
-        best, place = scores[row * columns], 0
-        unordered |= best != best
-        for column in range(1, columns):
-            score = scores[row * columns + column]
-            unordered |= score != score
-            place = column if score > best else place
-            best = score if score > best else best
-        out[row] = place
-    return not unordered
+def first_largest(scores: In, lanes: Width, out: Out) -> bool:
+    """Fill `out`, reading at most a row's width of `lanes` at a time. False if a score is NaN."""
+    step = len(lanes)
+    width = scores.shape[1] if step == simd.MAX_LANES else step
+    ordered = True
+    for row in range(len(scores)):
+        start = winner = row * width
+        best = simd.largest(scores, start, lanes)
+        for block in range(0, width, step):
+            at = start + min(block, width - step)  # The last block overlaps the one before it.
+            for line in range(0, step, 16):
+                simd.prefetch(scores, at + line)
+            top = simd.largest(scores, at, lanes)
+            ordered &= top == top
+            winner = at if top > best else winner
+            best = top if top > best else best
+        out[row] = winner - start + simd.first(simd.at_least(scores, winner, lanes, best))
+    return ordered

@@ -12,6 +12,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from streameval.kernels import simd
+
 In: TypeAlias = NDArray[Any]
 """An array that a kernel only reads: it may be read-only, and is made contiguous if it is not."""
 
@@ -51,6 +53,11 @@ class Kernel(Generic[P, R]):
         return compiled
 
 
+def lanes_for(width: int) -> Width:
+    """How much of a row of `width` items one vector operation takes."""
+    return (0,) * min(width, simd.MAX_LANES)
+
+
 def helper(function: F) -> F:
     """Lets kernels call `function`. The cache watches one file, so keep it beside its callers."""
     return cast(F, numba.njit(function, error_model="numpy"))
@@ -66,9 +73,11 @@ def _numba_type(arg: Any, role: str) -> Any:
 
 
 def _compile(loop: types.FunctionType, signature: tuple[Any, ...]) -> Callable[..., Any]:
-    # Processes that cache different signatures under one name can cross their entries, and
-    # Numba's cache does not notice whether bounds are checked. So each variant gets its own name.
-    variant = repr((signature, os.environ.get("NUMBA_BOUNDSCHECK")))
+    # Processes that cache different signatures under one name can cross their entries, and Numba's
+    # cache notices neither bounds checking nor a change to simd.py. So each variant is named apart.
+    variant = repr(
+        (signature, os.environ.get("NUMBA_BOUNDSCHECK"), os.stat(simd.__file__).st_mtime)
+    )
     twin = types.FunctionType(loop.__code__, loop.__globals__, loop.__name__)
     twin.__qualname__ = f"{loop.__name__}_{hashlib.sha256(variant.encode()).hexdigest()[:12]}"
     options = {"nogil": True, "error_model": "numpy"}

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from streameval.kernels.jit import In, Kernel, Out
+from streameval.kernels import simd
+from streameval.kernels.jit import In, Kernel, Out, Width
 
 # A label's outcome in one row: bit 0 says that it was predicted, and bit 1 that it was true.
 _PREDICTED, _TRUE, _IGNORED = 1, 2, 4
@@ -16,33 +17,49 @@ _PREDICTED, _TRUE, _IGNORED = 1, 2, 4
 
 @Kernel
 def count_dense(
-    truth: In, scores: In, limits: In, slots: In, weights: In, tallies: Out, sizes: Out
+    truth: In,
+    scores: In,
+    lanes: Width,
+    limits: In,
+    slots: In,
+    weights: In,
+    tallies: Out,
+    sizes: Out,
 ) -> bool:
-    """`truth` holds 0, 1, or 2 for an ignored cell. `tallies` is (slots, 4 outcomes, labels).
+    """`truth` holds 0, 1, or 2 for an ignored cell. False if a counted score is unacceptable.
 
-    `limits` has three rows: each label's least acceptable score, threshold, and greatest score.
-    False if a score is NaN or outside those.
+    `limits` holds each label's threshold, then the least and the greatest acceptable score.
+    `tallies` is (slots, 4 outcomes, labels), with labels rounded up to a multiple of the lanes.
     """
-    low, thresholds, high = limits[0, 0], limits[1], limits[2, 0]
-    zero = tallies.dtype.type(0)
-    fits = True
+    step, width, room = len(lanes), truth.shape[1], tallies.shape[2]
+    low, high = limits[width], limits[width + 1]
+    every_lane, unfit = ~np.uint64(0) >> np.uint64(64 - step), np.uint64(0)
     for row in range(len(truth)):
-        weight, slot = weights[row], slots[row]
-        true_size = predicted_size = overlap = np.int32(0)
-        for label in range(truth.shape[1]):
-            score = scores[row, label]
-            true, ignored = truth[row, label] == 1, truth[row, label] > 1
-            predicted = (score >= thresholds[label]) & (not ignored)
-            fits &= ((low <= score) & (score <= high)) | ignored
-            tallies[slot, 0, label] += weight if ignored else zero
-            tallies[slot, 1, label] += weight if predicted & (not true) else zero
-            tallies[slot, 2, label] += weight if true & (not predicted) else zero
-            tallies[slot, 3, label] += weight if true & predicted else zero
-            true_size = np.int32(true_size + true)
-            predicted_size = np.int32(predicted_size + predicted)
-            overlap = np.int32(overlap + (true & predicted))
+        weight = weights[row]
+        true_size = predicted_size = overlap = 0
+        for block in range(0, width, step):
+            # The last block is read overlapping the one before it, and those lanes shifted out.
+            label = min(block, width - step)
+            at, again = row * width + label, np.uint64(block - label)
+            simd.prefetch(truth, at)
+            for line in range(0, step, 16):
+                simd.prefetch(scores, at + line)
+            ignored = simd.at_least(truth, at, lanes, 2)
+            fit = simd.at_least(scores, at, lanes, low) & simd.at_most(scores, at, lanes, high)
+            unfit |= every_lane & ~(fit | ignored)
+            true = (simd.at_least(truth, at, lanes, 1) & ~ignored) >> again
+            predicted = (simd.reaching(scores, at, lanes, limits, label) & ~ignored) >> again
+            cell = slots[row] * 4 * room + block
+            if ignored:
+                simd.add_where(tallies, cell, lanes, ignored >> again, weight)
+            simd.add_where(tallies, cell + room, lanes, predicted & ~true, weight)
+            simd.add_where(tallies, cell + 2 * room, lanes, true & ~predicted, weight)
+            simd.add_where(tallies, cell + 3 * room, lanes, true & predicted, weight)
+            true_size += simd.how_many(true)
+            predicted_size += simd.how_many(predicted)
+            overlap += simd.how_many(true & predicted)
         sizes[0, row], sizes[1, row], sizes[2, row] = true_size, predicted_size, overlap
-    return fits
+    return not unfit
 
 
 @Kernel
@@ -62,21 +79,26 @@ def count_sets(
     """
     outcomes = np.zeros(len(tallies), np.uint8)
     for row in range(len(weights)):
-        trues = range(true_offsets[row], true_offsets[row + 1])
-        predictions = range(predicted_offsets[row], predicted_offsets[row + 1])
+        trues = range(np.uint64(true_offsets[row]), np.uint64(true_offsets[row + 1]))
+        predictions = range(
+            np.uint64(predicted_offsets[row]), np.uint64(predicted_offsets[row + 1])
+        )
         for item in trues:
             outcomes[np.uint32(true[item])] |= _IGNORED if len(ignored) and ignored[item] else _TRUE
         for item in predictions:
             outcomes[np.uint32(predicted[item])] |= _PREDICTED
-        true_size = predicted_size = overlap = 0
-        for items, places in ((true, trues), (predicted, predictions)):
-            for item in places:
-                slot = np.uint32(items[item])
-                # Clearing the outcome makes a repeated label count once.
-                outcome, outcomes[slot] = outcomes[slot], 0
-                counted = outcome if outcome < _IGNORED else 0
-                tallies[slot, counted] += weights[row] * (outcome != 0)
-                true_size += counted >> 1
-                predicted_size += counted & 1
-                overlap += counted == _TRUE | _PREDICTED
-        sizes[0, row], sizes[1, row], sizes[2, row] = true_size, predicted_size, overlap
+        weight, true_size, overlap, extra = weights[row], 0, 0, 0
+        # Clearing each outcome as it is counted makes a repeated label count once.
+        for item in trues:
+            slot = np.uint32(true[item])
+            outcome, outcomes[slot] = outcomes[slot], 0
+            counted = outcome if outcome < _IGNORED else 0
+            tallies[slot, np.uint8(counted)] += weight * (outcome != 0)
+            true_size += counted >> 1
+            overlap += counted & _PREDICTED
+        for item in predictions:
+            slot = np.uint32(predicted[item])
+            outcome, outcomes[slot] = outcomes[slot], 0
+            tallies[slot, _PREDICTED] += weight * outcome
+            extra += outcome
+        sizes[0, row], sizes[1, row], sizes[2, row] = true_size, overlap + extra, overlap

@@ -1,25 +1,79 @@
-"""Counting pairs of class ids into a dense matrix."""
+"""Counting pairs of class ids into a dense matrix.
+
+Pair (i, j) has the cell `(i ^ j) << bits | i`, which puts the hits side by side in cache. Cells are
+int64, or bytes so that a large matrix fits there too: `wraps` counts the bytes' overflows.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
+from streameval.kernels import simd
 from streameval.kernels.jit import In, Kernel, Out
 
 
 @Kernel
-def count(true: In, predicted: In, matrix: Out, ignore: int) -> bool:
-    """Add each pair to a square `matrix`. False if one falls outside it.
+def count(true: In, predicted: In, bits: int, ignore: int, cells: Out, wraps: Out) -> bool:
+    """Add each pair. False if an id needs more than `bits`.
 
-    An `ignore` outside the matrix is a true id whose rows are skipped.
+    An `ignore` that needs more is a true id whose rows are skipped.
     """
-    size = np.uint64(len(matrix))
-    cells = matrix.reshape(-1)
-    for row in range(min(len(true), len(predicted))):
-        # As unsigned numbers, negative ids are too large: one comparison checks both ends.
-        i, j = np.uint64(np.int64(true[row])), np.uint64(np.int64(predicted[row]))
-        if i < size and j < size:
-            cells[i * size + j] += 1
-        elif 0 <= ignore < len(matrix) or true[row] != ignore:
-            return False
-    return True
+    shift, rows = np.uint64(bits & 63), min(len(true), len(predicted))
+    skips = np.uint64(ignore) >> shift != 0
+
+    def add(row: int) -> bool:
+        # As unsigned numbers, negative ids are too large: one test checks both ends of both.
+        i = np.uint64(np.int64(true[np.uint64(row)]))
+        j = np.uint64(np.int64(predicted[np.uint64(row)]))
+        if (i | j) >> shift:
+            return skips and np.int64(i) == ignore
+        cell = (i ^ j) << shift | i
+        cells[cell] += 1
+        if np.iinfo(cells.dtype).bits < 64 and cells[cell] == 0:
+            wraps[cell] += 1
+        return True
+
+    for line in range(rows // 8):
+        simd.prefetch(true, 8 * line)
+        simd.prefetch(predicted, 8 * line)
+        for step in range(8):
+            if not add(8 * line + step):
+                return False
+    fits = True
+    for row in range(rows // 8 * 8, rows):
+        fits &= add(row)
+    return fits
+
+
+@Kernel
+def add_to_matrix(cells: In, wraps: In, bits: int, matrix: Out) -> None:
+    """Add the cells to a square matrix."""
+    period = 256  # Only bytes wrap.
+    size = len(matrix)
+    for top in range(0, size, 32):  # Tiles, since a row of the matrix is a column of the cells.
+        for left in range(0, size, 32):
+            for i in range(top, min(top + 32, size)):
+                for j in range(left, min(left + 32, size)):
+                    cell = np.uint64((i ^ j) << bits | i)
+                    matrix[np.uint64(i), np.uint64(j)] += cells[cell] + period * wraps[cell]
+
+
+@Kernel
+def list_cells(matrix: In, true_ids: In, predicted_ids: In, keys: Out, values: Out) -> None:
+    """Write the ids and the value of each nonzero cell, of which there is room for all."""
+    entry = 0
+    for i in range(len(true_ids)):
+        for j in range(len(predicted_ids)):
+            if matrix[i, j] != 0:
+                keys[entry, 0], keys[entry, 1] = true_ids[i], predicted_ids[j]
+                values[entry, 0] = matrix[i, j]
+                entry += 1
+
+
+@Kernel
+def fill_matrix(keys: In, values: In, places: In, matrix: Out) -> None:
+    """The reverse. `places` gives each id's row and column, or -1 to leave it out."""
+    for entry in range(len(keys)):
+        i, j = places[keys[entry, 0]], places[keys[entry, 1]]
+        if i >= 0 and j >= 0:
+            matrix[i, j] = values[entry]

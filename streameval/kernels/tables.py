@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from streameval.kernels.jit import In, Kernel, Out
 
 
@@ -23,3 +25,13 @@ def collapse(keys: In, values: In, order: In, out_keys: Out, out_values: Out) ->
                 out_values[size, column] = values[entry, column]
             size += 1
     return size
+
+
+@Kernel
+def count_cells(outer: In, inner: In, stride: int, origin: int, sums: Out) -> None:
+    """Add one to cell `outer * stride + inner - origin` for each row."""
+    last = np.uint64(len(sums) - 1)
+    for row in range(min(len(outer), len(inner))):
+        sums[
+            min(np.uint64(np.int64(outer[row]) * stride + np.int64(inner[row]) - origin), last)
+        ] += 1

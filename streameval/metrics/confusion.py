@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from streameval import kernels
 from streameval.inputs.blocks import Array
 from streameval.inputs.labels import MISS
 from streameval.metrics.tallies import Tallies, mean, ratio, sum_by
@@ -14,12 +15,19 @@ from streameval.metrics.tallies import Tallies, mean, ratio, sum_by
 
 @dataclass(frozen=True)
 class Confusion:
-    true: Array
-    predicted: Array
-    """MISS where the ignored value was predicted."""
+    cells: Array
+    """A true and a predicted id for each. The second is MISS where `ignore` was predicted."""
     weight: Array
     """Cells are the last axis."""
     size: int
+
+    @property
+    def true(self) -> Array:
+        return self.cells[:, 0]
+
+    @property
+    def predicted(self) -> Array:
+        return self.cells[:, 1]
 
     @cached_property
     def total(self) -> Array:
@@ -41,16 +49,16 @@ class Confusion:
     @cached_property
     def occurred(self) -> Array:
         """The ids that were true or predicted in some row, even one of weight 0."""
-        return np.union1d(self.true, self.predicted[self.predicted != MISS])
+        marks = np.zeros(self.size + 1, bool)
+        marks[self.cells] = True
+        return np.flatnonzero(marks[:MISS])
 
     def matrix(self, ids: Array) -> Array:
         """Dense, over `ids`. A negative id stands for a label that was never met."""
         places = np.full(self.size + 1, -1)
         places[ids[ids >= 0]] = np.flatnonzero(ids >= 0)
-        rows, columns = places[self.true], places[self.predicted]
-        shown = (rows >= 0) & (columns >= 0)
         matrix = np.zeros((len(ids), len(ids)), self.weight.dtype)
-        matrix[rows[shown], columns[shown]] = self.weight[shown]
+        kernels.pairs.fill_matrix(self.cells, self.weight, places, matrix)
         return matrix
 
     def worst_cells(self, n: int) -> Array:

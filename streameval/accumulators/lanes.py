@@ -1,0 +1,137 @@
+"""Shortcuts for plain arrays of single labels: an inbox for small batches, a matrix for large.
+
+Each gives way to counting by chunks at the first thing it cannot take, so errors are worded once.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from streameval import kernels
+from streameval.accumulators.classifier import RowClassifier
+from streameval.counts import inbox, pairs
+from streameval.counts.counts import Counts, rows_table
+from streameval.counts.inbox import Inbox, Second
+from streameval.counts.pieces import ROWS, Piece
+from streameval.counts.table import Table
+from streameval.errors import RowError
+from streameval.inputs.batch import Batch
+from streameval.inputs.blocks import Array, Block, Coded
+from streameval.inputs.labels import Ignore, equal_to
+from streameval.inputs.libraries import numpy_view
+from streameval.inputs.scores import Scale
+from streameval.inputs.vocabulary import Vocabulary
+
+
+class FastLanes(RowClassifier):
+    _ignore: Ignore
+    _scale: Scale
+    _pairs: Piece
+
+    @abstractmethod
+    def _encode(
+        self, blocks: Mapping[str, Block], known: Vocabulary
+    ) -> tuple[Vocabulary, list[Array]]:
+        """The labels in some blocks, and each block as the ids that the tables use."""
+
+    @abstractmethod
+    def _inbox_limits(self, holds: Second, seen: Vocabulary) -> Array | None:
+        """What an inbox may accept, given the whole-number labels `seen`. None for nothing."""
+
+    @abstractmethod
+    def _post_scores(self, y_true: Any, y_score: Any) -> bool:
+        """Like `_post`, for a batch with scores and no predictions."""
+
+    def _post(self, holds: Second, true: Any, second: Any) -> bool:
+        """Whether the batch has gone into the inbox."""
+        if type(true) is not np.ndarray or type(second) is not np.ndarray:
+            true, second = numpy_view(true), numpy_view(second)
+            if true is None or second is None:
+                return False
+        with self._lock:
+            waiting = self._state.inbox
+            if waiting is not None and waiting.add(holds, true, second):
+                return True
+            return self._post_anew(holds, true, second)
+
+    def _post_anew(self, holds: Second, true: Array, second: Array) -> bool:
+        """Empty the inbox, and try the batch in a new one. A lone batch needs none."""
+        parts, seen, old = self._state
+        if (
+            not parts
+            or seen.is_text
+            or not all(inbox.takes(holds, each) for each in (true, second))
+        ):
+            return False
+        if (limits := self._inbox_limits(holds, seen)) is None:
+            return False
+        self._parts()
+        new = Inbox(holds, true, second, limits, old)
+        self._state = self._state._replace(inbox=new)
+        return new.add(holds, true, second)
+
+    def _label_limits(self, seen: Vocabulary) -> Array:
+        low, high = seen.values.min(), seen.values.max()
+        return np.array([low, high, self._ignore if isinstance(self._ignore, int) else low])
+
+    def _emptied(self, waiting: Inbox, seen: Vocabulary) -> list[Counts]:
+        scored = waiting.holds != "label"
+        if waiting.is_matrix:
+            labels = waiting.limits[0] + np.arange(len(waiting.buffer))
+            counts = self._count_matrix(waiting.buffer, labels, seen, scored)
+            return [counts] if counts.tables else []
+        true, second = waiting.buffer[:, : waiting.filled]
+        if waiting.holds == "score":
+            return self._tally(self._read(true, y_score=second), seen)
+        return [
+            replace(part, tables={**part.tables, ROWS: rows_table(part.rows, scored)})
+            for part in self._tally(self._read(true, second), seen)
+        ]
+
+    def _tally(self, batch: Batch, known: Vocabulary) -> list[Counts]:
+        counts = None
+        if batch.rows >= pairs.MIN_ROWS and len(batch.columns) == 2:
+            with suppress(RowError):  # Counting by chunks finds the rows to blame.
+                counts = self._count_plain(batch, known)
+        if counts is None:
+            return super()._tally(batch, known)
+        return [counts] if counts.tables else []
+
+    def _count_plain(self, batch: Batch, known: Vocabulary) -> Counts | None:
+        true, predicted = (each.array for each in batch.columns.values())
+        if "y_pred" not in batch.columns or not all(map(pairs.is_plain, (true, predicted))):
+            return None
+        size = len(known) if known.fixed and known.is_range else pairs.likely_size(true, predicted)
+        matrix = pairs.count_dense(true, predicted.__getitem__, size, self._ignore, width=1)
+        return None if matrix is None else self._count_matrix(matrix, np.arange(len(matrix)), known)
+
+    def _count_matrix(
+        self, matrix: Array, labels: Array, known: Vocabulary, scored: bool = False
+    ) -> Counts:
+        """The counts in a dense matrix, whose rows and columns stand for `labels`."""
+        matrix[equal_to(labels, self._ignore)] = 0
+        filled = matrix != 0
+        used = [np.flatnonzero(filled.any(axis=axis)) for axis in (1, 0)]
+        if not len(used[0]):
+            return self._blank
+        found, ids = self._encode(
+            {"y_true": Coded(used[0], labels), "y_pred": Coded(used[1], labels)}, known
+        )
+        true_ids, predicted_ids = np.zeros((2, len(matrix)), np.int64)
+        true_ids[used[0]], predicted_ids[used[1]] = ids
+        cells = np.count_nonzero(filled)
+        table = Table(np.empty((cells, 2), np.int64), np.empty((cells, 1), matrix.dtype))
+        kernels.pairs.list_cells(matrix, true_ids, predicted_ids, table.keys, table.values)
+        if any((each[1:] < each[:-1]).any() for each in ids):
+            table = Table.of(table.keys, table.values)
+        rows = rows_table(max(round(table.values.sum()), 1), scored)
+        return Counts.of(found, (), {ROWS: rows, self._pairs: table})
+
+    def _holding_matrix(self, matrix: Array, labels: Vocabulary) -> Self:
+        return self._holding(self._count_matrix(matrix, labels.values, self._blank.labels))
