@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Inbox:
         size = int(limits[1]) - int(limits[0]) + 1
         self.is_matrix = holds != "score" and size <= MAX_MATRIX_SIZE
         shape = 2, min(MAX_BATCH_ROWS + (4 * old.filled if old else 0), MAX_ENTRIES)
-        kernel = kernels.inbox.list_scores if holds == "score" else kernels.inbox.list_labels
+        kernel: Any = kernels.inbox.list_scores if holds == "score" else kernels.inbox.list_labels
         if self.is_matrix:
             kernel, self.buffer = kernels.inbox.count_labels, np.zeros((size, size), np.int64)
         elif old is not None and (old.buffer.shape, old.buffer.dtype) == (shape, limits.dtype):

@@ -29,7 +29,8 @@ def count_labels(true: In, predicted: In, matrix: Out, filled: int, limits: In) 
         return -1
     low = limits[0]
     for row in range(len(true)):
-        if (i := np.uint64(true[row] - low)) < np.uint64(len(matrix)):
+        i = np.uint64(true[row] - low)
+        if i < np.uint64(len(matrix)):  # Otherwise it is the label to ignore.
             matrix[i, np.uint64(predicted[row] - low)] += 1
     return filled + len(true)
 
