@@ -8,7 +8,7 @@ from pathlib import Path
 from bench import harness
 
 DOCS = Path(__file__).parents[1] / "docs"
-SECTIONS = {"counting": "performance.md"}
+SECTIONS = dict.fromkeys(["counting", "scores"], "performance.md")
 
 
 def main() -> None:

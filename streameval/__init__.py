@@ -12,7 +12,13 @@ from streameval.accumulators.binary import Binary
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.saving import from_bytes, load
-from streameval.errors import FormatError, InputError, MergeError, StreamevalError
+from streameval.errors import (
+    ApproximationWarning,
+    FormatError,
+    InputError,
+    MergeError,
+    StreamevalError,
+)
 from streameval.kernels.threads import get_num_threads, set_num_threads
 from streameval.report.report import Report
 
@@ -20,6 +26,7 @@ __version__ = "1.0.0"
 
 __all__ = [
     "Accumulator",
+    "ApproximationWarning",
     "Binary",
     "FormatError",
     "InputError",

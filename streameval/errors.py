@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import reprlib
+import traceback
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +26,17 @@ class MergeError(StreamevalError, ValueError):
 
 class FormatError(StreamevalError, ValueError):
     """A saved state is damaged, or is not one that this release can open."""
+
+
+class ApproximationWarning(UserWarning):
+    """A result is less certain than its digits suggest."""
+
+    @classmethod
+    def issue(cls, message: str) -> None:
+        """Warn from the line of the user's code that asked."""
+        frames = [frame for frame, _ in traceback.walk_stack(inspect.currentframe())]
+        inside = [frame.f_globals.get("__name__", "").startswith("streameval.") for frame in frames]
+        warnings.warn(message, cls, stacklevel=[*inside, False].index(False) + 1)
 
 
 class RowError(InputError):

@@ -75,6 +75,8 @@ def with_holes(rows, hole):
     return holed
 
 
+TRACKED = {"curves": True, "calibration": True, "top_k": (1, 3), "max_bins": 16}
+
 KINDS = {
     "binary": Kind(se.Binary, ids(2)),
     "binary_text": Kind(lambda: se.Binary("cat"), ids(2, ANIMALS)),
@@ -85,6 +87,13 @@ KINDS = {
     "multiclass_scores": Kind(lambda: se.Multiclass(ignore=-100), with_holes(class_scores, -100)),
     "multilabel": Kind(lambda: se.Multilabel(ignore=-1), with_holes(indicators, -1)),
     "multilabel_scores": Kind(lambda: se.Multilabel(threshold=[0.2, 0.4, 0.5, 0.6]), label_scores),
+    "binary_binned": Kind(lambda: se.Binary(scores="logit", max_bins=5), binary_scores),
+    "multiclass_tracked": Kind(
+        lambda: se.Multiclass(ignore=1, scores="logit", **TRACKED), class_scores
+    ),
+    "multilabel_tracked": Kind(
+        lambda: se.Multilabel(ignore=-1, **TRACKED), with_holes(label_scores, -1)
+    ),
     "multilabel_sets": Kind(se.Multilabel, label_sets),
 }
 

@@ -67,7 +67,7 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
 
 CRAFTS = {
     "negative": lambda array: -array - 2,
-    "huge": lambda array: array + 2**62,
+    "huge": lambda array: np.full_like(array, 2**63 - 1),
     "nan": lambda array: array * np.nan,
     "repeated": lambda array: np.concatenate([array, array]),
     "narrow": lambda array: array[:, 1:],

@@ -218,5 +218,13 @@ def _difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
         if value != theirs[name]:
             if isinstance(value, dict):
                 return _difference(value, theirs[name])
+            if isinstance(value, list) and isinstance(theirs[name], list):
+                ours, theirs = (
+                    {f"{name}[{i}]": v for i, v in enumerate(each)}
+                    for each in (value, theirs[name])
+                )
+                if len(ours) == len(theirs):
+                    return _difference(ours, theirs)
+                return f"{name} has {len(ours)} values in one and {len(theirs)} in the other"
             return f"{name} is {brief(value)} in one and {brief(theirs[name])} in the other"
     return ""

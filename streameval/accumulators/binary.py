@@ -8,22 +8,24 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from streameval.accumulators import settings
+from streameval.accumulators.scoring import Thresholded
 from streameval.accumulators.single_label import SingleLabel, read_matrix
 from streameval.counts.counts import Counts
 from streameval.counts.inbox import Second
-from streameval.counts.pieces import BINARY_PAIRS, ROWS
+from streameval.counts.pieces import BINARY_PAIRS, ROWS, Piece
+from streameval.counts.table import Table
 from streameval.errors import InputError, brief
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.blocks import Array, Block
 from streameval.inputs.columns import Column
 from streameval.inputs.labels import MISS, Distinct, equal_to, labels_in
 from streameval.inputs.scores import Scale, limits_of
-from streameval.inputs.vocabulary import Label, Vocabulary, unite_labels
+from streameval.inputs.vocabulary import Label, Vocabulary, named_label, unite_labels
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.evidence import Evidence
 
 
-class Binary(SingleLabel, kind="Binary"):
+class Binary(SingleLabel, Thresholded, kind="Binary"):
     """Evaluates a classifier that says whether each row is `positive`.
 
     The other label is `negative`, or the first other one in the stream. Rows whose true label is
@@ -42,9 +44,12 @@ class Binary(SingleLabel, kind="Binary"):
         ignore: Any = None,
         threshold: float | None = None,
         scores: Scale = "probability",
+        curves: bool = True,
+        calibration: bool = True,
+        max_bins: int | None = 65_536,
     ) -> None:
-        self._positive = settings.label("positive", positive)
-        negative = None if negative is None else settings.label("negative", negative)
+        self._positive = named_label("positive", positive)
+        negative = None if negative is None else named_label("negative", negative)
         self._ignore = settings.ignore(ignore)
         self._scale = settings.scale(scores)
         self._threshold = settings.threshold(threshold, self._scale)
@@ -54,14 +59,21 @@ class Binary(SingleLabel, kind="Binary"):
                 "positive, negative and ignore must differ, and the two labels be of one kind; "
                 f"they are {brief(positive)}, {brief(negative)} and {brief(ignore)}"
             )
+        self._tracking, tracked = settings.tracking(
+            "binary", self._scale, curves, calibration, max_bins
+        )
         chosen = {
             "positive": self._positive,
             "negative": negative,
             "ignore": self._ignore,
             "threshold": self._threshold,
-            "scores": self._scale,
+            **tracked,
         }
-        super().__init__(chosen, Counts(Vocabulary.found(named), (), {}), [ROWS, BINARY_PAIRS])
+        super().__init__(
+            chosen,
+            Counts(Vocabulary.found(named), (), {}),
+            [ROWS, BINARY_PAIRS, *self._tracking.pieces],
+        )
 
     @classmethod
     def from_confusion_matrix(
@@ -84,12 +96,9 @@ class Binary(SingleLabel, kind="Binary"):
             )
         return blank._holding_matrix(cells, names)
 
-    @property
-    def threshold(self) -> float:
-        """The least score that predicts the positive label."""
-        return self._threshold
-
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
+        if self._tracking.sketch:  # Each chunk's sketch has to be merged.
+            batch.chunk_scale = 2 if self._tracking.calibration else 8
         two_columns = 2 in scores.shape[1:] and scores.cells == 2 * batch.rows
         batch.add(
             scores, hint="; pass the positive label's column, as in y_score[:, 1]" * two_columns
@@ -143,13 +152,20 @@ class Binary(SingleLabel, kind="Binary"):
         if not len(chunk):
             return None
         labels, ids = self._encode(blocks, known)
+        tables = {}
         if "y_score" in chunk:
             scores = chunk.scores(self._scale)
             scores.check()
+            truth = ids[0].view(np.uint8)[:, None]
+            tables = self._tracking.count_cells(truth, scores, chunk.by, chunk.weights)
             if "y_pred" not in chunk:
                 ids.append(scores.reach(np.array(self._threshold)).view(np.int8))
-        tables = {BINARY_PAIRS: self._pair_table(chunk.by, labels, ids, chunk.weights)}
+        tables[BINARY_PAIRS] = self._pair_table(chunk.by, labels, ids, chunk.weights)
         return Counts.of_chunk(chunk, labels, tables)
+
+    def _tables_at(self, counts: Counts, matrices: Array) -> dict[Piece, Table]:
+        cells = Table(np.argwhere(np.ones((2, 2))), matrices.reshape(4, 1)).nonzero()
+        return {BINARY_PAIRS: cells if len(cells) else counts[BINARY_PAIRS]}
 
     def _inbox_limits(self, holds: Second, seen: Vocabulary) -> Array | None:
         limits = self._label_limits(seen)
@@ -186,7 +202,13 @@ class Binary(SingleLabel, kind="Binary"):
         keys = np.array([1 - positive, positive, MISS])[cells.keys]
         confusion = Confusion(keys, cells.values[:, 0], 2)
         return Evidence(
-            "binary", labels, counts.rows, counts.weighted, confusion, positive=positive
+            "binary",
+            labels,
+            counts.rows,
+            counts.weighted,
+            confusion,
+            positive=positive,
+            scored=self._scored(counts, np.arange(2)),
         )
 
     def _unseen_negative(self) -> Label:

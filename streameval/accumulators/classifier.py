@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator
 from streameval.counts.counts import Counts
-from streameval.errors import InputError
+from streameval.errors import InputError, brief
 from streameval.inputs.blocks import Array
 from streameval.inputs.vocabulary import Label
 from streameval.metrics import names
@@ -102,15 +103,21 @@ class Classifier(Accumulator):
         number: float | None = None,
     ) -> Any:
         evidence = self._evidence()
-        if average == "default":
-            choices = METRICS[name].averages_for(evidence.task)
-            if "binary" not in choices:
-                raise InputError(
-                    f"{self._kind} has no default average; pass one of {[*choices, None]}"
-                )
-            average = "binary"
-        values = Query(METRICS[name], average, labels, number, zero_division)(evidence)
+        query = self._query(evidence, name, average, labels)
+        values = replace(query, number=number, zero_division=zero_division)(evidence)
         return values if average is None else float(values)
+
+    def _query(
+        self, evidence: Evidence, name: str, average: AverageOrDefault, labels: Any
+    ) -> Query:
+        if not isinstance(average, str | None):
+            raise InputError(f"average={brief(average)} must be text or None; labels go in labels=")
+        if average == "default":
+            choices = [*METRICS[name].averages_for(evidence.task), None]
+            if "binary" not in choices:
+                raise InputError(f"{self._kind} has no default average; pass one of {choices}")
+            average = "binary"
+        return Query(METRICS[name], average, labels)
 
     def _summary(self) -> str:
         if not self.rows:

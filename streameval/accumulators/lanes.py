@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from streameval import kernels
-from streameval.accumulators.classifier import RowClassifier
+from streameval.accumulators.scoring import ScoreClassifier
 from streameval.counts import inbox, pairs
 from streameval.counts.counts import Counts, rows_table
 from streameval.counts.inbox import Inbox, Second
@@ -25,13 +25,11 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.blocks import Array, Block, Coded
 from streameval.inputs.labels import Ignore, equal_to
 from streameval.inputs.libraries import numpy_view
-from streameval.inputs.scores import Scale
 from streameval.inputs.vocabulary import Vocabulary
 
 
-class FastLanes(RowClassifier):
+class FastLanes(ScoreClassifier):
     _ignore: Ignore
-    _scale: Scale
     _pairs: Piece
 
     @abstractmethod

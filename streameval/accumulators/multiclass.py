@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -36,16 +36,29 @@ class Multiclass(SingleLabel, kind="Multiclass"):
     _headline = ("accuracy", "f1_macro")
     _pairs = PAIRS
 
-    def __init__(self, labels: Any = None, *, ignore: Any = None, scores: Scale = "raw") -> None:
+    def __init__(
+        self,
+        labels: Any = None,
+        *,
+        ignore: Any = None,
+        top_k: int | Sequence[int] = (),
+        scores: Scale = "raw",
+        curves: bool = False,
+        calibration: bool = False,
+        max_bins: int | None = 4_096,
+    ) -> None:
         vocabulary = settings.labels(labels)
         self._ignore = settings.ignore(ignore)
         self._scale = settings.scale(scores)
+        self._tracking, tracked = settings.tracking(
+            "multiclass", self._scale, curves, calibration, max_bins, top_k
+        )
         chosen = {
             "labels": vocabulary.describe() or None,
             "ignore": self._ignore,
-            "scores": self._scale,
+            **tracked,
         }
-        super().__init__(chosen, Counts(vocabulary, (), {}), [ROWS, PAIRS])
+        super().__init__(chosen, Counts(vocabulary, (), {}), [ROWS, PAIRS, *self._tracking.pieces])
 
     @classmethod
     def from_confusion_matrix(
@@ -59,6 +72,10 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         cells, names = read_matrix(matrix, labels, rows)
         return cls(names.values, **options)._holding_matrix(cells, names)
 
+    def top_k_accuracy(self, k: int) -> float:
+        """The share of rows whose true class is among their `k` best scores."""
+        return self._whole("top_{}_accuracy", settings.whole("k", k))
+
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
         scores = scores.classes_last(class_axis)
         if scores.shape == batch.shape != (1,) or scores.shape[-1:] in ((), (0,), (1,)):
@@ -66,6 +83,7 @@ class Multiclass(SingleLabel, kind="Multiclass"):
                 f"y_score has shape {scores.shape}, and needs a column per class; "
                 "for one score per row, use Binary"
             )
+        batch.chunk_scale = 1 / 4 if self._tracking.needs_every_score else 1
         batch.add(scores, wide=True, hint=" (or pass class_axis=1)" * (len(scores.shape) > 2))
 
     def _encode(
@@ -85,13 +103,15 @@ class Multiclass(SingleLabel, kind="Multiclass"):
             if known.fixed and not self._blank.labels.fixed:
                 error.problem += f" (undeclared, the score columns stand for {known})"
             raise
+        tables = {}
         if "y_score" in chunk:
             scores = chunk.scores(self._scale)
+            tables = self._tracking.count_classes(ids[0], scores, chunk.by, chunk.weights)
             if "y_pred" in chunk:
                 scores.check()
             else:
                 ids.append(self._as_predictions(scores.top(), labels))
-        tables = {PAIRS: self._pair_table(chunk.by, labels, ids, chunk.weights)}
+        tables[PAIRS] = self._pair_table(chunk.by, labels, ids, chunk.weights)
         return Counts.of_chunk(chunk, labels, tables)
 
     def _as_predictions(self, columns: Array, labels: Vocabulary) -> Array:
@@ -103,6 +123,8 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         return self._label_limits(seen) if seen.is_range or not seen.fixed else None
 
     def _post_scores(self, y_true: Any, y_score: Any) -> bool:
+        if self._tracking.pieces:
+            return False
         seen, scores = self._state.seen, numpy_view(y_score)
         if scores is None or not (_is_plain_matrix(scores) and seen.fixed and seen.is_range):
             return False
@@ -116,6 +138,8 @@ class Multiclass(SingleLabel, kind="Multiclass"):
     def _count_plain(self, batch: Batch, known: Vocabulary) -> Counts | None:
         if "y_score" not in batch.columns:
             return super()._count_plain(batch, known)
+        if self._tracking.pieces:
+            return None
         true, scores = (each.array for each in batch.columns.values())
         labels = known.of_columns(batch.columns["y_score"])
         if not (pairs.is_plain(true) and _is_plain_matrix(scores) and labels.is_range):
@@ -137,13 +161,20 @@ class Multiclass(SingleLabel, kind="Multiclass"):
 
     def _evidence_of(self, counts: Counts) -> Evidence:
         labels, cells = counts.labels, counts[PAIRS]
-        keys = cells.keys
+        keys, columns = cells.keys, np.arange(len(labels))
         # An ignored label may have a score column, and so an id, but it is no label of ours.
         for hidden in np.flatnonzero(equal_to(labels.values, self._ignore)):
             labels = Vocabulary(np.delete(labels.values, hidden), labels.fixed)
-            keys = keys - (keys > hidden)
+            keys, columns = keys - (keys > hidden), np.delete(columns, hidden)
         confusion = Confusion(keys, cells.values[:, 0], len(labels))
-        return Evidence("multiclass", labels, counts.rows, counts.weighted, confusion)
+        return Evidence(
+            "multiclass",
+            labels,
+            counts.rows,
+            counts.weighted,
+            confusion,
+            scored=self._scored(counts, columns),
+        )
 
 
 def _is_plain_matrix(scores: object) -> bool:

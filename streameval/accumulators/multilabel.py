@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from streameval.accumulators import settings
-from streameval.accumulators.classifier import RowClassifier, normalized
+from streameval.accumulators.classifier import normalized
+from streameval.accumulators.scoring import Thresholded
 from streameval.counts.counts import Counts
 from streameval.counts.multilabel import count_predictions, count_scores, indicators
-from streameval.counts.pieces import OVERLAPS, ROWS, TALLIES
+from streameval.counts.pieces import OVERLAPS, ROWS, TALLIES, UNKNOWN, Piece
+from streameval.counts.table import Table
 from streameval.errors import InputError
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.blocks import Array
@@ -24,7 +27,7 @@ from streameval.metrics.overlaps import Overlaps
 from streameval.metrics.tallies import Tallies
 
 
-class Multilabel(RowClassifier, kind="Multilabel"):
+class Multilabel(Thresholded, kind="Multilabel"):
     """Evaluates a classifier that gives each row any number of labels.
 
     `labels` is a count, or the labels in the order of the columns, or None to find them in the
@@ -41,27 +44,33 @@ class Multilabel(RowClassifier, kind="Multilabel"):
         *,
         ignore: Any = None,
         threshold: Any = None,
+        top_k: int | Sequence[int] = (),
         scores: Scale = "probability",
+        curves: bool = False,
+        calibration: bool = False,
+        max_bins: int | None = 4_096,
     ) -> None:
         self._ignore = settings.ignore(ignore)
         self._scale = settings.scale(scores)
-        self._threshold = settings.thresholds(threshold, self._scale)
+        vocabulary = settings.labels(labels)
+        self._threshold = settings.thresholds(threshold, self._scale, vocabulary)
         per_label = len(self._threshold) if isinstance(self._threshold, list) else None
-        vocabulary = settings.labels(per_label if labels is None else labels)
+        if labels is None:
+            vocabulary = settings.labels(per_label)
         if per_label not in (None, len(vocabulary)):
             raise InputError(f"threshold has {per_label} values for {len(vocabulary)} labels")
+        self._tracking, tracked = settings.tracking(
+            "multilabel", self._scale, curves, calibration, max_bins, top_k
+        )
         chosen = {
             "labels": vocabulary.describe() or None,
             "ignore": self._ignore,
             "threshold": self._threshold,
-            "scores": self._scale,
+            **tracked,
         }
-        super().__init__(chosen, Counts(vocabulary, (), {}), [ROWS, TALLIES, OVERLAPS])
-
-    @property
-    def threshold(self) -> float | list[float]:
-        """The least score that predicts a label: one for all, or one for each."""
-        return list(self._threshold) if isinstance(self._threshold, list) else self._threshold
+        super().__init__(
+            chosen, Counts(vocabulary, (), {}), [ROWS, TALLIES, OVERLAPS, *self._tracking.pieces]
+        )
 
     def update(
         self,
@@ -93,6 +102,15 @@ class Multilabel(RowClassifier, kind="Multilabel"):
         """The share of cells that are wrong."""
         return self._whole("hamming_loss")
 
+    def precision_at_k(self, k: int) -> float:
+        """The mean share of a row's `k` best-scored labels that are true."""
+        return self._whole("precision_at_{}", settings.whole("k", k))
+
+    def recall_at_k(self, k: int, zero_division: float = 0.0) -> float:
+        """The mean share of a row's true labels that are among its `k` best-scored."""
+        name = f"recall_at_{settings.whole('k', k)}"
+        return self.compute(name, zero_division=zero_division)[name]
+
     def confusion_matrix(
         self, labels: Any = None, normalize: Literal["true", "pred", "all"] | None = None
     ) -> Array:
@@ -122,6 +140,7 @@ class Multilabel(RowClassifier, kind="Multilabel"):
             if value is not None or name == "y_true"
         ]
         batch = Batch(columns[0].shape[:-1], lists_ids=ids)
+        batch.chunk_scale = 1 / 8 if self._tracking.needs_every_score else 1
         for given in columns:
             batch.add(given, wide=True)
         batch.add_per_row(sample_weight=sample_weight, mask=mask)
@@ -136,11 +155,24 @@ class Multilabel(RowClassifier, kind="Multilabel"):
             tables = count_predictions(truth, predicted[0], len(labels), by, weights)
         if "y_score" in chunk:
             truth, scores = indicators(truth, len(labels)), chunk.scores(self._scale)
-            if predicted:
-                scores.where(truth != IGNORED).check()
-            else:
+            if not predicted:
                 tables = count_scores(truth, scores, np.array(self._threshold), by, weights)
+            if predicted or self._tracking.pieces:
+                scores = scores.where(truth != IGNORED)
+                scores.check()
+                tables |= self._tracking.count_cells(truth, scores, by, weights)
         return Counts.of_chunk(chunk, labels, tables)
+
+    def _tables_at(self, counts: Counts, matrices: Array) -> dict[Piece, Table]:
+        old = counts[TALLIES]
+        tallies = matrices.astype(counts[OVERLAPS].values.dtype)
+        tallies[:, 0] = 0  # In place of true negatives go the ignored cells, which stay the same.
+        tallies[old.keys[:, 0], 0] = old.values[:, 0]
+        total = counts[OVERLAPS].values.sum(keepdims=True)
+        return {
+            TALLIES: Table(np.arange(len(tallies))[:, None], tallies),
+            OVERLAPS: Table(np.full((1, 3), UNKNOWN), total),
+        }
 
     def _fault(self, counts: Counts) -> str:
         rows, cells = counts[OVERLAPS], counts[TALLIES]
@@ -164,7 +196,13 @@ class Multilabel(RowClassifier, kind="Multilabel"):
         ignored, fp, fn, tp = outcomes
         tallies = Tallies.out_of(overlaps.total, tp, fp, fn, ignored)
         return Evidence(
-            "multilabel", counts.labels, counts.rows, counts.weighted, tallies, overlaps
+            "multilabel",
+            counts.labels,
+            counts.rows,
+            counts.weighted,
+            tallies,
+            overlaps,
+            scored=self._scored(counts, np.arange(len(counts.labels))),
         )
 
 

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from streameval.counts.calibration import Calibration
+from streameval.counts.pieces import HITS_AT_K, RANKS
+from streameval.counts.sketch import Sketch
+from streameval.counts.tracking import Tracking
 from streameval.errors import InputError, brief
 from streameval.inputs.blocks import as_numbers, is_row, python_scalar
 from streameval.inputs.columns import column
 from streameval.inputs.labels import Ignore
+from streameval.inputs.libraries import is_a
 from streameval.inputs.scores import Scale, limits_of
-from streameval.inputs.vocabulary import Label, Vocabulary, label_of
-
-
-def label(name: str, value: Any) -> Label:
-    try:
-        return label_of(value)
-    except ValueError as error:
-        raise InputError(f"{name}: {str(error).split(';')[0]}") from None
+from streameval.inputs.vocabulary import MAX_LABELS, Vocabulary, named_label
+from streameval.metrics.evidence import Task
 
 
 def labels(value: Any) -> Vocabulary:
@@ -32,7 +32,7 @@ def ignore(value: Any) -> Ignore:
     value = python_scalar(value)
     if value is None or (isinstance(value, float) and np.isfinite(value) and value % 1):
         return value
-    return label("ignore", value)
+    return named_label("ignore", value)
 
 
 def choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
@@ -74,12 +74,43 @@ def threshold(value: Any, scores: Scale) -> float:
     )
 
 
-def thresholds(value: Any, scores: Scale) -> float | list[float]:
+def thresholds(value: Any, scores: Scale, labels: Vocabulary) -> float | list[float]:
     """One threshold, or one per label."""
     if not is_row(value) and not hasattr(value, "__len__"):
         return threshold(value, scores)
     given = column("threshold", value)
     if len(given.shape) != 1:
         return threshold(value, scores)
+    if is_a(value, "pandas", "Series"):
+        replace(given, headers=list(value.index)).check_order(labels.tolist(), "the labels are")
     each = as_numbers("threshold", given.read(0, given.shape[0]))
     return [threshold(number, scores) for number in each.tolist()]
+
+
+def max_fpr(value: Any) -> float | None:
+    return None if value is None else number("max_fpr", value, np.finfo(float).tiny, 1)
+
+
+def tracking(
+    task: Task, scores: Scale, curves: Any, calibration: Any, max_bins: Any, top_k: Any = ()
+) -> tuple[Tracking, dict[str, Any]]:
+    """What to keep about scores, and the settings that say so."""
+    curves = choice("curves", curves, (False, True))
+    calibration = choice("calibration", calibration, (False, True))
+    if calibration and scores == "raw":
+        if task != "binary":
+            raise InputError('calibration=True needs scores="probability" or scores="logit"')
+        calibration = False  # There it is on by default, so nobody asked for it.
+    max_bins = None if max_bins is None else whole("max_bins", max_bins, least=2)
+    ks = sorted({whole("top_k", k) for k in (top_k if is_row(top_k) else [top_k])})
+    if ks and ks[-1] > MAX_LABELS:
+        raise InputError(f"top_k={ks[-1]} is more than the {MAX_LABELS:,} labels there can be")
+    mirrored = scores == "probability" or (task, scores) == ("multiclass", "logit")
+    kept = Tracking(
+        Sketch.of(task != "binary", max_bins, mirrored) if curves else None,
+        Calibration.of(task == "multilabel") if calibration else None,
+        tuple(ks),
+        (RANKS if task == "multiclass" else HITS_AT_K) if ks else None,
+    )
+    chosen = {"scores": scores, "curves": curves, "calibration": calibration, "max_bins": max_bins}
+    return kept, chosen if task == "binary" else chosen | {"top_k": ks}

@@ -162,6 +162,7 @@ def read_matrix(matrix: Any, labels: Any, rows: str) -> tuple[Array, Vocabulary]
     names = Vocabulary.declared(size if labels is None else labels)
     if len(names) != size:
         raise InputError(f"matrix has {size} rows, but there are {len(names)} labels")
+    given.check_order(names.tolist(), "the labels are")
     if settings.choice("rows", rows, ("true", "predicted")) == "predicted":
         cells = cells.T
     return cells.astype(np.float64 if (cells % 1).any() else np.int64, order="C"), names

@@ -101,7 +101,7 @@ class Counts:
         for piece, table in self.tables.items():
             table = table[np.flatnonzero(factors[table.keys[:, 0]])]
             values = table.values if piece == ROWS else table.values * factors[table.keys[:, :1]]
-            tables[piece] = Table.of(table.keys[:, 1:], values, "stable")
+            tables[piece] = Table.of(table.keys[:, 1:], values)
         return Counts.of(self.labels, self.keys[1:], tables)
 
     def pruned(self, labels_too: bool) -> Counts:

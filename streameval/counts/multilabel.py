@@ -88,8 +88,7 @@ def _label_slots(
 def _tables(
     keys: Array, tallies: Array, sizes: Array, by: list[Axis], weights: Array | None
 ) -> dict[Piece, Table]:
-    overlaps = [Axis(size, range(size.min(), size.max() + 1)) for size in sizes]
     return {
         TALLIES: Table(keys, tallies.astype(np.int64) if weights is None else tallies),
-        OVERLAPS: Table.count([*by, *overlaps], weights),
+        OVERLAPS: Table.count([*by, *map(Axis.of, sizes)], weights),
     }

@@ -59,5 +59,12 @@ BINARY_PAIRS = Piece("pairs", (range(2), range(MISS, 2)))
 TALLIES = _LabelTallies("tallies", (Ids.LABEL,), width=4)
 """For each label: ignored cells, false positives, false negatives, true positives."""
 
-OVERLAPS = _Overlaps("overlaps", (SIZES, SIZES, SIZES))
-"""Rows by how many labels were true, predicted, and both."""
+UNKNOWN = -1
+OVERLAPS = _Overlaps("overlaps", (range(UNKNOWN, SIZES.stop),) * 3)
+"""Rows by how many labels were true, predicted, and both. UNKNOWN once a threshold has moved."""
+
+RANKS = Piece("ranks", (SIZES,))
+"""Rows by how many classes outscore the true one, up to the largest k."""
+
+HITS_AT_K = _Overlaps("hits_at_k", (SIZES, SIZES, SIZES))
+"""Rows by k, how many labels were true, and how many of those are in the top k."""

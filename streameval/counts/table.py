@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
@@ -25,19 +25,30 @@ class Table:
     """(entries, value columns) of int64, or of float64 if rows were weighted."""
 
     @classmethod
-    def of(cls, keys: Array, values: Array, sort: Literal["stable"] | None = None) -> Table:
+    def written(cls, kernel: Callable[..., int], tables: Sequence[Table], *extra: Any) -> Table:
+        """The table that a kernel writes from others, with no more entries than they have."""
+        room, first = sum(map(len, tables)), tables[0]
+        dtype = np.result_type(*(table.values for table in tables))
+        keys = np.empty((room, first.keys.shape[1]), np.int64)
+        values = np.empty((room, first.values.shape[1]), dtype)
+        inputs = [a for t in tables for a in (t.keys, t.values.astype(dtype, copy=False))]
+        size = kernel(*inputs, *extra, keys, values)
+        for array in (keys, values):
+            array.resize((size, array.shape[1]), refcheck=False)
+        return cls(keys, values)
+
+    @classmethod
+    def of(cls, keys: Array, values: Array) -> Table:
         """From entries in any order, adding up those with equal keys."""
-        out_keys, out_values = np.empty(keys.shape, np.int64), np.empty(values.shape, values.dtype)
-        size = kernels.tables.collapse(keys, values, _order(keys, sort), out_keys, out_values)
-        return cls(out_keys, out_values).head(size)
+        return cls.written(kernels.tables.collapse, [cls(keys, values)], _order(keys))
 
     @classmethod
     def sum(cls, tables: Sequence[Table]) -> Table:
-        if len(tables) == 1:
-            return tables[0]
-        keys = np.concatenate([table.keys for table in tables])
-        # NumPy's stable sort merges runs that are already sorted.
-        return cls.of(keys, np.concatenate([table.values for table in tables]), "stable")
+        waiting = sorted(tables, key=len)
+        while len(waiting) > 1:  # The smallest two first, so that large tables are copied least.
+            pair, waiting = waiting[:2], waiting[2:]
+            insort(waiting, cls.written(kernels.tables.merge, pair), key=len)
+        return waiting[0]
 
     @classmethod
     def count(cls, axes: Sequence[Axis], weights: Array | None = None) -> Table:
@@ -70,12 +81,6 @@ class Table:
     def nbytes(self) -> int:
         return self.keys.nbytes + self.values.nbytes
 
-    def head(self, size: int) -> Table:
-        """The first entries, letting go of the memory of the rest."""
-        if size == len(self):
-            return self
-        return Table(self.keys[:size].copy(), self.values[:size].copy())
-
     def nonzero(self) -> Table:
         keep = np.zeros(len(self), bool)
         for column in self.values.T:
@@ -106,7 +111,7 @@ def slots_of(axes: Sequence[Axis], rows: int) -> tuple[Array, Array]:
         every_cell = np.arange(prod(len(axis.span) for axis in axes))
         return _keys_of(every_cell, axes), _cells(axes).astype(np.int32, copy=False)
     keys = _stacked([axis.ids for axis in axes])
-    order = _order(keys, None)
+    order = _order(keys)
     keys = keys[order]
     is_new = np.ones(rows, bool)
     is_new[1:] = (keys[1:] != keys[:-1]).any(axis=1)
@@ -151,10 +156,10 @@ def _stacked(columns: Sequence[Array]) -> Array:
     return np.stack(columns, axis=1, dtype=np.int64)
 
 
-def _order(keys: Array, sort: Literal["stable"] | None) -> Array:
+def _order(keys: Array) -> Array:
     """Sorts by one packed number where the keys' ranges allow, which is many times faster."""
     if keys.shape[1] == 1 or not len(keys):
-        return np.argsort(keys[:, 0], kind=sort)
+        return np.argsort(keys[:, 0])
     spans = [(int(column.min()), int(column.max()) + 1) for column in keys.T]
     if (
         prod(stop - start for start, stop in spans) >= 2**62
@@ -162,4 +167,4 @@ def _order(keys: Array, sort: Literal["stable"] | None) -> Array:
     ):
         return np.lexsort(keys.T[::-1])
     axes = [Axis(column, range(*span)) for column, span in zip(keys.T, spans, strict=True)]
-    return np.argsort(_cells(axes), kind=sort)
+    return np.argsort(_cells(axes))

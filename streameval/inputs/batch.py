@@ -28,6 +28,10 @@ class Axis(NamedTuple):
     ids: Array
     span: range
 
+    @classmethod
+    def of(cls, ids: Array) -> Axis:
+        return cls(ids, range(ids.min(), ids.max() + 1))
+
 
 KeyReader = Callable[["Chunk"], tuple[Vocabulary, Array]]
 
@@ -41,8 +45,8 @@ class Batch:
     """One for each wrapper around the accumulator, outermost first."""
     lists_ids: bool = False
     """Whether numeric multilabel rows list label ids."""
-    width: int = 1
-    """How many cells counting one row takes, where the columns do not show it."""
+    chunk_scale: float = 1
+    """Above 1 where each chunk has a high fixed cost, and below where it has large temporaries."""
 
     @property
     def rows(self) -> int:
@@ -50,7 +54,7 @@ class Batch:
 
     @property
     def cells(self) -> int:
-        return max(self.rows * self.width, *(each.cells for each in self.columns.values()))
+        return max(self.rows, *(each.cells for each in self.columns.values()))
 
     @property
     def work(self) -> int:
@@ -67,6 +71,8 @@ class Batch:
                 f"{given.name} has shape {given.shape}, but y_true has rows of shape {self.shape}; "
                 f"they must be the same{extra}{hint}"
             )
+        for other in self.columns.values():
+            fitted.check_order(other.headers, f"{other.name} has")
         self.columns[given.name] = fitted
 
     def add_per_row(self, **arguments: Any) -> None:
@@ -75,7 +81,8 @@ class Batch:
                 self.add(column(name, value), stretch=True)
 
     def chunks(self, start: int, stop: int) -> Iterator[Chunk]:
-        step = max(1, min(CHUNK_ROWS, CHUNK_CELLS * self.rows // max(self.cells, 1)))
+        usual = min(CHUNK_ROWS, CHUNK_CELLS * self.rows // max(self.cells, 1))
+        step = max(1, int(usual * self.chunk_scale))
         for first in range(start, stop, step):
             yield Chunk(self, first, min(first + step, stop))
 

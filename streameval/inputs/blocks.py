@@ -35,8 +35,8 @@ class Ragged:
     items: Block
     cells: Array | None = None
     """For rows of a sparse matrix, whose items are column numbers: the value stored at each."""
-    unordered: bool = False
-    """Whether rows were given as Python sets."""
+    sets: Array | None = None
+    """Marks the rows that were given as Python sets, if any were."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -115,8 +115,10 @@ def as_ragged(name: str, block: Block) -> Ragged:
             raise RowError(name, bare, problem)
         rows = [row.tolist() if hasattr(row, "tolist") else row for row in rows]
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    unordered = any(issubclass(kind, Set) for kind in kinds)
-    return Ragged(offsets, list(chain.from_iterable(rows)), unordered=unordered)
+    sets = None
+    if any(issubclass(kind, Set) for kind in kinds):
+        sets = np.array([isinstance(row, Set) for row in rows])
+    return Ragged(offsets, list(chain.from_iterable(rows)), sets=sets)
 
 
 def as_numbers(name: str, block: Block) -> Array:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import chain, filterfalse, pairwise
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from streameval.errors import InputError
+from streameval.errors import InputError, brief
 from streameval.inputs import libraries
-from streameval.inputs.blocks import Block, as_list, as_numbers, is_missing, is_row
+from streameval.inputs.blocks import Block, as_list, is_missing, is_numeric, is_row
 from streameval.inputs.libraries import is_a
 
 Shape = tuple[int, ...]
@@ -35,6 +36,17 @@ class Column:
     @property
     def cells(self) -> int:
         return prod(self.shape) if self.stored_cells is None else self.stored_cells
+
+    def check_order(self, expected: Sequence[Any], whose: str) -> None:
+        """Columns are taken by position, so the expected names in another order are a mistake."""
+        if len(self.headers) != len(expected):
+            return
+        ours, theirs = (list(map(str, names)) for names in (self.headers, expected))
+        if ours != theirs and set(ours) == set(theirs):
+            raise InputError(
+                f"{self.name} has its columns in the order {brief(ours)}, but {whose} "
+                f"{brief(theirs)}; reorder one of them"
+            )
 
     def whole(self) -> Any:
         """All of it as an array or tensor, to be reshaped."""
@@ -111,9 +123,9 @@ def of_columns(name: str, columns: Sequence[tuple[Any, Any]], rows: int) -> Colu
     parts = [column(name, values) for _, values in columns]
 
     def read(start: int, stop: int) -> Block:
-        if len(parts) == 1:
-            return [[value] for value in as_list(parts[0].read(start, stop))]
-        numbers = [as_numbers(name, part.read(start, stop)) for part in parts]
+        blocks = [part.read(start, stop) for part in parts]
+        if len(numbers := [block for block in blocks if is_numeric(block)]) < len(blocks):
+            return list(zip(*map(as_list, blocks), strict=True))
         return np.stack(numbers, axis=1) if parts else np.empty((stop - start, 0))
 
     alone = parts[0].array[:, None] if len(parts) == 1 and parts[0].array is not None else None
@@ -161,8 +173,14 @@ def _of_sequence(name: str, values: Any, convert: Callable[[Any], Block]) -> Col
     def read(start: int, stop: int) -> Block:
         return convert(values[start:stop])
 
-    head = (as_list(read(row, row + 1))[0] for row in range(min(len(values), 16)))
-    first: Any = next((row for row in head if not is_missing(row)), None)
+    # A row that will be dropped may be missing or empty, so the shape is that of one that is not.
+    starts = [0, *range(1, len(values), 1024), len(values)]
+    rows = chain.from_iterable(as_list(read(*span)) for span in pairwise(starts))
+    first: Any = None
+    for row in filterfalse(is_missing, rows):
+        first = row
+        if not is_row(row) or len(row):
+            break
     shape = [len(values)]
     while is_row(first):
         shape.append(len(first))
@@ -176,7 +194,10 @@ def _of_sparse(name: str, matrix: Any) -> Column:
     def read(start: int, stop: int) -> Block:
         return libraries.from_csr(name, rows, start, stop)
 
-    return Column(name, rows.shape, read, stored_cells=len(rows.data))
+    # Scores are made dense, a chunk at a time.
+    return Column(
+        name, rows.shape, read, stored_cells=None if name == "y_score" else len(rows.data)
+    )
 
 
 def _exported(name: str, value: Any) -> Any:

@@ -78,7 +78,8 @@ def from_polars(series: Any) -> Block:
         values = text.unique().drop_nulls()
         codes = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32)
         return Coded(codes.fill_null(len(values)).to_numpy(), [*values.to_list(), None])
-    if series.dtype == polars.Datetime or not (series.null_count() or series.dtype.is_nested()):
+    plain = not (series.null_count() or series.dtype.is_nested() or "128" in str(series.dtype))
+    if plain or series.dtype == polars.Datetime:
         return from_numpy(series.to_numpy())
     if series.dtype in (polars.List, polars.Array) and not series.null_count():
         rows = series.cast(polars.List(series.dtype.inner))

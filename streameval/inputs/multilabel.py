@@ -83,7 +83,15 @@ def _read(chunk: Chunk, name: str, ignore: Ignore) -> Array | Sets | Ragged:
         block = as_ragged(name, block)
         if block.cells is not None:
             return _sparse(name, block, block.cells, ignore)
-        if chunk.batch.lists_ids or block.unordered or _holds_text(block):
+        if chunk.batch.lists_ids or _holds_text(block):
+            return _without(name, block, ignore)
+        if block.sets is not None:
+            if len(lists := np.flatnonzero(~block.sets & (block.lengths > 0))):
+                raise RowError(
+                    name,
+                    lists,
+                    "lists numbers where other rows are sets; if they are labels, pass ids=True",
+                )
             return _without(name, block, ignore)
     hint = "; lists of label ids need ids=True"
     return _indicators(name, as_matrix(name, block, width, hint), ignore)

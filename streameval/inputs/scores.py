@@ -59,6 +59,27 @@ class Scores:
             self.check()
         return top
 
+    def best(self, k: int, skip: Array | None = None) -> Array:
+        """Each row's `k` best columns, in order. Ties go to the first, and cells to `skip` last."""
+        scores = self.values if skip is None else np.where(skip, -np.inf, self.values)
+        best = np.empty((len(scores), min(k, scores.shape[1])), np.int32)
+        kernels.argmax.several_largest(scores, best)
+        return best
+
+    def as_classes(self) -> Array:
+        """Scores that compare across rows: logits become probabilities."""
+        if self.scale != "logit":
+            return self.values
+        shares = self.values.astype(np.float64, order="C")
+        tops = shares.max(axis=1, keepdims=True)
+        if len(endless := np.flatnonzero(np.isinf(tops))):
+            raise RowError(
+                "y_score", endless, "the largest logit is infinite, so softmax is undefined"
+            )
+        with np.errstate(over="ignore"):
+            np.exp(np.subtract(shares, tops, out=shares), out=shares)
+        return np.divide(shares, shares.sum(axis=1, keepdims=True), out=shares)
+
     def reach(self, thresholds: Array) -> Array:
         """Whether each score is at least its threshold."""
         return self.values >= thresholds_for(thresholds, self.values.dtype)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -40,6 +40,16 @@ def label_of(value: Any) -> Label:
     if number != int(number):
         raise ValueError(f"{brief(value)} is not a whole number; scores go in y_score=")
     return int(number)
+
+
+def named_label(argument: str, value: Any) -> Label:
+    """A label that is given as a setting."""
+    try:
+        return label_of(value)
+    except ValueError:
+        raise InputError(
+            f"{argument}: {brief(value)} is not a label, which is an int or a str"
+        ) from None
 
 
 def packed(values: Sequence[Any] | Array) -> Array:
@@ -79,17 +89,13 @@ class Vocabulary:
         """From a number of labels, or a sequence of them."""
         if isinstance(labels, int | np.integer) and not isinstance(labels, bool):
             return cls.numbered(int(labels))
-        if isinstance(labels, Iterable) and not isinstance(labels, str | set | frozenset):
+        if isinstance(labels, Iterable) and not isinstance(labels, str | set | frozenset | Mapping):
             given = column(argument, labels if hasattr(labels, "shape") else list(labels))
         else:
-            need = "in order: use sorted()" if isinstance(labels, Set) else "as a count or a list"
-            raise InputError(f"{argument}={brief(labels)} must be given {need}")
+            raise InputError(f"{argument}={brief(labels)} must be a count or a list, in order")
         if len(given.shape) != 1 or not 0 < given.shape[0] <= MAX_LABELS:
             raise InputError(f"{argument} must be a flat list of 1 to {MAX_LABELS:,} labels")
-        try:
-            values = [label_of(value) for value in as_list(given.read(0, given.shape[0]))]
-        except ValueError as error:
-            raise InputError(f"{argument}: {str(error).split(';')[0]}") from None
+        values = [named_label(argument, each) for each in as_list(given.read(0, given.shape[0]))]
         if len(set(map(type, values))) > 1:
             raise InputError(f"{argument}={brief(values)} mixes text with numbers")
         if len(set(values)) < len(values):
@@ -132,20 +138,15 @@ class Vocabulary:
     def of_columns(self, matrix: Column) -> Vocabulary:
         """The labels that a matrix's columns stand for, given that these are known so far."""
         width = matrix.shape[-1]
-        if not self.fixed:
-            return Vocabulary.numbered(width)
-        if len(self) != width:
+        labels = self if self.fixed else Vocabulary.numbered(width)
+        if len(labels) != width:
             raise InputError(
                 f"{matrix.name} has {width} columns, but there are {len(self)} labels ({self}); "
                 "give one column per label"
             )
-        headers = list(matrix.headers)
-        if headers and headers != (labels := self.tolist()) and set(headers) == set(labels):
-            raise InputError(
-                f"{matrix.name} has its columns in the order {brief(headers)}, but the labels are "
-                f"{brief(labels)}; reorder one of them"
-            )
-        return self
+        if matrix.headers:
+            matrix.check_order(labels.tolist(), "the labels are")
+        return labels
 
     def find(self, values: Sequence[Any] | Array) -> Array:
         """The id of each value, or ABSENT."""

@@ -7,9 +7,29 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from streameval.kernels import argmax, codes, inbox, jit, multilabel, pairs, tables
+    from streameval.kernels import (
+        argmax,
+        calibration,
+        codes,
+        inbox,
+        jit,
+        multilabel,
+        pairs,
+        sketch,
+        tables,
+    )
 
-__all__ = ["argmax", "codes", "inbox", "jit", "multilabel", "pairs", "tables"]
+__all__ = [
+    "argmax",
+    "calibration",
+    "codes",
+    "inbox",
+    "jit",
+    "multilabel",
+    "pairs",
+    "sketch",
+    "tables",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -25,3 +25,20 @@ def first_largest(scores: In, lanes: Width, out: Out) -> bool:
             best = top if top > best else best
         out[row] = winner - start + simd.first(simd.at_least(scores, winner, lanes, best))
     return ordered
+
+
+@Kernel
+def several_largest(scores: In, out: Out) -> None:
+    """Fill each row of `out` with the best columns in order. Ties go to the first column."""
+    room = out.shape[1]
+    for row in range(len(scores)):
+        worst = scores[row, 0]
+        for column in range(scores.shape[1]):
+            score = scores[row, column]
+            if column < room or score > worst:
+                place = min(column, room - 1)
+                while place and score > scores[row, out[row, place - 1]]:
+                    out[row, place] = out[row, place - 1]
+                    place -= 1
+                out[row, place] = column
+                worst = scores[row, out[row, min(column, room - 1)]]

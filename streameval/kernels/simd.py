@@ -154,3 +154,13 @@ def word(_: Any, array: Any, at: Any) -> Any:
         return builder.bitcast(_Lanes(context, builder, 8).load(array, *args), _I64)
 
     return types.uint64(array, types.int64), emit
+
+
+@_operation
+def bit_length(_: Any, number: Any) -> Any:
+    """64 for a negative number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(_I64(64), builder.ctlz(args[0], ir.IntType(1)(0)))
+
+    return types.uint64(types.int64), emit

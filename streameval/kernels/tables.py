@@ -35,3 +35,25 @@ def count_cells(outer: In, inner: In, stride: int, origin: int, sums: Out) -> No
         sums[
             min(np.uint64(np.int64(outer[row]) * stride + np.int64(inner[row]) - origin), last)
         ] += 1
+
+
+@Kernel
+def merge(a_keys: In, a_values: In, b_keys: In, b_values: In, keys: Out, values: Out) -> int:
+    """Add two sorted tables. Returns how many entries the sum has."""
+    a = b = size = np.uint64(0)
+    a_size, b_size, one = np.uint64(len(a_keys)), np.uint64(len(b_keys)), np.uint64(1)
+    while a < a_size or b < b_size:
+        take_a, take_b = a < a_size, b < b_size
+        if take_a and take_b:
+            column = 0
+            while column < keys.shape[1] - 1 and a_keys[a, column] == b_keys[b, column]:
+                column += 1
+            take_a = a_keys[a, column] <= b_keys[b, column]
+            take_b = a_keys[a, column] >= b_keys[b, column]
+        for column in range(keys.shape[1]):
+            keys[size, column] = a_keys[a, column] if take_a else b_keys[b, column]
+        for column in range(values.shape[1]):
+            from_a = a_values[a, column] if take_a else 0
+            values[size, column] = from_a + (b_values[b, column] if take_b else 0)
+        a, b, size = a + np.uint64(take_a), b + np.uint64(take_b), size + one
+    return int(np.int64(size))

@@ -40,7 +40,13 @@ class Confusion:
 
         hit = self.true == self.predicted
         fp = by(self.predicted, ~hit & (self.predicted != MISS))
-        return Tallies.out_of(self.total[..., None], by(self.true, hit), fp, by(self.true, ~hit))
+        total = self.total[..., None]
+        tallies = Tallies.out_of(total, by(self.true, hit), fp, by(self.true, ~hit))
+        # Subtracting loses a small remainder, so add that up instead. At most four labels have one.
+        for label in np.flatnonzero(np.atleast_2d(2 * tallies.tn < total).any(axis=0)):
+            elsewhere = (self.true != label) & (self.predicted != label)
+            tallies.tn[..., label] = self.weight[..., elsewhere].sum(axis=-1)
+        return tallies
 
     @property
     def missed(self) -> Array:

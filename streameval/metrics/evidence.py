@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -9,10 +10,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from streameval.errors import InputError, brief
-from streameval.inputs.blocks import Array
+from streameval.inputs.blocks import Array, is_row
 from streameval.inputs.vocabulary import ABSENT, Label, Vocabulary
 from streameval.metrics.confusion import Confusion
+from streameval.metrics.curves import Bounded, Steps
 from streameval.metrics.overlaps import Overlaps
+from streameval.metrics.scored import Scored
 from streameval.metrics.tallies import Rate, Tallies, mean, ratio
 
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
@@ -29,6 +32,12 @@ class Evidence:
     """A confusion matrix for single-label tasks, and only per-label tallies for the others."""
     overlaps: Overlaps | None = None
     positive: int | None = None
+    scored: Scored | None = None
+
+    @property
+    def scores(self) -> Scored:
+        assert self.scored is not None
+        return self.scored
 
     @property
     def confusion(self) -> Confusion:
@@ -55,6 +64,8 @@ class Evidence:
 
     def ids(self, labels: Any) -> Array:
         """The ids of chosen labels. One that the stream has yet to show is ABSENT."""
+        if not is_row(labels) and not hasattr(labels, "__len__"):
+            raise InputError(f"labels={brief(labels)} must be a list of labels")
         chosen = Vocabulary.declared(labels)
         ids = self.labels.find(chosen.values)
         unlike = len(self.labels) and chosen.is_text != self.labels.is_text
@@ -94,3 +105,28 @@ class Evidence:
         return (
             mean(values, tallies.support if average == "weighted" else 1.0) if average else values
         )
+
+    def steps(self, ids: Array | None) -> Steps:
+        """The sketch of one label, or of the cells of several together."""
+        if self.task == "binary" and ids is not None and ids.tolist() != [self.positive]:
+            raise InputError("Binary keeps curves for the positive label only")
+        if ids is not None and (ids == ABSENT).any():
+            raise InputError("there are no scores for that label")
+        return self.scores.steps(None if self.task == "binary" else ids)
+
+    def area(self, area: Callable[[Steps], Bounded], average: Average, ids: Array | None) -> Array:
+        """A curve's area under one of the averages: its estimate, its low end and its high end."""
+        if self.task == "binary":
+            ends = np.array(area(self.steps(ids)))
+            return ends if average else ends[:, None]
+        if ids is None:
+            every = average in (None, "micro")
+            ids = np.arange(len(self.labels)) if every else self.averaged_ids
+        if average == "micro":
+            return np.array(area(self.steps(ids)))
+        ends = np.reshape([area(self.steps(label)) for label in ids[:, None]], (-1, 3)).T
+        if average is None:
+            return ends
+        # As in scikit-learn, an undefined area spoils the mean unless its label has no weight.
+        shares = self.tallies.support[ids] if average == "weighted" else np.ones(len(ids))
+        return ratio(ends[:, shares > 0] @ shares[shares > 0], shares.sum())

@@ -14,13 +14,16 @@ import numpy as np
 from streameval.errors import InputError, brief
 from streameval.inputs.blocks import Array
 from streameval.inputs.vocabulary import Label
-from streameval.metrics import confusion, overlaps
+from streameval.metrics import confusion, curves, overlaps
+from streameval.metrics.curves import Bounded, Steps
 from streameval.metrics.evidence import Average, Evidence, Task
+from streameval.metrics.scored import WIDE, Option, Scored
 from streameval.metrics.tallies import RATES, Rate, fbeta
 
 SINGLE: tuple[Task, ...] = ("binary", "multiclass")
 MULTILABEL: tuple[Task, ...] = ("multilabel",)
-ALL = SINGLE + MULTILABEL
+ROW_TASKS = SINGLE + MULTILABEL
+ALL = ROW_TASKS
 
 OVER_LABELS: tuple[Average, ...] = ("binary", "macro", "micro", "weighted")
 OVER_ROWS_TOO: tuple[Average, ...] = (*OVER_LABELS, "samples")
@@ -41,8 +44,12 @@ class Metric:
     numbers: Callable[[Evidence], tuple[float | None, ...]] = lambda evidence: (None,)
     """The numbers with which it is listed."""
     higher_is_better: bool = True
+    needs: Option | None = None
+    """The option that tracks it. None for a count metric."""
 
     def averages_for(self, task: Task) -> list[Average]:
+        if task == "binary" and self.needs == "curves":
+            return ["binary"]
         return [each for each in self.averages if _ONLY_FOR.get(each, task) == task]
 
 
@@ -55,6 +62,8 @@ class Query:
     labels: Any = None
     number: float | None = None
     zero_division: float = 0.0
+    end: str = "estimate"
+    """Or "low" or "high", for the bounds of a curve's area."""
 
     @property
     def name(self) -> str:
@@ -66,11 +75,23 @@ class Query:
 
     def __call__(self, evidence: Evidence) -> Array:
         self.check(evidence.task)
+        if reason := self.lacks(evidence):
+            raise InputError(f"{self.name} {reason}")
         values = self.metric.formula(evidence, self)
         counted = evidence.total > 0
         return np.where(
             counted if counted.ndim == values.ndim else counted[..., None], values, np.nan
         )
+
+    def lacks(self, evidence: Evidence) -> str:
+        """Why this state cannot answer, or nothing if it can."""
+        if self.metric.needs:
+            scored = evidence.scored
+            return scored.lacks(self.metric.needs, self.number) if scored else "needs scores"
+        by_row = self.average == "samples" or self.metric.name == "subset_accuracy"
+        if by_row and evidence.overlaps and not evidence.overlaps.known:
+            return "needs each row's predictions, which at_threshold cannot recover"
+        return ""
 
     def check(self, task: Task) -> None:
         if task not in self.metric.tasks:
@@ -87,17 +108,17 @@ class Query:
             raise InputError(f"zero_division is 0, 1 or NaN, not {brief(self.zero_division)}")
 
 
-def _rate(name: str, averages: tuple[Average, ...], **options: Any) -> Metric:
+def _rate(name: str, averages: tuple[Average, ...], bounded: bool = True, **options: Any) -> Metric:
     def formula(evidence: Evidence, query: Query) -> Array:
         rate: Rate = RATES[name] if query.number is None else fbeta(query.number)
-        undefined = np.nan if "likelihood" in name else query.zero_division
+        undefined = query.zero_division if bounded else np.nan
         return evidence.rate(rate, query.average, query.ids(evidence), undefined)
 
     return Metric(name, ALL, formula, averages, **options)
 
 
-def _diagnostic(name: str, higher_is_better: bool = True) -> Metric:
-    return _rate(name, OVER_LABELS, listed_averages=("binary",), higher_is_better=higher_is_better)
+def _diagnostic(name: str, **options: Any) -> Metric:
+    return _rate(name, OVER_LABELS, listed_averages=("binary",), **options)
 
 
 def _weighted_kappa(power: int) -> Callable[[Evidence, Query], Array]:
@@ -114,6 +135,36 @@ def _weighted_kappa(power: int) -> Callable[[Evidence, Query], Array]:
 def _subset_accuracy(evidence: Evidence, query: Query) -> Array:
     assert evidence.overlaps is not None
     return overlaps.subset_accuracy(evidence.overlaps)
+
+
+def _area(name: str, area: Callable[[Steps, Query], Bounded]) -> Metric:
+    def formula(evidence: Evidence, query: Query) -> Array:
+        ends = evidence.area(lambda steps: area(steps, query), query.average, query.ids(evidence))
+        if query.end == "estimate" and (ends[2] - ends[1] > WIDE).any():
+            evidence.scores.on_wide_bounds()
+        return ends[Bounded._fields.index(query.end), ...]
+
+    return Metric(name, ROW_TASKS, formula, OVER_LABELS, needs="curves")
+
+
+def _loss(name: str, formula: Callable[[Evidence, Query], Array]) -> Metric:
+    return Metric(name, ROW_TASKS, formula, higher_is_better=False, needs="calibration")
+
+
+def _brier(evidence: Evidence, query: Query) -> Array:
+    # As in scikit-learn, two classes are scored as one probability.
+    halved = evidence.task == "multiclass" and len(evidence.scores.counts.labels) == 2
+    return evidence.scores.brier(query.ids(evidence)) / (2 if halved else 1)
+
+
+def _at_k(name: str, task: Task, formula: Callable[[Scored, float, float], Array]) -> Metric:
+    return Metric(
+        name,
+        (task,),
+        lambda e, q: formula(e.scores, q.number or 0, q.zero_division),
+        numbers=lambda evidence: evidence.scores.tracking.top_k,
+        needs="top_k",
+    )
 
 
 _TABLE = [
@@ -138,8 +189,16 @@ _TABLE = [
     _diagnostic("npv"),
     _diagnostic("fpr", higher_is_better=False),
     _diagnostic("fnr", higher_is_better=False),
-    _diagnostic("positive_likelihood_ratio"),
-    _diagnostic("negative_likelihood_ratio", higher_is_better=False),
+    _diagnostic("positive_likelihood_ratio", bounded=False),
+    _diagnostic("negative_likelihood_ratio", bounded=False, higher_is_better=False),
+    _area("roc_auc", lambda steps, query: curves.roc_auc(steps, query.number)),
+    _area("average_precision", lambda steps, query: curves.average_precision(steps)),
+    _loss("log_loss", lambda e, q: e.scores.log_loss(q.ids(e))),
+    _loss("brier", _brier),
+    _loss("ece", lambda e, q: e.scores.ece(q.ids(e), q.number or 15)),
+    _at_k("top_{}_accuracy", "multiclass", lambda s, k, _: s.top_k_accuracy(k)),
+    _at_k("precision_at_{}", "multilabel", lambda s, k, zero: s.hit_rate(k, False, zero)),
+    _at_k("recall_at_{}", "multilabel", lambda s, k, zero: s.hit_rate(k, True, zero)),
 ]
 METRICS = {metric.name: metric for metric in _TABLE}
 
@@ -156,14 +215,17 @@ def listed(evidence: Evidence) -> Iterator[Query]:
             ]
             for number in metric.numbers(evidence):
                 for average in averages if metric.averages else [None]:
-                    yield Query(metric, average, number=number)
+                    if not (query := Query(metric, average, number=number)).lacks(evidence):
+                        yield query
 
 
 def parse(name: str, evidence: Evidence) -> Query:
     """The query that a name such as "f2_macro" or "recall[spam]" stands for."""
-    query, label = _parsed(name) if isinstance(name, str) else (None, None)
+    if not isinstance(name, str):
+        raise InputError(f"{brief(name)} is not a metric's name; to ask for a list, use *names")
+    query, label = _parsed(name)
     if query is None:
-        close = difflib.get_close_matches(str(name), [each.name for each in listed(evidence)], 3)
+        close = difflib.get_close_matches(name[:100], [each.name for each in listed(evidence)], 3)
         hint = f"did you mean {' or '.join(close)}?" if close else "compute() lists the usual ones"
         raise InputError(f"there is no metric named {brief(name)}; {hint}")
     if label is not None:
@@ -181,7 +243,7 @@ def parse(name: str, evidence: Evidence) -> Query:
 def value(query: Query, evidence: Evidence) -> Array:
     """The one number that a parsed name stands for."""
     values = query(evidence)
-    return values if query.labels is None else values[..., 0]
+    return values[..., 0] if query.metric.averages and query.average is None else values
 
 
 def queries(
@@ -203,12 +265,16 @@ def _parsed(name: str) -> tuple[Query | None, str | None]:
     stem, average, label = parts.groups()
     number = _NUMBER.search(stem)
     metric = METRICS.get(_NUMBER.sub("{}", stem, 1))
-    if metric is None or "{" in stem or not (metric.averages or (average, label) == (None, None)):
+    if metric is None or "{" in stem or (average and not metric.averages):
+        return None, None
+    if label is not None and not (metric.averages or metric.needs == "calibration"):
         return None, None
     return Query(metric, average, number=float(number[0]) if number else None), label
 
 
 def _label_named(text: str, evidence: Evidence) -> Label:
+    if not evidence.labels.is_text:
+        text = {"True": "1", "False": "0"}.get(text, text)
     numeric = not evidence.labels.is_text and re.fullmatch(r"-?[0-9]{1,18}", text)
     label: Label = int(text) if numeric else text
     if evidence.rows and evidence.labels.find([label])[0] < 0:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streameval.counts.pieces import UNKNOWN
 from streameval.inputs.blocks import Array
 from streameval.metrics.tallies import Tallies, ratio
 
@@ -17,6 +18,10 @@ class Overlaps:
     shared: Array
     weight: Array
     """Kinds of row are the last axis."""
+
+    @property
+    def known(self) -> bool:
+        return not (self.true == UNKNOWN).any()
 
     @property
     def total(self) -> Array:

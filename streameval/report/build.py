@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from streameval.metrics import names
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.names import METRICS, Query
+from streameval.metrics.scored import WIDE
 from streameval.report.layout import amount, counted
 from streameval.report.report import Report
 
@@ -29,7 +31,9 @@ def report_of(evidence: Evidence) -> Report:
     table |= {name: query(evidence)[ids].tolist() for name, query in _PER_LABEL.items()}
     table["support"] = evidence.tallies.support[ids].tolist()
     metrics = names.values(names.queries((), evidence), evidence)
-    return Report(evidence.task, evidence.rows, metrics, table, list(_notes(evidence)))
+    return Report(
+        evidence.task, evidence.rows, metrics, table, [*_notes(evidence), *_curve_notes(evidence)]
+    )
 
 
 def _notes(evidence: Evidence) -> Iterator[str]:
@@ -52,6 +56,24 @@ def _notes(evidence: Evidence) -> Iterator[str]:
         yield f"{counted(len(never), 'label')} {were} never predicted: {_some(never)}."
     if evidence.weighted:
         yield "Rows are weighted, so support is a sum of weights."
+
+
+def _curve_notes(evidence: Evidence) -> Iterator[str]:
+    areas = [query for query in names.listed(evidence) if query.metric.needs == "curves"]
+    if not areas or not evidence.total:
+        return
+    for query in [] if evidence.scores.exact else areas:
+        low, high = (float(replace(query, end=end)(evidence)) for end in ("low", "high"))
+        if high - low > WIDE:
+            yield f"{query.name} lies between {low:.4f} and {high:.4f}; see max_bins."
+    ids = evidence.averaged_ids
+    tallies = evidence.tallies_of(ids)
+    if len(
+        one_sided := evidence.labels.values[
+            ids[(tallies.support == 0) | (tallies.tn + tallies.fp == 0)]
+        ]
+    ):
+        yield f"ROC AUC is undefined for labels that are always or never true: {_some(one_sided)}."
 
 
 def _some(labels: Array, most: int = 5) -> str:

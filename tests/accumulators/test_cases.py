@@ -123,6 +123,16 @@ def test_mcc_of_large_counts():
     assert huge.mcc() == approx(50 / np.sqrt(80 * 70), rel=1e-12)
 
 
+def test_very_unequal_weights_keep_their_true_negatives():
+    acc = se.Binary().update([1, 0, 0, 1], [1, 0, 1, 0], sample_weight=[1e12, 0.01, 0.01, 0.01])
+    assert (acc.specificity(), acc.mcc()) == approx((0.5, 0.5), rel=1e-12)
+
+
+def test_dropped_rows_do_not_decide_the_shape():
+    acc = se.Multiclass(2, ignore=-1).update([-1] * 40 + [1], y_score=[[], None] * 20 + [[0, 1]])
+    assert acc.accuracy() == 1
+
+
 def test_thresholds_compare_in_float64():
     scores = np.float32([0.7, 0.3])  # Just under 0.7, and just over 0.3.
     assert se.Binary(threshold=0.7).update([1, 1], y_score=scores).recall() == 0
@@ -145,7 +155,11 @@ def test_shards_that_met_different_labels_merge():
     [
         (se.Binary(), se.Binary(threshold=0.9), "threshold is 0.5 in one and 0.9 in the other"),
         (se.Binary(), se.Multiclass(), "kind is 'Binary' in one and 'Multiclass'"),
-        (se.Multiclass(["a", "b"]), se.Multiclass(["b", "a"]), "labels is"),
+        (
+            se.Multiclass(["a", "b"]),
+            se.Multiclass(["b", "a"]),
+            r"labels\[0\] is 'a' in one and 'b'",
+        ),
         (se.Binary(), [se.Binary()], r"\*shards"),
     ],
 )

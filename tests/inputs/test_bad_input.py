@@ -11,6 +11,7 @@ import streameval as se
 
 a = np.array
 NAN = float("nan")
+FRAME = pd.DataFrame({"a": [1, 0], "b": [0, 1]})
 
 
 def damaged_csr():
@@ -55,6 +56,9 @@ BATCHES = [
     (se.Binary(), ([0.3, 0.8], [0, 1]), {}, "y_true, row 0: 0.3 .* y_score="),
     (se.Binary(), ([0, 1],), {"y_score": np.eye(2)}, r"\[:, 1\]"),
     (se.Binary(), (a([0, 1]),), {"y_score": a([0.1, 1.4])}, 'row 1: 1.4 .* scores="logit"'),
+    (se.Multiclass(), ([1],), {"y_score": pl.DataFrame({"1": [1], "0": [0]})}, "order"),
+    (se.Multilabel(), (FRAME, FRAME[["b", "a"]]), {}, "y_pred has its columns in the order"),
+    (se.Multilabel(2), ([[0, 1], set()], [{1}, set()]), {}, "row 0: .* ids=True"),
     (se.Multilabel(), ([[0, 2]], [[0, 1]]), {}, "y_true, row 0: 2.* ids=True"),
     (se.Multilabel(), (a([[0, 256]]), a([[0, 1]])), {}, "256 is not 0 or 1"),
     (se.Multilabel(), ([[0, 1], [1]], [[0, 1], [0, 1]]), {}, "row 1: .* ids=True"),
@@ -130,10 +134,14 @@ def test_waiting_labels_are_checked_against_later_columns():
         (lambda: se.Multiclass(10**12), "from 1 to"),
         (lambda: se.Multiclass("abc"), "count or a list"),
         (lambda: se.Multiclass({"a", "b"}), "in order"),
+        (lambda: se.Multiclass({"dog": 1, "cat": 0}), "in order"),
+        (lambda: se.Multiclass.from_confusion_matrix(FRAME, ["b", "a"]), "order"),
+        (lambda: se.Multilabel(["b", "a"], threshold=FRAME.mean()), "order"),
+        (lambda: se.Multiclass(3).recall("macro", labels=2), "must be a list"),
         (lambda: se.Multiclass([1, True]), "repeats 1"),
         (lambda: se.Multiclass(["a", 1]), "mixes text"),
         (lambda: se.Multiclass(scores="logits"), "scores='logits' is not one of"),
-        (lambda: se.Binary(ignore=NAN), "ignore: the label is missing"),
+        (lambda: se.Binary(ignore=NAN), "ignore: nan is not a label"),
         (lambda: se.Binary(threshold=2), "threshold=2"),
         (lambda: se.Binary(1, negative=1), "must differ"),
         (lambda: se.Multilabel(3, threshold=[0.1, 0.2]), "2 values for 3 labels"),

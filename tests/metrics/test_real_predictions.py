@@ -58,6 +58,44 @@ def test_ecg(dataset):
     check(acc, expected["dnn.csv"], 16)
 
 
+def test_hpc_cv_scores(dataset):
+    folder, expected = dataset("hpc_cv")
+    frame, labels = pd.read_csv(folder / "hpc_cv.csv"), ["VF", "F", "M", "L"]
+    template = se.Multiclass(labels, scores="probability", curves=True, calibration=True, top_k=2)
+    acc = from_shuffled_shards(template, y_true=frame.obs.array, y_score=frame[labels].values)
+    theirs = {"brier": "brier_multiclass_sum", "top_2_accuracy": "top2_accuracy"}
+    theirs |= {f"roc_auc_{each}": f"roc_auc_ovr_{each}" for each in ("macro", "weighted")}
+    check(acc, expected | {ours: expected[name] for ours, name in theirs.items()}, 19)
+    assert acc.exact
+
+
+def test_nfl_elo(dataset):
+    folder, expected = dataset("nfl_elo")
+    games = pd.read_csv(folder / "nfl_games.csv")
+    acc = from_shuffled_shards(
+        se.Binary(ignore=0.5), y_true=games.result1.values, y_score=games.elo_prob1.values
+    )
+    check(acc, expected["all"], 13)
+    assert acc.rows == expected["all"]["n"]
+
+
+def test_ecg_scores(dataset):
+    folder, expected = dataset("ecg")
+    true, scores = pd.read_csv(folder / "gold_standard.csv").values, np.load(folder / "model_1.npy")
+    acc = from_shuffled_shards(se.Multilabel(curves=True), y_true=true, y_score=scores)
+    check(acc, expected["model_1.npy"], 6)
+    assert acc.roc_auc(None) == close(expected["model_1.npy"]["roc_auc_per_label"])
+
+
+def test_imagenet_confidence(dataset):
+    folder, expected = dataset("imagenet")
+    rows = pd.read_csv(folder / "gluon_senet154.csv")
+    acc = se.Binary().update(rows.true_label == rows.pred_label, y_score=rows.confidence)
+    assert [acc.ece(n) for n in (10, 15, 20)] == close(
+        [expected[f"numpy_ece_{n}_bins"] for n in (10, 15, 20)]
+    )
+
+
 def test_audioset(dataset):
     folder, expected = dataset("audioset")
     true, predicted = (
