@@ -18,7 +18,7 @@ from streameval.errors import InputError, brief
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.blocks import Array, Block
 from streameval.inputs.columns import Column
-from streameval.inputs.labels import MISS, Distinct, equal_to, labels_in
+from streameval.inputs.labels import MISS, Distinct, equal_to, flags_of, labels_in
 from streameval.inputs.scores import Scale, limits_of
 from streameval.inputs.vocabulary import Label, Vocabulary, named_label, unite_labels
 from streameval.metrics.confusion import Confusion
@@ -98,7 +98,7 @@ class Binary(SingleLabel, Thresholded, kind="Binary"):
 
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
         if self._tracking.sketch:  # Each chunk's sketch has to be merged.
-            batch.chunk_scale = 2 if self._tracking.calibration else 8
+            batch.chunk_scale = 2 if self._tracking.calibration else 10
         two_columns = 2 in scores.shape[1:] and scores.cells == 2 * batch.rows
         batch.add(
             scores, hint="; pass the positive label's column, as in y_score[:, 1]" * two_columns
@@ -108,6 +108,12 @@ class Binary(SingleLabel, Thresholded, kind="Binary"):
         self, blocks: Mapping[str, Block], known: Vocabulary
     ) -> tuple[Vocabulary, list[Array]]:
         """Ids are 1 for the positive label and 0 for the other."""
+        if self._positive == 1 and self._ignore != 0 and known.tolist() in ([1], [0, 1]):
+            flags = [flags_of(block) for block in blocks.values()]
+            if all(each is not None for each in flags):
+                ids = [each for each in flags if each is not None]
+                has_zero = len(known) == 1 and not all(each.all() for each in ids)
+                return Vocabulary.found([0, 1]) if has_zero else known, ids
         columns = [labels_in(name, block, self._ignore) for name, block in blocks.items()]
         pair = known.tolist()
         if len(pair) == 1:

@@ -12,7 +12,7 @@ from streameval.counts.pairs import is_plain
 from streameval.inputs.blocks import Array
 
 MAX_BATCH_ROWS = 1 << 12
-MAX_ENTRIES = 1 << 16
+MAX_ENTRIES = 120_000
 MAX_MATRIX_SIZE = 128
 
 Second: TypeAlias = Literal["label", "top column", "score"]

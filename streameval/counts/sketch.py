@@ -40,7 +40,10 @@ class Sketch(Piece):
         ends = np.zeros(2 * len(groups) * width, np.int64)
         runs = np.empty(scores.size, scores.dtype)
         run_weights = np.empty(0 if weights is None else scores.size, each.dtype)
-        kernels.sketch.lay_out(truth, scores, slots, each, ends, runs, run_weights)
+        if by or weights is not None or len(self.columns) > 1:
+            kernels.sketch.lay_out(truth, scores, slots, each, ends, runs, run_weights)
+        else:
+            ends[:] = kernels.sketch.split_in_two(truth[:, 0], scores[:, 0], runs), len(runs)
         _sort_runs(runs, run_weights, ends)
 
         room = np.minimum(np.diff(ends[1::2], prepend=0), 4 * self.max_bins).sum()

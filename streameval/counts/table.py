@@ -44,10 +44,11 @@ class Table:
 
     @classmethod
     def sum(cls, tables: Sequence[Table]) -> Table:
-        waiting = sorted(tables, key=len)
+        waiting = sorted(filter(len, tables), key=len) or [tables[0]]
+        width = (0,) * tables[0].values.shape[1]
         while len(waiting) > 1:  # The smallest two first, so that large tables are copied least.
             pair, waiting = waiting[:2], waiting[2:]
-            insort(waiting, cls.written(kernels.tables.merge, pair), key=len)
+            insort(waiting, cls.written(kernels.tables.merge, pair, width), key=len)
         return waiting[0]
 
     @classmethod

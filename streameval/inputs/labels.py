@@ -92,6 +92,14 @@ def distinct(name: str, block: Block) -> Distinct:
     return Distinct(name, values, rows.codes, used)
 
 
+def flags_of(block: Block) -> Array | None:
+    """Whole numbers that are all 0 or 1, as bytes. None for anything else."""
+    if not is_numeric(block) or block.dtype.kind == "f":
+        return None
+    flags = np.empty(len(block), np.int8)
+    return flags if kernels.codes.narrow_flags(block, flags) else None
+
+
 def ignored_rows(name: str, block: Array | Coded, ignore: Ignore) -> Array:
     if isinstance(block, np.ndarray):
         return np.zeros(block.shape, bool) if isinstance(ignore, str) else block == ignore

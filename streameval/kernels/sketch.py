@@ -64,6 +64,17 @@ def lay_out(
 
 
 @Kernel
+def split_in_two(truth: In, scores: In, out: Out) -> int:
+    """`lay_out` for one label with no slots or weights. Returns where the negatives end."""
+    low, high = np.uint64(0), np.uint64(len(out) - 1)
+    for row in range(len(out)):
+        out[low] = out[high] = scores[row]  # One of the two is written over later.
+        positive = np.uint64(truth[row] != 0)
+        low, high = low + np.uint64(1) - positive, high - positive
+    return int(np.int64(low))
+
+
+@Kernel
 def from_runs(
     scores: In,
     weights: In,
@@ -100,12 +111,12 @@ def from_runs(
             high, starts = low, (heads[0], heads[1])
             for side in range(2):
                 item = heads[side]
-                while item < stops[side]:
-                    key = _key(scores[np.uint64(item)], mirrored)
-                    if (key ^ low) >> level:
-                        break
-                    high = max(high, key)
-                    item += 1
+                for leap in (8, 1):
+                    while item + leap <= stops[side]:
+                        key = _key(scores[np.uint64(item + leap - 1)], mirrored)
+                        if (key ^ low) >> level:
+                            break
+                        high, item = max(high, key), item + leap
                 heads[side] = item
             last = size + (high != low)
             for entry in range(size, last + 1):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streameval.kernels.jit import In, Kernel, Out
+from streameval.kernels.jit import In, Kernel, Out, Width
 
 
 @Kernel
@@ -38,8 +38,10 @@ def count_cells(outer: In, inner: In, stride: int, origin: int, sums: Out) -> No
 
 
 @Kernel
-def merge(a_keys: In, a_values: In, b_keys: In, b_values: In, keys: Out, values: Out) -> int:
-    """Add two sorted tables. Returns how many entries the sum has."""
+def merge(
+    a_keys: In, a_values: In, b_keys: In, b_values: In, width: Width, keys: Out, values: Out
+) -> int:
+    """Add two sorted tables, neither empty. Returns how many entries the sum has."""
     a = b = size = np.uint64(0)
     a_size, b_size, one = np.uint64(len(a_keys)), np.uint64(len(b_keys)), np.uint64(1)
     while a < a_size or b < b_size:
@@ -50,10 +52,13 @@ def merge(a_keys: In, a_values: In, b_keys: In, b_values: In, keys: Out, values:
                 column += 1
             take_a = a_keys[a, column] <= b_keys[b, column]
             take_b = a_keys[a, column] >= b_keys[b, column]
+        # Which side is next cannot be predicted, so both are read and multiplied by 0 or 1.
+        in_a, in_b = min(a, a_size - one), min(b, b_size - one)
         for column in range(keys.shape[1]):
-            keys[size, column] = a_keys[a, column] if take_a else b_keys[b, column]
-        for column in range(values.shape[1]):
-            from_a = a_values[a, column] if take_a else 0
-            values[size, column] = from_a + (b_values[b, column] if take_b else 0)
+            keys[size, column] = b_keys[in_b, column] + take_a * (
+                a_keys[in_a, column] - b_keys[in_b, column]
+            )
+        for column in range(len(width)):
+            values[size, column] = a_values[in_a, column] * take_a + b_values[in_b, column] * take_b
         a, b, size = a + np.uint64(take_a), b + np.uint64(take_b), size + one
     return int(np.int64(size))
