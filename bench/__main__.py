@@ -8,7 +8,7 @@ from pathlib import Path
 from bench import harness
 
 DOCS = Path(__file__).parents[1] / "docs"
-SECTIONS = dict.fromkeys(["counting", "scores"], "performance.md")
+SECTIONS = dict.fromkeys(["counting", "scores", "files", "file_memory"], "performance.md")
 
 
 def main() -> None:

@@ -21,6 +21,7 @@ from streameval.errors import (
 )
 from streameval.kernels.threads import get_num_threads, set_num_threads
 from streameval.report.report import Report
+from streameval.sources.evaluate import evaluate
 
 __version__ = "1.0.0"
 
@@ -35,6 +36,7 @@ __all__ = [
     "Multilabel",
     "Report",
     "StreamevalError",
+    "evaluate",
     "from_bytes",
     "get_num_threads",
     "load",

@@ -54,13 +54,17 @@ class RowError(InputError):
 
     def at(self, rows: Any, shape: Sequence[int] = ()) -> RowError:
         """The same error, with its rows numbered another way."""
-        return RowError(self.argument, rows, self.problem, shape)
+        return type(self)(self.argument, rows, self.problem, shape)
 
     def __str__(self) -> str:
         row: object = int(self.rows[0])
         if len(self.shape) > 1:
             row = tuple(map(int, np.unravel_index(self.rows[0], self.shape)))
         return f"{self.argument}, row {row}: {self.problem}"
+
+
+class UnskippableError(RowError):
+    """Which rows are to blame depends on their order, so leaving them out would be arbitrary."""
 
 
 _BRIEF = reprlib.Repr()

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import streameval as se
+from streameval.cli.main import main
 from streameval.metrics.names import METRICS
 
 ROOT = Path(__file__).parents[1]
@@ -43,3 +45,13 @@ def test_every_metric_is_documented():
 def test_the_demo():
     printed = subprocess.check_output([sys.executable, ROOT / "docs/examples/demo.py"], text=True)
     assert printed.startswith("Multiclass: 1,797 rows")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "\n$ " in page.read_text()], ids=lambda page: page.name
+)
+def test_commands_in_pages(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    for command in re.findall(r"^\$ streameval (.*)", page.read_text(), re.MULTILINE):
+        assert main(shlex.split(command)) == 0, command

@@ -132,6 +132,23 @@ class Accumulator(ABC):
     def _summary(self) -> str:
         return ""
 
+    @property
+    def _core(self) -> Accumulator:
+        """The accumulator inside any wrappers, whose settings say what the labels are."""
+        return self
+
+    def _with_settings(self, **changes: Any) -> Self:
+        """An empty accumulator with some of the core's settings changed."""
+        return self._from_settings(self._settings | changes)
+
+    def _column_roles(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The arguments of `update` that must be given a column, and those that may be."""
+        return (), ("y_true", "y_pred", "y_score", "sample_weight")
+
+    def _measure(self, name: str) -> float:
+        """One number by name, over all the rows, as a gate tests it."""
+        return float(self.compute(name)[name])
+
     def _start(self) -> None:
         self._lock = threading.RLock()
         self._state = State((), self._blank.labels)

@@ -14,7 +14,7 @@ from streameval.counts.counts import Counts
 from streameval.counts.inbox import Second
 from streameval.counts.pieces import BINARY_PAIRS, ROWS, Piece
 from streameval.counts.table import Table
-from streameval.errors import InputError, brief
+from streameval.errors import InputError, RowError, UnskippableError, brief
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.blocks import Array, Block
 from streameval.inputs.columns import Column
@@ -118,12 +118,12 @@ class Binary(SingleLabel, Thresholded, kind="Binary"):
         pair = known.tolist()
         if len(pair) == 1:
             pair += self._first_other(columns)
-        ids = []
+        ids, error = [], RowError if len(self._blank.labels) == 2 else UnskippableError
         for column in columns:
             positive, negative = (equal_to(column.values, each) for each in (pair[0], pair[-1]))
             missed = equal_to(column.values, self._ignore)
             if (third := ~(positive | negative | missed)).any():
-                column.refuse(third, lambda label: self._no_room_for(label, pair))
+                column.refuse(third, lambda label: self._no_room_for(label, pair), error)
             is_positive = equal_to(column.values, self._positive)
             ids.append(column.spread(np.where(missed, MISS, is_positive).astype(np.int8)))
         return (known if len(pair) == len(known) else Vocabulary.found(pair)), ids

@@ -123,9 +123,10 @@ class ScoreClassifier(RowClassifier):
     def _steps(self, label: Label | None, average: str | None) -> Steps:
         evidence = self._evidence()
         evidence.scores.require("curves", "a curve")
+        settings.choice("average", average, (None, "micro"))
         if evidence.task == "binary":
             return evidence.steps(None if label is None else evidence.ids([label]))
-        if (label is None) != (settings.choice("average", average, (None, "micro")) == "micro"):
+        if (label is None) != (average == "micro"):
             raise InputError('a curve needs either a label or average="micro"')
         return evidence.steps(np.arange(len(evidence.labels)) if average else evidence.ids([label]))
 
@@ -167,7 +168,7 @@ class Thresholded(ScoreClassifier):
         """
         counts = self._counts()
         evidence = self._evidence_of(counts)
-        moved = self._from_settings(self._settings | {"threshold": threshold})
+        moved = self._with_settings(threshold=threshold)
         sketches = self._each_label(evidence)
         if not counts.tables:
             return moved
@@ -178,13 +179,14 @@ class Thresholded(ScoreClassifier):
         used, reached = zip(*map(Steps.snapped, sketches, wanted), strict=True)
         if list(used) != wanted:
             edges = used[0] if evidence.task == "binary" else list(used)
-            moved = self._from_settings(self._settings | {"threshold": edges})
+            moved = self._with_settings(threshold=edges)
             ApproximationWarning.issue(
                 f"threshold {brief(asked)} falls inside a bin, so {brief(edges)} was used; "
                 "raise max_bins for a closer one"
             )
         matrices = [
-            thresholds.matrices(steps)[n] for steps, n in zip(sketches, reached, strict=True)
+            thresholds.matrices(steps.fp[n], steps.tp[n], steps)
+            for steps, n in zip(sketches, reached, strict=True)
         ]
         tables = {**counts.tables, **self._tables_at(counts, np.stack(matrices))}
         return moved._holding(Counts.of(counts.labels, (), tables))
@@ -194,14 +196,14 @@ class Thresholded(ScoreClassifier):
 
         `require` holds conditions such as "precision>=0.9". Where none meets them, it is NaN.
         """
-        gates = [Gate.parse(each) for each in ([require] if isinstance(require, str) else require)]
-        evidence = self._evidence()
-        named = () if evidence.positive is None else (evidence.labels, evidence.positive)
+        texts = [require] if isinstance(require, str) else require or ()
+        gates, evidence = list(map(Gate.parse, texts)), self._evidence()
         found = [
-            thresholds.best(steps, thresholds.sweep(steps, *named), metric, gates)
-            for steps in self._each_label(evidence)
+            thresholds.best(each, evidence, metric, gates) for each in self._each_label(evidence)
         ]
-        return found[0] if evidence.task == "binary" else np.array(found)
+        if any(doubtful for _, doubtful in found):
+            ApproximationWarning.issue("a better threshold may lie inside a bin; raise max_bins")
+        return found[0][0] if evidence.task == "binary" else np.array([each for each, _ in found])
 
     def _each_label(self, evidence: Evidence) -> list[Steps]:
         evidence.scores.require("curves", "another threshold")

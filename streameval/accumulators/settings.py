@@ -14,7 +14,7 @@ from streameval.counts.pieces import HITS_AT_K, RANKS
 from streameval.counts.sketch import Sketch
 from streameval.counts.tracking import Tracking
 from streameval.errors import InputError, brief
-from streameval.inputs.blocks import as_numbers, is_row, python_scalar
+from streameval.inputs.blocks import as_numbers, is_missing, is_row, python_scalar
 from streameval.inputs.columns import column
 from streameval.inputs.labels import Ignore
 from streameval.inputs.libraries import is_a
@@ -66,6 +66,10 @@ def number(name: str, value: Any, low: float, high: float) -> float:
 def threshold(value: Any, scores: Scale) -> float:
     if value is None:
         return 0.5 if scores == "probability" else 0.0
+    if is_missing(value):
+        raise InputError(
+            "a threshold is NaN; where best_threshold found none, infinity predicts nothing"
+        )
     # Infinity, which predicts nothing, is where a ROC curve starts.
     return (
         np.inf

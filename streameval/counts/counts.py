@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from streameval.counts.table import Table
 from streameval.inputs.batch import Axis, Chunk
 from streameval.inputs.blocks import Array
 from streameval.inputs.labels import MISS
-from streameval.inputs.vocabulary import Vocabulary, unite, unite_labels
+from streameval.inputs.vocabulary import Vocabulary, packed, unite, unite_labels
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,13 @@ class Counts:
                         column[:] = id_map[column]
             tables[piece] = table
         return Counts(labels, tuple(keys), tables)
+
+    def relabelled(self, values: Sequence[Any]) -> Counts:
+        """With each found label replaced by one of `values`, which may sort differently."""
+        renamed = Counts(Vocabulary(packed(values)), self.keys, self.tables)
+        moved = renamed.renumbered(Vocabulary.found(values), self.keys)
+        tables = {piece: Table.of(each.keys, each.values) for piece, each in moved.tables.items()}
+        return Counts(moved.labels, self.keys, tables)
 
     def within(self, key: int) -> Counts:
         """The counts under one id of the first key."""

@@ -129,7 +129,13 @@ def of_columns(name: str, columns: Sequence[tuple[Any, Any]], rows: int) -> Colu
         return np.stack(numbers, axis=1) if parts else np.empty((stop - start, 0))
 
     alone = parts[0].array[:, None] if len(parts) == 1 and parts[0].array is not None else None
-    return Column(name, (rows, len(parts)), read, alone, headers=[header for header, _ in columns])
+    return Column(
+        name,
+        (rows, len(parts)),
+        read,
+        alone,
+        headers=[header for header, _ in columns if header is not None],
+    )
 
 
 def flat_rows(array: Any, row_axes: int, start: int, stop: int) -> Any:

@@ -44,10 +44,12 @@ class Distinct:
     def value_at(self, row: int) -> Any:
         return python_scalar(self.values[np.searchsorted(self.used, self.codes[row])])
 
-    def refuse(self, wrong: Array, problem: Callable[[Any], str]) -> NoReturn:
+    def refuse(
+        self, wrong: Array, problem: Callable[[Any], str], error: type[RowError] = RowError
+    ) -> NoReturn:
         """Raise for the rows that hold a `wrong` value."""
         rows = np.flatnonzero(self.spread(wrong))
-        raise RowError(self.name, rows, problem(self.value_at(rows[0])))
+        raise error(self.name, rows, problem(self.value_at(rows[0])))
 
     def converted(self, convert: Callable[[Any], Any]) -> Distinct:
         """With `convert` applied to each value. Its ValueError is raised for the value's rows."""

@@ -61,7 +61,9 @@ class Scores:
 
     def best(self, k: int, skip: Array | None = None) -> Array:
         """Each row's `k` best columns, in order. Ties go to the first, and cells to `skip` last."""
-        scores = self.values if skip is None else np.where(skip, -np.inf, self.values)
+        scores = self.values
+        if skip is not None and skip.any():
+            scores = np.where(skip, -np.inf, np.maximum(scores, np.finfo(scores.dtype).min))
         best = np.empty((len(scores), min(k, scores.shape[1])), np.int32)
         kernels.argmax.several_largest(scores, best)
         return best

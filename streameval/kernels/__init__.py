@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         jit,
         multilabel,
         pairs,
+        records,
         sketch,
         tables,
     )
@@ -27,6 +28,7 @@ __all__ = [
     "jit",
     "multilabel",
     "pairs",
+    "records",
     "sketch",
     "tables",
 ]

@@ -80,8 +80,8 @@ def encode_text(offsets: In, text: In, codes: Out, firsts: Out) -> int:
 @Kernel
 def narrow_flags(numbers: In, out: Out) -> bool:
     """Copy numbers to bytes. False unless each is 0 or 1."""
-    seen = 0
+    seen = np.int64(0)
     for row in range(len(out)):
         seen |= np.int64(numbers[row])
         out[row] = numbers[row]
-    return 0 <= seen <= 1
+    return bool(0 <= seen <= 1)

@@ -120,8 +120,8 @@ class Evidence:
             ends = np.array(area(self.steps(ids)))
             return ends if average else ends[:, None]
         if ids is None:
-            every = average in (None, "micro")
-            ids = np.arange(len(self.labels)) if every else self.averaged_ids
+            every = average in (None, "micro") or self.task == "multilabel"
+            ids = np.arange(len(self.labels)) if every else np.flatnonzero(self.tallies.support)
         if average == "micro":
             return np.array(area(self.steps(ids)))
         ends = np.reshape([area(self.steps(label)) for label in ids[:, None]], (-1, 3)).T

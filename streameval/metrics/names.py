@@ -99,7 +99,7 @@ class Query:
         allowed = [*self.metric.averages_for(task), None]
         if self.average not in allowed:
             raise InputError(
-                f"average={brief(self.average)} does not apply to {self.name.split('_')[0]} in a "
+                f"average={brief(self.average)} does not apply to {replace(self, average=None).name} in a "
                 f"{task} task; use one of {allowed}"
             )
         if self.average == "samples" and self.labels is not None:

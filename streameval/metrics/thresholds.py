@@ -14,36 +14,60 @@ from streameval.metrics.confusion import Confusion
 from streameval.metrics.curves import Steps
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.gates import Gate
+from streameval.metrics.scored import WIDE
 
 _CELLS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 _ZERO_AND_ONE = Vocabulary.numbered(2)
 
 
-def matrices(steps: Steps) -> Array:
-    """TN, FP, FN and TP when no group is predicted positive, then one, and so on."""
-    fp, tp = steps.fp, steps.tp
-    return np.stack([fp[-1] - fp, fp, tp[-1] - tp, tp], axis=-1)
+def matrices(fp: Array, tp: Array, steps: Steps) -> Array:
+    """TN, FP, FN and TP at some points of a sketch's ROC plane."""
+    return np.stack([steps.fp[-1] - fp, fp, steps.tp[-1] - tp, tp], axis=-1)
 
 
-def sweep(steps: Steps, labels: Vocabulary = _ZERO_AND_ONE, positive: int = 1) -> Evidence:
-    """A binary task with a leading axis of thresholds, the first being infinite."""
-    confusion = Confusion(_CELLS if positive else 1 - _CELLS, matrices(steps), 2)
+def sweep(steps: Steps, of: Evidence, corners: bool = False) -> Evidence:
+    """A binary task with a leading axis of thresholds, the first being infinite.
+
+    With `corners`, the axis is of the best that a cut inside each mixed group could do.
+    """
+    points = (
+        (steps.fp[:-1][steps.mixed], steps.tp[1:][steps.mixed]) if corners else (steps.fp, steps.tp)
+    )
+    labels, positive = (_ZERO_AND_ONE, 1) if of.positive is None else (of.labels, of.positive)
+    confusion = Confusion(_CELLS if positive else 1 - _CELLS, matrices(*points, steps), 2)
     return Evidence("binary", labels, 1, False, confusion, positive=positive)
 
 
-def best(steps: Steps, evidence: Evidence, metric: str, gates: Sequence[Gate]) -> float:
-    """The highest of the best thresholds that pass the gates, or NaN if none does."""
-    query, *conditions = (
-        names.parse(name, evidence) for name in (metric, *(g.name for g in gates))
+def best(steps: Steps, of: Evidence, metric: str, gates: Sequence[Gate]) -> tuple[float, bool]:
+    """The highest of the best thresholds that pass the gates, or NaN if none does.
+
+    Also whether a threshold inside a bin might do clearly better.
+    """
+
+    def merits(evidence: Evidence) -> Array:
+        query, *conditions = (
+            _query(name, evidence, of) for name in (metric, *(g.name for g in gates))
+        )
+        merit = names.value(query, evidence) * (1 if query.metric.higher_is_better else -1)
+        for gate, condition in zip(gates, conditions, strict=True):
+            merit[~gate.passes(names.value(condition, evidence))] = np.nan
+        return np.nan_to_num(merit, nan=-np.inf)
+
+    merit = merits(sweep(steps, of))
+    doubtful = (
+        steps.mixed.any() and merits(sweep(steps, of, corners=True)).max() > merit.max() + WIDE
     )
-    if any(each.metric.needs for each in (query, *conditions)):
+    winner = np.isclose(merit, merit.max(), rtol=1e-14, atol=0).argmax()
+    threshold = np.append(np.inf, steps.thresholds)[winner] if merit.max() > -np.inf else np.nan
+    return float(threshold), bool(doubtful)
+
+
+def _query(name: str, evidence: Evidence, of: Evidence) -> names.Query:
+    if of.task != "binary" and name.endswith(("]", "_macro", "_micro", "_weighted", "_samples")):
+        raise InputError(
+            f"each label's threshold is chosen alone, so {name} cannot guide it; use a name such as f1"
+        )
+    query = names.parse(name, evidence)
+    if query.metric.needs:
         raise InputError("a threshold is chosen by count metrics, such as f1, precision or mcc")
-    merit = names.value(query, evidence) * (1 if query.metric.higher_is_better else -1)
-    for gate, condition in zip(gates, conditions, strict=True):
-        merit[~gate.passes(names.value(condition, evidence))] = np.nan
-    if np.isnan(merit).all():
-        return np.nan
-    # Predicting nothing comes last, so that it wins only when it is strictly better.
-    merit = np.roll(merit, -1)
-    winners = np.isclose(merit, np.nanmax(merit), rtol=1e-14, atol=0)
-    return float(np.append(steps.thresholds, np.inf)[winners.argmax()])
+    return query

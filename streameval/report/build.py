@@ -66,8 +66,8 @@ def _curve_notes(evidence: Evidence) -> Iterator[str]:
         low, high = (float(replace(query, end=end)(evidence)) for end in ("low", "high"))
         if high - low > WIDE:
             yield f"{query.name} lies between {low:.4f} and {high:.4f}; see max_bins."
-    ids = evidence.averaged_ids
-    tallies = evidence.tallies_of(ids)
+    ids = np.arange(len(evidence.labels))
+    tallies = evidence.tallies
     if len(
         one_sided := evidence.labels.values[
             ids[(tallies.support == 0) | (tallies.tn + tallies.fp == 0)]

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 WEAKEST = 20
 _AVERAGES = ("micro", "macro", "weighted", "samples")
-_LEFT_OUT = ("jaccard", "fpr", "fnr", "positive_likelihood", "negative_likelihood")
 
 
 @dataclass(frozen=True)
@@ -54,13 +53,8 @@ def label_grid(report: Report, max_lines: int | None) -> Grid:
 
 def metric_grid(report: Report) -> Grid:
     """The metrics that the label grid does not show."""
-    lines = [
-        [name, number(value)]
-        for name, value in report.metrics.items()
-        if name.split("_")[0] not in ("precision", "recall", "f1", "accuracy") or "_at_" in name
-        if name.rpartition("_")[0] not in report.labels and name not in report.labels
-        if not name.startswith(_LEFT_OUT) or name == "jaccard_samples"
-    ]
+    above = {"accuracy", *report.labels, *(f"{c}_{a}" for c in report.labels for a in _AVERAGES)}
+    lines = [[name, number(v)] for name, v in report.metrics.items() if name not in above]
     return Grid(["metric", "value"], lines)
 
 

@@ -43,6 +43,15 @@ class Report:
     def to_markdown(self, max_lines: int | None = MAX_LINES) -> str:
         return text.markdown(layout.page(self, max_lines))
 
+    def to_csv(self) -> str:
+        """One value a row, as `scope,name,metric,value`, with no digits lost."""
+        whole = {"rows": self.rows, "skipped": self.skipped, **_defined(self.metrics)}
+        lines = [("all", "", name, value) for name, value in whole.items()]
+        for row in self.to_dict()["labels"]:
+            label = row.pop("label")
+            lines += [("label", label, name, value) for name, value in row.items()]
+        return text.csv([("scope", "name", "metric", "value"), *lines])
+
     def __repr__(self) -> str:
         return self.to_text()
 

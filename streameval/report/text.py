@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import re
 import unicodedata
+from collections.abc import Sequence
+from csv import writer as csv_writer
 from html import escape
 
 from streameval.report.layout import Grid, Page
@@ -50,6 +53,17 @@ def html(page: Page) -> str:
     grids = "".join(map(html_grid, page.grids))
     # The classes keep a notebook from reading a label's $ signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore"><b>{page.title}</b>{grids}{notes}</div>'
+
+
+def csv(lines: Sequence[Sequence[object]]) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    out = io.StringIO()
+    for line in lines:
+        cells = (
+            re.sub(r"^(?=\s*[-=+@])", "'", printable(c)) if isinstance(c, str) else c for c in line
+        )
+        csv_writer(out, lineterminator="\n").writerow(cells)
+    return out.getvalue()
 
 
 def html_grid(grid: Grid) -> str:

@@ -236,6 +236,12 @@ def test_best_threshold_beats_every_other(case, metric):
     assert acc.at_threshold(chosen).recall() == close(max(allowed)) if allowed else np.isnan(chosen)
 
 
+def test_best_threshold_warns_when_a_bin_may_hide_a_better_one():
+    scores = np.append(np.linspace(0, 1, 200), 0.6 + np.arange(2000) * 1e-9)
+    with pytest.warns(se.ApproximationWarning, match="max_bins"):
+        se.Binary(max_bins=64).update(scores > 0.600001, y_score=scores).best_threshold("f1")
+
+
 def test_best_thresholds_per_label():
     acc = se.Multilabel(curves=True).update(
         [[1, 0], [0, 1], [0, 1]], y_score=[[0.3, 0.6], [0.2, 0.7], [0.1, 0.9]]
@@ -289,6 +295,7 @@ def test_score_metrics_need_every_score():
         (lambda: se.Multiclass(top_k=1).top_k_accuracy(5), "top_k="),
         (lambda: se.Binary().ece(7), "must divide 600"),
         (lambda: se.Binary(max_bins=1), "at least 2"),
+        (lambda: se.Multilabel(2, curves=True).best_threshold("f1_micro"), "chosen alone"),
         (lambda: se.Binary().bounds("f1"), "bounds are for"),
         (lambda: se.Binary().best_threshold("roc_auc"), "count metrics"),
         (lambda: se.Multiclass(3, curves=True).roc_curve(), "a label or"),

@@ -1,0 +1,1 @@
+"""The streameval command: one file a command, which parses, calls and prints."""

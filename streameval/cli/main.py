@@ -1,0 +1,54 @@
+"""The entry point: chooses a command, and turns errors into exit statuses."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from streameval import __version__
+from streameval.cli import merge, report, score
+from streameval.cli.output import say
+from streameval.errors import StreamevalError
+
+COMMANDS = (score, merge, report)
+BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "streameval",
+        description="Score a classifier's predictions, in files of any size.",
+        epilog="Exit status: 0 done, 1 a gate failed, 2 bad input or usage, 3 an internal error.",
+    )
+    parser.add_argument("--version", action="version", version=f"streameval {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in COMMANDS:
+        name, about = command.__name__.rpartition(".")[2], command.__doc__
+        own = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        own.set_defaults(run=command.run)
+        command.configure(own)
+    arguments = parser.parse_args(argv)
+    if not (find_spec("pyarrow") and find_spec("rich")):
+        say("error", "the command needs its extra: pip install 'streameval[cli]'")
+        return BAD_INPUT
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say("warning", str(message))
+            return int(arguments.run(arguments))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except (StreamevalError, OSError, UnicodeEncodeError) as error:
+        say("error", str(error))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception:
+        traceback.print_exc()
+        say("error", "this is a fault in streameval, not in the input")
+        return INTERNAL_ERROR

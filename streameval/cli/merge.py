@@ -1,0 +1,17 @@
+"""Add saved states together."""
+
+from argparse import ArgumentParser, Namespace
+
+from streameval.cli import states
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("states", nargs="+", metavar="STATE")
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="STATE", help="where to save the sum"
+    )
+
+
+def run(arguments: Namespace) -> int:
+    states.save(arguments.output, *states.load_merged(arguments.states))
+    return 0

@@ -1,0 +1,128 @@
+"""The flags that commands share, and the accumulator and job that they describe."""
+
+from __future__ import annotations
+
+import inspect
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.saving import KINDS
+from streameval.errors import InputError, brief
+from streameval.sources import spelling
+from streameval.sources.evaluate import job_for
+
+if TYPE_CHECKING:
+    from streameval.sources.job import Job
+
+TASKS = ("multiclass", "binary", "multilabel")
+COLUMN_FLAGS = {"y_true": "true", "y_pred": "pred", "y_score": "score", "sample_weight": "weight"}
+
+_SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
+
+
+def add_reading(parser: ArgumentParser, skips_by_default: bool = False) -> None:
+    columns = parser.add_argument_group("columns")
+    columns.add_argument(
+        "--true", **_SEVERAL, metavar="COL", help="true labels (default: y_true or label)"
+    )
+    columns.add_argument(
+        "--pred",
+        **_SEVERAL,
+        metavar="COL",
+        help="predictions (default: y_pred, pred or prediction)",
+    )
+    columns.add_argument(
+        "--score", **_SEVERAL, metavar="COL", help="scores: one column, or one per label"
+    )
+    columns.add_argument("--weight", metavar="COL", help="row weights")
+    reading = parser.add_argument_group("reading")
+    default = "skip" if skips_by_default else "error"
+    reading.add_argument(
+        "--on-bad-row", choices=("error", "skip"), default=default, help=f"default: {default}"
+    )
+    reading.add_argument(
+        "--ignore-case", action="store_true", help="labels that differ only in case are one"
+    )
+    reading.add_argument(
+        "--ids", action="store_true", help="lists of numbers hold labels, not 0/1 indicators"
+    )
+    reading.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
+
+
+def add_truth(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("true labels from a second file")
+    group.add_argument("--truth", metavar="FILE", help="paired with the predictions by row")
+    group.add_argument("--id", metavar="COL", help="pair them by this column instead")
+
+
+def add_settings(parser: ArgumentParser, tasks: Sequence[str] = TASKS) -> None:
+    group = parser.add_argument_group("the task")
+    group.add_argument("--task", choices=tasks, default=tasks[0], help=f"default: {tasks[0]}")
+    group.add_argument("--labels", **_SEVERAL, help="a count, or the labels in order: a,b,c")
+    group.add_argument("--positive", metavar="LABEL", help="binary (default: 1)")
+    group.add_argument("--negative", metavar="LABEL", help="binary (default: the other label)")
+    group.add_argument("--ignore", metavar="LABEL", help="drop the rows with this true label")
+    group.add_argument("--threshold", **_SEVERAL, metavar="T", help="one, or one per label")
+    group.add_argument(
+        "--scores", choices=("probability", "logit", "raw"), help="what the scores are"
+    )
+    group.add_argument("--top-k", **_SEVERAL, metavar="K", help="keep top-k metrics: 1,5")
+    group.add_argument(
+        "--curves", action=BooleanOptionalAction, help="keep ROC AUC and average precision"
+    )
+    group.add_argument(
+        "--calibration", action=BooleanOptionalAction, help="keep log loss, Brier and ECE"
+    )
+    group.add_argument("--max-bins", metavar="N", help="of each curve, or 'none' to stay exact")
+
+
+def template_of(arguments: Namespace) -> Accumulator:
+    kind = KINDS[arguments.task.capitalize()]
+    chosen = {}
+    for name, read in _SETTINGS.items():
+        if (given := getattr(arguments, name, None)) is not None:
+            if name not in inspect.signature(kind).parameters:
+                raise InputError(f"{name}= does not apply to --task {arguments.task}")
+            chosen[name] = read(given)
+    if isinstance(chosen.get("positive"), str) and "negative" in chosen:
+        chosen["negative"] = arguments.negative
+    return kind(**chosen)
+
+
+def job_of(arguments: Namespace, template: Accumulator, **more_columns: Any) -> Job:
+    columns = {role: getattr(arguments, flag, None) for role, flag in COLUMN_FLAGS.items()}
+    pairing = getattr(arguments, "truth", None), getattr(arguments, "id", None)
+    reading = arguments.on_bad_row, arguments.ignore_case, arguments.ids, arguments.encoding
+    return job_for(template, columns | more_columns, *pairing, *reading)
+
+
+def _split(texts: list[str]) -> list[str]:
+    return texts[0].split(",") if len(texts) == 1 else texts
+
+
+def _labels(texts: list[str]) -> Any:
+    labels = spelling.labels_spelled(_split(texts))
+    if "" in labels:
+        raise InputError(f"labels={brief(labels)} has an empty label")
+    return labels[0] if len(labels) == 1 and isinstance(labels[0], int) else labels
+
+
+def _thresholds(texts: list[str]) -> Any:
+    values = [spelling.number(text) for text in _split(texts)]
+    return values if values[1:] else values[0]
+
+
+_SETTINGS: dict[str, Callable[[Any], Any]] = {
+    "labels": _labels,
+    "positive": spelling.scalar,
+    "negative": spelling.scalar,
+    "ignore": spelling.scalar,
+    "threshold": _thresholds,
+    "scores": str,
+    "top_k": lambda texts: [spelling.scalar(text) for text in _split(texts)],
+    "curves": bool,
+    "calibration": bool,
+    "max_bins": lambda text: None if text.lower() == "none" else spelling.scalar(text),
+}

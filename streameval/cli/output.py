@@ -1,0 +1,110 @@
+"""Results go to standard output, and everything else to standard error."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from streameval.accumulators.base import Accumulator
+from streameval.cli.options import COLUMN_FLAGS
+from streameval.errors import InputError
+from streameval.metrics.gates import Gate
+from streameval.report.report import MAX_LINES, Report
+from streameval.report.text import printable
+
+GATE_FAILED = 1
+
+_SAME = (
+    "labels|positive|negative|ignore|threshold|scores|top_k|curves|calibration|max_bins|truth|ids?|"
+    "on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme"
+)
+_KEYWORD = re.compile(
+    rf'(?<![\w\'])({"|".join([*COLUMN_FLAGS, _SAME])})=(?:(True)|"(\w+)"|(?=([\w\'\[-])))?'
+)
+
+
+def say(level: str, message: str) -> None:
+    """The library's messages name keywords, which become flags here."""
+
+    def flag(found: re.Match[str]) -> str:
+        name = "--" + COLUMN_FLAGS.get(found[1], found[1]).replace("_", "-")
+        return f"{name} {found[3] or ''}" if found[3] or found[4] else name
+
+    print(f"streameval: {level}: {printable(_KEYWORD.sub(flag, message))}", file=sys.stderr)
+
+
+def add_output(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("output")
+    group.add_argument("--format", choices=("table", "json", "csv", "markdown"), default="table")
+    group.add_argument(
+        "--metric",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="show this metric too: f2_macro",
+    )
+    group.add_argument(
+        "--all-labels", action="store_true", help=f"list every label, also past {MAX_LINES}"
+    )
+    group.add_argument(
+        "--require",
+        action="append",
+        default=[],
+        metavar="GATE",
+        help='exit with 1 unless this holds: "f1_macro>=0.8"',
+    )
+    group.add_argument(
+        "--expect-rows", type=int, metavar="N", help="exit with 1 unless N rows were counted"
+    )
+
+
+def gates_of(arguments: Namespace, template: Accumulator) -> list[Gate]:
+    """Checked against the empty template, so that a mistyped name costs no reading."""
+    gates = [Gate.parse(text) for text in arguments.require]
+    for name in [*arguments.metric, *(gate.name for gate in gates)]:
+        template._measure(name)
+    return gates
+
+
+def show(arguments: Namespace, counts: Accumulator, skipped: Mapping[str, int]) -> int:
+    """Print the report, and check the gates. Returns the exit status."""
+    measured = {
+        gate: counts._measure(gate.name) for gate in gates_of(arguments, counts.empty_like())
+    }
+    report = counts.report()
+    more = {name: counts._measure(name) for name in arguments.metric}
+    report = replace(report, skipped=sum(skipped.values()), metrics=report.metrics | more)
+    print(
+        rendered(report, arguments.format, None if arguments.all_labels else MAX_LINES), flush=True
+    )
+    failures = [
+        f"{gate}, but it is {value:.6g}"
+        for gate, value in measured.items()
+        if not gate.passes(value)
+    ]
+    if arguments.expect_rows not in (None, report.rows):
+        failures.append(f"expected {arguments.expect_rows:,} rows, but counted {report.rows:,}")
+    for failure in failures:
+        say("gate failed", failure)
+    return GATE_FAILED if failures else 0
+
+
+def rendered(report: Report, format: str, max_lines: int | None) -> str:
+    if format == "json":
+        return json.dumps(report.to_dict(), indent=2)
+    if format == "csv":
+        return report.to_csv().removesuffix("\n")
+    return report.to_markdown(max_lines) if format == "markdown" else report.to_text(max_lines)
+
+
+def skipped_in(extras: Mapping[str, Any], where: str) -> dict[str, int]:
+    """The bad rows recorded in a saved state."""
+    skipped = extras.get("skipped", {})
+    if not isinstance(skipped, dict) or not all(type(n) is int for n in skipped.values()):
+        raise InputError(f"{where}: its record of skipped rows is damaged")
+    return skipped

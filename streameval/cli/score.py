@@ -1,0 +1,55 @@
+"""Score files of predictions."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from streameval.cli import options, output, states
+from streameval.cli.progress import progress
+from streameval.errors import InputError
+from streameval.sources.evaluate import cautions
+
+if TYPE_CHECKING:
+    from streameval.sources.job import Job
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_files(parser)
+    options.add_reading(parser)
+    options.add_truth(parser)
+    options.add_settings(parser)
+    output.add_output(parser)
+
+
+def add_files(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="files, globs, directories, or - for standard input",
+    )
+    parser.add_argument(
+        "--save", metavar="STATE", help="also save the counts, to merge or report later"
+    )
+
+
+def run(arguments: Namespace) -> int:
+    return run_job(arguments, options.job_of(arguments, options.template_of(arguments)))
+
+
+def run_job(arguments: Namespace, job: Job) -> int:
+    from streameval.sources.files import expand
+
+    output.gates_of(arguments, job.template)
+    paths = expand(arguments.files)
+    states.check_target(arguments.save, [*paths, job.truth])
+    with progress(paths) as advance:
+        outcome = job.run(paths, lambda rows: advance(rows.progress))
+    for caution in cautions(outcome):
+        output.say("warning", caution)
+    if outcome.skipped and not outcome.counts.rows:
+        raise InputError("every row was bad; run without on_bad_row= to see why")
+    if arguments.save:
+        states.save(arguments.save, *outcome)
+    return output.show(arguments, *outcome)

@@ -1,0 +1,51 @@
+"""Saved states as the commands use them, with their counts of skipped rows."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from streameval import storage
+from streameval.accumulators import saving
+from streameval.accumulators.base import Accumulator
+from streameval.cli.output import skipped_in
+from streameval.errors import InputError, MergeError
+
+if TYPE_CHECKING:
+    from streameval.sources.job import Outcome
+
+
+def save(path: str, counts: Accumulator, skipped: Mapping[str, int]) -> None:
+    storage.write(
+        path, saving.to_bytes(counts, {"skipped": dict(sorted(skipped.items()))} if skipped else {})
+    )
+
+
+def load_merged(patterns: Sequence[str]) -> Outcome:
+    from streameval.sources.files import expand
+    from streameval.sources.job import Outcome
+    from streameval.sources.scorer import merged
+
+    total, skipped = None, Counter[str]()
+    for path in expand(patterns):
+        counts, extras = saving.load_with_extras(path)
+        try:
+            total = counts if total is None else merged([total, counts])
+        except MergeError as error:
+            raise MergeError(f"{path}: {error}") from None
+        skipped.update(skipped_in(extras, path))
+    assert total is not None
+    return Outcome(total, skipped)
+
+
+def check_target(path: str | None, inputs: Sequence[str | None]) -> None:
+    """Before any reading, so that a long run neither fails at its end nor overwrites its input."""
+    if path is None:
+        return
+    if not os.path.isdir(os.path.dirname(os.path.abspath(path))):
+        raise InputError(f"cannot write {path}: its directory does not exist")
+    existing = [each for each in inputs if each and os.path.exists(each)]
+    if os.path.exists(path) and any(os.path.samefile(path, each) for each in existing):
+        raise InputError(f"cannot write {path}: it is one of the inputs")

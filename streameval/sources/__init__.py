@@ -1,0 +1,1 @@
+"""Files and followed logs, as batches for an accumulator. Reading needs pyarrow."""

@@ -1,0 +1,143 @@
+"""Turning a file's cells into arguments of `update`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streameval.accumulators.base import Accumulator
+from streameval.inputs import libraries
+from streameval.inputs.blocks import Block, Coded, Ragged, as_list, as_ragged, is_numeric, take
+from streameval.inputs.columns import Column, of_columns
+from streameval.inputs.labels import distinct
+from streameval.sources import spelling
+from streameval.sources.rows import Cells, as_pylist
+
+
+class CellReader:
+    """Knows how one accumulator wants its labels.
+
+    Whether found labels are numbers or text is known only at the end, so they are counted as text.
+    """
+
+    def __init__(self, template: Accumulator, scored: bool, ignore_case: bool, ids: bool) -> None:
+        core = template._core
+        known, ignore = core._blank.labels, core._settings["ignore"]
+        self._kind, self._ignore_case, self._ids = core._kind, ignore_case, ids
+        self.as_text = known.is_text or not (len(known) or scored)
+        named = [*(known.tolist() if known.is_text else []), *([] if ignore is None else [ignore])]
+        self._named = {self._folded(spelling.scalar(each)): each for each in named}
+        self._verbatim = {each for each in named if isinstance(each, str)}
+        self._label = lru_cache(1 << 16)(self._label_of)
+
+    def arguments(self, cells: Mapping[str, Mapping[str, Cells]]) -> dict[str, Any]:
+        """From each argument's columns, by name."""
+        return {role: self._argument(role, columns) for role, columns in cells.items()}
+
+    def _argument(self, role: str, columns: Mapping[str, Cells]) -> Any:
+        first, *others = columns.values()
+        if others:
+            parts = [(None, _column(role, _numbers(each))) for each in columns.values()]
+            return of_columns(role, parts, len(first))
+        if role == "sample_weight" or (
+            role == "y_score" and self._kind == "Binary" and not _has_lists(first)
+        ):
+            return _column(role, _numbers(first, may_be_large=role == "sample_weight"))
+        if role == "y_score":
+            return _column(
+                role, _lists(first, lambda rows: _mapped(rows.items, spelling.number), ordered=True)
+            )
+        if self._kind == "Multilabel":
+            return _column(role, _lists(first, self._items))
+        return _column(role, self._labels(_block(first)))
+
+    def _labels(self, block: Block) -> Block:
+        if is_numeric(block):
+            if not self.as_text:
+                return block
+            found = distinct("", block)
+            block = Coded(found.spread(np.arange(len(found.values))), found.values.tolist())
+        return _mapped(
+            block, lambda value: value if isinstance(value, list | dict) else self._label(value)
+        )
+
+    def _items(self, rows: Ragged) -> Block:
+        """Labels, unless the rows are lists of numbers, which are indicators."""
+        head = as_list(take(rows.items, np.arange(min(len(rows.items), 64))))
+        if self._ids or rows.sets is not None or any(isinstance(item, str) for item in head):
+            return self._labels(rows.items)
+        return rows.items
+
+    def _label_of(self, cell: Any) -> Any:
+        if isinstance(cell, str) and cell.strip() in self._verbatim:
+            return cell.strip()
+        value = self._folded(spelling.scalar(cell))
+        if value in self._named:
+            return self._named[value]
+        return str(value) if self.as_text and type(value) is int else value
+
+    def _folded(self, value: Any) -> Any:
+        return value.casefold() if self._ignore_case and isinstance(value, str) else value
+
+
+def _block(cells: Cells) -> Block:
+    return cells if isinstance(cells, list) else libraries.from_arrow(cells)
+
+
+def _mapped(block: Block, convert: Callable[[Any], Any]) -> Block:
+    if isinstance(block, Coded):
+        return Coded(block.codes, [convert(value) for value in block.values])
+    return block if is_numeric(block) else [convert(value) for value in as_list(block)]
+
+
+def _numbers(cells: Cells, may_be_large: bool = False) -> Block:
+    if not isinstance(cells, list):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return _block(cells.cast(pa.float64()))
+    return _mapped(_block(cells), lambda value: spelling.number(value, may_be_large))
+
+
+def _has_lists(cells: Cells) -> bool:
+    return not isinstance(cells, list) and pa.types.is_nested(cells.type)
+
+
+def _lists(cells: Cells, convert: Callable[[Ragged], Block], ordered: bool = False) -> Block:
+    """A row that is no list stays as it is, for the accumulator to refuse."""
+    block = _block(cells) if _has_lists(cells) else None
+    if isinstance(block, Ragged):
+        return Ragged(block.offsets, convert(block))
+    given, read_text = as_pylist(cells), lru_cache(None)(spelling.items)
+    rows = [read_text(cell) if isinstance(cell, str) else spelling.items(cell) for cell in given]
+    usable = list if ordered else list | set
+    whole = as_ragged("", [row if isinstance(row, usable) else [] for row in rows])
+    sets = None if whole.sets is None else np.ones(len(whole), bool)
+    block = Ragged(whole.offsets, convert(whole), sets=sets)
+    if all(isinstance(row, usable) for row in rows):
+        return block
+    kept = (row if sets is None else set(row) for row in as_list(block))
+    return [
+        new if isinstance(row, usable) else cell if isinstance(cell, str) else None
+        for new, row, cell in zip(kept, rows, given, strict=True)
+    ]
+
+
+def _column(name: str, block: Block) -> Column:
+    shape: tuple[int, ...] = (len(block),)
+    if isinstance(block, Ragged) or (isinstance(block, list) and name == "y_score"):
+        lengths = (
+            block.lengths
+            if isinstance(block, Ragged)
+            else [len(r) for r in block if isinstance(r, list)]
+        )
+        if len(lengths):  # The commonest, so that the odd row takes the blame.
+            shape += (int(np.bincount(lengths).argmax()),)
+
+    def read(start: int, stop: int) -> Block:
+        return block if stop - start == len(block) else take(block, np.arange(start, stop))
+
+    return Column(name, shape, read, block if is_numeric(block) else None, is_python=True)

@@ -1,0 +1,166 @@
+"""CSV and its relatives, and plain text with one value a line."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from streameval import kernels
+from streameval.errors import InputError
+from streameval.sources.rows import Rows
+from streameval.sources.text import MAX_RECORD_BYTES, Block, Text, TextSource, undecodable
+
+MAX_TITLE_ROWS = 50
+
+csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
+
+
+class Header(NamedTuple):
+    names: list[str]
+    delimiter: str
+    lines: int
+    """How many it takes, with any title rows."""
+
+
+def headers_in(text: Text) -> list[Header]:
+    """The first records under each delimiter, the likeliest header first."""
+    if b"\0" in text.head[:4096]:
+        raise undecodable(text.name, UnicodeDecodeError("utf-8", b"", 0, 0, ""))
+    head, found = text.head.decode(errors="replace"), []
+    for delimiter in ",\t;|":
+        reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter)
+        found += [Header(row, delimiter, reader.line_num) for row in islice(reader, MAX_TITLE_ROWS)]
+    return sorted(found, key=lambda each: (-sum(map(bool, each.names)), each.lines))
+
+
+def find_header(text: Text, fits: Callable[[Sequence[str]], bool]) -> Header | None:
+    """The first record that names the wanted columns."""
+    fitting = [each for each in headers_in(text) if any(each.names) and fits(each.names)]
+    return min(fitting, key=lambda each: each.lines, default=None)
+
+
+class Delimited(TextSource):
+    def __init__(self, text: Text, header: Header, blank_is_data: bool) -> None:
+        """With `blank_is_data`, a row of empty cells is a row of empty label sets."""
+        super().__init__(text)
+        self.columns, self._delimiter, self._blank_is_data = (
+            header.names,
+            header.delimiter,
+            blank_is_data,
+        )
+        lines = list(islice(text.head.splitlines(keepends=True), header.lines))
+        self.body_start, self._header_line = sum(map(len, lines)), lines[-1].strip()
+        self.decoded(Block(text.head[: self.body_start], 1))
+
+    def last_end(self, block: Block) -> int:
+        if b'"' not in block.text:
+            return super().last_end(block)
+        end = kernels.records.last_end(np.frombuffer(block.text, np.uint8), ord(self._delimiter))
+        if end < 0:
+            raise self._unclosed(block, -1 - end)
+        return end
+
+    def finished(self, last: Block) -> Block:
+        ended = replace(last, text=last.text + b"\n")
+        if (end := self.last_end(ended)) < len(ended.text):
+            raise self._unclosed(last, end)
+        return last
+
+    def parse(self, block: Block, columns: Sequence[str]) -> Rows:
+        def locate(row: int, column: str) -> str:
+            line, _ = next(islice(self._records(block, columns), row, None))
+            return f"{self.name}, line {line}"
+
+        places = {name: self.columns.index(name) for name in columns}
+        if self._header_line not in block.text:
+            with suppress(pa.ArrowInvalid):
+                cells = self._parse_quickly(block, places)
+                if not _has_blank_row(list(cells.values())):
+                    return Rows(cells, locate, progress=block.progress)
+        # Something is unusual, so the block is read record by record.
+        records, width = [record for _, record in self._records(block, columns)], len(self.columns)
+        malformed = {
+            row: f"it has {len(record)} fields, and the header has {width}"
+            for row, record in enumerate(records)
+            if len(record) < width or any(record[width:])
+        }
+        cells = {
+            name: pa.array(
+                [None if row in malformed else r[place] for row, r in enumerate(records)],
+                pa.string(),
+            )
+            for name, place in places.items()
+        }
+        return Rows(cells, locate, malformed, block.progress)
+
+    def _parse_quickly(self, block: Block, places: dict[str, int]) -> dict[str, pa.Array]:
+        wanted = [str(place) for place in places.values()]
+        table = pa.csv.read_csv(
+            pa.BufferReader(block.text),
+            pa.csv.ReadOptions(
+                column_names=[str(place) for place in range(len(self.columns))],
+                use_threads=False,
+                block_size=len(block.text) + 1,
+            ),
+            pa.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=b'"' in block.text),
+            pa.csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
+            ),
+        )
+        return dict(zip(places, table.columns, strict=True))
+
+    def _records(self, block: Block, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+        """With the line of each. Empty rows are left out, and so is the header where it recurs."""
+        keeps_blanks = self._blank_is_data and len(columns) == len(self.columns)
+        reader = csv.reader(io.StringIO(self.decoded(block), newline=""), delimiter=self._delimiter)
+        line = block.line
+        for record in reader:
+            is_data = any(map(str.strip, record)) or (keeps_blanks and len(record) == len(columns))
+            if is_data and [record[0].lstrip("\ufeff"), *record[1:]] != self.columns:
+                yield line, record
+            line = block.line + reader.line_num
+
+    def _unclosed(self, block: Block, at: int) -> InputError:
+        line = block.line + Block(block.text[:at], 0).line_breaks
+        return InputError(f"{self.name}, line {line}: a quote opens a field and does not close it")
+
+
+class Lines(TextSource):
+    """One value a line. A blank line is an empty value, but for those at the very end."""
+
+    columns, is_bare = ("value",), True
+
+    def __init__(self, text: Text, blank_is_data: bool) -> None:
+        super().__init__(text)
+        self._blank_is_data = blank_is_data
+
+    def last_end(self, block: Block) -> int:
+        return super().last_end(replace(block, text=block.text.rstrip()))
+
+    def finished(self, last: Block) -> Block:
+        return last if self._blank_is_data else replace(last, text=last.text.rstrip())
+
+    def parse(self, block: Block, columns: Sequence[str]) -> Rows:
+        self.decoded(block)
+        values = pa.array(block.text.splitlines(), pa.string())
+        return Rows(
+            {"value": values},
+            lambda row, _: f"{self.name}, line {block.line + row}",
+            {},
+            block.progress,
+        )
+
+
+def _has_blank_row(columns: Sequence[pa.Array]) -> bool:
+    """Whether each column has an empty or blank cell, as it would if some row were empty."""
+    return all((pc.min(column).as_py() or " ")[0].isspace() for column in columns)

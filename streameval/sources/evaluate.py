@@ -1,0 +1,112 @@
+"""`streameval.evaluate`, which can be imported without pyarrow."""
+
+from __future__ import annotations
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.util import find_spec
+from os import fspath
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, cast
+
+from streameval.accumulators import settings
+from streameval.accumulators.base import Accumulator
+from streameval.errors import InputError, brief
+from streameval.storage import PathLike
+
+if TYPE_CHECKING:
+    from streameval.sources.job import Job, Outcome
+
+A = TypeVar("A", bound=Accumulator)
+Names: TypeAlias = str | Sequence[str] | None
+
+
+def evaluate(
+    template: A,
+    paths: PathLike | Sequence[PathLike],
+    *,
+    y_true: Names = None,
+    y_pred: Names = None,
+    y_score: Names = None,
+    sample_weight: str | None = None,
+    truth: PathLike | None = None,
+    id: str | None = None,
+    on_bad_row: Literal["error", "skip"] = "error",
+    ignore_case: bool = False,
+    ids: bool = False,
+    encoding: str = "utf-8",
+    **columns: Names,
+) -> A:
+    """A new accumulator like `template`, of the rows in some files. Arguments name columns.
+
+    `columns` are for the further arguments of the template's `update`, such as `by` and `time`.
+    docs/command-line.md describes the formats and options.
+    """
+    named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
+    job = job_for(template, named | columns, truth, id, on_bad_row, ignore_case, ids, encoding)
+    from streameval.sources.files import expand
+
+    return finished(template, job.run(expand(paths)))
+
+
+def job_for(
+    template: Accumulator,
+    columns: Mapping[str, Names],
+    truth: PathLike | None = None,
+    id: str | None = None,
+    on_bad_row: str = "error",
+    ignore_case: bool = False,
+    ids: bool = False,
+    encoding: str = "utf-8",
+) -> Job:
+    if find_spec("pyarrow") is None:
+        raise ImportError("reading files needs pyarrow: pip install 'streameval[cli]'")
+    from streameval.sources.job import Job
+    from streameval.sources.scorer import Reading
+
+    skip = settings.choice("on_bad_row", on_bad_row, ("error", "skip")) == "skip"
+    reading = Reading(skip, ignore_case, ids, encoding)
+    return Job(
+        template,
+        wanted_for(template, columns),
+        reading,
+        None if truth is None else fspath(truth),
+        id,
+    )
+
+
+def wanted_for(template: Accumulator, columns: Mapping[str, Names]) -> dict[str, list[str]]:
+    """The columns to look for, by argument. An empty list asks for the usual name."""
+    if not isinstance(template, Accumulator):
+        raise InputError(
+            f"the template must be an accumulator, such as Multiclass(), not {brief(template)}"
+        )
+    given = {
+        role: [names] if isinstance(names, str) else list(names)
+        for role, names in columns.items()
+        if names is not None
+    }
+    needed, optional = template._column_roles()
+    if unknown := [role for role in given if role not in (*needed, *optional)]:
+        raise InputError(f"{unknown[0]}= does not apply to {template._kind}")
+    if absent := [role for role in needed if role not in given]:
+        raise InputError(f"{template._kind} needs a column named by {absent[0]}=")
+    usual = ["y_true", "y_pred"] if "y_pred" in optional and "y_score" not in given else ["y_true"]
+    return {role: [] for role in usual} | given
+
+
+def finished(template: A, outcome: Outcome) -> A:
+    for message in cautions(outcome):
+        warnings.warn(message, stacklevel=3)
+    return cast(A, outcome.counts)
+
+
+def cautions(outcome: Outcome) -> Iterator[str]:
+    if outcome.skipped:
+        causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(outcome.skipped.items()))
+        yield f"skipped {outcome.skipped.total():,} bad rows ({causes})"
+    labels, alike = outcome.counts._counts().labels, defaultdict(list)
+    for label in labels.tolist() if labels.is_text and not labels.fixed else ():
+        alike[label.casefold()].append(label)
+    if twins := [brief(each) for each in alike.values() if each[1:]]:
+        yield f"some labels differ only in case: {', '.join(twins[:5])}; see ignore_case=True"

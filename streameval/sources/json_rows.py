@@ -1,0 +1,144 @@
+"""JSON Lines, and JSON arrays of objects. A nested field is named `a.b`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from streameval.errors import InputError
+from streameval.sources.rows import BATCH_ROWS, Part, Rows, Source
+from streameval.sources.text import Block, Text, TextSource, undecodable
+
+MAX_ARRAY_BYTES = 1 << 27
+
+_SAMPLE = 1000
+_NO_OBJECT = "it is not a JSON object"
+
+
+class JsonLines(TextSource):
+    def __init__(self, text: Text) -> None:
+        super().__init__(text)
+        self.columns = _names(_sample(text.head))
+        if not self.columns:
+            self.decoded(Block(text.head[:4], 1))
+
+    def parse(self, block: Block, columns: Sequence[str]) -> Rows:
+        with suppress(pa.ArrowException, LookupError, ValueError, TypeError, OverflowError):
+            cells = _parse_quickly(block, columns)
+            rows = Rows(
+                cells, lambda row, _: f"{self.name}, line {block.line + row}", {}, block.progress
+            )
+            if len(rows) == block.line_breaks + (not block.text.endswith(b"\n")):
+                return rows
+        # Types differ from row to row, or lines are blank or damaged.
+        self.decoded(block)
+        lines = [each for each in enumerate(block.text.splitlines(), block.line) if each[1].strip()]
+        rows = _rows([_loads(text) for _, text in lines], columns)
+        rows.locate, rows.progress = (
+            lambda row, _: f"{self.name}, line {lines[row][0]}",
+            block.progress,
+        )
+        return rows
+
+
+class JsonArray(Source):
+    def __init__(self, text: Text) -> None:
+        self.name, whole = text.name, text.head + text.read(MAX_ARRAY_BYTES)
+        if len(whole) > MAX_ARRAY_BYTES:
+            raise InputError(
+                f"{self.name}: a JSON array is read whole, up to {MAX_ARRAY_BYTES >> 20} MiB; "
+                "save larger files as JSON Lines"
+            )
+        try:
+            self._records = json.loads(whole.decode())
+        except UnicodeDecodeError as error:
+            raise undecodable(self.name, error) from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{self.name}: it is not valid JSON: {error}") from None
+        self.columns = _names(self._records)
+
+    def parts(self, columns: Sequence[str]) -> Iterator[Part]:
+        rows = _rows(self._records, columns)
+        rows.locate = lambda row, _: f"{self.name}, item {row + 1}"
+        return ([rows[start : start + BATCH_ROWS]] for start in range(0, len(rows), BATCH_ROWS))
+
+
+def _parse_quickly(block: Block, columns: Sequence[str]) -> dict[str, pa.Array]:
+    """With the types of the block's first rows, raising if any other row differs."""
+    sample, example = _sample(block.text, 64), dict[str, Any]()
+    paths = {
+        name: next((p for each in sample if (p := _path(each, name))), [name]) for name in columns
+    }
+    for name, (*outer, last) in paths.items():
+        node = example
+        for step in outer:
+            node = node.setdefault(step, {})
+        node[last] = pa.array([_field(each, name) for each in sample]).type
+    table = pa.json.read_json(
+        pa.BufferReader(block.text),
+        pa.json.ReadOptions(use_threads=False, block_size=len(block.text) + 1),
+        pa.json.ParseOptions(
+            explicit_schema=pa.schema(_fields(example)), unexpected_field_behavior="ignore"
+        ),
+    )
+    cells = {
+        name: pc.struct_field(table[first], rest) if rest else table[first]
+        for name, (first, *rest) in paths.items()
+    }
+    for column in cells.values():
+        column.validate(full=True)
+    return cells
+
+
+def _fields(example: dict[str, Any]) -> list[tuple[str, pa.DataType]]:
+    return [(k, pa.struct(_fields(v)) if isinstance(v, dict) else v) for k, v in example.items()]
+
+
+def _rows(records: list[Any], columns: Sequence[str]) -> Rows:
+    malformed = {row: _NO_OBJECT for row, each in enumerate(records) if not isinstance(each, dict)}
+    cells = {name: [_field(each, name) for each in records] for name in columns}
+    return Rows(cells, lambda row, column: "", malformed)
+
+
+def _loads(line: bytes) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _sample(text: bytes, lines: int = _SAMPLE) -> list[Any]:
+    return [_loads(line) for line in islice(text[: 1 << 20].split(b"\n", lines), lines)]
+
+
+def _names(records: list[Any], depth: int = 8) -> list[str]:
+    nested: dict[str, list[Any]] = {}
+    for record in records:
+        for name, value in record.items() if isinstance(record, dict) else ():
+            nested.setdefault(name, []).extend([value] if isinstance(value, dict) else [])
+    inner = {name: _names(values, depth - 1) if depth else [] for name, values in nested.items()}
+    return [full for name in inner for full in [f"{name}.{each}" for each in inner[name]] or [name]]
+
+
+def _path(record: Any, name: str) -> list[str]:
+    """The keys that lead to a field, or none. A key may itself hold dots."""
+    if not isinstance(record, dict) or name in record:
+        return [name] if isinstance(record, dict) else []
+    for key, value in record.items():
+        if name.startswith(f"{key}.") and (rest := _path(value, name[len(key) + 1 :])):
+            return [key, *rest]
+    return []
+
+
+def _field(record: Any, name: str) -> Any:
+    path = _path(record, name)
+    for key in path:
+        record = record[key]
+    return record if path else None

@@ -1,0 +1,141 @@
+"""Counting rows from files, and dealing with the bad ones."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streameval.accumulators.base import Accumulator
+from streameval.errors import InputError, RowError, UnskippableError
+from streameval.sources import spelling
+from streameval.sources.cells import CellReader
+from streameval.sources.roles import Roles, in_label_order, labels_of
+from streameval.sources.rows import Rows
+from streameval.sources.truth import TRUTH
+
+_MATRIX_ROLES = ("y_true", "y_pred", "y_score")
+_CAUSES = {
+    "y_true": "label",
+    "y_score": "score",
+    "sample_weight": "weight",
+    "by": "key",
+    "time": "time",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How cells are read."""
+
+    skip_bad_rows: bool = False
+    ignore_case: bool = False
+    ids: bool = False
+    encoding: str = "utf-8"
+
+
+class Scorer:
+    """Threads may share one."""
+
+    def __init__(self, template: Accumulator, roles: Roles, reading: Reading) -> None:
+        """Where labels are undeclared and each has a column, the columns' names declare them."""
+        columns = next(
+            (roles[role] for role in _MATRIX_ROLES if len(roles.get(role, ())) > 1), None
+        )
+        if columns and template._core._settings.get("labels", ()) is None:
+            template = template._with_settings(labels=labels_of(columns))
+        self._reading, self._lock = reading, threading.Lock()
+        self._cells = CellReader(template, "y_score" in roles, reading.ignore_case, reading.ids)
+        self._counts = template.empty_like()
+        self.skipped = Counter[str]()
+
+    def resume(self, counts: Accumulator) -> None:
+        """Start from an earlier result."""
+        self._counts.merge(as_text(counts) if self._cells.as_text else counts)
+
+    def result(self) -> Accumulator:
+        return as_numbers_if_possible(self._counts)
+
+    def add(self, rows: Rows, roles: Roles) -> None:
+        keep = np.ones(len(rows), bool)
+        if rows.malformed:
+            first = min(rows.malformed)
+            self._skip(
+                "malformed",
+                len(rows.malformed),
+                lambda: f"{rows.locate(first, '')}: {rows.malformed[first]}",
+            )
+            keep[list(rows.malformed)] = False
+        if not keep.any():
+            return
+        labels = self._counts._core._blank.labels
+        cells = {}
+        for role, names in roles.items():
+            names = (
+                in_label_order(names, labels.tolist())
+                if names[1:] and role in _MATRIX_ROLES
+                else names
+            )
+            cells[role] = {name: rows.columns[name] for name in names}
+        arguments = self._cells.arguments(cells)
+        if self._counts._core._kind == "Multilabel" and self._reading.ids:
+            arguments["ids"] = True
+        while keep.any():
+            try:
+                self._counts.update(**arguments, mask=None if keep.all() else keep)
+                return
+            except RowError as error:
+                self._drop(error, rows, roles[error.argument])
+                keep[error.rows] = False
+            except InputError as error:
+                raise InputError(f"{rows.locate(0, '').rpartition(',')[0]}: {error}") from None
+
+    def _drop(self, error: RowError, rows: Rows, columns: list[str]) -> None:
+        def message() -> str:
+            column = f", column {columns[0].removeprefix(TRUTH)!r}" if len(columns) == 1 else ""
+            problem = error.problem.removesuffix("; leave the row out with mask=")
+            return f"{rows.locate(int(error.rows[0]), columns[0])}{column}: {problem}"
+
+        if isinstance(error, UnskippableError):
+            raise InputError(message())
+        state = "no" if "missing" in error.problem else "bad"
+        self._skip(
+            f"{state} {_CAUSES.get(error.argument, 'prediction')}",
+            len(np.unique(error.rows)),
+            message,
+        )
+
+    def _skip(self, cause: str, rows: int, message: Callable[[], str]) -> None:
+        if not self._reading.skip_bad_rows:
+            raise InputError(f'{message()} (on_bad_row="skip" leaves such rows out)')
+        with self._lock:
+            self.skipped[cause] += rows
+
+
+def as_numbers_if_possible(counts: Accumulator) -> Accumulator:
+    labels = counts._counts().labels
+    if labels.is_text and not len(counts._blank.labels):
+        numbers = [spelling.scalar(label) for label in labels.tolist()]
+        if all(
+            type(number) is int and str(number) == label
+            for number, label in zip(numbers, labels.tolist(), strict=True)
+        ):
+            return counts._holding(counts._counts().relabelled(numbers))
+    return counts.copy()
+
+
+def as_text(counts: Accumulator) -> Accumulator:
+    labels = counts._counts().labels
+    if labels.is_text or labels.fixed or len(counts._blank.labels):
+        return counts
+    return counts._holding(counts._counts().relabelled(list(map(str, labels.tolist()))))
+
+
+def merged(parts: Sequence[Accumulator]) -> Accumulator:
+    """Of results from files, in some of which every label may have been a number."""
+    if any(part._state.seen.is_text for part in parts):
+        parts = [as_text(part) for part in parts]
+    return parts[0].copy().merge(*parts[1:])
