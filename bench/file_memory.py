@@ -15,7 +15,7 @@ _MEASURED = """
 import sys
 from streameval.cli.main import main
 main(sys.argv[1:])
-print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1], file=sys.stderr)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr)
 """
 
 

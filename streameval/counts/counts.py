@@ -78,6 +78,8 @@ class Counts:
 
     def renumbered(self, labels: Vocabulary, keys: Sequence[Vocabulary]) -> Counts:
         """With ids in other vocabularies, which hold the values in use in the same order."""
+        if self.labels == labels and not keys:
+            return self
         key_maps = [_id_map(old, new) for old, new in zip(self.keys, keys, strict=True)]
         label_map = _id_map(self.labels, labels)
         tables = {}

@@ -34,6 +34,8 @@ class Distinct:
 
     def spread(self, per_value: Array) -> Array:
         """From one entry per value to one per row."""
+        if per_value.dtype == self.codes.dtype and np.array_equal(per_value, self.used):
+            return self.codes
         out = np.empty(len(self.codes), per_value.dtype)
         if len(out):
             table = np.zeros(self.used[-1] + 1, per_value.dtype)
@@ -111,7 +113,7 @@ def ignored_rows(name: str, block: Array | Coded, ignore: Ignore) -> Array:
 
 def labels_in(name: str, block: Block, ignore: Ignore = None) -> Distinct:
     values = distinct(name, block)
-    if values.values.dtype == np.int64:
+    if values.values.dtype == np.int64 or set(map(type, values.values)) == {str}:
         return values
     return values.converted(lambda value: ignore if _is(value, ignore) else label_of(value))
 

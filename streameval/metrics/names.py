@@ -99,8 +99,8 @@ class Query:
         allowed = [*self.metric.averages_for(task), None]
         if self.average not in allowed:
             raise InputError(
-                f"average={brief(self.average)} does not apply to {replace(self, average=None).name} in a "
-                f"{task} task; use one of {allowed}"
+                f"average={brief(self.average)} does not apply to "
+                f"{replace(self, average=None).name} in a {task} task; use one of {allowed}"
             )
         if self.average == "samples" and self.labels is not None:
             raise InputError('average="samples" cannot be limited by labels=: rows are not kept')

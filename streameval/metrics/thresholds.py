@@ -65,7 +65,7 @@ def best(steps: Steps, of: Evidence, metric: str, gates: Sequence[Gate]) -> tupl
 def _query(name: str, evidence: Evidence, of: Evidence) -> names.Query:
     if of.task != "binary" and name.endswith(("]", "_macro", "_micro", "_weighted", "_samples")):
         raise InputError(
-            f"each label's threshold is chosen alone, so {name} cannot guide it; use a name such as f1"
+            f"each label's threshold is chosen alone, so not by {name}; use a name such as f1"
         )
     query = names.parse(name, evidence)
     if query.metric.needs:

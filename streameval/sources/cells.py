@@ -62,9 +62,11 @@ class CellReader:
                 return block
             found = distinct("", block)
             block = Coded(found.spread(np.arange(len(found.values))), found.values.tolist())
-        return _mapped(
-            block, lambda value: value if isinstance(value, list | dict) else self._label(value)
-        )
+        if isinstance(block, Coded):
+            return _mapped(block, self._label)
+        return [
+            each if isinstance(each, list | dict) else self._label(each) for each in as_list(block)
+        ]
 
     def _items(self, rows: Ragged) -> Block:
         """Labels, unless the rows are lists of numbers, which are indicators."""
@@ -91,7 +93,7 @@ def _block(cells: Cells) -> Block:
 
 def _mapped(block: Block, convert: Callable[[Any], Any]) -> Block:
     if isinstance(block, Coded):
-        return Coded(block.codes, [convert(value) for value in block.values])
+        return Coded(block.codes, list(map(convert, block.values)))
     return block if is_numeric(block) else [convert(value) for value in as_list(block)]
 
 

@@ -12,13 +12,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from streameval import kernels
 from streameval.errors import InputError
 from streameval.sources.rows import Rows
-from streameval.sources.text import MAX_RECORD_BYTES, Block, Text, TextSource, undecodable
+from streameval.sources.text import (
+    MAX_RECORD_BYTES,
+    PARSER_BYTES,
+    Block,
+    Text,
+    TextSource,
+    undecodable,
+)
 
 MAX_TITLE_ROWS = 50
 
@@ -85,7 +91,7 @@ class Delimited(TextSource):
         if self._header_line not in block.text:
             with suppress(pa.ArrowInvalid):
                 cells = self._parse_quickly(block, places)
-                if not _has_blank_row(list(cells.values())):
+                if not all(map(_has_blank, cells.values())):
                     return Rows(cells, locate, progress=block.progress)
         # Something is unusual, so the block is read record by record.
         records, width = [record for _, record in self._records(block, columns)], len(self.columns)
@@ -110,7 +116,7 @@ class Delimited(TextSource):
             pa.csv.ReadOptions(
                 column_names=[str(place) for place in range(len(self.columns))],
                 use_threads=False,
-                block_size=len(block.text) + 1,
+                block_size=PARSER_BYTES,
             ),
             pa.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=b'"' in block.text),
             pa.csv.ConvertOptions(
@@ -161,6 +167,13 @@ class Lines(TextSource):
         )
 
 
-def _has_blank_row(columns: Sequence[pa.Array]) -> bool:
-    """Whether each column has an empty or blank cell, as it would if some row were empty."""
-    return all((pc.min(column).as_py() or " ")[0].isspace() for column in columns)
+def _has_blank(column: pa.ChunkedArray) -> bool:
+    """Whether a cell is empty or starts with a space, as in an empty row."""
+    for chunk in column.chunks:
+        _, offsets, text = chunk.buffers()
+        starts = np.frombuffer(offsets, np.int32, len(chunk) + 1)
+        if (starts[1:] == starts[:-1]).any() or (
+            np.frombuffer(text, np.uint8).take(starts[:-1]) <= ord(" ")
+        ).any():
+            return True
+    return False

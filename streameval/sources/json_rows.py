@@ -14,7 +14,7 @@ import pyarrow.json
 
 from streameval.errors import InputError
 from streameval.sources.rows import BATCH_ROWS, Part, Rows, Source
-from streameval.sources.text import Block, Text, TextSource, undecodable
+from streameval.sources.text import PARSER_BYTES, Block, Text, TextSource, undecodable
 
 MAX_ARRAY_BYTES = 1 << 27
 
@@ -83,7 +83,7 @@ def _parse_quickly(block: Block, columns: Sequence[str]) -> dict[str, pa.Array]:
         node[last] = pa.array([_field(each, name) for each in sample]).type
     table = pa.json.read_json(
         pa.BufferReader(block.text),
-        pa.json.ReadOptions(use_threads=False, block_size=len(block.text) + 1),
+        pa.json.ReadOptions(use_threads=False, block_size=PARSER_BYTES),
         pa.json.ParseOptions(
             explicit_schema=pa.schema(_fields(example)), unexpected_field_behavior="ignore"
         ),

@@ -64,6 +64,7 @@ def number(value: Any, may_be_large: bool = False) -> Any:
 
 def items(cell: Any) -> list[Any] | set[Any] | None:
     """A list as it is or as it prints, and joined text as a set. None if it is neither."""
+    found: list[Any] | set[Any] | None
     if not isinstance(cell, str):
         found = (
             {cell} if isinstance(cell, int | float) else cell if isinstance(cell, list) else None

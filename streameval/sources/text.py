@@ -16,6 +16,8 @@ from streameval.sources.rows import Part, Rows, Source, lazily
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 22
 MAX_RECORD_BYTES = 1 << 24
+PARSER_BYTES = 1 << 18
+"""Arrow parses fastest in pieces that stay in cache. A longer record takes the slow path."""
 
 
 @dataclass(frozen=True)

@@ -282,7 +282,7 @@ MULTILABEL = "--task multilabel"
         (
             "goemotions",
             "qwen",
-            f"qwen_zeroshot_predictions.json {MULTILABEL} --true true_labels --pred predicted_labels",
+            f"qwen_*.json {MULTILABEL} --true true_labels --pred predicted_labels",
         ),
     ],
 )
