@@ -4,13 +4,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-engines lint bench
 
 demo: $(VENV)/.base
 	$(BIN)/python docs/examples/demo.py
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -n auto
+
+# Spark also needs Java 17 or later.
+test-engines: $(VENV)/.engines
+	$(BIN)/python -m pytest tests/engines
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -28,8 +32,8 @@ $(VENV)/.base: pyproject.toml
 	touch $@
 
 # PyTorch goes in first, so that no other package picks a build of it.
-$(VENV)/.test $(VENV)/.bench: $(VENV)/.tensors
+$(VENV)/.test $(VENV)/.engines $(VENV)/.bench: $(VENV)/.tensors
 
-$(VENV)/.tensors $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.base
+$(addprefix $(VENV)/.,tensors test engines lint bench): $(VENV)/.%: $(VENV)/.base
 	$(INSTALL) --group $*
 	touch $@

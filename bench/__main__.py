@@ -8,7 +8,9 @@ from pathlib import Path
 from bench import harness
 
 DOCS = Path(__file__).parents[1] / "docs"
-SECTIONS = dict.fromkeys(["counting", "scores", "files", "file_memory"], "performance.md")
+SECTIONS = dict.fromkeys(
+    ["counting", "scores", "files", "file_memory", "training", "shards"], "performance.md"
+)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ from streameval.counts.counts import Counts
 from streameval.counts.inbox import Inbox
 from streameval.counts.pieces import Piece
 from streameval.counts.pile import tidied
-from streameval.errors import InputError, MergeError, brief
+from streameval.errors import FormatError, InputError, MergeError, brief
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.vocabulary import Vocabulary, unite_labels
 from streameval.kernels.threads import over_spans
@@ -117,6 +118,20 @@ class Accumulator(ABC):
         """Write a file that `streameval.load` opens. If this fails, an older file stays whole."""
         storage.write(path, self.to_bytes())
 
+    def state_dict(self) -> dict[str, str]:
+        """The saved form as text, for a checkpoint that holds only plain values."""
+        return {"state": base64.b64encode(self.to_bytes()).decode()}
+
+    def load_state_dict(self, state: Mapping[str, str]) -> None:
+        """Replace the counts with those of a `state_dict` that has the same settings."""
+        try:
+            data = base64.b64decode(state["state"])
+        except (KeyError, TypeError, ValueError):
+            raise FormatError("this is not an accumulator's state_dict") from None
+        loaded = self.empty_like().merge(saving.from_bytes(data))
+        with self._lock:
+            self._state = loaded._state
+
     def __reduce__(self) -> tuple[Any, ...]:
         return saving.from_bytes, (self.to_bytes(),)
 
@@ -145,9 +160,9 @@ class Accumulator(ABC):
         """The arguments of `update` that must be given a column, and those that may be."""
         return (), ("y_true", "y_pred", "y_score", "sample_weight")
 
-    def _measure(self, name: str) -> float:
-        """One number by name, over all the rows, as a gate tests it."""
-        return float(self.compute(name)[name])
+    def _measures(self, names: Sequence[str]) -> dict[str, float]:
+        """Plain numbers over all the rows, for gates and loggers."""
+        return self.compute(*names)
 
     def _start(self) -> None:
         self._lock = threading.RLock()

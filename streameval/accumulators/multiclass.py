@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeGuard
 
 import numpy as np
 
@@ -11,14 +11,15 @@ from streameval.accumulators import settings
 from streameval.accumulators.single_label import SingleLabel, read_matrix
 from streameval.counts import pairs
 from streameval.counts.counts import Counts
-from streameval.counts.inbox import Second
+from streameval.counts.inbox import MAX_BATCH_ROWS, Second
 from streameval.counts.pieces import PAIRS, ROWS
 from streameval.errors import InputError, RowError
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.blocks import Array, Block
 from streameval.inputs.columns import Column
+from streameval.inputs.device import DeviceScores, on_device
 from streameval.inputs.labels import MISS, encode, equal_to
-from streameval.inputs.libraries import numpy_view
+from streameval.inputs.libraries import is_dense, numpy_view
 from streameval.inputs.scores import Scale, Scores
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.kernels.threads import CELLS_PER_THREAD
@@ -83,7 +84,9 @@ class Multiclass(SingleLabel, kind="Multiclass"):
                 f"y_score has shape {scores.shape}, and needs a column per class; "
                 "for one score per row, use Binary"
             )
-        batch.chunk_scale = 1 / 4 if self._tracking.needs_every_score else 1
+        batch.chunk_scale = (
+            1 / 4 if self._tracking.needs_every_score else 16 if on_device(scores.array) else 1
+        )
         batch.add(scores, wide=True, hint=" (or pass class_axis=1)" * (len(scores.shape) > 2))
 
     def _encode(
@@ -123,15 +126,19 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         return self._label_limits(seen) if seen.is_range or not seen.fixed else None
 
     def _post_scores(self, y_true: Any, y_score: Any) -> bool:
-        if self._tracking.pieces:
+        seen = self._state.seen
+        if self._tracking.pieces or not (seen.fixed and seen.is_range and len(seen) > 1):
             return False
-        seen, scores = self._state.seen, numpy_view(y_score)
-        if scores is None or not (_is_plain_matrix(scores) and seen.fixed and seen.is_range):
+        if getattr(y_score, "shape", ())[1:] != (len(seen),) or len(y_score) > MAX_BATCH_ROWS:
             return False
-        if scores.shape[1] != len(seen) or len(seen) < 2 or scores.size > CELLS_PER_THREAD:
+        if _is_plain_matrix(view := numpy_view(y_score)) and view.size <= 2 * CELLS_PER_THREAD:
+            scores = Scores(view, self._scale)
+        elif on_device(y_score) and is_dense(y_score) and y_score.is_floating_point():
+            scores = DeviceScores(y_score.detach(), self._scale)
+        else:
             return False
         try:
-            return self._post("top column", y_true, Scores(scores, self._scale).top())
+            return self._post("top column", y_true, scores.top())
         except RowError:  # The row at fault may be an ignored one.
             return False
 
@@ -177,5 +184,5 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         )
 
 
-def _is_plain_matrix(scores: object) -> bool:
+def _is_plain_matrix(scores: object) -> TypeGuard[Array]:
     return type(scores) is np.ndarray and scores.ndim == 2 and scores.dtype in ("f4", "f8")

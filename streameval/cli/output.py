@@ -63,21 +63,25 @@ def add_output(parser: ArgumentParser) -> None:
     )
 
 
+def measure(counts: Accumulator, name: str) -> float:
+    return counts._measures([name])[name]
+
+
 def gates_of(arguments: Namespace, template: Accumulator) -> list[Gate]:
     """Checked against the empty template, so that a mistyped name costs no reading."""
     gates = [Gate.parse(text) for text in arguments.require]
     for name in [*arguments.metric, *(gate.name for gate in gates)]:
-        template._measure(name)
+        measure(template, name)
     return gates
 
 
 def show(arguments: Namespace, counts: Accumulator, skipped: Mapping[str, int]) -> int:
     """Print the report, and check the gates. Returns the exit status."""
     measured = {
-        gate: counts._measure(gate.name) for gate in gates_of(arguments, counts.empty_like())
+        gate: measure(counts, gate.name) for gate in gates_of(arguments, counts.empty_like())
     }
     report = counts.report()
-    more = {name: counts._measure(name) for name in arguments.metric}
+    more = {name: measure(counts, name) for name in arguments.metric}
     report = replace(report, skipped=sum(skipped.values()), metrics=report.metrics | more)
     print(
         rendered(report, arguments.format, None if arguments.all_labels else MAX_LINES), flush=True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from streameval.cli import options, output, states
@@ -29,6 +30,7 @@ def add_files(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="files, globs, directories, or - for standard input",
     )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     parser.add_argument(
         "--save", metavar="STATE", help="also save the counts, to merge or report later"
     )
@@ -45,7 +47,14 @@ def run_job(arguments: Namespace, job: Job) -> int:
     paths = expand(arguments.files)
     states.check_target(arguments.save, [*paths, job.truth])
     with progress(paths) as advance:
-        outcome = job.run(paths, lambda rows: advance(rows.progress))
+        if not arguments.scheduler:
+            outcome = job.run(paths, lambda rows: advance(rows.progress))
+        elif find_spec("distributed"):
+            from streameval.integrations.dask import run_on_cluster
+
+            outcome = run_on_cluster(arguments.scheduler, job, paths, advance)
+        else:
+            raise InputError("--scheduler needs its extra: pip install 'streameval[dask]'")
     for caution in cautions(outcome):
         output.say("warning", caution)
     if outcome.skipped and not outcome.counts.rows:

@@ -9,6 +9,7 @@ from streameval.counts.pieces import OVERLAPS, TALLIES, Piece
 from streameval.counts.table import Table, slots_of
 from streameval.inputs.batch import Axis
 from streameval.inputs.blocks import Array
+from streameval.inputs.device import DeviceScores
 from streameval.inputs.multilabel import IGNORED, Sets
 from streameval.inputs.scores import Scores, limits_of, thresholds_for
 
@@ -27,6 +28,9 @@ def count_predictions(
 def count_scores(
     truth: Array, scores: Scores, thresholds: Array, by: list[Axis], weights: Array | None
 ) -> dict[Piece, Table]:
+    if isinstance(scores, DeviceScores):
+        predicted = scores.where(truth != IGNORED).reach(thresholds).view(np.uint8)
+        return count_predictions(truth, predicted, truth.shape[1], by, weights)
     values = scores.unchecked
     limits = np.empty(truth.shape[1] + 2, values.dtype)
     limits[:-2], limits[-2:] = thresholds_for(thresholds, values.dtype), limits_of(scores.scale)

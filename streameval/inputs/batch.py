@@ -13,7 +13,8 @@ import numpy as np
 
 from streameval.errors import InputError, RowError, brief
 from streameval.inputs.blocks import Array, Block, as_matrix, as_numbers, take
-from streameval.inputs.columns import Column, Shape, column
+from streameval.inputs.columns import Column, Shape, column, flat_rows
+from streameval.inputs.device import DeviceScores, on_device
 from streameval.inputs.labels import Ignore, coded, ignored_rows
 from streameval.inputs.scores import Scale, Scores
 from streameval.inputs.vocabulary import Vocabulary
@@ -58,8 +59,9 @@ class Batch:
 
     @property
     def work(self) -> int:
-        """The cells that threads could share. Python objects are read under the GIL."""
-        return 0 if any(each.is_python for each in self.columns.values()) else self.cells
+        """The cells that threads could share. Python objects need the GIL, and a GPU its stream."""
+        alone = any(each.is_python or on_device(each.array) for each in self.columns.values())
+        return 0 if alone else self.cells
 
     def add(
         self, given: Column, *, wide: bool = False, stretch: bool = False, hint: str = ""
@@ -141,6 +143,9 @@ class Chunk:
         given = self.batch.columns["y_score"]
         if len(given.shape) == given.row_axes:
             return Scores(self.numbers("y_score"), scale)
+        if on_device(given.array) and given.array.is_floating_point():
+            tensor = flat_rows(given.array, given.row_axes, self.start, self.stop)
+            return DeviceScores(tensor, scale, self.kept)
         return Scores(as_matrix("y_score", self.read("y_score"), given.shape[-1]), scale)
 
     @cached_property

@@ -169,7 +169,7 @@ def _of_array(name: str, array: Any, row_axes: int = 1) -> Column:
 
 
 def _of_tensor(name: str, tensor: Any) -> Column:
-    if str(tensor.layout) != "torch.strided" or tensor.is_meta or tensor.is_nested:
+    if not libraries.is_dense(tensor):
         raise InputError(f"{name} is a sparse, nested or meta tensor; pass a dense one")
     shared = tensor.is_cpu and not (tensor.is_floating_point() and tensor.element_size() < 4)
     return _of_array(name, tensor.numpy(force=True) if shared else tensor)

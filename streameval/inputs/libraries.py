@@ -32,15 +32,22 @@ def frame_columns(value: Any) -> list[tuple[Any, Any]] | None:
 
 
 def numpy_view(value: Any) -> Array | None:
-    """An array, or the one that shares a CPU tensor's memory. None for anything else."""
+    """An array, a view of a CPU tensor, or a copy of another that is small. Otherwise None."""
     if type(value) is np.ndarray:
         return value
     if type(value) is not getattr(sys.modules.get("torch"), "Tensor", None):
         return None
+    if not value.is_cpu and value.ndim > 1:
+        return None
     try:
         return (value.detach() if value.requires_grad else value).numpy()
     except (TypeError, RuntimeError):  # On another device, or of a type that NumPy lacks.
-        return None
+        small = is_dense(value) and value.ndim == 1 and len(value) <= 1 << 12
+        return from_torch(value) if small else None
+
+
+def is_dense(tensor: Any) -> bool:
+    return str(tensor.layout) == "torch.strided" and not (tensor.is_meta or tensor.is_nested)
 
 
 def from_numpy(array: Array) -> Array:

@@ -1,0 +1,40 @@
+"""What Dask and Spark share: counting one partition of a data frame, as a pure function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from streameval.accumulators.base import Accumulator
+from streameval.errors import InputError, RowError
+from streameval.inputs.columns import of_columns
+from streameval.sources.evaluate import Names, wanted_for
+from streameval.sources.roles import Roles, resolve
+
+
+def roles_in(template: Accumulator, named: Mapping[str, Names], columns: Sequence[str]) -> Roles:
+    return resolve(wanted_for(template, named), list(columns), "the data frame")
+
+
+def count_partition(
+    template: Accumulator,
+    roles: Roles,
+    options: Mapping[str, Any],
+    number: int,
+    frames: Iterable[Any],
+) -> Accumulator:
+    counts, rows = template.empty_like(), 0
+    for frame in filter(len, frames):
+        arguments = {
+            role: of_columns(role, [(name, frame[name]) for name in names], len(frame))
+            if names[1:]
+            else frame[names[0]]
+            for role, names in roles.items()
+        }
+        try:
+            counts.update(**arguments, **options)
+        except InputError as error:
+            located = error.at(error.rows + rows) if isinstance(error, RowError) else error
+            raise InputError(f"partition {number}: {located}") from None
+        rows += len(frame)
+    return counts

@@ -1,0 +1,15 @@
+"""Real engines, all on loopback. `make test-engines` runs these."""
+
+import os
+import sys
+
+os.environ.update(
+    HF_HUB_OFFLINE="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    AWS_EC2_METADATA_DISABLED="true",
+    GLOO_SOCKET_IFNAME="lo",
+    SPARK_LOCAL_IP="127.0.0.1",
+    SPARK_LOCAL_HOSTNAME="localhost",
+    PYSPARK_PYTHON=sys.executable,
+    PATH=os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],
+)

@@ -1,0 +1,103 @@
+import json
+import os
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from pyspark.sql import SparkSession
+from sklearn.metrics import confusion_matrix, roc_auc_score
+
+import streameval as se
+from streameval.cli.main import main
+from streameval.integrations import dask, spark
+from tests.kinds import ANIMALS, binary_scores, close, ids
+
+RNG = np.random.default_rng(0)
+# Sorted, so that partitions meet different labels.
+FRAME = pd.DataFrame(ids(5, ANIMALS)(RNG, 400)).sort_values("y_true", ignore_index=True)
+FRAME["flag"], FRAME["score"] = binary_scores(RNG, 400).values()
+FRAME["row"] = range(400)
+MATRIX = confusion_matrix(FRAME.y_true, FRAME.y_pred)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(
+            host="127.0.0.1",
+            protocol="tcp",
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            dashboard_address=None,
+            scheduler_kwargs=options,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def session():
+    options = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": "false",
+    }
+    session = SparkSession.builder.master("local[2,3]").config(map=options).getOrCreate()
+    yield session
+    session.stop()
+
+
+def test_dask_with_a_worker_that_dies_and_an_empty_partition(client, tmp_path):
+    died = tmp_path / "died"
+
+    def fragile(part):
+        if 300 in part.row.values and not died.exists():
+            died.touch()
+            os._exit(1)
+        return part[part.row >= 20]
+
+    frame = dd.from_pandas(FRAME, 20)
+    acc = dask.evaluate(se.Multiclass(), frame.map_partitions(fragile, meta=frame._meta))
+    assert died.exists()
+    assert (acc.confusion_matrix() == confusion_matrix(FRAME.y_true[20:], FRAME.y_pred[20:])).all()
+    scored = dask.evaluate(se.Binary(), frame, y_true="flag", y_score="score")
+    assert scored.roc_auc() == close(roc_auc_score(FRAME.flag, FRAME.score))
+    with pytest.raises(se.InputError, match=r"partition \d+: y_.*not one of the labels"):
+        dask.evaluate(se.Multiclass(["cat"]), frame)
+
+
+def test_dask_over_files_and_from_the_command(client, tmp_path, capsys):
+    for part in range(11):
+        FRAME[40 * part : 40 * part + 40].to_csv(tmp_path / f"{part}.csv")
+    acc = dask.evaluate(se.Multiclass(), list(tmp_path.iterdir()))
+    assert (acc.confusion_matrix() == MATRIX).all()
+    command = ["score", str(tmp_path), "--scheduler", client.scheduler.address, "--format", "json"]
+    assert main(command) == 0
+    assert json.loads(capsys.readouterr().out) == acc.report().to_dict()
+    (tmp_path / "bad.csv").write_text("y_true,y_pred\n,cat\n")
+    assert main(command) == 2
+    assert "bad.csv, line 2" in capsys.readouterr().err
+
+
+def test_spark_with_a_task_that_fails_once_and_empty_partitions(session, tmp_path):
+    failed = tmp_path / "failed"
+
+    def fragile(batches):
+        yield from batches
+        if not failed.exists():
+            failed.touch()
+            raise RuntimeError("once")
+
+    frame = session.createDataFrame(FRAME).repartition(8, "y_true")
+    acc = spark.evaluate(se.Multiclass(), frame.mapInArrow(fragile, frame.schema))
+    assert failed.exists()
+    assert (acc.confusion_matrix() == MATRIX).all()
+    scored = spark.evaluate(se.Binary(), frame.coalesce(2), y_true="flag", y_score="score")
+    assert scored.roc_auc() == close(roc_auc_score(FRAME.flag, FRAME.score))
+    with pytest.raises(se.InputError, match=r"partition \d+: y_.*not one of the labels"):
+        spark.evaluate(se.Multiclass(["cat"]), frame.coalesce(2))
