@@ -85,6 +85,11 @@ def read(path: PathLike) -> bytes:
         return prefix + file.read()
 
 
+def is_state(path: PathLike) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
 def write(path: PathLike, data: bytes) -> None:
     """Replace the file in one step: after a crash it is the old one or the new one."""
     target = Path(path).resolve()

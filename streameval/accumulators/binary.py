@@ -101,7 +101,8 @@ class Binary(SingleLabel, Thresholded, kind="Binary"):
             batch.chunk_scale = 2 if self._tracking.calibration else 10
         two_columns = 2 in scores.shape[1:] and scores.cells == 2 * batch.rows
         batch.add(
-            scores, hint="; pass the positive label's column, as in y_score[:, 1]" * two_columns
+            scores,
+            hint="; pass only the positive label's column (of an array, [:, 1])" * two_columns,
         )
 
     def _encode(

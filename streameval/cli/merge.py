@@ -13,5 +13,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    states.check_state_target(arguments.output)
     states.save(arguments.output, *states.load_merged(arguments.states))
     return 0

@@ -16,6 +16,7 @@ from streameval.errors import InputError
 from streameval.metrics.gates import Gate
 from streameval.report.report import MAX_LINES, Report
 from streameval.report.text import printable
+from streameval.sources.evaluate import cautions
 
 GATE_FAILED = 1
 
@@ -77,6 +78,8 @@ def gates_of(arguments: Namespace, template: Accumulator) -> list[Gate]:
 
 def show(arguments: Namespace, counts: Accumulator, skipped: Mapping[str, int]) -> int:
     """Print the report, and check the gates. Returns the exit status."""
+    for caution in cautions(counts, skipped):
+        say("warning", caution)
     measured = {
         gate: measure(counts, gate.name) for gate in gates_of(arguments, counts.empty_like())
     }

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from streameval.cli import options, output, states
 from streameval.cli.progress import progress
 from streameval.errors import InputError
-from streameval.sources.evaluate import cautions
 
 if TYPE_CHECKING:
     from streameval.sources.job import Job
@@ -46,6 +45,7 @@ def run_job(arguments: Namespace, job: Job) -> int:
     output.gates_of(arguments, job.template)
     paths = expand(arguments.files)
     states.check_target(arguments.save, [*paths, job.truth])
+    states.check_state_target(arguments.save)
     with progress(paths) as advance:
         if not arguments.scheduler:
             outcome = job.run(paths, lambda rows: advance(rows.progress))
@@ -55,8 +55,6 @@ def run_job(arguments: Namespace, job: Job) -> int:
             outcome = run_on_cluster(arguments.scheduler, job, paths, advance)
         else:
             raise InputError("--scheduler needs its extra: pip install 'streameval[dask]'")
-    for caution in cautions(outcome):
-        output.say("warning", caution)
     if outcome.skipped and not outcome.counts.rows:
         raise InputError("every row was bad; run without on_bad_row= to see why")
     if arguments.save:

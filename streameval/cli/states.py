@@ -40,6 +40,12 @@ def load_merged(patterns: Sequence[str]) -> Outcome:
     return Outcome(total, skipped)
 
 
+def check_state_target(path: str | None) -> None:
+    """Only a state may be overwritten by one."""
+    if path and os.path.isfile(path) and os.path.getsize(path) and not storage.is_state(path):
+        raise InputError(f"cannot write {path}: it exists, and is not a saved state")
+
+
 def check_target(path: str | None, inputs: Sequence[str | None]) -> None:
     """Before any reading, so that a long run neither fails at its end nor overwrites its input."""
     if path is None:

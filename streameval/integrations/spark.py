@@ -35,7 +35,7 @@ def evaluate(
     ids: bool = False,
     **columns: Names,
 ) -> A:
-    """A new accumulator of a Spark DataFrame. Keywords name columns. Only states leave executors."""
+    """A new accumulator of a Spark DataFrame. Keywords name columns."""
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
     roles = roles_in(template, named | columns, data.columns)
     used = {f"`{name.replace('`', '``')}`": None for names in roles.values() for name in names}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from streameval.kernels.jit import In, Kernel
 
-_QUOTE, _LF, _CR, _SPACE = b'"\n\r '
+_QUOTE, _LF, _CR, _SPACE, _TAB = b'"\n\r \t'
 
 
 @Kernel
@@ -22,6 +22,9 @@ def last_end(text: In, delimiter: int) -> int:
         if quoted:
             quoted, just_closed = byte != _QUOTE, byte == _QUOTE
             spans_lines |= line_break
+            # Tab-separated text is often unquoted, so a quote around tabs and lines is a stray one.
+            if spans_lines and byte == delimiter == _TAB:
+                return -1 - opened
             continue
         if byte == _QUOTE and (at_field_start or just_closed):
             quoted = True

@@ -53,7 +53,7 @@ class CellReader:
                 role, _lists(first, lambda rows: _mapped(rows.items, spelling.number), ordered=True)
             )
         if self._kind == "Multilabel":
-            return _column(role, _lists(first, self._items))
+            return _column(role, _lists(first, self._items, ids=self._ids))
         return _column(role, self._labels(_block(first)))
 
     def _labels(self, block: Block) -> Block:
@@ -108,13 +108,17 @@ def _has_lists(cells: Cells) -> bool:
     return not isinstance(cells, list) and pa.types.is_nested(cells.type)
 
 
-def _lists(cells: Cells, convert: Callable[[Ragged], Block], ordered: bool = False) -> Block:
+def _lists(
+    cells: Cells, convert: Callable[[Ragged], Block], ordered: bool = False, ids: bool = False
+) -> Block:
     """A row that is no list stays as it is, for the accumulator to refuse."""
     block = _block(cells) if _has_lists(cells) else None
     if isinstance(block, Ragged):
         return Ragged(block.offsets, convert(block))
     given, read_text = as_pylist(cells), lru_cache(None)(spelling.items)
-    rows = [read_text(cell) if isinstance(cell, str) else spelling.items(cell) for cell in given]
+    rows = [
+        read_text(cell, ids) if isinstance(cell, str) else spelling.items(cell) for cell in given
+    ]
     usable = list if ordered else list | set
     whole = as_ragged("", [row if isinstance(row, usable) else [] for row in rows])
     sets = None if whole.sets is None else np.ones(len(whole), bool)

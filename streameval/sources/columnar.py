@@ -31,7 +31,11 @@ class Parquet(Source):
             first += self._metadata.row_group(group).num_rows
 
     def _row_group(self, group: int, first: int, columns: Sequence[str]) -> Part:
-        text = [f.name for f in self._schema if f.name in columns and "string" in str(f.type)[:12]]
+        text = [
+            f.name
+            for f in self._schema
+            if f.name in columns and f.type in ("string", "large_string")
+        ]
         reader = pq.ParquetFile(
             self._file,
             metadata=self._metadata,

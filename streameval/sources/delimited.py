@@ -40,19 +40,30 @@ class Header(NamedTuple):
 
 def headers_in(text: Text) -> list[Header]:
     """The first records under each delimiter, the likeliest header first."""
-    if b"\0" in text.head[:4096]:
+    if b"\0" in text.head[:4]:
         raise undecodable(text.name, UnicodeDecodeError("utf-8", b"", 0, 0, ""))
     head, found = text.head.decode(errors="replace"), []
     for delimiter in ",\t;|":
         reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter)
         found += [Header(row, delimiter, reader.line_num) for row in islice(reader, MAX_TITLE_ROWS)]
-    return sorted(found, key=lambda each: (-sum(map(bool, each.names)), each.lines))
+    return sorted(found, key=lambda each: (-sum(map(bool, each.names[1:])), each.lines))
 
 
 def find_header(text: Text, fits: Callable[[Sequence[str]], bool]) -> Header | None:
     """The first record that names the wanted columns."""
     fitting = [each for each in headers_in(text) if any(each.names) and fits(each.names)]
     return min(fitting, key=lambda each: each.lines, default=None)
+
+
+def is_table(text: Text, holds_sets: bool) -> bool:
+    """Whether text with no known header has columns, and is not one value or set a line."""
+    header, *others = headers_in(text) or [Header([], "", 0)]
+    rows = [each.names for each in others if each.delimiter == header.delimiter and each.names]
+    even = (
+        len(header.names) > 1 and bool(rows) and all(len(row) == len(header.names) for row in rows)
+    )
+    flags = all(set(row) <= {"0", "1"} for row in rows) and not set(header.names) <= {"0", "1"}
+    return even and (flags or not holds_sets)
 
 
 class Delimited(TextSource):
@@ -69,6 +80,11 @@ class Delimited(TextSource):
         self.decoded(Block(text.head[: self.body_start], 1))
 
     def last_end(self, block: Block) -> int:
+        if len(self.columns) == 1:
+            block = replace(block, text=block.text.rstrip(b"\r\n"))
+        return self._last_end(block)
+
+    def _last_end(self, block: Block) -> int:
         if b'"' not in block.text:
             return super().last_end(block)
         end = kernels.records.last_end(np.frombuffer(block.text, np.uint8), ord(self._delimiter))
@@ -78,9 +94,10 @@ class Delimited(TextSource):
 
     def finished(self, last: Block) -> Block:
         ended = replace(last, text=last.text + b"\n")
-        if (end := self.last_end(ended)) < len(ended.text):
+        if (end := self._last_end(ended)) < len(ended.text):
             raise self._unclosed(last, end)
-        return last
+        trimmed = len(self.columns) == 1 and not self._blank_is_data
+        return replace(last, text=last.text.rstrip()) if trimmed else last
 
     def parse(self, block: Block, columns: Sequence[str]) -> Rows:
         def locate(row: int, column: str) -> str:
@@ -118,7 +135,11 @@ class Delimited(TextSource):
                 use_threads=False,
                 block_size=PARSER_BYTES,
             ),
-            pa.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=b'"' in block.text),
+            pa.csv.ParseOptions(
+                delimiter=self._delimiter,
+                newlines_in_values=b'"' in block.text,
+                ignore_empty_lines=len(self.columns) > 1,
+            ),
             pa.csv.ConvertOptions(
                 column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
             ),
@@ -131,6 +152,8 @@ class Delimited(TextSource):
         reader = csv.reader(io.StringIO(self.decoded(block), newline=""), delimiter=self._delimiter)
         line = block.line
         for record in reader:
+            if len(self.columns) == 1:  # Leaving a blank out would put two files out of step.
+                record, keeps_blanks = record or [""], True
             is_data = any(map(str.strip, record)) or (keeps_blanks and len(record) == len(columns))
             if is_data and [record[0].lstrip("\ufeff"), *record[1:]] != self.columns:
                 yield line, record

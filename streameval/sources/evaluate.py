@@ -96,16 +96,16 @@ def wanted_for(template: Accumulator, columns: Mapping[str, Names]) -> dict[str,
 
 
 def finished(template: A, outcome: Outcome) -> A:
-    for message in cautions(outcome):
+    for message in cautions(*outcome):
         warnings.warn(message, stacklevel=3)
     return cast(A, outcome.counts)
 
 
-def cautions(outcome: Outcome) -> Iterator[str]:
-    if outcome.skipped:
-        causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(outcome.skipped.items()))
-        yield f"skipped {outcome.skipped.total():,} bad rows ({causes})"
-    labels, alike = outcome.counts._counts().labels, defaultdict(list)
+def cautions(counts: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
+    if skipped:
+        causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
+        yield f"skipped {sum(skipped.values()):,} bad rows ({causes})"
+    labels, alike = counts._counts().labels, defaultdict(list)
     for label in labels.tolist() if labels.is_text and not labels.fixed else ():
         alike[label.casefold()].append(label)
     if twins := [brief(each) for each in alike.values() if each[1:]]:

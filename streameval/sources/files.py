@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from streameval.errors import InputError, brief
 from streameval.sources.columnar import Ipc, Npy, Parquet
-from streameval.sources.delimited import Delimited, Lines, find_header, headers_in
+from streameval.sources.delimited import Delimited, Lines, find_header, headers_in, is_table
 from streameval.sources.json_rows import JsonArray, JsonLines
 from streameval.sources.rows import Source
 from streameval.sources.text import Text, TextSource
@@ -92,10 +92,17 @@ def naming_errors(name: str) -> Iterator[None]:
 
 
 def text_source(text: Text, fits: Fits, blank_is_data: bool) -> TextSource:
-    if text.head.lstrip().startswith(b"{") or _suffix(text.name) in (".jsonl", ".ndjson"):
+    if text.head.lstrip().startswith(b'{"') or (
+        text.head and _suffix(text.name) in (".jsonl", ".ndjson")
+    ):
         return JsonLines(text)
     header = find_header(text, fits)
-    if header is None and _suffix(text.name) not in _TABLES and fits(["value"]):
+    if (
+        header is None
+        and _suffix(text.name) not in _TABLES
+        and fits(["value"])
+        and not is_table(text, blank_is_data)
+    ):
         return Lines(text, blank_is_data)
     if not text.head.strip():
         raise InputError(f"{text.name}: it is empty")

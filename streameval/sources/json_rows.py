@@ -115,7 +115,7 @@ def _loads(line: bytes) -> Any:
 
 
 def _sample(text: bytes, lines: int = _SAMPLE) -> list[Any]:
-    return [_loads(line) for line in islice(text[: 1 << 20].split(b"\n", lines), lines)]
+    return [_loads(line) for line in islice(text[: 1 << 20].splitlines(), lines)]
 
 
 def _names(records: list[Any], depth: int = 8) -> list[str]:

@@ -45,13 +45,11 @@ def fits(wanted: Mapping[str, Sequence[str]], columns: Sequence[str]) -> bool:
 
 
 def labels_of(columns: Sequence[str]) -> list[Label]:
-    """The labels that a column each stands for: `p_a`, `p_b` and `p0`, `p1` lose their prefix."""
+    """The labels that a column each stands for: `p_a`, `a_prob` and `p0` lose what all share."""
     names = [name.removeprefix(TRUTH).strip() for name in columns]
-    starts = [names[0][: mark.end()] for mark in re.finditer("[_.: ]", names[0])]
-    prefix = max((each for each in starts if all(n.startswith(each) for n in names)), default="")
-    if len(stems := {name.rstrip("0123456789") for name in names}) == 1:
-        prefix = stems.pop()
-    short = [name.removeprefix(prefix) for name in names]
+    short = [name[::-1] for name in _unprefixed([name[::-1] for name in _unprefixed(names)])]
+    if len(stems := {name.rstrip("0123456789") for name in short}) == 1:
+        short = [name.removeprefix(*stems) for name in short]
     return labels_spelled(short if all(short) else names)
 
 
@@ -61,9 +59,19 @@ def in_label_order(columns: list[str], labels: Sequence[Label]) -> list[str]:
         labels_spelled([name.removeprefix(TRUTH) for name in columns]),
         labels_of(columns),
     ):
-        if len(names) == len(labels) and set(names) == set(labels):
-            return [columns[names.index(label)] for label in labels]
+        for spelled in (str, lambda name: str(name).casefold()):
+            places = dict(zip(map(spelled, names), columns, strict=True))
+            if len(places) == len(columns) == len(labels) and set(places) == set(
+                map(spelled, labels)
+            ):
+                return [places[spelled(label)] for label in labels]
     return columns
+
+
+def _unprefixed(names: list[str]) -> list[str]:
+    starts = [names[0][: mark.end()] for mark in re.finditer("[_.: ]", names[0])]
+    prefix = max((each for each in starts if all(n.startswith(each) for n in names)), default="")
+    return [name.removeprefix(prefix) for name in names]
 
 
 def _like(name: str, columns: Sequence[str]) -> list[str]:

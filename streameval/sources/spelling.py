@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -21,6 +22,8 @@ _NUMBER = re.compile(
     r"[-+]?(([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[-+]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE
 )
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+_BARE_INDICATORS = re.compile(r"[01]([,;| ] ?[01]){2,}")
+_NUMPY_SCALAR = re.compile(r"np\.\w{1,12}\(('[^']*'|[^()']*)\)")
 _TRUTH = {"true": 1, "false": 0}
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,'"]+""")
 
@@ -30,7 +33,9 @@ def scalar(value: Any) -> Any:
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
-        text = value.strip()
+        text = unicodedata.normalize("NFC", value.strip())
+        if value.startswith(' "') and text.endswith('"'):  # CSV with a space after each comma.
+            text = text[1:-1].strip()
         if not _NUMERIC_LABEL.fullmatch(text):
             return _TRUTH.get(text.lower(), text or None)
         value = Decimal(text.replace(",", "."))
@@ -62,7 +67,7 @@ def number(value: Any, may_be_large: bool = False) -> Any:
     return float(digits.replace(",", ".")) / (1 if digits == text else 100)
 
 
-def items(cell: Any) -> list[Any] | set[Any] | None:
+def items(cell: Any, ids: bool = False) -> list[Any] | set[Any] | None:
     """A list as it is or as it prints, and joined text as a set. None if it is neither."""
     found: list[Any] | set[Any] | None
     if not isinstance(cell, str):
@@ -73,8 +78,7 @@ def items(cell: Any) -> list[Any] | set[Any] | None:
         found = _printed_list(text)
     else:
         parts = [part.strip() for part in re.split(r"\|" if "|" in text else "[,;]", text)]
-        looks_like_indicators = len(parts) > 2 and set(parts) <= {"0", "1"}
-        found = None if looks_like_indicators else set(filter(None, parts))
+        found = None if _BARE_INDICATORS.fullmatch(text) and not ids else set(filter(None, parts))
     return None if found is None or len(found) > MAX_LABELS_IN_A_CELL else found
 
 
@@ -85,7 +89,7 @@ def _printed_list(text: str) -> list[Any] | set[Any] | None:
     if text[0] + text[-1] not in ("[]", "()", "{}") or "..." in text.split():
         return None
     found: list[Any] = []
-    for token in _LIST_ITEM.findall(text[1:-1]):
+    for token in _LIST_ITEM.findall(_NUMPY_SCALAR.sub(r"\1", text[1:-1])):
         if token[0] not in "'\"":
             numbers = [number(each) for each in token.split()]
             found += (

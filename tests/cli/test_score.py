@@ -220,6 +220,26 @@ def test_truth_by_row(run):
     assert run("score p.npy --truth t.npy --format json").json["metrics"]["accuracy"] == 2 / 3
 
 
+@pytest.mark.parametrize(
+    ("arguments", "files", "status"),
+    [
+        (
+            "a.csv --score Cat_p dog_p --labels dog,cat",
+            {"a.csv": "label,Cat_p,dog_p\ncat,9,1\n"},
+            0,
+        ),
+        ("a.csv", {"a.csv": 'label, pred\n"caf\u00e9", "cafe\u0301"\n'}, 0),
+        ("a.csv --task multilabel", {"a.csv": "label,pred\n[np.str_('a')],a\n"}, 0),
+        ("a.csv --truth t.csv", {"a.csv": 'pred\na\nb\n""\n', "t.csv": 'label\na\n""\nb\n'}, 2),
+        ("a.txt --truth t.txt", {"a.txt": "id,x\n1,a\n", "t.txt": "id,x\n1,a\n"}, 2),
+        ("a.tsv", {"a.tsv": 'x\tlabel\tpred\n"Hi\ta\ta\nfoo\tb\ta\nbye"\tb\tb\n'}, 2),
+        ("a.csv --save b.csv", {"a.csv": CLEAN, "b.csv": CLEAN}, 2),
+    ],
+)
+def test_files_that_could_be_silently_misread(run, arguments, files, status):
+    assert run("score", arguments, "--require f1_macro>=1", files=files).status == status
+
+
 def test_truth_by_id(run):
     predictions = [{"id": 2, "pred": "b"}, {"id": 1, "pred": "a"}]
     files = {

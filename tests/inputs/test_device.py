@@ -1,4 +1,4 @@
-"""Reducing tensors where they lie gives what the CPU kernels give. It uses a GPU if there is one."""
+"""Reducing tensors where they lie gives what the CPU kernels give. On a GPU if there is one."""
 
 import numpy as np
 import pytest
