@@ -12,7 +12,7 @@ demo: $(VENV)/.base
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -n auto
 
-# Spark also needs Java 17 or later.
+# These also need Java 17 or later, and promtool.
 test-engines: $(VENV)/.engines
 	$(BIN)/python -m pytest tests/engines
 

@@ -9,7 +9,8 @@ from bench import harness
 
 DOCS = Path(__file__).parents[1] / "docs"
 SECTIONS = dict.fromkeys(
-    ["counting", "scores", "files", "file_memory", "training", "shards"], "performance.md"
+    ["counting", "scores", "files", "file_memory", "groups", "following", "training", "shards"],
+    "performance.md",
 )
 
 

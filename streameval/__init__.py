@@ -9,9 +9,11 @@
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
+from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.saving import from_bytes, load
+from streameval.accumulators.windowed import Windowed
 from streameval.errors import (
     ApproximationWarning,
     FormatError,
@@ -30,12 +32,14 @@ __all__ = [
     "ApproximationWarning",
     "Binary",
     "FormatError",
+    "Grouped",
     "InputError",
     "MergeError",
     "Multiclass",
     "Multilabel",
     "Report",
     "StreamevalError",
+    "Windowed",
     "evaluate",
     "from_bytes",
     "get_num_threads",

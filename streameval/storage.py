@@ -5,6 +5,7 @@ docs/saved-format.md describes the bytes. No other module knows them.
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import json
 import os
@@ -114,6 +115,13 @@ def write(path: PathLike, data: bytes) -> None:
             os.fsync(directory)
         finally:
             os.close(directory)
+
+
+def remove_leftovers(path: PathLike) -> None:
+    """Of writes that were killed. Only for a caller who knows that none is under way."""
+    target = Path(path).resolve()
+    for each in target.parent.glob(f".{glob.escape(target.name[:64])}.{'[0-9a-f]' * 8}.tmp"):
+        each.unlink()
 
 
 def _check_prefix(prefix: bytes, size: int) -> int:

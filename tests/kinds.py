@@ -75,6 +75,18 @@ def with_holes(rows, hole):
     return holed
 
 
+def keyed(rows, **choices):
+    def with_keys(rng, n):
+        drawn = {
+            name: np.array(each, object)[rng.integers(len(each), size=n)]
+            for name, each in choices.items()
+        }
+        return rows(rng, n) | drawn
+
+    return with_keys
+
+
+REGIONS, STEPS = ["north", None, 7, "south"], range(-20, 60, 7)
 TRACKED = {"curves": True, "calibration": True, "top_k": (1, 3), "max_bins": 16}
 
 KINDS = {
@@ -93,6 +105,19 @@ KINDS = {
     ),
     "multilabel_tracked": Kind(
         lambda: se.Multilabel(ignore=-1, **TRACKED), with_holes(label_scores, -1)
+    ),
+    "grouped": Kind(lambda: se.Grouped(se.Multiclass()), keyed(ids(5, ANIMALS), by=REGIONS)),
+    "grouped_sets": Kind(lambda: se.Grouped(se.Multilabel()), keyed(label_sets, by=REGIONS)),
+    "windowed": Kind(
+        lambda: se.Windowed(se.Binary(max_bins=8), "10s", 3), keyed(binary_scores, time=STEPS)
+    ),
+    "windowed_groups": Kind(
+        lambda: se.Windowed(se.Grouped(se.Multilabel(**TRACKED)), 10, 3),
+        keyed(label_scores, by=REGIONS, time=STEPS),
+    ),
+    "grouped_windows": Kind(
+        lambda: se.Grouped(se.Windowed(se.Multiclass(scores="logit", **TRACKED), 10, 2)),
+        keyed(class_scores, by=REGIONS, time=STEPS),
     ),
     "multilabel_sets": Kind(se.Multilabel, label_sets),
 }

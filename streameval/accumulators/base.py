@@ -37,6 +37,7 @@ class Accumulator(ABC):
     _kind: ClassVar[str]
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
+        super().__init_subclass__()
         if kind:
             cls._kind = kind
             saving.KINDS[kind] = cls
@@ -55,11 +56,11 @@ class Accumulator(ABC):
         """Check and count the rows of a chunk that the mask has kept."""
 
     @abstractmethod
-    def compute(self, *names: str) -> dict[Any, Any]:
+    def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[Any, Any]:
         """The named metrics, or all the usual ones."""
 
     @abstractmethod
-    def report(self) -> Report:
+    def report(self, *, intervals: bool = False) -> Report:
         """A summary that prints as a table."""
 
     def update(self, *args: Any, **kwargs: Any) -> Self:
@@ -164,6 +165,10 @@ class Accumulator(ABC):
         """Plain numbers over all the rows, for gates and loggers."""
         return self.compute(*names)
 
+    def _entry(self, intervals: bool = False) -> dict[str, Any]:
+        """As a report lists a group or window."""
+        return {"rows": self.rows, "metrics": self._measures(())}
+
     def _start(self) -> None:
         self._lock = threading.RLock()
         self._state = State((), self._blank.labels)
@@ -204,12 +209,20 @@ class Accumulator(ABC):
         return unite_labels([seen, *(part.labels.outline() for part in parts)]).outline()
 
     def _sum(self, parts: Sequence[Counts]) -> Counts:
-        return Counts.sum(parts)
+        return self._folded(Counts.sum(parts))
+
+    def _folded(self, counts: Counts, depth: int = 0) -> Counts:
+        """With old buckets folded together. `depth` is how many wrappers are outside this one."""
+        return counts
+
+    def _check_keys(self, parts: Sequence[Counts], depth: int = 0) -> None:  # noqa: B027
+        """Raise if the keys of these parts, which are all there would be, cannot stand together."""
 
     def _commit(self, parts: Sequence[Counts]) -> None:
         with self._lock:
             state = self._state
             seen = self._admit(state.seen, parts)
+            self._check_keys([*state.parts, *parts])
             # An inbox vouches for labels within the old outline, and the new one holds that.
             self._state = State(tidied([*state.parts, *parts], self._sum), seen, state.inbox)
 

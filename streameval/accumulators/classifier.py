@@ -49,9 +49,9 @@ class Classifier(Accumulator):
         evidence = self._evidence()
         return names.values(names.queries(metrics, evidence, zero_division), evidence)
 
-    def report(self) -> Report:
+    def report(self, *, intervals: bool = False) -> Report:
         """Per-label results, averages and notes. It prints as a table."""
-        return report_of(self._evidence())
+        return replace(report_of(self._evidence()), headline=self._headline)
 
     def precision(
         self, average: AverageOrDefault = "default", labels: Any = None, zero_division: float = 0.0

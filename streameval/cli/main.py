@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from streameval import __version__
-from streameval.cli import merge, report, score
+from streameval.cli import follow, merge, report, score
 from streameval.cli.output import say
 from streameval.errors import StreamevalError
 
-COMMANDS = (score, merge, report)
+COMMANDS = (score, follow, merge, report)
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         own.set_defaults(run=command.run)
         command.configure(own)
     arguments = parser.parse_args(argv)
-    if not (find_spec("pyarrow") and find_spec("rich")):
+    if not (all(map(find_spec, ("pyarrow", "rich", "prometheus_client")))):
         say("error", "the command needs its extra: pip install 'streameval[cli]'")
         return BAD_INPUT
     try:

@@ -8,7 +8,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.saving import KINDS
+from streameval.accumulators.windowed import Windowed
 from streameval.errors import InputError, brief
 from streameval.sources import spelling
 from streameval.sources.evaluate import job_for
@@ -78,6 +80,41 @@ def add_settings(parser: ArgumentParser, tasks: Sequence[str] = TASKS) -> None:
     group.add_argument("--max-bins", metavar="N", help="of each curve, or 'none' to stay exact")
 
 
+def add_slicing(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("groups and windows")
+    group.add_argument(
+        "--by", **_SEVERAL, metavar="COL", help="results for each value of these columns"
+    )
+    group.add_argument(
+        "--time", metavar="COL", help="results for each bucket of this column's times"
+    )
+    group.add_argument(
+        "--every",
+        metavar="SPAN",
+        help="the buckets' length: 5m (default), 1h, 7d, or a number of steps",
+    )
+    group.add_argument(
+        "--keep", type=int, metavar="N", help="how many buckets stay apart (default: 288)"
+    )
+    group.add_argument(
+        "--unit", choices=("s", "ms", "us", "ns"), help="of numeric times (default: s)"
+    )
+    group.add_argument("--max-groups", type=int, metavar="N", help="default: 100,000")
+
+
+def sliced(template: Accumulator, arguments: Namespace) -> Accumulator:
+    for flag, wrapper, names in (
+        ("by", Grouped, ["max_groups"]),
+        ("time", Windowed, ["every", "keep", "unit"]),
+    ):
+        given = {n: spelling.scalar(v) for n in names if (v := getattr(arguments, n)) is not None}
+        if getattr(arguments, flag):
+            template = wrapper(template, **given)
+        elif given:
+            raise InputError(f"{next(iter(given))}= needs {flag}=")
+    return template
+
+
 def template_of(arguments: Namespace) -> Accumulator:
     kind = KINDS[arguments.task.capitalize()]
     chosen = {}
@@ -93,9 +130,10 @@ def template_of(arguments: Namespace) -> Accumulator:
 
 def job_of(arguments: Namespace, template: Accumulator, **more_columns: Any) -> Job:
     columns = {role: getattr(arguments, flag, None) for role, flag in COLUMN_FLAGS.items()}
+    columns |= {"by": arguments.by, "time": arguments.time}
     pairing = getattr(arguments, "truth", None), getattr(arguments, "id", None)
     reading = arguments.on_bad_row, arguments.ignore_case, arguments.ids, arguments.encoding
-    return job_for(template, columns | more_columns, *pairing, *reading)
+    return job_for(sliced(template, arguments), columns | more_columns, *pairing, *reading)
 
 
 def _split(texts: list[str]) -> list[str]:

@@ -60,6 +60,12 @@ def add_output(parser: ArgumentParser) -> None:
         help='exit with 1 unless this holds: "f1_macro>=0.8"',
     )
     group.add_argument(
+        "--sort", metavar="NAME", help="list groups from the lowest value of this metric"
+    )
+    group.add_argument(
+        "--min-rows", type=int, metavar="N", help="list only groups with this many rows"
+    )
+    group.add_argument(
         "--expect-rows", type=int, metavar="N", help="exit with 1 unless N rows were counted"
     )
 
@@ -71,8 +77,13 @@ def measure(counts: Accumulator, name: str) -> float:
 def gates_of(arguments: Namespace, template: Accumulator) -> list[Gate]:
     """Checked against the empty template, so that a mistyped name costs no reading."""
     gates = [Gate.parse(text) for text in arguments.require]
-    for name in [*arguments.metric, *(gate.name for gate in gates)]:
+    for name in [
+        *arguments.metric,
+        *filter(None, [arguments.sort]),
+        *(gate.name for gate in gates),
+    ]:
         measure(template, name)
+    _listing(arguments, template)
     return gates
 
 
@@ -83,12 +94,12 @@ def show(arguments: Namespace, counts: Accumulator, skipped: Mapping[str, int]) 
     measured = {
         gate: measure(counts, gate.name) for gate in gates_of(arguments, counts.empty_like())
     }
-    report = counts.report()
+    report = counts.report(**_listing(arguments, counts))
     more = {name: measure(counts, name) for name in arguments.metric}
     report = replace(report, skipped=sum(skipped.values()), metrics=report.metrics | more)
-    print(
-        rendered(report, arguments.format, None if arguments.all_labels else MAX_LINES), flush=True
-    )
+    if arguments.format:
+        max_lines = None if arguments.all_labels else MAX_LINES
+        print(rendered(report, arguments.format, max_lines), flush=True)
     failures = [
         f"{gate}, but it is {value:.6g}"
         for gate, value in measured.items()
@@ -99,6 +110,13 @@ def show(arguments: Namespace, counts: Accumulator, skipped: Mapping[str, int]) 
     for failure in failures:
         say("gate failed", failure)
     return GATE_FAILED if failures else 0
+
+
+def _listing(arguments: Namespace, counts: Accumulator) -> dict[str, Any]:
+    given = {name: value for name in ("sort", "min_rows") if (value := getattr(arguments, name))}
+    if given and "by" not in counts._column_roles()[0]:
+        raise InputError("--sort and --min-rows apply to groups; make some with by=")
+    return given
 
 
 def rendered(report: Report, format: str, max_lines: int | None) -> str:

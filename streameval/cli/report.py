@@ -2,13 +2,31 @@
 
 from argparse import ArgumentParser, Namespace
 
+from streameval.accumulators.windowed import Windowed
 from streameval.cli import output, states
+from streameval.errors import InputError
+from streameval.sources.spelling import scalar
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("states", nargs="+", metavar="STATE")
+    group = parser.add_argument_group(
+        "groups and windows, which the state must have been saved with"
+    )
+    group.add_argument("--by", nargs="*", metavar="COL", help="insist on groups")
+    group.add_argument("--time", nargs="?", const="", metavar="COL", help="insist on windows")
+    group.add_argument("--every", metavar="SPAN", help="join the buckets into longer ones")
     output.add_output(parser)
 
 
 def run(arguments: Namespace) -> int:
-    return output.show(arguments, *states.load_merged(arguments.states))
+    counts, skipped = states.load_merged(arguments.states)
+    asked = {"by": arguments.by, "time": arguments.every or arguments.time}
+    for role, value in asked.items():
+        if value is not None and role not in counts._column_roles()[0]:
+            raise InputError(f"this state was saved without {role}=, and holds no rows to slice")
+    if arguments.every:
+        if not isinstance(counts, Windowed):
+            raise InputError("every= needs a state whose outer wrapper is Windowed")
+        counts = counts._coarsened(scalar(arguments.every))
+    return output.show(arguments, counts, skipped)

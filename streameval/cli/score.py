@@ -19,6 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_reading(parser)
     options.add_truth(parser)
     options.add_settings(parser)
+    options.add_slicing(parser)
     output.add_output(parser)
 
 

@@ -68,6 +68,10 @@ class Counts:
     def rows(self) -> int:
         return int(self[ROWS].values.sum())
 
+    def rows_by_key(self) -> Array:
+        rows = self[ROWS]
+        return np.bincount(rows.keys[:, 0], rows.values[:, 0], len(self.keys[0]))
+
     @property
     def weighted(self) -> bool:
         return any(table.values.dtype == np.float64 for table in self.tables.values())

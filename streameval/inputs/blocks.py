@@ -84,7 +84,10 @@ def as_list(block: Block) -> list[Any]:
     if isinstance(block, Ragged):
         items, offsets = as_list(block.items), block.offsets.tolist()
         return [items[start:stop] for start, stop in pairwise(offsets)]
-    return block if isinstance(block, list) else list(block.tolist())
+    if isinstance(block, list):
+        return block
+    # Finer times than Python has would come out as plain numbers.
+    return list((block.astype("M8[us]") if block.dtype.kind == "M" else block).tolist())
 
 
 def is_missing(value: object) -> bool:

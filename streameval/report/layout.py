@@ -36,6 +36,7 @@ def page(report: Report, max_lines: int | None) -> Page:
     if report.skipped:
         title += f", {report.skipped:,} skipped"
     grids = [label_grid(report, max_lines), metric_grid(report)] if report.rows else []
+    grids += slice_grids(report, max_lines)
     return Page(title, [grid for grid in grids if grid.body or grid.footer], report.notes)
 
 
@@ -56,6 +57,39 @@ def metric_grid(report: Report) -> Grid:
     above = {"accuracy", *report.labels, *(f"{c}_{a}" for c in report.labels for a in _AVERAGES)}
     lines = [[name, number(v)] for name, v in report.metrics.items() if name not in above]
     return Grid(["metric", "value"], lines)
+
+
+def slice_grids(report: Report, max_lines: int | None) -> list[Grid]:
+    grids = []
+    for title, name, entries in (
+        ("group", "key", report.groups),
+        ("window", "start", report.windows),
+    ):
+        shown, caption = entries or [], ""
+        if max_lines is not None and len(shown) > max_lines:
+            which = "first" if name == "key" else "newest"
+            caption = f"The {which} {max_lines} of {counted(len(shown), title)}."
+            shown = shown[:max_lines] if name == "key" else shown[-max_lines:]
+        body = [
+            [
+                key_text(each[name]),
+                amount(each["rows"]),
+                *(valued(each["metrics"], n) for n in report.headline),
+            ]
+            for each in shown
+        ]
+        grids.append(Grid([title, "rows", *report.headline], body, caption=caption))
+    return grids
+
+
+def key_text(key: Any) -> str:
+    if isinstance(key, tuple | list):
+        return " / ".join(map(key_text, key))
+    return "(missing)" if key is None else str(key)
+
+
+def valued(metrics: dict[str, float], name: str) -> str:
+    return number(metrics[name]) if name in metrics else ""
 
 
 def cell(column: str, value: Any) -> str:

@@ -23,18 +23,39 @@ class Report:
     notes: list[str] = field(default_factory=list)
     skipped: int = 0
     """Rows of a file that could not be counted."""
+    groups: list[dict[str, Any]] | None = None
+    """Each has a key, rows and metrics."""
+    windows: list[dict[str, Any]] | None = None
+    """Each has a start, rows and metrics."""
+    headline: tuple[str, ...] = ()
+    """The metrics that tables show for groups and windows."""
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON, with None for whatever is undefined."""
         labels = zip(*self.labels.values(), strict=True)
-        return {
-            "task": self.task,
-            "rows": self.rows,
-            "skipped": self.skipped,
-            "metrics": _defined(self.metrics),
-            "labels": [_defined(dict(zip(self.labels, row, strict=True))) for row in labels],
-            "notes": list(self.notes),
-        }
+        optional = {"groups": self.groups, "windows": self.windows}
+        return defined(
+            {
+                "task": self.task,
+                "rows": self.rows,
+                "skipped": self.skipped,
+                "metrics": self.metrics,
+                "labels": [dict(zip(self.labels, row, strict=True)) for row in labels],
+                **{name: value for name, value in optional.items() if value is not None},
+                "notes": self.notes,
+            }
+        )
+
+    def to_records(self) -> list[tuple[str, Any, str, float | None]]:
+        """Every value, as (scope, name, metric, value). Scopes are all, label, group and window."""
+        whole = self.to_dict()
+        entries = [("all", "", {"rows": self.rows, "skipped": self.skipped, **whole["metrics"]})]
+        entries += [("label", row.pop("label"), row) for row in whole["labels"]]
+        for scope, name in (("group", "key"), ("window", "start")):
+            for each in whole.get(f"{scope}s", ()):
+                key = each[name] if scope == "window" else layout.key_text(each[name])
+                entries.append((scope, key, {"rows": each["rows"], **each["metrics"]}))
+        return [(scope, name, *item) for scope, name, values in entries for item in values.items()]
 
     def to_text(self, max_lines: int | None = MAX_LINES) -> str:
         """A table with more than `max_lines` labels shows only its weakest. None shows all."""
@@ -45,12 +66,7 @@ class Report:
 
     def to_csv(self) -> str:
         """One value a row, as `scope,name,metric,value`, with no digits lost."""
-        whole = {"rows": self.rows, "skipped": self.skipped, **_defined(self.metrics)}
-        lines = [("all", "", name, value) for name, value in whole.items()]
-        for row in self.to_dict()["labels"]:
-            label = row.pop("label")
-            lines += [("label", label, name, value) for name, value in row.items()]
-        return text.csv([("scope", "name", "metric", "value"), *lines])
+        return text.csv([("scope", "name", "metric", "value"), *self.to_records()])
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -59,8 +75,10 @@ class Report:
         return text.html(layout.page(self, MAX_LINES))
 
 
-def _defined(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: None if isinstance(value, float) and not math.isfinite(value) else value
-        for name, value in values.items()
-    }
+def defined(value: Any) -> Any:
+    """A copy with None for each NaN, at any depth."""
+    if isinstance(value, dict):
+        return {name: defined(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(defined, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -41,6 +41,12 @@ class CellReader:
 
     def _argument(self, role: str, columns: Mapping[str, Cells]) -> Any:
         first, *others = columns.values()
+        if role == "by":
+            return {
+                name: _column(role, _mapped(_block(each), _key)) for name, each in columns.items()
+            }
+        if role == "time":
+            return _column(role, _times(first))
         if others:
             parts = [(None, _column(role, _numbers(each))) for each in columns.values()]
             return of_columns(role, parts, len(first))
@@ -94,7 +100,11 @@ def _block(cells: Cells) -> Block:
 def _mapped(block: Block, convert: Callable[[Any], Any]) -> Block:
     if isinstance(block, Coded):
         return Coded(block.codes, list(map(convert, block.values)))
-    return block if is_numeric(block) else [convert(value) for value in as_list(block)]
+    return (
+        block
+        if isinstance(block, np.ndarray) and block.dtype != object
+        else [convert(value) for value in as_list(block)]
+    )
 
 
 def _numbers(cells: Cells, may_be_large: bool = False) -> Block:
@@ -102,6 +112,21 @@ def _numbers(cells: Cells, may_be_large: bool = False) -> Block:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return _block(cells.cast(pa.float64()))
     return _mapped(_block(cells), lambda value: spelling.number(value, may_be_large))
+
+
+def _key(cell: Any) -> Any:
+    value = spelling.scalar(cell)
+    # As text, 1.10 and 1.1 are different versions.
+    return cell.strip() if isinstance(cell, str) and isinstance(value, float) else value
+
+
+def _times(cells: Cells) -> Block:
+    if not isinstance(cells, list) and cells.type in ("string", "large_string"):
+        for kind in (pa.int64(), pa.float64(), pa.timestamp("us", "UTC"), pa.timestamp("us")):
+            with suppress(pa.ArrowInvalid):
+                cells[:1].cast(kind)  # Failing on a whole column is slow.
+                return _block(cells.cast(kind))
+    return _mapped(_block(cells), spelling.number)
 
 
 def _has_lists(cells: Cells) -> bool:

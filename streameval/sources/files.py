@@ -126,7 +126,7 @@ def _source(name: str, raw: Any, fits: Fits, encoding: str, blank_is_data: bool)
         raise InputError(
             f"{name}: it is a workbook or archive; save it as CSV, or name it .gz or .zst"
         )
-    if _codec(encoding) != "utf-8":
+    if codec(encoding) != "utf-8":
         stream = pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
     text = Text(name, stream, raw if seekable else None)
     if text.head.lstrip()[:1] == b"[" and (
@@ -136,7 +136,7 @@ def _source(name: str, raw: Any, fits: Fits, encoding: str, blank_is_data: bool)
     return text_source(text, fits, blank_is_data)
 
 
-def _codec(encoding: str) -> str:
+def codec(encoding: str) -> str:
     try:
         "".encode(encoding)
         return codecs.lookup(encoding).name

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
@@ -21,6 +21,7 @@ from streameval.sources.scorer import Reading, Scorer
 from streameval.sources.spelling import number
 from streameval.sources.truth import TRUTH, ById, by_row
 
+P = TypeVar("P")
 OnRows = Callable[[Rows], None]
 
 
@@ -50,7 +51,7 @@ class Job:
         scorer = None
         for parts, found in self._paired(paths) if self.truth else self._alone(paths):
             scorer = scorer or Scorer(self.template, found, self.reading)
-            parts(partial(_count, scorer, found, on_rows))
+            parts(partial(count_part, scorer, found, on_rows))
         assert scorer is not None
         return Outcome(scorer.result(), scorer.skipped)
 
@@ -58,7 +59,7 @@ class Job:
         for path in paths:
             with self._open(path, self.wanted) as source:
                 found = roles.resolve(self.wanted, source.columns, source.name)
-                yield partial(_in_parallel, source.name, source.parts(_columns(found))), found
+                yield partial(in_parallel, source.name, source.parts(columns_of(found))), found
 
     def _paired(self, paths: Sequence[str]) -> Iterator[tuple[Runner, Roles]]:
         assert self.truth is not None
@@ -70,7 +71,7 @@ class Job:
             gold = roles.resolve(
                 self._for_bare(truth, wanted_truth, "y_true"), truth.columns, truth.name
             )
-            gold_parts = truth.parts(_columns(gold))
+            gold_parts = truth.parts(columns_of(gold))
             lookup = ById(truth.name, gold_parts, gold["id"][0]) if self.id else None
             if gold["y_true"][1:] and wanted.get("y_pred") == [] and ".npy" not in paths[0]:
                 wanted["y_pred"] = gold["y_true"]  # A column per label, named as in the truth.
@@ -79,13 +80,13 @@ class Job:
                     found = roles.resolve(
                         self._for_bare(source, wanted, "y_pred"), source.columns, source.name
                     )
-                    parts = source.parts(_columns(found))
+                    parts = source.parts(columns_of(found))
                     if lookup:
                         parts = lookup.joined(parts, found.pop("id")[0])
                     else:
                         parts = by_row(parts, gold_parts, [source.name, truth.name])
                     found = {"y_true": [TRUTH + name for name in gold["y_true"]], **found}
-                    yield partial(_in_parallel, source.name, parts), found
+                    yield partial(in_parallel, source.name, parts), found
             if lookup:
                 lookup.check()
 
@@ -127,17 +128,17 @@ class Job:
 Runner = Callable[[Callable[[Part], None]], None]
 
 
-def _count(scorer: Scorer, found: Roles, on_rows: OnRows, part: Part) -> None:
+def count_part(scorer: Scorer, found: Roles, on_rows: OnRows, part: Part) -> None:
     for rows in part:
         scorer.add(rows, found)
         on_rows(rows)
 
 
-def _columns(found: Roles) -> list[str]:
+def columns_of(found: Roles) -> list[str]:
     return list(dict.fromkeys(name for names in found.values() for name in names))
 
 
-def _in_parallel(name: str, parts: Iterator[Part], count: Callable[[Part], None]) -> None:
+def in_parallel(name: str, parts: Iterator[P], count: Callable[[P], None]) -> None:
     """Few parts wait at a time, so memory is flat. The earliest part's error wins."""
     threads = min(get_num_threads(), 4)
     with files.naming_errors(name), ThreadPoolExecutor(threads, "streameval") as pool:

@@ -52,10 +52,6 @@ class Scorer:
         self._counts = template.empty_like()
         self.skipped = Counter[str]()
 
-    def resume(self, counts: Accumulator) -> None:
-        """Start from an earlier result."""
-        self._counts.merge(as_text(counts) if self._cells.as_text else counts)
-
     def result(self) -> Accumulator:
         return as_numbers_if_possible(self._counts)
 
@@ -88,7 +84,7 @@ class Scorer:
                 self._counts.update(**arguments, mask=None if keep.all() else keep)
                 return
             except RowError as error:
-                self._drop(error, rows, roles[error.argument])
+                self._drop(error, rows, _columns_for(error.argument, roles))
                 keep[error.rows] = False
             except InputError as error:
                 raise InputError(f"{rows.locate(0, '').rpartition(',')[0]}: {error}") from None
@@ -103,7 +99,7 @@ class Scorer:
             raise InputError(message())
         state = "no" if "missing" in error.problem else "bad"
         self._skip(
-            f"{state} {_CAUSES.get(error.argument, 'prediction')}",
+            f"{state} {_CAUSES.get(error.argument.partition('[')[0], 'prediction')}",
             len(np.unique(error.rows)),
             message,
         )
@@ -113,6 +109,12 @@ class Scorer:
             raise InputError(f'{message()} (on_bad_row="skip" leaves such rows out)')
         with self._lock:
             self.skipped[cause] += rows
+
+
+def _columns_for(argument: str, roles: Roles) -> list[str]:
+    """An argument such as `by[1]` is one of its role's columns."""
+    role, _, place = argument.partition("[")
+    return [roles[role][int(place[:-1])]] if place else roles[role]
 
 
 def as_numbers_if_possible(counts: Accumulator) -> Accumulator:

@@ -1,0 +1,112 @@
+"""Times and durations, as whole microseconds in UTC."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from math import floor, isfinite
+from typing import Any
+
+import numpy as np
+
+from streameval.errors import InputError, brief
+from streameval.inputs.batch import refuse
+from streameval.inputs.blocks import Array, Block, is_missing, is_numeric
+from streameval.inputs.labels import distinct
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+PLAUSIBLE = range(-9 * 10**15, 9 * 10**15)
+"""About the years 1685 to 2255."""
+
+_MICROSECOND = timedelta(microseconds=1)
+_SPANS = {"d": 86_400_000_000, "h": 3_600_000_000, "m": 60_000_000, "s": 1_000_000, "ms": 1000}
+
+
+def duration(name: str, value: Any) -> int:
+    """From "90s", "5m", "1h", "7d", "2w" or a timedelta."""
+    value = value.astype("m8[us]").item() if isinstance(value, np.timedelta64) else value
+    span = value // _MICROSECOND if isinstance(value, timedelta) else 0
+    if isinstance(value, str) and (
+        parts := re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(ms|s|m|min|h|d|w)", value)
+    ):
+        size = {**_SPANS, "min": _SPANS["m"], "w": 7 * _SPANS["d"]}[parts[2]]
+        span = round(float(parts[1]) * size)
+    if not 0 < span < PLAUSIBLE.stop or span % 1000:
+        raise InputError(
+            f"{name}={brief(value)} is not a duration in whole milliseconds, such as '30s', '5m', "
+            f"'1h' or '7d'"
+        )
+    return int(span)
+
+
+def spelled(span: int) -> str:
+    return next(f"{span // size}{name}" for name, size in _SPANS.items() if span % size == 0)
+
+
+def instant(microseconds: int) -> datetime:
+    return EPOCH + microseconds * _MICROSECOND
+
+
+def microseconds(block: Block, unit: str) -> Array:
+    if isinstance(block, np.ndarray) and block.dtype.kind == "M":
+        refuse("time", block, np.isnat(block), "is a missing time")
+        times = block.astype("M8[us]").view(np.int64)
+    elif is_numeric(block) and block.dtype != bool:
+        seconds = block * np.float64(NANOSECONDS[unit] / 1e9)
+        refuse("time", block, np.isnan(seconds), "is a missing time")
+        refuse("time", block, abs(seconds) >= PLAUSIBLE.stop / 1e6, _implausible(unit))
+        if block.dtype.kind == "f":
+            return np.floor(block * np.float64(NANOSECONDS[unit] / 1000)).astype(np.int64)
+        return block.astype(np.int64) * NANOSECONDS[unit] // 1000
+    else:
+        values = distinct("time", block).converted(lambda value: _microseconds_of(value, unit))
+        times = values.spread(values.values)
+    refuse("time", times.view("M8[us]"), abs(times) >= PLAUSIBLE.stop, "is not a plausible time")
+    return times
+
+
+def steps(block: Block) -> Array:
+    values = distinct("time", block)
+    if values.values.dtype != np.int64:
+        values = values.converted(_step_of)
+    return values.spread(values.values)
+
+
+def _step_of(value: Any) -> int:
+    if is_missing(value):
+        raise ValueError("the step is missing")
+    if not isinstance(value, int | float | np.number) or not abs(value) < 2**62 or value % 1:
+        raise ValueError(
+            f"{brief(value)} is not a step; for times, give every= a duration such as '5m'"
+        )
+    return int(value)
+
+
+def _microseconds_of(value: Any, unit: str) -> int:
+    if isinstance(value, np.datetime64):
+        value = value.astype("M8[us]").item()
+    if is_missing(value):
+        raise ValueError("the time is missing")
+    if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
+        number = int(value) if isinstance(value, np.integer) else value
+        if (
+            not isfinite(number)
+            or (whole := floor(number * NANOSECONDS[unit] // 1000)) not in PLAUSIBLE
+        ):
+            raise ValueError(f"{brief(value)} {_implausible(unit)}")
+        return int(whole)
+    try:
+        if not isinstance(value, datetime):
+            value = datetime.fromisoformat(
+                value.isoformat() if isinstance(value, date) else value.strip()
+            )
+    except (ValueError, AttributeError, TypeError):
+        raise ValueError(
+            f"{brief(value)} is not an ISO 8601 time, such as 2024-05-31T09:30:00Z"
+        ) from None
+    return int(((value if value.tzinfo else value.replace(tzinfo=UTC)) - EPOCH) // _MICROSECOND)
+
+
+def _implausible(unit: str) -> str:
+    return f'is not a plausible time with unit="{unit}"; the units are {", ".join(NANOSECONDS)}'

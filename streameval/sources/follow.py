@@ -1,0 +1,194 @@
+"""Counting what has been added to a log since it was last read."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+import select
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from streameval.errors import InputError
+from streameval.sources import roles
+from streameval.sources.delimited import Delimited, find_header, headers_in
+from streameval.sources.job import Job, columns_of, count_part, in_parallel
+from streameval.sources.json_rows import JsonLines
+from streameval.sources.log_files import LogFile, Mark, surveyed
+from streameval.sources.rows import lazily
+from streameval.sources.scorer import Scorer
+from streameval.sources.text import (
+    BLOCK_BYTES,
+    HEAD_BYTES,
+    MAX_RECORD_BYTES,
+    Block,
+    Text,
+    TextSource,
+)
+
+_BLOCKS_A_TURN = 8
+_DAMAGED = b"\xef\xbf\xbd"
+"""A line that every format finds malformed."""
+
+
+class LogReader:
+    """Turns bytes of a JSON Lines or CSV log into counts. No single row stops it."""
+
+    def __init__(self, job: Job, header: str = "") -> None:
+        self._job = job
+        self.header = header
+        """The last CSV header, for a file that was truncated and got no new one."""
+
+    def source(self, name: str, head: bytes) -> TextSource | None:
+        """None until a whole line shows the format."""
+        head = head[: head.rfind(b"\n") + 1]
+        text = Text(name, io.BytesIO(self._utf8(head)))
+        if not text.head.strip():
+            return None
+        fits = partial(roles.fits, self._job.wanted)
+        header = None if text.head.lstrip().startswith(b"{") else find_header(text, fits)
+        if header is None and not self.header and (b"{" in text.head or ".json" in name):
+            return JsonLines(text)
+        if header is None and self.header:
+            text = Text(name, io.BytesIO(self.header.encode()))
+        source = Delimited(text, header or find_header(text, fits) or headers_in(text)[0], False)
+        roles.resolve(self._job.wanted, source.columns, name)
+        self.header = text.head[: source.body_start].decode()
+        source.body_start = sum(map(len, head.splitlines(True)[: header.lines])) if header else 0
+        return source
+
+    def whole(self, source: TextSource, data: bytes, is_last: bool) -> tuple[int, bytes]:
+        """How many bytes make whole records, and the text to parse for them."""
+        ended, stray_quote = data + b"\n" if is_last else data, False
+        while True:
+            try:
+                end = source.last_end(Block(ended[: ended.rfind(b"\n") + 1], 0))
+                break
+            except InputError:
+                ended, stray_quote = ended[: len(ended) // 2], True
+        if end or not (stray_quote or is_last or len(data) >= MAX_RECORD_BYTES):
+            return min(end, len(data)), self._utf8(ended[:end]).removeprefix(codecs.BOM_UTF8)
+        return data.find(b"\n") + 1 or len(data), _DAMAGED + b"\n"
+
+    def count(self, source: TextSource, blocks: Sequence[Block], scorer: Scorer) -> None:
+        def count_block(block: Block) -> None:
+            found = roles.resolve(self._job.wanted, self._columns(source, block), source.name)
+            count_part(
+                scorer, found, lambda rows: None, lazily(source.parse, block, columns_of(found))
+            )
+
+        in_parallel(source.name, iter(blocks), count_block)
+
+    def _columns(self, source: TextSource, block: Block) -> list[str]:
+        """A JSON field need not have appeared yet: labels often come late."""
+        columns = list(source.columns)
+        for role, names in self._job.wanted.items() if isinstance(source, JsonLines) else ():
+            if not roles.fits({role: names}, columns):
+                usual = sorted(
+                    roles.USUAL.get(role, ()), key=lambda n: f'"{n}"'.encode() not in block.text
+                )
+                typed = [each for name in names for each in name.split(",")] or usual[:1]
+                columns += [name for name in typed if not roles.fits({role: [name]}, columns)]
+        return columns
+
+    def _utf8(self, data: bytes) -> bytes:
+        if data.isascii():
+            return data
+        lines = data.decode(self._job.reading.encoding, "replace").encode().split(b"\n")
+        return b"\n".join(_DAMAGED if _DAMAGED in line else line for line in lines)
+
+
+class FollowedFile:
+    def __init__(
+        self, path: str, reader: LogReader, marks: list[Mark] | None, warn: Callable[[str], None]
+    ) -> None:
+        """Without `marks`, it starts at the top of the live file, and leaves older ones unread."""
+        self._path, self._reader, self._warn = Path(path), reader, warn
+        if marks is None:
+            with surveyed(self._path, []) as (files, _):
+                marks = [
+                    f.mark if f.is_live else replace(f.marked_at(f.size), is_finished=True)
+                    for f in files
+                ]
+        self.marks = marks
+        self.has_ended = False
+
+    def poll(self, scorer: Scorer) -> bool:
+        """Count some more rows. False if there were none."""
+        with surveyed(self._path, self.marks) as (files, lost):
+            if lost:
+                self._warn(
+                    f"{self._path} was truncated or removed, and no copy was found; "
+                    "any rows added to it since it was last read are not counted"
+                )
+            # Once the writer is in the new file, it will add no more to the old ones.
+            moved_on = any(each.is_live and each.size for each in files)
+            busy = any(self._advance(each, scorer, moved_on and not each.is_live) for each in files)
+            self.marks = [each.mark for each in files]
+            return busy
+
+    def _advance(self, log: LogFile, scorer: Scorer, is_closed: bool) -> bool:
+        mark, size = log.mark, log.size
+        if mark.offset >= size:
+            log.mark = replace(mark, is_finished=not log.is_live)
+            return False
+        witness = log.marked_at(size)
+        source = self._reader.source(
+            log.name, log.read(0, min(size, HEAD_BYTES)) + b"\n" * is_closed
+        )
+        if source is None:
+            return False
+        offset, line, blocks = (
+            max(mark.offset, min(source.body_start, size)),
+            mark.line,
+            list[Block](),
+        )
+        while len(blocks) < _BLOCKS_A_TURN and offset < size:
+            for room in (BLOCK_BYTES, MAX_RECORD_BYTES):
+                data = log.read(offset, min(room, size - offset))
+                used, text = self._reader.whole(
+                    source, data, is_closed and offset + len(data) == size
+                )
+                if used:
+                    break
+            else:
+                break
+            blocks.append(Block(text, line))
+            offset, line = offset + used, line + blocks[-1].line_breaks
+        reached = log.marked_at(offset, line)
+        if not (log.bears(mark) and log.bears(witness)):
+            return True  # It was truncated while being read. The next survey finds its copy.
+        self._reader.count(source, blocks, scorer)
+        log.mark = reached
+        return bool(blocks)
+
+
+class FollowedInput:
+    """Standard input, which cannot be read again after a crash."""
+
+    def __init__(self, reader: LogReader) -> None:
+        self._reader, self._waiting = reader, b""
+        self._source: TextSource | None = None
+        self.marks: list[Mark] = []
+        self.has_ended = False
+
+    def poll(self, scorer: Scorer) -> bool:
+        pieces = []
+        while len(pieces) < 64 and not self.has_ended and select.select([0], [], [], 0)[0]:
+            pieces.append(os.read(0, 1 << 16))
+            self.has_ended = not pieces[-1]
+        self._waiting += b"".join(pieces)
+        if self._source is None:
+            self._source = self._reader.source(
+                "standard input", self._waiting + b"\n" * self.has_ended
+            )
+            self._waiting = self._waiting[self._source.body_start if self._source else 0 :]
+        while self._source and self._waiting:
+            used, text = self._reader.whole(self._source, self._waiting, self.has_ended)
+            if not used:
+                break
+            self._reader.count(self._source, [Block(text, 1)], scorer)
+            self._waiting = self._waiting[used:]
+        return bool(pieces)

@@ -1,0 +1,151 @@
+import fcntl
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+import streameval as se
+
+ONCE = "follow log --state s --once"
+
+
+def line(n):
+    return json.dumps({"n": n, "label": n % 7, "pred": n % 5}) + "\n"
+
+
+def append(text, path="log"):
+    with open(path, "ab") as file:
+        file.write(text.encode() if isinstance(text, str) else text)
+
+
+def rotate(how, number):
+    if how == "rename":
+        os.rename("log", f"log.{number}")
+    else:
+        shutil.copyfile("log", f"log.{number}")
+    Path("log").write_text("")
+
+
+def clean_pass(rows):
+    return se.Multiclass().update([n % 7 for n in range(rows)], [n % 5 for n in range(rows)])
+
+
+def test_half_written_lines_wait_and_bad_rows_are_counted(run):
+    append(b'{"pred": 1}\nnonsense\n\xff\n' + line(0).encode() + line(1)[:9].encode())
+    status = run(ONCE).json
+    assert (status["rows"], status["skipped_by_cause"]) == (1, {"no label": 1, "malformed": 2})
+    append(line(1)[9:])
+    assert run(ONCE).json["skipped"] == 3
+    assert se.load("s") == clean_pass(2)
+
+
+@pytest.mark.parametrize("how", ["rename", "copy"])
+@pytest.mark.parametrize("row", [line, lambda n: f"{n},{n % 7},{n % 5}\n"])
+def test_rotations_while_it_was_down(run, how, row):
+    append(row(99), "log.9")  # From before the first start.
+    append(("" if row is line else "n,label,pred\n") + row(0))
+    run(ONCE)
+    for number in (1, 2):
+        append(row(number))
+        rotate(how, number)
+    append(row(3))
+    assert [run(ONCE).err for _ in range(2)] == ["", ""]
+    assert se.load("s") == clean_pass(4)
+
+
+def test_a_copy_counts_nothing_twice_before_the_truncation(run):
+    append(line(0))
+    run(ONCE)
+    append(line(1))
+    shutil.copyfile("log", "log.1")
+    run(ONCE)
+    Path("log").write_text(line(2))
+    run(ONCE)
+    assert se.load("s") == clean_pass(3)
+
+
+def test_it_says_when_rows_cannot_be_found(run):
+    run(ONCE, files={"log": line(0)})
+    assert "no copy was found" in run(ONCE, files={"log": line(1)}).err
+    assert se.load("s") == clean_pass(2)
+
+
+def test_changed_options_and_a_second_follower_are_refused(run):
+    run(ONCE, files={"log": line(0)})
+    assert all("other options" in run(ONCE, more).err for more in ("--ignore 1", "--pred n"))
+    with open("s.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "another follower" in run(ONCE).err
+
+
+def test_nested_fields_groups_and_windows(run):
+    rows = [{"y": {"true": 1, "guess": n % 2}, "at": 1000 * n, "lang": "en"} for n in range(4)]
+    flags = "--true y.true --pred y.guess --by lang --time at --unit ms --every 1s"
+    assert (
+        run(ONCE, flags, files={"log": "".join(json.dumps(r) + "\n" for r in rows)}).json["recent"][
+            "rows"
+        ]
+        == 1
+    )
+    report = run("report s --every 2s --format json").json
+    assert [(w["start"], w["rows"]) for w in report["windows"]] == [
+        (f"1970-01-01T00:00:0{s}+00:00", 2) for s in (0, 2)
+    ]
+    assert report["groups"][0]["key"] == "en"
+    assert report == run("score log --format json", flags, "--every 2s").json
+
+
+def test_standard_input(run):
+    command = [sys.executable, "-m", "streameval", "follow", "-", "--state", "s"]
+    subprocess.run(command, input=line(0) + line(1).strip(), text=True, check=True)
+    assert se.load("s") == clean_pass(2)
+
+
+def test_twenty_kills_while_a_writer_appends_and_rotates(run):
+    run(ONCE, files={"log": ""})
+    chance, done, written = random.Random(0), threading.Event(), []
+
+    def write():
+        while not done.wait(0.004):
+            text = line(len(written))
+            append(text[:11])
+            append(text[11:])
+            written.append(text)
+            if len(written) % 150 == 0:
+                rotate("rename" if len(written) % 300 else "copy", len(written))
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    command = [
+        sys.executable,
+        "-m",
+        "streameval",
+        "follow",
+        "log",
+        "--state",
+        "s",
+        "--checkpoint-every",
+        "0.2",
+        "--interval",
+        "0",
+    ]
+    try:
+        for kill in range(21):
+            with subprocess.Popen(command, stdout=subprocess.PIPE) as follower:
+                assert follower.stdout.readline()
+                time.sleep(chance.uniform(0, 0.5))
+                follower.kill() if kill < 20 else follower.terminate()
+                follower.communicate()
+    finally:
+        done.set()
+        writer.join()
+    assert (follower.returncode, se.load("s").rows > 0) == (0, True)
+    assert run(ONCE).err == ""
+    assert se.load("s") == clean_pass(len(written))
