@@ -14,7 +14,7 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.blocks import Array, is_missing, is_row, python_scalar
 from streameval.inputs.columns import column
 from streameval.inputs.labels import Distinct, distinct
-from streameval.inputs.libraries import frame_columns
+from streameval.inputs.libraries import frame_columns, is_a
 from streameval.inputs.vocabulary import Vocabulary, label_of
 
 
@@ -41,10 +41,10 @@ def key_columns(by: Any, batch: Batch) -> list[Any]:
     if isinstance(by, Mapping):
         return list(by.values())
     first = by[0] if isinstance(by, list | tuple) and by else None
-    is_column = is_row(first) or (
-        hasattr(first, "__len__")
-        and not isinstance(first, str | bytes)
-        and getattr(first, "ndim", 1)
+    is_column = (
+        is_row(first)
+        or is_a(first, "polars", "Series")
+        or is_a(first, "pyarrow", "Array", "ChunkedArray")
     )
     if is_column and not isinstance(first, tuple) and len(batch.shape) == 1:
         return list(by)

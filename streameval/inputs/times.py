@@ -11,7 +11,7 @@ import numpy as np
 
 from streameval.errors import InputError, brief
 from streameval.inputs.batch import refuse
-from streameval.inputs.blocks import Array, Block, is_missing, is_numeric
+from streameval.inputs.blocks import Array, Block, is_missing, is_numeric, python_scalar
 from streameval.inputs.labels import distinct
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -76,7 +76,8 @@ def steps(block: Block) -> Array:
 def _step_of(value: Any) -> int:
     if is_missing(value):
         raise ValueError("the step is missing")
-    if not isinstance(value, int | float | np.number) or not abs(value) < 2**62 or value % 1:
+    value = python_scalar(value)
+    if not isinstance(value, int | float) or not -(2**62) < value < 2**62 or value % 1:
         raise ValueError(
             f"{brief(value)} is not a step; for times, give every= a duration such as '5m'"
         )

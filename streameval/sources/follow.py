@@ -175,7 +175,7 @@ class FollowedInput:
         self.has_ended = False
 
     def poll(self, scorer: Scorer) -> bool:
-        pieces = []
+        pieces: list[bytes] = []
         while len(pieces) < 64 and not self.has_ended and select.select([0], [], [], 0)[0]:
             pieces.append(os.read(0, 1 << 16))
             self.has_ended = not pieces[-1]
