@@ -9,9 +9,20 @@ from bench import harness
 
 DOCS = Path(__file__).parents[1] / "docs"
 SECTIONS = dict.fromkeys(
-    ["counting", "scores", "files", "file_memory", "groups", "following", "training", "shards"],
+    [
+        "counting",
+        "scores",
+        "files",
+        "file_memory",
+        "groups",
+        "following",
+        "training",
+        "shards",
+        "intervals",
+    ],
     "performance.md",
 )
+SECTIONS["coverage"] = "uncertainty.md"
 
 
 def main() -> None:

@@ -9,6 +9,7 @@
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
+from streameval.accumulators.comparison import Comparison
 from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
@@ -22,6 +23,7 @@ from streameval.errors import (
     StreamevalError,
 )
 from streameval.kernels.threads import get_num_threads, set_num_threads
+from streameval.metrics.intervals import Interval
 from streameval.report.report import Report
 from streameval.sources.evaluate import evaluate
 
@@ -31,9 +33,11 @@ __all__ = [
     "Accumulator",
     "ApproximationWarning",
     "Binary",
+    "Comparison",
     "FormatError",
     "Grouped",
     "InputError",
+    "Interval",
     "MergeError",
     "Multiclass",
     "Multilabel",

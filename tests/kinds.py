@@ -75,6 +75,18 @@ def with_holes(rows, hole):
     return holed
 
 
+def compared(rows):
+    def with_a_rival(rng, n):
+        true, a = rows(rng, n).values()
+        return {
+            "y_true": true,
+            "pred_a": a,
+            "pred_b": np.where(rng.random(n) < 0.8, true, rows(rng, n)["y_true"]),
+        }
+
+    return with_a_rival
+
+
 def keyed(rows, **choices):
     def with_keys(rng, n):
         drawn = {
@@ -106,6 +118,10 @@ KINDS = {
     "multilabel_tracked": Kind(
         lambda: se.Multilabel(ignore=-1, **TRACKED), with_holes(label_scores, -1)
     ),
+    "comparison": Kind(
+        lambda: se.Comparison(se.Multiclass(ignore="dog")), compared(ids(5, ANIMALS))
+    ),
+    "comparison_binary": Kind(lambda: se.Comparison(se.Binary("cat")), compared(ids(2, ANIMALS))),
     "grouped": Kind(lambda: se.Grouped(se.Multiclass()), keyed(ids(5, ANIMALS), by=REGIONS)),
     "grouped_sets": Kind(lambda: se.Grouped(se.Multilabel()), keyed(label_sets, by=REGIONS)),
     "windowed": Kind(

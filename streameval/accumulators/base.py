@@ -18,6 +18,7 @@ from streameval.errors import FormatError, InputError, MergeError, brief
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.vocabulary import Vocabulary, unite_labels
 from streameval.kernels.threads import over_spans
+from streameval.metrics.intervals import Interval
 from streameval.report.layout import counted
 from streameval.report.report import Report
 
@@ -164,6 +165,10 @@ class Accumulator(ABC):
     def _measures(self, names: Sequence[str]) -> dict[str, float]:
         """Plain numbers over all the rows, for gates and loggers."""
         return self.compute(*names)
+
+    @abstractmethod
+    def _interval(self, name: str) -> Interval:
+        """The 95% interval of one of `_measures`."""
 
     def _entry(self, intervals: bool = False) -> dict[str, Any]:
         """As a report lists a group or window."""

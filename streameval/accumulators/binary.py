@@ -200,13 +200,8 @@ class Binary(SingleLabel, Thresholded, kind="Binary"):
         return super()._fault(counts)
 
     def _evidence_of(self, counts: Counts) -> Evidence:
-        labels = counts.labels
-        if len(labels) == 1:
-            labels = Vocabulary.found(labels.values, [self._unseen_negative()])
-        labels = Vocabulary(labels.values, fixed=True)
-        positive = labels.tolist().index(self._positive)
-        cells = counts[BINARY_PAIRS]
-        keys = np.array([1 - positive, positive, MISS])[cells.keys]
+        labels, cells = self._both(counts.labels), counts[BINARY_PAIRS]
+        positive, keys = labels.tolist().index(self._positive), self._shown_ids(cells.keys, labels)
         confusion = Confusion(keys, cells.values[:, 0], 2)
         return Evidence(
             "binary",
@@ -217,6 +212,14 @@ class Binary(SingleLabel, Thresholded, kind="Binary"):
             positive=positive,
             scored=self._scored(counts, np.arange(2)),
         )
+
+    def _shown_ids(self, ids: Array, labels: Vocabulary) -> Array:
+        positive = self._both(labels).tolist().index(self._positive)
+        return np.array([1 - positive, positive, MISS])[ids]
+
+    def _both(self, labels: Vocabulary) -> Vocabulary:
+        unseen = [self._unseen_negative()] if len(labels) == 1 else []
+        return Vocabulary(Vocabulary.found(labels.values, unseen).values, fixed=True)
 
     def _unseen_negative(self) -> Label:
         """A name for the other label until the stream shows it."""

@@ -16,6 +16,7 @@ from streameval.inputs.blocks import Array
 from streameval.inputs.vocabulary import Label
 from streameval.metrics import names
 from streameval.metrics.evidence import Average, Evidence
+from streameval.metrics.intervals import Interval, for_report, interval
 from streameval.metrics.names import METRICS, Query
 from streameval.metrics.tallies import ratio
 from streameval.report.build import report_of
@@ -50,8 +51,13 @@ class Classifier(Accumulator):
         return names.values(names.queries(metrics, evidence, zero_division), evidence)
 
     def report(self, *, intervals: bool = False) -> Report:
-        """Per-label results, averages and notes. It prints as a table."""
-        return replace(report_of(self._evidence()), headline=self._headline)
+        """Per-label results, averages and notes, with 95% `intervals` if asked. It prints as a table."""
+        return report_of(self._evidence(), self._headline, intervals)
+
+    def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
+        """A metric's `estimate`, with a confidence interval from `low` to `high`."""
+        evidence = self._evidence()
+        return interval(names.parse(name, evidence), evidence, settings.sampler(level, seed))
 
     def precision(
         self, average: AverageOrDefault = "default", labels: Any = None, zero_division: float = 0.0
@@ -90,6 +96,13 @@ class Classifier(Accumulator):
 
     def _evidence(self) -> Evidence:
         return self._evidence_of(self._counts())
+
+    def _interval(self, name: str) -> Interval:
+        return self.interval(name)
+
+    def _entry(self, intervals: bool = False) -> dict[str, Any]:
+        ends = {"intervals": for_report(self._evidence(), per_label=False)} if intervals else {}
+        return super()._entry() | ends
 
     def _whole(self, name: str, number: float | None = None) -> float:
         return float(Query(METRICS[name], number=number)(self._evidence()))

@@ -166,13 +166,17 @@ class Multiclass(SingleLabel, kind="Multiclass"):
                 return "it counts the ignored label"
         return super()._fault(counts)
 
+    def _shown_ids(self, ids: Array, labels: Vocabulary) -> Array:
+        hidden = np.flatnonzero(equal_to(labels.values, self._ignore))
+        return ids - (ids > hidden[0]) if len(hidden) else ids
+
     def _evidence_of(self, counts: Counts) -> Evidence:
         labels, cells = counts.labels, counts[PAIRS]
-        keys, columns = cells.keys, np.arange(len(labels))
+        keys, columns = self._shown_ids(cells.keys, labels), np.arange(len(labels))
         # An ignored label may have a score column, and so an id, but it is no label of ours.
         for hidden in np.flatnonzero(equal_to(labels.values, self._ignore)):
             labels = Vocabulary(np.delete(labels.values, hidden), labels.fixed)
-            keys, columns = keys - (keys > hidden), np.delete(columns, hidden)
+            columns = np.delete(columns, hidden)
         confusion = Confusion(keys, cells.values[:, 0], len(labels))
         return Evidence(
             "multiclass",

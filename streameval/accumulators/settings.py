@@ -21,6 +21,7 @@ from streameval.inputs.libraries import is_a
 from streameval.inputs.scores import Scale, limits_of
 from streameval.inputs.vocabulary import MAX_LABELS, Vocabulary, named_label
 from streameval.metrics.evidence import Task
+from streameval.metrics.intervals import Sampler
 
 
 def labels(value: Any) -> Vocabulary:
@@ -89,6 +90,10 @@ def thresholds(value: Any, scores: Scale, labels: Vocabulary) -> float | list[fl
         replace(given, headers=list(value.index)).check_order(labels.tolist(), "the labels are")
     each = as_numbers("threshold", given.read(0, given.shape[0]))
     return [threshold(number, scores) for number in each.tolist()]
+
+
+def sampler(level: Any, seed: Any) -> Sampler:
+    return Sampler(number("level", level, 0.5, 0.995), whole("seed", seed, least=0))
 
 
 def max_fpr(value: Any) -> float | None:

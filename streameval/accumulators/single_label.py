@@ -28,6 +28,10 @@ class SingleLabel(FastLanes):
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
         """Check the shape of `y_score`, and add it to the batch."""
 
+    @abstractmethod
+    def _shown_ids(self, ids: Array, labels: Vocabulary) -> Array:
+        """From the tables' ids to places in `self.labels`."""
+
     def update(
         self,
         y_true: Any,

@@ -15,11 +15,37 @@ from streameval.errors import InputError, brief
 from streameval.inputs.batch import Chunk
 from streameval.inputs.blocks import Array
 from streameval.inputs.vocabulary import Vocabulary
+from streameval.metrics.intervals import Interval
 
 T = TypeVar("T", bound=Accumulator)
 
 
-class Wrapper(Accumulator, Generic[T]):
+class Templated(Accumulator, Generic[T]):
+    """Takes its labels and their rules from another accumulator's settings."""
+
+    _template: T
+
+    @classmethod
+    def _from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        return super()._from_settings({**settings, "template": saving.build(settings["template"])})
+
+    def _with_settings(self, **changes: Any) -> Self:
+        changed = self._template._with_settings(**changes)._described()
+        return self._from_settings(self._settings | {"template": changed})
+
+    @property
+    def _core(self) -> Accumulator:
+        return self._template._core
+
+    @property
+    def _has_label_ids(self) -> bool:
+        return any(Ids.LABEL in piece.columns for piece in self._pieces)
+
+    def _admit(self, seen: Vocabulary, parts: Sequence[Counts]) -> Vocabulary:
+        return self._template._admit(seen, parts)
+
+
+class Wrapper(Templated[T]):
     _role: ClassVar[str]
     """The argument of `update` that gives the keys."""
 
@@ -51,20 +77,7 @@ class Wrapper(Accumulator, Generic[T]):
 
     def _sliced(self, counts: Counts) -> T:
         """It lists only the labels that it would have found by itself."""
-        has_ids = any(Ids.LABEL in piece.columns for piece in self._pieces)
-        return self._template._holding(counts.pruned(labels_too=has_ids))
-
-    @classmethod
-    def _from_settings(cls, settings: Mapping[str, Any]) -> Self:
-        return super()._from_settings({**settings, "template": saving.build(settings["template"])})
-
-    def _with_settings(self, **changes: Any) -> Self:
-        changed = self._template._with_settings(**changes)._described()
-        return self._from_settings(self._settings | {"template": changed})
-
-    @property
-    def _core(self) -> Accumulator:
-        return self._template._core
+        return self._template._holding(counts.pruned(self._has_label_ids))
 
     def _column_roles(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         needed, optional = self._template._column_roles()
@@ -73,11 +86,14 @@ class Wrapper(Accumulator, Generic[T]):
     def _measures(self, names: Sequence[str]) -> dict[str, float]:
         return self.total()._measures(names)
 
+    def _interval(self, name: str) -> Interval:
+        return self.total()._interval(name)
+
+    def _entry(self, intervals: bool = False) -> dict[str, Any]:
+        return self.total()._entry(intervals)
+
     def _count(self, chunk: Chunk, known: Vocabulary) -> Counts | None:
         return self._template._count(chunk, known)
-
-    def _admit(self, seen: Vocabulary, parts: Sequence[Counts]) -> Vocabulary:
-        return self._template._admit(seen, parts)
 
     def _check_keys(self, parts: Sequence[Counts], depth: int = 0) -> None:
         self._template._check_keys(parts, depth + 1)

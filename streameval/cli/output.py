@@ -59,6 +59,7 @@ def add_output(parser: ArgumentParser) -> None:
         metavar="GATE",
         help='exit with 1 unless this holds: "f1_macro>=0.8"',
     )
+    group.add_argument("--intervals", action="store_true", help="show 95%% confidence intervals")
     group.add_argument(
         "--sort", metavar="NAME", help="list groups from the lowest value of this metric"
     )
@@ -71,6 +72,9 @@ def add_output(parser: ArgumentParser) -> None:
 
 
 def measure(counts: Accumulator, name: str) -> float:
+    stem, _, end = name.rpartition(".")
+    if end in ("low", "high"):
+        return float(getattr(counts._interval(stem), end))
     return counts._measures([name])[name]
 
 
@@ -94,7 +98,7 @@ def show(arguments: Namespace, counts: Accumulator, skipped: Mapping[str, int]) 
     measured = {
         gate: measure(counts, gate.name) for gate in gates_of(arguments, counts.empty_like())
     }
-    report = counts.report(**_listing(arguments, counts))
+    report = counts.report(intervals=arguments.intervals, **_listing(arguments, counts))
     more = {name: measure(counts, name) for name in arguments.metric}
     report = replace(report, skipped=sum(skipped.values()), metrics=report.metrics | more)
     if arguments.format:

@@ -201,6 +201,11 @@ _TABLE = [
     _at_k("recall_at_{}", "multilabel", lambda s, k, zero: s.hit_rate(k, True, zero)),
 ]
 METRICS = {metric.name: metric for metric in _TABLE}
+PER_LABEL = {
+    "precision": Query(METRICS["precision"]),
+    "recall": Query(METRICS["recall"]),
+    "f1": Query(METRICS["f{}"], number=1),
+}
 
 _NAME = re.compile(r"(.*?)(?:_(macro|micro|weighted|samples)|\[(.*)\])?", re.DOTALL)
 _NUMBER = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9})?")

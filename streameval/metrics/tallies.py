@@ -90,5 +90,5 @@ def sum_by(ids: Array, weights: Array, size: int) -> Array:
     if len(ids):
         order = np.argsort(ids, kind="stable")
         starts = np.flatnonzero(np.diff(ids[order], prepend=-1))
-        sums[..., ids[order[starts]]] = np.add.reduceat(weights[..., order], starts, axis=-1)
+        sums[..., ids[order[starts]]] = np.add.reduceat(weights.T[order], starts).T
     return sums

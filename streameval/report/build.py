@@ -10,29 +10,66 @@ import numpy as np
 
 from streameval.errors import brief
 from streameval.inputs.blocks import Array
-from streameval.metrics import names
+from streameval.metrics import intervals, names
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.evidence import Evidence
-from streameval.metrics.names import METRICS, Query
+from streameval.metrics.intervals import Sampler
+from streameval.metrics.paired import Paired
 from streameval.metrics.scored import WIDE
 from streameval.report.layout import amount, counted
 from streameval.report.report import Report
 
-_PER_LABEL = {
-    "precision": Query(METRICS["precision"]),
-    "recall": Query(METRICS["recall"]),
-    "f1": Query(METRICS["f{}"], number=1),
-}
+_INTERVALS = "Intervals are 95%, and take rows as independent."
 
 
-def report_of(evidence: Evidence) -> Report:
+def report_of(evidence: Evidence, headline: tuple[str, ...], with_intervals: bool) -> Report:
     ids = evidence.averaged_ids
     table: dict[str, list[Any]] = {"label": evidence.labels.values[ids].tolist()}
-    table |= {name: query(evidence)[ids].tolist() for name, query in _PER_LABEL.items()}
+    table |= {name: query(evidence)[ids].tolist() for name, query in names.PER_LABEL.items()}
     table["support"] = evidence.tallies.support[ids].tolist()
     metrics = names.values(names.queries((), evidence), evidence)
+    notes = [*_notes(evidence), *_curve_notes(evidence)]
+    ends = intervals.for_report(evidence, per_label=True) if with_intervals else None
+    if ends is not None:
+        notes.append(
+            _INTERVALS
+            + " Values with none cannot have one from counts." * (not set(metrics) <= set(ends))
+        )
     return Report(
-        evidence.task, evidence.rows, metrics, table, [*_notes(evidence), *_curve_notes(evidence)]
+        evidence.task, evidence.rows, metrics, table, notes, headline=headline, intervals=ends
+    )
+
+
+def comparison_report(paired: Paired, headline: tuple[str, ...], with_intervals: bool) -> Report:
+    a, b = paired.a, paired.b
+    ids = np.union1d(a.averaged_ids, b.averaged_ids)
+    f1_a, f1_b = (names.PER_LABEL["f1"](each) for each in (a, b))
+    columns = (a.labels.values, f1_a, f1_b, *paired.changes(), a.tallies.support)
+    header = ("label", "f1_a", "f1_b", "fixed", "broken", "support")
+    table = {name: column[ids].tolist() for name, column in zip(header, columns, strict=True)}
+    queries = names.queries(list(dict.fromkeys(["accuracy", *headline, "mcc"])), a)
+    ends, notes = None, []
+    if with_intervals:
+        ends = {
+            name: paired.difference(query, Sampler(0.95, 0))[1:] for name, query in queries.items()
+        }
+        fixed, broken, pvalue = paired.mcnemar()
+        verdict = "more accurate" if fixed > broken else "less accurate"
+        notes = [
+            f"B fixes {counted(fixed, 'row')} and breaks {broken:,}: it is "
+            f"{verdict if pvalue < 0.05 else 'not clearly different in accuracy'} (McNemar p = "
+            f"{pvalue:.3g}).",
+            _INTERVALS,
+        ]
+    return Report(
+        "comparison",
+        a.rows,
+        {name: paired.estimate(query) for name, query in queries.items()},
+        table,
+        notes,
+        headline=headline,
+        intervals=ends,
+        models={"a": names.values(queries, a), "b": names.values(queries, b)},
     )
 
 

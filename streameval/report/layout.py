@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from streameval.report.report import Report
 
+Intervals = dict[str, tuple[float, float]] | None
+
 WEAKEST = 20
 _AVERAGES = ("micro", "macro", "weighted", "samples")
 
@@ -44,19 +46,46 @@ def label_grid(report: Report, max_lines: int | None) -> Grid:
     table = report.labels
     shown, caption = list(range(len(table["label"]))), ""
     if max_lines is not None and len(shown) > max_lines:
-        f1, support = table["f1"], table["support"]
-        weakest = heapq.nsmallest(min(WEAKEST, max_lines), shown, lambda i: (f1[i], -support[i]))
-        caption = f"The {len(weakest)} labels with the lowest F1, out of {len(shown):,}."
-        shown = weakest
-    body = [[cell(name, column[i]) for name, column in table.items()] for i in shown]
+        shown = weakest(report, min(WEAKEST, max_lines))
+        worst = "most rows broken" if report.models else "lowest F1"
+        caption = f"The {len(shown)} labels with the {worst}, out of {len(table['label']):,}."
+    body = [
+        [
+            cell(name, column[i]) + span(report.intervals, f"{name}[{table['label'][i]}]")
+            for name, column in table.items()
+        ]
+        for i in shown
+    ]
+    if report.models:
+        return Grid(list(table), body, caption=caption)
     return Grid(list(table), body, _average_lines(report), caption)
 
 
 def metric_grid(report: Report) -> Grid:
     """The metrics that the label grid does not show."""
+    if report.models:
+        sides = report.models.values()
+        lines = [
+            [
+                name,
+                *(valued(side, name) for side in sides),
+                valued(report.metrics, name, report.intervals),
+            ]
+            for name in report.metrics
+        ]
+        return Grid(["metric", "A", "B", "B less A"], lines)
     above = {"accuracy", *report.labels, *(f"{c}_{a}" for c in report.labels for a in _AVERAGES)}
-    lines = [[name, number(v)] for name, v in report.metrics.items() if name not in above]
-    return Grid(["metric", "value"], lines)
+    rest = [name for name in report.metrics if name not in above]
+    return Grid(
+        ["metric", "value"], [[n, valued(report.metrics, n, report.intervals)] for n in rest]
+    )
+
+
+def weakest(report: Report, n: int) -> list[int]:
+    """The places of the labels that most need a look."""
+    table = report.labels
+    merit = [-each for each in table["broken"]] if report.models else table["f1"]
+    return heapq.nsmallest(n, range(len(merit)), lambda i: (merit[i], -table["support"][i]))
 
 
 def slice_grids(report: Report, max_lines: int | None) -> list[Grid]:
@@ -74,7 +103,7 @@ def slice_grids(report: Report, max_lines: int | None) -> list[Grid]:
             [
                 key_text(each[name]),
                 amount(each["rows"]),
-                *(valued(each["metrics"], n) for n in report.headline),
+                *(valued(each["metrics"], n, each.get("intervals")) for n in report.headline),
             ]
             for each in shown
         ]
@@ -88,8 +117,14 @@ def key_text(key: Any) -> str:
     return "(missing)" if key is None else str(key)
 
 
-def valued(metrics: dict[str, float], name: str) -> str:
-    return number(metrics[name]) if name in metrics else ""
+def valued(metrics: dict[str, float], name: str, intervals: Intervals = None) -> str:
+    return number(metrics[name]) + span(intervals, name) if name in metrics else ""
+
+
+def span(intervals: Intervals, name: str) -> str:
+    return (
+        " [{}, {}]".format(*map(number, intervals[name])) if intervals and name in intervals else ""
+    )
 
 
 def cell(column: str, value: Any) -> str:
@@ -116,7 +151,11 @@ def _average_lines(report: Report) -> list[list[str]]:
     metrics = report.metrics
 
     def line(title: str, names: dict[str, str]) -> list[str]:
-        cells = {column: number(metrics[name]) for column, name in names.items() if name in metrics}
+        cells = {
+            column: valued(metrics, name, report.intervals)
+            for column, name in names.items()
+            if name in metrics
+        }
         cells |= {"label": title, "support": amount(sum(report.labels["support"]))}
         return [cells.get(column, "") for column in report.labels]
 

@@ -29,11 +29,17 @@ class Report:
     """Each has a start, rows and metrics."""
     headline: tuple[str, ...] = ()
     """The metrics that tables show for groups and windows."""
+    intervals: dict[str, tuple[float, float]] | None = None
+    """Low and high by name, such as "accuracy" or "f1[spam]"."""
+    models: dict[str, dict[str, float]] | None = None
+    """In a comparison, whose `metrics` are B less A: the values of "a" and "b"."""
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON, with None for whatever is undefined."""
         labels = zip(*self.labels.values(), strict=True)
-        optional = {"groups": self.groups, "windows": self.windows}
+        optional = {
+            name: getattr(self, name) for name in ("intervals", "models", "groups", "windows")
+        }
         return defined(
             {
                 "task": self.task,
@@ -49,12 +55,12 @@ class Report:
     def to_records(self) -> list[tuple[str, Any, str, float | None]]:
         """Every value, as (scope, name, metric, value). Scopes are all, label, group and window."""
         whole = self.to_dict()
-        entries = [("all", "", {"rows": self.rows, "skipped": self.skipped, **whole["metrics"]})]
+        entries = [("all", "", {"rows": self.rows, "skipped": self.skipped, **_with_ends(whole)})]
         entries += [("label", row.pop("label"), row) for row in whole["labels"]]
         for scope, name in (("group", "key"), ("window", "start")):
             for each in whole.get(f"{scope}s", ()):
                 key = each[name] if scope == "window" else layout.key_text(each[name])
-                entries.append((scope, key, {"rows": each["rows"], **each["metrics"]}))
+                entries.append((scope, key, {"rows": each["rows"], **_with_ends(each)}))
         return [(scope, name, *item) for scope, name, values in entries for item in values.items()]
 
     def to_text(self, max_lines: int | None = MAX_LINES) -> str:
@@ -73,6 +79,15 @@ class Report:
 
     def _repr_html_(self) -> str:
         return text.html(layout.page(self, MAX_LINES))
+
+
+def _with_ends(entry: dict[str, Any]) -> dict[str, Any]:
+    ends = entry.get("intervals", {}).items()
+    return entry["metrics"] | {
+        f"{name}.{end}": value
+        for name, pair in ends
+        for end, value in zip(("low", "high"), pair, strict=True)
+    }
 
 
 def defined(value: Any) -> Any:

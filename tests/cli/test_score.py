@@ -314,3 +314,16 @@ def test_real_files_as_they_are(run, dataset, monkeypatch, name, key, arguments)
     shared = metrics.keys() & expected.keys()
     assert len(shared) >= 6
     assert {n: metrics[n] for n in shared} == close({n: expected[n] for n in shared})
+
+
+def test_compare_fails_only_on_a_real_regression(run):
+    files = {"a.csv": "label,old,same,worse\n" + "x,x,x,y\ny,y,y,y\n" * 20 + "x,x,y,x\n"}
+    gate = "--require accuracy.high>=0 --pred old --pred"
+    assert [run("compare a.csv", gate, new, files=files).status for new in ("same", "worse")] == [
+        0,
+        1,
+    ]
+    report = run(
+        "score a.csv --pred same --by old --intervals --format json --require accuracy.low>0.8"
+    ).json
+    assert report["groups"][1]["intervals"]["accuracy"] == [pytest.approx(0.025 ** (1 / 20)), 1]

@@ -1,0 +1,210 @@
+"""Confidence intervals from counts. docs/uncertainty.md gives the method and its coverage."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.errors import ApproximationWarning, InputError
+from streameval.inputs.blocks import Array
+from streameval.inputs.vocabulary import Vocabulary
+from streameval.metrics import curves, names
+from streameval.metrics.confusion import Confusion
+from streameval.metrics.distributions import clopper_pearson
+from streameval.metrics.evidence import Evidence
+from streameval.metrics.names import Query
+from streameval.metrics.overlaps import Overlaps
+from streameval.metrics.tallies import Tallies
+
+DRAWS, FEWEST_DRAWS = 2000, 400
+SMALL_CLASS = 10
+
+_CELLS_TO_DRAW = 500_000
+_CELLS_A_BLOCK = 1 << 21
+_ONE, _TWO = Vocabulary.numbered(1), Vocabulary.numbered(2)
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+
+Cells = tuple[Array, Array]
+"""Kinds of row, and how many there are of each."""
+
+
+@dataclass(frozen=True)
+class Sampler:
+    level: float
+    seed: int
+
+    def interval(
+        self,
+        estimate: float,
+        seen: Cells,
+        pseudo: Sequence[Cells],
+        measure: Callable[[Array, Array], Array],
+    ) -> Interval:
+        """Draws each count from a gamma distribution, once with each kind of `pseudo` rows added.
+
+        `measure` takes kinds of row, and weights with a leading axis of draws.
+        """
+        rng = np.random.default_rng(self.seed)
+        cells = len(seen[1]) + max(len(counts) for _, counts in pseudo)
+        draws = min(max(_CELLS_TO_DRAW // cells, FEWEST_DRAWS), DRAWS)
+        values: list[list[Array]] = [[] for _ in pseudo]
+        for done in range(0, draws, step := max(_CELLS_A_BLOCK // cells, 1)):
+            size = min(step, draws - done)
+            drawn = rng.standard_gamma(seen[1][:, None], (len(seen[1]), size))
+            for results, (kinds, counts) in zip(values, pseudo, strict=True):
+                extra = rng.standard_gamma(counts[:, None], (len(counts), size))
+                results.append(
+                    measure(np.concatenate([seen[0], kinds]), np.concatenate([drawn, extra]).T)
+                )
+        ends, tail = [estimate], (1 - self.level) / 2
+        for results in map(np.concatenate, values):
+            if len(defined := results[~np.isnan(results)]):
+                ends += np.quantile(defined, [tail, 1 - tail], method="weibull").tolist()
+        return Interval(estimate, min(ends), max(ends))
+
+
+def refusal(query: Query, evidence: Evidence) -> str:
+    """Why no honest interval can be given, or nothing if one can."""
+    if evidence.weighted:
+        return "weighted or decayed counts do not say how many rows stand behind them"
+    if query.metric.needs:
+        alone = query.metric.name == "roc_auc" and query.average in ("binary", None)
+        return "" if alone else "of the score metrics, only one label's ROC AUC has one"
+    if evidence.overlaps is None or query.labels is not None:
+        return ""
+    if query.average in ("macro", "weighted"):
+        return "labels in one row depend on each other, and rows are not kept; use micro or samples"
+    t = evidence.tallies.pooled()
+    has_ignored = t.tp + t.fp + t.fn + t.tn != evidence.rows * len(evidence.labels)
+    needs_negatives = (
+        query.metric.name == "hamming_loss" or query.metric.averages == names.OVER_LABELS
+    )
+    if not evidence.overlaps.known or (has_ignored and needs_negatives):
+        return "the counts by row do not hold what it needs"
+    return ""
+
+
+def interval(query: Query, evidence: Evidence, sampler: Sampler) -> Interval:
+    if reason := refusal(query, evidence):
+        raise InputError(f"{query.name} has no interval here: {reason}")
+    estimate = float(names.value(query, evidence))
+    if np.isnan(estimate):
+        return Interval(estimate, estimate, estimate)
+    if query.metric.needs:
+        return _delong(evidence.steps(query.ids(evidence)), sampler.level)
+    if query.labels is not None:
+        t = evidence.tallies_of(evidence.ids(query.labels))
+        matrix = Confusion(
+            np.argwhere(np.ones((2, 2))), np.concatenate([t.tn, t.fp, t.fn, t.tp]), 2
+        )
+        evidence = Evidence("binary", _TWO, evidence.rows, False, matrix, positive=1)
+        query = replace(query, labels=None, average="binary")
+    if evidence.overlaps is not None:
+        return _of_rows(query, evidence, evidence.overlaps, estimate, sampler)
+    confusion = evidence.confusion
+    if is_accuracy(query, confusion):
+        return Interval(
+            estimate,
+            *clopper_pearson(int(confusion.tallies.tp.sum()), evidence.rows, sampler.level),
+        )
+    classes = np.arange(2) if evidence.task == "binary" else confusion.occurred
+    masses = pseudo_masses(query, evidence, classes, confusion.tallies.fn)
+    hits = np.column_stack([classes, classes]), masses
+    return sampler.interval(
+        estimate,
+        (confusion.cells, confusion.weight),
+        [pseudo_errors(classes, masses), hits],
+        lambda cells, weights: query(
+            replace(evidence, cells=Confusion(cells, weights, confusion.size))
+        ),
+    )
+
+
+def is_accuracy(query: Query, confusion: Confusion) -> bool:
+    same = query.average == "micro" and query.metric.name in ("precision", "recall", "f{}")
+    return query.metric.name == "accuracy" or (same and not confusion.missed)
+
+
+def pseudo_masses(query: Query, evidence: Evidence, classes: Array, errors: Array) -> Array:
+    """Half a row a class, less where more would only widen the interval."""
+    if query.average != "macro" and query.metric.name != "balanced_accuracy":
+        return np.full(len(classes), min(0.5, 2 / len(classes)))
+    if len(classes) > 2 and np.median(evidence.tallies.support[classes]) < SMALL_CLASS:
+        ApproximationWarning.issue(
+            f"most classes have under {SMALL_CLASS} rows, so macro averages are biased, "
+            "and their intervals may miss more often than their level says"
+        )
+    return 0.5 * np.minimum(1, 3 / np.maximum(errors[classes], 1))
+
+
+def pseudo_errors(classes: Array, masses: Array) -> Cells:
+    """Each class's mass is spread over a few other classes, so that many classes stay sparse."""
+    if len(classes) == 1:
+        return np.array([[classes[0], -1]]), masses
+    shifts = np.unique(np.linspace(1, len(classes) - 1, 3).astype(int))
+    cells = [np.column_stack([classes, np.roll(classes, shift)]) for shift in shifts]
+    return np.concatenate(cells), np.tile(masses / len(shifts), len(shifts))
+
+
+def for_report(evidence: Evidence, per_label: bool) -> dict[str, tuple[float, float]]:
+    """95% intervals of the listed metrics that have one, by name."""
+
+    def queries() -> Iterator[tuple[str, Query]]:
+        yield from ((query.name, query) for query in names.listed(evidence))
+        for label in evidence.labels.values[evidence.averaged_ids].tolist() if per_label else ():
+            for name, query in names.PER_LABEL.items():
+                yield f"{name}[{label}]", replace(query, labels=[label])
+
+    return {
+        name: interval(query, evidence, Sampler(0.95, 0))[1:]
+        for name, query in queries()
+        if evidence.weighted or not refusal(query, evidence)
+    }
+
+
+def _of_rows(
+    query: Query, evidence: Evidence, rows: Overlaps, estimate: float, sampler: Sampler
+) -> Interval:
+    def measure(kinds: Array, weights: Array) -> Array:
+        true, predicted, shared = kinds.T
+        drawn = Overlaps(true, predicted, shared, weights)
+        tp, fp, fn = (
+            (weights @ each)[:, None] for each in (shared, predicted - shared, true - shared)
+        )
+        pooled = Tallies.out_of(drawn.total[:, None] * len(evidence.labels), tp, fp, fn)
+        return query(replace(evidence, labels=_ONE, cells=pooled, overlaps=drawn))
+
+    size = max(round(rows.weight @ rows.true / evidence.rows), 1)
+    wrong, right = np.array([[size, 0, 0], [0, size, 0]]), np.array([[size, size, size]])
+    seen = np.column_stack([rows.true, rows.predicted, rows.shared]), rows.weight
+    return sampler.interval(
+        estimate, seen, [(wrong, np.full(2, 0.5)), (right, np.ones(1))], measure
+    )
+
+
+def _delong(steps: curves.Steps, level: float) -> Interval:
+    area, variance = curves.roc_auc(steps), 0.0
+    # Each row's share of the other class that it outranks, or that outranks it.
+    sides = (
+        (steps.positives, steps.fp, 1 - area.estimate),
+        (steps.negatives, steps.tp, area.estimate),
+    )
+    for rows, others, mean in sides:
+        shares, total = (others[:-1] + others[1:]) / (2 * others[-1]), float(rows.sum())
+        variance += rows @ (shares - mean) ** 2 / (total * (total - 1)) if total > 1 else np.inf
+    if variance == 0:
+        ApproximationWarning.issue(
+            "the scores show no spread, so DeLong's interval has no width; it understates the doubt"
+        )
+    margin = NormalDist().inv_cdf((1 + level) / 2) * float(np.sqrt(variance))
+    return Interval(area.estimate, max(area.low - margin, 0.0), min(area.high + margin, 1.0))

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from scipy import stats
+from statsmodels.stats.contingency_tables import mcnemar
+
+import streameval as se
+from tests.kinds import KINDS, binary_scores, close, part
+
+
+@pytest.mark.parametrize(
+    ("hits", "rows"),
+    [(0, 5), (100, 100), (83, 100), (3, 10**7), (700_000, 10**6), (9 * 10**9, 10**10)],
+)
+def test_accuracy_has_the_exact_binomial_interval(hits, rows):
+    acc = se.Binary.from_confusion_matrix([[hits, rows - hits], [0, 0]])
+    expected = stats.binomtest(hits, rows).proportion_ci(0.9)
+    assert acc.interval("accuracy", 0.9)[1:] == pytest.approx(tuple(expected), rel=1e-5)
+
+
+@pytest.mark.parametrize(("fixed", "broken"), [(0, 0), (1, 0), (9, 1), (4, 4), (2000, 2200)])
+def test_mcnemar_agrees_with_statsmodels(fixed, broken):
+    a = [0] * fixed + [1] * broken
+    both = se.Comparison(se.Binary()).update([1] * len(a), a, [1 - each for each in a])
+    assert both.mcnemar() == close((fixed, broken, mcnemar([[0, fixed], [broken, 0]]).pvalue))
+
+
+def test_delong_agrees_with_its_definition_over_all_pairs():
+    true, scores = binary_scores(np.random.default_rng(0), 200).values()
+    wins = (np.sign(scores[true == 1, None] - scores[true == 0]) + 1) / 2
+    margin = stats.norm.ppf(0.975) * np.sqrt(
+        sum(stats.sem(wins.mean(axis)) ** 2 for axis in (0, 1))
+    )
+    exact = se.Binary().update(true, y_score=scores).interval("roc_auc")
+    assert exact == close(tuple(wins.mean() + np.array([0, -margin, margin])))
+    binned = se.Binary(max_bins=8).update(true, y_score=scores).interval("roc_auc")
+    assert binned.low < exact.low < exact.high < binned.high
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "binary",
+        "multiclass",
+        "multiclass_text",
+        "multilabel_sets",
+        "comparison",
+        "comparison_binary",
+    ],
+)
+def test_intervals_hold_the_estimate_repeat_and_narrow(name):
+    kind = KINDS[name]
+    batch = kind.sample(150)
+    acc, backwards = (
+        kind.make().update(**batch),
+        kind.make().update(**part(batch, slice(None, None, -1))),
+    )
+    few, many = acc.report(intervals=True), sum([acc] * 100).report(intervals=True)
+    assert few.intervals == backwards.report(intervals=True).intervals
+    assert len(few.intervals) >= 3
+    for metric in few.metrics.keys() & few.intervals.keys():
+        (low, high), (near, far) = few.intervals[metric], many.intervals[metric]
+        assert low < near <= few.metrics[metric] <= far < high, metric
+        assert 7 < (high - low) / (far - near) < 16, metric
+    assert ", " in str(few).split("[")[1]
+
+
+def test_a_perfect_sample_still_has_doubt():
+    rows = np.arange(100) % 2
+    assert 0.9 < se.Binary().update(rows, rows).interval("f1").low < 0.99
+    assert se.Comparison(se.Binary()).update(rows, rows, rows).difference("f1").low < -0.01
+
+
+@pytest.mark.parametrize("name", ["comparison", "comparison_binary"])
+def test_each_model_is_an_ordinary_accumulator(name):
+    both, (true, a, b) = KINDS[name].filled(), KINDS[name].sample(60).values()
+    assert (both.a, both.b) == tuple(both.a.empty_like().update(true, each) for each in (a, b))
+    assert both.difference("f1_macro").estimate == close(both.b.f1("macro") - both.a.f1("macro"))
+    table = both.report().labels
+    assert table["fixed"] == [np.sum((true == n) & (a != n) & (b == n)) for n in table["label"]]
+
+
+def test_many_small_classes_get_a_warning():
+    with pytest.warns(se.ApproximationWarning, match="under 10 rows"):
+        se.Multiclass().update(range(50), range(50)).interval("f1_macro")
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda: se.Binary().update([1], [1], sample_weight=[2]).interval("f1"), "weighted"),
+        (
+            lambda: se.Windowed(se.Binary()).update([1], [1], time=0).decayed("1h").interval("f1"),
+            "decayed",
+        ),
+        (lambda: KINDS["multilabel"].filled().interval("f1_macro"), "use micro"),
+        (lambda: KINDS["multilabel"].filled().interval("hamming_loss"), "counts by row"),
+        (lambda: se.Binary().interval("f1", level=95), "level=95"),
+        (lambda: se.Comparison(se.Multilabel()), "Binary or Multiclass"),
+    ],
+)
+def test_a_dishonest_interval_is_refused(ask, message):
+    with pytest.raises(se.InputError, match=message):
+        ask()
