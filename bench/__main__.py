@@ -19,6 +19,7 @@ SECTIONS = dict.fromkeys(
         "training",
         "shards",
         "intervals",
+        "spans",
     ],
     "performance.md",
 )

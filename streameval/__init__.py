@@ -14,6 +14,7 @@ from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.saving import from_bytes, load
+from streameval.accumulators.spans import Spans
 from streameval.accumulators.windowed import Windowed
 from streameval.errors import (
     ApproximationWarning,
@@ -42,6 +43,7 @@ __all__ = [
     "Multiclass",
     "Multilabel",
     "Report",
+    "Spans",
     "StreamevalError",
     "Windowed",
     "evaluate",

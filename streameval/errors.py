@@ -45,6 +45,8 @@ class RowError(InputError):
     `problem` describes the first of `rows`. `shape` is that of the rows before flattening.
     """
 
+    noun = "row"
+
     def __init__(self, argument: str, rows: Any, problem: str, shape: Sequence[int] = ()) -> None:
         super().__init__(argument, rows, problem, shape)
         self.argument = argument
@@ -60,7 +62,7 @@ class RowError(InputError):
         row: object = int(self.rows[0])
         if len(self.shape) > 1:
             row = tuple(map(int, np.unravel_index(self.rows[0], self.shape)))
-        return f"{self.argument}, row {row}: {self.problem}"
+        return f"{self.argument}, {self.noun} {row}: {self.problem}"
 
 
 class UnskippableError(RowError):

@@ -75,6 +75,14 @@ def with_holes(rows, hole):
     return holed
 
 
+TAGS = ["O", "B-a", "I-a", "B-b-c", "I-b-c"]
+
+
+def sentences(rng, n):
+    true = rng.integers(0, 5, (n, 6))
+    return {"y_true": true, "y_pred": noisy(rng, true, 5)}
+
+
 def compared(rows):
     def with_a_rival(rng, n):
         true, a = rows(rng, n).values()
@@ -118,6 +126,7 @@ KINDS = {
     "multilabel_tracked": Kind(
         lambda: se.Multilabel(ignore=-1, **TRACKED), with_holes(label_scores, -1)
     ),
+    "spans": Kind(lambda: se.Spans(TAGS, ignore=-100), with_holes(sentences, -100)),
     "comparison": Kind(
         lambda: se.Comparison(se.Multiclass(ignore="dog")), compared(ids(5, ANIMALS))
     ),

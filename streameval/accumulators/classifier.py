@@ -51,7 +51,7 @@ class Classifier(Accumulator):
         return names.values(names.queries(metrics, evidence, zero_division), evidence)
 
     def report(self, *, intervals: bool = False) -> Report:
-        """Per-label results, averages and notes, with 95% `intervals` if asked. It prints as a table."""
+        """Per-label results, averages and notes, with 95% `intervals` if asked."""
         return report_of(self._evidence(), self._headline, intervals)
 
     def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:

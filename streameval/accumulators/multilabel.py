@@ -188,12 +188,8 @@ class Multilabel(Thresholded, kind="Multilabel"):
         return ""
 
     def _evidence_of(self, counts: Counts) -> Evidence:
-        rows, cells = counts[OVERLAPS], counts[TALLIES]
-        true, predicted, shared = rows.keys.T
-        overlaps = Overlaps(true, predicted, shared, rows.values[:, 0])
-        outcomes = np.zeros((4, len(counts.labels)), rows.values.dtype)
-        outcomes[:, cells.keys[:, 0]] = cells.values.T
-        ignored, fp, fn, tp = outcomes
+        overlaps = Overlaps.of(counts[OVERLAPS])
+        ignored, fp, fn, tp = counts[TALLIES].dense(len(counts.labels), overlaps.weight.dtype)
         tallies = Tallies.out_of(overlaps.total, tp, fp, fn, ignored)
         return Evidence(
             "multilabel",

@@ -18,7 +18,7 @@ from streameval.sources.evaluate import job_for
 if TYPE_CHECKING:
     from streameval.sources.job import Job
 
-TASKS = ("multiclass", "binary", "multilabel")
+TASKS = ("multiclass", "binary", "multilabel", "spans")
 COLUMN_FLAGS = {"y_true": "true", "y_pred": "pred", "y_score": "score", "sample_weight": "weight"}
 
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -78,6 +78,10 @@ def add_settings(parser: ArgumentParser, tasks: Sequence[str] = TASKS) -> None:
         "--calibration", action=BooleanOptionalAction, help="keep log loss, Brier and ECE"
     )
     group.add_argument("--max-bins", metavar="N", help="of each curve, or 'none' to stay exact")
+    group.add_argument("--tags", **_SEVERAL, help="spans: the tags that ids stand for, in order")
+    group.add_argument(
+        "--scheme", choices=("IOB2", "IOBES", "BILOU"), help="spans: read tags strictly"
+    )
 
 
 def add_slicing(parser: ArgumentParser) -> None:
@@ -154,6 +158,8 @@ def _thresholds(texts: list[str]) -> Any:
 
 _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "labels": _labels,
+    "tags": _split,
+    "scheme": str,
     "positive": spelling.scalar,
     "negative": spelling.scalar,
     "ignore": spelling.scalar,

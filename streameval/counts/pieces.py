@@ -68,3 +68,6 @@ RANKS = Piece("ranks", (SIZES,))
 
 HITS_AT_K = _Overlaps("hits_at_k", (SIZES, SIZES, SIZES))
 """Rows by k, how many labels were true, and how many of those are in the top k."""
+
+TOKENS = Piece("tokens", (range(2),))
+"""Tokens with the wrong tag, and with the right one."""

@@ -88,6 +88,12 @@ class Table:
             keep |= column != 0
         return self if keep.all() else self[np.flatnonzero(keep)]
 
+    def dense(self, size: int, dtype: np.dtype[Any]) -> Array:
+        """For one key column: each value column, as a row with a place for every key."""
+        columns = np.zeros((self.values.shape[1], size), dtype)
+        columns[:, self.keys[:, 0]] = self.values.T
+        return columns
+
     def within(self, first_key: int) -> Table:
         """The entries under one value of the first key column, without that column."""
         column = self.keys[:, 0]

@@ -54,6 +54,8 @@ def _arguments(template: Accumulator, labels: Any, outputs: Any) -> dict[str, An
     are_logits = "float" in str(outputs.dtype)
     if are_logits and template._settings.get("scores") == "probability":
         raise InputError('the Trainer gives logits; make the template with scores="logit"')
+    if template._kind == "Spans":
+        return {"y_true": labels, "y_pred": outputs, "mask": labels != PADDING}
     if template._kind == "Multilabel":
         return {"y_true": labels, "y_score" if are_logits else "y_pred": outputs, "flatten": True}
     if (

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         pairs,
         records,
         sketch,
+        spans,
         tables,
     )
 
@@ -30,6 +31,7 @@ __all__ = [
     "pairs",
     "records",
     "sketch",
+    "spans",
     "tables",
 ]
 

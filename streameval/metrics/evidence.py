@@ -18,7 +18,7 @@ from streameval.metrics.overlaps import Overlaps
 from streameval.metrics.scored import Scored
 from streameval.metrics.tallies import Rate, Tallies, mean, ratio
 
-Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
+Task: TypeAlias = Literal["binary", "multiclass", "multilabel", "spans"]
 Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "samples"] | None
 
 
@@ -33,6 +33,8 @@ class Evidence:
     overlaps: Overlaps | None = None
     positive: int | None = None
     scored: Scored | None = None
+    tokens: Array | None = None
+    """For spans: those with the wrong tag, and with the right one."""
 
     @property
     def scores(self) -> Scored:

@@ -67,8 +67,8 @@ class Sampler:
                     measure(np.concatenate([seen[0], kinds]), np.concatenate([drawn, extra]).T)
                 )
         ends, tail = [estimate], (1 - self.level) / 2
-        for results in map(np.concatenate, values):
-            if len(defined := results[~np.isnan(results)]):
+        for each in map(np.concatenate, values):
+            if len(defined := each[~np.isnan(each)]):
                 ends += np.quantile(defined, [tail, 1 - tail], method="weibull").tolist()
         return Interval(estimate, min(ends), max(ends))
 
@@ -80,6 +80,8 @@ def refusal(query: Query, evidence: Evidence) -> str:
     if query.metric.needs:
         alone = query.metric.name == "roc_auc" and query.average in ("binary", None)
         return "" if alone else "of the score metrics, only one label's ROC AUC has one"
+    if query.metric.name == "token_accuracy":
+        return "the tokens of a sentence depend on each other"
     if evidence.overlaps is None or query.labels is not None:
         return ""
     if query.average in ("macro", "weighted"):

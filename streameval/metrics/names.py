@@ -18,12 +18,12 @@ from streameval.metrics import confusion, curves, overlaps
 from streameval.metrics.curves import Bounded, Steps
 from streameval.metrics.evidence import Average, Evidence, Task
 from streameval.metrics.scored import WIDE, Option, Scored
-from streameval.metrics.tallies import RATES, Rate, fbeta
+from streameval.metrics.tallies import RATES, Rate, fbeta, ratio
 
 SINGLE: tuple[Task, ...] = ("binary", "multiclass")
 MULTILABEL: tuple[Task, ...] = ("multilabel",)
 ROW_TASKS = SINGLE + MULTILABEL
-ALL = ROW_TASKS
+ALL: tuple[Task, ...] = (*ROW_TASKS, "spans")
 
 OVER_LABELS: tuple[Average, ...] = ("binary", "macro", "micro", "weighted")
 OVER_ROWS_TOO: tuple[Average, ...] = (*OVER_LABELS, "samples")
@@ -114,7 +114,9 @@ def _rate(name: str, averages: tuple[Average, ...], bounded: bool = True, **opti
         undefined = query.zero_division if bounded else np.nan
         return evidence.rate(rate, query.average, query.ids(evidence), undefined)
 
-    return Metric(name, ALL, formula, averages, **options)
+    return Metric(
+        name, ALL if averages == OVER_ROWS_TOO else ROW_TASKS, formula, averages, **options
+    )
 
 
 def _diagnostic(name: str, **options: Any) -> Metric:
@@ -135,6 +137,11 @@ def _weighted_kappa(power: int) -> Callable[[Evidence, Query], Array]:
 def _subset_accuracy(evidence: Evidence, query: Query) -> Array:
     assert evidence.overlaps is not None
     return overlaps.subset_accuracy(evidence.overlaps)
+
+
+def _token_accuracy(evidence: Evidence, query: Query) -> Array:
+    assert evidence.tokens is not None
+    return ratio(evidence.tokens[1], evidence.tokens.sum())
 
 
 def _area(name: str, area: Callable[[Steps, Query], Bounded]) -> Metric:
@@ -181,6 +188,7 @@ _TABLE = [
         lambda e, q: overlaps.hamming_loss(e.tallies),
         higher_is_better=False,
     ),
+    Metric("token_accuracy", ("spans",), _token_accuracy),
     _rate("precision", OVER_ROWS_TOO),
     _rate("recall", OVER_ROWS_TOO),
     _rate("f{}", OVER_ROWS_TOO, numbers=lambda evidence: (1,)),

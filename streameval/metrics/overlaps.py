@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streameval.counts.pieces import UNKNOWN
+from streameval.counts.table import Table
 from streameval.inputs.blocks import Array
 from streameval.metrics.tallies import Tallies, ratio
 
@@ -18,6 +19,11 @@ class Overlaps:
     shared: Array
     weight: Array
     """Kinds of row are the last axis."""
+
+    @classmethod
+    def of(cls, table: Table) -> Overlaps:
+        true, predicted, shared = table.keys.T
+        return cls(true, predicted, shared, table.values[:, 0])
 
     @property
     def known(self) -> bool:

@@ -34,7 +34,7 @@ class Page:
 
 
 def page(report: Report, max_lines: int | None) -> Page:
-    title = f"{report.task.capitalize()}: {counted(report.rows, 'row')}"
+    title = f"{report.task.capitalize()}: {counted(report.rows, 'sentence' if report.task == 'spans' else 'row')}"
     if report.skipped:
         title += f", {report.skipped:,} skipped"
     grids = [label_grid(report, max_lines), metric_grid(report)] if report.rows else []

@@ -58,6 +58,8 @@ class CellReader:
             return _column(
                 role, _lists(first, lambda rows: _mapped(rows.items, spelling.number), ordered=True)
             )
+        if self._kind == "Spans":
+            return _column(role, _lists(first, lambda rows: rows.items, ordered=True))
         if self._kind == "Multilabel":
             return _column(role, _lists(first, self._items, ids=self._ids))
         return _column(role, self._labels(_block(first)))

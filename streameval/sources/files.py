@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from streameval.errors import InputError, brief
 from streameval.sources.columnar import Ipc, Npy, Parquet
+from streameval.sources.conll import Conll
 from streameval.sources.delimited import Delimited, Lines, find_header, headers_in, is_table
 from streameval.sources.json_rows import JsonArray, JsonLines
 from streameval.sources.rows import Source
@@ -29,6 +30,7 @@ _TABLES = (".csv", ".tsv")
 _KNOWN = (
     *_TABLES,
     ".txt",
+    ".conll",
     ".json",
     ".jsonl",
     ".ndjson",
@@ -74,12 +76,12 @@ def expand(paths: PathLike | Sequence[PathLike]) -> list[str]:
 
 
 @contextmanager
-def opened(path: str, fits: Fits, encoding: str, blank_is_data: bool) -> Iterator[Source]:
+def opened(path: str, fits: Fits, encoding: str, kind: str) -> Iterator[Source]:
     """`fits` recognises a header."""
     name = "standard input" if path == STDIN else path
     with naming_errors(name), ExitStack() as stack:
         raw = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
-        yield _source(name, raw, fits, encoding, blank_is_data)
+        yield _source(name, raw, fits, encoding, kind)
 
 
 @contextmanager
@@ -91,12 +93,14 @@ def naming_errors(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def text_source(text: Text, fits: Fits, blank_is_data: bool) -> TextSource:
+def _text_source(text: Text, fits: Fits, kind: str) -> TextSource:
     if text.head.lstrip().startswith(b'{"') or (
         text.head and _suffix(text.name) in (".jsonl", ".ndjson")
     ):
         return JsonLines(text)
-    header = find_header(text, fits)
+    if kind == "Spans" and _suffix(text.name) != ".csv":
+        return Conll(text, is_bare=fits(["value"]))
+    header, blank_is_data = find_header(text, fits), kind == "Multilabel"
     if (
         header is None
         and _suffix(text.name) not in _TABLES
@@ -109,7 +113,7 @@ def text_source(text: Text, fits: Fits, blank_is_data: bool) -> TextSource:
     return Delimited(text, header or headers_in(text)[0], blank_is_data)
 
 
-def _source(name: str, raw: Any, fits: Fits, encoding: str, blank_is_data: bool) -> Source:
+def _source(name: str, raw: Any, fits: Fits, encoding: str, kind: str) -> Source:
     seekable, stream = os.path.isfile(name), raw
     if compression := _COMPRESSIONS.get(Path(name).suffix.lower()):
         stream = io.BufferedReader(pa.CompressedInputStream(raw, compression))
@@ -133,7 +137,7 @@ def _source(name: str, raw: Any, fits: Fits, encoding: str, blank_is_data: bool)
         _suffix(name) == ".json" or text.head.lstrip()[1:].lstrip()[:1] == b"{"
     ):
         return JsonArray(text)
-    return text_source(text, fits, blank_is_data)
+    return _text_source(text, fits, kind)
 
 
 def codec(encoding: str) -> str:

@@ -91,8 +91,6 @@ class Job:
                 lookup.check()
 
     def _open(self, path: str, wanted: Roles) -> AbstractContextManager[Source]:
-        multilabel = self.template._core._kind == "Multilabel"
-
         def fits(names: Sequence[str]) -> bool:
             if roles.fits(wanted, names):
                 return True
@@ -100,7 +98,7 @@ class Job:
             unnamed = bool(self.truth) and not any(wanted.values())
             return unnamed and list(names) == ["value"]
 
-        return files.opened(path, fits, self.reading.encoding, multilabel)
+        return files.opened(path, fits, self.reading.encoding, self.template._core._kind)
 
     def _for_bare(self, source: Source, wanted: Roles, role: str) -> Roles:
         """A file that has nothing but labels or scores need not have them named."""

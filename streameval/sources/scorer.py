@@ -119,7 +119,7 @@ def _columns_for(argument: str, roles: Roles) -> list[str]:
 
 def as_numbers_if_possible(counts: Accumulator) -> Accumulator:
     labels = counts._counts().labels
-    if labels.is_text and not len(counts._blank.labels):
+    if labels.is_text and not len(counts._blank.labels) and counts._core._kind != "Spans":
         numbers = [spelling.scalar(label) for label in labels.tolist()]
         if all(
             type(number) is int and str(number) == label

@@ -97,7 +97,7 @@ def test_an_empty_accumulator_is_nothing(kind):
     assert empty == acc.empty_like() == acc.copy().reset() == kind.filled(0)
     assert empty.rows == 0
     assert np.isnan(list(flat(empty.compute()).values())).all()
-    assert "0 rows" in str(empty.report())
+    assert ": 0 " in str(empty.report())
 
 
 @every_kind

@@ -327,3 +327,40 @@ def test_compare_fails_only_on_a_real_regression(run):
         "score a.csv --pred same --by old --intervals --format json --require accuracy.low>0.8"
     ).json
     assert report["groups"][1]["intervals"]["accuracy"] == [pytest.approx(0.025 ** (1 / 20)), 1]
+
+
+@pytest.mark.usefixtures("any_blocks")
+def test_conll_columns_and_list_columns(run):
+    true, predicted = [["B-a", "I-a"], ["I-a"]] * 3, [["B-a", "O"], ["I-a"]] * 3
+    conll = (
+        "-DOCSTART- -X- O O\r\n\r\n"
+        + "New NNP B-a B-a\r\nYork\tNNP\tI-a\tO\r\n \r\n\r\n. . I-a I-a\r\n\r\n" * 3
+    )
+    pd.DataFrame({"y_true": true, "y_pred": predicted}).to_parquet("a.parquet")
+    for file in ("a.conll", "a.parquet"):
+        assert run("score", file, "--task spans --save s", files={"a.conll": conll}).status == 0
+        assert se.load("s") == se.Spans().update(true, predicted)
+
+
+PUBLISHED = {
+    "arcada": 39.98,
+    "drexel_cci": 26.30,
+    "flytxt": 38.35,
+    "mic-cis": 37.06,
+    "sjtu_adapt": 40.42,
+    "spinningbytes": 40.78,
+    "uh_ritual": 41.86,
+}
+
+
+@pytest.mark.parametrize("system", PUBLISHED)
+def test_wnut17_gives_the_published_f1(run, dataset, system):
+    folder, _ = dataset("wnut17")
+    report = run(
+        "score",
+        folder / f"{system}.conll",
+        "--truth",
+        folder / "gold.conll",
+        "--task spans --format json",
+    ).json
+    assert round(100 * report["metrics"]["f1_micro"], 2) == PUBLISHED[system]
