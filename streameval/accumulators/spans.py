@@ -120,7 +120,7 @@ class Spans(Classifier, kind="Spans"):
         def by(sentences: Any) -> list[Axis]:
             return [Axis(ids[sentences], span) for ids, span in chunk.by]
 
-        # A matched span is listed once, on the true side. The tallies' columns are FP 1, FN 2, TP 3.
+        # A matched span is listed once, on the true side. Kinds are the tallies' FP, FN and TP.
         sides, tokens = np.nonzero((outcomes == 1) | ((outcomes == 2) & [[True], [False]]))
         sentences, kinds = sentence_of[tokens], np.where(sides, 1, 1 + outcomes[0, tokens])
         used, types = np.unique(tagged.types[sides, tokens], return_inverse=True)

@@ -119,7 +119,7 @@ class TagReader:
         predicted = as_ragged("y_pred", chunk.read("y_pred"))
         if len(uneven := np.flatnonzero(true.lengths != predicted.lengths)):
             ours, theirs = predicted.lengths[uneven[0]], true.lengths[uneven[0]]
-            problem = f"at position {min(ours, theirs)} one sentence ends: it has {ours} tags, and the truth {theirs}"
+            problem = f"at position {min(ours, theirs)} one sentence ends: {ours} tags for {theirs}"
             raise SentenceError("y_pred", uneven, problem)
         return predicted.items if kept is None else take(predicted.items, kept)
 

@@ -52,13 +52,13 @@ class Evaluate(Callback):
     ) -> None:
         if not isinstance(outputs, Mapping) or "y_true" not in outputs:
             raise InputError('the step must return a dict such as {"y_true": y, "y_score": logits}')
-        arguments = {name: value for name, value in outputs.items() if name != "loss"}
+        arguments = {name: value for name, value in outputs.items() if not name.endswith("loss")}
         loader = self._loaders(trainer)[dataloader_idx]
         if isinstance(
             getattr(getattr(loader, "batch_sampler", None), "sampler", None), DistributedSampler
         ):
-            real = int(padding_mask(loader, batch_idx).sum())  # Padding is always at the end.
-            arguments = {name: _head(value, real) for name, value in arguments.items()}
+            if not (real := padding_mask(loader, batch_idx)).all():
+                arguments = {name: _unpadded(value, real) for name, value in arguments.items()}
         self._counts[dataloader_idx].update(**arguments)
 
     def _log(self, trainer: Trainer, module: LightningModule) -> None:
@@ -80,7 +80,15 @@ class Evaluate(Callback):
         return CombinedLoader(loaders).flattened
 
 
-def _head(value: Any, rows: int) -> Any:
-    if isinstance(value, tuple):  # Several key columns.
-        return tuple(_head(each, rows) for each in value) if is_row(value[0]) else value[:rows]
-    return value[:rows] if is_row(value) else value
+def _unpadded(value: Any, real: Any) -> Any:
+    """Padding is at a batch's end, also when each example has been flattened into several rows."""
+    if isinstance(value, tuple) and is_row(value[0]):  # Several key columns.
+        return tuple(_unpadded(each, real) for each in value)
+    if not is_row(value):
+        return value
+    if len(value) % len(real):
+        raise InputError(
+            "to remove padding, the step must return as many rows for each example; drop rows "
+            "with mask"
+        )
+    return value[: len(value) // len(real) * int(real.sum())]

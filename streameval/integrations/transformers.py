@@ -10,6 +10,7 @@ import numpy as np
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
 from streameval.inputs.libraries import from_torch, is_a
+from streameval.inputs.vocabulary import Vocabulary
 
 __all__ = ["compute_metrics"]
 
@@ -71,6 +72,8 @@ def _arguments(template: Accumulator, labels: Any, outputs: Any) -> dict[str, An
             else pair[..., 0] - pair[..., 1]
         )
     names = template._blank.labels
+    if template._kind == "Binary" and names.is_text and len(names) == 2:
+        names = Vocabulary.declared([template._settings[side] for side in ("negative", "positive")])
 
     def named(ids: Any) -> Any:
         if not names.fixed or names.is_range:

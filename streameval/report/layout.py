@@ -34,7 +34,8 @@ class Page:
 
 
 def page(report: Report, max_lines: int | None) -> Page:
-    title = f"{report.task.capitalize()}: {counted(report.rows, 'sentence' if report.task == 'spans' else 'row')}"
+    noun = "sentence" if report.task == "spans" else "row"
+    title = f"{report.task.capitalize()}: {counted(report.rows, noun)}"
     if report.skipped:
         title += f", {report.skipped:,} skipped"
     grids = [label_grid(report, max_lines), metric_grid(report)] if report.rows else []

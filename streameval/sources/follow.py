@@ -29,6 +29,7 @@ from streameval.sources.text import (
 )
 
 _BLOCKS_A_TURN = 8
+_MAX_LINES_A_RECORD = 100
 _DAMAGED = b"\xef\xbf\xbd"
 """A line that every format finds malformed."""
 
@@ -43,6 +44,8 @@ class LogReader:
 
     def source(self, name: str, head: bytes) -> TextSource | None:
         """None until a whole line shows the format."""
+        if b"\n" not in head and len(head) >= HEAD_BYTES:  # Too long to be a header.
+            head = b"{\n"
         head = head[: head.rfind(b"\n") + 1]
         text = Text(name, io.BytesIO(self._utf8(head)))
         if not text.head.strip():
@@ -68,6 +71,7 @@ class LogReader:
                 break
             except InputError:
                 ended, stray_quote = ended[: len(ended) // 2], True
+        stray_quote |= not end and data.count(b"\n") > _MAX_LINES_A_RECORD
         if end or not (stray_quote or is_last or len(data) >= MAX_RECORD_BYTES):
             return min(end, len(data)), self._utf8(ended[:end]).removeprefix(codecs.BOM_UTF8)
         return data.find(b"\n") + 1 or len(data), _DAMAGED + b"\n"
@@ -94,10 +98,15 @@ class LogReader:
         return columns
 
     def _utf8(self, data: bytes) -> bytes:
-        if data.isascii():
-            return data
-        lines = data.decode(self._job.reading.encoding, "replace").encode().split(b"\n")
-        return b"\n".join(_DAMAGED if _DAMAGED in line else line for line in lines)
+        # A writer that does not append leaves a hole of zeros after a truncation.
+        data = data.lstrip(b"\0")
+        return data if data.isascii() else b"\n".join(map(self._line, data.split(b"\n")))
+
+    def _line(self, line: bytes) -> bytes:
+        try:
+            return line.decode(self._job.reading.encoding).encode()
+        except UnicodeError:
+            return _DAMAGED
 
 
 class FollowedFile:
@@ -132,7 +141,7 @@ class FollowedFile:
     def _advance(self, log: LogFile, scorer: Scorer, is_closed: bool) -> bool:
         mark, size = log.mark, log.size
         if mark.offset >= size:
-            log.mark = replace(mark, is_finished=not log.is_live)
+            log.mark = replace(mark, is_finished=is_closed or mark.is_finished)
             return False
         witness = log.marked_at(size)
         source = self._reader.source(

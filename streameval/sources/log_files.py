@@ -78,7 +78,7 @@ class _Rotated(Exception):
 def _is_named_for(path: Path, other: str) -> bool:
     """As `app.log.1`, `app.log-20240531` and `app-2024-05-31.log` are for `app.log`."""
     name, stem, suffix = map(re.escape, (path.name, path.stem, path.suffix))
-    dated = rf"{stem}[._-][0-9]{{4}}-?[0-9]{{2}}[0-9T._:-]+{suffix}"
+    dated = rf"{stem}([._-][0-9]{{4}}-?[0-9]{{2}}[0-9T._:-]+|\.[0-9]+){suffix}"
     return bool(re.fullmatch(rf"{name}([._-]([0-9][0-9T._:-]*|old))?|{dated}", other))
 
 

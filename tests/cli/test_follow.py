@@ -71,6 +71,15 @@ def test_a_copy_counts_nothing_twice_before_the_truncation(run):
     assert se.load("s") == clean_pass(3)
 
 
+def test_a_hole_a_replacement_character_and_a_stray_quote_lose_no_good_row(run):
+    run(ONCE, files={"log": "\0" * 2**21 + line(0) + line(1).replace('"n"', '"\ufffd"')})
+    assert se.load("s") == clean_pass(2)
+    status = run(
+        "follow a.csv --state t --once", files={"a.csv": 'label,pred\n"1,1\n' + "1,1\n" * 200}
+    ).json
+    assert (status["rows"], status["skipped"]) == (200, 1)
+
+
 def test_it_says_when_rows_cannot_be_found(run):
     run(ONCE, files={"log": line(0)})
     assert "no copy was found" in run(ONCE, files={"log": line(1)}).err

@@ -44,7 +44,11 @@ class Passthrough(lightning.LightningModule):
         self.weight = torch.nn.Parameter(torch.ones(1))
 
     def validation_step(self, batch, index):
-        return {"loss": self.weight.sum(), "y_true": batch[1], "y_score": batch[0]}
+        return {
+            "loss": self.weight.sum(),
+            "y_true": batch[1].repeat_interleave(2),
+            "y_score": batch[0].repeat_interleave(2, 0),
+        }
 
     training_step = validation_step
 
@@ -65,7 +69,7 @@ def under_lightning():
         enable_progress_bar=False,
     )
     trainer.fit(Passthrough(), DataLoader(DATA, 10, shuffle=True), DataLoader(DATA, 10))
-    assert all((each.results[0].confusion_matrix() == MATRIX).all() for each in callbacks)
+    assert all((each.results[0].confusion_matrix() == 2 * MATRIX).all() for each in callbacks)
     expected = f1_score(LABELS, LOGITS.argmax(1), average="macro")
     assert trainer.callback_metrics["val_f1_macro"].item() == pytest.approx(expected)
 
