@@ -12,7 +12,7 @@ demo: $(VENV)/.base
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -n auto
 
-# These also need Java 17 or later, and promtool.
+# These also need Java 17 or later, promtool and Chromium.
 test-engines: $(VENV)/.engines
 	$(BIN)/python -m pytest tests/engines
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from streameval.metrics.tallies import ratio
 from streameval.report.build import report_of
 from streameval.report.layout import counted, number
 from streameval.report.report import Report
+
+if TYPE_CHECKING:
+    from streameval.report.plots.classifier import ClassifierPlots
 
 AverageOrDefault: TypeAlias = Average | Literal["default"]
 
@@ -45,6 +48,13 @@ class Classifier(Accumulator):
         """In declared order, or else sorted."""
         return self._evidence().labels.tolist()
 
+    @property
+    def plot(self) -> ClassifierPlots:
+        """Pictures, such as `plot.per_label()`. It needs the [plot] extra."""
+        from streameval.report.plots.classifier import ClassifierPlots
+
+        return ClassifierPlots(self._evidence())
+
     def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[str, float]:
         """Metrics by name, such as "f1_macro" or "recall[spam]". With none, the usual ones."""
         evidence = self._evidence()
@@ -52,7 +62,8 @@ class Classifier(Accumulator):
 
     def report(self, *, intervals: bool = False) -> Report:
         """Per-label results, averages and notes, with 95% `intervals` if asked."""
-        return report_of(self._evidence(), self._headline, intervals)
+        source = self._holding(self._counts())
+        return replace(report_of(source._evidence(), self._headline, intervals), source=source)
 
     def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
         """A metric's `estimate`, with a confidence interval from `low` to `high`."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Self, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from streameval.metrics.intervals import Interval
 from streameval.metrics.paired import McNemar, Paired
 from streameval.report.build import comparison_report
 from streameval.report.report import Report
+
+if TYPE_CHECKING:
+    from streameval.report.plots.slices import ComparisonPlots
 
 S = TypeVar("S", bound=SingleLabel)
 
@@ -67,6 +71,13 @@ class Comparison(Templated[S], kind="Comparison"):
     def labels(self) -> list[Any]:
         return self._paired().a.labels.tolist()
 
+    @property
+    def plot(self) -> ComparisonPlots:
+        """Has `differences`. It needs the [plot] extra."""
+        from streameval.report.plots.slices import ComparisonPlots
+
+        return ComparisonPlots(self.copy())
+
     def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[str, float]:
         """B's value less A's, by name."""
         paired = self._paired()
@@ -84,10 +95,12 @@ class Comparison(Templated[S], kind="Comparison"):
 
     def report(self, *, intervals: bool = False) -> Report:
         """It has intervals whenever the rows are not weighted."""
-        paired = self._paired()
-        return comparison_report(
+        source = self.copy()
+        paired = source._paired()
+        made = comparison_report(
             paired, self._template._headline, intervals or not paired.a.weighted
         )
+        return replace(made, source=source)
 
     def _interval(self, name: str) -> Interval:
         return self.difference(name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from streameval.inputs.labels import distinct
 from streameval.inputs.vocabulary import Vocabulary, unite
 from streameval.report.layout import counted
 from streameval.report.report import Report
+
+if TYPE_CHECKING:
+    from streameval.report.plots.slices import GroupPlots
 
 
 class Grouped(Wrapper[T], kind="Grouped"):
@@ -38,6 +41,13 @@ class Grouped(Wrapper[T], kind="Grouped"):
     def update(self, *args: Any, by: Any = None, **kwargs: Any) -> Self:
         """The template's `update`, with each row's key in `by`. Several columns make tuples."""
         return super().update(*args, by=by, **kwargs)
+
+    @property
+    def plot(self) -> GroupPlots:
+        """Has `by_group`. It needs the [plot] extra."""
+        from streameval.report.plots.slices import GroupPlots
+
+        return GroupPlots(self.copy())
 
     def keys(self) -> list[Any]:
         """Sorted, with the missing key, None, last."""
@@ -95,7 +105,13 @@ class Grouped(Wrapper[T], kind="Grouped"):
             else []
         )
         headline = tuple(dict.fromkeys([*whole.headline, *filter(None, [sort])]))
-        return replace(whole, groups=groups, headline=headline, notes=whole.notes + notes)
+        return replace(
+            whole,
+            source=self._holding(counts),
+            groups=groups,
+            headline=headline,
+            notes=whole.notes + notes,
+        )
 
     def _computed(
         self, counts: Counts, metrics: Sequence[str], zero_division: float

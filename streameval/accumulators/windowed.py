@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from streameval.inputs.labels import distinct
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.report.layout import counted
 from streameval.report.report import Report
+
+if TYPE_CHECKING:
+    from streameval.report.plots.slices import WindowPlots
 
 Span = str | timedelta | int
 
@@ -55,6 +58,13 @@ class Windowed(Wrapper[T], kind="Windowed"):
     def update(self, *args: Any, time: Any = None, **kwargs: Any) -> Self:
         """The template's `update`, with the time or step of each row, or one for all."""
         return super().update(*args, time=time, **kwargs)
+
+    @property
+    def plot(self) -> WindowPlots:
+        """Has `over_time`. It needs the [plot] extra."""
+        from streameval.report.plots.slices import WindowPlots
+
+        return WindowPlots(self.copy())
 
     def buckets(self) -> dict[Any, T]:
         """A copy of each kept bucket's accumulator, by its start, oldest first."""
@@ -109,7 +119,9 @@ class Windowed(Wrapper[T], kind="Windowed"):
             if folded
             else []
         )
-        return replace(whole, windows=windows, notes=whole.notes + notes)
+        return replace(
+            whole, source=self._holding(counts), windows=windows, notes=whole.notes + notes
+        )
 
     def _coarsened(self, every: Span) -> Self:
         """With buckets joined into longer ones. One that takes in folded rows counts as folded."""

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 
 from streameval.accumulators import settings
-from streameval.cli import options, output
+from streameval.cli import options, output, states
 from streameval.errors import InputError
 
 _IDLE_SECONDS = 0.1
@@ -52,6 +52,7 @@ def run(arguments: Namespace) -> int:
         settings.number(name, getattr(arguments, name), 0, 1e9)
     if "\n".encode(codec(job.reading.encoding)) != b"\n":
         raise InputError("follow needs an encoding with one-byte line breaks, such as UTF-8")
+    states.check_target(arguments.html, [arguments.file, arguments.state])
     stop = threading.Event()
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -8,8 +8,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
+from streameval import storage
 from streameval.accumulators.base import Accumulator
 from streameval.cli.options import COLUMN_FLAGS
 from streameval.errors import InputError
@@ -59,6 +61,7 @@ def add_output(parser: ArgumentParser) -> None:
         metavar="GATE",
         help='exit with 1 unless this holds: "f1_macro>=0.8"',
     )
+    group.add_argument("--html", metavar="FILE", help="also write a one-file page with pictures")
     group.add_argument("--intervals", action="store_true", help="show 95%% confidence intervals")
     group.add_argument(
         "--sort", metavar="NAME", help="list groups from the lowest value of this metric"
@@ -88,6 +91,8 @@ def gates_of(arguments: Namespace, template: Accumulator) -> list[Gate]:
     ]:
         measure(template, name)
     _listing(arguments, template)
+    if arguments.html and not (find_spec("matplotlib") and find_spec("jinja2")):
+        raise InputError("--html needs its extra: pip install 'streameval[plot]'")
     return gates
 
 
@@ -104,6 +109,8 @@ def show(arguments: Namespace, counts: Accumulator, skipped: Mapping[str, int]) 
     if arguments.format:
         max_lines = None if arguments.all_labels else MAX_LINES
         print(rendered(report, arguments.format, max_lines), flush=True)
+    if arguments.html:
+        storage.write(arguments.html, report.to_html().encode())
     failures = [
         f"{gate}, but it is {value:.6g}"
         for gate, value in measured.items()

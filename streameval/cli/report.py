@@ -20,6 +20,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    states.check_target(arguments.html, arguments.states)
     counts, skipped = states.load_merged(arguments.states)
     asked = {"by": arguments.by, "time": arguments.every or arguments.time}
     for role, value in asked.items():

@@ -45,7 +45,8 @@ def run_job(arguments: Namespace, job: Job) -> int:
 
     output.gates_of(arguments, job.template)
     paths = expand(arguments.files)
-    states.check_target(arguments.save, [*paths, job.truth])
+    for target in (arguments.save, arguments.html):
+        states.check_target(target, [*paths, job.truth])
     states.check_state_target(arguments.save)
     with progress(paths) as advance:
         if not arguments.scheduler:

@@ -33,21 +33,23 @@ class Page:
     notes: list[str]
 
 
-def page(report: Report, max_lines: int | None) -> Page:
+def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) -> Page:
     noun = "sentence" if report.task == "spans" else "row"
     title = f"{report.task.capitalize()}: {counted(report.rows, noun)}"
     if report.skipped:
         title += f", {report.skipped:,} skipped"
-    grids = [label_grid(report, max_lines), metric_grid(report)] if report.rows else []
+    grids = (
+        [label_grid(report, max_lines, weakest_lines), metric_grid(report)] if report.rows else []
+    )
     grids += slice_grids(report, max_lines)
     return Page(title, [grid for grid in grids if grid.body or grid.footer], report.notes)
 
 
-def label_grid(report: Report, max_lines: int | None) -> Grid:
+def label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> Grid:
     table = report.labels
     shown, caption = list(range(len(table["label"]))), ""
     if max_lines is not None and len(shown) > max_lines:
-        shown = weakest(report, min(WEAKEST, max_lines))
+        shown = weakest(report, min(weakest_lines, max_lines))
         worst = "most rows broken" if report.models else "lowest F1"
         caption = f"The {len(shown)} labels with the {worst}, out of {len(table['label']):,}."
     body = [

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from importlib import import_module
+from typing import Any, Literal
 
+from streameval.errors import InputError, brief
 from streameval.report import layout, text
 
 MAX_LINES = 50
@@ -33,6 +35,8 @@ class Report:
     """Low and high by name, such as "accuracy" or "f1[spam]"."""
     models: dict[str, dict[str, float]] | None = None
     """In a comparison, whose `metrics` are B less A: the values of "a" and "b"."""
+    source: Any = field(default=None, compare=False)
+    """A copy of the accumulator, for the pictures in `to_html`."""
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON, with None for whatever is undefined."""
@@ -73,6 +77,32 @@ class Report:
     def to_csv(self) -> str:
         """One value a row, as `scope,name,metric,value`, with no digits lost."""
         return text.csv([("scope", "name", "metric", "value"), *self.to_records()])
+
+    def to_html(self) -> str:
+        """One page with pictures, which loads nothing from the network. It needs the [plot] extra."""
+        from streameval.report.page import render
+
+        return render(self)
+
+    def to_pandas(self, table: Literal["labels", "groups", "windows"] = "labels") -> Any:
+        return import_module("pandas").DataFrame(self._columns(table))
+
+    def to_polars(self, table: Literal["labels", "groups", "windows"] = "labels") -> Any:
+        return import_module("polars").DataFrame(self._columns(table), strict=False)
+
+    def _columns(self, table: str) -> dict[str, list[Any]]:
+        if table == "labels":
+            return self.labels
+        entries = {"groups": self.groups, "windows": self.windows}.get(table)
+        if entries is None:
+            raise InputError(f"this report has no table of {brief(table)}")
+        rows = [
+            {n: each[n] for n in ("key", "start", "rows") if n in each} | _with_ends(each)
+            for each in entries
+        ]
+        return {
+            name: [row.get(name) for row in rows] for name in {n: None for row in rows for n in row}
+        }
 
     def __repr__(self) -> str:
         return self.to_text()

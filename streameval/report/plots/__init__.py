@@ -1,0 +1,1 @@
+"""Pictures. Importing a module here imports matplotlib."""

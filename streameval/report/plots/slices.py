@@ -1,0 +1,127 @@
+"""Plots of groups, of windows, and of the differences between two models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from streameval.errors import InputError
+from streameval.metrics.intervals import Interval
+from streameval.report.layout import key_text
+from streameval.report.plots.style import COLOURS, GREY, Axes, axes, name_rows, text_of
+
+
+class _SlicePlots:
+    """Each method draws on `ax`, or on a new figure, and returns the Axes."""
+
+    def __init__(self, accumulator: Any) -> None:
+        if not accumulator.rows:
+            raise InputError("there is nothing to plot: no rows have been counted")
+        self._accumulator = accumulator
+
+    def _name(self, metric: str | None) -> str:
+        return metric or self._accumulator._core._headline[-1]
+
+
+class GroupPlots(_SlicePlots):
+    def supported(self) -> Iterator[Callable[..., Axes]]:
+        yield self.by_group
+        yield from self._accumulator.total().plot.supported()
+
+    def by_group(
+        self, metric: str | None = None, max_groups: int = 25, *, ax: Axes | None = None
+    ) -> Axes:
+        """With 95% intervals where the counts allow them. Of many groups, the largest."""
+        name, groups = self._name(metric), list(self._accumulator.items())
+        overall = self._accumulator._measures([name])[name]
+        shown = sorted(groups, key=lambda item: -item[1].rows)[:max_groups]
+        found = [(key, _interval_or_value(group, name)) for key, group in shown]
+        found.sort(key=lambda item: np.nan_to_num(item[1].estimate, nan=np.inf))
+        some = (
+            f"The {len(shown)} largest of {len(groups):,} groups"
+            if groups[max_groups:]
+            else "By group"
+        )
+        ax = axes(ax, f"{some} (dotted: all rows)", text_of(name, 40))
+        _intervals(ax, [key_text(key) for key, _ in found], [each for _, each in found], overall)
+        return ax
+
+
+class WindowPlots(_SlicePlots):
+    def supported(self) -> Iterator[Callable[..., Axes]]:
+        yield self.over_time
+        yield from self._accumulator.total().plot.supported()
+
+    def over_time(self, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
+        """A point at each bucket's start, over bars of its rows. The line breaks at empty buckets."""
+        from matplotlib import dates
+
+        name, windowed = self._name(metric), self._accumulator
+        windowed._measures([name])
+        buckets, in_steps = windowed.buckets(), windowed._in_steps
+        starts = np.array(list(buckets)) if in_steps else dates.date2num(list(buckets))  # type: ignore[no-untyped-call]
+        width = windowed._every / (1 if in_steps else 86_400e6)
+        values = np.array([_value(each, name) for each in buckets.values()])
+        title = f"Over time, every {windowed._settings['every']}"
+        ax = axes(ax, title, "Step" if in_steps else "Time (UTC)", text_of(name, 40))
+        rows, bars = [each.rows for each in buckets.values()], ax.twinx()
+        bars.bar(starts, rows, 0.9 * width, color=GREY, alpha=0.4, linewidth=0)
+        bars.set(ylim=(0, 4 * max(rows)), yticks=[0, max(rows)])
+        bars.set_ylabel("Rows", loc="bottom")
+        bars.spines["top"].set_visible(False)
+        gaps = np.flatnonzero(np.diff(starts) > 1.5 * width) + 1
+        ax.plot(
+            np.insert(starts, gaps, starts[gaps]),
+            np.insert(values, gaps, np.nan),
+            ".-",
+            color=COLOURS[0],
+            lw=1,
+        )
+        low, high = ax.get_ylim()
+        ticks = [tick for tick in ax.get_yticks() if low <= tick <= high]
+        ax.set(yticks=ticks, ylim=(low - (high - low) / 3, high))  # Room for the bars.
+        if not in_steps:
+            ax.xaxis_date()
+            ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+        return ax
+
+
+class ComparisonPlots(_SlicePlots):
+    def supported(self) -> Iterator[Callable[..., Axes]]:
+        yield self.differences
+
+    def differences(self, *metrics: str, ax: Axes | None = None) -> Axes:
+        """B less A, with paired 95% intervals."""
+        comparison = self._accumulator
+        names = list(dict.fromkeys(metrics or ("accuracy", *comparison._core._headline, "mcc")))
+        comparison.compute(*names)
+        ax = axes(ax, "Model B against model A", "B less A")
+        _intervals(ax, names, [_interval_or_value(comparison, name) for name in names], 0)
+        return ax
+
+
+def _value(accumulator: Any, name: str) -> float:
+    """NaN for a label that this slice never met. The caller has checked the name."""
+    try:
+        return accumulator._measures([name])[name]
+    except InputError:
+        return np.nan
+
+
+def _interval_or_value(accumulator: Any, name: str) -> Interval:
+    try:
+        return accumulator._interval(name)
+    except InputError:
+        return Interval(_value(accumulator, name), np.nan, np.nan)
+
+
+def _intervals(ax: Axes, names: list[str], found: Sequence[Interval], reference: float) -> None:
+    (estimates, lows, highs), rows = np.array(found).T, np.arange(len(names))
+    ax.axvline(reference, color=GREY, linestyle=":")
+    ax.hlines(rows, lows, highs, color=COLOURS[0])
+    ax.plot(estimates, rows, "o", color=COLOURS[0])
+    name_rows(ax, names)
+    if not np.isnan(lows).all():
+        ax.set_xlabel(f"{ax.get_xlabel()}, with 95% intervals")
