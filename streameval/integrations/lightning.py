@@ -54,11 +54,10 @@ class Evaluate(Callback):
             raise InputError('the step must return a dict such as {"y_true": y, "y_score": logits}')
         arguments = {name: value for name, value in outputs.items() if not name.endswith("loss")}
         loader = self._loaders(trainer)[dataloader_idx]
-        if isinstance(
-            getattr(getattr(loader, "batch_sampler", None), "sampler", None), DistributedSampler
-        ):
-            if not (real := padding_mask(loader, batch_idx)).all():
-                arguments = {name: _unpadded(value, real) for name, value in arguments.items()}
+        sampler = getattr(getattr(loader, "batch_sampler", None), "sampler", None)
+        may_pad = isinstance(sampler, DistributedSampler)
+        if may_pad and not (real := padding_mask(loader, batch_idx)).all():
+            arguments = {name: _unpadded(value, real) for name, value in arguments.items()}
         self._counts[dataloader_idx].update(**arguments)
 
     def _log(self, trainer: Trainer, module: LightningModule) -> None:

@@ -7,7 +7,7 @@ import io
 import warnings
 from collections.abc import Callable
 from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from streameval.report import layout
 from streameval.report.plots.style import Axes
@@ -47,10 +47,8 @@ def _picture(draw: Callable[..., Axes]) -> tuple[str, str]:
     import matplotlib
     from matplotlib.figure import Figure
 
-    out, style = (
-        io.BytesIO(),
-        {"svg.fonttype": "none", "svg.hashsalt": "streameval", "font.size": 11},
-    )
+    out = io.BytesIO()
+    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "streameval", "font.size": 11}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(5.4, 5), layout="constrained")

@@ -79,7 +79,7 @@ class Report:
         return text.csv([("scope", "name", "metric", "value"), *self.to_records()])
 
     def to_html(self) -> str:
-        """One page with pictures, which loads nothing from the network. It needs the [plot] extra."""
+        """One self-contained page with pictures. It needs the [plot] extra."""
         from streameval.report.page import render
 
         return render(self)

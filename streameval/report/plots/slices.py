@@ -55,7 +55,7 @@ class WindowPlots(_SlicePlots):
         yield from self._accumulator.total().plot.supported()
 
     def over_time(self, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
-        """A point at each bucket's start, over bars of its rows. The line breaks at empty buckets."""
+        """A point at each bucket's start, over bars of its rows. Empty buckets break the line."""
         from matplotlib import dates
 
         name, windowed = self._name(metric), self._accumulator
