@@ -20,6 +20,7 @@ SECTIONS = dict.fromkeys(
         "shards",
         "intervals",
         "spans",
+        "scale",
     ],
     "performance.md",
 )
