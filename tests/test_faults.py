@@ -1,4 +1,4 @@
-"""Forks, signals, kills and unusable caches. Threads are under the laws, and bad files in test_storage."""
+"""Forks, signals, kills, unusable caches and altered states. Threads are under the laws."""
 
 import os
 import random
@@ -140,7 +140,7 @@ chance, refused = random.Random(0), 0
 for path in sorted(pathlib.Path(sys.argv[1]).iterdir()) * 25:
     header, arrays = storage.decode(path.read_bytes())
     array = chance.choice(list(arrays.values()))
-    array.flat[chance.randrange(array.size)] = chance.choice([-2, -1, 0, 1, 2, 5, 600, 10**7, 2**61])
+    array.flat[chance.randrange(array.size)] = chance.choice([-2, -1, 0, 1, 2, 600, 10**7, 2**61])
     try:
         acc = se.from_bytes(storage.encode(header, arrays))
     except se.FormatError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,9 +40,20 @@ class TagReader:
     scheme: str | None
     ignore: Ignore
 
+    @cached_property
+    def _ignored(self) -> list[Ignore]:
+        """A declared tag may be ignored by name or by id, and given either way."""
+        named = enumerate(self.tags.tolist() if self.tags else ())
+        return list(
+            next(
+                (pair for pair in named if self.ignore in pair),
+                () if self.ignore is None else [self.ignore],
+            )
+        )
+
     def checked(self, tag: Label) -> str:
         """The tag, or the one that an id stands for. The ignored value is empty text."""
-        if tag == self.ignore:
+        if tag in self._ignored:
             return ""
         if not isinstance(tag, str):
             if self.tags is None or not isinstance(tag, int) or not 0 <= tag < len(self.tags):
@@ -67,11 +79,9 @@ class TagReader:
         true = as_ragged("y_true", chunk.read("y_true"))
         with _locating(true, None):
             items = coded("y_true", true.items)
-            keep = (
-                np.ones(len(items), bool)
-                if self.ignore is None
-                else ~ignored_rows("y_true", items, self.ignore)
-            )
+            keep = np.ones(len(items), bool)
+            for each in self._ignored:
+                keep &= ~ignored_rows("y_true", items, each)
         if "token_mask" in chunk:
             keep &= (
                 as_matrix(

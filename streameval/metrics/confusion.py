@@ -87,7 +87,7 @@ def mcc(confusion: Confusion) -> Array:
     true_spread = (t.support * (t.tn + t.fp)).sum(axis=-1)
     predicted_spread = (t.predicted * (t.tn + t.fn)).sum(axis=-1)
     predicted_spread += missed * t.predicted.sum(axis=-1)
-    return ratio(_agreement(t), np.sqrt(true_spread) * np.sqrt(predicted_spread), 0.0)
+    return ratio(_agreement(t), np.sqrt(true_spread) * np.sqrt(predicted_spread), 0.0).clip(-1, 1)
 
 
 def cohen_kappa(confusion: Confusion) -> Array:

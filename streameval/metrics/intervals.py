@@ -80,8 +80,8 @@ def refusal(query: Query, evidence: Evidence) -> str:
     if query.metric.needs:
         alone = query.metric.name == "roc_auc" and query.average in ("binary", None)
         return "" if alone else "of the score metrics, only one label's ROC AUC has one"
-    if query.metric.name == "token_accuracy":
-        return "the tokens of a sentence depend on each other"
+    if evidence.task == "spans" and (query.labels is not None or not query.metric.averages):
+        return "the spans and tokens of a sentence depend on each other; use a micro average"
     if evidence.overlaps is None or query.labels is not None:
         return ""
     if query.average in ("macro", "weighted"):

@@ -72,8 +72,8 @@ class Paired:
                 query, replace(self.a, cells=a)
             )
 
-        both = np.intersect1d(self.a.averaged_ids, self.b.averaged_ids)
-        classes = np.arange(2) if self.a.task == "binary" else both
+        either = np.union1d(self.a.averaged_ids, self.b.averaged_ids)
+        classes = np.arange(2) if self.a.task == "binary" else either
         masses = intervals.pseudo_masses(query, self.a, classes, fixed + broken)
         if query.labels is not None:
             masses = np.maximum(masses, 0.5 * (classes == self.a.ids(query.labels)))

@@ -48,7 +48,7 @@ def comparison_report(paired: Paired, headline: tuple[str, ...], with_intervals:
     header = ("label", "f1_a", "f1_b", "fixed", "broken", "support")
     table = {name: column[ids].tolist() for name, column in zip(header, columns, strict=True)}
     queries = names.queries(list(dict.fromkeys(["accuracy", *headline, "mcc"])), a)
-    ends, notes = None, []
+    ends, notes = None, ["Rows are weighted, so there are no intervals and no test."]
     if with_intervals:
         ends = {
             name: paired.difference(query, Sampler(0.95, 0))[1:] for name, query in queries.items()

@@ -102,6 +102,8 @@ def slice_grids(report: Report, max_lines: int | None) -> list[Grid]:
             which = "first" if name == "key" else "newest"
             caption = f"The {which} {max_lines} of {counted(len(shown), title)}."
             shown = shown[:max_lines] if name == "key" else shown[-max_lines:]
+        if report.models:
+            caption = f"B less A. {caption}".strip()
         body = [
             [
                 key_text(each[name]),
@@ -133,7 +135,11 @@ def span(intervals: Intervals, name: str) -> str:
 def cell(column: str, value: Any) -> str:
     if column == "label":
         return str(value)
-    return amount(value) if column == "support" or isinstance(value, int) else number(value)
+    return (
+        amount(value)
+        if column in ("support", "fixed", "broken") or isinstance(value, int)
+        else number(value)
+    )
 
 
 def number(value: float) -> str:

@@ -39,6 +39,12 @@ def test_any_tag_sequence_agrees_with_seqeval(name, prefixes, data):
     assert acc.token_accuracy() == close(metrics.accuracy_score(true, predicted))
 
 
+@pytest.mark.parametrize("ignore", ["[PAD]", 2])
+def test_a_declared_tag_is_ignored_by_name_or_id(ignore):
+    acc = se.Spans(["O", "B-a", "[PAD]"], ignore=ignore).update([[1, 2]], [[1, 1]])
+    assert acc.update([["B-a", "[PAD]"]], [["B-a", "B-a"]]).f1("micro") == 1
+
+
 def test_ids_logits_and_the_trainer_agree_with_lists():
     true, predicted = KINDS["spans"].sample(30).values()
     lists = [

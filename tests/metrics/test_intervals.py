@@ -79,6 +79,17 @@ def test_each_model_is_an_ordinary_accumulator(name):
     assert table["fixed"] == [np.sum((true == n) & (a != n) & (b == n)) for n in table["label"]]
 
 
+def test_one_stray_label_is_no_proof_of_a_regression():
+    true = ["x", "y"] * 5000
+    assert (
+        se.Comparison(se.Multiclass())
+        .update(true, true, [*true[:-1], "z"])
+        .difference("f1_macro")
+        .high
+        > 0
+    )
+
+
 def test_many_small_classes_get_a_warning():
     with pytest.warns(se.ApproximationWarning, match="under 10 rows"):
         se.Multiclass().update(range(50), range(50)).interval("f1_macro")

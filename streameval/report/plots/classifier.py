@@ -23,6 +23,7 @@ from streameval.report.plots.style import (
     legend,
     name_rows,
     text_of,
+    texts_of,
     thinned,
 )
 
@@ -79,7 +80,7 @@ class ClassifierPlots:
         slant: dict[str, Any] = (
             {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if long else {}
         )
-        ax.set_xticks(range(len(ids)), list(map(text_of, labels)), fontsize="small", **slant)
+        ax.set_xticks(range(len(ids)), texts_of(labels), fontsize="small", **slant)
         return ax
 
     def per_label(self, max_labels: int = 28, *, ax: Axes | None = None) -> Axes:
@@ -173,7 +174,7 @@ class ClassifierPlots:
         evidence, note = self._evidence, ""
         self._require("curves")
         if labels is not None:
-            ids = evidence.ids(labels)
+            ids = evidence.ids([labels] if isinstance(labels, int | str) else labels)
         elif evidence.task == "binary":
             ids = np.array([evidence.positive])
         else:

@@ -21,6 +21,9 @@ class _SlicePlots:
             raise InputError("there is nothing to plot: no rows have been counted")
         self._accumulator = accumulator
 
+    def _axis(self, name: str) -> str:
+        return text_of(name, 40) + ", B less A" * ("pred_b" in self._accumulator._column_roles()[0])
+
     def _name(self, metric: str | None) -> str:
         return metric or self._accumulator._core._headline[-1]
 
@@ -44,7 +47,7 @@ class GroupPlots(_SlicePlots):
             if groups[max_groups:]
             else "By group"
         )
-        ax = axes(ax, f"{some} (dotted: all rows)", text_of(name, 40))
+        ax = axes(ax, f"{some} (dotted: all rows)", self._axis(name))
         _intervals(ax, [key_text(key) for key, _ in found], [each for _, each in found], overall)
         return ax
 
@@ -65,7 +68,7 @@ class WindowPlots(_SlicePlots):
         width = windowed._every / (1 if in_steps else 86_400e6)
         values = np.array([_value(each, name) for each in buckets.values()])
         title = f"Over time, every {windowed._settings['every']}"
-        ax = axes(ax, title, "Step" if in_steps else "Time (UTC)", text_of(name, 40))
+        ax = axes(ax, title, "Step" if in_steps else "Time (UTC)", self._axis(name))
         rows, bars = [each.rows for each in buckets.values()], ax.twinx()
         bars.bar(starts, rows, 0.9 * width, color=GREY, alpha=0.4, linewidth=0)
         bars.set(ylim=(0, 4 * max(rows)), yticks=[0, max(rows)])

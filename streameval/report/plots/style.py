@@ -14,7 +14,17 @@ try:
 except ModuleNotFoundError:
     raise ImportError("pictures need an extra: pip install 'streameval[plot]'") from None
 
-__all__ = ["COLOURS", "GREY", "Axes", "axes", "legend", "name_rows", "text_of", "thinned"]
+__all__ = [
+    "COLOURS",
+    "GREY",
+    "Axes",
+    "axes",
+    "legend",
+    "name_rows",
+    "text_of",
+    "texts_of",
+    "thinned",
+]
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 """Okabe and Ito's, which colour-blind readers can tell apart."""
@@ -36,9 +46,16 @@ def text_of(label: Any, width: int = 22) -> str:
     return shortened(printable(str(label)), width).replace("$", r"\$")
 
 
+def texts_of(labels: list[Any]) -> list[str]:
+    """As short as they can be while staying distinct."""
+    options = ([text_of(label, width) for label in labels] for width in (22, 34, 48))
+    numbered = [f"{place + 1}. {text_of(label)}" for place, label in enumerate(labels)]
+    return next((texts for texts in options if len(set(texts)) == len(texts)), numbered)
+
+
 def name_rows(ax: Axes, labels: list[Any]) -> None:
     """One row each, from the top down."""
-    ax.set_yticks(range(len(labels)), list(map(text_of, labels)), fontsize="small")
+    ax.set_yticks(range(len(labels)), texts_of(labels), fontsize="small")
     ax.set_ylim(max(len(labels), 1) - 0.5, -0.5)
 
 
