@@ -106,11 +106,11 @@ def show(arguments: Namespace, counts: Accumulator, skipped: Mapping[str, int]) 
     report = counts.report(intervals=arguments.intervals, **_listing(arguments, counts))
     more = {name: measure(counts, name) for name in arguments.metric}
     report = replace(report, skipped=sum(skipped.values()), metrics=report.metrics | more)
+    if arguments.html:  # First, since printing may end in a closed pipe.
+        storage.write(arguments.html, report.to_html().encode())
     if arguments.format:
         max_lines = None if arguments.all_labels else MAX_LINES
         print(rendered(report, arguments.format, max_lines), flush=True)
-    if arguments.html:
-        storage.write(arguments.html, report.to_html().encode())
     failures = [
         f"{gate}, but it is {value:.6g}"
         for gate, value in measured.items()
