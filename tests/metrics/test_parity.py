@@ -128,6 +128,7 @@ def test_a_predicted_ignore_is_a_class_that_is_never_true(case):
 
 def test_every_metric_has_a_reference():
     covered = {*RATES, *SINGLE_LABEL, *MULTILABEL, *BINARY, "f{}"}
+    covered.add("token_accuracy")  # Against seqeval, in test_spans.py.
     assert {name for name, metric in METRICS.items() if not metric.needs} <= covered
 
 
