@@ -106,3 +106,11 @@ def test_crafted_headers_are_refused(change):
     header, arrays = storage.decode(KINDS["multiclass_text"].filled().to_bytes())
     with pytest.raises(se.FormatError):
         se.from_bytes(storage.encode(header | change, arrays))
+
+
+def test_counts_for_a_slice_with_no_rows_are_refused():
+    acc = se.Windowed(se.Grouped(se.Binary()), 1).update([1, 1], [1, 1], by=[0, 1], time=[0, 1])
+    header, arrays = storage.decode(acc.to_bytes())
+    arrays["pairs.keys"][0, 1] = 1
+    with pytest.raises(se.FormatError, match="has no rows"):
+        se.from_bytes(storage.encode(header, arrays))

@@ -116,4 +116,14 @@ def _rows_fault(counts: Counts) -> str:
     for depth, keys in enumerate(counts.keys):
         if len(np.unique(rows.keys[:, depth])) != len(keys):
             return "it names a group or bucket that has no rows"
+    if counts.keys:
+        slices = {piece: _slices(counts, table) for piece, table in counts.tables.items()}
+        if any(not each <= slices[ROWS] for each in slices.values()):
+            return "it has counts for a group or bucket that has no rows"
     return ""
+
+
+def _slices(counts: Counts, table: Table) -> set[tuple[int, ...]]:
+    """The combinations of wrappers' keys that a sorted table has."""
+    keys = table.keys[:, : len(counts.keys)]
+    return set(map(tuple, keys[np.diff(keys, axis=0, prepend=-1).any(axis=1)].tolist()))
