@@ -1,5 +1,6 @@
 """Forks, signals, kills, unusable caches and altered states. Threads are under the laws."""
 
+import gc
 import os
 import random
 import shutil
@@ -83,8 +84,11 @@ def test_an_install_with_nowhere_to_write(tmp_path):
 )
 def test_ctrl_c_leaves_each_batch_wholly_in_or_wholly_out(rows, options):
     ids, chance = np.arange(rows) % 200, random.Random(0)
-    acc = se.Multiclass().update(ids, ids, **options).update(ids, ids, **options)
-    acc.update(ids, ids, **options).compute()
+    acc = se.Multiclass()
+    # Every kernel is compiled first, since an interrupt inside LLVM's callbacks is lost.
+    for _ in range(3 + 400_000 // rows):
+        acc.update(ids, ids, **options)
+    acc.confusion_matrix()
 
     def until_interrupted():
         signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.001, 0.03))
@@ -92,6 +96,7 @@ def test_ctrl_c_leaves_each_batch_wholly_in_or_wholly_out(rows, options):
             acc.update(ids, ids, **options)
 
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    gc.disable()  # An interrupt inside one of Hypothesis's collector callbacks would be lost too.
     try:
         for _ in range(15):
             with pytest.raises(KeyboardInterrupt):
@@ -100,6 +105,7 @@ def test_ctrl_c_leaves_each_batch_wholly_in_or_wholly_out(rows, options):
             assert rest == 0
             assert (acc.confusion_matrix() == np.eye(200) * batches * rows / 200).all()
     finally:
+        gc.enable()
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
 

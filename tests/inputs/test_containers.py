@@ -21,8 +21,13 @@ WORDS = ["b", "NA", "é"]
 
 class OnlyDLPack:
     def __init__(self, values):
-        array = np.array(values)
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = np.array(values)
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
 
 
 class OnlyArray:
