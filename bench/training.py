@@ -41,7 +41,7 @@ def step_seconds(
             ours.update(labels, y_score=logits)
         elif library:
             theirs.update(logits, labels)
-    matrix = ours.confusion_matrix() if library == "streameval" else theirs.compute().cpu().numpy()
+    matrix = ours.confusion_matrix() if library == "streameval" else theirs.confmat.cpu().numpy()
     return (time.perf_counter() - start) / steps, matrix
 
 

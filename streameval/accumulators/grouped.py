@@ -139,6 +139,8 @@ class Grouped(Wrapper[T], kind="Grouped"):
             raise InputError("by= has no columns")
         for name, values in zip(names, columns, strict=True):
             batch.add(column(name, values), stretch=True)
+        if batch.cells == batch.rows:  # Each chunk has a table of all its groups to merge.
+            batch.chunk_scale = max(batch.chunk_scale, 6)
         batch.key_readers.insert(0, partial(self._keys_in, names))
         return batch
 

@@ -40,7 +40,7 @@ class Counts:
         """The tables counted from `chunk`, together with its row count."""
         scored = int("y_score" in chunk)
         if chunk.by:
-            constant = Axis(np.broadcast_to(scored, len(chunk)), range(2))
+            constant = Axis(np.full(len(chunk), scored, np.int8), range(2))
             rows = Table.count([*chunk.by, constant])
         else:
             rows = rows_table(len(chunk), scored)

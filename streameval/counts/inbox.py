@@ -32,14 +32,23 @@ class Inbox:
     It accepts only labels that the accumulator has already admitted, so joining cannot fail.
     """
 
-    __slots__ = ("buffer", "filled", "holds", "is_matrix", "limits", "post", "types")
+    __slots__ = (
+        "buffer",
+        "filled",
+        "holds",
+        "is_matrix",
+        "limits",
+        "post",
+        "second_type",
+        "true_type",
+    )
 
     def __init__(
         self, holds: Second, true: Array, second: Array, limits: Array, old: Inbox | None
     ) -> None:
         """It takes over the memory of an `old` inbox, whose rows have joined the tables."""
         self.holds, self.limits, self.filled = holds, limits, 0
-        self.types = true.dtype, second.dtype
+        self.true_type, self.second_type = true.dtype, second.dtype
         size = int(limits[1]) - int(limits[0]) + 1
         self.is_matrix = holds != "score" and size <= MAX_MATRIX_SIZE
         shape = 2, min(MAX_BATCH_ROWS + (4 * old.filled if old else 0), MAX_ENTRIES)
@@ -53,7 +62,7 @@ class Inbox:
         self.post: Callable[..., int] = kernel.compiled_for(true, second, self.buffer, 0, limits)
 
     def add(self, holds: Second, true: Array, second: Array) -> bool:
-        if holds != self.holds or (true.dtype, second.dtype) != self.types:
+        if holds != self.holds or true.dtype != self.true_type or second.dtype != self.second_type:
             return False
         try:
             filled = self.post(true, second, self.buffer, self.filled, self.limits)

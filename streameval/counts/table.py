@@ -143,11 +143,14 @@ def _rows_per_cell(axes: Sequence[Axis]) -> Array:
 def _cells(axes: Sequence[Axis]) -> Array:
     """Each row's place in a dense array over the axes."""
     first, *rest = axes
-    cells = first.ids.astype(np.int64) if rest or first.span.start else first.ids
+    small = prod(max(abs(span.start), span.stop) + len(span) for _, span in axes) < 2**31
+    cells = (
+        first.ids.astype(np.int32 if small else np.int64) if rest or first.span.start else first.ids
+    )
     origin = first.span.start
     for ids, span in rest:
         cells *= len(span)
-        cells += ids
+        np.add(cells, ids, out=cells, casting="unsafe")
         origin = origin * len(span) + span.start
     if origin:
         cells -= origin

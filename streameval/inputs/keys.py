@@ -57,7 +57,11 @@ def key_columns(by: Any, batch: Batch) -> list[Any]:
 def found(values: Distinct) -> tuple[Vocabulary, Array]:
     """The sorted keys, and each row's id among them."""
     keys = Vocabulary.found(values.values)
-    return keys, values.spread(keys.find(values.values).astype(np.int32))
+    return keys, values.spread(
+        keys.find(values.values).astype(
+            values.codes.dtype if values.codes.dtype == np.int64 else np.int32
+        )
+    )
 
 
 def combined(columns: Sequence[tuple[Vocabulary, Array]]) -> tuple[Vocabulary, Array]:

@@ -193,7 +193,9 @@ def _coded_numbers(numbers: Array) -> Coded:
 def _are_ids(block: Block, size: int) -> bool:
     if not isinstance(block, np.ndarray) or block.dtype.kind not in "iu" or block.dtype == "u8":
         return False
-    return not len(block) or bool(block.min() >= 0 and block.max() < size)
+    # Read as unsigned, a negative id is past the top of its type, so one pass checks both ends.
+    top = int(block.view(f"u{block.itemsize}").max(initial=0))
+    return top < size and top <= np.iinfo(block.dtype).max
 
 
 def _is(value: Any, ignore: Ignore) -> bool:
