@@ -263,6 +263,13 @@ class Accumulator(ABC):
             raise MergeError(f"cannot merge accumulators whose settings differ: {difference}")
 
 
+def check_template(template: object) -> None:
+    if not isinstance(template, Accumulator):
+        raise InputError(
+            f"the template must be an accumulator, such as Multiclass(), not {brief(template)}"
+        )
+
+
 def _difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
     for name, value in ours.items():
         if value != theirs[name]:

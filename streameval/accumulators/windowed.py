@@ -131,17 +131,12 @@ class Windowed(Wrapper[T], kind="Windowed"):
             raise InputError(
                 f"every={brief(every)} is not a multiple of the saved {self._settings['every']}"
             )
-        numbers = Vocabulary.found(counts.keys[0].values // factor)
-        keep = len(numbers) - 1 if self._folded_buckets(counts) else self._keep
+        joined = counts.rekeyed(counts.keys[0].values // factor)
+        keep = len(joined.keys[0]) - 1 if self._folded_buckets(counts) else self._keep
         if not keep:
             raise InputError(f"every={brief(every)} is longer than all the buckets that were kept")
-        joined = replace(
-            counts, keys=(Vocabulary(counts.keys[0].values // factor), *counts.keys[1:])
-        )
-        moved = joined.renumbered(counts.labels, (numbers, *counts.keys[1:]))
-        tables = {piece: Table.of(each.keys, each.values) for piece, each in moved.tables.items()}
         longer = self._from_settings(self._settings | {"every": every, "keep": keep})
-        return longer._holding(Counts.of(moved.labels, moved.keys, tables))
+        return longer._holding(joined)
 
     def _buckets(self, counts: Counts) -> dict[Any, T]:
         kept = list(self._each(counts))[self._folded_buckets(counts) :]

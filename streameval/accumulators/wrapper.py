@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 
 from streameval.accumulators import saving
-from streameval.accumulators.base import Accumulator
+from streameval.accumulators.base import Accumulator, check_template
 from streameval.counts.counts import Counts
 from streameval.counts.pieces import Ids
-from streameval.errors import InputError, brief
+from streameval.errors import InputError
 from streameval.inputs.batch import Chunk
 from streameval.inputs.blocks import Array
 from streameval.inputs.vocabulary import Vocabulary
@@ -50,10 +50,7 @@ class Wrapper(Templated[T]):
     """The argument of `update` that gives the keys."""
 
     def __init__(self, template: T, settings: dict[str, Any]) -> None:
-        if not isinstance(template, Accumulator):
-            raise InputError(
-                f"the template must be an accumulator, such as Multiclass(), not {brief(template)}"
-            )
+        check_template(template)
         if self._role in template._column_roles()[0]:
             raise InputError(f"{self._kind} cannot be nested in itself; by= takes several columns")
         self._template = template.empty_like()

@@ -100,9 +100,17 @@ class Counts:
     def relabelled(self, values: Sequence[Any]) -> Counts:
         """With each found label replaced by one of `values`, which may sort differently."""
         renamed = Counts(Vocabulary(packed(values)), self.keys, self.tables)
-        moved = renamed.renumbered(Vocabulary.found(values), self.keys)
-        tables = {piece: Table.of(each.keys, each.values) for piece, each in moved.tables.items()}
-        return Counts(moved.labels, self.keys, tables)
+        return renamed._resorted(Vocabulary.found(values), self.keys)
+
+    def rekeyed(self, values: Array) -> Counts:
+        """With each first key replaced by one of `values`. Those that become equal are added."""
+        renamed = Counts(self.labels, (Vocabulary(values), *self.keys[1:]), self.tables)
+        return renamed._resorted(self.labels, (Vocabulary.found(values), *self.keys[1:]))
+
+    def _resorted(self, labels: Vocabulary, keys: Sequence[Vocabulary]) -> Counts:
+        """Like `renumbered`, where the order of ids may change."""
+        moved = self.renumbered(labels, keys).tables
+        return Counts.of(labels, keys, {p: Table.of(t.keys, t.values) for p, t in moved.items()})
 
     def within(self, key: int) -> Counts:
         """The counts under one id of the first key."""

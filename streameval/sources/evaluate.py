@@ -10,7 +10,7 @@ from os import fspath
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, cast
 
 from streameval.accumulators import settings
-from streameval.accumulators.base import Accumulator
+from streameval.accumulators.base import Accumulator, check_template
 from streameval.errors import InputError, brief
 from streameval.storage import PathLike
 
@@ -77,10 +77,7 @@ def job_for(
 
 def wanted_for(template: Accumulator, columns: Mapping[str, Names]) -> dict[str, list[str]]:
     """The columns to look for, by argument. An empty list asks for the usual name."""
-    if not isinstance(template, Accumulator):
-        raise InputError(
-            f"the template must be an accumulator, such as Multiclass(), not {brief(template)}"
-        )
+    check_template(template)
     given = {
         role: [names] if isinstance(names, str) else list(names)
         for role, names in columns.items()
