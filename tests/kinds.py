@@ -49,6 +49,10 @@ def class_scores(rng, n, classes=4):
     return {"y_true": true, "y_score": scores / scores.sum(axis=1, keepdims=True)}
 
 
+def confidences(rng, n):
+    return ids(5, ANIMALS)(rng, n) | {"y_score": rng.random(n)}
+
+
 def indicators(rng, n):
     true = (rng.random((n, 4)) < 0.35).astype(np.int64)
     return {"y_true": true, "y_pred": noisy(rng, true, 2)}
@@ -117,6 +121,7 @@ KINDS = {
     "multiclass_found": Kind(se.Multiclass, ids(5, np.array([-7, 0, 3, 4, 10**12]))),
     "multiclass_text": Kind(lambda: se.Multiclass(ignore="dog"), ids(5, ANIMALS)),
     "multiclass_scores": Kind(lambda: se.Multiclass(ignore=-100), with_holes(class_scores, -100)),
+    "multiclass_confidence": Kind(lambda: se.Multiclass(scores="confidence"), confidences),
     "multilabel": Kind(lambda: se.Multilabel(ignore=-1), with_holes(indicators, -1)),
     "multilabel_scores": Kind(lambda: se.Multilabel(threshold=[0.2, 0.4, 0.5, 0.6]), label_scores),
     "binary_binned": Kind(lambda: se.Binary(scores="logit", max_bins=5), binary_scores),

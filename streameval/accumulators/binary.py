@@ -154,10 +154,7 @@ class Binary(SingleLabel, Thresholded, kind="Binary"):
             f"positive={brief(self._positive)}; set positive= or ignore=, or use Multiclass"
         )
 
-    def _count(self, chunk: Chunk, known: Vocabulary) -> Counts | None:
-        blocks = chunk.labels(self._ignore)
-        if not len(chunk):
-            return None
+    def _count_rows(self, chunk: Chunk, blocks: Mapping[str, Block], known: Vocabulary) -> Counts:
         labels, ids = self._encode(blocks, known)
         tables = {}
         if "y_score" in chunk:

@@ -21,7 +21,7 @@ from streameval.counts.inbox import Inbox, Second
 from streameval.counts.pieces import ROWS, Piece
 from streameval.counts.table import Table
 from streameval.errors import RowError
-from streameval.inputs.batch import Batch
+from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.blocks import Array, Block, Coded
 from streameval.inputs.labels import Ignore, equal_to
 from streameval.inputs.libraries import numpy_view
@@ -82,7 +82,7 @@ class FastLanes(ScoreClassifier):
         scored = waiting.holds != "label"
         if waiting.is_matrix:
             labels = waiting.limits[0] + np.arange(len(waiting.buffer))
-            counts = self._count_matrix(waiting.buffer, labels, seen, scored)
+            counts = self._count_square(waiting.buffer, labels, seen, scored)
             return [counts] if counts.tables else []
         true, second = waiting.buffer[:, : waiting.filled]
         if waiting.holds == "score":
@@ -107,19 +107,42 @@ class FastLanes(ScoreClassifier):
             return None
         size = len(known) if known.fixed and known.is_range else pairs.likely_size(true, predicted)
         matrix = pairs.count_dense(true, predicted.__getitem__, size, self._ignore, width=1)
-        return None if matrix is None else self._count_matrix(matrix, np.arange(len(matrix)), known)
+        return None if matrix is None else self._count_square(matrix, np.arange(len(matrix)), known)
 
-    def _count_matrix(
+    def _count_coded(
+        self, chunk: Chunk, blocks: Mapping[str, Block], known: Vocabulary
+    ) -> Counts | None:
+        """Dictionary codes are counted as they are, and only the matrix's edges looked up."""
+        true, predicted = blocks["y_true"], blocks.get("y_pred")
+        if not (isinstance(true, Coded) and isinstance(predicted, Coded)):
+            return None
+        if not set(chunk.batch.columns) <= {*blocks, "mask"}:
+            return None
+        shape = len(true.values), len(predicted.values)
+        matrix = pairs.count_dense(true.codes, predicted.codes.__getitem__, max(shape), None, 1)
+        if matrix is None or matrix[: shape[0], : shape[1]].sum() != len(true):
+            return None
+        with suppress(RowError):
+            return self._count_matrix(matrix, (true.values, predicted.values), known)
+        return None
+
+    def _count_square(
         self, matrix: Array, labels: Array, known: Vocabulary, scored: bool = False
     ) -> Counts:
-        """The counts in a dense matrix, whose rows and columns stand for `labels`."""
+        """Of a matrix with `labels` on both edges, less the ignored one's row."""
         matrix[equal_to(labels, self._ignore)] = 0
+        return self._count_matrix(matrix, (labels, labels), known, scored)
+
+    def _count_matrix(
+        self, matrix: Array, labels: tuple[Any, Any], known: Vocabulary, scored: bool = False
+    ) -> Counts:
+        """The counts in a square matrix. `labels` name its rows and its columns."""
         filled = matrix != 0
         used = [np.flatnonzero(filled.any(axis=axis)) for axis in (1, 0)]
         if not len(used[0]):
             return self._blank
         found, ids = self._encode(
-            {"y_true": Coded(used[0], labels), "y_pred": Coded(used[1], labels)}, known
+            {"y_true": Coded(used[0], labels[0]), "y_pred": Coded(used[1], labels[1])}, known
         )
         true_ids, predicted_ids = np.zeros((2, len(matrix)), np.int64)
         true_ids[used[0]], predicted_ids[used[1]] = ids
@@ -132,4 +155,4 @@ class FastLanes(ScoreClassifier):
         return Counts.of(found, (), {ROWS: rows, self._pairs: table})
 
     def _holding_matrix(self, matrix: Array, labels: Vocabulary) -> Self:
-        return self._holding(self._count_matrix(matrix, labels.values, self._blank.labels))
+        return self._holding(self._count_square(matrix, labels.values, self._blank.labels))

@@ -31,7 +31,8 @@ class Multiclass(SingleLabel, kind="Multiclass"):
     """Evaluates a classifier that gives each row one of many classes.
 
     `labels` is a count, or the labels in the order of the score columns, or None to find them in
-    the stream. Rows whose true label is `ignore` are dropped. `scores` says what `y_score` holds.
+    the stream. Rows whose true label is `ignore` are dropped. `scores` says what `y_score` holds:
+    a column per class, or with "confidence" only the probability of `y_pred`.
     """
 
     _headline = ("accuracy", "f1_macro")
@@ -50,7 +51,7 @@ class Multiclass(SingleLabel, kind="Multiclass"):
     ) -> None:
         vocabulary = settings.labels(labels)
         self._ignore = settings.ignore(ignore)
-        self._scale = settings.scale(scores)
+        self._scale = settings.scale(scores, "confidence")
         self._tracking, tracked = settings.tracking(
             "multiclass", self._scale, curves, calibration, max_bins, top_k
         )
@@ -78,11 +79,15 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         return self._whole("top_{}_accuracy", settings.whole("k", k))
 
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
+        if self._scale == "confidence":
+            if "y_pred" not in batch.columns:
+                raise InputError('scores="confidence" needs the predicted labels too, in y_pred=')
+            return batch.add(scores, hint=', since scores="confidence"')
         scores = scores.classes_last(class_axis)
         if scores.shape == batch.shape != (1,) or scores.shape[-1:] in ((), (0,), (1,)):
             raise InputError(
                 f"y_score has shape {scores.shape}, and needs a column per class; "
-                "for one score per row, use Binary"
+                'for one score per row, use Binary or scores="confidence"'
             )
         batch.chunk_scale = (
             1 / 4 if self._tracking.needs_every_score else 16 if on_device(scores.array) else 1
@@ -94,11 +99,9 @@ class Multiclass(SingleLabel, kind="Multiclass"):
     ) -> tuple[Vocabulary, list[Array]]:
         return encode(blocks, known, self._ignore)
 
-    def _count(self, chunk: Chunk, known: Vocabulary) -> Counts | None:
-        blocks = chunk.labels(self._ignore)
-        if not len(chunk):
-            return None
-        if "y_score" in chunk:
+    def _count_rows(self, chunk: Chunk, blocks: Mapping[str, Block], known: Vocabulary) -> Counts:
+        has_columns = "y_score" in chunk and self._scale != "confidence"
+        if has_columns:
             known = known.of_columns(chunk.batch.columns["y_score"])
         try:
             labels, ids = self._encode(blocks, known)
@@ -107,13 +110,16 @@ class Multiclass(SingleLabel, kind="Multiclass"):
                 error.problem += f" (undeclared, the score columns stand for {known})"
             raise
         tables = {}
-        if "y_score" in chunk:
+        if has_columns:
             scores = chunk.scores(self._scale)
             tables = self._tracking.count_classes(ids[0], scores, chunk.by, chunk.weights)
             if "y_pred" in chunk:
                 scores.check()
             else:
                 ids.append(self._as_predictions(scores.top(), labels))
+        elif "y_score" in chunk:
+            hits, scores = (ids[0] == ids[1]).view(np.uint8), chunk.scores(self._scale)
+            tables = self._tracking.count_cells(hits, scores, chunk.by, chunk.weights)
         tables[PAIRS] = self._pair_table(chunk.by, labels, ids, chunk.weights)
         return Counts.of_chunk(chunk, labels, tables)
 
@@ -157,7 +163,7 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         )
         if matrix is None:
             return None
-        return self._count_matrix(matrix, np.arange(len(matrix)), labels, scored=True)
+        return self._count_square(matrix, np.arange(len(matrix)), labels, scored=True)
 
     def _fault(self, counts: Counts) -> str:
         if self._ignore is not None:

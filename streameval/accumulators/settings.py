@@ -42,8 +42,8 @@ def choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
     return choices[choices.index(value)]
 
 
-def scale(value: Any) -> Scale:
-    chosen: Scale = choice("scores", value, ("probability", "logit", "raw"))
+def scale(value: Any, *more: Scale) -> Scale:
+    chosen: Scale = choice("scores", value, ("probability", "logit", "raw", *more))
     return chosen
 
 
@@ -110,16 +110,20 @@ def tracking(
         if task != "binary":
             raise InputError('calibration=True needs scores="probability" or scores="logit"')
         calibration = False  # There it is on by default, so nobody asked for it.
+    calibration |= scores == "confidence"  # That is all it is good for.
     max_bins = None if max_bins is None else whole("max_bins", max_bins, least=2)
     ks = sorted({whole("top_k", k) for k in (top_k if is_row(top_k) else [top_k])})
     if ks and ks[-1] > MAX_LABELS:
         raise InputError(f"top_k={ks[-1]} is more than the {MAX_LABELS:,} labels there can be")
+    if scores == "confidence" and (curves or ks):
+        raise InputError('curves and top-k need every class\'s score, not scores="confidence"')
     mirrored = scores == "probability" or (task, scores) == ("multiclass", "logit")
     kept = Tracking(
         Sketch.of(task != "binary", max_bins, mirrored) if curves else None,
         Calibration.of(task == "multilabel") if calibration else None,
         tuple(ks),
         (RANKS if task == "multiclass" else HITS_AT_K) if ks else None,
+        has_losses=calibration and scores != "confidence",
     )
     chosen = {"scores": scores, "curves": curves, "calibration": calibration, "max_bins": max_bins}
     return kept, chosen if task == "binary" else chosen | {"top_k": ks}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,8 +14,8 @@ from streameval.accumulators.lanes import FastLanes
 from streameval.counts.counts import Counts
 from streameval.counts.table import Table
 from streameval.errors import InputError
-from streameval.inputs.batch import Axis, Batch
-from streameval.inputs.blocks import Array, as_matrix
+from streameval.inputs.batch import Axis, Batch, Chunk
+from streameval.inputs.blocks import Array, Block, as_matrix
 from streameval.inputs.columns import Column, column
 from streameval.inputs.labels import MISS
 from streameval.inputs.vocabulary import Label, Vocabulary
@@ -27,6 +27,10 @@ class SingleLabel(FastLanes):
     @abstractmethod
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
         """Check the shape of `y_score`, and add it to the batch."""
+
+    @abstractmethod
+    def _count_rows(self, chunk: Chunk, blocks: Mapping[str, Block], known: Vocabulary) -> Counts:
+        """Count a chunk that is not empty, whose labels have been read into `blocks`."""
 
     @abstractmethod
     def _shown_ids(self, ids: Array, labels: Vocabulary) -> Array:
@@ -114,8 +118,16 @@ class SingleLabel(FastLanes):
         batch = read_labels(y_true, flatten, y_pred=y_pred)
         if y_score is not None and batch.rows + (scores := column("y_score", y_score)).cells:
             self._add_scores(batch, scores, class_axis)
+        elif sample_weight is None:  # Labels alone need little room.
+            batch.chunk_scale = 4
         batch.add_per_row(sample_weight=sample_weight, mask=mask)
         return batch
+
+    def _count(self, chunk: Chunk, known: Vocabulary) -> Counts | None:
+        blocks = chunk.labels(self._ignore)
+        if not len(chunk):
+            return None
+        return self._count_coded(chunk, blocks, known) or self._count_rows(chunk, blocks, known)
 
     def _pair_table(
         self, by: Sequence[Axis], labels: Vocabulary, ids: Sequence[Array], weights: Array | None

@@ -68,7 +68,9 @@ def add_settings(parser: ArgumentParser, tasks: Sequence[str] = TASKS) -> None:
     group.add_argument("--ignore", metavar="LABEL", help="drop the rows with this true label")
     group.add_argument("--threshold", **_SEVERAL, metavar="T", help="one, or one per label")
     group.add_argument(
-        "--scores", choices=("probability", "logit", "raw"), help="what the scores are"
+        "--scores",
+        choices=("probability", "logit", "raw", "confidence"),
+        help="what the scores are",
     )
     group.add_argument("--top-k", **_SEVERAL, metavar="K", help="keep top-k metrics: 1,5")
     group.add_argument(

@@ -23,6 +23,8 @@ class Tracking:
     top_k: tuple[int, ...] = ()
     """Ascending."""
     top: Piece | None = None
+    has_losses: bool = False
+    """Whether calibration saw the true label's probability, and not only the predicted one's."""
 
     @property
     def pieces(self) -> list[Piece]:

@@ -78,6 +78,12 @@ def take(block: Block, rows: Array) -> Block:
     return block[rows]
 
 
+def sliced(block: Block, start: int, stop: int) -> Block:
+    if isinstance(block, Coded):
+        return Coded(block.codes[start:stop], block.values)
+    return take(block, np.arange(start, stop)) if isinstance(block, Ragged) else block[start:stop]
+
+
 def as_list(block: Block) -> list[Any]:
     if isinstance(block, Coded):
         return [block.values[code] for code in block.codes.tolist()]

@@ -13,6 +13,7 @@ import numpy as np
 
 from streameval.errors import InputError, brief
 from streameval.inputs import libraries
+from streameval.inputs.arrow import from_arrow
 from streameval.inputs.blocks import Block, as_list, is_missing, is_numeric, is_row
 from streameval.inputs.libraries import is_a
 
@@ -103,12 +104,14 @@ def column(name: str, value: Any) -> Column:
         return of_columns(name, columns, len(value))
     if is_a(value, "pandas", "Series", "Index"):
         return column(name, value.to_numpy() if isinstance(value.dtype, np.dtype) else value.array)
+    if is_a(getattr(value, "dtype", None), "pandas", "ArrowDtype"):
+        return column(name, value.__arrow_array__())
     if is_a(value, "pandas.api.extensions", "ExtensionArray"):
         return _of_sequence(name, value, libraries.from_pandas)
     if is_a(value, "polars", "Series"):
         return _of_sequence(name, value, libraries.from_polars)
     if is_a(value, "pyarrow", "Array", "ChunkedArray"):
-        return _of_sequence(name, value, libraries.from_arrow)
+        return _of_sequence(name, value, from_arrow)
     if is_a(value, "scipy.sparse", "sparray", "spmatrix"):
         return _of_sparse(name, value) if value.ndim == 2 else column(name, value.toarray())
     if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):

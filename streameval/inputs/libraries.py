@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from streameval import kernels
 from streameval.errors import InputError
 from streameval.inputs.blocks import Array, Block, Coded, Ragged, offsets_of
 
@@ -67,9 +66,7 @@ def from_torch(tensor: Any) -> Array:
 
 
 def from_pandas(array: Any) -> Block:
-    """For extension arrays: categorical, nullable, text, Arrow-backed and zoned times."""
-    if is_a(array.dtype, "pandas", "ArrowDtype"):
-        return from_arrow(array.__arrow_array__())
+    """For extension arrays: categorical, nullable, text and zoned times."""
     if is_a(array.dtype, "pandas", "DatetimeTZDtype"):
         return np.asarray(array.tz_convert(None))
     if hasattr(array.dtype, "numpy_dtype") and not array.isna().any():
@@ -95,43 +92,6 @@ def from_polars(series: Any) -> Block:
         items = rows.filter(lengths > 0).explode()
         return Ragged(offsets_of(lengths.to_numpy()), from_polars(items))
     return list(series.to_list())
-
-
-def from_arrow(array: Any) -> Block:
-    arrow = sys.modules["pyarrow"]
-    if isinstance(array, arrow.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    kind = array.type
-    if arrow.types.is_dictionary(kind):
-        if len(array.dictionary) > max(len(array), 1024):
-            return from_arrow(array.dictionary_decode())
-        codes = array.indices
-        if codes.null_count:
-            codes = codes.cast("int64").fill_null(len(array.dictionary))
-        return Coded(codes.to_numpy(), [*array.dictionary.to_pylist(), None])
-    if kind in ("string", "large_string", "string_view"):
-        return _few_strings(array) or from_arrow(array.dictionary_encode())
-    plain = arrow.types.is_floating(kind) or arrow.types.is_timestamp(kind)
-    if plain or (arrow.types.is_primitive(kind) and not array.null_count):
-        return from_numpy(array.to_numpy(zero_copy_only=False))
-    if hasattr(array, "value_lengths") and not array.null_count:
-        return Ragged(offsets_of(array.value_lengths().to_numpy()), from_arrow(array.flatten()))
-    return list(array.to_pylist())
-
-
-def _few_strings(array: Any) -> Coded | None:
-    """Twice as fast as Arrow's own encoding, where a long column repeats a few strings."""
-    if len(array) < 1 << 14 or array.null_count or array.type == "string_view":
-        return None
-    _, offsets, text = array.buffers()
-    offsets = np.frombuffer(
-        offsets, np.int32 if array.type == "string" else np.int64, array.offset + len(array) + 1
-    )
-    codes, firsts = np.empty(len(array), np.int16), np.empty(4096, np.int64)
-    found = kernels.codes.encode_text(
-        offsets[array.offset :], np.frombuffer(text or b"", np.uint8), codes, firsts
-    )
-    return Coded(codes, array.take(firsts[:found]).to_pylist()) if found >= 0 else None
 
 
 def from_csr(name: str, matrix: Any, start: int, stop: int) -> Ragged:

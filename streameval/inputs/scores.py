@@ -10,11 +10,11 @@ from streameval import kernels
 from streameval.errors import RowError, brief
 from streameval.inputs.blocks import Array
 
-Scale: TypeAlias = Literal["probability", "logit", "raw"]
+Scale: TypeAlias = Literal["probability", "logit", "raw", "confidence"]
 
 
 def limits_of(scale: Scale) -> tuple[float, float]:
-    return (0.0, 1.0) if scale == "probability" else (-np.inf, np.inf)
+    return (0.0, 1.0) if scale in ("probability", "confidence") else (-np.inf, np.inf)
 
 
 def thresholds_for(thresholds: Array, dtype: np.dtype[np.generic]) -> Array:

@@ -13,11 +13,13 @@ if TYPE_CHECKING:
         codes,
         inbox,
         jit,
+        json_lines,
         multilabel,
         pairs,
         records,
         sketch,
         spans,
+        strings,
         tables,
     )
 
@@ -27,11 +29,13 @@ __all__ = [
     "codes",
     "inbox",
     "jit",
+    "json_lines",
     "multilabel",
     "pairs",
     "records",
     "sketch",
     "spans",
+    "strings",
     "tables",
 ]
 

@@ -1,10 +1,25 @@
-"""Finding where the records of delimited text end, when quoted fields may hold line breaks."""
+"""Finding the lines, records and fields of delimited text."""
 
 from __future__ import annotations
 
-from streameval.kernels.jit import In, Kernel
+import numpy as np
+
+from streameval.kernels import simd
+from streameval.kernels.jit import In, Kernel, Out
 
 _QUOTE, _LF, _CR, _SPACE, _TAB = b'"\n\r \t'
+_LANES = (0,) * simd.MAX_LANES
+
+
+@Kernel
+def count_line_feeds(text: In) -> int:
+    feeds, whole = 0, len(text) - len(text) % len(_LANES)
+    for at in range(0, whole, len(_LANES)):
+        simd.prefetch(text, at)
+        feeds += simd.how_many(simd.equal(text, at, _LANES, _LF))
+    for byte in text[whole:]:
+        feeds += byte == _LF
+    return feeds
 
 
 @Kernel
@@ -36,3 +51,43 @@ def last_end(text: In, delimiter: int) -> int:
             end = at + 1
         at_field_start, just_closed = line_break or byte == delimiter, False
     return end
+
+
+@Kernel
+def find_fields(text: In, delimiter: int, columns: In, starts: Out, stops: Out) -> bool:
+    """Note where each line has its wanted fields, inside any quotes.
+
+    `columns` gives each field's row in `starts` and `stops`, or -1. False unless every line has
+    that many fields and ends in a line feed, and no wanted field has an escape or a stray quote.
+    """
+    line = field = start = quotes = 0
+    for first in range(0, len(text) if len(text) >= len(_LANES) else 0, len(_LANES)):
+        at = min(first, len(text) - len(_LANES))  # The last lanes overlap the ones before them.
+        marks = simd.equal(text, at, _LANES, delimiter) | simd.equal(text, at, _LANES, _QUOTE)
+        marks |= simd.equal(text, at, _LANES, _LF) | simd.equal(text, at, _LANES, _CR)
+        marks >>= np.uint64(first - at)
+        while marks:
+            here = stop = first + simd.first(marks)
+            byte, marks = text[np.uint64(here)], marks & marks - np.uint64(1)
+            if byte == _QUOTE:
+                if not quotes & 1 and here > start and text[here - 1] != _QUOTE:
+                    return False
+                quotes += 1
+            elif byte == _CR:
+                if here + 1 == len(text) or text[here + 1] != _LF:
+                    return False
+            elif byte == _LF or not quotes & 1:
+                ends_line, column = byte == _LF, columns[np.uint64(field)]
+                if ends_line != (field == len(columns) - 1) or line == starts.shape[1]:
+                    return False
+                stop -= ends_line and stop > start and text[np.uint64(stop - 1)] == _CR
+                if quotes and (
+                    quotes & 1 or text[stop - 1] != _QUOTE or (quotes > 2 and column >= 0)
+                ):
+                    return False
+                if column >= 0:
+                    starts[np.uint64(column), np.uint64(line)] = start + (quotes > 0)
+                    stops[np.uint64(column), np.uint64(line)] = stop - (quotes > 0)
+                field = 0 if ends_line else field + 1
+                line, start, quotes = line + ends_line, here + 1, 0
+    return line == starts.shape[1] and start == len(text)

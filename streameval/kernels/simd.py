@@ -44,11 +44,11 @@ class _Lanes:
         first = self.builder.insert_element(zeros, value, _I32(0))
         return self.builder.shuffle_vector(first, zeros, ir.VectorType(_I32, self.count)(None))
 
-    def at_least(self, left: Any, right: Any) -> Any:
-        """As bits. NaN is not at least anything, and integers are unsigned."""
+    def compare(self, left: Any, operator: str, right: Any) -> Any:
+        """As bits. No comparison with NaN holds, and integers are unsigned."""
         whole = isinstance(left.type.element, ir.IntType)
         compare = self.builder.icmp_unsigned if whole else self.builder.fcmp_ordered
-        bits = self.builder.bitcast(compare(">=", left, right), ir.IntType(self.count))
+        bits = self.builder.bitcast(compare(operator, left, right), ir.IntType(self.count))
         return self.builder.zext(bits, _I64)
 
 
@@ -85,24 +85,20 @@ def largest(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     return array.dtype(array, types.int64, lanes), emit
 
 
-@_operation
-def at_least(_: Any, array: Any, at: Any, lanes: Any, bound: Any) -> Any:
-    """The lanes that are at least `bound`."""
+def _comparison(operator: str) -> Callable[..., Any]:
+    """Makes an operation that gives the lanes that compare so with one number."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        each = _Lanes(context, builder, len(lanes))
-        return each.at_least(each.load(array, *args[:2]), each.splat(args[3]))
+    def define(_: Any, array: Any, at: Any, lanes: Any, bound: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            each = _Lanes(context, builder, len(lanes))
+            return each.compare(each.load(array, *args[:2]), operator, each.splat(args[3]))
 
-    return types.uint64(array, types.int64, lanes, array.dtype), emit
+        return types.uint64(array, types.int64, lanes, array.dtype), emit
+
+    return _operation(define)
 
 
-@_operation
-def at_most(_: Any, array: Any, at: Any, lanes: Any, bound: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        each = _Lanes(context, builder, len(lanes))
-        return each.at_least(each.splat(args[3]), each.load(array, *args[:2]))
-
-    return types.uint64(array, types.int64, lanes, array.dtype), emit
+at_least, at_most, equal = map(_comparison, (">=", "<=", "=="))
 
 
 @_operation
@@ -111,7 +107,7 @@ def reaching(_: Any, array: Any, at: Any, lanes: Any, bounds: Any, bounds_at: An
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         each = _Lanes(context, builder, len(lanes))
-        return each.at_least(each.load(array, *args[:2]), each.load(bounds, *args[3:]))
+        return each.compare(each.load(array, *args[:2]), ">=", each.load(bounds, *args[3:]))
 
     return types.uint64(array, types.int64, lanes, bounds, types.int64), emit
 

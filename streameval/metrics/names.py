@@ -154,8 +154,10 @@ def _area(name: str, area: Callable[[Steps, Query], Bounded]) -> Metric:
     return Metric(name, ROW_TASKS, formula, OVER_LABELS, needs="curves")
 
 
-def _loss(name: str, formula: Callable[[Evidence, Query], Array]) -> Metric:
-    return Metric(name, ROW_TASKS, formula, higher_is_better=False, needs="calibration")
+def _loss(
+    name: str, formula: Callable[[Evidence, Query], Array], needs: Option = "losses"
+) -> Metric:
+    return Metric(name, ROW_TASKS, formula, higher_is_better=False, needs=needs)
 
 
 def _brier(evidence: Evidence, query: Query) -> Array:
@@ -203,7 +205,7 @@ _TABLE = [
     _area("average_precision", lambda steps, query: curves.average_precision(steps)),
     _loss("log_loss", lambda e, q: e.scores.log_loss(q.ids(e))),
     _loss("brier", _brier),
-    _loss("ece", lambda e, q: e.scores.ece(q.ids(e), q.number or 15)),
+    _loss("ece", lambda e, q: e.scores.ece(q.ids(e), q.number or 15), "calibration"),
     _at_k("top_{}_accuracy", "multiclass", lambda s, k, _: s.top_k_accuracy(k)),
     _at_k("precision_at_{}", "multilabel", lambda s, k, zero: s.hit_rate(k, False, zero)),
     _at_k("recall_at_{}", "multilabel", lambda s, k, zero: s.hit_rate(k, True, zero)),
@@ -280,7 +282,7 @@ def _parsed(name: str) -> tuple[Query | None, str | None]:
     metric = METRICS.get(_NUMBER.sub("{}", stem, 1))
     if metric is None or "{" in stem or (average and not metric.averages):
         return None, None
-    if label is not None and not (metric.averages or metric.needs == "calibration"):
+    if label is not None and not (metric.averages or metric.needs in ("calibration", "losses")):
         return None, None
     return Query(metric, average, number=float(number[0]) if number else None), label
 

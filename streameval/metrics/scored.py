@@ -18,7 +18,7 @@ from streameval.inputs.blocks import Array
 from streameval.metrics.curves import Steps
 from streameval.metrics.tallies import mean, ratio, sum_by
 
-Option: TypeAlias = Literal["curves", "calibration", "top_k"]
+Option: TypeAlias = Literal["curves", "calibration", "losses", "top_k"]
 
 WIDE = 1e-3
 """Bounds further apart than this are shown and warned of."""
@@ -26,6 +26,7 @@ WIDE = 1e-3
 _HOW_TO_TRACK = {
     "curves": "curves=True",
     "calibration": 'calibration=True, and scores="probability" or "logit"',
+    "losses": 'calibration=True, and scores="probability" or "logit"',
     "top_k": "that k in top_k=",
 }
 
@@ -41,10 +42,13 @@ class Scored:
     def lacks(self, option: Option, k: float | None = None) -> str:
         """Why metrics that need this option cannot be given, or nothing if they can."""
         tracking = self.tracking
-        has_k = k in tracking.top_k
-        if not {"curves": tracking.sketch, "calibration": tracking.calibration, "top_k": has_k}[
-            option
-        ]:
+        tracked = {
+            "curves": tracking.sketch,
+            "calibration": tracking.calibration,
+            "losses": tracking.has_losses,
+            "top_k": k in tracking.top_k,
+        }
+        if not tracked[option]:
             return f"was not tracked; make the accumulator with {_HOW_TO_TRACK[option]}"
         rows = self.counts[ROWS]
         if unscored := rows.values[rows.keys[:, 0] == 0].sum():

@@ -11,12 +11,20 @@ import numpy as np
 import pyarrow as pa
 
 from streameval.accumulators.base import Accumulator
-from streameval.inputs import libraries
-from streameval.inputs.blocks import Block, Coded, Ragged, as_list, as_ragged, is_numeric, take
+from streameval.inputs.arrow import from_arrow
+from streameval.inputs.blocks import (
+    Block,
+    Coded,
+    Ragged,
+    as_list,
+    as_ragged,
+    is_numeric,
+    sliced,
+)
 from streameval.inputs.columns import Column, of_columns
 from streameval.inputs.labels import distinct
 from streameval.sources import spelling
-from streameval.sources.rows import Cells, as_pylist
+from streameval.sources.rows import Cells, as_pylist, decoded
 
 
 class CellReader:
@@ -29,7 +37,9 @@ class CellReader:
         core = template._core
         known, ignore = core._blank.labels, core._settings["ignore"]
         self._kind, self._ignore_case, self._ids = core._kind, ignore_case, ids
-        self.as_text = known.is_text or not (len(known) or scored)
+        self._one_score = core._kind == "Binary" or core._settings.get("scores") == "confidence"
+        has_columns = scored and core._settings.get("scores") != "confidence"
+        self.as_text = known.is_text or not (len(known) or has_columns)
         named = [*(known.tolist() if known.is_text else []), *([] if ignore is None else [ignore])]
         self._named = {self._folded(spelling.scalar(each)): each for each in named}
         self._verbatim = {each for each in named if isinstance(each, str)}
@@ -51,7 +61,7 @@ class CellReader:
             parts = [(None, _column(role, _numbers(each))) for each in columns.values()]
             return of_columns(role, parts, len(first))
         if role == "sample_weight" or (
-            role == "y_score" and self._kind == "Binary" and not _has_lists(first)
+            role == "y_score" and self._one_score and not _has_lists(first)
         ):
             return _column(role, _numbers(first, may_be_large=role == "sample_weight"))
         if role == "y_score":
@@ -78,7 +88,7 @@ class CellReader:
 
     def _items(self, rows: Ragged) -> Block:
         """Labels, unless the rows are lists of numbers, which are indicators."""
-        head = as_list(take(rows.items, np.arange(min(len(rows.items), 64))))
+        head = as_list(sliced(rows.items, 0, min(len(rows.items), 64)))
         if self._ids or rows.sets is not None or any(isinstance(item, str) for item in head):
             return self._labels(rows.items)
         return rows.items
@@ -96,7 +106,7 @@ class CellReader:
 
 
 def _block(cells: Cells) -> Block:
-    return cells if isinstance(cells, list) else libraries.from_arrow(cells)
+    return cells if isinstance(cells, list) else from_arrow(cells)
 
 
 def _mapped(block: Block, convert: Callable[[Any], Any]) -> Block:
@@ -123,7 +133,7 @@ def _key(cell: Any) -> Any:
 
 
 def _times(cells: Cells) -> Block:
-    if not isinstance(cells, list) and cells.type in ("string", "large_string"):
+    if not isinstance(cells, list) and (cells := decoded(cells)).type in ("string", "large_string"):
         for kind in (pa.int64(), pa.float64(), pa.timestamp("us", "UTC"), pa.timestamp("us")):
             with suppress(pa.ArrowInvalid):
                 cells[:1].cast(kind)  # Failing on a whole column is slow.
@@ -171,6 +181,6 @@ def _column(name: str, block: Block) -> Column:
             shape += (int(np.bincount(lengths).argmax()),)
 
     def read(start: int, stop: int) -> Block:
-        return block if stop - start == len(block) else take(block, np.arange(start, stop))
+        return block if stop - start == len(block) else sliced(block, start, stop)
 
     return Column(name, shape, read, block if is_numeric(block) else None, is_python=True)

@@ -16,6 +16,7 @@ from streameval.inputs.libraries import from_numpy
 from streameval.sources.rows import BATCH_ROWS, Part, Rows, Source, lazily
 
 _BATCH_BYTES = 1 << 24
+_PARQUET_ROWS = 1 << 20
 
 
 class Parquet(Source):
@@ -25,12 +26,22 @@ class Parquet(Source):
         self.columns = _flattened(self._schema.empty_table()).column_names
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
-        first = 0
+        """Small row groups are read together, since each batch has a fixed cost."""
+        groups: list[int] = []
+        first = rows = size = 0
         for group in range(self._metadata.num_row_groups):
-            yield self._row_group(group, first, columns)
-            first += self._metadata.row_group(group).num_rows
+            about = self._metadata.row_group(group)
+            if groups and not _is_one_batch(rows + about.num_rows, size + about.total_byte_size):
+                yield self._row_groups(groups, first, rows, size, columns)
+                groups, first, rows, size = [], first + rows, 0, 0
+            groups.append(group)
+            rows, size = rows + about.num_rows, size + about.total_byte_size
+        if groups:
+            yield self._row_groups(groups, first, rows, size, columns)
 
-    def _row_group(self, group: int, first: int, columns: Sequence[str]) -> Part:
+    def _row_groups(
+        self, groups: list[int], first: int, rows: int, size: int, columns: Sequence[str]
+    ) -> Part:
         text = [
             f.name
             for f in self._schema
@@ -43,12 +54,14 @@ class Parquet(Source):
             buffer_size=1 << 20,
             pre_buffer=False,
         )
-        about = self._metadata.row_group(group)
-        rows = min(BATCH_ROWS, _BATCH_BYTES * about.num_rows // (about.total_byte_size + 1) + 1)
-        batches = reader.iter_batches(rows, [group], list(columns), use_threads=False)
-        return _numbered(
-            self.name, batches, columns, first, self._file.size() / (self._metadata.num_rows or 1)
-        )
+        options = {"columns": list(columns), "use_threads": False}
+        if _is_one_batch(rows, size):
+            batches = [reader.read_row_groups(groups, **options)]
+        else:
+            step = min(_PARQUET_ROWS, _BATCH_BYTES * rows // size + 1)
+            batches = reader.iter_batches(step, groups, **options)
+        row_bytes = self._file.size() / (self._metadata.num_rows or 1)
+        yield from _numbered(self.name, batches, columns, first, row_bytes)
 
 
 class Ipc(Source):
@@ -99,11 +112,15 @@ class Npy(Source):
         return Rows(cells, lambda row, _: f"{self.name}, row {start + row + 1}", {}, share)
 
 
+def _is_one_batch(rows: int, size: int) -> bool:
+    return rows <= _PARQUET_ROWS and size <= _BATCH_BYTES
+
+
 def _numbered(
     name: str, batches: Iterable[Any], columns: Sequence[str], first: int, row_bytes: float
 ) -> Part:
     for batch in batches:
-        table = _flattened(pa.Table.from_batches([batch]))
+        table = _flattened(pa.table(batch))
 
         def locate(row: int, column: str, first: int = first) -> str:
             return f"{name}, row {first + row + 1}"

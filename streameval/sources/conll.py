@@ -22,7 +22,7 @@ class Conll(TextSource):
         return found.end() if found else 0
 
     def parse(self, block: Block, columns: Sequence[str]) -> Rows:
-        self.decoded(block)
+        self.check_encoding(block)
         sides: list[list[list[str]]] = [[] for _ in self.columns]
         starts: list[int] = []
         malformed, width = {}, 0

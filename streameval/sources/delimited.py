@@ -12,10 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from streameval import kernels
 from streameval.errors import InputError
+from streameval.inputs.arrow import with_few_strings_coded
+from streameval.sources import cutting
 from streameval.sources.rows import Rows
 from streameval.sources.text import (
     MAX_RECORD_BYTES,
@@ -23,10 +26,12 @@ from streameval.sources.text import (
     Block,
     Text,
     TextSource,
+    line_breaks,
     undecodable,
 )
 
 MAX_TITLE_ROWS = 50
+_FEW_COLUMNS = 16
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 
@@ -75,9 +80,8 @@ class Delimited(TextSource):
             header.delimiter,
             blank_is_data,
         )
-        lines = list(islice(text.head.splitlines(keepends=True), header.lines))
-        self.body_start, self._header_line = sum(map(len, lines)), lines[-1].strip()
-        self.decoded(Block(text.head[: self.body_start], 1))
+        self.body_start = sum(map(len, text.head.splitlines(keepends=True)[: header.lines]))
+        self.check_encoding(Block(text.head[: self.body_start], 1))
 
     def last_end(self, block: Block) -> int:
         if len(self.columns) == 1:
@@ -104,12 +108,12 @@ class Delimited(TextSource):
             line, _ = next(islice(self._records(block, columns), row, None))
             return f"{self.name}, line {line}"
 
+        self.check_encoding(block)
         places = {name: self.columns.index(name) for name in columns}
-        if self._header_line not in block.text:
-            with suppress(pa.ArrowInvalid):
-                cells = self._parse_quickly(block, places)
-                if not all(map(_has_blank, cells.values())):
-                    return Rows(cells, locate, progress=block.progress)
+        with suppress(pa.ArrowInvalid):
+            cells = self._parse_regular(block, places) or self._parse_with_arrow(block, places)
+            if not self._may_have_other_rows(cells):
+                return Rows(cells, locate, progress=block.progress)
         # Something is unusual, so the block is read record by record.
         records, width = [record for _, record in self._records(block, columns)], len(self.columns)
         malformed = {
@@ -126,7 +130,21 @@ class Delimited(TextSource):
         }
         return Rows(cells, locate, malformed, block.progress)
 
-    def _parse_quickly(self, block: Block, places: dict[str, int]) -> dict[str, pa.Array]:
+    def _parse_regular(self, block: Block, places: dict[str, int]) -> dict[str, pa.Array] | None:
+        """The fast lane: a few columns of a block that has a whole record on every line."""
+        if not block.is_large or len(places) > _FEW_COLUMNS:
+            return None
+        text, wanted = np.frombuffer(block.text, np.uint8), np.full(len(self.columns), -1)
+        wanted[list(places.values())] = range(len(places))
+        starts, stops = np.empty((2, len(places), block.lines), np.int32)
+        if not kernels.records.find_fields(text, ord(self._delimiter), wanted, starts, stops):
+            return None
+        return {
+            name: cutting.coded(text, start, stop, _decoded) or cutting.strings(text, start, stop)
+            for name, start, stop in zip(places, starts, stops, strict=True)
+        }
+
+    def _parse_with_arrow(self, block: Block, places: dict[str, int]) -> dict[str, pa.Array]:
         wanted = [str(place) for place in places.values()]
         table = pa.csv.read_csv(
             pa.BufferReader(block.text),
@@ -141,26 +159,42 @@ class Delimited(TextSource):
                 ignore_empty_lines=len(self.columns) > 1,
             ),
             pa.csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
+                column_types=dict.fromkeys(wanted, pa.string()),
+                include_columns=wanted,
+                check_utf8=False,
             ),
         )
-        return dict(zip(places, table.columns, strict=True))
+        columns = (with_few_strings_coded(each.combine_chunks()) for each in table.columns)
+        return dict(zip(places, columns, strict=True))
+
+    def _may_have_other_rows(self, cells: dict[str, pa.Array]) -> bool:
+        """Whether some rows may be empty, or headers."""
+        columns = sorted(cells.values(), key=lambda each: not pa.types.is_dictionary(each.type))
+        return all(_holds(each, [""]) for each in columns) or (
+            all(_holds(each, self.columns) for each in columns)
+            and any(_holds(each, list(cells)) for each in columns)
+        )
 
     def _records(self, block: Block, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
         """With the line of each. Empty rows are left out, and so is the header where it recurs."""
         keeps_blanks = self._blank_is_data and len(columns) == len(self.columns)
-        reader = csv.reader(io.StringIO(self.decoded(block), newline=""), delimiter=self._delimiter)
-        line = block.line
+        reader = csv.reader(io.StringIO(block.text.decode(), newline=""), delimiter=self._delimiter)
+        line, header = block.line, _spelled(self.columns)
         for record in reader:
             if len(self.columns) == 1:  # Leaving a blank out would put two files out of step.
                 record, keeps_blanks = record or [""], True
             is_data = any(map(str.strip, record)) or (keeps_blanks and len(record) == len(columns))
-            if is_data and [record[0].lstrip("\ufeff"), *record[1:]] != self.columns:
+            if is_data and (spelled := _spelled(record)) != header:
+                if spelled[0] in header and sorted(spelled) == sorted(header):
+                    raise InputError(
+                        f"{self.name}, line {line}: the header recurs with its columns in another "
+                        "order; give the parts as separate files"
+                    )
                 yield line, record
             line = block.line + reader.line_num
 
     def _unclosed(self, block: Block, at: int) -> InputError:
-        line = block.line + Block(block.text[:at], 0).line_breaks
+        line = block.line + line_breaks(block.text[:at])
         return InputError(f"{self.name}, line {line}: a quote opens a field and does not close it")
 
 
@@ -180,23 +214,24 @@ class Lines(TextSource):
         return last if self._blank_is_data else replace(last, text=last.text.rstrip())
 
     def parse(self, block: Block, columns: Sequence[str]) -> Rows:
-        self.decoded(block)
+        self.check_encoding(block)
         values = pa.array(block.text.splitlines(), pa.string())
-        return Rows(
-            {"value": values},
-            lambda row, _: f"{self.name}, line {block.line + row}",
-            {},
-            block.progress,
-        )
+        return Rows({"value": values}, self.by_line(block), {}, block.progress)
 
 
-def _has_blank(column: pa.ChunkedArray) -> bool:
-    """Whether a cell is empty or starts with a space, as in an empty row."""
-    for chunk in column.chunks:
-        _, offsets, text = chunk.buffers()
-        starts = np.frombuffer(offsets, np.int32, len(chunk) + 1)
-        if (starts[1:] == starts[:-1]).any() or (
-            np.frombuffer(text, np.uint8).take(starts[:-1]) <= ord(" ")
-        ).any():
-            return True
-    return False
+def _decoded(fields: list[bytes]) -> list[str]:
+    return [field.decode() for field in fields]
+
+
+def _spelled(cells: Sequence[str]) -> list[str]:
+    return [cell.lstrip("\ufeff").strip().casefold() for cell in cells]
+
+
+def _holds(column: pa.Array, texts: Sequence[str]) -> bool:
+    """Whether a cell may be spelled like one of these."""
+    values = column.dictionary if pa.types.is_dictionary(column.type) else column
+    cells, wanted = (
+        pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_ltrim(each, "\ufeff")))
+        for each in (values, pa.array(texts, pa.string()))
+    )
+    return bool(pc.any(pc.is_in(cells, wanted)).as_py())

@@ -88,7 +88,8 @@ def wanted_for(template: Accumulator, columns: Mapping[str, Names]) -> dict[str,
         raise InputError(f"{unknown[0]}= does not apply to {template._kind}")
     if absent := [role for role in needed if role not in given]:
         raise InputError(f"{template._kind} needs a column named by {absent[0]}=")
-    usual = ["y_true", "y_pred"] if "y_pred" in optional and "y_score" not in given else ["y_true"]
+    predicts = "y_score" in given and template._core._settings["scores"] != "confidence"
+    usual = ["y_true", "y_pred"] if "y_pred" in optional and not predicts else ["y_true"]
     return {role: [] for role in usual} | given
 
 

@@ -131,7 +131,9 @@ def _source(name: str, raw: Any, fits: Fits, encoding: str, kind: str) -> Source
             f"{name}: it is a workbook or archive; save it as CSV, or name it .gz or .zst"
         )
     if codec(encoding) != "utf-8":
-        stream = pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
+        stream = io.BufferedReader(
+            pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
+        )
     text = Text(name, stream, raw if seekable else None)
     if text.head.lstrip()[:1] == b"[" and (
         _suffix(name) == ".json" or text.head.lstrip()[1:].lstrip()[:1] == b"{"

@@ -26,6 +26,7 @@ from streameval.sources.text import (
     Block,
     Text,
     TextSource,
+    line_breaks,
 )
 
 _BLOCKS_A_TURN = 8
@@ -165,7 +166,7 @@ class FollowedFile:
             else:
                 break
             blocks.append(Block(text, line))
-            offset, line = offset + used, line + blocks[-1].line_breaks
+            offset, line = offset + used, line + line_breaks(text)
         reached = log.marked_at(offset, line)
         if not (log.bears(mark) and log.bears(witness)):
             return True  # It was truncated while being read. The next survey finds its copy.

@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON arrays of objects. A nested field is named `a.b`."""
+"""JSON Lines, and JSON arrays of objects."""
 
 from __future__ import annotations
 
@@ -13,32 +13,32 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from streameval.errors import InputError
+from streameval.sources.json_fields import field, names, path_to
+from streameval.sources.json_layout import parse_alike
 from streameval.sources.rows import BATCH_ROWS, Part, Rows, Source
 from streameval.sources.text import PARSER_BYTES, Block, Text, TextSource, undecodable
 
 MAX_ARRAY_BYTES = 1 << 27
 
 _SAMPLE = 1000
+UNFIT = pa.ArrowException, LookupError, ValueError, TypeError, OverflowError, RecursionError
 _NO_OBJECT = "it is not a JSON object"
 
 
 class JsonLines(TextSource):
     def __init__(self, text: Text) -> None:
         super().__init__(text)
-        self.columns = _names(_sample(text.head))
+        self.columns = names(_sample(text.head))
         if not self.columns:
-            self.decoded(Block(text.head[:4], 1))
+            self.check_encoding(Block(text.head[:4], 1))
 
     def parse(self, block: Block, columns: Sequence[str]) -> Rows:
-        with suppress(pa.ArrowException, LookupError, ValueError, TypeError, OverflowError):
-            cells = _parse_quickly(block, columns)
-            rows = Rows(
-                cells, lambda row, _: f"{self.name}, line {block.line + row}", {}, block.progress
-            )
-            if len(rows) == block.line_breaks + (not block.text.endswith(b"\n")):
-                return rows
+        self.check_encoding(block)
+        for parser in (parse_alike, _parse_with_arrow):
+            with suppress(*UNFIT):
+                if cells := parser(block, columns):
+                    return Rows(cells, self.by_line(block), {}, block.progress)
         # Types differ from row to row, or lines are blank or damaged.
-        self.decoded(block)
         lines = [each for each in enumerate(block.text.splitlines(), block.line) if each[1].strip()]
         rows = _rows([_loads(text) for _, text in lines], columns)
         rows.locate, rows.progress = (
@@ -62,7 +62,7 @@ class JsonArray(Source):
             raise undecodable(self.name, error) from None
         except (ValueError, RecursionError) as error:
             raise InputError(f"{self.name}: it is not valid JSON: {error}") from None
-        self.columns = _names(self._records)
+        self.columns = names(self._records)
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
         rows = _rows(self._records, columns)
@@ -70,17 +70,17 @@ class JsonArray(Source):
         return ([rows[start : start + BATCH_ROWS]] for start in range(0, len(rows), BATCH_ROWS))
 
 
-def _parse_quickly(block: Block, columns: Sequence[str]) -> dict[str, pa.Array]:
-    """With the types of the block's first rows, raising if any other row differs."""
+def _parse_with_arrow(block: Block, columns: Sequence[str]) -> dict[str, pa.Array] | None:
+    """With the types of the first rows, raising if another differs. None if a line is blank."""
     sample, example = _sample(block.text, 64), dict[str, Any]()
     paths = {
-        name: next((p for each in sample if (p := _path(each, name))), [name]) for name in columns
+        name: next((p for each in sample if (p := path_to(each, name))), [name]) for name in columns
     }
     for name, (*outer, last) in paths.items():
         node = example
         for step in outer:
             node = node.setdefault(step, {})
-        node[last] = pa.array([_field(each, name) for each in sample]).type
+        node[last] = pa.array([field(each, name) for each in sample]).type
     table = pa.json.read_json(
         pa.BufferReader(block.text),
         pa.json.ReadOptions(use_threads=False, block_size=PARSER_BYTES),
@@ -93,8 +93,8 @@ def _parse_quickly(block: Block, columns: Sequence[str]) -> dict[str, pa.Array]:
         for name, (first, *rest) in paths.items()
     }
     for column in cells.values():
-        column.validate(full=True)
-    return cells
+        column.validate(full=True)  # An escape may spell half a character.
+    return cells if len(table) == block.lines else None
 
 
 def _fields(example: dict[str, Any]) -> list[tuple[str, pa.DataType]]:
@@ -103,7 +103,7 @@ def _fields(example: dict[str, Any]) -> list[tuple[str, pa.DataType]]:
 
 def _rows(records: list[Any], columns: Sequence[str]) -> Rows:
     malformed = {row: _NO_OBJECT for row, each in enumerate(records) if not isinstance(each, dict)}
-    cells = {name: [_field(each, name) for each in records] for name in columns}
+    cells = {name: [field(each, name) for each in records] for name in columns}
     return Rows(cells, lambda row, column: "", malformed)
 
 
@@ -116,29 +116,3 @@ def _loads(line: bytes) -> Any:
 
 def _sample(text: bytes, lines: int = _SAMPLE) -> list[Any]:
     return [_loads(line) for line in islice(text[: 1 << 20].splitlines(), lines)]
-
-
-def _names(records: list[Any], depth: int = 8) -> list[str]:
-    nested: dict[str, list[Any]] = {}
-    for record in records:
-        for name, value in record.items() if isinstance(record, dict) else ():
-            nested.setdefault(name, []).extend([value] if isinstance(value, dict) else [])
-    inner = {name: _names(values, depth - 1) if depth else [] for name, values in nested.items()}
-    return [full for name in inner for full in [f"{name}.{each}" for each in inner[name]] or [name]]
-
-
-def _path(record: Any, name: str) -> list[str]:
-    """The keys that lead to a field, or none. A key may itself hold dots."""
-    if not isinstance(record, dict) or name in record:
-        return [name] if isinstance(record, dict) else []
-    for key, value in record.items():
-        if name.startswith(f"{key}.") and (rest := _path(value, name[len(key) + 1 :])):
-            return [key, *rest]
-    return []
-
-
-def _field(record: Any, name: str) -> Any:
-    path = _path(record, name)
-    for key in path:
-        record = record[key]
-    return record if path else None

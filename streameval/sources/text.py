@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import codecs
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from streameval import kernels
 from streameval.errors import InputError
 from streameval.sources.rows import Part, Rows, Source, lazily
 
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 22
+LARGE_BYTES = 1 << 21
+"""Less text than this is not worth loading a kernel for."""
 MAX_RECORD_BYTES = 1 << 24
+_LINE_BYTES = 1 << 16
 PARSER_BYTES = 1 << 18
 """Arrow parses fastest in pieces that stay in cache. A longer record takes the slow path."""
 
@@ -28,22 +32,32 @@ class Block:
     progress: float = 0
 
     @property
-    def line_breaks(self) -> int:
-        text = np.frombuffer(self.text, np.uint8)
-        return int(np.count_nonzero(text == ord("\n")) or np.count_nonzero(text == ord("\r")))
+    def is_large(self) -> bool:
+        return len(self.text) >= LARGE_BYTES
+
+    @property
+    def lines(self) -> int:
+        return line_breaks(self.text) + (not self.text.endswith((b"\n", b"\r")))
+
+
+def line_breaks(text: bytes) -> int:
+    if len(text) < LARGE_BYTES:
+        return text.count(b"\n") or text.count(b"\r")
+    return kernels.records.count_line_feeds(np.frombuffer(text, np.uint8)) or text.count(b"\r")
 
 
 class Text:
     """A stream of UTF-8 whose head can be looked at first."""
 
-    def __init__(self, name: str, stream: Any, raw: Any = None) -> None:
+    def __init__(self, name: str, stream: BinaryIO, raw: Any = None) -> None:
         """`raw` is the file beneath, whose position measures progress."""
         self.name, self._stream, self._raw = name, stream, raw
         self.head = self.read(HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
 
     def read(self, size: int) -> bytes:
+        """`size` bytes and the rest of their last line, so that few blocks need cutting."""
         try:
-            return bytes(self._stream.read(size))
+            return self._stream.read(size) + self._stream.readline(min(size, _LINE_BYTES))
         except UnicodeError as error:
             raise undecodable(self.name, error) from None
 
@@ -69,12 +83,12 @@ class TextSource(Source):
         return (lazily(self.parse, block, columns) for block in self.blocks())
 
     def blocks(self) -> Iterator[Block]:
-        line = 1 + Block(self.text.head[: self.body_start], 0).line_breaks
+        line = 1 + line_breaks(self.text.head[: self.body_start])
         waiting, done = self.text.head[self.body_start :], 0
         while more := self.text.read(BLOCK_BYTES):
             if end := self.last_end(Block(waiting, line)):
                 block = Block(waiting[:end], line, self.text.position() - done)
-                line, done = line + block.line_breaks, self.text.position()
+                line, done = line + line_breaks(block.text), self.text.position()
                 yield block
             waiting = waiting[end:] + more
             if not end and len(waiting) > MAX_RECORD_BYTES + len(more):
@@ -89,11 +103,16 @@ class TextSource(Source):
         """The last block, checked."""
         return last
 
-    def decoded(self, block: Block) -> str:
+    def by_line(self, block: Block) -> Callable[[int, str], str]:
+        """Locates the rows of a block that has one a line."""
+        return lambda row, _: f"{self.name}, line {block.line + row}"
+
+    def check_encoding(self, block: Block) -> None:
         try:
-            return block.text.decode()
+            if not block.text.isascii():
+                block.text.decode()
         except UnicodeDecodeError as error:
-            line = block.line + Block(block.text[: error.start], 0).line_breaks
+            line = block.line + line_breaks(block.text[: error.start])
             raise undecodable(f"{self.name}, line {line}", error) from None
 
 

@@ -32,8 +32,10 @@ def run(capsys, tmp_path, monkeypatch):
     return command
 
 
-@pytest.fixture(params=[None, 13], ids=["one block", "tiny blocks"])
+@pytest.fixture(params=["one block", "tiny blocks", "read by kernels"])
 def any_blocks(request, monkeypatch):
-    if request.param:
-        monkeypatch.setattr(text, "BLOCK_BYTES", request.param)
+    if request.param == "read by kernels":
+        monkeypatch.setattr(text, "LARGE_BYTES", 0)
+    if request.param == "tiny blocks":
+        monkeypatch.setattr(text, "BLOCK_BYTES", 13)
         monkeypatch.setattr(text, "HEAD_BYTES", 45)

@@ -28,6 +28,7 @@ EXPECTED = se.Multiclass().update(["NA", "007", "1", "é"], ["NA", "None", "1", 
         "Results, final, really\n\n" + CLEAN,
         CLEAN.replace("label,pred", " Label ,PRED"),
         CLEAN.replace("1,1\né", "1.0,True\nlabel,pred\né"),
+        CLEAN.replace("1,1\n", "1,1\n\ufeffLabel, PRED\n"),
         ',label,x,pred,x\n0,NA,"a\n""b"",\nc",NA,\n1,007,5" disc,None,\n2,1,,1,\n3,"é",,1,\n',
         '{"label":"NA","pred":"NA"}\n\n{"pred":"None","label":"007"}\n{"label":1,"pred":1.0}\n{"label":"é","pred":true}',
     ],
@@ -48,6 +49,10 @@ def test_ordinary_files_give_the_clean_result(run, content):
         (
             se.Multiclass(curves=True),
             {"y_true": [0, 1, 1], "y_score": [[1, 0.5], [0.25, 2], [3, 1]]},
+        ),
+        (
+            se.Multiclass(scores="confidence"),
+            {"y_true": ["a", "b", "b"], "y_pred": ["a", "a", "b"], "y_score": [1, 0.5, 0.25]},
         ),
         (se.Binary(), {"y_true": [True, False, True], "y_score": [0, 0.25, 0.75]}),
         (se.Multilabel(), {"y_true": [[], ["a", "b c"], ["d,e"]], "y_pred": [["a"], ["a"], []]}),
@@ -100,6 +105,8 @@ def test_columns_name_their_labels(run):
     ("content", "message"),
     [
         ('label,pred,x\na,a,"1\n2"\n\n,b,3\n', "line 5, column 'label': the label is missing"),
+        ("label,pred\na,a\npred,label\nb,a\n", "line 3: the header recurs with its columns in"),
+        (b"label,pred,x\na,a,\xe9\n", "line 2: the text is not utf-8"),
         ("label,pred\na,a\nb\n", "line 3: it has 1 fields, and the header has 2"),
         ('{"label":"a","pred":"a"}\n{"label":\n', "line 2: it is not a JSON object"),
         (
@@ -285,7 +292,12 @@ MULTILABEL = "--task multilabel"
 @pytest.mark.parametrize(
     ("name", "key", "arguments"),
     [
-        ("imagenet", None, "gluon_senet154.csv --true true_label --pred pred_label"),
+        (
+            "imagenet",
+            None,
+            "gluon_senet154.csv --true true_label --pred pred_label "
+            "--score confidence --scores confidence",
+        ),
         (
             "hpc_cv",
             None,
@@ -311,6 +323,8 @@ def test_real_files_as_they_are(run, dataset, monkeypatch, name, key, arguments)
     expected = expected[key] if key else expected
     monkeypatch.chdir(folder)
     metrics = run("score --format json", arguments).json["metrics"]
+    if name == "imagenet":
+        assert metrics["ece"] == close(expected["numpy_ece_15_bins"])
     shared = metrics.keys() & expected.keys()
     assert len(shared) >= 6
     assert {n: metrics[n] for n in shared} == close({n: expected[n] for n in shared})

@@ -40,6 +40,20 @@ def test_the_dense_lane_agrees_with_counting_by_chunks(classes, ignore):
         assert se.Multiclass(labels, ignore=ignore).update(true, predicted) == chunked
 
 
+@pytest.mark.parametrize("ignore", [None, "b"])
+def test_dictionary_codes_are_counted_as_their_values(ignore):
+    true, predicted = np.random.default_rng(0).integers(0, 4, (2, 9000))
+    columns = [
+        pa.DictionaryArray.from_arrays(true, ["c", "b", "a", "c", None]),
+        pa.DictionaryArray.from_arrays(predicted, ["b", "d", "a", "c", "unused"]),
+    ]
+    acc = se.Multiclass(ignore=ignore)
+    assert acc.copy().update(*columns) == acc.update(*(each.to_pylist() for each in columns))
+    predicted[true == 0] = 4
+    with pytest.raises(se.InputError, match=f"row {(true == 0).argmax()}: 'unused' is not one"):
+        se.Multiclass(list("abcd")).update(*columns)
+
+
 @pytest.mark.parametrize("classes", [9, 300])
 @pytest.mark.parametrize("ignore", [None, 3, -100])
 def test_many_small_batches_lose_nothing(classes, ignore):
@@ -70,6 +84,7 @@ def test_threads_follow_the_environment_until_set(monkeypatch):
 def test_the_kernels_stay_in_bounds():
     chosen = [
         "tests/kernels/test_kernels.py",
+        "tests/sources/test_lanes.py",
         "tests/inputs/test_bad_input.py",
         "tests/accumulators/test_laws.py",
     ]

@@ -304,3 +304,16 @@ def test_score_metrics_need_every_score():
 def test_what_was_not_tracked_is_named(ask, message):
     with pytest.raises(se.InputError, match=message):
         ask()
+
+
+def test_confidence_gives_the_calibration_of_the_whole_matrix():
+    rng = np.random.default_rng(0)
+    true, shares = rng.integers(0, 4, 500), rng.dirichlet(np.ones(4), 500)
+    whole = se.Multiclass(scores="probability", calibration=True).update(true, y_score=shares)
+    acc = se.Multiclass(scores="confidence")
+    acc.update(true, shares.argmax(axis=1), y_score=shares.max(axis=1))
+    assert acc.compute() == close(whole.compute(*(whole.compute().keys() - {"log_loss", "brier"})))
+    with pytest.raises(se.InputError, match="log_loss was not tracked"):
+        acc.log_loss()
+    with pytest.raises(se.InputError, match="needs the predicted labels"):
+        acc.update(true, y_score=shares.max(axis=1))
