@@ -118,9 +118,7 @@ class FastLanes(ScoreClassifier):
             return None
         if not set(chunk.batch.columns) <= {*blocks, "mask"}:
             return None
-        shape = len(true.values), len(predicted.values)
-        matrix = pairs.count_dense(true.codes, predicted.codes.__getitem__, max(shape), None, 1)
-        if matrix is None or matrix[: shape[0], : shape[1]].sum() != len(true):
+        if (matrix := pairs.count_codes(true, predicted)) is None:
             return None
         with suppress(RowError):
             return self._count_matrix(matrix, (true.values, predicted.values), known)
@@ -136,7 +134,7 @@ class FastLanes(ScoreClassifier):
     def _count_matrix(
         self, matrix: Array, labels: tuple[Any, Any], known: Vocabulary, scored: bool = False
     ) -> Counts:
-        """The counts in a square matrix. `labels` name its rows and its columns."""
+        """The counts in a dense matrix. `labels` name its rows and its columns."""
         filled = matrix != 0
         used = [np.flatnonzero(filled.any(axis=axis)) for axis in (1, 0)]
         if not len(used[0]):
@@ -144,7 +142,7 @@ class FastLanes(ScoreClassifier):
         found, ids = self._encode(
             {"y_true": Coded(used[0], labels[0]), "y_pred": Coded(used[1], labels[1])}, known
         )
-        true_ids, predicted_ids = np.zeros((2, len(matrix)), np.int64)
+        true_ids, predicted_ids = (np.zeros(size, np.int64) for size in matrix.shape)
         true_ids[used[0]], predicted_ids[used[1]] = ids
         cells = np.count_nonzero(filled)
         table = Table(np.empty((cells, 2), np.int64), np.empty((cells, 1), matrix.dtype))

@@ -1,4 +1,4 @@
-"""The fast lane for large batches of plain class ids: one pass into a dense matrix."""
+"""The fast lane for large batches of class ids or dictionary codes: one pass into a matrix."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streameval import kernels
-from streameval.inputs.blocks import Array
+from streameval.inputs.blocks import Array, Coded
 from streameval.kernels.threads import over_spans
 
 MIN_ROWS = 1 << 12
@@ -54,4 +54,19 @@ def count_dense(
         if counted is None:
             return None
         kernels.pairs.add_to_matrix(*counted, bits, matrix)
+    return matrix
+
+
+def count_codes(true: Coded, predicted: Coded) -> Array | None:
+    """The matrix of two columns' codes. None if that does not pay, or a code is out of range."""
+    height, width = len(true.values), len(predicted.values)
+    if len(true) < max(MIN_ROWS, height * width):
+        return None
+    runs = true.runs, predicted.runs
+    if [len(codes) for codes, _ in runs[0]] != [len(codes) for codes, _ in runs[1]]:
+        return None
+    matrix = np.zeros((height, width), np.int64)
+    for (down, true_ids), (across, predicted_ids) in zip(*runs, strict=True):
+        if not kernels.pairs.count_codes(down, across, true_ids, predicted_ids, matrix):
+            return None
     return matrix

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from streameval import kernels
-from streameval.inputs.blocks import Array, Block, Coded, Ragged, offsets_of
+from streameval.inputs.blocks import Array, Block, Coded, CodedRuns, Ragged, offsets_of
 from streameval.inputs.libraries import from_numpy
 
 FEW_STRINGS = 1 << 12
@@ -19,6 +21,8 @@ _STRINGS = ("string", "large_string")
 def from_arrow(array: Any) -> Block:
     arrow = sys.modules["pyarrow"]
     if isinstance(array, arrow.ChunkedArray):
+        if array.num_chunks > 1 and (runs := _runs(array.chunks)):
+            return runs
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
     if arrow.types.is_dictionary(kind):
@@ -57,3 +61,18 @@ def with_few_strings_coded(array: Any) -> Any:
         return array
     codes, firsts = found
     return sys.modules["pyarrow"].DictionaryArray.from_arrays(codes, array.take(firsts), safe=False)
+
+
+def _runs(chunks: list[Any]) -> CodedRuns | None:
+    """Of chunks that each have a small dictionary of text."""
+    if getattr(chunks[0], "dictionary", None) is None or chunks[0].dictionary.type not in _STRINGS:
+        return None
+    if any(chunk.null_count or len(chunk) < 64 * len(chunk.dictionary) for chunk in chunks):
+        return None
+    seen: dict[str, int] = defaultdict(count().__next__)
+    tables = ([seen[value] for value in chunk.dictionary.to_pylist()] for chunk in chunks)
+    runs = [
+        (chunk.indices.to_numpy(), np.array(table, np.int32))
+        for chunk, table in zip(chunks, tables, strict=True)
+    ]
+    return CodedRuns(runs, list(seen))

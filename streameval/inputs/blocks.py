@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, pairwise
 from numbers import Number
 from typing import Any, TypeAlias, TypeGuard
@@ -11,20 +13,53 @@ from typing import Any, TypeAlias, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
+from streameval import kernels
 from streameval.errors import InputError, RowError, brief
 
 Array: TypeAlias = NDArray[Any]
 
 
-@dataclass(frozen=True)
 class Coded:
     """Row i holds `values[codes[i]]`. Values may repeat or go unused."""
 
-    codes: Array
-    values: Sequence[Any] | Array
+    def __init__(self, codes: Array, values: Sequence[Any] | Array) -> None:
+        self.codes, self.values = codes, values
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    @property
+    def runs(self) -> list[tuple[Array, Array]]:
+        """Each run of rows that has a dictionary of its own: its codes, and what each is here."""
+        return [(self.codes, np.arange(len(self.values)))]
+
+    def mapped(self, convert: Callable[[Any], Any]) -> Coded:
+        twin = copy(self)
+        twin.values = list(map(convert, self.values))
+        return twin
+
+
+class CodedRuns(Coded):
+    """As a column spanning Parquet's row groups is. Common codes are made only if asked for."""
+
+    def __init__(self, runs: list[tuple[Array, Array]], values: list[Any]) -> None:
+        self._runs, self.values = runs, values
+
+    def __len__(self) -> int:
+        return sum(len(codes) for codes, _ in self._runs)
+
+    @property
+    def runs(self) -> list[tuple[Array, Array]]:
+        return self._runs
+
+    @cached_property
+    def codes(self) -> Array:  # type: ignore[override]
+        codes, start = np.empty(len(self), np.int32), 0
+        for own, table in self._runs:
+            # A code outside its own dictionary becomes one outside them all, to be refused later.
+            kernels.codes.translate(own, np.append(table, -1), codes[start:])
+            start += len(own)
+        return codes
 
 
 @dataclass(frozen=True)

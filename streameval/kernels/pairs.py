@@ -11,6 +11,8 @@ import numpy as np
 from streameval.kernels import simd
 from streameval.kernels.jit import In, Kernel, Out
 
+_STEP = 256
+
 
 @Kernel
 def count(true: In, predicted: In, bits: int, ignore: int, cells: Out, wraps: Out) -> bool:
@@ -43,6 +45,28 @@ def count(true: In, predicted: In, bits: int, ignore: int, cells: Out, wraps: Ou
     for row in range(rows // 8 * 8, rows):
         fits &= add(row)
     return fits
+
+
+@Kernel
+def count_codes(true: In, predicted: In, true_ids: In, predicted_ids: In, matrix: Out) -> bool:
+    """Add pairs of dictionary codes to a plain matrix, at their ids. False if a code has none."""
+    height, width = np.uint32(len(true_ids)), np.uint32(len(predicted_ids))
+    counts, cells = np.zeros(height * width, np.uint32), np.empty(_STEP, np.uint32)
+    for first in range(0, len(true), _STEP):
+        # Finding the cells is a loop apart, which vectorises.
+        down, across, fits = true[first : first + _STEP], predicted[first : first + _STEP], True
+        for row in range(len(down)):
+            i, j = down[row], across[row]
+            fits &= (i >= 0) & (i < height) & (j >= 0) & (j < width)
+            cells[row] = np.uint32(i) * width + np.uint32(j)
+        if not fits:
+            return False
+        for row in range(len(down)):
+            counts[cells[row]] += 1
+    for i in range(len(true_ids)):
+        for j in range(len(predicted_ids)):
+            matrix[true_ids[i], predicted_ids[j]] += counts[i * width + j]
+    return True
 
 
 @Kernel

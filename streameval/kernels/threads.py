@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -14,6 +15,9 @@ T = TypeVar("T")
 
 CELLS_PER_THREAD = 1 << 19
 """Starting a thread costs about as much as counting this many cells."""
+
+WORKER = "streameval-worker"
+"""How the names of our threads start."""
 
 _chosen: int | None = None
 
@@ -38,11 +42,13 @@ def get_num_threads() -> int:
 def over_spans(task: Callable[[int, int], T], rows: int, cells: int) -> list[T]:
     """Run `task(start, stop)` over spans that cover `rows`. The earliest span's error wins."""
     worthwhile = min(rows, cells // CELLS_PER_THREAD)
-    threads = min(worthwhile, get_num_threads()) if worthwhile > 1 else 1
+    # One of our own workers already has its share of the cores.
+    alone = worthwhile < 2 or threading.current_thread().name.startswith(WORKER)
+    threads = 1 if alone else min(worthwhile, get_num_threads())
     if threads == 1:
         return [task(0, rows)]
     first, *rest = pairwise(rows * part // threads for part in range(threads + 1))
     # The pool ends with the call, so a forked child never inherits one.
-    with ThreadPoolExecutor(len(rest), thread_name_prefix="streameval") as pool:
+    with ThreadPoolExecutor(len(rest), WORKER) as pool:
         others = [pool.submit(task, *span) for span in rest]
         return [task(*first), *(other.result() for other in others)]

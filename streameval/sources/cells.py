@@ -111,7 +111,7 @@ def _block(cells: Cells) -> Block:
 
 def _mapped(block: Block, convert: Callable[[Any], Any]) -> Block:
     if isinstance(block, Coded):
-        return Coded(block.codes, list(map(convert, block.values)))
+        return block.mapped(convert)
     return (
         block
         if isinstance(block, np.ndarray) and block.dtype != object

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
-from streameval.kernels.threads import get_num_threads
+from streameval.kernels.threads import WORKER, get_num_threads
 from streameval.sources import files, roles
 from streameval.sources.columnar import Npy
 from streameval.sources.roles import Roles
@@ -139,7 +139,7 @@ def columns_of(found: Roles) -> list[str]:
 def in_parallel(name: str, parts: Iterator[P], count: Callable[[P], None]) -> None:
     """Few parts wait at a time, so memory is flat. The earliest part's error wins."""
     threads = min(get_num_threads(), 4)
-    with files.naming_errors(name), ThreadPoolExecutor(threads, "streameval") as pool:
+    with files.naming_errors(name), ThreadPoolExecutor(threads, WORKER) as pool:
         running = deque[Future[None]]()
         for part in parts:
             running.append(pool.submit(count, part))

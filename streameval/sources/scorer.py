@@ -56,7 +56,7 @@ class Scorer:
         return as_numbers_if_possible(self._counts)
 
     def add(self, rows: Rows, roles: Roles) -> None:
-        keep = np.ones(len(rows), bool)
+        bad = np.array(list(rows.malformed), np.int64)
         if rows.malformed:
             first = min(rows.malformed)
             self._skip(
@@ -64,8 +64,7 @@ class Scorer:
                 len(rows.malformed),
                 lambda: f"{rows.locate(first, '')}: {rows.malformed[first]}",
             )
-            keep[list(rows.malformed)] = False
-        if not keep.any():
+        if len(bad) == len(rows):
             return
         labels = self._counts._core._blank.labels
         cells = {}
@@ -79,13 +78,14 @@ class Scorer:
         arguments = self._cells.arguments(cells)
         if self._counts._core._kind == "Multilabel" and self._reading.ids:
             arguments["ids"] = True
-        while keep.any():
+        while len(bad) < len(rows):
+            keep = np.bincount(bad, minlength=len(rows)) == 0 if len(bad) else None
             try:
-                self._counts.update(**arguments, mask=None if keep.all() else keep)
+                self._counts.update(**arguments, mask=keep)
                 return
             except RowError as error:
                 self._drop(error, rows, _columns_for(error.argument, roles))
-                keep[error.rows] = False
+                bad = np.union1d(bad, error.rows)
             except InputError as error:
                 raise InputError(f"{rows.locate(0, '').rpartition(',')[0]}: {error}") from None
 

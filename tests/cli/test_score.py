@@ -105,8 +105,6 @@ def test_columns_name_their_labels(run):
     ("content", "message"),
     [
         ('label,pred,x\na,a,"1\n2"\n\n,b,3\n', "line 5, column 'label': the label is missing"),
-        ("label,pred\na,a\npred,label\nb,a\n", "line 3: the header recurs with its columns in"),
-        (b"label,pred,x\na,a,\xe9\n", "line 2: the text is not utf-8"),
         ("label,pred\na,a\nb\n", "line 3: it has 1 fields, and the header has 2"),
         ('{"label":"a","pred":"a"}\n{"label":\n', "line 2: it is not a JSON object"),
         (
@@ -138,6 +136,8 @@ def test_a_bad_row_stops_the_run_or_is_counted(run, content, message):
         ("", CLEAN.encode("utf-16"), "--encoding"),
         ("", 'label,pred,x\na,a,"open\nb,b,c\n', "line 2: a quote opens"),
         ("", 'label,pred,x\na,a,"open\nb,b,"more\n', "line 2: a quote opens"),
+        ("", "label,pred\na,a\npred,label\nb,a\n", "line 3: the header recurs with its columns in"),
+        ("", b"label,pred,x\na,a,\xe9\n", "line 2: the text is not utf-8"),
         ("", "", "it is empty"),
         ("", b"PAR1 but no more", "a.csv: "),
         ("./a.csv", CLEAN, "named twice"),

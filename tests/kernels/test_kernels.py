@@ -49,6 +49,13 @@ def test_dictionary_codes_are_counted_as_their_values(ignore):
     ]
     acc = se.Multiclass(ignore=ignore)
     assert acc.copy().update(*columns) == acc.update(*(each.to_pylist() for each in columns))
+    texts = [each.dictionary_decode() for each in columns]
+    for cuts in ([4000, 4000], [4000, 5000]):
+        runs = (
+            pa.chunked_array([text[:cut].dictionary_encode(), text[cut:].dictionary_encode()])
+            for text, cut in zip(texts, cuts, strict=True)
+        )
+        assert acc.empty_like().update(*runs) == acc
     predicted[true == 0] = 4
     with pytest.raises(se.InputError, match=f"row {(true == 0).argmax()}: 'unused' is not one"):
         se.Multiclass(list("abcd")).update(*columns)
