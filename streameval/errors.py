@@ -65,6 +65,17 @@ class RowError(InputError):
         return f"{self.argument}, {self.noun} {row}: {self.problem}"
 
 
+class MissingError(RowError):
+    """The first of the rows has no value at all."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}; leave the row out with mask="
+
+
+class NoValueError(ValueError):
+    """What converting one missing value raises. Whoever knows its row makes it a MissingError."""
+
+
 class UnskippableError(RowError):
     """Which rows are to blame depends on their order, so leaving them out would be arbitrary."""
 

@@ -232,16 +232,7 @@ class Accumulator(ABC):
             self._state = State(tidied([*state.parts, *parts], self._sum), seen, state.inbox)
 
     def _parts(self) -> tuple[Counts, ...]:
-        with self._lock:
-            parts, seen, inbox = self._state
-            if inbox is not None:
-                parts = tidied([*parts, *self._emptied(inbox, seen)], self._sum)
-                self._state = State(parts, seen)
-            return parts
-
-    def _emptied(self, waiting: Inbox, seen: Vocabulary) -> list[Counts]:
-        """The counts of an inbox's rows, for the kinds that open one."""
-        raise NotImplementedError
+        return self._state.parts
 
     def _counts(self) -> Counts:
         """Everything counted so far, as one value that later updates leave alone."""

@@ -11,7 +11,7 @@ from streameval.accumulators import settings
 from streameval.accumulators.scoring import Thresholded
 from streameval.accumulators.single_label import SingleLabel, read_matrix
 from streameval.counts.counts import Counts
-from streameval.counts.inbox import Second
+from streameval.counts.inbox import Guess
 from streameval.counts.pieces import BINARY_PAIRS, ROWS, Piece
 from streameval.counts.table import Table
 from streameval.errors import InputError, RowError, UnskippableError, brief
@@ -171,7 +171,7 @@ class Binary(SingleLabel, Thresholded, kind="Binary"):
         cells = Table(np.argwhere(np.ones((2, 2))), matrices.reshape(4, 1)).nonzero()
         return {BINARY_PAIRS: cells if len(cells) else counts[BINARY_PAIRS]}
 
-    def _inbox_limits(self, holds: Second, seen: Vocabulary) -> Array | None:
+    def _inbox_limits(self, holds: Guess, seen: Vocabulary) -> Array | None:
         limits = self._label_limits(seen)
         if holds == "label":
             return limits if int(limits[1]) - int(limits[0]) < 2 else None

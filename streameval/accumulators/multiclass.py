@@ -11,7 +11,7 @@ from streameval.accumulators import settings
 from streameval.accumulators.single_label import SingleLabel, read_matrix
 from streameval.counts import pairs
 from streameval.counts.counts import Counts
-from streameval.counts.inbox import MAX_BATCH_ROWS, Second
+from streameval.counts.inbox import MAX_BATCH_ROWS, Guess
 from streameval.counts.pieces import PAIRS, ROWS
 from streameval.errors import InputError, RowError
 from streameval.inputs.batch import Batch, Chunk
@@ -116,19 +116,20 @@ class Multiclass(SingleLabel, kind="Multiclass"):
             if "y_pred" in chunk:
                 scores.check()
             else:
-                ids.append(self._as_predictions(scores.top(), labels))
+                top, hidden = scores.top(), self._hidden_id(labels)
+                ids.append(top if hidden is None else np.where(top == hidden, MISS, top))
         elif "y_score" in chunk:
             hits, scores = (ids[0] == ids[1]).view(np.uint8), chunk.scores(self._scale)
             tables = self._tracking.count_cells(hits, scores, chunk.by, chunk.weights)
         tables[PAIRS] = self._pair_table(chunk.by, labels, ids, chunk.weights)
         return Counts.of_chunk(chunk, labels, tables)
 
-    def _as_predictions(self, columns: Array, labels: Vocabulary) -> Array:
-        if self._ignore is None:
-            return columns
-        return np.where(columns == labels.find([self._ignore])[0], MISS, columns)
+    def _hidden_id(self, labels: Vocabulary) -> int | None:
+        """An ignored label may have a score column, and so an id, but it is no label of ours."""
+        found = np.flatnonzero(equal_to(labels.values, self._ignore))
+        return int(found[0]) if len(found) else None
 
-    def _inbox_limits(self, holds: Second, seen: Vocabulary) -> Array | None:
+    def _inbox_limits(self, holds: Guess, seen: Vocabulary) -> Array | None:
         return self._label_limits(seen) if seen.is_range or not seen.fixed else None
 
     def _post_scores(self, y_true: Any, y_score: Any) -> bool:
@@ -166,21 +167,19 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         return self._count_square(matrix, np.arange(len(matrix)), labels, scored=True)
 
     def _fault(self, counts: Counts) -> str:
-        if self._ignore is not None:
-            hidden = counts.labels.find([self._ignore])[0]
-            if (counts[PAIRS].keys[:, -2:] == hidden).any():
-                return "it counts the ignored label"
+        hidden = self._hidden_id(counts.labels)
+        if hidden is not None and (counts[PAIRS].keys[:, -2:] == hidden).any():
+            return "it counts the ignored label"
         return super()._fault(counts)
 
     def _shown_ids(self, ids: Array, labels: Vocabulary) -> Array:
-        hidden = np.flatnonzero(equal_to(labels.values, self._ignore))
-        return ids - (ids > hidden[0]) if len(hidden) else ids
+        hidden = self._hidden_id(labels)
+        return ids if hidden is None else ids - (ids > hidden)
 
     def _evidence_of(self, counts: Counts) -> Evidence:
         labels, cells = counts.labels, counts[PAIRS]
         keys, columns = self._shown_ids(cells.keys, labels), np.arange(len(labels))
-        # An ignored label may have a score column, and so an id, but it is no label of ours.
-        for hidden in np.flatnonzero(equal_to(labels.values, self._ignore)):
+        if (hidden := self._hidden_id(labels)) is not None:
             labels = Vocabulary(np.delete(labels.values, hidden), labels.fixed)
             columns = np.delete(columns, hidden)
         confusion = Confusion(keys, cells.values[:, 0], len(labels))

@@ -125,11 +125,10 @@ class Multilabel(Thresholded, kind="Multilabel"):
         y_pred: Any = None,
         *,
         y_score: Any = None,
-        sample_weight: Any = None,
-        mask: Any = None,
         ids: bool = False,
         flatten: bool = False,
         class_axis: int = -1,
+        **per_row: Any,
     ) -> Batch:
         if y_pred is None and y_score is None:
             raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
@@ -143,7 +142,7 @@ class Multilabel(Thresholded, kind="Multilabel"):
         batch.chunk_scale = 1 / 8 if self._tracking.needs_every_score else 1
         for given in columns:
             batch.add(given, wide=True)
-        batch.add_per_row(sample_weight=sample_weight, mask=mask)
+        batch.add_per_row(**per_row)
         return batch
 
     def _count(self, chunk: Chunk, known: Vocabulary) -> Counts | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval.accumulators import settings
 from streameval.accumulators.classifier import normalized
-from streameval.accumulators.lanes import FastLanes
+from streameval.accumulators.shortcuts import Shortcuts
 from streameval.counts.counts import Counts
 from streameval.counts.table import Table
 from streameval.errors import InputError
@@ -23,7 +23,7 @@ from streameval.inputs.vocabulary import Label, Vocabulary
 MAX_MATRIX_LABELS = 5_000
 
 
-class SingleLabel(FastLanes):
+class SingleLabel(Shortcuts):
     @abstractmethod
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
         """Check the shape of `y_score`, and add it to the batch."""
@@ -108,19 +108,18 @@ class SingleLabel(FastLanes):
         y_pred: Any = None,
         *,
         y_score: Any = None,
-        sample_weight: Any = None,
-        mask: Any = None,
         flatten: bool = False,
         class_axis: int = -1,
+        **per_row: Any,
     ) -> Batch:
         if y_pred is None and y_score is None:
             raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
         batch = read_labels(y_true, flatten, y_pred=y_pred)
         if y_score is not None and batch.rows + (scores := column("y_score", y_score)).cells:
             self._add_scores(batch, scores, class_axis)
-        elif sample_weight is None:  # Labels alone need little room.
+        elif per_row.get("sample_weight") is None:  # Labels alone need little room.
             batch.chunk_scale = 4
-        batch.add_per_row(sample_weight=sample_weight, mask=mask)
+        batch.add_per_row(**per_row)
         return batch
 
     def _count(self, chunk: Chunk, known: Vocabulary) -> Counts | None:

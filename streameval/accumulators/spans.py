@@ -85,8 +85,8 @@ class Spans(Classifier, kind="Spans"):
         y_pred: Any = None,
         *,
         y_score: Any = None,
-        sample_weight: Any = None,
         mask: Any = None,
+        **per_row: Any,
     ) -> Batch:
         if (y_pred is None) == (y_score is None):
             raise InputError("update needs one of predicted tags in y_pred, and logits in y_score=")
@@ -104,7 +104,7 @@ class Spans(Classifier, kind="Spans"):
             1,
         ):
             batch.columns["token_mask"], mask = tokens, None
-        batch.add_per_row(sample_weight=sample_weight, mask=mask)
+        batch.add_per_row(mask=mask, **per_row)
         return batch
 
     def _count(self, chunk: Chunk, known: Vocabulary) -> Counts:

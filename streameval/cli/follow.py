@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> int:
     from streameval.sources.files import codec
 
     job = options.job_of(arguments, options.template_of(arguments))
-    output.gates_of(arguments, job.template)
+    output.check(arguments, job.template)
     for name in ("checkpoint_every", "interval"):
         settings.number(name, getattr(arguments, name), 0, 1e9)
     if "\n".encode(codec(job.reading.encoding)) != b"\n":

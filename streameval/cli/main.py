@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 import traceback
@@ -36,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not (all(map(find_spec, ("pyarrow", "rich", "prometheus_client")))):
         say("error", "the command needs its extra: pip install 'streameval[cli]'")
         return BAD_INPUT
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may not have every label's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say("warning", str(message))
@@ -43,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
-    except (StreamevalError, OSError, UnicodeEncodeError) as error:
+    except (StreamevalError, OSError) as error:
         say("error", str(error))
         return BAD_INPUT
     except KeyboardInterrupt:

@@ -81,28 +81,21 @@ def measure(counts: Accumulator, name: str) -> float:
     return counts._measures([name])[name]
 
 
-def gates_of(arguments: Namespace, template: Accumulator) -> list[Gate]:
-    """Checked against the empty template, so that a mistyped name costs no reading."""
-    gates = [Gate.parse(text) for text in arguments.require]
-    for name in [
-        *arguments.metric,
-        *filter(None, [arguments.sort]),
-        *(gate.name for gate in gates),
-    ]:
+def check(arguments: Namespace, template: Accumulator) -> None:
+    """Against an empty accumulator, so that a mistyped name costs no reading."""
+    gated = [Gate.parse(text).name for text in arguments.require]
+    for name in [*arguments.metric, *filter(None, [arguments.sort]), *gated]:
         measure(template, name)
     _listing(arguments, template)
     if arguments.html and not (find_spec("matplotlib") and find_spec("jinja2")):
         raise InputError("--html needs its extra: pip install 'streameval[plot]'")
-    return gates
 
 
 def show(arguments: Namespace, counts: Accumulator, skipped: Mapping[str, int]) -> int:
     """Print the report, and check the gates. Returns the exit status."""
     for caution in cautions(counts, skipped):
         say("warning", caution)
-    measured = {
-        gate: measure(counts, gate.name) for gate in gates_of(arguments, counts.empty_like())
-    }
+    measured = {gate: measure(counts, gate.name) for gate in map(Gate.parse, arguments.require)}
     report = counts.report(intervals=arguments.intervals, **_listing(arguments, counts))
     more = {name: measure(counts, name) for name in arguments.metric}
     report = replace(report, skipped=sum(skipped.values()), metrics=report.metrics | more)

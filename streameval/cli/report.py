@@ -30,4 +30,5 @@ def run(arguments: Namespace) -> int:
         if not isinstance(counts, Windowed):
             raise InputError("every= needs a state whose outer wrapper is Windowed")
         counts = counts._coarsened(scalar(arguments.every))
+    output.check(arguments, counts.empty_like())
     return output.show(arguments, counts, skipped)

@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> int:
 def run_job(arguments: Namespace, job: Job) -> int:
     from streameval.sources.files import expand
 
-    output.gates_of(arguments, job.template)
+    output.check(arguments, job.template)
     paths = expand(arguments.files)
     for target in (arguments.save, arguments.html):
         states.check_target(target, [*paths, job.truth])

@@ -1,4 +1,4 @@
-"""The fast lane for small batches, where Python's overhead would outweigh the counting."""
+"""The shortcut for small batches, where Python's overhead would outweigh the counting."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ MAX_BATCH_ROWS = 1 << 12
 MAX_ENTRIES = 120_000
 MAX_MATRIX_SIZE = 128
 
-Second: TypeAlias = Literal["label", "top column", "score"]
+Guess: TypeAlias = Literal["label", "top column", "score"]
 """What comes with each true label."""
 
 
-def takes(holds: Second, array: Array) -> bool:
+def takes(holds: Guess, array: Array) -> bool:
     """Whether an inbox's kernels can read `array`."""
     kind = is_plain(array) or (holds == "score" and array.dtype in ("?", "f4", "f8"))
     return kind and array.ndim == 1 and len(array) <= MAX_BATCH_ROWS and array.flags.c_contiguous
@@ -44,7 +44,7 @@ class Inbox:
     )
 
     def __init__(
-        self, holds: Second, true: Array, second: Array, limits: Array, old: Inbox | None
+        self, holds: Guess, true: Array, second: Array, limits: Array, old: Inbox | None
     ) -> None:
         """It takes over the memory of an `old` inbox, whose rows have joined the tables."""
         self.holds, self.limits, self.filled = holds, limits, 0
@@ -61,7 +61,7 @@ class Inbox:
             self.buffer = np.empty(shape, limits.dtype)
         self.post: Callable[..., int] = kernel.compiled_for(true, second, self.buffer, 0, limits)
 
-    def add(self, holds: Second, true: Array, second: Array) -> bool:
+    def add(self, holds: Guess, true: Array, second: Array) -> bool:
         if holds != self.holds or true.dtype != self.true_type or second.dtype != self.second_type:
             return False
         try:

@@ -1,4 +1,4 @@
-"""The fast lane for large batches of class ids or dictionary codes: one pass into a matrix."""
+"""The shortcut for large batches of class ids or dictionary codes: one pass into a matrix."""
 
 from __future__ import annotations
 

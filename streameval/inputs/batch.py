@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
@@ -77,8 +76,8 @@ class Batch:
             fitted.check_order(other.headers, f"{other.name} has")
         self.columns[given.name] = fitted
 
-    def add_per_row(self, **arguments: Any) -> None:
-        for name, value in arguments.items():
+    def add_per_row(self, sample_weight: Any = None, mask: Any = None) -> None:
+        for name, value in (("sample_weight", sample_weight), ("mask", mask)):
             if value is not None:
                 self.add(column(name, value), stretch=True)
 
@@ -95,6 +94,9 @@ class Chunk:
     def __init__(self, batch: Batch, start: int, stop: int) -> None:
         self.batch, self.start, self.stop = batch, start, stop
         self.kept: Array | None = None
+        # Not cached_property, whose lock in Python 3.11 would make threads take turns.
+        self._weights: Array | None = None
+        self._keys: list[tuple[Vocabulary, Array]] = []
 
     def __len__(self) -> int:
         return self.stop - self.start if self.kept is None else len(self.kept)
@@ -148,28 +150,34 @@ class Chunk:
             return DeviceScores(tensor, scale, self.kept)
         return Scores(as_matrix("y_score", self.read("y_score"), given.shape[-1]), scale)
 
-    @cached_property
+    @property
     def weights(self) -> Array | None:
         """Read this after dropping rows."""
-        if "sample_weight" not in self:
-            return None
+        if self._weights is None and "sample_weight" in self:
+            self._weights = self._read_weights()
+        return self._weights
+
+    def _read_weights(self) -> Array:
         weights = self.numbers("sample_weight") + np.zeros(1)  # As float64, with no -0.0.
         wrong = ~((weights >= 0) & (weights < 1e100))
         refuse("sample_weight", weights, wrong, "is not a weight: they run from 0 up to 1e100")
         return weights
 
-    @cached_property
+    @property
     def keys(self) -> list[tuple[Vocabulary, Array]]:
         """The wrappers' keys, and each row's id among them. Read this after dropping rows."""
-        return [read(self) for read in self.batch.key_readers]
+        self._keys = self._keys or [read(self) for read in self.batch.key_readers]
+        return self._keys
 
     @property
     def by(self) -> list[Axis]:
         return [Axis(ids, range(len(keys))) for keys, ids in self.keys]
 
 
-def refuse(name: str, values: Array, wrong: Array, problem: str) -> None:
+def refuse(
+    name: str, values: Array, wrong: Array, problem: str, error: type[RowError] = RowError
+) -> None:
     """Raise for the rows in which any value is `wrong`."""
     if wrong.any():
         rows = np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1))
-        raise RowError(name, rows, f"{brief(values[wrong][0])} {problem}")
+        raise error(name, rows, f"{brief(values[wrong][0])} {problem}")

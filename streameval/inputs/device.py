@@ -22,7 +22,7 @@ class DeviceScores(Scores):
 
     def __init__(self, tensor: Any, scale: Scale, kept: Array | None = None) -> None:
         """Dropping rows from a large matrix would copy it, so `kept` is applied to results."""
-        self._tensor, self.scale, self._checked = tensor, scale, False
+        self._tensor, self.scale, self._checked, self._top = tensor, scale, False, None
         self._kept = slice(None) if kept is None else kept
 
     @cached_property
@@ -43,7 +43,7 @@ class DeviceScores(Scores):
         tensor = self._tensor[self._kept].masked_fill(self._sent(~counted), 0)
         return DeviceScores(tensor, self.scale)
 
-    def top(self) -> Array:
+    def _find_top(self) -> Array:
         greatest, columns = self._tensor.max(dim=1)
         top = self._fetched(columns.masked_fill_(greatest.isnan(), -1))
         if self.scale == "probability" or (top < 0).any():

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from streameval import kernels
-from streameval.errors import InputError, RowError, brief
+from streameval.errors import InputError, MissingError, NoValueError, RowError, brief
 from streameval.inputs.blocks import Array, Block, Coded, as_list, is_numeric, python_scalar
 from streameval.inputs.vocabulary import ABSENT, Vocabulary, label_of, mixed_kinds, packed
 
@@ -60,7 +60,9 @@ class Distinct:
             return replace(self, values=packed([convert(value) for value in values]))
         except ValueError:
             wrong = np.array([bool(_objection(convert, value)) for value in values])
-            self.refuse(wrong, lambda value: _objection(convert, value))
+            first = _objection(convert, self.value_at(int(self.spread(wrong).argmax())))
+            error = MissingError if isinstance(first, NoValueError) else RowError
+            self.refuse(wrong, lambda _: str(first), error)
 
 
 def coded(name: str, block: Block) -> Array | Coded:
@@ -205,9 +207,9 @@ def _is(value: Any, ignore: Ignore) -> bool:
         return isinstance(value, float | np.floating) and bool(value == ignore)
 
 
-def _objection(convert: Callable[[Any], Any], value: Any) -> str:
+def _objection(convert: Callable[[Any], Any], value: Any) -> Exception | None:
     try:
         convert(value)
     except (ValueError, TypeError) as error:
-        return str(error)
-    return ""
+        return error
+    return None

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from streameval import kernels
-from streameval.errors import RowError, brief
+from streameval.errors import MissingError, RowError, brief
 from streameval.inputs.blocks import Array
 
 Scale: TypeAlias = Literal["probability", "logit", "raw", "confidence"]
@@ -31,6 +31,7 @@ class Scores:
         self.unchecked = values if values.dtype.kind == "f" else values.astype(np.float64)
         self.scale = scale
         self._checked = False
+        self._top: Array | None = None
 
     @property
     def values(self) -> Array:
@@ -52,6 +53,11 @@ class Scores:
 
     def top(self) -> Array:
         """Each row's first largest column."""
+        if self._top is None:
+            self._top = self._find_top()
+        return self._top
+
+    def _find_top(self) -> Array:
         scores = self.unchecked
         top = np.empty(len(scores), np.int32)
         ordered = kernels.argmax.first_largest(scores, kernels.jit.lanes_for(scores.shape[1]), top)
@@ -89,6 +95,6 @@ class Scores:
 
 def score_error(rows: Array, first: float) -> RowError:
     if np.isnan(first):
-        return RowError("y_score", rows, "a score is NaN or missing; leave the row out with mask=")
+        return MissingError("y_score", rows, "a score is NaN or missing")
     problem = f'{brief(first)} is not a probability; for logits or margins, set scores="logit"'
     return RowError("y_score", rows, f'{problem} or scores="raw"')

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.errors import InputError, brief
+from streameval.errors import InputError, MissingError, NoValueError, brief
 from streameval.inputs.batch import refuse
 from streameval.inputs.blocks import Array, Block, is_missing, is_numeric, python_scalar
 from streameval.inputs.labels import distinct
@@ -50,11 +50,11 @@ def instant(microseconds: int) -> datetime:
 
 def microseconds(block: Block, unit: str) -> Array:
     if isinstance(block, np.ndarray) and block.dtype.kind == "M":
-        refuse("time", block, np.isnat(block), "is a missing time")
+        refuse("time", block, np.isnat(block), "is a missing time", MissingError)
         times = block.astype("M8[us]").view(np.int64)
     elif is_numeric(block) and block.dtype != bool:
         seconds = block * np.float64(NANOSECONDS[unit] / 1e9)
-        refuse("time", block, np.isnan(seconds), "is a missing time")
+        refuse("time", block, np.isnan(seconds), "is a missing time", MissingError)
         refuse("time", block, abs(seconds) >= PLAUSIBLE.stop / 1e6, _implausible(unit))
         if block.dtype.kind == "f":
             return np.floor(block * np.float64(NANOSECONDS[unit] / 1000)).astype(np.int64)
@@ -75,7 +75,7 @@ def steps(block: Block) -> Array:
 
 def _step_of(value: Any) -> int:
     if is_missing(value):
-        raise ValueError("the step is missing")
+        raise NoValueError("the step is missing")
     value = python_scalar(value)
     if not isinstance(value, int | float) or not -(2**62) < value < 2**62 or value % 1:
         raise ValueError(
@@ -88,7 +88,7 @@ def _microseconds_of(value: Any, unit: str) -> int:
     if isinstance(value, np.datetime64):
         value = value.astype("M8[us]").item()
     if is_missing(value):
-        raise ValueError("the time is missing")
+        raise NoValueError("the time is missing")
     if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
         number = int(value) if isinstance(value, np.integer) else value
         if (

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.errors import InputError, brief
+from streameval.errors import InputError, NoValueError, brief
 from streameval.inputs.blocks import Array, as_list, is_missing, python_scalar
 from streameval.inputs.columns import Column, column
 
@@ -31,7 +31,7 @@ def label_of(value: Any) -> Label:
     if isinstance(value, str | bytes):
         return value.decode() if isinstance(value, bytes) else str(value)
     if is_missing(value):
-        raise ValueError(f"the label is missing ({brief(value)}); leave the row out with mask=")
+        raise NoValueError(f"the label is missing ({brief(value)})")
     if not isinstance(value, Number) or isinstance(value, complex):
         raise ValueError(f"{brief(value)} is not a label, which is an int or a str")
     number: Any = value

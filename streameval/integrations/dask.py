@@ -12,6 +12,7 @@ from dask.delayed import delayed
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
+from streameval.inputs.libraries import frame_columns
 from streameval.integrations._partitions import count_partition, roles_in
 from streameval.sources.evaluate import Names, finished, job_for
 
@@ -42,7 +43,11 @@ def evaluate(
     It runs on the current client or scheduler. Keywords are those of `streameval.evaluate`.
     """
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
+    if frame_columns(data) is not None:
+        raise InputError("this data frame is not Dask's; pass its columns to the template's update")
     if hasattr(data, "to_delayed"):
+        if for_files := [name for name in _READING if name in more]:
+            raise InputError(f"{for_files[0]}= applies to files, not to a data frame")
         roles, options = (
             roles_in(template, named | more, data.columns),
             {"ids": True} if ids else {},

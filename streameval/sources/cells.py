@@ -11,6 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.binary import Binary
+from streameval.accumulators.multilabel import Multilabel
+from streameval.accumulators.spans import Spans
 from streameval.inputs.arrow import from_arrow
 from streameval.inputs.blocks import (
     Block,
@@ -36,10 +39,9 @@ class CellReader:
     def __init__(self, template: Accumulator, scored: bool, ignore_case: bool, ids: bool) -> None:
         core = template._core
         known, ignore = core._blank.labels, core._settings["ignore"]
-        self._kind, self._ignore_case, self._ids = core._kind, ignore_case, ids
-        self._one_score = core._kind == "Binary" or core._settings.get("scores") == "confidence"
-        has_columns = scored and core._settings.get("scores") != "confidence"
-        self.as_text = known.is_text or not (len(known) or has_columns)
+        self._core, self._ignore_case, self._ids = core, ignore_case, ids
+        self._one_score = isinstance(core, Binary) or core._settings.get("scores") == "confidence"
+        self._as_text = known.is_text or not (len(known) or (scored and not self._one_score))
         named = [*(known.tolist() if known.is_text else []), *([] if ignore is None else [ignore])]
         self._named = {self._folded(spelling.scalar(each)): each for each in named}
         self._verbatim = {each for each in named if isinstance(each, str)}
@@ -47,7 +49,8 @@ class CellReader:
 
     def arguments(self, cells: Mapping[str, Mapping[str, Cells]]) -> dict[str, Any]:
         """From each argument's columns, by name."""
-        return {role: self._argument(role, columns) for role, columns in cells.items()}
+        options = {"ids": True} if self._ids and isinstance(self._core, Multilabel) else {}
+        return {role: self._argument(role, columns) for role, columns in cells.items()} | options
 
     def _argument(self, role: str, columns: Mapping[str, Cells]) -> Any:
         first, *others = columns.values()
@@ -68,15 +71,15 @@ class CellReader:
             return _column(
                 role, _lists(first, lambda rows: _mapped(rows.items, spelling.number), ordered=True)
             )
-        if self._kind == "Spans":
+        if isinstance(self._core, Spans):
             return _column(role, _lists(first, lambda rows: rows.items, ordered=True))
-        if self._kind == "Multilabel":
+        if isinstance(self._core, Multilabel):
             return _column(role, _lists(first, self._items, ids=self._ids))
         return _column(role, self._labels(_block(first)))
 
     def _labels(self, block: Block) -> Block:
         if is_numeric(block):
-            if not self.as_text:
+            if not self._as_text:
                 return block
             found = distinct("", block)
             block = Coded(found.spread(np.arange(len(found.values))), found.values.tolist())
@@ -99,7 +102,7 @@ class CellReader:
         value = self._folded(spelling.scalar(cell))
         if value in self._named:
             return self._named[value]
-        return str(value) if self.as_text and type(value) is int else value
+        return str(value) if self._as_text and type(value) is int else value
 
     def _folded(self, value: Any) -> Any:
         return value.casefold() if self._ignore_case and isinstance(value, str) else value

@@ -131,7 +131,7 @@ class Delimited(TextSource):
         return Rows(cells, locate, malformed, block.progress)
 
     def _parse_regular(self, block: Block, places: dict[str, int]) -> dict[str, pa.Array] | None:
-        """The fast lane: a few columns of a block that has a whole record on every line."""
+        """The shortcut: a few columns of a block that has a whole record on every line."""
         if not block.is_large or len(places) > _FEW_COLUMNS:
             return None
         text, wanted = np.frombuffer(block.text, np.uint8), np.full(len(self.columns), -1)

@@ -14,6 +14,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.multilabel import Multilabel
+from streameval.accumulators.spans import Spans
 from streameval.errors import InputError, brief
 from streameval.sources.columnar import Ipc, Npy, Parquet
 from streameval.sources.conll import Conll
@@ -76,12 +79,12 @@ def expand(paths: PathLike | Sequence[PathLike]) -> list[str]:
 
 
 @contextmanager
-def opened(path: str, fits: Fits, encoding: str, kind: str) -> Iterator[Source]:
-    """`fits` recognises a header."""
+def opened(path: str, fits: Fits, encoding: str, core: Accumulator) -> Iterator[Source]:
+    """`fits` recognises a header, and `core` is what the rows are for."""
     name = "standard input" if path == STDIN else path
     with naming_errors(name), ExitStack() as stack:
         raw = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
-        yield _source(name, raw, fits, encoding, kind)
+        yield _source(name, raw, fits, encoding, core)
 
 
 @contextmanager
@@ -93,27 +96,28 @@ def naming_errors(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _text_source(text: Text, fits: Fits, kind: str) -> TextSource:
-    if text.head.lstrip().startswith(b'{"') or (
-        text.head and _suffix(text.name) in (".jsonl", ".ndjson")
-    ):
+def _text_source(text: Text, fits: Fits, core: Accumulator) -> TextSource:
+    suffix, start = _suffix(text.name), text.head.lstrip()[:2]
+    if start == b'{"' or (start and suffix in (".jsonl", ".ndjson")):
         return JsonLines(text)
-    if kind == "Spans" and _suffix(text.name) != ".csv":
+    if start and suffix == ".json":
+        raise InputError(f"{text.name}: it is neither a JSON array nor a JSON object a line")
+    if start and isinstance(core, Spans) and suffix != ".csv":
         return Conll(text, is_bare=fits(["value"]))
-    header, blank_is_data = find_header(text, fits), kind == "Multilabel"
+    header, blank_is_data = find_header(text, fits), isinstance(core, Multilabel)
     if (
         header is None
-        and _suffix(text.name) not in _TABLES
+        and suffix not in _TABLES
         and fits(["value"])
         and not is_table(text, blank_is_data)
     ):
         return Lines(text, blank_is_data)
-    if not text.head.strip():
+    if not start:
         raise InputError(f"{text.name}: it is empty")
     return Delimited(text, header or headers_in(text)[0], blank_is_data)
 
 
-def _source(name: str, raw: Any, fits: Fits, encoding: str, kind: str) -> Source:
+def _source(name: str, raw: Any, fits: Fits, encoding: str, core: Accumulator) -> Source:
     seekable, stream = os.path.isfile(name), raw
     if compression := _COMPRESSIONS.get(Path(name).suffix.lower()):
         stream = io.BufferedReader(pa.CompressedInputStream(raw, compression))
@@ -139,7 +143,7 @@ def _source(name: str, raw: Any, fits: Fits, encoding: str, kind: str) -> Source
         _suffix(name) == ".json" or text.head.lstrip()[1:].lstrip()[:1] == b"{"
     ):
         return JsonArray(text)
-    return _text_source(text, fits, kind)
+    return _text_source(text, fits, core)
 
 
 def codec(encoding: str) -> str:

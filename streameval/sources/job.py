@@ -11,6 +11,8 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.multiclass import Multiclass
+from streameval.accumulators.multilabel import Multilabel
 from streameval.errors import InputError
 from streameval.kernels.threads import WORKER, get_num_threads
 from streameval.sources import files, roles
@@ -98,17 +100,19 @@ class Job:
             unnamed = bool(self.truth) and not any(wanted.values())
             return unnamed and list(names) == ["value"]
 
-        return files.opened(path, fits, self.reading.encoding, self.template._core._kind)
+        return files.opened(path, fits, self.reading.encoding, self.template._core)
 
     def _for_bare(self, source: Source, wanted: Roles, role: str) -> Roles:
         """A file that has nothing but labels or scores need not have them named."""
         if wanted.get(role) != [] or roles.fits({role: []}, source.columns):
             return wanted
-        kind = self.template._core._kind
+        core = self.template._core
         columns = [name for name in source.columns if name.strip() and name != self.id]
         if isinstance(source, Npy) and source.is_bare and role == "y_pred":
             is_scores = (
-                source.shape[1:] > (1,) if kind == "Multiclass" else source.dtype.kind == "f"
+                source.shape[1:] > (1,)
+                if isinstance(core, Multiclass)
+                else source.dtype.kind == "f"
             )
             if is_scores:
                 return {
@@ -117,7 +121,7 @@ class Job:
                 }
         has_header = source.is_bare or all(isinstance(number(name), str) for name in columns)
         if has_header and (
-            source.is_bare or (kind == "Multilabel" and role == "y_true" and columns[1:])
+            source.is_bare or (isinstance(core, Multilabel) and role == "y_true" and columns[1:])
         ):
             return wanted | {role: columns}
         return wanted

@@ -1,4 +1,4 @@
-"""The fast lane for JSON Lines as one program writes them: every line laid out like the first."""
+"""The shortcut for JSON Lines as one program writes them: every line laid out like the first."""
 
 from __future__ import annotations
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
-from streameval.errors import InputError, RowError, UnskippableError
+from streameval.accumulators.spans import Spans
+from streameval.errors import InputError, MissingError, RowError, UnskippableError
 from streameval.sources import spelling
 from streameval.sources.cells import CellReader
 from streameval.sources.roles import Roles, in_label_order, labels_of
@@ -76,8 +77,6 @@ class Scorer:
             )
             cells[role] = {name: rows.columns[name] for name in names}
         arguments = self._cells.arguments(cells)
-        if self._counts._core._kind == "Multilabel" and self._reading.ids:
-            arguments["ids"] = True
         while len(bad) < len(rows):
             keep = np.bincount(bad, minlength=len(rows)) == 0 if len(bad) else None
             try:
@@ -92,12 +91,11 @@ class Scorer:
     def _drop(self, error: RowError, rows: Rows, columns: list[str]) -> None:
         def message() -> str:
             column = f", column {columns[0].removeprefix(TRUTH)!r}" if len(columns) == 1 else ""
-            problem = error.problem.removesuffix("; leave the row out with mask=")
-            return f"{rows.locate(int(error.rows[0]), columns[0])}{column}: {problem}"
+            return f"{rows.locate(int(error.rows[0]), columns[0])}{column}: {error.problem}"
 
         if isinstance(error, UnskippableError):
             raise InputError(message())
-        state = "no" if "missing" in error.problem else "bad"
+        state = "no" if isinstance(error, MissingError) else "bad"
         self._skip(
             f"{state} {_CAUSES.get(error.argument.partition('[')[0], 'prediction')}",
             len(np.unique(error.rows)),
@@ -119,7 +117,7 @@ def _columns_for(argument: str, roles: Roles) -> list[str]:
 
 def as_numbers_if_possible(counts: Accumulator) -> Accumulator:
     labels = counts._counts().labels
-    if labels.is_text and not len(counts._blank.labels) and counts._core._kind != "Spans":
+    if labels.is_text and not len(counts._blank.labels) and not isinstance(counts._core, Spans):
         numbers = [spelling.scalar(label) for label in labels.tolist()]
         if all(
             type(number) is int and str(number) == label

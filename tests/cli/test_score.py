@@ -330,6 +330,23 @@ def test_real_files_as_they_are(run, dataset, monkeypatch, name, key, arguments)
     assert {n: metrics[n] for n in shared} == close({n: expected[n] for n in shared})
 
 
+@pytest.mark.parametrize(
+    ("arguments", "content", "message"),
+    [
+        ("a.json", "// mine\n[]", "neither a JSON array"),
+        ("a.conll --task spans", "", "it is empty"),
+    ],
+)
+def test_a_file_that_is_not_what_its_name_says(run, arguments, content, message):
+    assert message in run("score", arguments, files={arguments.split()[0]: content}).err
+
+
+def test_a_label_called_missing_is_not_missing(run):
+    files = {"a.csv": "label,pred\na,a\nmissing,a\n,a\n"}
+    ran = run("score a.csv --labels a,b --on-bad-row skip", files=files)
+    assert "(bad label: 1, no label: 1)" in ran.err
+
+
 def test_compare_fails_only_on_a_real_regression(run):
     files = {"a.csv": "label,old,same,worse\n" + "x,x,x,y\ny,y,y,y\n" * 20 + "x,x,y,x\n"}
     gate = "--require accuracy.high>=0 --pred old --pred"

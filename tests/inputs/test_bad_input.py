@@ -112,7 +112,7 @@ def test_rows_are_numbered_as_in_the_batch():
 
 @pytest.mark.parametrize("rows", [5, 50_000])
 @pytest.mark.parametrize("bad", [-1, 3, 2**40, -(2**63)])
-def test_the_fast_lanes_check_every_row(rows, bad):
+def test_the_shortcuts_check_every_row(rows, bad):
     ids = np.arange(rows) % 3
     acc = se.Multiclass(3).update(ids, ids).update(ids, ids)
     with pytest.raises(se.InputError, match=f"y_pred, row {rows - 1}: {bad} "):

@@ -115,7 +115,7 @@ def either_way(request):
 @pytest.mark.parametrize("labels", [None, 3])
 def test_numbers(hold, labels):
     acc = se.Multiclass(labels)
-    for _ in range(3):  # Later batches may take the lane for small ones.
+    for _ in range(3):  # Later batches may take the shortcut for small ones.
         acc.update(hold(TRUE), hold(PREDICTED))
     assert acc == se.Multiclass(labels).update(TRUE * 3, PREDICTED * 3)
 

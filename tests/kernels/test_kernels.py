@@ -31,7 +31,7 @@ def test_the_first_largest_column_wins(width, dtype):
 
 @pytest.mark.parametrize("classes", [2, 10, 300])
 @pytest.mark.parametrize("ignore", [None, 1, -100, 255])
-def test_the_dense_lane_agrees_with_counting_by_chunks(classes, ignore):
+def test_the_dense_shortcut_agrees_with_counting_by_chunks(classes, ignore):
     true, predicted = np.random.default_rng(0).integers(0, classes, (2, 200_003))
     true[::5] = ignore or 0
     true[:999] = predicted[:999] = 0  # Wraps a byte.
@@ -91,7 +91,7 @@ def test_threads_follow_the_environment_until_set(monkeypatch):
 def test_the_kernels_stay_in_bounds():
     chosen = [
         "tests/kernels/test_kernels.py",
-        "tests/sources/test_lanes.py",
+        "tests/sources/test_shortcuts.py",
         "tests/inputs/test_bad_input.py",
         "tests/accumulators/test_laws.py",
     ]

@@ -14,11 +14,13 @@ from typing import Any, Self
 import numpy as np
 
 from streameval import kernels
+from streameval.accumulators.base import State
 from streameval.accumulators.scoring import ScoreClassifier
 from streameval.counts import inbox, pairs
 from streameval.counts.counts import Counts, rows_table
-from streameval.counts.inbox import Inbox, Second
+from streameval.counts.inbox import Guess, Inbox
 from streameval.counts.pieces import ROWS, Piece
+from streameval.counts.pile import tidied
 from streameval.counts.table import Table
 from streameval.errors import RowError
 from streameval.inputs.batch import Batch, Chunk
@@ -28,7 +30,7 @@ from streameval.inputs.libraries import numpy_view
 from streameval.inputs.vocabulary import Vocabulary
 
 
-class FastLanes(ScoreClassifier):
+class Shortcuts(ScoreClassifier):
     _ignore: Ignore
     _pairs: Piece
 
@@ -39,14 +41,14 @@ class FastLanes(ScoreClassifier):
         """The labels in some blocks, and each block as the ids that the tables use."""
 
     @abstractmethod
-    def _inbox_limits(self, holds: Second, seen: Vocabulary) -> Array | None:
+    def _inbox_limits(self, holds: Guess, seen: Vocabulary) -> Array | None:
         """What an inbox may accept, given the whole-number labels `seen`. None for nothing."""
 
     @abstractmethod
     def _post_scores(self, y_true: Any, y_score: Any) -> bool:
         """Like `_post`, for a batch with scores and no predictions."""
 
-    def _post(self, holds: Second, true: Any, second: Any) -> bool:
+    def _post(self, holds: Guess, true: Any, second: Any) -> bool:
         """Whether the batch has gone into the inbox."""
         if type(true) is not np.ndarray or type(second) is not np.ndarray:
             true, second = numpy_view(true), numpy_view(second)
@@ -58,7 +60,7 @@ class FastLanes(ScoreClassifier):
                 return True
             return self._post_anew(holds, true, second)
 
-    def _post_anew(self, holds: Second, true: Array, second: Array) -> bool:
+    def _post_anew(self, holds: Guess, true: Array, second: Array) -> bool:
         """Empty the inbox, and try the batch in a new one. A lone batch needs none."""
         parts, seen, old = self._state
         if (
@@ -77,6 +79,14 @@ class FastLanes(ScoreClassifier):
     def _label_limits(self, seen: Vocabulary) -> Array:
         low, high = seen.values.min(), seen.values.max()
         return np.array([low, high, self._ignore if isinstance(self._ignore, int) else low])
+
+    def _parts(self) -> tuple[Counts, ...]:
+        with self._lock:
+            parts, seen, waiting = self._state
+            if waiting is not None:
+                parts = tidied([*parts, *self._emptied(waiting, seen)], self._sum)
+                self._state = State(parts, seen)
+            return parts
 
     def _emptied(self, waiting: Inbox, seen: Vocabulary) -> list[Counts]:
         scored = waiting.holds != "label"
