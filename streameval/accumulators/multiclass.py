@@ -82,7 +82,9 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         if self._scale == "confidence":
             if "y_pred" not in batch.columns:
                 raise InputError('scores="confidence" needs the predicted labels too, in y_pred=')
-            return batch.add(scores, hint=', since scores="confidence"')
+            if scores.cells > batch.rows and len(scores.shape) > len(batch.shape):
+                raise InputError('scores="confidence" takes one score a row, not one per class')
+            return batch.add(scores)
         scores = scores.classes_last(class_axis)
         if scores.shape == batch.shape != (1,) or scores.shape[-1:] in ((), (0,), (1,)):
             raise InputError(

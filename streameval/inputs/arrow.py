@@ -15,7 +15,7 @@ from streameval.inputs.libraries import from_numpy
 
 FEW_STRINGS = 1 << 12
 
-_STRINGS = ("string", "large_string")
+TEXT_TYPES = ("string", "large_string")
 
 
 def from_arrow(array: Any) -> Block:
@@ -32,7 +32,7 @@ def from_arrow(array: Any) -> Block:
         if codes.null_count:
             codes = codes.cast("int64").fill_null(len(array.dictionary))
         return Coded(codes.to_numpy(), [*array.dictionary.to_pylist(), None])
-    if kind in (*_STRINGS, "string_view"):
+    if kind in (*TEXT_TYPES, "string_view"):
         return from_arrow(with_few_strings_coded(array).dictionary_encode())
     plain = arrow.types.is_floating(kind) or arrow.types.is_timestamp(kind)
     if plain or (arrow.types.is_primitive(kind) and not array.null_count):
@@ -42,7 +42,7 @@ def from_arrow(array: Any) -> Block:
     return list(array.to_pylist())
 
 
-def encoded(text: Array, starts: Array, stops: Array) -> tuple[Array, Array] | None:
+def codes_of_spans(text: Array, starts: Array, stops: Array) -> tuple[Array, Array] | None:
     """A code for each span of bytes, and each code's first row. None if they are not few."""
     codes, firsts = np.empty(len(starts), np.int16), np.empty(FEW_STRINGS, np.int64)
     found = kernels.strings.encode(text, starts, stops, codes, firsts)
@@ -51,12 +51,12 @@ def encoded(text: Array, starts: Array, stops: Array) -> tuple[Array, Array] | N
 
 def with_few_strings_coded(array: Any) -> Any:
     """A long array that repeats a few strings, as a dictionary: faster than Arrow would make it."""
-    if len(array) < 1 << 14 or array.null_count or array.type not in _STRINGS:
+    if len(array) < 1 << 14 or array.null_count or array.type not in TEXT_TYPES:
         return array
     _, offsets, text = array.buffers()
     width = np.int32 if array.type == "string" else np.int64
     offsets = np.frombuffer(offsets, width, array.offset + len(array) + 1)[array.offset :]
-    found = encoded(np.frombuffer(text or b"", np.uint8), offsets[:-1], offsets[1:])
+    found = codes_of_spans(np.frombuffer(text or b"", np.uint8), offsets[:-1], offsets[1:])
     if found is None:
         return array
     codes, firsts = found
@@ -65,7 +65,10 @@ def with_few_strings_coded(array: Any) -> Any:
 
 def _runs(chunks: list[Any]) -> CodedRuns | None:
     """Of chunks that each have a small dictionary of text."""
-    if getattr(chunks[0], "dictionary", None) is None or chunks[0].dictionary.type not in _STRINGS:
+    if (
+        getattr(chunks[0], "dictionary", None) is None
+        or chunks[0].dictionary.type not in TEXT_TYPES
+    ):
         return None
     if any(chunk.null_count or len(chunk) < 64 * len(chunk.dictionary) for chunk in chunks):
         return None

@@ -99,17 +99,17 @@ def offsets_of(lengths: Any) -> Array:
 
 
 def take(block: Block, rows: Array) -> Block:
-    """The given rows, which ascend."""
     if isinstance(block, list):
         return [block[row] for row in rows.tolist()]
     if isinstance(block, Coded):
         return Coded(block.codes[rows], block.values)
     if isinstance(block, Ragged):
-        keep = np.zeros(len(block), bool)
-        keep[rows] = True
-        lengths = block.lengths
-        kept = block.keep_items(np.repeat(keep, lengths))
-        return replace(kept, offsets=offsets_of(lengths[rows]))
+        lengths = block.lengths[rows]
+        offsets = offsets_of(lengths)
+        items = np.repeat(block.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        cells = None if block.cells is None else block.cells[items]
+        sets = None if block.sets is None else block.sets[rows]
+        return Ragged(offsets, take(block.items, items), cells, sets)
     return block[rows]
 
 

@@ -44,7 +44,9 @@ class Scores:
         if not self._checked and scores.size and not low <= scores.min() <= scores.max() <= high:
             wrong = ~((scores >= low) & (scores <= high)).reshape(len(scores), -1)
             rows = np.flatnonzero(wrong.any(axis=1))
-            raise score_error(rows, scores.reshape(wrong.shape)[rows[0], wrong[rows[0]].argmax()])
+            raise score_error(
+                rows, scores.reshape(wrong.shape)[rows[0], wrong[rows[0]].argmax()], self.scale
+            )
         self._checked = True
 
     def where(self, counted: Array) -> Scores:
@@ -93,8 +95,8 @@ class Scores:
         return self.values >= thresholds_for(thresholds, self.values.dtype)
 
 
-def score_error(rows: Array, first: float) -> RowError:
+def score_error(rows: Array, first: float, scale: Scale) -> RowError:
     if np.isnan(first):
         return MissingError("y_score", rows, "a score is NaN or missing")
-    problem = f'{brief(first)} is not a probability; for logits or margins, set scores="logit"'
-    return RowError("y_score", rows, f'{problem} or scores="raw"')
+    remedy = '; for logits or margins, set scores="logit" or scores="raw"' * (scale != "confidence")
+    return RowError("y_score", rows, f"{brief(first)} is not a probability{remedy}")

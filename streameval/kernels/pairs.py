@@ -51,6 +51,8 @@ def count(true: In, predicted: In, bits: int, ignore: int, cells: Out, wraps: Ou
 def count_codes(true: In, predicted: In, true_ids: In, predicted_ids: In, matrix: Out) -> bool:
     """Add pairs of dictionary codes to a plain matrix, at their ids. False if a code has none."""
     height, width = np.uint32(len(true_ids)), np.uint32(len(predicted_ids))
+    if len(true) != len(predicted):
+        return False
     counts, cells = np.zeros(height * width, np.uint32), np.empty(_STEP, np.uint32)
     for first in range(0, len(true), _STEP):
         # Finding the cells is a loop apart, which vectorises.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +15,7 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.spans import Spans
-from streameval.inputs.arrow import from_arrow
+from streameval.inputs.arrow import TEXT_TYPES, from_arrow
 from streameval.inputs.blocks import (
     Block,
     Coded,
@@ -23,11 +24,12 @@ from streameval.inputs.blocks import (
     as_ragged,
     is_numeric,
     sliced,
+    take,
 )
 from streameval.inputs.columns import Column, of_columns
-from streameval.inputs.labels import distinct
+from streameval.inputs.labels import coded, distinct
 from streameval.sources import spelling
-from streameval.sources.rows import Cells, as_pylist, decoded
+from streameval.sources.rows import Cells, without_dictionary
 
 
 class CellReader:
@@ -136,7 +138,7 @@ def _key(cell: Any) -> Any:
 
 
 def _times(cells: Cells) -> Block:
-    if not isinstance(cells, list) and (cells := decoded(cells)).type in ("string", "large_string"):
+    if not isinstance(cells, list) and (cells := without_dictionary(cells)).type in TEXT_TYPES:
         for kind in (pa.int64(), pa.float64(), pa.timestamp("us", "UTC"), pa.timestamp("us")):
             with suppress(pa.ArrowInvalid):
                 cells[:1].cast(kind)  # Failing on a whole column is slow.
@@ -152,10 +154,16 @@ def _lists(
     cells: Cells, convert: Callable[[Ragged], Block], ordered: bool = False, ids: bool = False
 ) -> Block:
     """A row that is no list stays as it is, for the accumulator to refuse."""
-    block = _block(cells) if _has_lists(cells) else None
+    block = _block(cells)
     if isinstance(block, Ragged):
         return Ragged(block.offsets, convert(block))
-    given, read_text = as_pylist(cells), lru_cache(None)(spelling.items)
+    if isinstance(block, Coded):  # Each distinct cell is read once.
+        found = distinct("", block)
+        each = _lists(found.values.tolist(), convert, ordered, ids)
+        if isinstance(each, Ragged) and set(map(type, as_list(each.items))) == {str}:
+            each = replace(each, items=coded("", each.items))
+        return take(each, found.spread(np.arange(len(found.values))))
+    given, read_text = as_list(block), lru_cache(None)(spelling.items)
     rows = [
         read_text(cell, ids) if isinstance(cell, str) else spelling.items(cell) for cell in given
     ]

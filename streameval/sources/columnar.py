@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from streameval.errors import InputError
+from streameval.inputs.arrow import TEXT_TYPES
 from streameval.inputs.libraries import from_numpy
 from streameval.sources.rows import BATCH_ROWS, Part, Rows, Source, lazily
 
 _BATCH_BYTES = 1 << 24
-_PARQUET_ROWS = 1 << 20
 
 
 class Parquet(Source):
@@ -27,26 +27,31 @@ class Parquet(Source):
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
         """Small row groups are read together, since each batch has a fixed cost."""
+        schema = self._metadata.schema
+        prefixes = tuple(f"{name}." for name in columns)
+        leaves = [
+            at for at in range(len(schema)) if f"{schema.column(at).path}.".startswith(prefixes)
+        ]
         groups: list[int] = []
         first = rows = size = 0
         for group in range(self._metadata.num_row_groups):
             about = self._metadata.row_group(group)
-            if groups and not _is_one_batch(rows + about.num_rows, size + about.total_byte_size):
+            # Once decoded, repeated values take as much room as any.
+            own = sum(
+                max(c.total_uncompressed_size, 8 * c.num_values) for c in map(about.column, leaves)
+            )
+            if groups and size + own > _BATCH_BYTES:
                 yield self._row_groups(groups, first, rows, size, columns)
                 groups, first, rows, size = [], first + rows, 0, 0
             groups.append(group)
-            rows, size = rows + about.num_rows, size + about.total_byte_size
+            rows, size = rows + about.num_rows, size + own
         if groups:
             yield self._row_groups(groups, first, rows, size, columns)
 
     def _row_groups(
         self, groups: list[int], first: int, rows: int, size: int, columns: Sequence[str]
     ) -> Part:
-        text = [
-            f.name
-            for f in self._schema
-            if f.name in columns and f.type in ("string", "large_string")
-        ]
+        text = [f.name for f in self._schema if f.name in columns and f.type in TEXT_TYPES]
         reader = pq.ParquetFile(
             self._file,
             metadata=self._metadata,
@@ -55,10 +60,10 @@ class Parquet(Source):
             pre_buffer=False,
         )
         options = {"columns": list(columns), "use_threads": False}
-        if _is_one_batch(rows, size):
+        if size <= _BATCH_BYTES:
             batches = [reader.read_row_groups(groups, **options)]
         else:
-            step = min(_PARQUET_ROWS, _BATCH_BYTES * rows // size + 1)
+            step = _BATCH_BYTES * rows // size + 1
             batches = reader.iter_batches(step, groups, **options)
         row_bytes = self._file.size() / (self._metadata.num_rows or 1)
         yield from _numbered(self.name, batches, columns, first, row_bytes)
@@ -110,10 +115,6 @@ class Npy(Source):
                 cells[name] = pa.FixedSizeListArray.from_arrays(cells[name], values[0].size)
         share = os.path.getsize(self.name) * len(array) / self.shape[0]
         return Rows(cells, lambda row, _: f"{self.name}, row {start + row + 1}", {}, share)
-
-
-def _is_one_batch(rows: int, size: int) -> bool:
-    return rows <= _PARQUET_ROWS and size <= _BATCH_BYTES
 
 
 def _numbered(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from streameval.sources.rows import Rows
-from streameval.sources.text import Block, Text, TextSource
+from streameval.sources.text import Text, TextBlock, TextSource
 
 _LAST_BLANK_LINE = re.compile(rb".*\n[ \t\r]*\n", re.DOTALL)
 
@@ -17,12 +17,11 @@ class Conll(TextSource):
         super().__init__(text)
         self.is_bare, self.columns = is_bare, ("value",) if is_bare else ("y_true", "y_pred")
 
-    def last_end(self, block: Block) -> int:
+    def last_end(self, block: TextBlock) -> int:
         found = _LAST_BLANK_LINE.match(block.text)
         return found.end() if found else 0
 
-    def parse(self, block: Block, columns: Sequence[str]) -> Rows:
-        self.check_encoding(block)
+    def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
         sides: list[list[list[str]]] = [[] for _ in self.columns]
         starts: list[int] = []
         malformed, width = {}, 0

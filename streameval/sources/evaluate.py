@@ -88,7 +88,10 @@ def wanted_for(template: Accumulator, columns: Mapping[str, Names]) -> dict[str,
         raise InputError(f"{unknown[0]}= does not apply to {template._kind}")
     if absent := [role for role in needed if role not in given]:
         raise InputError(f"{template._kind} needs a column named by {absent[0]}=")
-    predicts = "y_score" in given and template._core._settings["scores"] != "confidence"
+    has_confidence = template._core._settings.get("scores") == "confidence"
+    if has_confidence and "y_score" in optional and "y_score" not in given:
+        raise InputError('scores="confidence" needs a column named by y_score=')
+    predicts = "y_score" in given and not has_confidence
     usual = ["y_true", "y_pred"] if "y_pred" in optional and not predicts else ["y_true"]
     return {role: [] for role in usual} | given
 

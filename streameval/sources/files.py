@@ -20,8 +20,10 @@ from streameval.accumulators.spans import Spans
 from streameval.errors import InputError, brief
 from streameval.sources.columnar import Ipc, Npy, Parquet
 from streameval.sources.conll import Conll
-from streameval.sources.delimited import Delimited, Lines, find_header, headers_in, is_table
+from streameval.sources.delimited import Delimited
+from streameval.sources.headers import find_header, headers_in, is_table
 from streameval.sources.json_rows import JsonArray, JsonLines
+from streameval.sources.lines import Lines
 from streameval.sources.rows import Source
 from streameval.sources.text import Text, TextSource
 from streameval.storage import PathLike

@@ -13,18 +13,18 @@ from pathlib import Path
 
 from streameval.errors import InputError
 from streameval.sources import roles
-from streameval.sources.delimited import Delimited, find_header, headers_in
+from streameval.sources.delimited import Delimited
+from streameval.sources.headers import find_header, headers_in
 from streameval.sources.job import Job, columns_of, count_part, in_parallel
 from streameval.sources.json_rows import JsonLines
 from streameval.sources.log_files import LogFile, Mark, surveyed
-from streameval.sources.rows import lazily
 from streameval.sources.scorer import Scorer
 from streameval.sources.text import (
     BLOCK_BYTES,
     HEAD_BYTES,
     MAX_RECORD_BYTES,
-    Block,
     Text,
+    TextBlock,
     TextSource,
     line_breaks,
 )
@@ -68,7 +68,7 @@ class LogReader:
         ended, stray_quote = data + b"\n" if is_last else data, False
         while True:
             try:
-                end = source.last_end(Block(ended[: ended.rfind(b"\n") + 1], 0))
+                end = source.last_end(TextBlock(ended[: ended.rfind(b"\n") + 1], 0))
                 break
             except InputError:
                 ended, stray_quote = ended[: len(ended) // 2], True
@@ -77,16 +77,14 @@ class LogReader:
             return min(end, len(data)), self._utf8(ended[:end]).removeprefix(codecs.BOM_UTF8)
         return data.find(b"\n") + 1 or len(data), _DAMAGED + b"\n"
 
-    def count(self, source: TextSource, blocks: Sequence[Block], scorer: Scorer) -> None:
-        def count_block(block: Block) -> None:
+    def count(self, source: TextSource, blocks: Sequence[TextBlock], scorer: Scorer) -> None:
+        def count_block(block: TextBlock) -> None:
             found = roles.resolve(self._job.wanted, self._columns(source, block), source.name)
-            count_part(
-                scorer, found, lambda rows: None, lazily(source.parse, block, columns_of(found))
-            )
+            count_part(scorer, found, lambda rows: None, source.rows_in(block, columns_of(found)))
 
         in_parallel(source.name, iter(blocks), count_block)
 
-    def _columns(self, source: TextSource, block: Block) -> list[str]:
+    def _columns(self, source: TextSource, block: TextBlock) -> list[str]:
         """A JSON field need not have appeared yet: labels often come late."""
         columns = list(source.columns)
         for role, names in self._job.wanted.items() if isinstance(source, JsonLines) else ():
@@ -153,7 +151,7 @@ class FollowedFile:
         offset, line, blocks = (
             max(mark.offset, min(source.body_start, size)),
             mark.line,
-            list[Block](),
+            list[TextBlock](),
         )
         while len(blocks) < _BLOCKS_A_TURN and offset < size:
             for room in (BLOCK_BYTES, MAX_RECORD_BYTES):
@@ -165,7 +163,7 @@ class FollowedFile:
                     break
             else:
                 break
-            blocks.append(Block(text, line))
+            blocks.append(TextBlock(text, line))
             offset, line = offset + used, line + line_breaks(text)
         reached = log.marked_at(offset, line)
         if not (log.bears(mark) and log.bears(witness)):
@@ -199,6 +197,6 @@ class FollowedInput:
             used, text = self._reader.whole(self._source, self._waiting, self.has_ended)
             if not used:
                 break
-            self._reader.count(self._source, [Block(text, 1)], scorer)
+            self._reader.count(self._source, [TextBlock(text, 1)], scorer)
             self._waiting = self._waiting[used:]
         return bool(pieces)

@@ -13,15 +13,15 @@ import pyarrow as pa
 
 from streameval import kernels
 from streameval.inputs.blocks import Array
-from streameval.sources import cutting
+from streameval.sources import text_columns
 from streameval.sources.json_fields import field
-from streameval.sources.text import Block
+from streameval.sources.text import TextBlock
 
 _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"(?P<key>\s*:)?|[^\s{}\[\],:"]++')
 _GAP = b"\0"
 
 
-def parse_alike(block: Block, columns: Sequence[str]) -> dict[str, pa.Array] | None:
+def parse_alike(block: TextBlock, columns: Sequence[str]) -> dict[str, pa.Array] | None:
     """None if the lines differ in layout, or a wanted field is not a scalar. It may raise too."""
     if not block.is_large:
         return None
@@ -54,11 +54,11 @@ def _loaded(tokens: list[bytes]) -> list[Any]:
 
 def _values(text: Array, starts: Array, stops: Array) -> pa.Array:
     """Raises if they are not all of one type."""
-    if few := cutting.coded(text, starts, stops, _loaded):
+    if few := text_columns.dictionary(text, starts, stops, _loaded):
         return few
     initials = text[starts]
     nulls, strings = initials == ord("n"), initials == ord('"')
-    tokens = cutting.strings(text, starts + strings, stops - strings, nulls)
+    tokens = text_columns.strings(text, starts + strings, stops - strings, nulls)
     spelled = bytes(tokens.buffers()[2] or b"")
     if not strings.any():
         return tokens.cast("float64" if any(mark in spelled for mark in b".eE") else "int64")

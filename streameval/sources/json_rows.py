@@ -16,7 +16,7 @@ from streameval.errors import InputError
 from streameval.sources.json_fields import field, names, path_to
 from streameval.sources.json_layout import parse_alike
 from streameval.sources.rows import BATCH_ROWS, Part, Rows, Source
-from streameval.sources.text import PARSER_BYTES, Block, Text, TextSource, undecodable
+from streameval.sources.text import PARSER_BYTES, Text, TextBlock, TextSource, undecodable
 
 MAX_ARRAY_BYTES = 1 << 27
 
@@ -29,16 +29,16 @@ class JsonLines(TextSource):
     def __init__(self, text: Text) -> None:
         super().__init__(text)
         self.columns = names(_sample(text.head))
-        if not self.columns:
-            self.check_encoding(Block(text.head[:4], 1))
 
-    def parse(self, block: Block, columns: Sequence[str]) -> Rows:
-        self.check_encoding(block)
+    def parse_quickly(self, block: TextBlock, columns: Sequence[str]) -> Rows | None:
         for parser in (parse_alike, _parse_with_arrow):
             with suppress(*UNFIT):
-                if cells := parser(block, columns):
+                cells = parser(block, columns)
+                if cells and not any(map(_may_be_rounded, cells.values())):
                     return Rows(cells, self.by_line(block), {}, block.progress)
-        # Types differ from row to row, or lines are blank or damaged.
+        return None  # Types differ from row to row, or lines are blank or damaged.
+
+    def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
         lines = [each for each in enumerate(block.text.splitlines(), block.line) if each[1].strip()]
         rows = _rows([_loads(text) for _, text in lines], columns)
         rows.locate, rows.progress = (
@@ -70,7 +70,7 @@ class JsonArray(Source):
         return ([rows[start : start + BATCH_ROWS]] for start in range(0, len(rows), BATCH_ROWS))
 
 
-def _parse_with_arrow(block: Block, columns: Sequence[str]) -> dict[str, pa.Array] | None:
+def _parse_with_arrow(block: TextBlock, columns: Sequence[str]) -> dict[str, pa.Array] | None:
     """With the types of the first rows, raising if another differs. None if a line is blank."""
     sample, example = _sample(block.text, 64), dict[str, Any]()
     paths = {
@@ -95,6 +95,14 @@ def _parse_with_arrow(block: Block, columns: Sequence[str]) -> dict[str, pa.Arra
     for column in cells.values():
         column.validate(full=True)  # An escape may spell half a character.
     return cells if len(table) == block.lines else None
+
+
+def _may_be_rounded(column: pa.Array) -> bool:
+    """Beside one float, whole numbers are read as floats, which cannot hold the longest."""
+    values = getattr(column, "dictionary", column)
+    if pa.types.is_list(values.type):
+        return _may_be_rounded(pc.list_flatten(values))
+    return pa.types.is_floating(values.type) and (pc.max(pc.abs(values)).as_py() or 0) >= 2**53
 
 
 def _fields(example: dict[str, Any]) -> list[tuple[str, pa.DataType]]:

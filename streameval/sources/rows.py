@@ -58,9 +58,9 @@ def lazily(read: Callable[..., Rows], *args: Any) -> Part:
 
 
 def as_pylist(cells: Cells) -> list[Any]:
-    return cells if isinstance(cells, list) else list(decoded(cells).to_pylist())
+    return cells if isinstance(cells, list) else list(without_dictionary(cells).to_pylist())
 
 
-def decoded(cells: Any) -> Any:
+def without_dictionary(cells: Any) -> Any:
     """An Arrow array with no dictionary."""
     return cells.cast(cells.type.value_type) if hasattr(cells.type, "index_type") else cells

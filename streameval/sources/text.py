@@ -12,7 +12,7 @@ import numpy as np
 
 from streameval import kernels
 from streameval.errors import InputError
-from streameval.sources.rows import Part, Rows, Source, lazily
+from streameval.sources.rows import Part, Rows, Source
 
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 22
@@ -25,7 +25,7 @@ PARSER_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     text: bytes
     line: int
     """The number of its first line."""
@@ -53,6 +53,7 @@ class Text:
         """`raw` is the file beneath, whose position measures progress."""
         self.name, self._stream, self._raw = name, stream, raw
         self.head = self.read(HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+        self.check(TextBlock(self.head, 1), is_whole=False)
 
     def read(self, size: int) -> bytes:
         """`size` bytes and the rest of their last line, so that few blocks need cutting."""
@@ -60,6 +61,15 @@ class Text:
             return self._stream.read(size) + self._stream.readline(min(size, _LINE_BYTES))
         except UnicodeError as error:
             raise undecodable(self.name, error) from None
+
+    def check(self, block: TextBlock, is_whole: bool = True) -> None:
+        """That it is UTF-8. Unless it `is_whole`, its last character may be cut short."""
+        try:
+            if not block.text.isascii():
+                codecs.utf_8_decode(block.text, "strict", is_whole)
+        except UnicodeDecodeError as error:
+            line = block.line + line_breaks(block.text[: error.start])
+            raise undecodable(f"{self.name}, line {line}", error) from None
 
     def position(self) -> int:
         return int(self._raw.tell()) if self._raw else 0
@@ -73,21 +83,36 @@ class TextSource(Source):
         self.name, self.text = text.name, text
 
     @abstractmethod
-    def parse(self, block: Block, columns: Sequence[str]) -> Rows: ...
+    def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
+        """Record by record, whatever they hold."""
 
-    def last_end(self, block: Block) -> int:
+    def parse_quickly(self, block: TextBlock, columns: Sequence[str]) -> Rows | None:
+        """The same rows, or None if there is anything unusual."""
+        return None
+
+    def rows_in(self, block: TextBlock, columns: Sequence[str]) -> Part:
+        """An unusual record slows only the piece of the block around it."""
+        self.text.check(block)
+        if (rows := self.parse_quickly(block, columns)) is not None:
+            yield rows
+            return
+        for piece in self._pieces(block):
+            rows = self.parse_quickly(piece, columns) if block.is_large else None
+            yield self.parse(piece, columns) if rows is None else rows
+
+    def last_end(self, block: TextBlock) -> int:
         """Where the last whole record ends, or 0."""
         return block.text.rfind(b"\n") + 1 or block.text.rfind(b"\r", 0, -1) + 1
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
-        return (lazily(self.parse, block, columns) for block in self.blocks())
+        return (self.rows_in(block, columns) for block in self.blocks())
 
-    def blocks(self) -> Iterator[Block]:
-        line = 1 + line_breaks(self.text.head[: self.body_start])
+    def blocks(self) -> Iterator[TextBlock]:
+        line = 1 + line_breaks(self.text.head) - line_breaks(self.text.head[self.body_start :])
         waiting, done = self.text.head[self.body_start :], 0
         while more := self.text.read(BLOCK_BYTES):
-            if end := self.last_end(Block(waiting, line)):
-                block = Block(waiting[:end], line, self.text.position() - done)
+            if end := self.last_end(TextBlock(waiting, line)):
+                block = TextBlock(waiting[:end], line, self.text.position() - done)
                 line, done = line + line_breaks(block.text), self.text.position()
                 yield block
             waiting = waiting[end:] + more
@@ -97,23 +122,24 @@ class TextSource(Source):
                     f"{MAX_RECORD_BYTES >> 20} MiB; is a line break or a closing quote missing?"
                 )
         if waiting:
-            yield self.finished(Block(waiting, line, self.text.position() - done))
+            yield self.finished(TextBlock(waiting, line, self.text.position() - done))
 
-    def finished(self, last: Block) -> Block:
+    def finished(self, last: TextBlock) -> TextBlock:
         """The last block, checked."""
         return last
 
-    def by_line(self, block: Block) -> Callable[[int, str], str]:
+    def _pieces(self, block: TextBlock) -> Iterator[TextBlock]:
+        start, line, size = 0, block.line, len(block.text)
+        while start < size:
+            window = TextBlock(block.text[start : start + PARSER_BYTES], line)
+            end = self.last_end(window) if start + PARSER_BYTES < size else 0
+            text = window.text[:end] or block.text[start:]
+            yield TextBlock(text, line, block.progress * len(text) / size)
+            start, line = start + len(text), line + line_breaks(text)
+
+    def by_line(self, block: TextBlock) -> Callable[[int, str], str]:
         """Locates the rows of a block that has one a line."""
         return lambda row, _: f"{self.name}, line {block.line + row}"
-
-    def check_encoding(self, block: Block) -> None:
-        try:
-            if not block.text.isascii():
-                block.text.decode()
-        except UnicodeDecodeError as error:
-            line = block.line + line_breaks(block.text[: error.start])
-            raise undecodable(f"{self.name}, line {line}", error) from None
 
 
 def undecodable(where: str, error: UnicodeError) -> InputError:

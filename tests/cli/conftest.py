@@ -36,6 +36,7 @@ def run(capsys, tmp_path, monkeypatch):
 def any_blocks(request, monkeypatch):
     if request.param == "read by kernels":
         monkeypatch.setattr(text, "LARGE_BYTES", 0)
+        monkeypatch.setattr(text, "PARSER_BYTES", 11)
     if request.param == "tiny blocks":
         monkeypatch.setattr(text, "BLOCK_BYTES", 13)
         monkeypatch.setattr(text, "HEAD_BYTES", 45)

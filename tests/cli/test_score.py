@@ -7,10 +7,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
 from streameval.sources import text
+from streameval.sources.columnar import Parquet
 from tests.kinds import close
 
 CLEAN = "label,pred\nNA,NA\n007,None\n1,1\né,1\n"
@@ -29,6 +31,7 @@ EXPECTED = se.Multiclass().update(["NA", "007", "1", "é"], ["NA", "None", "1", 
         CLEAN.replace("label,pred", " Label ,PRED"),
         CLEAN.replace("1,1\né", "1.0,True\nlabel,pred\né"),
         CLEAN.replace("1,1\n", "1,1\n\ufeffLabel, PRED\n"),
+        CLEAN.replace("1,1\n", '1,1\n\ufeff"label","pred"\n'),
         ',label,x,pred,x\n0,NA,"a\n""b"",\nc",NA,\n1,007,5" disc,None,\n2,1,,1,\n3,"é",,1,\n',
         '{"label":"NA","pred":"NA"}\n\n{"pred":"None","label":"007"}\n{"label":1,"pred":1.0}\n{"label":"é","pred":true}',
     ],
@@ -138,6 +141,9 @@ def test_a_bad_row_stops_the_run_or_is_counted(run, content, message):
         ("", 'label,pred,x\na,a,"open\nb,b,"more\n', "line 2: a quote opens"),
         ("", "label,pred\na,a\npred,label\nb,a\n", "line 3: the header recurs with its columns in"),
         ("", b"label,pred,x\na,a,\xe9\n", "line 2: the text is not utf-8"),
+        ("", "a,b,label,pred\n1,0,a,a\nlabel,pred,a,b\nb,b,2,0\n", "line 3: the header recurs"),
+        ("", "label,pred\r\r\na,a\r\r\nb\r\r\n", "line 3: it has 1 fields"),
+        ("--scores confidence", CLEAN, "needs a column named by --score"),
         ("", "", "it is empty"),
         ("", b"PAR1 but no more", "a.csv: "),
         ("./a.csv", CLEAN, "named twice"),
@@ -339,6 +345,26 @@ def test_real_files_as_they_are(run, dataset, monkeypatch, name, key, arguments)
 )
 def test_a_file_that_is_not_what_its_name_says(run, arguments, content, message):
     assert message in run("score", arguments, files={arguments.split()[0]: content}).err
+
+
+@pytest.mark.usefixtures("any_blocks")
+def test_a_float_does_not_round_the_long_labels_beside_it(run):
+    pairs = [(1.0, 1), *((2**60 + n, 2**60 + n) for n in range(5))]
+    lines = "".join(json.dumps({"label": a, "pred": b}) + "\n" for a, b in pairs)
+    assert run("score a --format json", files={"a": lines}).json["metrics"]["accuracy"] == 1
+
+
+def test_parquet_batches_are_sized_as_they_will_be_in_memory(tmp_path):
+    zeros = pa.FixedSizeListArray.from_arrays(np.zeros(6_000_000, np.int64), 100)
+    pq.write_table(pa.table({"y": zeros}), tmp_path / "a", row_group_size=10_000)
+    parts = Parquet("a", pa.OSFile(str(tmp_path / "a"))).parts(["y"])
+    assert [len(rows) for part in parts for rows in part] == [20_000] * 3
+
+
+def test_rows_like_a_header_of_numbers_are_rows(run):
+    files = dict.fromkeys(["a.csv", "b.csv"], "0,1\n0,1\n1,0\n")
+    ran = run("score a.csv --truth b.csv --task multilabel --true 0 1 --format json", files=files)
+    assert ran.json["rows"] == 2
 
 
 def test_a_label_called_missing_is_not_missing(run):

@@ -10,11 +10,12 @@ import pytest
 
 from streameval.inputs import arrow
 from streameval.sources import text
-from streameval.sources.delimited import Delimited, Header
+from streameval.sources.delimited import Delimited
+from streameval.sources.headers import Header
 from streameval.sources.json_layout import parse_alike
 from streameval.sources.json_rows import UNFIT
 from streameval.sources.rows import as_pylist
-from streameval.sources.text import Block, Text
+from streameval.sources.text import Text, TextBlock
 
 RECORDS = [
     {"y": label, "m": {"p": i / 7, "x": [True, None]}, "n": -i or None, "note": 'é"\\\n' * (i % 9)}
@@ -46,7 +47,7 @@ def test_json_lines(end):
     for mutant in mutants(clean, '"\\{},: \n\t\0u0-.eE+9an'):
         cells = None
         with suppress(*UNFIT):
-            cells = parse_alike(Block(mutant.encode(), 1), ["m.p", "y", "n"])
+            cells = parse_alike(TextBlock(mutant.encode(), 1), ["m.p", "y", "n"])
         if cells:
             taken.append(mutant)
             records = map(json.loads, mutant.splitlines())
@@ -60,7 +61,7 @@ def test_delimited_text():
     source = Delimited(Text("", io.BytesIO(b"a,b,c\n")), Header(list("abc"), ",", 1), False)
     taken = []
     for mutant in mutants(TABLE, '",\n\r x'):
-        if cells := source._parse_regular(Block(mutant.encode(), 1), {"c": 2, "a": 0}):
+        if cells := source._parse_regular(TextBlock(mutant.encode(), 1), {"c": 2, "a": 0}):
             taken.append(mutant)
             expected = [(c, a) for a, _, c in csv.reader(io.StringIO(mutant, newline=""))]
             assert list(zip(*map(as_pylist, cells.values()), strict=True)) == expected

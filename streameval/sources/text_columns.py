@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.inputs.arrow import encoded
+from streameval.inputs.arrow import codes_of_spans
 from streameval.inputs.blocks import Array
 
 
-def coded(text: Array, starts: Array, stops: Array, read: Callable[[list[bytes]], Any]) -> Any:
+def dictionary(text: Array, starts: Array, stops: Array, read: Callable[[list[bytes]], Any]) -> Any:
     """A dictionary of what `read` makes of the distinct spans. None if they are not few."""
-    if (found := encoded(text, starts, stops)) is None:
+    if (found := codes_of_spans(text, starts, stops)) is None:
         return None
     codes, firsts = found
     spans = zip(starts[firsts].tolist(), stops[firsts].tolist(), strict=True)

@@ -1,0 +1,31 @@
+"""Plain text with one value a line."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from streameval.sources.rows import Rows
+from streameval.sources.text import Text, TextBlock, TextSource
+
+
+class Lines(TextSource):
+    """One value a line. A blank line is an empty value, but for those at the very end."""
+
+    columns, is_bare = ("value",), True
+
+    def __init__(self, text: Text, blank_is_data: bool) -> None:
+        super().__init__(text)
+        self._blank_is_data = blank_is_data
+
+    def last_end(self, block: TextBlock) -> int:
+        return super().last_end(replace(block, text=block.text.rstrip()))
+
+    def finished(self, last: TextBlock) -> TextBlock:
+        return last if self._blank_is_data else replace(last, text=last.text.rstrip())
+
+    def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
+        values = pa.array(block.text.splitlines(), pa.string())
+        return Rows({"value": values}, self.by_line(block), {}, block.progress)
