@@ -11,7 +11,7 @@ from streameval.accumulators import settings
 from streameval.accumulators.scoring import Thresholded
 from streameval.accumulators.single_label import SingleLabel, read_matrix
 from streameval.counts.counts import Counts
-from streameval.counts.inbox import Guess
+from streameval.counts.inbox import Guess, Limits
 from streameval.counts.pieces import BINARY_PAIRS, ROWS, Piece
 from streameval.counts.table import Table
 from streameval.errors import InputError, RowError, UnskippableError, brief
@@ -171,12 +171,12 @@ class Binary(SingleLabel, Thresholded, kind="Binary"):
         cells = Table(np.argwhere(np.ones((2, 2))), matrices.reshape(4, 1)).nonzero()
         return {BINARY_PAIRS: cells if len(cells) else counts[BINARY_PAIRS]}
 
-    def _inbox_limits(self, holds: Guess, seen: Vocabulary) -> Array | None:
+    def _inbox_limits(self, holds: Guess, seen: Vocabulary) -> Limits | None:
         limits = self._label_limits(seen)
         if holds == "label":
-            return limits if int(limits[1]) - int(limits[0]) < 2 else None
-        exact_as_floats = all(abs(label) < 2**53 for label in limits.tolist())
-        return np.append(limits, limits_of(self._scale)) if exact_as_floats else None
+            return limits if limits.high - limits.low < 2 else None
+        exact_as_floats = all(abs(label) < 2**53 for label in limits[:3])
+        return limits._replace(scores=limits_of(self._scale)) if exact_as_floats else None
 
     def _post_scores(self, y_true: Any, y_score: Any) -> bool:
         return self._post("score", y_true, y_score)

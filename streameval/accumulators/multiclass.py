@@ -11,7 +11,7 @@ from streameval.accumulators import settings
 from streameval.accumulators.single_label import SingleLabel, read_matrix
 from streameval.counts import pairs
 from streameval.counts.counts import Counts
-from streameval.counts.inbox import MAX_BATCH_ROWS, Guess
+from streameval.counts.inbox import MAX_BATCH_ROWS, Guess, Limits
 from streameval.counts.pieces import PAIRS, ROWS
 from streameval.errors import InputError, RowError
 from streameval.inputs.batch import Batch, Chunk
@@ -131,7 +131,7 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         found = np.flatnonzero(equal_to(labels.values, self._ignore))
         return int(found[0]) if len(found) else None
 
-    def _inbox_limits(self, holds: Guess, seen: Vocabulary) -> Array | None:
+    def _inbox_limits(self, holds: Guess, seen: Vocabulary) -> Limits | None:
         return self._label_limits(seen) if seen.is_range or not seen.fixed else None
 
     def _post_scores(self, y_true: Any, y_score: Any) -> bool:

@@ -18,7 +18,7 @@ from streameval.accumulators.base import State
 from streameval.accumulators.scoring import ScoreClassifier
 from streameval.counts import inbox, pairs
 from streameval.counts.counts import Counts, rows_table
-from streameval.counts.inbox import Guess, Inbox
+from streameval.counts.inbox import Guess, Inbox, Limits
 from streameval.counts.pieces import ROWS, Piece
 from streameval.counts.pile import tidied
 from streameval.counts.table import Table
@@ -41,65 +41,61 @@ class Shortcuts(ScoreClassifier):
         """The labels in some blocks, and each block as the ids that the tables use."""
 
     @abstractmethod
-    def _inbox_limits(self, holds: Guess, seen: Vocabulary) -> Array | None:
+    def _inbox_limits(self, holds: Guess, seen: Vocabulary) -> Limits | None:
         """What an inbox may accept, given the whole-number labels `seen`. None for nothing."""
 
     @abstractmethod
     def _post_scores(self, y_true: Any, y_score: Any) -> bool:
         """Like `_post`, for a batch with scores and no predictions."""
 
-    def _post(self, holds: Guess, true: Any, second: Any) -> bool:
+    def _post(self, holds: Guess, true: Any, guess: Any) -> bool:
         """Whether the batch has gone into the inbox."""
-        if type(true) is not np.ndarray or type(second) is not np.ndarray:
-            true, second = numpy_view(true), numpy_view(second)
-            if true is None or second is None:
+        if type(true) is not np.ndarray or type(guess) is not np.ndarray:
+            true, guess = numpy_view(true), numpy_view(guess)
+            if true is None or guess is None:
                 return False
         with self._lock:
-            waiting = self._state.inbox
-            if waiting is not None and waiting.add(holds, true, second):
+            held = self._state.inbox
+            if held is not None and held.add(holds, true, guess):
                 return True
-            return self._post_anew(holds, true, second)
+            return self._post_anew(holds, true, guess)
 
-    def _post_anew(self, holds: Guess, true: Array, second: Array) -> bool:
+    def _post_anew(self, holds: Guess, true: Array, guess: Array) -> bool:
         """Empty the inbox, and try the batch in a new one. A lone batch needs none."""
         parts, seen, old = self._state
-        if (
-            not parts
-            or seen.is_text
-            or not all(inbox.takes(holds, each) for each in (true, second))
-        ):
+        if not parts or seen.is_text or not all(inbox.takes(holds, each) for each in (true, guess)):
             return False
         if (limits := self._inbox_limits(holds, seen)) is None:
             return False
         self._parts()
-        new = Inbox(holds, true, second, limits, old)
+        new = Inbox(holds, true, guess, limits, 16 * old.waiting if old else 0)
         self._state = self._state._replace(inbox=new)
-        return new.add(holds, true, second)
+        return new.add(holds, true, guess)
 
-    def _label_limits(self, seen: Vocabulary) -> Array:
-        low, high = seen.values.min(), seen.values.max()
-        return np.array([low, high, self._ignore if isinstance(self._ignore, int) else low])
+    def _label_limits(self, seen: Vocabulary) -> Limits:
+        low, high = int(seen.values.min()), int(seen.values.max())
+        return Limits(low, high, self._ignore if isinstance(self._ignore, int) else low)
 
     def _parts(self) -> tuple[Counts, ...]:
         with self._lock:
-            parts, seen, waiting = self._state
-            if waiting is not None:
-                parts = tidied([*parts, *self._emptied(waiting, seen)], self._sum)
+            parts, seen, held = self._state
+            if held is not None:
+                parts = tidied([*parts, *self._emptied(held, seen)], self._sum)
                 self._state = State(parts, seen)
             return parts
 
-    def _emptied(self, waiting: Inbox, seen: Vocabulary) -> list[Counts]:
-        scored = waiting.holds != "label"
-        if waiting.is_matrix:
-            labels = waiting.limits[0] + np.arange(len(waiting.buffer))
-            counts = self._count_square(waiting.buffer, labels, seen, scored)
+    def _emptied(self, held: Inbox, seen: Vocabulary) -> list[Counts]:
+        scored = held.holds != "label"
+        if held.matrix is not None:
+            labels = held.limits.low + np.arange(len(held.matrix))
+            counts = self._count_square(held.matrix, labels, seen, scored)
             return [counts] if counts.tables else []
-        true, second = waiting.buffer[:, : waiting.filled]
-        if waiting.holds == "score":
-            return self._tally(self._read(true, y_score=second), seen)
+        true, guess = held.rows()
+        if held.holds == "score":
+            return self._tally(self._read(true, y_score=guess), seen)
         return [
             replace(part, tables={**part.tables, ROWS: rows_table(part.rows, scored)})
-            for part in self._tally(self._read(true, second), seen)
+            for part in self._tally(self._read(true, guess), seen)
         ]
 
     def _tally(self, batch: Batch, known: Vocabulary) -> list[Counts]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,11 +11,22 @@ from streameval.counts.pairs import is_plain
 from streameval.inputs.blocks import Array
 
 MAX_BATCH_ROWS = 1 << 12
-MAX_ENTRIES = 120_000
+MAX_BYTES = 1_900_000
 MAX_MATRIX_SIZE = 128
 
 Guess: TypeAlias = Literal["label", "top column", "score"]
 """What comes with each true label."""
+
+
+class Limits(NamedTuple):
+    """What an inbox may accept."""
+
+    low: int
+    high: int
+    ignore: int
+    """A true label outside that range, or else any inside it."""
+    scores: tuple[float, ...] = ()
+    """The least and the greatest."""
 
 
 def takes(holds: Guess, array: Array) -> bool:
@@ -28,47 +38,40 @@ def takes(holds: Guess, array: Array) -> bool:
 class Inbox:
     """Checked rows that join the tables later: when it fills, or on the next read.
 
-    Few labels are counted at once into a matrix. Otherwise the rows wait as unsorted entries.
+    Few labels are counted at once into `matrix`. Otherwise the rows wait as they came.
     It accepts only labels that the accumulator has already admitted, so joining cannot fail.
     """
 
-    __slots__ = (
-        "buffer",
-        "filled",
-        "holds",
-        "is_matrix",
-        "limits",
-        "post",
-        "second_type",
-        "true_type",
-    )
-
     def __init__(
-        self, holds: Guess, true: Array, second: Array, limits: Array, old: Inbox | None
+        self, holds: Guess, true: Array, guess: Array, limits: Limits, expected_rows: int
     ) -> None:
-        """It takes over the memory of an `old` inbox, whose rows have joined the tables."""
-        self.holds, self.limits, self.filled = holds, limits, 0
-        self.true_type, self.second_type = true.dtype, second.dtype
-        size = int(limits[1]) - int(limits[0]) + 1
-        self.is_matrix = holds != "score" and size <= MAX_MATRIX_SIZE
-        shape = 2, min(MAX_BATCH_ROWS + (4 * old.filled if old else 0), MAX_ENTRIES)
+        self.holds, self.limits = holds, limits
+        self.matrix: Array | None = None
+        self._slip = np.array([*limits[:3], 0], np.int64)
+        size = limits.high - limits.low + 1
         kernel: Any = kernels.inbox.list_scores if holds == "score" else kernels.inbox.list_labels
-        if self.is_matrix:
-            kernel, self.buffer = kernels.inbox.count_labels, np.zeros((size, size), np.int64)
-        elif old is not None and (old.buffer.shape, old.buffer.dtype) == (shape, limits.dtype):
-            self.buffer = old.buffer
+        if holds != "score" and size <= MAX_MATRIX_SIZE:
+            kernel, self.matrix = kernels.inbox.count_labels, np.zeros((size, size), np.int64)
+            self._buffers = [self.matrix]
         else:
-            self.buffer = np.empty(shape, limits.dtype)
-        self.post: Callable[..., int] = kernel.compiled_for(true, second, self.buffer, 0, limits)
+            types = np.dtype(np.uint8) if holds == "score" else true.dtype, guess.dtype
+            most = MAX_BYTES // sum(each.itemsize for each in types)
+            room = min(MAX_BATCH_ROWS + expected_rows, most)
+            self._buffers = [np.empty(room, each) for each in types]
+        self._rest = self._slip, *self._buffers, *limits.scores
+        self._post = kernel.compiled_for(true, guess, *self._rest)
 
-    def add(self, holds: Guess, true: Array, second: Array) -> bool:
-        if holds != self.holds or true.dtype != self.true_type or second.dtype != self.second_type:
-            return False
+    def add(self, holds: Guess, true: Array, guess: Array) -> bool:
         try:
-            filled = self.post(true, second, self.buffer, self.filled, self.limits)
-        except TypeError:  # Not contiguous vectors.
+            return holds == self.holds and self._post(true, guess, *self._rest)
+        except TypeError:  # They are not contiguous vectors of the first batch's types.
             return False
-        if filled < 0:
-            return False
-        self.filled = filled
-        return True
+
+    @property
+    def waiting(self) -> int:
+        return int(self._slip[kernels.inbox.FILLED])
+
+    def rows(self) -> tuple[Array, Array]:
+        """The true labels and the guesses that are waiting."""
+        true, guess = (each[: self.waiting] for each in self._buffers)
+        return self._slip.take(true) if self.holds == "score" else true, guess

@@ -46,18 +46,27 @@ class Sketch(Piece):
             ends[:] = kernels.sketch.split_in_two(truth[:, 0], scores[:, 0], runs), len(runs)
         _sort_runs(runs, run_weights, ends)
 
-        room = np.minimum(np.diff(ends[1::2], prepend=0), 4 * self.max_bins).sum()
-        owners, keys = np.empty((2, room), np.int64)
-        values = np.empty((room, 4), each.dtype)
-        size = kernels.sketch.from_runs(
-            runs, run_weights, ends, self.mirrored, self.max_bins, owners, keys, values
-        )
-        owners = owners[:size]
-        columns = [groups[owners // width]] if by else []
+        owners = np.repeat(groups, width, axis=0)
         if len(self.columns) > 1:
-            columns.append(owners % width)
+            owners = np.column_stack([owners, np.tile(np.arange(width), len(groups))])
+        spans = np.column_stack([np.append(0, ends[:-1]), ends])
+        sides = [self._of_runs(runs, run_weights, spans[side::2], side, owners) for side in (0, 1)]
+        return Table.sum(sides)
+
+    def _of_runs(
+        self, runs: Array, weights: Array, spans: Array, side: int, owners: Array
+    ) -> Table:
+        """Of the negatives, or the positives. `owners` has each span's leading key columns."""
+        room = np.minimum(spans[:, 1] - spans[:, 0], 2 * self.max_bins).sum() + 1
+        keys, values = np.empty(room, np.int64), np.zeros((room, 4), weights.dtype)
+        sizes = np.empty(len(spans), np.int64)
+        kernels.sketch.from_runs(
+            runs, weights, spans, side, self.mirrored, self.max_bins, keys, values, sizes
+        )
+        size = sizes.sum()
         values.resize((size, 4), refcheck=False)
-        return Table(np.column_stack([*columns, keys[:size]]), values)
+        leading = [np.repeat(owners, sizes, axis=0)] if owners.size else []
+        return Table(np.column_stack([*leading, keys[:size]]), values)
 
     def fold(self, table: Table) -> Table:
         if len(table) <= self.max_bins:
@@ -102,7 +111,7 @@ def sketch_starts(table: Table) -> Array:
 def _coarsened(table: Table, starts: Array, levels: Array) -> Table:
     if not levels.any():
         return table
-    return Table.written(kernels.sketch.coarsen, [table], starts, levels)
+    return Table.written(kernels.sketch.coarsen, [table], starts, levels, table.key_width)
 
 
 def _sort_runs(runs: Array, weights: Array, ends: Array) -> None:

@@ -45,10 +45,10 @@ class Table:
     @classmethod
     def sum(cls, tables: Sequence[Table]) -> Table:
         waiting = sorted(filter(len, tables), key=len) or [tables[0]]
-        width = (0,) * tables[0].values.shape[1]
+        widths = tables[0].key_width, (0,) * tables[0].values.shape[1]
         while len(waiting) > 1:  # The smallest two first, so that large tables are copied least.
             pair, waiting = waiting[:2], waiting[2:]
-            insort(waiting, cls.written(kernels.tables.merge, pair, width), key=len)
+            insort(waiting, cls.written(kernels.tables.merge, pair, *widths), key=len)
         return waiting[0]
 
     @classmethod
@@ -81,6 +81,11 @@ class Table:
     @property
     def nbytes(self) -> int:
         return self.keys.nbytes + self.values.nbytes
+
+    @property
+    def key_width(self) -> tuple[int, ...]:
+        """As a kernel's `Width`."""
+        return (0,) * self.keys.shape[1]
 
     def nonzero(self) -> Table:
         keep = np.zeros(len(self), bool)

@@ -36,13 +36,13 @@ def numpy_view(value: Any) -> Array | None:
         return value
     if type(value) is not getattr(sys.modules.get("torch"), "Tensor", None):
         return None
-    if not value.is_cpu and value.ndim > 1:
-        return None
     try:
-        return (value.detach() if value.requires_grad else value).numpy()
-    except (TypeError, RuntimeError):  # On another device, or of a type that NumPy lacks.
-        small = is_dense(value) and value.ndim == 1 and len(value) <= 1 << 12
-        return from_torch(value) if small else None
+        if value.is_cpu:
+            return (value.detach() if value.requires_grad else value).numpy()
+    except (TypeError, RuntimeError):  # Of a type or layout that NumPy lacks.
+        pass
+    small = is_dense(value) and value.ndim == 1 and len(value) <= 1 << 12
+    return from_torch(value) if small else None
 
 
 def is_dense(tensor: Any) -> bool:

@@ -10,10 +10,9 @@ from __future__ import annotations
 import numpy as np
 
 from streameval.kernels import simd
-from streameval.kernels.jit import In, Kernel, Out, helper
+from streameval.kernels.jit import In, Kernel, Out, Width, helper
 
 _HALF = 0x3FE0000000000000  # The bits of 0.5.
-_NO_KEY = 2**63 - 1
 
 
 @helper
@@ -74,67 +73,69 @@ def split_in_two(truth: In, scores: In, out: Out) -> int:
     return int(np.int64(low))
 
 
+@helper
+def _find_bins(run: In, mirrored: bool, max_bins: int, starts: Out) -> int:
+    """Note where each bin of a sorted run starts, and where the last ends. Returns how many."""
+    first_differing = np.empty(len(run), np.uint8)
+    before, after = run[:-1], run[1:]
+    for item in range(len(after)):
+        differing = _key(before[item], mirrored) ^ _key(after[item], mirrored)
+        first_differing[item] = simd.bit_length(differing)
+    splits = np.zeros((4, 65), np.int64)  # Apart, so that equal neighbours do not wait in turn.
+    for item in range(len(after) if len(run) > max_bins else 0):
+        splits[item & 3, first_differing[item]] += 1
+    level, bins = _level(splits[0] + splits[1] + splits[2] + splits[3], max_bins), np.uint64(1)
+    starts[0] = 0
+    for item in range(len(after)):
+        starts[bins] = item + 1
+        bins += np.uint64(first_differing[item] > level)
+    starts[bins] = len(run)
+    return int(np.int64(bins))
+
+
 @Kernel
 def from_runs(
     scores: In,
     weights: In,
-    ends: In,
+    spans: In,
+    side: int,
     mirrored: bool,
     max_bins: int,
-    owners: Out,
     keys: Out,
     values: Out,
-) -> int:
-    """Write the entries of sorted runs, and which pair of runs owns each. Returns how many.
+    sizes: Out,
+) -> None:
+    """Write a sketch of each sorted run of negatives, or of positives, and how many entries it has.
 
-    A pair takes the level that its larger run needs, so it has at most 4 * max_bins entries.
+    `spans` has each run's start and stop. `values` starts as zeros, with an entry to spare.
     """
-    splits, heads, size = np.zeros(65, np.int64), np.zeros(2, np.int64), 0
-    for pair in range(len(ends) // 2):
-        heads[0], heads[1] = ends[2 * pair - 1] if pair else 0, ends[2 * pair]
-        stops = ends[2 * pair], ends[2 * pair + 1]
-        level = 0
-        for side in range(2):
-            if stops[side] - heads[side] > max_bins:
-                splits[:] = 0
-                last = _key(scores[heads[side]], mirrored)
-                for item in range(np.uint64(heads[side]), np.uint64(stops[side])):
-                    key = _key(scores[item], mirrored)
-                    splits[simd.bit_length(key ^ last)] += 1
-                    last = key
-                level = max(level, _level(splits, max_bins))
-        while heads[0] < stops[0] or heads[1] < stops[1]:
-            low = _NO_KEY
-            for side in range(2):
-                if heads[side] < stops[side]:
-                    low = min(low, _key(scores[heads[side]], mirrored))
-            high, starts = low, (heads[0], heads[1])
-            for side in range(2):
-                item = heads[side]
-                for leap in (8, 1):
-                    while item + leap <= stops[side]:
-                        key = _key(scores[np.uint64(item + leap - 1)], mirrored)
-                        if (key ^ low) >> level:
-                            break
-                        high, item = max(high, key), item + leap
-                heads[side] = item
-            last = size + (high != low)
-            for entry in range(size, last + 1):
-                owners[entry], keys[entry] = pair, low if entry == size else high
-                values[entry, 0] = values[entry, 1] = values[entry, 2] = values[entry, 3] = 0
-            for side in range(2):
-                start, stop = starts[side], heads[side]
-                while start < stop and _key(scores[start], mirrored) == low:
-                    values[size, side] += weights[start] if len(weights) else 1
-                    start += 1
-                while start < stop and _key(scores[stop - 1], mirrored) == high:
-                    stop -= 1
-                    values[last, side] += weights[stop] if len(weights) else 1
-                values[size, 2 + side] += (
-                    weights[start:stop].sum() if len(weights) else stop - start
+    starts, size = np.empty(len(keys) + 2, np.int64), 0
+    for sketch in range(len(spans)):
+        run, size_before = scores[spans[sketch, 0] : spans[sketch, 1]], size
+        own = weights[spans[sketch, 0] : spans[sketch, 1]]
+        for place in range(_find_bins(run, mirrored, max_bins, starts) if len(run) else 0):
+            start, stop = starts[place], starts[place + 1]
+            low, high = run[np.uint64(start)], run[np.uint64(stop - 1)]
+            # The least score's ties end at `inner`, and the greatest's start at `outer`.
+            inner, outer = start + 1, stop - 1
+            while inner < len(run) and run[np.uint64(inner)] == low:
+                inner += 1
+            while outer > 0 and run[np.uint64(outer - 1)] == high:
+                outer -= 1
+            outer = max(outer, inner)
+            here, there = np.uint64(size), np.uint64(size + 1)
+            keys[here], keys[there] = _key(low, mirrored), _key(high, mirrored)
+            if len(weights):
+                values[here, side], values[there, side] = (
+                    own[start:inner].sum(),
+                    own[outer:stop].sum(),
                 )
-            size = last + 1
-    return size
+                values[here, 2 + side] = own[inner:outer].sum()
+            else:
+                values[here, side], values[there, side] = inner - start, stop - outer
+                values[here, 2 + side] = outer - inner
+            size += 1 + (outer < stop)
+        sizes[sketch] = size - size_before
 
 
 @Kernel
@@ -150,24 +151,25 @@ def find_levels(keys: In, starts: In, max_bins: int, levels: Out) -> None:
 
 
 @Kernel
-def coarsen(keys: In, values: In, starts: In, levels: In, out_keys: Out, out_values: Out) -> int:
+def coarsen(
+    keys: In, values: In, starts: In, levels: In, columns: Width, out_keys: Out, out_values: Out
+) -> int:
     """Keep the two end entries of each bin at its sketch's level. Returns how many remain."""
-    last, size = keys.shape[1] - 1, 0
+    last, size, one = len(columns) - 1, np.uint64(0), np.uint64(1)
+    negatives = positives = 0 * values[0, 0]
     for sketch in range(len(levels)):
-        level, start, stop = levels[sketch], starts[sketch], starts[sketch + 1]
-        for entry in range(start, stop):
-            key = keys[entry, last]
-            if (
-                start < entry < stop - 1
-                and (keys[entry - 1, last] ^ key) >> level == 0
-                and (keys[entry + 1, last] ^ key) >> level == 0
-            ):
-                out_values[size - 1, 2] += values[entry, 0] + values[entry, 2]
-                out_values[size - 1, 3] += values[entry, 1] + values[entry, 3]
-                continue
-            for column in range(last + 1):
+        level, start, stop = levels[sketch] & 63, starts[sketch], starts[sketch + 1]
+        for entry in range(np.uint64(start), np.uint64(stop)):
+            inside = 0
+            if start < np.int64(entry) < stop - 1:
+                inside = int((keys[entry - one, last] ^ keys[entry + one, last]) >> level == 0)
+            # Which entries stay cannot be predicted. Each is written past the end, where one that
+            # is inside its bin is written over, having added itself to the last that stayed.
+            for column in range(len(columns)):
                 out_keys[size, column] = keys[entry, column]
-            for column in range(4):
-                out_values[size, column] = values[entry, column]
-            size += 1
-    return size
+            out_values[size, 0], out_values[size, 1] = values[entry, 0], values[entry, 1]
+            negatives = (negatives + values[entry, 0]) * inside + values[entry, 2]
+            positives = (positives + values[entry, 1]) * inside + values[entry, 3]
+            size += np.uint64(1 - inside)
+            out_values[size - one, 2], out_values[size - one, 3] = negatives, positives
+    return int(np.int64(size))

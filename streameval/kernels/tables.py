@@ -39,26 +39,38 @@ def count_cells(outer: In, inner: In, stride: int, origin: int, sums: Out) -> No
 
 @Kernel
 def merge(
-    a_keys: In, a_values: In, b_keys: In, b_values: In, width: Width, keys: Out, values: Out
+    a_keys: In,
+    a_values: In,
+    b_keys: In,
+    b_values: In,
+    key_width: Width,
+    width: Width,
+    keys: Out,
+    values: Out,
 ) -> int:
-    """Add two sorted tables, neither empty. Returns how many entries the sum has."""
+    """Add two sorted tables. Returns how many entries the sum has."""
     a = b = size = np.uint64(0)
     a_size, b_size, one = np.uint64(len(a_keys)), np.uint64(len(b_keys)), np.uint64(1)
-    while a < a_size or b < b_size:
-        take_a, take_b = a < a_size, b < b_size
-        if take_a and take_b:
-            column = 0
-            while column < keys.shape[1] - 1 and a_keys[a, column] == b_keys[b, column]:
-                column += 1
-            take_a = a_keys[a, column] <= b_keys[b, column]
-            take_b = a_keys[a, column] >= b_keys[b, column]
+    while a < a_size and b < b_size:
+        less = more = False
+        for column in range(len(key_width)):
+            less |= (a_keys[a, column] < b_keys[b, column]) & (not more)
+            more |= (a_keys[a, column] > b_keys[b, column]) & (not less)
         # Which side is next cannot be predicted, so both are read and multiplied by 0 or 1.
-        in_a, in_b = min(a, a_size - one), min(b, b_size - one)
-        for column in range(keys.shape[1]):
-            keys[size, column] = b_keys[in_b, column] + take_a * (
-                a_keys[in_a, column] - b_keys[in_b, column]
+        take_a, take_b = np.int64(not more), np.int64(not less)
+        for column in range(len(key_width)):
+            keys[size, column] = b_keys[b, column] + take_a * (
+                a_keys[a, column] - b_keys[b, column]
             )
         for column in range(len(width)):
-            values[size, column] = a_values[in_a, column] * take_a + b_values[in_b, column] * take_b
+            values[size, column] = a_values[a, column] * take_a + b_values[b, column] * take_b
         a, b, size = a + np.uint64(take_a), b + np.uint64(take_b), size + one
-    return int(np.int64(size))
+    rest_keys, rest_values = (
+        (a_keys[a:], a_values[a:]) if a < a_size else (b_keys[b:], b_values[b:])
+    )
+    for entry in range(np.uint64(len(rest_keys))):
+        for column in range(len(key_width)):
+            keys[size + entry, column] = rest_keys[entry, column]
+        for column in range(len(width)):
+            values[size + entry, column] = rest_values[entry, column]
+    return int(np.int64(size)) + len(rest_keys)
