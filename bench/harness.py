@@ -15,6 +15,7 @@ import streameval as se
 
 ONLY = ""
 MIN_SECONDS = 1.0
+ROUNDS = 7
 
 Job = Callable[[], Any]
 
@@ -37,13 +38,27 @@ Entry = tuple[str, float, Callable[[], Race]]
 """The work, the target ratio, and how to set the race up."""
 
 
-def median_seconds(job: Job) -> float:
+def samples(job: Job, least: int, seconds: float) -> list[float]:
     times: list[float] = []
-    while len(times) < 5 or (sum(times) < MIN_SECONDS and len(times) < 51):
+    while len(times) < least or (sum(times) < seconds and len(times) < 51):
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return times
+
+
+def median_seconds(job: Job) -> float:
+    return statistics.median(samples(job, ROUNDS, MIN_SECONDS))
+
+
+def medians_in_turns(jobs: dict[str, Job]) -> dict[str, float]:
+    """The jobs take turns, so that a slow spell of the machine falls on them all."""
+    times: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(ROUNDS):
+        for name, job in jobs.items():
+            time.sleep(0.1)  # Lets the last library's spinning threads go idle.
+            times[name].append(statistics.median(samples(job, 1, MIN_SECONDS / ROUNDS)))
+    return {name: statistics.median(each) for name, each in times.items()}
 
 
 def race_table(entries: Iterable[Entry], baselines: bool = True) -> Iterator[list[str]]:
@@ -55,22 +70,20 @@ def race_table(entries: Iterable[Entry], baselines: bool = True) -> Iterator[lis
 
 
 def _run(race: Race, target: float) -> list[str]:
-    def timed(job: Job) -> float:
-        np.testing.assert_allclose(np.asarray(job(), float), expected, rtol=race.tolerance)
-        time.sleep(0.2)  # Lets the last library's spinning threads go idle.
-        return median_seconds(job) / race.calls
-
-    expected = np.asarray(race.ours(), float)
-    ours = timed(race.ours)
-    peer, name = min((timed(job), name) for name, job in race.peers.items())
-    floor = median_seconds(lambda: [array.max() for array in race.inputs])
+    jobs = {"ours": race.ours, **race.peers, **({"NumPy": race.numpy} if race.numpy else {})}
+    expected, *others = (np.asarray(job(), float) for job in jobs.values())
+    for result in others:
+        np.testing.assert_allclose(result, expected, rtol=race.tolerance)
+    if race.inputs:
+        jobs["floor"] = lambda: [array.max() for array in race.inputs]
+    times = {name: each / race.calls for name, each in medians_in_turns(jobs).items()}
+    ours, (peer, name) = times["ours"], min((times[name], name) for name in race.peers)
     return [
         duration(ours),
         f"{name}, {duration(peer)}",
         f"{ratio(peer / ours)}{'' if peer / ours >= target else ' (short)'}",
         f"{target:g}x",
-        duration(timed(race.numpy)) if race.numpy else "",
-        duration(floor) if race.inputs else "",
+        *(duration(times[each]) if each in times else "" for each in ("NumPy", "floor")),
     ]
 
 

@@ -38,7 +38,7 @@ class Comparison(Templated[S], kind="Comparison"):
             )
         self._template = template.empty_like()
         true, predicted = template._pairs.columns
-        self._triples = Piece("triples", (true, predicted, predicted))
+        self._triples = Piece("triples", (true, predicted, predicted), counts_rows=True)
         super().__init__(
             {"template": template._described()}, template._blank, [ROWS, self._triples]
         )

@@ -140,7 +140,7 @@ class Grouped(Wrapper[T], kind="Grouped"):
         for name, values in zip(names, columns, strict=True):
             batch.add(column(name, values), stretch=True)
         if batch.cells == batch.rows:  # Each chunk has a table of all its groups to merge.
-            batch.chunk_scale = max(batch.chunk_scale, 6)
+            batch.chunk_scale = max(batch.chunk_scale, 10)
         batch.key_readers.insert(0, partial(self._keys_in, names))
         return batch
 

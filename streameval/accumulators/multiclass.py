@@ -22,9 +22,12 @@ from streameval.inputs.labels import MISS, encode, equal_to
 from streameval.inputs.libraries import is_dense, numpy_view
 from streameval.inputs.scores import Scale, Scores
 from streameval.inputs.vocabulary import Vocabulary
-from streameval.kernels.threads import CELLS_PER_THREAD
+from streameval.kernels.threads import CELLS_PER_THREAD, over_spans
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.evidence import Evidence
+
+_WIDE = 128
+"""From this many classes, all of a batch's predictions take little room beside its scores."""
 
 
 class Multiclass(SingleLabel, kind="Multiclass"):
@@ -91,9 +94,10 @@ class Multiclass(SingleLabel, kind="Multiclass"):
                 f"y_score has shape {scores.shape}, and needs a column per class; "
                 'for one score per row, use Binary or scores="confidence"'
             )
-        batch.chunk_scale = (
-            1 / 4 if self._tracking.needs_every_score else 16 if on_device(scores.array) else 1
-        )
+        if self._tracking.needs_every_score:
+            batch.chunk_scale = 1 / 4
+        elif on_device(scores.array):
+            batch.chunk_scale = 16
         batch.add(scores, wide=True, hint=" (or pass class_axis=1)" * (len(scores.shape) > 2))
 
     def _encode(
@@ -161,12 +165,16 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         if not (pairs.is_plain(true) and _is_plain_matrix(scores) and labels.is_range):
             return None
         size = len(labels)
-        matrix = pairs.count_dense(
-            true, lambda rows: Scores(scores[rows], self._scale).top(), size, self._ignore, size
-        )
-        if matrix is None:
+
+        def top(rows: slice) -> Array:
+            return Scores(scores[rows], self._scale).top()
+
+        if (matrix := pairs.count_dense(true, top, size, self._ignore, size)) is not None:
+            return self._count_square(matrix, np.arange(len(matrix)), labels, scored=True)
+        if not scores.flags.c_contiguous or size < _WIDE:
             return None
-        return self._count_square(matrix, np.arange(len(matrix)), labels, scored=True)
+        tops = over_spans(lambda *span: top(slice(*span)), len(true), scores.size)
+        return Counts.sum(self._count_tops(true, np.concatenate(tops), labels) or [self._blank])
 
     def _fault(self, counts: Counts) -> str:
         hidden = self._hidden_id(counts.labels)

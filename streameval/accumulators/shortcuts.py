@@ -93,9 +93,15 @@ class Shortcuts(ScoreClassifier):
         true, guess = held.rows()
         if held.holds == "score":
             return self._tally(self._read(true, y_score=guess), seen)
+        if scored:
+            return self._count_tops(true, guess, seen)
+        return self._tally(self._read(true, guess), seen)
+
+    def _count_tops(self, true: Array, columns: Array, known: Vocabulary) -> list[Counts]:
+        """Of rows whose scores have been reduced to their top columns."""
         return [
-            replace(part, tables={**part.tables, ROWS: rows_table(part.rows, scored)})
-            for part in self._tally(self._read(true, guess), seen)
+            replace(part, tables={**part.tables, ROWS: rows_table(part.rows, scored=1)})
+            for part in self._tally(self._read(true, columns), known)
         ]
 
     def _tally(self, batch: Batch, known: Vocabulary) -> list[Counts]:

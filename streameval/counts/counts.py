@@ -12,7 +12,7 @@ import numpy as np
 
 from streameval.counts.pieces import ROWS, Ids, Piece
 from streameval.counts.table import Table
-from streameval.inputs.batch import Axis, Chunk
+from streameval.inputs.batch import Chunk
 from streameval.inputs.blocks import Array
 from streameval.inputs.labels import MISS
 from streameval.inputs.vocabulary import Vocabulary, packed, unite, unite_labels
@@ -40,8 +40,13 @@ class Counts:
         """The tables counted from `chunk`, together with its row count."""
         scored = int("y_score" in chunk)
         if chunk.by:
-            constant = Axis(np.full(len(chunk), scored, np.int8), range(2))
-            rows = Table.count([*chunk.by, constant])
+            whole = next((t for piece, t in tables.items() if piece.counts_rows), None)
+            rows = (
+                whole.totals(len(chunk.by))
+                if whole and chunk.weights is None
+                else Table.count(chunk.by)
+            )
+            rows = Table(np.column_stack([rows.keys, np.full(len(rows), scored)]), rows.values)
         else:
             rows = rows_table(len(chunk), scored)
         return cls.of(labels, [keys for keys, _ in chunk.keys], {ROWS: rows, **tables})

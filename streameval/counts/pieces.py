@@ -24,6 +24,8 @@ class Piece:
     name: str
     columns: tuple[Ids | range, ...]
     width: int = 1
+    counts_rows: bool = False
+    """Whether each row is counted in it once."""
 
     def fold(self, table: Table) -> Table:
         """The one form that all tables of the same rows take, however they were summed."""
@@ -50,10 +52,10 @@ SIZES = range(MAX_LABELS + 1)
 ROWS = Piece("rows", (range(2),))
 """Rows without scores, and with. Never weighted."""
 
-PAIRS = Piece("pairs", (Ids.LABEL, Ids.LABEL_OR_MISS))
+PAIRS = Piece("pairs", (Ids.LABEL, Ids.LABEL_OR_MISS), counts_rows=True)
 """Rows by true and predicted label."""
 
-BINARY_PAIRS = Piece("pairs", (range(2), range(MISS, 2)))
+BINARY_PAIRS = Piece("pairs", (range(2), range(MISS, 2)), counts_rows=True)
 """The same with 1 for the positive label, since the other may not have been met yet."""
 
 TALLIES = _LabelTallies("tallies", (Ids.LABEL,), width=4)

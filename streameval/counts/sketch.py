@@ -30,7 +30,9 @@ class Sketch(Piece):
     def of(cls, labelled: bool, max_bins: int | None, mirrored: bool) -> Sketch:
         keys = range(2 * _HALF + 1) if mirrored else range(-_INFINITY, _INFINITY + 1)
         columns = (Ids.LABEL, keys) if labelled else (keys,)
-        return cls("sketch", columns, 4, min(max_bins or UNLIMITED, UNLIMITED), mirrored)
+        return cls(
+            "sketch", columns, 4, max_bins=min(max_bins or UNLIMITED, UNLIMITED), mirrored=mirrored
+        )
 
     def count(self, truth: Array, scores: Array, by: list[Axis], weights: Array | None) -> Table:
         """From a matrix of indicators and one of checked scores."""

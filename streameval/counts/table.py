@@ -14,6 +14,9 @@ from streameval import kernels
 from streameval.inputs.batch import Axis
 from streameval.inputs.blocks import Array
 
+_KERNEL_ROWS = 1 << 10
+"""Fewer are left to NumPy, so that a small job loads no kernel."""
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -56,6 +59,10 @@ class Table:
         """Count rows by their ids on some axes. A row of weight 0 still makes an entry."""
         rows = len(axes[0].ids)
         if not _is_dense(axes):
+            if weights is None and prod(len(axis.span) for axis in axes) < 2**62:
+                # Sorting numbers is several times faster than finding their order.
+                used, sums = np.unique(_cells(axes), return_counts=True)
+                return cls(_keys_of(used, axes), sums[:, None])
             values = np.ones(rows, np.int64) if weights is None else weights
             return cls.of(_stacked([axis.ids for axis in axes]), values[:, None])
         sums = _rows_per_cell(axes)
@@ -86,6 +93,11 @@ class Table:
     def key_width(self) -> tuple[int, ...]:
         """As a kernel's `Width`."""
         return (0,) * self.keys.shape[1]
+
+    def totals(self, columns: int) -> Table:
+        """Summed over all but the first key columns."""
+        leading = Table(self.keys[:, :columns], self.values)
+        return Table.written(kernels.tables.collapse, [leading], np.arange(len(self)))
 
     def nonzero(self) -> Table:
         keep = np.zeros(len(self), bool)
@@ -137,11 +149,13 @@ def _is_dense(axes: Sequence[Axis]) -> bool:
 
 
 def _rows_per_cell(axes: Sequence[Axis]) -> Array:
-    *outer, inner = axes
-    if not outer or len(inner.ids) < 1024:
+    if len(axes) < 2 or len(axes[0].ids) < _KERNEL_ROWS:
         return np.bincount(_cells(axes))
-    sums = np.zeros(prod(len(axis.span) for axis in axes), np.int64)
-    kernels.tables.count_cells(_cells(outer), inner.ids, len(inner.span), inner.span.start, sums)
+    *outer, middle, inner = axes
+    across, sums = len(inner.span), np.zeros(prod(len(axis.span) for axis in axes), np.int64)
+    slabs, down = (_cells(outer), len(middle.span) * across) if outer else (middle.ids, 0)
+    origin = middle.span.start * across + inner.span.start
+    kernels.tables.count_cells(slabs, middle.ids, inner.ids, down, across, origin, sums)
     return sums
 
 
@@ -163,8 +177,12 @@ def _cells(axes: Sequence[Axis]) -> Array:
 
 
 def _keys_of(cells: Array, axes: Sequence[Axis]) -> Array:
-    places = np.unravel_index(cells, [len(axis.span) for axis in axes]) if axes[1:] else [cells]
-    return _stacked([place + axis.span.start for place, axis in zip(places, axes, strict=True)])
+    starts, lengths = np.array([(span.start, len(span)) for _, span in axes]).T
+    if len(cells) < _KERNEL_ROWS:
+        return _stacked(np.unravel_index(cells, lengths)) + starts
+    keys = np.empty((len(cells), len(axes)), np.int64)
+    kernels.tables.unravel(cells, starts, lengths, keys)
+    return keys
 
 
 def _stacked(columns: Sequence[Array]) -> Array:

@@ -129,9 +129,9 @@ def encode(
         and known.is_range
         and not (isinstance(ignore, int) and 0 <= ignore < len(known))
     ):
-        ids = [block for block in blocks.values() if _are_ids(block, len(known))]
-        if len(ids) == len(blocks):
-            return known, ids  # type: ignore[return-value]
+        tops = map(_top_id, blocks.values())
+        if all(top is not None and top < len(known) for top in tops):
+            return known, list(blocks.values())  # type: ignore[arg-type]
     columns = [labels_in(name, block, ignore) for name, block in blocks.items()]
     vocabulary = known if known.fixed else _found(columns, known, ignore)
     return vocabulary, [ids_of(column, vocabulary, ignore) for column in columns]
@@ -179,25 +179,26 @@ def _coded_numbers(numbers: Array) -> Coded:
     if numbers.dtype == bool:
         numbers = numbers != 0  # A view of other data may hold bytes above 1.
         return Coded(numbers.view(np.uint8), np.arange(2))
+    room = 4 * len(numbers) + 1024
+    if (top := _top_id(numbers)) is not None and top < room:
+        return Coded(numbers, np.arange(top + 1))
     if len(numbers) and -(2**62) < (low := numbers.min().item()) <= numbers.max().item() < 2**62:
-        whole = numbers.astype(np.int64) if numbers.dtype.kind == "f" else numbers
-        if whole is numbers or (whole == numbers).all():
-            low, high, room = int(low), int(whole.max()), 4 * len(whole) + 1024
-            if low >= 0 and high < room:
-                return Coded(whole, np.arange(high + 1))
-            numbers = whole.astype(np.int64, copy=False)
+        whole = numbers.astype(np.int64, copy=False)
+        if numbers.dtype.kind != "f" or (whole == numbers).all():
+            low, high, numbers = int(low), int(whole.max()), whole
             if high - low < room:
                 return Coded(numbers - low, np.arange(low, high + 1))
     values, codes = np.unique(numbers, return_inverse=True)
     return Coded(codes, values)
 
 
-def _are_ids(block: Block, size: int) -> bool:
+def _top_id(block: Block) -> int | None:
+    """The greatest of some integers. None if they are something else, or one is negative."""
     if not isinstance(block, np.ndarray) or block.dtype.kind not in "iu" or block.dtype == "u8":
-        return False
+        return None
     # Read as unsigned, a negative id is past the top of its type, so one pass checks both ends.
     top = int(block.view(f"u{block.itemsize}").max(initial=0))
-    return top < size and top <= np.iinfo(block.dtype).max
+    return top if top <= np.iinfo(block.dtype).max else None
 
 
 def _is(value: Any, ignore: Ignore) -> bool:

@@ -28,13 +28,29 @@ def collapse(keys: In, values: In, order: In, out_keys: Out, out_values: Out) ->
 
 
 @Kernel
-def count_cells(outer: In, inner: In, stride: int, origin: int, sums: Out) -> None:
-    """Add one to cell `outer * stride + inner - origin` for each row."""
+def count_cells(
+    outer: In, middle: In, inner: In, down: int, across: int, origin: int, sums: Out
+) -> None:
+    """Add one to cell `outer * down + middle * across + inner - origin` for each row."""
     last = np.uint64(len(sums) - 1)
-    for row in range(min(len(outer), len(inner))):
-        sums[
-            min(np.uint64(np.int64(outer[row]) * stride + np.int64(inner[row]) - origin), last)
-        ] += 1
+    for row in range(min(len(outer), len(middle), len(inner))):
+        cell = np.int64(outer[row]) * down + np.int64(middle[row]) * across + np.int64(inner[row])
+        sums[min(np.uint64(cell - origin), last)] += 1
+
+
+@Kernel
+def unravel(cells: In, starts: In, lengths: In, keys: Out) -> None:
+    """The keys of some places, which ascend, in a dense array whose axes have these spans."""
+    key, last, before = np.zeros(len(lengths), np.int64), len(lengths) - 1, 0
+    for entry in range(len(cells)):
+        key[last] += cells[entry] - before
+        before, axis = cells[entry], last
+        while axis and key[axis] >= lengths[axis]:  # Neighbours are near, so few need a division.
+            key[axis - 1] += key[axis] // lengths[axis]
+            key[axis] %= lengths[axis]
+            axis -= 1
+        for column in range(len(key)):
+            keys[entry, column] = key[column] + starts[column]
 
 
 @Kernel

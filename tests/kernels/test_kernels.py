@@ -40,6 +40,17 @@ def test_the_dense_shortcut_agrees_with_counting_by_chunks(classes, ignore):
         assert se.Multiclass(labels, ignore=ignore).update(true, predicted) == chunked
 
 
+@pytest.mark.parametrize("classes", [10, 300])
+@pytest.mark.parametrize("ignore", [None, 1, -100])
+def test_the_shortcuts_for_scores_agree_with_counting_by_chunks(classes, ignore):
+    rng = np.random.default_rng(0)
+    true, scores = rng.integers(0, classes, 5000), rng.random((5000, classes), np.float32)
+    true[::5] = ignore or 0
+    for rows in (true, true * 0 + true[0]):
+        chunked = se.Multiclass(ignore=ignore).update(rows, y_score=scores, mask=True)
+        assert se.Multiclass(ignore=ignore).update(rows, y_score=scores) == chunked
+
+
 @pytest.mark.parametrize("ignore", [None, "b"])
 def test_dictionary_codes_are_counted_as_their_values(ignore):
     true, predicted = np.random.default_rng(0).integers(0, 4, (2, 9000))

@@ -1,5 +1,6 @@
 """Curves, calibration and top-k, against scikit-learn and against their definitions."""
 
+import tracemalloc
 import warnings
 from functools import partial
 
@@ -317,3 +318,20 @@ def test_confidence_gives_the_calibration_of_the_whole_matrix():
         acc.log_loss()
     with pytest.raises(se.InputError, match="needs the predicted labels"):
         acc.update(true, y_score=shares.max(axis=1))
+
+
+def test_a_default_binary_stays_under_ten_megabytes():
+    rng = np.random.default_rng(0)
+    batches = list(zip(rng.integers(0, 2, (400, 4000)), rng.random((400, 4000)), strict=True))
+
+    def sizes():
+        acc = se.Binary()
+        for true, scores in batches:
+            acc.update(true, y_score=scores)
+            yield tracemalloc.get_traced_memory()[0]
+
+    list(sizes())  # Loads the kernels.
+    tracemalloc.start()
+    largest = max(sizes())
+    tracemalloc.stop()
+    assert 2e6 < largest < 10e6
