@@ -57,8 +57,8 @@ JOBS = {
 }
 
 
-def measured(job: Callable[[int], None], n: int, warm_up: int) -> list[str]:
-    job(warm_up)
+def measured(job: Callable[[int], None], n: int) -> list[str]:
+    job(n)  # Loads the kernels, which differ with the size.
     start = time.perf_counter()
     job(n)
     seconds = time.perf_counter() - start
@@ -70,7 +70,5 @@ def table() -> Iterator[list[str]]:
     yield ["Growing", "Size", "Time", "Peak memory", "Ten times", "Time", "Peak memory"]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for name, (job, n) in JOBS.items():
-            small, large = (
-                pool.submit(measured, job, size, n // 10).result() for size in (n, 10 * n)
-            )
+            small, large = (pool.submit(measured, job, size).result() for size in (n, 10 * n))
             yield [name, *small, *large]

@@ -41,7 +41,7 @@ def count_dense(
     skipped = ignore if isinstance(ignore, int) else 0
 
     def task(start: int, stop: int) -> tuple[Array, Array] | None:
-        cells = np.zeros(1 << 2 * bits, np.int64 if bits < 8 else np.uint8)
+        cells = np.zeros((1 << 2 * bits) + 1, np.int64 if bits < 8 else np.uint8)
         wraps = np.zeros(len(cells), np.uint32)
         for first in range(start, stop, step):
             rows = slice(first, min(first + step, stop))

@@ -9,42 +9,47 @@ from __future__ import annotations
 import numpy as np
 
 from streameval.kernels import simd
-from streameval.kernels.jit import In, Kernel, Out
+from streameval.kernels.jit import In, Kernel, Out, helper
 
-_STEP = 256
+_STEP = 512
+"""The rows whose cells are found at a time, in a loop apart that vectorises."""
+
+
+@helper
+def _add_one(cells: Out, wraps: Out, cell: int) -> None:
+    cells[cell] += 1
+    if np.iinfo(cells.dtype).bits < 64 and cells[cell] == 0:
+        wraps[cell] += 1
 
 
 @Kernel
 def count(true: In, predicted: In, bits: int, ignore: int, cells: Out, wraps: Out) -> bool:
     """Add each pair. False if an id needs more than `bits`.
 
-    An `ignore` that needs more is a true id whose rows are skipped.
+    An `ignore` that needs more is a true id whose rows go to a spare last cell.
     """
     shift, rows = np.uint64(bits & 63), min(len(true), len(predicted))
-    skips = np.uint64(ignore) >> shift != 0
-
-    def add(row: int) -> bool:
-        # As unsigned numbers, negative ids are too large: one test checks both ends of both.
-        i = np.uint64(np.int64(true[np.uint64(row)]))
-        j = np.uint64(np.int64(predicted[np.uint64(row)]))
-        if (i | j) >> shift:
-            return skips and np.int64(i) == ignore
-        cell = (i ^ j) << shift | i
-        cells[cell] += 1
-        if np.iinfo(cells.dtype).bits < 64 and cells[cell] == 0:
-            wraps[cell] += 1
-        return True
-
-    for line in range(rows // 8):
-        simd.prefetch(true, 8 * line)
-        simd.prefetch(predicted, 8 * line)
-        for step in range(8):
-            if not add(8 * line + step):
-                return False
-    fits = True
-    for row in range(rows // 8 * 8, rows):
-        fits &= add(row)
-    return fits
+    skips, spare = np.uint64(ignore) >> shift != 0, np.uint64(len(cells) - 1)
+    found = np.empty(_STEP, np.uint32)
+    for first in range(0, rows, _STEP):
+        down, across = true[first : min(first + _STEP, rows)], predicted[first:]
+        # As unsigned numbers, negative ids are too large: one test checks both ends of them all.
+        every_id = np.uint64(0)
+        for row in range(len(down)):
+            i, j = np.uint64(np.int64(down[row])), np.uint64(np.int64(across[row]))
+            skipped = skips & (np.int64(i) == ignore)
+            every_id |= np.uint64(0) if skipped else i | j
+            found[row] = spare if skipped else (i ^ j) << shift | i
+        if every_id >> shift:
+            return False
+        for line in range(len(down) // 8):
+            simd.prefetch(down, 8 * line)
+            simd.prefetch(across, 8 * line)
+            for step in range(8):
+                _add_one(cells, wraps, found[8 * line + step])
+        for row in range(len(down) // 8 * 8, len(down)):
+            _add_one(cells, wraps, found[row])
+    return True
 
 
 @Kernel
@@ -55,7 +60,6 @@ def count_codes(true: In, predicted: In, true_ids: In, predicted_ids: In, matrix
         return False
     counts, cells = np.zeros(height * width, np.uint32), np.empty(_STEP, np.uint32)
     for first in range(0, len(true), _STEP):
-        # Finding the cells is a loop apart, which vectorises.
         down, across, fits = true[first : first + _STEP], predicted[first : first + _STEP], True
         for row in range(len(down)):
             i, j = down[row], across[row]
