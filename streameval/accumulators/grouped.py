@@ -137,12 +137,26 @@ class Grouped(Wrapper[T], kind="Grouped"):
         names = ["by"] if len(columns) == 1 else [f"by[{place}]" for place in range(len(columns))]
         if not names:
             raise InputError("by= has no columns")
+        self._check_order(keys.key_names(by))
         for name, values in zip(names, columns, strict=True):
             batch.add(column(name, values), stretch=True)
         if batch.cells == batch.rows:  # Each chunk has a table of all its groups to merge.
             batch.chunk_scale = max(batch.chunk_scale, 10)
         batch.key_readers.insert(0, partial(self._keys_in, names))
         return batch
+
+    def _start(self) -> None:
+        super()._start()
+        self._key_names: list[Any] = []
+
+    def _check_order(self, names: list[Any]) -> None:
+        """Key columns are taken by position, so the same names in another order are a mistake."""
+        before = self._key_names if self._state.parts else []
+        if names != before and set(names) == set(before):
+            raise InputError(
+                f"by= has its columns in the order {brief(names)}, but had {brief(before)}"
+            )
+        self._key_names = before or names
 
     def _keys_in(self, names: Sequence[str], chunk: Chunk) -> tuple[Vocabulary, Array]:
         columns = [distinct(name, chunk.read(name)) for name in names]

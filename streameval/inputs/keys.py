@@ -34,6 +34,11 @@ def key_of(value: Any) -> Any:
         ) from None
 
 
+def key_names(by: Any) -> list[Any]:
+    """Of the columns in a frame or a dict."""
+    return list(by) if isinstance(by, Mapping) else [name for name, _ in frame_columns(by) or ()]
+
+
 def key_columns(by: Any, batch: Batch) -> list[Any]:
     """Several are given as a frame, a dict, a tuple or list of columns, or a tuple per row."""
     if (named := frame_columns(by)) is not None:

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.binary import Binary
+from streameval.accumulators.multilabel import Multilabel
+from streameval.accumulators.spans import Spans
 from streameval.errors import InputError
 from streameval.inputs.libraries import from_torch, is_a
 from streameval.inputs.vocabulary import Vocabulary
@@ -55,12 +58,12 @@ def _arguments(template: Accumulator, labels: Any, outputs: Any) -> dict[str, An
     are_logits = "float" in str(outputs.dtype)
     if are_logits and template._settings.get("scores") == "probability":
         raise InputError('the Trainer gives logits; make the template with scores="logit"')
-    if template._kind == "Spans":
+    if isinstance(template, Spans):
         return {"y_true": labels, "y_pred": outputs, "mask": labels != PADDING}
-    if template._kind == "Multilabel":
+    if isinstance(template, Multilabel):
         return {"y_true": labels, "y_score" if are_logits else "y_pred": outputs, "flatten": True}
     if (
-        template._kind == "Binary"
+        isinstance(template, Binary)
         and are_logits
         and outputs.ndim > labels.ndim
         and outputs.shape[-1] == 2
@@ -72,7 +75,7 @@ def _arguments(template: Accumulator, labels: Any, outputs: Any) -> dict[str, An
             else pair[..., 0] - pair[..., 1]
         )
     names = template._blank.labels
-    if template._kind == "Binary" and names.is_text and len(names) == 2:
+    if isinstance(template, Binary) and names.is_text and len(names) == 2:
         names = Vocabulary.declared([template._settings[side] for side in ("negative", "positive")])
 
     def named(ids: Any) -> Any:

@@ -140,3 +140,10 @@ def test_nfl_elo_by_date(dataset):
     for start, acc in windowed.buckets().items():
         rows = games[(dates >= start) & (dates < start + timedelta(3650))]
         assert acc.roc_auc() == close(sk.roc_auc_score(rows.result1, rows.elo_prob1))
+
+
+def test_named_key_columns_may_not_change_places():
+    acc = se.Grouped(se.Binary()).update([1], [1], by={"from": ["en"], "to": ["fr"]})
+    with pytest.raises(se.InputError, match="in the order"):
+        acc.update([1], [1], by={"to": ["fr"], "from": ["en"]})
+    assert acc.keys() == [("en", "fr")]
