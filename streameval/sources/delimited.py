@@ -162,7 +162,7 @@ class Delimited(TextSource):
     def _records(self, block: TextBlock, wanted: int) -> Iterator[tuple[int, list[str]]]:
         """Those that hold data, with the line of each."""
         lines = list(io.StringIO(block.text.decode(), newline=""))
-        ending = "\n" if b"\n" in block.text else "\r"
+        ending = block.ending.decode()
         numbers = list(accumulate((line.endswith(ending) for line in lines), initial=block.line))
         reader, done = csv.reader(lines, delimiter=self._delimiter), 0
         for fields in reader:

@@ -39,7 +39,8 @@ class JsonLines(TextSource):
         return None  # Types differ from row to row, or lines are blank or damaged.
 
     def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
-        lines = [each for each in enumerate(block.text.splitlines(), block.line) if each[1].strip()]
+        texts = block.text.split(block.ending)
+        lines = [each for each in enumerate(texts, block.line) if each[1].strip()]
         rows = _rows([_loads(text) for _, text in lines], columns)
         rows.locate, rows.progress = (
             lambda row, _: f"{self.name}, line {lines[row][0]}",

@@ -36,6 +36,11 @@ class TextBlock:
         return len(self.text) >= LARGE_BYTES
 
     @property
+    def ending(self) -> bytes:
+        """What ends a line. Beside line feeds, a carriage return does not."""
+        return b"\n" if b"\n" in self.text else b"\r"
+
+    @property
     def lines(self) -> int:
         return line_breaks(self.text) + (not self.text.endswith((b"\n", b"\r")))
 
