@@ -1,1 +1,1 @@
-"""The public classes. `base` holds the laws, and each other file adds one kind of state."""
+"""The public classes. `base` holds the laws, and docs/architecture.md lists the rest."""

@@ -21,7 +21,7 @@ from streameval.inputs.columns import Column
 from streameval.inputs.labels import MISS, Distinct, equal_to, flags_of, labels_in
 from streameval.inputs.scores import Scale, limits_of
 from streameval.inputs.vocabulary import Label, Vocabulary, named_label, unite_labels
-from streameval.metrics.confusion import Confusion
+from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.evidence import Evidence
 
 
@@ -168,7 +168,7 @@ class Binary(SingleLabel, Thresholded, kind="Binary"):
         return Counts.of_chunk(chunk, labels, tables)
 
     def _tables_at(self, counts: Counts, matrices: Array) -> dict[Piece, Table]:
-        cells = Table(np.argwhere(np.ones((2, 2))), matrices.reshape(4, 1)).nonzero()
+        cells = Table(TWO_BY_TWO, matrices.reshape(4, 1)).nonzero()
         return {BINARY_PAIRS: cells if len(cells) else counts[BINARY_PAIRS]}
 
     def _inbox_limits(self, holds: Guess, seen: Vocabulary) -> Limits | None:

@@ -89,7 +89,8 @@ class Multiclass(SingleLabel, kind="Multiclass"):
                 raise InputError('scores="confidence" takes one score a row, not one per class')
             return batch.add(scores)
         scores = scores.classes_last(class_axis)
-        if scores.shape == batch.shape != (1,) or scores.shape[-1:] in ((), (0,), (1,)):
+        one_a_row = scores.shape == batch.shape and batch.rows > 1
+        if one_a_row or scores.shape[-1:] in ((), (0,), (1,)):
             raise InputError(
                 f"y_score has shape {scores.shape}, and needs a column per class; "
                 'for one score per row, use Binary or scores="confidence"'

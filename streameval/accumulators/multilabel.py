@@ -176,15 +176,13 @@ class Multilabel(Thresholded, kind="Multilabel"):
     def _fault(self, counts: Counts) -> str:
         rows, cells = counts[OVERLAPS], counts[TALLIES]
         total = rows.values.sum()
-        if bool(len(rows)) != bool(counts.rows) or not (counts.weighted or total == counts.rows):
-            return "its counts do not add up to its rows"
         per_label = np.bincount(cells.keys[:, -1], cells.values.sum(axis=1, dtype=np.float64))
         if (
             per_label.max(initial=0) > total * (1 + 1e-9)
             or (rows.keys[:, -3:] > len(counts.labels)).any()
         ):
             return "it counts more labels than its rows can hold"
-        return ""
+        return counts.miscount(OVERLAPS)
 
     def _evidence_of(self, counts: Counts) -> Evidence:
         overlaps = Overlaps.of(counts[OVERLAPS])

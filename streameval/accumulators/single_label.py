@@ -138,12 +138,7 @@ class SingleLabel(Shortcuts):
         return Table.count([*by, *axes], weights)
 
     def _fault(self, counts: Counts) -> str:
-        cells = counts[self._pairs]
-        if bool(len(cells)) != bool(counts.rows):
-            return "it has rows but no counts"
-        if cells.values.dtype == np.int64 and cells.values.sum() != counts.rows:
-            return "its counts do not add up to its rows"
-        return ""
+        return counts.miscount(self._pairs)
 
 
 def read_labels(y_true: Any, flatten: bool, **predictions: Any) -> Batch:

@@ -92,17 +92,18 @@ class Spans(Classifier, kind="Spans"):
             raise InputError("update needs one of predicted tags in y_pred, and logits in y_score=")
         true, predicted = (
             _sentences("y_true", y_true, 2),
-            _sentences("y_pred", y_score if y_pred is None else y_pred, 3),
+            _sentences("y_score", y_score, 3)
+            if y_pred is None
+            else _sentences("y_pred", y_pred, 3),
         )
         if true.shape[0] != predicted.shape[0]:
             raise InputError(
-                f"y_true has {true.shape[0]:,} sentences, and y_pred has {predicted.shape[0]:,}"
+                f"y_true has {true.shape[0]:,} sentences, and {predicted.name} has "
+                f"{predicted.shape[0]:,}"
             )
         batch = Batch(true.shape[:1], {"y_true": true, "y_pred": predicted})
-        if mask is not None and (tokens := column("mask", mask)).shape == true.shape != (
-            batch.rows,
-            1,
-        ):
+        tokens = None if mask is None else column("mask", mask)
+        if tokens is not None and tokens.shape == true.shape and true.shape[1] != 1:
             batch.columns["token_mask"], mask = tokens, None
         batch.add_per_row(mask=mask, **per_row)
         return batch
@@ -143,12 +144,9 @@ class Spans(Classifier, kind="Spans"):
         return (), ("y_true", "y_pred", "sample_weight")
 
     def _fault(self, counts: Counts) -> str:
-        sentences = counts[OVERLAPS].values
-        if bool(len(sentences)) != bool(counts.rows) or not (
-            counts.weighted or sentences.sum() == counts.rows
-        ):
-            return "its counts do not add up to its rows"
-        return "its types are not text" if len(counts.labels) and not counts.labels.is_text else ""
+        if len(counts.labels) and not counts.labels.is_text:
+            return "its types are not text"
+        return counts.miscount(OVERLAPS)
 
     def _evidence_of(self, counts: Counts) -> Evidence:
         overlaps = Overlaps.of(counts[OVERLAPS])

@@ -1,1 +1,1 @@
-"""The streameval command: one file a command, which parses, calls and prints."""
+"""The streameval command: a file for each command, and the flags and output that they share."""

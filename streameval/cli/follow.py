@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> int:
     output.check(arguments, job.template)
     for name in ("checkpoint_every", "interval"):
         settings.number(name, getattr(arguments, name), 0, 1e9)
-    if "\n".encode(codec(job.reading.encoding)) != b"\n":
+    if b"\n".decode(codec(job.reading.encoding), "ignore") != "\n":
         raise InputError("follow needs an encoding with one-byte line breaks, such as UTF-8")
     states.check_target(arguments.html, [arguments.file, arguments.state])
     stop = threading.Event()

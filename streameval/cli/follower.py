@@ -13,12 +13,14 @@ from streameval import storage
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.windowed import Windowed
-from streameval.cli.output import say, skipped_in
+from streameval.cli.output import say
+from streameval.cli.states import skipped_in
 from streameval.errors import FormatError, InputError, MergeError
 from streameval.sources.follow import FollowedFile, FollowedInput, LogReader
 from streameval.sources.job import Job
 from streameval.sources.log_files import Mark
-from streameval.sources.scorer import Scorer, merged
+from streameval.sources.relabelling import merged
+from streameval.sources.scorer import Scorer
 
 
 class Follower:
@@ -93,9 +95,9 @@ class Follower:
         storage.remove_leftovers(self._state)
         header, marks = "", None
         if os.path.exists(self._state):
-            counts, extras = saving.load_with_extras(self._state)
-            header, marks = self._checked(counts, extras.get("follow"))
-            self.total, self.skipped = counts, Counter(skipped_in(extras, self._state))
+            acc, extras = saving.load_with_extras(self._state)
+            header, marks = self._checked(acc, extras.get("follow"))
+            self.total, self.skipped = acc, Counter(skipped_in(extras, self._state))
         elif self._path != "-" and not os.path.isfile(self._path):
             raise InputError(f"{self._path}: no such file")
         self._reader = LogReader(self._job, header)
@@ -108,12 +110,12 @@ class Follower:
         if marks is None:
             self.save()  # So that a rotation is followed even if the first rows are never saved.
 
-    def _checked(self, counts: Accumulator, place: Any) -> tuple[str, list[Mark]]:
+    def _checked(self, acc: Accumulator, place: Any) -> tuple[str, list[Mark]]:
         if place is None:
             raise InputError(f"{self._state} was not saved by follow, and has no read position")
         remedy = "use the same ones, or a new --state"
         try:
-            counts._check_mergeable(self._template)
+            acc._check_mergeable(self._template)
             before, marks = place["options"], [Mark(**each) for each in place["marks"]]
             changed = [n for n in before | self._options if before.get(n) != self._options.get(n)]
             header = str(place["header"])

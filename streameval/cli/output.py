@@ -27,12 +27,12 @@ _SAME = (
     "on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme"
 )
 _KEYWORD = re.compile(
-    rf'(?<![\w\'])({"|".join([*COLUMN_FLAGS, _SAME])})=(?:(True)|"(\w+)"|(?=([\w\'\[-])))?'
+    rf'(?<![\w\'/])({"|".join([*COLUMN_FLAGS, _SAME])})=(?!\S*/)(?:(True)|"(\w+)"|(?=([\w\'\[-])))?'
 )
 
 
 def say(level: str, message: str) -> None:
-    """The library's messages name keywords, which become flags here."""
+    """The library's messages name keywords, which become flags here. Paths are left alone."""
 
     def flag(found: re.Match[str]) -> str:
         name = "--" + COLUMN_FLAGS.get(found[1], found[1]).replace("_", "-")
@@ -74,30 +74,31 @@ def add_output(parser: ArgumentParser) -> None:
     )
 
 
-def measure(counts: Accumulator, name: str) -> float:
+def measure(acc: Accumulator, name: str) -> float:
     stem, _, end = name.rpartition(".")
     if end in ("low", "high"):
-        return float(getattr(counts._interval(stem), end))
-    return counts._measures([name])[name]
+        return float(getattr(acc._interval(stem), end))
+    return acc._measures([name])[name]
 
 
 def check(arguments: Namespace, template: Accumulator) -> None:
     """Against an empty accumulator, so that a mistyped name costs no reading."""
     gated = [Gate.parse(text).name for text in arguments.require]
-    for name in [*arguments.metric, *filter(None, [arguments.sort]), *gated]:
+    for name in [*arguments.metric, *gated]:
         measure(template, name)
+    template._measures([arguments.sort] if arguments.sort else [])
     _listing(arguments, template)
     if arguments.html and not (find_spec("matplotlib") and find_spec("jinja2")):
         raise InputError("--html needs its extra: pip install 'streameval[plot]'")
 
 
-def show(arguments: Namespace, counts: Accumulator, skipped: Mapping[str, int]) -> int:
+def show(arguments: Namespace, acc: Accumulator, skipped: Mapping[str, int]) -> int:
     """Print the report, and check the gates. Returns the exit status."""
-    for caution in cautions(counts, skipped):
+    for caution in cautions(acc, skipped):
         say("warning", caution)
-    measured = {gate: measure(counts, gate.name) for gate in map(Gate.parse, arguments.require)}
-    report = counts.report(intervals=arguments.intervals, **_listing(arguments, counts))
-    more = {name: measure(counts, name) for name in arguments.metric}
+    measured = {gate: measure(acc, gate.name) for gate in map(Gate.parse, arguments.require)}
+    report = acc.report(intervals=arguments.intervals, **_listing(arguments, acc))
+    more = {name: measure(acc, name) for name in arguments.metric}
     report = replace(report, skipped=sum(skipped.values()), metrics=report.metrics | more)
     if arguments.html:  # First, since printing may end in a closed pipe.
         storage.write(arguments.html, report.to_html().encode())
@@ -116,9 +117,9 @@ def show(arguments: Namespace, counts: Accumulator, skipped: Mapping[str, int]) 
     return GATE_FAILED if failures else 0
 
 
-def _listing(arguments: Namespace, counts: Accumulator) -> dict[str, Any]:
+def _listing(arguments: Namespace, acc: Accumulator) -> dict[str, Any]:
     given = {name: value for name in ("sort", "min_rows") if (value := getattr(arguments, name))}
-    if given and "by" not in counts._column_roles()[0]:
+    if given and "by" not in acc._column_roles()[0]:
         raise InputError("--sort and --min-rows apply to groups; make some with by=")
     return given
 
@@ -129,11 +130,3 @@ def rendered(report: Report, format: str, max_lines: int | None) -> str:
     if format == "csv":
         return report.to_csv().removesuffix("\n")
     return report.to_markdown(max_lines) if format == "markdown" else report.to_text(max_lines)
-
-
-def skipped_in(extras: Mapping[str, Any], where: str) -> dict[str, int]:
-    """The bad rows recorded in a saved state."""
-    skipped = extras.get("skipped", {})
-    if not isinstance(skipped, dict) or not all(type(n) is int for n in skipped.values()):
-        raise InputError(f"{where}: its record of skipped rows is damaged")
-    return skipped

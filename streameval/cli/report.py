@@ -21,14 +21,14 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     states.check_target(arguments.html, arguments.states)
-    counts, skipped = states.load_merged(arguments.states)
+    acc, skipped = states.load_merged(arguments.states)
     asked = {"by": arguments.by, "time": arguments.every or arguments.time}
     for role, value in asked.items():
-        if value is not None and role not in counts._column_roles()[0]:
+        if value is not None and role not in acc._column_roles()[0]:
             raise InputError(f"this state was saved without {role}=, and holds no rows to slice")
     if arguments.every:
-        if not isinstance(counts, Windowed):
+        if not isinstance(acc, Windowed):
             raise InputError("every= needs a state whose outer wrapper is Windowed")
-        counts = counts._coarsened(scalar(arguments.every))
-    output.check(arguments, counts.empty_like())
-    return output.show(arguments, counts, skipped)
+        acc = acc._coarsened(scalar(arguments.every))
+    output.check(arguments, acc.empty_like())
+    return output.show(arguments, acc, skipped)

@@ -57,7 +57,7 @@ def run_job(arguments: Namespace, job: Job) -> int:
             outcome = run_on_cluster(arguments.scheduler, job, paths, advance)
         else:
             raise InputError("--scheduler needs its extra: pip install 'streameval[dask]'")
-    if outcome.skipped and not outcome.counts.rows:
+    if outcome.skipped and not outcome.acc.rows:
         raise InputError("every row was bad; run without on_bad_row= to see why")
     if arguments.save:
         states.save(arguments.save, *outcome)

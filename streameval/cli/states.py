@@ -5,34 +5,33 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from streameval import storage
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
-from streameval.cli.output import skipped_in
 from streameval.errors import InputError, MergeError
 
 if TYPE_CHECKING:
     from streameval.sources.job import Outcome
 
 
-def save(path: str, counts: Accumulator, skipped: Mapping[str, int]) -> None:
+def save(path: str, acc: Accumulator, skipped: Mapping[str, int]) -> None:
     storage.write(
-        path, saving.to_bytes(counts, {"skipped": dict(sorted(skipped.items()))} if skipped else {})
+        path, saving.to_bytes(acc, {"skipped": dict(sorted(skipped.items()))} if skipped else {})
     )
 
 
 def load_merged(patterns: Sequence[str]) -> Outcome:
     from streameval.sources.files import expand
     from streameval.sources.job import Outcome
-    from streameval.sources.scorer import merged
+    from streameval.sources.relabelling import merged
 
     total, skipped = None, Counter[str]()
     for path in expand(patterns):
-        counts, extras = saving.load_with_extras(path)
+        acc, extras = saving.load_with_extras(path)
         try:
-            total = counts if total is None else merged([total, counts])
+            total = acc if total is None else merged([total, acc])
         except MergeError as error:
             raise MergeError(f"{path}: {error}") from None
         skipped.update(skipped_in(extras, path))
@@ -55,3 +54,11 @@ def check_target(path: str | None, inputs: Sequence[str | None]) -> None:
     existing = [each for each in inputs if each and os.path.exists(each)]
     if os.path.exists(path) and any(os.path.samefile(path, each) for each in existing):
         raise InputError(f"cannot write {path}: it is one of the inputs")
+
+
+def skipped_in(extras: Mapping[str, Any], where: str) -> dict[str, int]:
+    """The bad rows recorded in a saved state."""
+    skipped = extras.get("skipped", {})
+    if not isinstance(skipped, dict) or not all(type(n) is int for n in skipped.values()):
+        raise InputError(f"{where}: its record of skipped rows is damaged")
+    return skipped

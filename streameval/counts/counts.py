@@ -158,6 +158,16 @@ class Counts:
                 return f"the entries of {piece.name} contradict each other"
         return ""
 
+    def miscount(self, piece: Piece) -> str:
+        """Like `fault`, for a piece that counts each row once."""
+        values = self[piece].values
+        adds_up = values.dtype == np.float64 or values.sum() == self.rows
+        return (
+            ""
+            if adds_up and bool(len(values)) == bool(self.rows)
+            else "its counts do not add up to its rows"
+        )
+
     def _span(self, column: Ids | range) -> range:
         if isinstance(column, range):
             return column

@@ -119,10 +119,7 @@ class Chunk:
 
     def apply_mask(self) -> None:
         if "mask" in self:
-            mask = self.numbers("mask")
-            if mask.dtype != bool:
-                refuse("mask", mask, (mask != 0) & (mask != 1), "is neither true nor false")
-            self.keep(mask != 0)
+            self.keep(as_mask(self.numbers("mask")))
 
     def read(self, name: str) -> Block:
         block = self.batch.columns[name].read(self.start, self.stop)
@@ -172,6 +169,12 @@ class Chunk:
     @property
     def by(self) -> list[Axis]:
         return [Axis(ids, range(len(keys))) for keys, ids in self.keys]
+
+
+def as_mask(numbers: Array) -> Array:
+    if numbers.dtype != bool:
+        refuse("mask", numbers, (numbers != 0) & (numbers != 1), "is neither true nor false")
+    return numbers != 0
 
 
 def refuse(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -82,6 +83,14 @@ class Ragged:
 
     def row_of(self, items: Array) -> Array:
         return np.searchsorted(self.offsets, items, side="right") - 1
+
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        """Makes errors about items name their rows."""
+        try:
+            yield
+        except RowError as error:
+            raise error.at(self.row_of(error.rows)) from None
 
     def keep_items(self, keep: Array) -> Ragged:
         cells = None if self.cells is None else self.cells[keep]
@@ -193,10 +202,8 @@ def as_matrix(name: str, block: Block, width: int, remedy: str = "") -> Array:
     if len(uneven := np.flatnonzero(rows.lengths != width)):
         problem = f"has {rows.lengths[uneven[0]]} values where {width} are needed{remedy}"
         raise RowError(name, uneven, problem)
-    try:
+    with rows.locating_errors():
         return as_numbers(name, rows.items).reshape(len(rows), width)
-    except RowError as error:
-        raise error.at(rows.row_of(error.rows)) from None
 
 
 def python_scalar(value: Any) -> Any:

@@ -112,10 +112,8 @@ def _indicators(name: str, cells: Array, ignore: Ignore) -> Array:
 def _sparse(name: str, rows: Ragged, cells: Array, ignore: Ignore) -> Sets:
     if (cells == 1).all() and ignore not in (0, 1):
         return Sets(rows.offsets, np.asarray(rows.items), _NONE_IGNORED)
-    try:
+    with rows.locating_errors():
         cells = _indicators(name, cells, ignore)
-    except RowError as error:
-        raise error.at(rows.row_of(error.rows)) from None
     keep = cells != 0 if name == "y_true" else cells == 1
     ids = np.asarray(rows.items)[keep]
     return Sets(offsets_of(keep)[rows.offsets], ids, cells[keep] == IGNORED)
@@ -124,10 +122,8 @@ def _sparse(name: str, rows: Ragged, cells: Array, ignore: Ignore) -> Sets:
 def _without(name: str, rows: Ragged, padding: Ignore) -> Ragged:
     if padding is None:
         return rows
-    try:
+    with rows.locating_errors():
         items = coded(name, rows.items)
-    except RowError as error:
-        raise error.at(rows.row_of(error.rows)) from None
     return Ragged(rows.offsets, items).keep_items(~ignored_rows(name, items, padding))
 
 

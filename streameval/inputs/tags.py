@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from streameval.errors import InputError, RowError, brief
-from streameval.inputs.batch import Chunk
+from streameval.inputs.batch import Chunk, as_mask
 from streameval.inputs.blocks import Array, Block, Ragged, as_matrix, as_ragged, offsets_of, take
 from streameval.inputs.device import DeviceScores, on_device
 from streameval.inputs.labels import Ignore, coded, ignored_rows, labels_in
@@ -83,12 +83,8 @@ class TagReader:
             for each in self._ignored:
                 keep &= ~ignored_rows("y_true", items, each)
         if "token_mask" in chunk:
-            keep &= (
-                as_matrix(
-                    "mask", chunk.read("token_mask"), chunk.batch.columns["token_mask"].shape[1]
-                ).reshape(-1)
-                != 0
-            )
+            width = chunk.batch.columns["token_mask"].shape[1]
+            keep &= as_mask(as_matrix("mask", chunk.read("token_mask"), width)).reshape(-1)
         kept = None if keep.all() else np.flatnonzero(keep)
         predicted = self._predictions(chunk, true, kept)
         with _locating(true, kept):
@@ -124,7 +120,7 @@ class TagReader:
                     f"logits of shape {given.shape} need tags= to name each of their columns, "
                     "and y_true padded to their length"
                 )
-            with _locating(true, kept):
+            with _locating(true, kept, given.name):
                 return _logits(chunk, kept).top()
         predicted = as_ragged("y_pred", chunk.read("y_pred"))
         if len(uneven := np.flatnonzero(true.lengths != predicted.lengths)):
@@ -152,7 +148,7 @@ def _logits(chunk: Chunk, kept: Array | None) -> Scores:
 
 
 @contextmanager
-def _locating(sentences: Ragged, kept: Array | None) -> Iterator[None]:
+def _locating(sentences: Ragged, kept: Array | None, name: str = "") -> Iterator[None]:
     """Makes errors about tokens name their sentence and position."""
     try:
         yield
@@ -160,5 +156,6 @@ def _locating(sentences: Ragged, kept: Array | None) -> Iterator[None]:
         tokens = error.rows if kept is None else kept[error.rows]
         rows = sentences.row_of(tokens)
         position = tokens[0] - sentences.offsets[rows[0]]
-        name = "y_true" if error.argument == "y_true" else "y_pred"
-        raise SentenceError(name, rows, f"at position {position}, {error.problem}") from None
+        raise SentenceError(
+            name or error.argument, rows, f"at position {position}, {error.problem}"
+        ) from None

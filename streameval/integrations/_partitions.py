@@ -23,7 +23,7 @@ def count_partition(
     number: int,
     frames: Iterable[Any],
 ) -> Accumulator:
-    counts, rows = template.empty_like(), 0
+    acc, rows = template.empty_like(), 0
     for frame in filter(len, frames):
         arguments = {
             role: of_columns(role, [(name, frame[name]) for name in names], len(frame))
@@ -32,9 +32,9 @@ def count_partition(
             for role, names in roles.items()
         }
         try:
-            counts.update(**arguments, **options)
+            acc.update(**arguments, **options)
         except InputError as error:
             located = error.at(error.rows + rows) if isinstance(error, RowError) else error
             raise InputError(f"partition {number}: {located}") from None
         rows += len(frame)
-    return counts
+    return acc

@@ -110,7 +110,7 @@ def _sum(first: Accumulator, *others: Accumulator) -> Accumulator:
 
 def _sum_outcomes(*outcomes: Outcome) -> Outcome:
     from streameval.sources.job import Outcome
-    from streameval.sources.scorer import merged
+    from streameval.sources.relabelling import merged
 
     skipped = sum((each.skipped for each in outcomes), Counter[str]())
-    return Outcome(merged([each.counts for each in outcomes]), skipped)
+    return Outcome(merged([each.acc for each in outcomes]), skipped)

@@ -57,7 +57,9 @@ class Evaluate(Callback):
         sampler = getattr(getattr(loader, "batch_sampler", None), "sampler", None)
         may_pad = isinstance(sampler, DistributedSampler)
         if may_pad and not (real := padding_mask(loader, batch_idx)).all():
-            arguments = {name: _unpadded(value, real) for name, value in arguments.items()}
+            arguments = {
+                name: _unpadded(value, real, name == "by") for name, value in arguments.items()
+            }
         self._counts[dataloader_idx].update(**arguments)
 
     def _log(self, trainer: Trainer, module: LightningModule) -> None:
@@ -79,10 +81,17 @@ class Evaluate(Callback):
         return CombinedLoader(loaders).flattened
 
 
-def _unpadded(value: Any, real: Any) -> Any:
+def _unpadded(value: Any, real: Any, are_keys: bool = False) -> Any:
     """Padding is at a batch's end, also when each example has been flattened into several rows."""
-    if isinstance(value, tuple) and is_row(value[0]):  # Several key columns.
-        return tuple(_unpadded(each, real) for each in value)
+    if isinstance(value, Mapping):
+        return {name: _unpadded(each, real) for name, each in value.items()}
+    if (
+        are_keys
+        and isinstance(value, list | tuple)
+        and is_row(value[0])
+        and not isinstance(value[0], tuple)
+    ):
+        return tuple(_unpadded(each, real) for each in value)  # Several columns.
     if not is_row(value):
         return value
     if len(value) % len(real):

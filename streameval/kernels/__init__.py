@@ -1,4 +1,4 @@
-"""Numba loops. Each module here imports Numba, so each is itself imported on first use."""
+"""Numba loops. Those listed here import Numba, so each is itself imported on first use."""
 
 from __future__ import annotations
 

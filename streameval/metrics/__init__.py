@@ -1,1 +1,1 @@
-"""Formulas over counts, and the table of their names. Leading axes pass through them all."""
+"""Formulas over counts, and the table of their names. Count metrics take leading axes."""

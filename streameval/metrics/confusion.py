@@ -12,6 +12,9 @@ from streameval.inputs.blocks import Array
 from streameval.inputs.labels import MISS
 from streameval.metrics.tallies import Tallies, mean, ratio, sum_by
 
+TWO_BY_TWO = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+"""The cells of TN, FP, FN and TP."""
+
 
 @dataclass(frozen=True)
 class Confusion:

@@ -13,7 +13,7 @@ from streameval.errors import ApproximationWarning, InputError
 from streameval.inputs.blocks import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics import curves, names
-from streameval.metrics.confusion import Confusion
+from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.distributions import clopper_pearson
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.names import Query
@@ -25,6 +25,7 @@ SMALL_CLASS = 10
 
 _CELLS_TO_DRAW = 500_000
 _CELLS_A_BLOCK = 1 << 21
+_WEIGHTED = "weighted or decayed counts do not say how many rows stand behind them"
 _ONE, _TWO = Vocabulary.numbered(1), Vocabulary.numbered(2)
 
 
@@ -76,7 +77,7 @@ class Sampler:
 def refusal(query: Query, evidence: Evidence) -> str:
     """Why no honest interval can be given, or nothing if one can."""
     if evidence.weighted:
-        return "weighted or decayed counts do not say how many rows stand behind them"
+        return _WEIGHTED
     if query.metric.needs:
         alone = query.metric.name == "roc_auc" and query.average in ("binary", None)
         return "" if alone else "of the score metrics, only one label's ROC AUC has one"
@@ -88,10 +89,7 @@ def refusal(query: Query, evidence: Evidence) -> str:
         return "labels in one row depend on each other, and rows are not kept; use micro or samples"
     t = evidence.tallies.pooled()
     has_ignored = t.tp + t.fp + t.fn + t.tn != evidence.rows * len(evidence.labels)
-    needs_negatives = (
-        query.metric.name == "hamming_loss" or query.metric.averages == names.OVER_LABELS
-    )
-    if not evidence.overlaps.known or (has_ignored and needs_negatives):
+    if not evidence.overlaps.known or (has_ignored and query.metric.needs_negatives):
         return "the counts by row do not hold what it needs"
     return ""
 
@@ -106,9 +104,7 @@ def interval(query: Query, evidence: Evidence, sampler: Sampler) -> Interval:
         return _delong(evidence.steps(query.ids(evidence)), sampler.level)
     if query.labels is not None:
         t = evidence.tallies_of(evidence.ids(query.labels))
-        matrix = Confusion(
-            np.argwhere(np.ones((2, 2))), np.concatenate([t.tn, t.fp, t.fn, t.tp]), 2
-        )
+        matrix = Confusion(TWO_BY_TWO, np.concatenate([t.tn, t.fp, t.fn, t.tp]), 2)
         evidence = Evidence("binary", _TWO, evidence.rows, False, matrix, positive=1)
         query = replace(query, labels=None, average="binary")
     if evidence.overlaps is not None:
@@ -167,10 +163,12 @@ def for_report(evidence: Evidence, per_label: bool) -> dict[str, tuple[float, fl
             for name, query in names.PER_LABEL.items():
                 yield f"{name}[{label}]", replace(query, labels=[label])
 
+    if evidence.weighted:
+        raise InputError(f"there are no intervals here: {_WEIGHTED}")
     return {
         name: interval(query, evidence, Sampler(0.95, 0))[1:]
         for name, query in queries()
-        if evidence.weighted or not refusal(query, evidence)
+        if not refusal(query, evidence)
     }
 
 

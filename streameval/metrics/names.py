@@ -38,12 +38,14 @@ class Metric:
     formula: Callable[[Evidence, Query], Array]
     averages: tuple[Average, ...] = ()
     """Empty for a metric that is not worked out label by label."""
-    listed: tuple[Task, ...] = ALL
-    """The tasks for which `compute()` gives it unasked."""
+    listed: bool = True
+    """Whether `compute()` gives it unasked."""
     listed_averages: tuple[Average, ...] = OVER_ROWS_TOO
     numbers: Callable[[Evidence], tuple[float | None, ...]] = lambda evidence: (None,)
     """The numbers with which it is listed."""
     higher_is_better: bool = True
+    needs_negatives: bool = False
+    """Whether it counts true negatives, which spans do not have."""
     needs: Option | None = None
     """The option that tracks it. None for a count metric."""
 
@@ -108,19 +110,19 @@ class Query:
             raise InputError(f"zero_division is 0, 1 or NaN, not {brief(self.zero_division)}")
 
 
-def _rate(name: str, averages: tuple[Average, ...], bounded: bool = True, **options: Any) -> Metric:
+def _rate(name: str, bounded: bool = True, **options: Any) -> Metric:
     def formula(evidence: Evidence, query: Query) -> Array:
         rate: Rate = RATES[name] if query.number is None else fbeta(query.number)
         undefined = query.zero_division if bounded else np.nan
         return evidence.rate(rate, query.average, query.ids(evidence), undefined)
 
-    return Metric(
-        name, ALL if averages == OVER_ROWS_TOO else ROW_TASKS, formula, averages, **options
-    )
+    if options.get("needs_negatives"):
+        return Metric(name, ROW_TASKS, formula, OVER_LABELS, **options)
+    return Metric(name, ALL, formula, OVER_ROWS_TOO, **options)
 
 
 def _diagnostic(name: str, **options: Any) -> Metric:
-    return _rate(name, OVER_LABELS, listed_averages=("binary",), **options)
+    return _rate(name, needs_negatives=True, listed_averages=("binary",), **options)
 
 
 def _weighted_kappa(power: int) -> Callable[[Evidence, Query], Array]:
@@ -181,20 +183,21 @@ _TABLE = [
     Metric("balanced_accuracy", SINGLE, lambda e, q: confusion.balanced_accuracy(e.confusion)),
     Metric("mcc", SINGLE, lambda e, q: confusion.mcc(e.confusion)),
     Metric("cohen_kappa", SINGLE, lambda e, q: confusion.cohen_kappa(e.confusion)),
-    Metric("cohen_kappa_linear", SINGLE, _weighted_kappa(1), listed=()),
-    Metric("cohen_kappa_quadratic", SINGLE, _weighted_kappa(2), listed=()),
+    Metric("cohen_kappa_linear", SINGLE, _weighted_kappa(1), listed=False),
+    Metric("cohen_kappa_quadratic", SINGLE, _weighted_kappa(2), listed=False),
     Metric("subset_accuracy", MULTILABEL, _subset_accuracy),
     Metric(
         "hamming_loss",
         MULTILABEL,
         lambda e, q: overlaps.hamming_loss(e.tallies),
+        needs_negatives=True,
         higher_is_better=False,
     ),
     Metric("token_accuracy", ("spans",), _token_accuracy),
-    _rate("precision", OVER_ROWS_TOO),
-    _rate("recall", OVER_ROWS_TOO),
-    _rate("f{}", OVER_ROWS_TOO, numbers=lambda evidence: (1,)),
-    _rate("jaccard", OVER_ROWS_TOO),
+    _rate("precision"),
+    _rate("recall"),
+    _rate("f{}", numbers=lambda evidence: (1,)),
+    _rate("jaccard"),
     _diagnostic("specificity"),
     _diagnostic("npv"),
     _diagnostic("fpr", higher_is_better=False),
@@ -224,7 +227,7 @@ _NUMBER = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9})?")
 def listed(evidence: Evidence) -> Iterator[Query]:
     """What `compute()` gives when no name is asked for."""
     for metric in _TABLE:
-        if evidence.task in metric.tasks and evidence.task in metric.listed:
+        if evidence.task in metric.tasks and metric.listed:
             averages = [
                 a for a in metric.averages_for(evidence.task) if a in metric.listed_averages
             ]

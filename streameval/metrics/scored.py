@@ -55,8 +55,8 @@ class Scored:
             return f"needs y_score for every row, and {unscored:,} were counted without it"
         return ""
 
-    def require(self, option: Option, what: str, k: float | None = None) -> None:
-        if reason := self.lacks(option, k):
+    def require(self, option: Option, what: str) -> None:
+        if reason := self.lacks(option):
             raise InputError(f"{what} {reason}")
 
     @property

@@ -10,14 +10,11 @@ from streameval.errors import InputError
 from streameval.inputs.blocks import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics import names
-from streameval.metrics.confusion import Confusion
+from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.curves import Steps
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.gates import Gate
 from streameval.metrics.scored import WIDE
-
-_CELLS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
-_ZERO_AND_ONE = Vocabulary.numbered(2)
 
 
 def matrices(fp: Array, tp: Array, steps: Steps) -> Array:
@@ -33,8 +30,10 @@ def sweep(steps: Steps, of: Evidence, corners: bool = False) -> Evidence:
     points = (
         (steps.fp[:-1][steps.mixed], steps.tp[1:][steps.mixed]) if corners else (steps.fp, steps.tp)
     )
-    labels, positive = (_ZERO_AND_ONE, 1) if of.positive is None else (of.labels, of.positive)
-    confusion = Confusion(_CELLS if positive else 1 - _CELLS, matrices(*points, steps), 2)
+    labels, positive = (
+        (Vocabulary.numbered(2), 1) if of.positive is None else (of.labels, of.positive)
+    )
+    confusion = Confusion(TWO_BY_TWO if positive else 1 - TWO_BY_TWO, matrices(*points, steps), 2)
     return Evidence("binary", labels, 1, False, confusion, positive=positive)
 
 

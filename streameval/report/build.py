@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -47,7 +47,7 @@ def comparison_report(paired: Paired, headline: tuple[str, ...], with_intervals:
     columns = (a.labels.values, f1_a, f1_b, *paired.changes(), a.tallies.support)
     header = ("label", "f1_a", "f1_b", "fixed", "broken", "support")
     table = {name: column[ids].tolist() for name, column in zip(header, columns, strict=True)}
-    queries = names.queries(list(dict.fromkeys(["accuracy", *headline, "mcc"])), a)
+    queries = names.queries(compared_by(headline), a)
     ends, notes = None, ["Rows are weighted, so there are no intervals and no test."]
     if with_intervals:
         ends = {
@@ -95,6 +95,11 @@ def _notes(evidence: Evidence) -> Iterator[str]:
         yield "Rows are weighted, so support is a sum of weights."
 
 
+def compared_by(headline: Sequence[str]) -> list[str]:
+    """The metrics on which two models are shown."""
+    return list(dict.fromkeys(["accuracy", *headline, "mcc"]))
+
+
 def _curve_notes(evidence: Evidence) -> Iterator[str]:
     areas = [query for query in names.listed(evidence) if query.metric.needs == "curves"]
     if not areas or not evidence.total:
@@ -103,13 +108,9 @@ def _curve_notes(evidence: Evidence) -> Iterator[str]:
         low, high = (float(replace(query, end=end)(evidence)) for end in ("low", "high"))
         if high - low > WIDE:
             yield f"{query.name} lies between {low:.4f} and {high:.4f}; see max_bins."
-    ids = np.arange(len(evidence.labels))
     tallies = evidence.tallies
-    if len(
-        one_sided := evidence.labels.values[
-            ids[(tallies.support == 0) | (tallies.tn + tallies.fp == 0)]
-        ]
-    ):
+    one_sided = evidence.labels.values[(tallies.support == 0) | (tallies.tn + tallies.fp == 0)]
+    if len(one_sided):
         yield f"ROC AUC is undefined for labels that are always or never true: {_some(one_sided)}."
 
 

@@ -33,10 +33,7 @@ from streameval.sources.rows import Cells, without_dictionary
 
 
 class CellReader:
-    """Knows how one accumulator wants its labels.
-
-    Whether found labels are numbers or text is known only at the end, so they are counted as text.
-    """
+    """Knows how one accumulator wants its labels. Found ones are text: see `relabelling`."""
 
     def __init__(self, template: Accumulator, scored: bool, ignore_case: bool, ids: bool) -> None:
         core = template._core

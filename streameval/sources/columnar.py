@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from streameval.errors import InputError
 from streameval.inputs.arrow import TEXT_TYPES
 from streameval.inputs.libraries import from_numpy
-from streameval.sources.rows import BATCH_ROWS, Part, Rows, Source, lazily
+from streameval.sources.rows import BARE, BATCH_ROWS, Part, Rows, Source, lazily
 
 _BATCH_BYTES = 1 << 24
 
@@ -96,7 +96,7 @@ class Npy(Source):
         if array.ndim not in (1, 2) or 0 in array.shape[1:]:
             raise InputError(f"{name}: it has shape {array.shape}, and needs one or two axes")
         self.shape, self.dtype = array.shape, array.dtype
-        self.columns, self.is_bare = array.dtype.names or ("value",), not array.dtype.names
+        self.columns, self.is_bare = array.dtype.names or (BARE,), not array.dtype.names
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
         step = min(BATCH_ROWS, _BATCH_BYTES // (self.dtype.itemsize * prod(self.shape[1:]) + 1) + 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from streameval.sources.rows import Rows
+from streameval.sources.rows import BARE, Rows
 from streameval.sources.text import Text, TextBlock, TextSource
 
 _LAST_BLANK_LINE = re.compile(rb".*\n[ \t\r]*\n", re.DOTALL)
@@ -15,7 +15,7 @@ class Conll(TextSource):
     def __init__(self, text: Text, is_bare: bool) -> None:
         """A bare file has one side's tags, and another file has the other's."""
         super().__init__(text)
-        self.is_bare, self.columns = is_bare, ("value",) if is_bare else ("y_true", "y_pred")
+        self.is_bare, self.columns = is_bare, (BARE,) if is_bare else ("y_true", "y_pred")
 
     def last_end(self, block: TextBlock) -> int:
         found = _LAST_BLANK_LINE.match(block.text)

@@ -154,7 +154,7 @@ class Delimited(TextSource):
             zip(*(as_pylist(each.filter(doubtful)) for each in every.values()), strict=True)
         )
         if any(map(self._is_reordered_header, set(records))):
-            raise pa.ArrowInvalid("reading record by record will find its line")
+            list(self._records(block, len(cells)))  # This raises, with its line.
         kept = ~doubtful
         kept[doubtful] = [self._is_data(record, len(cells)) for record in records]
         return kept

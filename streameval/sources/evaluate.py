@@ -99,14 +99,14 @@ def wanted_for(template: Accumulator, columns: Mapping[str, Names]) -> dict[str,
 def finished(template: A, outcome: Outcome) -> A:
     for message in cautions(*outcome):
         warnings.warn(message, stacklevel=3)
-    return cast(A, outcome.counts)
+    return cast(A, outcome.acc)
 
 
-def cautions(counts: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
+def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
     if skipped:
         causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
         yield f"skipped {sum(skipped.values()):,} bad rows ({causes})"
-    labels, alike = counts._counts().labels, defaultdict(list)
+    labels, alike = acc._counts().labels, defaultdict(list)
     for label in labels.tolist() if labels.is_text and not labels.fixed else ():
         alike[label.casefold()].append(label)
     if twins := [brief(each) for each in alike.values() if each[1:]]:

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -25,7 +25,7 @@ from streameval.sources.headers import find_header, headers_in, is_table
 from streameval.sources.json_rows import JsonArray, JsonLines
 from streameval.sources.lines import Lines
 from streameval.sources.rows import Source
-from streameval.sources.text import Text, TextSource
+from streameval.sources.text import Text
 from streameval.storage import PathLike
 
 STDIN = "-"
@@ -48,7 +48,14 @@ _KNOWN = (
     ".ipc",
 )
 
-Fits = Callable[[Sequence[str]], bool]
+
+class Expected(NamedTuple):
+    """What is known of a file before it is opened."""
+
+    core: Accumulator
+    """What its rows are for."""
+    is_header: Callable[[Sequence[str]], bool]
+    may_be_bare: bool
 
 
 def expand(paths: PathLike | Sequence[PathLike]) -> list[str]:
@@ -81,12 +88,11 @@ def expand(paths: PathLike | Sequence[PathLike]) -> list[str]:
 
 
 @contextmanager
-def opened(path: str, fits: Fits, encoding: str, core: Accumulator) -> Iterator[Source]:
-    """`fits` recognises a header, and `core` is what the rows are for."""
+def opened(path: str, expected: Expected, encoding: str) -> Iterator[Source]:
     name = "standard input" if path == STDIN else path
     with naming_errors(name), ExitStack() as stack:
         raw = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
-        yield _source(name, raw, fits, encoding, core)
+        yield _source(name, raw, expected, encoding)
 
 
 @contextmanager
@@ -98,28 +104,29 @@ def naming_errors(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _text_source(text: Text, fits: Fits, core: Accumulator) -> TextSource:
-    suffix, start = _suffix(text.name), text.head.lstrip()[:2]
-    if start == b'{"' or (start and suffix in (".jsonl", ".ndjson")):
+def _text_source(text: Text, expected: Expected) -> Source:
+    suffix, start = _suffix(text.name), text.head.lstrip()
+    if start[:1] == b"[" and (suffix == ".json" or start[1:].lstrip()[:1] == b"{"):
+        return JsonArray(text)
+    if start[:2] == b'{"' or (start and suffix in (".jsonl", ".ndjson")):
         return JsonLines(text)
     if start and suffix == ".json":
         raise InputError(f"{text.name}: it is neither a JSON array nor a JSON object a line")
-    if start and isinstance(core, Spans) and suffix != ".csv":
-        return Conll(text, is_bare=fits(["value"]))
-    header, blank_is_data = find_header(text, fits), isinstance(core, Multilabel)
-    if (
-        header is None
-        and suffix not in _TABLES
-        and fits(["value"])
-        and not is_table(text, blank_is_data)
-    ):
-        return Lines(text, blank_is_data)
+    if start and isinstance(expected.core, Spans) and suffix != ".csv":
+        return Conll(text, expected.may_be_bare)
+    header, holds_sets = (
+        find_header(text, expected.is_header),
+        isinstance(expected.core, Multilabel),
+    )
+    may_be_lines = header is None and suffix not in _TABLES and expected.may_be_bare
+    if may_be_lines and not is_table(text, holds_sets):
+        return Lines(text, holds_sets)
     if not start:
         raise InputError(f"{text.name}: it is empty")
-    return Delimited(text, header or headers_in(text)[0], blank_is_data)
+    return Delimited(text, header or headers_in(text)[0], holds_sets)
 
 
-def _source(name: str, raw: Any, fits: Fits, encoding: str, core: Accumulator) -> Source:
+def _source(name: str, raw: Any, expected: Expected, encoding: str) -> Source:
     seekable, stream = os.path.isfile(name), raw
     if compression := _COMPRESSIONS.get(Path(name).suffix.lower()):
         stream = io.BufferedReader(pa.CompressedInputStream(raw, compression))
@@ -140,12 +147,7 @@ def _source(name: str, raw: Any, fits: Fits, encoding: str, core: Accumulator) -
         stream = io.BufferedReader(
             pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
         )
-    text = Text(name, stream, raw if seekable else None)
-    if text.head.lstrip()[:1] == b"[" and (
-        _suffix(name) == ".json" or text.head.lstrip()[1:].lstrip()[:1] == b"{"
-    ):
-        return JsonArray(text)
-    return _text_source(text, fits, core)
+    return _text_source(Text(name, stream, raw if seekable else None), expected)
 
 
 def codec(encoding: str) -> str:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from streameval.accumulators.multilabel import Multilabel
 from streameval.errors import InputError
 from streameval.sources import roles
 from streameval.sources.delimited import Delimited
@@ -53,11 +54,14 @@ class LogReader:
             return None
         fits = partial(roles.fits, self._job.wanted)
         header = None if text.head.lstrip().startswith(b"{") else find_header(text, fits)
-        if header is None and not self.header and (b"{" in text.head or ".json" in name):
+        if header is None and not self.header and (b"{" in text.head or _is_named_json(name)):
             return JsonLines(text)
         if header is None and self.header:
             text = Text(name, io.BytesIO(self.header.encode()))
-        source = Delimited(text, header or find_header(text, fits) or headers_in(text)[0], False)
+        holds_sets = isinstance(self._job.template._core, Multilabel)
+        source = Delimited(
+            text, header or find_header(text, fits) or headers_in(text)[0], holds_sets
+        )
         roles.resolve(self._job.wanted, source.columns, name)
         self.header = text.head[: source.body_start].decode()
         source.body_start = sum(map(len, head.splitlines(True)[: header.lines])) if header else 0
@@ -106,6 +110,11 @@ class LogReader:
             return line.decode(self._job.reading.encoding).encode()
         except UnicodeError:
             return _DAMAGED
+
+
+def _is_named_json(name: str) -> bool:
+    """Also once rotated, as `app.jsonl.1` is."""
+    return any(each.startswith((".json", ".ndjson")) for each in Path(name).suffixes)
 
 
 class FollowedFile:

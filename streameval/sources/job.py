@@ -18,7 +18,7 @@ from streameval.kernels.threads import WORKER, get_num_threads
 from streameval.sources import files, roles
 from streameval.sources.columnar import Npy
 from streameval.sources.roles import Roles
-from streameval.sources.rows import Part, Rows, Source
+from streameval.sources.rows import BARE, Part, Rows, Source
 from streameval.sources.scorer import Reading, Scorer
 from streameval.sources.spelling import number
 from streameval.sources.truth import TRUTH, ById, by_row
@@ -28,7 +28,7 @@ OnRows = Callable[[Rows], None]
 
 
 class Outcome(NamedTuple):
-    counts: Accumulator
+    acc: Accumulator
     skipped: Counter[str]
     """Bad rows, by cause."""
 
@@ -75,7 +75,7 @@ class Job:
             )
             gold_parts = truth.parts(columns_of(gold))
             lookup = ById(truth.name, gold_parts, gold["id"][0]) if self.id else None
-            if gold["y_true"][1:] and wanted.get("y_pred") == [] and ".npy" not in paths[0]:
+            if gold["y_true"][1:] and wanted.get("y_pred") == [] and not paths[0].endswith(".npy"):
                 wanted["y_pred"] = gold["y_true"]  # A column per label, named as in the truth.
             for path in paths:
                 with self._open(path, wanted) as source:
@@ -93,14 +93,11 @@ class Job:
                 lookup.check()
 
     def _open(self, path: str, wanted: Roles) -> AbstractContextManager[Source]:
-        def fits(names: Sequence[str]) -> bool:
-            if roles.fits(wanted, names):
-                return True
-            # Beside a second file, one that has only labels needs no usual name.
-            unnamed = bool(self.truth) and not any(wanted.values())
-            return unnamed and list(names) == ["value"]
-
-        return files.opened(path, fits, self.reading.encoding, self.template._core)
+        # Beside a second file, one that has only labels needs no usual name.
+        unnamed = bool(self.truth) and not any(wanted.values())
+        may_be_bare = unnamed or roles.fits(wanted, [BARE])
+        expected = files.Expected(self.template._core, partial(roles.fits, wanted), may_be_bare)
+        return files.opened(path, expected, self.reading.encoding)
 
     def _for_bare(self, source: Source, wanted: Roles, role: str) -> Roles:
         """A file that has nothing but labels or scores need not have them named."""
@@ -119,10 +116,9 @@ class Job:
                     "y_score" if each == role else each: names or columns
                     for each, names in wanted.items()
                 }
-        has_header = source.is_bare or all(isinstance(number(name), str) for name in columns)
-        if has_header and (
-            source.is_bare or (isinstance(core, Multilabel) and role == "y_true" and columns[1:])
-        ):
+        has_header = all(isinstance(number(name), str) for name in columns)
+        are_indicators = isinstance(core, Multilabel) and role == "y_true" and len(columns) > 1
+        if source.is_bare or (are_indicators and has_header):
             return wanted | {role: columns}
         return wanted
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from streameval.sources.rows import Rows
+from streameval.sources.rows import BARE, Rows
 from streameval.sources.text import Text, TextBlock, TextSource
 
 
 class Lines(TextSource):
     """One value a line. A blank line is an empty value, but for those at the very end."""
 
-    columns, is_bare = ("value",), True
+    columns, is_bare = (BARE,), True
 
     def __init__(self, text: Text, blank_is_data: bool) -> None:
         super().__init__(text)
@@ -28,4 +28,4 @@ class Lines(TextSource):
 
     def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
         values = pa.array(block.text.splitlines(), pa.string())
-        return Rows({"value": values}, self.by_line(block), {}, block.progress)
+        return Rows({BARE: values}, self.by_line(block), {}, block.progress)

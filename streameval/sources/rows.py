@@ -11,6 +11,8 @@ Cells: TypeAlias = Any
 """An Arrow array, or a list where the values are not all of one type."""
 
 BATCH_ROWS = 1 << 18
+BARE = "value"
+"""The name of the one column in a file with no header."""
 
 
 @dataclass

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.spans import Spans
 from streameval.errors import InputError, MissingError, RowError, UnskippableError
-from streameval.sources import spelling
 from streameval.sources.cells import CellReader
+from streameval.sources.relabelling import as_numbers_if_possible
 from streameval.sources.roles import Roles, in_label_order, labels_of
 from streameval.sources.rows import Rows
 from streameval.sources.truth import TRUTH
@@ -50,11 +49,11 @@ class Scorer:
             template = template._with_settings(labels=labels_of(columns))
         self._reading, self._lock = reading, threading.Lock()
         self._cells = CellReader(template, "y_score" in roles, reading.ignore_case, reading.ids)
-        self._counts = template.empty_like()
+        self._acc = template.empty_like()
         self.skipped = Counter[str]()
 
     def result(self) -> Accumulator:
-        return as_numbers_if_possible(self._counts)
+        return as_numbers_if_possible(self._acc)
 
     def add(self, rows: Rows, roles: Roles) -> None:
         bad = np.array(list(rows.malformed), np.int64)
@@ -67,7 +66,7 @@ class Scorer:
             )
         if len(bad) == len(rows):
             return
-        labels = self._counts._core._blank.labels
+        labels = self._acc._core._blank.labels
         cells = {}
         for role, names in roles.items():
             names = (
@@ -80,13 +79,13 @@ class Scorer:
         while len(bad) < len(rows):
             keep = np.bincount(bad, minlength=len(rows)) == 0 if len(bad) else None
             try:
-                self._counts.update(**arguments, mask=keep)
+                self._acc.update(**arguments, mask=keep)
                 return
             except RowError as error:
                 self._drop(error, rows, _columns_for(error.argument, roles))
                 bad = np.union1d(bad, error.rows)
             except InputError as error:
-                raise InputError(f"{rows.locate(0, '').rpartition(',')[0]}: {error}") from None
+                raise InputError(f"from {rows.locate(0, '')}: {error}") from None
 
     def _drop(self, error: RowError, rows: Rows, columns: list[str]) -> None:
         def message() -> str:
@@ -113,29 +112,3 @@ def _columns_for(argument: str, roles: Roles) -> list[str]:
     """An argument such as `by[1]` is one of its role's columns."""
     role, _, place = argument.partition("[")
     return [roles[role][int(place[:-1])]] if place else roles[role]
-
-
-def as_numbers_if_possible(counts: Accumulator) -> Accumulator:
-    labels = counts._counts().labels
-    if labels.is_text and not len(counts._blank.labels) and not isinstance(counts._core, Spans):
-        numbers = [spelling.scalar(label) for label in labels.tolist()]
-        if all(
-            type(number) is int and str(number) == label
-            for number, label in zip(numbers, labels.tolist(), strict=True)
-        ):
-            return counts._holding(counts._counts().relabelled(numbers))
-    return counts.copy()
-
-
-def as_text(counts: Accumulator) -> Accumulator:
-    labels = counts._counts().labels
-    if labels.is_text or labels.fixed or len(counts._blank.labels):
-        return counts
-    return counts._holding(counts._counts().relabelled(list(map(str, labels.tolist()))))
-
-
-def merged(parts: Sequence[Accumulator]) -> Accumulator:
-    """Of results from files, in some of which every label may have been a number."""
-    if any(part._state.seen.is_text for part in parts):
-        parts = [as_text(part) for part in parts]
-    return parts[0].copy().merge(*parts[1:])

@@ -70,7 +70,7 @@ class Text:
     def check(self, block: TextBlock, is_whole: bool = True) -> None:
         """That it is UTF-8. Unless it `is_whole`, its last character may be cut short."""
         try:
-            if not block.text.isascii():
+            if not block.text.isascii():  # Several times faster, and it copies nothing.
                 codecs.utf_8_decode(block.text, "strict", is_whole)
         except UnicodeDecodeError as error:
             line = block.line + line_breaks(block.text[: error.start])

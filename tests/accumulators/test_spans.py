@@ -81,3 +81,8 @@ def test_ids_logits_and_the_trainer_agree_with_lists():
 def test_bad_tags(options, predicted, message):
     with pytest.raises(se.InputError, match=message):
         se.Spans(**options).update([["O"], ["O", "B-a"]], predicted)
+
+
+def test_a_mask_of_tokens_is_checked():
+    with pytest.raises(se.InputError, match="neither true nor false"):
+        se.Spans().update([["O", "O"]], [["O", "O"]], mask=[[1, 0.5]])

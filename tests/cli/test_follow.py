@@ -158,3 +158,13 @@ def test_twenty_kills_while_a_writer_appends_and_rotates(run):
     assert (follower.returncode, se.load("s").rows > 0) == (0, True)
     assert run(ONCE).err == ""
     assert se.load("s") == clean_pass(len(written))
+
+
+def test_a_row_of_empty_sets_counts_as_it_does_for_score(run):
+    files, options = (
+        {"log": "\ufefflabel,pred\na,a\n,\nb,a\n"},
+        "--task multilabel --encoding utf-8-sig",
+    )
+    assert run(ONCE, options, files=files).json["rows"] == 3
+    run("score log --save whole", options)
+    assert se.load("s") == se.load("whole")

@@ -145,6 +145,7 @@ def test_a_bad_row_stops_the_run_or_is_counted(run, content, message):
         ("", "a,b,label,pred\n1,0,a,a\nlabel,pred,a,b\nb,b,2,0\n", "line 3: the header recurs"),
         ("", "label,pred\r\r\na,a\r\r\nb\r\r\n", "line 3: it has 1 fields"),
         ("--scores confidence", CLEAN, "needs a column named by --score"),
+        ("--by pred --sort accuracy.low", "label,pred\n,a\n", "no metric named"),
         ("", "", "it is empty"),
         ("", b"PAR1 but no more", "a.csv: "),
         ("./a.csv", CLEAN, "named twice"),
@@ -366,6 +367,12 @@ def test_rows_like_a_header_of_numbers_are_rows(run):
     files = dict.fromkeys(["a.csv", "b.csv"], "0,1\n0,1\n1,0\n")
     ran = run("score a.csv --truth b.csv --task multilabel --true 0 1 --format json", files=files)
     assert ran.json["rows"] == 2
+
+
+def test_a_path_is_not_taken_for_a_keyword(run, tmp_path):
+    (tmp_path / "time=2024").mkdir()
+    ran = run("score time=2024", files={"time=2024/a.csv": "label,pred\n,a\n"})
+    assert "time=2024/a.csv, line 2" in ran.err
 
 
 def test_a_label_called_missing_is_not_missing(run):

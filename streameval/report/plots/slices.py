@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.errors import InputError
 from streameval.metrics.intervals import Interval
+from streameval.report.build import compared_by
 from streameval.report.layout import key_text
 from streameval.report.plots.style import COLOURS, GREY, Axes, axes, name_rows, text_of
 
@@ -98,7 +99,7 @@ class ComparisonPlots(_SlicePlots):
     def differences(self, *metrics: str, ax: Axes | None = None) -> Axes:
         """B less A, with paired 95% intervals."""
         comparison = self._accumulator
-        names = list(dict.fromkeys(metrics or ("accuracy", *comparison._core._headline, "mcc")))
+        names = list(dict.fromkeys(metrics)) or compared_by(comparison._core._headline)
         comparison.compute(*names)
         ax = axes(ax, "Model B against model A", "B less A")
         _intervals(ax, names, [_interval_or_value(comparison, name) for name in names], 0)
