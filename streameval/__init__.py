@@ -25,6 +25,7 @@ from streameval.errors import (
 )
 from streameval.kernels.threads import get_num_threads, set_num_threads
 from streameval.metrics.intervals import Interval
+from streameval.metrics.paired import McNemar
 from streameval.report.report import Report
 from streameval.sources.evaluate import evaluate
 
@@ -39,6 +40,7 @@ __all__ = [
     "Grouped",
     "InputError",
     "Interval",
+    "McNemar",
     "MergeError",
     "Multiclass",
     "Multilabel",

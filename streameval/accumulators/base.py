@@ -16,6 +16,7 @@ from streameval.counts.pieces import Piece
 from streameval.counts.pile import tidied
 from streameval.errors import FormatError, InputError, MergeError, brief
 from streameval.inputs.batch import Batch, Chunk
+from streameval.inputs.keys import agreed_names
 from streameval.inputs.vocabulary import Vocabulary, unite_labels
 from streameval.kernels.threads import over_spans
 from streameval.metrics.intervals import Interval
@@ -30,6 +31,8 @@ class State(NamedTuple):
     seen: Vocabulary
     """An outline of the labels so far, against which new ones are checked."""
     inbox: Inbox | None = None
+    key_names: tuple[str, ...] = ()
+    """The first names that the columns of `by` had. They only guard their order."""
 
 
 class Accumulator(ABC):
@@ -66,7 +69,8 @@ class Accumulator(ABC):
 
     def update(self, *args: Any, **kwargs: Any) -> Self:
         """Count a batch. If any of it is refused, none of it is counted."""
-        self._commit(self._tally(self._read(*args, **kwargs), self._state.seen))
+        batch = self._read(*args, **kwargs)
+        self._commit(self._tally(batch, self._state.seen), batch.key_names)
         return self
 
     @property
@@ -79,7 +83,8 @@ class Accumulator(ABC):
         for other in others:
             self._check_mergeable(other)
         try:
-            self._commit([part for other in others for part in other._parts() if part.tables])
+            parts = [part for other in others for part in other._parts() if part.tables]
+            self._commit(parts, *(other._state.key_names for other in others))
         except InputError as error:
             raise MergeError(f"cannot merge: {error}") from None
         return self
@@ -185,9 +190,9 @@ class Accumulator(ABC):
     def _from_settings(cls, settings: Mapping[str, Any]) -> Self:
         return cls(**settings)
 
-    def _holding(self, counts: Counts) -> Self:
+    def _holding(self, counts: Counts, key_names: tuple[str, ...] = ()) -> Self:
         twin = self.empty_like()
-        twin._commit([counts] if counts.tables else [])
+        twin._commit([counts] if counts.tables else [], key_names or self._state.key_names)
         return twin
 
     def _tally(self, batch: Batch, known: Vocabulary) -> list[Counts]:
@@ -223,13 +228,14 @@ class Accumulator(ABC):
     def _check_keys(self, parts: Sequence[Counts], depth: int = 0) -> None:  # noqa: B027
         """Raise if the keys of these parts, which are all there would be, cannot stand together."""
 
-    def _commit(self, parts: Sequence[Counts]) -> None:
+    def _commit(self, parts: Sequence[Counts], *key_names: tuple[str, ...]) -> None:
         with self._lock:
             state = self._state
             seen = self._admit(state.seen, parts)
             self._check_keys([*state.parts, *parts])
+            names = agreed_names(state.key_names, *key_names) if parts else state.key_names
             # An inbox vouches for labels within the old outline, and the new one holds that.
-            self._state = State(tidied([*state.parts, *parts], self._sum), seen, state.inbox)
+            self._state = State(tidied([*state.parts, *parts], self._sum), seen, state.inbox, names)
 
     def _parts(self) -> tuple[Counts, ...]:
         return self._state.parts

@@ -65,10 +65,10 @@ class Classifier(Accumulator):
         source = self._holding(self._counts())
         return replace(report_of(source._evidence(), self._headline, intervals), source=source)
 
-    def interval(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
+    def interval(self, metric: str, level: float = 0.95, seed: int = 0) -> Interval:
         """A metric's `estimate`, with a confidence interval from `low` to `high`."""
         evidence = self._evidence()
-        return interval(names.parse(name, evidence), evidence, settings.sampler(level, seed))
+        return interval(names.parse(metric, evidence), evidence, settings.sampler(level, seed))
 
     def precision(
         self, average: AverageOrDefault = "default", labels: Any = None, zero_division: float = 0.0

@@ -84,10 +84,10 @@ class Comparison(Templated[S], kind="Comparison"):
         queries = names.queries(metrics, paired.a, zero_division)
         return {n: paired.estimate(q) for n, q in queries.items() if metrics or not q.metric.needs}
 
-    def difference(self, name: str, level: float = 0.95, seed: int = 0) -> Interval:
+    def difference(self, metric: str, level: float = 0.95, seed: int = 0) -> Interval:
         """B's value less A's, with a paired interval."""
         paired = self._paired()
-        return paired.difference(names.parse(name, paired.a), settings.sampler(level, seed))
+        return paired.difference(names.parse(metric, paired.a), settings.sampler(level, seed))
 
     def mcnemar(self) -> McNemar:
         """The exact test of whether rows fixed and rows broken are equally likely."""

@@ -12,7 +12,7 @@ import numpy as np
 from streameval.accumulators import settings
 from streameval.accumulators.wrapper import T, Wrapper
 from streameval.counts.counts import Counts
-from streameval.errors import InputError, MergeError, brief
+from streameval.errors import InputError, brief
 from streameval.inputs import keys
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.blocks import Array
@@ -36,7 +36,6 @@ class Grouped(Wrapper[T], kind="Grouped"):
 
     def __init__(self, template: T, max_groups: int = 100_000) -> None:
         self._max_groups = settings.whole("max_groups", max_groups)
-        self._key_names: list[Any] = []  # Only to catch a mistake, so not saved.
         super().__init__(template, {"max_groups": self._max_groups})
 
     def update(self, *args: Any, by: Any = None, **kwargs: Any) -> Self:
@@ -138,26 +137,13 @@ class Grouped(Wrapper[T], kind="Grouped"):
         names = ["by"] if len(columns) == 1 else [f"by[{place}]" for place in range(len(columns))]
         if not names:
             raise InputError("by= has no columns")
-        if swapped := self._swapped(keys.key_names(by)):
-            raise InputError(swapped)
-        self._key_names = self._key_names or keys.key_names(by)
+        batch.key_names = keys.key_names(by)
         for name, values in zip(names, columns, strict=True):
             batch.add(column(name, values), stretch=True)
         if batch.cells == batch.rows:  # Each chunk has a table of all its groups to merge.
             batch.chunk_scale = max(batch.chunk_scale, 10)
         batch.key_readers.insert(0, partial(self._keys_in, names))
         return batch
-
-    def _check_mergeable(self, other: object) -> None:
-        super()._check_mergeable(other)
-        if isinstance(other, Grouped) and (swapped := self._swapped(other._key_names)):
-            raise MergeError(f"cannot merge: {swapped}")
-
-    def _swapped(self, names: list[Any]) -> str:
-        """Key columns are taken by position, so the same names in another order are a mistake."""
-        if names == self._key_names or set(names) != set(self._key_names):
-            return ""
-        return f"by= has its columns in the order {brief(names)}, but had {brief(self._key_names)}"
 
     def _keys_in(self, names: Sequence[str], chunk: Chunk) -> tuple[Vocabulary, Array]:
         columns = [distinct(name, chunk.read(name)) for name in names]

@@ -52,6 +52,8 @@ def to_bytes(accumulator: Accumulator, extras: Mapping[str, Any] | None = None) 
         "keys": [keys.tolist() for keys in counts.keys],
         "extras": dict(extras or {}),
     }
+    if accumulator._state.key_names:
+        header["key_names"] = accumulator._state.key_names
     arrays = {}
     for piece in accumulator._pieces:
         if piece in counts.tables:
@@ -74,7 +76,8 @@ def _decode(data: bytes) -> tuple[Accumulator, dict[str, Any]]:
         counts = _counts(blank, header, arrays)
         if fault := counts.fault() or _rows_fault(counts) or blank._fault(counts):
             raise ValueError(fault)
-        return blank._holding(counts), dict(header["extras"])
+        key_names = tuple(map(str, header.get("key_names", ())))
+        return blank._holding(counts, key_names), dict(header["extras"])
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise FormatError(f"its contents are invalid: {error}") from None
 

@@ -52,7 +52,7 @@ class ScoreClassifier(RowClassifier):
 
     def bounds(
         self,
-        name: str,
+        metric: str,
         average: AverageOrDefault = "default",
         labels: Any = None,
         max_fpr: float | None = None,
@@ -64,9 +64,9 @@ class ScoreClassifier(RowClassifier):
         evidence = self._evidence()
         by_name = average == "default" and labels is None
         if by_name:
-            query = names.parse(name, evidence)
+            query = names.parse(metric, evidence)
         else:
-            name = settings.choice("name", name, ("roc_auc", "average_precision"))
+            name = settings.choice("metric", metric, ("roc_auc", "average_precision"))
             query = self._query(evidence, name, average, labels)
         if query.metric.needs != "curves" or (max_fpr and query.metric.name != "roc_auc"):
             raise InputError("bounds are for roc_auc, which takes max_fpr, and average_precision")

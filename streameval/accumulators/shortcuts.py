@@ -62,7 +62,7 @@ class Shortcuts(ScoreClassifier):
 
     def _post_anew(self, holds: Guess, true: Array, guess: Array) -> bool:
         """Empty the inbox, and try the batch in a new one. A lone batch needs none."""
-        parts, seen, old = self._state
+        parts, seen, old, _ = self._state
         if not parts or seen.is_text or not all(inbox.takes(holds, each) for each in (true, guess)):
             return False
         if (limits := self._inbox_limits(holds, seen)) is None:
@@ -78,7 +78,7 @@ class Shortcuts(ScoreClassifier):
 
     def _parts(self) -> tuple[Counts, ...]:
         with self._lock:
-            parts, seen, held = self._state
+            parts, seen, held, _ = self._state
             if held is not None:
                 parts = tidied([*parts, *self._emptied(held, seen)], self._sum)
                 self._state = State(parts, seen)

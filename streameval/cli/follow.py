@@ -26,9 +26,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--checkpoint-every", type=float, default=5, metavar="SECONDS", help="default: 5"
     )
-    parser.add_argument(
-        "--interval", type=float, default=2, metavar="SECONDS", help="between outputs (default: 2)"
-    )
+    parser.add_argument("--show-every", type=float, default=2, metavar="SECONDS", help="default: 2")
     parser.add_argument(
         "--prometheus",
         metavar="[HOST:]PORT",
@@ -48,7 +46,7 @@ def run(arguments: Namespace) -> int:
 
     job = options.job_of(arguments, options.template_of(arguments))
     output.check(arguments, job.template)
-    for name in ("checkpoint_every", "interval"):
+    for name in ("checkpoint_every", "show_every"):
         settings.number(name, getattr(arguments, name), 0, 1e9)
     if b"\n".decode(codec(job.reading.encoding), "ignore") != "\n":
         raise InputError("follow needs an encoding with one-byte line breaks, such as UTF-8")
@@ -69,7 +67,7 @@ def run(arguments: Namespace) -> int:
                 if time.monotonic() - saved >= arguments.checkpoint_every - _IDLE_SECONDS:
                     saved = time.monotonic()
                     follower.try_to_save()
-                if time.monotonic() - shown >= arguments.interval and not arguments.once:
+                if time.monotonic() - shown >= arguments.show_every and not arguments.once:
                     shown = time.monotonic()
                     show()
                 if not busy:

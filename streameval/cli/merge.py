@@ -8,11 +8,11 @@ from streameval.cli import states
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("states", nargs="+", metavar="STATE")
     parser.add_argument(
-        "-o", "--output", required=True, metavar="STATE", help="where to save the sum"
+        "-o", "--save", required=True, metavar="STATE", help="where to save the sum"
     )
 
 
 def run(arguments: Namespace) -> int:
-    states.check_state_target(arguments.output)
-    states.save(arguments.output, *states.load_merged(arguments.states))
+    states.check_state_target(arguments.save)
+    states.save(arguments.save, *states.load_merged(arguments.states))
     return 0

@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from streameval.accumulators.windowed import Windowed
 from streameval.cli import output, states
-from streameval.errors import InputError
+from streameval.errors import InputError, brief
+from streameval.inputs.keys import key_names
 from streameval.sources.spelling import scalar
 
 
@@ -13,7 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "groups and windows, which the state must have been saved with"
     )
-    group.add_argument("--by", nargs="*", metavar="COL", help="insist on groups")
+    group.add_argument("--by", nargs="*", metavar="COL", help="insist on these groups")
     group.add_argument("--time", nargs="?", const="", metavar="COL", help="insist on windows")
     group.add_argument("--every", metavar="SPAN", help="join the buckets into longer ones")
     output.add_output(parser)
@@ -26,6 +27,9 @@ def run(arguments: Namespace) -> int:
     for role, value in asked.items():
         if value is not None and role not in acc._column_roles()[0]:
             raise InputError(f"this state was saved without {role}=, and holds no rows to slice")
+    saved, named = acc._state.key_names, key_names(dict.fromkeys(arguments.by or ()))
+    if saved and named and ",".join(saved) != ",".join(named):
+        raise InputError(f"this state is grouped by {brief(list(saved))}, and cannot be regrouped")
     if arguments.every:
         if not isinstance(acc, Windowed):
             raise InputError("every= needs a state whose outer wrapper is Windowed")

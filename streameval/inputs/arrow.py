@@ -23,6 +23,9 @@ def from_arrow(array: Any) -> Block:
     if isinstance(array, arrow.ChunkedArray):
         if array.num_chunks > 1 and (runs := _runs(array.chunks)):
             return runs
+        if array.num_chunks > 1 and arrow.types.is_dictionary(array.type):
+            # Arrow cannot unite dictionaries that hold nulls, or outgrow their codes' type.
+            array = array.cast(array.type.value_type)
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
     if arrow.types.is_dictionary(kind):

@@ -43,6 +43,8 @@ class Batch:
     columns: dict[str, Column] = field(default_factory=dict)
     key_readers: list[KeyReader] = field(default_factory=list)
     """One for each wrapper around the accumulator, outermost first."""
+    key_names: tuple[str, ...] = ()
+    """Of the columns in `by`, if they have any."""
     lists_ids: bool = False
     """Whether numeric multilabel rows list label ids."""
     chunk_scale: float = 1

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.errors import brief
+from streameval.errors import InputError, brief
 from streameval.inputs.batch import Batch
 from streameval.inputs.blocks import Array, is_missing, is_row, python_scalar
 from streameval.inputs.columns import column
@@ -34,9 +34,21 @@ def key_of(value: Any) -> Any:
         ) from None
 
 
-def key_names(by: Any) -> list[Any]:
+def key_names(by: Any) -> tuple[str, ...]:
     """Of the columns in a frame or a dict."""
-    return list(by) if isinstance(by, Mapping) else [name for name, _ in frame_columns(by) or ()]
+    names = by if isinstance(by, Mapping) else [name for name, _ in frame_columns(by) or ()]
+    return tuple(str(name).strip().casefold() for name in names)
+
+
+def agreed_names(*each: tuple[str, ...]) -> tuple[str, ...]:
+    """Key columns are taken by position, so the same names in another order are a mistake."""
+    first = next(filter(None, each), ())
+    for other in each:
+        if other != first and set(other) == set(first):
+            raise InputError(
+                f"by= has its columns in the order {brief(other)}, and had {brief(first)}"
+            )
+    return first
 
 
 def key_columns(by: Any, batch: Batch) -> list[Any]:

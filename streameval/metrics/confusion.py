@@ -84,9 +84,15 @@ def balanced_accuracy(confusion: Confusion) -> Array:
     return mean(ratio(confusion.tallies.tp, confusion.tallies.support))
 
 
+def _scaled(confusion: Confusion) -> tuple[Tallies, Array]:
+    """Tallies and misses with a total near 1, so that products of tiny weights do not vanish."""
+    t, power = confusion.tallies.as_floats(), -np.frexp(confusion.total)[1]
+    cells = (np.ldexp(each, power[..., None]) for each in (t.tp, t.fp, t.fn, t.tn))
+    return Tallies(*cells), np.ldexp(confusion.missed.astype(np.float64), power)
+
+
 def mcc(confusion: Confusion) -> Array:
-    t = confusion.tallies.as_floats()
-    missed = confusion.missed.astype(np.float64)
+    t, missed = _scaled(confusion)
     true_spread = (t.support * (t.tn + t.fp)).sum(axis=-1)
     predicted_spread = (t.predicted * (t.tn + t.fn)).sum(axis=-1)
     predicted_spread += missed * t.predicted.sum(axis=-1)
@@ -94,7 +100,7 @@ def mcc(confusion: Confusion) -> Array:
 
 
 def cohen_kappa(confusion: Confusion) -> Array:
-    t = confusion.tallies.as_floats()
+    t, _ = _scaled(confusion)
     return ratio(_agreement(t), (t.support * (t.tn + t.fn)).sum(axis=-1))
 
 

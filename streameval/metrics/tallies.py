@@ -60,8 +60,8 @@ RATES: dict[str, Rate] = {
     "npv": lambda t: (t.tn, t.tn + t.fn),
     "fpr": lambda t: (t.fp, t.tn + t.fp),
     "fnr": lambda t: (t.fn, t.support),
-    "positive_likelihood_ratio": lambda t: (t.tp * (t.tn + t.fp), t.fp * t.support),
-    "negative_likelihood_ratio": lambda t: (t.fn * (t.tn + t.fp), t.tn * t.support),
+    "positive_likelihood_ratio": lambda t: (ratio(t.tp, t.support), ratio(t.fp, t.tn + t.fp)),
+    "negative_likelihood_ratio": lambda t: (ratio(t.fn, t.support), ratio(t.tn, t.tn + t.fp)),
 }
 
 

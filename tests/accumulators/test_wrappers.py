@@ -145,7 +145,7 @@ def test_nfl_elo_by_date(dataset):
 def test_named_key_columns_may_not_change_places():
     acc = se.Grouped(se.Binary()).update([1], [1], by={"from": ["en"], "to": ["fr"]})
     with pytest.raises(se.InputError, match="in the order"):
-        acc.copy().update([1], [1], by={"to": ["fr"], "from": ["en"]})
+        se.from_bytes(acc.to_bytes()).update([1], [1], by={"to": ["fr"], "from": ["en"]})
     with pytest.raises(se.MergeError, match="in the order"):
         acc.merge(se.Grouped(se.Binary()).update([1], [1], by={"to": ["fr"], "from": ["en"]}))
     assert acc.keys() == [("en", "fr")]

@@ -142,7 +142,7 @@ def test_twenty_kills_while_a_writer_appends_and_rotates(run):
         "s",
         "--checkpoint-every",
         "0.2",
-        "--interval",
+        "--show-every",
         "0",
     ]
     try:

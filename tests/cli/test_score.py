@@ -375,6 +375,14 @@ def test_a_path_is_not_taken_for_a_keyword(run, tmp_path):
     assert "time=2024/a.csv, line 2" in ran.err
 
 
+def test_states_grouped_in_different_orders_do_not_merge(run):
+    files = {"a.csv": "label,pred,src,dst,t\n1,1,en,de,1700000000\n"}
+    run("score a.csv --time t --by src dst --save 1", files=files)
+    run("score a.csv --time t --by dst src --save 2")
+    assert "in the order" in run("report 1 2").err
+    assert [run("report 1 --by", by).status for by in ("src,DST", "dst")] == [0, 2]
+
+
 def test_a_label_called_missing_is_not_missing(run):
     files = {"a.csv": "label,pred\na,a\nmissing,a\n,a\n"}
     ran = run("score a.csv --labels a,b --on-bad-row skip", files=files)

@@ -12,7 +12,7 @@ def test_promtool_accepts_the_metrics_with_odd_labels(tmp_path):
     )
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    arguments = f"-m streameval follow log --state s --by g --interval 0 --prometheus {port}"
+    arguments = f"-m streameval follow log --state s --by g --show-every 0 --prometheus {port}"
     with subprocess.Popen(
         [sys.executable, *arguments.split()], cwd=tmp_path, stdout=subprocess.PIPE
     ) as follower:

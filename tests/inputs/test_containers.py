@@ -246,3 +246,12 @@ print(se.from_bytes(acc.to_bytes()).f1("macro"), wide.f1("macro"), peak)"""
     multiclass, multilabel, kilobytes = map(float, run(script).split())
     assert (multiclass, multilabel) == (0.5, 1)
     assert kilobytes < 1e6
+
+
+def test_chunks_whose_dictionaries_arrow_cannot_unite():
+    texts = [[f"{prefix}{n}" for n in range(100)] for prefix in "ab"]
+    narrow = pa.chunked_array([pa.array(pd.Categorical(each)) for each in texts])
+    assert se.Multiclass().update(narrow, narrow).labels == sorted(texts[0] + texts[1])
+    keys = [pa.array([key, None]).dictionary_encode("encode") for key in "xy"]
+    acc = se.Grouped(se.Binary()).update([1] * 4, [1] * 4, by=pa.chunked_array(keys))
+    assert acc.keys() == ["x", "y", None]

@@ -149,3 +149,11 @@ def test_every_metric_has_a_reference():
 def test_a_question_that_has_no_answer_is_refused(ask, message):
     with pytest.raises(se.InputError, match=message):
         ask(se.Multiclass().update(["a", "b"], ["a", "a"]))
+
+
+def test_the_scale_of_the_weights_changes_nothing():
+    tiny, plain = (
+        se.Binary().update([0, 1, 1, 0], [0, 1, 0, 1], sample_weight=[w, 2 * w, w, w]).compute()
+        for w in (1e-200, 1.0)
+    )
+    assert tiny == close(plain)
