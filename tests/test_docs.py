@@ -55,3 +55,11 @@ def test_commands_in_pages(page, tmp_path, monkeypatch):
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     for command in re.findall(r"^\$ streameval (.*)", page.read_text(), re.MULTILINE):
         assert main(shlex.split(command)) == 0, command
+
+
+def test_the_readme_repeats_the_measured_figures():
+    rows = re.findall(r"\| ([0-9.]+ .?s) \| ([0-9.]+x) (\w+) \|", PAGES[0].read_text())
+    measured = (ROOT / "docs" / "performance.md").read_text()
+    assert rows
+    for time, ratio, peer in rows:
+        assert re.search(rf"\| {time} \| {peer}, [^|]+ \| {ratio}", measured), (time, ratio)

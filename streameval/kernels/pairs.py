@@ -11,7 +11,7 @@ import numpy as np
 from streameval.kernels import simd
 from streameval.kernels.jit import In, Kernel, Out, helper
 
-_STEP = 512
+_STEP = 128
 """The rows whose cells are found at a time, in a loop apart that vectorises."""
 
 
