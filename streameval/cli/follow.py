@@ -73,5 +73,9 @@ def run(arguments: Namespace) -> int:
                 if not busy:
                     time.sleep(_IDLE_SECONDS)
             follower.save()
+            if arguments.once and follower.log.unread_bytes and not stop.is_set():
+                output.say(
+                    "warning", "the log ends in a half-written row, which is not counted yet"
+                )
             show()
     return output.show(arguments, follower.total, follower.skipped)

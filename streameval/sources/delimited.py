@@ -39,11 +39,8 @@ class Delimited(TextSource):
     def __init__(self, text: Text, header: Header, blank_is_data: bool) -> None:
         """With `blank_is_data`, a row of empty cells is a row of empty label sets."""
         super().__init__(text)
-        self.columns, self._delimiter, self._blank_is_data = (
-            header.names,
-            header.delimiter,
-            blank_is_data,
-        )
+        self.columns, self._delimiter = header.names, header.delimiter
+        self._blank_is_data = blank_is_data
         self.body_start = sum(map(len, text.head.splitlines(keepends=True)[: header.lines]))
         # A row that repeats a header of numbers, such as 0,1, is a row.
         is_text = any(isinstance(number(name), str) for name in self.columns)
@@ -179,18 +176,19 @@ class Delimited(TextSource):
     def _is_data(self, record: Sequence[str], wanted: int) -> bool:
         """An empty row is not, and nor is the header where it recurs."""
         if any(map(str.strip, record)):
-            return [_spelled(record[0])] != self._header[:1] or list(
-                map(_spelled, record)
-            ) != self._header
+            return self._as_header(record) != self._header or not self._header
         # With one column, leaving a blank out would put two files out of step.
         width = len(self.columns)
         return width == 1 or (self._blank_is_data and len(record) == wanted == width)
 
     def _is_reordered_header(self, record: Sequence[str]) -> bool:
-        if len(record) != len(self._header) or _spelled(record[0]) not in self._header:
-            return False
-        spelled = list(map(_spelled, record))
+        spelled = self._as_header(record)
         return spelled != self._header and sorted(spelled) == sorted(self._header)
+
+    def _as_header(self, record: Sequence[str]) -> list[str]:
+        """Its cells spelled as names are, or nothing if the first shows that it is no header."""
+        may_be = bool(record) and _spelled(record[0]) in self._header
+        return list(map(_spelled, record)) if may_be else []
 
     def _unclosed(self, block: TextBlock, at: int) -> InputError:
         line = block.line + line_breaks(block.text[:at])

@@ -131,6 +131,7 @@ class FollowedFile:
                 ]
         self.marks = marks
         self.has_ended = False
+        self.unread_bytes = 0
 
     def poll(self, scorer: Scorer) -> bool:
         """Count some more rows. False if there were none."""
@@ -144,6 +145,7 @@ class FollowedFile:
             moved_on = any(each.is_live and each.size for each in files)
             busy = any(self._advance(each, scorer, moved_on and not each.is_live) for each in files)
             self.marks = [each.mark for each in files]
+            self.unread_bytes = sum(max(each.size - each.mark.offset, 0) for each in files)
             return busy
 
     def _advance(self, log: LogFile, scorer: Scorer, is_closed: bool) -> bool:
@@ -189,6 +191,7 @@ class FollowedInput:
         self._reader, self._waiting = reader, b""
         self._source: TextSource | None = None
         self.marks: list[Mark] = []
+        self.unread_bytes = 0
         self.has_ended = False
 
     def poll(self, scorer: Scorer) -> bool:

@@ -39,6 +39,7 @@ def clean_pass(rows):
 
 def test_half_written_lines_wait_and_bad_rows_are_counted(run):
     append(b'{"pred": 1}\nnonsense\n\xff\n' + line(0).encode() + line(1)[:9].encode())
+    assert "half-written" in run(ONCE).err
     status = run(ONCE).json
     assert (status["rows"], status["skipped_by_cause"]) == (1, {"no label": 1, "malformed": 2})
     append(line(1)[9:])
