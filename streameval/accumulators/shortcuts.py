@@ -14,7 +14,6 @@ from typing import Any, Self
 import numpy as np
 
 from streameval import kernels
-from streameval.accumulators.base import State
 from streameval.accumulators.scoring import ScoreClassifier
 from streameval.counts import inbox, pairs
 from streameval.counts.counts import Counts, rows_table
@@ -81,7 +80,7 @@ class Shortcuts(ScoreClassifier):
             parts, seen, held, _ = self._state
             if held is not None:
                 parts = tidied([*parts, *self._emptied(held, seen)], self._sum)
-                self._state = State(parts, seen)
+                self._state = self._state._replace(parts=parts, inbox=None)
             return parts
 
     def _emptied(self, held: Inbox, seen: Vocabulary) -> list[Counts]:

@@ -86,7 +86,8 @@ def check(arguments: Namespace, template: Accumulator) -> None:
     gated = [Gate.parse(text).name for text in arguments.require]
     for name in [*arguments.metric, *gated]:
         measure(template, name)
-    template._measures([arguments.sort] if arguments.sort else [])
+    if arguments.sort:
+        template._measures([arguments.sort])
     _listing(arguments, template)
     if arguments.html and not (find_spec("matplotlib") and find_spec("jinja2")):
         raise InputError("--html needs its extra: pip install 'streameval[plot]'")

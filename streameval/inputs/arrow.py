@@ -21,11 +21,9 @@ TEXT_TYPES = ("string", "large_string")
 def from_arrow(array: Any) -> Block:
     arrow = sys.modules["pyarrow"]
     if isinstance(array, arrow.ChunkedArray):
-        if array.num_chunks > 1 and (runs := _runs(array.chunks)):
-            return runs
         if array.num_chunks > 1 and arrow.types.is_dictionary(array.type):
             # Arrow cannot unite dictionaries that hold nulls, or outgrow their codes' type.
-            array = array.cast(array.type.value_type)
+            return _runs(array.chunks) or from_arrow(without_dictionary(array))
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
     if arrow.types.is_dictionary(kind):
@@ -43,6 +41,10 @@ def from_arrow(array: Any) -> Block:
     if hasattr(array, "value_lengths") and not array.null_count:
         return Ragged(offsets_of(array.value_lengths().to_numpy()), from_arrow(array.flatten()))
     return list(array.to_pylist())
+
+
+def without_dictionary(array: Any) -> Any:
+    return array.cast(array.type.value_type) if hasattr(array.type, "index_type") else array
 
 
 def codes_of_spans(text: Array, starts: Array, stops: Array) -> tuple[Array, Array] | None:
@@ -68,10 +70,7 @@ def with_few_strings_coded(array: Any) -> Any:
 
 def _runs(chunks: list[Any]) -> CodedRuns | None:
     """Of chunks that each have a small dictionary of text."""
-    if (
-        getattr(chunks[0], "dictionary", None) is None
-        or chunks[0].dictionary.type not in TEXT_TYPES
-    ):
+    if chunks[0].dictionary.type not in TEXT_TYPES:
         return None
     if any(chunk.null_count or len(chunk) < 64 * len(chunk.dictionary) for chunk in chunks):
         return None

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain, pairwise
 from numbers import Number
 from typing import Any, TypeAlias, TypeGuard
@@ -45,6 +44,7 @@ class CodedRuns(Coded):
 
     def __init__(self, runs: list[tuple[Array, Array]], values: list[Any]) -> None:
         self._runs, self.values = runs, values
+        self._codes: Array | None = None
 
     def __len__(self) -> int:
         return sum(len(codes) for codes, _ in self._runs)
@@ -53,8 +53,14 @@ class CodedRuns(Coded):
     def runs(self) -> list[tuple[Array, Array]]:
         return self._runs
 
-    @cached_property
+    @property
     def codes(self) -> Array:  # type: ignore[override]
+        # Not cached_property, whose lock in Python 3.11 would make threads take turns.
+        if self._codes is None:
+            self._codes = self._common_codes()
+        return self._codes
+
+    def _common_codes(self) -> Array:
         codes, start = np.empty(len(self), np.int32), 0
         for own, table in self._runs:
             # A code outside its own dictionary becomes one outside them all, to be refused later.
@@ -126,6 +132,11 @@ def sliced(block: Block, start: int, stop: int) -> Block:
     if isinstance(block, Coded):
         return Coded(block.codes[start:stop], block.values)
     return take(block, np.arange(start, stop)) if isinstance(block, Ragged) else block[start:stop]
+
+
+def head(block: Block) -> list[Any]:
+    """Enough of the first values to tell what kind they are."""
+    return as_list(sliced(block, 0, min(len(block), 64)))
 
 
 def as_list(block: Block) -> list[Any]:

@@ -51,24 +51,24 @@ def agreed_names(*each: tuple[str, ...]) -> tuple[str, ...]:
     return first
 
 
+def lists_columns(by: Any) -> bool:
+    """Whether it is a list or tuple of columns. Tuples inside one are rows' keys."""
+    first = by[0] if isinstance(by, list | tuple) and by else None
+    return _is_column(first) and not isinstance(first, tuple)
+
+
 def key_columns(by: Any, batch: Batch) -> list[Any]:
     """Several are given as a frame, a dict, a tuple or list of columns, or a tuple per row."""
     if (named := frame_columns(by)) is not None:
         return [values for _, values in named]
     if isinstance(by, Mapping):
         return list(by.values())
-    first = by[0] if isinstance(by, list | tuple) and by else None
-    is_column = (
-        is_row(first)
-        or is_a(first, "polars", "Series")
-        or is_a(first, "pyarrow", "Array", "ChunkedArray")
-    )
-    if is_column and not isinstance(first, tuple) and len(batch.shape) == 1:
+    if lists_columns(by) and len(batch.shape) == 1:
         return list(by)
     given = column("by", by)
     if len(batch.shape) == 1 and len(given.shape) == 2 and given.shape[0] == batch.rows:
         return list(given.whole().T)
-    return list(by) if is_column and isinstance(by, tuple) else [given]
+    return list(by) if isinstance(by, tuple) and by and _is_column(by[0]) else [given]
 
 
 def found(values: Distinct) -> tuple[Vocabulary, Array]:
@@ -92,3 +92,8 @@ def combined(columns: Sequence[tuple[Vocabulary, Array]]) -> tuple[Vocabulary, A
         last = more.tolist()
         tuples = [(*tuples[pair // len(more)], last[pair % len(more)]) for pair in used.tolist()]
     return Vocabulary(np.fromiter(tuples, object, len(tuples))), ids
+
+
+def _is_column(value: Any) -> bool:
+    is_foreign = is_a(value, "polars", "Series") or is_a(value, "pyarrow", "Array", "ChunkedArray")
+    return is_row(value) or is_foreign

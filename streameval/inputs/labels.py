@@ -182,10 +182,11 @@ def _coded_numbers(numbers: Array) -> Coded:
     room = 4 * len(numbers) + 1024
     if (top := _top_id(numbers)) is not None and top < room:
         return Coded(numbers, np.arange(top + 1))
-    if len(numbers) and -(2**62) < (low := numbers.min().item()) <= numbers.max().item() < 2**62:
+    low, high = (numbers.min().item(), numbers.max().item()) if len(numbers) else (1, 0)
+    if -(2**62) < low <= high < 2**62:
         whole = numbers.astype(np.int64, copy=False)
         if numbers.dtype.kind != "f" or (whole == numbers).all():
-            low, high, numbers = int(low), int(whole.max()), whole
+            low, high, numbers = int(low), int(high), whole
             if high - low < room:
                 return Coded(numbers - low, np.arange(low, high + 1))
     values, codes = np.unique(numbers, return_inverse=True)

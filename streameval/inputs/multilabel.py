@@ -11,12 +11,11 @@ from streameval.inputs.batch import Chunk, refuse
 from streameval.inputs.blocks import (
     Array,
     Ragged,
-    as_list,
     as_matrix,
     as_ragged,
+    head,
     is_numeric,
     offsets_of,
-    take,
 )
 from streameval.inputs.labels import Ignore, coded, encode, ignored_rows
 from streameval.inputs.vocabulary import Vocabulary
@@ -129,8 +128,8 @@ def _without(name: str, rows: Ragged, padding: Ignore) -> Ragged:
 
 def _holds_text(rows: Ragged) -> bool:
     """Rows with nothing in them count too, since they can only be empty sets."""
-    head = as_list(take(rows.items, np.arange(min(len(rows.items), 64))))
-    return not head or any(isinstance(item, str | bytes) for item in head)
+    first = head(rows.items)
+    return not first or any(isinstance(item, str | bytes) for item in first)
 
 
 def _all_ignored(chunk: Chunk, truth: Array | Sets | Ragged) -> Array:

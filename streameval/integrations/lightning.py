@@ -14,6 +14,7 @@ from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
 from streameval.inputs.blocks import is_row
+from streameval.inputs.keys import lists_columns
 from streameval.integrations.torch import all_merge, padding_mask
 
 __all__ = ["Evaluate"]
@@ -85,13 +86,8 @@ def _unpadded(value: Any, real: Any, are_keys: bool = False) -> Any:
     """Padding is at a batch's end, also when each example has been flattened into several rows."""
     if isinstance(value, Mapping):
         return {name: _unpadded(each, real) for name, each in value.items()}
-    if (
-        are_keys
-        and isinstance(value, list | tuple)
-        and is_row(value[0])
-        and not isinstance(value[0], tuple)
-    ):
-        return tuple(_unpadded(each, real) for each in value)  # Several columns.
+    if are_keys and lists_columns(value):
+        return tuple(_unpadded(each, real) for each in value)
     if not is_row(value):
         return value
     if len(value) % len(real):

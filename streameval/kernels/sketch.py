@@ -81,10 +81,12 @@ def _find_bins(run: In, mirrored: bool, max_bins: int, starts: Out) -> int:
     for item in range(len(after)):
         differing = _key(before[item], mirrored) ^ _key(after[item], mirrored)
         first_differing[item] = simd.bit_length(differing)
-    splits = np.zeros((4, 65), np.int64)  # Apart, so that equal neighbours do not wait in turn.
-    for item in range(len(after) if len(run) > max_bins else 0):
-        splits[item & 3, first_differing[item]] += 1
-    level, bins = _level(splits[0] + splits[1] + splits[2] + splits[3], max_bins), np.uint64(1)
+    level, bins = 0, np.uint64(1)
+    if len(run) > max_bins:
+        splits = np.zeros((4, 65), np.int64)  # Apart, so that equal neighbours do not wait in turn.
+        for item in range(len(after)):
+            splits[item & 3, first_differing[item]] += 1
+        level = _level(splits[0] + splits[1] + splits[2] + splits[3], max_bins)
     starts[0] = 0
     for item in range(len(after)):
         starts[bins] = item + 1

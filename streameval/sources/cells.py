@@ -15,13 +15,14 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.spans import Spans
-from streameval.inputs.arrow import TEXT_TYPES, from_arrow
+from streameval.inputs.arrow import TEXT_TYPES, from_arrow, without_dictionary
 from streameval.inputs.blocks import (
     Block,
     Coded,
     Ragged,
     as_list,
     as_ragged,
+    head,
     is_numeric,
     sliced,
     take,
@@ -29,7 +30,7 @@ from streameval.inputs.blocks import (
 from streameval.inputs.columns import Column, of_columns
 from streameval.inputs.labels import coded, distinct
 from streameval.sources import spelling
-from streameval.sources.rows import Cells, without_dictionary
+from streameval.sources.rows import Cells
 
 
 class CellReader:
@@ -90,8 +91,8 @@ class CellReader:
 
     def _items(self, rows: Ragged) -> Block:
         """Labels, unless the rows are lists of numbers, which are indicators."""
-        head = as_list(sliced(rows.items, 0, min(len(rows.items), 64)))
-        if self._ids or rows.sets is not None or any(isinstance(item, str) for item in head):
+        are_sets = self._ids or rows.sets is not None
+        if are_sets or any(isinstance(item, str) for item in head(rows.items)):
             return self._labels(rows.items)
         return rows.items
 

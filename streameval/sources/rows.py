@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from streameval.inputs.arrow import without_dictionary
+
 Cells: TypeAlias = Any
 """An Arrow array, or a list where the values are not all of one type."""
 
@@ -61,8 +63,3 @@ def lazily(read: Callable[..., Rows], *args: Any) -> Part:
 
 def as_pylist(cells: Cells) -> list[Any]:
     return cells if isinstance(cells, list) else list(without_dictionary(cells).to_pylist())
-
-
-def without_dictionary(cells: Any) -> Any:
-    """An Arrow array with no dictionary."""
-    return cells.cast(cells.type.value_type) if hasattr(cells.type, "index_type") else cells

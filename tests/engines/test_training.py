@@ -4,7 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from streameval.integrations.lightning import _unpadded
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 
@@ -44,3 +47,10 @@ def test_examples(example, printed, tmp_path):
     assert printed in subprocess.check_output(
         [sys.executable, EXAMPLES / f"{example}.py"], text=True, cwd=tmp_path
     )
+
+
+def test_padding_leaves_each_key_column():
+    real = np.array([True, False])
+    assert _unpadded({"a": ["x", "y"]}, real, True) == {"a": ["x"]}
+    assert _unpadded([["x", "y"], [1, 2]], real, True) == (["x"], [1])
+    assert _unpadded([("x", 1), ("y", 2)], real, True) == [("x", 1)]
