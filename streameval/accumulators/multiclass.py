@@ -143,7 +143,7 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         seen = self._state.seen
         if self._tracking.pieces or not (seen.fixed and seen.is_range and len(seen) > 1):
             return False
-        if getattr(y_score, "shape", ())[1:] != (len(seen),) or len(y_score) > MAX_BATCH_ROWS:
+        if getattr(y_score, "shape", ())[1:] != (len(seen),) or y_score.shape[0] > MAX_BATCH_ROWS:
             return False
         if _is_plain_matrix(view := numpy_view(y_score)) and view.size <= 2 * CELLS_PER_THREAD:
             scores = Scores(view, self._scale)

@@ -9,8 +9,7 @@ from streameval.kernels.jit import In, Kernel, Out, Width
 @Kernel
 def first_largest(scores: In, lanes: Width, out: Out) -> bool:
     """Fill `out`, reading at most a row's width of `lanes` at a time. False if a score is NaN."""
-    step = len(lanes)
-    width = scores.shape[1] if step == simd.MAX_LANES else step
+    step, width = len(lanes), scores.shape[1]
     ordered = True
     for row in range(len(scores)):
         start = winner = row * width

@@ -54,8 +54,11 @@ class Kernel(Generic[P, R]):
 
 
 def lanes_for(width: int) -> Width:
-    """How much of a row of `width` items one vector operation takes."""
-    return (0,) * min(width, simd.MAX_LANES)
+    """How much of a row of `width` items one vector operation takes.
+
+    A power of two: other lane counts abort LLVM on processors without AVX-512.
+    """
+    return (0,) * min(1 << max(width, 1).bit_length() - 1, simd.MAX_LANES)
 
 
 def helper(function: F) -> F:
