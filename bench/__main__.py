@@ -30,18 +30,27 @@ SECTIONS["coverage"] = "uncertainty.md"
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    parser.add_argument("--only", default="", help="print the rows with this text; write nothing")
+    parser.add_argument("--only", default="", help="run only rows with this text; write nothing")
     arguments = parser.parse_args()
-    harness.ONLY = arguments.only
+    harness.ONLY, found = arguments.only, False
     for name in arguments.sections or SECTIONS:
-        lines = []
-        for cells in importlib.import_module(f"bench.{name}").table():
-            lines.append(f"| {' | '.join(cells)} |")
+        table = importlib.import_module(f"bench.{name}").table()
+        heading, lines = next(table), []
+        for cells in table:
+            if not lines:
+                print(line(heading))
+            lines.append(line(cells))
             print(lines[-1], flush=True)
-            if len(lines) == 1:
-                lines.append("|:--" + "|--:" * (len(cells) - 1) + "|")
+            found = True
         if not arguments.only:
-            write(name, "\n".join([*lines, "", f"{harness.machine()}."]))
+            rule = "|:--" + "|--:" * (len(heading) - 1) + "|"
+            write(name, "\n".join([line(heading), rule, *lines, "", f"{harness.machine()}."]))
+    if not found:
+        parser.error(f"no row has the text {arguments.only!r}")
+
+
+def line(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def write(name: str, table: str) -> None:

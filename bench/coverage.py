@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 import streameval as se
+from bench.harness import wanted
 
 TRIALS = 2000
 # Each class's share of the rows, and the chance that one of its rows is predicted right.
@@ -54,7 +55,6 @@ def simulated(population: str, rows: int) -> list[str]:
 
 def table() -> Iterator[list[str]]:
     yield ["Population", "Rows", "Accuracy", "F1", "Macro F1", "MCC", "Paired accuracy", "Warned"]
+    cases = product(filter(wanted, POPULATIONS), (100, 1000, 10_000))
     with ProcessPoolExecutor() as pool:
-        yield from pool.map(
-            simulated, *zip(*product(POPULATIONS, (100, 1000, 10_000)), strict=True)
-        )
+        yield from pool.map(simulated, *zip(*cases, strict=True))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.files import written
-from bench.harness import duration
+from bench.harness import duration, wanted
 
 # The process reads its own peak: the one that wait4 reports includes its parent's.
 _MEASURED = """
@@ -41,6 +41,8 @@ def repeated(suffix: str, millions: int) -> Path:
 def table() -> Iterator[list[str]]:
     yield ["CSV", "Rows", "Time", "Peak memory"]
     for millions in (28, 280):
+        if not wanted(f"{millions * 10**6:,}"):
+            continue
         path = repeated("csv", millions)
         rows, seconds, peak = command("score", str(path), "--format", "json")
         yield [f"{path.stat().st_size / 1e6:,.0f} MB", f"{rows:,}", duration(seconds), peak]

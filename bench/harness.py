@@ -38,6 +38,11 @@ Entry = tuple[str, float, Callable[[], Race]]
 """The work, the target ratio, and how to set the race up."""
 
 
+def wanted(work: str) -> bool:
+    """Whether `--only` lets this row be set up and run."""
+    return ONLY.casefold() in work.casefold()
+
+
 def samples(job: Job, least: int, seconds: float) -> list[float]:
     times: list[float] = []
     while len(times) < least or (sum(times) < seconds and len(times) < 51):
@@ -65,7 +70,7 @@ def race_table(entries: Iterable[Entry], baselines: bool = True) -> Iterator[lis
     extra = ["NumPy", "Read floor"] if baselines else []
     yield ["Work", "streameval", "Fastest peer", "Ratio", "Target", *extra]
     for work, target, set_up in entries:
-        if ONLY in work:
+        if wanted(work):
             yield [work, *_run(set_up(), target)][: 5 + len(extra)]
 
 

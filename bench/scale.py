@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import streameval as se
-from bench.harness import duration, labels
+from bench.harness import duration, labels, wanted
 
 
 def rows(n: int) -> None:
@@ -69,6 +69,7 @@ def measured(job: Callable[[int], None], n: int) -> list[str]:
 def table() -> Iterator[list[str]]:
     yield ["Growing", "Size", "Time", "Peak memory", "Ten times", "Time", "Peak memory"]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for name, (job, n) in JOBS.items():
+        for name in filter(wanted, JOBS):
+            job, n = JOBS[name]
             small, large = (pool.submit(measured, job, size).result() for size in (n, 10 * n))
             yield [name, *small, *large]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import streameval as se
-from bench.harness import duration, labels, median_seconds
+from bench.harness import duration, labels, median_seconds, wanted
 
 
 def measured(work: str, template: se.Accumulator, **columns: np.ndarray) -> list[str]:
@@ -31,9 +31,10 @@ def measured(work: str, template: se.Accumulator, **columns: np.ndarray) -> list
 def table() -> Iterator[list[str]]:
     yield ["State", "One shard", "Merged", "Load, check and merge"]
     for classes in (10, 1000):
-        true, predicted = labels(10_000_000, classes)
-        yield measured(
-            f"{classes:,} classes", se.Multiclass(classes), y_true=true, y_pred=predicted
-        )
-    scores = np.random.default_rng(0).random(len(true), np.float32)
-    yield measured("Binary with curves", se.Binary(), y_true=true % 2, y_score=scores)
+        if wanted(work := f"{classes:,} classes"):
+            true, predicted = labels(10_000_000, classes)
+            yield measured(work, se.Multiclass(classes), y_true=true, y_pred=predicted)
+    if wanted(work := "Binary with curves"):
+        true = labels(10_000_000, 1000)[0] % 2
+        scores = np.random.default_rng(0).random(len(true), np.float32)
+        yield measured(work, se.Binary(), y_true=true, y_score=scores)

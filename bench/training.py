@@ -9,7 +9,7 @@ import torch
 from torchmetrics.classification import MulticlassConfusionMatrix
 
 import streameval as se
-from bench.harness import duration
+from bench.harness import duration, wanted
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -49,6 +49,8 @@ def table() -> Iterator[list[str]]:
     where = torch.cuda.get_device_name() if DEVICE == "cuda" else "CPU"
     yield [f"One step on {where}", "No metric", "With streameval", "With torchmetrics"]
     for classes, batch in ((10, 256), (1000, 256)):
+        if not wanted(work := f"{batch} rows, {classes:,} classes"):
+            continue
         runs = [
             [step_seconds(classes, batch, each) for each in (None, "streameval", "torchmetrics")]
             for _ in range(7)
@@ -57,4 +59,4 @@ def table() -> Iterator[list[str]]:
         medians = (
             statistics.median(seconds for seconds, _ in each) for each in zip(*runs, strict=True)
         )
-        yield [f"{batch} rows, {classes:,} classes", *map(duration, medians)]
+        yield [work, *map(duration, medians)]
