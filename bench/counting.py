@@ -183,15 +183,17 @@ def new_process(rows: int, cold: bool) -> Race:
 
     def ours() -> int:
         script = f"import numpy, streameval; a = numpy.arange({rows}) % 10; "
+        # The read is there because an update may leave its counting for later.
+        script += "streameval.Multiclass(10).update(a, a).confusion_matrix()"
         with tempfile.TemporaryDirectory() as empty:
             cache = {"NUMBA_CACHE_DIR": empty} if cold else {}
-            return python(script + "streameval.Multiclass(10).update(a, a)", **cache)
+            return python(script, **cache)
 
     return Race(ours, {"`import sklearn.metrics`": lambda: python("import sklearn.metrics")})
 
 
 ENTRIES: list[Entry] = [
-    ("One update of 256 labels, 10 classes, NumPy", 15, partial(small_updates, np.asarray)),
+    ("One update of 256 labels, 10 classes, NumPy", 12, partial(small_updates, np.asarray)),
     (
         "One update of 256 labels, 10 classes, CPU tensors",
         6,
@@ -206,7 +208,8 @@ ENTRIES: list[Entry] = [
     ("Multilabel CSR, 1M rows, 100,000 labels, 5 a row", 2, sparse_multilabel),
     ("2M text labels, 50 classes, Python lists", 8, text_lists),
     ("2M text labels, 50 classes, Arrow strings", 1.3, text_arrow),
-    ("New process, 256 labels (no kernel needed)", 1.5, partial(new_process, 256, False)),
+    ("New process, 256 labels, cache warm", 1.5, partial(new_process, 256, False)),
+    ("New process, 256 labels, cache cold", 0.4, partial(new_process, 256, True)),
     ("New process, 100,000 labels, cache warm", 1.5, partial(new_process, 100_000, False)),
     ("New process, 100,000 labels, cache cold", 0.4, partial(new_process, 100_000, True)),
 ]

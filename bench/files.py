@@ -42,8 +42,8 @@ def scoring(suffix: str, rows: int) -> Race:
 
 ENTRIES: list[Entry] = [
     ("20M rows of Parquet", 1.5, partial(scoring, "parquet", 20_000_000)),
-    ("20M rows of CSV", 0.7, partial(scoring, "csv", 20_000_000)),
-    ("10M rows of JSON Lines", 0.7, partial(scoring, "ndjson", 10_000_000)),
+    ("20M rows of CSV", 1.3, partial(scoring, "csv", 20_000_000)),
+    ("10M rows of JSON Lines", 1.5, partial(scoring, "ndjson", 10_000_000)),
 ]
 
 
