@@ -11,6 +11,8 @@ DOCS = Path(__file__).parents[1] / "docs"
 SECTIONS = dict.fromkeys(
     [
         "counting",
+        "everyday",
+        "large",
         "scores",
         "files",
         "file_memory",

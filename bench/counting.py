@@ -13,56 +13,34 @@ import polars as pl
 import pyarrow as pa
 import rapidstats
 import torch
-import torcheval.metrics as torcheval
 import torchmetrics.classification as torchmetrics
 from scipy import sparse
 from sklearn import metrics as sklearn
 
 import streameval as se
-from bench.harness import Entry, Job, Race, labels, race_table
-
-
-def tensor_peers(
-    true: np.ndarray, predicted: np.ndarray, classes: int, calls: int = 1
-) -> dict[str, Job]:
-    tensors = torch.from_numpy(predicted), torch.from_numpy(true)
-
-    def run(make: Any) -> Any:
-        metric = make(classes)
-        for _ in range(calls):
-            metric.update(*tensors)
-        return metric.compute()
-
-    unchecked = partial(torchmetrics.MulticlassConfusionMatrix, validate_args=False)
-    return {
-        "torchmetrics": lambda: run(unchecked),
-        "torcheval": lambda: run(torcheval.MulticlassConfusionMatrix),
-    }
-
-
-def bincount(true: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    return np.bincount(true * classes + predicted, minlength=classes**2).reshape(classes, -1)
+from bench.harness import Entry, Race, labels, race_table
+from bench.peers import bincount, fed, matrix_peers, tensors
 
 
 def small_updates(convert: Any, calls: int = 5_000) -> Race:
     true, predicted = labels(256, 10)
     batch = convert(true), convert(predicted)
-
-    def ours() -> np.ndarray:
-        acc = se.Multiclass(10)
-        for _ in range(calls):
-            acc.update(*batch)
-        return acc.confusion_matrix()
+    batches = [batch] * calls
 
     def numpy() -> np.ndarray:
         return sum(bincount(np.asarray(batch[0]), np.asarray(batch[1]), 10) for _ in range(calls))
 
-    return Race(ours, tensor_peers(true, predicted, 10, calls), numpy, calls=calls)
+    return Race(
+        lambda: fed(se.Multiclass(10), batches).confusion_matrix(),
+        matrix_peers([tensors(true, predicted)] * calls, 10),
+        numpy,
+        calls=calls,
+    )
 
 
 def many_labels(classes: int) -> Race:
     true, predicted = labels(20_000_000, classes)
-    peers = tensor_peers(true, predicted, classes)
+    peers = matrix_peers([tensors(true, predicted)], classes)
     if classes == 2:
         columns = pl.Series(true).cast(pl.Boolean), pl.Series(predicted).cast(pl.Boolean)
 
@@ -86,7 +64,7 @@ def argmax(rows: int, classes: int) -> Race:
     scores[np.arange(rows), predicted] += 1
     return Race(
         lambda: se.Multiclass(classes).update(true, y_score=scores).confusion_matrix(),
-        tensor_peers(true, scores, classes),
+        matrix_peers([tensors(true, scores)], classes),
         lambda: bincount(true, scores.argmax(axis=1), classes),
         [true, scores],
     )

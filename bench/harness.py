@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,17 @@ MIN_SECONDS = 1.0
 ROUNDS = 7
 
 Job = Callable[[], Any]
+
+
+@dataclass
+class Prepared:
+    """A job that starts from a state, which is made afresh for each run and is not timed."""
+
+    prepare: Callable[[], Any]
+    work: Callable[[Any], Any]
+
+    def __call__(self) -> Any:
+        return self.work(self.prepare())
 
 
 @dataclass
@@ -46,8 +58,9 @@ def wanted(work: str) -> bool:
 def samples(job: Job, least: int, seconds: float) -> list[float]:
     times: list[float] = []
     while len(times) < least or (sum(times) < seconds and len(times) < 51):
+        run = partial(job.work, job.prepare()) if isinstance(job, Prepared) else job
         start = time.perf_counter()
-        job()
+        run()
         times.append(time.perf_counter() - start)
     return times
 
@@ -116,3 +129,32 @@ def labels(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
     true = rng.integers(0, classes, rows)
     wrong = (true + rng.integers(1, classes, rows)) % classes
     return true, np.where(rng.random(rows) < 0.8, true, wrong)
+
+
+def logits(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """True labels, and normal float32 logits whose largest is the prediction of `labels`."""
+    true, predicted = labels(rows, classes)
+    rng = np.random.default_rng(1)
+    scores = rng.standard_normal((rows, classes), np.float32)
+    scores[np.arange(rows), predicted] = scores.max(axis=1) + rng.uniform(0.1, 2, rows)
+    return true, scores
+
+
+def scored(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Binary labels, and float32 probabilities."""
+    rng = np.random.default_rng(0)
+    true = rng.integers(0, 2, rows)
+    return true, (1 / (1 + np.exp(0.5 - true - rng.standard_normal(rows)))).astype(np.float32)
+
+
+def weights(rows: int) -> np.ndarray:
+    return np.random.default_rng(2).random(rows)
+
+
+def keys(rows: int, groups: int) -> np.ndarray:
+    return np.random.default_rng(1).integers(0, groups, rows)
+
+
+def group_values(grouped: se.Grouped, metric: str) -> list[float]:
+    """Every group's value, in the order of the keys."""
+    return [values[metric] for values in grouped.compute(metric).values()]

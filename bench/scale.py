@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import streameval as se
-from bench.harness import duration, labels, wanted
+from bench.harness import duration, keys, labels, wanted
 
 
 def rows(n: int) -> None:
@@ -38,8 +38,8 @@ def ascending(n: int) -> None:
 
 
 def groups(n: int) -> None:
-    keys = np.random.default_rng(1).integers(0, n, 100 * n)
-    assert len(se.Grouped(se.Multiclass(10)).update(*labels(100 * n, 10), by=keys)) == n
+    by = keys(100 * n, n)
+    assert len(se.Grouped(se.Multiclass(10)).update(*labels(100 * n, 10), by=by)) == n
 
 
 def shards(n: int) -> None:

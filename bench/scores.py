@@ -3,24 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
-import polars as pl
-import rapidstats
-import torch
 import torcheval.metrics as torcheval
 
 import streameval as se
-from bench.harness import Entry, Race, race_table
-
-
-def scored(rows: int) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng(0)
-    true = rng.integers(0, 2, rows)
-    return true, (1 / (1 + np.exp(0.5 - true - rng.standard_normal(rows)))).astype(np.float32)
+from bench.harness import Entry, Race, race_table, scored
+from bench.peers import fed, fed_scores, roc_auc_peers, tensors
 
 
 def roc_auc() -> Race:
     true, scores = scored(10_000_000)
-    columns = pl.Series(true).cast(pl.Boolean), pl.Series(scores)
 
     def numpy() -> float:
         negatives, positives = (np.sort(scores[true == side]) for side in (0, 1))
@@ -29,7 +20,7 @@ def roc_auc() -> Race:
 
     return Race(
         lambda: se.Binary(calibration=False).update(true, y_score=scores).roc_auc(),
-        {"rapidstats": lambda: rapidstats.metrics.roc_auc(*columns)},
+        roc_auc_peers(true, scores),
         numpy,
         [true, scores],
     )
@@ -40,21 +31,19 @@ def small_updates(calls: int = 4_000) -> Race:
     batches = list(
         zip(*(column.reshape(calls, 256) for column in scored(256 * calls)), strict=True)
     )
-    tensors = [(torch.from_numpy(scores), torch.from_numpy(true)) for true, scores in batches]
-
-    def ours() -> float:
-        acc = se.Binary()
-        for true, scores in batches:
-            acc.update(true, y_score=scores)
-        return acc.recall()
+    native = [tensors(*batch) for batch in batches]
 
     def peer() -> float:
-        metric = torcheval.BinaryBinnedPrecisionRecallCurve(threshold=101)
-        for batch in tensors:
-            metric.update(*batch)
-        return metric.compute()[1][50]
+        return fed(torcheval.BinaryBinnedPrecisionRecallCurve(threshold=101), native).compute()[1][
+            50
+        ]
 
-    return Race(ours, {"torcheval, 101 bins": peer}, calls=calls, tolerance=1e-5)
+    return Race(
+        lambda: fed_scores(se.Binary(), batches).recall(),
+        {"torcheval, 101 bins": peer},
+        calls=calls,
+        tolerance=1e-5,
+    )
 
 
 ENTRIES: list[Entry] = [
