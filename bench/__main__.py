@@ -17,6 +17,7 @@ SECTIONS = dict.fromkeys(
         "files",
         "file_memory",
         "groups",
+        "reports",
         "following",
         "training",
         "shards",

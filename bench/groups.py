@@ -6,23 +6,24 @@ import numpy as np
 import polars as pl
 
 import streameval as se
-from bench.harness import Entry, Race, labels, race_table
+from bench.harness import Entry, Race, keys, labels, race_table
+from bench.peers import polars_peers
 
 
 def grouped() -> Race:
-    """Each counts every group's matrix, and gives one of them."""
+    """Each gives every group's matrix, in which no cell is empty."""
     true, predicted = labels(10_000_000, 10)
-    groups = np.random.default_rng(1).integers(0, 1000, len(true))
-    frame = pl.DataFrame({"g": groups, "t": true, "p": predicted})
+    groups = keys(len(true), 1000)
+
+    def ours() -> np.ndarray:
+        acc = se.Grouped(se.Multiclass(10)).update(true, predicted, by=groups)
+        return np.ravel([group.confusion_matrix() for _, group in acc.items()])
+
+    frame = pl.LazyFrame({"g": groups, "t": true, "p": predicted})
     return Race(
-        lambda: (
-            se.Grouped(se.Multiclass(10))
-            .update(true, predicted, by=groups)[7]
-            .confusion_matrix()
-            .ravel()
-        ),
-        {"Polars": lambda: frame.group_by("g", "t", "p").len().filter(g=7).sort("t", "p")["len"]},
-        lambda: np.bincount(groups * 100 + true * 10 + predicted)[700:800],
+        ours,
+        polars_peers(frame.group_by("g", "t", "p").len().sort("g", "t", "p")),
+        lambda: np.bincount(groups * 100 + true * 10 + predicted),
         [true, predicted, groups],
     )
 

@@ -99,10 +99,14 @@ def _run(race: Race, target: float) -> list[str]:
     return [
         duration(ours),
         f"{name}, {duration(peer)}",
-        f"{ratio(peer / ours)}{'' if peer / ours >= target else ' (short)'}",
+        ratio(peer / ours) + short(peer / ours >= target),
         f"{target:g}x",
         *(duration(times[each]) if each in times else "" for each in ("NumPy", "floor")),
     ]
+
+
+def short(met: bool) -> str:
+    return "" if met else " (short)"
 
 
 def ratio(value: float) -> str:
