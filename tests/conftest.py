@@ -5,8 +5,6 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import streameval as se
-from streameval.inputs import batch
-from streameval.kernels import threads
 
 settings.register_profile(
     "seeded",
@@ -37,8 +35,8 @@ def dataset():
 @pytest.fixture
 def tiny_chunks(monkeypatch):
     """Makes small batches take the threads and chunks of large ones."""
-    monkeypatch.setattr(batch, "CHUNK_ROWS", 7)
-    monkeypatch.setattr(threads, "CELLS_PER_THREAD", 8)
+    monkeypatch.setattr("streameval.inputs.batch.CHUNK_ROWS", 7)
+    monkeypatch.setattr("streameval.kernels.threads.CELLS_PER_THREAD", 8)
     se.set_num_threads(3)
     yield
     se.set_num_threads(None)

@@ -76,7 +76,7 @@ def label_dtype(case, rows):
     largest = len(rows.names) if case.task == "spans" else rows.names.max()
     if "float" in case.dtype:
         return case.dtype if largest <= 256 else "float32"
-    return case.dtype if largest < np.iinfo(case.dtype).max - 2 else "int64"
+    return case.dtype if largest < np.iinfo(case.dtype).max else "int64"
 
 
 def spelled(case, rows, places, padded=None):

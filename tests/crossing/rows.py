@@ -47,7 +47,8 @@ def names_of(case, classes):
 def ignored_value(case, names):
     if case.ignore == "padding":
         if case.dtype.startswith("uint"):
-            return max(255, 3 * len(names) + 2)
+            are_cells = case.task in ("indicators", "spans")
+            return 255 if are_cells else max(255, names.max().item() + 1)
         return "skip" if case.names == "text" and case.task != "indicators" else -100
     return names[1].item() if case.ignore else None
 

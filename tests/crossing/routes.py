@@ -1,0 +1,106 @@
+"""Sending a case's batches down its route. Each gives the accumulator that results."""
+
+import io
+import json
+from contextlib import redirect_stdout
+from itertools import accumulate, pairwise
+
+import numpy as np
+import pyarrow as pa
+
+import streameval as se
+from streameval.cli.main import main
+from tests.crossing import calls
+from tests.crossing.files import FILES
+from tests.crossing.holders import Ragged, arrow_column
+from tests.crossing.options import BATCH_ROWS, RIVALS
+
+SUFFIXES = {"ipc": "arrow"}
+FLAGS = {
+    "y_true": "true",
+    "y_pred": "pred",
+    "pred_a": "pred",
+    "pred_b": "pred",
+    "y_score": "score",
+    "sample_weight": "weight",
+}
+
+
+def batches_of(case, rows):
+    return [rows[a:b] for a, b in pairwise(accumulate(BATCH_ROWS[case.size], initial=0))]
+
+
+def spoiled(case, rows):
+    """With values that would be refused, in rows that the mask or the ignored value drops."""
+    dropped = ~rows.mask if rows.mask.ndim == 1 else np.zeros(len(rows), bool)
+    dropped = dropped | rows.padded if rows.padded.ndim == 1 else dropped
+    rows = rows[np.arange(len(rows))]
+    rows.weights[dropped] = -1
+    if case.given != "labels":
+        rows.scores[dropped] = np.nan
+    return rows
+
+
+def table_for(case, rows):
+    """The rows as a table, and the names of each argument's columns."""
+    table, names = {}, {}
+    for name, (values, dtype) in calls.columns_for(case, rows).items():
+        is_matrix = not isinstance(values, Ragged) and values.ndim == 2 and case.task != "spans"
+        if is_matrix and (case.layout == "fortran" or case.container in ("csv", "tsv.gz")):
+            columns = {f"{name}_{n}": each for n, each in zip(rows.names, values.T, strict=True)}
+        else:
+            columns = {name: values}
+        table |= {title: arrow_column(each, dtype) for title, each in columns.items()}
+        names.setdefault(name.removesuffix("1"), []).extend(columns)
+    return pa.table(table), names
+
+
+def written(case, rows, folder):
+    """The paths of a file a batch, and `evaluate`'s keywords for them."""
+    write, suffix = FILES[case.container], SUFFIXES.get(case.container, case.container)
+    if case.container == "npy":  # Paired with a file of true labels, so there is only one.
+        table, names = table_for(case, rows)
+        write(table.select(names["y_true"]), truth := folder / "truth.npy")
+        write(table.drop_columns(names["y_true"]), path := folder / "model.npy")
+        return [path], {"truth": truth}
+    paths = []
+    # JSON without records names no columns, and is refused.
+    batches = [each for each in batches_of(case, rows) if len(each) or "json" not in suffix]
+    for place, batch in enumerate(batches):
+        table, names = table_for(case, batch)
+        paths.append(folder / f"part{place}.{suffix}")
+        write(table, paths[-1])
+    ids = {"ids": True} if case.task == "sets" and case.names != "text" else {}
+    return paths, {} if case.container == "conll" else names | ids
+
+
+def by_evaluate(case, rows, folder):
+    paths, keywords = written(case, rows, folder)
+    return se.evaluate(calls.template_for(case, rows), paths, **keywords)
+
+
+def flags(keywords):
+    for name, value in keywords.items():
+        flag = FLAGS.get(name, name).replace("_", "-")
+        if isinstance(value, bool):
+            yield f"--{flag}" if value else f"--no-{flag}"
+        else:
+            values = value if isinstance(value, list | tuple) else [value]
+            yield from (f"--{flag}={each}" for each in values)
+
+
+def command_for(case, rows, folder):
+    """The words of a command that saves its state in `folder`."""
+    paths, keywords = written(case, rows, folder)
+    keywords |= calls.settings_for(case, rows) | {"task": calls.kind_of(case).__name__.lower()}
+    keywords |= {"every": calls.every_of(case), "keep": calls.KEEP} if case.clock else {}
+    keywords |= {"save": folder / "saved.state", "format": "json"}
+    return ["compare" if case.task in RIVALS else "score", *map(str, paths), *flags(keywords)]
+
+
+def by_command(case, rows, folder):
+    with redirect_stdout(io.StringIO()) as printed:
+        assert main(command_for(case, rows, folder)) == 0
+    acc = se.load(folder / "saved.state")
+    assert json.loads(printed.getvalue())["rows"] == acc.rows
+    return acc

@@ -1,0 +1,118 @@
+"""Every route gives the same state, whatever options meet on the way."""
+
+import random
+import zlib
+
+import numpy as np
+import pytest
+
+import streameval as se
+from tests.crossing import calls, options, reference, routes
+from tests.crossing.options import BATCH_ROWS, OPTIONS, but, cover, mixtures
+from tests.crossing.rows import draw
+
+CLASSES = (2, 3, 3, 5, 5, 5, 18, 140)
+MIXTURES = mixtures(60, seed=1, route="update") + mixtures(30, seed=2)
+
+
+def seed_of(case):
+    return zlib.crc32(str(case).encode())
+
+
+def clear_of_known_faults(case, rows):
+    """The batches, less what the two expected failures below would fail every such case for."""
+    if case.task in ("sets", "spans") and case.wrap != "plain":
+        rows.weights[rows.weights == 0] = 1
+    has_axes = case.task == "indicators" and case.layout in ("flatten", "class_axis")
+    batches = routes.batches_of(case, rows)
+    return [each for each in batches if len(each) or not (has_axes or case.mask == "tokens")]
+
+
+@pytest.mark.xfail(strict=True, reason="a slice forgets labels that only rows of weight 0 have")
+@pytest.mark.parametrize("kind", [se.Multilabel, se.Spans])
+def test_a_row_of_no_weight_registers_its_labels_in_its_group(kind):
+    tags, weights = [["B-a"], ["B-b"]], {"sample_weight": [1, 0]}
+    grouped = se.Grouped(kind()).update(tags, tags, by=[0, 0], **weights)
+    assert (grouped[0].f1("macro"), grouped.total().f1("macro")) == (0.5, 0.5)
+
+
+@pytest.mark.xfail(strict=True, reason="an empty y_true loses its shape, so its mask fits no more")
+@pytest.mark.parametrize(
+    ("acc", "shape", "more"),
+    [(se.Multilabel(3), (0, 4, 3), {"flatten": True}), (se.Spans(["O", "B-a"]), (0, 4), {})],
+    ids=["multilabel", "spans"],
+)
+def test_an_empty_batch_of_tokens_may_have_a_mask(acc, shape, more):
+    empty = np.zeros(shape, int)
+    assert acc.update(empty, empty, mask=np.ones((0, 4), bool), **more).rows == 0
+
+
+def updated(case, batches, rows):
+    acc, done = calls.template_for(case, rows), 0
+    for place, batch in enumerate(batches):
+        args, kwargs = calls.arguments(case, routes.spoiled(case, batch))
+        assert acc.update(*args, **kwargs) is acc
+        done += len(batch)
+        if case.reads and place == 1:
+            reference.check(acc, case, rows[:done])
+        elif case.reads:
+            (acc.compute, acc.to_bytes)[place % 2]()
+    return acc
+
+
+@pytest.mark.parametrize("case", dict.fromkeys([*cover(), *MIXTURES]), ids=str)
+def test_case(case, request, tmp_path):
+    if case.size == "threaded":
+        request.getfixturevalue("tiny_chunks")
+    seed = seed_of(case)
+    rows = draw(case, sum(BATCH_ROWS[case.size]), CLASSES[seed % len(CLASSES)], seed)
+    batches = clear_of_known_faults(case, rows)
+    if case.route == "update":
+        acc = updated(case, batches, rows)
+    else:
+        acc = getattr(routes, f"by_{case.route}")(case, rows, tmp_path)
+    reference.check(acc, case, rows)
+    assert se.from_bytes(acc.to_bytes()) == acc
+
+
+@pytest.mark.parametrize(
+    "fixed",
+    [
+        {"task": "multiclass", "given": "labels", "container": "numpy", "wrap": "plain"},
+        {"task": "multiclass", "given": "labels", "names": "text", "container": "arrow"},
+        {"task": "multiclass", "layout": "class_axis", "top_k": True, "wrap": "plain"},
+        {"task": "binary", "curves": "default", "container": "polars", "wrap": "grouped"},
+        {"task": "indicators", "given": "scores", "container": "torch", "wrap": "windowed"},
+        {"task": "rivals", "container": "pandas", "dtype": "int32", "wrap": "plain"},
+    ],
+    ids=lambda fixed: "-".join(map(str, fixed.values())),
+)
+def test_a_batch_large_enough_for_threads(fixed, request):
+    plain = {"route": "update", "size": "small", "reads": False, "curves": None}
+    (case,) = mixtures(1, **plain | {"wrap": but("grouped_windowed", "windowed_grouped")} | fixed)
+    rows = draw(case, 64 * (17_000 if case.task != "indicators" else 4_200), 4)
+    se.set_num_threads(2)
+    request.addfinalizer(lambda: se.set_num_threads(None))
+    reference.check(updated(case, [rows[:64], rows[64:-64], rows[-64:]], rows), case, rows)
+
+
+def test_the_cover_has_every_valid_pair():
+    assert all(map(options.is_valid, [*cover(), *MIXTURES]))
+    covered = {pair for case in cover() for pair in options.pairs_in(case)}
+    assert {each for pair in covered for each in pair} == {
+        (option, value) for option, values in OPTIONS.items() for value in values
+    }
+    for pair in set(options.all_pairs()) - covered:
+        assert options.completed(options.within(**dict(pair)), random.Random(0)) is None, pair
+    # That search shares its pruning with the cover's, so also try single steps, without it.
+    for case in cover():
+        for option, values in OPTIONS.items():
+            for value in values:
+                if options.is_valid(near := case._replace(**{option: value})):
+                    assert covered.issuperset(options.pairs_in(near)), near
+
+
+def test_a_built_call_counts_its_rows():
+    for case in mixtures(20, route="update", mask=None, ignore=None):
+        template, args, kwargs = calls.build(case, 128, 300)
+        assert (template.rows, template.update(*args, **kwargs).rows) == (0, 128)
