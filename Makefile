@@ -4,13 +4,18 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test test-engines lint bench
+.PHONY: demo test test-processors test-engines lint bench
 
 demo: $(VENV)/.base
 	$(BIN)/python docs/examples/demo.py
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -n auto
+
+# Vector code that suits one processor can abort the compiler on another. This needs x86-64.
+test-processors: $(VENV)/.test
+	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES= $(BIN)/python -m pytest -n auto tests/kernels/test_widths.py
+	NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES= $(BIN)/python -m pytest -n auto tests/kernels/test_widths.py
 
 # These also need Java 17 or later, promtool and Chromium.
 test-engines: $(VENV)/.engines
