@@ -9,7 +9,7 @@ import pytest
 
 import streameval as se
 from streameval import storage
-from tests.kinds import KINDS, close, flat
+from tests.kinds import KINDS, close, flat, part
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -21,6 +21,17 @@ def test_states_of_every_released_format_open(path):
     assert acc.rows == expected.pop("rows")
     assert {name: results[name] for name in expected} == close(expected)
     assert (acc + acc).rows == 2 * acc.rows
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("v1/*.state")), ids=lambda path: path.stem)
+def test_the_same_rows_save_to_the_released_bytes(path):
+    kind, released = KINDS[path.stem], path.read_bytes()
+    batch, streamed = kind.sample(30), kind.make()
+    for row in reversed(range(30)):
+        streamed.update(**part(batch, [row]))
+    assert kind.filled(30).to_bytes() == released
+    assert streamed.to_bytes() == released
+    assert se.load(path).to_bytes() == released
 
 
 def test_every_kind_has_a_saved_state():
