@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import streameval as se
 from tests.kinds import KINDS, close, every_kind, flat, part
+from tests.memory import memory_held
 
 ROWS = 60
 splits = st.lists(st.integers(0, ROWS), max_size=6).map(sorted)
@@ -144,12 +145,22 @@ def test_threads_share_an_accumulator_and_lose_nothing(kind):
 
 
 @every_kind
-def test_the_state_does_not_grow_with_repeated_rows(kind):
-    acc, batch = kind.filled(2_000), kind.sample(2_000)
-    size = len(acc.to_bytes())
-    for _ in range(50):
+def test_memory_does_not_grow_with_repeated_rows(kind):
+    batch = kind.sample(2_000)
+
+    def most_held_over(updates):
+        # No read in between, since a read may tidy the state.
+        return max(held() for _ in range(updates) if acc.update(**batch) is acc)
+
+    # Loads the kernels, whose code is no part of the state.
+    acc = kind.make()
+    for _ in range(40):
         acc.update(**batch)
-    assert len(acc.to_bytes()) < 3 * size
+    with memory_held() as held:
+        acc = kind.make()
+        early, late = most_held_over(40), most_held_over(120)
+    assert late < 1.25 * early + 20_000
+    assert len(acc.to_bytes()) < 3 * len(kind.filled(2_000).to_bytes())
 
 
 def test_every_public_accumulator_is_under_the_laws():

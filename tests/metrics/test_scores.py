@@ -14,6 +14,7 @@ from sklearn.calibration import calibration_curve
 
 import streameval as se
 from tests.kinds import binary_scores, class_scores, close, from_shuffled_shards, label_scores
+from tests.memory import memory_held
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -174,18 +175,22 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_ten_million_scores_have_tight_bounds_in_little_memory(shape):
     (share, squash), rng = SHAPES[shape], np.random.default_rng(0)
-    acc = se.Binary(scores="logit" if shape == "logits" else "probability").update(
-        [0], y_score=[0.5]
-    )
-    for _ in range(10):
-        true = rng.random(10**6) < share
-        acc.update(
-            true, y_score=squash(rng.standard_normal(10**6, np.float32) + true - np.float32(0.5))
-        )
-    held = sum(part.nbytes for part in acc._state.parts)
+
+    def filled(batches):
+        acc = se.Binary(scores="logit" if shape == "logits" else "probability")
+        acc.update([0], y_score=[0.5])
+        for _ in range(batches):
+            true = rng.random(10**6) < share
+            noise = rng.standard_normal(10**6, np.float32)
+            acc.update(true, y_score=squash(noise + true - np.float32(0.5)))
+        return acc
+
+    filled(2)  # Loads the kernels, whose code is no part of the state.
+    with memory_held() as held:
+        acc = filled(10)
+        assert held() < 9e6
     low, high = acc.bounds("roc_auc")
     assert 0 < high - low <= 1e-4
-    assert held < 9e6
 
 
 def test_a_tight_cluster_defeats_the_sketch_and_it_says_so_once():
