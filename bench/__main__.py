@@ -13,6 +13,7 @@ SECTIONS = dict.fromkeys(
         "counting",
         "everyday",
         "large",
+        "mixtures",
         "scores",
         "files",
         "file_memory",
