@@ -6,7 +6,8 @@ import inspect
 import reprlib
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,15 @@ class NoValueError(ValueError):
 
 class UnskippableError(RowError):
     """Which rows are to blame depends on their order, so leaving them out would be arbitrary."""
+
+
+@contextmanager
+def locating(rows: Any, shape: Sequence[int] = ()) -> Iterator[None]:
+    """Makes errors about a selection of rows name the `rows` that it was made of."""
+    try:
+        yield
+    except RowError as error:
+        raise error.at(rows[error.rows], shape) from None
 
 
 _BRIEF = reprlib.Repr()

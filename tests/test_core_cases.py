@@ -14,8 +14,6 @@ import streameval as se
 from tests.crossing.files import write_ipc, write_parquet
 from tests.processes import PACKAGE, python
 
-unmet = pytest.mark.xfail(strict=True, reason="the core does not do this yet")
-
 COUNT = """
 import numpy as np, streameval as se
 ids = np.arange(9000) % 3
@@ -51,7 +49,6 @@ def test_evaluate_takes_a_list_of_class_scores_alone(tmp_path):
     assert (acc.rows, acc.accuracy()) == (2, 1)
 
 
-@unmet
 def test_a_child_forked_during_an_update_reads_a_whole_state():
     assert int(python("-m", "tests.interruptions.forking", "plain")) > 0
 
@@ -61,7 +58,6 @@ class Digits(se.Multiclass):
         return round(self.rows * (1 - self.accuracy()))
 
 
-@unmet
 def test_a_subclass_is_pickled_as_itself():
     acc = Digits(10).update([1, 2, 3], [1, 2, 4])
     twin = pickle.loads(pickle.dumps(acc))
@@ -69,7 +65,6 @@ def test_a_subclass_is_pickled_as_itself():
     assert (twin, twin.errors()) == (acc, 1)
 
 
-@unmet
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_probability_just_outside_its_range_is_clipped(dtype):
     def scored(*scores):
@@ -79,7 +74,6 @@ def test_a_probability_just_outside_its_range_is_clipped(dtype):
     assert scored(0.2, 1.00001, 0.6, -0.00009) == scored(0.2, 1, 0.6, 0)
 
 
-@unmet
 @pytest.mark.parametrize(
     ("kind", "true"), [(se.Multiclass, [0, 1]), (se.Multilabel, [[1, 0], [0, 1]])]
 )
@@ -95,7 +89,6 @@ def test_a_probability_further_out_is_refused(score):
         se.Binary().update([0, 1, 1], y_score=[0.2, score, 0.6])
 
 
-@unmet
 @pytest.mark.parametrize("holder", [pd.Series, pd.Index, list])
 @pytest.mark.parametrize(
     "keys",
@@ -111,7 +104,6 @@ def test_intervals_and_periods_are_groups_named_by_their_text(keys, holder):
     assert acc.compute("recall") == {str(keys[0]): {"recall": 0.5}, str(keys[1]): {"recall": 0}}
 
 
-@unmet
 def test_a_key_for_each_image_gets_the_index_that_spreads_it():
     acc, pixels, by = se.Grouped(se.Multiclass(2)), np.zeros((2, 3, 4), int), np.array([7, 8])
     with pytest.raises(se.InputError, match=r"by\[:, None, None\]"):
@@ -120,7 +112,6 @@ def test_a_key_for_each_image_gets_the_index_that_spreads_it():
     assert {key: each.rows for key, each in acc.items()} == {7: 12, 8: 12}
 
 
-@unmet
 def test_chunks_of_dictionaries_of_string_views():
     def chunk(codes, words):
         return pa.DictionaryArray.from_arrays(codes, pa.array(words, pa.string_view()))
@@ -139,7 +130,6 @@ def test_a_fixed_shape_tensor_of_scores(chunked):
     assert acc.confusion_matrix().tolist() == [[1, 0], [1, 1]]
 
 
-@unmet
 @pytest.mark.parametrize("suffix", ["parquet", "arrow"])
 def test_a_fixed_shape_tensor_of_scores_in_a_file(suffix, tmp_path):
     scores = pa.FixedShapeTensorArray.from_numpy_ndarray(np.array([[8, 2], [3, 7], [6, 4]]) / 10)
@@ -149,7 +139,6 @@ def test_a_fixed_shape_tensor_of_scores_in_a_file(suffix, tmp_path):
     assert acc.confusion_matrix().tolist() == [[1, 0], [1, 1]]
 
 
-@unmet
 def test_importing_from_a_zip(tmp_path):
     with zipfile.ZipFile(path := tmp_path / "library.zip", "w") as archive:
         for file in PACKAGE.rglob("*.py"):
@@ -159,7 +148,6 @@ def test_importing_from_a_zip(tmp_path):
     assert printed.startswith(str(path))
 
 
-@unmet
 def test_a_cache_with_emptied_index_files_heals(tmp_path):
     def cache_log():
         return python("-c", COUNT, NUMBA_CACHE_DIR=tmp_path, NUMBA_DEBUG_CACHE=1)
@@ -173,7 +161,6 @@ def test_a_cache_with_emptied_index_files_heals(tmp_path):
     assert (healed.count("data loaded"), healed.count("data saved")) == (kernels, 0)
 
 
-@unmet
 def test_disabling_the_compiler_is_an_error_that_names_the_variable():
     script = """
 import numpy as np, streameval as se

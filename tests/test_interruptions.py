@@ -17,7 +17,6 @@ from tests.processes import python
 
 MOST_STOPS = 120
 
-unmet = pytest.mark.xfail(strict=True, reason="the core does not do this yet")
 every_stream = pytest.mark.parametrize("stream", STREAMS.values(), ids=list(STREAMS))
 
 
@@ -161,7 +160,6 @@ def test_two_accumulators_may_merge_each_other_at_once():
     assert (a.accuracy(), b.accuracy()) == (0.5, 0.5)
 
 
-@unmet
 def test_a_fork_during_an_update():
     # The plain stream is among the core's cases.
     others = [name for name in STREAMS if name != "plain"]

@@ -3,42 +3,31 @@
 from __future__ import annotations
 
 import base64
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self
 
 from streameval import storage
 from streameval.accumulators import saving
 from streameval.counts.counts import Counts
-from streameval.counts.inbox import Inbox
-from streameval.counts.pieces import Piece
-from streameval.counts.pile import tidied
+from streameval.counts.ledger import Ledger
+from streameval.counts.slots import Dimension
+from streameval.counts.task import Task
 from streameval.errors import FormatError, InputError, MergeError, brief
-from streameval.inputs.batch import Batch, Chunk
-from streameval.inputs.keys import agreed_names
-from streameval.inputs.vocabulary import Vocabulary, unite_labels
-from streameval.kernels.threads import over_spans
+from streameval.inputs.axis import Undo
+from streameval.inputs.batch import Batch
 from streameval.metrics.intervals import Interval
 from streameval.report.layout import counted
 from streameval.report.report import Report
-
-
-class State(NamedTuple):
-    """Replaced in one assignment, so an interrupted update is wholly in or wholly out."""
-
-    parts: tuple[Counts, ...]
-    seen: Vocabulary
-    """An outline of the labels so far, against which new ones are checked."""
-    inbox: Inbox | None = None
-    key_names: tuple[str, ...] = ()
-    """The first names that the columns of `by` had. They only guard their order."""
 
 
 class Accumulator(ABC):
     """Settings, plus counts that add up the same way however the rows are split."""
 
     _kind: ClassVar[str]
+    _headline: ClassVar[tuple[str, ...]]
+    _template: Accumulator | None = None
+    """Another accumulator, if this one takes its labels and their rules from that."""
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         super().__init_subclass__()
@@ -46,18 +35,14 @@ class Accumulator(ABC):
             cls._kind = kind
             saving.KINDS[kind] = cls
 
-    def __init__(self, settings: dict[str, Any], blank: Counts, pieces: Sequence[Piece]) -> None:
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        task: Task,
+        dimensions: Sequence[Callable[[Undo], Dimension]] = (),
+    ) -> None:
         """`settings` are the constructor's arguments, in the one form that JSON can hold."""
-        self._settings, self._blank, self._pieces = settings, blank, tuple(pieces)
-        self._start()
-
-    @abstractmethod
-    def _read(self, *args: Any, **kwargs: Any) -> Batch:
-        """Check the shapes of `update`'s arguments."""
-
-    @abstractmethod
-    def _count(self, chunk: Chunk, known: Vocabulary) -> Counts | None:
-        """Check and count the rows of a chunk that the mask has kept."""
+        self._settings, self._ledger = settings, Ledger(task, dimensions)
 
     @abstractmethod
     def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[Any, Any]:
@@ -69,22 +54,25 @@ class Accumulator(ABC):
 
     def update(self, *args: Any, **kwargs: Any) -> Self:
         """Count a batch. If any of it is refused, none of it is counted."""
-        batch = self._read(*args, **kwargs)
-        self._commit(self._tally(batch, self._state.seen), batch.key_names)
+        self._ledger.add(self._read(*args, **kwargs))
         return self
 
     @property
     def rows(self) -> int:
         """How many rows have been counted, whatever their weights."""
-        return sum(part.rows for part in self._parts())
+        with self._ledger.lock:
+            return self._ledger.counts().rows
 
     def merge(self, *others: Self) -> Self:
         """Add the counts of accumulators with the same settings to this one."""
         for other in others:
-            self._check_mergeable(other)
+            if not isinstance(other, Accumulator):
+                kind = type(other).__name__
+                raise MergeError(f"cannot merge a {kind}; to merge a list, use *shards")
+            if difference := self._difference(other):
+                raise MergeError(f"cannot merge accumulators whose settings differ: {difference}")
         try:
-            parts = [part for other in others for part in other._parts() if part.tables]
-            self._commit(parts, *(other._state.key_names for other in others))
+            self._ledger.merge([other._counts() for other in others])
         except InputError as error:
             raise MergeError(f"cannot merge: {error}") from None
         return self
@@ -104,17 +92,15 @@ class Accumulator(ABC):
     def empty_like(self) -> Self:
         """A new accumulator with the same settings and no rows."""
         twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__)
-        twin._start()
+        vars(twin).update(vars(self), _ledger=self._ledger.empty_like())
         return twin
 
     def copy(self) -> Self:
-        return self.empty_like().merge(self)
+        return self._holding(self._counts())
 
     def reset(self) -> Self:
         """Forget every row, and every label that was found rather than declared."""
-        with self._lock:
-            self._state = State((), self._blank.labels)
+        self._ledger.become(self._ledger.empty_like())
         return self
 
     def to_bytes(self) -> bytes:
@@ -135,12 +121,10 @@ class Accumulator(ABC):
             data = base64.b64decode(state["state"])
         except (KeyError, TypeError, ValueError):
             raise FormatError("this is not an accumulator's state_dict") from None
-        loaded = self.empty_like().merge(saving.from_bytes(data))
-        with self._lock:
-            self._state = loaded._state
+        self._ledger.become(self.empty_like().merge(saving.from_bytes(data))._ledger)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return saving.from_bytes, (self.to_bytes(),)
+        return saving.reduced(self)
 
     def __copy__(self) -> Self:
         return self.copy()
@@ -154,110 +138,63 @@ class Accumulator(ABC):
     def _summary(self) -> str:
         return ""
 
+    def _read(self, *args: Any, **kwargs: Any) -> Batch:
+        """Check the shapes of `update`'s arguments."""
+        return self._ledger.task.read(*args, **kwargs)
+
+    def _counts(self) -> Counts:
+        """Everything counted so far, as one value that later updates leave alone."""
+        with self._ledger.lock:
+            return self._ledger.counts().settled()
+
+    def _holding(self, counts: Counts) -> Self:
+        twin = self.empty_like()
+        twin._ledger.merge([counts])
+        return twin
+
+    def _fault(self, counts: Counts) -> str:
+        """Why these well-formed counts cannot be this accumulator's, or nothing if they can."""
+        return "" if self._template is None else self._template._fault(counts)
+
     @property
     def _core(self) -> Accumulator:
-        """The accumulator inside any wrappers, whose settings say what the labels are."""
+        return self if self._template is None else self._template._core
+
+    def _overall(self) -> Accumulator:
+        """All the rows, without groups or windows. Only such a one has the next three methods."""
         return self
 
-    def _with_settings(self, **changes: Any) -> Self:
-        """An empty accumulator with some of the core's settings changed."""
-        return self._from_settings(self._settings | changes)
+    def _values(
+        self, counts: Counts, metrics: Sequence[str], zero_division: float
+    ) -> dict[str, Any]:
+        """What `compute` gives, or where the counts have a key, an array of that for each name."""
+        raise NotImplementedError
+
+    def _interval(self, name: str) -> Interval:
+        raise NotImplementedError
+
+    def _intervals(self) -> dict[str, tuple[float, float]] | None:
+        """Those that a report lists for a group or window."""
+        raise NotImplementedError
 
     def _column_roles(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The arguments of `update` that must be given a column, and those that may be."""
         return (), ("y_true", "y_pred", "y_score", "sample_weight")
-
-    def _measures(self, names: Sequence[str]) -> dict[str, float]:
-        """Plain numbers over all the rows, for gates and loggers."""
-        return self.compute(*names)
-
-    @abstractmethod
-    def _interval(self, name: str) -> Interval:
-        """The 95% interval of one of `_measures`."""
-
-    def _entry(self, intervals: bool = False) -> dict[str, Any]:
-        """As a report lists a group or window."""
-        return {"rows": self.rows, "metrics": self._measures(())}
-
-    def _start(self) -> None:
-        self._lock = threading.RLock()
-        self._state = State((), self._blank.labels)
 
     def _described(self) -> dict[str, Any]:
         return {"kind": self._kind, "settings": self._settings}
 
+    def _difference(self, other: Accumulator) -> str:
+        return _difference(self._described(), other._described())
+
     @classmethod
     def _from_settings(cls, settings: Mapping[str, Any]) -> Self:
-        return cls(**settings)
+        built = {"template": saving.build(settings["template"])} if "template" in settings else {}
+        return cls(**{**settings, **built})
 
-    def _holding(self, counts: Counts, key_names: tuple[str, ...] = ()) -> Self:
-        twin = self.empty_like()
-        twin._commit([counts] if counts.tables else [], key_names or self._state.key_names)
-        return twin
-
-    def _tally(self, batch: Batch, known: Vocabulary) -> list[Counts]:
-        def task(start: int, stop: int) -> Sequence[Counts]:
-            return self._tally_span(batch, known, start, stop)
-
-        return [part for parts in over_spans(task, batch.rows, batch.work) for part in parts]
-
-    def _tally_span(
-        self, batch: Batch, known: Vocabulary, start: int, stop: int
-    ) -> Sequence[Counts]:
-        parts: Sequence[Counts] = ()
-        for chunk in batch.chunks(start, stop):
-            with chunk.locating_errors():
-                chunk.apply_mask()
-                counts = self._count(chunk, known) if len(chunk) else None
-            if counts is not None:
-                known = self._admit(known, [counts])
-                parts = tidied([*parts, counts], self._sum)
-        return parts
-
-    def _admit(self, seen: Vocabulary, parts: Sequence[Counts]) -> Vocabulary:
-        """The outline with these parts' labels in it. Raises if they cannot join it."""
-        return unite_labels([seen, *(part.labels.outline() for part in parts)]).outline()
-
-    def _sum(self, parts: Sequence[Counts]) -> Counts:
-        return self._folded(Counts.sum(parts))
-
-    def _folded(self, counts: Counts, depth: int = 0) -> Counts:
-        """With old buckets folded together. `depth` is how many wrappers are outside this one."""
-        return counts
-
-    def _check_keys(self, parts: Sequence[Counts], depth: int = 0) -> None:  # noqa: B027
-        """Raise if the keys of these parts, which are all there would be, cannot stand together."""
-
-    def _commit(self, parts: Sequence[Counts], *key_names: tuple[str, ...]) -> None:
-        with self._lock:
-            state = self._state
-            seen = self._admit(state.seen, parts)
-            self._check_keys([*state.parts, *parts])
-            names = agreed_names(state.key_names, *key_names) if parts else state.key_names
-            # An inbox vouches for labels within the old outline, and the new one holds that.
-            self._state = State(tidied([*state.parts, *parts], self._sum), seen, state.inbox, names)
-
-    def _parts(self) -> tuple[Counts, ...]:
-        return self._state.parts
-
-    def _counts(self) -> Counts:
-        """Everything counted so far, as one value that later updates leave alone."""
-        with self._lock:
-            if not (parts := self._parts()):
-                return self._blank
-            counts = self._sum(parts)
-            self._state = self._state._replace(parts=(counts,))
-            return counts
-
-    def _fault(self, counts: Counts) -> str:
-        """Why these well-formed counts cannot be this accumulator's, or nothing if they can."""
-        return ""
-
-    def _check_mergeable(self, other: object) -> None:
-        if not isinstance(other, Accumulator):
-            raise MergeError(f"cannot merge a {type(other).__name__}; to merge a list, use *shards")
-        if difference := _difference(self._described(), other._described()):
-            raise MergeError(f"cannot merge accumulators whose settings differ: {difference}")
+    def _with_settings(self, **changes: Any) -> Self:
+        if self._template is not None:
+            changes = {"template": self._template._with_settings(**changes)._described()}
+        return self._from_settings(self._settings | changes)
 
 
 def check_template(template: object) -> None:

@@ -2,46 +2,46 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from streameval.accumulators import settings
-from streameval.accumulators.single_label import SingleLabel, read_labels
-from streameval.accumulators.wrapper import Templated
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.handle import Handle
+from streameval.accumulators.questions.single_label import SingleLabelQuestions, shown_ids
 from streameval.counts.counts import Counts
-from streameval.counts.pieces import ROWS, Piece
-from streameval.counts.table import Table
+from streameval.counts.tally import PAIRS, ROWS, TRIPLES
 from streameval.errors import InputError, brief
-from streameval.inputs.batch import Batch, Chunk
-from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics import names
+from streameval.metrics.evidence import Evidence
 from streameval.metrics.intervals import Interval
 from streameval.metrics.paired import McNemar, Paired
 from streameval.report.build import comparison_report
 from streameval.report.report import Report
+from streameval.tasks.single_label import RivalsTask
 
 if TYPE_CHECKING:
     from streameval.report.plots.slices import ComparisonPlots
 
-S = TypeVar("S", bound=SingleLabel)
+_A, _B = -2, -1
+"""Each model's column of the triples."""
+
+S = TypeVar("S", bound=SingleLabelQuestions)
 
 
-class Comparison(Templated[S], kind="Comparison"):
+class Comparison(Accumulator, Generic[S], kind="Comparison"):
     """Counts two models' predictions together. `template` is a Binary or a Multiclass."""
 
+    _template: S
+
     def __init__(self, template: S) -> None:
-        if not isinstance(template, SingleLabel):
+        if not isinstance(template, SingleLabelQuestions):
             raise InputError(
                 f"Comparison needs a Binary or Multiclass template, not {brief(template)}"
             )
         self._template = template.empty_like()
-        true, predicted = template._pairs.columns
-        self._triples = Piece("triples", (true, predicted, predicted), counts_rows=True)
-        super().__init__(
-            {"template": template._described()}, template._blank, [ROWS, self._triples]
-        )
+        super().__init__({"template": template._described()}, RivalsTask(template._task))
 
     def update(
         self,
@@ -54,18 +54,16 @@ class Comparison(Templated[S], kind="Comparison"):
         flatten: bool = False,
     ) -> Self:
         """Count a batch of true labels, and each model's predicted ones."""
-        return super().update(
-            y_true, pred_a, pred_b, sample_weight=sample_weight, mask=mask, flatten=flatten
-        )
+        return super().update(y_true, pred_a, pred_b, sample_weight, mask, flatten)
 
     @property
     def a(self) -> S:
         """An ordinary accumulator of model A's predictions."""
-        return self._model(1)
+        return self._model(_A)
 
     @property
     def b(self) -> S:
-        return self._model(2)
+        return self._model(_B)
 
     @property
     def labels(self) -> list[Any]:
@@ -76,13 +74,12 @@ class Comparison(Templated[S], kind="Comparison"):
         """Has `differences`. It needs the [plot] extra."""
         from streameval.report.plots.slices import ComparisonPlots
 
-        return ComparisonPlots(self.copy())
+        return ComparisonPlots(Handle(self.copy()))
 
     def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[str, float]:
         """B's value less A's, by name."""
-        paired = self._paired()
-        queries = names.queries(metrics, paired.a, zero_division)
-        return {n: paired.estimate(q) for n, q in queries.items() if metrics or not q.metric.needs}
+        values = self._values(self._counts(), metrics, zero_division)
+        return {name: float(value) for name, value in values.items()}
 
     def difference(self, metric: str, level: float = 0.95, seed: int = 0) -> Interval:
         """B's value less A's, with a paired interval."""
@@ -98,57 +95,51 @@ class Comparison(Templated[S], kind="Comparison"):
         source = self.copy()
         paired = source._paired()
         made = comparison_report(
-            paired, self._template._headline, intervals or not paired.a.weighted
+            paired, self._template._headline, intervals or not paired.a.counts.weighted
         )
         return replace(made, source=source)
 
     def _interval(self, name: str) -> Interval:
         return self.difference(name)
 
-    def _entry(self, intervals: bool = False) -> dict[str, Any]:
-        ends = {"intervals": self.report(intervals=True).intervals} if intervals else {}
-        return super()._entry() | ends
+    def _intervals(self) -> dict[str, tuple[float, float]] | None:
+        return self.report(intervals=True).intervals
+
+    def _values(
+        self, counts: Counts, metrics: Sequence[str], zero_division: float
+    ) -> dict[str, Any]:
+        a, b = self._both(counts)
+        return {
+            name: names.value(query, b) - names.value(query, a)
+            for name, query in names.queries(metrics, a, zero_division).items()
+            if metrics or not query.metric.needs
+        }
 
     def _model(self, column: int) -> S:
-        return self._template._holding(
-            self._side(self._counts(), column).pruned(self._has_label_ids)
-        )
+        return self._template._holding(self._side(self._counts(), column).pruned())
 
     def _side(self, counts: Counts, column: int) -> Counts:
-        triples = counts[self._triples]
-        keys = np.delete(triples.keys, -column, axis=1)  # Column 1 is A, so B goes.
-        tables = {ROWS: counts[ROWS], self._template._pairs: Table.of(keys, triples.values)}
-        return Counts.of(counts.labels, counts.keys, tables)
+        tables = {
+            ROWS.name: counts[ROWS.name],
+            PAIRS.name: counts[TRIPLES].without(_A + _B - column),
+        }
+        side = replace(counts, tallies=self._template._task.tallies).holding(tables)
+        if counts.keys and not counts.labels.fixed:  # A group lists either model's labels.
+            side.labels_by_key = counts.labels_by_key
+        return side
+
+    def _both(self, counts: Counts) -> list[Evidence]:
+        return [self._template._evidence_of(self._side(counts, column)) for column in (_A, _B)]
 
     def _paired(self) -> Paired:
         counts = self._counts()
-        a, b = (self._template._evidence_of(self._side(counts, column)) for column in (1, 2))
-        triples = counts[self._triples]
-        return Paired(
-            a, b, self._template._shown_ids(triples.keys, counts.labels), triples.values[:, 0]
-        )
-
-    def _read(
-        self, y_true: Any, pred_a: Any, pred_b: Any, *, flatten: bool = False, **per_row: Any
-    ) -> Batch:
-        if pred_a is None or pred_b is None or set(per_row) - {"sample_weight", "mask"}:
-            raise InputError("Comparison takes y_true, pred_a and pred_b, and no scores")
-        batch = read_labels(y_true, flatten, pred_a=pred_a, pred_b=pred_b)
-        batch.add_per_row(**per_row)
-        return batch
-
-    def _count(self, chunk: Chunk, known: Vocabulary) -> Counts | None:
-        blocks = chunk.labels(self._template._ignore, ("pred_a", "pred_b"))
-        if not len(chunk):
-            return None
-        labels, ids = self._template._encode(blocks, known)
-        triples = self._template._pair_table(chunk.by, labels, ids, chunk.weights)
-        return Counts.of_chunk(chunk, labels, {self._triples: triples})
+        (a, b), triples = self._both(counts), counts[TRIPLES]
+        ids = self._template._shown(counts.labels)[1]
+        return Paired(a, b, shown_ids(triples.keys, ids), triples.values[:, 0])
 
     def _fault(self, counts: Counts) -> str:
-        return self._template._fault(self._side(counts, 1)) or self._template._fault(
-            self._side(counts, 2)
-        )
+        a, b = (self._template._fault(self._side(counts, column)) for column in (_A, _B))
+        return a or b
 
     def _column_roles(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return ("pred_a", "pred_b"), ("y_true", "sample_weight")

@@ -10,8 +10,8 @@ import numpy as np
 
 from streameval import storage
 from streameval.counts.counts import Counts
-from streameval.counts.pieces import ROWS
 from streameval.counts.table import Table
+from streameval.counts.tally import ROWS
 from streameval.errors import FormatError, InputError
 from streameval.inputs.vocabulary import Vocabulary, label_of
 
@@ -48,18 +48,32 @@ def to_bytes(accumulator: Accumulator, extras: Mapping[str, Any] | None = None) 
     counts = accumulator._counts()
     header = {
         **accumulator._described(),
-        "labels": None if accumulator._blank.labels.fixed else counts.labels.describe(),
+        "labels": None if accumulator._ledger.task.declared.fixed else counts.labels.describe(),
         "keys": [keys.tolist() for keys in counts.keys],
         "extras": dict(extras or {}),
     }
-    if accumulator._state.key_names:
-        header["key_names"] = accumulator._state.key_names
+    if counts.key_names:
+        header["key_names"] = counts.key_names
     arrays = {}
-    for piece in accumulator._pieces:
-        if piece in counts.tables:
-            arrays[f"{piece.name}.keys"] = counts[piece].keys
-            arrays[f"{piece.name}.values"] = counts[piece].values
+    for name, table in counts.tables.items():
+        arrays[f"{name}.keys"], arrays[f"{name}.values"] = table.keys, table.values
     return storage.encode(header, arrays)
+
+
+def reduced(accumulator: Accumulator) -> tuple[Any, ...]:
+    """For pickle. A subclass keeps its class and attributes, unless pickle could not find it."""
+    cls, data = type(accumulator), accumulator.to_bytes()
+    if cls in KINDS.values() or "<locals>" in cls.__qualname__:
+        return from_bytes, (data,)
+    ours = {*vars(build(accumulator._described())), "_warned"}
+    return as_subclass, (cls, data), {n: v for n, v in vars(accumulator).items() if n not in ours}
+
+
+def as_subclass(cls: type[Accumulator], data: bytes) -> Accumulator:
+    """Pickles name this function and `from_bytes`, so neither may move."""
+    accumulator = object.__new__(cls)
+    vars(accumulator).update(vars(from_bytes(data)))
+    return accumulator
 
 
 def build(description: Mapping[str, Any]) -> Accumulator:
@@ -76,29 +90,32 @@ def _decode(data: bytes) -> tuple[Accumulator, dict[str, Any]]:
         counts = _counts(blank, header, arrays)
         if fault := counts.fault() or _rows_fault(counts) or blank._fault(counts):
             raise ValueError(fault)
-        key_names = tuple(map(str, header.get("key_names", ())))
-        return blank._holding(counts, key_names), dict(header["extras"])
+        return blank._holding(counts), dict(header["extras"])
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise FormatError(f"its contents are invalid: {error}") from None
 
 
 def _counts(blank: Accumulator, header: Mapping[str, Any], arrays: storage.Arrays) -> Counts:
+    task = blank._ledger.task
     tables = {
-        piece: Table(arrays[f"{piece.name}.keys"], arrays[f"{piece.name}.values"])
-        for piece in blank._pieces
-        if f"{piece.name}.keys" in arrays
+        name: Table(arrays[f"{name}.keys"], arrays[f"{name}.values"])
+        for name in task.tallies
+        if f"{name}.keys" in arrays
     }
-    if len(arrays) != 2 * len(tables) or len(header["keys"]) != len(blank._blank.keys):
+    if len(arrays) != 2 * len(tables) or len(header["keys"]) != len(blank._ledger.dimensions):
         raise ValueError("its tables do not belong to its settings")
+    if not all(map(len, arrays.values())):
+        raise ValueError("one of its tables is empty")
     keys = tuple(_found([_key(key) for key in each]) for each in header["keys"])
-    labels = blank._blank.labels
+    labels = task.declared
     if type(header["labels"]) is int and not labels.fixed:
         labels = Vocabulary.numbered(header["labels"])
     elif not labels.fixed:
         labels = _found([label_of(label) for label in header["labels"]])
-        if len(set(map(type, labels.outline().tolist()))) > 1:
+        if len(set(map(type, labels.values[[0, -1]].tolist() if labels.is_text else ()))) > 1:
             raise ValueError("its labels mix text with numbers")
-    return Counts(labels, keys, tables)
+    key_names = tuple(map(str, header.get("key_names", ())))
+    return Counts(labels, keys, task.tallies, tables.get, key_names)
 
 
 def _found(values: list[Any]) -> Vocabulary:
@@ -113,15 +130,15 @@ def _key(value: Any) -> Any:
 
 
 def _rows_fault(counts: Counts) -> str:
-    rows = counts[ROWS]
+    rows = counts[ROWS.name]
     if rows.values.dtype != np.int64 or not rows.values.all() or (counts.tables and not len(rows)):
         return "its row counts are impossible"
     for depth, keys in enumerate(counts.keys):
         if len(np.unique(rows.keys[:, depth])) != len(keys):
             return "it names a group or bucket that has no rows"
     if counts.keys:
-        slices = {piece: _slices(counts, table) for piece, table in counts.tables.items()}
-        if any(not each <= slices[ROWS] for each in slices.values()):
+        slices = {name: _slices(counts, table) for name, table in counts.tables.items()}
+        if any(not each <= slices[ROWS.name] for each in slices.values()):
             return "it has counts for a group or bucket that has no rows"
     return ""
 

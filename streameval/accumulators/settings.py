@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from streameval.counts.calibration import Calibration
-from streameval.counts.pieces import HITS_AT_K, RANKS
+from streameval.counts.label_sets import HitsAtK
 from streameval.counts.sketch import Sketch
+from streameval.counts.tally import RANKS
 from streameval.counts.tracking import Tracking
 from streameval.errors import InputError, brief
-from streameval.inputs.blocks import as_numbers, is_missing, is_row, python_scalar
-from streameval.inputs.columns import column
-from streameval.inputs.labels import Ignore
+from streameval.inputs.batch import check_order
+from streameval.inputs.columns import column, values_of
 from streameval.inputs.libraries import is_a
 from streameval.inputs.scores import Scale, limits_of
-from streameval.inputs.vocabulary import MAX_LABELS, Vocabulary, named_label
-from streameval.metrics.evidence import Task
+from streameval.inputs.values import as_numbers, is_missing, is_row, python_scalar
+from streameval.inputs.vocabulary import EMPTY, MAX_LABELS, Ignore, Vocabulary, named_label
+from streameval.metrics.evidence import TaskName
 from streameval.metrics.intervals import Sampler
 
 
 def labels(value: Any) -> Vocabulary:
-    return Vocabulary.found() if value is None else Vocabulary.declared(value)
+    return EMPTY if value is None else Vocabulary.declared(value)
 
 
 def ignore(value: Any) -> Ignore:
@@ -87,8 +87,8 @@ def thresholds(value: Any, scores: Scale, labels: Vocabulary) -> float | list[fl
     if len(given.shape) != 1:
         return threshold(value, scores)
     if is_a(value, "pandas", "Series"):
-        replace(given, headers=list(value.index)).check_order(labels.tolist(), "the labels are")
-    each = as_numbers("threshold", given.read(0, given.shape[0]))
+        check_order("threshold", list(value.index), labels.tolist(), "the labels are")
+    each = as_numbers("threshold", values_of(given))
     return [threshold(number, scores) for number in each.tolist()]
 
 
@@ -101,7 +101,7 @@ def max_fpr(value: Any) -> float | None:
 
 
 def tracking(
-    task: Task, scores: Scale, curves: Any, calibration: Any, max_bins: Any, top_k: Any = ()
+    task: TaskName, scores: Scale, curves: Any, calibration: Any, max_bins: Any, top_k: Any = ()
 ) -> tuple[Tracking, dict[str, Any]]:
     """What to keep about scores, and the settings that say so."""
     curves = choice("curves", curves, (False, True))
@@ -117,13 +117,14 @@ def tracking(
         raise InputError(f"top_k={ks[-1]} is more than the {MAX_LABELS:,} labels there can be")
     if scores == "confidence" and (curves or ks):
         raise InputError('curves and top-k need every class\'s score, not scores="confidence"')
-    mirrored = scores == "probability" or (task, scores) == ("multiclass", "logit")
+    softmax = (task, scores) == ("multiclass", "logit")
+    mirrored, ks_kept = scores == "probability" or softmax, tuple(ks)
     kept = Tracking(
-        Sketch.of(task != "binary", max_bins, mirrored) if curves else None,
-        Calibration.of(task == "multilabel") if calibration else None,
-        tuple(ks),
-        (RANKS if task == "multiclass" else HITS_AT_K) if ks else None,
-        has_losses=calibration and scores != "confidence",
+        scores,
+        Sketch.of(task != "binary", max_bins, mirrored, softmax) if curves else None,
+        Calibration.of(task == "multilabel", scores) if calibration else None,
+        (RANKS if task == "multiclass" else HitsAtK(top_k=ks_kept)) if ks else None,
+        ks_kept,
     )
     chosen = {"scores": scores, "curves": curves, "calibration": calibration, "max_bins": max_bins}
     return kept, chosen if task == "binary" else chosen | {"top_k": ks}

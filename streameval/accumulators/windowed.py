@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from streameval.accumulators import settings
+from streameval.accumulators.handle import Handle
 from streameval.accumulators.wrapper import T, Wrapper
 from streameval.counts.counts import Counts
-from streameval.counts.pieces import ROWS
-from streameval.counts.table import Table
+from streameval.counts.slots import Buckets
 from streameval.errors import InputError, brief
-from streameval.inputs import keys, times
-from streameval.inputs.batch import Batch, Chunk
-from streameval.inputs.blocks import Array, Block
+from streameval.inputs import times
+from streameval.inputs.batch import Batch
 from streameval.inputs.columns import column
-from streameval.inputs.labels import distinct
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.report.layout import counted
 from streameval.report.report import Report
@@ -51,24 +50,34 @@ class Windowed(Wrapper[T], kind="Windowed"):
         )
         self._every = self._length("every", every)
         self._keep = settings.whole("keep", keep)
-        self._unit = settings.choice("unit", unit, list(times.NANOSECONDS))
+        unit = settings.choice("unit", unit, list(times.NANOSECONDS))
         spelled = self._every if self._in_steps else times.spelled(self._every)
-        super().__init__(template, {"every": spelled, "keep": self._keep, "unit": self._unit})
+        self._instants = times.steps if self._in_steps else partial(times.microseconds, unit=unit)
+        buckets = partial(Buckets, self._instants, self._every, self._keep)
+        super().__init__(template, {"every": spelled, "keep": self._keep, "unit": unit}, buckets)
 
     def update(self, *args: Any, time: Any = None, **kwargs: Any) -> Self:
         """The template's `update`, with the time or step of each row, or one for all."""
         return super().update(*args, time=time, **kwargs)
 
     @property
+    def every(self) -> str | int:
+        """The length of a bucket, such as "5m", or its number of steps."""
+        every: str | int = self._settings["every"]
+        return every
+
+    @property
     def plot(self) -> WindowPlots:
         """Has `over_time`. It needs the [plot] extra."""
         from streameval.report.plots.slices import WindowPlots
 
-        return WindowPlots(self.copy())
+        return WindowPlots(Handle(self.copy()))
 
     def buckets(self) -> dict[Any, T]:
         """A copy of each kept bucket's accumulator, by its start, oldest first."""
-        return self._buckets(self._counts())
+        counts = self._counts()
+        kept = list(self._each(counts))[self._folded_buckets(counts) :]
+        return {self._start_of(number): each for number, each in kept}
 
     def last(self, span: Span, end: Any = None) -> T:
         """The rows in the `span` before `end`, which is by default the end of the newest bucket."""
@@ -79,8 +88,7 @@ class Windowed(Wrapper[T], kind="Windowed"):
             stop = int(self._instants([end])[0])
         if length % self._every or stop % self._every:
             raise InputError(
-                f"span and end must fall on the edges of buckets, and "
-                f"every={brief(self._settings['every'])}"
+                f"span and end must fall on the edges of buckets, and every={brief(self.every)}"
             )
         first, stop = (stop - length) // self._every, stop // self._every
         if self._folded_buckets(counts) and first <= numbers[0]:
@@ -88,7 +96,9 @@ class Windowed(Wrapper[T], kind="Windowed"):
                 f"that span reaches rows that were folded, up to the bucket at "
                 f"{self._start_of(numbers[0])}; shorten it, or raise keep="
             )
-        return self._pooled(counts, ((first <= numbers) & (numbers < stop)).astype(np.int64))
+        return self._sliced(
+            counts.pooled(0, ((first <= numbers) & (numbers < stop)).astype(np.int64))
+        )
 
     def decayed(self, half_life: Span) -> T:
         """The kept buckets, each weighted by a half for every `half_life` before the newest."""
@@ -99,7 +109,7 @@ class Windowed(Wrapper[T], kind="Windowed"):
         )
         factors = np.where(halvings < 300, 0.5 ** np.minimum(halvings, 300), 0)
         factors[: self._folded_buckets(counts)] = 0  # Their ages are no longer known.
-        return self._pooled(counts, factors)
+        return self._sliced(counts.pooled(0, factors))
 
     def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[Any, Any]:
         """Of the total."""
@@ -108,10 +118,12 @@ class Windowed(Wrapper[T], kind="Windowed"):
     def report(self, *, intervals: bool = False, **options: Any) -> Report:
         """The total's report, with a row per kept bucket. `options` go to the template's."""
         counts = self._counts()
-        whole = self._total(counts).report(intervals=intervals, **options)
+        whole = self._template._holding(counts.pooled()).report(intervals=intervals, **options)
+        kept = np.arange(self._folded_buckets(counts), len(counts.keys[0]))
+        starts = map(self._start_of, counts.keys[0].values[kept])
         windows = [
-            {"start": start if self._in_steps else start.isoformat(), **each._entry(intervals)}
-            for start, each in self._buckets(counts).items()
+            {"start": start if self._in_steps else start.isoformat(), **entry}
+            for start, entry in zip(starts, self._entries(counts, kept, intervals), strict=True)
         ]
         folded = counts.rows - sum(each["rows"] for each in windows)
         notes = (
@@ -123,24 +135,19 @@ class Windowed(Wrapper[T], kind="Windowed"):
             whole, source=self._holding(counts), windows=windows, notes=whole.notes + notes
         )
 
-    def _coarsened(self, every: Span) -> Self:
-        """With buckets joined into longer ones. One that takes in folded rows counts as folded."""
+    def coarsened(self, every: Span) -> Self:
+        """A copy with longer buckets. One that takes in folded rows counts as folded."""
         counts = self._counts()
         factor, rest = divmod(self._length("every", every), self._every)
         if rest:
-            raise InputError(
-                f"every={brief(every)} is not a multiple of the saved {self._settings['every']}"
-            )
-        joined = counts.rekeyed(counts.keys[0].values // factor)
+            raise InputError(f"every={brief(every)} is not a multiple of the saved {self.every}")
+        numbers, ids = np.unique(counts.keys[0].values // factor, return_inverse=True)
+        joined = counts.rekeyed(0, Vocabulary(numbers), lambda keys: ids[keys[:, 0]])
         keep = len(joined.keys[0]) - 1 if self._folded_buckets(counts) else self._keep
         if not keep:
             raise InputError(f"every={brief(every)} is longer than all the buckets that were kept")
         longer = self._from_settings(self._settings | {"every": every, "keep": keep})
         return longer._holding(joined)
-
-    def _buckets(self, counts: Counts) -> dict[Any, T]:
-        kept = list(self._each(counts))[self._folded_buckets(counts) :]
-        return {self._start_of(number): each for number, each in kept}
 
     def _folded_buckets(self, counts: Counts) -> int:
         """Past `keep` there is one more bucket, which holds its own rows and all older ones."""
@@ -153,49 +160,20 @@ class Windowed(Wrapper[T], kind="Windowed"):
     def _length(self, name: str, span: Span) -> int:
         return settings.whole(name, span) if self._in_steps else times.duration(name, span)
 
-    def _instants(self, block: Block) -> Array:
-        return times.steps(block) if self._in_steps else times.microseconds(block, self._unit)
-
     def _read(self, *args: Any, time: Any = None, **kwargs: Any) -> Batch:
         if time is None:
             raise InputError("Windowed needs each row's time, in time=")
-        batch = self._template._read(*args, **kwargs)
-        batch.add(column("time", time), stretch=True)
-        batch.key_readers.insert(0, self._keys_in)
+        batch = self._rows_of(args, kwargs)
+        batch.add("time", column("time", time), stretch=True)
         return batch
 
-    def _keys_in(self, chunk: Chunk) -> tuple[Vocabulary, Array]:
-        return keys.found(distinct("time", self._instants(chunk.read("time")) // self._every))
-
-    def _folded(self, counts: Counts, depth: int = 0) -> Counts:
-        """Inside Grouped, each group keeps its own newest buckets."""
-
-        def groups(table: Table) -> Array:
-            return table.keys[:, 0] if depth else np.zeros(len(table), np.int64)
-
-        size, rows = len(counts.keys[depth]), counts[ROWS]
-        if size <= self._keep + 1:
-            return counts
-        owners, buckets = np.divmod(np.unique(groups(rows) * size + rows.keys[:, depth]), size)
-        newer = np.searchsorted(owners, owners, "right") - 1 - np.arange(len(owners))
-        oldest = np.zeros(owners[-1] + 1, np.int64)
-        oldest[owners[newer == self._keep]] = buckets[newer == self._keep]
-        tables = {}
-        for piece, table in counts.tables.items():
-            moved = table.keys.copy()
-            moved[:, depth] = np.maximum(moved[:, depth], oldest[groups(table)])
-            tables[piece] = Table.of(moved, table.values)
-        return Counts.of(counts.labels, counts.keys, tables).pruned(labels_too=False)
-
     def _fault(self, counts: Counts) -> str:
-        numbers = counts.keys[-len(self._blank.keys)]
+        numbers = counts.keys[-len(self._ledger.dimensions)]
         limit = 2**63 if self._in_steps else 2 * times.PLAUSIBLE.stop
-        if numbers.is_text or any(
-            abs(each) * self._every > limit for each in numbers.outline().tolist()
-        ):
+        if numbers.is_text or any(abs(each) * self._every > limit for each in numbers.tolist()):
             return "a bucket's time is impossible"
         return super()._fault(counts)
 
     def _summary(self) -> str:
         kept = min(len(self._counts().keys[0]), self._keep)
-        return f", {counted(kept, 'bucket')} of {self._settings['every']}{self.total()._summary()}"
+        return f", {counted(kept, 'bucket')} of {self.every}{self.total()._summary()}"

@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
+from streameval.accumulators.binary import Binary
 from streameval.accumulators.comparison import Comparison
-from streameval.accumulators.single_label import SingleLabel
+from streameval.accumulators.multiclass import Multiclass
 from streameval.cli import options, output, score
 from streameval.errors import InputError
 
@@ -22,7 +23,7 @@ def run(arguments: Namespace) -> int:
     models, template = arguments.pred or [], options.template_of(arguments)
     if len(models) != 2:
         raise InputError("compare needs two columns of predictions: --pred A --pred B")
-    assert isinstance(template, SingleLabel)
+    assert isinstance(template, Binary | Multiclass)
     job = options.job_of(
         arguments, Comparison(template), y_pred=None, pred_a=models[0], pred_b=models[1]
     )

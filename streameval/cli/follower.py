@@ -12,15 +12,16 @@ from typing import Any, Self
 from streameval import storage
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.handle import Handle
 from streameval.accumulators.windowed import Windowed
 from streameval.cli.output import say
 from streameval.cli.states import skipped_in
-from streameval.errors import FormatError, InputError, MergeError
+from streameval.errors import FormatError, InputError
+from streameval.sources.feeder import Feeder
 from streameval.sources.follow import FollowedFile, FollowedInput, LogReader
 from streameval.sources.job import Job
 from streameval.sources.log_files import Mark
 from streameval.sources.relabelling import merged
-from streameval.sources.scorer import Scorer
 
 
 class Follower:
@@ -30,7 +31,7 @@ class Follower:
         self._job, self._state = job, os.path.realpath(state)
         self._path = path if path == "-" else os.path.abspath(path)
         self._roles = {role: ",".join(names).split(",") for role, names in job.wanted.items()}
-        self.total = self._template = Scorer(job.template, self._roles, job.reading).result()
+        self.total = self._template = Feeder(job.template, self._roles, job.reading).result()
         self.skipped = Counter[str]()
         self._since_shown = self.total
         self._options = {"file": self._path, **job.wanted, **asdict(job.reading)}
@@ -55,15 +56,15 @@ class Follower:
 
     def poll(self) -> bool:
         """Count what is new. False if nothing was."""
-        scorer, marks = Scorer(self._template, self._roles, self._job.reading), self.log.marks
-        busy = self.log.poll(scorer)
+        feeder, marks = Feeder(self._template, self._roles, self._job.reading), self.log.marks
+        busy = self.log.poll(feeder)
         if busy:
-            new = scorer.result()
+            new = feeder.result()
             self.total, self._since_shown = (
                 merged([self.total, new]),
                 merged([self._since_shown, new]),
             )
-            self.skipped = self.skipped + scorer.skipped
+            self.skipped = self.skipped + feeder.skipped
         self._is_saved &= not busy and marks == self.log.marks
         return busy
 
@@ -71,7 +72,7 @@ class Follower:
         """The newest time bucket, or without buckets the rows since this was last called."""
         recent, self._since_shown = self._since_shown, self._template
         if isinstance(self.total, Windowed):
-            return self.total.last(self.total._settings["every"])
+            return self.total.last(self.total.every)
         return recent
 
     def save(self) -> None:
@@ -114,15 +115,12 @@ class Follower:
         if place is None:
             raise InputError(f"{self._state} was not saved by follow, and has no read position")
         remedy = "use the same ones, or a new --state"
+        if difference := Handle(acc).difference(self._template):
+            raise InputError(f"{self._state} has other options ({difference}); {remedy}")
         try:
-            acc._check_mergeable(self._template)
             before, marks = place["options"], [Mark(**each) for each in place["marks"]]
             changed = [n for n in before | self._options if before.get(n) != self._options.get(n)]
             header = str(place["header"])
-        except MergeError as error:
-            raise InputError(
-                f"{self._state} has other options ({str(error).partition(': ')[2]}); {remedy}"
-            ) from None
         except (TypeError, KeyError):
             raise FormatError(f"{self._state}: its read position is damaged") from None
         if changed:

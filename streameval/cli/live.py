@@ -15,6 +15,7 @@ from rich.live import Live
 from rich.markup import escape
 from rich.table import Table
 
+from streameval.accumulators.handle import Handle
 from streameval.cli.follower import Follower
 from streameval.errors import InputError, brief
 from streameval.report.layout import number
@@ -53,10 +54,10 @@ def _status(follower: Follower) -> dict[str, Any]:
     return defined(
         {
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
-            **follower.total._entry(),
+            **Handle(follower.total).entry(),
             "skipped": follower.skipped.total(),
             "skipped_by_cause": dict(follower.skipped),
-            "recent": follower.take_recent()._entry(),
+            "recent": Handle(follower.take_recent()).entry(),
         }
     )
 

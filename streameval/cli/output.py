@@ -13,6 +13,7 @@ from typing import Any
 
 from streameval import storage
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.handle import Handle
 from streameval.cli.options import COLUMN_FLAGS
 from streameval.errors import InputError
 from streameval.metrics.gates import Gate
@@ -77,8 +78,8 @@ def add_output(parser: ArgumentParser) -> None:
 def measure(acc: Accumulator, name: str) -> float:
     stem, _, end = name.rpartition(".")
     if end in ("low", "high"):
-        return float(getattr(acc._interval(stem), end))
-    return acc._measures([name])[name]
+        return float(getattr(Handle(acc).interval(stem), end))
+    return Handle(acc).measures([name])[name]
 
 
 def check(arguments: Namespace, template: Accumulator) -> None:
@@ -87,7 +88,7 @@ def check(arguments: Namespace, template: Accumulator) -> None:
     for name in [*arguments.metric, *gated]:
         measure(template, name)
     if arguments.sort:
-        template._measures([arguments.sort])
+        Handle(template).measures([arguments.sort])
     _listing(arguments, template)
     if arguments.html and not (find_spec("matplotlib") and find_spec("jinja2")):
         raise InputError("--html needs its extra: pip install 'streameval[plot]'")
@@ -120,7 +121,7 @@ def show(arguments: Namespace, acc: Accumulator, skipped: Mapping[str, int]) -> 
 
 def _listing(arguments: Namespace, acc: Accumulator) -> dict[str, Any]:
     given = {name: value for name in ("sort", "min_rows") if (value := getattr(arguments, name))}
-    if given and "by" not in acc._column_roles()[0]:
+    if given and "by" not in Handle(acc).needed:
         raise InputError("--sort and --min-rows apply to groups; make some with by=")
     return given
 

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from streameval.accumulators.handle import Handle
 from streameval.accumulators.windowed import Windowed
 from streameval.cli import output, states
 from streameval.errors import InputError, brief
@@ -25,14 +26,14 @@ def run(arguments: Namespace) -> int:
     acc, skipped = states.load_merged(arguments.states)
     asked = {"by": arguments.by, "time": arguments.every or arguments.time}
     for role, value in asked.items():
-        if value is not None and role not in acc._column_roles()[0]:
+        if value is not None and role not in Handle(acc).needed:
             raise InputError(f"this state was saved without {role}=, and holds no rows to slice")
-    saved, named = acc._state.key_names, key_names(dict.fromkeys(arguments.by or ()))
+    saved, named = Handle(acc).key_names, key_names(dict.fromkeys(arguments.by or ()))
     if saved and named and ",".join(saved) != ",".join(named):
         raise InputError(f"this state is grouped by {brief(list(saved))}, and cannot be regrouped")
     if arguments.every:
         if not isinstance(acc, Windowed):
             raise InputError("every= needs a state whose outer wrapper is Windowed")
-        acc = acc._coarsened(scalar(arguments.every))
+        acc = acc.coarsened(scalar(arguments.every))
     output.check(arguments, acc.empty_like())
     return output.show(arguments, acc, skipped)

@@ -2,73 +2,105 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from streameval import kernels
-from streameval.counts.pieces import Ids, Piece
-from streameval.counts.table import Table, slots_of
-from streameval.inputs.batch import Axis
-from streameval.inputs.blocks import Array
-from streameval.inputs.multilabel import IGNORED
-from streameval.inputs.scores import Scores
+from streameval.counts.buffer import Rows
+from streameval.counts.forecasts import TILE_CELLS, softmax, truth_of
+from streameval.counts.grid import places_of
+from streameval.counts.table import Table
+from streameval.counts.tally import Ids, Tally
+from streameval.inputs.scores import Scale
+from streameval.inputs.values import Array
 
 BINS = 600
 """So that 10, 15, 20 or 100 even bins are made of whole ones."""
 
-_EDGES = np.arange(BINS + 1) / BINS
 _UNIT, _LIMB_BITS = 2.0**-20, 40
 _EPSILON = np.finfo(np.float64).eps
 _LOSS_LIMITS = -np.log1p(-_EPSILON), -np.log(_EPSILON)
 
 
 @dataclass(frozen=True)
-class Calibration(Piece):
+class Calibration(Tally):
     """Rows and hits, then the sums of probability, log loss and squared error.
 
     Each sum is two columns of fixed point, so that without weights no order of adding changes it.
     """
 
+    scale: Scale = "probability"
+
     @classmethod
-    def of(cls, labelled: bool) -> Calibration:
-        return cls("calibration", (Ids.LABEL, range(BINS)) if labelled else (range(BINS),), 8)
+    def of(cls, labelled: bool, scale: Scale) -> Calibration:
+        columns = (Ids.LABEL, range(BINS)) if labelled else (range(BINS),)
+        return cls("calibration", columns, width=8, needs_scores=True, scale=scale)
 
-    def count_cells(
-        self, truth: Array, scores: Scores, by: list[Axis], weights: Array | None
-    ) -> Table:
-        """Each cell of a matrix is a forecast of its own."""
-        hits, values = truth.reshape(-1), scores.values.reshape(-1)
-        if len(self.columns) > 1:
-            rows, labels = np.nonzero(truth != IGNORED)
-            hits, values = truth[rows, labels], scores.values[rows, labels]
-            by = [*(Axis(ids[rows], span) for ids, span in by), Axis(labels, range(truth.shape[1]))]
-            weights = None if weights is None else weights[rows]
+    def count(self, rows: Rows) -> Table:
+        rows = rows.kept()
+        by, weights, scores = rows.by, rows.weights, rows.arrays["scores"]
+        if not len(scores):
+            return self.empty(rows.is_sliced)
+        if "tops" in rows.arrays:
+            hits, terms = self._of_classes(rows.ids[1], rows.arrays["tops"], scores)
+            return _summed(hits, terms[0], lambda tile: terms[:, tile].copy(), by, weights)
+        is_confidence = self.scale == "confidence"
+        hits = (
+            (rows.ids[1] == rows.ids[2]).view(np.int8) if is_confidence else truth_of(rows).ravel()
+        )
+        cells = scores.ravel()
+        if len(self.columns) > 1:  # Each cell of a matrix is a forecast of its own.
+            counted = (hits >= 0).nonzero()[0]
+            owners, labels = np.divmod(counted.astype(np.int32), scores.shape[1])
+            by, hits, cells = (
+                [*(each[owners] for each in by), labels],
+                hits[counted],
+                cells[counted],
+            )
+            weights = None if weights is None else weights[owners]
+        probabilities = cells
+        if self.scale == "logit":
+            with np.errstate(over="ignore"):
+                probabilities = 1 / (1 + np.exp(np.negative(cells, dtype=np.float64)))
+
+        def terms_of(tile: slice) -> Array:
+            return self._of_cells(hits[tile], cells[tile], probabilities[tile])
+
+        return _summed(hits, probabilities, terms_of, by, weights)
+
+    def _of_cells(self, hits: Array, scores: Array, probabilities: Array) -> Array:
         probability, loss, error = terms = np.empty((3, len(hits)))
-        probability[:] = values
-        with np.errstate(divide="ignore", over="ignore"):
-            if scores.scale == "logit":
-                loss[:] = np.logaddexp(0, np.where(hits, -probability, probability))
-                probability[:] = 1 / (1 + np.exp(-probability))
-            else:
-                np.negative(np.log(np.abs(1 - hits - probability), out=loss), out=loss)
-        np.square(np.subtract(probability, hits, out=error), out=error)
-        return _summed(hits, terms, by, weights)
+        probability[:], error[:] = probabilities, hits
+        if self.scale == "logit":
+            np.logaddexp(0, np.multiply(1 - 2 * error, scores, out=loss), out=loss)
+        else:
+            np.abs(np.subtract(1 - error, probability, out=loss), out=loss)
+            with np.errstate(divide="ignore"):
+                np.negative(np.log(loss, out=loss), out=loss)
+        np.square(np.subtract(probability, error, out=error), out=error)
+        return terms
 
-    def count_classes(
-        self, true: Array, top: Array, probabilities: Array, by: list[Axis], weights: Array | None
-    ) -> Table:
+    def _of_classes(self, true: Array, tops: Array, scores: Array) -> tuple[Array, Array]:
         """Each row is one forecast, binned by its top class's probability."""
-        rows = np.arange(len(true))
-        errors = probabilities.astype(np.float64, order="C")
+        confidence, loss, error = terms = np.empty((3, len(true)))
+        for tile in _tiles(len(true), scores.shape[1]):
+            given, top = scores[tile], tops[tile]
+            errors = softmax(given, top) if self.scale == "logit" else given.astype(np.float64)
+            rows = np.arange(len(errors))
+            confidence[tile], loss[tile] = errors[rows, top], errors[rows, true[tile]]
+            errors[rows, true[tile]] -= 1
+            error[tile] = np.square(errors, out=errors).sum(axis=1)
         with np.errstate(divide="ignore"):
-            confidence, loss = errors[rows, top], -np.log(errors[rows, true])
-        errors[rows, true] -= 1
-        terms = np.stack([confidence, loss, np.square(errors, out=errors).sum(axis=1)])
-        return _summed((top == true).view(np.uint8), terms, by, weights)
+            np.negative(np.log(loss, out=loss), out=loss)
+        return (tops == true).view(np.int8), terms
 
     def fold(self, table: Table) -> Table:
-        if table.values.dtype == np.float64:
+        if (
+            table.values.dtype == np.float64
+            or not table.values[:, 3::2].max(initial=0) >> _LIMB_BITS
+        ):
             return table
         values = table.values.copy()
         values[:, 2::2] += values[:, 3::2] >> _LIMB_BITS
@@ -86,12 +118,28 @@ class Calibration(Piece):
         return np.concatenate([values[:2], (values[2::2] + values[3::2] / 2**_LIMB_BITS) * _UNIT])
 
 
-def _summed(hits: Array, terms: Array, by: list[Axis], weights: Array | None) -> Table:
-    np.clip(terms[1], *_LOSS_LIMITS, out=terms[1])
+def _tiles(rows: int, width: int) -> list[slice]:
+    step = max(TILE_CELLS // width, 1)
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def _summed(
+    hits: Array,
+    probabilities: Array,
+    terms_of: Callable[[slice], Array],
+    by: list[Array],
+    weights: Array | None,
+) -> Table:
+    """`terms_of` gives some forecasts' probabilities, log losses and squared errors."""
     bins = np.empty(len(hits), np.int32)
-    kernels.calibration.find_bins(terms[0], _EDGES, bins)
-    keys, slots = slots_of([*by, Axis(bins, range(BINS))], len(bins))
-    each = np.empty(0, np.int64) if weights is None else weights
-    sums = np.zeros((len(keys), 8), each.dtype)
-    kernels.calibration.add_up(slots, hits, terms, each, _UNIT, 2.0**_LIMB_BITS, sums)
-    return Table(keys, sums)[np.flatnonzero(sums[:, 0] != 0)]
+    kernels.calibration.find_bins(probabilities, BINS, bins)
+    keys, places = places_of([*by, bins])
+    sums = np.zeros((len(keys), 8), np.int64 if weights is None else np.float64)
+    for tile in _tiles(len(hits), 3):
+        terms, each = terms_of(tile), None if weights is None else weights[tile]
+        terms[1].clip(*_LOSS_LIMITS, out=terms[1])
+        kernels.calibration.add_up(
+            places[tile], hits[tile], terms, each, _UNIT, 2.0**_LIMB_BITS, sums
+        )
+    used = sums[:, 0] != 0
+    return Table(keys, sums) if used.all() else Table(keys, sums)[used.nonzero()[0]]

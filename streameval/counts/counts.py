@@ -1,193 +1,199 @@
-"""A whole state, and the few things done to one: add, slice, and check."""
+"""A state as it is saved, compared and read: sorted tables, and what their ids stand for."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from streameval.counts.pieces import ROWS, Ids, Piece
+from streameval.cached import cached
 from streameval.counts.table import Table
-from streameval.inputs.batch import Chunk
-from streameval.inputs.blocks import Array
-from streameval.inputs.labels import MISS
-from streameval.inputs.vocabulary import Vocabulary, packed, unite, unite_labels
+from streameval.counts.tally import ROWS, Ids, Tally
+from streameval.inputs.values import Array
+from streameval.inputs.vocabulary import Vocabulary
+from streameval.kernels import MISS
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Counts:
-    """Tables, and the vocabularies that their ids refer to. Never changed once made."""
+    """Each table is worked out when it is first asked for, so a metric pays only for its own."""
 
     labels: Vocabulary
     keys: tuple[Vocabulary, ...]
     """One for each leading key column: groups or time buckets."""
-    tables: Mapping[Piece, Table]
-    """None of them is empty."""
+    tallies: Mapping[str, Tally]
+    source: Callable[[str], Table | None]
+    key_names: tuple[str, ...] = ()
+    """The first names that the columns of `by` had. They only guard their order."""
+    margins: Callable[[], Array] | None = None
+    """A quicker way to what `margins_of` the pairs would give."""
+    _tables: dict[str, Table] = field(default_factory=dict, init=False)
 
-    @classmethod
-    def of(
-        cls, labels: Vocabulary, keys: Sequence[Vocabulary], tables: Mapping[Piece, Table]
-    ) -> Counts:
-        folded = {piece: piece.fold(table) for piece, table in tables.items() if len(table)}
-        return cls(labels, tuple(keys), {piece: t for piece, t in folded.items() if len(t)})
+    def __getitem__(self, name: str) -> Table:
+        if name not in self._tables:
+            table = self.source(name)
+            self._tables[name] = table if table else self.tallies[name].empty(len(self.keys))
+        return self._tables[name]
 
-    @classmethod
-    def of_chunk(cls, chunk: Chunk, labels: Vocabulary, tables: Mapping[Piece, Table]) -> Counts:
-        """The tables counted from `chunk`, together with its row count."""
-        scored = int("y_score" in chunk)
-        if chunk.by:
-            whole = next((t for piece, t in tables.items() if piece.counts_rows), None)
-            rows = (
-                whole.totals(len(chunk.by))
-                if whole and chunk.weights is None
-                else Table.count(chunk.by)
-            )
-            rows = Table(np.column_stack([rows.keys, np.full(len(rows), scored)]), rows.values)
-        else:
-            rows = rows_table(len(chunk), scored)
-        return cls.of(labels, [keys for keys, _ in chunk.keys], {ROWS: rows, **tables})
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Counts) and (
+            (self.labels, self.keys, self.tables) == (other.labels, other.keys, other.tables)
+        )
 
-    @classmethod
-    def sum(cls, parts: Sequence[Counts]) -> Counts:
-        if len(parts) == 1:
-            return parts[0]
-        labels = unite_labels([part.labels for part in parts])
-        keys = [unite(column) for column in zip(*(part.keys for part in parts), strict=True)]
-        tables = defaultdict(list)
-        for part in parts:
-            for piece, table in part.renumbered(labels, keys).tables.items():
-                tables[piece].append(table)
-        return cls.of(labels, keys, {piece: Table.sum(each) for piece, each in tables.items()})
-
-    def __getitem__(self, piece: Piece) -> Table:
-        if piece in self.tables:
-            return self.tables[piece]
-        columns = len(self.keys) + len(piece.columns)
-        return Table(np.empty((0, columns), np.int64), np.empty((0, piece.width), np.int64))
+    @property
+    def tables(self) -> dict[str, Table]:
+        """Those that are not empty."""
+        return {name: table for name in self.tallies if len(table := self[name])}
 
     @property
     def rows(self) -> int:
-        return int(self[ROWS].values.sum())
+        return int(self[ROWS.name].values.sum())
 
-    def rows_by_key(self) -> Array:
-        rows = self[ROWS]
-        return np.bincount(rows.keys[:, 0], rows.values[:, 0], len(self.keys[0]))
+    def rows_by_key(self, unscored_only: bool = False) -> Array:
+        rows, sums = self[ROWS.name], np.zeros(len(self.keys[0]), np.int64)
+        np.add.at(sums, rows.keys[:, 0], rows.values[:, 0] * (1 - unscored_only * rows.keys[:, -1]))
+        return sums
+
+    @cached
+    def labels_by_key(self) -> Array:
+        """Marks, for each id of the first key, the labels that its entries refer to."""
+        marks = np.zeros((len(self.keys[0]), len(self.labels) + 1), bool)
+        for table, ids in self.label_columns():
+            marks[table.keys[:, 0], ids] = True
+        return marks[:, :MISS]
 
     @property
     def weighted(self) -> bool:
-        return any(table.values.dtype == np.float64 for table in self.tables.values())
+        """The tally after the rows' has every row. The outcomes' may be empty, so look at two."""
+        return any(self[name].values.dtype == np.float64 for name in list(self.tallies)[1:3])
 
-    @cached_property
-    def nbytes(self) -> int:
-        return sum(table.nbytes for table in self.tables.values())
+    def holding(self, tables: Mapping[str, Table]) -> Counts:
+        """With these tables in place of its own."""
+        folded = {name: self.tallies[name].fold(table) for name, table in tables.items()}
+        return replace(self, source=folded.get, margins=None)
 
-    def renumbered(self, labels: Vocabulary, keys: Sequence[Vocabulary]) -> Counts:
-        """With ids in other vocabularies, which hold the values in use in the same order."""
-        if self.labels == labels and not keys:
-            return self
-        key_maps = [_id_map(old, new) for old, new in zip(self.keys, keys, strict=True)]
-        label_map = _id_map(self.labels, labels)
-        tables = {}
-        for piece, table in self.tables.items():
-            maps = key_maps + [label_map if isinstance(c, Ids) else None for c in piece.columns]
-            if any(each is not None for each in maps):
-                table = Table(table.keys.copy(), table.values)
-                for column, id_map in zip(table.keys.T, maps, strict=True):
-                    if id_map is not None:
-                        column[:] = id_map[column]
-            tables[piece] = table
-        return Counts(labels, tuple(keys), tables)
-
-    def relabelled(self, values: Sequence[Any]) -> Counts:
-        """With each found label replaced by one of `values`, which may sort differently."""
-        renamed = Counts(Vocabulary(packed(values)), self.keys, self.tables)
-        return renamed._resorted(Vocabulary.found(values), self.keys)
-
-    def rekeyed(self, values: Array) -> Counts:
-        """With each first key replaced by one of `values`. Those that become equal are added."""
-        renamed = Counts(self.labels, (Vocabulary(values), *self.keys[1:]), self.tables)
-        return renamed._resorted(self.labels, (Vocabulary.found(values), *self.keys[1:]))
-
-    def _resorted(self, labels: Vocabulary, keys: Sequence[Vocabulary]) -> Counts:
-        """Like `renumbered`, where the order of ids may change."""
-        moved = self.renumbered(labels, keys).tables
-        return Counts.of(labels, keys, {p: Table.of(t.keys, t.values) for p, t in moved.items()})
+    def settled(self) -> Counts:
+        """With every table worked out, so that what happens to their source no longer matters."""
+        return replace(self, source=self.tables.get, margins=None)
 
     def within(self, key: int) -> Counts:
         """The counts under one id of the first key."""
-        tables = {piece: table.within(key) for piece, table in self.tables.items()}
-        return Counts(self.labels, self.keys[1:], {p: t for p, t in tables.items() if len(t)})
 
-    def pooled(self, factors: Array) -> Counts:
-        """Summed over the first key, each id's counts multiplied by its factor. 0 leaves it out."""
-        tables = {}
-        for piece, table in self.tables.items():
-            table = table[np.flatnonzero(factors[table.keys[:, 0]])]
-            values = table.values if piece == ROWS else table.values * factors[table.keys[:, :1]]
-            tables[piece] = Table.of(table.keys[:, 1:], values)
-        return Counts.of(self.labels, self.keys[1:], tables)
+        def cut(tally: Tally, table: Table) -> Table:
+            table = table.between(key, key + 1)
+            return Table(table.keys[:, 1:], table.values)
 
-    def pruned(self, labels_too: bool) -> Counts:
+        return self._mapped(cut, keys=self.keys[1:])
+
+    def among(self, chosen: Array) -> Counts:
+        """The counts under some ids of the first key, which ascend."""
+        if len(chosen) == len(self.keys[0]):
+            return self
+        places = np.full(len(self.keys[0]), -1)
+        places[chosen] = np.arange(len(chosen))
+
+        def cut(tally: Tally, table: Table) -> Table:
+            table = table.between(chosen[0], chosen[-1] + 1)
+            table = table[np.flatnonzero(places[table.keys[:, 0]] >= 0)]
+            table.keys[:, 0] = places[table.keys[:, 0]]
+            return table
+
+        return self._mapped(cut, keys=(Vocabulary(self.keys[0].values[chosen]), *self.keys[1:]))
+
+    def pooled(self, depth: int = 0, factors: Array | None = None) -> Counts:
+        """Summed over one key. Each id's counts are multiplied by its factor: 0 leaves it out."""
+
+        def pool(tally: Tally, table: Table) -> Table:
+            if factors is not None:
+                table = table[np.flatnonzero(factors[table.keys[:, depth]])]
+                if tally is not ROWS:
+                    table = Table(table.keys, table.values * factors[table.keys[:, depth, None]])
+            return tally.fold(table.without(depth))
+
+        return self._mapped(pool, keys=self.keys[:depth] + self.keys[depth + 1 :])
+
+    def rekeyed(self, depth: int, keys: Vocabulary, move: Callable[[Array], Array]) -> Counts:
+        """With the ids that `move` gives for a table's keys. Equal entries are added."""
+
+        def moved(tally: Tally, table: Table) -> Table:
+            ids = table.keys.copy()
+            ids[:, depth] = move(table.keys)
+            return tally.fold(Table.of(ids, table.values))
+
+        return self._mapped(moved, keys=(*self.keys[:depth], keys, *self.keys[depth + 1 :]))
+
+    def relabelled(self, values: Sequence[Any]) -> Counts:
+        """With each found label replaced by one of `values`, which may sort differently."""
+        ids = (labels := Vocabulary.found(values)).find(values)
+        return self._mapped(lambda tally, table: tally.renumbered(table, None, ids), labels=labels)
+
+    def pruned(self, labels_too: bool = True) -> Counts:
         """Without the keys, and perhaps the found labels, that no entry refers to."""
-        keys = [_used(each, [self[ROWS].keys[:, depth]]) for depth, each in enumerate(self.keys)]
-        prune = labels_too and not self.labels.fixed
-        labels = _used(self.labels, list(self._label_columns())) if prune else self.labels
-        return self.renumbered(labels, keys)
+        labels, label_ids = self.labels, None
+        if labels_too and not labels.fixed and (columns := [c for _, c in self.label_columns()]):
+            labels, label_ids = _used(labels, columns)
+        used = [
+            _used(each, [self[ROWS.name].keys[:, depth]]) for depth, each in enumerate(self.keys)
+        ]
+
+        def renumbered(tally: Tally, table: Table) -> Table:
+            leading = [ids[column] for (_, ids), column in zip(used, table.keys.T, strict=False)]
+            return tally.renumbered(table, leading or None, label_ids)
+
+        return self._mapped(renumbered, labels=labels, keys=tuple(keys for keys, _ in used))
+
+    def label_columns(self) -> Iterator[tuple[Table, Array]]:
+        for name, tally in self.tallies.items():
+            for place, column in enumerate(tally.columns, len(self.keys)):
+                if isinstance(column, Ids):
+                    yield self[name], self[name].keys[:, place]
 
     def fault(self) -> str:
         """Why counting could not have made these tables, or nothing if it could."""
-        for piece, table in self.tables.items():
-            spans = [range(len(each)) for each in self.keys] + list(map(self._span, piece.columns))
-            if not len(table) or table.keys.shape != (len(table.values), len(spans)):
-                return f"the keys of {piece.name} have the wrong shape"
-            if table.values.shape[1] != piece.width or table.keys.dtype != np.int64:
-                return f"the values of {piece.name} have the wrong shape"
+        for name, table in self.tables.items():
+            tally = self.tallies[name]
+            spans = [range(len(each)) for each in self.keys] + list(map(self._span, tally.columns))
+            if table.keys.shape != (len(table.values), len(spans)):
+                return f"the keys of {name} have the wrong shape"
+            if table.values.shape[1] != tally.width or table.keys.dtype != np.int64:
+                return f"the values of {name} have the wrong shape"
             for column, span in zip(table.keys.T, spans, strict=True):
                 if int(column.min()) not in span or int(column.max()) not in span:
-                    return f"a key of {piece.name} is out of range"
-            limit = 1e200 if table.values.dtype == np.float64 and piece != ROWS else 2.0**62
+                    return f"a key of {name} is out of range"
+            limit = 1e200 if table.values.dtype == np.float64 and tally is not ROWS else 2.0**62
             if not (table.values.min() >= 0 and table.values.max() < limit):
-                return f"a count in {piece.name} is impossible"
+                return f"a count in {name} is impossible"
             if not (table.is_sorted() and table.values.sum(dtype=float) < limit):
-                return f"the entries of {piece.name} are out of order or too large"
-            if not piece.is_possible(table) or piece.fold(table) != table:
-                return f"the entries of {piece.name} contradict each other"
+                return f"the entries of {name} are out of order or too large"
+            if not tally.is_possible(table) or tally.fold(table) != table:
+                return f"the entries of {name} contradict each other"
         return ""
 
-    def miscount(self, piece: Piece) -> str:
-        """Like `fault`, for a piece that counts each row once."""
-        values = self[piece].values
+    def miscount(self, name: str) -> str:
+        """Like `fault`, for a tally that counts each row once."""
+        values = self[name].values
         adds_up = values.dtype == np.float64 or values.sum() == self.rows
-        return (
-            ""
-            if adds_up and bool(len(values)) == bool(self.rows)
-            else "its counts do not add up to its rows"
-        )
+        if adds_up and bool(len(values)) == bool(self.rows):
+            return ""
+        return "its counts do not add up to its rows"
+
+    def _mapped(self, change: Callable[[Tally, Table], Table], **fields: Any) -> Counts:
+        def source(name: str) -> Table | None:
+            return change(self.tallies[name], table) if len(table := self[name]) else None
+
+        return replace(self, source=source, margins=None, **fields)
 
     def _span(self, column: Ids | range) -> range:
         if isinstance(column, range):
             return column
         return range(MISS if column is Ids.LABEL_OR_MISS else 0, len(self.labels))
 
-    def _label_columns(self) -> Iterator[Array]:
-        for piece, table in self.tables.items():
-            for place, column in enumerate(piece.columns, len(self.keys)):
-                if isinstance(column, Ids):
-                    yield table.keys[:, place]
 
-
-def rows_table(rows: int, scored: int = 0) -> Table:
-    return Table(np.array([[scored]], np.int64), np.array([[rows]], np.int64))
-
-
-def _id_map(old: Vocabulary, new: Vocabulary) -> Array | None:
-    """The new id at each old one, and MISS at MISS. None if nothing changes."""
-    return None if old == new else np.append(new.find(old.values), MISS)
-
-
-def _used(vocabulary: Vocabulary, columns: list[Array]) -> Vocabulary:
-    return Vocabulary.found(*(vocabulary.values[np.unique(ids[ids >= 0])] for ids in columns))
+def _used(vocabulary: Vocabulary, columns: list[Array]) -> tuple[Vocabulary, Array]:
+    """The values whose ids are in some column, and the new id at each old one."""
+    used = np.zeros(len(vocabulary) + 1, bool)
+    for ids in columns:
+        used[ids] = True
+    return Vocabulary.found(vocabulary.values[used[:MISS]]), used[:MISS].cumsum() - 1

@@ -7,50 +7,66 @@ from dataclasses import dataclass
 import numpy as np
 
 from streameval import kernels
-from streameval.counts.pieces import Ids, Piece
-from streameval.counts.table import Table, slots_of
-from streameval.inputs.batch import Axis
-from streameval.inputs.blocks import Array
+from streameval.counts.buffer import Rows
+from streameval.counts.forecasts import softmax, truth_of
+from streameval.counts.grid import places_of
+from streameval.counts.table import Table
+from streameval.counts.tally import Ids, Tally
+from streameval.inputs.values import Array
 
 UNLIMITED = 1 << 60
 
 _HALF = int(np.float64(0.5).view(np.int64))
+_NO_KEYS = np.empty((1, 0), np.int64)
 _INFINITY = int(np.float64(np.inf).view(np.int64))
 
 
 @dataclass(frozen=True)
-class Sketch(Piece):
+class Sketch(Tally):
     """kernels/sketch.py describes the entries. The last key column is the score's key."""
 
     max_bins: int = UNLIMITED
     mirrored: bool = False
     """For probabilities, whose keys are then as fine near 1 as near 0."""
+    takes_softmax: bool = False
+    """Whether the scores are classes' logits, which compare across rows only as probabilities."""
 
     @classmethod
-    def of(cls, labelled: bool, max_bins: int | None, mirrored: bool) -> Sketch:
+    def of(
+        cls, labelled: bool, max_bins: int | None, mirrored: bool, takes_softmax: bool
+    ) -> Sketch:
         keys = range(2 * _HALF + 1) if mirrored else range(-_INFINITY, _INFINITY + 1)
-        columns = (Ids.LABEL, keys) if labelled else (keys,)
         return cls(
-            "sketch", columns, 4, max_bins=min(max_bins or UNLIMITED, UNLIMITED), mirrored=mirrored
+            "sketch",
+            (Ids.LABEL, keys) if labelled else (keys,),
+            width=4,
+            needs_scores=True,
+            merges_slowly=True,
+            max_bins=min(max_bins or UNLIMITED, UNLIMITED),
+            mirrored=mirrored,
+            takes_softmax=takes_softmax,
         )
 
-    def count(self, truth: Array, scores: Array, by: list[Axis], weights: Array | None) -> Table:
-        """From a matrix of indicators and one of checked scores."""
-        groups, slots = slots_of(by, len(truth) if by else 0)
-        each = np.empty(0, np.int64) if weights is None else weights
+    def count(self, rows: Rows) -> Table:
+        rows = rows.kept() if self.takes_softmax else rows
+        if not len(rows.slots):
+            return self.empty(rows.is_sliced)
+        truth, scores, weights = truth_of(rows), rows.arrays["scores"], rows.weights
+        scores = softmax(scores, rows.arrays["tops"]) if self.takes_softmax else scores
+        slots, places = places_of(rows.by, rows.slots) if rows.by else (_NO_KEYS, rows.slots)
         width = truth.shape[1]
-        ends = np.zeros(2 * len(groups) * width, np.int64)
+        ends = np.zeros(2 * len(slots) * width, np.int64)
         runs = np.empty(scores.size, scores.dtype)
-        run_weights = np.empty(0 if weights is None else scores.size, each.dtype)
-        if by or weights is not None or len(self.columns) > 1:
-            kernels.sketch.lay_out(truth, scores, slots, each, ends, runs, run_weights)
-        else:
-            ends[:] = kernels.sketch.split_in_two(truth[:, 0], scores[:, 0], runs), len(runs)
-        _sort_runs(runs, run_weights, ends)
+        sources = np.empty(0 if weights is None else scores.size, np.int32)
+        kernels.sketch.lay_out(truth, scores, places, weights, ends, runs, sources)
+        _sort_runs(runs, sources, ends)
+        run_weights = (
+            np.empty(0, np.int64) if weights is None else weights.take(sources[: ends[-1]])
+        )
 
-        owners = np.repeat(groups, width, axis=0)
+        owners = np.repeat(slots, width, axis=0)
         if len(self.columns) > 1:
-            owners = np.column_stack([owners, np.tile(np.arange(width), len(groups))])
+            owners = np.column_stack([owners, np.tile(np.arange(width), len(slots))])
         spans = np.column_stack([np.append(0, ends[:-1]), ends])
         sides = [self._of_runs(runs, run_weights, spans[side::2], side, owners) for side in (0, 1)]
         return Table.sum(sides)
@@ -85,10 +101,12 @@ class Sketch(Piece):
         return bool(np.diff(sketch_starts(table)).max(initial=0) <= self.max_bins)
 
     def pooled(self, table: Table) -> Table:
-        """One sketch of all the labels' cells, at the coarsest of their levels."""
-        level = self._levels(table, sketch_starts(table)).max(initial=0, keepdims=True)
-        pool = Table.of(table.keys[:, -1:], table.values)
-        return _coarsened(pool, np.array([0, len(pool)]), level)
+        """One sketch of all the labels' cells, in each group, at the coarsest of their levels."""
+        starts, pool = sketch_starts(table), table.without(-2)
+        groups = sketch_starts(Table(table.keys[starts[:-1], :-1], table.values[starts[:-1]]))
+        levels = self._levels(table, starts)
+        coarsest = np.maximum.reduceat(levels, groups[:-1]) if len(levels) else levels
+        return _coarsened(pool, sketch_starts(pool), coarsest)
 
     def scores_of(self, keys: Array) -> Array:
         upper = keys > _HALF if self.mirrored else np.zeros(len(keys), bool)
@@ -116,13 +134,13 @@ def _coarsened(table: Table, starts: Array, levels: Array) -> Table:
     return Table.written(kernels.sketch.coarsen, [table], starts, levels, table.key_width)
 
 
-def _sort_runs(runs: Array, weights: Array, ends: Array) -> None:
+def _sort_runs(runs: Array, sources: Array, ends: Array) -> None:
     """NumPy's vectorised sort is several times faster than one compiled by Numba."""
     lengths = np.diff(ends, prepend=0)
     for stop, length in zip(ends[lengths > 1].tolist(), lengths[lengths > 1].tolist(), strict=True):
         run = slice(stop - length, stop)
-        if len(weights):
+        if len(sources):
             order = runs[run].argsort()
-            runs[run], weights[run] = runs[run][order], weights[run][order]
+            runs[run], sources[run] = runs[run][order], sources[run][order]
         else:
             runs[run].sort()

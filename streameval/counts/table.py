@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right, insort
+from bisect import bisect_left, insort
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from streameval import kernels
-from streameval.inputs.batch import Axis
-from streameval.inputs.blocks import Array
-
-_KERNEL_ROWS = 1 << 10
-"""Fewer are left to NumPy, so that a small job loads no kernel."""
+from streameval.counts.grid import Grid, order_of
+from streameval.inputs.values import Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Table:
     """Never changed once made, so states and their copies share tables freely."""
 
@@ -43,7 +39,7 @@ class Table:
     @classmethod
     def of(cls, keys: Array, values: Array) -> Table:
         """From entries in any order, adding up those with equal keys."""
-        return cls.written(kernels.tables.collapse, [cls(keys, values)], _order(keys))
+        return cls.written(kernels.tables.collapse, [cls(keys, values)], order_of(list(keys.T)))
 
     @classmethod
     def sum(cls, tables: Sequence[Table]) -> Table:
@@ -55,21 +51,28 @@ class Table:
         return waiting[0]
 
     @classmethod
-    def count(cls, axes: Sequence[Axis], weights: Array | None = None) -> Table:
-        """Count rows by their ids on some axes. A row of weight 0 still makes an entry."""
-        rows = len(axes[0].ids)
-        if not _is_dense(axes):
-            if weights is None and prod(len(axis.span) for axis in axes) < 2**62:
-                # Sorting numbers is several times faster than finding their order.
-                used, sums = np.unique(_cells(axes), return_counts=True)
-                return cls(_keys_of(used, axes), sums[:, None])
-            values = np.ones(rows, np.int64) if weights is None else weights
-            return cls.of(_stacked([axis.ids for axis in axes]), values[:, None])
-        sums = _rows_per_cell(axes)
-        used = np.flatnonzero(sums != 0)
-        if weights is not None:
-            sums = np.bincount(_cells(axes), weights)
-        return cls(_keys_of(used, axes), sums[used, None])
+    def count(cls, columns: Sequence[Array], slots: Array, weights: Array | None) -> Table:
+        """Rows by their ids, but for those of a negative slot. Weight 0 still makes an entry."""
+        grid = Grid.around(columns)
+        if grid.is_dense(len(slots)):
+            rows = np.zeros(grid.size + 1, np.int64)
+            sums = np.zeros(0 if weights is None else len(rows))
+            kernels.tables.count(grid.cells(columns, slots), weights, rows, sums)
+            return cls.of_grid(grid, rows[:-1], rows if weights is None else sums)
+        if weights is None and grid.size < 2**62:
+            cells = np.sort(grid.cells(columns, slots))
+            ends = np.append(cells[1:] != cells[:-1], True).nonzero()[0]
+            used, sums = cells[ends], np.diff(ends, prepend=-1)
+            return cls(grid.keys(used[used >= 0]), sums[used >= 0, None])
+        kept = (slots >= 0).nonzero()[0]
+        values = np.ones(len(kept), np.int64) if weights is None else weights[kept]
+        return cls.of(np.stack([c[kept] for c in columns], axis=1, dtype=np.int64), values[:, None])
+
+    @classmethod
+    def of_grid(cls, grid: Grid, rows: Array, sums: Array) -> Table:
+        """The cells of a dense array that have rows."""
+        used = (rows != 0).nonzero()[0]
+        return cls(grid.keys(used), sums.take(used)[:, None])
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -83,11 +86,9 @@ class Table:
         )
 
     def __getitem__(self, entries: slice | Array) -> Table:
-        return Table(self.keys[entries], self.values[entries])
-
-    @property
-    def nbytes(self) -> int:
-        return self.keys.nbytes + self.values.nbytes
+        if isinstance(entries, slice):
+            return Table(self.keys[entries], self.values[entries])
+        return Table(self.keys.take(entries, axis=0), self.values.take(entries, axis=0))
 
     @property
     def key_width(self) -> tuple[int, ...]:
@@ -105,99 +106,17 @@ class Table:
             keep |= column != 0
         return self if keep.all() else self[np.flatnonzero(keep)]
 
-    def dense(self, size: int, dtype: np.dtype[Any]) -> Array:
-        """For one key column: each value column, as a row with a place for every key."""
-        columns = np.zeros((self.values.shape[1], size), dtype)
-        columns[:, self.keys[:, 0]] = self.values.T
-        return columns
-
-    def within(self, first_key: int) -> Table:
-        """The entries under one value of the first key column, without that column."""
+    def between(self, start: int, stop: int) -> Table:
+        """The entries whose first key is in a range."""
         column = self.keys[:, 0]
-        start, stop = bisect_left(column, first_key), bisect_right(column, first_key)
-        return Table(self.keys[start:stop, 1:], self.values[start:stop])
+        return self[bisect_left(column, start) : bisect_left(column, stop)]
+
+    def without(self, *columns: int) -> Table:
+        """Summed over some key columns."""
+        return Table.of(np.delete(self.keys, columns, axis=1), self.values)
 
     def is_sorted(self) -> bool:
         ascends = np.zeros(max(len(self) - 1, 0), bool)
         for column in self.keys.T[::-1]:
             ascends = (column[1:] > column[:-1]) | ((column[1:] == column[:-1]) & ascends)
         return bool(ascends.all())
-
-
-def slots_of(axes: Sequence[Axis], rows: int) -> tuple[Array, Array]:
-    """Sorted keys that cover these rows' ids, and each row's place among them.
-
-    For kernels that sum into a dense array, which this keeps about as small as the rows.
-    """
-    if not axes:
-        return np.empty((1, 0), np.int64), np.zeros(rows, np.int32)
-    if _is_dense(axes):
-        every_cell = np.arange(prod(len(axis.span) for axis in axes))
-        return _keys_of(every_cell, axes), _cells(axes).astype(np.int32, copy=False)
-    keys = _stacked([axis.ids for axis in axes])
-    order = _order(keys)
-    keys = keys[order]
-    is_new = np.ones(rows, bool)
-    is_new[1:] = (keys[1:] != keys[:-1]).any(axis=1)
-    slots = np.empty(rows, np.int32)
-    slots[order] = np.cumsum(is_new) - 1
-    return keys[is_new], slots
-
-
-def _is_dense(axes: Sequence[Axis]) -> bool:
-    return prod(len(axis.span) for axis in axes) <= 4 * len(axes[0].ids) + 1024
-
-
-def _rows_per_cell(axes: Sequence[Axis]) -> Array:
-    if len(axes) < 2 or len(axes[0].ids) < _KERNEL_ROWS:
-        return np.bincount(_cells(axes))
-    *outer, middle, inner = axes
-    across, sums = len(inner.span), np.zeros(prod(len(axis.span) for axis in axes), np.int64)
-    slabs, down = (_cells(outer), len(middle.span) * across) if outer else (middle.ids, 0)
-    origin = middle.span.start * across + inner.span.start
-    kernels.tables.count_cells(slabs, middle.ids, inner.ids, down, across, origin, sums)
-    return sums
-
-
-def _cells(axes: Sequence[Axis]) -> Array:
-    """Each row's place in a dense array over the axes."""
-    first, *rest = axes
-    small = prod(max(abs(span.start), span.stop) + len(span) for _, span in axes) < 2**31
-    cells = (
-        first.ids.astype(np.int32 if small else np.int64) if rest or first.span.start else first.ids
-    )
-    origin = first.span.start
-    for ids, span in rest:
-        cells *= len(span)
-        np.add(cells, ids, out=cells, casting="unsafe")
-        origin = origin * len(span) + span.start
-    if origin:
-        cells -= origin
-    return cells
-
-
-def _keys_of(cells: Array, axes: Sequence[Axis]) -> Array:
-    starts, lengths = np.array([(span.start, len(span)) for _, span in axes]).T
-    if len(cells) < _KERNEL_ROWS:
-        return _stacked(np.unravel_index(cells, lengths)) + starts
-    keys = np.empty((len(cells), len(axes)), np.int64)
-    kernels.tables.unravel(cells, starts, lengths, keys)
-    return keys
-
-
-def _stacked(columns: Sequence[Array]) -> Array:
-    return np.stack(columns, axis=1, dtype=np.int64)
-
-
-def _order(keys: Array) -> Array:
-    """Sorts by one packed number where the keys' ranges allow, which is many times faster."""
-    if keys.shape[1] == 1 or not len(keys):
-        return np.argsort(keys[:, 0])
-    spans = [(int(column.min()), int(column.max()) + 1) for column in keys.T]
-    if (
-        prod(stop - start for start, stop in spans) >= 2**62
-        or max(map(abs, sum(spans, ()))) >= 2**31
-    ):
-        return np.lexsort(keys.T[::-1])
-    axes = [Axis(column, range(*span)) for column, span in zip(keys.T, spans, strict=True)]
-    return np.argsort(_cells(axes))

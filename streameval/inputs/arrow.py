@@ -1,46 +1,54 @@
-"""Turning Arrow arrays into blocks. Whoever has one has already imported pyarrow."""
+"""Turning Arrow arrays into values. Whoever has one has already imported pyarrow."""
 
 from __future__ import annotations
 
 import sys
 from collections import defaultdict
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from streameval import kernels
-from streameval.inputs.blocks import Array, Block, Coded, CodedRuns, Ragged, offsets_of
-from streameval.inputs.libraries import from_numpy
+from streameval.inputs.distinct import codes_in
+from streameval.inputs.libraries import FEW_VALUES, from_numpy
+from streameval.inputs.values import Array, Coded, Ragged, Values, offsets_of
 
 FEW_STRINGS = 1 << 12
 
 TEXT_TYPES = ("string", "large_string")
 
 
-def from_arrow(array: Any) -> Block:
-    arrow = sys.modules["pyarrow"]
+def from_arrow(array: Any) -> Values:
+    arrow, kind = sys.modules["pyarrow"], array.type
+    is_dictionary = isinstance(kind, arrow.DictionaryType)
     if isinstance(array, arrow.ChunkedArray):
-        if array.num_chunks > 1 and arrow.types.is_dictionary(array.type):
-            # Arrow cannot unite dictionaries that hold nulls, or outgrow their codes' type.
-            return _runs(array.chunks) or from_arrow(without_dictionary(array))
+        if array.num_chunks > 1 and is_dictionary:
+            return _united(array.chunks)
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    kind = array.type
-    if arrow.types.is_dictionary(kind):
-        if len(array.dictionary) > max(len(array), 1024):
-            return from_arrow(array.dictionary_decode())
-        codes = array.indices
+    if arrow.types.is_primitive(kind):
+        if not array.null_count or arrow.types.is_floating(kind) or arrow.types.is_timestamp(kind):
+            return from_numpy(array.to_numpy(zero_copy_only=False))
+    elif is_dictionary:
+        if len(values := array.dictionary) > max(len(array), 1024):
+            used = array.indices.dictionary_encode()
+            array = arrow.DictionaryArray.from_arrays(used.indices, _taken(values, used.dictionary))
+        codes, values = array.indices, array.dictionary.to_pylist()
         if codes.null_count:
-            codes = codes.cast("int64").fill_null(len(array.dictionary))
-        return Coded(codes.to_numpy(), [*array.dictionary.to_pylist(), None])
-    if kind in (*TEXT_TYPES, "string_view"):
-        return from_arrow(with_few_strings_coded(array).dictionary_encode())
-    plain = arrow.types.is_floating(kind) or arrow.types.is_timestamp(kind)
-    if plain or (arrow.types.is_primitive(kind) and not array.null_count):
-        return from_numpy(array.to_numpy(zero_copy_only=False))
-    if hasattr(array, "value_lengths") and not array.null_count:
+            codes, values = codes.cast("int64").fill_null(len(values)), [*values, None]
+        return Coded(codes.to_numpy(), values)
+    elif isinstance(kind, arrow.FixedShapeTensorType) and not array.null_count:
+        return from_numpy(array.to_numpy_ndarray()) if len(array) else np.empty((0, *kind.shape))
+    elif hasattr(array, "value_lengths") and not array.null_count:
         return Ragged(offsets_of(array.value_lengths().to_numpy()), from_arrow(array.flatten()))
+    elif len(array) >= FEW_VALUES and kind in (*TEXT_TYPES, "string_view"):
+        return from_arrow(with_few_strings_coded(array).dictionary_encode())
     return list(array.to_pylist())
+
+
+def _taken(values: Any, places: Any) -> Any:
+    """Arrow cannot take from views of strings."""
+    return (values.cast("large_string") if values.type == "string_view" else values).take(places)
 
 
 def without_dictionary(array: Any) -> Any:
@@ -68,16 +76,14 @@ def with_few_strings_coded(array: Any) -> Any:
     return sys.modules["pyarrow"].DictionaryArray.from_arrays(codes, array.take(firsts), safe=False)
 
 
-def _runs(chunks: list[Any]) -> CodedRuns | None:
-    """Of chunks that each have a small dictionary of text."""
-    if chunks[0].dictionary.type not in TEXT_TYPES:
-        return None
-    if any(chunk.null_count or len(chunk) < 64 * len(chunk.dictionary) for chunk in chunks):
-        return None
-    seen: dict[str, int] = defaultdict(count().__next__)
-    tables = ([seen[value] for value in chunk.dictionary.to_pylist()] for chunk in chunks)
-    runs = [
-        (chunk.indices.to_numpy(), np.array(table, np.int32))
-        for chunk, table in zip(chunks, tables, strict=True)
-    ]
-    return CodedRuns(runs, list(seen))
+def _united(chunks: list[Any]) -> Coded:
+    """Arrow cannot unite dictionaries that hold nulls or views, or outgrow their codes' type."""
+    seen: dict[Any, int] = defaultdict(count().__next__)
+    codes, start = np.empty(sum(map(len, chunks)), np.int32), 0
+    for chunk in chunks:
+        rows = cast(Coded, from_arrow(chunk))
+        # A code outside its own dictionary becomes one outside them all, to be refused later.
+        table = np.append(codes_in(seen, rows.values), -1)
+        kernels.ids.translate(rows.codes, table, codes[start : start + len(rows)])
+        start += len(rows)
+    return Coded(codes, list(seen))

@@ -1,188 +1,182 @@
-"""The arguments of one update, and the bounded chunks in which they are counted."""
+"""The arguments of one update, fitted to the same rows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from streameval.errors import InputError, RowError, brief
-from streameval.inputs.blocks import Array, Block, as_matrix, as_numbers, take
-from streameval.inputs.columns import Column, Shape, column, flat_rows
-from streameval.inputs.device import DeviceScores, on_device
-from streameval.inputs.labels import Ignore, coded, ignored_rows
-from streameval.inputs.scores import Scale, Scores
-from streameval.inputs.vocabulary import Vocabulary
+from streameval.inputs.columns import (
+    Column,
+    Lazy,
+    Shape,
+    column,
+    flat_rows,
+    of_array,
+    values_of,
+    whole,
+)
+from streameval.inputs.device import on_device
+from streameval.inputs.values import Array, Coded, as_list, as_mask, as_numbers, refuse, take
 
 CHUNK_ROWS = 1 << 18
-CHUNK_CELLS = 1 << 23
+CHUNK_CELLS = 1 << 20
+
+_DEVICE_CELLS = 128
+"""The scores that a GPU reduces in the time that we read one."""
+
+Chunk: TypeAlias = dict[str, Any]
+"""The Values of each argument, in a bounded run of a batch's rows. GPU scores stay tensors."""
 
 
-class Axis(NamedTuple):
-    """An id for every row, and the range that the ids lie in."""
-
-    ids: Array
-    span: range
-
-    @classmethod
-    def of(cls, ids: Array) -> Axis:
-        return cls(ids, range(ids.min(), ids.max() + 1))
-
-
-KeyReader = Callable[["Chunk"], tuple[Vocabulary, Array]]
-
-
-@dataclass
 class Batch:
-    shape: Shape
-    """Of the rows, before flattening."""
-    columns: dict[str, Column] = field(default_factory=dict)
-    key_readers: list[KeyReader] = field(default_factory=list)
-    """One for each wrapper around the accumulator, outermost first."""
-    key_names: tuple[str, ...] = ()
-    """Of the columns in `by`, if they have any."""
-    lists_ids: bool = False
+    cells = 0
+    """Of its largest column."""
+    is_lazy = False
+    is_serial = False
+    """Whether threads would only wait: Python objects need the GIL, and a GPU its stream."""
+    lists_ids = False
     """Whether numeric multilabel rows list label ids."""
-    chunk_scale: float = 1
-    """Above 1 where each chunk has a high fixed cost, and below where it has large temporaries."""
+    key_columns: Sequence[str] = ()
+    """The arguments that `by` was split into."""
+    key_names: tuple[str, ...] = ()
+    """The names that those had in a frame or dict."""
 
-    @property
-    def rows(self) -> int:
-        return prod(self.shape)
-
-    @property
-    def cells(self) -> int:
-        return max(self.rows, *(each.cells for each in self.columns.values()))
-
-    @property
-    def work(self) -> int:
-        """The cells that threads could share. Python objects need the GIL, and a GPU its stream."""
-        alone = any(each.is_python or on_device(each.array) for each in self.columns.values())
-        return 0 if alone else self.cells
+    def __init__(self, shape: Shape) -> None:
+        self.shape, self.rows = shape, prod(shape)
+        self.columns: dict[str, Column] = {}
 
     def add(
-        self, given: Column, *, wide: bool = False, stretch: bool = False, hint: str = ""
+        self, name: str, given: Column, wide: bool = False, stretch: bool = False, hint: str = ""
     ) -> None:
-        fitted = given.in_rows(self.shape, wide=wide, stretch=stretch)
-        if fitted is None:
-            extra = ", and then a column per label" if wide else ""
+        """A `wide` column has one more axis. With `stretch`, axes of length 1 repeat."""
+        own = given.shape[:-1] if wide else given.shape
+        if own != self.shape or len(own) != 1:
+            given = self._fitted(name, given, own, stretch, hint)
+        if wide or type(given) is Lazy:
+            self.put(name, given)
+        else:
+            self.columns[name] = given
+
+    def put(self, name: str, given: Column) -> None:
+        """Add a column whose rows are known to fit."""
+        cells = prod(given.shape)
+        if isinstance(given, Lazy):
+            for other, known in self.columns.items() if given.headers else ():
+                check_order(name, given.headers, getattr(known, "headers", ()), f"{other} has")
+            cells = cells if given.stored_cells is None else given.stored_cells
+            self.is_lazy = True
+            self.is_serial |= given.is_python or on_device(given.array)
+        self.columns[name], self.cells = given, max(self.cells, cells)
+
+    def add_per_row(self, sample_weight: Any, mask: Any) -> None:
+        if sample_weight is not None:
+            self.add("sample_weight", column("sample_weight", sample_weight), stretch=True)
+        if mask is not None:
+            self.add("mask", column("mask", mask), stretch=True)
+
+    def leave_on_device(self, name: str, is_copied: bool) -> None:
+        """Scores on a GPU are read as tensors, so that they can be reduced there."""
+        given, axes = self.columns[name], len(self.shape)
+        if isinstance(given, Lazy) and on_device(given.array) and given.array.is_floating_point():
+            tensor = given.array
+            self.columns[name] = Lazy(given.shape, lambda *span: flat_rows(tensor, axes, *span))
+            self.cells //= 1 if is_copied else _DEVICE_CELLS
+
+    @property
+    def chunk_rows(self) -> int:
+        return max(min(CHUNK_ROWS, CHUNK_CELLS * self.rows // max(self.cells, 1)), 1)
+
+    def chunk(self, start: int, stop: int) -> Chunk:
+        return {
+            name: given.read(start, stop) if isinstance(given, Lazy) else given[start:stop]
+            for name, given in self.columns.items()
+        }
+
+    def _fitted(self, name: str, given: Column, own: Shape, stretch: bool, hint: str) -> Column:
+        rows, width = self.shape, given.shape[len(own) :]
+        if not self.rows and given.shape[:1] == (0,):
+            return given
+        if stretch and not own:
+            return _repeated(name, given, self.rows)
+        if own == rows or _squeezed(own) == _squeezed(rows):
+            array = whole(name, given)
+            array = array if own == rows else array.reshape(rows + width)
+        elif stretch and len(own) == len(rows) and all(map(_stretches, own, rows)):
+            array = whole(name, given)
+            array = array.expand(rows) if hasattr(array, "expand") else np.broadcast_to(array, rows)
+        else:
+            if stretch and own == rows[: len(own)]:
+                hint = f", or repeat along axes of length 1: {name}[:{', :' * (len(own) - 1)}"
+                hint += f"{', None' * (len(rows) - len(own))}]"
             raise InputError(
-                f"{given.name} has shape {given.shape}, but y_true has rows of shape {self.shape}; "
-                f"they must be the same{extra}{hint}"
+                f"{name} has shape {given.shape}, but y_true has rows of shape {rows}; "
+                f"they must be the same{', and then a column per label' * len(width)}{hint}"
             )
-        for other in self.columns.values():
-            fitted.check_order(other.headers, f"{other.name} has")
-        self.columns[given.name] = fitted
-
-    def add_per_row(self, sample_weight: Any = None, mask: Any = None) -> None:
-        for name, value in (("sample_weight", sample_weight), ("mask", mask)):
-            if value is not None:
-                self.add(column(name, value), stretch=True)
-
-    def chunks(self, start: int, stop: int) -> Iterator[Chunk]:
-        usual = min(CHUNK_ROWS, CHUNK_CELLS * self.rows // max(self.cells, 1))
-        step = max(1, int(usual * self.chunk_scale))
-        for first in range(start, stop, step):
-            yield Chunk(self, first, min(first + step, stop))
+        fitted = of_array(array, len(rows))
+        if headers := getattr(given, "headers", ()):
+            read = fitted.read if isinstance(fitted, Lazy) else lambda *span: fitted[slice(*span)]
+            return Lazy(fitted.shape, read, headers=headers)
+        return fitted
 
 
-class Chunk:
-    """Some rows of a batch. Reads see only the rows that have not been dropped."""
+class Audit:
+    """A chunk that a kernel stopped at. Rows that are left out go first: they may hold anything."""
 
-    def __init__(self, batch: Batch, start: int, stop: int) -> None:
-        self.batch, self.start, self.stop = batch, start, stop
-        self.kept: Array | None = None
-        # Not cached_property, whose lock in Python 3.11 would make threads take turns.
-        self._weights: Array | None = None
-        self._keys: list[tuple[Vocabulary, Array]] = []
-
-    def __len__(self) -> int:
-        return self.stop - self.start if self.kept is None else len(self.kept)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.batch.columns
+    def __init__(self, batch: Batch, chunk: Chunk, start: int, stop: int) -> None:
+        self.batch, self.chunk, self.rows = batch, dict(chunk), np.arange(start, stop)
 
     @contextmanager
     def locating_errors(self) -> Iterator[None]:
-        """Makes errors name rows of the batch, not of what is left of this chunk."""
+        """Makes errors name rows of the batch, not of what is left of the chunk."""
         try:
             yield
         except RowError as error:
-            rows = error.rows if self.kept is None else self.kept[error.rows]
-            raise error.at(self.start + rows, self.batch.shape) from None
+            raise error.at(self.rows[error.rows], self.batch.shape) from None
 
     def keep(self, keep: Array) -> None:
-        if not keep.all():
-            self.kept = np.flatnonzero(keep) if self.kept is None else self.kept[keep]
+        if len(kept := keep.nonzero()[0]) < len(keep):
+            chunk = {name: take(values, kept) for name, values in self.chunk.items()}
+            self.chunk, self.rows = chunk, self.rows[kept]
 
     def apply_mask(self) -> None:
-        if "mask" in self:
-            self.keep(as_mask(self.numbers("mask")))
+        if "mask" in self.chunk:
+            self.keep(as_mask(as_numbers("mask", self.chunk.pop("mask"))))
 
-    def read(self, name: str) -> Block:
-        block = self.batch.columns[name].read(self.start, self.stop)
-        return block if self.kept is None else take(block, self.kept)
-
-    def numbers(self, name: str) -> Array:
-        return as_numbers(name, self.read(name))
-
-    def labels(self, ignore: Ignore, predictions: Sequence[str] = ("y_pred",)) -> dict[str, Block]:
-        """The true labels and any predicted ones, having dropped rows whose truth is `ignore`."""
-        truth = self.read("y_true")
-        if ignore is not None:
-            truth = coded("y_true", truth)
-            keep = ~ignored_rows("y_true", truth, ignore)
-            self.keep(keep)
-            truth = truth if keep.all() else take(truth, np.flatnonzero(keep))
-        return {"y_true": truth} | {name: self.read(name) for name in predictions if name in self}
-
-    def scores(self, scale: Scale) -> Scores:
-        given = self.batch.columns["y_score"]
-        if len(given.shape) == given.row_axes:
-            return Scores(self.numbers("y_score"), scale)
-        if on_device(given.array) and given.array.is_floating_point():
-            tensor = flat_rows(given.array, given.row_axes, self.start, self.stop)
-            return DeviceScores(tensor, scale, self.kept)
-        return Scores(as_matrix("y_score", self.read("y_score"), given.shape[-1]), scale)
-
-    @property
-    def weights(self) -> Array | None:
-        """Read this after dropping rows."""
-        if self._weights is None and "sample_weight" in self:
-            self._weights = self._read_weights()
-        return self._weights
-
-    def _read_weights(self) -> Array:
-        weights = self.numbers("sample_weight") + np.zeros(1)  # As float64, with no -0.0.
-        wrong = ~((weights >= 0) & (weights < 1e100))
-        refuse("sample_weight", weights, wrong, "is not a weight: they run from 0 up to 1e100")
-        return weights
-
-    @property
-    def keys(self) -> list[tuple[Vocabulary, Array]]:
-        """The wrappers' keys, and each row's id among them. Read this after dropping rows."""
-        self._keys = self._keys or [read(self) for read in self.batch.key_readers]
-        return self._keys
-
-    @property
-    def by(self) -> list[Axis]:
-        return [Axis(ids, range(len(keys))) for keys, ids in self.keys]
+    def check_weights(self) -> None:
+        if "sample_weight" in self.chunk:
+            weights = as_numbers("sample_weight", self.chunk["sample_weight"]) + np.zeros(1)
+            wrong = ~((weights >= 0) & (weights < 1e100))
+            refuse("sample_weight", weights, wrong, "is not a weight: they run from 0 up to 1e100")
 
 
-def as_mask(numbers: Array) -> Array:
-    if numbers.dtype != bool:
-        refuse("mask", numbers, (numbers != 0) & (numbers != 1), "is neither true nor false")
-    return numbers != 0
+def check_order(name: str, headers: Sequence[Any], expected: Sequence[Any], whose: str) -> None:
+    """Columns are taken by position, so the expected names in another order are a mistake."""
+    if len(headers) == len(expected) and headers != expected:
+        ours, theirs = (list(map(str, names)) for names in (headers, expected))
+        if ours != theirs and set(ours) == set(theirs):
+            raise InputError(
+                f"{name} has its columns in the order {brief(ours)}, but {whose} "
+                f"{brief(theirs)}; reorder one of them"
+            )
 
 
-def refuse(
-    name: str, values: Array, wrong: Array, problem: str, error: type[RowError] = RowError
-) -> None:
-    """Raise for the rows in which any value is `wrong`."""
-    if wrong.any():
-        rows = np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1))
-        raise error(name, rows, f"{brief(values[wrong][0])} {problem}")
+def _repeated(name: str, given: Column, rows: int) -> Column:
+    """One value for every row."""
+    value = values_of(of_array(whole(name, given).reshape(1)))
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return Lazy((rows,), lambda start, stop: value.repeat(stop - start))
+    values = as_list(value)
+    return Lazy((rows,), lambda start, stop: Coded(np.zeros(stop - start, np.int64), values))
+
+
+def _squeezed(shape: Shape) -> Shape:
+    return tuple(length for length in shape if length != 1)
+
+
+def _stretches(length: int, to: int) -> bool:
+    return length in (1, to)

@@ -1,150 +1,144 @@
-"""One argument of `update`, left where it is and read a bounded number of rows at a time."""
+"""An argument of `update`, in whatever container, as a column whose rows can be read."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass, replace
-from itertools import chain, filterfalse, pairwise
+from dataclasses import dataclass
+from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.errors import InputError, brief
+from streameval.errors import InputError, RowError
 from streameval.inputs import libraries
 from streameval.inputs.arrow import from_arrow
-from streameval.inputs.blocks import Block, as_list, is_missing, is_numeric, is_row
-from streameval.inputs.libraries import is_a
+from streameval.inputs.values import (
+    Array,
+    Coded,
+    Ragged,
+    Values,
+    as_integers,
+    as_list,
+    as_ragged,
+    is_missing,
+    is_numeric,
+    is_row,
+    python_scalar,
+    sliced,
+)  # fmt: skip
 
 Shape = tuple[int, ...]
 
+SCALARS = frozenset(
+    [str, int, float, bool, np.str_, np.int64, np.int32, np.float64, np.float32, np.bool_]
+)
+_READY = frozenset(map(np.dtype, [bool, *"bBhHiIlLqQfd"]))
+_FEW_ROWS = 1 << 12
 
-@dataclass(frozen=True)
-class Column:
-    name: str
+
+@dataclass
+class Lazy:
+    """A column that has to be converted. It is left where it is, and read a few rows at a time."""
+
     shape: Shape
     """Where rows are lists, the later axes are those of the first row."""
-    read: Callable[[int, int], Block]
+    read: Callable[[int, int], Values]
     array: Any = None
     """The NumPy array or tensor behind it, if there is one."""
-    row_axes: int = 1
     headers: Sequence[Any] = ()
     stored_cells: int | None = None
     """Set for sparse matrices."""
     is_python: bool = False
 
-    @property
-    def cells(self) -> int:
-        return prod(self.shape) if self.stored_cells is None else self.stored_cells
 
-    def check_order(self, expected: Sequence[Any], whose: str) -> None:
-        """Columns are taken by position, so the expected names in another order are a mistake."""
-        if len(self.headers) != len(expected):
-            return
-        ours, theirs = (list(map(str, names)) for names in (self.headers, expected))
-        if ours != theirs and set(ours) == set(theirs):
-            raise InputError(
-                f"{self.name} has its columns in the order {brief(ours)}, but {whose} "
-                f"{brief(theirs)}; reorder one of them"
-            )
-
-    def whole(self) -> Any:
-        """All of it as an array or tensor, to be reshaped."""
-        if self.array is not None:
-            return self.array
-        try:
-            array = np.array(as_list(self.read(0, self.shape[0])), dtype=object)
-            return array.reshape(self.shape)
-        except ValueError:
-            raise InputError(f"{self.name} has rows of unequal length") from None
-
-    def classes_last(self, class_axis: int) -> Column:
-        if class_axis in (-1, len(self.shape) - 1):
-            return self
-        if class_axis != 1 or len(self.shape) < 2:
-            raise InputError(f"class_axis is 1 or -1, for a {self.name} with at least two axes")
-        array = self.whole()
-        if isinstance(array, np.ndarray):
-            return _of_array(self.name, np.moveaxis(array, 1, -1))
-        return _of_array(self.name, array.movedim(1, -1))
-
-    def in_rows(self, rows: Shape, *, wide: bool = False, stretch: bool = False) -> Column | None:
-        """This column read by the flattened `rows`, or None if its shape does not fit them.
-
-        A `wide` column has one more axis. With `stretch`, axes of length 1 repeat.
-        """
-        own, width = (self.shape[:-1], self.shape[-1:]) if wide else (self.shape, ())
-        if own == rows and len(rows) == 1:
-            return self
-        if _squeezed(own) == _squeezed(rows):
-            array = self.whole().reshape(rows + width)
-        elif stretch and _stretches(own, rows):
-            array = self.whole()
-            array = np.broadcast_to(array, rows) if _is_numpy(array) else array.expand(rows)
-        else:
-            return None
-        return replace(_of_array(self.name, array, len(rows)), headers=self.headers)
+Column: TypeAlias = Array | Lazy
 
 
 def column(name: str, value: Any) -> Column:
-    """Wrap anything array-like."""
-    if isinstance(value, Column):
-        return replace(value, name=name)
-    if isinstance(value, np.ndarray):
-        if value.dtype == object and value.ndim == 1 and not np.ma.isMaskedArray(value):
-            return replace(_of_sequence(name, value, np.ndarray.tolist), is_python=True)
-        return _of_array(name, value if np.ma.isMaskedArray(value) else np.asarray(value))
-    if isinstance(value, list | tuple | range):
-        as_is = _of_sequence(name, value, lambda rows: rows if type(rows) is list else list(rows))
-        return replace(as_is, is_python=True)
-    if is_a(value, "torch", "Tensor"):
-        return _of_tensor(name, value.detach())
-    if (columns := libraries.frame_columns(value)) is not None:
-        return of_columns(name, columns, len(value))
-    if is_a(value, "pandas", "Series", "Index"):
-        return column(name, value.to_numpy() if isinstance(value.dtype, np.dtype) else value.array)
-    if is_a(getattr(value, "dtype", None), "pandas", "ArrowDtype"):
-        return column(name, value.__arrow_array__())
-    if is_a(value, "pandas.api.extensions", "ExtensionArray"):
-        return _of_sequence(name, value, libraries.from_pandas)
-    if is_a(value, "polars", "Series"):
-        return _of_sequence(name, value, libraries.from_polars)
-    if is_a(value, "pyarrow", "Array", "ChunkedArray"):
-        return _of_sequence(name, value, from_arrow)
-    if is_a(value, "scipy.sparse", "sparray", "spmatrix"):
-        return _of_sparse(name, value) if value.ndim == 2 else column(name, value.toarray())
-    if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
-        return column(name, _exported(name, value))
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        raise InputError(f"{name} is a {type(value).__name__}; pass a list, array or column")
-    return _of_array(name, np.array(value, dtype=object))
+    if type(value) is np.ndarray and value.dtype in _READY:
+        return value
+    return (_READERS.get(type(value)) or _reader_for(value))(name, value)
 
 
-def of_columns(name: str, columns: Sequence[tuple[Any, Any]], rows: int) -> Column:
+def values_of(given: Column) -> Values:
+    return given.read(0, given.shape[0]) if isinstance(given, Lazy) else given
+
+
+def of_values(values: Values, shape: Shape) -> Column:
+    """Values that have been converted already."""
+    if is_numeric(values):
+        return values
+    return Lazy(shape, partial(_slice, values, lambda rows: rows, sliced), is_python=True)
+
+
+def of_array(array: Any, row_axes: int = 1) -> Column:
+    """An array or tensor, whose first axes are read as one."""
+    if (
+        type(array) is np.ndarray
+        and array.dtype in _READY
+        and (row_axes == 1 or array.flags.c_contiguous)
+    ):
+        return (
+            array
+            if row_axes == 1
+            else array.reshape(prod(array.shape[:row_axes]), *array.shape[row_axes:])
+        )
+    convert = libraries.from_numpy if isinstance(array, np.ndarray) else libraries.from_torch
+    return Lazy(tuple(array.shape), lambda *span: convert(flat_rows(array, row_axes, *span)), array)
+
+
+def of_columns(name: str, columns: Sequence[tuple[Any, Any]], rows: int) -> Lazy:
     """Named columns side by side, as one matrix."""
-    parts = [column(name, values) for _, values in columns]
+    each = [column(name, values) for _, values in columns]
 
-    def read(start: int, stop: int) -> Block:
-        blocks = [part.read(start, stop) for part in parts]
-        if len(numbers := [block for block in blocks if is_numeric(block)]) < len(blocks):
-            return list(zip(*map(as_list, blocks), strict=True))
-        return np.stack(numbers, axis=1) if parts else np.empty((stop - start, 0))
+    def read(start: int, stop: int) -> Values:
+        found = [c.read(start, stop) if isinstance(c, Lazy) else c[start:stop] for c in each]
+        if not all(map(is_numeric, found)):
+            return list(zip(*map(as_list, found), strict=True))
+        return np.array(found).reshape(len(found), stop - start).T
 
-    alone = parts[0].array[:, None] if len(parts) == 1 and parts[0].array is not None else None
-    return Column(
-        name,
-        (rows, len(parts)),
-        read,
-        alone,
-        headers=[header for header, _ in columns if header is not None],
+    alone = each[0][:, None] if len(each) == 1 and isinstance(each[0], np.ndarray) else None
+    return Lazy((rows, len(each)), read, alone, [h for h, _ in columns if h is not None])
+
+
+def whole(name: str, given: Column) -> Any:
+    """All of a column as an array or tensor, to be reshaped."""
+    if not isinstance(given, Lazy) or given.array is not None:
+        return given.array if isinstance(given, Lazy) else given
+    if isinstance(items := values_of(given), np.ndarray) and items.shape == given.shape:
+        return items
+    try:
+        for length in given.shape[1:]:
+            if ((rows := as_ragged(name, items)).lengths != length).any() or rows.sets is not None:
+                raise RowError(name, 0, "")
+            items = rows.items
+    except RowError:
+        raise InputError(f"{name} has rows of unequal length") from None
+    if not is_numeric(items) and (numbers := as_integers(cells := as_list(items))) is None:
+        numbers = np.fromiter(
+            cells, float if set(map(type, cells)) == {float} else object, len(cells)
+        )
+    return (items if is_numeric(items) else numbers).reshape(given.shape)  # type: ignore[union-attr]
+
+
+def classes_last(name: str, given: Column, class_axis: int) -> Column:
+    axes = len(given.shape)
+    if class_axis in (-1, axes - 1):
+        return given
+    if class_axis != 1 or axes < 2:
+        raise InputError(f"class_axis is 1 or -1, for a {name} with at least two axes")
+    array, order = whole(name, given), (0, *range(2, axes), 1)
+    return of_array(
+        array.transpose(order) if isinstance(array, np.ndarray) else array.permute(order)
     )
 
 
 def flat_rows(array: Any, row_axes: int, start: int, stop: int) -> Any:
     """Rows of an array or tensor, as if its first axes were flattened. Copies few others."""
     if row_axes == 1:
-        return array[start:stop]
+        return array if stop - start == array.shape[0] else array[start:stop]
     slab = prod(array.shape[1:row_axes])
     first, last = start // slab, (stop - 1) // slab
     start, stop = start - first * slab, stop - first * slab
@@ -152,79 +146,153 @@ def flat_rows(array: Any, row_axes: int, start: int, stop: int) -> Any:
         return flat_rows(array[first], row_axes - 1, start, stop)
     if slab <= stop - start:
         rows = (last + 1 - first) * slab
-        return array[first : last + 1].reshape(rows, *array.shape[row_axes:])[start:stop]
+        slabs = flat_rows(array, 1, first, last + 1).reshape(rows, *array.shape[row_axes:])
+        return flat_rows(slabs, 1, start, stop)
     halves = [
         flat_rows(array[first], row_axes - 1, start, slab),
         flat_rows(array[last], row_axes - 1, 0, stop - slab),
     ]
-    if _is_numpy(array):
+    if isinstance(array, np.ndarray):
         return (np.ma if np.ma.isMaskedArray(array) else np).concatenate(halves)
     return sys.modules["torch"].cat(halves)
 
 
-def _of_array(name: str, array: Any, row_axes: int = 1) -> Column:
-    convert = libraries.from_numpy if _is_numpy(array) else libraries.from_torch
+def _slice(
+    values: Any, convert: Callable[[Any], Values], cut: Any, start: int, stop: int
+) -> Values:
+    if stop - start == len(values):
+        return convert(values)
+    return convert(cut(values, start, stop) if cut else values[start:stop])
 
-    def read(start: int, stop: int) -> Block:
-        return convert(flat_rows(array, row_axes, start, stop))
 
-    return Column(name, tuple(array.shape), read, array, row_axes)
+def _of_numpy(name: str, array: Array) -> Column:
+    if np.ma.isMaskedArray(array):
+        return of_array(array)
+    if array.dtype == object and array.ndim == 1:
+        return _of_python(name, array)
+    return of_array(np.asarray(array))
+
+
+def _of_python(name: str, rows: Any) -> Column:
+    convert: Any = np.ndarray.tolist if isinstance(rows, np.ndarray) else _as_list
+    read = partial(_slice, rows, convert, None)
+    return Lazy((len(rows), *_shape_of_a_row(rows)), read, is_python=True)
+
+
+def _as_list(rows: Any) -> list[Any]:
+    return rows if type(rows) is list else list(rows)
+
+
+def _shape_of_a_row(rows: Iterable[Any]) -> Shape:
+    """A row that will be dropped may be missing or empty, so this is of the first that is not."""
+    shape: Shape = ()
+    for row in rows:
+        if type(row) in SCALARS and row == row:
+            return ()
+        if not is_missing(row):
+            shape = ()
+            while is_row(row) and len(shape) < 31:
+                shape += (len(row),)
+                row = None if isinstance(row, Set) else next(iter(row), None)
+            if shape != (0,):
+                break
+    return shape
+
+
+def _of_series(convert: Callable[[Any], Values], name: str, series: Any) -> Column:
+    """Another library's column. Its first rows show its shape, and are often all that it has."""
+    size, read = len(series), partial(_slice, series, convert, None)
+    shape: Shape = ()
+    for start in range(0, max(size, 1), _FEW_ROWS):
+        rows = read(start, min(start + _FEW_ROWS, size))
+        if isinstance(rows, Coded) or (isinstance(rows, np.ndarray) and rows.dtype != object):
+            shape = getattr(rows, "shape", ())[1:]
+            break
+        if isinstance(rows, Ragged):
+            first = int(np.append(rows.lengths > 0, False).argmax())
+            items = sliced(rows.items, *rows.offsets[first : first + 2]) if len(rows) else []
+            shape = (len(items), *_shape_of_a_row(as_list(sliced(items, 0, min(len(items), 1)))))
+        else:
+            shape = _shape_of_a_row(rows) or shape
+        if shape != (0,) and (shape or not all(map(is_missing, rows))):  # type: ignore[arg-type]
+            break
+    return of_values(rows, (size, *shape)) if len(rows) == size else Lazy((size, *shape), read)
 
 
 def _of_tensor(name: str, tensor: Any) -> Column:
+    if tensor.requires_grad:
+        tensor = tensor.detach()
+    if tensor.is_cpu and tensor.itemsize != 2:
+        try:
+            return column(name, tensor.numpy())
+        except (TypeError, RuntimeError):  # Of a type or layout that NumPy lacks.
+            pass
     if not libraries.is_dense(tensor):
         raise InputError(f"{name} is a sparse, nested or meta tensor; pass a dense one")
-    shared = tensor.is_cpu and not (tensor.is_floating_point() and tensor.element_size() < 4)
-    return _of_array(name, tensor.numpy(force=True) if shared else tensor)
+    return of_array(tensor)
 
 
-def _of_sequence(name: str, values: Any, convert: Callable[[Any], Block]) -> Column:
-    def read(start: int, stop: int) -> Block:
-        return convert(values[start:stop])
+def _of_frame(name: str, frame: Any) -> Column:
+    return of_columns(name, libraries.frame_columns(frame) or [], len(frame))
 
-    # A row that will be dropped may be missing or empty, so the shape is that of one that is not.
-    starts = [0, *range(1, len(values), 1024), len(values)]
-    rows = chain.from_iterable(as_list(read(*span)) for span in pairwise(starts))
-    first: Any = None
-    for row in filterfalse(is_missing, rows):
-        first = row
-        if not is_row(row) or len(row):
-            break
-    shape = [len(values)]
-    while is_row(first):
-        shape.append(len(first))
-        first = next(iter(first), None) if not isinstance(first, Set) and len(shape) < 32 else None
-    return Column(name, tuple(shape), read)
+
+def _of_pandas_frame(name: str, frame: Any) -> Column:
+    """Taking its columns one by one is slow, so numbers are taken together."""
+    if len(frame) > _FEW_ROWS or not is_numeric(numbers := frame.to_numpy()):
+        return _of_frame(name, frame)
+    matrix = libraries.from_numpy(numbers)
+    return Lazy(
+        matrix.shape, lambda start, stop: matrix[start:stop], matrix, frame.columns.tolist()
+    )
 
 
 def _of_sparse(name: str, matrix: Any) -> Column:
+    if matrix.ndim != 2:
+        return column(name, matrix.toarray())
     rows = matrix.tocsr()
+    stored = None if name == "y_score" else len(rows.data)  # Scores are made dense.
+    return Lazy(rows.shape, partial(libraries.from_csr, name, rows), stored_cells=stored)
 
-    def read(start: int, stop: int) -> Block:
-        return libraries.from_csr(name, rows, start, stop)
 
-    # Scores are made dense, a chunk at a time.
-    return Column(
-        name, rows.shape, read, stored_cells=None if name == "y_score" else len(rows.data)
+def _of_other(name: str, value: Any) -> Column:
+    if type(value) in SCALARS:
+        value = python_scalar(value)
+        fits = type(value) is not str and (type(value) is not int or abs(value) < 2**63)
+        return of_array(np.array(value, None if fits else object))
+    if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
+        try:
+            array = np.asarray(value) if hasattr(value, "__array__") else np.from_dlpack(value)
+        except (TypeError, ValueError, RuntimeError, BufferError) as error:
+            raise InputError(
+                f"{name} cannot be read as an array in main memory: {error}"
+            ) from error
+        return column(name, array)
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        raise InputError(f"{name} is a {type(value).__name__}; pass a list, array or column")
+    return of_array(np.array(value, dtype=object))
+
+
+Reader: TypeAlias = Callable[[str, Any], Column]
+
+_CONTAINERS: list[tuple[str, str, Reader]] = [
+    ("numpy", "ndarray", _of_numpy),
+    ("builtins", "list tuple range", _of_python),
+    ("torch", "Tensor", _of_tensor),
+    ("pandas", "DataFrame", _of_pandas_frame),
+    ("pandas", "Series Index", lambda name, series: column(name, series.values)),
+    ("pandas.arrays", "ArrowExtensionArray", lambda name, a: column(name, a.__arrow_array__())),
+    ("pandas.api.extensions", "ExtensionArray", partial(_of_series, libraries.from_pandas)),
+    ("polars", "DataFrame", _of_frame),
+    ("polars", "Series", partial(_of_series, libraries.from_polars)),
+    ("pyarrow", "Table RecordBatch", _of_frame),
+    ("pyarrow", "Array ChunkedArray", partial(_of_series, from_arrow)),
+    ("scipy.sparse", "sparray spmatrix", _of_sparse),
+]
+_READERS: dict[type, Reader] = {Lazy: lambda name, given: given}
+
+
+def _reader_for(value: Any) -> Reader:
+    fitting = (
+        r for module, kinds, r in _CONTAINERS if libraries.is_a(value, module, *kinds.split())
     )
-
-
-def _exported(name: str, value: Any) -> Any:
-    try:
-        return np.asarray(value) if hasattr(value, "__array__") else np.from_dlpack(value)
-    except (TypeError, ValueError, RuntimeError, BufferError) as error:
-        raise InputError(f"{name} cannot be read as an array in main memory: {error}") from error
-
-
-def _is_numpy(array: Any) -> bool:
-    return isinstance(array, np.ndarray)
-
-
-def _squeezed(shape: Shape) -> Shape:
-    return tuple(length for length in shape if length != 1)
-
-
-def _stretches(shape: Shape, to: Shape) -> bool:
-    return not shape or (
-        len(shape) == len(to) and all(own in (1, full) for own, full in zip(shape, to, strict=True))
-    )
+    return _READERS.setdefault(type(value), next(fitting, _of_other))

@@ -1,4 +1,4 @@
-"""Turning slices of other libraries' columns into blocks.
+"""Turning slices of other libraries' columns into values.
 
 Nothing here imports those libraries: a value of theirs means that the caller already has.
 """
@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.inputs.blocks import Array, Block, Coded, Ragged, offsets_of
+from streameval.inputs.values import Array, Coded, Ragged, Values, offsets_of
+
+FEW_VALUES = 512
+"""Fewer are quicker to take as Python's own than to have their library encode."""
 
 
 def is_a(value: object, module: str, *classes: str) -> bool:
@@ -21,6 +24,8 @@ def is_a(value: object, module: str, *classes: str) -> bool:
 
 def frame_columns(value: Any) -> list[tuple[Any, Any]] | None:
     """The named columns of a data frame. None for anything else."""
+    if not hasattr(type(value), "columns"):
+        return None
     if is_a(value, "pandas", "DataFrame"):
         return list(value.items())
     if is_a(value, "polars", "DataFrame"):
@@ -30,23 +35,10 @@ def frame_columns(value: Any) -> list[tuple[Any, Any]] | None:
     return None
 
 
-def numpy_view(value: Any) -> Array | None:
-    """An array, a view of a CPU tensor, or a copy of another that is small. Otherwise None."""
-    if type(value) is np.ndarray:
-        return value
-    if type(value) is not getattr(sys.modules.get("torch"), "Tensor", None):
-        return None
-    try:
-        if value.is_cpu:
-            return (value.detach() if value.requires_grad else value).numpy()
-    except (TypeError, RuntimeError):  # Of a type or layout that NumPy lacks.
-        pass
-    small = is_dense(value) and value.ndim == 1 and len(value) <= 1 << 12
-    return from_torch(value) if small else None
-
-
 def is_dense(tensor: Any) -> bool:
-    return str(tensor.layout) == "torch.strided" and not (tensor.is_meta or tensor.is_nested)
+    return tensor.layout is sys.modules["torch"].strided and not (
+        tensor.is_meta or tensor.is_nested
+    )
 
 
 def from_numpy(array: Array) -> Array:
@@ -60,33 +52,45 @@ def from_numpy(array: Array) -> Array:
 
 
 def from_torch(tensor: Any) -> Array:
-    if tensor.is_floating_point() and tensor.element_size() < 4:
-        tensor = tensor.cpu().float()
-    return np.asarray(tensor.numpy(force=True))
+    if tensor.itemsize < 4 and tensor.is_floating_point():
+        tensor = (tensor if tensor.is_cpu else tensor.cpu()).float()
+    return tensor.numpy(force=True)
 
 
-def from_pandas(array: Any) -> Block:
+def from_pandas(array: Any) -> Values:
     """For extension arrays: categorical, nullable, text and zoned times."""
-    if is_a(array.dtype, "pandas", "DatetimeTZDtype"):
+    dtype = array.dtype
+    if dtype.name == "category" and len(dtype.categories) <= max(len(array), FEW_VALUES):
+        codes, values = array.codes, dtype.categories.tolist()
+        return (
+            Coded(codes + np.int64(1), [None, *values])
+            if (codes < 0).any()
+            else Coded(codes, values)
+        )
+    if is_a(dtype, "pandas", "DatetimeTZDtype"):
         return np.asarray(array.tz_convert(None))
-    if hasattr(array.dtype, "numpy_dtype") and not array.isna().any():
-        return np.asarray(array.to_numpy(array.dtype.numpy_dtype))
+    if hasattr(dtype, "numpy_dtype") and not array.isna().any():
+        return from_numpy(array.to_numpy(dtype.numpy_dtype))
     codes, values = array.factorize(use_na_sentinel=False)
     return Coded(codes, values.tolist())
 
 
-def from_polars(series: Any) -> Block:
-    polars = sys.modules["polars"]
-    if series.dtype in (polars.String, polars.Categorical, polars.Enum):
+def from_polars(series: Any) -> Values:
+    polars, dtype = sys.modules["polars"], series.dtype
+    kind = type(dtype).__name__
+    if kind in ("String", "Categorical", "Enum"):
+        if len(series) < FEW_VALUES:
+            return list(series.to_list())
         text = series.cast(polars.String)
         values = text.unique().drop_nulls()
         codes = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32)
         return Coded(codes.fill_null(len(values)).to_numpy(), [*values.to_list(), None])
-    plain = not (series.null_count() or series.dtype.is_nested() or "128" in str(series.dtype))
-    if plain or series.dtype == polars.Datetime:
+    if kind == "Datetime" or not (series.null_count() or dtype.is_nested() or "128" in kind):
         return from_numpy(series.to_numpy())
-    if series.dtype in (polars.List, polars.Array) and not series.null_count():
-        rows = series.cast(polars.List(series.dtype.inner))
+    if kind == "Array" and dtype.inner.is_float() and not series.null_count():
+        return from_numpy(series.to_numpy())
+    if kind in ("List", "Array") and len(series) >= FEW_VALUES and not series.null_count():
+        rows = series.cast(polars.List(dtype.inner))
         lengths = rows.list.len()
         # Exploding an empty list would make a null.
         items = rows.filter(lengths > 0).explode()

@@ -2,101 +2,128 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias
+from functools import cache
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from streameval import kernels
 from streameval.errors import MissingError, RowError, brief
-from streameval.inputs.blocks import Array
+from streameval.inputs import device
+from streameval.inputs.values import Array, as_matrix, as_numbers
 
 Scale: TypeAlias = Literal["probability", "logit", "raw", "confidence"]
+
+SLACK = 1e-4
+"""A probability this near to [0, 1] is clipped: float32 softmax and fastText write such ones."""
+
+_FLOATS: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
+_RUN = 2048
+"""About how many cells a kernel's inner loop should take."""
 
 
 def limits_of(scale: Scale) -> tuple[float, float]:
     return (0.0, 1.0) if scale in ("probability", "confidence") else (-np.inf, np.inf)
 
 
-def thresholds_for(thresholds: Array, dtype: np.dtype[np.generic]) -> Array:
+def as_scores(values: Any, width: int | None = None, name: str = "y_score") -> Any:
+    """Floats: a vector, or a matrix `width` wide, which may be on a GPU."""
+    if type(values) is not np.ndarray and device.on_device(values):
+        return values
+    numbers = as_numbers(name, values) if width is None else as_matrix(name, values, width)
+    return numbers if numbers.dtype.kind == "f" else numbers.astype(np.float64)
+
+
+class Predictor:
+    """A score that is not acceptable predicts UNKNOWN, and `checked` then says why."""
+
+    def __init__(self, scale: Scale, threshold: Any = None, needs_softmax: bool = False) -> None:
+        self._scale, self._threshold, self._needs_softmax = scale, threshold, needs_softmax
+        self._limits = _limits(scale, needs_softmax)
+        self._thresholds: dict[int, Array] = {}
+
+    def top(self, scores: Any) -> Array:
+        """Each row's first largest column."""
+        limits = self._limits[scores.itemsize]
+        if type(scores) is not np.ndarray:
+            return device.top(scores, limits)
+        out = np.empty(len(scores), np.int64)
+        down, across = scores.strides
+        if down == scores.itemsize and across > _RUN and across % down == 0:
+            (rows, width), stride = scores.shape, across // down
+            planes = as_strided(scores, ((width - 1) * stride + rows,), (down,), writeable=False)
+            scratch = np.empty(_RUN, scores.dtype)
+            kernels.scores.top_of_planes(planes, stride, width, limits, scratch, out)
+        else:
+            kernels.scores.top(np.ascontiguousarray(scores), limits, out)
+        return out
+
+    def reach(self, scores: Any, out: Array) -> Array:
+        """Whether each score is at least its threshold."""
+        size = max(scores.itemsize, 4)
+        if (thresholds := self._thresholds.get(size)) is None:
+            thresholds = self._thresholds[size] = _tiled(np.ravel(self._threshold), _FLOATS[size])
+        if type(scores) is np.ndarray:
+            kernels.scores.reach(scores.ravel(), thresholds, self._limits[size], out.ravel())
+        else:
+            out[:] = device.reach(
+                scores, np.resize(thresholds, scores.shape[1]), self._limits[size]
+            )
+        return out
+
+    def checked(self, scores: Any, counted: Array | None = None) -> Array:
+        """Raise for a score that is not acceptable. The others come back, clipped."""
+        scores = device.fetched(scores)
+        scores = scores if counted is None else np.where(counted, scores, 0)
+        low, high = limits_of(self._scale)
+        cells = scores.reshape(len(scores), -1)
+        wrong = ~((cells >= low - SLACK) & (cells <= high + SLACK))
+        if len(rows := wrong.any(axis=1).nonzero()[0]):
+            if np.isnan(first := cells[rows[0], wrong[rows[0]].argmax()]):
+                raise MissingError("y_score", rows, "a score is NaN or missing")
+            remedy = '; for logits or margins, set scores="logit" or scores="raw"'
+            problem = f"{brief(first)} is not a probability{remedy * (self._scale != 'confidence')}"
+            raise RowError("y_score", rows, problem)
+        if self._needs_softmax and len(rows := np.isinf(cells.max(axis=1)).nonzero()[0]):
+            raise RowError(
+                "y_score", rows, "the largest logit is infinite, so softmax is undefined"
+            )
+        return scores.clip(low, high)
+
+
+def rank(scores: Any, true: Array, most: int, out: Array) -> None:
+    """How many classes outscore the true one, up to `most`."""
+    if type(scores) is np.ndarray:
+        kernels.scores.rank(np.ascontiguousarray(scores), true, most, out)
+    else:
+        out[:] = device.rank(scores, true, most)
+
+
+def best(scores: Any, truth: Array, out: Array) -> None:
+    """Each row's best columns in order. Ties go to the first, and ignored cells come last."""
+    if type(scores) is np.ndarray:
+        kernels.scores.best(np.ascontiguousarray(scores), truth, out)
+    else:
+        out[:] = device.best(scores, truth, out.shape[1])
+
+
+@cache
+def _limits(scale: Scale, needs_softmax: bool) -> dict[int, Array]:
+    """By the size of a float: the least score, and the range of a row's largest."""
+    low, high = limits_of(scale)
+    found = {}
+    for size, dtype in _FLOATS.items():
+        finite = np.finfo(dtype)
+        found[size] = np.array(
+            [low, *((finite.min, finite.max) if needs_softmax else (low, high))], dtype
+        )
+    return found | {1: found[4], 2: found[4]}
+
+
+def _tiled(thresholds: Array, dtype: np.dtype[Any]) -> Array:
     """Thresholds of the scores' own type that decide every score as float64 would."""
     with np.errstate(over="ignore"):
         narrow = thresholds.astype(dtype)
-    return np.where(narrow < thresholds, np.nextafter(narrow, np.array(np.inf, dtype)), narrow)
-
-
-class Scores:
-    """The scores of some rows: a vector, or a matrix with a column per label."""
-
-    def __init__(self, values: Array, scale: Scale) -> None:
-        self.unchecked = values if values.dtype.kind == "f" else values.astype(np.float64)
-        self.scale = scale
-        self._checked = False
-        self._top: Array | None = None
-
-    @property
-    def values(self) -> Array:
-        self.check()
-        return self.unchecked
-
-    def check(self) -> None:
-        scores = self.unchecked
-        low, high = limits_of(self.scale)
-        if not self._checked and scores.size and not low <= scores.min() <= scores.max() <= high:
-            wrong = ~((scores >= low) & (scores <= high)).reshape(len(scores), -1)
-            rows = np.flatnonzero(wrong.any(axis=1))
-            raise score_error(
-                rows, scores.reshape(wrong.shape)[rows[0], wrong[rows[0]].argmax()], self.scale
-            )
-        self._checked = True
-
-    def where(self, counted: Array) -> Scores:
-        """With a harmless score in each cell that is not counted."""
-        return self if counted.all() else Scores(np.where(counted, self.unchecked, 0), self.scale)
-
-    def top(self) -> Array:
-        """Each row's first largest column."""
-        if self._top is None:
-            self._top = self._find_top()
-        return self._top
-
-    def _find_top(self) -> Array:
-        scores = self.unchecked
-        top = np.empty(len(scores), np.int32)
-        ordered = kernels.argmax.first_largest(scores, kernels.jit.lanes_for(scores.shape[1]), top)
-        if not ordered or self.scale == "probability":
-            self.check()
-        return top
-
-    def best(self, k: int, skip: Array | None = None) -> Array:
-        """Each row's `k` best columns, in order. Ties go to the first, and cells to `skip` last."""
-        scores = self.values
-        if skip is not None and skip.any():
-            scores = np.where(skip, -np.inf, np.maximum(scores, np.finfo(scores.dtype).min))
-        best = np.empty((len(scores), min(k, scores.shape[1])), np.int32)
-        kernels.argmax.several_largest(scores, best)
-        return best
-
-    def as_classes(self) -> Array:
-        """Scores that compare across rows: logits become probabilities."""
-        if self.scale != "logit":
-            return self.values
-        shares = self.values.astype(np.float64, order="C")
-        tops = shares.max(axis=1, keepdims=True)
-        if len(endless := np.flatnonzero(np.isinf(tops))):
-            raise RowError(
-                "y_score", endless, "the largest logit is infinite, so softmax is undefined"
-            )
-        with np.errstate(over="ignore"):
-            np.exp(np.subtract(shares, tops, out=shares), out=shares)
-        return np.divide(shares, shares.sum(axis=1, keepdims=True), out=shares)
-
-    def reach(self, thresholds: Array) -> Array:
-        """Whether each score is at least its threshold."""
-        return self.values >= thresholds_for(thresholds, self.values.dtype)
-
-
-def score_error(rows: Array, first: float, scale: Scale) -> RowError:
-    if np.isnan(first):
-        return MissingError("y_score", rows, "a score is NaN or missing")
-    remedy = '; for logits or margins, set scores="logit" or scores="raw"' * (scale != "confidence")
-    return RowError("y_score", rows, f"{brief(first)} is not a probability{remedy}")
+    narrow = np.where(narrow < thresholds, np.nextafter(narrow, np.array(np.inf, dtype)), narrow)
+    return np.tile(narrow, max(_RUN // 8 // len(narrow), 1))

@@ -10,9 +10,16 @@ from typing import Any
 import numpy as np
 
 from streameval.errors import InputError, MissingError, NoValueError, brief
-from streameval.inputs.batch import refuse
-from streameval.inputs.blocks import Array, Block, is_missing, is_numeric, python_scalar
-from streameval.inputs.labels import distinct
+from streameval.inputs.distinct import converted, distinct
+from streameval.inputs.values import (
+    Array,
+    Values,
+    as_integers,
+    is_missing,
+    is_numeric,
+    python_scalar,
+    refuse,
+)
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -48,29 +55,36 @@ def instant(microseconds: int) -> datetime:
     return EPOCH + microseconds * _MICROSECOND
 
 
-def microseconds(block: Block, unit: str) -> Array:
-    if isinstance(block, np.ndarray) and block.dtype.kind == "M":
-        refuse("time", block, np.isnat(block), "is a missing time", MissingError)
-        times = block.astype("M8[us]").view(np.int64)
-    elif is_numeric(block) and block.dtype != bool:
-        seconds = block * np.float64(NANOSECONDS[unit] / 1e9)
-        refuse("time", block, np.isnan(seconds), "is a missing time", MissingError)
-        refuse("time", block, abs(seconds) >= PLAUSIBLE.stop / 1e6, _implausible(unit))
-        if block.dtype.kind == "f":
-            return np.floor(block * np.float64(NANOSECONDS[unit] / 1000)).astype(np.int64)
-        return block.astype(np.int64) * NANOSECONDS[unit] // 1000
+def microseconds(values: Values, unit: str) -> Array:
+    if isinstance(values, list) and (kinds := set(map(type, values))) in ({int}, {float}):
+        numbers = as_integers(values) if int in kinds else np.array(values)
+        values = values if numbers is None else numbers
+    if is_numeric(values) and values.dtype != bool:
+        seconds = abs(values * np.float64(NANOSECONDS[unit] / 1e9))
+        if np.count_nonzero(seconds < PLAUSIBLE.stop / 1e6) < len(values):
+            refuse("time", values, np.isnan(seconds), "is a missing time", MissingError)
+            refuse("time", values, seconds >= PLAUSIBLE.stop / 1e6, _implausible(unit))
+        if values.dtype.kind == "f":
+            return np.floor(values * np.float64(NANOSECONDS[unit] / 1000)).astype(np.int64)
+        whole = values.astype(np.int64, copy=False)
+        return whole // 1000 if unit == "ns" else whole * (NANOSECONDS[unit] // 1000)
+    if isinstance(values, np.ndarray) and values.dtype.kind == "M":
+        refuse("time", values, np.isnat(values), "is a missing time", MissingError)
+        times = values.astype("M8[us]").view(np.int64)
     else:
-        values = distinct("time", block).converted(lambda value: _microseconds_of(value, unit))
-        times = values.spread(values.values)
+        rows = converted(
+            "time", distinct("time", values), lambda each: _microseconds_of(each, unit)
+        )
+        times = rows.spread(rows.values)
     refuse("time", times.view("M8[us]"), abs(times) >= PLAUSIBLE.stop, "is not a plausible time")
     return times
 
 
-def steps(block: Block) -> Array:
-    values = distinct("time", block)
-    if values.values.dtype != np.int64:
-        values = values.converted(_step_of)
-    return values.spread(values.values)
+def steps(values: Values) -> Array:
+    if (whole := as_integers(values)) is not None:
+        return whole
+    rows = converted("time", distinct("time", values), _step_of)
+    return rows.spread(rows.values)
 
 
 def _step_of(value: Any) -> int:

@@ -1,4 +1,4 @@
-"""The values that ids stand for: labels, group keys, or time buckets."""
+"""What a label is, and the values of an axis as they are declared, saved and shown."""
 
 from __future__ import annotations
 
@@ -6,26 +6,27 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
 from itertools import chain
 from numbers import Number
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from streameval.cached import cached
 from streameval.errors import InputError, NoValueError, brief
-from streameval.inputs.blocks import Array, as_list, is_missing, python_scalar
-from streameval.inputs.columns import Column, column
+from streameval.inputs.columns import column, values_of
+from streameval.inputs.values import Array, as_list, is_missing, python_scalar
+from streameval.kernels import UNKNOWN
 
 Label: TypeAlias = int | str
+Ignore: TypeAlias = int | float | str | None
 
 MAX_LABELS = 10_000_000
-ABSENT = -2
 
 
 def label_of(value: Any) -> Label:
     """The int or str that `value` stands for. Otherwise a ValueError says why there is none."""
-    if type(value) is str:
+    if type(value) is str or (type(value) is int and -(2**63) <= value < 2**63):
         return value
     value = python_scalar(value.value if isinstance(value, Enum) else value)
     if isinstance(value, str | bytes):
@@ -56,13 +57,13 @@ def packed(values: Sequence[Any] | Array) -> Array:
     """An int64 array if every value is an int, else an array of objects."""
     if isinstance(values, np.ndarray) and values.dtype == np.int64:
         return values
-    whole = all(type(value) is int for value in values)
+    whole = set(map(type, values)) <= {int}
     return np.fromiter(values, np.int64 if whole else object, len(values))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Vocabulary:
-    """Distinct values in id order. Found ones are sorted, so uniting never reorders ids."""
+    """Distinct values in id order. Found ones are sorted. Never changed once made."""
 
     values: Array
     fixed: bool = False
@@ -73,16 +74,18 @@ class Vocabulary:
         arrays = [packed(part) for part in parts]
         if all(array.dtype == np.int64 for array in arrays):
             values = np.sort(np.concatenate([np.empty(0, np.int64), *arrays]))
-            return cls(np.delete(values, np.flatnonzero(values[1:] == values[:-1])))
+            return cls(np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]]))
         distinct = dict.fromkeys(chain.from_iterable(array.tolist() for array in arrays))
-        plain = all(type(value) is str for value in distinct)
+        plain = set(map(type, distinct)) == {str}
         return cls(packed(sorted(distinct, key=None if plain else _order)))
 
     @classmethod
     def numbered(cls, size: int) -> Vocabulary:
         if not 0 < size <= MAX_LABELS:
             raise InputError(f"there must be from 1 to {MAX_LABELS:,} labels, not {size:,}")
-        return cls(np.arange(size, dtype=np.int64), fixed=True)
+        numbered = cls(np.arange(size, dtype=np.int64), fixed=True)
+        numbered.is_range = True
+        return numbered
 
     @classmethod
     def declared(cls, labels: Any, argument: str = "labels") -> Vocabulary:
@@ -95,7 +98,7 @@ class Vocabulary:
             raise InputError(f"{argument}={brief(labels)} must be a count or a list, in order")
         if len(given.shape) != 1 or not 0 < given.shape[0] <= MAX_LABELS:
             raise InputError(f"{argument} must be a flat list of 1 to {MAX_LABELS:,} labels")
-        values = [named_label(argument, each) for each in as_list(given.read(0, given.shape[0]))]
+        values = [named_label(argument, each) for each in as_list(values_of(given))]
         if len(set(map(type, values))) > 1:
             raise InputError(f"{argument}={brief(values)} mixes text with numbers")
         if len(set(values)) < len(values):
@@ -119,7 +122,7 @@ class Vocabulary:
     def is_text(self) -> bool:
         return bool(self.values.dtype == object)
 
-    @cached_property
+    @cached
     def is_range(self) -> bool:
         """Whether each value is its own id."""
         return not self.is_text and np.array_equal(self.values, np.arange(len(self)))
@@ -131,73 +134,33 @@ class Vocabulary:
     def tolist(self) -> list[Any]:
         return list(self.values.tolist())
 
-    def outline(self) -> Vocabulary:
-        """As little as it takes to tell which other labels these can be united with."""
-        return self if self.fixed or len(self) < 3 else Vocabulary(self.values[[0, -1]])
-
-    def of_columns(self, matrix: Column) -> Vocabulary:
-        """The labels that a matrix's columns stand for, given that these are known so far."""
-        width = matrix.shape[-1]
-        labels = self if self.fixed else Vocabulary.numbered(width)
-        if len(labels) != width:
-            raise InputError(
-                f"{matrix.name} has {width} columns, but there are {len(self)} labels ({self}); "
-                "give one column per label"
-            )
-        if matrix.headers:
-            matrix.check_order(labels.tolist(), "the labels are")
-        return labels
-
     def find(self, values: Sequence[Any] | Array) -> Array:
-        """The id of each value, or ABSENT."""
+        """The id of each value, or UNKNOWN."""
         values = packed(values)
         if self.is_text or values.dtype == object or not len(self):
-            ids = [self._ids.get(value, ABSENT) for value in values.tolist()]
+            ids = [self._ids.get(value, UNKNOWN) for value in values.tolist()]
             return np.array(ids, np.int64)
         if self.is_range:
-            return np.where((values >= 0) & (values < len(self)), values, ABSENT)
+            return np.where((values >= 0) & (values < len(self)), values, UNKNOWN)
         places = np.searchsorted(self.values, values, sorter=self._sorter)
         found = self._sorter[np.minimum(places, len(self) - 1)]
-        return np.where(self.values[found] == values, found, ABSENT)
+        return np.where(self.values[found] == values, found, UNKNOWN)
 
-    @cached_property
+    def id_of(self, value: Any) -> int:
+        if self.is_range:
+            return value if type(value) is int and 0 <= value < len(self) else UNKNOWN
+        return self._ids.get(value, UNKNOWN)
+
+    @cached
     def _ids(self) -> dict[Any, int]:
         return dict(zip(self.values.tolist(), range(len(self)), strict=True))
 
-    @cached_property
+    @cached
     def _sorter(self) -> Array:
         return np.argsort(self.values, kind="stable")
 
 
-def unite(vocabularies: Sequence[Vocabulary]) -> Vocabulary:
-    """The vocabulary that holds them all. A fixed one must already hold the others."""
-    first = next((each for each in vocabularies if each.fixed), vocabularies[0])
-    others = [each for each in vocabularies if len(each) and each != first]
-    if not others:
-        return first
-    if not first.fixed:
-        return Vocabulary.found(first.values, *(each.values for each in others))
-    for other in others:
-        if other.fixed:
-            raise InputError(f"{len(other)} columns cannot be added to {len(first)} columns")
-        if len(outside := other.values[first.find(other.values) == ABSENT]):
-            raise InputError(
-                f"label {brief(outside[0])} is not among the {len(first)} columns, which stand for "
-                f"{first}; name the columns with labels="
-            )
-    return first
-
-
-def unite_labels(vocabularies: Sequence[Vocabulary]) -> Vocabulary:
-    """Like `unite`, but labels are all text or all numbers."""
-    examples = {each.is_text: each.values[0] for each in vocabularies if len(each)}
-    if len(examples) > 1 and not any(each.fixed for each in vocabularies):
-        raise InputError(mixed_kinds(examples[True], examples[False]))
-    return unite(vocabularies)
-
-
-def mixed_kinds(one: Any, other: Any) -> str:
-    return f"labels {brief(one)} and {brief(other)} mix text with numbers; convert one to the other"
+EMPTY = Vocabulary(np.empty(0, np.int64))
 
 
 def _order(value: Any) -> tuple[Any, ...]:

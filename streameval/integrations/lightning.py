@@ -12,9 +12,10 @@ from torch.utils.data import DistributedSampler
 
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.handle import Handle
 from streameval.errors import InputError
-from streameval.inputs.blocks import is_row
 from streameval.inputs.keys import lists_columns
+from streameval.inputs.values import is_row
 from streameval.integrations.torch import all_merge, padding_mask
 
 __all__ = ["Evaluate"]
@@ -69,7 +70,7 @@ class Evaluate(Callback):
             self.results = [all_merge(self._counts[index]) for index in loaders]
             for index, total in enumerate(self.results):
                 suffix = f"/dataloader_idx_{index}" if len(loaders) > 1 else ""
-                values = total._measures(self._metrics)
+                values = Handle(total).measures(self._metrics)
                 module.log_dict(
                     {f"{self._stage}_{name}{suffix}": value for name, value in values.items()}
                 )

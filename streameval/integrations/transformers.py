@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
+from streameval.accumulators.handle import Handle
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.spans import Spans
 from streameval.errors import InputError
@@ -25,10 +26,8 @@ def compute_metrics(template: Accumulator, *metrics: str) -> Callable[..., dict[
 
     It never syncs: the Trainer has already gathered every rank's rows.
     """
-    if template._column_roles()[0]:
-        raise InputError(
-            f"the Trainer gives only labels and logits, and {template._kind} needs more"
-        )
+    if (handle := Handle(template)).needed:
+        raise InputError(f"the Trainer gives only labels and logits, and {handle.kind} needs more")
     counts = template.empty_like()
 
     def compute(prediction: Any, compute_result: bool = True) -> dict[str, float]:
@@ -41,7 +40,7 @@ def compute_metrics(template: Accumulator, *metrics: str) -> Callable[..., dict[
             raise
         if not compute_result:
             return {}
-        result = counts._measures(metrics)
+        result = Handle(counts).measures(metrics)
         counts.reset()
         return result
 
@@ -53,10 +52,10 @@ def _first(outputs: Any) -> Any:
 
 
 def _arguments(template: Accumulator, labels: Any, outputs: Any) -> dict[str, Any]:
-    labels = _on_host(labels)
+    labels, handle = _on_host(labels), Handle(template)
     # `preprocess_logits_for_metrics` may have turned logits into ids.
     are_logits = "float" in str(outputs.dtype)
-    if are_logits and template._settings.get("scores") == "probability":
+    if are_logits and handle.settings.get("scores") == "probability":
         raise InputError('the Trainer gives logits; make the template with scores="logit"')
     if isinstance(template, Spans):
         return {"y_true": labels, "y_pred": outputs, "mask": labels != PADDING}
@@ -71,12 +70,12 @@ def _arguments(template: Accumulator, labels: Any, outputs: Any) -> dict[str, An
         pair = _on_host(outputs).astype(np.float64)
         outputs = (
             pair[..., 1] - pair[..., 0]
-            if template._settings["positive"]
+            if handle.settings["positive"]
             else pair[..., 0] - pair[..., 1]
         )
-    names = template._blank.labels
+    names = handle.declared
     if isinstance(template, Binary) and names.is_text and len(names) == 2:
-        names = Vocabulary.declared([template._settings[side] for side in ("negative", "positive")])
+        names = Vocabulary.declared([handle.settings[side] for side in ("negative", "positive")])
 
     def named(ids: Any) -> Any:
         if not names.fixed or names.is_range:

@@ -6,41 +6,32 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from streameval.kernels import (
-        argmax,
-        calibration,
-        codes,
-        inbox,
-        jit,
-        json_lines,
-        multilabel,
-        pairs,
-        records,
-        sketch,
-        spans,
-        strings,
-        tables,
-    )
+from streameval.kernels.threads import LOADING
 
-__all__ = [
-    "argmax",
-    "calibration",
-    "codes",
-    "inbox",
-    "jit",
-    "json_lines",
-    "multilabel",
-    "pairs",
-    "records",
-    "sketch",
-    "spans",
-    "strings",
-    "tables",
-]
+if TYPE_CHECKING:
+    from streameval.kernels import areas as areas
+    from streameval.kernels import calibration as calibration
+    from streameval.kernels import ids as ids
+    from streameval.kernels import json_lines as json_lines
+    from streameval.kernels import labels as labels
+    from streameval.kernels import multilabel as multilabel
+    from streameval.kernels import records as records
+    from streameval.kernels import scores as scores
+    from streameval.kernels import sketch as sketch
+    from streameval.kernels import spans as spans
+    from streameval.kernels import strings as strings
+    from streameval.kernels import tables as tables
+
+MISS = -1
+"""In place of an id: the ignored value. Of a row's slot: the row is left out."""
+
+UNKNOWN = -2
+"""In place of an id: a value that has none yet, or that is unacceptable."""
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name not in __all__:
-        raise AttributeError(name)
-    return importlib.import_module(f"{__name__}.{name}")
+    try:
+        with LOADING:
+            return importlib.import_module(f"{__name__}.{name}")
+    except ModuleNotFoundError as error:
+        raise AttributeError(name) if error.name == f"{__name__}.{name}" else error from None

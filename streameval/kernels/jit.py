@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 import os
 import types
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from streameval.errors import StreamevalError
 from streameval.kernels import simd
+from streameval.kernels.threads import LOADING
 
 In: TypeAlias = NDArray[Any]
-"""An array that a kernel only reads: it may be read-only, and is made contiguous if it is not."""
+"""An array that a kernel only reads. One that is not contiguous is copied, slowly."""
+
+Strided: TypeAlias = NDArray[Any]
+"""Like In, but read where it lies. Loops over it do not vectorise."""
 
 Out: TypeAlias = NDArray[Any]
 """A contiguous array that a kernel writes to."""
@@ -23,69 +29,82 @@ Out: TypeAlias = NDArray[Any]
 Width: TypeAlias = tuple[int, ...]
 """A tuple whose length is a constant of the compiled code, so that loops over it unroll."""
 
-P = ParamSpec("P")
-R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
-
-class Kernel(Generic[P, R]):
-    """Decorates a loop, to be compiled once for each combination of argument types it meets."""
-
-    def __init__(self, loop: Callable[P, R]) -> None:
-        self._loop = cast(types.FunctionType, loop)
-        self._roles = [role for name, role in loop.__annotations__.items() if name != "return"]
-        self._inputs = [place for place, role in enumerate(self._roles) if role == "In"]
-        self._compiled: dict[tuple[object, ...], Callable[..., R]] = {}
-
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        ready: list[Any] = list(args)
-        for place in self._inputs:
-            ready[place] = np.ascontiguousarray(ready[place])
-        return self.compiled_for(*ready)(*ready)
-
-    def compiled_for(self, *args: Any) -> Callable[..., R]:
-        """The machine code for these arguments. It raises TypeError when given other types."""
-        key = tuple([arg if type(arg) is tuple else getattr(arg, "dtype", None) for arg in args])
-        compiled = self._compiled.get(key)
-        if compiled is None:
-            signature = tuple(map(_numba_type, args, self._roles))
-            compiled = self._compiled[key] = _compile(self._loop, signature)
-        return compiled
+_SCALARS = {"int": numba.int64, "float": numba.float64, "bool": numba.boolean}
+_SIMD_SOURCE = inspect.getsource(simd)
 
 
-def lanes_for(width: int) -> Width:
-    """How much of a row of `width` items one vector operation takes.
+def kernel(loop: F, allocates: bool = False) -> F:
+    """Compiles a loop for each mixture of dtypes, and of arguments that are None, that it meets.
 
-    A power of two: other lane counts abort LLVM on processors without AVX-512.
+    It may not make arrays: without Numba's reference counts, a call costs half as much.
     """
-    return (0,) * min(1 << max(width, 1).bit_length() - 1, simd.MAX_LANES)
+    annotations = [role for name, role in loop.__annotations__.items() if name != "return"]
+    roles = [role.removesuffix(" | None") for role in annotations]
+    variants: dict[tuple[Any, ...], Any] = {}
+    dispatch: Any = None
+
+    def call(*args: Any) -> Any:
+        try:
+            return dispatch(*args)
+        except TypeError:  # Loops never raise, so no variant takes these arguments.
+            pass
+        return variant_for(args)(*map(_laid_out, args, roles))
+
+    def variant_for(args: tuple[Any, ...]) -> Any:
+        nonlocal dispatch
+        signature = tuple(map(_numba_type, args, roles))
+        with LOADING:
+            if signature not in variants:
+                variant = _compile(cast(types.FunctionType, loop), signature, allocates)
+                if dispatch is None:
+                    dispatch = variant
+                else:
+                    dispatch.add_overload(variant.overloads[signature])
+                variants[signature] = variant
+        return variants[signature]
+
+    return cast(F, call)
+
+
+def allocating_kernel(loop: F) -> F:
+    return kernel(loop, allocates=True)
 
 
 def helper(function: F) -> F:
     """Lets kernels call `function`. The cache watches one file, so keep it beside its callers."""
-    return cast(F, numba.njit(function, error_model="numpy"))
+    return cast(F, numba.njit(function, error_model="numpy", forceinline=True))
+
+
+def _laid_out(arg: Any, role: str) -> Any:
+    return np.ascontiguousarray(arg) if role == "In" and arg is not None else arg
 
 
 def _numba_type(arg: Any, role: str) -> Any:
-    if role in ("In", "Out"):
-        # One read-only signature takes writable arrays too.
-        return numba.types.Array(numba.from_dtype(arg.dtype), arg.ndim, "C", readonly=role == "In")
-    if role == "Width":
+    if arg is None or role == "Width":
         return numba.typeof(arg)
-    return {"int": numba.int64, "float": numba.float64, "bool": numba.boolean}[role]
+    if role in _SCALARS:
+        return _SCALARS[role]
+    # One read-only signature takes writable arrays too.
+    layout = "A" if role == "Strided" else "C"
+    return numba.types.Array(numba.from_dtype(arg.dtype), arg.ndim, layout, role != "Out")
 
 
-def _compile(loop: types.FunctionType, signature: tuple[Any, ...]) -> Callable[..., Any]:
+def _compile(loop: types.FunctionType, signature: tuple[Any, ...], allocates: bool) -> Any:
+    if numba.config.DISABLE_JIT:
+        raise StreamevalError("streameval counts in compiled loops: unset NUMBA_DISABLE_JIT")
     # Processes that cache different signatures under one name can cross their entries, and Numba's
     # cache notices neither bounds checking nor a change to simd.py. So each variant is named apart.
-    variant = repr(
-        (signature, os.environ.get("NUMBA_BOUNDSCHECK"), os.stat(simd.__file__).st_mtime)
-    )
+    variant = repr((signature, os.environ.get("NUMBA_BOUNDSCHECK"), _SIMD_SOURCE))
     twin = types.FunctionType(loop.__code__, loop.__globals__, loop.__name__)
     twin.__qualname__ = f"{loop.__name__}_{hashlib.sha256(variant.encode()).hexdigest()[:12]}"
-    options = {"nogil": True, "error_model": "numpy"}
+    options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "no_cfunc_wrapper": True}
     try:
-        compiled = numba.njit(signature, cache=True, **options)(twin)
-    except Exception:  # No writable directory, or a damaged file: unpickling can raise anything.
-        compiled = numba.njit(signature, **options)(twin)
-    return cast(Callable[..., Any], compiled)
+        try:
+            return numba.njit(signature, cache=True, **options)(twin)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            numba.njit(twin, cache=True).recompile()  # Empties this variant's index.
+            return numba.njit(signature, cache=True, **options)(twin)
+    except Exception:  # There is nowhere to write.
+        return numba.njit(signature, **options)(twin)

@@ -9,9 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from streameval.kernels import simd
-from streameval.kernels.jit import In, Kernel, Out, helper
+from streameval.kernels.jit import In, Out, helper, kernel
 
-PADDING = 16
+PADDING = simd.LANES
 """How far a read may pass the end of a piece or of the last line."""
 
 _QUOTE, _BACKSLASH, _MINUS, _PLUS, _POINT, _ZERO, _NINE = b'"\\-+.09'
@@ -21,7 +21,6 @@ _ESCAPES = tuple(b'"\\/bfnrt')
 _WORDS = tuple(
     (np.uint64(int.from_bytes(w, "little")), len(w)) for w in (b"true", b"false", b"null")
 )
-_LANES = (0,) * PADDING
 _LONGEST_NUMBER = 100
 
 
@@ -70,7 +69,7 @@ def _escape_end(text: In, at: int) -> int:
     return at + 6
 
 
-@Kernel
+@kernel
 def find_values(text: In, pieces: In, ends: In, columns: In, starts: Out, stops: Out) -> bool:
     """Note where each line has its wanted values. False if a line departs from the layout.
 
@@ -93,11 +92,11 @@ def find_values(text: In, pieces: In, ends: In, columns: In, starts: Out, stops:
                 at += 1
                 while at >= 0:
                     special = (
-                        simd.equal(text, at, _LANES, _QUOTE)
-                        | simd.equal(text, at, _LANES, _BACKSLASH)
-                        | simd.at_most(text, at, _LANES, 0x1F)
+                        simd.equal(text, at, _QUOTE)
+                        | simd.equal(text, at, _BACKSLASH)
+                        | simd.at_most(text, at, 0x1F)
                     )
-                    at += min(simd.first(special), PADDING)
+                    at += simd.first(special)
                     if special and _byte(text, at) == _QUOTE:
                         at += 1
                         break

@@ -5,24 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from streameval.kernels import simd
-from streameval.kernels.jit import In, Kernel, Out
+from streameval.kernels.jit import In, Out, kernel
 
 _QUOTE, _LF, _CR, _SPACE, _TAB = b'"\n\r \t'
-_LANES = (0,) * simd.MAX_LANES
 
 
-@Kernel
+@kernel
 def count_line_feeds(text: In) -> int:
-    feeds, whole = 0, len(text) - len(text) % len(_LANES)
-    for at in range(0, whole, len(_LANES)):
+    feeds, whole = 0, len(text) - len(text) % simd.LANES
+    for at in range(0, whole, simd.LANES):
         simd.prefetch(text, at)
-        feeds += simd.how_many(simd.equal(text, at, _LANES, _LF))
+        feeds += simd.how_many(simd.equal(text, at, _LF))
     for byte in text[whole:]:
         feeds += byte == _LF
     return feeds
 
 
-@Kernel
+@kernel
 def last_end(text: In, delimiter: int) -> int:
     """Where the last whole record ends, or 0.
 
@@ -53,7 +52,7 @@ def last_end(text: In, delimiter: int) -> int:
     return end
 
 
-@Kernel
+@kernel
 def find_fields(text: In, delimiter: int, columns: In, starts: Out, stops: Out) -> bool:
     """Note where each line has its wanted fields, inside any quotes.
 
@@ -61,10 +60,10 @@ def find_fields(text: In, delimiter: int, columns: In, starts: Out, stops: Out) 
     that many fields and ends in a line feed, and no wanted field has an escape or a stray quote.
     """
     line = field = start = quotes = 0
-    for first in range(0, len(text) if len(text) >= len(_LANES) else 0, len(_LANES)):
-        at = min(first, len(text) - len(_LANES))  # The last lanes overlap the ones before them.
-        marks = simd.equal(text, at, _LANES, delimiter) | simd.equal(text, at, _LANES, _QUOTE)
-        marks |= simd.equal(text, at, _LANES, _LF) | simd.equal(text, at, _LANES, _CR)
+    for first in range(0, len(text) if len(text) >= simd.LANES else 0, simd.LANES):
+        at = min(first, len(text) - simd.LANES)  # The last lanes overlap the ones before them.
+        marks = simd.equal(text, at, delimiter) | simd.equal(text, at, _QUOTE)
+        marks |= simd.equal(text, at, _LF) | simd.equal(text, at, _CR)
         marks >>= np.uint64(first - at)
         while marks:
             here = stop = first + simd.first(marks)

@@ -1,8 +1,8 @@
 """Vector operations that LLVM does not find by itself in loops over short rows.
 
-Each works on `len(lanes)` neighbouring items of a contiguous array, from the flat index `at`, and
-the caller keeps those in bounds. A set of lanes is a uint64 with a bit for each. The operations are
-written in LLVM's portable vector types, so they compile for whatever CPU is at hand.
+Each works on neighbouring items of a contiguous array, from the flat index `at`, and the caller
+keeps those in bounds. A set of lanes is a uint64 with a bit for each. The operations are written in
+LLVM's portable vector types. Lane counts are powers of two, since others abort LLVM on some CPUs.
 """
 
 from __future__ import annotations
@@ -15,9 +15,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-MAX_LANES = 64
+LANES, SCORE_LANES = 64, 16
 
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 _BYTES_AHEAD = 4096
 
 
@@ -25,31 +25,45 @@ def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(define)
 
 
-class _Lanes:
-    """Emits instructions over vectors of one length."""
+class _Vectors:
+    """Emits instructions over vectors of one length, in one array."""
 
-    def __init__(self, context: Any, builder: Any, count: int) -> None:
-        self.context, self.builder, self.count = context, builder, count
+    def __init__(self, context: Any, builder: Any, kind: Any, array: Any, lanes: int) -> None:
+        self.builder, self.lanes = builder, lanes
+        self.data = context.make_array(kind)(context, builder, array).data
+        self.type = ir.VectorType(context.get_data_type(kind.dtype), lanes)
+        self.name = f"v{lanes}f{kind.dtype.bitwidth}"
 
-    def address(self, array_type: Any, array: Any, at: Any) -> Any:
-        data = self.context.make_array(array_type)(self.context, self.builder, array).data
-        vector = ir.VectorType(self.context.get_data_type(array_type.dtype), self.count)
-        return self.builder.bitcast(self.builder.gep(data, [at]), vector.as_pointer())
+    def call(self, name: str, result: Any, *args: Any, **options: Any) -> Any:
+        kind = ir.FunctionType(result, [arg.type for arg in args])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
+        return self.builder.call(function, args, **options)
 
-    def load(self, array_type: Any, array: Any, at: Any) -> Any:
-        return self.builder.load(self.address(array_type, array, at), align=1)
+    def address(self, at: Any) -> Any:
+        return self.builder.bitcast(self.builder.gep(self.data, [at]), self.type.as_pointer())
+
+    def load(self, at: Any) -> Any:
+        return self.builder.load(self.address(at), align=1)
+
+    def load_some(self, at: Any, count: Any, others: Any) -> Any:
+        """Up to `count` floats, with `others` in the remaining lanes, whose memory is not read."""
+        places = ir.VectorType(_I32, self.lanes)(list(range(self.lanes)))
+        wanted = self.builder.icmp_signed("<", places, self.splat(self.builder.trunc(count, _I32)))
+        load = f"masked.load.{self.name}.p0"
+        return self.call(load, self.type, self.address(at), _I32(1), wanted, self.splat(others))
+
+    def prefetch(self, at: Any) -> None:
+        here = self.builder.bitcast(self.address(at), cgutils.voidptr_t)
+        ahead, to_read_from_l2 = self.builder.gep(here, [_I64(_BYTES_AHEAD)]), (0, 2, 1)
+        self.call("prefetch.p0", ir.VoidType(), ahead, *map(_I32, to_read_from_l2))
 
     def splat(self, value: Any) -> Any:
-        zeros = ir.VectorType(value.type, self.count)(None)
+        zeros = ir.VectorType(value.type, self.lanes)(None)
         first = self.builder.insert_element(zeros, value, _I32(0))
-        return self.builder.shuffle_vector(first, zeros, ir.VectorType(_I32, self.count)(None))
+        return self.builder.shuffle_vector(first, zeros, ir.VectorType(_I32, self.lanes)(None))
 
-    def compare(self, left: Any, operator: str, right: Any) -> Any:
-        """As bits. No comparison with NaN holds, and integers are unsigned."""
-        whole = isinstance(left.type.element, ir.IntType)
-        compare = self.builder.icmp_unsigned if whole else self.builder.fcmp_ordered
-        bits = self.builder.bitcast(compare(operator, left, right), ir.IntType(self.count))
-        return self.builder.zext(bits, _I64)
+    def bits(self, flags: Any) -> Any:
+        return self.builder.zext(self.builder.bitcast(flags, ir.IntType(self.lanes)), _I64)
 
 
 @_operation
@@ -57,75 +71,86 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Asks for memory a page beyond `at`. Hardware prefetchers stop at each page's end."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        here = builder.bitcast(_Lanes(context, builder, 1).address(array, *args), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [here.type, _I32, _I32, _I32])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [here.type], kind)
-        to_read_from_l2 = [_I32(0), _I32(2), _I32(1)]
-        builder.call(hint, [builder.gep(here, [_I64(_BYTES_AHEAD)]), *to_read_from_l2])
+        _Vectors(context, builder, array, args[0], 1).prefetch(args[1])
 
     return types.void(array, types.int64), emit
 
 
 @_operation
-def largest(_: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """The largest of some floats, or NaN if one of them is."""
+def largest(_: Any, array: Any, at: Any, count: Any, low: Any) -> Any:
+    """The largest of `count` floats. NaN if one of them is NaN, or is under `low`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = _Lanes(context, builder, len(lanes)).load(array, *args[:2])
-        scalar, bits = vector.type.element, ir.IntType(len(lanes))
-        name = f"llvm.vector.reduce.fmax.v{len(lanes)}f{array.dtype.bitwidth}"
-        kind = ir.FunctionType(scalar, [vector.type])
-        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
-        nans = builder.bitcast(builder.fcmp_unordered("uno", vector, vector), bits)
-        value = builder.call(reduce, [vector], fastmath=("nnan",))
-        return builder.select(
-            builder.icmp_unsigned("!=", nans, bits(0)), scalar(float("nan")), value
+        each, (start, count, low) = (
+            _Vectors(context, builder, array, args[0], SCORE_LANES),
+            args[1:],
+        )
+        whole = builder.and_(builder.sub(count, _I64(1)), _I64(-SCORE_LANES))
+        stop, floor = builder.add(start, whole), each.splat(low)
+        each.prefetch(stop)
+        last = each.load_some(stop, builder.sub(count, whole), low)
+        best = cgutils.alloca_once_value(builder, last)
+        unfit = cgutils.alloca_once_value(builder, builder.fcmp_unordered("<", last, floor))
+        with cgutils.for_range_slice(builder, start, stop, _I64(SCORE_LANES)) as (at, _):
+            each.prefetch(at)
+            new, old = each.load(at), builder.load(best)
+            builder.store(builder.select(builder.fcmp_ordered(">", new, old), new, old), best)
+            under = builder.fcmp_unordered("<", new, floor)
+            builder.store(builder.or_(builder.load(unfit), under), unfit)
+        reduce = f"vector.reduce.fmax.{each.name}"
+        value = each.call(reduce, low.type, builder.load(best), fastmath=("nnan",))
+        fit = builder.icmp_unsigned("==", each.bits(builder.load(unfit)), _I64(0))
+        return builder.select(fit, value, low.type(float("nan")))
+
+    return array.dtype(array, types.int64, types.int64, array.dtype), emit
+
+
+@_operation
+def reaching(_: Any, array: Any, at: Any, count: Any, bound: Any) -> Any:
+    """Of the first SCORE_LANES of `count` floats, those that are not under `bound`.
+
+    The lanes past `count` are among them, and so is every lane if `bound` is NaN.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        each = _Vectors(context, builder, array, args[0], SCORE_LANES)
+        return each.bits(
+            builder.fcmp_unordered(">=", each.load_some(*args[1:]), each.splat(args[3]))
         )
 
-    return array.dtype(array, types.int64, lanes), emit
+    return types.uint64(array, types.int64, types.int64, array.dtype), emit
 
 
 def _comparison(operator: str) -> Callable[..., Any]:
-    """Makes an operation that gives the lanes that compare so with one number."""
+    """Makes an operation that gives those of LANES bytes that compare so with one, as unsigned."""
 
-    def define(_: Any, array: Any, at: Any, lanes: Any, bound: Any) -> Any:
+    def define(_: Any, array: Any, at: Any, bound: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            each = _Lanes(context, builder, len(lanes))
-            return each.compare(each.load(array, *args[:2]), operator, each.splat(args[3]))
+            each = _Vectors(context, builder, array, args[0], LANES)
+            return each.bits(
+                builder.icmp_unsigned(operator, each.load(args[1]), each.splat(args[2]))
+            )
 
-        return types.uint64(array, types.int64, lanes, array.dtype), emit
+        return types.uint64(array, types.int64, array.dtype), emit
 
     return _operation(define)
 
 
-at_least, at_most, equal = map(_comparison, (">=", "<=", "=="))
+at_most, equal = map(_comparison, ("<=", "=="))
 
 
 @_operation
-def reaching(_: Any, array: Any, at: Any, lanes: Any, bounds: Any, bounds_at: Any) -> Any:
-    """The lanes that are at least their own one of `bounds`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        each = _Lanes(context, builder, len(lanes))
-        return each.compare(each.load(array, *args[:2]), ">=", each.load(bounds, *args[3:]))
-
-    return types.uint64(array, types.int64, lanes, bounds, types.int64), emit
-
-
-@_operation
-def add_where(_: Any, array: Any, at: Any, lanes: Any, chosen: Any, amount: Any) -> Any:
-    """Adds `amount` to the `chosen` lanes."""
+def add_where(_: Any, array: Any, at: Any, chosen: Any, amount: Any) -> Any:
+    """Adds `amount` to the `chosen` of LANES numbers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        each = _Lanes(context, builder, len(lanes))
-        bits = builder.trunc(args[3], ir.IntType(len(lanes)))
-        flags = builder.bitcast(bits, ir.VectorType(ir.IntType(1), len(lanes)))
-        old = each.load(array, *args[:2])
+        each = _Vectors(context, builder, array, args[0], LANES)
+        flags, old = builder.bitcast(args[2], ir.VectorType(_I1, LANES)), each.load(args[1])
         add = builder.fadd if isinstance(array.dtype, types.Float) else builder.add
-        new = builder.select(flags, add(old, each.splat(args[4])), old)
-        builder.store(new, each.address(array, *args[:2]), align=1)
+        new = builder.select(flags, add(old, each.splat(args[3])), old)
+        builder.store(new, each.address(args[1]), align=1)
 
-    return types.void(array, types.int64, lanes, types.uint64, array.dtype), emit
+    return types.void(array, types.int64, types.uint64, array.dtype), emit
 
 
 @_operation
@@ -136,10 +161,7 @@ def how_many(_: Any, chosen: Any) -> Any:
 @_operation
 def first(_: Any, chosen: Any) -> Any:
     """The lowest of the chosen lanes, or 64 if there is none."""
-    defined_at_zero = ir.IntType(1)(0)
-    return types.int64(types.uint64), lambda c, builder, _, args: builder.cttz(
-        *args, defined_at_zero
-    )
+    return types.int64(types.uint64), lambda context, builder, _, args: builder.cttz(*args, _I1(0))
 
 
 @_operation
@@ -147,7 +169,7 @@ def word(_: Any, array: Any, at: Any) -> Any:
     """Eight bytes as one number."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(_Lanes(context, builder, 8).load(array, *args), _I64)
+        return builder.bitcast(_Vectors(context, builder, array, args[0], 8).load(args[1]), _I64)
 
     return types.uint64(array, types.int64), emit
 
@@ -157,6 +179,6 @@ def bit_length(_: Any, number: Any) -> Any:
     """64 for a negative number."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sub(_I64(64), builder.ctlz(args[0], ir.IntType(1)(0)))
+        return builder.sub(_I64(64), builder.ctlz(args[0], _I1(0)))
 
     return types.uint64(types.int64), emit

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from streameval.kernels import simd
-from streameval.kernels.jit import In, Kernel, Out, Width, helper
+from streameval.kernels.jit import In, Out, Width, allocating_kernel, helper, kernel
 
 _HALF = 0x3FE0000000000000  # The bits of 0.5.
 
@@ -35,42 +35,32 @@ def _level(splits: In, max_bins: int) -> int:
     return level
 
 
-@Kernel
+@kernel
 def lay_out(
-    truth: In, scores: In, slots: In, weights: In, ends: Out, out: Out, out_weights: Out
+    truth: In, scores: In, places: In, weights: In | None, ends: Out, out: Out, rows: Out
 ) -> None:
-    """Sort cells into runs by slot, label and truth, and set `ends` to where each run ends.
+    """Sort cells into runs by their row's place, label and truth, and set `ends` to the runs' ends.
 
-    Ignored cells and rows of weight 0 are left out. `slots` and `weights` may be empty.
+    Left out are cells whose place or truth is negative, or whose weight is 0. With weights, `rows`
+    is told where each cell came from.
     """
-    width, weighted = truth.shape[1], len(weights) > 0
+    width = truth.shape[1]
     for placing in range(2):
         for row in range(len(truth)):
-            if weighted and weights[row] == 0:
+            if places[row] < 0 or (weights is not None and weights[row] == 0):
                 continue
-            first = slots[row] * width if len(slots) else 0
             for label in range(width):
-                if truth[row, label] <= 1:
-                    run = np.uint64(2 * (first + label) + truth[row, label])
-                    place = np.uint64(ends[run])
+                if truth[row, label] >= 0:
+                    run = np.uint64(2 * (places[row] * width + label) + truth[row, label])
+                    at = np.uint64(ends[run])
                     ends[run] += 1
                     if placing:
-                        out[place] = scores[row, label]
-                        if weighted:
-                            out_weights[place] = weights[row]
-        if not placing:
-            ends[:] = np.cumsum(ends) - ends
-
-
-@Kernel
-def split_in_two(truth: In, scores: In, out: Out) -> int:
-    """`lay_out` for one label with no slots or weights. Returns where the negatives end."""
-    low, high = np.uint64(0), np.uint64(len(out) - 1)
-    for row in range(len(out)):
-        out[low] = out[high] = scores[row]  # One of the two is written over later.
-        positive = np.uint64(truth[row] != 0)
-        low, high = low + np.uint64(1) - positive, high - positive
-    return int(np.int64(low))
+                        out[at] = scores[row, label]
+                        if weights is not None:
+                            rows[at] = row
+        start = 0
+        for each in range(0 if placing else len(ends)):
+            start, ends[each] = start + ends[each], start
 
 
 @helper
@@ -95,7 +85,7 @@ def _find_bins(run: In, mirrored: bool, max_bins: int, starts: Out) -> int:
     return int(np.int64(bins))
 
 
-@Kernel
+@allocating_kernel
 def from_runs(
     scores: In,
     weights: In,
@@ -140,7 +130,7 @@ def from_runs(
         sizes[sketch] = size - size_before
 
 
-@Kernel
+@allocating_kernel
 def find_levels(keys: In, starts: In, max_bins: int, levels: Out) -> None:
     """The level of each sketch in a table. `starts` bounds their entries."""
     splits, last = np.zeros(65, np.int64), keys.shape[1] - 1
@@ -152,7 +142,7 @@ def find_levels(keys: In, starts: In, max_bins: int, levels: Out) -> None:
             levels[sketch] = _level(splits, max_bins)
 
 
-@Kernel
+@kernel
 def coarsen(
     keys: In, values: In, starts: In, levels: In, columns: Width, out_keys: Out, out_values: Out
 ) -> int:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from streameval.kernels import simd
-from streameval.kernels.jit import In, Kernel, Out
+from streameval.kernels.jit import In, Out, allocating_kernel
 
 _SLOT_BITS = 14
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _ONE, _EIGHT = np.uint64(1), np.uint64(8)
 
 
-@Kernel
+@allocating_kernel
 def encode(text: In, starts: In, stops: In, codes: Out, firsts: Out) -> int:
     """Code each span of `text`, and note each code's first row. Returns how many codes there are.
 

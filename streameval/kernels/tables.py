@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from streameval.kernels.jit import In, Kernel, Out, Width
+from streameval.kernels.jit import In, Out, Width, kernel
 
 
-@Kernel
+@kernel
 def collapse(keys: In, values: In, order: In, out_keys: Out, out_values: Out) -> int:
     """Copy entries in sorted `order`, adding up those with equal keys. Returns how many remain."""
     size = 0
@@ -27,21 +27,24 @@ def collapse(keys: In, values: In, order: In, out_keys: Out, out_values: Out) ->
     return size
 
 
-@Kernel
-def count_cells(
-    outer: In, middle: In, inner: In, down: int, across: int, origin: int, sums: Out
-) -> None:
-    """Add one to cell `outer * down + middle * across + inner - origin` for each row."""
-    last = np.uint64(len(sums) - 1)
-    for row in range(min(len(outer), len(middle), len(inner))):
-        cell = np.int64(outer[row]) * down + np.int64(middle[row]) * across + np.int64(inner[row])
-        sums[min(np.uint64(cell - origin), last)] += 1
+@kernel
+def count(cells: In, weights: In | None, rows: Out, sums: Out) -> None:
+    """Add each row to its cell, and its weight to `sums`. The last takes those out of range."""
+    last = np.uint64(len(rows) - 1)
+    for row in range(len(cells)):
+        cell = min(np.uint64(np.int64(cells[row])), last)
+        rows[cell] += 1
+        if weights is not None:
+            sums[cell] += weights[row]
 
 
-@Kernel
-def unravel(cells: In, starts: In, lengths: In, keys: Out) -> None:
-    """The keys of some places, which ascend, in a dense array whose axes have these spans."""
-    key, last, before = np.zeros(len(lengths), np.int64), len(lengths) - 1, 0
+@kernel
+def unravel(cells: In, starts: In, lengths: In, key: Out, keys: Out) -> None:
+    """The keys of some places, which ascend, in a dense array whose axes have these spans.
+
+    `key` is a zero for each axis.
+    """
+    last, before = len(lengths) - 1, 0
     for entry in range(len(cells)):
         key[last] += cells[entry] - before
         before, axis = cells[entry], last
@@ -53,7 +56,16 @@ def unravel(cells: In, starts: In, lengths: In, keys: Out) -> None:
             keys[entry, column] = key[column] + starts[column]
 
 
-@Kernel
+@kernel
+def fill_matrix(keys: In, values: In, places: In, matrix: Out) -> None:
+    """Write entries of two keys. `places` gives each key's row and column, or -1 for none."""
+    for entry in range(len(keys)):
+        i, j = places[keys[entry, 0]], places[keys[entry, 1]]
+        if i >= 0 and j >= 0:
+            matrix[i, j] = values[entry]
+
+
+@kernel
 def merge(
     a_keys: In,
     a_values: In,

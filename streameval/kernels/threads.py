@@ -19,6 +19,14 @@ CELLS_PER_THREAD = 1 << 19
 WORKER = "streameval-worker"
 """How the names of our threads start."""
 
+LOADING = threading.RLock()
+"""Held while kernels are imported or compiled. A fork waits for it, since those take locks."""
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=LOADING.acquire, after_in_parent=LOADING.release, after_in_child=LOADING.release
+    )
+
 _chosen: int | None = None
 
 

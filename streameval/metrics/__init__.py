@@ -1,1 +1,1 @@
-"""Formulas over counts, and the table of their names. Count metrics take leading axes."""
+"""Formulas over counts, which may have a leading axis of groups or draws, and their names."""

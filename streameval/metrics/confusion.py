@@ -1,97 +1,113 @@
-"""Metrics of single-label predictions, from the nonzero cells of their confusion matrix."""
+"""Metrics of single-label predictions, from the margins of their confusion matrix."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from streameval import kernels
-from streameval.inputs.blocks import Array
-from streameval.inputs.labels import MISS
-from streameval.metrics.tallies import Tallies, mean, ratio, sum_by
+from streameval.cached import cached
+from streameval.counts.margins import margins_of
+from streameval.inputs.values import Array
+from streameval.kernels import MISS
+from streameval.metrics.arithmetic import add_up, mean, ratio
+from streameval.metrics.entries import Entries
+from streameval.metrics.outcomes import Outcomes
 
 TWO_BY_TWO = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
-"""The cells of TN, FP, FN and TP."""
+"""The pairs of TN, FP, FN and TP."""
 
 
-@dataclass(frozen=True)
 class Confusion:
-    cells: Array
-    """A true and a predicted id for each. The second is MISS where `ignore` was predicted."""
-    weight: Array
-    """Cells are the last axis."""
-    size: int
+    """A pair is a true and a predicted id. The second is MISS where `ignore` was predicted."""
+
+    def __init__(
+        self, size: int, pairs: Callable[[], Entries], margins: Callable[[], Array] | None = None
+    ) -> None:
+        """`margins` is a way to them that does not go through the pairs."""
+        self.size, self._pairs, self._margins = size, pairs, margins
+
+    @classmethod
+    def of(cls, pairs: Array, weight: Array, size: int) -> Confusion:
+        return cls(size, lambda: Entries(pairs, weight))
+
+    @cached
+    def pairs(self) -> Entries:
+        return self._pairs()
+
+    @cached
+    def margins(self) -> Array:
+        if self._margins:
+            return self._margins()
+        pairs, weights = self.pairs, np.atleast_2d(self.pairs.weight)
+        owners = len(weights) if pairs.owners is None else pairs.groups
+        margins = margins_of(pairs.owners, pairs.keys, weights, (owners, self.size))
+        return margins[:, 0] if pairs.owners is None and pairs.weight.ndim == 1 else margins
+
+    @cached
+    def total(self) -> Any:
+        return add_up(self.margins[0] + self.margins[2], -1)
+
+    @cached
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.margins[0], self.margins[1], self.margins[2], self._negatives)
 
     @property
-    def true(self) -> Array:
-        return self.cells[:, 0]
+    def missed(self) -> Any:
+        return add_up(self.margins[3], -1)
 
     @property
-    def predicted(self) -> Array:
-        return self.cells[:, 1]
-
-    @cached_property
-    def total(self) -> Array:
-        return np.asarray(self.weight.sum(axis=-1))
-
-    @cached_property
-    def tallies(self) -> Tallies:
-        def by(ids: Array, cells: Array) -> Array:
-            return sum_by(ids[cells], self.weight[..., cells], self.size)
-
-        hit = self.true == self.predicted
-        fp = by(self.predicted, ~hit & (self.predicted != MISS))
-        total = self.total[..., None]
-        tallies = Tallies.out_of(total, by(self.true, hit), fp, by(self.true, ~hit))
-        # Subtracting loses a small remainder, so add that up instead. At most four labels have one.
-        for label in np.flatnonzero(np.atleast_2d(2 * tallies.tn < total).any(axis=0)):
-            elsewhere = (self.true != label) & (self.predicted != label)
-            tallies.tn[..., label] = self.weight[..., elsewhere].sum(axis=-1)
-        return tallies
-
-    @property
-    def missed(self) -> Array:
-        return np.asarray(self.weight[..., self.predicted == MISS].sum(axis=-1))
-
-    @cached_property
     def occurred(self) -> Array:
-        """The ids that were true or predicted in some row, even one of weight 0."""
-        marks = np.zeros(self.size + 1, bool)
-        marks[self.cells] = True
-        return np.flatnonzero(marks[:MISS])
+        """Marks the labels that were true or predicted in some row, even one of weight 0."""
+        return self.margins[4].astype(bool)
 
     def matrix(self, ids: Array) -> Array:
         """Dense, over `ids`. A negative id stands for a label that was never met."""
         places = np.full(self.size + 1, -1)
         places[ids[ids >= 0]] = np.flatnonzero(ids >= 0)
-        matrix = np.zeros((len(ids), len(ids)), self.weight.dtype)
-        kernels.pairs.fill_matrix(self.cells, self.weight, places, matrix)
+        matrix = np.zeros((len(ids), len(ids)), self.pairs.weight.dtype)
+        kernels.tables.fill_matrix(self.pairs.keys, self.pairs.weight, places, matrix)
         return matrix
 
-    def worst_cells(self, n: int) -> Array:
-        errors = (self.true != self.predicted) & (self.predicted != MISS) & (self.weight > 0)
-        cells = np.flatnonzero(errors)
-        return cells[np.argsort(-self.weight[cells], kind="stable")[:n]]
+    def worst(self, n: int) -> Entries:
+        """The commonest mistakes."""
+        keys, weight = self.pairs.keys, self.pairs.weight
+        errors = np.flatnonzero((keys[:, 0] != keys[:, 1]) & (keys[:, 1] != MISS) & (weight > 0))
+        worst = errors[np.argsort(-weight[errors], kind="stable")[:n]]
+        return Entries(keys[worst], weight[worst])
+
+    def _negatives(self) -> Array:
+        total = self.total[..., None]
+        tn = total - self.margins[:3].sum(axis=0)
+        # Subtracting floats loses a small remainder, so add that up. At most two labels have one.
+        small = (tn < 1e-4 * total) & (tn.dtype.kind == "f")
+        while small.any():
+            label, (true, predicted) = small.argmax(axis=-1, keepdims=True), self.pairs.keys.T
+            own = self.pairs.pick(label, np.zeros_like(true))
+            elsewhere = self.pairs.sum((true != own) & (predicted != own))
+            np.put_along_axis(tn, label, elsewhere[..., None], -1)
+            np.put_along_axis(small, label, False, -1)
+        return np.asarray(tn)
 
 
-def accuracy(confusion: Confusion) -> Array:
-    return ratio(confusion.tallies.tp.sum(axis=-1), confusion.total)
+def accuracy(confusion: Confusion) -> Any:
+    return ratio(add_up(confusion.margins[0], -1), confusion.total)
 
 
-def balanced_accuracy(confusion: Confusion) -> Array:
-    return mean(ratio(confusion.tallies.tp, confusion.tallies.support))
+def balanced_accuracy(confusion: Confusion) -> Any:
+    return mean(ratio(confusion.outcomes.tp, confusion.outcomes.support))
 
 
-def _scaled(confusion: Confusion) -> tuple[Tallies, Array]:
-    """Tallies and misses with a total near 1, so that products of tiny weights do not vanish."""
-    t, power = confusion.tallies.as_floats(), -np.frexp(confusion.total)[1]
-    cells = (np.ldexp(each, power[..., None]) for each in (t.tp, t.fp, t.fn, t.tn))
-    return Tallies(*cells), np.ldexp(confusion.missed.astype(np.float64), power)
+def _scaled(confusion: Confusion) -> tuple[Outcomes, Array]:
+    """Outcomes and misses with a total near 1, so that products neither overflow nor vanish."""
+    power = -np.frexp(confusion.total)[1]
+    outcomes = confusion.outcomes.map(lambda counts: np.ldexp(counts, power[..., None]))
+    return outcomes, np.ldexp(confusion.missed, power)
 
 
-def mcc(confusion: Confusion) -> Array:
+def mcc(confusion: Confusion) -> Any:
     t, missed = _scaled(confusion)
     true_spread = (t.support * (t.tn + t.fp)).sum(axis=-1)
     predicted_spread = (t.predicted * (t.tn + t.fn)).sum(axis=-1)
@@ -99,33 +115,31 @@ def mcc(confusion: Confusion) -> Array:
     return ratio(_agreement(t), np.sqrt(true_spread) * np.sqrt(predicted_spread), 0.0).clip(-1, 1)
 
 
-def cohen_kappa(confusion: Confusion) -> Array:
+def cohen_kappa(confusion: Confusion) -> Any:
     t, _ = _scaled(confusion)
     return ratio(_agreement(t), (t.support * (t.tn + t.fn)).sum(axis=-1))
 
 
-def weighted_kappa(confusion: Confusion, power: int) -> Array:
-    """Disagreement costs the distance between ids to the power 1 or 2."""
-    t = confusion.tallies.as_floats()
-    total = confusion.total[..., None]
+def weighted_kappa(confusion: Confusion, listed: Array | None, power: int) -> Any:
+    """Disagreement costs the distance among the `listed` labels, to the power 1 or 2."""
+    t, pairs, total = confusion.outcomes, confusion.pairs, confusion.total[..., None]
     true, predicted = ratio(t.support, total), ratio(t.predicted, total)
-    distance = np.abs(confusion.true - confusion.predicted).astype(np.float64)
-    observed = ratio((confusion.weight * distance**power).sum(axis=-1), confusion.total)
+    places = np.broadcast_to(True if listed is None else listed, true.shape).cumsum(-1, float)
+    distance = abs(pairs.pick(places, pairs.keys[:, 0]) - pairs.pick(places, pairs.keys[:, 1]))
+    observed = ratio(pairs.sum(distance**power), confusion.total)
     # Both forms of the expected cost take one pass over the labels, not one over every pair.
     if power == 1:
-        expected = (_below(true) * _above(predicted) + _below(predicted) * _above(true)).sum(
-            axis=-1
-        )
+        crossing = _below(true) * _above(predicted) + _below(predicted) * _above(true)
+        expected = (crossing * np.diff(places)).sum(axis=-1)
     else:
-        ids = np.arange(confusion.size)
-        centre = (true * ids).sum(axis=-1, keepdims=True)
-        expected = ((true + predicted) * (ids - centre) ** 2).sum(axis=-1)
+        centre = (true * places).sum(axis=-1, keepdims=True)
+        expected = ((true + predicted) * (places - centre) ** 2).sum(axis=-1)
     return 1 - ratio(observed, expected)
 
 
-def _agreement(t: Tallies) -> Array:
+def _agreement(t: Outcomes) -> Any:
     """Total times hits, less the chance term, in a form that does not cancel at large counts."""
-    return np.asarray((t.tp * t.tn - t.fp * t.fn).sum(axis=-1))
+    return (t.tp * t.tn - t.fp * t.fn).sum(axis=-1)
 
 
 def _below(shares: Array) -> Array:

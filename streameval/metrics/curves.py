@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
-from streameval.inputs.blocks import Array
-from streameval.metrics.tallies import ratio
+from streameval import kernels
+from streameval.cached import cached
+from streameval.inputs.values import Array
+from streameval.metrics.arithmetic import ratio
 
+Area: TypeAlias = Callable[[Array, Array], Array]
+"""From a table's values, and where its sketches start, to each one's ENDS."""
 
-class Bounded(NamedTuple):
-    estimate: float
-    low: float
-    high: float
+ENDS = "estimate", "low", "high"
 
 
 @dataclass(frozen=True)
 class Steps:
-    """Rows in groups, from the highest scores down. A group's scores reach its threshold."""
+    """Rows in steps, from the highest scores down. A step's scores reach its threshold."""
 
     thresholds: Array
     negatives: Array
     positives: Array
     mixed: Array
-    """Marks the groups whose order within is unknown. The others are true ties."""
+    """Marks the steps whose order within is unknown. The others are true ties."""
 
     @classmethod
     def of(cls, scores: Array, entries: Array) -> Steps:
@@ -37,17 +38,17 @@ class Steps:
         kept = np.flatnonzero(negatives + positives)
         return cls(thresholds[kept], negatives[kept], positives[kept], kept % 2 == 0)
 
-    @cached_property
+    @cached
     def fp(self) -> Array:
-        """False positives before the first group, and then after each."""
+        """False positives before the first step, and then after each."""
         return _running(self.negatives)
 
-    @cached_property
+    @cached
     def tp(self) -> Array:
         return _running(self.positives)
 
     def snapped(self, threshold: float) -> tuple[float, int]:
-        """The nearest threshold whose counts are known, and how many groups reach it."""
+        """The nearest threshold whose counts are known, and how many steps reach it."""
         reached = int(np.count_nonzero(self.thresholds >= threshold))
         if reached == len(self.mixed) or not self.mixed[reached]:
             return threshold, reached
@@ -75,32 +76,16 @@ def precision_recall_curve(steps: Steps, drop_intermediate: bool) -> tuple[Array
     return np.append(precision[::-1], 1), np.append(recall[::-1], 0), thresholds[::-1]
 
 
-def roc_auc(steps: Steps, max_fpr: float | None = None) -> Bounded:
-    """A mixed group crosses its box in the curve somewhere between the bottom and the top."""
-    if not (steps.fp[-1] and steps.tp[-1]):
-        return Bounded(np.nan, np.nan, np.nan)
-    limit = 1.0 if max_fpr is None else max_fpr
-    width, height = steps.negatives / steps.fp[-1], steps.positives / steps.tp[-1]
-    inside = np.clip(limit - steps.fp[:-1] / steps.fp[-1], 0, width)
-    beneath, box = inside @ (steps.tp[:-1] / steps.tp[-1]), inside * height
-    diagonal = box * ratio(inside, width, 0.0) / 2
-    certain = beneath + diagonal[~steps.mixed].sum()
-    areas = certain + np.array([diagonal[steps.mixed].sum(), 0, box[steps.mixed].sum()])
-    chance = limit**2 / 2  # McClish's correction, as in scikit-learn. It does nothing at 1.
-    areas = areas if limit == 1 else (1 + (areas - chance) / (limit - chance)) / 2
-    return Bounded(*np.minimum(areas, 1).tolist())
+def roc_auc(values: Array, starts: Array, max_fpr: float | None = None) -> Array:
+    ends = np.empty((len(starts) - 1, len(ENDS)))
+    kernels.areas.roc(values, starts, max_fpr or 1.0, ends)
+    return ends
 
 
-def average_precision(steps: Steps) -> Bounded:
-    """A mixed group adds most with its positives tied on top, and least with them spread below."""
-    if not steps.tp[-1]:
-        return Bounded(0.0, 0.0, 0.0)
-    p, tp, fp = steps.positives.astype(np.float64), steps.tp, steps.fp
-    tied = p * tp[1:] / (tp[1:] + fp[1:])
-    most = p * ratio(tp[1:], tp[1:] + fp[:-1], 0.0)
-    least = p - fp[1:] * np.log1p(ratio(p, tp[:-1] + fp[1:], 0.0))
-    ends = (np.where(steps.mixed, end, tied) for end in (tied, np.minimum(least, tied), most))
-    return Bounded(*(float(end.sum() / tp[-1]) for end in ends))
+def average_precision(values: Array, starts: Array) -> Array:
+    ends = np.empty((len(starts) - 1, len(ENDS)))
+    kernels.areas.precision(values, starts, ends)
+    return ends
 
 
 def _running(counts: Array) -> Array:

@@ -1,134 +1,136 @@
-"""Everything that formulas may read about one accumulator, at one moment."""
+"""Everything that formulas may read about one accumulator, or about all of its groups."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from streameval.counts.counts import Counts
 from streameval.errors import InputError, brief
-from streameval.inputs.blocks import Array, is_row
-from streameval.inputs.vocabulary import ABSENT, Label, Vocabulary
+from streameval.inputs.values import Array, is_row
+from streameval.inputs.vocabulary import Label, Vocabulary
+from streameval.metrics.arithmetic import mean, ratio
 from streameval.metrics.confusion import Confusion
-from streameval.metrics.curves import Bounded, Steps
-from streameval.metrics.overlaps import Overlaps
-from streameval.metrics.scored import Scored
-from streameval.metrics.tallies import Rate, Tallies, mean, ratio
+from streameval.metrics.curves import Area, Steps
+from streameval.metrics.label_sets import LabelSets
+from streameval.metrics.outcomes import Outcomes, Rate
+from streameval.metrics.scores import Scores
 
-Task: TypeAlias = Literal["binary", "multiclass", "multilabel", "spans"]
+TaskName: TypeAlias = Literal["binary", "multiclass", "multilabel", "spans"]
 Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "samples"] | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evidence:
-    task: Task
+    task: TaskName
     labels: Vocabulary
-    rows: int
-    weighted: bool
-    cells: Confusion | Tallies
-    """A confusion matrix for single-label tasks, and only per-label tallies for the others."""
-    overlaps: Overlaps | None = None
+    counts: Counts
+    predictions: Confusion | LabelSets
+    kept_scores: Scores | None = None
     positive: int | None = None
-    scored: Scored | None = None
-    tokens: Array | None = None
-    """For spans: those with the wrong tag, and with the right one."""
 
     @property
-    def scores(self) -> Scored:
-        assert self.scored is not None
-        return self.scored
+    def scores(self) -> Scores:
+        assert self.kept_scores is not None
+        return self.kept_scores
 
     @property
     def confusion(self) -> Confusion:
-        assert isinstance(self.cells, Confusion)
-        return self.cells
+        assert isinstance(self.predictions, Confusion)
+        return self.predictions
 
     @property
-    def tallies(self) -> Tallies:
-        return self.cells if isinstance(self.cells, Tallies) else self.cells.tallies
+    def sets(self) -> LabelSets:
+        assert isinstance(self.predictions, LabelSets)
+        return self.predictions
 
-    @cached_property
-    def total(self) -> Array:
+    @property
+    def outcomes(self) -> Outcomes:
+        return self.predictions.outcomes
+
+    @property
+    def total(self) -> Any:
         """The weight of all rows."""
-        if isinstance(self.cells, Confusion):
-            return self.cells.total
-        return self.overlaps.total if self.overlaps else np.array(self.rows)
+        return self.predictions.total
+
+    @property
+    def listed(self) -> Array | None:
+        """Marks the labels that each group would have found by itself. None stands for all."""
+        return self.counts.labels_by_key if self.counts.keys and not self.labels.fixed else None
+
+    @property
+    def averaged(self) -> Array | None:
+        """Marks the labels that averages and reports run over."""
+        return self.predictions.occurred if type(self.predictions) is Confusion else self.listed
 
     @property
     def averaged_ids(self) -> Array:
-        """The labels that averages and reports run over."""
-        if isinstance(self.cells, Confusion):
-            return self.cells.occurred
-        return np.arange(len(self.labels))
+        marks = self.averaged
+        return np.arange(len(self.labels)) if marks is None else np.flatnonzero(marks)
 
     def ids(self, labels: Any) -> Array:
-        """The ids of chosen labels. One that the stream has yet to show is ABSENT."""
+        """The ids of chosen labels. That of one which the stream has yet to show is negative."""
         if not is_row(labels) and not hasattr(labels, "__len__"):
             raise InputError(f"labels={brief(labels)} must be a list of labels")
         chosen = Vocabulary.declared(labels)
         ids = self.labels.find(chosen.values)
         unlike = len(self.labels) and chosen.is_text != self.labels.is_text
-        if (ids == ABSENT).any() and (self.labels.fixed or unlike):
-            raise self.unknown(chosen.values[ids == ABSENT][0])
+        if (ids < 0).any() and (self.labels.fixed or unlike):
+            raise self.unknown(chosen.values[ids < 0][0])
         return ids
 
     def unknown(self, label: Label) -> InputError:
         return InputError(f"{brief(label)} is not one of the labels ({self.labels})")
 
-    def tallies_of(self, ids: Array) -> Tallies:
-        known = ids >= 0
+    def outcomes_of(self, ids: Array) -> Outcomes:
+        known, t = ids >= 0, self.outcomes
 
         def pick(counts: Array, otherwise: Any = 0) -> Array:
             picked = np.empty((*counts.shape[:-1], len(ids)), counts.dtype)
             picked[..., known], picked[..., ~known] = counts[..., ids[known]], otherwise
             return picked
 
-        t = self.tallies
-        return Tallies(pick(t.tp), pick(t.fp), pick(t.fn), pick(t.tn, self.total[..., None]))
+        tp, fp, fn = map(pick, (t.tp, t.fp, t.fn))
+        return Outcomes(tp, fp, fn, lambda: pick(t.tn, self.total[..., None]))
 
-    def rate(self, rate: Rate, average: Average, ids: Array | None, undefined: float) -> Array:
+    def rate(self, rate: Rate, average: Average, ids: Array | None, undefined: float) -> Any:
         """A per-label rate under one of the averages, which suits this task."""
         if average == "samples":
-            assert self.overlaps is not None
-            counted = np.atleast_2d(self.overlaps.weight).any(axis=0)
-            rows = ratio(*rate(self.overlaps.tallies.as_floats()), undefined)
-            return mean(np.where(counted, rows, np.nan), self.overlaps.weight)
+            return self.sets.mean_of_rows(rate, undefined)
         if average == "binary":
-            ids = np.array([self.positive])
-        elif ids is None:
-            ids = self.averaged_ids if average else np.arange(len(self.labels))
-        tallies = self.tallies_of(ids).as_floats()
-        if average in ("micro", "binary"):
-            return ratio(*rate(tallies.pooled()), undefined)
-        values = ratio(*rate(tallies), undefined)
-        return (
-            mean(values, tallies.support if average == "weighted" else 1.0) if average else values
-        )
+            return ratio(*rate(self.outcomes.map(lambda each: each.T[self.positive])), undefined)
+        outcomes = self.outcomes if ids is None else self.outcomes_of(ids)
+        among = self.averaged if ids is None and average else None
+        if average == "micro":
+            return ratio(*rate(outcomes.pooled(among)), undefined)
+        values = ratio(*rate(outcomes), undefined)
+        weights = outcomes.support if average == "weighted" else None
+        return mean(values, among, weights) if average else values
 
     def steps(self, ids: Array | None) -> Steps:
         """The sketch of one label, or of the cells of several together."""
-        if self.task == "binary" and ids is not None and ids.tolist() != [self.positive]:
-            raise InputError("Binary keeps curves for the positive label only")
-        if ids is not None and (ids == ABSENT).any():
-            raise InputError("there are no scores for that label")
-        return self.scores.steps(None if self.task == "binary" else ids)
+        return self.scores.steps(self._sketched(ids))
 
-    def area(self, area: Callable[[Steps], Bounded], average: Average, ids: Array | None) -> Array:
+    def area(self, area: Area, average: Average, ids: Array | None) -> Array:
         """A curve's area under one of the averages: its estimate, its low end and its high end."""
-        if self.task == "binary":
-            ends = np.array(area(self.steps(ids)))
-            return ends if average else ends[:, None]
-        if ids is None:
-            every = average in (None, "micro") or self.task == "multilabel"
-            ids = np.arange(len(self.labels)) if every else np.flatnonzero(self.tallies.support)
-        if average == "micro":
-            return np.array(area(self.steps(ids)))
-        ends = np.reshape([area(self.steps(label)) for label in ids[:, None]], (-1, 3)).T
+        ids = self._sketched(ids)
+        if self.task == "binary" or average == "micro":
+            ends = self.scores.areas(area, ids, pooled=True)
+            return ends[..., 0] if average else ends
+        ends = self.scores.areas(area, ids, pooled=False)
         if average is None:
             return ends
+        shares = self.outcomes.support if ids is None else self.outcomes.support[..., ids]
+        if average == "macro":
+            shares = (shares > 0) | (ids is not None or self.task == "multilabel")
         # As in scikit-learn, an undefined area spoils the mean unless its label has no weight.
-        shares = self.tallies.support[ids] if average == "weighted" else np.ones(len(ids))
-        return ratio(ends[:, shares > 0] @ shares[shares > 0], shares.sum())
+        return np.asarray(ratio(np.where(shares, ends * shares, 0).sum(-1), shares.sum(-1)))
+
+    def _sketched(self, ids: Array | None) -> Array | None:
+        if ids is not None and self.task == "binary" and ids.tolist() != [self.positive]:
+            raise InputError("Binary keeps curves for the positive label only")
+        if ids is not None and (ids < 0).any():
+            raise InputError("there are no scores for that label")
+        return None if self.task == "binary" else ids

@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.errors import ApproximationWarning, InputError
-from streameval.inputs.blocks import Array
+from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics import curves, names
 from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.distributions import clopper_pearson
+from streameval.metrics.entries import Entries
 from streameval.metrics.evidence import Evidence
+from streameval.metrics.label_sets import LabelSets
 from streameval.metrics.names import Query
-from streameval.metrics.overlaps import Overlaps
-from streameval.metrics.tallies import Tallies
+from streameval.metrics.outcomes import Outcomes
 
 DRAWS, FEWEST_DRAWS = 2000, 400
 SMALL_CLASS = 10
@@ -35,7 +36,7 @@ class Interval(NamedTuple):
     high: float
 
 
-Cells = tuple[Array, Array]
+Kinds = tuple[Array, Array]
 """Kinds of row, and how many there are of each."""
 
 
@@ -47,8 +48,8 @@ class Sampler:
     def interval(
         self,
         estimate: float,
-        seen: Cells,
-        pseudo: Sequence[Cells],
+        seen: Kinds,
+        pseudo: Sequence[Kinds],
         measure: Callable[[Array, Array], Array],
     ) -> Interval:
         """Draws each count from a gamma distribution, once with each kind of `pseudo` rows added.
@@ -76,20 +77,20 @@ class Sampler:
 
 def refusal(query: Query, evidence: Evidence) -> str:
     """Why no honest interval can be given, or nothing if one can."""
-    if evidence.weighted:
+    if evidence.counts.weighted:
         return _WEIGHTED
     if query.metric.needs:
         alone = query.metric.name == "roc_auc" and query.average in ("binary", None)
         return "" if alone else "of the score metrics, only one label's ROC AUC has one"
     if evidence.task == "spans" and (query.labels is not None or not query.metric.averages):
         return "the spans and tokens of a sentence depend on each other; use a micro average"
-    if evidence.overlaps is None or query.labels is not None:
+    if isinstance(evidence.predictions, Confusion) or query.labels is not None:
         return ""
     if query.average in ("macro", "weighted"):
         return "labels in one row depend on each other, and rows are not kept; use micro or samples"
-    t = evidence.tallies.pooled()
-    has_ignored = t.tp + t.fp + t.fn + t.tn != evidence.rows * len(evidence.labels)
-    if not evidence.overlaps.known or (has_ignored and query.metric.needs_negatives):
+    t = evidence.outcomes.pooled()
+    has_ignored = t.tp + t.fp + t.fn + t.tn != evidence.counts.rows * len(evidence.labels)
+    if not evidence.sets.has_rows or (has_ignored and query.metric.needs_negatives):
         return "the counts by row do not hold what it needs"
     return ""
 
@@ -101,29 +102,29 @@ def interval(query: Query, evidence: Evidence, sampler: Sampler) -> Interval:
     if np.isnan(estimate):
         return Interval(estimate, estimate, estimate)
     if query.metric.needs:
-        return _delong(evidence.steps(query.ids(evidence)), sampler.level)
+        return _delong(evidence, query.ids(evidence), sampler.level)
     if query.labels is not None:
-        t = evidence.tallies_of(evidence.ids(query.labels))
-        matrix = Confusion(TWO_BY_TWO, np.concatenate([t.tn, t.fp, t.fn, t.tp]), 2)
-        evidence = Evidence("binary", _TWO, evidence.rows, False, matrix, positive=1)
-        query = replace(query, labels=None, average="binary")
-    if evidence.overlaps is not None:
-        return _of_rows(query, evidence, evidence.overlaps, estimate, sampler)
+        t = evidence.outcomes_of(evidence.ids(query.labels))
+        matrix = Confusion.of(TWO_BY_TWO, np.concatenate([t.tn, t.fp, t.fn, t.tp]), 2)
+        evidence = Evidence("binary", _TWO, evidence.counts, matrix, positive=1)
+        query = query._replace(labels=None, average="binary")
+    if isinstance(evidence.predictions, LabelSets):
+        return _of_rows(query, evidence, estimate, sampler)
     confusion = evidence.confusion
     if is_accuracy(query, confusion):
         return Interval(
             estimate,
-            *clopper_pearson(int(confusion.tallies.tp.sum()), evidence.rows, sampler.level),
+            *clopper_pearson(int(confusion.outcomes.tp.sum()), evidence.counts.rows, sampler.level),
         )
-    classes = np.arange(2) if evidence.task == "binary" else confusion.occurred
-    masses = pseudo_masses(query, evidence, classes, confusion.tallies.fn)
+    classes = np.arange(2) if evidence.task == "binary" else evidence.averaged_ids
+    masses = pseudo_masses(query, evidence, classes, confusion.outcomes.fn)
     hits = np.column_stack([classes, classes]), masses
     return sampler.interval(
         estimate,
-        (confusion.cells, confusion.weight),
+        (confusion.pairs.keys, confusion.pairs.weight),
         [pseudo_errors(classes, masses), hits],
-        lambda cells, weights: query(
-            replace(evidence, cells=Confusion(cells, weights, confusion.size))
+        lambda pairs, weights: query(
+            replace(evidence, predictions=Confusion.of(pairs, weights, confusion.size))
         ),
     )
 
@@ -137,7 +138,7 @@ def pseudo_masses(query: Query, evidence: Evidence, classes: Array, errors: Arra
     """Half a row a class, less where more would only widen the interval."""
     if query.average != "macro" and query.metric.name != "balanced_accuracy":
         return np.full(len(classes), min(0.5, 2 / len(classes)))
-    if len(classes) > 2 and np.median(evidence.tallies.support[classes]) < SMALL_CLASS:
+    if len(classes) > 2 and np.median(evidence.outcomes.support[classes]) < SMALL_CLASS:
         ApproximationWarning.issue(
             f"most classes have under {SMALL_CLASS} rows, so macro averages are biased, "
             "and their intervals may miss more often than their level says"
@@ -145,7 +146,7 @@ def pseudo_masses(query: Query, evidence: Evidence, classes: Array, errors: Arra
     return 0.5 * np.minimum(1, 3 / np.maximum(errors[classes], 1))
 
 
-def pseudo_errors(classes: Array, masses: Array) -> Cells:
+def pseudo_errors(classes: Array, masses: Array) -> Kinds:
     """Each class's mass is spread over a few other classes, so that many classes stay sparse."""
     if len(classes) == 1:
         return np.array([[classes[0], -1]]), masses
@@ -161,9 +162,9 @@ def for_report(evidence: Evidence, per_label: bool) -> dict[str, tuple[float, fl
         yield from ((query.name, query) for query in names.listed(evidence))
         for label in evidence.labels.values[evidence.averaged_ids].tolist() if per_label else ():
             for name, query in names.PER_LABEL.items():
-                yield f"{name}[{label}]", replace(query, labels=[label])
+                yield f"{name}[{label}]", query._replace(labels=[label])
 
-    if evidence.weighted:
+    if evidence.counts.weighted:
         raise InputError(f"there are no intervals here: {_WEIGHTED}")
     return {
         name: interval(query, evidence, Sampler(0.95, 0))[1:]
@@ -172,28 +173,28 @@ def for_report(evidence: Evidence, per_label: bool) -> dict[str, tuple[float, fl
     }
 
 
-def _of_rows(
-    query: Query, evidence: Evidence, rows: Overlaps, estimate: float, sampler: Sampler
-) -> Interval:
+def _of_rows(query: Query, evidence: Evidence, estimate: float, sampler: Sampler) -> Interval:
     def measure(kinds: Array, weights: Array) -> Array:
         true, predicted, shared = kinds.T
-        drawn = Overlaps(true, predicted, shared, weights)
+        drawn = Entries(kinds, weights)
         tp, fp, fn = (
             (weights @ each)[:, None] for each in (shared, predicted - shared, true - shared)
         )
-        pooled = Tallies.out_of(drawn.total[:, None] * len(evidence.labels), tp, fp, fn)
-        return query(replace(evidence, labels=_ONE, cells=pooled, overlaps=drawn))
+        pooled = Outcomes.out_of(drawn.sum()[:, None] * len(evidence.labels), tp, fp, fn)
+        return query(replace(evidence, labels=_ONE, predictions=LabelSets(pooled, drawn)))
 
-    size = max(round(rows.weight @ rows.true / evidence.rows), 1)
+    rows = evidence.sets.overlaps
+    size = max(round(rows.weight @ rows.keys[:, 0] / evidence.counts.rows), 1)
     wrong, right = np.array([[size, 0, 0], [0, size, 0]]), np.array([[size, size, size]])
-    seen = np.column_stack([rows.true, rows.predicted, rows.shared]), rows.weight
+    seen = rows.keys, rows.weight
     return sampler.interval(
         estimate, seen, [(wrong, np.full(2, 0.5)), (right, np.ones(1))], measure
     )
 
 
-def _delong(steps: curves.Steps, level: float) -> Interval:
-    area, variance = curves.roc_auc(steps), 0.0
+def _delong(evidence: Evidence, ids: Array | None, level: float) -> Interval:
+    area = Interval(*evidence.area(curves.roc_auc, None, ids)[:, 0].tolist())
+    steps, variance = evidence.steps(ids), 0.0
     # Each row's share of the other class that it outranks, or that outranks it.
     sides = (
         (steps.positives, steps.fp, 1 - area.estimate),

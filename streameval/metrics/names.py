@@ -5,37 +5,39 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval.cached import cached
 from streameval.errors import InputError, brief
-from streameval.inputs.blocks import Array
+from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Label
-from streameval.metrics import confusion, curves, overlaps
-from streameval.metrics.curves import Bounded, Steps
-from streameval.metrics.evidence import Average, Evidence, Task
-from streameval.metrics.scored import WIDE, Option, Scored
-from streameval.metrics.tallies import RATES, Rate, fbeta, ratio
+from streameval.metrics import confusion, curves, label_sets
+from streameval.metrics.curves import ENDS, Area
+from streameval.metrics.evidence import Average, Evidence, TaskName
+from streameval.metrics.label_sets import LabelSets
+from streameval.metrics.outcomes import RATES, Rate, fbeta
+from streameval.metrics.scores import WIDE, Option, Scores
 
-SINGLE: tuple[Task, ...] = ("binary", "multiclass")
-MULTILABEL: tuple[Task, ...] = ("multilabel",)
+SINGLE: tuple[TaskName, ...] = ("binary", "multiclass")
+MULTILABEL: tuple[TaskName, ...] = ("multilabel",)
 ROW_TASKS = SINGLE + MULTILABEL
-ALL: tuple[Task, ...] = (*ROW_TASKS, "spans")
+ALL: tuple[TaskName, ...] = (*ROW_TASKS, "spans")
 
 OVER_LABELS: tuple[Average, ...] = ("binary", "macro", "micro", "weighted")
 OVER_ROWS_TOO: tuple[Average, ...] = (*OVER_LABELS, "samples")
-_ONLY_FOR: dict[Average, Task] = {"binary": "binary", "samples": "multilabel"}
+_ONLY_FOR: dict[Average, TaskName] = {"binary": "binary", "samples": "multilabel"}
 
 
 @dataclass(frozen=True)
 class Metric:
     name: str
     """With {} where a number goes."""
-    tasks: tuple[Task, ...]
-    formula: Callable[[Evidence, Query], Array]
+    tasks: tuple[TaskName, ...]
+    formula: Callable[[Evidence, Query], Any]
     averages: tuple[Average, ...] = ()
     """Empty for a metric that is not worked out label by label."""
     listed: bool = True
@@ -49,14 +51,13 @@ class Metric:
     needs: Option | None = None
     """The option that tracks it. None for a count metric."""
 
-    def averages_for(self, task: Task) -> list[Average]:
-        if task == "binary" and self.needs == "curves":
-            return ["binary"]
-        return [each for each in self.averages if _ONLY_FOR.get(each, task) == task]
+    @cached
+    def averages_for(self) -> dict[TaskName, list[Average]]:
+        found = {task: [a for a in self.averages if _ONLY_FOR.get(a, task) == task] for task in ALL}
+        return found | {"binary": ["binary"]} if self.needs == "curves" else found
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     """A metric with its arguments."""
 
     metric: Metric
@@ -75,34 +76,33 @@ class Query:
     def ids(self, evidence: Evidence) -> Array | None:
         return None if self.labels is None else evidence.ids(self.labels)
 
-    def __call__(self, evidence: Evidence) -> Array:
+    def __call__(self, evidence: Evidence) -> Any:
         self.check(evidence.task)
         if reason := self.lacks(evidence):
             raise InputError(f"{self.name} {reason}")
-        values = self.metric.formula(evidence, self)
-        counted = evidence.total > 0
-        return np.where(
-            counted if counted.ndim == values.ndim else counted[..., None], values, np.nan
-        )
+        values, total = self.metric.formula(evidence, self), evidence.total
+        if total.ndim:
+            return np.where(total > 0, values.T, np.nan).T
+        return values if total else values * np.nan
 
     def lacks(self, evidence: Evidence) -> str:
         """Why this state cannot answer, or nothing if it can."""
         if self.metric.needs:
-            scored = evidence.scored
-            return scored.lacks(self.metric.needs, self.number) if scored else "needs scores"
+            scores = evidence.kept_scores
+            return scores.lacks(self.metric.needs, self.number) if scores else "needs scores"
         by_row = self.average == "samples" or self.metric.name == "subset_accuracy"
-        if by_row and evidence.overlaps and not evidence.overlaps.known:
+        if by_row and isinstance(evidence.predictions, LabelSets) and not evidence.sets.has_rows:
             return "needs each row's predictions, which at_threshold cannot recover"
         return ""
 
-    def check(self, task: Task) -> None:
+    def check(self, task: TaskName) -> None:
         if task not in self.metric.tasks:
             raise InputError(f"{self.name} is not a metric of {task} tasks")
-        allowed = [*self.metric.averages_for(task), None]
-        if self.average not in allowed:
+        if self.average is not None and self.average not in self.metric.averages_for[task]:
+            allowed = [*self.metric.averages_for[task], None]
             raise InputError(
                 f"average={brief(self.average)} does not apply to "
-                f"{replace(self, average=None).name} in a {task} task; use one of {allowed}"
+                f"{self._replace(average=None).name} in a {task} task; use one of {allowed}"
             )
         if self.average == "samples" and self.labels is not None:
             raise InputError('average="samples" cannot be limited by labels=: rows are not kept')
@@ -111,7 +111,7 @@ class Query:
 
 
 def _rate(name: str, bounded: bool = True, **options: Any) -> Metric:
-    def formula(evidence: Evidence, query: Query) -> Array:
+    def formula(evidence: Evidence, query: Query) -> Any:
         rate: Rate = RATES[name] if query.number is None else fbeta(query.number)
         undefined = query.zero_division if bounded else np.nan
         return evidence.rate(rate, query.average, query.ids(evidence), undefined)
@@ -125,50 +125,38 @@ def _diagnostic(name: str, **options: Any) -> Metric:
     return _rate(name, needs_negatives=True, listed_averages=("binary",), **options)
 
 
-def _weighted_kappa(power: int) -> Callable[[Evidence, Query], Array]:
-    def formula(evidence: Evidence, query: Query) -> Array:
+def _weighted_kappa(power: int) -> Callable[[Evidence, Query], Any]:
+    def formula(evidence: Evidence, query: Query) -> Any:
         if evidence.labels.is_text and not evidence.labels.fixed:
             raise InputError("weighted kappa uses the labels' order: declare it with labels=")
         if evidence.confusion.missed.any():
             raise InputError("weighted kappa has no distance for predictions of the ignored value")
-        return confusion.weighted_kappa(evidence.confusion, power)
+        return confusion.weighted_kappa(evidence.confusion, evidence.listed, power)
 
     return formula
 
 
-def _subset_accuracy(evidence: Evidence, query: Query) -> Array:
-    assert evidence.overlaps is not None
-    return overlaps.subset_accuracy(evidence.overlaps)
-
-
-def _token_accuracy(evidence: Evidence, query: Query) -> Array:
-    assert evidence.tokens is not None
-    return ratio(evidence.tokens[1], evidence.tokens.sum())
-
-
-def _area(name: str, area: Callable[[Steps, Query], Bounded]) -> Metric:
-    def formula(evidence: Evidence, query: Query) -> Array:
-        ends = evidence.area(lambda steps: area(steps, query), query.average, query.ids(evidence))
+def _area(name: str, area: Callable[[Query], Area]) -> Metric:
+    def formula(evidence: Evidence, query: Query) -> Any:
+        ends = evidence.area(area(query), query.average, query.ids(evidence))
         if query.end == "estimate" and (ends[2] - ends[1] > WIDE).any():
             evidence.scores.on_wide_bounds()
-        return ends[Bounded._fields.index(query.end), ...]
+        return ends[ENDS.index(query.end)]
 
     return Metric(name, ROW_TASKS, formula, OVER_LABELS, needs="curves")
 
 
-def _loss(
-    name: str, formula: Callable[[Evidence, Query], Array], needs: Option = "losses"
-) -> Metric:
+def _loss(name: str, formula: Callable[[Evidence, Query], Any], needs: Option = "losses") -> Metric:
     return Metric(name, ROW_TASKS, formula, higher_is_better=False, needs=needs)
 
 
-def _brier(evidence: Evidence, query: Query) -> Array:
+def _brier(evidence: Evidence, query: Query) -> Any:
     # As in scikit-learn, two classes are scored as one probability.
-    halved = evidence.task == "multiclass" and len(evidence.scores.counts.labels) == 2
-    return evidence.scores.brier(query.ids(evidence)) / (2 if halved else 1)
+    halved = evidence.task == "multiclass" and len(evidence.counts.labels) == 2
+    return evidence.scores.loss(query.ids(evidence), squared=True) / (2 if halved else 1)
 
 
-def _at_k(name: str, task: Task, formula: Callable[[Scored, float, float], Array]) -> Metric:
+def _at_k(name: str, task: TaskName, formula: Callable[[Scores, float, float], Any]) -> Metric:
     return Metric(
         name,
         (task,),
@@ -185,15 +173,15 @@ _TABLE = [
     Metric("cohen_kappa", SINGLE, lambda e, q: confusion.cohen_kappa(e.confusion)),
     Metric("cohen_kappa_linear", SINGLE, _weighted_kappa(1), listed=False),
     Metric("cohen_kappa_quadratic", SINGLE, _weighted_kappa(2), listed=False),
-    Metric("subset_accuracy", MULTILABEL, _subset_accuracy),
+    Metric("subset_accuracy", MULTILABEL, lambda e, q: label_sets.subset_accuracy(e.sets)),
     Metric(
         "hamming_loss",
         MULTILABEL,
-        lambda e, q: overlaps.hamming_loss(e.tallies),
+        lambda e, q: label_sets.hamming_loss(e.sets, e.listed),
         needs_negatives=True,
         higher_is_better=False,
     ),
-    Metric("token_accuracy", ("spans",), _token_accuracy),
+    Metric("token_accuracy", ("spans",), lambda e, q: label_sets.token_accuracy(e.counts)),
     _rate("precision"),
     _rate("recall"),
     _rate("f{}", numbers=lambda evidence: (1,)),
@@ -204,9 +192,9 @@ _TABLE = [
     _diagnostic("fnr", higher_is_better=False),
     _diagnostic("positive_likelihood_ratio", bounded=False),
     _diagnostic("negative_likelihood_ratio", bounded=False, higher_is_better=False),
-    _area("roc_auc", lambda steps, query: curves.roc_auc(steps, query.number)),
-    _area("average_precision", lambda steps, query: curves.average_precision(steps)),
-    _loss("log_loss", lambda e, q: e.scores.log_loss(q.ids(e))),
+    _area("roc_auc", lambda query: partial(curves.roc_auc, max_fpr=query.number)),
+    _area("average_precision", lambda query: curves.average_precision),
+    _loss("log_loss", lambda e, q: e.scores.loss(q.ids(e), squared=False)),
     _loss("brier", _brier),
     _loss("ece", lambda e, q: e.scores.ece(q.ids(e), q.number or 15), "calibration"),
     _at_k("top_{}_accuracy", "multiclass", lambda s, k, _: s.top_k_accuracy(k)),
@@ -229,7 +217,7 @@ def listed(evidence: Evidence) -> Iterator[Query]:
     for metric in _TABLE:
         if evidence.task in metric.tasks and metric.listed:
             averages = [
-                a for a in metric.averages_for(evidence.task) if a in metric.listed_averages
+                a for a in metric.averages_for[evidence.task] if a in metric.listed_averages
             ]
             for number in metric.numbers(evidence):
                 for average in averages if metric.averages else [None]:
@@ -247,18 +235,18 @@ def parse(name: str, evidence: Evidence) -> Query:
         hint = f"did you mean {' or '.join(close)}?" if close else "compute() lists the usual ones"
         raise InputError(f"there is no metric named {brief(name)}; {hint}")
     if label is not None:
-        query = replace(query, labels=[_label_named(label, evidence)])
+        query = query._replace(labels=[_label_named(label, evidence)])
     elif query.metric.averages and query.average is None:
-        averages = query.metric.averages_for(evidence.task)
+        averages = query.metric.averages_for[evidence.task]
         if "binary" not in averages and evidence.task in query.metric.tasks:
             choices = ", ".join(f"{name}_{average}" for average in averages)
             raise InputError(f"{name} needs an average or a label: {choices} or {name}[LABEL]")
-        query = replace(query, average="binary")
+        query = query._replace(average="binary")
     query.check(evidence.task)
     return query
 
 
-def value(query: Query, evidence: Evidence) -> Array:
+def value(query: Query, evidence: Evidence) -> Any:
     """The one number that a parsed name stands for."""
     values = query(evidence)
     return values[..., 0] if query.metric.averages and query.average is None else values
@@ -270,7 +258,9 @@ def queries(
     """The named queries, or the listed ones if no name is given."""
     found = {name: parse(name, evidence) for name in names}
     found = found or {query.name: query for query in listed(evidence)}
-    return {name: replace(query, zero_division=zero_division) for name, query in found.items()}
+    if zero_division == 0:
+        return found
+    return {name: query._replace(zero_division=zero_division) for name, query in found.items()}
 
 
 def values(queries: Mapping[str, Query], evidence: Evidence) -> dict[str, float]:
@@ -295,6 +285,6 @@ def _label_named(text: str, evidence: Evidence) -> Label:
         text = {"True": "1", "False": "0"}.get(text, text)
     numeric = not evidence.labels.is_text and re.fullmatch(r"-?[0-9]{1,18}", text)
     label: Label = int(text) if numeric else text
-    if evidence.rows and evidence.labels.find([label])[0] < 0:
+    if evidence.labels.id_of(label) < 0 and evidence.counts.rows:
         raise evidence.unknown(label)
     return label

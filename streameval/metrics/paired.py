@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.inputs.blocks import Array
+from streameval.inputs.values import Array
 from streameval.metrics import intervals, names
+from streameval.metrics.arithmetic import sum_by
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.distributions import sign_test
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.intervals import Interval, Sampler
 from streameval.metrics.names import Query
-from streameval.metrics.tallies import sum_by
 
 
 class McNemar(NamedTuple):
@@ -58,7 +58,9 @@ class Paired:
         fixed, broken = self.changes()
         if query.metric.name == "accuracy":
             gains = np.array([[1], [-1], [0]])
-            rows = np.array([fixed.sum(), broken.sum(), self.a.rows - fixed.sum() - broken.sum()])
+            rows = np.array(
+                [fixed.sum(), broken.sum(), self.a.counts.rows - fixed.sum() - broken.sum()]
+            )
             one_each = [(gains[[kind]], np.array([0.5])) for kind in (0, 1)]
             return sampler.interval(
                 estimate, (gains, rows), one_each, lambda k, w: w @ k[:, 0] / w.sum(axis=1)
@@ -66,10 +68,10 @@ class Paired:
 
         def measure(triples: Array, weights: Array) -> Array:
             a, b = (
-                Confusion(triples[:, [0, side]], weights, len(self.a.labels)) for side in (1, 2)
+                Confusion.of(triples[:, [0, side]], weights, len(self.a.labels)) for side in (1, 2)
             )
-            return names.value(query, replace(self.b, cells=b)) - names.value(
-                query, replace(self.a, cells=a)
+            return names.value(query, replace(self.b, predictions=b)) - names.value(
+                query, replace(self.a, predictions=a)
             )
 
         either = np.union1d(self.a.averaged_ids, self.b.averaged_ids)
@@ -82,5 +84,5 @@ class Paired:
         return sampler.interval(estimate, (self.triples, self.weight), pseudo, measure)
 
     def _refuse_weights(self, what: str) -> None:
-        if self.a.weighted:
+        if self.a.counts.weighted:
             raise InputError(f"{what} needs whole rows, and these counts are weighted or decayed")

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.inputs.blocks import Array
+from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics import names
 from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.curves import Steps
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.gates import Gate
-from streameval.metrics.scored import WIDE
+from streameval.metrics.scores import WIDE
 
 
 def matrices(fp: Array, tp: Array, steps: Steps) -> Array:
@@ -25,7 +25,7 @@ def matrices(fp: Array, tp: Array, steps: Steps) -> Array:
 def sweep(steps: Steps, of: Evidence, corners: bool = False) -> Evidence:
     """A binary task with a leading axis of thresholds, the first being infinite.
 
-    With `corners`, the axis is of the best that a cut inside each mixed group could do.
+    With `corners`, the axis is of the best that a cut inside each mixed step could do.
     """
     points = (
         (steps.fp[:-1][steps.mixed], steps.tp[1:][steps.mixed]) if corners else (steps.fp, steps.tp)
@@ -33,8 +33,10 @@ def sweep(steps: Steps, of: Evidence, corners: bool = False) -> Evidence:
     labels, positive = (
         (Vocabulary.numbered(2), 1) if of.positive is None else (of.labels, of.positive)
     )
-    confusion = Confusion(TWO_BY_TWO if positive else 1 - TWO_BY_TWO, matrices(*points, steps), 2)
-    return Evidence("binary", labels, 1, False, confusion, positive=positive)
+    confusion = Confusion.of(
+        TWO_BY_TWO if positive else 1 - TWO_BY_TWO, matrices(*points, steps), 2
+    )
+    return Evidence("binary", labels, of.counts, confusion, positive=positive)
 
 
 def best(steps: Steps, of: Evidence, metric: str, gates: Sequence[Gate]) -> tuple[float, bool]:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from streameval.errors import brief
-from streameval.inputs.blocks import Array
+from streameval.inputs.values import Array
 from streameval.metrics import intervals, names
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.intervals import Sampler
 from streameval.metrics.paired import Paired
-from streameval.metrics.scored import WIDE
+from streameval.metrics.scores import WIDE
 from streameval.report.layout import amount, counted
 from streameval.report.report import Report
 
@@ -26,7 +25,7 @@ def report_of(evidence: Evidence, headline: tuple[str, ...], with_intervals: boo
     ids = evidence.averaged_ids
     table: dict[str, list[Any]] = {"label": evidence.labels.values[ids].tolist()}
     table |= {name: query(evidence)[ids].tolist() for name, query in names.PER_LABEL.items()}
-    table["support"] = evidence.tallies.support[ids].tolist()
+    table["support"] = evidence.outcomes.support[ids].tolist()
     metrics = names.values(names.queries((), evidence), evidence)
     notes = [*_notes(evidence), *_curve_notes(evidence)]
     ends = intervals.for_report(evidence, per_label=True) if with_intervals else None
@@ -36,7 +35,13 @@ def report_of(evidence: Evidence, headline: tuple[str, ...], with_intervals: boo
             + " Values with none cannot have one from counts." * (not set(metrics) <= set(ends))
         )
     return Report(
-        evidence.task, evidence.rows, metrics, table, notes, headline=headline, intervals=ends
+        evidence.task,
+        evidence.counts.rows,
+        metrics,
+        table,
+        notes,
+        headline=headline,
+        intervals=ends,
     )
 
 
@@ -44,7 +49,7 @@ def comparison_report(paired: Paired, headline: tuple[str, ...], with_intervals:
     a, b = paired.a, paired.b
     ids = np.union1d(a.averaged_ids, b.averaged_ids)
     f1_a, f1_b = (names.PER_LABEL["f1"](each) for each in (a, b))
-    columns = (a.labels.values, f1_a, f1_b, *paired.changes(), a.tallies.support)
+    columns = (a.labels.values, f1_a, f1_b, *paired.changes(), a.outcomes.support)
     header = ("label", "f1_a", "f1_b", "fixed", "broken", "support")
     table = {name: column[ids].tolist() for name, column in zip(header, columns, strict=True)}
     queries = names.queries(compared_by(headline), a)
@@ -63,7 +68,7 @@ def comparison_report(paired: Paired, headline: tuple[str, ...], with_intervals:
         ]
     return Report(
         "comparison",
-        a.rows,
+        a.counts.rows,
         {name: paired.estimate(query) for name, query in queries.items()},
         table,
         notes,
@@ -76,22 +81,22 @@ def comparison_report(paired: Paired, headline: tuple[str, ...], with_intervals:
 def _notes(evidence: Evidence) -> Iterator[str]:
     if not evidence.total:
         return
-    tallies, labels = evidence.tallies, evidence.labels.values
-    if isinstance(evidence.cells, Confusion):
-        majority = tallies.support.argmax()
-        hits, baseline = tallies.tp.sum(), tallies.support[majority]
-        if hits <= baseline * (1 + 1e-12) and np.count_nonzero(tallies.support) > 1:
+    outcomes, labels = evidence.outcomes, evidence.labels.values
+    if isinstance(evidence.predictions, Confusion):
+        majority = outcomes.support.argmax()
+        hits, baseline = outcomes.tp.sum(), outcomes.support[majority]
+        if hits <= baseline * (1 + 1e-12) and np.count_nonzero(outcomes.support) > 1:
             yield (
                 f"Accuracy ({hits / evidence.total:.4f}) is no better than always predicting the "
                 f"majority class, {brief(labels[majority])} ({baseline / evidence.total:.4f})."
             )
-        if missed := float(evidence.cells.missed):
+        if missed := float(evidence.predictions.missed):
             yield f"Predictions of the ignored value count as misses: {amount(missed)}."
-    never = labels[(tallies.predicted == 0) & (tallies.support > 0)]
+    never = labels[(outcomes.predicted == 0) & (outcomes.support > 0)]
     if len(never):
         were = "was" if len(never) == 1 else "were"
         yield f"{counted(len(never), 'label')} {were} never predicted: {_some(never)}."
-    if evidence.weighted:
+    if evidence.counts.weighted:
         yield "Rows are weighted, so support is a sum of weights."
 
 
@@ -105,11 +110,11 @@ def _curve_notes(evidence: Evidence) -> Iterator[str]:
     if not areas or not evidence.total:
         return
     for query in [] if evidence.scores.exact else areas:
-        low, high = (float(replace(query, end=end)(evidence)) for end in ("low", "high"))
+        low, high = (float(query._replace(end=end)(evidence)) for end in ("low", "high"))
         if high - low > WIDE:
             yield f"{query.name} lies between {low:.4f} and {high:.4f}; see max_bins."
-    tallies = evidence.tallies
-    one_sided = evidence.labels.values[(tallies.support == 0) | (tallies.tn + tallies.fp == 0)]
+    outcomes = evidence.outcomes
+    one_sided = evidence.labels.values[(outcomes.support == 0) | (outcomes.tn + outcomes.fp == 0)]
     if len(one_sided):
         yield f"ROC AUC is undefined for labels that are always or never true: {_some(one_sided)}."
 

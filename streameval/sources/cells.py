@@ -13,22 +13,22 @@ import pyarrow as pa
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
+from streameval.accumulators.handle import Handle
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.spans import Spans
 from streameval.inputs.arrow import TEXT_TYPES, from_arrow, without_dictionary
-from streameval.inputs.blocks import (
-    Block,
+from streameval.inputs.columns import Column, of_columns, of_values
+from streameval.inputs.distinct import coded, distinct
+from streameval.inputs.values import (
     Coded,
     Ragged,
+    Values,
     as_list,
     as_ragged,
     head,
     is_numeric,
-    sliced,
     take,
 )
-from streameval.inputs.columns import Column, of_columns
-from streameval.inputs.labels import coded, distinct
 from streameval.sources import spelling
 from streameval.sources.rows import Cells
 
@@ -37,10 +37,10 @@ class CellReader:
     """Knows how one accumulator wants its labels. Found ones are text: see `relabelling`."""
 
     def __init__(self, template: Accumulator, scored: bool, ignore_case: bool, ids: bool) -> None:
-        core = template._core
-        known, ignore = core._blank.labels, core._settings["ignore"]
+        handle = Handle(template)
+        core, known, ignore = handle.core, handle.declared, handle.settings["ignore"]
         self._core, self._ignore_case, self._ids = core, ignore_case, ids
-        self._one_score = isinstance(core, Binary) or core._settings.get("scores") == "confidence"
+        self._one_score = isinstance(core, Binary) or handle.settings.get("scores") == "confidence"
         self._as_text = known.is_text or not (len(known) or (scored and not self._one_score))
         named = [*(known.tolist() if known.is_text else []), *([] if ignore is None else [ignore])]
         self._named = {self._folded(spelling.scalar(each)): each for each in named}
@@ -56,7 +56,7 @@ class CellReader:
         first, *others = columns.values()
         if role == "by":
             return {
-                name: _column(role, _mapped(_block(each), _key)) for name, each in columns.items()
+                name: _column(role, _mapped(_values(each), _key)) for name, each in columns.items()
             }
         if role == "time":
             return _column(role, _times(first))
@@ -75,21 +75,20 @@ class CellReader:
             return _column(role, _lists(first, lambda rows: rows.items, ordered=True))
         if isinstance(self._core, Multilabel):
             return _column(role, _lists(first, self._items, ids=self._ids))
-        return _column(role, self._labels(_block(first)))
+        return _column(role, self._labels(_values(first)))
 
-    def _labels(self, block: Block) -> Block:
-        if is_numeric(block):
+    def _labels(self, values: Values) -> Values:
+        if is_numeric(values):
             if not self._as_text:
-                return block
-            found = distinct("", block)
-            block = Coded(found.spread(np.arange(len(found.values))), found.values.tolist())
-        if isinstance(block, Coded):
-            return _mapped(block, self._label)
+                return values
+            values = distinct("", values)
+        if isinstance(values, Coded):
+            return _mapped(values, self._label)
         return [
-            each if isinstance(each, list | dict) else self._label(each) for each in as_list(block)
+            each if isinstance(each, list | dict) else self._label(each) for each in as_list(values)
         ]
 
-    def _items(self, rows: Ragged) -> Block:
+    def _items(self, rows: Ragged) -> Values:
         """Labels, unless the rows are lists of numbers, which are indicators."""
         are_sets = self._ids or rows.sets is not None
         if are_sets or any(isinstance(item, str) for item in head(rows.items)):
@@ -108,25 +107,25 @@ class CellReader:
         return value.casefold() if self._ignore_case and isinstance(value, str) else value
 
 
-def _block(cells: Cells) -> Block:
+def _values(cells: Cells) -> Values:
     return cells if isinstance(cells, list) else from_arrow(cells)
 
 
-def _mapped(block: Block, convert: Callable[[Any], Any]) -> Block:
-    if isinstance(block, Coded):
-        return block.mapped(convert)
+def _mapped(values: Values, convert: Callable[[Any], Any]) -> Values:
+    if isinstance(values, Coded):
+        return Coded(values.codes, list(map(convert, values.values)))
     return (
-        block
-        if isinstance(block, np.ndarray) and block.dtype != object
-        else [convert(value) for value in as_list(block)]
+        values
+        if isinstance(values, np.ndarray) and values.dtype != object
+        else [convert(value) for value in as_list(values)]
     )
 
 
-def _numbers(cells: Cells, may_be_large: bool = False) -> Block:
+def _numbers(cells: Cells, may_be_large: bool = False) -> Values:
     if not isinstance(cells, list):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return _block(cells.cast(pa.float64()))
-    return _mapped(_block(cells), lambda value: spelling.number(value, may_be_large))
+            return _values(cells.cast(pa.float64()))
+    return _mapped(_values(cells), lambda value: spelling.number(value, may_be_large))
 
 
 def _key(cell: Any) -> Any:
@@ -135,13 +134,13 @@ def _key(cell: Any) -> Any:
     return cell.strip() if isinstance(cell, str) and isinstance(value, float) else value
 
 
-def _times(cells: Cells) -> Block:
+def _times(cells: Cells) -> Values:
     if not isinstance(cells, list) and (cells := without_dictionary(cells)).type in TEXT_TYPES:
         for kind in (pa.int64(), pa.float64(), pa.timestamp("us", "UTC"), pa.timestamp("us")):
             with suppress(pa.ArrowInvalid):
                 cells[:1].cast(kind)  # Failing on a whole column is slow.
-                return _block(cells.cast(kind))
-    return _mapped(_block(cells), spelling.number)
+                return _values(cells.cast(kind))
+    return _mapped(_values(cells), spelling.number)
 
 
 def _has_lists(cells: Cells) -> bool:
@@ -149,47 +148,43 @@ def _has_lists(cells: Cells) -> bool:
 
 
 def _lists(
-    cells: Cells, convert: Callable[[Ragged], Block], ordered: bool = False, ids: bool = False
-) -> Block:
+    cells: Cells, convert: Callable[[Ragged], Values], ordered: bool = False, ids: bool = False
+) -> Values:
     """A row that is no list stays as it is, for the accumulator to refuse."""
-    block = _block(cells)
-    if isinstance(block, Ragged):
-        return Ragged(block.offsets, convert(block))
-    if isinstance(block, Coded):  # Each distinct cell is read once.
-        found = distinct("", block)
-        each = _lists(found.values.tolist(), convert, ordered, ids)
+    values = _values(cells)
+    if isinstance(values, Ragged):
+        return Ragged(values.offsets, convert(values))
+    if isinstance(values, Coded):  # Each distinct cell is read once.
+        found = distinct("", values)
+        each = _lists(found.values, convert, ordered, ids)
         if isinstance(each, Ragged) and set(map(type, as_list(each.items))) == {str}:
             each = replace(each, items=coded("", each.items))
-        return take(each, found.spread(np.arange(len(found.values))))
-    given, read_text = as_list(block), lru_cache(None)(spelling.items)
+        return take(each, found.codes)
+    given, read_text = as_list(values), lru_cache(None)(spelling.items)
     rows = [
         read_text(cell, ids) if isinstance(cell, str) else spelling.items(cell) for cell in given
     ]
     usable = list if ordered else list | set
     whole = as_ragged("", [row if isinstance(row, usable) else [] for row in rows])
     sets = None if whole.sets is None else np.ones(len(whole), bool)
-    block = Ragged(whole.offsets, convert(whole), sets=sets)
+    values = Ragged(whole.offsets, convert(whole), sets=sets)
     if all(isinstance(row, usable) for row in rows):
-        return block
-    kept = (row if sets is None else set(row) for row in as_list(block))
+        return values
+    kept = (row if sets is None else set(row) for row in as_list(values))
     return [
         new if isinstance(row, usable) else cell if isinstance(cell, str) else None
         for new, row, cell in zip(kept, rows, given, strict=True)
     ]
 
 
-def _column(name: str, block: Block) -> Column:
-    shape: tuple[int, ...] = (len(block),)
-    if isinstance(block, Ragged) or (isinstance(block, list) and name == "y_score"):
+def _column(name: str, values: Values) -> Column:
+    shape: tuple[int, ...] = (len(values),)
+    if isinstance(values, Ragged) or (isinstance(values, list) and name == "y_score"):
         lengths = (
-            block.lengths
-            if isinstance(block, Ragged)
-            else [len(r) for r in block if isinstance(r, list)]
+            values.lengths
+            if isinstance(values, Ragged)
+            else [len(r) for r in values if isinstance(r, list)]
         )
         if len(lengths):  # The commonest, so that the odd row takes the blame.
             shape += (int(np.bincount(lengths).argmax()),)
-
-    def read(start: int, stop: int) -> Block:
-        return block if stop - start == len(block) else sliced(block, start, stop)
-
-    return Column(name, shape, read, block if is_numeric(block) else None, is_python=True)
+    return of_values(values, shape)

@@ -23,7 +23,7 @@ class Parquet(Source):
     def __init__(self, name: str, file: Any) -> None:
         self.name, self._file, self._metadata = name, file, pq.read_metadata(file)
         self._schema = self._metadata.schema.to_arrow_schema()
-        self.columns = _flattened(self._schema.empty_table()).column_names
+        self.columns = _names_in(self._schema)
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
         """Small row groups are read together, since each batch has a fixed cost."""
@@ -77,7 +77,7 @@ class Ipc(Source):
             self._batches: Iterable[Any] = map(reader.get_batch, range(reader.num_record_batches))
         else:
             self._batches = reader = pa.ipc.open_stream(stream)
-        self.columns = _flattened(reader.schema.empty_table()).column_names
+        self.columns = _names_in(reader.schema)
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
         for rows in _numbered(self.name, self._batches, columns, 0, 0):
@@ -128,6 +128,10 @@ def _numbered(
 
         yield Rows({each: table[each] for each in columns}, locate, {}, row_bytes * len(batch))
         first += len(batch)
+
+
+def _names_in(schema: pa.Schema) -> list[str]:
+    return list(_flattened(pa.Table.from_batches([], schema)).column_names)
 
 
 def _flattened(table: pa.Table) -> pa.Table:

@@ -17,7 +17,7 @@ import pyarrow.csv
 from streameval import kernels
 from streameval.errors import InputError
 from streameval.inputs.arrow import with_few_strings_coded
-from streameval.inputs.blocks import Array
+from streameval.inputs.values import Array
 from streameval.sources import text_columns
 from streameval.sources.headers import Header
 from streameval.sources.rows import Rows, as_pylist

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, cast
 
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator, check_template
+from streameval.accumulators.handle import Handle
 from streameval.errors import InputError, brief
 from streameval.storage import PathLike
 
@@ -61,8 +62,8 @@ def job_for(
 ) -> Job:
     if find_spec("pyarrow") is None:
         raise ImportError("reading files needs pyarrow: pip install 'streameval[cli]'")
+    from streameval.sources.feeder import Reading
     from streameval.sources.job import Job
-    from streameval.sources.scorer import Reading
 
     skip = settings.choice("on_bad_row", on_bad_row, ("error", "skip")) == "skip"
     reading = Reading(skip, ignore_case, ids, encoding)
@@ -83,12 +84,13 @@ def wanted_for(template: Accumulator, columns: Mapping[str, Names]) -> dict[str,
         for role, names in columns.items()
         if names is not None
     }
-    needed, optional = template._column_roles()
+    handle = Handle(template)
+    needed, optional = handle.needed, handle.optional
     if unknown := [role for role in given if role not in (*needed, *optional)]:
-        raise InputError(f"{unknown[0]}= does not apply to {template._kind}")
+        raise InputError(f"{unknown[0]}= does not apply to {handle.kind}")
     if absent := [role for role in needed if role not in given]:
-        raise InputError(f"{template._kind} needs a column named by {absent[0]}=")
-    has_confidence = template._core._settings.get("scores") == "confidence"
+        raise InputError(f"{handle.kind} needs a column named by {absent[0]}=")
+    has_confidence = handle.settings.get("scores") == "confidence"
     if has_confidence and "y_score" in optional and "y_score" not in given:
         raise InputError('scores="confidence" needs a column named by y_score=')
     predicts = "y_score" in given and not has_confidence
@@ -106,7 +108,7 @@ def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
     if skipped:
         causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
         yield f"skipped {sum(skipped.values()):,} bad rows ({causes})"
-    labels, alike = acc._counts().labels, defaultdict(list)
+    labels, alike = Handle(acc).labels, defaultdict(list)
     for label in labels.tolist() if labels.is_text and not labels.fixed else ():
         alike[label.casefold()].append(label)
     if twins := [brief(each) for each in alike.values() if each[1:]]:

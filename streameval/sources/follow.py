@@ -11,15 +11,16 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from streameval.accumulators.handle import Handle
 from streameval.accumulators.multilabel import Multilabel
 from streameval.errors import InputError
 from streameval.sources import roles
 from streameval.sources.delimited import Delimited
+from streameval.sources.feeder import Feeder
 from streameval.sources.headers import find_header, headers_in
 from streameval.sources.job import Job, columns_of, count_part, in_parallel
 from streameval.sources.json_rows import JsonLines
 from streameval.sources.log_files import LogFile, Mark, surveyed
-from streameval.sources.scorer import Scorer
 from streameval.sources.text import (
     BLOCK_BYTES,
     HEAD_BYTES,
@@ -58,7 +59,7 @@ class LogReader:
             return JsonLines(text)
         if header is None and self.header:
             text = Text(name, io.BytesIO(self.header.encode()))
-        holds_sets = isinstance(self._job.template._core, Multilabel)
+        holds_sets = isinstance(Handle(self._job.template).core, Multilabel)
         source = Delimited(
             text, header or find_header(text, fits) or headers_in(text)[0], holds_sets
         )
@@ -81,10 +82,10 @@ class LogReader:
             return min(end, len(data)), self._utf8(ended[:end]).removeprefix(codecs.BOM_UTF8)
         return data.find(b"\n") + 1 or len(data), _DAMAGED + b"\n"
 
-    def count(self, source: TextSource, blocks: Sequence[TextBlock], scorer: Scorer) -> None:
+    def count(self, source: TextSource, blocks: Sequence[TextBlock], feeder: Feeder) -> None:
         def count_block(block: TextBlock) -> None:
             found = roles.resolve(self._job.wanted, self._columns(source, block), source.name)
-            count_part(scorer, found, lambda rows: None, source.rows_in(block, columns_of(found)))
+            count_part(feeder, found, lambda rows: None, source.rows_in(block, columns_of(found)))
 
         in_parallel(source.name, iter(blocks), count_block)
 
@@ -133,7 +134,7 @@ class FollowedFile:
         self.has_ended = False
         self.unread_bytes = 0
 
-    def poll(self, scorer: Scorer) -> bool:
+    def poll(self, feeder: Feeder) -> bool:
         """Count some more rows. False if there were none."""
         with surveyed(self._path, self.marks) as (files, lost):
             if lost:
@@ -143,12 +144,12 @@ class FollowedFile:
                 )
             # Once the writer is in the new file, it will add no more to the old ones.
             moved_on = any(each.is_live and each.size for each in files)
-            busy = any(self._advance(each, scorer, moved_on and not each.is_live) for each in files)
+            busy = any(self._advance(each, feeder, moved_on and not each.is_live) for each in files)
             self.marks = [each.mark for each in files]
             self.unread_bytes = sum(max(each.size - each.mark.offset, 0) for each in files)
             return busy
 
-    def _advance(self, log: LogFile, scorer: Scorer, is_closed: bool) -> bool:
+    def _advance(self, log: LogFile, feeder: Feeder, is_closed: bool) -> bool:
         mark, size = log.mark, log.size
         if mark.offset >= size:
             log.mark = replace(mark, is_finished=is_closed or mark.is_finished)
@@ -179,7 +180,7 @@ class FollowedFile:
         reached = log.marked_at(offset, line)
         if not (log.bears(mark) and log.bears(witness)):
             return True  # It was truncated while being read. The next survey finds its copy.
-        self._reader.count(source, blocks, scorer)
+        self._reader.count(source, blocks, feeder)
         log.mark = reached
         return bool(blocks)
 
@@ -194,7 +195,7 @@ class FollowedInput:
         self.unread_bytes = 0
         self.has_ended = False
 
-    def poll(self, scorer: Scorer) -> bool:
+    def poll(self, feeder: Feeder) -> bool:
         pieces: list[bytes] = []
         while len(pieces) < 64 and not self.has_ended and select.select([0], [], [], 0)[0]:
             pieces.append(os.read(0, 1 << 16))
@@ -209,6 +210,6 @@ class FollowedInput:
             used, text = self._reader.whole(self._source, self._waiting, self.has_ended)
             if not used:
                 break
-            self._reader.count(self._source, [TextBlock(text, 1)], scorer)
+            self._reader.count(self._source, [TextBlock(text, 1)], feeder)
             self._waiting = self._waiting[used:]
         return bool(pieces)

@@ -11,15 +11,16 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.handle import Handle
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.errors import InputError
 from streameval.kernels.threads import WORKER, get_num_threads
 from streameval.sources import files, roles
 from streameval.sources.columnar import Npy
+from streameval.sources.feeder import Feeder, Reading
 from streameval.sources.roles import Roles
 from streameval.sources.rows import BARE, Part, Rows, Source
-from streameval.sources.scorer import Reading, Scorer
 from streameval.sources.spelling import number
 from streameval.sources.truth import TRUTH, ById, by_row
 
@@ -50,12 +51,12 @@ class Job:
             raise InputError(
                 "truth= pairs one file by row; for several, name an id column with id="
             )
-        scorer = None
+        feeder = None
         for parts, found in self._paired(paths) if self.truth else self._alone(paths):
-            scorer = scorer or Scorer(self.template, found, self.reading)
-            parts(partial(count_part, scorer, found, on_rows))
-        assert scorer is not None
-        return Outcome(scorer.result(), scorer.skipped)
+            feeder = feeder or Feeder(self.template, found, self.reading)
+            parts(partial(count_part, feeder, found, on_rows))
+        assert feeder is not None
+        return Outcome(feeder.result(), feeder.skipped)
 
     def _alone(self, paths: Sequence[str]) -> Iterator[tuple[Runner, Roles]]:
         for path in paths:
@@ -96,14 +97,16 @@ class Job:
         # Beside a second file, one that has only labels needs no usual name.
         unnamed = bool(self.truth) and not any(wanted.values())
         may_be_bare = unnamed or roles.fits(wanted, [BARE])
-        expected = files.Expected(self.template._core, partial(roles.fits, wanted), may_be_bare)
+        expected = files.Expected(
+            Handle(self.template).core, partial(roles.fits, wanted), may_be_bare
+        )
         return files.opened(path, expected, self.reading.encoding)
 
     def _for_bare(self, source: Source, wanted: Roles, role: str) -> Roles:
         """A file that has nothing but labels or scores need not have them named."""
         if wanted.get(role) != [] or roles.fits({role: []}, source.columns):
             return wanted
-        core = self.template._core
+        core = Handle(self.template).core
         columns = [name for name in source.columns if name.strip() and name != self.id]
         if isinstance(source, Npy) and source.is_bare and role == "y_pred":
             is_scores = (
@@ -126,9 +129,9 @@ class Job:
 Runner = Callable[[Callable[[Part], None]], None]
 
 
-def count_part(scorer: Scorer, found: Roles, on_rows: OnRows, part: Part) -> None:
+def count_part(feeder: Feeder, found: Roles, on_rows: OnRows, part: Part) -> None:
     for rows in part:
-        scorer.add(rows, found)
+        feeder.add(rows, found)
         on_rows(rows)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from streameval import kernels
-from streameval.inputs.blocks import Array
+from streameval.inputs.values import Array
 from streameval.sources import text_columns
 from streameval.sources.json_fields import field
 from streameval.sources.text import TextBlock

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.inputs.arrow import codes_of_spans
-from streameval.inputs.blocks import Array
+from streameval.inputs.values import Array
 
 
 def dictionary(text: Array, starts: Array, stops: Array, read: Callable[[list[bytes]], Any]) -> Any:

@@ -20,7 +20,7 @@ def placed(monkeypatch):
     def place(tensor, may_copy=False):
         if not may_copy:
             monkeypatch.setattr(
-                device.DeviceScores, "unchecked", property(lambda _: pytest.fail("copied"))
+                device, "fetched", lambda a: pytest.fail("copied") if device.on_device(a) else a
             )
         if DEVICE == "cpu":
             monkeypatch.setattr(torch.Tensor, "is_cpu", False)

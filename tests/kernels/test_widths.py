@@ -234,7 +234,6 @@ def test_precision_and_recall_at_k(dtype, extra):
                 assert [acc.precision_at_k(k), acc.recall_at_k(k)] == close(expected), (width, k)
 
 
-@pytest.mark.xfail(strict=True, reason="beside an ignored cell, it ties with minus infinity")
 def test_the_lowest_finite_score_outranks_minus_infinity():
     acc = se.Multilabel(3, ignore=-1, scores="raw", top_k=1)
     acc.update([[0, -1, 1]], y_score=[[-np.inf, 0, np.finfo(float).min]])

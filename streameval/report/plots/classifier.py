@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.inputs.blocks import Array
+from streameval.inputs.values import Array
 from streameval.metrics import curves, names, thresholds
+from streameval.metrics.arithmetic import ratio
 from streameval.metrics.confusion import Confusion
-from streameval.metrics.curves import Steps
+from streameval.metrics.curves import Area, Steps
 from streameval.metrics.evidence import Evidence
-from streameval.metrics.tallies import ratio
 from streameval.report.layout import amount
 from streameval.report.plots.style import (
     COLOURS,
@@ -34,36 +34,36 @@ class ClassifierPlots:
     """Each method draws on `ax`, or on a new figure, and returns the Axes."""
 
     def __init__(self, evidence: Evidence) -> None:
-        if not evidence.rows:
+        if not evidence.counts.rows:
             raise InputError("there is nothing to plot: no rows have been counted")
         self._evidence = evidence
 
     def supported(self) -> Iterator[Callable[..., Axes]]:
         """The plots that this state can draw."""
-        evidence, scored = self._evidence, self._evidence.scored
-        if isinstance(evidence.cells, Confusion):
+        evidence, scores = self._evidence, self._evidence.kept_scores
+        if isinstance(evidence.predictions, Confusion):
             yield self.confusion_matrix
         if len(evidence.labels):
             yield self.per_label
-        if scored and not scored.lacks("curves"):
+        if scores and not scores.lacks("curves"):
             yield from (self.roc, self.precision_recall, self.thresholds)
-        if scored and not scored.lacks("calibration"):
+        if scores and not scores.lacks("calibration"):
             yield self.calibration
 
     def confusion_matrix(self, max_labels: int = 16, *, ax: Axes | None = None) -> Axes:
         """Shaded by each cell's share of its true label. Of many labels, the most confused."""
         evidence = self._evidence
-        if not isinstance(confusion := evidence.cells, Confusion):
+        if not isinstance(confusion := evidence.predictions, Confusion):
             raise InputError(
                 f"a {evidence.task} task has no single confusion matrix; use per_label()"
             )
-        ids, title = confusion.occurred, "Confusion matrix"
+        ids, title = evidence.averaged_ids, "Confusion matrix"
         if len(ids) > max_labels:
             title = f"The {max_labels} most confused of {len(ids):,} labels"
-            worst = confusion.cells[confusion.worst_cells(max_labels**2)].ravel()
+            worst = confusion.worst(max_labels**2).keys.ravel()
             ids = np.array(list(dict.fromkeys([*worst, *ids[:max_labels]]))[:max_labels])
         counts, labels = confusion.matrix(ids), evidence.labels.values[ids].tolist()
-        shares = ratio(counts, evidence.tallies.support[ids, None], 0.0)
+        shares = ratio(counts, evidence.outcomes.support[ids, None], 0.0)
         ax = axes(ax, title, "Predicted", "True")
         ax.pcolormesh(*[np.arange(len(ids))] * 2, shares, cmap="Blues", vmin=0, vmax=1)
         for row, column in zip(*np.nonzero(counts), strict=True):
@@ -107,23 +107,21 @@ class ClassifierPlots:
 
     def roc(self, labels: Any = None, *, ax: Axes | None = None) -> Axes:
         """One curve for each of `labels`, which are by default the commonest."""
-        sketches, note = self._sketches(labels)
+        sketches, note = self._sketches(labels, curves.roc_auc)
         ax = axes(ax, f"ROC curve{note}", "False positive rate", "True positive rate")
         ax.plot([0, 1], [0, 1], ":", color=GREY)
-        for place, (label, steps) in enumerate(sketches):
+        for place, (label, steps, area) in enumerate(sketches):
             fpr, tpr, _ = curves.roc_curve(steps, True)
-            _curve(
-                ax, place, fpr, tpr, f"{text_of(label)} (AUC {curves.roc_auc(steps).estimate:.3f})"
-            )
+            _curve(ax, place, fpr, tpr, f"{text_of(label)} (AUC {area:.3f})")
         legend(ax, loc="lower right")
         return ax
 
     def precision_recall(self, labels: Any = None, *, ax: Axes | None = None) -> Axes:
-        sketches, note = self._sketches(labels)
+        sketches, note = self._sketches(labels, curves.average_precision)
         ax = axes(ax, f"Precision and recall{note}", "Recall", "Precision")
-        for place, (label, steps) in enumerate(sketches):
+        for place, (label, steps, area) in enumerate(sketches):
             precision, recall, _ = curves.precision_recall_curve(steps, False)
-            name = f"{text_of(label)} (AP {curves.average_precision(steps).estimate:.3f})"
+            name = f"{text_of(label)} (AP {area:.3f})"
             _curve(ax, place, recall, precision, name, drawstyle="steps-post")
         legend(ax, loc="lower left")
         return ax
@@ -166,11 +164,11 @@ class ClassifierPlots:
         return None if label is None else self._evidence.ids([label])
 
     def _require(self, option: Any) -> None:
-        if self._evidence.scored is None:
+        if self._evidence.kept_scores is None:
             raise InputError(f"a {self._evidence.task} task keeps no scores to plot")
-        self._evidence.scored.require(option, "this plot")
+        self._evidence.kept_scores.require(option, "this plot")
 
-    def _sketches(self, labels: Any) -> tuple[list[tuple[Any, Steps]], str]:
+    def _sketches(self, labels: Any, area: Area) -> tuple[list[tuple[Any, Steps, float]], str]:
         evidence, note = self._evidence, ""
         self._require("curves")
         if labels is not None:
@@ -178,12 +176,11 @@ class ClassifierPlots:
         elif evidence.task == "binary":
             ids = np.array([evidence.positive])
         else:
-            ids = np.sort(np.argsort(-evidence.tallies.support, kind="stable")[: len(COLOURS)])
+            ids = np.sort(np.argsort(-evidence.outcomes.support, kind="stable")[: len(COLOURS)])
             if len(ids) < len(evidence.labels):
                 note = f": the {len(ids)} commonest of {len(evidence.labels):,} labels"
-        return [
-            (evidence.labels.values[each[0]], evidence.steps(each)) for each in ids[:, None]
-        ], note
+        steps, areas = map(evidence.steps, ids[:, None]), evidence.area(area, None, ids)[0]
+        return list(zip(evidence.labels.values[ids], steps, areas, strict=True)), note
 
 
 def _curve(ax: Axes, place: int, x: Array, y: Array, name: str, **options: Any) -> None:

@@ -3,30 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from streameval.errors import InputError
+from streameval.inputs.times import duration
 from streameval.metrics.intervals import Interval
 from streameval.report.build import compared_by
 from streameval.report.layout import key_text
 from streameval.report.plots.style import COLOURS, GREY, Axes, axes, name_rows, text_of
 
+if TYPE_CHECKING:
+    from streameval.accumulators.handle import Handle
+
 
 class _SlicePlots:
     """Each method draws on `ax`, or on a new figure, and returns the Axes."""
 
-    def __init__(self, accumulator: Any) -> None:
-        if not accumulator.rows:
+    def __init__(self, handle: Handle[Any]) -> None:
+        if not handle.accumulator.rows:
             raise InputError("there is nothing to plot: no rows have been counted")
-        self._accumulator = accumulator
+        self._handle, self._handle_of, self._accumulator = handle, type(handle), handle.accumulator
 
     def _axis(self, name: str) -> str:
-        return text_of(name, 40) + ", B less A" * ("pred_b" in self._accumulator._column_roles()[0])
+        return text_of(name, 40) + ", B less A" * ("pred_b" in self._handle.needed)
 
     def _name(self, metric: str | None) -> str:
-        return metric or self._accumulator._core._headline[-1]
+        return metric or self._handle.headline[-1]
+
+    def _value(self, accumulator: Any, name: str) -> float:
+        """NaN for a label that this slice never met. The caller has checked the name."""
+        try:
+            return self._handle_of(accumulator).measures([name])[name]
+        except InputError:
+            return np.nan
+
+    def _interval_or_value(self, accumulator: Any, name: str) -> Interval:
+        try:
+            return self._handle_of(accumulator).interval(name)
+        except InputError:
+            return Interval(self._value(accumulator, name), np.nan, np.nan)
 
 
 class GroupPlots(_SlicePlots):
@@ -39,9 +56,9 @@ class GroupPlots(_SlicePlots):
     ) -> Axes:
         """With 95% intervals where the counts allow them. Of many groups, the largest."""
         name, groups = self._name(metric), list(self._accumulator.items())
-        overall = self._accumulator._measures([name])[name]
+        overall = self._handle.measures([name])[name]
         shown = sorted(groups, key=lambda item: -item[1].rows)[:max_groups]
-        found = [(key, _interval_or_value(group, name)) for key, group in shown]
+        found = [(key, self._interval_or_value(group, name)) for key, group in shown]
         found.sort(key=lambda item: np.nan_to_num(item[1].estimate, nan=np.inf))
         some = (
             f"The {len(shown)} largest of {len(groups):,} groups"
@@ -63,12 +80,12 @@ class WindowPlots(_SlicePlots):
         from matplotlib import dates
 
         name, windowed = self._name(metric), self._accumulator
-        windowed._measures([name])
-        buckets, in_steps = windowed.buckets(), windowed._in_steps
+        self._handle.measures([name])
+        buckets, in_steps = windowed.buckets(), isinstance(windowed.every, int)
         starts = np.array(list(buckets)) if in_steps else dates.date2num(list(buckets))  # type: ignore[no-untyped-call]
-        width = windowed._every / (1 if in_steps else 86_400e6)
-        values = np.array([_value(each, name) for each in buckets.values()])
-        title = f"Over time, every {windowed._settings['every']}"
+        width = windowed.every if in_steps else duration("every", windowed.every) / 86_400e6
+        values = np.array([self._value(each, name) for each in buckets.values()])
+        title = f"Over time, every {windowed.every}"
         ax = axes(ax, title, "Step" if in_steps else "Time (UTC)", self._axis(name))
         rows, bars = [each.rows for each in buckets.values()], ax.twinx()
         bars.bar(starts, rows, 0.9 * width, color=GREY, alpha=0.4, linewidth=0)
@@ -99,26 +116,11 @@ class ComparisonPlots(_SlicePlots):
     def differences(self, *metrics: str, ax: Axes | None = None) -> Axes:
         """B less A, with paired 95% intervals."""
         comparison = self._accumulator
-        names = list(dict.fromkeys(metrics)) or compared_by(comparison._core._headline)
+        names = list(dict.fromkeys(metrics)) or compared_by(self._handle.headline)
         comparison.compute(*names)
         ax = axes(ax, "Model B against model A", "B less A")
-        _intervals(ax, names, [_interval_or_value(comparison, name) for name in names], 0)
+        _intervals(ax, names, [self._interval_or_value(comparison, name) for name in names], 0)
         return ax
-
-
-def _value(accumulator: Any, name: str) -> float:
-    """NaN for a label that this slice never met. The caller has checked the name."""
-    try:
-        return accumulator._measures([name])[name]
-    except InputError:
-        return np.nan
-
-
-def _interval_or_value(accumulator: Any, name: str) -> Interval:
-    try:
-        return accumulator._interval(name)
-    except InputError:
-        return Interval(_value(accumulator, name), np.nan, np.nan)
 
 
 def _intervals(ax: Axes, names: list[str], found: Sequence[Interval], reference: float) -> None:

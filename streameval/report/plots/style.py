@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.inputs.blocks import Array
+from streameval.inputs.values import Array
 from streameval.report.text import printable, shortened
 
 try:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.handle import Handle
 from streameval.errors import InputError, MissingError, RowError, UnskippableError
 from streameval.sources.cells import CellReader
 from streameval.sources.relabelling import as_numbers_if_possible
@@ -37,7 +38,7 @@ class Reading:
     encoding: str = "utf-8"
 
 
-class Scorer:
+class Feeder:
     """Threads may share one."""
 
     def __init__(self, template: Accumulator, roles: Roles, reading: Reading) -> None:
@@ -45,8 +46,8 @@ class Scorer:
         columns = next(
             (roles[role] for role in _MATRIX_ROLES if len(roles.get(role, ())) > 1), None
         )
-        if columns and template._core._settings.get("labels", ()) is None:
-            template = template._with_settings(labels=labels_of(columns))
+        if columns and Handle(template).settings.get("labels", ()) is None:
+            template = Handle(template).with_settings(labels=labels_of(columns))
         self._reading, self._lock = reading, threading.Lock()
         self._cells = CellReader(template, "y_score" in roles, reading.ignore_case, reading.ids)
         self._acc = template.empty_like()
@@ -66,7 +67,7 @@ class Scorer:
             )
         if len(bad) == len(rows):
             return
-        labels = self._acc._core._blank.labels
+        labels = Handle(self._acc).declared
         cells = {}
         for role, names in roles.items():
             names = (

@@ -1,0 +1,62 @@
+"""All that the command, the file readers, the adapters and the plots may know of an accumulator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+from streameval.accumulators.base import Accumulator
+from streameval.inputs.vocabulary import Vocabulary
+from streameval.metrics.intervals import Interval
+
+A = TypeVar("A", bound=Accumulator)
+
+
+class Handle(Generic[A]):
+    """It keeps these names out of the public classes, whose every name is a promise."""
+
+    def __init__(self, accumulator: A) -> None:
+        self.accumulator, self.kind = accumulator, accumulator._kind
+        self.core = accumulator._core
+        """The accumulator inside any wrappers, whose settings say what the labels are."""
+        self.settings: Mapping[str, Any] = self.core._settings
+        self.declared = self.core._ledger.task.declared
+        """The labels that the settings name."""
+        self.headline = self.core._headline
+        self.needed, self.optional = accumulator._column_roles()
+        """The arguments of `update` that must be given a column, and those that may be."""
+
+    @property
+    def labels(self) -> Vocabulary:
+        """Those declared or met so far."""
+        with self.accumulator._ledger.lock:
+            return self.accumulator._ledger.counts().labels
+
+    @property
+    def key_names(self) -> tuple[str, ...]:
+        return self.accumulator._counts().key_names
+
+    def measures(self, names: Sequence[str]) -> dict[str, float]:
+        """Plain numbers over all the rows, for gates and loggers."""
+        return self.accumulator._overall().compute(*names)
+
+    def interval(self, name: str) -> Interval:
+        """The 95% interval of one of `measures`."""
+        return self.accumulator._overall()._interval(name)
+
+    def entry(self) -> dict[str, Any]:
+        """As a report lists a group or window."""
+        overall = self.accumulator._overall()
+        return {"rows": overall.rows, "metrics": overall.compute()}
+
+    def difference(self, other: Accumulator) -> str:
+        """The first setting that keeps the two from merging, or nothing."""
+        return self.accumulator._difference(other)
+
+    def with_settings(self, **changes: Any) -> A:
+        """An empty accumulator with some of the core's settings changed."""
+        return self.accumulator._with_settings(**changes)
+
+    def relabelled(self, labels: Sequence[Any]) -> A:
+        """A copy with these in place of the labels that were found."""
+        return self.accumulator._holding(self.accumulator._counts().relabelled(labels))

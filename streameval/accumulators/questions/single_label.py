@@ -1,0 +1,158 @@
+"""What Binary and Multiclass share: one true and one predicted label per row."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from streameval.accumulators import settings
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.questions.base import Questions
+from streameval.accumulators.questions.negatives import normalized
+from streameval.counts.counts import Counts
+from streameval.counts.table import Table
+from streameval.counts.tally import PAIRS, ROWS, rows_table
+from streameval.errors import InputError
+from streameval.inputs.batch import check_order
+from streameval.inputs.columns import SCALARS, column, values_of
+from streameval.inputs.values import Array, as_matrix
+from streameval.inputs.vocabulary import Label, Vocabulary
+from streameval.kernels import MISS
+from streameval.metrics.confusion import Confusion
+from streameval.metrics.entries import Entries
+from streameval.tasks.single_label import SingleLabelTask
+
+MAX_MATRIX_LABELS = 5_000
+
+_ONE_LABEL = SCALARS | {type(None)}
+_ONE_SCORE = _ONE_LABEL - {str, np.str_}
+
+
+class SingleLabelQuestions(Accumulator, Questions):
+    _task: SingleLabelTask
+
+    @abstractmethod
+    def _shown(self, labels: Vocabulary) -> tuple[Vocabulary, Array | None]:
+        """The labels as `self.labels` has them, and their ids in the tables unless the same."""
+
+    def update(
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        *,
+        y_score: Any = None,
+        sample_weight: Any = None,
+        mask: Any = None,
+        flatten: bool = False,
+        class_axis: int = -1,
+    ) -> Self:
+        """Count a batch. If any of it is refused, none of it is counted.
+
+        Without `y_pred`, predictions come from `y_score`. Rows where `mask` is false are dropped.
+        `flatten=True` takes every cell of `y_true` as a row, as for tokens or pixels. Classes are
+        the last axis of `y_score`, unless `class_axis=1`.
+        """
+        task, ledger, is_in = self._task, self._ledger, False
+        if (
+            type(y_true) in SCALARS
+            and sample_weight is mask is None
+            and type(y_pred) in _ONE_LABEL
+            and type(y_score) in _ONE_SCORE
+        ):
+            with ledger.lock:
+                is_in = task.write_row(ledger, y_true, y_pred, y_score)
+        if not is_in:
+            ledger.add(task.read(y_true, y_pred, y_score, sample_weight, mask, flatten, class_axis))
+        return self
+
+    def accuracy(self) -> float:
+        return self._whole("accuracy")
+
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the labels that were true in some row."""
+        return self._whole("balanced_accuracy")
+
+    def mcc(self) -> float:
+        """The Matthews correlation coefficient."""
+        return self._whole("mcc")
+
+    def cohen_kappa(self, weights: Literal["linear", "quadratic"] | None = None) -> float:
+        """Agreement beyond chance. `weights` charges a mistake by its distance in `labels`."""
+        weights = settings.choice("weights", weights, (None, "linear", "quadratic"))
+        return self._whole(f"cohen_kappa_{weights}" if weights else "cohen_kappa")
+
+    def confusion_matrix(
+        self, labels: Any = None, normalize: Literal["true", "pred", "all"] | None = None
+    ) -> Array:
+        """Rows are true labels, and columns are predicted ones."""
+        with self._ledger.lock:
+            evidence = self._evidence()
+            ids = np.arange(len(evidence.labels)) if labels is None else evidence.ids(labels)
+            if len(ids) > MAX_MATRIX_LABELS:
+                raise InputError(
+                    f"a dense matrix of {len(ids):,} labels is past the limit of "
+                    f"{MAX_MATRIX_LABELS:,}; choose some with labels=, or use most_confused(n)"
+                )
+            return normalized(evidence.confusion.matrix(ids), normalize)
+
+    def most_confused(self, n: int = 10) -> list[tuple[Label, Label, float]]:
+        """The commonest mistakes, as (true label, predicted label, count)."""
+        with self._ledger.lock:
+            evidence = self._evidence()
+            worst = evidence.confusion.worst(settings.whole("n", n, least=0))
+        true, predicted = evidence.labels.values[worst.keys.T].tolist()
+        return list(zip(true, predicted, worst.weight.tolist(), strict=True))
+
+    def _holding_matrix(self, matrix: Array, labels: Vocabulary) -> Self:
+        axis = self._task.axis([])
+        matrix[labels.values == self._task.ignore] = 0
+        sides = {"y_true": matrix.any(axis=1), "y_pred": matrix.any(axis=0)}
+        axis.learn({name: labels.values[used] for name, used in sides.items()})
+        ids, cells = axis.ids(labels.values), np.argwhere(matrix)
+        pairs = Table.of(
+            np.where(ids == axis.ignored, MISS, ids)[cells], matrix[matrix != 0][:, None]
+        )
+        rows = np.array([max(round(pairs.values.sum()), int(len(pairs) > 0))])
+        tables = {ROWS.name: rows_table(rows, scored=False), PAIRS.name: pairs}
+        return self._holding(Counts(axis.sorted()[0], (), self._task.tallies, tables.get))
+
+
+def confusion_of(counts: Counts, labels: Vocabulary, ids: Array | None) -> Confusion:
+    """Over the shown labels, whose `ids` those are in the tables."""
+
+    def pairs() -> Entries:
+        entries = Entries.of(counts, counts[PAIRS.name])
+        entries.keys = shown_ids(entries.keys, ids)
+        return entries
+
+    if (margins := counts.margins) is None or ids is None:
+        return Confusion(len(labels), pairs, margins)
+    return Confusion(len(labels), pairs, lambda: margins().take(ids, axis=-1))
+
+
+def shown_ids(keys: Array, ids: Array | None) -> Array:
+    if ids is None:
+        return keys
+    places = np.full(len(ids) + 2, MISS)
+    places[ids] = np.arange(len(ids))
+    return places[keys]
+
+
+def read_matrix(matrix: Any, labels: Any, rows: str) -> tuple[Array, Vocabulary]:
+    """A user's confusion matrix as a new array whose rows are true labels, and those labels."""
+    given = column("matrix", matrix)
+    if len(given.shape) != 2 or given.shape[0] != given.shape[1] or not given.shape[0]:
+        raise InputError(f"matrix has shape {given.shape}, and must be square")
+    size = given.shape[0]
+    cells = as_matrix("matrix", values_of(given), size)
+    if not (cells.min() >= 0 and cells.sum(dtype=np.float64) < 2**62):
+        raise InputError("matrix must hold counts: none negative, NaN or beyond 2**62")
+    names = Vocabulary.declared(size if labels is None else labels)
+    if len(names) != size:
+        raise InputError(f"matrix has {size} rows, but there are {len(names)} labels")
+    check_order("matrix", getattr(given, "headers", ()), names.tolist(), "the labels are")
+    if settings.choice("rows", rows, ("true", "predicted")) == "predicted":
+        cells = cells.T
+    return cells.astype(np.float64 if (cells % 1).any() else np.int64, order="C"), names

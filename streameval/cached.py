@@ -1,0 +1,25 @@
+"""A property that is worked out once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from functools import cached_property as cached
+else:
+
+    class cached:
+        """Unlike Python 3.11's own it takes no lock, which a fork could leave held for ever."""
+
+        def __init__(self, method: Callable[[Any], Any]) -> None:
+            self._method, self.__doc__ = method, method.__doc__
+
+        def __get__(self, instance: Any, owner: type) -> Any:
+            if instance is None:
+                return self
+            value = instance.__dict__[self._method.__name__] = self._method(instance)
+            return value
+
+
+__all__ = ["cached"]

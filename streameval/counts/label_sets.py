@@ -1,0 +1,92 @@
+"""The tallies of rows with several labels or spans. kernels/multilabel.py describes their ids."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streameval import kernels
+from streameval.counts.buffer import Rows
+from streameval.counts.grid import places_of
+from streameval.counts.table import Table
+from streameval.counts.tally import SIZES, Ids, Tally
+
+UNKNOWN_SIZE = -1
+
+_LANES = 64
+
+
+class _Outcomes(Tally):
+    def count(self, rows: Rows) -> Table:
+        return self._of_indicators(rows) if "truth" in rows.arrays else self._of_items(rows)
+
+    def fold(self, table: Table) -> Table:
+        return table.nonzero()
+
+    def _of_indicators(self, rows: Rows) -> Table:
+        truth, weights = rows.arrays["truth"], rows.weights
+        slots, places = places_of([rows.slots], rows.slots)
+        width = truth.shape[1]
+        sums = np.zeros((len(slots), 4, width + -width % _LANES), "i4" if weights is None else "f8")
+        kernels.multilabel.count_indicators(truth, rows.arrays["predicted"], places, weights, sums)
+        places, labels = np.nonzero(sums.any(axis=1))
+        keys = np.column_stack([slots[places, 0]] * rows.is_sliced + [labels])
+        return Table(keys, sums[places, :, labels].astype("i8" if weights is None else "f8"))
+
+    def _of_items(self, rows: Rows) -> Table:
+        owners, labels, outcomes = rows.items
+        if not len(owners):
+            return self.empty(rows.is_sliced)
+        weights = None if rows.weights is None else rows.weights[owners]
+        table = Table.count(
+            [*(each[owners] for each in rows.by), labels, outcomes], owners, weights
+        )
+        values = np.zeros((len(table), 4), table.values.dtype)
+        values[np.arange(len(table)), table.keys[:, -1]] = table.values[:, 0]
+        return Table(table.keys, values).totals(table.keys.shape[1] - 1)
+
+
+class _Overlaps(Tally):
+    def is_possible(self, table: Table) -> bool:
+        true, predicted, overlap = table.keys[:, -3:].T
+        return bool(((overlap <= true) & (overlap <= predicted)).all())
+
+
+@dataclass(frozen=True)
+class HitsAtK(_Overlaps):
+    """Rows by k, how many labels were true, and how many of those are in the top k."""
+
+    name: str = "hits_at_k"
+    columns: tuple[Ids | range, ...] = (SIZES, SIZES, SIZES)
+    needs_scores: bool = True
+    top_k: tuple[int, ...] = ()
+
+    def count(self, rows: Rows) -> Table:
+        best = rows.arrays["best"]
+        hits = (np.take_along_axis(rows.arrays["truth"], best, axis=1) == 1) & (best >= 0)
+        tables = []
+        for k in self.top_k:
+            columns = np.full(len(best), k), rows.ids[1], hits[:, :k].sum(axis=1)
+            tables.append(Table.count([*rows.by, *columns], rows.slots, rows.weights))
+        return Table.sum(tables)
+
+
+class _Tokens(Tally):
+    def count(self, rows: Rows) -> Table:
+        tokens = rows.ids[5:7].ravel()
+        slots = np.where(tokens > 0, np.tile(rows.slots, 2), -1)
+        right = np.arange(2).repeat(len(rows.slots))
+        weights = tokens * (1.0 if rows.weights is None else np.tile(rows.weights, 2))
+        table = Table.count([slots] * rows.is_sliced + [right], slots, weights)
+        return Table(table.keys, table.values.astype("i8" if rows.weights is None else "f8"))
+
+
+OUTCOMES = _Outcomes("tallies", (Ids.LABEL,), width=4)
+"""For each label: ignored cells, false positives, false negatives, true positives."""
+
+OVERLAPS = _Overlaps("overlaps", (range(UNKNOWN_SIZE, SIZES.stop),) * 3, reads=(1, 2, 3))
+"""Rows by how many labels were true, predicted, and both. Unknown once a threshold has moved."""
+
+TOKENS = _Tokens("tokens", (range(2),))
+"""Tokens with the wrong tag, and with the right one."""

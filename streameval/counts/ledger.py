@@ -1,0 +1,336 @@
+"""An accumulator's working state, and the one path by which rows get into it.
+
+Checking a row can fail, and counting a checked one cannot. So a task checks a batch and writes it
+past a buffer's end, and each tally counts from the buffer later, when that is full or it is read.
+
+Whatever must change together does so in one assignment, which Ctrl-C and fork cannot split.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from streameval import kernels
+from streameval.counts import buffer as buffers
+from streameval.counts.buffer import Buffer, Form
+from streameval.counts.counts import Counts
+from streameval.counts.margins import Margins
+from streameval.counts.matrix import MAX_CELLS, Matrix
+from streameval.counts.slots import Dimension, Slots
+from streameval.counts.table import Table
+from streameval.counts.tally import ROWS, Tally
+from streameval.counts.task import Task
+from streameval.errors import InputError
+from streameval.inputs import batch as batches
+from streameval.inputs.axis import Undo
+from streameval.inputs.batch import Audit, Batch, Chunk
+from streameval.inputs.values import Array, as_mask, as_numbers
+from streameval.inputs.vocabulary import Vocabulary
+from streameval.kernels.threads import over_spans
+
+_FIRST_CAPACITY, _GROWTH = 1 << 10, 16
+_LENT_LABELS = 1 << 12
+
+
+class Ledger:
+    """Reads hold `lock`. The methods after `counts` are for tasks, while they write."""
+
+    def __init__(
+        self, task: Task, dimensions: Sequence[Callable[[Undo], Dimension]] = (), expects: int = 0
+    ) -> None:
+        """A ledger that `expects` some rows is one thread's own, for its share of a large batch."""
+        self.task, self.dimensions, self.expects = task, dimensions, expects
+        self.lock = threading.RLock()
+        self.undo: Undo = []
+        self.labels = task.axis(self.undo)
+        self.slots = (
+            Slots([make(self.undo) for make in dimensions], self.undo) if dimensions else None
+        )
+        self.buffers: dict[Any, Buffer] = {}
+        self._piles: dict[str, tuple[Table, ...]] = {}
+        self._matrix: Matrix | None = None
+        self._margins: Margins | None = None
+        self._counts: Counts | None = None
+        self._fold_at = 0
+        _LIVE.add(self)
+
+    def empty_like(self, expects: int = 0) -> Ledger:
+        return Ledger(self.task, self.dimensions, expects)
+
+    def become(self, other: Ledger) -> None:
+        """Take over another's state. Nobody else may have that one."""
+        with self.lock:
+            vars(self).update(vars(other), lock=self.lock)
+
+    def add(self, batch: Batch) -> None:
+        rows = batch.rows
+        if 4 * rows > batches.CHUNK_ROWS or batch.cells > batches.CHUNK_CELLS:
+            self._add_apart(batch)
+        elif rows:
+            chunk = batch.chunk(0, rows) if batch.is_lazy else batch.columns
+            with self.lock:
+                try:
+                    self._write(batch, chunk, 0, rows)
+                except BaseException:
+                    self._take_back()
+                    raise
+
+    def merge(self, others: Sequence[Counts]) -> None:
+        """Add all of them, or raise InputError and add none."""
+        with self.lock:
+            try:
+                new: dict[str, list[Table]] = {name: [] for name in self.task.tallies}
+                others = [counts for counts in others if len(counts[ROWS.name])]
+                for counts in others:
+                    if counts.labels.fixed:
+                        self.fix_labels(counts.labels)
+                for counts in others:
+                    labels = self.labels.adopt(counts.labels)
+                    slots_of = self.slots.adopt(counts) if self.slots else lambda keys: None
+                    for name, table in counts.tables.items():
+                        tally = self.task.tallies[name]
+                        new[name].append(tally.renumbered(table, slots_of(table.keys), labels))
+                piles = self._piled(new)
+                self._piles, self._counts, self._margins, self.undo[:] = piles, None, None, ()
+            except BaseException:
+                self._take_back()
+                raise
+            self._bound_windows()
+
+    def counts(self) -> Counts:
+        """Everything so far. Use it under the lock, or settle it there."""
+        if self._counts is not None and not self.undo:
+            return self._counts
+        labels, tallies = self.labels.sorted()[0], self.task.tallies
+        if self.slots is None:
+            counts = Counts(
+                labels, (), tallies, partial(self._table, None), (), self._sorted_margins
+            )
+        else:
+            keys, places = self.slots.sorted()
+            names = max(each.names for each in self.slots.dimensions)
+            counts = Counts(labels, keys, tallies, partial(self._table, places), names)
+            for depth, each in enumerate(self.slots.dimensions):
+                counts = each.folded(counts, depth) if each.overflows and counts.rows else counts
+        if self.undo:  # A signal handler has called from within an update.
+            return counts.pruned()
+        self._counts = counts
+        return counts
+
+    def room(self, form: tuple[bool, int, int], rows: int, items: int = 0) -> Buffer:
+        """The buffer for rows of a Form, with room for so many more."""
+        buffer = self.buffers.get(form)
+        if (
+            buffer is None
+            or buffer.end + rows > buffer.capacity
+            or (items and buffer.items_before(buffer.end) + items > buffer.items.shape[1])
+        ):
+            buffer = self._emptied(Form(*form), buffer, rows, items)
+        return buffer
+
+    def mark(self, batch: Batch, chunk: Chunk, buffer: Buffer, rows: int) -> Array | None:
+        """Each row's slot, as `kernels.ids.mark` gives it. None if they are all 0."""
+        slots = self.slots.ids(batch, chunk) if self.slots else None
+        mask, weights, kept = chunk.get("mask"), chunk.get("sample_weight"), None
+        if mask is None and weights is None:
+            return slots
+        if mask is not None:
+            mask = as_mask(as_numbers("mask", mask))
+        if weights is not None:
+            weights = np.ascontiguousarray(as_numbers("sample_weight", weights), np.float64)
+            kept = buffer.next("weights", rows)
+        out = np.empty(rows, np.int64)
+        kernels.ids.mark(slots, mask, weights, kept, out)
+        return out
+
+    def commit(self, buffer: Buffer, rows: int) -> int:
+        buffer.end, self._counts, self.undo[:] = buffer.end + rows, None, ()
+        return rows
+
+    def matrix(self, tally: Tally, form: Form) -> Matrix | None:
+        """Where one thread's own ledger may count rows at once, if dense counts would pay."""
+        slots, old = self.slots.size if self.slots else 0, self._matrix
+        if old and old.slots >= slots and old.labels == self.labels.size:
+            return old
+        self._empty_matrix()
+        matrix = Matrix(tally, form, max(slots, 2 * old.slots if old else 0), self.labels.size)
+        if matrix.grid.size <= min(MAX_CELLS, 2 * self.expects) and (slots or not self.slots):
+            matrix.allocate()
+            self._matrix = matrix
+        return self._matrix
+
+    def fix_labels(self, columns: Vocabulary) -> None:
+        """Columns have come to stand for the labels, so those found so far take their ids."""
+        if not self.labels.fixed:
+            self._flush()
+            labels = self.task.axis(self.undo, columns)
+            ids, tallies = labels.adopt(self.labels.sorted()[0]), self.task.tallies
+            ids = None if ids is None else labels.ids(self.labels.values)
+            piles = {
+                name: tuple(tallies[name].renumbered(table, None, ids) for table in pile)
+                for name, pile in self._piles.items()
+            }
+            self.undo.append(partial(vars(self).update, labels=self.labels, _piles=self._piles))
+            self.labels, self._piles = labels, piles
+
+    def _write(self, batch: Batch, chunk: Chunk, start: int, stop: int) -> None:
+        try:
+            done = self.task.write(self, batch, chunk, stop - start)
+        except InputError:  # The fault may lie in a row that is left out.
+            done = 0
+        if done < stop - start:
+            audit = Audit(batch, chunk, start, stop)
+            if done:
+                audit.keep(audit.rows >= start + done)
+            self._learn_or_refuse(audit)
+
+    def _learn_or_refuse(self, audit: Audit) -> None:
+        with audit.locating_errors():
+            audit.apply_mask()
+            self.task.audit(self, audit)
+            if not (rows := len(audit.rows)):
+                return self._take_back() if not self.expects else None
+            audit.check_weights()
+            if self.slots:
+                self.slots.ids(audit.batch, audit.chunk, learning=True)
+            if self.task.write(self, audit.batch, audit.chunk, rows) < rows:
+                raise AssertionError("a kernel refused rows that had passed their audit")
+        self._bound_windows()
+
+    def _add_apart(self, batch: Batch) -> None:
+        """A large batch is counted in a ledger for each thread, and those are merged."""
+        with self.lock:
+            known = self.labels.sorted()[0]
+        lent, step = (
+            known if known.fixed else Vocabulary(known.values[:_LENT_LABELS]),
+            batch.chunk_rows,
+        )
+
+        def count(start: int, stop: int) -> Counts:
+            own = self.empty_like(expects=stop - start)
+            if lent.fixed:
+                own.fix_labels(lent)
+            own.labels.adopt(lent)
+            # Learning is slower than counting, and a few rows show most of what there is to learn.
+            for first, last in pairwise([start, *range(start + step // 64 + 1, stop, step), stop]):
+                own._write(batch, batch.chunk(first, last), first, last)
+            own._empty_matrix()
+            return own.counts().settled()
+
+        self.merge(
+            over_spans(count, batch.rows, 0 if batch.is_serial else max(batch.cells, batch.rows))
+        )
+
+    def _take_back(self) -> None:
+        while self.undo:
+            self.undo[-1]()
+            self.undo.pop()
+
+    def _bound_windows(self) -> None:
+        """Reads fold old windows. Now and then the ledger itself forgets them."""
+        slots = self.slots
+        if (
+            slots
+            and slots.size > self._fold_at
+            and any(each.overflows for each in slots.dimensions)
+        ):
+            self._empty_matrix()
+            self._counts, folded = None, self.empty_like(self.expects)
+            folded._fold_at = slots.size
+            folded.merge([self.counts().settled()])
+            folded._fold_at = 3 * folded.slots.size // 2 + 8  # type: ignore[union-attr]
+            self.become(folded)
+
+    def _emptied(self, form: Form, old: Buffer | None, rows: int, items: int) -> Buffer:
+        """Buffers start small, so that a small job stays small, and grow to their limit."""
+        if old:
+            self._flush()
+        tallies = [t for t in self.task.tallies.values() if form.score_bytes or not t.needs_scores]
+        is_large = self.expects and (items or any(tally.merges_slowly for tally in tallies))
+        layout = self.task.layout(form) | ({"weights": (np.float64, ())} if form.weighted else {})
+        row_bytes = buffers.row_bytes(self.task.ids, layout) + 12 * items // rows
+        limit = buffers.BUFFER_BYTES * (8 if is_large else 1) // row_bytes
+        wanted = self.expects or (_GROWTH * old.capacity if old else _FIRST_CAPACITY)
+        capacity = max(min(wanted, limit), rows)
+        if (
+            old
+            and old.capacity >= capacity
+            and old.items.shape[1] >= items * capacity // rows // 2 + items
+        ):
+            return old
+        buffer = Buffer(form, self.task.ids, layout, capacity, items * capacity // rows + items)
+        buffer.cursors = {tally.name: 0 for tally in tallies}
+        self.buffers[form] = buffer
+        return buffer
+
+    def _flush(self) -> None:
+        self._margins = None
+        for name in self.task.tallies:
+            self._catch_up(name)
+        for buffer in self.buffers.values():
+            buffer.end, buffer.cursors = 0, dict.fromkeys(buffer.cursors, 0)
+
+    def _catch_up(self, name: str) -> None:
+        tally = self.task.tallies[name]
+        for buffer in self.buffers.values():
+            if (start := buffer.cursors.get(name, buffer.end)) < buffer.end:
+                table = tally.fold(tally.count(buffer.since(start, bool(self.slots))))
+                pile = tally.piled(self._piles.get(name, ()), table)
+                self._piles[name], buffer.cursors[name] = pile, buffer.end
+
+    def _empty_matrix(self) -> None:
+        if self._matrix:
+            tables, self._matrix = self._matrix.tables(), None
+            self._piles = self._piled({name: [table] for name, table in tables.items()})
+
+    def _piled(self, new: dict[str, list[Table]]) -> dict[str, tuple[Table, ...]]:
+        piles, tallies = self._piles, self.task.tallies
+        return piles | {name: tallies[name].piled(piles.get(name, ()), *new[name]) for name in new}
+
+    def _table(self, places: list[Array] | None, name: str) -> Table | None:
+        """One tally's rows so far, with the ids of sorted labels and keys."""
+        self._catch_up(name)
+        tally, pile = self.task.tallies[name], self._piles.get(name)
+        if not pile:
+            return None
+        (table,) = self._piles[name] = (tally.fold(Table.sum(pile)),) if pile[1:] else pile
+        leading = None if places is None else [each[table.keys[:, 0]] for each in places]
+        return tally.renumbered(table, leading, self.labels.sorted()[1])
+
+    def _sorted_margins(self) -> Array:
+        # While it is being added to it is not there, so an interruption costs only a recount.
+        margins, self._margins, size = self._margins, None, self.labels.size
+        if margins is None or not margins.follow(self.buffers.values(), size):
+            if any(form[0] for form in self.buffers):  # Floats must add up as they do when saved.
+                self.counts()["pairs"]
+            cursors = {buffer: buffer.cursors["pairs"] for buffer in self.buffers.values()}
+            margins = Margins(self._piles.get("pairs", ()), cursors, size)
+            margins.follow(self.buffers.values(), size)
+        self._margins, places = margins, self.labels.sorted()[1]
+        return (
+            margins.sums[:, 0]
+            if places is None
+            else margins.sums[:, 0].take(places.argsort(), axis=1)
+        )
+
+
+_LIVE = weakref.WeakSet[Ledger]()
+
+
+def _after_fork() -> None:
+    """Another thread may have been in an update. It is gone, so its lock and learning go too."""
+    for ledger in _LIVE:
+        ledger.lock = threading.RLock()
+        ledger._take_back()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,217 @@
+"""Groups and windows. Each is a dimension, and a slot is a combination of their keys."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from streameval.counts.counts import Counts
+from streameval.counts.grid import order_of
+from streameval.counts.tally import ROWS
+from streameval.errors import InputError, brief
+from streameval.inputs.axis import Axis, Crossed, Undo
+from streameval.inputs.batch import Batch, Chunk
+from streameval.inputs.keys import key_of
+from streameval.inputs.values import Array, Values, head
+from streameval.inputs.vocabulary import EMPTY, Vocabulary, packed
+
+
+class Dimension(ABC):
+    names: tuple[str, ...] = ()
+    """Of its columns, where those had any."""
+
+    @abstractmethod
+    def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
+        """Each row's id. Without `learning`, that of a new key is UNKNOWN."""
+
+    @abstractmethod
+    def adopt(self, keys: Vocabulary, names: tuple[str, ...]) -> Array | None:
+        """As `Axis.adopt`."""
+
+    @abstractmethod
+    def sorted(self) -> tuple[Vocabulary, Array | None]:
+        """As `Axis.sorted`."""
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @property
+    def overflows(self) -> bool:
+        """Whether `folded` might have something to do."""
+        return False
+
+    def folded(self, counts: Counts, depth: int) -> Counts:
+        return counts
+
+
+class Groups(Dimension):
+    """A key is a value from each of one or more columns."""
+
+    def __init__(self, most: int, undo: Undo) -> None:
+        self._most, self._undo = most, undo
+        self._axes: list[Axis] = []
+        self._crossed = Crossed(undo, 1)
+
+    @property
+    def size(self) -> int:
+        return self._crossed.size(self._axes[0].size) if self._axes else 0
+
+    def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
+        columns = {name: chunk[name] for name in batch.key_columns}
+        if learning:
+            return self._learn(columns, batch.key_names)
+        names = batch.key_names
+        if len(columns) != len(self._axes) or (names != self.names and self._is_news(names)):
+            raise InputError("the key columns have to be learned")
+        ids = list(map(Axis.ids, self._axes, columns.values()))
+        return self._crossed.ids(ids) if ids[1:] else ids[0]
+
+    def adopt(self, keys: Vocabulary, names: tuple[str, ...]) -> Array | None:
+        values = keys.tolist()
+        widths = {
+            len(key) if isinstance(key, tuple) else 0: key for key in values[:1] + values[-1:]
+        }
+        if len(widths) > 1 or 1 in widths:
+            raise InputError(
+                f"keys {brief(list(widths.values()))} differ in their number of columns"
+            )
+        columns = [keys.values] if 0 in widths else list(map(packed, zip(*values, strict=True)))
+        ids = self._learn({str(place): each for place, each in enumerate(columns)}, names)
+        return None if np.array_equal(ids, np.arange(len(ids))) else ids
+
+    def sorted(self) -> tuple[Vocabulary, Array | None]:
+        if len(self._axes) < 2:
+            return self._axes[0].sorted() if self._axes else (EMPTY, None)
+        each = [axis.sorted() for axis in self._axes]
+        ids = self._crossed.split(self._axes[0].size)
+        ranks = [
+            own if places is None else places[own]
+            for (_, places), own in zip(each, ids, strict=True)
+        ]
+        order = order_of(ranks)
+        columns = (
+            keys.values[own[order]].tolist() for (keys, _), own in zip(each, ranks, strict=True)
+        )
+        return Vocabulary(
+            np.fromiter(zip(*columns, strict=True), object, len(order))
+        ), order.argsort()
+
+    def _is_news(self, names: tuple[str, ...]) -> bool:
+        """Key columns are taken by position, so the same names in another order are a mistake."""
+        return (
+            bool(names)
+            and names != self.names
+            and (not self.names or set(names) == set(self.names))
+        )
+
+    def _learn(self, columns: dict[str, Values], names: tuple[str, ...]) -> Array:
+        self._undo.append(partial(vars(self).update, vars(self) | {"names": self.names}))
+        if self._is_news(names):
+            if self.names:
+                raise InputError(
+                    f"by= has its columns in the order {brief(names)}, and had {brief(self.names)}"
+                )
+            self.names = names
+        if not self._axes:
+            self._axes = [Axis(self._undo, convert=key_of) for _ in columns]
+            self._crossed = Crossed(self._undo, len(columns))
+        if len(columns) != len(self._axes):
+            new = tuple(head(values)[0] for values in columns.values())
+            examples = [self.sorted()[0].values[0], new if new[1:] else new[0]]
+            raise InputError(f"keys {brief(examples)} differ in their number of columns")
+        for axis, (name, values) in zip(self._axes, columns.items(), strict=True):
+            axis.learn({name: values})
+        ids = self._crossed.ids(list(map(Axis.ids, self._axes, columns.values())), learning=True)
+        if self.size > self._most:
+            raise InputError(
+                f"there would be more groups than max_groups={self._most}; "
+                "if by= is not an id column given by mistake, raise the limit"
+            )
+        return ids
+
+
+class Buckets(Dimension):
+    """A key is a time divided by `every`. Only the newest `keep` stay apart."""
+
+    def __init__(
+        self, instants: Callable[[Values], Array], every: int, keep: int, undo: Undo
+    ) -> None:
+        self._instants, self._every, self._keep, self._axis = instants, every, keep, Axis(undo)
+
+    @property
+    def size(self) -> int:
+        return self._axis.size
+
+    @property
+    def overflows(self) -> bool:
+        return self.size > self._keep + 1
+
+    def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
+        numbers = self._instants(chunk["time"]) // self._every
+        if learning:
+            self._axis.learn({"time": numbers})
+        return self._axis.ids(numbers)
+
+    def adopt(self, keys: Vocabulary, names: tuple[str, ...]) -> Array | None:
+        return self._axis.adopt(keys)
+
+    def sorted(self) -> tuple[Vocabulary, Array | None]:
+        return self._axis.sorted()
+
+    def folded(self, counts: Counts, depth: int) -> Counts:
+        """Past `keep` there is one more bucket, which takes in all older ones.
+
+        Inside Grouped, each group keeps its own newest buckets.
+        """
+
+        def groups(keys: Array) -> Array:
+            return keys[:, 0] if depth else np.zeros(len(keys), np.int64)
+
+        size, rows = len(counts.keys[depth]), counts[ROWS.name].keys
+        owners, buckets = np.divmod(np.unique(groups(rows) * size + rows[:, depth]), size)
+        newer = np.searchsorted(owners, owners, "right") - 1 - np.arange(len(owners))
+        oldest = np.zeros(owners[-1] + 1, np.int64)
+        oldest[owners[newer == self._keep]] = buckets[newer == self._keep]
+        return counts.rekeyed(
+            depth, counts.keys[depth], lambda keys: np.maximum(keys[:, depth], oldest[groups(keys)])
+        ).pruned(labels_too=False)
+
+
+class Slots:
+    def __init__(self, dimensions: Sequence[Dimension], undo: Undo) -> None:
+        """The outermost wrapper's dimension comes first."""
+        self.dimensions, self._crossed = dimensions, Crossed(undo, len(dimensions))
+
+    @property
+    def size(self) -> int:
+        return self._crossed.size(self.dimensions[0].size)
+
+    def ids(self, batch: Batch, chunk: Chunk, learning: bool = False) -> Array:
+        ids = [each.ids(batch, chunk, learning) for each in self.dimensions]
+        return self._crossed.ids(ids, learning) if ids[1:] else ids[0]
+
+    def adopt(self, counts: Counts) -> Callable[[Array], list[Array] | None]:
+        """Learn another state's keys. Returns the way from its tables' keys to slots."""
+        maps = [
+            d.adopt(keys, counts.key_names)
+            for d, keys in zip(self.dimensions, counts.keys, strict=True)
+        ]
+
+        def slots_of(keys: Array, learning: bool = False) -> list[Array] | None:
+            ids = [own if new is None else new[own] for new, own in zip(maps, keys.T, strict=False)]
+            return [self._crossed.ids(ids, learning)] if ids[1:] or maps[0] is not None else None
+
+        slots_of(counts[ROWS.name].keys, learning=True)
+        return slots_of
+
+    def sorted(self) -> tuple[tuple[Vocabulary, ...], list[Array] | None]:
+        """Each dimension's keys, and each slot's place among them unless that is its own id."""
+        keys, maps = zip(*(each.sorted() for each in self.dimensions), strict=True)
+        if len(maps) == 1 and maps[0] is None:
+            return keys, None
+        ids = self._crossed.split(self.dimensions[0].size)
+        return keys, [own if new is None else new[own] for new, own in zip(maps, ids, strict=True)]

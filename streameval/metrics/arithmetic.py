@@ -1,0 +1,44 @@
+"""Division and averaging as scikit-learn does them where something is undefined."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from streameval.inputs.values import Array
+
+add_up = np.add.reduce
+"""On a few numbers, `ndarray.sum` spends longer finding this than in it."""
+
+
+def ratio(numerator: Any, denominator: Any, undefined: float = np.nan) -> Any:
+    """The denominator broadcasts to the numerator's shape."""
+    if not isinstance(denominator, np.ndarray):
+        return numerator / denominator if denominator else numerator * 0 + np.float64(undefined)
+    if np.count_nonzero(denominator) == denominator.size:
+        return numerator / denominator
+    out = np.full(np.shape(numerator), undefined, np.float64)
+    return np.divide(numerator, denominator, out=out, where=denominator != 0)
+
+
+def mean(values: Array, among: Array | None = None, weights: Array | None = None) -> Any:
+    """Over the last axis, leaving out NaN. As in scikit-learn, all-zero weights count as equal."""
+    shares = defined = values == values if among is None else (values == values) & among
+    if np.count_nonzero(defined) < defined.size:
+        values = np.where(defined, values, 0)
+    if weights is not None:
+        shares = defined * weights
+        shares = np.where(shares.any(axis=-1, keepdims=True), shares, defined)
+        values = values * shares
+    return ratio(add_up(values, -1), add_up(shares, -1))
+
+
+def sum_by(ids: Array, weights: Array, size: int) -> Array:
+    """Like np.bincount, but exact for integers, and over the last axis."""
+    sums = np.zeros((*weights.shape[:-1], size), weights.dtype)
+    if len(ids):
+        order = np.argsort(ids, kind="stable")
+        starts = np.flatnonzero(np.diff(ids[order], prepend=-1))
+        sums[..., ids[order[starts]]] = np.add.reduceat(weights.T[order], starts).T
+    return sums

@@ -1,0 +1,75 @@
+"""Each label's true and false positives and negatives, and the rates that are made of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from streameval.cached import cached
+from streameval.inputs.values import Array
+from streameval.metrics.arithmetic import ratio
+
+
+class Outcomes:
+    """One label against the rest. Labels are the last axis."""
+
+    def __init__(self, tp: Array, fp: Array, fn: Array, tn: Callable[[], Array]) -> None:
+        """True negatives cost the most to work out, and few metrics need them."""
+        self.tp, self.fp, self.fn, self._tn = tp, fp, fn, tn
+
+    @classmethod
+    def out_of(
+        cls, total: Array, tp: Array, fp: Array, fn: Array, ignored: Array | int = 0
+    ) -> Outcomes:
+        """Whatever else is in `total` is a true negative."""
+
+        def negatives() -> Array:
+            tn = total - ignored - tp - fp - fn
+            # Rounding must not turn "no negatives" into a few.
+            return np.where(tn < 1e-13 * total, 0.0, tn) if tn.dtype.kind == "f" else tn
+
+        return cls(tp, fp, fn, negatives)
+
+    @cached
+    def tn(self) -> Array:
+        return self._tn()
+
+    @property
+    def support(self) -> Array:
+        return self.tp + self.fn
+
+    @property
+    def predicted(self) -> Array:
+        return self.tp + self.fp
+
+    def map(self, change: Callable[[Array], Array]) -> Outcomes:
+        return Outcomes(change(self.tp), change(self.fp), change(self.fn), lambda: change(self.tn))
+
+    def pooled(self, among: Array | None = None) -> Outcomes:
+        """As floats, since the sum of many labels' negatives can overflow int64."""
+        chosen = True if among is None else among
+        return self.map(lambda counts: np.add.reduce(counts, -1, np.float64, where=chosen))
+
+
+Rate: TypeAlias = Callable[[Outcomes], tuple[Array, Array]]
+"""Gives a numerator and a denominator."""
+
+RATES: dict[str, Rate] = {
+    "precision": lambda t: (t.tp, t.predicted),
+    "recall": lambda t: (t.tp, t.support),
+    "jaccard": lambda t: (t.tp, t.support + t.fp),
+    "specificity": lambda t: (t.tn, t.tn + t.fp),
+    "npv": lambda t: (t.tn, t.tn + t.fn),
+    "fpr": lambda t: (t.fp, t.tn + t.fp),
+    "fnr": lambda t: (t.fn, t.support),
+    "positive_likelihood_ratio": lambda t: (ratio(t.tp, t.support), ratio(t.fp, t.tn + t.fp)),
+    "negative_likelihood_ratio": lambda t: (ratio(t.fn, t.support), ratio(t.tn, t.tn + t.fp)),
+}
+
+
+def fbeta(beta: float) -> Rate:
+    # In this form an infinite beta gives recall.
+    fp_share = 1 / (1 + beta * beta)
+    return lambda t: (t.tp, t.tp + fp_share * t.fp + (1 - fp_share) * t.fn)

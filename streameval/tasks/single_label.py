@@ -1,0 +1,260 @@
+"""Rows with one true label, and one that a model predicts: or two models, in a comparison."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from streameval import kernels
+from streameval.counts.buffer import Buffer, Form, Layout
+from streameval.counts.ledger import Ledger
+from streameval.counts.tally import BINARY_PAIRS, PAIRS, Tally, triples
+from streameval.counts.task import Task, check_columns
+from streameval.counts.tracking import Tracking
+from streameval.errors import InputError, RowError
+from streameval.inputs import device
+from streameval.inputs.axis import Undo
+from streameval.inputs.batch import Audit, Batch, Chunk
+from streameval.inputs.columns import Column, classes_last, column
+from streameval.inputs.labels import Labels, TwoLabels
+from streameval.inputs.scores import Predictor, as_scores, limits_of, rank
+from streameval.inputs.values import Array
+from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
+from streameval.kernels import UNKNOWN
+
+_PLAIN, _SCORED = (False, 0, 0), (False, 8, 1)
+_MANY_LABELS = 1 << 20
+"""A dict of more would take more memory than a row at a time is worth."""
+
+
+class SingleLabelTask(Task):
+    """A row's ids are its slot, its true label, the predicted one, and a rank or a rival's."""
+
+    predictions: tuple[str, ...] = ("y_pred",)
+
+    def __init__(
+        self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, pairs: Tally = PAIRS,
+        threshold: float | None = None,
+    ) -> None:  # fmt: skip
+        """With a `threshold`, each row has one score, which predicts label 1 by reaching it."""
+        tracked = tracking.tallies
+        super().__init__(declared, ignore, [pairs, *tracked])
+        self.pairs, self.tracking, self.ids = (
+            pairs,
+            tracking,
+            1 + len(pairs.columns) + bool(tracking.top),
+        )
+        self.has_columns = threshold is None and tracking.scale != "confidence"
+        self._keeps_scores, self._is_tracking = tracking.needs_every_score, bool(tracked)
+        softmax = self.has_columns and self._keeps_scores and tracking.scale == "logit"
+        self._predictor = Predictor(
+            tracking.scale, 0.0 if threshold is None else threshold, softmax
+        )
+
+    def read(
+        self, y_true: Any, y_pred: Any = None, y_score: Any = None, sample_weight: Any = None,
+        mask: Any = None, flatten: bool = False, class_axis: int = -1,
+    ) -> Batch:  # fmt: skip
+        if y_pred is None and y_score is None:
+            raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
+        batch = _of_truth(column("y_true", y_true), flatten)
+        if y_pred is not None:
+            _add_prediction(batch, "y_pred", column("y_pred", y_pred))
+        if y_score is not None:
+            scores = column("y_score", y_score)
+            if batch.rows or 0 not in scores.shape:
+                self._add_scores(batch, scores, class_axis)
+        if sample_weight is not None or mask is not None:
+            batch.add_per_row(sample_weight, mask)
+        return batch
+
+    def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
+        if not self.has_columns:
+            if "y_pred" not in batch.columns:
+                raise InputError('scores="confidence" needs the predicted labels too, in y_pred=')
+            if len(scores.shape) > len(batch.shape) and np.prod(scores.shape) > batch.rows:
+                raise InputError('scores="confidence" takes one score a row, not one per class')
+            return batch.add("y_score", scores)
+        scores = scores if class_axis == -1 else classes_last("y_score", scores, class_axis)
+        shape = scores.shape
+        if (shape == batch.shape and batch.rows > 1) or not shape or shape[-1] < 2:
+            raise InputError(
+                f"y_score has shape {shape}, and needs a column per class; "
+                'for one score per row, use Binary or scores="confidence"'
+            )
+        batch.add("y_score", scores, True, False, " (or pass class_axis=1)" * (len(shape) > 2))
+        if batch.is_serial:
+            batch.leave_on_device("y_score", self._keeps_scores)
+
+    def layout(self, form: Form) -> Layout:
+        if not (form.score_bytes and self._keeps_scores):
+            return {}
+        tops: Layout = {"tops": (np.int32, ())} if self.has_columns else {}
+        return {"scores": (f"f{form.score_bytes}", (form.width,))} | tops
+
+    def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
+        labels, names = ledger.labels, self.predictions
+        true = labels.ids(chunk["y_true"])
+        if "y_score" in chunk:
+            buffer, predicted = self._write_scores(ledger, batch, chunk, true)
+        else:
+            buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows)
+            predicted = labels.ids(chunk[names[0]])
+        rival = labels.ids(chunk[names[1]]) if len(names) > 1 else None
+        slots = ledger.mark(batch, chunk, buffer, rows) if len(chunk) > 2 else None
+        size, ignored = labels.size, labels.ignored
+        is_alone = ledger.expects and not (self._is_tracking and "y_score" in chunk)
+        if is_alone and (matrix := ledger.matrix(self.pairs, buffer.form)):
+            weights = buffer.next("weights", rows) if buffer.form.weighted else None
+            counts = np.empty(kernels.labels.STEP, np.uint32), matrix.rows, matrix.sums
+            return kernels.labels.count(
+                true, predicted, rival, slots, size, ignored, weights, *counts
+            )
+        fit = kernels.labels.write(
+            true, predicted, rival, slots, size, ignored, buffer.ids, buffer.end
+        )
+        return ledger.commit(buffer, rows) if fit else 0
+
+    def _write_scores(
+        self, ledger: Ledger, batch: Batch, chunk: Chunk, true: Array
+    ) -> tuple[Buffer, Array]:
+        """The buffer that has them, and the predictions: UNKNOWN where a score will not do."""
+        rows, width = len(true), ledger.labels.size if self.has_columns else 1
+        if self.has_columns:
+            check_columns(ledger, batch, "y_score")
+        scores = as_scores(chunk["y_score"], width if self.has_columns else None)
+        scores = device.fetched(scores) if self._keeps_scores else scores
+        buffer = ledger.room(("sample_weight" in chunk, max(scores.itemsize, 4), width), rows)
+        if self.has_columns:
+            predicted = self._predictor.top(scores)
+        else:
+            predicted = self._predictor.reach(scores, np.empty(rows, np.int64))
+        if self._keeps_scores:
+            buffer.next("scores", rows)[:] = scores if self.has_columns else scores[:, None]
+            if self.has_columns:
+                buffer.next("tops", rows)[:] = predicted
+        if self.tracking.top:
+            rank(
+                scores, true, self.tracking.top_k[-1], buffer.ids[3, buffer.end : buffer.end + rows]
+            )
+        if "y_pred" in chunk:
+            predicted = np.where(predicted == UNKNOWN, UNKNOWN, ledger.labels.ids(chunk["y_pred"]))
+        return buffer, predicted
+
+    def write_row(self, ledger: Ledger, true: Any, predicted: Any, score: Any) -> bool:
+        """One row given as scalars, if it brings nothing new. Arrays take ten times as long."""
+        labels, buffer = ledger.labels, ledger.buffers.get(_PLAIN if score is None else _SCORED)
+        if buffer is None or buffer.end == buffer.capacity or labels.size > _MANY_LABELS:
+            return False
+        known, ignored = labels.known or labels.index(), labels.ignored
+        end, label, guess = buffer.end, known.get(true, UNKNOWN), known.get(predicted, UNKNOWN)
+        if score is not None:
+            guess = self._write_score(buffer, score, None if predicted is None else guess)
+        if label < 0 or guess < 0 or ignored in (label, guess):
+            return False
+        ids = buffer.cells
+        ids[0, end], ids[1, end], ids[2, end] = 0, label, guess
+        ledger.commit(buffer, 1)
+        return True
+
+    def _write_score(self, buffer: Buffer, score: float, predicted: int | None) -> int:
+        return UNKNOWN
+
+    def audit(self, ledger: Ledger, audit: Audit) -> None:
+        if (ignored := ledger.labels.ignored) is not None:
+            audit.keep(ledger.labels.ids(audit.chunk["y_true"], "y_true") != ignored)
+        if not len(audit.rows):
+            return
+        chunk = audit.chunk
+        if has_columns := self.has_columns and "y_score" in chunk:
+            check_columns(ledger, audit.batch, "y_score", learning=True)
+        try:
+            ledger.labels.learn({n: chunk[n] for n in ("y_true", *self.predictions) if n in chunk})
+        except RowError as error:
+            if ledger.labels.fixed and not self.declared.fixed:
+                error.problem += (
+                    f" (undeclared, the score columns stand for {ledger.labels.sorted()[0]})"
+                )
+            raise
+        if "y_score" in chunk:
+            scores = as_scores(chunk["y_score"], ledger.labels.size if has_columns else None)
+            # What is on a GPU stays there unless it is at fault.
+            fits = has_columns and self._predictor.top(scores).min() >= 0
+            chunk["y_score"] = scores if fits else self._predictor.checked(scores)
+
+
+class BinaryTask(SingleLabelTask):
+    def __init__(
+        self,
+        positive: Label,
+        negative: Label | None,
+        ignore: Ignore,
+        tracking: Tracking,
+        threshold: float,
+    ) -> None:
+        named = Vocabulary.found([positive] if negative is None else [positive, negative])
+        super().__init__(named, ignore, tracking, BINARY_PAIRS, threshold)
+        self._positive, self._negative, self._threshold = positive, negative, threshold
+        self._low, self._high = limits_of(tracking.scale)
+
+    def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Labels:
+        return TwoLabels(undo, self._positive, self._negative, self.ignore)
+
+    def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
+        two_columns = 2 in scores.shape[1:] and np.prod(scores.shape) == 2 * batch.rows
+        hint = "; pass only the positive label's column (of an array, [:, 1])" * bool(two_columns)
+        batch.add("y_score", scores, hint=hint)
+
+    def _write_score(self, buffer: Buffer, score: float, predicted: int | None) -> int:
+        if not self._low <= (score := float(score)) <= self._high:
+            return UNKNOWN
+        if self._keeps_scores:
+            buffer.arrays["scores"][buffer.end, 0] = score
+        return int(score >= self._threshold) if predicted is None else predicted
+
+
+class RivalsTask(SingleLabelTask):
+    """Two models' predictions, with another task's labels."""
+
+    predictions = ("pred_a", "pred_b")
+
+    def __init__(self, model: SingleLabelTask) -> None:
+        super().__init__(model.declared, model.ignore, Tracking(), triples(model.pairs))
+        self._model = model
+
+    def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Labels:
+        return self._model.axis(undo, columns)
+
+    def read(  # type: ignore[override]
+        self, y_true: Any, pred_a: Any, pred_b: Any, sample_weight: Any = None, mask: Any = None,
+        flatten: bool = False, **others: Any,
+    ) -> Batch:  # fmt: skip
+        if pred_a is None or pred_b is None or others:
+            raise InputError("Comparison takes y_true, pred_a and pred_b, and no scores")
+        batch = _of_truth(column("y_true", y_true), flatten)
+        _add_prediction(batch, "pred_a", column("pred_a", pred_a))
+        _add_prediction(batch, "pred_b", column("pred_b", pred_b))
+        batch.add_per_row(sample_weight, mask)
+        return batch
+
+
+def _of_truth(true: Column, flatten: bool) -> Batch:
+    shape = true.shape
+    if len(shape) != 1:
+        if not flatten and shape[1:] not in ((), (1,)):
+            raise InputError(
+                f"y_true has shape {shape}, and must be one label per row. True labels come "
+                "first, and scores go in y_score=. For one-hot rows pass y_true.argmax(-1); for "
+                "tokens or pixels, flatten=True; for several labels per row, use Multilabel"
+            )
+        shape = (shape if flatten else shape[:1]) or (1,)
+    batch = Batch(shape)
+    batch.add("y_true", true)
+    return batch
+
+
+def _add_prediction(batch: Batch, name: str, given: Column) -> None:
+    batch.add(
+        name, given, False, False, "; scores go in y_score=" * (len(given.shape) > len(batch.shape))
+    )
