@@ -35,8 +35,8 @@ class ApproximationWarning(UserWarning):
     @classmethod
     def issue(cls, message: str) -> None:
         """Warn from the line of the user's code that asked."""
-        frames = [frame for frame, _ in traceback.walk_stack(inspect.currentframe())]
-        inside = [frame.f_globals.get("__name__", "").startswith("streameval.") for frame in frames]
+        stack = traceback.walk_stack(inspect.currentframe())
+        inside = [f.f_globals.get("__name__", "").startswith("streameval.") for f, _ in stack]
         warnings.warn(message, cls, stacklevel=[*inside, False].index(False) + 1)
 
 

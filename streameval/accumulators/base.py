@@ -44,9 +44,10 @@ class Accumulator(ABC):
         """`settings` are the constructor's arguments, in the one form that JSON can hold."""
         self._settings, self._ledger = settings, Ledger(task, dimensions)
 
-    @abstractmethod
     def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[Any, Any]:
         """The named metrics, or all the usual ones."""
+        with self._ledger.lock:
+            return self._computed(self._ledger.counts(), metrics, zero_division)
 
     @abstractmethod
     def report(self, *, intervals: bool = False) -> Report:
@@ -155,6 +156,10 @@ class Accumulator(ABC):
     def _fault(self, counts: Counts) -> str:
         """Why these well-formed counts cannot be this accumulator's, or nothing if they can."""
         return "" if self._template is None else self._template._fault(counts)
+
+    def _computed(self, counts: Counts, metrics: Sequence[str], zero_division: float) -> Any:
+        values = self._values(counts, metrics, zero_division)
+        return {name: float(value) for name, value in values.items()}
 
     @property
     def _core(self) -> Accumulator:

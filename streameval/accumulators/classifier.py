@@ -46,9 +46,7 @@ class Classifier(Accumulator, Questions):
 
     def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[str, float]:
         """Metrics by name, such as "f1_macro" or "recall[spam]". With none, the usual ones."""
-        with self._ledger.lock:
-            values = self._values(self._ledger.counts(), metrics, zero_division)
-        return {name: float(value) for name, value in values.items()}
+        return super().compute(*metrics, zero_division=zero_division)
 
     def report(self, *, intervals: bool = False) -> Report:
         """Per-label results, averages and notes, with 95% `intervals` if asked."""

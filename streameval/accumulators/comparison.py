@@ -78,8 +78,7 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
 
     def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[str, float]:
         """B's value less A's, by name."""
-        values = self._values(self._counts(), metrics, zero_division)
-        return {name: float(value) for name, value in values.items()}
+        return super().compute(*metrics, zero_division=zero_division)
 
     def difference(self, metric: str, level: float = 0.95, seed: int = 0) -> Interval:
         """B's value less A's, with a paired interval."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -14,8 +14,6 @@ from streameval.accumulators.handle import Handle
 from streameval.accumulators.wrapper import T, Wrapper
 from streameval.counts.counts import Counts
 from streameval.counts.slots import Groups
-from streameval.errors import InputError
-from streameval.inputs.batch import Batch
 from streameval.inputs.keys import add_keys, key_of
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.report.layout import counted
@@ -31,7 +29,8 @@ class Grouped(Wrapper[T], kind="Grouped"):
     More than `max_groups` keys are refused, so that an id column given by mistake is caught.
     """
 
-    _role = "by"
+    _role, _noun = "by", "key"
+    _add_keys = staticmethod(add_keys)
 
     def __init__(self, template: T, max_groups: int = 100_000) -> None:
         most = settings.whole("max_groups", max_groups)
@@ -75,10 +74,7 @@ class Grouped(Wrapper[T], kind="Grouped"):
 
     def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[Any, dict[str, float]]:
         """`{key: {name: value}}`."""
-        with self._ledger.lock:
-            counts = self._ledger.counts()
-            values = self._by_key(counts, metrics, zero_division)
-        return dict(zip(counts.keys[0].tolist(), values, strict=True))
+        return super().compute(*metrics, zero_division=zero_division)
 
     def gap(self, metric: str, min_rows: int = 1) -> float:
         """The best group's value less the worst's, among those where it is defined."""
@@ -119,19 +115,13 @@ class Grouped(Wrapper[T], kind="Grouped"):
             notes=whole.notes + notes,
         )
 
+    def _computed(self, counts: Counts, metrics: Sequence[str], zero_division: float) -> Any:
+        values = self._by_key(counts, metrics, zero_division)
+        return dict(zip(counts.keys[0].tolist(), values, strict=True))
+
     def _keys(self) -> Vocabulary:
         with self._ledger.lock:
             return self._ledger.counts().keys[0]
-
-    def _read(self, *args: Any, by: Any = None, **kwargs: Any) -> Batch:
-        return self._keyed(args, kwargs, by)
-
-    def _keyed(self, args: tuple[Any, ...], kwargs: dict[str, Any], by: Any) -> Batch:
-        if by is None:
-            raise InputError("Grouped needs each row's key, in by=")
-        batch = self._rows_of(args, kwargs)
-        add_keys(batch, by)
-        return batch
 
     def _fault(self, counts: Counts) -> str:
         for key in counts.keys[-len(self._ledger.dimensions)].tolist():

@@ -17,7 +17,6 @@ from streameval.counts.slots import Buckets
 from streameval.errors import InputError, brief
 from streameval.inputs import times
 from streameval.inputs.batch import Batch
-from streameval.inputs.columns import column
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.report.layout import counted
 from streameval.report.report import Report
@@ -36,7 +35,7 @@ class Windowed(Wrapper[T], kind="Windowed"):
     `unit` is that of times given as numbers.
     """
 
-    _role = "time"
+    _role = _noun = "time"
 
     def __init__(
         self,
@@ -58,7 +57,8 @@ class Windowed(Wrapper[T], kind="Windowed"):
 
     def update(self, *args: Any, time: Any = None, **kwargs: Any) -> Self:
         """The template's `update`, with the time or step of each row, or one for all."""
-        return super().update(*args, time=time, **kwargs)
+        self._ledger.add(self._keyed(args, kwargs, time))
+        return self
 
     @property
     def every(self) -> str | int:
@@ -113,7 +113,11 @@ class Windowed(Wrapper[T], kind="Windowed"):
 
     def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[Any, Any]:
         """Of the total."""
-        return self.total().compute(*metrics, zero_division=zero_division)
+        if self._has_own_compute:
+            return self.total().compute(*metrics, zero_division=zero_division)
+        with self._ledger.lock:
+            counts = self._ledger.unfolded().pooled()
+            return dict(self._template.empty_like()._computed(counts, metrics, zero_division))
 
     def report(self, *, intervals: bool = False, **options: Any) -> Report:
         """The total's report, with a row per kept bucket. `options` go to the template's."""
@@ -160,12 +164,8 @@ class Windowed(Wrapper[T], kind="Windowed"):
     def _length(self, name: str, span: Span) -> int:
         return settings.whole(name, span) if self._in_steps else times.duration(name, span)
 
-    def _read(self, *args: Any, time: Any = None, **kwargs: Any) -> Batch:
-        if time is None:
-            raise InputError("Windowed needs each row's time, in time=")
-        batch = self._rows_of(args, kwargs)
-        batch.add("time", column("time", time), stretch=True)
-        return batch
+    def _add_keys(self, batch: Batch, keys: Any) -> None:
+        batch.add("time", keys, stretch=True)
 
     def _fault(self, counts: Counts) -> str:
         numbers = counts.keys[-len(self._ledger.dimensions)]

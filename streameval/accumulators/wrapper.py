@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -27,6 +28,7 @@ class Wrapper(Accumulator, Generic[T]):
     _role: ClassVar[str]
     """The argument of `update` that gives the keys."""
 
+    _noun: ClassVar[str]
     _template: T
 
     def __init__(
@@ -36,6 +38,7 @@ class Wrapper(Accumulator, Generic[T]):
         if self._role in template._column_roles()[0]:
             raise InputError(f"{self._kind} cannot be nested in itself; by= takes several columns")
         self._template, inner = template.empty_like(), template._ledger
+        self._read_rows = self._template._read if inner.dimensions else inner.task.read
         described = {"template": template._described(), **settings}
         super().__init__(described, inner.task, [dimension, *inner.dimensions])
 
@@ -46,15 +49,32 @@ class Wrapper(Accumulator, Generic[T]):
     def _overall(self) -> Accumulator:
         return self.total()._overall()
 
-    def _rows_of(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Batch:
+    @abstractmethod
+    def _add_keys(self, batch: Batch, keys: Any, /) -> None: ...
+
+    def _read(self, *args: Any, **kwargs: Any) -> Batch:
+        return self._keyed(args, kwargs, kwargs.pop(self._role, None))
+
+    def _keyed(self, args: tuple[Any, ...], kwargs: dict[str, Any], keys: Any) -> Batch:
+        if keys is None:
+            raise InputError(f"{self._kind} needs each row's {self._noun}, in {self._role}=")
         try:
-            return self._template._read(*args, **kwargs)
-        except TypeError:
+            batch = self._read_rows(*args, **kwargs)
+        except TypeError:  # If the arguments are at fault, say so in the terms of `update`.
             try:
                 inspect.signature(self._template.update).bind(*args, **kwargs)
             except TypeError as error:
                 raise TypeError(f"{self._kind}.update() {error}") from None
             raise
+        self._add_keys(batch, keys)
+        return batch
+
+    @property
+    def _has_own_compute(self) -> bool:
+        """Whether the template is of a user's subclass, which has to be asked itself."""
+        template = self._template
+        is_own = type(template).compute is not saving.KINDS[template._kind].compute
+        return is_own or (isinstance(template, Wrapper) and template._has_own_compute)
 
     def _sliced(self, counts: Counts) -> T:
         """It lists only the labels that it would have found by itself."""
@@ -68,17 +88,20 @@ class Wrapper(Accumulator, Generic[T]):
         self, counts: Counts, metrics: Sequence[str], zero_division: float = 0.0
     ) -> list[dict[str, float]]:
         """Each key's metrics, over any inner wrapper's keys."""
-        inner = self._template.empty_like()._overall()  # A new one, so that each call may warn.
-        if type(inner).compute is not saving.KINDS[inner._kind].compute:  # A subclass's own.
+        if self._has_own_compute:
             slices = (each._overall() for _, each in self._each(counts))
             return [each.compute(*metrics, zero_division=zero_division) for each in slices]
-        if not counts.rows:
+        inner: Accumulator = self._template
+        while isinstance(inner, Wrapper):
+            inner = inner._template
+        inner = inner.empty_like()  # A new one, so that each call may warn.
+        if not counts.keys[0]:
             inner.compute(*metrics, zero_division=zero_division)  # Checks the names.
         counts = counts.pooled(depth=1) if counts.keys[1:] else counts
         results: list[Any] = [None] * len(counts.keys[0])
         # A label that only other keys have met can still be asked for by name.
         names_a_label = any(str(name).endswith("]") for name in metrics)
-        for block in _blocks(counts):
+        for block in _blocks(counts, are_named=bool(metrics)):
             some = counts.among(block)
             some = some if some is counts or names_a_label else some.pruned()
             values = inner._values(some, metrics, zero_division)
@@ -103,9 +126,11 @@ class Wrapper(Accumulator, Generic[T]):
         return (*needed, self._role), optional
 
 
-def _blocks(counts: Counts) -> Iterator[Array]:
-    """Keys that answer the same questions, since they all have scores or all lack some."""
-    lacking = counts.rows_by_key(unscored_only=True) > 0
+def _blocks(counts: Counts, are_named: bool) -> Iterator[Array]:
+    """Keys that have the same metrics. The usual ones depend on whether every row had scores."""
+    lacking = np.zeros(len(counts.keys[0]), bool)
+    if not are_named:
+        lacking = counts.rows_by_key(unscored_only=True) > 0
     step = max(BLOCK_CELLS // max(len(counts.labels), 1), 1)
     for alike in (np.flatnonzero(lacking), np.flatnonzero(~lacking)):
         yield from (alike[start : start + step] for start in range(0, len(alike), step))

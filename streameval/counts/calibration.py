@@ -97,19 +97,15 @@ class Calibration(Tally):
         return (tops == true).view(np.int8), terms
 
     def fold(self, table: Table) -> Table:
-        if (
-            table.values.dtype == np.float64
-            or not table.values[:, 3::2].max(initial=0) >> _LIMB_BITS
-        ):
-            return table
-        values = table.values.copy()
-        values[:, 2::2] += values[:, 3::2] >> _LIMB_BITS
-        values[:, 3::2] &= (1 << _LIMB_BITS) - 1
-        return Table(table.keys, values)
+        """In place, which changes no sum. Only a table that has just been made has any to carry."""
+        if table.values.dtype == np.int64 and table.values.flags.writeable:
+            kernels.calibration.carry(table.values, _LIMB_BITS)
+        return table
 
     def is_possible(self, table: Table) -> bool:
         rows, hits, probability = self.sums(table)[:3] * [[1 + 1e-9], [1], [1]]
-        return bool(((rows > 0) & (hits <= rows) & (probability <= rows)).all())
+        is_carried = table.values.dtype == np.float64 or table.values[:, 3::2].max() < 2**_LIMB_BITS
+        return bool(is_carried and ((rows > 0) & (hits <= rows) & (probability <= rows)).all())
 
     @staticmethod
     def sums(table: Table) -> Array:

@@ -138,8 +138,11 @@ class Counts:
             _used(each, [self[ROWS.name].keys[:, depth]]) for depth, each in enumerate(self.keys)
         ]
 
+        is_same = all(len(new) == len(ids) for new, ids in used)
+
         def renumbered(tally: Tally, table: Table) -> Table:
-            leading = [ids[column] for (_, ids), column in zip(used, table.keys.T, strict=False)]
+            pairs = zip(() if is_same else used, table.keys.T, strict=False)
+            leading = [ids[column] for (_, ids), column in pairs]
             return tally.renumbered(table, leading or None, label_ids)
 
         return self._mapped(renumbered, labels=labels, keys=tuple(keys for keys, _ in used))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from streameval import kernels
 from streameval.counts.buffer import Rows
 from streameval.inputs.values import Array
 
@@ -25,8 +26,7 @@ def truth_of(rows: Rows) -> Array:
 
 def softmax(logits: Array, tops: Array) -> Array:
     """`tops` are the largest columns. Saved states hold these bits, so the steps must stay."""
-    shares = logits.astype(np.float64)
-    with np.errstate(over="ignore"):
-        shares -= shares[np.arange(len(shares)), tops, None]
-        np.exp(shares, out=shares)
+    shares = np.empty(logits.shape)
+    kernels.calibration.below_top(logits, tops, shares)
+    np.exp(shares, out=shares)
     return np.divide(shares, shares.sum(axis=1, keepdims=True), out=shares)

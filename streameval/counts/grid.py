@@ -13,11 +13,13 @@ from streameval.inputs.values import Array
 
 class Grid:
     def __init__(self, spans: Sequence[range]) -> None:
-        self.spans, self.size = spans, prod(span.stop - span.start for span in spans)
+        self.spans, lengths = spans, tuple([span.stop - span.start for span in spans])
+        self.size, self.bounds = prod(lengths), (tuple([span.start for span in spans]), lengths)
 
     @classmethod
     def around(cls, columns: Sequence[Array]) -> Grid:
-        return cls([range(int(column.min()), int(column.max()) + 1) for column in columns])
+        least, most = np.minimum.reduce, np.maximum.reduce
+        return cls([range(int(least(column)), int(most(column)) + 1) for column in columns])
 
     def is_dense(self, rows: int) -> bool:
         """Whether visiting every cell is quicker than sorting so many rows."""
@@ -32,14 +34,32 @@ class Grid:
             cells += column - span.start if span.start else column
         return cells if slots is None else np.bitwise_or(cells, slots >> 31, out=cells)
 
+    def count(
+        self, columns: Sequence[Array], slots: Array, weights: Array | None
+    ) -> tuple[Array, Array]:
+        """Each cell's rows, and their weight, but for the rows whose slot is negative."""
+        rows = np.zeros(self.size + 1, np.int64)
+        sums = rows if weights is None else np.zeros(len(rows))
+        ids = tuple([np.ascontiguousarray(column, np.int32) for column in columns])
+        kernels.tables.count(ids, *self.bounds, slots, weights, rows, sums)
+        return rows[:-1], sums[:-1]
+
     def keys(self, cells: Array) -> Array:
         """The reverse, for cells that ascend."""
-        starts, lengths = np.array([[s.start for s in self.spans], list(map(len, self.spans))])
-        keys = np.empty((len(cells), len(starts)), np.int64)
-        kernels.tables.unravel(
-            cells.astype(np.int64, copy=False), starts, lengths, 0 * starts, keys
-        )
+        keys = np.empty((len(cells), len(self.spans)), np.int64)
+        kernels.tables.unravel(cells.astype(np.int64, copy=False), *self.bounds, keys)
         return keys
+
+
+def sort(keys: Array, cargo: Array | None = None, ends: Array | None = None) -> None:
+    """In place, with `cargo` alongside: all of the keys, or each run up to one of `ends`."""
+    keys = keys.view(f"i{keys.itemsize}")
+    cargo = np.empty(0, np.int64) if cargo is None else cargo.view(np.int64)
+    longest = len(keys) if ends is None else (ends[1:] - ends[:-1]).max(initial=ends[0])
+    ends = np.array([len(keys)]) if ends is None else ends
+    kernels.sorting.sort_runs(
+        keys, cargo, ends, *(np.empty_like(a[:longest]) for a in (keys, cargo))
+    )
 
 
 def order_of(columns: Sequence[Array], nearly_sorted: bool = False) -> Array:
@@ -47,13 +67,11 @@ def order_of(columns: Sequence[Array], nearly_sorted: bool = False) -> Array:
     rows = len(columns[0])
     if not rows or (grid := Grid.around(columns)).size >= 2**62:
         return np.lexsort(columns[::-1]) if columns[1:] or nearly_sorted else columns[0].argsort()
-    cells, bits = grid.cells(columns), rows.bit_length()
-    if nearly_sorted or grid.size << bits >= 2**63:
+    cells = grid.cells(columns)
+    if nearly_sorted:
         return cells.argsort(kind="stable")
-    # Sorting numbers is in turn faster than finding their order, so each carries its row.
-    numbered = cells.astype(np.int64) << bits | np.arange(rows)
-    numbered.sort()
-    return numbered & (1 << bits) - 1
+    sort(cells, order := np.arange(rows))
+    return order
 
 
 def places_of(columns: Sequence[Array], slots: Array | None = None) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval import kernels
 from streameval.counts.buffer import Rows
-from streameval.counts.grid import places_of
+from streameval.counts.grid import Grid, places_of
 from streameval.counts.table import Table
 from streameval.counts.tally import SIZES, Ids, Tally
 
@@ -28,7 +28,8 @@ class _Outcomes(Tally):
         truth, weights = rows.arrays["truth"], rows.weights
         slots, places = places_of([rows.slots], rows.slots)
         width = truth.shape[1]
-        sums = np.zeros((len(slots), 4, width + -width % _LANES), "i4" if weights is None else "f8")
+        dtype = np.min_scalar_type(max(len(truth), 256)) if weights is None else np.float64
+        sums = np.zeros((len(slots), 4, width + -width % _LANES), dtype)
         kernels.multilabel.count_indicators(truth, rows.arrays["predicted"], places, weights, sums)
         places, labels = np.nonzero(sums.any(axis=1))
         keys = np.column_stack([slots[places, 0]] * rows.is_sliced + [labels])
@@ -39,12 +40,9 @@ class _Outcomes(Tally):
         if not len(owners):
             return self.empty(rows.is_sliced)
         weights = None if rows.weights is None else rows.weights[owners]
-        table = Table.count(
-            [*(each[owners] for each in rows.by), labels, outcomes], owners, weights
-        )
-        values = np.zeros((len(table), 4), table.values.dtype)
-        values[np.arange(len(table)), table.keys[:, -1]] = table.values[:, 0]
-        return Table(table.keys, values).totals(table.keys.shape[1] - 1)
+        keys, places = places_of([*(each[owners] for each in rows.by), labels])
+        grid = Grid([range(len(keys)), range(4)])
+        return Table(keys, grid.count([places, outcomes], places, weights)[1].reshape(-1, 4))
 
 
 class _Overlaps(Tally):

@@ -32,7 +32,7 @@ from streameval.errors import InputError
 from streameval.inputs import batch as batches
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
-from streameval.inputs.values import Array, as_mask, as_numbers
+from streameval.inputs.values import Array, as_mask, as_weights
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.kernels.threads import over_spans
 
@@ -68,7 +68,7 @@ class Ledger:
     def become(self, other: Ledger) -> None:
         """Take over another's state. Nobody else may have that one."""
         with self.lock:
-            vars(self).update(vars(other), lock=self.lock)
+            vars(self).update(vars(other), lock=self.lock, _counts=None)
 
     def add(self, batch: Batch) -> None:
         rows = batch.rows
@@ -109,21 +109,23 @@ class Ledger:
         """Everything so far. Use it under the lock, or settle it there."""
         if self._counts is not None and not self.undo:
             return self._counts
-        labels, tallies = self.labels.sorted()[0], self.task.tallies
-        if self.slots is None:
-            counts = Counts(
-                labels, (), tallies, partial(self._table, None), (), self._sorted_margins
-            )
-        else:
-            keys, places = self.slots.sorted()
-            names = max(each.names for each in self.slots.dimensions)
-            counts = Counts(labels, keys, tallies, partial(self._table, places), names)
-            for depth, each in enumerate(self.slots.dimensions):
-                counts = each.folded(counts, depth) if each.overflows and counts.rows else counts
+        counts = self.unfolded()
+        for depth, each in enumerate(self.slots.dimensions) if self.slots else ():
+            counts = each.folded(counts, depth) if each.overflows and counts.rows else counts
         if self.undo:  # A signal handler has called from within an update.
             return counts.pruned()
         self._counts = counts
         return counts
+
+    def unfolded(self) -> Counts:
+        """Old windows may still be apart here, which makes no difference to their total."""
+        labels, tallies, me = self.labels.sorted()[0], self.task.tallies, weakref.proxy(self)
+        if self.slots is None:  # With a strong reference, buffers would wait for the collector.
+            table, margins = partial(Ledger._table, me, None), partial(Ledger._sorted_margins, me)
+            return Counts(labels, (), tallies, table, (), margins)
+        keys, places = self.slots.sorted()
+        names = max(each.names for each in self.slots.dimensions)
+        return Counts(labels, keys, tallies, partial(Ledger._table, me, places), names)
 
     def room(self, form: tuple[bool, int, int], rows: int, items: int = 0) -> Buffer:
         """The buffer for rows of a Form, with room for so many more."""
@@ -138,17 +140,16 @@ class Ledger:
 
     def mark(self, batch: Batch, chunk: Chunk, buffer: Buffer, rows: int) -> Array | None:
         """Each row's slot, as `kernels.ids.mark` gives it. None if they are all 0."""
-        slots = self.slots.ids(batch, chunk) if self.slots else None
+        slots = self.slots.ids(batch, chunk, False) if self.slots else None
         mask, weights, kept = chunk.get("mask"), chunk.get("sample_weight"), None
         if mask is None and weights is None:
             return slots
         if mask is not None:
-            mask = as_mask(as_numbers("mask", mask))
+            mask = as_mask(mask)
         if weights is not None:
-            weights = np.ascontiguousarray(as_numbers("sample_weight", weights), np.float64)
-            kept = buffer.next("weights", rows)
+            weights, kept = as_weights(weights), buffer.arrays["weights"]
         out = np.empty(rows, np.int64)
-        kernels.ids.mark(slots, mask, weights, kept, out)
+        kernels.ids.mark(slots, mask, weights, kept, buffer.end, out)
         return out
 
     def commit(self, buffer: Buffer, rows: int) -> int:
@@ -163,7 +164,7 @@ class Ledger:
         self._empty_matrix()
         matrix = Matrix(tally, form, max(slots, 2 * old.slots if old else 0), self.labels.size)
         if matrix.grid.size <= min(MAX_CELLS, 2 * self.expects) and (slots or not self.slots):
-            matrix.allocate()
+            matrix.allocate(self.expects)
             self._matrix = matrix
         return self._matrix
 
@@ -220,9 +221,12 @@ class Ledger:
                 own.fix_labels(lent)
             own.labels.adopt(lent)
             # Learning is slower than counting, and a few rows show most of what there is to learn.
-            for first, last in pairwise([start, *range(start + step // 64 + 1, stop, step), stop]):
+            for first, last in pairwise(
+                [start, *range(start + (step if self.slots else step // 64 + 1), stop, step), stop]
+            ):
                 own._write(batch, batch.chunk(first, last), first, last)
             own._empty_matrix()
+            own.undo.clear()
             return own.counts().settled()
 
         self.merge(
@@ -254,10 +258,12 @@ class Ledger:
         if old:
             self._flush()
         tallies = [t for t in self.task.tallies.values() if form.score_bytes or not t.needs_scores]
-        is_large = self.expects and (items or any(tally.merges_slowly for tally in tallies))
+        # One that stays in cache is quickest, unless each emptying leaves a large table to merge.
+        merges_slowly = items or any(tally.merges_slowly for tally in tallies)
+        scale = (8, 64) if merges_slowly else (8, 16) if form.width > 1 else (1, 1)
         layout = self.task.layout(form) | ({"weights": (np.float64, ())} if form.weighted else {})
         row_bytes = buffers.row_bytes(self.task.ids, layout) + 12 * items // rows
-        limit = buffers.BUFFER_BYTES * (8 if is_large else 1) // row_bytes
+        limit = buffers.BUFFER_BYTES * scale[self.expects > 0] // row_bytes
         wanted = self.expects or (_GROWTH * old.capacity if old else _FIRST_CAPACITY)
         capacity = max(min(wanted, limit), rows)
         if (

@@ -8,6 +8,7 @@ from streameval.counts.buffer import Form
 from streameval.counts.grid import Grid
 from streameval.counts.table import Table
 from streameval.counts.tally import ROWS, Tally, rows_table
+from streameval.inputs.values import Array
 
 MAX_CELLS = 1 << 22
 
@@ -20,17 +21,21 @@ class Matrix:
         self.tally, self.form, self.slots, self.labels = tally, form, slots, labels
         self.grid = Grid([range(slots)] * (slots > 0) + [range(-1, labels)] * len(tally.columns))
 
-    def allocate(self) -> None:
-        self.rows = np.zeros(self.grid.size, np.int64)
-        self.sums = np.zeros(self.grid.size if self.form.weighted else 0)
+    def allocate(self, most_rows: int) -> None:
+        size, dtype = self.grid.size, np.int32 if most_rows < 2**30 else np.int64
+        self.cells: tuple[Array, Array, Array] = (
+            np.zeros(size, np.uint8),
+            np.zeros(size, dtype),
+            np.zeros(size * self.form.weighted),
+        )
 
     def tables(self) -> dict[str, Table]:
-        self.rows[0] = 0  # The rows that were left out.
-        by_slot = self.rows.reshape(self.slots or 1, -1).sum(axis=1)
+        remainders, rows, sums = self.cells
+        rows += remainders
+        rows[0] = 0  # Those that were left out.
+        by_slot = rows.reshape(self.slots or 1, -1).sum(axis=1, dtype=np.int64)
         slots = np.arange(self.slots) if self.slots else None
         return {
             ROWS.name: rows_table(by_slot, self.form.score_bytes > 0, slots),
-            self.tally.name: Table.of_grid(
-                self.grid, self.rows, self.sums if self.form.weighted else self.rows
-            ),
+            self.tally.name: Table.of_grid(self.grid, rows, sums if self.form.weighted else rows),
         }

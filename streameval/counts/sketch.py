@@ -9,7 +9,7 @@ import numpy as np
 from streameval import kernels
 from streameval.counts.buffer import Rows
 from streameval.counts.forecasts import softmax, truth_of
-from streameval.counts.grid import places_of
+from streameval.counts.grid import places_of, sort
 from streameval.counts.table import Table
 from streameval.counts.tally import Ids, Tally
 from streameval.inputs.values import Array
@@ -57,12 +57,9 @@ class Sketch(Tally):
         width = truth.shape[1]
         ends = np.zeros(2 * len(slots) * width, np.int64)
         runs = np.empty(scores.size, scores.dtype)
-        sources = np.empty(0 if weights is None else scores.size, np.int32)
-        kernels.sketch.lay_out(truth, scores, places, weights, ends, runs, sources)
-        _sort_runs(runs, sources, ends)
-        run_weights = (
-            np.empty(0, np.int64) if weights is None else weights.take(sources[: ends[-1]])
-        )
+        run_weights = np.empty(0, np.int64) if weights is None else np.empty(scores.size)
+        kernels.sketch.lay_out(truth, scores, places, weights, ends, runs, run_weights)
+        sort(runs, run_weights, ends)
 
         owners = np.repeat(slots, width, axis=0)
         if len(self.columns) > 1:
@@ -132,15 +129,3 @@ def _coarsened(table: Table, starts: Array, levels: Array) -> Table:
     if not levels.any():
         return table
     return Table.written(kernels.sketch.coarsen, [table], starts, levels, table.key_width)
-
-
-def _sort_runs(runs: Array, sources: Array, ends: Array) -> None:
-    """NumPy's vectorised sort is several times faster than one compiled by Numba."""
-    lengths = np.diff(ends, prepend=0)
-    for stop, length in zip(ends[lengths > 1].tolist(), lengths[lengths > 1].tolist(), strict=True):
-        run = slice(stop - length, stop)
-        if len(sources):
-            order = runs[run].argsort()
-            runs[run], sources[run] = runs[run][order], sources[run][order]
-        else:
-            runs[run].sort()

@@ -61,14 +61,14 @@ class Groups(Dimension):
         return self._crossed.size(self._axes[0].size) if self._axes else 0
 
     def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
-        columns = {name: chunk[name] for name in batch.key_columns}
+        columns, names, axes = batch.key_columns, batch.key_names, self._axes
         if learning:
-            return self._learn(columns, batch.key_names)
-        names = batch.key_names
-        if len(columns) != len(self._axes) or (names != self.names and self._is_news(names)):
+            return self._learn({name: chunk[name] for name in columns}, names)
+        if len(columns) != len(axes) or (names != self.names and self._is_news(names)):
             raise InputError("the key columns have to be learned")
-        ids = list(map(Axis.ids, self._axes, columns.values()))
-        return self._crossed.ids(ids) if ids[1:] else ids[0]
+        if len(axes) == 1:
+            return axes[0].ids(chunk[columns[0]])
+        return self._crossed.ids(list(map(Axis.ids, axes, map(chunk.__getitem__, columns))))
 
     def adopt(self, keys: Vocabulary, names: tuple[str, ...]) -> Array | None:
         values = keys.tolist()
@@ -191,8 +191,10 @@ class Slots:
         return self._crossed.size(self.dimensions[0].size)
 
     def ids(self, batch: Batch, chunk: Chunk, learning: bool = False) -> Array:
+        if len(self.dimensions) == 1:
+            return self.dimensions[0].ids(batch, chunk, learning)
         ids = [each.ids(batch, chunk, learning) for each in self.dimensions]
-        return self._crossed.ids(ids, learning) if ids[1:] else ids[0]
+        return self._crossed.ids(ids, learning)
 
     def adopt(self, counts: Counts) -> Callable[[Array], list[Array] | None]:
         """Learn another state's keys. Returns the way from its tables' keys to slots."""

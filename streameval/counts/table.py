@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streameval import kernels
-from streameval.counts.grid import Grid, order_of
+from streameval.counts.grid import Grid, order_of, sort
 from streameval.inputs.values import Array
 
 
@@ -55,12 +55,9 @@ class Table:
         """Rows by their ids, but for those of a negative slot. Weight 0 still makes an entry."""
         grid = Grid.around(columns)
         if grid.is_dense(len(slots)):
-            rows = np.zeros(grid.size + 1, np.int64)
-            sums = np.zeros(0 if weights is None else len(rows))
-            kernels.tables.count(grid.cells(columns, slots), weights, rows, sums)
-            return cls.of_grid(grid, rows[:-1], rows if weights is None else sums)
+            return cls.of_grid(grid, *grid.count(columns, slots, weights))
         if weights is None and grid.size < 2**62:
-            cells = np.sort(grid.cells(columns, slots))
+            sort(cells := grid.cells(columns, slots))
             ends = np.append(cells[1:] != cells[:-1], True).nonzero()[0]
             used, sums = cells[ends], np.diff(ends, prepend=-1)
             return cls(grid.keys(used[used >= 0]), sums[used >= 0, None])
@@ -71,8 +68,11 @@ class Table:
     @classmethod
     def of_grid(cls, grid: Grid, rows: Array, sums: Array) -> Table:
         """The cells of a dense array that have rows."""
-        used = (rows != 0).nonzero()[0]
-        return cls(grid.keys(used), sums.take(used)[:, None])
+        room = np.count_nonzero(rows) + 1
+        keys = np.empty((room, len(grid.spans)), np.int64)
+        values = np.empty((room, 1), f"{sums.dtype.kind}8")
+        kernels.tables.list_cells(rows, sums, *grid.bounds, keys, values)
+        return cls(keys[:-1], values[:-1])
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy import ascontiguousarray, ndarray
 
 from streameval import kernels
 from streameval.errors import locating
@@ -17,6 +18,8 @@ from streameval.kernels import MISS, UNKNOWN
 
 Undo: TypeAlias = list[Callable[[], None]]
 """How to take back what an update has learned so far, in case it is refused."""
+
+_INT64, _WITHIN_INT64 = np.dtype(np.int64), frozenset(map(np.dtype, "?bBhHiIlq"))
 
 
 class Axis:
@@ -73,10 +76,14 @@ class Axis:
 
     def ids(self, values: Values, name: str = "") -> Array:
         """Each row's id, as int64. One that has none is UNKNOWN, or past `size` if verbatim."""
-        if (numbers := as_integers(values)) is not None:
+        if type(values) is ndarray and values.dtype in _WITHIN_INT64:
+            numbers: Array | None = ascontiguousarray(values, _INT64)
+        else:
+            numbers = as_integers(values)
+        if numbers is not None:
             if self.is_verbatim:
                 return numbers
-            out = np.empty(len(numbers), np.int64)
+            out = np.empty(len(numbers), _INT64)
             kernels.ids.look_up(
                 numbers, self._table() if self._hashed is None else self._hashed, out
             )

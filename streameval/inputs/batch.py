@@ -8,9 +8,11 @@ from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy import ndarray
 
 from streameval.errors import InputError, RowError, brief
 from streameval.inputs.columns import (
+    READY,
     Column,
     Lazy,
     Shape,
@@ -21,7 +23,7 @@ from streameval.inputs.columns import (
     whole,
 )
 from streameval.inputs.device import on_device
-from streameval.inputs.values import Array, Coded, as_list, as_mask, as_numbers, refuse, take
+from streameval.inputs.values import Array, Coded, as_list, as_mask, as_weights, refuse, take
 
 CHUNK_ROWS = 1 << 18
 CHUNK_CELLS = 1 << 20
@@ -41,19 +43,21 @@ class Batch:
     """Whether threads would only wait: Python objects need the GIL, and a GPU its stream."""
     lists_ids = False
     """Whether numeric multilabel rows list label ids."""
-    key_columns: Sequence[str] = ()
+    key_columns: Sequence[str] = ("by",)
     """The arguments that `by` was split into."""
     key_names: tuple[str, ...] = ()
     """The names that those had in a frame or dict."""
 
     def __init__(self, shape: Shape) -> None:
         self.shape, self.rows = shape, prod(shape)
-        self.columns: dict[str, Column] = {}
+        self.columns: dict[str, Any] = {}
 
     def add(
-        self, name: str, given: Column, wide: bool = False, stretch: bool = False, hint: str = ""
+        self, name: str, given: Any, stretch: bool = False, wide: bool = False, hint: str = ""
     ) -> None:
-        """A `wide` column has one more axis. With `stretch`, axes of length 1 repeat."""
+        """With `stretch`, axes of length 1 repeat. A `wide` column has one more axis."""
+        if type(given) is not ndarray or given.dtype not in READY:
+            given = column(name, given)
         own = given.shape[:-1] if wide else given.shape
         if own != self.shape or len(own) != 1:
             given = self._fitted(name, given, own, stretch, hint)
@@ -75,9 +79,9 @@ class Batch:
 
     def add_per_row(self, sample_weight: Any, mask: Any) -> None:
         if sample_weight is not None:
-            self.add("sample_weight", column("sample_weight", sample_weight), stretch=True)
+            self.add("sample_weight", sample_weight, True)
         if mask is not None:
-            self.add("mask", column("mask", mask), stretch=True)
+            self.add("mask", mask, True)
 
     def leave_on_device(self, name: str, is_copied: bool) -> None:
         """Scores on a GPU are read as tensors, so that they can be reduced there."""
@@ -113,6 +117,8 @@ class Batch:
             if stretch and own == rows[: len(own)]:
                 hint = f", or repeat along axes of length 1: {name}[:{', :' * (len(own) - 1)}"
                 hint += f"{', None' * (len(rows) - len(own))}]"
+            elif "pred" in name and len(own) > len(rows) and not width:
+                hint = "; scores go in y_score="
             raise InputError(
                 f"{name} has shape {given.shape}, but y_true has rows of shape {rows}; "
                 f"they must be the same{', and then a column per label' * len(width)}{hint}"
@@ -145,11 +151,11 @@ class Audit:
 
     def apply_mask(self) -> None:
         if "mask" in self.chunk:
-            self.keep(as_mask(as_numbers("mask", self.chunk.pop("mask"))))
+            self.keep(as_mask(self.chunk.pop("mask")))
 
     def check_weights(self) -> None:
         if "sample_weight" in self.chunk:
-            weights = as_numbers("sample_weight", self.chunk["sample_weight"]) + np.zeros(1)
+            weights = as_weights(self.chunk["sample_weight"])
             wrong = ~((weights >= 0) & (weights < 1e100))
             refuse("sample_weight", weights, wrong, "is not a weight: they run from 0 up to 1e100")
 

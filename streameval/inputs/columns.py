@@ -25,6 +25,7 @@ from streameval.inputs.values import (
     is_missing,
     is_numeric,
     is_row,
+    numbers_in,
     python_scalar,
     sliced,
 )  # fmt: skip
@@ -34,7 +35,7 @@ Shape = tuple[int, ...]
 SCALARS = frozenset(
     [str, int, float, bool, np.str_, np.int64, np.int32, np.float64, np.float32, np.bool_]
 )
-_READY = frozenset(map(np.dtype, [bool, *"bBhHiIlLqQfd"]))
+READY = frozenset(map(np.dtype, [bool, *"bBhHiIlLqQfd"]))
 _FEW_ROWS = 1 << 12
 
 
@@ -57,7 +58,7 @@ Column: TypeAlias = Array | Lazy
 
 
 def column(name: str, value: Any) -> Column:
-    if type(value) is np.ndarray and value.dtype in _READY:
+    if type(value) is np.ndarray and value.dtype in READY:
         return value
     return (_READERS.get(type(value)) or _reader_for(value))(name, value)
 
@@ -77,7 +78,7 @@ def of_array(array: Any, row_axes: int = 1) -> Column:
     """An array or tensor, whose first axes are read as one."""
     if (
         type(array) is np.ndarray
-        and array.dtype in _READY
+        and array.dtype in READY
         and (row_axes == 1 or array.flags.c_contiguous)
     ):
         return (
@@ -175,6 +176,8 @@ def _of_numpy(name: str, array: Array) -> Column:
 
 def _of_python(name: str, rows: Any) -> Column:
     convert: Any = np.ndarray.tolist if isinstance(rows, np.ndarray) else _as_list
+    if 0 < len(rows) <= _FEW_ROWS and (numbers := numbers_in(convert(rows))) is not None:
+        return numbers
     read = partial(_slice, rows, convert, None)
     return Lazy((len(rows), *_shape_of_a_row(rows)), read, is_python=True)
 
@@ -201,10 +204,14 @@ def _shape_of_a_row(rows: Iterable[Any]) -> Shape:
 
 def _of_series(convert: Callable[[Any], Values], name: str, series: Any) -> Column:
     """Another library's column. Its first rows show its shape, and are often all that it has."""
-    size, read = len(series), partial(_slice, series, convert, None)
+    size = len(series)
+    rows = convert(series if size <= _FEW_ROWS else series[:_FEW_ROWS])
+    if size <= _FEW_ROWS and is_numeric(rows):
+        return rows
+    read = partial(_slice, series, convert, None)
     shape: Shape = ()
     for start in range(0, max(size, 1), _FEW_ROWS):
-        rows = read(start, min(start + _FEW_ROWS, size))
+        rows = read(start, min(start + _FEW_ROWS, size)) if start else rows
         if isinstance(rows, Coded) or (isinstance(rows, np.ndarray) and rows.dtype != object):
             shape = getattr(rows, "shape", ())[1:]
             break
@@ -230,6 +237,10 @@ def _of_tensor(name: str, tensor: Any) -> Column:
     if not libraries.is_dense(tensor):
         raise InputError(f"{name} is a sparse, nested or meta tensor; pass a dense one")
     return of_array(tensor)
+
+
+def _of_pandas_series(name: str, series: Any) -> Column:
+    return column(name, series.values if isinstance(series.dtype, np.dtype) else series.array)
 
 
 def _of_frame(name: str, frame: Any) -> Column:
@@ -279,7 +290,7 @@ _CONTAINERS: list[tuple[str, str, Reader]] = [
     ("builtins", "list tuple range", _of_python),
     ("torch", "Tensor", _of_tensor),
     ("pandas", "DataFrame", _of_pandas_frame),
-    ("pandas", "Series Index", lambda name, series: column(name, series.values)),
+    ("pandas", "Series Index", _of_pandas_series),
     ("pandas.arrays", "ArrowExtensionArray", lambda name, a: column(name, a.__arrow_array__())),
     ("pandas.api.extensions", "ExtensionArray", partial(_of_series, libraries.from_pandas)),
     ("polars", "DataFrame", _of_frame),

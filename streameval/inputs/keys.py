@@ -19,13 +19,13 @@ from streameval.inputs.vocabulary import label_of
 
 def key_of(value: Any) -> Any:
     """An int, float, str or None. Dates, and pandas' intervals and periods, become text."""
-    if type(value) is str:
+    if type(value) is str or (type(value) is int and -(2**63) <= value < 2**63):
         return value
     if is_missing(value := python_scalar(value)):
         return None
     if isinstance(value, date):
         return value.isoformat()
-    if type(value) is not int and is_a(value, "pandas", "Interval", "Period"):
+    if is_a(value, "pandas", "Interval", "Period"):
         return str(value)
     if isinstance(value, float) and isfinite(value) and value % 1:
         return value
@@ -50,13 +50,14 @@ def lists_columns(by: Any) -> bool:
 
 def add_keys(batch: Batch, by: Any) -> None:
     """Several columns come as a frame, a dict, a tuple or list of columns, or a tuple per row."""
-    columns = [by] if type(by) is np.ndarray and by.ndim == 1 else _key_columns(by, batch)
-    names = ["by"] if len(columns) == 1 else [f"by[{place}]" for place in range(len(columns))]
-    if not names:
+    columns = (by,) if type(by) is np.ndarray and by.ndim == 1 else _key_columns(by, batch)
+    if len(columns) == 1:
+        return batch.add("by", columns[0], True)
+    if not columns:
         raise InputError("by= has no columns")
-    for name, values in zip(names, columns, strict=True):
-        batch.add(name, column(name, values), stretch=True)
-    batch.key_columns = names
+    batch.key_columns = [f"by[{place}]" for place in range(len(columns))]
+    for name, values in zip(batch.key_columns, columns, strict=True):
+        batch.add(name, values, True)
 
 
 def _key_columns(by: Any, batch: Batch) -> list[Any]:

@@ -29,7 +29,10 @@ def limits_of(scale: Scale) -> tuple[float, float]:
 
 def as_scores(values: Any, width: int | None = None, name: str = "y_score") -> Any:
     """Floats: a vector, or a matrix `width` wide, which may be on a GPU."""
-    if type(values) is not np.ndarray and device.on_device(values):
+    if type(values) is np.ndarray:
+        if values.dtype.kind == "f" and (width is None or values.shape[1:] == (width,)):
+            return values
+    elif device.on_device(values):
         return values
     numbers = as_numbers(name, values) if width is None else as_matrix(name, values, width)
     return numbers if numbers.dtype.kind == "f" else numbers.astype(np.float64)

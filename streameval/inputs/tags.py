@@ -82,7 +82,7 @@ class Types(Labels):
 
     def learn_tags(self, columns: dict[str, Values]) -> None:
         self._remember()
-        self.tags.learn(columns)
+        self.tags.learn({**columns, "ignore": self._scheme.ignored})
         texts = list(map(self._scheme.text_of, self.tags.values.tolist()))
         types: dict[str, int] = {}
         firsts: dict[str, int] = {}

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 from numbers import Number
+from operator import countOf
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
@@ -158,6 +159,16 @@ def packed_as(dtype: type[np.int64 | np.float64], numbers: Sequence[Any]) -> Arr
     return np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), dtype)
 
 
+def numbers_in(rows: list[Any]) -> Array | None:
+    """Python's own numbers as an array, if that keeps each as it is."""
+    kind = type(rows[0])
+    if kind is int:
+        return as_integers(rows)
+    if kind in (float, bool) and countOf(map(type, rows), kind) == len(rows):
+        return packed_as(np.float64, rows) if kind is float else np.frombuffer(bytes(rows), bool)
+    return None
+
+
 def as_integers(values: Values) -> Array | None:
     """Whole numbers as int64. None for anything else."""
     if isinstance(values, list):
@@ -175,7 +186,7 @@ def as_integers(values: Values) -> Array | None:
 
 def as_numbers(name: str, values: Values) -> Array:
     """One number a row, NaN where it is missing."""
-    if is_numeric(values):
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return values
     rows = as_list(values)
     if not set(map(type, rows)) <= {int, float, bool}:
@@ -188,11 +199,16 @@ def as_numbers(name: str, values: Values) -> Array:
         raise InputError(f"{name} holds a number too large for a float") from None
 
 
-def as_mask(numbers: Array) -> Array:
-    mask = np.ascontiguousarray(numbers, bool)
-    if numbers.dtype.kind != "b":
-        refuse("mask", numbers, mask != numbers, "is neither true nor false")
+def as_mask(values: Values) -> Array:
+    if type(values) is np.ndarray and values.dtype.kind == "b":
+        return np.ascontiguousarray(values)
+    mask = np.ascontiguousarray(numbers := as_numbers("mask", values), bool)
+    refuse("mask", numbers, mask != numbers, "is neither true nor false")
     return mask
+
+
+def as_weights(values: Values) -> Array:
+    return np.ascontiguousarray(as_numbers("sample_weight", values), np.float64)
 
 
 def refuse(

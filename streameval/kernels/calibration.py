@@ -39,3 +39,22 @@ def add_up(
                 units = terms[term, row] * (1 / unit)
                 sums[place, 2 + 2 * term] += int(units)
                 sums[place, 3 + 2 * term] += int((units - int(units)) * limb + 0.5)
+
+
+@kernel
+def carry(sums: Out, limb_bits: int) -> None:
+    """Move whole units out of each second limb."""
+    for entry in range(len(sums)):
+        for limb in range(3, 8, 2):
+            if sums[entry, limb] >> limb_bits:
+                sums[entry, limb - 1] += sums[entry, limb] >> limb_bits
+                sums[entry, limb] &= (1 << limb_bits) - 1
+
+
+@kernel
+def below_top(logits: In, tops: In, out: Out) -> None:
+    """Each logit less its row's largest, in float64."""
+    for row in range(len(out)):
+        top = np.float64(logits[row, tops[row]])
+        for column in range(out.shape[1]):
+            out[row, column] = np.float64(logits[row, column]) - top

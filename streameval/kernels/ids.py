@@ -54,12 +54,17 @@ def whole(floats: In, out: Out) -> bool:
 
 
 @kernel
-def mark(slots: In | None, mask: In | None, weights: In | None, kept: Out | None, out: Out) -> None:
-    """Each row's slot: MISS if it is masked, else UNKNOWN for a bad weight. Copies the weights."""
+def mark(
+    slots: In | None, mask: In | None, weights: In | None, kept: Out | None, end: int, out: Out
+) -> None:
+    """Each row's slot: MISS if it is masked, else UNKNOWN for a bad weight.
+
+    The weights are copied to `kept`, from `end` on.
+    """
     for row in range(len(out)):
         slot = 0 if slots is None else slots[row]
         if weights is not None and kept is not None:
-            kept[row] = weights[row] + 0.0  # Which has no -0.0.
+            kept[np.uint64(end + row)] = weights[row] + 0.0  # Which has no -0.0.
             slot = slot if (weights[row] >= 0) & (weights[row] < 1e100) else UNKNOWN
         if mask is not None:
             slot = slot if mask[row] else MISS

@@ -26,6 +26,9 @@ Strided: TypeAlias = NDArray[Any]
 Out: TypeAlias = NDArray[Any]
 """A contiguous array that a kernel writes to."""
 
+Columns: TypeAlias = tuple[NDArray[Any], ...]
+"""Contiguous arrays of one dtype, which may all be written to."""
+
 Width: TypeAlias = tuple[int, ...]
 """A tuple whose length is a constant of the compiled code, so that loops over it unroll."""
 
@@ -82,7 +85,7 @@ def _laid_out(arg: Any, role: str) -> Any:
 
 
 def _numba_type(arg: Any, role: str) -> Any:
-    if arg is None or role == "Width":
+    if arg is None or role in ("Width", "Columns"):
         return numba.typeof(arg)
     if role in _SCALARS:
         return _SCALARS[role]

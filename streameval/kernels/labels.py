@@ -58,12 +58,13 @@ def write(
 @kernel
 def count(
     true: In, predicted: In, rival: In | None, slots: In | None, size: int, ignored: int | None,
-    weights: In | None, cells: Out, rows: Out, sums: Out,
+    weights: In | None, cells: Out, rows: Out, carried: Out, sums: Out,
 ) -> int:  # fmt: skip
     """Like `write`, but straight into dense counts, which overlaps counting with fetching.
 
     Each id is one more than itself there, so cell 0 takes the rows that are left out. `cells` is
-    room for STEP places. Returns how many rows were counted before a step with a bad one.
+    room for STEP places. `rows` are bytes, so that a large matrix fits in cache, and overflow into
+    `carried`. Returns how many rows were counted before a step with a bad one.
     """
     side = np.int32(size + 1)
     for first in range(0, len(true), STEP):
@@ -72,10 +73,10 @@ def count(
             slot, label, guess, other, fits = _checked(
                 true, predicted, rival, slots, size, ignored, np.uint64(first) + row
             )
-            cell = (np.int32(max(slot, 0)) * side + np.int32(label + 1)) * side + np.int32(
+            place = (np.int32(max(slot, 0)) * side + np.int32(label + 1)) * side + np.int32(
                 guess + 1
             )
-            cells[row] = cell if rival is None else cell * side + np.int32(other + 1)
+            cells[row] = place if rival is None else place * side + np.int32(other + 1)
             all_fit &= fits
         if not all_fit:
             return first
@@ -85,7 +86,10 @@ def count(
             simd.prefetch(true, first + 8 * line)
             simd.prefetch(predicted, first + 8 * line)
             for item in range(8):
-                rows[cells[8 * line + item]] += 1
+                cell = cells[8 * line + item]
+                rows[cell] += 1
+                if rows[cell] == 0:
+                    carried[cell] += 256
         if weights is not None:
             for row in range(step):
                 sums[cells[row]] += weights[np.uint64(first) + row]

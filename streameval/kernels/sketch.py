@@ -13,6 +13,7 @@ from streameval.kernels import simd
 from streameval.kernels.jit import In, Out, Width, allocating_kernel, helper, kernel
 
 _HALF = 0x3FE0000000000000  # The bits of 0.5.
+_TILE = 128
 
 
 @helper
@@ -37,27 +38,27 @@ def _level(splits: In, max_bins: int) -> int:
 
 @kernel
 def lay_out(
-    truth: In, scores: In, places: In, weights: In | None, ends: Out, out: Out, rows: Out
+    truth: In, scores: In, places: In, weights: In | None, ends: Out, out: Out, out_weights: Out
 ) -> None:
     """Sort cells into runs by their row's place, label and truth, and set `ends` to the runs' ends.
 
-    Left out are cells whose place or truth is negative, or whose weight is 0. With weights, `rows`
-    is told where each cell came from.
+    Left out are cells whose place or truth is negative, or whose weight is 0.
     """
-    width = truth.shape[1]
+    width = np.uint64(truth.shape[1])
     for placing in range(2):
-        for row in range(len(truth)):
-            if places[row] < 0 or (weights is not None and weights[row] == 0):
-                continue
+        for first in range(0, len(truth), _TILE):  # Rows are often too short for an inner loop.
             for label in range(width):
-                if truth[row, label] >= 0:
-                    run = np.uint64(2 * (places[row] * width + label) + truth[row, label])
+                for row in range(np.uint64(first), np.uint64(min(first + _TILE, len(truth)))):
+                    side = truth[row, label]
+                    if (places[row] | side) < 0 or (weights is not None and weights[row] == 0):
+                        continue
+                    run = np.uint64(2) * (np.uint64(places[row]) * width + label) + np.uint64(side)
                     at = np.uint64(ends[run])
                     ends[run] += 1
                     if placing:
                         out[at] = scores[row, label]
                         if weights is not None:
-                            rows[at] = row
+                            out_weights[at] = weights[row]
         start = 0
         for each in range(0 if placing else len(ends)):
             start, ends[each] = start + ends[each], start

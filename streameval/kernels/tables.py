@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streameval.kernels.jit import In, Out, Width, kernel
+from streameval.kernels.jit import Columns, In, Out, Width, helper, kernel
 
 
 @kernel
@@ -28,32 +28,53 @@ def collapse(keys: In, values: In, order: In, out_keys: Out, out_values: Out) ->
 
 
 @kernel
-def count(cells: In, weights: In | None, rows: Out, sums: Out) -> None:
-    """Add each row to its cell, and its weight to `sums`. The last takes those out of range."""
-    last = np.uint64(len(rows) - 1)
-    for row in range(len(cells)):
-        cell = min(np.uint64(np.int64(cells[row])), last)
-        rows[cell] += 1
+def count(
+    columns: Columns, starts: Width, lengths: Width, slots: In, weights: In | None,
+    rows: Out, sums: Out,
+) -> None:  # fmt: skip
+    """Add each row to its cell of a grid, and its weight to `sums`.
+
+    One more cell, the last, takes the rows whose slot is negative.
+    """
+    for row in range(len(slots)):
+        cell = 0
+        for axis in range(len(starts)):
+            cell = cell * lengths[axis] + columns[axis][row] - starts[axis]
+        at = np.uint64(cell if slots[row] >= 0 else len(rows) - 1)
+        rows[at] += 1
         if weights is not None:
-            sums[cell] += weights[row]
+            sums[at] += weights[row]
+
+
+@helper
+def _write_key(cell: int, starts: Width, lengths: Width, keys: Out, entry: int) -> None:
+    rest = np.uint64(cell)
+    for axis in range(len(starts) - 1, 0, -1):
+        keys[entry, axis] = np.int64(rest % np.uint64(lengths[axis])) + starts[axis]
+        rest //= np.uint64(lengths[axis])
+    keys[entry, 0] = np.int64(rest) + starts[0]
 
 
 @kernel
-def unravel(cells: In, starts: In, lengths: In, key: Out, keys: Out) -> None:
-    """The keys of some places, which ascend, in a dense array whose axes have these spans.
-
-    `key` is a zero for each axis.
-    """
-    last, before = len(lengths) - 1, 0
+def unravel(cells: In, starts: Width, lengths: Width, keys: Out) -> None:
+    """The keys of some cells of a grid."""
     for entry in range(len(cells)):
-        key[last] += cells[entry] - before
-        before, axis = cells[entry], last
-        while axis and key[axis] >= lengths[axis]:  # Neighbours are near, so few need a division.
-            key[axis - 1] += key[axis] // lengths[axis]
-            key[axis] %= lengths[axis]
-            axis -= 1
-        for column in range(len(key)):
-            keys[entry, column] = key[column] + starts[column]
+        _write_key(cells[entry], starts, lengths, keys, entry)
+
+
+@kernel
+def list_cells(rows: In, sums: In, starts: Width, lengths: Width, keys: Out, values: Out) -> None:
+    """The key and sum of each of a grid's cells that has rows. Leave room for one more."""
+    size, spare, last = np.uint64(0), len(keys) - 1, len(starts) - 1
+    for first in range(0, len(rows), lengths[last]):
+        _write_key(first, starts, lengths, keys, spare)
+        # Which cells have rows cannot be predicted. One that has none is written over.
+        for step in range(lengths[last]):
+            for axis in range(last):
+                keys[size, axis] = keys[spare, axis]
+            cell = np.uint64(first + step)
+            keys[size, last], values[size, 0] = starts[last] + step, sums[cell]
+            size += np.uint64(rows[cell] != 0)
 
 
 @kernel

@@ -24,14 +24,14 @@ def ratio(numerator: Any, denominator: Any, undefined: float = np.nan) -> Any:
 
 def mean(values: Array, among: Array | None = None, weights: Array | None = None) -> Any:
     """Over the last axis, leaving out NaN. As in scikit-learn, all-zero weights count as equal."""
-    shares = defined = values == values if among is None else (values == values) & among
-    if np.count_nonzero(defined) < defined.size:
+    defined = values == values if among is None else (values == values) & among
+    if (count := np.count_nonzero(defined)) < defined.size:
         values = np.where(defined, values, 0)
-    if weights is not None:
-        shares = defined * weights
-        shares = np.where(shares.any(axis=-1, keepdims=True), shares, defined)
-        values = values * shares
-    return ratio(add_up(values, -1), add_up(shares, -1))
+    if weights is None:
+        return ratio(add_up(values, -1), add_up(defined, -1) if values.ndim > 1 else count)
+    shares = defined * weights
+    shares = np.where(shares.any(axis=-1, keepdims=True), shares, defined)
+    return ratio(add_up(values * shares, -1), add_up(shares, -1))
 
 
 def sum_by(ids: Array, weights: Array, size: int) -> Array:

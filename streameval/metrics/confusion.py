@@ -50,9 +50,10 @@ class Confusion:
     def total(self) -> Any:
         return add_up(self.margins[0] + self.margins[2], -1)
 
-    @cached
+    @property
     def outcomes(self) -> Outcomes:
-        return Outcomes(self.margins[0], self.margins[1], self.margins[2], self._negatives)
+        margins = self.margins
+        return Outcomes(margins[0], margins[1], margins[2], lambda: self._negatives)
 
     @property
     def missed(self) -> Any:
@@ -78,6 +79,7 @@ class Confusion:
         worst = errors[np.argsort(-weight[errors], kind="stable")[:n]]
         return Entries(keys[worst], weight[worst])
 
+    @cached
     def _negatives(self) -> Array:
         total = self.total[..., None]
         tn = total - self.margins[:3].sum(axis=0)

@@ -31,7 +31,7 @@ _MANY_LABELS = 1 << 20
 class SingleLabelTask(Task):
     """A row's ids are its slot, its true label, the predicted one, and a rank or a rival's."""
 
-    predictions: tuple[str, ...] = ("y_pred",)
+    predictions = ("y_pred", "")
 
     def __init__(
         self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, pairs: Tally = PAIRS,
@@ -58,9 +58,9 @@ class SingleLabelTask(Task):
     ) -> Batch:  # fmt: skip
         if y_pred is None and y_score is None:
             raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
-        batch = _of_truth(column("y_true", y_true), flatten)
+        batch = _of_truth(y_true, flatten)
         if y_pred is not None:
-            _add_prediction(batch, "y_pred", column("y_pred", y_pred))
+            batch.add("y_pred", y_pred)
         if y_score is not None:
             scores = column("y_score", y_score)
             if batch.rows or 0 not in scores.shape:
@@ -83,7 +83,7 @@ class SingleLabelTask(Task):
                 f"y_score has shape {shape}, and needs a column per class; "
                 'for one score per row, use Binary or scores="confidence"'
             )
-        batch.add("y_score", scores, True, False, " (or pass class_axis=1)" * (len(shape) > 2))
+        batch.add("y_score", scores, False, True, " (or pass class_axis=1)" * (len(shape) > 2))
         if batch.is_serial:
             batch.leave_on_device("y_score", self._keeps_scores)
 
@@ -94,20 +94,20 @@ class SingleLabelTask(Task):
         return {"scores": (f"f{form.score_bytes}", (form.width,))} | tops
 
     def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
-        labels, names = ledger.labels, self.predictions
+        labels, (name, rival_name) = ledger.labels, self.predictions
         true = labels.ids(chunk["y_true"])
         if "y_score" in chunk:
             buffer, predicted = self._write_scores(ledger, batch, chunk, true)
         else:
             buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows)
-            predicted = labels.ids(chunk[names[0]])
-        rival = labels.ids(chunk[names[1]]) if len(names) > 1 else None
+            predicted = labels.ids(chunk[name])
+        rival = labels.ids(chunk[rival_name]) if rival_name else None
         slots = ledger.mark(batch, chunk, buffer, rows) if len(chunk) > 2 else None
         size, ignored = labels.size, labels.ignored
         is_alone = ledger.expects and not (self._is_tracking and "y_score" in chunk)
         if is_alone and (matrix := ledger.matrix(self.pairs, buffer.form)):
             weights = buffer.next("weights", rows) if buffer.form.weighted else None
-            counts = np.empty(kernels.labels.STEP, np.uint32), matrix.rows, matrix.sums
+            counts = np.empty(kernels.labels.STEP, np.uint32), *matrix.cells
             return kernels.labels.count(
                 true, predicted, rival, slots, size, ignored, weights, *counts
             )
@@ -232,14 +232,15 @@ class RivalsTask(SingleLabelTask):
     ) -> Batch:  # fmt: skip
         if pred_a is None or pred_b is None or others:
             raise InputError("Comparison takes y_true, pred_a and pred_b, and no scores")
-        batch = _of_truth(column("y_true", y_true), flatten)
-        _add_prediction(batch, "pred_a", column("pred_a", pred_a))
-        _add_prediction(batch, "pred_b", column("pred_b", pred_b))
+        batch = _of_truth(y_true, flatten)
+        batch.add("pred_a", pred_a)
+        batch.add("pred_b", pred_b)
         batch.add_per_row(sample_weight, mask)
         return batch
 
 
-def _of_truth(true: Column, flatten: bool) -> Batch:
+def _of_truth(y_true: Any, flatten: bool) -> Batch:
+    true = y_true if type(y_true) is np.ndarray else column("y_true", y_true)
     shape = true.shape
     if len(shape) != 1:
         if not flatten and shape[1:] not in ((), (1,)):
@@ -252,9 +253,3 @@ def _of_truth(true: Column, flatten: bool) -> Batch:
     batch = Batch(shape)
     batch.add("y_true", true)
     return batch
-
-
-def _add_prediction(batch: Batch, name: str, given: Column) -> None:
-    batch.add(
-        name, given, False, False, "; scores go in y_score=" * (len(given.shape) > len(batch.shape))
-    )

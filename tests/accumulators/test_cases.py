@@ -1,10 +1,13 @@
 """Worked examples, and faults that other metric libraries have had."""
 
+import gc
+
 import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
 import streameval as se
+from tests.kinds import KINDS
 
 
 def near(*values):
@@ -184,3 +187,29 @@ def test_merging_needs_equal_settings(one, other, message):
 def test_merging_needs_compatible_labels(kind, one, other, message):
     with pytest.raises(se.MergeError, match=message):
         kind().update([1], **one).merge(kind().update([1], **other))
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_memory_is_returned_without_the_collector(name):
+    KINDS[name].filled().compute()  # Compiling makes cycles of its own.
+    gc.collect()
+    gc.disable()
+    try:
+        KINDS[name].filled().compute()
+        left = [each for each in gc.get_objects() if type(each).__name__ == "Ledger"]
+        count = len(left)
+        del left
+        gc.collect()
+        assert count == sum(type(each).__name__ == "Ledger" for each in gc.get_objects())
+    finally:
+        gc.enable()
+
+
+def test_a_subclasses_own_compute_serves_its_groups_and_windows():
+    class Errors(se.Multiclass):
+        def compute(self, *metrics, zero_division=0.0):
+            return {"errors": self.rows - int(self.confusion_matrix().trace())}
+
+    acc = se.Windowed(se.Grouped(Errors()), every=1)
+    acc.update([1, 2, 2], [1, 1, 1], by=["a", "b", "b"], time=[0, 0, 1])
+    assert acc.compute() == {"a": {"errors": 0}, "b": {"errors": 2}}

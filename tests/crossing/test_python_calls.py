@@ -1,17 +1,17 @@
-"""No cliff, without a clock: no mixture of options takes many more Python calls than another."""
+"""No cliff, without a clock: ceilings on the Python calls of an update and of a read."""
 
 import sys
 from functools import partial
 
+import numpy as np
 import pytest
 
+import streameval as se
 from tests.crossing.calls import build
 from tests.crossing.options import MULTILABEL, OPTIONS, mixtures
 
-UPDATE_CALLS, READ_CALLS = 40, 60
 CONTAINER_LIBRARIES = {"pandas", "polars", "pyarrow", "scipy", "torch"}
 
-pytestmark = pytest.mark.xfail(strict=True, reason="the core does not do this yet")
 every_task = pytest.mark.parametrize("task", OPTIONS["task"])
 
 
@@ -37,26 +37,47 @@ def python_calls(call):
     return calls
 
 
-def check_ceiling(task, ceiling, step_for):
+def usual_calls(call, before=lambda: None):
+    """The median, since one update in many learns a label or empties a buffer."""
+    found = [(before(), python_calls(call))[1] for _ in range(8)]
+    return sorted(found[3:])[2]
+
+
+def check_ceiling(ceiling, measure, **options):
     over = []
-    for case in mixtures(20, task=task, route="update", size="small", reads=False):
+    for case in mixtures(20, route="update", size="small", reads=False, **options):
         acc, args, kwargs = build(case, 100, 10)
-        step = step_for(acc, partial(acc.update, *args, **kwargs))
-        step()
-        # The median, since one update in many empties a buffer.
-        if (calls := sorted(python_calls(step) for _ in range(3))[1]) > ceiling:
+        if (calls := measure(acc, partial(acc.update, *args, **kwargs))) > ceiling:
             over.append((calls, str(case)))
     assert not over, "\n".join(f"{calls} calls: {case}" for calls, case in sorted(over)[::-1])
 
 
-@every_task
-def test_a_warm_update(task):
-    check_ceiling(task, UPDATE_CALLS, lambda acc, update: update)
+@pytest.mark.parametrize(
+    ("more", "ceiling"), [("", 17), ("mask", 24), ("sample_weight", 25), ("by", 29)]
+)
+def test_an_everyday_update(more, ceiling):
+    ids, acc = np.arange(100) % 10, se.Multiclass(10)
+    acc, kwargs = se.Grouped(acc) if more == "by" else acc, {more: ids > 2} if more else {}
+    assert usual_calls(partial(acc.update, ids, ids, **kwargs)) <= ceiling
 
 
 @every_task
-def test_an_update_and_then_a_simple_read(task):
+@pytest.mark.parametrize(
+    ("options", "ceiling"), [({"container": "numpy", "wrap": "plain"}, 160), ({}, 400)]
+)
+def test_any_update(task, options, ceiling):
+    """The most are for frames, each of whose columns is converted."""
+    check_ceiling(ceiling, lambda _, update: usual_calls(update), task=task, **options)
+
+
+@every_task
+@pytest.mark.parametrize("options", [{"wrap": "plain"}, {}])
+def test_a_simple_read_after_an_update(task, options):
     metric = "f1_micro" if task in (*MULTILABEL, "spans") else "accuracy"
-    check_ceiling(
-        task, UPDATE_CALLS + READ_CALLS, lambda _, update: lambda: update().compute(metric)
-    )
+    reads_margins = task in ("binary", "multiclass")
+    ceiling = (60 if reads_margins else 420) if options else 850
+
+    def measure(acc, update):
+        return usual_calls(partial(acc.compute, metric), before=update)
+
+    check_ceiling(ceiling, measure, task=task, **options)

@@ -1,5 +1,6 @@
 """Stopping a call at a chosen line of streameval."""
 
+import dis
 import linecache
 import os
 import random
@@ -15,9 +16,11 @@ def traced(call, at_line):
 
     def on_line(frame, event, _):
         # Leaving a `with` block counts as its first line again. A tracer can raise there, and
-        # so skip `__exit__`, but Python never delivers a signal there.
+        # so skip `__exit__`, but Python never delivers a signal there. Nor does it at a NOP, as
+        # `try:` is, which no handler covers.
         source = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
-        if event == "line" and not source.lstrip().startswith("with "):
+        is_nop = frame.f_code.co_code[frame.f_lasti] == dis.opmap["NOP"]
+        if event == "line" and not is_nop and not source.lstrip().startswith("with "):
             at_line(frame)
         return on_line
 

@@ -11,6 +11,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import streameval as se
+from streameval.counts.grid import sort
 from tests.kinds import close
 
 
@@ -186,3 +187,23 @@ def test_dense_and_sparse_indicators(width):
     for acc in (dense, by_sets):
         assert np.array_equal(acc.confusion_matrix(), matrices)
         assert acc.f1("samples") == close(f1)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8"])
+@pytest.mark.parametrize("spread", ["even", "tied", "clustered", "extreme"])
+def test_runs_are_sorted_stably_with_their_cargo(dtype, spread):
+    rng = np.random.default_rng(0)
+    ends = np.cumsum([0, 1, 2, 24, 25, 0, 100, 3000, 70_000])
+    size, most = ends[-1], (np.finfo if dtype[0] == "f" else np.iinfo)(dtype).max
+    keys = {
+        "even": rng.normal(0, 1e6, size),
+        "tied": rng.integers(1, 4, size),
+        "clustered": rng.choice([1, 2**20], size) + rng.random(size) * 4,
+        "extreme": rng.choice(np.array([1, most, -most], dtype), size),
+    }[spread].astype(dtype)
+    keys = keys if dtype[0] == "f" else abs(keys)
+    order = np.lexsort([keys, np.searchsorted(ends, np.arange(size), "right")])
+    expected, cargo = keys[order], np.arange(size)
+    sort(keys, cargo, ends)
+    assert np.array_equal(keys, expected)
+    assert np.array_equal(cargo, order)
