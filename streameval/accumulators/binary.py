@@ -78,10 +78,8 @@ class Binary(
             "threshold": self._threshold,
             **tracked,
         }
-        self._task = BinaryTask(
-            self._positive, negative, self._ignore, self._tracking, self._threshold
-        )
-        super().__init__(chosen, self._task)
+        task = BinaryTask(self._positive, negative, self._ignore, self._tracking, self._threshold)
+        super().__init__(chosen, task)
 
     @classmethod
     def from_confusion_matrix(

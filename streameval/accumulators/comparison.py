@@ -41,7 +41,7 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
                 f"Comparison needs a Binary or Multiclass template, not {brief(template)}"
             )
         self._template = template.empty_like()
-        super().__init__({"template": template._described()}, RivalsTask(template._task))
+        super().__init__({"template": template._described()}, RivalsTask(template._single_label))
 
     def update(
         self,
@@ -122,7 +122,7 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
             ROWS.name: counts[ROWS.name],
             PAIRS.name: counts[TRIPLES].without(_A + _B - column),
         }
-        side = replace(counts, tallies=self._template._task.tallies).holding(tables)
+        side = replace(counts, tallies=self._template._single_label.tallies).holding(tables)
         if counts.keys and not counts.labels.fixed:  # A group lists either model's labels.
             side.labels_by_key = counts.labels_by_key
         return side

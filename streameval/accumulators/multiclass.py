@@ -60,8 +60,8 @@ class Multiclass(
             "ignore": self._ignore,
             **tracked,
         }
-        self._task = SingleLabelTask(vocabulary, self._ignore, self._tracking)
-        super().__init__(chosen, self._task)
+        task = SingleLabelTask(vocabulary, self._ignore, self._tracking)
+        super().__init__(chosen, task)
 
     @classmethod
     def from_confusion_matrix(

@@ -59,6 +59,8 @@ class Wrapper(Accumulator, Generic[T]):
         if keys is None:
             raise InputError(f"{self._kind} needs each row's {self._noun}, in {self._role}=")
         try:
+            if len(args) > self._ledger.task.positional:
+                raise TypeError(f"{self._kind}.update() has too many positional arguments")
             batch = self._read_rows(*args, **kwargs)
         except TypeError:  # If the arguments are at fault, say so in the terms of `update`.
             try:

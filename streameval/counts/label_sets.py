@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -29,7 +30,9 @@ class _Outcomes(Tally):
         slots, places = places_of([rows.slots], rows.slots)
         width = truth.shape[1]
         dtype = np.min_scalar_type(max(len(truth), 256)) if weights is None else np.float64
-        sums = np.zeros((len(slots), 4, width + -width % _LANES), dtype)
+        # Vectors that do not overlap are quicker, but for many groups would take too much memory.
+        shape = len(slots), 4, width + (-width % _LANES if len(slots) < 256 else 0)
+        sums = np.zeros(prod(shape) + _LANES, dtype)[:-_LANES].reshape(shape)
         kernels.multilabel.count_indicators(truth, rows.arrays["predicted"], places, weights, sums)
         places, labels = np.nonzero(sums.any(axis=1))
         keys = np.column_stack([slots[places, 0]] * rows.is_sliced + [labels])

@@ -72,7 +72,7 @@ class Ledger:
 
     def add(self, batch: Batch) -> None:
         rows = batch.rows
-        if 4 * rows > batches.CHUNK_ROWS or batch.cells > batches.CHUNK_CELLS:
+        if rows > batches.CHUNK_ROWS or batch.cells > batches.CHUNK_CELLS:
             self._add_apart(batch)
         elif rows:
             chunk = batch.chunk(0, rows) if batch.is_lazy else batch.columns
@@ -198,7 +198,9 @@ class Ledger:
             audit.apply_mask()
             self.task.audit(self, audit)
             if not (rows := len(audit.rows)):
-                return self._take_back() if not self.expects else None
+                if not self.expects:
+                    self._take_back()
+                return
             audit.check_weights()
             if self.slots:
                 self.slots.ids(audit.batch, audit.chunk, learning=True)
@@ -229,9 +231,14 @@ class Ledger:
             own.undo.clear()
             return own.counts().settled()
 
-        self.merge(
-            over_spans(count, batch.rows, 0 if batch.is_serial else max(batch.cells, batch.rows))
+        shares = over_spans(
+            count, batch.rows, 0 if batch.is_serial else max(batch.cells, batch.rows)
         )
+        with self.lock:
+            if not (was_reset := self.labels.size < len(lent)):
+                self.merge(shares)
+        if was_reset:  # The labels that were lent must not come back.
+            self._add_apart(batch)
 
     def _take_back(self) -> None:
         while self.undo:
@@ -315,7 +322,7 @@ class Ledger:
         # While it is being added to it is not there, so an interruption costs only a recount.
         margins, self._margins, size = self._margins, None, self.labels.size
         if margins is None or not margins.follow(self.buffers.values(), size):
-            if any(form[0] for form in self.buffers):  # Floats must add up as they do when saved.
+            if any(form[0] for form in self.buffers):  # Weights cannot join whole counts.
                 self.counts()["pairs"]
             cursors = {buffer: buffer.cursors["pairs"] for buffer in self.buffers.values()}
             margins = Margins(self._piles.get("pairs", ()), cursors, size)

@@ -49,21 +49,26 @@ class Dimension(ABC):
 
 
 class Groups(Dimension):
-    """A key is a value from each of one or more columns."""
+    """A key is a value from each of one or more columns.
+
+    A copy or a loaded state has only its sorted keys. It makes axes of them when it needs those.
+    """
 
     def __init__(self, most: int, undo: Undo) -> None:
-        self._most, self._undo = most, undo
+        self._most, self._undo, self.names = most, undo, ()
         self._axes: list[Axis] = []
         self._crossed = Crossed(undo, 1)
+        self._sorted: tuple[Vocabulary, Array | None] = EMPTY, None
 
     @property
     def size(self) -> int:
-        return self._crossed.size(self._axes[0].size) if self._axes else 0
+        return self._crossed.size(self._axes[0].size) if self._axes else len(self._sorted[0])
 
     def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
         columns, names, axes = batch.key_columns, batch.key_names, self._axes
         if learning:
-            return self._learn({name: chunk[name] for name in columns}, names)
+            self._learn_names(names)
+            return self._learn({name: chunk[name] for name in columns})
         if len(columns) != len(axes) or (names != self.names and self._is_news(names)):
             raise InputError("the key columns have to be learned")
         if len(axes) == 1:
@@ -71,67 +76,78 @@ class Groups(Dimension):
         return self._crossed.ids(list(map(Axis.ids, axes, map(chunk.__getitem__, columns))))
 
     def adopt(self, keys: Vocabulary, names: tuple[str, ...]) -> Array | None:
-        values = keys.tolist()
-        widths = {
-            len(key) if isinstance(key, tuple) else 0: key for key in values[:1] + values[-1:]
-        }
+        self._learn_names(names)
+        widths = {len(key) if isinstance(key, tuple) else 0: key for key in keys.values[[0, -1]]}
         if len(widths) > 1 or 1 in widths:
-            raise InputError(
-                f"keys {brief(list(widths.values()))} differ in their number of columns"
-            )
-        columns = [keys.values] if 0 in widths else list(map(packed, zip(*values, strict=True)))
-        ids = self._learn({str(place): each for place, each in enumerate(columns)}, names)
+            raise _unlike(*widths.values())
+        if not self.size:
+            self._sorted = keys, None
+            self._check_size()
+        if len(keys) == self.size and keys == (ours := self.sorted())[0]:
+            return None if ours[1] is None else ours[1].argsort()
+        ids = self._learn(_columns_of(keys))
         return None if np.array_equal(ids, np.arange(len(ids))) else ids
 
     def sorted(self) -> tuple[Vocabulary, Array | None]:
-        if len(self._axes) < 2:
-            return self._axes[0].sorted() if self._axes else (EMPTY, None)
-        each = [axis.sorted() for axis in self._axes]
-        ids = self._crossed.split(self._axes[0].size)
-        ranks = [
-            own if places is None else places[own]
-            for (_, places), own in zip(each, ids, strict=True)
-        ]
-        order = order_of(ranks)
-        columns = (
-            keys.values[own[order]].tolist() for (keys, _), own in zip(each, ranks, strict=True)
-        )
-        return Vocabulary(
-            np.fromiter(zip(*columns, strict=True), object, len(order))
-        ), order.argsort()
+        if len(self._axes) == 1:
+            return self._axes[0].sorted()
+        if len(self._sorted[0]) < self.size:
+            each = [axis.sorted() for axis in self._axes]
+            ids = zip(each, self._crossed.split(self._axes[0].size), strict=True)
+            ranks = [own if places is None else places[own] for (_, places), own in ids]
+            order, values = order_of(ranks), (keys.values for keys, _ in each)
+            columns = (keys[own[order]].tolist() for keys, own in zip(values, ranks, strict=True))
+            keys = np.fromiter(zip(*columns, strict=True), object, len(order))
+            self._sorted = Vocabulary(keys), order.argsort()
+        return self._sorted
 
     def _is_news(self, names: tuple[str, ...]) -> bool:
         """Key columns are taken by position, so the same names in another order are a mistake."""
-        return (
-            bool(names)
-            and names != self.names
-            and (not self.names or set(names) == set(self.names))
-        )
+        is_other = bool(names) and names != self.names
+        return is_other and (not self.names or set(names) == set(self.names))
 
-    def _learn(self, columns: dict[str, Values], names: tuple[str, ...]) -> Array:
-        self._undo.append(partial(vars(self).update, vars(self) | {"names": self.names}))
+    def _learn_names(self, names: tuple[str, ...]) -> None:
+        """The first step of any change."""
+        self._undo.append(partial(vars(self).update, vars(self).copy()))
         if self._is_news(names):
             if self.names:
                 raise InputError(
                     f"by= has its columns in the order {brief(names)}, and had {brief(self.names)}"
                 )
             self.names = names
+
+    def _learn(self, columns: dict[str, Values]) -> Array:
         if not self._axes:
-            self._axes = [Axis(self._undo, convert=key_of) for _ in columns]
-            self._crossed = Crossed(self._undo, len(columns))
+            known = _columns_of(self._sorted[0]) if self.size else {}
+            self._crossed = Crossed(self._undo, len(known or columns))
+            self._axes = [Axis(self._undo, convert=key_of) for _ in known or columns]
+            if known:
+                self._learn(known)  # New ids are given in sorted order, so these keep theirs.
         if len(columns) != len(self._axes):
             new = tuple(head(values)[0] for values in columns.values())
-            examples = [self.sorted()[0].values[0], new if new[1:] else new[0]]
-            raise InputError(f"keys {brief(examples)} differ in their number of columns")
+            raise _unlike(self.sorted()[0].values[0], new if new[1:] else new[0])
         for axis, (name, values) in zip(self._axes, columns.items(), strict=True):
             axis.learn({name: values})
         ids = self._crossed.ids(list(map(Axis.ids, self._axes, columns.values())), learning=True)
+        self._check_size()
+        return ids
+
+    def _check_size(self) -> None:
         if self.size > self._most:
             raise InputError(
                 f"there would be more groups than max_groups={self._most}; "
                 "if by= is not an id column given by mistake, raise the limit"
             )
-        return ids
+
+
+def _columns_of(keys: Vocabulary) -> dict[str, Values]:
+    if not isinstance(keys.values[0], tuple):
+        return {"": keys.values}
+    return {str(n): packed(each) for n, each in enumerate(zip(*keys.values, strict=True))}
+
+
+def _unlike(*keys: object) -> InputError:
+    return InputError(f"keys {brief(list(keys))} differ in their number of columns")
 
 
 class Buckets(Dimension):

@@ -23,6 +23,8 @@ class Task(ABC):
 
     ids: int
     """How many a row has in a buffer."""
+    positional = 2
+    """How many arguments `update` takes by position. `read` takes all so, which is quicker."""
 
     def __init__(self, declared: Vocabulary, ignore: Ignore, tallies: Sequence[Tally]) -> None:
         self.declared, self.ignore = declared, ignore

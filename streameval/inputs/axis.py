@@ -148,7 +148,11 @@ class Axis:
 
     def index(self) -> dict[Any, int]:
         known = dict(zip(self.values.tolist(), range(self.size), strict=True))
-        self.known = known if self._ignore is None else known | {self._ignore: self.ignored}
+        if self._ignore is not None:
+            known[self._ignore] = self.ignored
+        if isinstance(self._ignore, float) and (narrow := float(np.float32(self._ignore))) % 1:
+            known[narrow] = self.ignored
+        self.known = known
         return self.known
 
     def _table(self) -> Array:

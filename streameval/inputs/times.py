@@ -81,7 +81,8 @@ def microseconds(values: Values, unit: str) -> Array:
 
 
 def steps(values: Values) -> Array:
-    if (whole := as_integers(values)) is not None:
+    whole = as_integers(values)
+    if whole is not None and not np.count_nonzero(whole + 2**62 <= 0):  # Too large a one wraps.
         return whole
     rows = converted("time", distinct("time", values), _step_of)
     return rows.spread(rows.values)

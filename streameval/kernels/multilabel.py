@@ -81,7 +81,7 @@ def write_indicators(
 
 @kernel
 def count_indicators(truth: In, predicted: In, places: In, weights: In | None, sums: Out) -> None:
-    """`sums` is (places, outcomes, labels rounded up to whole vectors). Place -1 is left out."""
+    """`sums` is (places, outcomes, labels), and a vector of spare memory. Place -1 is left out."""
     room = sums.shape[2]
     for row in range(len(truth)):
         weight = 1 if weights is None else weights[row]

@@ -204,7 +204,10 @@ class MultilabelTask(Task):
 
     def _indicate(self, cells: Array, out: Array) -> Array:
         cells = cells.view(np.uint8) if cells.dtype.kind == "b" else cells
-        kernels.multilabel.indicate(cells.ravel(), self._ignored_cell, out.ravel())
+        ignored = self._ignored_cell
+        if ignored and ignored % 1 and cells.dtype.kind == "f":
+            ignored = float(cells.dtype.type(ignored))
+        kernels.multilabel.indicate(cells.ravel(), ignored, out.ravel())
         return out
 
     def _checked(self, batch: Batch, chunk: Chunk, name: str) -> Array | Ragged:

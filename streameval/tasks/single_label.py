@@ -217,7 +217,7 @@ class BinaryTask(SingleLabelTask):
 class RivalsTask(SingleLabelTask):
     """Two models' predictions, with another task's labels."""
 
-    predictions = ("pred_a", "pred_b")
+    predictions, positional = ("pred_a", "pred_b"), 3
 
     def __init__(self, model: SingleLabelTask) -> None:
         super().__init__(model.declared, model.ignore, Tracking(), triples(model.pairs))

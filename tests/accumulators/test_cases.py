@@ -213,3 +213,60 @@ def test_a_subclasses_own_compute_serves_its_groups_and_windows():
     acc = se.Windowed(se.Grouped(Errors()), every=1)
     acc.update([1, 2, 2], [1, 1, 1], by=["a", "b", "b"], time=[0, 0, 1])
     assert acc.compute() == {"a": {"errors": 0}, "b": {"errors": 2}}
+
+
+@pytest.mark.parametrize("template", [se.Binary(), se.Comparison(se.Binary()), se.Multilabel()])
+def test_a_wrapper_takes_no_more_positional_arguments_than_its_template(template):
+    rows = [[1, 0]] if isinstance(template, se.Multilabel) else [1]
+    too_many = [rows] * (4 if isinstance(template, se.Comparison) else 3)
+    with pytest.raises(TypeError, match=r"Grouped.update.*too many positional"):
+        se.Grouped(template).update(*too_many, by=["a"])
+    with pytest.raises(TypeError, match=r"Windowed.update.*too many positional"):
+        se.Windowed(se.Grouped(template)).update(*too_many, by=["a"], time=0)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_an_ignored_fraction_is_compared_in_the_labels_own_type(dtype):
+    true = np.array([0.1, 1], dtype)
+    assert se.Binary(ignore=0.1).update(true, [1, 1]).rows == 1
+    assert se.Multilabel(ignore=0.1).update(true[None], [[1, 1]]).hamming_loss() == 0
+
+
+@pytest.mark.parametrize("step", [-(2**63), -(2**62), 2**62, 2**63 - 1])
+def test_a_step_that_could_not_be_saved_is_refused(step):
+    with pytest.raises(se.InputError, match="is not a step"):
+        se.Windowed(se.Multiclass(), every=10).update([1], [1], time=np.array([step]))
+
+
+@pytest.mark.parametrize("pairs", [False, True])
+def test_a_copy_of_groups_goes_on_like_the_original(pairs):
+    def update(acc, *keys):
+        by = (list(keys), list(range(len(keys)))) if pairs else list(keys)
+        return acc.update(range(len(keys)), [0] * len(keys), by=by)
+
+    acc = update(update(se.Grouped(se.Multiclass(), 9), "z", None, 3), "a", "z")
+    twin = acc.copy()
+    with pytest.raises(se.InputError, match="max_groups"):
+        update(twin, *"bcdefghijk")
+    assert twin + acc == acc + twin == acc + acc
+    assert update(twin, "z", "m") == update(acc, "z", "m")
+
+
+@pytest.mark.usefixtures("tiny_chunks")
+def test_a_reset_during_a_large_update_forgets_the_earlier_labels():
+    acc, resets = se.Multiclass().update([7], [7]), [True]
+
+    class Resetting(list):
+        def __getitem__(self, rows):
+            if resets and resets.pop():
+                acc.reset()
+            return super().__getitem__(rows)
+
+    assert acc.update(Resetting([np.int8(0)] * 20), [0] * 20).labels == [0]
+
+
+def test_many_groups_of_few_labels():
+    true, predicted = np.random.default_rng(0).integers(0, 2, (2, 900, 3))
+    acc = se.Grouped(se.Multilabel()).update(true, predicted, by=np.arange(900) // 3)
+    wrong = (true != predicted).reshape(300, 9).mean(axis=1)
+    assert [each["hamming_loss"] for each in acc.compute().values()] == approx(wrong)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
@@ -27,11 +27,13 @@ from streameval.tasks.single_label import SingleLabelTask
 MAX_MATRIX_LABELS = 5_000
 
 _ONE_LABEL = SCALARS | {type(None)}
-_ONE_SCORE = _ONE_LABEL - {str, np.str_}
+_ONE_SCORE = {float, np.float64, np.float32, type(None)}
 
 
 class SingleLabelQuestions(Accumulator, Questions):
-    _task: SingleLabelTask
+    @property
+    def _single_label(self) -> SingleLabelTask:
+        return cast(SingleLabelTask, self._ledger.task)
 
     @abstractmethod
     def _shown(self, labels: Vocabulary) -> tuple[Vocabulary, Array | None]:
@@ -54,7 +56,8 @@ class SingleLabelQuestions(Accumulator, Questions):
         `flatten=True` takes every cell of `y_true` as a row, as for tokens or pixels. Classes are
         the last axis of `y_score`, unless `class_axis=1`.
         """
-        task, ledger, is_in = self._task, self._ledger, False
+        ledger, is_in = self._ledger, False
+        task: Any = ledger.task
         if (
             type(y_true) in SCALARS
             and sample_weight is mask is None
@@ -106,8 +109,8 @@ class SingleLabelQuestions(Accumulator, Questions):
         return list(zip(true, predicted, worst.weight.tolist(), strict=True))
 
     def _holding_matrix(self, matrix: Array, labels: Vocabulary) -> Self:
-        axis = self._task.axis([])
-        matrix[labels.values == self._task.ignore] = 0
+        axis = self._single_label.axis([])
+        matrix[labels.values == self._single_label.ignore] = 0
         sides = {"y_true": matrix.any(axis=1), "y_pred": matrix.any(axis=0)}
         axis.learn({name: labels.values[used] for name, used in sides.items()})
         ids, cells = axis.ids(labels.values), np.argwhere(matrix)
@@ -116,7 +119,7 @@ class SingleLabelQuestions(Accumulator, Questions):
         )
         rows = np.array([max(round(pairs.values.sum()), int(len(pairs) > 0))])
         tables = {ROWS.name: rows_table(rows, scored=False), PAIRS.name: pairs}
-        return self._holding(Counts(axis.sorted()[0], (), self._task.tallies, tables.get))
+        return self._holding(Counts(axis.sorted()[0], (), self._single_label.tallies, tables.get))
 
 
 def confusion_of(counts: Counts, labels: Vocabulary, ids: Array | None) -> Confusion:
