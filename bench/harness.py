@@ -44,6 +44,8 @@ class Race:
     calls: int = 1
     """How many updates a job makes, when the time of one is wanted."""
     tolerance: float = 1e-6
+    rounds: int = ROUNDS
+    """Fewer where a peer takes very long."""
 
 
 Entry = tuple[str, float, Callable[[], Race]]
@@ -69,13 +71,13 @@ def median_seconds(job: Job) -> float:
     return statistics.median(samples(job, ROUNDS, MIN_SECONDS))
 
 
-def medians_in_turns(jobs: dict[str, Job]) -> dict[str, float]:
+def medians_in_turns(jobs: dict[str, Job], rounds: int = ROUNDS) -> dict[str, float]:
     """The jobs take turns, so that a slow spell of the machine falls on them all."""
     times: dict[str, list[float]] = {name: [] for name in jobs}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, job in jobs.items():
             time.sleep(0.1)  # Lets the last library's spinning threads go idle.
-            times[name].append(statistics.median(samples(job, 1, MIN_SECONDS / ROUNDS)))
+            times[name].append(statistics.median(samples(job, 1, MIN_SECONDS / rounds)))
     return {name: statistics.median(each) for name, each in times.items()}
 
 
@@ -94,7 +96,7 @@ def _run(race: Race, target: float) -> list[str]:
         np.testing.assert_allclose(result, expected, rtol=race.tolerance)
     if race.inputs:
         jobs["floor"] = lambda: [array.max() for array in race.inputs]
-    times = {name: each / race.calls for name, each in medians_in_turns(jobs).items()}
+    times = {name: each / race.calls for name, each in medians_in_turns(jobs, race.rounds).items()}
     ours, (peer, name) = times["ours"], min((times[name], name) for name in race.peers)
     return [
         duration(ours),

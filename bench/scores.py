@@ -1,9 +1,10 @@
-"""Curves from scores."""
+"""Curves and rankings from scores."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import torcheval.metrics as torcheval
+from sklearn import metrics as sk
 
 import streameval as se
 from bench.harness import Entry, Race, race_table, scored
@@ -46,9 +47,21 @@ def small_updates(calls: int = 4_000) -> Race:
     )
 
 
+def ranking() -> Race:
+    true, scores = (column.reshape(100_000, 100) for column in scored(10_000_000))
+
+    def ours() -> list[float]:
+        acc = se.Multilabel(100, ranking=True).update(true, y_score=scores)
+        return [acc.lrap(), acc.coverage_error(), acc.ranking_loss()]
+
+    peers = sk.label_ranking_average_precision_score, sk.coverage_error, sk.label_ranking_loss
+    return Race(ours, {"scikit-learn": lambda: [each(true, scores) for each in peers]}, rounds=1)
+
+
 ENTRIES: list[Entry] = [
     ("ROC AUC of 10M float32 scores, `calibration=False`", 10, roc_auc),
     ("One update of 256 scores, default Binary", 3, small_updates),
+    ("LRAP, coverage error and ranking loss, 100,000 x 100", 50, ranking),
 ]
 
 

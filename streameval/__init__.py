@@ -19,12 +19,14 @@ from streameval.accumulators.windowed import Windowed
 from streameval.errors import (
     ApproximationWarning,
     FormatError,
+    GateError,
     InputError,
     MergeError,
     StreamevalError,
 )
 from streameval.kernels.threads import get_num_threads, set_num_threads
 from streameval.metrics.intervals import Interval
+from streameval.metrics.metric import Metric
 from streameval.metrics.paired import McNemar
 from streameval.report.report import Report
 from streameval.sources.evaluate import evaluate
@@ -37,11 +39,13 @@ __all__ = [
     "Binary",
     "Comparison",
     "FormatError",
+    "GateError",
     "Grouped",
     "InputError",
     "Interval",
     "McNemar",
     "MergeError",
+    "Metric",
     "Multiclass",
     "Multilabel",
     "Report",

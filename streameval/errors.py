@@ -12,6 +12,11 @@ from typing import Any
 
 import numpy as np
 
+SOFT_TARGETS = (
+    "scores go in y_score=, and soft targets are not taken: for mixup, update once with each of "
+    "the two true labels, and its share as sample_weight="
+)
+
 
 class StreamevalError(Exception):
     """The base of every error that streameval raises on purpose."""
@@ -27,6 +32,14 @@ class MergeError(StreamevalError, ValueError):
 
 class FormatError(StreamevalError, ValueError):
     """A saved state is damaged, or is not one that this release can open."""
+
+
+class GateError(StreamevalError):
+    """A condition of `require` does not hold. `values` has every value that was tested, by name."""
+
+    def __init__(self, message: str, values: dict[str, float] | None = None) -> None:
+        super().__init__(message)
+        self.values = values or {}
 
 
 class ApproximationWarning(UserWarning):
@@ -75,6 +88,10 @@ class MissingError(RowError):
 
 class NoValueError(ValueError):
     """What converting one missing value raises. Whoever knows its row makes it a MissingError."""
+
+
+class FractionError(ValueError):
+    """What converting a label that is no whole number raises."""
 
 
 class UnskippableError(RowError):

@@ -150,6 +150,12 @@ KINDS = {
         keyed(class_scores, by=REGIONS, time=STEPS),
     ),
     "multilabel_sets": Kind(se.Multilabel, label_sets),
+    "multilabel_ranking": Kind(
+        lambda: se.Multilabel(ignore=-1, ranking=True, top_k=(1, 3)), with_holes(label_scores, -1)
+    ),
+    "grouped_ranking": Kind(
+        lambda: se.Grouped(se.Multiclass(ranking=True, top_k=2)), keyed(class_scores, by=REGIONS)
+    ),
 }
 
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=list(KINDS))

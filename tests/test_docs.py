@@ -1,19 +1,24 @@
 """The examples in the docs run, and print what the docs say."""
 
 import doctest
+import inspect
 import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_overloads
 
 import pytest
 
 import streameval as se
 from streameval.cli.main import main
-from streameval.metrics.names import METRICS
+from streameval.integrations import torch as torch_adapter
+from streameval.metrics.table import METRICS
+from tests import docstrings
 
 ROOT = Path(__file__).parents[1]
+PUBLIC = docstrings.public_in(se) | docstrings.public_in(torch_adapter)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -31,6 +36,22 @@ def test_the_example_in_the_package():
     assert doctest.testmod(se) == (0, 4)
 
 
+@pytest.mark.parametrize("name", PUBLIC)
+def test_help_in_the_editor(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    docstrings.check(name, PUBLIC[name])
+
+
+def test_what_takes_an_average_is_typed_as_a_float_or_an_array():
+    for name, method in PUBLIC.items():
+        average = inspect.signature(method).parameters.get("average")
+        if average and average.default == "default":
+            kinds = [each.__annotations__["return"] for each in get_overloads(method)]
+            assert kinds in (["Array", "float"], ["tuple[Array, Array]", "tuple[float, float]"]), (
+                name
+            )
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
@@ -38,7 +59,7 @@ def test_links_lead_somewhere():
 
 
 def test_every_metric_is_documented():
-    page = (ROOT / "docs" / "metrics.md").read_text()
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("metrics.md", "ranking.md"))
     assert [name for name in METRICS if not re.search(f"`{name.format('[0-9]+')}`", page)] == []
 
 

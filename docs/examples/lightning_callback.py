@@ -19,7 +19,7 @@ class Model(lightning.LightningModule):
 
 
 data = TensorDataset(torch.randn(101, 4), torch.randint(3, (101,)))
-metrics = Evaluate(se.Multiclass(3), "accuracy", "f1_macro")
+metrics = Evaluate(se.Multiclass(3, scores="logit"), "accuracy", "f1_macro")
 trainer = lightning.Trainer(accelerator="cpu", callbacks=[metrics], logger=False)
 trainer.validate(Model(), DataLoader(data, 16))
 print(metrics.results[0])

@@ -15,7 +15,7 @@ torch.manual_seed(0)
 model, data = torch.nn.Linear(4, 3), TensorDataset(torch.randn(101, 4), torch.randint(3, (101,)))
 loader = DataLoader(data, 16, sampler=DistributedSampler(data) if dist.is_initialized() else None)
 
-acc = se.Multiclass(3)
+acc = se.Multiclass(3, scores="logit")
 for step, (features, labels) in enumerate(loader):
     acc.update(labels, y_score=model(features), mask=padding_mask(loader, step))
 print(all_merge(acc, expected_rows=len(data)))

@@ -13,6 +13,8 @@ with tempfile.TemporaryDirectory() as folder:
     trainer = Trainer(
         BertForSequenceClassification(config),
         TrainingArguments(folder, batch_eval_metrics=True, use_cpu=True, report_to=[]),
-        compute_metrics=compute_metrics(se.Multiclass(["bad", "fair", "good"]), "recall[good]"),
+        compute_metrics=compute_metrics(
+            se.Multiclass(["bad", "fair", "good"], scores="logit"), "recall[good]"
+        ),
     )
     print(trainer.evaluate(rows))

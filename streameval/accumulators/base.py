@@ -13,16 +13,26 @@ from streameval.counts.counts import Counts
 from streameval.counts.ledger import Ledger
 from streameval.counts.slots import Dimension
 from streameval.counts.task import Task
-from streameval.errors import FormatError, InputError, MergeError, brief
+from streameval.errors import FormatError, GateError, InputError, MergeError, brief
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Batch
+from streameval.metrics.gates import Gate
 from streameval.metrics.intervals import Interval
+from streameval.metrics.metric import Named
+from streameval.metrics.names import as_tuple
 from streameval.report.layout import counted
 from streameval.report.report import Report
 
 
 class Accumulator(ABC):
-    """Settings, plus counts that add up the same way however the rows are split."""
+    """Settings, plus counts that add up the same way however the rows are split.
+
+    It is the base of every kind, and is not made directly.
+
+    >>> import streameval as se
+    >>> isinstance(se.Binary(), se.Accumulator)
+    True
+    """
 
     _kind: ClassVar[str]
     _headline: ClassVar[tuple[str, ...]]
@@ -41,20 +51,67 @@ class Accumulator(ABC):
         task: Task,
         dimensions: Sequence[Callable[[Undo], Dimension]] = (),
     ) -> None:
-        """`settings` are the constructor's arguments, in the one form that JSON can hold."""
+        # `settings` are the public constructor's arguments, in the one form that JSON can hold.
         self._settings, self._ledger = settings, Ledger(task, dimensions)
 
-    def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[Any, Any]:
-        """The named metrics, or all the usual ones."""
+    def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[Any, Any]:
+        """The named `metrics`, or all the usual ones.
+
+        `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
+
+        >>> import streameval as se
+        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).compute("recall")
+        {'recall': 0.5}
+        """
         with self._ledger.lock:
             return self._computed(self._ledger.counts(), metrics, zero_division)
 
     @abstractmethod
-    def report(self, *, intervals: bool = False) -> Report:
-        """A summary that prints as a table."""
+    def report(self, *, intervals: bool = False, metrics: Named | Sequence[Named] = ()) -> Report:
+        """A summary that prints as a table.
+
+        `intervals` adds 95% intervals, and `metrics` adds more names or Metrics.
+
+        >>> import streameval as se
+        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).report().rows
+        4
+        """
+
+    def require(
+        self, *conditions: str | Gate, metrics: Named | Sequence[Named] = ()
+    ) -> dict[str, float]:
+        """Raise GateError unless all `conditions` hold over all the rows. Returns their values.
+
+        A condition is text such as "f1_macro>=0.9" or "recall.low>0.8", for the low end of its 95%
+        interval, or a comparison such as `cost <= 2`. The text may name any of your own `metrics`.
+
+        >>> import streameval as se
+        >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0])
+        >>> acc.require("precision>=0.9")
+        {'precision': 1.0}
+        >>> acc.require("recall>=0.9")
+        Traceback (most recent call last):
+        streameval.errors.GateError: recall>=0.9, but it is 0.5
+        """
+        gates = [Gate.parse(each, as_tuple(metrics)) for each in conditions]
+        if not gates:
+            raise InputError('require needs a condition, such as "recall>=0.8"')
+        overall = self._overall()
+        measured = {gate: overall._measure(gate.metric, gate.end) for gate in gates}
+        values = {gate.name: value for gate, value in measured.items()}
+        if failures := [g.failure(value) for g, value in measured.items() if not g.passes(value)]:
+            raise GateError("; ".join(failures), values)
+        return values
 
     def update(self, *args: Any, **kwargs: Any) -> Self:
-        """Count a batch. If any of it is refused, none of it is counted."""
+        """Count a batch. If any of it is refused, none of it is counted.
+
+        Each kind has its own `args` and `kwargs`.
+
+        >>> import streameval as se
+        >>> se.Binary().update([0, 1], [1, 1]).rows
+        2
+        """
         self._ledger.add(self._read(*args, **kwargs))
         return self
 
@@ -65,7 +122,12 @@ class Accumulator(ABC):
             return self._ledger.counts().rows
 
     def merge(self, *others: Self) -> Self:
-        """Add the counts of accumulators with the same settings to this one."""
+        """Add the counts of `others`, which have the same settings, to this one.
+
+        >>> import streameval as se
+        >>> se.Binary().update([0], [0]).merge(se.Binary().update([1], [0])).accuracy()
+        0.5
+        """
         for other in others:
             if not isinstance(other, Accumulator):
                 kind = type(other).__name__
@@ -91,33 +153,73 @@ class Accumulator(ABC):
         return self._described() == other._described() and self._counts() == other._counts()
 
     def empty_like(self) -> Self:
-        """A new accumulator with the same settings and no rows."""
+        """A new accumulator with the same settings and no rows.
+
+        >>> import streameval as se
+        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).empty_like()
+        <Binary: 0 rows>
+        """
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _ledger=self._ledger.empty_like())
         return twin
 
     def copy(self) -> Self:
+        """A new accumulator with the same settings and rows.
+
+        >>> import streameval as se
+        >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0])
+        >>> acc.copy().update([1], [1]).rows, acc.rows
+        (5, 4)
+        """
         return self._holding(self._counts())
 
     def reset(self) -> Self:
-        """Forget every row, and every label that was found rather than declared."""
+        """Forget every row, and every label that was found rather than declared.
+
+        >>> import streameval as se
+        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).reset().labels
+        []
+        """
         self._ledger.become(self._ledger.empty_like())
         return self
 
     def to_bytes(self) -> bytes:
-        """The saved form, which `streameval.from_bytes` opens."""
+        """The saved form, which `streameval.from_bytes` opens.
+
+        >>> import streameval as se
+        >>> se.from_bytes(se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).to_bytes()).rows
+        4
+        """
         return saving.to_bytes(self)
 
     def save(self, path: storage.PathLike) -> None:
-        """Write a file that `streameval.load` opens. If this fails, an older file stays whole."""
+        """Write a file at `path` that `streameval.load` opens. If that fails, an older one stays.
+
+        >>> import streameval as se
+        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).save("model.state")
+        >>> se.load("model.state").rows
+        4
+        """
         storage.write(path, self.to_bytes())
 
     def state_dict(self) -> dict[str, str]:
-        """The saved form as text, for a checkpoint that holds only plain values."""
+        """The saved form as text, for a checkpoint that holds only plain values.
+
+        >>> import streameval as se
+        >>> list(se.Binary().state_dict())
+        ['state']
+        """
         return {"state": base64.b64encode(self.to_bytes()).decode()}
 
     def load_state_dict(self, state: Mapping[str, str]) -> None:
-        """Replace the counts with those of a `state_dict` that has the same settings."""
+        """Replace the counts with those in `state`, from `state_dict` with the same settings.
+
+        >>> import streameval as se
+        >>> acc = se.Binary()
+        >>> acc.load_state_dict(se.Binary().update([1], [1]).state_dict())
+        >>> acc.rows
+        1
+        """
         try:
             data = base64.b64decode(state["state"])
         except (KeyError, TypeError, ValueError):
@@ -157,7 +259,7 @@ class Accumulator(ABC):
         """Why these well-formed counts cannot be this accumulator's, or nothing if they can."""
         return "" if self._template is None else self._template._fault(counts)
 
-    def _computed(self, counts: Counts, metrics: Sequence[str], zero_division: float) -> Any:
+    def _computed(self, counts: Counts, metrics: Sequence[Named], zero_division: float) -> Any:
         values = self._values(counts, metrics, zero_division)
         return {name: float(value) for name, value in values.items()}
 
@@ -166,19 +268,23 @@ class Accumulator(ABC):
         return self if self._template is None else self._template._core
 
     def _overall(self) -> Accumulator:
-        """All the rows, without groups or windows. Only such a one has the next three methods."""
+        """All the rows, without groups or windows. Only such a one has the next four methods."""
         return self
 
     def _values(
-        self, counts: Counts, metrics: Sequence[str], zero_division: float
+        self, counts: Counts, metrics: Sequence[Named], zero_division: float
     ) -> dict[str, Any]:
         """What `compute` gives, or where the counts have a key, an array of that for each name."""
         raise NotImplementedError
 
-    def _interval(self, name: str) -> Interval:
+    def _interval(self, name: Named) -> Interval:
         raise NotImplementedError
 
-    def _intervals(self) -> dict[str, tuple[float, float]] | None:
+    def _measure(self, name: Named, end: str) -> float:
+        """A metric's value, or an end of its 95% interval."""
+        return float(getattr(self._interval(name), end) if end else self.compute(name)[str(name)])
+
+    def _intervals(self, more: Sequence[Named]) -> dict[str, tuple[float, float]] | None:
         """Those that a report lists for a group or window."""
         raise NotImplementedError
 
@@ -210,6 +316,8 @@ def check_template(template: object) -> None:
 
 
 def _difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
+    absent = dict.fromkeys({*ours} ^ {*theirs}, False)  # A setting that is off may be left out.
+    ours, theirs = {**absent, **ours}, {**absent, **theirs}
     for name, value in ours.items():
         if value != theirs[name]:
             if isinstance(value, dict):

@@ -31,7 +31,7 @@ from streameval.tasks.single_label import BinaryTask
 
 class Binary(
     SingleLabelQuestions,
-    ThresholdQuestions,
+    ThresholdQuestions[float],
     ScoreQuestions,
     NegativeQuestions,
     Classifier,
@@ -41,7 +41,14 @@ class Binary(
 
     The other label is `negative`, or the first other one in the stream. Rows whose true label is
     `ignore` are dropped. Without `y_pred`, a row is predicted positive when its score is at least
-    `threshold`: by default 0.5 if `scores` is "probability", and otherwise 0.
+    `threshold`: by default 0.5 if `scores` is "probability", and otherwise 0. `curves` keeps ROC
+    and precision-recall curves, which are exact up to `max_bins` distinct scores. `calibration`
+    keeps log loss, the Brier score and calibration.
+
+    >>> import streameval as se
+    >>> acc = se.Binary("spam").update(["spam", "ham", "spam"], y_score=[0.9, 0.2, 0.4])
+    >>> acc.recall(), acc.roc_auc()
+    (0.5, 1.0)
     """
 
     _headline = ("precision", "recall", "f1")
@@ -89,9 +96,14 @@ class Binary(
         rows: Literal["true", "predicted"] = "true",
         **options: Any,
     ) -> Self:
-        """An accumulator that holds these counts. `options` go to the constructor.
+        """An accumulator that holds the counts in `matrix`. `options` go to the constructor.
 
-        `labels` names the matrix's two rows. Unless 1 is among them, pass `positive=` too.
+        `labels` names its two rows, which `rows` says are "true" or "predicted" labels. Unless 1 is
+        among them, pass positive= too.
+
+        >>> import streameval as se
+        >>> se.Binary.from_confusion_matrix([[5, 1], [1, 3]]).recall()
+        0.75
         """
         cells, names = read_matrix(matrix, labels, rows)
         blank = cls(**options)

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.questions.base import AverageOrDefault, Questions
+from streameval.accumulators.questions.rates import RateQuestions
 from streameval.counts.counts import Counts
 from streameval.inputs.vocabulary import Label
 from streameval.metrics import names
 from streameval.metrics.intervals import Interval, for_report, interval
+from streameval.metrics.metric import Named
 from streameval.report.build import report_of
 from streameval.report.layout import counted, number
 from streameval.report.report import Report
@@ -23,13 +22,8 @@ if TYPE_CHECKING:
     from streameval.report.plots.classifier import ClassifierPlots
 
 
-class Classifier(Accumulator, Questions):
-    """Metrics that are worked out label by label share three arguments.
-
-    `average` is "macro", "micro", "weighted", "samples" (Multilabel), "binary" (Binary, where it
-    is the default), or None for an array in the order of `labels`. `labels` limits the metric to
-    those. `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
-    """
+class Classifier(Accumulator, RateQuestions):
+    """An accumulator of one model, with labels."""
 
     @property
     def labels(self) -> list[Label]:
@@ -44,67 +38,57 @@ class Classifier(Accumulator, Questions):
 
         return ClassifierPlots(self._evidence_of(self._counts()))
 
-    def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[str, float]:
-        """Metrics by name, such as "f1_macro" or "recall[spam]". With none, the usual ones."""
+    def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[str, float]:
+        """`metrics` by name, such as "f1_macro" or "recall[spam]". With none, the usual ones.
+
+        `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
+
+        >>> import streameval as se
+        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).compute("accuracy", "recall[1]")
+        {'accuracy': 0.75, 'recall[1]': 0.5}
+        """
         return super().compute(*metrics, zero_division=zero_division)
 
-    def report(self, *, intervals: bool = False) -> Report:
-        """Per-label results, averages and notes, with 95% `intervals` if asked."""
-        source = self.copy()
-        return replace(report_of(source._evidence(), self._headline, intervals), source=source)
+    def report(self, *, intervals: bool = False, metrics: Named | Sequence[Named] = ()) -> Report:
+        """Per-label results, averages and notes, which print as a table.
 
-    def interval(self, metric: str, level: float = 0.95, seed: int = 0) -> Interval:
-        """A metric's `estimate`, with a confidence interval from `low` to `high`."""
+        `intervals` adds 95% intervals, and `metrics` adds more names or Metrics.
+
+        >>> import streameval as se
+        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).report().labels["recall"]
+        [1.0, 0.5, 1.0]
+        """
+        source = self.copy()
+        return replace(
+            report_of(source._evidence(), self._headline, intervals, names.as_tuple(metrics)),
+            source=source,
+        )
+
+    def interval(self, metric: Named, level: float = 0.95, seed: int = 0) -> Interval:
+        """A metric's `estimate`, with a confidence interval from `low` to `high`.
+
+        `metric` is a name or a Metric, `level` the confidence, and `seed` fixes the random draws.
+
+        >>> import streameval as se
+        >>> estimate, low, high = se.Binary().update([1] * 10, [1] * 9 + [0]).interval("accuracy")
+        >>> estimate, round(low, 3), round(high, 3)
+        (0.9, 0.555, 0.997)
+        """
         evidence = self._evidence_of(self._counts())
         return interval(names.parse(metric, evidence), evidence, settings.sampler(level, seed))
 
-    def precision(
-        self, average: AverageOrDefault = "default", labels: Any = None, zero_division: float = 0.0
-    ) -> Any:
-        """TP / (TP + FP)."""
-        return self._per_label("precision", average, labels, zero_division)
-
-    def recall(
-        self, average: AverageOrDefault = "default", labels: Any = None, zero_division: float = 0.0
-    ) -> Any:
-        """TP / (TP + FN)."""
-        return self._per_label("recall", average, labels, zero_division)
-
-    def f1(
-        self, average: AverageOrDefault = "default", labels: Any = None, zero_division: float = 0.0
-    ) -> Any:
-        """The harmonic mean of precision and recall."""
-        return self._per_label("f{}", average, labels, zero_division, 1)
-
-    def fbeta(
-        self,
-        beta: float,
-        average: AverageOrDefault = "default",
-        labels: Any = None,
-        zero_division: float = 0.0,
-    ) -> Any:
-        """Like F1, with recall counting `beta` times as much as precision."""
-        beta = settings.number("beta", beta, 0, np.inf)
-        return self._per_label("f{}", average, labels, zero_division, beta)
-
-    def jaccard(
-        self, average: AverageOrDefault = "default", labels: Any = None, zero_division: float = 0.0
-    ) -> Any:
-        """TP / (TP + FP + FN), also known as intersection over union."""
-        return self._per_label("jaccard", average, labels, zero_division)
-
     def _values(
-        self, counts: Counts, metrics: Sequence[str], zero_division: float
+        self, counts: Counts, metrics: Sequence[Named], zero_division: float
     ) -> dict[str, Any]:
         evidence = self._evidence_of(counts)
         queries = names.queries(metrics, evidence, zero_division)
         return {name: names.value(query, evidence) for name, query in queries.items()}
 
-    def _interval(self, name: str) -> Interval:
+    def _interval(self, name: Named) -> Interval:
         return self.interval(name)
 
-    def _intervals(self) -> dict[str, tuple[float, float]]:
-        return for_report(self._evidence_of(self._counts()), per_label=False)
+    def _intervals(self, more: Sequence[Named]) -> dict[str, tuple[float, float]]:
+        return for_report(self._evidence_of(self._counts()), per_label=False, more=more)
 
     def _summary(self) -> str:
         if not self.rows:

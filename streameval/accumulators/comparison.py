@@ -16,6 +16,7 @@ from streameval.errors import InputError, brief
 from streameval.metrics import names
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.intervals import Interval
+from streameval.metrics.metric import Named
 from streameval.metrics.paired import McNemar, Paired
 from streameval.report.build import comparison_report
 from streameval.report.report import Report
@@ -31,7 +32,13 @@ S = TypeVar("S", bound=SingleLabelQuestions)
 
 
 class Comparison(Accumulator, Generic[S], kind="Comparison"):
-    """Counts two models' predictions together. `template` is a Binary or a Multiclass."""
+    """Counts two models' predictions together. `template` is a Binary or a Multiclass.
+
+    >>> import streameval as se
+    >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+    >>> acc.a.accuracy(), acc.b.accuracy()
+    (0.5, 1.0)
+    """
 
     _template: S
 
@@ -53,7 +60,15 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
         mask: Any = None,
         flatten: bool = False,
     ) -> Self:
-        """Count a batch of true labels, and each model's predicted ones."""
+        """Count a batch of true labels in `y_true`, and the models' in `pred_a` and `pred_b`.
+
+        `sample_weight`, `mask` and `flatten` are as in the template's update.
+
+        >>> import streameval as se
+        >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+        >>> acc.rows
+        4
+        """
         return super().update(y_true, pred_a, pred_b, sample_weight, mask, flatten)
 
     @property
@@ -76,36 +91,70 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
 
         return ComparisonPlots(Handle(self.copy()))
 
-    def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[str, float]:
-        """B's value less A's, by name."""
+    def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[str, float]:
+        """B's value less A's, for the named `metrics` or the usual ones.
+
+        `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
+
+        >>> import streameval as se
+        >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+        >>> acc.compute("accuracy")
+        {'accuracy': 0.5}
+        """
         return super().compute(*metrics, zero_division=zero_division)
 
-    def difference(self, metric: str, level: float = 0.95, seed: int = 0) -> Interval:
-        """B's value less A's, with a paired interval."""
+    def difference(self, metric: Named, level: float = 0.95, seed: int = 0) -> Interval:
+        """B's value less A's, with a paired interval.
+
+        `metric` is a name or a Metric, `level` the confidence, and `seed` fixes the random draws.
+
+        >>> import streameval as se
+        >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+        >>> acc.difference("accuracy").estimate
+        0.5
+        """
         paired = self._paired()
         return paired.difference(names.parse(metric, paired.a), settings.sampler(level, seed))
 
     def mcnemar(self) -> McNemar:
-        """The exact test of whether rows fixed and rows broken are equally likely."""
+        """The exact test of whether rows fixed and rows broken are equally likely.
+
+        >>> import streameval as se
+        >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+        >>> fixed, broken, pvalue = acc.mcnemar()
+        >>> fixed, broken, round(pvalue, 3)
+        (2, 0, 0.5)
+        """
         return self._paired().mcnemar()
 
-    def report(self, *, intervals: bool = False) -> Report:
-        """It has intervals whenever the rows are not weighted."""
+    def report(self, *, intervals: bool = False, metrics: Named | Sequence[Named] = ()) -> Report:
+        """Both models by label, and their differences in the usual metrics and any more `metrics`.
+
+        It has intervals whenever the rows are not weighted, and with `intervals` insists on them.
+
+        >>> import streameval as se
+        >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+        >>> acc.report().metrics["accuracy"]
+        0.5
+        """
         source = self.copy()
         paired = source._paired()
         made = comparison_report(
-            paired, self._template._headline, intervals or not paired.a.counts.weighted
+            paired,
+            self._template._headline,
+            intervals or not paired.a.counts.weighted,
+            names.as_tuple(metrics),
         )
         return replace(made, source=source)
 
-    def _interval(self, name: str) -> Interval:
+    def _interval(self, name: Named) -> Interval:
         return self.difference(name)
 
-    def _intervals(self) -> dict[str, tuple[float, float]] | None:
-        return self.report(intervals=True).intervals
+    def _intervals(self, more: Sequence[Named]) -> dict[str, tuple[float, float]] | None:
+        return self.report(intervals=True, metrics=more).intervals
 
     def _values(
-        self, counts: Counts, metrics: Sequence[str], zero_division: float
+        self, counts: Counts, metrics: Sequence[Named], zero_division: float
     ) -> dict[str, Any]:
         a, b = self._both(counts)
         return {

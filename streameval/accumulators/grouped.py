@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -15,7 +15,10 @@ from streameval.accumulators.wrapper import T, Wrapper
 from streameval.counts.counts import Counts
 from streameval.counts.slots import Groups
 from streameval.inputs.keys import add_keys, key_of
+from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
+from streameval.metrics.metric import Named
+from streameval.metrics.names import as_tuple
 from streameval.report.layout import counted
 from streameval.report.report import Report
 
@@ -27,6 +30,11 @@ class Grouped(Wrapper[T], kind="Grouped"):
     """Keeps an accumulator with the settings of `template` for each key.
 
     More than `max_groups` keys are refused, so that an id column given by mistake is caught.
+
+    >>> import streameval as se
+    >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+    >>> acc["de"].recall()
+    0.5
     """
 
     _role, _noun = "by", "key"
@@ -37,7 +45,14 @@ class Grouped(Wrapper[T], kind="Grouped"):
         super().__init__(template, {"max_groups": most}, partial(Groups, most))
 
     def update(self, *args: Any, by: Any = None, **kwargs: Any) -> Self:
-        """The template's `update`, with each row's key in `by`. Several columns make tuples."""
+        """The template's `args` and `kwargs`, with each row's key in `by`.
+
+        Several key columns make tuples.
+
+        >>> import streameval as se
+        >>> se.Grouped(se.Binary()).update([1], [1], by={"language": "en", "version": 2}).keys()
+        [('en', 2)]
+        """
         self._ledger.add(self._keyed(args, kwargs, by))
         return self
 
@@ -49,10 +64,23 @@ class Grouped(Wrapper[T], kind="Grouped"):
         return GroupPlots(Handle(self.copy()))
 
     def keys(self) -> list[Any]:
-        """Sorted, with the missing key, None, last."""
+        """Sorted, with the missing key, None, last.
+
+        >>> import streameval as se
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> acc.keys()
+        ['de', 'en']
+        """
         return self._keys().tolist()
 
     def items(self) -> Iterator[tuple[Any, T]]:
+        """Each key, with a copy of its group's accumulator.
+
+        >>> import streameval as se
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> [(key, group.rows) for key, group in acc.items()]
+        [('de', 2), ('en', 1)]
+        """
         return self._each(self._counts())
 
     def __iter__(self) -> Iterator[Any]:
@@ -72,33 +100,76 @@ class Grouped(Wrapper[T], kind="Grouped"):
             raise KeyError(key)
         return self._sliced(counts.within(place))
 
-    def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[Any, dict[str, float]]:
-        """`{key: {name: value}}`."""
+    def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[Any, dict[str, float]]:
+        """`{key: {name: value}}`, for the named `metrics` or the usual ones.
+
+        `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
+
+        >>> import streameval as se
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> acc.compute("recall")
+        {'de': {'recall': 0.5}, 'en': {'recall': 1.0}}
+        """
         return super().compute(*metrics, zero_division=zero_division)
 
-    def gap(self, metric: str, min_rows: int = 1) -> float:
-        """The best group's value less the worst's, among those where it is defined."""
-        with self._ledger.lock:
-            counts = self._ledger.counts()
-            values = np.array([each[metric] for each in self._by_key(counts, [metric], np.nan)])
-            values = values[counts.rows_by_key() >= min_rows]
-        values = values[~np.isnan(values)]
+    def gap(self, metric: Named, min_rows: int = 1) -> float:
+        """The largest value of `metric` less the smallest, over the groups where it is defined.
+
+        Groups with under `min_rows` rows are left out.
+
+        >>> import streameval as se
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> acc.gap("recall")
+        0.5
+        """
+        values, _ = self._defined(metric, min_rows)
         return float(np.ptp(values)) if len(values) else np.nan
 
+    def mean(
+        self, metric: Named, weight: Literal["rows"] | None = "rows", min_rows: int = 1
+    ) -> float:
+        """The mean of `metric` over the groups where it is defined, as in AUC per user.
+
+        Each counts by its rows, or equally if `weight` is None. Groups with under `min_rows` rows
+        are left out.
+
+        >>> import streameval as se
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> acc.mean("recall", weight=None)
+        0.75
+        """
+        by_rows = settings.choice("weight", weight, ("rows", None))
+        values, rows = self._defined(metric, min_rows)
+        return float(np.average(values, weights=rows if by_rows else None)) if len(rows) else np.nan
+
     def report(
-        self, sort: str | None = None, min_rows: int = 1, *, intervals: bool = False
+        self,
+        sort: Named | None = None,
+        min_rows: int = 1,
+        *,
+        intervals: bool = False,
+        metrics: Named | Sequence[Named] = (),
     ) -> Report:
-        """The total's report, with a row per group: by key, or from the lowest value of `sort`."""
-        counts = self._counts()
-        whole = self._template._holding(counts.pooled()).report(intervals=intervals)
+        """The total's report, with a row per group: by key, or from the lowest value of `sort`.
+
+        Groups with under `min_rows` rows are not listed. `intervals` adds 95% intervals, and
+        `metrics` adds more names or Metrics.
+
+        >>> import streameval as se
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> [group["key"] for group in acc.report(sort="recall").groups]
+        ['de', 'en']
+        """
+        counts, more = self._counts(), as_tuple(metrics)
+        whole = self._report_of_total(counts, more, intervals=intervals)
         shown, keys = np.flatnonzero(counts.rows_by_key() >= min_rows), counts.keys[0].tolist()
-        entries = zip(shown, self._entries(counts, shown, intervals), strict=True)
+        entries = zip(shown, self._entries(counts, shown, intervals, more), strict=True)
         groups = [{"key": keys[place], **entry} for place, entry in entries]
         if sort is not None:
             values = self._by_key(counts, [sort])
             for place, group in zip(shown, groups, strict=True):
                 group["metrics"] |= values[place]
-            order = np.argsort([group["metrics"][sort] for group in groups], kind="stable")
+            order = np.argsort([group["metrics"][str(sort)] for group in groups], kind="stable")
             groups = [groups[place] for place in order]
         hidden = len(counts.keys[0]) - len(groups)
         notes = (
@@ -106,7 +177,7 @@ class Grouped(Wrapper[T], kind="Grouped"):
             if hidden
             else []
         )
-        headline = tuple(dict.fromkeys([*whole.headline, *filter(None, [sort])]))
+        headline = tuple(dict.fromkeys([*whole.headline, *([] if sort is None else [str(sort)])]))
         return replace(
             whole,
             source=self._holding(counts),
@@ -115,9 +186,20 @@ class Grouped(Wrapper[T], kind="Grouped"):
             notes=whole.notes + notes,
         )
 
-    def _computed(self, counts: Counts, metrics: Sequence[str], zero_division: float) -> Any:
+    def _computed(self, counts: Counts, metrics: Sequence[Named], zero_division: float) -> Any:
         values = self._by_key(counts, metrics, zero_division)
         return dict(zip(counts.keys[0].tolist(), values, strict=True))
+
+    def _defined(self, metric: Named, min_rows: int) -> tuple[Array, Array]:
+        """The values and rows of the groups that have both."""
+        with self._ledger.lock:
+            counts = self._ledger.counts()
+            values = np.array(
+                [each[str(metric)] for each in self._by_key(counts, [metric], np.nan)]
+            )
+            rows = counts.rows_by_key()
+        kept = ~np.isnan(values) & (rows >= min_rows)
+        return values[kept], rows[kept]
 
     def _keys(self) -> Vocabulary:
         with self._ledger.lock:

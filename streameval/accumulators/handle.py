@@ -6,8 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from streameval.accumulators.base import Accumulator
+from streameval.inputs.device import Reduced
 from streameval.inputs.vocabulary import Vocabulary
+from streameval.metrics.gates import split_end
 from streameval.metrics.intervals import Interval
+from streameval.metrics.metric import Named
+from streameval.tasks.single_label import SingleLabelTask
 
 A = TypeVar("A", bound=Accumulator)
 
@@ -27,6 +31,14 @@ class Handle(Generic[A]):
         """The arguments of `update` that must be given a column, and those that may be."""
 
     @property
+    def unwrapped(self) -> Accumulator:
+        """An accumulator with these settings, but no groups or windows."""
+        inner: Accumulator = self.accumulator
+        while inner._ledger.dimensions and inner._template is not None:
+            inner = inner._template
+        return inner
+
+    @property
     def labels(self) -> Vocabulary:
         """Those declared or met so far."""
         with self.accumulator._ledger.lock:
@@ -36,13 +48,22 @@ class Handle(Generic[A]):
     def key_names(self) -> tuple[str, ...]:
         return self.accumulator._counts().key_names
 
-    def measures(self, names: Sequence[str]) -> dict[str, float]:
+    def measures(self, names: Sequence[Named]) -> dict[str, float]:
         """Plain numbers over all the rows, for gates and loggers."""
         return self.accumulator._overall().compute(*names)
 
-    def interval(self, name: str) -> Interval:
+    def interval(self, name: Named) -> Interval:
         """The 95% interval of one of `measures`."""
         return self.accumulator._overall()._interval(name)
+
+    def measure(self, name: str) -> float:
+        """One of `measures`, or as in "recall.low", an end of its interval."""
+        return self.accumulator._overall()._measure(*split_end(name))
+
+    def reduced(self, true: Any, scores: Any) -> Reduced | None:
+        """What has to be copied of a tensor of scores, if less than all of it."""
+        task = self.core._ledger.task
+        return task.reduced(true, scores) if isinstance(task, SingleLabelTask) else None
 
     def entry(self) -> dict[str, Any]:
         """As a report lists a group or window."""

@@ -10,6 +10,7 @@ import numpy as np
 from streameval.accumulators import settings
 from streameval.accumulators.classifier import Classifier
 from streameval.accumulators.questions.negatives import NegativeQuestions
+from streameval.accumulators.questions.ranking import RankingQuestions
 from streameval.accumulators.questions.scores import ScoreQuestions
 from streameval.accumulators.questions.single_label import (
     SingleLabelQuestions,
@@ -26,13 +27,25 @@ from streameval.tasks.single_label import SingleLabelTask
 
 
 class Multiclass(
-    SingleLabelQuestions, ScoreQuestions, NegativeQuestions, Classifier, kind="Multiclass"
+    SingleLabelQuestions,
+    RankingQuestions,
+    ScoreQuestions,
+    NegativeQuestions,
+    Classifier,
+    kind="Multiclass",
 ):
     """Evaluates a classifier that gives each row one of many classes.
 
     `labels` is a count, or the labels in the order of the score columns, or None to find them in
-    the stream. Rows whose true label is `ignore` are dropped. `scores` says what `y_score` holds:
-    a column per class, or with "confidence" only the probability of `y_pred`.
+    the stream. Rows whose true label is `ignore` are dropped. `scores` says what `y_score` holds: a
+    column per class, or with "confidence" only the probability of `y_pred`. `curves` keeps ROC and
+    precision-recall curves, which are exact up to `max_bins` distinct scores. `calibration` keeps
+    log loss, the Brier score and calibration. `top_k` is one k or several, and `ranking` keeps MRR,
+    NDCG and the like.
+
+    >>> import streameval as se
+    >>> se.Multiclass().update(["cat", "dog"], ["cat", "cat"]).accuracy()
+    0.5
     """
 
     _headline = ("accuracy", "f1_macro")
@@ -48,12 +61,13 @@ class Multiclass(
         curves: bool = False,
         calibration: bool = False,
         max_bins: int | None = 4_096,
+        ranking: bool = False,
     ) -> None:
         vocabulary = settings.labels(labels)
         self._ignore = settings.ignore(ignore)
         scale = settings.scale(scores, "confidence")
         self._tracking, tracked = settings.tracking(
-            "multiclass", scale, curves, calibration, max_bins, top_k
+            "multiclass", scale, curves, calibration, max_bins, top_k, ranking
         )
         chosen = {
             "labels": vocabulary.describe() or None,
@@ -71,12 +85,24 @@ class Multiclass(
         rows: Literal["true", "predicted"] = "true",
         **options: Any,
     ) -> Self:
-        """An accumulator that holds these counts. `options` go to the constructor."""
+        """An accumulator that holds the counts in `matrix`. `options` go to the constructor.
+
+        `labels` names its rows, which `rows` says are "true" or "predicted" labels.
+
+        >>> import streameval as se
+        >>> se.Multiclass.from_confusion_matrix([[5, 1], [1, 3]], ["a", "b"]).accuracy()
+        0.8
+        """
         cells, names = read_matrix(matrix, labels, rows)
         return cls(names.values, **options)._holding_matrix(cells, names)
 
     def top_k_accuracy(self, k: int) -> float:
-        """The share of rows whose true class is among their `k` best scores."""
+        """The share of rows whose true class is among their `k` best scores.
+
+        >>> import streameval as se
+        >>> se.Multiclass(top_k=2).update([1], y_score=[[3, 2, 1]]).top_k_accuracy(2)
+        1.0
+        """
         return self._whole("top_{}_accuracy", settings.whole("k", k))
 
     def _fault(self, counts: Counts) -> str:

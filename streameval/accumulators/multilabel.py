@@ -10,6 +10,7 @@ import numpy as np
 from streameval.accumulators import settings
 from streameval.accumulators.classifier import Classifier
 from streameval.accumulators.questions.negatives import NegativeQuestions, normalized
+from streameval.accumulators.questions.ranking import RankingQuestions
 from streameval.accumulators.questions.scores import ScoreQuestions
 from streameval.accumulators.questions.thresholds import ThresholdQuestions
 from streameval.counts.counts import Counts
@@ -24,14 +25,26 @@ from streameval.tasks.multilabel import MultilabelTask
 
 
 class Multilabel(
-    ThresholdQuestions, ScoreQuestions, NegativeQuestions, Classifier, kind="Multilabel"
+    ThresholdQuestions[Array],
+    RankingQuestions,
+    ScoreQuestions,
+    NegativeQuestions,
+    Classifier,
+    kind="Multilabel",
 ):
     """Evaluates a classifier that gives each row any number of labels.
 
     `labels` is a count, or the labels in the order of the columns, or None to find them in the
     stream. True cells equal to `ignore` are dropped. Without `y_pred`, a label is predicted when
     its score is at least `threshold`, which is one number or one per label: by default 0.5 if
-    `scores` is "probability", and otherwise 0.
+    `scores` is "probability", and otherwise 0. `curves` keeps ROC and precision-recall curves,
+    which are exact up to `max_bins` distinct scores. `calibration` keeps log loss, the Brier score
+    and calibration. `top_k` is one k or several, and `ranking` keeps MRR, NDCG and the like.
+
+    >>> import streameval as se
+    >>> acc = se.Multilabel().update([{"a", "b"}, {"b"}], [{"a"}, {"b"}])
+    >>> acc.precision("micro")
+    1.0
     """
 
     _headline = ("f1_micro", "f1_macro")
@@ -48,6 +61,7 @@ class Multilabel(
         curves: bool = False,
         calibration: bool = False,
         max_bins: int | None = 4_096,
+        ranking: bool = False,
     ) -> None:
         ignore = settings.ignore(ignore)
         scale = settings.scale(scores)
@@ -59,7 +73,7 @@ class Multilabel(
         if per_label not in (None, len(vocabulary)):
             raise InputError(f"threshold has {per_label} values for {len(vocabulary)} labels")
         self._tracking, tracked = settings.tracking(
-            "multilabel", scale, curves, calibration, max_bins, top_k
+            "multilabel", scale, curves, calibration, max_bins, top_k, ranking
         )
         chosen = {
             "labels": vocabulary.describe() or None,
@@ -88,32 +102,73 @@ class Multilabel(
         Rows that are sets or hold text list labels. Numeric rows are 0/1 indicators, unless
         `ids=True` says that they list labels too. Rows where `mask` is false are dropped.
         `flatten=True` allows more axes before the labels' one, or after it with `class_axis=1`.
+        `y_true` holds the true labels, and `sample_weight` a weight for each row. Predictions are
+        in `y_pred`, or come from `y_score`.
+
+        >>> import streameval as se
+        >>> se.Multilabel().update([[1, 0], [1, 1]], y_score=[[0.9, 0.2], [0.3, 0.8]]).rows
+        2
         """
         return super().update(
             y_true, y_pred, y_score, sample_weight, mask, ids, flatten, class_axis
         )
 
     def subset_accuracy(self) -> float:
-        """The share of rows with every label right."""
+        """The share of rows with every label right.
+
+        >>> import streameval as se
+        >>> acc = se.Multilabel().update([{"a", "b"}, {"b"}], [{"a"}, {"b"}])
+        >>> acc.subset_accuracy()
+        0.5
+        """
         return self._whole("subset_accuracy")
 
     def hamming_loss(self) -> float:
-        """The share of cells that are wrong."""
+        """The share of cells that are wrong.
+
+        >>> import streameval as se
+        >>> acc = se.Multilabel().update([{"a", "b"}, {"b"}], [{"a"}, {"b"}])
+        >>> acc.hamming_loss()
+        0.25
+        """
         return self._whole("hamming_loss")
 
     def precision_at_k(self, k: int) -> float:
-        """The mean share of a row's `k` best-scored labels that are true."""
+        """The mean share of a row's `k` best-scored labels that are true.
+
+        >>> import streameval as se
+        >>> acc = se.Multilabel(top_k=2).update([[1, 0, 1]], y_score=[[0.9, 0.8, 0.1]])
+        >>> acc.precision_at_k(2)
+        0.5
+        """
         return self._whole("precision_at_{}", settings.whole("k", k))
 
     def recall_at_k(self, k: int, zero_division: float = 0.0) -> float:
-        """The mean share of a row's true labels that are among its `k` best-scored."""
+        """The mean share of a row's true labels that are among its `k` best-scored.
+
+        A row with no true label counts as `zero_division`.
+
+        >>> import streameval as se
+        >>> acc = se.Multilabel(top_k=2).update([[1, 0, 1]], y_score=[[0.9, 0.8, 0.1]])
+        >>> acc.recall_at_k(2)
+        0.5
+        """
         name = f"recall_at_{settings.whole('k', k)}"
         return self.compute(name, zero_division=zero_division)[name]
 
     def confusion_matrix(
         self, labels: Any = None, normalize: Literal["true", "pred", "all"] | None = None
     ) -> Array:
-        """For each label, [[TN, FP], [FN, TP]]."""
+        """For each label, [[TN, FP], [FN, TP]].
+
+        `labels` chooses some. `normalize` gives shares of each "true" side, of each "pred" side, or
+        of "all" rows.
+
+        >>> import streameval as se
+        >>> acc = se.Multilabel().update([{"a", "b"}, {"b"}], [{"a"}, {"b"}])
+        >>> acc.confusion_matrix(["b"]).tolist()
+        [[[0, 0], [1, 1]]]
+        """
         with self._ledger.lock:
             evidence = self._evidence()
         t = evidence.outcomes if labels is None else evidence.outcomes_of(evidence.ids(labels))

@@ -22,12 +22,23 @@ KINDS: dict[str, type[Accumulator]] = {}
 
 
 def load(path: storage.PathLike) -> Any:
-    """Open an accumulator that `save` wrote."""
+    """Open the accumulator that `save` wrote at `path`.
+
+    >>> import streameval as se
+    >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).save("model.state")
+    >>> se.load("model.state").recall()
+    0.5
+    """
     return load_with_extras(path)[0]
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
-    """Open an accumulator from what `to_bytes` gave."""
+    """Open an accumulator from the `data` that `to_bytes` gave.
+
+    >>> import streameval as se
+    >>> se.from_bytes(se.Binary().to_bytes())
+    <Binary: 0 rows>
+    """
     if not isinstance(data, bytes | bytearray | memoryview):
         raise InputError(f"from_bytes needs bytes, not a {type(data).__name__}; load opens files")
     try:

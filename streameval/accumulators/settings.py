@@ -10,6 +10,7 @@ import numpy as np
 
 from streameval.counts.calibration import Calibration
 from streameval.counts.label_sets import HitsAtK
+from streameval.counts.ranking import Ranking
 from streameval.counts.sketch import Sketch
 from streameval.counts.tally import RANKS
 from streameval.counts.tracking import Tracking
@@ -101,7 +102,13 @@ def max_fpr(value: Any) -> float | None:
 
 
 def tracking(
-    task: TaskName, scores: Scale, curves: Any, calibration: Any, max_bins: Any, top_k: Any = ()
+    task: TaskName,
+    scores: Scale,
+    curves: Any,
+    calibration: Any,
+    max_bins: Any,
+    top_k: Any = (),
+    ranking: Any = False,
 ) -> tuple[Tracking, dict[str, Any]]:
     """What to keep about scores, and the settings that say so."""
     curves = choice("curves", curves, (False, True))
@@ -115,8 +122,11 @@ def tracking(
     ks = sorted({whole("top_k", k) for k in (top_k if is_row(top_k) else [top_k])})
     if ks and ks[-1] > MAX_LABELS:
         raise InputError(f"top_k={ks[-1]} is more than the {MAX_LABELS:,} labels there can be")
-    if scores == "confidence" and (curves or ks):
-        raise InputError('curves and top-k need every class\'s score, not scores="confidence"')
+    ranking = choice("ranking", ranking, (False, True))
+    if scores == "confidence" and (curves or ks or ranking):
+        raise InputError(
+            'ranking, curves and top-k need every class\'s score, not scores="confidence"'
+        )
     softmax = (task, scores) == ("multiclass", "logit")
     mirrored, ks_kept = scores == "probability" or softmax, tuple(ks)
     kept = Tracking(
@@ -125,6 +135,8 @@ def tracking(
         Calibration.of(task == "multilabel", scores) if calibration else None,
         (RANKS if task == "multiclass" else HitsAtK(top_k=ks_kept)) if ks else None,
         ks_kept,
+        Ranking.of(ks_kept) if ranking else None,
     )
     chosen = {"scores": scores, "curves": curves, "calibration": calibration, "max_bins": max_bins}
-    return kept, chosen if task == "binary" else chosen | {"top_k": ks}
+    more = {"ranking": True} if ranking else {}  # So that other states open in older releases.
+    return kept, chosen if task == "binary" else chosen | {"top_k": ks} | more

@@ -21,6 +21,10 @@ class Spans(Classifier, kind="Spans"):
 
     `tags` names the ids, or the logits' columns. Tags are read as conlleval reads them, unless a
     strict `scheme` is given. Positions whose true tag is `ignore` are dropped.
+
+    >>> import streameval as se
+    >>> se.Spans().update([["B-PER", "I-PER", "B-LOC"]], [["B-PER", "O", "B-LOC"]]).f1("micro")
+    0.5
     """
 
     _headline = ("f1_micro", "f1_macro")
@@ -60,13 +64,24 @@ class Spans(Classifier, kind="Spans"):
         sample_weight: Any = None,
         mask: Any = None,
     ) -> Self:
-        """Count whole sentences: lists of tags, or padded ids. Predictions may be logits.
+        """Count whole sentences: in `y_true` and `y_pred`, lists of tags or padded ids.
 
-        Weights are per sentence. `mask` is per sentence, or has the padded ids' shape.
+        `y_score` may hold logits instead. `sample_weight` is per sentence. `mask` is per sentence,
+        or has the padded ids' shape.
+
+        >>> import streameval as se
+        >>> se.Spans(["O", "B-PER"], ignore=-100).update([[1, 0, -100]], [[1, 0, 1]]).f1("micro")
+        1.0
         """
         return super().update(y_true, y_pred, y_score, sample_weight, mask)
 
     def token_accuracy(self) -> float:
+        """The share of tokens with the right tag.
+
+        >>> import streameval as se
+        >>> se.Spans().update([["B-PER", "O"]], [["O", "O"]]).token_accuracy()
+        0.5
+        """
         return self._whole("token_accuracy")
 
     def _column_roles(self) -> tuple[tuple[str, ...], tuple[str, ...]]:

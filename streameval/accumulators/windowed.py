@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -18,6 +19,8 @@ from streameval.errors import InputError, brief
 from streameval.inputs import times
 from streameval.inputs.batch import Batch
 from streameval.inputs.vocabulary import Vocabulary
+from streameval.metrics.metric import Named
+from streameval.metrics.names import as_tuple
 from streameval.report.layout import counted
 from streameval.report.report import Report
 
@@ -33,6 +36,11 @@ class Windowed(Wrapper[T], kind="Windowed"):
     Buckets are `every` long, half open, and aligned to the epoch in UTC. An integer `every` counts
     steps. The newest `keep` that hold rows stay apart, and older ones are folded into the total.
     `unit` is that of times given as numbers.
+
+    >>> import streameval as se
+    >>> acc = se.Windowed(se.Binary(), every="1h")
+    >>> acc.update([1, 1], [0, 1], time=["2024-05-31T08:00", "2024-05-31T09:00"]).last("1h").rows
+    1
     """
 
     _role = _noun = "time"
@@ -56,7 +64,12 @@ class Windowed(Wrapper[T], kind="Windowed"):
         super().__init__(template, {"every": spelled, "keep": self._keep, "unit": unit}, buckets)
 
     def update(self, *args: Any, time: Any = None, **kwargs: Any) -> Self:
-        """The template's `update`, with the time or step of each row, or one for all."""
+        """The template's `args` and `kwargs`, with the `time` or step of each row, or of all.
+
+        >>> import streameval as se
+        >>> se.Windowed(se.Binary(), every=100).update([1, 0], [1, 0], time=250).rows
+        2
+        """
         self._ledger.add(self._keyed(args, kwargs, time))
         return self
 
@@ -74,13 +87,27 @@ class Windowed(Wrapper[T], kind="Windowed"):
         return WindowPlots(Handle(self.copy()))
 
     def buckets(self) -> dict[Any, T]:
-        """A copy of each kept bucket's accumulator, by its start, oldest first."""
+        """A copy of each kept bucket's accumulator, by its start, oldest first.
+
+        >>> import streameval as se
+        >>> acc = se.Windowed(se.Binary(), every=10)
+        >>> acc = acc.update([1, 1, 1], [0, 1, 1], time=[5, 15, 16])
+        >>> {start: bucket.rows for start, bucket in acc.buckets().items()}
+        {0: 1, 10: 2}
+        """
         counts = self._counts()
         kept = list(self._each(counts))[self._folded_buckets(counts) :]
         return {self._start_of(number): each for number, each in kept}
 
     def last(self, span: Span, end: Any = None) -> T:
-        """The rows in the `span` before `end`, which is by default the end of the newest bucket."""
+        """The rows in the `span` before `end`, which is by default the end of the newest bucket.
+
+        >>> import streameval as se
+        >>> acc = se.Windowed(se.Binary(), every=10)
+        >>> acc = acc.update([1, 1, 1], [0, 1, 1], time=[5, 15, 16])
+        >>> acc.last(10).recall()
+        1.0
+        """
         counts = self._counts()
         numbers, length = counts.keys[0].values, self._length("span", span)
         stop = (int(numbers[-1]) + 1) * self._every if len(numbers) else 0
@@ -101,7 +128,14 @@ class Windowed(Wrapper[T], kind="Windowed"):
         )
 
     def decayed(self, half_life: Span) -> T:
-        """The kept buckets, each weighted by a half for every `half_life` before the newest."""
+        """The kept buckets, each weighted by a half for every `half_life` before the newest.
+
+        >>> import streameval as se
+        >>> acc = se.Windowed(se.Binary(), every=10)
+        >>> acc = acc.update([1, 1, 1], [0, 1, 1], time=[5, 15, 16])
+        >>> acc.decayed(10).recall()
+        0.8
+        """
         counts = self._counts()
         numbers = counts.keys[0].values
         halvings = (numbers[-1:] - numbers.astype(float)) * (
@@ -111,23 +145,45 @@ class Windowed(Wrapper[T], kind="Windowed"):
         factors[: self._folded_buckets(counts)] = 0  # Their ages are no longer known.
         return self._sliced(counts.pooled(0, factors))
 
-    def compute(self, *metrics: str, zero_division: float = 0.0) -> dict[Any, Any]:
-        """Of the total."""
+    def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[Any, Any]:
+        """The named `metrics` of the total, or its usual ones.
+
+        `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
+
+        >>> import streameval as se
+        >>> acc = se.Windowed(se.Binary(), every=10)
+        >>> acc = acc.update([1, 1, 1], [0, 1, 1], time=[5, 15, 16])
+        >>> acc.compute("precision")
+        {'precision': 1.0}
+        """
         if self._has_own_compute:
             return self.total().compute(*metrics, zero_division=zero_division)
         with self._ledger.lock:
             counts = self._ledger.unfolded().pooled()
             return dict(self._template.empty_like()._computed(counts, metrics, zero_division))
 
-    def report(self, *, intervals: bool = False, **options: Any) -> Report:
-        """The total's report, with a row per kept bucket. `options` go to the template's."""
-        counts = self._counts()
-        whole = self._template._holding(counts.pooled()).report(intervals=intervals, **options)
+    def report(
+        self, *, intervals: bool = False, metrics: Named | Sequence[Named] = (), **options: Any
+    ) -> Report:
+        """The total's report, with a row per kept bucket. `options` go to the template's.
+
+        `intervals` adds 95% intervals, and `metrics` adds more names or Metrics.
+
+        >>> import streameval as se
+        >>> acc = se.Windowed(se.Binary(), every=10)
+        >>> acc = acc.update([1, 1, 1], [0, 1, 1], time=[5, 15, 16])
+        >>> [window["rows"] for window in acc.report().windows]
+        [1, 2]
+        """
+        counts, more = self._counts(), as_tuple(metrics)
+        whole = self._report_of_total(counts, more, intervals=intervals, **options)
         kept = np.arange(self._folded_buckets(counts), len(counts.keys[0]))
         starts = map(self._start_of, counts.keys[0].values[kept])
         windows = [
             {"start": start if self._in_steps else start.isoformat(), **entry}
-            for start, entry in zip(starts, self._entries(counts, kept, intervals), strict=True)
+            for start, entry in zip(
+                starts, self._entries(counts, kept, intervals, more), strict=True
+            )
         ]
         folded = counts.rows - sum(each["rows"] for each in windows)
         notes = (
@@ -140,7 +196,14 @@ class Windowed(Wrapper[T], kind="Windowed"):
         )
 
     def coarsened(self, every: Span) -> Self:
-        """A copy with longer buckets. One that takes in folded rows counts as folded."""
+        """A copy with buckets `every` long. One that takes in folded rows counts as folded.
+
+        >>> import streameval as se
+        >>> acc = se.Windowed(se.Binary(), every=10)
+        >>> acc = acc.update([1, 1, 1], [0, 1, 1], time=[5, 15, 16])
+        >>> list(acc.coarsened(20).buckets())
+        [0]
+        """
         counts = self._counts()
         factor, rest = divmod(self._length("every", every), self._every)
         if rest:

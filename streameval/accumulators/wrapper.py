@@ -11,12 +11,15 @@ import numpy as np
 
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator, check_template
+from streameval.accumulators.handle import Handle
 from streameval.counts.counts import Counts
 from streameval.counts.slots import Dimension
 from streameval.errors import InputError
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Batch
 from streameval.inputs.values import Array
+from streameval.metrics.metric import Named
+from streameval.report.report import Report
 
 T = TypeVar("T", bound=Accumulator)
 
@@ -43,7 +46,13 @@ class Wrapper(Accumulator, Generic[T]):
         super().__init__(described, inner.task, [dimension, *inner.dimensions])
 
     def total(self) -> T:
-        """All the rows, as one accumulator like the template."""
+        """All the rows, as one accumulator like the template.
+
+        >>> import streameval as se
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> acc.total().rows
+        3
+        """
         return self._template._holding(self._counts().pooled())
 
     def _overall(self) -> Accumulator:
@@ -87,16 +96,13 @@ class Wrapper(Accumulator, Generic[T]):
         return ((key, self._sliced(counts.within(place))) for place, key in enumerate(keys))
 
     def _by_key(
-        self, counts: Counts, metrics: Sequence[str], zero_division: float = 0.0
+        self, counts: Counts, metrics: Sequence[Named], zero_division: float = 0.0
     ) -> list[dict[str, float]]:
         """Each key's metrics, over any inner wrapper's keys."""
         if self._has_own_compute:
             slices = (each._overall() for _, each in self._each(counts))
             return [each.compute(*metrics, zero_division=zero_division) for each in slices]
-        inner: Accumulator = self._template
-        while isinstance(inner, Wrapper):
-            inner = inner._template
-        inner = inner.empty_like()  # A new one, so that each call may warn.
+        inner = Handle(self).unwrapped.empty_like()  # A new one, so that each call may warn.
         if not counts.keys[0]:
             inner.compute(*metrics, zero_division=zero_division)  # Checks the names.
         counts = counts.pooled(depth=1) if counts.keys[1:] else counts
@@ -112,15 +118,24 @@ class Wrapper(Accumulator, Generic[T]):
                 results[place] = dict(zip(values, row, strict=False))
         return results
 
-    def _entries(self, counts: Counts, chosen: Array, intervals: bool) -> list[dict[str, Any]]:
+    def _report_of_total(self, counts: Counts, more: Sequence[Named], **options: Any) -> Report:
+        # A subclass's own `report` may not take metrics.
+        asked: dict[str, Any] = {"metrics": more} if more else {}
+        return self._template._holding(counts.pooled()).report(**options, **asked)
+
+    def _entries(
+        self, counts: Counts, chosen: Array, intervals: bool, more: Sequence[Named]
+    ) -> list[dict[str, Any]]:
         """As a report lists some groups or windows."""
         if not len(chosen):
             return []
         counts = counts.among(chosen)
         found = zip(counts.rows_by_key().tolist(), self._by_key(counts, ()), strict=True)
         entries = [{"rows": rows, "metrics": metrics} for rows, metrics in found]
+        for entry, values in zip(entries, self._by_key(counts, more) if more else (), strict=False):
+            entry["metrics"] |= values
         for entry, (_, each) in zip(entries, self._each(counts) if intervals else (), strict=False):
-            entry["intervals"] = each._overall()._intervals()
+            entry["intervals"] = each._overall()._intervals(more)
         return entries
 
     def _column_roles(self) -> tuple[tuple[str, ...], tuple[str, ...]]:

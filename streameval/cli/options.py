@@ -79,6 +79,9 @@ def add_settings(parser: ArgumentParser, tasks: Sequence[str] = TASKS) -> None:
     group.add_argument(
         "--calibration", action=BooleanOptionalAction, help="keep log loss, Brier and ECE"
     )
+    group.add_argument(
+        "--ranking", action=BooleanOptionalAction, help="keep LRAP, MRR, NDCG and the like"
+    )
     group.add_argument("--max-bins", metavar="N", help="of each curve, or 'none' to stay exact")
     group.add_argument("--tags", **_SEVERAL, help="spans: the tags that ids stand for, in order")
     group.add_argument(
@@ -170,5 +173,6 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "top_k": lambda texts: [spelling.scalar(text) for text in _split(texts)],
     "curves": bool,
     "calibration": bool,
+    "ranking": bool,
     "max_bins": lambda text: None if text.lower() == "none" else spelling.scalar(text),
 }

@@ -24,7 +24,8 @@ from streameval.sources.evaluate import cautions
 GATE_FAILED = 1
 
 _SAME = (
-    "labels|positive|negative|ignore|threshold|scores|top_k|curves|calibration|max_bins|truth|ids?|"
+    "labels|positive|negative|ignore|threshold|scores|top_k|curves|calibration|ranking|max_bins|truth|"
+    "ids?|"
     "on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme"
 )
 _KEYWORD = re.compile(
@@ -75,18 +76,11 @@ def add_output(parser: ArgumentParser) -> None:
     )
 
 
-def measure(acc: Accumulator, name: str) -> float:
-    stem, _, end = name.rpartition(".")
-    if end in ("low", "high"):
-        return float(getattr(Handle(acc).interval(stem), end))
-    return Handle(acc).measures([name])[name]
-
-
 def check(arguments: Namespace, template: Accumulator) -> None:
     """Against an empty accumulator, so that a mistyped name costs no reading."""
     gated = [Gate.parse(text).name for text in arguments.require]
     for name in [*arguments.metric, *gated]:
-        measure(template, name)
+        Handle(template).measure(name)
     if arguments.sort:
         Handle(template).measures([arguments.sort])
     _listing(arguments, template)
@@ -98,20 +92,16 @@ def show(arguments: Namespace, acc: Accumulator, skipped: Mapping[str, int]) -> 
     """Print the report, and check the gates. Returns the exit status."""
     for caution in cautions(acc, skipped):
         say("warning", caution)
-    measured = {gate: measure(acc, gate.name) for gate in map(Gate.parse, arguments.require)}
+    measured = {gate: Handle(acc).measure(gate.name) for gate in map(Gate.parse, arguments.require)}
     report = acc.report(intervals=arguments.intervals, **_listing(arguments, acc))
-    more = {name: measure(acc, name) for name in arguments.metric}
+    more = {name: Handle(acc).measure(name) for name in arguments.metric}
     report = replace(report, skipped=sum(skipped.values()), metrics=report.metrics | more)
     if arguments.html:  # First, since printing may end in a closed pipe.
         storage.write(arguments.html, report.to_html().encode())
     if arguments.format:
         max_lines = None if arguments.all_labels else MAX_LINES
         print(rendered(report, arguments.format, max_lines), flush=True)
-    failures = [
-        f"{gate}, but it is {value:.6g}"
-        for gate, value in measured.items()
-        if not gate.passes(value)
-    ]
+    failures = [gate.failure(value) for gate, value in measured.items() if not gate.passes(value)]
     if arguments.expect_rows not in (None, report.rows):
         failures.append(f"expected {arguments.expect_rows:,} rows, but counted {report.rows:,}")
     for failure in failures:

@@ -9,29 +9,28 @@ import numpy as np
 
 from streameval import kernels
 from streameval.counts.buffer import Rows
+from streameval.counts.fixed_point import LIMB, FixedPointSums
 from streameval.counts.forecasts import TILE_CELLS, softmax, truth_of
 from streameval.counts.grid import places_of
 from streameval.counts.table import Table
-from streameval.counts.tally import Ids, Tally
+from streameval.counts.tally import Ids
 from streameval.inputs.scores import Scale
 from streameval.inputs.values import Array
 
 BINS = 600
 """So that 10, 15, 20 or 100 even bins are made of whole ones."""
 
-_UNIT, _LIMB_BITS = 2.0**-20, 40
 _EPSILON = np.finfo(np.float64).eps
 _LOSS_LIMITS = -np.log1p(-_EPSILON), -np.log(_EPSILON)
 
 
 @dataclass(frozen=True)
-class Calibration(Tally):
-    """Rows and hits, then the sums of probability, log loss and squared error.
-
-    Each sum is two columns of fixed point, so that without weights no order of adding changes it.
-    """
+class Calibration(FixedPointSums):
+    """Rows and hits, then the sums of probability, log loss and squared error."""
 
     scale: Scale = "probability"
+
+    plain_columns, unit = 2, 2.0**-20
 
     @classmethod
     def of(cls, labelled: bool, scale: Scale) -> Calibration:
@@ -96,22 +95,9 @@ class Calibration(Tally):
             np.negative(np.log(loss, out=loss), out=loss)
         return (tops == true).view(np.int8), terms
 
-    def fold(self, table: Table) -> Table:
-        """In place, which changes no sum. Only a table that has just been made has any to carry."""
-        if table.values.dtype == np.int64 and table.values.flags.writeable:
-            kernels.calibration.carry(table.values, _LIMB_BITS)
-        return table
-
     def is_possible(self, table: Table) -> bool:
         rows, hits, probability = self.sums(table)[:3] * [[1 + 1e-9], [1], [1]]
-        is_carried = table.values.dtype == np.float64 or table.values[:, 3::2].max() < 2**_LIMB_BITS
-        return bool(is_carried and ((rows > 0) & (hits <= rows) & (probability <= rows)).all())
-
-    @staticmethod
-    def sums(table: Table) -> Array:
-        """The five quantities, each by entry."""
-        values = table.values.T
-        return np.concatenate([values[:2], (values[2::2] + values[3::2] / 2**_LIMB_BITS) * _UNIT])
+        return super().is_possible(table) and bool(((hits <= rows) & (probability <= rows)).all())
 
 
 def _tiles(rows: int, width: int) -> list[slice]:
@@ -135,7 +121,7 @@ def _summed(
         terms, each = terms_of(tile), None if weights is None else weights[tile]
         terms[1].clip(*_LOSS_LIMITS, out=terms[1])
         kernels.calibration.add_up(
-            places[tile], hits[tile], terms, each, _UNIT, 2.0**_LIMB_BITS, sums
+            places[tile], hits[tile], terms, each, Calibration.unit, LIMB, sums
         )
     used = sums[:, 0] != 0
     return Table(keys, sums) if used.all() else Table(keys, sums)[used.nonzero()[0]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from streameval.counts.calibration import Calibration
+from streameval.counts.ranking import Ranking
 from streameval.counts.sketch import Sketch
 from streameval.counts.tally import Tally
 from streameval.inputs.scores import Scale
@@ -17,10 +18,11 @@ class Tracking(NamedTuple):
     top: Tally | None = None
     top_k: tuple[int, ...] = ()
     """Ascending."""
+    ranking: Ranking | None = None
 
     @property
     def tallies(self) -> list[Tally]:
-        return [tally for tally in (self.sketch, self.calibration, self.top) if tally]
+        return [tally for tally in (self.sketch, self.calibration, self.top, self.ranking) if tally]
 
     @property
     def needs_every_score(self) -> bool:

@@ -108,6 +108,8 @@ class Batch:
         if stretch and not own:
             return _repeated(name, given, self.rows)
         if own == rows or _squeezed(own) == _squeezed(rows):
+            if isinstance(given, Lazy) and given.is_flat:
+                return given
             array = whole(name, given)
             array = array if own == rows else array.reshape(rows + width)
         elif stretch and len(own) == len(rows) and all(map(_stretches, own, rows)):

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import partial
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from streameval.errors import InputError, RowError
 from streameval.inputs import libraries
 from streameval.inputs.arrow import from_arrow
+from streameval.inputs.device import Reduced
 from streameval.inputs.values import (
     Array,
     Coded,
@@ -50,8 +51,10 @@ class Lazy:
     """The NumPy array or tensor behind it, if there is one."""
     headers: Sequence[Any] = ()
     stored_cells: int | None = None
-    """Set for sparse matrices."""
+    """Set where they are fewer than the shape says."""
     is_python: bool = False
+    is_flat: bool = False
+    """Whether `read` already takes all axes but the last as one."""
 
 
 Column: TypeAlias = Array | Lazy
@@ -265,6 +268,14 @@ def _of_sparse(name: str, matrix: Any) -> Column:
     return Lazy(rows.shape, partial(libraries.from_csr, name, rows), stored_cells=stored)
 
 
+def _of_reduced(name: str, given: Reduced) -> Column:
+    flat = Reduced(given.facts.reshape(-1, given.facts.shape[-1]), given.width)
+    shape = (*given.facts.shape[:-1], given.width)
+    return Lazy(
+        shape, lambda *span: cast(Values, flat[slice(*span)]), stored_cells=len(flat), is_flat=True
+    )
+
+
 def _of_other(name: str, value: Any) -> Column:
     if type(value) in SCALARS:
         value = python_scalar(value)
@@ -299,7 +310,7 @@ _CONTAINERS: list[tuple[str, str, Reader]] = [
     ("pyarrow", "Array ChunkedArray", partial(_of_series, from_arrow)),
     ("scipy.sparse", "sparray spmatrix", _of_sparse),
 ]
-_READERS: dict[type, Reader] = {Lazy: lambda name, given: given}
+_READERS: dict[type, Reader] = {Lazy: lambda name, given: given, Reduced: _of_reduced}
 
 
 def _reader_for(value: Any) -> Reader:

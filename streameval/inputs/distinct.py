@@ -10,7 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from streameval.errors import InputError, MissingError, NoValueError, RowError
+from streameval.errors import (
+    SOFT_TARGETS,
+    FractionError,
+    InputError,
+    MissingError,
+    NoValueError,
+    RowError,
+    brief,
+)
 from streameval.inputs.values import Array, Coded, Values, as_list, is_numeric, packed_as
 
 
@@ -60,6 +68,8 @@ def converted(name: str, rows: Coded, convert: Callable[[Any], Any]) -> Coded:
     except ValueError:
         wrong, first = holding(rows, [_objection(convert, value) for value in rows.values])
     objection = _objection(convert, first)
+    if isinstance(objection, FractionError) and name == "y_true":
+        raise RowError(name, wrong, f"{brief(first)} is not a whole number; {SOFT_TARGETS}")
     error = MissingError if isinstance(objection, NoValueError) else RowError
     raise error(name, wrong, str(objection))
 

@@ -11,12 +11,10 @@ from numpy.lib.stride_tricks import as_strided
 from streameval import kernels
 from streameval.errors import MissingError, RowError, brief
 from streameval.inputs import device
+from streameval.inputs.device import SLACK
 from streameval.inputs.values import Array, as_matrix, as_numbers
 
 Scale: TypeAlias = Literal["probability", "logit", "raw", "confidence"]
-
-SLACK = 1e-4
-"""A probability this near to [0, 1] is clipped: float32 softmax and fastText write such ones."""
 
 _FLOATS: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 _RUN = 2048

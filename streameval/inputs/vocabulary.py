@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval.cached import cached
-from streameval.errors import InputError, NoValueError, brief
+from streameval.errors import FractionError, InputError, NoValueError, brief
 from streameval.inputs.columns import column, values_of
 from streameval.inputs.values import Array, as_list, is_missing, python_scalar
 from streameval.kernels import UNKNOWN
@@ -39,7 +39,7 @@ def label_of(value: Any) -> Label:
     if not -(2**63) <= number < 2**63:
         raise ValueError(f"{brief(value)} does not fit 64 bits; pass such labels as text")
     if number != int(number):
-        raise ValueError(f"{brief(value)} is not a whole number; scores go in y_score=")
+        raise FractionError(f"{brief(value)} is not a whole number; scores go in y_score=")
     return int(number)
 
 
@@ -89,10 +89,17 @@ class Vocabulary:
 
     @classmethod
     def declared(cls, labels: Any, argument: str = "labels") -> Vocabulary:
-        """From a number of labels, or a sequence of them."""
+        """From a number of labels, a sequence of them, or a mapping such as a model's id2label."""
         if isinstance(labels, int | np.integer) and not isinstance(labels, bool):
             return cls.numbered(int(labels))
-        if isinstance(labels, Iterable) and not isinstance(labels, str | set | frozenset | Mapping):
+        if isinstance(labels, Mapping):
+            by_id = {str(id): label for id, label in labels.items()}  # JSON makes ids text.
+            if set(by_id) != set(ids := list(map(str, range(len(labels))))):
+                raise InputError(
+                    f"{argument} as a mapping must be from each id, 0 on, to its label"
+                )
+            labels = list(map(by_id.get, ids))
+        if isinstance(labels, Iterable) and not isinstance(labels, str | set | frozenset):
             given = column(argument, labels if hasattr(labels, "shape") else list(labels))
         else:
             raise InputError(f"{argument}={brief(labels)} must be a count or a list, in order")

@@ -1,4 +1,4 @@
-"""torch.distributed: merging across ranks, and leaving out a sampler's padding."""
+"""PyTorch: merging across ranks, leaving out a sampler's padding, and not waiting for a GPU."""
 
 from __future__ import annotations
 
@@ -8,22 +8,30 @@ import numpy as np
 import torch
 import torch.distributed as dist
 from numpy.typing import NDArray
-from torch.utils.data import DistributedSampler
+from torch.utils.data import DataLoader
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.saving import from_bytes
 from streameval.errors import InputError
+from streameval.integrations._deferred import Deferred
+from streameval.integrations._padding import real_examples, unsharded
 
-__all__ = ["all_merge", "padding_mask"]
+__all__ = ["Deferred", "all_merge", "padding_mask"]
 
 A = TypeVar("A", bound=Accumulator)
 
 
-def all_merge(acc: A, group: Any = None, expected_rows: int | None = None) -> A:
+def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None = None) -> A:
     """A new accumulator of every rank's rows, on every rank. `acc` is left alone.
 
     Every rank of `group` must call it. Unequal settings or a wrong `expected_rows` raise on all.
+
+    >>> import streameval as se
+    >>> from streameval.integrations.torch import all_merge
+    >>> all_merge(se.Binary().update([0, 1], [1, 1]), expected_rows=2).accuracy()
+    0.5
     """
+    acc = acc.flush() if isinstance(acc, Deferred) else acc
     expectations = [-1 if expected_rows is None else expected_rows]
     if dist.is_available() and dist.is_initialized():
         states, expectations = _gathered(acc.to_bytes(), expectations[0], group)
@@ -39,21 +47,26 @@ def all_merge(acc: A, group: Any = None, expected_rows: int | None = None) -> A:
 
 
 def padding_mask(loader: Any, batch_index: int) -> NDArray[np.bool_]:
-    """For one batch of a DataLoader, false at the rows that its DistributedSampler repeats."""
-    batches = loader.batch_sampler
-    if not (hasattr(batches, "sampler") and hasattr(batches, "batch_size")):
-        raise InputError("padding_mask needs a DataLoader with a batch_size and a sampler")
-    sampler, size = batches.sampler, batches.batch_size
-    places = np.arange(batch_index * size, min((batch_index + 1) * size, len(sampler)))
-    if not isinstance(sampler, DistributedSampler):
-        return np.ones(len(places), bool)
-    dataset: Any = sampler.dataset
-    return places * sampler.num_replicas + sampler.rank < len(dataset)
+    """False at the examples of a `loader`'s batch that are repeats, added to even out the ranks.
+
+    Call it while the loop is at batch `batch_index`. Where a batch is all of one kind and its size
+    is not known, it has one value, which `mask=` repeats. It raises where the padding is not known.
+
+    >>> from torch.utils.data import DataLoader, DistributedSampler
+    >>> from streameval.integrations.torch import padding_mask
+    >>> sampler = DistributedSampler(range(5), num_replicas=2, rank=1)
+    >>> padding_mask(DataLoader(range(5), 4, sampler=sampler), 0)
+    array([ True,  True, False])
+    """
+    if not isinstance(loader, DataLoader):
+        raise InputError(f"padding_mask needs a DataLoader, not a {type(loader).__name__}")
+    real = real_examples(loader, batch_index)
+    return unsharded(loader, batch_index) if real is None else real
 
 
 def _gathered(state: bytes, expected_rows: int, group: Any) -> tuple[list[bytes], list[int]]:
-    backend = dist.get_backend(group)
-    device = torch.device("cuda" if "nccl" in backend and "gloo" not in backend else "cpu")
+    served = [pair.partition(":")[0] for pair in dist.get_backend_config(group).split(",")]
+    device = torch.device("cpu" if "cpu" in served else served[0])
 
     def from_all(tensor: torch.Tensor) -> list[torch.Tensor]:
         tensor = tensor.to(device)

@@ -42,10 +42,10 @@ def add_up(
 
 
 @kernel
-def carry(sums: Out, limb_bits: int) -> None:
+def carry(sums: Out, first_limb: int, limb_bits: int) -> None:
     """Move whole units out of each second limb."""
     for entry in range(len(sums)):
-        for limb in range(3, 8, 2):
+        for limb in range(first_limb, sums.shape[1], 2):
             if sums[entry, limb] >> limb_bits:
                 sums[entry, limb - 1] += sums[entry, limb] >> limb_bits
                 sums[entry, limb] &= (1 << limb_bits) - 1

@@ -31,7 +31,14 @@ _chosen: int | None = None
 
 
 def set_num_threads(n: int | None) -> None:
-    """Use at most `n` threads for a large batch. None restores the default."""
+    """Use at most `n` threads for a large batch. None restores the default.
+
+    >>> import streameval as se
+    >>> se.set_num_threads(1)
+    >>> se.get_num_threads()
+    1
+    >>> se.set_num_threads(None)
+    """
     global _chosen
     if n is not None and (not hasattr(n, "__index__") or n < 1):
         raise InputError(f"set_num_threads needs a whole number of at least 1, not {brief(n)}")
@@ -39,7 +46,12 @@ def set_num_threads(n: int | None) -> None:
 
 
 def get_num_threads() -> int:
-    """The most threads one update uses: by default the usable CPUs, or OMP_NUM_THREADS if less."""
+    """The most threads one update uses: by default the usable CPUs, or OMP_NUM_THREADS if less.
+
+    >>> import streameval as se
+    >>> se.get_num_threads() >= 1
+    True
+    """
     if _chosen is not None:
         return _chosen
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

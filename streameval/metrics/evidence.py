@@ -15,7 +15,7 @@ from streameval.metrics.arithmetic import mean, ratio
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.curves import Area, Steps
 from streameval.metrics.label_sets import LabelSets
-from streameval.metrics.outcomes import Outcomes, Rate
+from streameval.metrics.outcomes import Outcomes, Rate, evaluated
 from streameval.metrics.scores import Scores
 
 TaskName: TypeAlias = Literal["binary", "multiclass", "multilabel", "spans"]
@@ -100,12 +100,12 @@ class Evidence:
         if average == "samples":
             return self.sets.mean_of_rows(rate, undefined)
         if average == "binary":
-            return ratio(*rate(self.outcomes.map(lambda each: each.T[self.positive])), undefined)
+            return evaluated(rate, self.outcomes.map(lambda each: each.T[self.positive]), undefined)
         outcomes = self.outcomes if ids is None else self.outcomes_of(ids)
         among = self.averaged if ids is None and average else None
         if average == "micro":
-            return ratio(*rate(outcomes.pooled(among)), undefined)
-        values = ratio(*rate(outcomes), undefined)
+            return evaluated(rate, outcomes.pooled(among), undefined)
+        values = evaluated(rate, outcomes, undefined)
         weights = outcomes.support if average == "weighted" else None
         return mean(values, among, weights) if average else values
 

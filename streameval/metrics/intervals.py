@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
@@ -18,8 +19,10 @@ from streameval.metrics.distributions import clopper_pearson
 from streameval.metrics.entries import Entries
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.label_sets import LabelSets
-from streameval.metrics.names import Query
+from streameval.metrics.metric import Named
 from streameval.metrics.outcomes import Outcomes
+from streameval.metrics.queries import Query
+from streameval.metrics.table import METRICS, PER_LABEL
 
 DRAWS, FEWEST_DRAWS = 2000, 400
 SMALL_CLASS = 10
@@ -31,6 +34,13 @@ _ONE, _TWO = Vocabulary.numbered(1), Vocabulary.numbered(2)
 
 
 class Interval(NamedTuple):
+    """A metric's `estimate`, and the `low` and `high` ends of its confidence interval.
+
+    >>> import streameval as se
+    >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).interval("accuracy").estimate
+    0.75
+    """
+
     estimate: float
     low: float
     high: float
@@ -89,7 +99,7 @@ def refusal(query: Query, evidence: Evidence) -> str:
     if query.average in ("macro", "weighted"):
         return "labels in one row depend on each other, and rows are not kept; use micro or samples"
     t = evidence.outcomes.pooled()
-    has_ignored = t.tp + t.fp + t.fn + t.tn != evidence.counts.rows * len(evidence.labels)
+    has_ignored = t.total != evidence.counts.rows * len(evidence.labels)
     if not evidence.sets.has_rows or (has_ignored and query.metric.needs_negatives):
         return "the counts by row do not hold what it needs"
     return ""
@@ -130,13 +140,15 @@ def interval(query: Query, evidence: Evidence, sampler: Sampler) -> Interval:
 
 
 def is_accuracy(query: Query, confusion: Confusion) -> bool:
-    same = query.average == "micro" and query.metric.name in ("precision", "recall", "f{}")
-    return query.metric.name == "accuracy" or (same and not confusion.missed)
+    same = query.average == "micro" and query.metric in map(
+        METRICS.get, ("precision", "recall", "f{}")
+    )
+    return query.metric is METRICS["accuracy"] or (same and not confusion.missed)
 
 
 def pseudo_masses(query: Query, evidence: Evidence, classes: Array, errors: Array) -> Array:
     """Half a row a class, less where more would only widen the interval."""
-    if query.average != "macro" and query.metric.name != "balanced_accuracy":
+    if query.average != "macro" and query.metric is not METRICS["balanced_accuracy"]:
         return np.full(len(classes), min(0.5, 2 / len(classes)))
     if len(classes) > 2 and np.median(evidence.outcomes.support[classes]) < SMALL_CLASS:
         ApproximationWarning.issue(
@@ -155,13 +167,18 @@ def pseudo_errors(classes: Array, masses: Array) -> Kinds:
     return np.concatenate(cells), np.tile(masses / len(shifts), len(shifts))
 
 
-def for_report(evidence: Evidence, per_label: bool) -> dict[str, tuple[float, float]]:
-    """95% intervals of the listed metrics that have one, by name."""
+def for_report(
+    evidence: Evidence, per_label: bool, more: Sequence[Named] = ()
+) -> dict[str, tuple[float, float]]:
+    """95% intervals of the listed metrics, and of any `more`, that have one, by name."""
 
     def queries() -> Iterator[tuple[str, Query]]:
         yield from ((query.name, query) for query in names.listed(evidence))
+        for named in more:
+            with suppress(InputError):  # A group may lack a label that the name has.
+                yield str(named), names.parse(named, evidence)
         for label in evidence.labels.values[evidence.averaged_ids].tolist() if per_label else ():
-            for name, query in names.PER_LABEL.items():
+            for name, query in PER_LABEL.items():
                 yield f"{name}[{label}]", query._replace(labels=[label])
 
     if evidence.counts.weighted:

@@ -13,7 +13,7 @@ from streameval.counts.label_sets import OUTCOMES, OVERLAPS, TOKENS, UNKNOWN_SIZ
 from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio
 from streameval.metrics.entries import Entries
-from streameval.metrics.outcomes import Outcomes, Rate
+from streameval.metrics.outcomes import Outcomes, Rate, evaluated
 
 
 @dataclass
@@ -41,7 +41,7 @@ class LabelSets:
     def mean_of_rows(self, rate: Rate, undefined: float) -> Any:
         true, predicted, shared = self.overlaps.keys.T
         one_each = Outcomes(shared, predicted - shared, true - shared, lambda: true * np.nan)
-        return self.overlaps.mean(ratio(*rate(one_each), undefined))
+        return self.overlaps.mean(evaluated(rate, one_each, undefined))
 
 
 def subset_accuracy(sets: LabelSets) -> Any:
@@ -51,7 +51,7 @@ def subset_accuracy(sets: LabelSets) -> Any:
 
 def hamming_loss(sets: LabelSets, listed: Array | None) -> Any:
     t = sets.outcomes.pooled(listed)
-    return ratio(t.fp + t.fn, t.tp + t.fp + t.fn + t.tn)
+    return ratio(t.fp + t.fn, t.total)
 
 
 def token_accuracy(counts: Counts) -> Any:

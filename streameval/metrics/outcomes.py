@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from streameval.cached import cached
 from streameval.inputs.values import Array
-from streameval.metrics.arithmetic import ratio
 
 
 class Outcomes:
@@ -44,7 +43,11 @@ class Outcomes:
     def predicted(self) -> Array:
         return self.tp + self.fp
 
-    def map(self, change: Callable[[Array], Array]) -> Outcomes:
+    @property
+    def total(self) -> Array:
+        return self.tp + self.fp + self.fn + self.tn
+
+    def map(self, change: Callable[[Any], Any]) -> Outcomes:
         return Outcomes(change(self.tp), change(self.fp), change(self.fn), lambda: change(self.tn))
 
     def pooled(self, among: Array | None = None) -> Outcomes:
@@ -53,23 +56,15 @@ class Outcomes:
         return self.map(lambda counts: np.add.reduce(counts, -1, np.float64, where=chosen))
 
 
-Rate: TypeAlias = Callable[[Outcomes], tuple[Array, Array]]
-"""Gives a numerator and a denominator."""
-
-RATES: dict[str, Rate] = {
-    "precision": lambda t: (t.tp, t.predicted),
-    "recall": lambda t: (t.tp, t.support),
-    "jaccard": lambda t: (t.tp, t.support + t.fp),
-    "specificity": lambda t: (t.tn, t.tn + t.fp),
-    "npv": lambda t: (t.tn, t.tn + t.fn),
-    "fpr": lambda t: (t.fp, t.tn + t.fp),
-    "fnr": lambda t: (t.fn, t.support),
-    "positive_likelihood_ratio": lambda t: (ratio(t.tp, t.support), ratio(t.fp, t.tn + t.fp)),
-    "negative_likelihood_ratio": lambda t: (ratio(t.fn, t.support), ratio(t.tn, t.tn + t.fp)),
-}
+Rate: TypeAlias = Callable[[Outcomes], Any]
+"""A formula that works cell by cell."""
 
 
-def fbeta(beta: float) -> Rate:
-    # In this form an infinite beta gives recall.
-    fp_share = 1 / (1 + beta * beta)
-    return lambda t: (t.tp, t.tp + fp_share * t.fp + (1 - fp_share) * t.fn)
+@np.errstate(all="ignore")
+def evaluated(rate: Rate, outcomes: Outcomes, undefined: float) -> Any:
+    """On floats, since products of counts overflow int64."""
+    values = rate(outcomes.map(np.float64) if outcomes.tp.dtype.kind == "i" else outcomes)
+    finite = np.isfinite(values)
+    return (
+        values if np.count_nonzero(finite) == finite.size else np.where(finite, values, undefined)
+    )

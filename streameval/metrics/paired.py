@@ -15,10 +15,19 @@ from streameval.metrics.confusion import Confusion
 from streameval.metrics.distributions import sign_test
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.intervals import Interval, Sampler
-from streameval.metrics.names import Query
+from streameval.metrics.queries import Query
+from streameval.metrics.table import METRICS
 
 
 class McNemar(NamedTuple):
+    """The rows that model B `fixed`, those `broken`, and the `pvalue` of so uneven a split.
+
+    >>> import streameval as se
+    >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+    >>> acc.mcnemar().fixed
+    2
+    """
+
     fixed: int
     """Rows that A got wrong and B got right."""
     broken: int
@@ -56,7 +65,7 @@ class Paired:
         if np.isnan(estimate := self.estimate(query)):
             return Interval(estimate, estimate, estimate)
         fixed, broken = self.changes()
-        if query.metric.name == "accuracy":
+        if query.metric is METRICS["accuracy"]:
             gains = np.array([[1], [-1], [0]])
             rows = np.array(
                 [fixed.sum(), broken.sum(), self.a.counts.rows - fixed.sum() - broken.sum()]

@@ -20,7 +20,7 @@ from streameval.metrics.arithmetic import ratio, sum_by
 from streameval.metrics.curves import Area, Steps
 from streameval.metrics.entries import Entries
 
-Option: TypeAlias = Literal["curves", "calibration", "losses", "top_k"]
+Option: TypeAlias = Literal["curves", "calibration", "losses", "top_k", "ranking"]
 
 WIDE = 1e-3
 """Bounds further apart than this are shown and warned of."""
@@ -30,6 +30,7 @@ _HOW_TO_TRACK = {
     "calibration": 'calibration=True, and scores="probability" or "logit"',
     "losses": 'calibration=True, and scores="probability" or "logit"',
     "top_k": "that k in top_k=",
+    "ranking": "ranking=True",
 }
 
 
@@ -53,7 +54,9 @@ class Scores:
             "calibration": tracking.calibration,
             "losses": tracking.calibration and tracking.scale != "confidence",
             "top_k": k in tracking.top_k,
+            "ranking": tracking.ranking,
         }
+        option = "top_k" if tracked[option] and k is not None else option
         if not tracked[option]:
             return f"was not tracked; make the accumulator with {_HOW_TO_TRACK[option]}"
         if self._unscored:
@@ -111,11 +114,19 @@ class Scores:
         ranks = Entries.of(self.counts, self._table(self.tracking.top))
         return ranks.mean(ranks.keys[:, 0] < k)
 
-    def hit_rate(self, k: float, of_true: bool, undefined: float) -> Any:
+    def found_at(self, k: float, of_true: bool, undefined: float) -> Any:
         """The mean over rows of their hits in the top k, out of k or out of their true labels."""
         rows = Entries.of(self.counts, self._table(self.tracking.top))
         ks, true, hits = rows.keys.T
         return rows.mean(np.where(ks == k, ratio(hits, true if of_true else k, undefined), np.nan))
+
+    def ranking(self, name: str, k: float | None) -> Any:
+        ranking = self.tracking.ranking
+        assert ranking is not None
+        table = self._table(ranking)
+        terms = Entries.of(self.counts, table, ranking.sums(table))
+        rows, sums = terms.sum(terms.keys[:, 0] == ranking.term_of(name, k))
+        return ratio(sums, rows)
 
     @cached
     def _unscored(self) -> int:

@@ -14,6 +14,8 @@ from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.curves import Steps
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.gates import Gate
+from streameval.metrics.metric import Named
+from streameval.metrics.queries import Query
 from streameval.metrics.scores import WIDE
 
 
@@ -39,7 +41,7 @@ def sweep(steps: Steps, of: Evidence, corners: bool = False) -> Evidence:
     return Evidence("binary", labels, of.counts, confusion, positive=positive)
 
 
-def best(steps: Steps, of: Evidence, metric: str, gates: Sequence[Gate]) -> tuple[float, bool]:
+def best(steps: Steps, of: Evidence, metric: Named, gates: Sequence[Gate]) -> tuple[float, bool]:
     """The highest of the best thresholds that pass the gates, or NaN if none does.
 
     Also whether a threshold inside a bin might do clearly better.
@@ -47,7 +49,8 @@ def best(steps: Steps, of: Evidence, metric: str, gates: Sequence[Gate]) -> tupl
 
     def merits(evidence: Evidence) -> Array:
         query, *conditions = (
-            _query(name, evidence, of) for name in (metric, *(g.name for g in gates))
+            _query(name, evidence, of)
+            for name in (metric, *(g.name if g.end else g.metric for g in gates))
         )
         merit = names.value(query, evidence) * (1 if query.metric.higher_is_better else -1)
         for gate, condition in zip(gates, conditions, strict=True):
@@ -63,8 +66,9 @@ def best(steps: Steps, of: Evidence, metric: str, gates: Sequence[Gate]) -> tupl
     return float(threshold), bool(doubtful)
 
 
-def _query(name: str, evidence: Evidence, of: Evidence) -> names.Query:
-    if of.task != "binary" and name.endswith(("]", "_macro", "_micro", "_weighted", "_samples")):
+def _query(name: Named, evidence: Evidence, of: Evidence) -> Query:
+    is_of_many = str(name).endswith(("]", "_macro", "_micro", "_weighted", "_samples", "miou"))
+    if of.task != "binary" and (is_of_many or getattr(name, "average", None)):
         raise InputError(
             f"each label's threshold is chosen alone, so not by {name}; use a name such as f1"
         )

@@ -13,22 +13,27 @@ from streameval.metrics import intervals, names
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.intervals import Sampler
+from streameval.metrics.metric import Named
 from streameval.metrics.paired import Paired
 from streameval.metrics.scores import WIDE
+from streameval.metrics.table import PER_LABEL
 from streameval.report.layout import amount, counted
 from streameval.report.report import Report
 
 _INTERVALS = "Intervals are 95%, and take rows as independent."
 
 
-def report_of(evidence: Evidence, headline: tuple[str, ...], with_intervals: bool) -> Report:
+def report_of(
+    evidence: Evidence, headline: tuple[str, ...], with_intervals: bool, more: Sequence[Named]
+) -> Report:
     ids = evidence.averaged_ids
     table: dict[str, list[Any]] = {"label": evidence.labels.values[ids].tolist()}
-    table |= {name: query(evidence)[ids].tolist() for name, query in names.PER_LABEL.items()}
+    table |= {name: query(evidence)[ids].tolist() for name, query in PER_LABEL.items()}
     table["support"] = evidence.outcomes.support[ids].tolist()
-    metrics = names.values(names.queries((), evidence), evidence)
+    asked = names.queries([*(query.name for query in names.listed(evidence)), *more], evidence)
+    metrics, headline = names.values(asked, evidence), _extended(headline, more)
     notes = [*_notes(evidence), *_curve_notes(evidence)]
-    ends = intervals.for_report(evidence, per_label=True) if with_intervals else None
+    ends = intervals.for_report(evidence, per_label=True, more=more) if with_intervals else None
     if ends is not None:
         notes.append(
             _INTERVALS
@@ -40,19 +45,21 @@ def report_of(evidence: Evidence, headline: tuple[str, ...], with_intervals: boo
         metrics,
         table,
         notes,
-        headline=headline,
+        headline=_extended(headline, more),
         intervals=ends,
     )
 
 
-def comparison_report(paired: Paired, headline: tuple[str, ...], with_intervals: bool) -> Report:
+def comparison_report(
+    paired: Paired, headline: tuple[str, ...], with_intervals: bool, more: Sequence[Named]
+) -> Report:
     a, b = paired.a, paired.b
     ids = np.union1d(a.averaged_ids, b.averaged_ids)
-    f1_a, f1_b = (names.PER_LABEL["f1"](each) for each in (a, b))
+    f1_a, f1_b = (PER_LABEL["f1"](each) for each in (a, b))
     columns = (a.labels.values, f1_a, f1_b, *paired.changes(), a.outcomes.support)
     header = ("label", "f1_a", "f1_b", "fixed", "broken", "support")
     table = {name: column[ids].tolist() for name, column in zip(header, columns, strict=True)}
-    queries = names.queries(compared_by(headline), a)
+    queries = names.queries([*compared_by(headline), *more], a)
     ends, notes = None, ["Rows are weighted, so there are no intervals and no test."]
     if with_intervals:
         ends = {
@@ -72,10 +79,14 @@ def comparison_report(paired: Paired, headline: tuple[str, ...], with_intervals:
         {name: paired.estimate(query) for name, query in queries.items()},
         table,
         notes,
-        headline=headline,
+        headline=_extended(headline, more),
         intervals=ends,
         models={"a": names.values(queries, a), "b": names.values(queries, b)},
     )
+
+
+def _extended(headline: tuple[str, ...], more: Sequence[Named]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*headline, *map(str, more)]))
 
 
 def _notes(evidence: Evidence) -> Iterator[str]:
@@ -109,6 +120,11 @@ def _curve_notes(evidence: Evidence) -> Iterator[str]:
     areas = [query for query in names.listed(evidence) if query.metric.needs == "curves"]
     if not areas or not evidence.total:
         return
+    if evidence.task == "multiclass" and evidence.scores.tracking.scale == "raw":
+        yield (
+            "Each column of raw scores is ranked as it is. Logits compare across rows only after "
+            'softmax: for those, set scores="logit".'
+        )
     for query in [] if evidence.scores.exact else areas:
         low, high = (float(query._replace(end=end)(evidence)) for end in ("low", "high"))
         if high - low > WIDE:

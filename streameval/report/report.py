@@ -15,7 +15,15 @@ MAX_LINES = 50
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """Results at one moment. It prints as a table, and shows as one in a notebook."""
+    """Results at one moment. It prints as a table, and shows as one in a notebook.
+
+    An accumulator's `report()` makes it.
+
+    >>> import streameval as se
+    >>> report = se.Binary().update([0, 1], [1, 1]).report()
+    >>> report.metrics["recall"], report.labels["support"]
+    (1.0, [1, 1])
+    """
 
     task: str
     rows: int
@@ -39,7 +47,13 @@ class Report:
     """A copy of the accumulator, for the pictures in `to_html`."""
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON, with None for whatever is undefined."""
+        """Ready for JSON, with None for whatever is undefined.
+
+        >>> import streameval as se
+        >>> report = se.Binary().update([0, 1], [1, 1]).report()
+        >>> report.to_dict()["rows"]
+        2
+        """
         labels = zip(*self.labels.values(), strict=True)
         optional = {
             name: getattr(self, name) for name in ("intervals", "models", "groups", "windows")
@@ -57,7 +71,13 @@ class Report:
         )
 
     def to_records(self) -> list[tuple[str, Any, str, float | None]]:
-        """Every value, as (scope, name, metric, value). Scopes are all, label, group and window."""
+        """Every value, as (scope, name, metric, value). Scopes are all, label, group and window.
+
+        >>> import streameval as se
+        >>> report = se.Binary().update([0, 1], [1, 1]).report()
+        >>> report.to_records()[2]
+        ('all', '', 'accuracy', 0.5)
+        """
         whole = self.to_dict()
         entries = [("all", "", {"rows": self.rows, "skipped": self.skipped, **_with_ends(whole)})]
         entries += [("label", row.pop("label"), row) for row in whole["labels"]]
@@ -68,26 +88,65 @@ class Report:
         return [(scope, name, *item) for scope, name, values in entries for item in values.items()]
 
     def to_text(self, max_lines: int | None = MAX_LINES) -> str:
-        """A table with more than `max_lines` labels shows only its weakest. None shows all."""
+        """A table with more than `max_lines` labels shows only its weakest. None shows all.
+
+        >>> import streameval as se
+        >>> report = se.Binary().update([0, 1], [1, 1]).report()
+        >>> report.to_text().splitlines()[0]
+        'Binary: 2 rows'
+        """
         return text.plain(layout.page(self, max_lines))
 
     def to_markdown(self, max_lines: int | None = MAX_LINES) -> str:
+        """Tables for a pull request. Of more than `max_lines` labels, only the weakest.
+
+        >>> import streameval as se
+        >>> report = se.Binary().update([0, 1], [1, 1]).report()
+        >>> "| label" in report.to_markdown()
+        True
+        """
         return text.markdown(layout.page(self, max_lines))
 
     def to_csv(self) -> str:
-        """One value a row, as `scope,name,metric,value`, with no digits lost."""
+        """One value a row, as `scope,name,metric,value`, with no digits lost.
+
+        >>> import streameval as se
+        >>> report = se.Binary().update([0, 1], [1, 1]).report()
+        >>> report.to_csv().splitlines()[:2]
+        ['scope,name,metric,value', 'all,,rows,2']
+        """
         return text.csv([("scope", "name", "metric", "value"), *self.to_records()])
 
     def to_html(self) -> str:
-        """One self-contained page with pictures. It needs the [plot] extra."""
+        """One self-contained page with pictures. It needs the [plot] extra.
+
+        >>> import streameval as se
+        >>> report = se.Binary().update([0, 1], [1, 1]).report()
+        >>> "Binary: 2 rows" in report.to_html()
+        True
+        """
         from streameval.report.page import render
 
         return render(self)
 
     def to_pandas(self, table: Literal["labels", "groups", "windows"] = "labels") -> Any:
+        """The `table` of labels, groups or windows, as a pandas DataFrame.
+
+        >>> import streameval as se
+        >>> report = se.Binary().update([0, 1], [1, 1]).report()
+        >>> report.to_pandas().shape
+        (2, 5)
+        """
         return import_module("pandas").DataFrame(self._columns(table))
 
     def to_polars(self, table: Literal["labels", "groups", "windows"] = "labels") -> Any:
+        """The `table` of labels, groups or windows, as a Polars DataFrame.
+
+        >>> import streameval as se
+        >>> report = se.Binary().update([0, 1], [1, 1]).report()
+        >>> report.to_polars().shape
+        (2, 5)
+        """
         return import_module("polars").DataFrame(self._columns(table), strict=False)
 
     def _columns(self, table: str) -> dict[str, list[Any]]:

@@ -38,10 +38,19 @@ def evaluate(
     encoding: str = "utf-8",
     **columns: Names,
 ) -> A:
-    """A new accumulator like `template`, of the rows in some files. Arguments name columns.
+    """A new accumulator like `template`, of the rows in the files at `paths`.
 
-    `columns` are for the further arguments of the template's `update`, such as `by` and `time`.
-    docs/command-line.md describes the formats and options.
+    `y_true`, `y_pred`, `y_score` and `sample_weight` name columns, and `columns` those of further
+    arguments such as by and time. `truth` is a file of true labels, paired by row or by the column
+    `id`. `on_bad_row="skip"` leaves out the rows that cannot be counted. `ignore_case` joins labels
+    that differ only in case, `ids` says that lists of numbers hold labels, and `encoding` is that
+    of text files. docs/command-line.md describes the formats.
+
+    >>> import streameval as se
+    >>> from pathlib import Path
+    >>> _ = Path("rows.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
+    >>> se.evaluate(se.Multiclass(), "rows.csv").accuracy()
+    0.5
     """
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
     job = job_for(template, named | columns, truth, id, on_bad_row, ignore_case, ids, encoding)

@@ -14,7 +14,7 @@ from streameval.counts.label_sets import OUTCOMES, OVERLAPS
 from streameval.counts.ledger import Ledger
 from streameval.counts.task import Task, check_columns
 from streameval.counts.tracking import Tracking
-from streameval.errors import InputError, RowError, brief
+from streameval.errors import SOFT_TARGETS, InputError, RowError, brief
 from streameval.inputs import device
 from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.columns import Column, Lazy, classes_last, column
@@ -87,6 +87,8 @@ class MultilabelTask(Task):
             layout["scores"] = f"f{form.score_bytes}", (form.width,)
         if form.score_bytes and self.tracking.top:
             layout["best"] = np.int32, (min(self.tracking.top_k[-1], form.width),)
+        if form.score_bytes and self.tracking.ranking:
+            layout["ranking"] = np.float64, (self.tracking.ranking.terms,)
         return layout
 
     def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
@@ -126,6 +128,8 @@ class MultilabelTask(Task):
         if size:
             if "scores" in buffer.arrays:
                 buffer.next("scores", rows)[:] = scores = device.fetched(scores)
+            if ranking := self.tracking.ranking:
+                ranking.write(scores := device.fetched(scores), truth, buffer.next("ranking", rows))
             if "best" in buffer.arrays:
                 best(scores, truth, buffer.next("best", rows))
             if "y_pred" in chunk:
@@ -215,8 +219,14 @@ class MultilabelTask(Task):
         cells = side.cells if isinstance(side, Ragged) else side
         if cells is not None:
             wrong = self._indicate(cells, np.empty(cells.shape, np.int8)) == UNKNOWN
+            is_soft = name == "y_true" and wrong.any() and 0 < cells[wrong][0] < 1
             with side.locating_errors() if isinstance(side, Ragged) else nullcontext():
-                refuse(name, cells, wrong, _NOT_AN_INDICATOR)
+                refuse(
+                    name,
+                    cells,
+                    wrong,
+                    f"is not 0 or 1; {SOFT_TARGETS}" if is_soft else _NOT_AN_INDICATOR,
+                )
         return side
 
     def _counted(self, batch: Batch, truth: Array | Ragged) -> Array:

@@ -17,6 +17,7 @@ from streameval.inputs import device
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.columns import Column, classes_last, column
+from streameval.inputs.device import Reduced
 from streameval.inputs.labels import Labels, TwoLabels
 from streameval.inputs.scores import Predictor, as_scores, limits_of, rank
 from streameval.inputs.values import Array
@@ -47,6 +48,7 @@ class SingleLabelTask(Task):
         )
         self.has_columns = threshold is None and tracking.scale != "confidence"
         self._keeps_scores, self._is_tracking = tracking.needs_every_score, bool(tracked)
+        self._reads_scores = self._keeps_scores or bool(tracking.ranking)
         softmax = self.has_columns and self._keeps_scores and tracking.scale == "logit"
         self._predictor = Predictor(
             tracking.scale, 0.0 if threshold is None else threshold, softmax
@@ -85,13 +87,26 @@ class SingleLabelTask(Task):
             )
         batch.add("y_score", scores, False, True, " (or pass class_axis=1)" * (len(shape) > 2))
         if batch.is_serial:
-            batch.leave_on_device("y_score", self._keeps_scores)
+            batch.leave_on_device("y_score", self._reads_scores)
+
+    def reduced(self, true: Any, scores: Any) -> Reduced | None:
+        """What these settings need of a tensor of scores, if that is less than all of it."""
+        most = self.tracking.top_k[-1] if self.tracking.top else 0
+        true_is_id = self.declared.is_range and getattr(true, "device", None) == scores.device
+        if self._reads_scores or not self.has_columns or scores.shape[-1] < 2:
+            return None
+        if most and not (true_is_id and true.shape == scores.shape[:-1]):
+            return None
+        return device.reduced(scores, true, limits_of(self.tracking.scale), most)
 
     def layout(self, form: Form) -> Layout:
-        if not (form.score_bytes and self._keeps_scores):
-            return {}
-        tops: Layout = {"tops": (np.int32, ())} if self.has_columns else {}
-        return {"scores": (f"f{form.score_bytes}", (form.width,))} | tops
+        layout: Layout = {}
+        if form.score_bytes and self._keeps_scores:
+            layout["scores"] = f"f{form.score_bytes}", (form.width,)
+            layout |= {"tops": (np.int32, ())} if self.has_columns else {}
+        if form.score_bytes and self.tracking.ranking:
+            layout["ranking"] = np.float64, (self.tracking.ranking.terms,)
+        return layout
 
     def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
         labels, (name, rival_name) = ledger.labels, self.predictions
@@ -124,7 +139,7 @@ class SingleLabelTask(Task):
         if self.has_columns:
             check_columns(ledger, batch, "y_score")
         scores = as_scores(chunk["y_score"], width if self.has_columns else None)
-        scores = device.fetched(scores) if self._keeps_scores else scores
+        scores = device.fetched(scores) if self._reads_scores else scores
         buffer = ledger.room(("sample_weight" in chunk, max(scores.itemsize, 4), width), rows)
         if self.has_columns:
             predicted = self._predictor.top(scores)
@@ -134,6 +149,8 @@ class SingleLabelTask(Task):
             buffer.next("scores", rows)[:] = scores if self.has_columns else scores[:, None]
             if self.has_columns:
                 buffer.next("tops", rows)[:] = predicted
+        if ranking := self.tracking.ranking:
+            ranking.write(scores, true, buffer.next("ranking", rows))
         if self.tracking.top:
             rank(
                 scores, true, self.tracking.top_k[-1], buffer.ids[3, buffer.end : buffer.end + rows]
@@ -246,7 +263,8 @@ def _of_truth(y_true: Any, flatten: bool) -> Batch:
         if not flatten and shape[1:] not in ((), (1,)):
             raise InputError(
                 f"y_true has shape {shape}, and must be one label per row. True labels come "
-                "first, and scores go in y_score=. For one-hot rows pass y_true.argmax(-1); for "
+                "first, and scores go in y_score=. For one-hot rows pass y_true.argmax(-1), as "
+                "soft targets are not taken; for "
                 "tokens or pixels, flatten=True; for several labels per row, use Multilabel"
             )
         shape = (shape if flatten else shape[:1]) or (1,)

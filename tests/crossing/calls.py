@@ -43,7 +43,7 @@ def settings_for(case, rows):
     if case.scale not in (None, "confidence"):
         settings |= {"curves": bool(case.curves), "calibration": case.calibration}
     settings |= {"threshold": threshold_of(case, len(names))}
-    settings |= {"top_k": TOP_K if case.top_k else None}
+    settings |= {"top_k": TOP_K if case.top_k else None, "ranking": case.ranking or None}
     bins = {"max_bins": MAX_BINS[case.curves]} if case.curves in MAX_BINS else {}
     return {name: value for name, value in settings.items() if value is not None} | bins
 

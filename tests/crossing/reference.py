@@ -8,10 +8,13 @@ from scipy.special import expit, softmax
 from seqeval.metrics.sequence_labeling import get_entities
 from sklearn import metrics as sk
 
+import streameval as se
 from tests.crossing.calls import KEEP, MAX_BINS, TOP_K, key_columns
 from tests.crossing.options import BINARY, MULTILABEL, RIVALS
+from tests.crossing.ranking import of_each_row
 from tests.crossing.rows import HOUR, threshold_of
 
+ERRORS = se.Metric("errors", lambda c: c.fn, average="micro")
 EPSILON = np.finfo(float).eps
 
 
@@ -107,6 +110,8 @@ def check_pairs(acc, case, rows, predicted):
         assert acc.labels == rows.names[places].tolist()
     same(acc.confusion_matrix(), matrix[np.ix_(places, places)], "confusion matrix")
     if rows.weights.any():
+        errors = acc.compute(ERRORS)["errors"]
+        same(errors, rows.weights @ (rows.true != predicted), "a user's own metric")
         same(acc.accuracy(), mean(rows.true == predicted, rows), "accuracy")
         options = {"labels": places, "sample_weight": rows.weights, "zero_division": 0}
         same(acc.f1(None), sk.f1_score(rows.true, predicted, average=None, **options), "f1")
@@ -188,6 +193,12 @@ def check_binary(acc, case, rows):
         expect(acc, cell_calibration(case, *columns))
 
 
+def check_ranking(acc, case, rows, true, present):
+    if case.ranking:
+        found = of_each_row(true, rows.scores, present).items()
+        expect(acc, {n: mean(v, rows) for n, v in found if case.top_k or "_at_" not in n})
+
+
 def check_multiclass(acc, case, rows):
     check_pairs(acc, case, rows, rows.scores.argmax(1) if case.given == "scores" else rows.pred)
     if case.given == "labels" or not rows.weights.any():
@@ -208,6 +219,7 @@ def check_multiclass(acc, case, rows):
             "ece": gap / rows.weights.sum(),
         }
         expect(acc, expected)
+    check_ranking(acc, case, rows, hits, np.ones_like(hits))
     if case.top_k:
         ranks = (np.argsort(-rows.scores, kind="stable") == rows.true[:, None]).argmax(axis=1)
         expect(acc, {f"top_{k}_accuracy": mean(ranks < k, rows) for k in TOP_K})
@@ -236,6 +248,7 @@ def check_multilabel(acc, case, rows):
         check_curves(acc, case, rows, places, true, rows.scores, present)
     if case.calibration:
         expected |= cell_calibration(case, true, rows.scores, rows.weights[:, None] * present)
+    check_ranking(acc, case, rows, true, present)
     for k in TOP_K if case.top_k else ():
         best = np.argsort(np.where(present, -rows.scores, np.inf), kind="stable")[:, :k]
         found = np.take_along_axis(true, best, axis=1).sum(axis=1)

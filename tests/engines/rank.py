@@ -1,20 +1,31 @@
 """One of two gloo ranks, started by test_training.py. It exits with 0 if every check holds."""
 
 import os
+import random
 import sys
+from functools import partial
+from itertools import product
 
 import lightning
 import pytest
 import torch
 import torch.distributed as dist
 import transformers
+from accelerate import PartialState
+from accelerate.data_loader import prepare_data_loader
 from sklearn.metrics import confusion_matrix, f1_score
-from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+from torch.utils.data import (
+    BatchSampler,
+    DataLoader,
+    DistributedSampler,
+    TensorDataset,
+)
 
 import streameval as se
 from streameval.integrations.lightning import Evaluate
 from streameval.integrations.torch import all_merge, padding_mask
 from streameval.integrations.transformers import compute_metrics
+from tests.engines.modules import SizedStream, Stepping, Stream, trainer_with
 from tests.kinds import KINDS, close
 
 RANK, FOLDER = int(os.environ["RANK"]), sys.argv[1]
@@ -38,40 +49,120 @@ def plain():
         all_merge(se.Binary(threshold=RANK))
 
 
-class Passthrough(lightning.LightningModule):
-    def __init__(self):
-        super().__init__()
-        self.weight = torch.nn.Parameter(torch.ones(1))
+class ByLength(BatchSampler):
+    def __iter__(self):
+        ordered = sorted(self.sampler, key=lambda row: LOGITS[row, 0])
+        return iter(BatchSampler(ordered, self.batch_size, False))
 
-    def validation_step(self, batch, index):
-        return {
-            "loss": self.weight.sum(),
-            "y_true": batch[1].repeat_interleave(2),
-            "y_score": batch[0].repeat_interleave(2, 0),
-        }
 
-    training_step = validation_step
+class Shuffling(BatchSampler):
+    def __iter__(self):
+        rows = list(self.sampler)
+        return iter(BatchSampler(random.sample(rows, len(rows)), self.batch_size, False))
 
-    def configure_optimizers(self):
-        return torch.optim.SGD(self.parameters(), 0.1)
+
+def batched_by(kind, as_sampler=False):
+    batches = kind(DistributedSampler(DATA), 10, False)
+    if as_sampler:
+        return DataLoader(DATA, None, sampler=batches)
+    return DataLoader(DATA, batch_sampler=batches)
+
+
+def sharded_loaders():
+    prebatched = list(DataLoader(DATA, 16))
+    yield from (batched_by(BatchSampler, as_sampler=True), batched_by(ByLength))
+    yield DataLoader(prebatched, None, sampler=DistributedSampler(prebatched))
+
+
+def prepared(data, size=8, **options):
+    return prepare_data_loader(DataLoader(data, size), "cpu", put_on_device=True, **options)
+
+
+def masked(loader):
+    acc = se.Multiclass(3)
+    for step, (logits, labels) in enumerate(loader):
+        acc.update(labels, y_score=logits, mask=padding_mask(loader, step))
+    return all_merge(acc).confusion_matrix()
+
+
+def other_loaders():
+    PartialState(cpu=True)
+    loaders = [*sharded_loaders(), prepared(DATA, even_batches=False, dispatch_batches=False)]
+    for size, split, dispatch in product((8, 10, 20), (False, True), (False, True)):
+        options = {"split_batches": split, "dispatch_batches": dispatch}
+        loaders += [prepared(data, size, **options) for data in (DATA, SizedStream(DATA))]
+    for loader in [*loaders, prepared(Stream(DATA), dispatch_batches=True)]:
+        assert (masked(loader) == MATRIX).all(), loader
+    for loader, message in [
+        (prepared(Stream(DATA), dispatch_batches=False), "dispatch_batches=True"),
+        (DataLoader(Stream(DATA), 8), "expected_rows="),
+        (batched_by(Shuffling), "seed it by epoch"),
+    ]:
+        with pytest.raises(se.InputError, match=message):
+            masked(loader)
+
+
+on_two_ranks = partial(trainer_with, devices=2, strategy="ddp")
+
+
+def twice(batch):
+    return {"y_true": batch[1].repeat_interleave(2), "y_score": batch[0].repeat_interleave(2, 0)}
+
+
+def validated(loaders, step=None, shards=True, **options):
+    callback = Evaluate(se.Multiclass(3), "accuracy", **options)
+    trainer = on_two_ranks(callback, use_distributed_sampler=shards)
+    trainer.validate(Stepping(step), loaders, verbose=False)
+    return [each.confusion_matrix().tolist() for each in callback.results]
 
 
 def under_lightning():
-    callbacks = [Evaluate(se.Multiclass(3), "f1_macro", stage=stage) for stage in ("train", "val")]
-    trainer = lightning.Trainer(
-        accelerator="cpu",
-        devices=2,
-        strategy="ddp",
-        logger=False,
-        max_epochs=2,
-        callbacks=list(callbacks),
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-    )
-    trainer.fit(Passthrough(), DataLoader(DATA, 10, shuffle=True), DataLoader(DATA, 10))
-    assert all((each.results[0].confusion_matrix() == 2 * MATRIX).all() for each in callbacks)
+    callback = Evaluate(se.Multiclass(3), "f1_macro", stage=["train", "val"], on_step=True)
+    trainer = on_two_ranks(callback, max_epochs=2)
+    trainer.fit(Stepping(twice), DataLoader(DATA, 10, shuffle=True), DataLoader(DATA, 10))
+    for (total,) in callback.by_stage.values():
+        assert (total.confusion_matrix() == 2 * MATRIX).all()
     expected = f1_score(LABELS, LOGITS.argmax(1), average="macro")
     assert trainer.callback_metrics["val_f1_macro"].item() == pytest.approx(expected)
+
+    whole, halves = MATRIX.tolist(), Stream([DATA[row] for row in range(RANK, 101, 2)])
+    assert validated([*sharded_loaders(), DataLoader(halves, 8)], shards=False) == [whole] * 4
+    prebatched = DataLoader(list(DataLoader(DATA, 16)), None)
+    assert validated({"a": prebatched, "b": DataLoader(DATA, 7)}, expected_rows=101) == [whole] * 2
+    for loader, shards, message in [
+        (batched_by(BatchSampler, as_sampler=True), True, "sharded twice"),
+        (DataLoader(Stream(DATA), 8), True, "read the same rows"),
+        (DataLoader(DATA, 8), False, "read the same rows"),
+    ]:
+        with pytest.raises(se.InputError, match=message):
+            validated(loader, shards=shards)
+
+
+def tokens_in_any_layout():
+    logits, tags = torch.randn(101, 4, 3), torch.randint(3, (101, 4))
+    matrix = confusion_matrix(tags[:, 1:].ravel(), logits[:, 1:].argmax(-1).ravel()).tolist()
+
+    def step(is_time_major, is_flat, batch):
+        scores, true = (each[:, 1:].transpose(0, int(is_time_major)) for each in batch)
+        if is_flat:
+            return {"y_true": true.flatten(), "y_score": scores.flatten(0, 1)}
+        return {"y_true": true, "y_score": scores, "flatten": True}
+
+    # The last batch has three examples, and each has three tokens.
+    loader = DataLoader(TensorDataset(logits, tags), 8)
+    for layout in product((False, True), repeat=2):
+        assert validated(loader, partial(step, *layout)) == [matrix], layout
+    hidden = DataLoader(TensorDataset(logits, tags + 5), 8)
+    assert validated(hidden, lambda b: step(True, True, (b[0], b[1] - 5)), batch_axis=1) == [matrix]
+
+
+def resuming():
+    callback, path = Evaluate(se.Multiclass(3), stage="train"), f"{FOLDER}/step.ckpt"
+    saver = lightning.pytorch.callbacks.ModelCheckpoint(FOLDER, "step", every_n_train_steps=3)
+    on_two_ranks(callback, saver, max_steps=3).fit(Stepping(), DataLoader(DATA, 10))
+    callback = Evaluate(se.Multiclass(3), stage="train")
+    on_two_ranks(callback).fit(Stepping(), DataLoader(DATA, 10), ckpt_path=path)
+    assert callback.results[0].rows == 120  # This loader starts again, with three full batches.
 
 
 def under_the_trainer():
@@ -96,11 +187,38 @@ def under_the_trainer():
             assert [trainer.evaluate(rows)["eval_f1_macro"] for _ in range(2)] == close(
                 [expected] * 2
             )
+            if head == "Sequence":
+                streams(model, rows, expected, batched)
 
 
-dist.init_process_group("gloo", init_method=f"file://{FOLDER}/group", rank=RANK, world_size=2)
-plain()
-under_lightning()
-under_the_trainer()
+def streams(model, rows, expected, batched):
+    def evaluate(dispatch, **options):
+        arguments = transformers.TrainingArguments(
+            FOLDER, use_cpu=True, ddp_backend="gloo", report_to=[], batch_eval_metrics=batched,
+            accelerator_config={"dispatch_batches": dispatch},
+        )  # fmt: skip
+        metrics = compute_metrics(se.Multiclass(3), "f1_macro", **options)
+        return transformers.Trainer(model, arguments, compute_metrics=metrics).evaluate(
+            Stream(rows)
+        )
+
+    assert evaluate(True, expected_rows=101)["eval_f1_macro"] == close(expected)
+    with pytest.raises(se.InputError, match=r"expected_rows is 101, but 112.*dispatch_batches"):
+        evaluate(False, expected_rows=101)
+    if batched:
+        with pytest.warns(UserWarning, match="may count twice"):
+            evaluate(False)
+
+
+dist.init_process_group(init_method=f"file://{FOLDER}/group", rank=RANK, world_size=2)
+for check in (
+    plain,
+    under_lightning,
+    tokens_in_any_layout,
+    resuming,
+    under_the_trainer,
+    other_loaders,
+):
+    check()
 dist.barrier()
 dist.destroy_process_group()

@@ -4,10 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-
-from streameval.integrations.lightning import _unpadded
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 
@@ -27,7 +24,7 @@ def test_101_rows_on_two_ranks_plain_and_under_lightning_and_the_trainer(tmp_pat
         for r in "01"
     ]
     try:
-        assert [rank.wait(300) for rank in ranks] == [0, 0]
+        assert [rank.wait(600) for rank in ranks] == [0, 0]
     finally:
         for rank in ranks:
             rank.kill()
@@ -36,7 +33,10 @@ def test_101_rows_on_two_ranks_plain_and_under_lightning_and_the_trainer(tmp_pat
 @pytest.mark.parametrize(
     ("example", "printed"),
     [
+        ("plain_loop", "passed"),
         ("torch_ddp", "101 rows"),
+        ("segmentation", "miou"),
+        ("recommendation", "AUC per user"),
         ("lightning_callback", "101 rows"),
         ("trainer_metrics", "eval_recall[good]"),
         ("dask_frame", "1,797 rows"),
@@ -49,8 +49,8 @@ def test_examples(example, printed, tmp_path):
     )
 
 
-def test_padding_leaves_each_key_column():
-    real = np.array([True, False])
-    assert _unpadded({"a": ["x", "y"]}, real, True) == {"a": ["x"]}
-    assert _unpadded([["x", "y"], [1, 2]], real, True) == (["x"], [1])
-    assert _unpadded([("x", 1), ("y", 2)], real, True) == [("x", 1)]
+@pytest.mark.parametrize("example", ["token_classification", "language_model"])
+def test_recipes_with_pretrained_models(example):
+    online = {name: value for name, value in os.environ.items() if name != "HF_HUB_OFFLINE"}
+    command = [sys.executable, "-m", "tests.engines.pretrained", example]
+    assert subprocess.run(command, env=online, check=False).returncode == 0

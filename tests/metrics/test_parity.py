@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 import streameval as se
-from streameval.metrics.names import METRICS
+from streameval.metrics.table import METRICS
 from tests.kinds import close, noisy
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -33,6 +33,7 @@ SINGLE_LABEL = {
 }
 MULTILABEL = {"subset_accuracy": sk.accuracy_score, "hamming_loss": sk.hamming_loss}
 BINARY = {
+    "selection_rate": lambda _, guess, sample_weight=None: np.average(guess, weights=sample_weight),
     "specificity": partial(sk.recall_score, pos_label=0),
     "npv": partial(sk.precision_score, pos_label=0),
     "fpr": lambda *pair, **weights: 1 - sk.recall_score(*pair, pos_label=0, **weights),

@@ -9,9 +9,12 @@ from streameval.counts.counts import Counts
 from streameval.counts.ledger import Ledger
 from streameval.errors import InputError, brief
 from streameval.metrics.evidence import Average, Evidence, TaskName
-from streameval.metrics.names import METRICS, Query
+from streameval.metrics.metric import AverageName
+from streameval.metrics.queries import Query
+from streameval.metrics.table import METRICS
 
-AverageOrDefault: TypeAlias = Average | Literal["default"]
+OneValue: TypeAlias = AverageName | Literal["default"]
+AverageOrDefault: TypeAlias = OneValue | None
 
 
 class Questions(ABC):

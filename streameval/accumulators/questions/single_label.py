@@ -54,7 +54,12 @@ class SingleLabelQuestions(Accumulator, Questions):
 
         Without `y_pred`, predictions come from `y_score`. Rows where `mask` is false are dropped.
         `flatten=True` takes every cell of `y_true` as a row, as for tokens or pixels. Classes are
-        the last axis of `y_score`, unless `class_axis=1`.
+        the last axis of `y_score`, unless `class_axis=1`. `y_true` holds the true labels, and
+        `sample_weight` a weight for each row.
+
+        >>> import streameval as se
+        >>> se.Multiclass().update([0, 1], y_score=[[2, 1], [3, 0]], mask=[True, False]).rows
+        1
         """
         ledger, is_in = self._ledger, False
         task: Any = ledger.task
@@ -71,25 +76,54 @@ class SingleLabelQuestions(Accumulator, Questions):
         return self
 
     def accuracy(self) -> float:
+        """The share of rows that are predicted right.
+
+        >>> import streameval as se
+        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).accuracy()
+        0.75
+        """
         return self._whole("accuracy")
 
     def balanced_accuracy(self) -> float:
-        """The mean recall of the labels that were true in some row."""
+        """The mean recall of the labels that were true in some row.
+
+        >>> import streameval as se
+        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).balanced_accuracy()
+        0.75
+        """
         return self._whole("balanced_accuracy")
 
     def mcc(self) -> float:
-        """The Matthews correlation coefficient."""
+        """The Matthews correlation coefficient.
+
+        >>> import streameval as se
+        >>> round(se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).mcc(), 3)
+        0.577
+        """
         return self._whole("mcc")
 
     def cohen_kappa(self, weights: Literal["linear", "quadratic"] | None = None) -> float:
-        """Agreement beyond chance. `weights` charges a mistake by its distance in `labels`."""
+        """Agreement beyond chance. `weights` charges a mistake by its distance in `labels`.
+
+        >>> import streameval as se
+        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).cohen_kappa()
+        0.5
+        """
         weights = settings.choice("weights", weights, (None, "linear", "quadratic"))
         return self._whole(f"cohen_kappa_{weights}" if weights else "cohen_kappa")
 
     def confusion_matrix(
         self, labels: Any = None, normalize: Literal["true", "pred", "all"] | None = None
     ) -> Array:
-        """Rows are true labels, and columns are predicted ones."""
+        """Rows are true labels, and columns are predicted ones.
+
+        `labels` chooses and orders them. `normalize` gives shares of each "true" label, of each
+        "pred" label, or of "all" rows.
+
+        >>> import streameval as se
+        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).confusion_matrix().tolist()
+        [[2, 0], [1, 1]]
+        """
         with self._ledger.lock:
             evidence = self._evidence()
             ids = np.arange(len(evidence.labels)) if labels is None else evidence.ids(labels)
@@ -101,7 +135,12 @@ class SingleLabelQuestions(Accumulator, Questions):
             return normalized(evidence.confusion.matrix(ids), normalize)
 
     def most_confused(self, n: int = 10) -> list[tuple[Label, Label, float]]:
-        """The commonest mistakes, as (true label, predicted label, count)."""
+        """The `n` commonest mistakes, as (true label, predicted label, count).
+
+        >>> import streameval as se
+        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).most_confused(1)
+        [(1, 2, 1)]
+        """
         with self._ledger.lock:
             evidence = self._evidence()
             worst = evidence.confusion.worst(settings.whole("n", n, least=0))

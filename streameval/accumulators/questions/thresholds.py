@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 
@@ -18,9 +18,13 @@ from streameval.metrics import thresholds
 from streameval.metrics.curves import Steps
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.gates import Gate
+from streameval.metrics.metric import Named
+
+V = TypeVar("V", float, Array)
+"""One threshold, or one for each label."""
 
 
-class ThresholdQuestions(Accumulator, Questions):
+class ThresholdQuestions(Accumulator, Questions, Generic[V]):
     _threshold: Any
 
     @abstractmethod
@@ -37,6 +41,11 @@ class ThresholdQuestions(Accumulator, Questions):
 
         If that falls inside a bin, the bin's nearer edge is used, with a warning. The result's
         `threshold` is always the one really used.
+
+        >>> import streameval as se
+        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+        >>> acc.at_threshold(0.3).recall()
+        1.0
         """
         counts = self._counts()
         evidence = self._evidence_of(counts)
@@ -63,19 +72,30 @@ class ThresholdQuestions(Accumulator, Questions):
         tables = {**counts.tables, **self._tables_at(counts, np.stack(matrices))}
         return moved._holding(counts.holding(tables))
 
-    def best_threshold(self, metric: str = "f1", require: str | Sequence[str] = ()) -> Any:
-        """The threshold with the best value of a count metric. Multilabel gives one per label.
+    def best_threshold(
+        self, metric: Named = "f1", require: str | Gate | Sequence[str | Gate] = ()
+    ) -> V:
+        """The threshold with the best value of a count `metric`. Multilabel gives one per label.
 
         `require` holds conditions such as "precision>=0.9". Where none meets them, it is NaN.
+
+        >>> import streameval as se
+        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+        >>> acc.best_threshold("recall", require="precision>=0.9")
+        0.75
         """
-        texts = [require] if isinstance(require, str) else require or ()
-        gates, evidence = list(map(Gate.parse, texts)), self._evidence_of(self._counts())
+        texts = [require] if isinstance(require, str | Gate) else require or ()
+        gates, evidence = (
+            [Gate.parse(each, [metric]) for each in texts],
+            self._evidence_of(self._counts()),
+        )
         found = [
             thresholds.best(each, evidence, metric, gates) for each in self._each_label(evidence)
         ]
         if any(doubtful for _, doubtful in found):
             ApproximationWarning.issue("a better threshold may lie inside a bin; raise max_bins")
-        return found[0][0] if evidence.task == "binary" else np.array([each for each, _ in found])
+        best = np.array([each for each, _ in found])
+        return cast(V, best.item() if evidence.task == "binary" else best)
 
     def _each_label(self, evidence: Evidence) -> list[Steps]:
         evidence.scores.require("curves", "another threshold")

@@ -14,6 +14,7 @@ from streameval.metrics.arithmetic import ratio
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.curves import Area, Steps
 from streameval.metrics.evidence import Evidence
+from streameval.metrics.table import PER_LABEL
 from streameval.report.layout import amount
 from streameval.report.plots.style import (
     COLOURS,
@@ -86,7 +87,7 @@ class ClassifierPlots:
     def per_label(self, max_labels: int = 28, *, ax: Axes | None = None) -> Axes:
         """Precision, recall and F1, weakest first."""
         evidence, ids = self._evidence, self._evidence.averaged_ids
-        values = {name: query(evidence) for name, query in names.PER_LABEL.items()}
+        values = {name: query(evidence) for name, query in PER_LABEL.items()}
         shown = ids[np.argsort(values["f1"][ids], kind="stable")[:max_labels]]
         some = (
             f"The {len(shown)} weakest of {len(ids):,} labels"
@@ -134,7 +135,7 @@ class ClassifierPlots:
         steps = evidence.steps(np.arange(len(evidence.labels)) if pooled else self._ids(label))
         sweep, finite = thresholds.sweep(steps, evidence), np.isfinite(steps.thresholds)
         ax = axes(ax, "By threshold" + ", all labels together" * pooled, "Threshold")
-        for place, name in enumerate(names.PER_LABEL):
+        for place, name in enumerate(PER_LABEL):
             values = names.parse(name, sweep)(sweep)[1:]
             _curve(ax, place, steps.thresholds[finite], values[finite], name)
         legend(ax, loc="best")

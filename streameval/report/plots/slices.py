@@ -10,6 +10,7 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs.times import duration
 from streameval.metrics.intervals import Interval
+from streameval.metrics.metric import Named
 from streameval.report.build import compared_by
 from streameval.report.layout import key_text
 from streameval.report.plots.style import COLOURS, GREY, Axes, axes, name_rows, text_of
@@ -26,20 +27,20 @@ class _SlicePlots:
             raise InputError("there is nothing to plot: no rows have been counted")
         self._handle, self._handle_of, self._accumulator = handle, type(handle), handle.accumulator
 
-    def _axis(self, name: str) -> str:
-        return text_of(name, 40) + ", B less A" * ("pred_b" in self._handle.needed)
+    def _axis(self, name: Named) -> str:
+        return text_of(str(name), 40) + ", B less A" * ("pred_b" in self._handle.needed)
 
-    def _name(self, metric: str | None) -> str:
+    def _name(self, metric: Named | None) -> Named:
         return metric or self._handle.headline[-1]
 
-    def _value(self, accumulator: Any, name: str) -> float:
+    def _value(self, accumulator: Any, name: Named) -> float:
         """NaN for a label that this slice never met. The caller has checked the name."""
         try:
-            return self._handle_of(accumulator).measures([name])[name]
+            return self._handle_of(accumulator).measures([name])[str(name)]
         except InputError:
             return np.nan
 
-    def _interval_or_value(self, accumulator: Any, name: str) -> Interval:
+    def _interval_or_value(self, accumulator: Any, name: Named) -> Interval:
         try:
             return self._handle_of(accumulator).interval(name)
         except InputError:
@@ -52,11 +53,11 @@ class GroupPlots(_SlicePlots):
         yield from self._accumulator.total().plot.supported()
 
     def by_group(
-        self, metric: str | None = None, max_groups: int = 25, *, ax: Axes | None = None
+        self, metric: Named | None = None, max_groups: int = 25, *, ax: Axes | None = None
     ) -> Axes:
         """With 95% intervals where the counts allow them. Of many groups, the largest."""
         name, groups = self._name(metric), list(self._accumulator.items())
-        overall = self._handle.measures([name])[name]
+        overall = self._handle.measures([name])[str(name)]
         shown = sorted(groups, key=lambda item: -item[1].rows)[:max_groups]
         found = [(key, self._interval_or_value(group, name)) for key, group in shown]
         found.sort(key=lambda item: np.nan_to_num(item[1].estimate, nan=np.inf))
@@ -75,7 +76,7 @@ class WindowPlots(_SlicePlots):
         yield self.over_time
         yield from self._accumulator.total().plot.supported()
 
-    def over_time(self, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
+    def over_time(self, metric: Named | None = None, *, ax: Axes | None = None) -> Axes:
         """A point at each bucket's start, over bars of its rows. Empty buckets break the line."""
         from matplotlib import dates
 
@@ -113,13 +114,18 @@ class ComparisonPlots(_SlicePlots):
     def supported(self) -> Iterator[Callable[..., Axes]]:
         yield self.differences
 
-    def differences(self, *metrics: str, ax: Axes | None = None) -> Axes:
+    def differences(self, *metrics: Named, ax: Axes | None = None) -> Axes:
         """B less A, with paired 95% intervals."""
         comparison = self._accumulator
-        names = list(dict.fromkeys(metrics)) or compared_by(self._handle.headline)
+        names: Sequence[Named] = list(dict.fromkeys(metrics)) or compared_by(self._handle.headline)
         comparison.compute(*names)
         ax = axes(ax, "Model B against model A", "B less A")
-        _intervals(ax, names, [self._interval_or_value(comparison, name) for name in names], 0)
+        _intervals(
+            ax,
+            list(map(str, names)),
+            [self._interval_or_value(comparison, name) for name in names],
+            0,
+        )
         return ax
 
 

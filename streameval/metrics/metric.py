@@ -1,0 +1,132 @@
+"""A metric that is a formula over each label's outcomes: a user's own, or one of ours."""
+
+from __future__ import annotations
+
+from copy import copy
+from functools import partial
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+
+from streameval.errors import InputError, brief
+from streameval.inputs.vocabulary import Label, named_label
+from streameval.metrics.evidence import Evidence
+from streameval.metrics.gates import Gate
+from streameval.metrics.outcomes import Outcomes, Rate
+from streameval.metrics.queries import ALL, OVER_LABELS, OVER_ROWS_TOO, ROW_TASKS, Definition, Query
+
+AverageName: TypeAlias = Literal["binary", "macro", "micro", "weighted", "samples"]
+
+
+class Metric:
+    """A metric of your own, which goes wherever a name does. Its results are keyed by `name`.
+
+    `formula` takes `c`, whose `tp`, `fp`, `fn`, `tn`, `support`, `predicted` and `total` are
+    arrays of floats, and works cell by cell. Where it divides by zero, the value is `undefined`,
+    or by default the call's `zero_division`. `higher_is_better` guides `best_threshold`.
+    Binary gives the positive label's value. Other tasks need an `average`, or `metric[label]`.
+    Comparing it with a number makes a condition for `require`.
+
+    >>> import streameval as se
+    >>> cost = se.Metric("cost", lambda c: (c.fp + 9 * c.fn) / c.total, higher_is_better=False)
+    >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 1, 0])
+    >>> acc.compute(cost, cost[0])
+    {'cost': 2.5, 'cost[0]': 2.5}
+    >>> acc.require(cost <= 3)
+    {'cost': 2.5}
+    """
+
+    __iter__ = None  # Or `metric[0]` would make it look like an endless list.
+
+    def __init__(
+        self,
+        name: str,
+        formula: Rate,
+        higher_is_better: bool = True,
+        *,
+        average: AverageName | None = None,
+        undefined: float | None = None,
+    ) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"a metric's name is text, not {brief(name)}")
+        needs_negatives = _counts_negatives(name, formula)
+        self.name = name
+        self.definition = Definition(
+            name.replace("{", "{{").replace("}", "}}"),
+            ROW_TASKS if needs_negatives else ALL,
+            partial(averaged, formula, undefined),
+            OVER_LABELS if needs_negatives else OVER_ROWS_TOO,
+            higher_is_better=bool(higher_is_better),
+            needs_negatives=needs_negatives,
+        )
+        self.average = None if average is None else self._checked(average)
+        self.label: Label | None = None
+
+    def averaged(self, average: AverageName) -> Self:
+        """The same formula under an `average`, which joins its name.
+
+        >>> import streameval as se
+        >>> missed = se.Metric("missed", lambda c: c.fn / c.support)
+        >>> se.Multiclass().update([0, 1, 1], [0, 1, 0]).compute(missed.averaged("macro"))
+        {'missed_macro': 0.25}
+        """
+        return self._variant(f"_{average}", self._checked(average), None)
+
+    def __getitem__(self, label: Label) -> Self:
+        label = named_label("label", label)
+        return self._variant(f"[{label}]", None, label)
+
+    def __ge__(self, bound: float) -> Gate:
+        return Gate(self.name, ">=", float(bound), self)
+
+    def __gt__(self, bound: float) -> Gate:
+        return Gate(self.name, ">", float(bound), self)
+
+    def __le__(self, bound: float) -> Gate:
+        return Gate(self.name, "<=", float(bound), self)
+
+    def __lt__(self, bound: float) -> Gate:
+        return Gate(self.name, "<", float(bound), self)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<Metric {self.name}>"
+
+    def _checked(self, average: AverageName) -> AverageName:
+        if average not in (averages := self.definition.averages):
+            raise InputError(f"average={brief(average)} is not one of {list(averages)}")
+        return average
+
+    def _variant(self, suffix: str, average: AverageName | None, label: Label | None) -> Self:
+        twin = copy(self)
+        twin.name, twin.average, twin.label = self.definition.name.format() + suffix, average, label
+        return twin
+
+
+Named: TypeAlias = str | Metric
+
+
+def averaged(rate: Rate, undefined: float | None, evidence: Evidence, query: Query) -> Any:
+    undefined = query.zero_division if undefined is None else undefined
+    return evidence.rate(rate, query.average, query.ids(evidence), undefined)
+
+
+def _counts_negatives(name: str, formula: Rate) -> bool:
+    """Tries the formula, so that a faulty one is refused where it is written."""
+    cells, asked = np.arange(1.0, 7).reshape(2, 3), []
+
+    def negatives() -> Any:
+        asked.append(True)
+        return 7 * cells
+
+    remedy = "it must work cell by cell on the arrays c.tp, c.fp, c.fn and c.tn, as NumPy does"
+    try:
+        with np.errstate(all="ignore"):
+            shape = np.shape(formula(Outcomes(cells, 2 * cells, 3 * cells, negatives)))
+    except Exception as error:
+        raise InputError(f"the formula of {name} failed ({error}); {remedy}") from error
+    if shape != cells.shape:
+        raise InputError(f"the formula of {name} gave no value for each label; {remedy}")
+    return bool(asked)

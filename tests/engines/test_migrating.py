@@ -1,0 +1,41 @@
+"""The table in docs/migrating.md covers torchmetrics, and its calls give torchmetrics' values."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torchmetrics import classification
+
+import streameval as se
+
+PAGE = (Path(__file__).parents[2] / "docs" / "migrating.md").read_text()
+CALLS = dict(re.findall(r"^\| `(\w+)` \| `((?:1 - )?acc\.[^`]+)`", PAGE, re.MULTILINE))
+ARGUMENTS = {
+    "FBetaScore": [2.0],
+    **dict.fromkeys([name for name in CALLS if re.search("[a-z]At[A-Z]", name)], (0.5,)),
+}
+
+
+def test_every_class_is_mapped_or_said_not_to_be_offered():
+    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| ([^|]+)\|", PAGE, re.MULTILINE)))
+    stems = {re.sub("^(Binary|Multiclass|Multilabel)", "", name) for name in classification.__all__}
+    assert stems <= set(listed)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_the_same_value(name):
+    rng = np.random.default_rng(0)
+    true = rng.integers(0, 2, (200, 4))
+    true[:, 0] = 1 - true[:, 1]
+    scores = (0.2 * true + 0.8 * rng.random(true.shape)).astype(np.float32)
+    if hasattr(classification, f"Binary{name}"):
+        true, scores, acc = true[:, 0], scores[:, 0], se.Binary()
+        peer = getattr(classification, f"Binary{name}")(*ARGUMENTS.get(name, ()))
+    else:
+        acc, peer = se.Multilabel(ranking=True), getattr(classification, f"Multilabel{name}")(4)
+    theirs = peer(torch.tensor(scores), torch.tensor(true))
+    ours = eval(CALLS[name], {"acc": acc.update(true, y_score=scores)})
+    theirs, ours = (each[0] if isinstance(each, tuple) else each for each in (theirs, ours))
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
