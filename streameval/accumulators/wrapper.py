@@ -106,16 +106,17 @@ class Wrapper(Accumulator, Generic[T]):
         if not counts.keys[0]:
             inner.compute(*metrics, zero_division=zero_division)  # Checks the names.
         counts = counts.pooled(depth=1) if counts.keys[1:] else counts
-        results: list[Any] = [None] * len(counts.keys[0])
+        results: list[dict[str, float]] = [{} for _ in range(len(counts.keys[0]))]
         # A label that only other keys have met can still be asked for by name.
         names_a_label = any(str(name).endswith("]") for name in metrics)
         for block in _blocks(counts, are_named=bool(metrics)):
             some = counts.among(block)
             some = some if some is counts or names_a_label else some.pruned()
             values = inner._values(some, metrics, zero_division)
-            rows = zip(*(each.tolist() for each in values.values()), strict=True)
-            for place, row in zip(block.tolist(), rows, strict=True):
-                results[place] = dict(zip(values, row, strict=False))
+            found = [results[place] for place in block.tolist()]
+            for name, column in values.items():
+                for result, value in zip(found, column.tolist(), strict=True):
+                    result[name] = value
         return results
 
     def _report_of_total(self, counts: Counts, more: Sequence[Named], **options: Any) -> Report:

@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval.inputs.values import Array
 
-BUFFER_BYTES = 1 << 19
+BUFFER_BYTES = 1 << 20
 
 SLOT, ITEMS_END = 0, 4
 """Rows of `ids`. A task names the others."""

@@ -267,7 +267,7 @@ class Ledger:
         tallies = [t for t in self.task.tallies.values() if form.score_bytes or not t.needs_scores]
         # One that stays in cache is quickest, unless each emptying leaves a large table to merge.
         merges_slowly = items or any(tally.merges_slowly for tally in tallies)
-        scale = (8, 64) if merges_slowly else (8, 16) if form.width > 1 else (1, 1)
+        scale = (4, 32) if merges_slowly else (4, 8) if form.width > 1 else (1, 1)
         layout = self.task.layout(form) | ({"weights": (np.float64, ())} if form.weighted else {})
         row_bytes = buffers.row_bytes(self.task.ids, layout) + 12 * items // rows
         limit = buffers.BUFFER_BYTES * scale[self.expects > 0] // row_bytes

@@ -111,7 +111,8 @@ def rows_table(rows: Array, scored: bool, slots: Array | None = None) -> Table:
     keys = np.full((len(rows), 1 if slots is None else 2), int(scored))
     if slots is not None:
         keys[:, 0] = slots
-    return Table(keys, rows[:, None]).nonzero()
+    table = Table(keys, rows[:, None])
+    return table if np.count_nonzero(rows) == len(rows) else table.nonzero()
 
 
 ROWS = _RowTally("rows", (range(2),))

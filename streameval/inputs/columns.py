@@ -232,11 +232,14 @@ def _of_series(convert: Callable[[Any], Values], name: str, series: Any) -> Colu
 def _of_tensor(name: str, tensor: Any) -> Column:
     if tensor.requires_grad:
         tensor = tensor.detach()
-    if tensor.is_cpu and tensor.itemsize != 2:
+    is_narrow = tensor.itemsize == 2  # Widening copies, so a large one is left to be read in parts.
+    if tensor.is_cpu and not (is_narrow and tensor.numel() > _FEW_ROWS * 64):
         try:
-            return column(name, tensor.numpy())
+            array = (tensor.float() if is_narrow and tensor.is_floating_point() else tensor).numpy()
         except (TypeError, RuntimeError):  # Of a type or layout that NumPy lacks.
             pass
+        else:
+            return array if array.dtype in READY else column(name, array)
     if not libraries.is_dense(tensor):
         raise InputError(f"{name} is a sparse, nested or meta tensor; pass a dense one")
     return of_array(tensor)

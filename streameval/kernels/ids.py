@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streameval.kernels import MISS, UNKNOWN
+from streameval.kernels import MISS, UNKNOWN, simd
 from streameval.kernels.jit import In, Out, helper, kernel
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -13,10 +13,11 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 @helper
 def _place(table: In, number: int) -> np.uint64:
     """Where `number` is, or would go, in a hash table of (number, id). Free places are UNKNOWN."""
-    size = np.uint64(len(table))
-    place = (np.uint64(number) * _MIXER >> np.uint64(32)) * size >> np.uint64(32)
+    last, bits = np.uint64(len(table) - 1), simd.bit_length(len(table) - 1)
+    # Only high bits are mixed, so that neighbouring numbers share lines of the cache.
+    place = np.uint64(number) + ((np.uint64(number) >> bits) * _MIXER >> np.uint64(32)) & last
     while (table[place, 0] != number) & (table[place, 1] != UNKNOWN):
-        place = place + np.uint64(1) & size - np.uint64(1)
+        place = place + (np.uint64(number) * _MIXER >> np.uint64(32) | np.uint64(1)) & last
     return place
 
 
@@ -31,6 +32,7 @@ def insert(numbers: In, ids: In, table: Out) -> None:
 @kernel
 def look_up(numbers: In, table: In, out: Out) -> None:
     for row in range(len(out)):
+        simd.prefetch(numbers, row)
         out[row] = table[_place(table, numbers[row]), 1]
 
 

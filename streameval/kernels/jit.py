@@ -7,6 +7,7 @@ import inspect
 import os
 import types
 from collections.abc import Callable
+from operator import is_not
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -18,7 +19,7 @@ from streameval.kernels import simd
 from streameval.kernels.threads import LOADING
 
 In: TypeAlias = NDArray[Any]
-"""An array that a kernel only reads. One that is not contiguous is copied, slowly."""
+"""An array that a kernel only reads. One that is not contiguous is copied."""
 
 Strided: TypeAlias = NDArray[Any]
 """Like In, but read where it lies. Loops over it do not vectorise."""
@@ -47,16 +48,19 @@ def kernel(loop: F, allocates: bool = False) -> F:
     roles = [role.removesuffix(" | None") for role in annotations]
     variants: dict[tuple[Any, ...], Any] = {}
     dispatch: Any = None
+    meets_strides = False
 
     def call(*args: Any) -> Any:
         try:
-            return dispatch(*args)
+            return dispatch(*map(_laid_out, args, roles)) if meets_strides else dispatch(*args)
         except TypeError:  # Loops never raise, so no variant takes these arguments.
             pass
         return variant_for(args)(*map(_laid_out, args, roles))
 
     def variant_for(args: tuple[Any, ...]) -> Any:
-        nonlocal dispatch
+        nonlocal dispatch, meets_strides
+        # Being refused costs a hundred calls, so a kernel that has been once is not again.
+        meets_strides |= any(map(is_not, map(_laid_out, args, roles), args))
         signature = tuple(map(_numba_type, args, roles))
         with LOADING:
             if signature not in variants:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from streameval.kernels.jit import Columns, In, Out, Width, helper, kernel
+from streameval.kernels.jit import Columns, In, Out, Strided, Width, helper, kernel
 
 
 @kernel
@@ -78,7 +78,7 @@ def list_cells(rows: In, sums: In, starts: Width, lengths: Width, keys: Out, val
 
 
 @kernel
-def fill_matrix(keys: In, values: In, places: In, matrix: Out) -> None:
+def fill_matrix(keys: Strided, values: Strided, places: In, matrix: Out) -> None:
     """Write entries of two keys. `places` gives each key's row and column, or -1 for none."""
     for entry in range(len(keys)):
         i, j = places[keys[entry, 0]], places[keys[entry, 1]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from streameval import kernels
 from streameval.counts.buffer import Buffer, Form, Layout
@@ -16,7 +17,7 @@ from streameval.errors import InputError, RowError
 from streameval.inputs import device
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
-from streameval.inputs.columns import Column, classes_last, column
+from streameval.inputs.columns import Column, Shape, classes_last, column
 from streameval.inputs.device import Reduced
 from streameval.inputs.labels import Labels, TwoLabels
 from streameval.inputs.scores import Predictor, as_scores, limits_of, rank
@@ -60,7 +61,9 @@ class SingleLabelTask(Task):
     ) -> Batch:  # fmt: skip
         if y_pred is None and y_score is None:
             raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
-        batch = _of_truth(y_true, flatten)
+        true = y_true if type(y_true) is ndarray else column("y_true", y_true)
+        batch = Batch(shape if len(shape := true.shape) == 1 else _rows_in(shape, flatten))
+        batch.add("y_true", true)
         if y_pred is not None:
             batch.add("y_pred", y_pred)
         if y_score is not None:
@@ -249,25 +252,20 @@ class RivalsTask(SingleLabelTask):
     ) -> Batch:  # fmt: skip
         if pred_a is None or pred_b is None or others:
             raise InputError("Comparison takes y_true, pred_a and pred_b, and no scores")
-        batch = _of_truth(y_true, flatten)
-        batch.add("pred_a", pred_a)
-        batch.add("pred_b", pred_b)
+        batch = Batch(_rows_in((true := column("y_true", y_true)).shape, flatten))
+        for name, given in (("y_true", true), ("pred_a", pred_a), ("pred_b", pred_b)):
+            batch.add(name, given)
         batch.add_per_row(sample_weight, mask)
         return batch
 
 
-def _of_truth(y_true: Any, flatten: bool) -> Batch:
-    true = y_true if type(y_true) is np.ndarray else column("y_true", y_true)
-    shape = true.shape
-    if len(shape) != 1:
-        if not flatten and shape[1:] not in ((), (1,)):
-            raise InputError(
-                f"y_true has shape {shape}, and must be one label per row. True labels come "
-                "first, and scores go in y_score=. For one-hot rows pass y_true.argmax(-1), as "
-                "soft targets are not taken; for "
-                "tokens or pixels, flatten=True; for several labels per row, use Multilabel"
-            )
-        shape = (shape if flatten else shape[:1]) or (1,)
-    batch = Batch(shape)
-    batch.add("y_true", true)
-    return batch
+def _rows_in(shape: Shape, flatten: bool) -> Shape:
+    """For true labels that are not a vector."""
+    if not flatten and shape[1:] not in ((), (1,)):
+        raise InputError(
+            f"y_true has shape {shape}, and must be one label per row. True labels come first, and "
+            "scores go in y_score=. For one-hot rows pass y_true.argmax(-1), as soft targets are "
+            "not taken; for tokens or pixels, flatten=True; for several labels per row, use "
+            "Multilabel"
+        )
+    return (shape if flatten else shape[:1]) or (1,)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, cast
 
@@ -118,7 +118,10 @@ class SpansTask(Task):
                 with _locating(true, kept, batch.logits_name):
                     self._predictor.checked(logits[kept])
         else:
-            predicted = take(_predictions(chunk, true).items, kept)
+            predicted = _predictions(chunk, true).items
+            with suppress(RowError):  # What is no tag at all may be at a token that is left out.
+                predicted = coded("y_pred", predicted)
+            predicted = take(predicted, kept)
         sides = {"y_true": take(tags, kept), "y_pred": predicted}
         with _locating(true, kept):
             cast(Types, ledger.labels).learn_tags(sides)

@@ -207,3 +207,12 @@ def test_runs_are_sorted_stably_with_their_cargo(dtype, spread):
     sort(keys, cargo, ends)
     assert np.array_equal(keys, expected)
     assert np.array_equal(cargo, order)
+
+
+def test_keys_that_share_their_low_or_high_bits_stay_apart():
+    numbers = np.arange(-700, 700)
+    keys = np.unique([numbers, numbers << 16, numbers << 53, (numbers % 3 << 32) + numbers])
+    acc = se.Grouped(se.Binary())
+    for _ in range(2):
+        acc.update(keys % 2, np.ones_like(keys), by=keys)
+    assert acc.compute("accuracy") == {key: {"accuracy": key % 2} for key in keys.tolist()}
