@@ -19,6 +19,7 @@ from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
+from streameval.metrics.queries import NOT_EVEN_BY_CONVENTION
 from streameval.report.layout import counted
 from streameval.report.report import Report
 
@@ -122,7 +123,7 @@ class Grouped(Wrapper[T], kind="Grouped"):
         >>> acc.gap("recall")
         0.5
         """
-        values, _ = self._defined(metric, min_rows)
+        values, _ = self._defined(metric, min_rows, np.nan)
         return float(np.ptp(values)) if len(values) else np.nan
 
     def mean(
@@ -139,7 +140,7 @@ class Grouped(Wrapper[T], kind="Grouped"):
         0.75
         """
         by_rows = settings.choice("weight", weight, ("rows", None))
-        values, rows = self._defined(metric, min_rows)
+        values, rows = self._defined(metric, min_rows, NOT_EVEN_BY_CONVENTION)
         return float(np.average(values, weights=rows if by_rows else None)) if len(rows) else np.nan
 
     def report(
@@ -190,13 +191,11 @@ class Grouped(Wrapper[T], kind="Grouped"):
         values = self._by_key(counts, metrics, zero_division)
         return dict(zip(counts.keys[0].tolist(), values, strict=True))
 
-    def _defined(self, metric: Named, min_rows: int) -> tuple[Array, Array]:
+    def _defined(self, metric: Named, min_rows: int, nan: float) -> tuple[Array, Array]:
         """The values and rows of the groups that have both."""
         with self._ledger.lock:
             counts = self._ledger.counts()
-            values = np.array(
-                [each[str(metric)] for each in self._by_key(counts, [metric], np.nan)]
-            )
+            values = np.array([each[str(metric)] for each in self._by_key(counts, [metric], nan)])
             rows = counts.rows_by_key()
         kept = ~np.isnan(values) & (rows >= min_rows)
         return values[kept], rows[kept]

@@ -96,7 +96,7 @@ class Vocabulary:
             by_id = {str(id): label for id, label in labels.items()}  # JSON makes ids text.
             if set(by_id) != set(ids := list(map(str, range(len(labels))))):
                 raise InputError(
-                    f"{argument} as a mapping must be from each id, 0 on, to its label"
+                    f"{argument} must be a list in order, or a mapping from each id to its label"
                 )
             labels = list(map(by_id.get, ids))
         if isinstance(labels, Iterable) and not isinstance(labels, str | set | frozenset):

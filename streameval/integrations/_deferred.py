@@ -86,7 +86,8 @@ class Deferred(Generic[A]):
                 self._acc.update(*args, **kwargs)
             except (InputError, TypeError) as error:
                 errors[number] = error
-        for number, cause in errors.items():
+        if errors:
+            number, cause = next(iter(errors.items()))
             others = f" (also refused: batches {list(errors)[1:]})" * (len(errors) > 1)
             kind = InputError if isinstance(cause, InputError) else TypeError
             raise kind(f"batch {number}: {cause}{others}") from None
@@ -105,12 +106,15 @@ class Deferred(Generic[A]):
         return self
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
+        if name.startswith("_") or not (hasattr(type(self._acc), name) or name in vars(self._acc)):
             raise AttributeError(name)
         if not callable(getattr(type(self._acc), name, None)):
             return getattr(self.flush(), name)
         # A method that is kept, and called later, must not miss the batches in between.
         return lambda *args, **kwargs: getattr(self.flush(), name)(*args, **kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        return self.flush() == (other.flush() if isinstance(other, Deferred) else other)
 
     def __getitem__(self, key: Any) -> Any:
         groups: Any = self.flush()

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import random
+import warnings
 from collections.abc import Iterator
+from copy import copy
+from itertools import chain
 from numbers import Integral
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -21,18 +24,27 @@ _REMEDY = (
     "evaluate with a batch_size and a DistributedSampler, or shard without padding and check the "
     "total with expected_rows="
 )
-_REPLAYS: WeakKeyDictionary[Any, tuple[int, list[Array]]] = WeakKeyDictionary()
+UNKNOWN = "which rows this loader repeats across ranks is not known"
+
+_FOUND: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+"""By sampler, worked out at the first batch of each epoch."""
 
 
 def world_size() -> int:
     return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
 
 
+def is_loader(loader: Any) -> bool:
+    """A DataLoader, or a wrapper that passes its attributes on."""
+    return all(hasattr(loader, name) for name in ("dataset", "sampler", "batch_sampler"))
+
+
 def real_examples(loader: Any, index: int) -> Array | None:
-    """True at the examples that count. None if nothing known to us shards the loader.
+    """True at the examples that count. None if how the loader is sharded is not known.
 
     Where the batch's size is not known there is one value, which holds for all of it.
     """
+    loader = getattr(loader, "_dataloader", loader)  # Lightning Fabric's wrapper.
     if is_a(loader, "accelerate.data_loader", "DataLoaderDispatcher"):
         return _dispatched(loader)
     if is_a(loader.dataset, "accelerate.data_loader", "IterableDatasetShard"):
@@ -54,25 +66,26 @@ def real_examples(loader: Any, index: int) -> Array | None:
     if not isinstance(shard := shards[0], DistributedSampler):
         return _of_accelerate(batches, shard, index)
     if batches is shard:  # Each item is a whole batch.
-        return _places(shard, np.array([index]))
+        return _real_places(shard, index)[index : index + 1].copy()
     if _is_regular(batches) and batches.sampler is shard:
-        return _places(shard, places_in(batches, index))
-    return _replayed(batches, shard, index)
+        return _real_places(shard, index)[index * batches.batch_size :][: batches.batch_size].copy()
+    return _of_any_order(batches, shard, index)
 
 
-def unsharded(loader: Any, index: int) -> Array:
-    """The mask of a loader for which `real_examples` has none."""
+def unknown_padding(loader: Any, index: int) -> Array:
+    """`padding_mask` where `real_examples` has no answer. One process pads nothing."""
     batches = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
-    if not isinstance(loader.dataset, IterableDataset) and _is_regular(batches):
-        return np.ones(len(places_in(batches, index)), bool)
+    is_counted = not isinstance(loader.dataset, IterableDataset) and _is_regular(batches)
+    if world_size() > 1 and not is_counted:
+        raise InputError(f"{UNKNOWN}; {_REMEDY}")
     if world_size() > 1:
-        raise InputError(f"whether this loader repeats rows across ranks is not known; {_REMEDY}")
-    return np.ones(1, bool)
-
-
-def places_in(batches: Any, index: int) -> Array:
-    size = batches.batch_size
-    return np.arange(index * size, min((index + 1) * size, len(batches.sampler)))
+        warnings.warn(f"{UNKNOWN}, so none is masked; {_REMEDY}", stacklevel=3)
+    size = (
+        min(batches.batch_size, len(batches.sampler) - index * batches.batch_size)
+        if is_counted
+        else 1
+    )
+    return np.ones(max(size, 0), bool)
 
 
 def _is_regular(batches: Any) -> bool:
@@ -93,9 +106,30 @@ def _is_sampler(value: Any) -> bool:
     return isinstance(value, torch.utils.data.Sampler) or "Sampler" in type(value).__name__
 
 
-def _places(sampler: DistributedSampler[Any], places: Array) -> Array:
-    dataset: Any = sampler.dataset
-    return places * sampler.num_replicas + sampler.rank < len(dataset)
+def _real_places(sampler: Any, index: int) -> Array:
+    """True at each of this rank's indices that counts."""
+    if index and sampler in _FOUND:
+        return np.asarray(_FOUND[sampler])
+    ranks, rows = sampler.num_replicas, len(sampler.dataset)
+    real = np.arange(len(sampler)) * ranks + sampler.rank < rows
+    is_own = type(sampler).__iter__ is not DistributedSampler.__iter__
+    if (
+        is_own
+        and len(sampler) * ranks > rows
+        and not type(sampler).__module__.startswith("lightning")
+    ):
+        # A subclass may pad anywhere. An index counts where it first comes on any rank.
+        twins = [copy(sampler) for _ in range(ranks)]
+        for rank, twin in enumerate(twins):
+            twin.rank = rank
+        *dealt, again = _replayed([*twins, twins[sampler.rank]])
+        if again != dealt[sampler.rank] or len(set(chain(*dealt))) != rows:
+            warnings.warn(f"{UNKNOWN}, so the last are taken to be; {_REMEDY}", stacklevel=2)
+        else:
+            firsts = np.unique(np.concatenate(dealt), return_index=True)[1]
+            real = np.isin(np.arange(len(again)) + sum(map(len, dealt[: sampler.rank])), firsts)
+    _FOUND[sampler] = real
+    return np.asarray(real)
 
 
 def _dealt(shard: Any, rows: Any, index: int) -> Array:
@@ -129,30 +163,30 @@ def _dispatched(loader: Any) -> Array:
     )
 
 
-def _replayed(batches: Any, sampler: DistributedSampler[Any], index: int) -> Array:
-    """A batch sampler may reorder, so the repeat is found by its index in a second pass."""
-    dataset: Any = sampler.dataset
-    if len(dataset) % sampler.num_replicas == 0 or sampler.drop_last:
+def _of_any_order(batches: Any, sampler: Any, index: int) -> Array:
+    """A batch sampler may reorder, so a repeat is found by its index in another pass."""
+    if len(sampler) * sampler.num_replicas <= len(sampler.dataset):
         return np.ones(1, bool)
-    if _REPLAYS.get(sampler, (None,))[0] != sampler.epoch:
-        first, second = _two_passes(batches)
+    if not index or batches not in _FOUND:
+        first, second, indices = _replayed([batches, batches, sampler])
         if first != second or not all(isinstance(each, Integral) for each in first[0]):
             raise InputError(
                 "this batch sampler's order cannot be repeated, so the row that DistributedSampler "
                 f"added cannot be found; seed it by epoch, or {_REMEDY}"
             )
-        is_real = _places(sampler, np.array([len(sampler) - 1]))[0]
-        repeat = -1 if is_real else list(sampler)[-1]
-        _REPLAYS[sampler] = sampler.epoch, [np.array(batch) != repeat for batch in first]
-    return _REPLAYS[sampler][1][index]
+        wanted, order = np.array(indices)[_real_places(sampler, 0)], np.concatenate(first)
+        is_first = np.isin(np.arange(len(order)), np.unique(order, return_index=True)[1])
+        ends = np.cumsum(list(map(len, first)))
+        _FOUND[batches] = np.split(is_first & np.isin(order, wanted), ends[:-1])
+    return np.concatenate([np.empty(0, bool), *_FOUND[batches][index : index + 1]])
 
 
-def _two_passes(batches: Any) -> list[list[list[Any]]]:
-    """The global generators are left as they were."""
+def _replayed(samplers: list[Any]) -> list[list[Any]]:
+    """One pass over each. The global generators are left as they were."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     try:
         with torch.random.fork_rng(devices=[]):
-            return [list(map(list, batches)) for _ in range(2)]
+            return [[np.asarray(each).tolist() for each in sampler] for sampler in samplers]
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)  # noqa: NPY002

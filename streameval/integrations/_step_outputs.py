@@ -30,7 +30,8 @@ def arguments_in(outputs: Any, handle: Handle[Any]) -> dict[str, Any]:
     known = [*inspect.signature(handle.unwrapped.update).parameters, *handle.needed]
     absent = [name for name in known if name not in outputs]
     for name in outputs.keys() - known:
-        if close := difflib.get_close_matches(str(name), absent, 1, cutoff=0.88):
+        meant = "sample_weight" if name in ("weight", "weights") else str(name)
+        if close := difflib.get_close_matches(meant, absent, 1, cutoff=0.88):
             raise InputError(f"the step returned {brief(name)}; did you mean {close[0]!r}?")
     return {name: outputs[name] for name in known if name in outputs}
 
@@ -60,7 +61,7 @@ def unpadded(
     if layouts[1:]:
         tensors = list(_tensors_in(batch))
         seen = [each for each in layouts if _is_seen(arguments["y_true"], each, tensors)]
-        if not seen:
+        if len(seen) != 1 and len(real) > 1:
             warnings.warn(
                 "the step returns several rows for each example, and to remove padding they are "
                 "taken to be example by example; say so with batch_axis=0, or if they are "

@@ -7,20 +7,19 @@ import warnings
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import CombinedLoader, move_data_to_device
-from torch.utils.data import DataLoader
 
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator, check_template
 from streameval.accumulators.handle import Handle
 from streameval.errors import InputError, brief
-from streameval.integrations._padding import real_examples, world_size
+from streameval.integrations._padding import UNKNOWN, is_loader, real_examples, world_size
 from streameval.integrations._step_outputs import arguments_in, unpadded
 from streameval.integrations.torch import all_merge
 from streameval.metrics.metric import Named
@@ -28,6 +27,8 @@ from streameval.metrics.metric import Named
 __all__ = ["Evaluate"]
 
 Stage: TypeAlias = Literal["train", "val", "test"]
+
+Rows: TypeAlias = int | Sequence[int] | None
 
 _HOOKS = {"train": "train", "val": "validation", "test": "test"}
 
@@ -39,7 +40,7 @@ class Evaluate(Callback):
     under which a larger output holds that dict, or a function from the output to it. `stage` is
     "train", "val" or "test", or a list of those. Names start with `prefix`, which is by default
     "val_" and so on. `prog_bar` shows them, and `on_step` also logs each batch's own values.
-    `expected_rows`, or one for each loader, is checked against the total of all ranks.
+    `expected_rows` is checked against all ranks' total: a number, one a loader, or those by stage.
     `batch_axis` is 1 if the step flattens time-major tensors, and 0 if batch-major ones.
 
     `results` has the last epoch's accumulator for each loader, and `by_stage` each stage's.
@@ -59,7 +60,7 @@ class Evaluate(Callback):
         prefix: str | None = None,
         prog_bar: bool = False,
         on_step: bool = False,
-        expected_rows: int | Sequence[int] | None = None,
+        expected_rows: Rows | Mapping[str, Rows] = None,
         batch_axis: Literal[0, 1] | None = None,
     ) -> None:
         check_template(template)
@@ -137,7 +138,9 @@ class Evaluate(Callback):
             self._epochs[stage] = _Epoch(self._template)
         epoch = self._epochs[stage]
         real = epoch.real_examples(dataloader_idx, loader, batch_idx, batch)
-        if (outputs := self._picked(outputs)) is None or (real is not None and not real.any()):
+        if (outputs := self._picked(outputs)) is None or (
+            real is not None and len(real) and not real.any()
+        ):
             return
         arguments = arguments_in(outputs, Handle(self._template))
         if real is not None and not real.all():
@@ -165,7 +168,13 @@ class Evaluate(Callback):
         if trainer.sanity_checking:
             return
         suffixes = list(_loaders(trainer, stage))
-        expected = np.broadcast_to(np.array(self._expected_rows), len(suffixes)).tolist()
+        asked = self._expected_rows
+        asked = asked.get(stage) if isinstance(asked, Mapping) else asked
+        expected = asked if isinstance(asked, Sequence) else [asked] * len(suffixes)
+        if len(expected) != len(suffixes):
+            raise InputError(
+                f"expected_rows has {len(expected)} values for {len(suffixes)} loaders"
+            )
         totals = [epoch.total(index, rows, trainer) for index, rows in enumerate(expected)]
         self.results = self.by_stage[stage] = totals
         for total, suffix in zip(totals, suffixes, strict=True):
@@ -175,11 +184,16 @@ class Evaluate(Callback):
         self, module: LightningModule, stage: str, acc: Accumulator, suffix: str, on_step: bool
     ) -> None:
         log = partial(module.log, on_step=on_step, on_epoch=not on_step, add_dataloader_idx=False)
-        for name, value in Handle(acc).measures(self._metrics).items():
+        values = {} if on_step and self._metrics else Handle(acc).measures(self._metrics)
+        for metric in self._metrics if on_step else ():
+            with suppress(InputError):  # One batch may lack a label that the name has.
+                values |= Handle(acc).measures([metric])
+        # A checkpoint's file name cannot have "recall[3]" or "f0.5" as a field.
+        plain = [re.sub(r"\W+", "_", n.removesuffix("]").replace("[-", "[minus_")) for n in values]
+        for (name, value), other in zip(values.items(), plain, strict=True):
             log(self._prefixes[stage] + name + suffix, value, prog_bar=self._prog_bar, batch_size=1)
-            # A checkpoint's file name cannot have "recall[3]" or "f0.5" as a field.
-            if (plain := re.sub(r"\W+", "_", name.removesuffix("]"))) != name:
-                log(self._prefixes[stage] + plain + suffix, value, logger=False, batch_size=1)
+            if other != name and plain.count(other) == 1:
+                log(self._prefixes[stage] + other + suffix, value, logger=False, batch_size=1)
 
 
 class _Epoch:
@@ -196,8 +210,7 @@ class _Epoch:
     def real_examples(self, index: int, loader: Any, batch_idx: int, batch: Any) -> Any:
         if self._skipped is None:  # A loader with no state of its own starts again when resumed.
             self._skipped = 0 if hasattr(loader, "load_state_dict") else batch_idx
-        is_known = isinstance(loader, DataLoader)
-        real = real_examples(loader, batch_idx - self._skipped) if is_known else None
+        real = real_examples(loader, batch_idx - self._skipped) if is_loader(loader) else None
         if real is None and world_size() > 1 and index not in self._first_batches:
             text = repr(move_data_to_device(batch, "cpu"))
             self._first_batches[index] = zlib.crc32(text.encode()) + 1
@@ -215,6 +228,8 @@ class _Epoch:
                     "every rank has read the same rows, so each would count several times; shard "
                     "the loader by rank, or if they do differ, pass expected_rows="
                 )
+            if ours[0]:
+                warnings.warn(f"{UNKNOWN}; check the total with expected_rows=", stacklevel=2)
         return total
 
 
@@ -227,7 +242,10 @@ def _prefix(prefix: str | None, stage: Any, is_one_of_many: bool) -> str:
 def _loaders(trainer: Trainer, stage: str) -> dict[str, Any]:
     """Each by the end of its logged names. Lightning keeps "/dataloader_idx_" for itself."""
     if stage == "train":  # A training step takes its loaders' batches together.
-        return {"": CombinedLoader(trainer.train_dataloader).flattened[0]}
+        first, *others = CombinedLoader(trainer.train_dataloader).flattened
+        if others and world_size() > 1:
+            warnings.warn("only the padding of the first training loader is removed", stacklevel=2)
+        return {"": first}
     given = getattr(trainer, f"{stage}_dataloaders")
     loaders = CombinedLoader(given).flattened
     if len(loaders) == 1:

@@ -8,15 +8,17 @@ import numpy as np
 import torch
 import torch.distributed as dist
 from numpy.typing import NDArray
-from torch.utils.data import DataLoader
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.saving import from_bytes
 from streameval.errors import InputError
 from streameval.integrations._deferred import Deferred
-from streameval.integrations._padding import real_examples, unsharded
+from streameval.integrations._padding import is_loader, real_examples, unknown_padding
 
 __all__ = ["Deferred", "all_merge", "padding_mask"]
+
+_ANY, _FAILED = -1, -2
+"""In place of a rank's expected rows."""
 
 A = TypeVar("A", bound=Accumulator)
 
@@ -24,24 +26,32 @@ A = TypeVar("A", bound=Accumulator)
 def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None = None) -> A:
     """A new accumulator of every rank's rows, on every rank. `acc` is left alone.
 
-    Every rank of `group` must call it. Unequal settings or a wrong `expected_rows` raise on all.
+    Every rank of `group` must call it. Unequal settings, a wrong `expected_rows`, or a bad batch
+    in any rank's Deferred raise on all.
 
     >>> import streameval as se
     >>> from streameval.integrations.torch import all_merge
     >>> all_merge(se.Binary().update([0, 1], [1, 1]), expected_rows=2).accuracy()
     0.5
     """
-    acc = acc.flush() if isinstance(acc, Deferred) else acc
-    expectations = [-1 if expected_rows is None else expected_rows]
+    refusal, expectations = None, [_ANY if expected_rows is None else expected_rows]
+    if isinstance(acc, Deferred):
+        try:
+            acc.flush()
+        except (InputError, TypeError) as error:  # The other ranks would wait for this one.
+            refusal, expectations = error, [_FAILED]
+        acc = acc.flush()
     if dist.is_available() and dist.is_initialized():
         states, expectations = _gathered(acc.to_bytes(), expectations[0], group)
         total = acc.empty_like().merge(*map(from_bytes, states))
     else:
         total = acc.copy()
-    for expected in set(expectations) - {-1, total.rows}:
+    if _FAILED in expectations:
+        raise refusal or InputError(f"rank {expectations.index(_FAILED)} refused a deferred batch")
+    if unmet := set(expectations) - {_ANY, total.rows}:
         raise InputError(
-            f"expected_rows is {expected:,}, but the ranks counted {total.rows:,}; "
-            "if a sampler pads its last batch, pass mask=padding_mask(loader, batch_index)"
+            f"expected_rows is {min(unmet):,}, but the ranks counted {total.rows:,}; if a sampler "
+            "pads its last batch in a loop of your own, pass mask=padding_mask(loader, batch_index)"
         )
     return total
 
@@ -58,10 +68,10 @@ def padding_mask(loader: Any, batch_index: int) -> NDArray[np.bool_]:
     >>> padding_mask(DataLoader(range(5), 4, sampler=sampler), 0)
     array([ True,  True, False])
     """
-    if not isinstance(loader, DataLoader):
+    if not is_loader(loader):
         raise InputError(f"padding_mask needs a DataLoader, not a {type(loader).__name__}")
     real = real_examples(loader, batch_index)
-    return unsharded(loader, batch_index) if real is None else real
+    return unknown_padding(loader, batch_index) if real is None else real
 
 
 def _gathered(state: bytes, expected_rows: int, group: Any) -> tuple[list[bytes], list[int]]:

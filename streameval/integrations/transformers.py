@@ -98,7 +98,9 @@ def _check_rows(rows: int, expected_rows: int | None, loader: Any) -> None:
         "an IterableDataset with no length is padded on several ranks unless dispatch_batches=True"
     )
     if expected_rows not in (None, rows):
-        raise InputError(f"expected_rows is {expected_rows:,}, but {rows:,} were counted; {remedy}")
+        raise InputError(
+            f"expected_rows is {expected_rows:,}, but {rows:,} were counted; note that {remedy}"
+        )
     shard: Any = getattr(loader, "dataset", None)
     may_pad = is_a(shard, "accelerate.data_loader", "IterableDatasetShard") and not shard.drop_last
     if may_pad and expected_rows is None and not hasattr(shard.dataset, "__len__"):

@@ -109,12 +109,14 @@ def _scaled(confusion: Confusion) -> tuple[Outcomes, Array]:
     return outcomes, np.ldexp(confusion.missed, power)
 
 
-def mcc(confusion: Confusion) -> Any:
+def mcc(confusion: Confusion, undefined: float) -> Any:
     t, missed = _scaled(confusion)
     true_spread = (t.support * (t.tn + t.fp)).sum(axis=-1)
     predicted_spread = (t.predicted * (t.tn + t.fn)).sum(axis=-1)
     predicted_spread += missed * t.predicted.sum(axis=-1)
-    return ratio(_agreement(t), np.sqrt(true_spread) * np.sqrt(predicted_spread), 0.0).clip(-1, 1)
+    return ratio(_agreement(t), np.sqrt(true_spread) * np.sqrt(predicted_spread), undefined).clip(
+        -1, 1
+    )
 
 
 def cohen_kappa(confusion: Confusion) -> Any:

@@ -38,6 +38,9 @@ class Gate:
         metric = next((each for each in metrics if str(each) == stem), stem)
         return cls(name, parts[2], float(parts[3]), metric, end)
 
+    def __bool__(self) -> bool:
+        raise InputError(f"{self} is a condition for require; give a range as two conditions")
+
     def __str__(self) -> str:
         return f"{self.name}{self.comparison}{self.bound:g}"
 

@@ -12,7 +12,7 @@ from streameval.errors import InputError, brief
 from streameval.inputs.vocabulary import Label, named_label
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.gates import Gate
-from streameval.metrics.outcomes import Outcomes, Rate
+from streameval.metrics.outcomes import Outcomes, Rate, evaluated
 from streameval.metrics.queries import ALL, OVER_LABELS, OVER_ROWS_TOO, ROW_TASKS, Definition, Query
 
 AverageName: TypeAlias = Literal["binary", "macro", "micro", "weighted", "samples"]
@@ -50,11 +50,11 @@ class Metric:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"a metric's name is text, not {brief(name)}")
         needs_negatives = _counts_negatives(name, formula)
-        self.name = name
+        self.name = self._stem = name
         self.definition = Definition(
             name.replace("{", "{{").replace("}", "}}"),
             ROW_TASKS if needs_negatives else ALL,
-            partial(averaged, formula, undefined),
+            partial(over_labels, formula, undefined),
             OVER_LABELS if needs_negatives else OVER_ROWS_TOO,
             higher_is_better=bool(higher_is_better),
             needs_negatives=needs_negatives,
@@ -101,14 +101,14 @@ class Metric:
 
     def _variant(self, suffix: str, average: AverageName | None, label: Label | None) -> Self:
         twin = copy(self)
-        twin.name, twin.average, twin.label = self.definition.name.format() + suffix, average, label
+        twin.name, twin.average, twin.label = self._stem + suffix, average, label
         return twin
 
 
 Named: TypeAlias = str | Metric
 
 
-def averaged(rate: Rate, undefined: float | None, evidence: Evidence, query: Query) -> Any:
+def over_labels(rate: Rate, undefined: float | None, evidence: Evidence, query: Query) -> Any:
     undefined = query.zero_division if undefined is None else undefined
     return evidence.rate(rate, query.average, query.ids(evidence), undefined)
 
@@ -117,16 +117,20 @@ def _counts_negatives(name: str, formula: Rate) -> bool:
     """Tries the formula, so that a faulty one is refused where it is written."""
     cells, asked = np.arange(1.0, 7).reshape(2, 3), []
 
-    def negatives() -> Any:
-        asked.append(True)
-        return 7 * cells
+    def value_at(cells: Any) -> Any:
+        def negatives() -> Any:
+            asked.append(True)
+            return 7 * cells
+
+        return evaluated(formula, Outcomes(cells, cells**2, 9 - cells, negatives), np.nan)
 
     remedy = "it must work cell by cell on the arrays c.tp, c.fp, c.fn and c.tn, as NumPy does"
     try:
-        with np.errstate(all="ignore"):
-            shape = np.shape(formula(Outcomes(cells, 2 * cells, 3 * cells, negatives)))
+        together, alone = value_at(cells), value_at(cells[-1:, -1:])
     except Exception as error:
         raise InputError(f"the formula of {name} failed ({error}); {remedy}") from error
-    if shape != cells.shape:
+    if np.shape(together) != cells.shape:
         raise InputError(f"the formula of {name} gave no value for each label; {remedy}")
+    if not np.allclose(together[-1, -1], alone, equal_nan=True):
+        raise InputError(f"the formula of {name} mixes labels; {remedy}")
     return bool(asked)

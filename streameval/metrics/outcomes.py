@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -60,10 +61,13 @@ Rate: TypeAlias = Callable[[Outcomes], Any]
 """A formula that works cell by cell."""
 
 
+_as_floats = methodcaller("astype", np.float64)
+
+
 @np.errstate(all="ignore")
 def evaluated(rate: Rate, outcomes: Outcomes, undefined: float) -> Any:
-    """On floats, since products of counts overflow int64."""
-    values = rate(outcomes.map(np.float64) if outcomes.tp.dtype.kind == "i" else outcomes)
+    """On copies, which a formula may write to, and as floats, whose products do not wrap."""
+    values = rate(outcomes.map(_as_floats))
     finite = np.isfinite(values)
     return (
         values if np.count_nonzero(finite) == finite.size else np.where(finite, values, undefined)

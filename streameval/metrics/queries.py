@@ -24,6 +24,9 @@ OVER_LABELS: tuple[Average, ...] = ("binary", "macro", "micro", "weighted")
 OVER_ROWS_TOO: tuple[Average, ...] = (*OVER_LABELS, "samples")
 _ONLY_FOR: dict[Average, TaskName] = {"binary": "binary", "samples": "multilabel"}
 
+NOT_EVEN_BY_CONVENTION = float("nan")
+"""As `zero_division`, this NaN also replaces scikit-learn's 0 for an undefined MCC or AP."""
+
 
 @dataclass(frozen=True)
 class Definition:

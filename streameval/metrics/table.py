@@ -15,11 +15,12 @@ from streameval.metrics import confusion, curves, label_sets
 from streameval.metrics.arithmetic import mean, ratio
 from streameval.metrics.curves import ENDS, Area
 from streameval.metrics.evidence import Evidence, TaskName
-from streameval.metrics.metric import Metric, averaged
+from streameval.metrics.metric import Metric, over_labels
 from streameval.metrics.outcomes import Rate
 from streameval.metrics.queries import (
     ALL,
     MULTILABEL,
+    NOT_EVEN_BY_CONVENTION,
     OVER_LABELS,
     OVER_ROWS_TOO,
     ROW_TASKS,
@@ -43,8 +44,14 @@ def _fbeta(evidence: Evidence, query: Query) -> Any:
     # In this form an infinite beta gives recall.
     beta: Any = query.number
     fp_share = 1 / (1 + beta * beta)
-    return averaged(
+    return over_labels(
         lambda c: c.tp / (c.tp + fp_share * c.fp + (1 - fp_share) * c.fn), None, evidence, query
+    )
+
+
+def _mcc(evidence: Evidence, query: Query) -> Any:
+    return confusion.mcc(
+        evidence.confusion, np.nan if query.zero_division is NOT_EVEN_BY_CONVENTION else 0.0
     )
 
 
@@ -64,7 +71,7 @@ def _area(name: str, area: Callable[[Query], Area]) -> Definition:
         ends = evidence.area(area(query), query.average, query.ids(evidence))
         if query.end == "estimate" and (ends[2] - ends[1] > WIDE).any():
             evidence.scores.on_wide_bounds()
-        if name == "average_precision" and np.isnan(query.zero_division):
+        if name == "average_precision" and query.zero_division is NOT_EVEN_BY_CONVENTION:
             ends = np.where(ends[0] == 0, np.nan, ends)  # It is 0 only if there is nothing to find.
         return ends[ENDS.index(query.end)]
 
@@ -126,7 +133,7 @@ def _at_k(name: str, task: TaskName, formula: Callable[[Scores, float, float], A
 TABLE = [
     Definition("accuracy", SINGLE, lambda e, q: confusion.accuracy(e.confusion)),
     Definition("balanced_accuracy", SINGLE, lambda e, q: confusion.balanced_accuracy(e.confusion)),
-    Definition("mcc", SINGLE, lambda e, q: confusion.mcc(e.confusion)),
+    Definition("mcc", SINGLE, _mcc),
     Definition("cohen_kappa", SINGLE, lambda e, q: confusion.cohen_kappa(e.confusion)),
     Definition("cohen_kappa_linear", SINGLE, _weighted_kappa(1), listed=False),
     Definition("cohen_kappa_quadratic", SINGLE, _weighted_kappa(2), listed=False),

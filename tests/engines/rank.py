@@ -23,7 +23,7 @@ from torch.utils.data import (
 
 import streameval as se
 from streameval.integrations.lightning import Evaluate
-from streameval.integrations.torch import all_merge, padding_mask
+from streameval.integrations.torch import Deferred, all_merge, padding_mask
 from streameval.integrations.transformers import compute_metrics
 from tests.engines.modules import SizedStream, Stepping, Stream, trainer_with
 from tests.kinds import KINDS, close
@@ -47,6 +47,10 @@ def plain():
         all_merge(acc, expected_rows=102 if RANK else None)
     with pytest.raises(se.MergeError, match="threshold"):
         all_merge(se.Binary(threshold=RANK))
+    with pytest.raises(se.InputError, match="batch 0" if RANK else "rank 1 refused"):
+        all_merge(Deferred(se.Multiclass(3)).update([5 * RANK], [0]))
+    with pytest.warns(UserWarning, match="is not known"):
+        padding_mask(DataLoader(DATA, 10), 0)
 
 
 class ByLength(BatchSampler):
@@ -126,7 +130,8 @@ def under_lightning():
     assert trainer.callback_metrics["val_f1_macro"].item() == pytest.approx(expected)
 
     whole, halves = MATRIX.tolist(), Stream([DATA[row] for row in range(RANK, 101, 2)])
-    assert validated([*sharded_loaders(), DataLoader(halves, 8)], shards=False) == [whole] * 4
+    with pytest.warns(UserWarning, match="check the total with expected_rows="):
+        assert validated([*sharded_loaders(), DataLoader(halves, 8)], shards=False) == [whole] * 4
     prebatched = DataLoader(list(DataLoader(DATA, 16)), None)
     assert validated({"a": prebatched, "b": DataLoader(DATA, 7)}, expected_rows=101) == [whole] * 2
     for loader, shards, message in [

@@ -110,11 +110,10 @@ def test_a_step_may_skip_a_batch_or_return_more(stage):
     assert callback.results[0].accuracy() == pytest.approx(RIGHT[:96].mean())
 
 
-def test_a_mistyped_argument_is_not_taken_for_an_extra():
+@pytest.mark.parametrize("name", ["sample_weights", "weight", "weights"])
+def test_a_mistyped_argument_is_not_taken_for_an_extra(name):
     with pytest.raises(se.InputError, match="did you mean 'sample_weight'"):
-        validated(
-            Evaluate(THREE), step=lambda b: {"y_true": b[1], "y_pred": b[1], "sample_weights": 1}
-        )
+        validated(Evaluate(THREE), step=lambda b: {"y_true": b[1], "y_pred": b[1], name: 1})
 
 
 @pytest.mark.parametrize(
@@ -190,3 +189,42 @@ def test_a_layout_that_cannot_be_seen_in_the_batch_is_warned_of():
     with pytest.warns(UserWarning, match="batch_axis=1"):
         validated(callback := Evaluate(THREE), step=step, loaders=SECOND_RANK)
     assert callback.results[0].rows == 100
+
+
+def test_names_without_brackets_stay_apart():
+    def step(batch):
+        return (
+            {"y_true": [-1, 1, 2], "y_pred": [1, 1, 2]}
+            if len(batch[1]) < 16
+            else {"y_true": [1], "y_pred": [1]}
+        )
+
+    logged = validated(
+        Evaluate(se.Multiclass(), "recall[-1]", "recall[1]", on_step=True), step=step
+    )
+    assert (logged["val_recall_minus_1"], logged["val_recall_1"]) == (0, 1)
+
+
+def test_rows_are_expected_by_stage():
+    callback = Evaluate(THREE, stage=["train", "val"], expected_rows={"train": 101, "val": [41]})
+    with pytest.raises(se.InputError, match="expected_rows is 41, but the ranks counted 40"):
+        trainer_with(callback).fit(Stepping(), ALL, FIRST)
+
+
+def test_a_shorter_first_training_loader_drops_no_batch():
+    short = DataLoader(DATA, 16, sampler=DistributedSampler(range(20), 1, 0))
+    module = Stepping(lambda batches: {"y_true": batches[1][1], "y_score": batches[1][0]})
+    trainer_with(callback := Evaluate(THREE, stage="train")).fit(module, [short, ALL])
+    assert callback.results[0].rows == 101
+
+
+def test_a_wrapped_loader_loses_its_padding():
+    class Prefetching:
+        def __getattr__(self, name):
+            return getattr(SECOND_RANK, name)
+
+        def __iter__(self):
+            return iter(SECOND_RANK)
+
+    validated(callback := Evaluate(THREE), loaders=Prefetching())
+    assert callback.results[0].rows == 50

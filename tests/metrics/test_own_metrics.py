@@ -86,6 +86,17 @@ def test_products_of_large_counts_do_not_wrap():
     assert acc.compute(se.Metric("{x}", lambda c: c.tp * c.tn)) == {"{x}": 2.0**80}
 
 
+def test_a_formula_that_writes_to_its_counts_changes_nothing():
+    acc = se.Multiclass().update([0, 1], [0, 0], sample_weight=[1, 1])
+    in_place = se.Metric("m", lambda c: np.multiply(c.fn, 9, out=c.fn), average="macro")
+    assert (acc.compute(in_place), acc.recall("macro")) == ({"m": 4.5}, 0.5)
+
+
+def test_the_mean_leaves_out_groups_with_no_correlation():
+    acc = se.Grouped(se.Binary()).update([0, 1, 1], [0, 1, 1], by=[1, 1, 2])
+    assert (acc.mean("mcc"), acc.compute("mcc")[2]) == (close(1), {"mcc": 0})
+
+
 def test_division_by_zero():
     acc, odds = se.Binary().update([1], [1]), lambda c: c.tp / c.fp
     assert acc.compute(se.Metric("odds", odds), zero_division=1) == {"odds": 1}
@@ -101,6 +112,8 @@ def test_it_pickles_if_its_formula_does():
     [
         (lambda: se.Metric("m", lambda c: c.tp if c.fp else 0), "cell by cell"),
         (lambda: se.Metric("m", lambda c: c.tp.sum()), "no value for each label"),
+        (lambda: se.Metric("m", lambda c: c.fp / c.fp.sum()), "mixes labels"),
+        (lambda: 3 <= COST <= 4, "two conditions"),
         (lambda: se.Metric("m", lambda c: c.tpp), "tpp"),
         (lambda: se.Metric(f1_of, "m"), "name is text"),
         (lambda: COST.averaged("samples"), "is not one of"),

@@ -90,6 +90,7 @@ def test_binary(case, zero_division):
     if acc.confusion_matrix().all():
         check_wholes(acc, pair, weights, BINARY)
         assert (
+            acc.selection_rate(),
             acc.specificity(),
             acc.npv(),
             acc.fpr(),
