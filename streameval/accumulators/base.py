@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from math import isnan, nan
 from typing import Any, ClassVar, Self
 
 from streameval import storage
@@ -20,6 +21,7 @@ from streameval.metrics.gates import Gate
 from streameval.metrics.intervals import Interval
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
+from streameval.metrics.queries import NOT_EVEN_BY_CONVENTION
 from streameval.report.layout import counted
 from streameval.report.report import Report
 
@@ -97,7 +99,7 @@ class Accumulator(ABC):
         if not gates:
             raise InputError('require needs a condition, such as "recall>=0.8"')
         overall = self._overall()
-        measured = {gate: overall._measure(gate.metric, gate.end) for gate in gates}
+        measured = {gate: overall._measure(gate.metric, gate.end, is_gated=True) for gate in gates}
         values = {gate.name: value for gate, value in measured.items()}
         if failures := [g.failure(value) for g, value in measured.items() if not g.passes(value)]:
             raise GateError("; ".join(failures), values)
@@ -280,8 +282,10 @@ class Accumulator(ABC):
     def _interval(self, name: Named) -> Interval:
         raise NotImplementedError
 
-    def _measure(self, name: Named, end: str) -> float:
-        """A metric's value, or an end of its 95% interval."""
+    def _measure(self, name: Named, end: str, is_gated: bool) -> float:
+        """A metric's value, or an end of its 95% interval. To a gate, an undefined one is NaN."""
+        if is_gated and isnan(self.compute(name, zero_division=NOT_EVEN_BY_CONVENTION)[str(name)]):
+            return nan
         return float(getattr(self._interval(name), end) if end else self.compute(name)[str(name)])
 
     def _intervals(self, more: Sequence[Named]) -> dict[str, tuple[float, float]] | None:

@@ -48,6 +48,10 @@ class Handle(Generic[A]):
     def key_names(self) -> tuple[str, ...]:
         return self.accumulator._counts().key_names
 
+    def overall(self) -> Accumulator:
+        """All the rows, without groups or windows."""
+        return self.accumulator._overall()
+
     def measures(self, names: Sequence[Named]) -> dict[str, float]:
         """Plain numbers over all the rows, for gates and loggers."""
         return self.accumulator._overall().compute(*names)
@@ -56,9 +60,9 @@ class Handle(Generic[A]):
         """The 95% interval of one of `measures`."""
         return self.accumulator._overall()._interval(name)
 
-    def measure(self, name: str) -> float:
+    def measure(self, name: str, is_gated: bool = False) -> float:
         """One of `measures`, or as in "recall.low", an end of its interval."""
-        return self.accumulator._overall()._measure(*split_end(name))
+        return self.accumulator._overall()._measure(*split_end(name), is_gated)
 
     def reduced(self, true: Any, scores: Any) -> Reduced | None:
         """What has to be copied of a tensor of scores, if less than all of it."""

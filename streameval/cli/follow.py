@@ -42,7 +42,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from streameval.cli import live
     from streameval.cli.follower import Follower
-    from streameval.sources.files import codec
+    from streameval.sources.formats.opening import codec
 
     job = options.job_of(arguments, options.template_of(arguments))
     output.check(arguments, job.template)

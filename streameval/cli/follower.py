@@ -17,11 +17,11 @@ from streameval.accumulators.windowed import Windowed
 from streameval.cli.output import say
 from streameval.cli.states import skipped_in
 from streameval.errors import FormatError, InputError
-from streameval.sources.feeder import Feeder
-from streameval.sources.follow import FollowedFile, FollowedInput, LogReader
+from streameval.sources.cells.feeder import Feeder
+from streameval.sources.cells.relabelling import merged
 from streameval.sources.job import Job
-from streameval.sources.log_files import Mark
-from streameval.sources.relabelling import merged
+from streameval.sources.live.follow import FollowedFile, FollowedInput, LogReader
+from streameval.sources.live.log_files import Mark
 
 
 class Follower:

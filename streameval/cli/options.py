@@ -12,7 +12,7 @@ from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.saving import KINDS
 from streameval.accumulators.windowed import Windowed
 from streameval.errors import InputError, brief
-from streameval.sources import spelling
+from streameval.sources.cells import spelling
 from streameval.sources.evaluate import job_for
 
 if TYPE_CHECKING:

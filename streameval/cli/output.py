@@ -16,10 +16,11 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
 from streameval.cli.options import COLUMN_FLAGS
 from streameval.errors import InputError
+from streameval.metrics.arithmetic import ratio
 from streameval.metrics.gates import Gate
 from streameval.report.report import MAX_LINES, Report
 from streameval.report.text import printable
-from streameval.sources.evaluate import cautions
+from streameval.sources.cautions import cautions
 
 GATE_FAILED = 1
 
@@ -80,7 +81,7 @@ def check(arguments: Namespace, template: Accumulator) -> None:
     """Against an empty accumulator, so that a mistyped name costs no reading."""
     gated = [Gate.parse(text).name for text in arguments.require]
     for name in [*arguments.metric, *gated]:
-        Handle(template).measure(name)
+        _measure(template, {}, name)
     if arguments.sort:
         Handle(template).measures([arguments.sort])
     _listing(arguments, template)
@@ -92,9 +93,12 @@ def show(arguments: Namespace, acc: Accumulator, skipped: Mapping[str, int]) -> 
     """Print the report, and check the gates. Returns the exit status."""
     for caution in cautions(acc, skipped):
         say("warning", caution)
-    measured = {gate: Handle(acc).measure(gate.name) for gate in map(Gate.parse, arguments.require)}
+    measured = {
+        gate: _measure(acc, skipped, gate.name, is_gated=True)
+        for gate in map(Gate.parse, arguments.require)
+    }
     report = acc.report(intervals=arguments.intervals, **_listing(arguments, acc))
-    more = {name: Handle(acc).measure(name) for name in arguments.metric}
+    more = {name: _measure(acc, skipped, name) for name in arguments.metric}
     report = replace(report, skipped=sum(skipped.values()), metrics=report.metrics | more)
     if arguments.html:  # First, since printing may end in a closed pipe.
         storage.write(arguments.html, report.to_html().encode())
@@ -107,6 +111,14 @@ def show(arguments: Namespace, acc: Accumulator, skipped: Mapping[str, int]) -> 
     for failure in failures:
         say("gate failed", failure)
     return GATE_FAILED if failures else 0
+
+
+def _measure(
+    acc: Accumulator, skipped: Mapping[str, int], name: str, is_gated: bool = False
+) -> float:
+    if name == "skipped_share":
+        return float(ratio(sum(skipped.values()), sum(skipped.values()) + acc.rows))
+    return Handle(acc).measure(name, is_gated)
 
 
 def _listing(arguments: Namespace, acc: Accumulator) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from streameval.accumulators.windowed import Windowed
 from streameval.cli import output, states
 from streameval.errors import InputError, brief
 from streameval.inputs.keys import key_names
-from streameval.sources.spelling import scalar
+from streameval.sources.cells.spelling import scalar
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -37,11 +37,14 @@ def add_files(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    has_labels = arguments.pred or not (arguments.score or arguments.truth)
+    if arguments.threshold and has_labels:
+        output.say("warning", "threshold= changes nothing where the predicted labels are given")
     return run_job(arguments, options.job_of(arguments, options.template_of(arguments)))
 
 
 def run_job(arguments: Namespace, job: Job) -> int:
-    from streameval.sources.files import expand
+    from streameval.sources.locations.paths import expand
 
     output.check(arguments, job.template)
     paths = expand(arguments.files)

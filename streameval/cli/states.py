@@ -23,9 +23,9 @@ def save(path: str, acc: Accumulator, skipped: Mapping[str, int]) -> None:
 
 
 def load_merged(patterns: Sequence[str]) -> Outcome:
-    from streameval.sources.files import expand
+    from streameval.sources.cells.relabelling import merged
     from streameval.sources.job import Outcome
-    from streameval.sources.relabelling import merged
+    from streameval.sources.locations.paths import expand
 
     total, skipped = None, Counter[str]()
     for path in expand(patterns):

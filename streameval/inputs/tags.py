@@ -14,9 +14,19 @@ from streameval.inputs.labels import Labels
 from streameval.inputs.values import Array, Values
 from streameval.inputs.vocabulary import EMPTY, Ignore, Label, Vocabulary, label_of
 
-PREFIXES = {None: "BIESLU", "IOB2": "BI", "IOBES": "BIES", "BILOU": "BILU"}
+PREFIXES = {None: "BIESLUM", "IOB2": "BI", "IOBES": "BIES", "BILOU": "BILU"}
 
-_ROLES = {"O": 0, "B": 1, "I": 2, "E": 3, "L": 3, "S": 4, "U": 4, "": 5}  # As kernels/spans.py.
+_ROLES = {
+    "O": 0,
+    "B": 1,
+    "I": 2,
+    "M": 2,
+    "E": 3,
+    "L": 3,
+    "S": 4,
+    "U": 4,
+    "": 5,
+}  # As kernels/spans.py.
 
 
 class Scheme:

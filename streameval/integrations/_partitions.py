@@ -6,14 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.handle import Handle
 from streameval.errors import InputError, RowError
 from streameval.inputs.columns import of_columns
+from streameval.sources.cells.roles import Roles, in_label_order, resolve
 from streameval.sources.evaluate import Names, wanted_for
-from streameval.sources.roles import Roles, resolve
 
 
 def roles_in(template: Accumulator, named: Mapping[str, Names], columns: Sequence[str]) -> Roles:
-    return resolve(wanted_for(template, named), list(columns), "the data frame")
+    roles = resolve(wanted_for(template, named), list(columns), "the data frame")
+    return in_label_order(roles, Handle(template).declared)
 
 
 def count_partition(

@@ -61,7 +61,7 @@ def evaluate(
         return cast(A, _tree(tasks, _sum).compute())
     reading = {name: more.pop(name) for name in _READING if name in more}
     job = job_for(template.empty_like(), named | more, ids=ids, **reading)
-    from streameval.sources.files import expand
+    from streameval.sources.locations.paths import expand
 
     tasks = [delayed(job.run)(paths) for job, paths in _shares(job, expand(data))]
     return finished(template, _tree(tasks, _sum_outcomes).compute())
@@ -109,8 +109,8 @@ def _sum(first: Accumulator, *others: Accumulator) -> Accumulator:
 
 
 def _sum_outcomes(*outcomes: Outcome) -> Outcome:
+    from streameval.sources.cells.relabelling import merged
     from streameval.sources.job import Outcome
-    from streameval.sources.relabelling import merged
 
     skipped = sum((each.skipped for each in outcomes), Counter[str]())
     return Outcome(merged([each.acc for each in outcomes]), skipped)

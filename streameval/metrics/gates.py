@@ -45,7 +45,7 @@ class Gate:
         return f"{self.name}{self.comparison}{self.bound:g}"
 
     def failure(self, value: float) -> str:
-        return f"{self}, but it is {value:.6g}"
+        return f"{self}, but it is {value:.6g}" + " (undefined on these rows)" * (value != value)
 
     def passes(self, values: Any) -> Any:
         """NaN never does. A value within rounding of the bound is taken to equal it."""

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from os import fspath
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, cast
@@ -12,7 +11,8 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, cast
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator, check_template
 from streameval.accumulators.handle import Handle
-from streameval.errors import InputError, brief
+from streameval.errors import InputError
+from streameval.sources.cautions import cautions
 from streameval.storage import PathLike
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def evaluate(
     """
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
     job = job_for(template, named | columns, truth, id, on_bad_row, ignore_case, ids, encoding)
-    from streameval.sources.files import expand
+    from streameval.sources.locations.paths import expand
 
     return finished(template, job.run(expand(paths)))
 
@@ -71,7 +71,7 @@ def job_for(
 ) -> Job:
     if find_spec("pyarrow") is None:
         raise ImportError("reading files needs pyarrow: pip install 'streameval[cli]'")
-    from streameval.sources.feeder import Reading
+    from streameval.sources.cells.feeder import Reading
     from streameval.sources.job import Job
 
     skip = settings.choice("on_bad_row", on_bad_row, ("error", "skip")) == "skip"
@@ -111,14 +111,3 @@ def finished(template: A, outcome: Outcome) -> A:
     for message in cautions(*outcome):
         warnings.warn(message, stacklevel=3)
     return cast(A, outcome.acc)
-
-
-def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
-    if skipped:
-        causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
-        yield f"skipped {sum(skipped.values()):,} bad rows ({causes})"
-    labels, alike = Handle(acc).labels, defaultdict(list)
-    for label in labels.tolist() if labels.is_text and not labels.fixed else ():
-        alike[label.casefold()].append(label)
-    if twins := [brief(each) for each in alike.values() if each[1:]]:
-        yield f"some labels differ only in case: {', '.join(twins[:5])}; see ignore_case=True"

@@ -16,13 +16,14 @@ from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.errors import InputError
 from streameval.kernels.threads import WORKER, get_num_threads
-from streameval.sources import files, roles
-from streameval.sources.columnar import Npy
-from streameval.sources.feeder import Feeder, Reading
-from streameval.sources.roles import Roles
+from streameval.sources.cells import roles
+from streameval.sources.cells.feeder import Feeder, Reading
+from streameval.sources.cells.roles import Roles
+from streameval.sources.cells.spelling import number
+from streameval.sources.formats import opening
+from streameval.sources.formats.npy import Npy
+from streameval.sources.joins.truth import TRUTH, ById, by_row
 from streameval.sources.rows import BARE, Part, Rows, Source
-from streameval.sources.spelling import number
-from streameval.sources.truth import TRUTH, ById, by_row
 
 P = TypeVar("P")
 OnRows = Callable[[Rows], None]
@@ -97,10 +98,10 @@ class Job:
         # Beside a second file, one that has only labels needs no usual name.
         unnamed = bool(self.truth) and not any(wanted.values())
         may_be_bare = unnamed or roles.fits(wanted, [BARE])
-        expected = files.Expected(
+        expected = opening.Expected(
             Handle(self.template).core, partial(roles.fits, wanted), may_be_bare
         )
-        return files.opened(path, expected, self.reading.encoding)
+        return opening.opened(path, expected, self.reading.encoding)
 
     def _for_bare(self, source: Source, wanted: Roles, role: str) -> Roles:
         """A file that has nothing but labels or scores need not have them named."""
@@ -142,7 +143,7 @@ def columns_of(found: Roles) -> list[str]:
 def in_parallel(name: str, parts: Iterator[P], count: Callable[[P], None]) -> None:
     """Few parts wait at a time, so memory is flat. The earliest part's error wins."""
     threads = min(get_num_threads(), 4)
-    with files.naming_errors(name), ThreadPoolExecutor(threads, WORKER) as pool:
+    with opening.naming_errors(name), ThreadPoolExecutor(threads, WORKER) as pool:
         running = deque[Future[None]]()
         for part in parts:
             running.append(pool.submit(count, part))

@@ -86,3 +86,8 @@ def test_bad_tags(options, predicted, message):
 def test_a_mask_of_tokens_is_checked():
     with pytest.raises(se.InputError, match="neither true nor false"):
         se.Spans().update([["O", "O"]], [["O", "O"]], mask=[[1, 0.5]])
+
+
+def test_bmes_tags():
+    true = ["B-ORG", "M-ORG", "E-ORG", "O", "S-PER"]
+    assert se.Spans().update([true], [[*true[:-1], "O"]]).f1("micro") == pytest.approx(2 / 3)

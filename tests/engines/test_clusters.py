@@ -101,3 +101,13 @@ def test_spark_with_a_task_that_fails_once_and_empty_partitions(session, tmp_pat
     assert scored.roc_auc() == close(roc_auc_score(FRAME.flag, FRAME.score))
     with pytest.raises(se.InputError, match=r"partition \d+: y_.*not one of the labels"):
         spark.evaluate(se.Multiclass(["cat"]), frame.coalesce(2))
+
+
+@pytest.mark.parametrize(
+    ("labels", "true", "columns"),
+    [(["cat", "dog"], ["cat", "dog"], ["p_dog", "p_cat"]), (None, [0, 1], ["p1", "p0"])],
+)
+def test_score_columns_follow_their_names(client, session, labels, true, columns):
+    frame = pd.DataFrame([[0.1, 0.9], [0.8, 0.2]], columns=columns).assign(label=true)
+    for engine, data in ((dask, dd.from_pandas(frame, 2)), (spark, session.createDataFrame(frame))):
+        assert engine.evaluate(se.Multiclass(labels), data, y_score=columns).accuracy() == 1

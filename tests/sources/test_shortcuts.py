@@ -9,13 +9,13 @@ from contextlib import suppress
 import pytest
 
 from streameval.inputs import arrow
-from streameval.sources import text
-from streameval.sources.delimited import Delimited
-from streameval.sources.headers import Header
-from streameval.sources.json_layout import parse_alike
-from streameval.sources.json_rows import UNFIT
+from streameval.sources.formats import text
+from streameval.sources.formats.delimited import Delimited
+from streameval.sources.formats.headers import Header
+from streameval.sources.formats.json_layout import parse_alike
+from streameval.sources.formats.json_rows import UNFIT
+from streameval.sources.formats.text import Text, TextBlock
 from streameval.sources.rows import as_pylist
-from streameval.sources.text import Text, TextBlock
 
 RECORDS = [
     {"y": label, "m": {"p": i / 7, "x": [True, None]}, "n": -i or None, "note": 'é"\\\n' * (i % 9)}

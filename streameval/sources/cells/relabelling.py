@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.spans import Spans
-from streameval.sources import spelling
+from streameval.sources.cells import spelling
 
 
 def as_numbers_if_possible(acc: Accumulator) -> Accumulator:

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from streameval.sources.formats.text import Text, TextBlock, TextSource
 from streameval.sources.rows import BARE, Rows
-from streameval.sources.text import Text, TextBlock, TextSource
 
 
 class Lines(TextSource):

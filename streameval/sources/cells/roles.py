@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from streameval.errors import InputError, brief
-from streameval.inputs.vocabulary import Label
-from streameval.sources.spelling import labels_spelled
-from streameval.sources.truth import TRUTH
+from streameval.inputs.vocabulary import Label, Vocabulary
+from streameval.sources.cells.spelling import labels_spelled
+from streameval.sources.joins.truth import TRUTH
 
 Roles: TypeAlias = dict[str, list[str]]
 """Column names by argument. An empty list asks for the usual name."""
 
+MATRIX_ROLES = ("y_true", "y_pred", "y_score")
 USUAL = {"y_true": ("y_true", "label"), "y_pred": ("y_pred", "pred", "prediction")}
 
 
@@ -53,8 +54,17 @@ def labels_of(columns: Sequence[str]) -> list[Label]:
     return labels_spelled(short if all(short) else names)
 
 
-def in_label_order(columns: list[str], labels: Sequence[Label]) -> list[str]:
+def in_label_order(roles: Roles, declared: Vocabulary) -> Roles:
     """Columns that are named after the labels follow their order. Others keep their own."""
+    return {
+        role: _ordered(names, declared.tolist() or range(len(names)))
+        if names[1:] and role in MATRIX_ROLES
+        else names
+        for role, names in roles.items()
+    }
+
+
+def _ordered(columns: list[str], labels: Sequence[Label]) -> list[str]:
     for names in (
         labels_spelled([name.removeprefix(TRUTH) for name in columns]),
         labels_of(columns),

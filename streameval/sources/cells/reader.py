@@ -29,7 +29,7 @@ from streameval.inputs.values import (
     is_numeric,
     take,
 )
-from streameval.sources import spelling
+from streameval.sources.cells import spelling
 from streameval.sources.rows import Cells
 
 

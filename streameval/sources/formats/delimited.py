@@ -18,17 +18,17 @@ from streameval import kernels
 from streameval.errors import InputError
 from streameval.inputs.arrow import with_few_strings_coded
 from streameval.inputs.values import Array
-from streameval.sources import text_columns
-from streameval.sources.headers import Header
-from streameval.sources.rows import Rows, as_pylist
-from streameval.sources.spelling import number
-from streameval.sources.text import (
+from streameval.sources.cells.spelling import number
+from streameval.sources.formats import text_columns
+from streameval.sources.formats.headers import Header
+from streameval.sources.formats.text import (
     PARSER_BYTES,
     Text,
     TextBlock,
     TextSource,
     line_breaks,
 )
+from streameval.sources.rows import Rows, as_pylist
 
 _FEW_COLUMNS = 16
 _AROUND_NAMES = '\ufeff" \t'

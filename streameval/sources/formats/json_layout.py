@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from streameval import kernels
 from streameval.inputs.values import Array
-from streameval.sources import text_columns
-from streameval.sources.json_fields import field
-from streameval.sources.text import TextBlock
+from streameval.sources.formats import text_columns
+from streameval.sources.formats.json_fields import field
+from streameval.sources.formats.text import TextBlock
 
 _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"(?P<key>\s*:)?|[^\s{}\[\],:"]++')
 _GAP = b"\0"

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from streameval.errors import InputError, brief
-from streameval.sources import spelling
+from streameval.sources.cells import spelling
 from streameval.sources.rows import Part, Rows, as_pylist
 
 TRUTH = "\0"

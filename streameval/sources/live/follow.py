@@ -14,14 +14,12 @@ from pathlib import Path
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.multilabel import Multilabel
 from streameval.errors import InputError
-from streameval.sources import roles
-from streameval.sources.delimited import Delimited
-from streameval.sources.feeder import Feeder
-from streameval.sources.headers import find_header, headers_in
-from streameval.sources.job import Job, columns_of, count_part, in_parallel
-from streameval.sources.json_rows import JsonLines
-from streameval.sources.log_files import LogFile, Mark, surveyed
-from streameval.sources.text import (
+from streameval.sources.cells import roles
+from streameval.sources.cells.feeder import Feeder
+from streameval.sources.formats.delimited import Delimited
+from streameval.sources.formats.headers import find_header, headers_in
+from streameval.sources.formats.json_rows import JsonLines
+from streameval.sources.formats.text import (
     BLOCK_BYTES,
     HEAD_BYTES,
     MAX_RECORD_BYTES,
@@ -30,6 +28,8 @@ from streameval.sources.text import (
     TextSource,
     line_breaks,
 )
+from streameval.sources.job import Job, columns_of, count_part, in_parallel
+from streameval.sources.live.log_files import LogFile, Mark, surveyed
 
 _BLOCKS_A_TURN = 8
 _MAX_LINES_A_RECORD = 100

@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from streameval.errors import InputError
-from streameval.sources.json_fields import field, names, path_to
-from streameval.sources.json_layout import parse_alike
+from streameval.sources.formats.json_fields import field, names, path_to
+from streameval.sources.formats.json_layout import parse_alike
+from streameval.sources.formats.text import PARSER_BYTES, Text, TextBlock, TextSource, undecodable
 from streameval.sources.rows import BATCH_ROWS, Part, Rows, Source
-from streameval.sources.text import PARSER_BYTES, Text, TextBlock, TextSource, undecodable
 
 MAX_ARRAY_BYTES = 1 << 27
 

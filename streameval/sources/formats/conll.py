@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from streameval.sources.formats.text import Text, TextBlock, TextSource
 from streameval.sources.rows import BARE, Rows
-from streameval.sources.text import Text, TextBlock, TextSource
 
 _LAST_BLANK_LINE = re.compile(rb".*\n[ \t\r]*\n", re.DOTALL)
 

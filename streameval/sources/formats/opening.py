@@ -1,11 +1,11 @@
-"""From the paths that a user gives to open sources."""
+"""Opening a file in the format that its name and first bytes show."""
 
 from __future__ import annotations
 
 import codecs
-import glob
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -18,35 +18,26 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.spans import Spans
 from streameval.errors import InputError, brief
-from streameval.sources.columnar import Ipc, Npy, Parquet
-from streameval.sources.conll import Conll
-from streameval.sources.delimited import Delimited
-from streameval.sources.headers import find_header, headers_in, is_table
-from streameval.sources.json_rows import JsonArray, JsonLines
-from streameval.sources.lines import Lines
+from streameval.sources.formats.conll import Conll
+from streameval.sources.formats.delimited import Delimited
+from streameval.sources.formats.headers import find_header, headers_in, is_table
+from streameval.sources.formats.ipc import Ipc
+from streameval.sources.formats.json_rows import JsonArray, JsonLines
+from streameval.sources.formats.lines import Lines
+from streameval.sources.formats.npy import Npy
+from streameval.sources.formats.parquet import Parquet
+from streameval.sources.formats.text import Text
+from streameval.sources.locations.paths import COMPRESSIONS, STDIN, suffix_of
 from streameval.sources.rows import Source
-from streameval.sources.text import Text
-from streameval.storage import PathLike
 
-STDIN = "-"
-
-_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
-_TABLES = (".csv", ".tsv")
-_KNOWN = (
-    *_TABLES,
-    ".txt",
-    ".conll",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".parquet",
-    ".pq",
-    ".npy",
-    ".arrow",
-    ".arrows",
-    ".feather",
-    ".ipc",
-)
+_UNREAD = {
+    rb"PK\x03\x04|\x1f\x8b|\x28\xb5\x2f\xfd|BZh[1-9]1AY&": (
+        "it is a workbook or archive; save it as CSV, or name it .gz, .zst or .bz2"
+    ),
+    rb"FEA1": "it is Feather 1; save it again as Feather 2 or Parquet",
+    rb"\x80[\x02-\x05]": "it is a pickle, which is never opened; save it as .npy or Parquet",
+}
+"""By their first bytes."""
 
 
 class Expected(NamedTuple):
@@ -56,35 +47,6 @@ class Expected(NamedTuple):
     """What its rows are for."""
     is_header: Callable[[Sequence[str]], bool]
     may_be_bare: bool
-
-
-def expand(paths: PathLike | Sequence[PathLike]) -> list[str]:
-    """Files, with globs and directories of parts spelled out. One named twice is an error."""
-    files: dict[object, str] = {}
-    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        path = os.fspath(given)
-        matches = (
-            [path]
-            if path == STDIN or os.path.exists(path)
-            else sorted(glob.glob(path, recursive=True))
-        )
-        found = [
-            file
-            for match in matches
-            for file in (_parts(match) if os.path.isdir(match) else [match])
-        ]
-        if not found:
-            raise InputError(f"{path}: {'it holds no data files' if matches else 'no such file'}")
-        for file in found:
-            identity = file if file == STDIN else (os.stat(file).st_dev, os.stat(file).st_ino)
-            if identity in files:
-                raise InputError(
-                    f"{file} is named twice (also as {files[identity]}), and would count twice"
-                )
-            files[identity] = file
-    if not files:
-        raise InputError("no files were given")
-    return list(files.values())
 
 
 @contextmanager
@@ -105,10 +67,10 @@ def naming_errors(name: str) -> Iterator[None]:
 
 
 def _text_source(text: Text, expected: Expected) -> Source:
-    suffix, start = _suffix(text.name), text.head.lstrip()
+    suffix, start = suffix_of(text.name), text.head.lstrip()
     if start[:1] == b"[" and (suffix == ".json" or start[1:].lstrip()[:1] == b"{"):
         return JsonArray(text)
-    if start[:2] == b'{"' or (start and suffix in (".jsonl", ".ndjson")):
+    if re.match(rb'{ *"', start) or (start and suffix in (".jsonl", ".ndjson")):
         return JsonLines(text)
     if start and suffix == ".json":
         raise InputError(f"{text.name}: it is neither a JSON array nor a JSON object a line")
@@ -118,7 +80,7 @@ def _text_source(text: Text, expected: Expected) -> Source:
         find_header(text, expected.is_header),
         isinstance(expected.core, Multilabel),
     )
-    may_be_lines = header is None and suffix not in _TABLES and expected.may_be_bare
+    may_be_lines = header is None and suffix not in (".csv", ".tsv") and expected.may_be_bare
     if may_be_lines and not is_table(text, holds_sets):
         return Lines(text, holds_sets)
     if not start:
@@ -128,7 +90,7 @@ def _text_source(text: Text, expected: Expected) -> Source:
 
 def _source(name: str, raw: Any, expected: Expected, encoding: str) -> Source:
     seekable, stream = os.path.isfile(name), raw
-    if compression := _COMPRESSIONS.get(Path(name).suffix.lower()):
+    if compression := COMPRESSIONS.get(Path(name).suffix.lower()):
         stream = io.BufferedReader(pa.CompressedInputStream(raw, compression))
     magic = stream.peek(8)[:8]
     if magic.startswith((b"PAR1", b"ARROW1", b"\x93NUMPY")):
@@ -139,10 +101,9 @@ def _source(name: str, raw: Any, expected: Expected, encoding: str) -> Source:
         return Ipc(name, pa.OSFile(name), True) if magic.startswith(b"ARROW1") else Npy(name)
     if magic.startswith(b"\xff\xff\xff\xff"):
         return Ipc(name, stream, False)
-    if magic.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
-        raise InputError(
-            f"{name}: it is a workbook or archive; save it as CSV, or name it .gz or .zst"
-        )
+    for pattern, problem in _UNREAD.items():
+        if re.match(pattern, magic):
+            raise InputError(f"{name}: {problem}")
     if codec(encoding) != "utf-8":
         stream = io.BufferedReader(
             pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
@@ -156,18 +117,3 @@ def codec(encoding: str) -> str:
         return codecs.lookup(encoding).name
     except LookupError:
         raise InputError(f"encoding={brief(encoding)} is not a text encoding") from None
-
-
-def _suffix(name: str) -> str:
-    path = Path(name.lower())
-    return Path(path.stem).suffix if path.suffix in _COMPRESSIONS else path.suffix
-
-
-def _parts(directory: str) -> list[str]:
-    """Leaving out hidden files, and markers such as _SUCCESS."""
-    return [
-        str(path)
-        for path in sorted(Path(directory).rglob("*"))
-        if path.is_file() and (_suffix(path.name) in _KNOWN or path.name.startswith("part"))
-        if not any(step.startswith(("_", ".")) for step in path.relative_to(directory).parts)
-    ]

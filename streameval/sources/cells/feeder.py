@@ -12,13 +12,12 @@ import numpy as np
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
 from streameval.errors import InputError, MissingError, RowError, UnskippableError
-from streameval.sources.cells import CellReader
-from streameval.sources.relabelling import as_numbers_if_possible
-from streameval.sources.roles import Roles, in_label_order, labels_of
+from streameval.sources.cells.reader import CellReader
+from streameval.sources.cells.relabelling import as_numbers_if_possible
+from streameval.sources.cells.roles import MATRIX_ROLES, Roles, in_label_order, labels_of
+from streameval.sources.joins.truth import TRUTH
 from streameval.sources.rows import Rows
-from streameval.sources.truth import TRUTH
 
-_MATRIX_ROLES = ("y_true", "y_pred", "y_score")
 _CAUSES = {
     "y_true": "label",
     "y_score": "score",
@@ -43,9 +42,7 @@ class Feeder:
 
     def __init__(self, template: Accumulator, roles: Roles, reading: Reading) -> None:
         """Where labels are undeclared and each has a column, the columns' names declare them."""
-        columns = next(
-            (roles[role] for role in _MATRIX_ROLES if len(roles.get(role, ())) > 1), None
-        )
+        columns = next((roles[role] for role in MATRIX_ROLES if len(roles.get(role, ())) > 1), None)
         if columns and Handle(template).settings.get("labels", ()) is None:
             template = Handle(template).with_settings(labels=labels_of(columns))
         self._reading, self._lock = reading, threading.Lock()
@@ -67,15 +64,8 @@ class Feeder:
             )
         if len(bad) == len(rows):
             return
-        labels = Handle(self._acc).declared
-        cells = {}
-        for role, names in roles.items():
-            names = (
-                in_label_order(names, labels.tolist())
-                if names[1:] and role in _MATRIX_ROLES
-                else names
-            )
-            cells[role] = {name: rows.columns[name] for name in names}
+        ordered = in_label_order(roles, Handle(self._acc).declared).items()
+        cells = {role: {name: rows.columns[name] for name in names} for role, names in ordered}
         arguments = self._cells.arguments(cells)
         while len(bad) < len(rows):
             keep = np.bincount(bad, minlength=len(rows)) == 0 if len(bad) else None

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from streameval.sources.text import MAX_RECORD_BYTES, Text
+from streameval.sources.formats.text import MAX_RECORD_BYTES, Text
 
 MAX_TITLE_ROWS = 50
 

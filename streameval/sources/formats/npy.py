@@ -1,0 +1,47 @@
+"""NumPy's .npy files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streameval.errors import InputError
+from streameval.inputs.libraries import from_numpy
+from streameval.sources.formats.arrow_tables import BATCH_BYTES
+from streameval.sources.rows import BARE, BATCH_ROWS, Part, Rows, Source, lazily
+
+
+class Npy(Source):
+    def __init__(self, name: str) -> None:
+        self.name = name
+        try:
+            array = self._mapped()
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{name}: it is not a .npy file of numbers or text: {error}") from None
+        if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+            raise InputError(f"{name}: it has shape {array.shape}, and needs one or two axes")
+        self.shape, self.dtype = array.shape, array.dtype
+        self.columns, self.is_bare = array.dtype.names or (BARE,), not array.dtype.names
+
+    def parts(self, columns: Sequence[str]) -> Iterator[Part]:
+        step = min(BATCH_ROWS, BATCH_BYTES // (self.dtype.itemsize * prod(self.shape[1:]) + 1) + 1)
+        return (lazily(self._read, columns, at, at + step) for at in range(0, self.shape[0], step))
+
+    def _mapped(self) -> Any:
+        return np.lib.format.open_memmap(self.name, "r")
+
+    def _read(self, columns: Sequence[str], start: int, stop: int) -> Rows:
+        array = self._mapped()[start:stop]  # Mapped anew, so that pages do not stay resident.
+        cells = {}
+        for name in columns:
+            values = from_numpy(np.array(array if self.is_bare else array[name]))
+            cells[name] = pa.array(values.reshape(-1))
+            if values.shape[1:] not in ((), (1,)):
+                cells[name] = pa.FixedSizeListArray.from_arrays(cells[name], values[0].size)
+        share = os.path.getsize(self.name) * len(array) / self.shape[0]
+        return Rows(cells, lambda row, _: f"{self.name}, row {start + row + 1}", {}, share)

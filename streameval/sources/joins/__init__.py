@@ -1,0 +1,1 @@
+"""Pairing predictions with true labels from elsewhere."""
