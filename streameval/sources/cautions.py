@@ -16,7 +16,7 @@ from streameval.errors import InputError, brief
 from streameval.metrics.metric import Metric
 
 _MISSING = {"na", "n/a", "nan", "null", "none"}
-_OVERLAP = Metric("overlap", lambda c: c.support * c.predicted, average="macro")
+_OVERLAP = Metric("overlap", lambda c: (c.support > 0) * np.sign(c.predicted), average="macro")
 
 
 def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:

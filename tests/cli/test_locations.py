@@ -41,14 +41,33 @@ def test_what_is_left_out_is_read_if_it_is_asked_for(run, lake, tmp_path, path):
 
 def test_every_other_file_is_read_or_named(run, lake, tmp_path):
     (elsewhere := tmp_path / "elsewhere").mkdir()
+    (elsewhere / "b.csv").write_text(ROW)
     (elsewhere / "b.csv.bz2").write_bytes(bz2.compress(ROW.encode()))
+    (lake / "_draft.csv").write_text(ROW)
     for name in ("a.parq", "a.parquet.gzip", "000000_0"):
         pq.write_table(TABLE, lake / name)
     for name, target in (("linked", elsewhere), ("current", lake), ("loop", lake.parent)):
         (lake.parent / name).symlink_to(target)
     ran = run("score lake --format json")
     assert ran.json["rows"] == 4
-    assert "passed over ['lake/day=1/000000_0']" in ran.err
+    assert all(name in ran.err for name in ("000000_0", "b.csv.bz2", "_draft.csv"))
+    assert run("score elsewhere/b.csv.bz2 --format json").json["rows"] == 1
+
+
+@pytest.mark.parametrize("path", ["lake", "lake/*/*.csv"])
+def test_finished_data_with_a_name_like_a_marker_is_read(run, lake, path):
+    for name in ("run.partial/a.csv", "_id=3/a.csv", "b/model.inprogress_fix.csv"):
+        (lake.parent / name).parent.mkdir()
+        (lake.parent / name).write_text(ROW)
+    assert run(f"score {path} --format json").json["rows"] == 4
+
+
+def test_an_empty_parquet_part_and_a_broken_link_are_errors(run, lake):
+    (lake / "b.csv").symlink_to("gone.csv")
+    assert "b.csv: no such file" in run("score lake/*/*").err
+    (lake / "a.parquet").touch()
+    ran = run("score lake")
+    assert (ran.status, "a.parquet" in ran.err) == (2, True)
 
 
 @pytest.mark.parametrize("path", ["table", "."])
@@ -60,7 +79,9 @@ def test_a_delta_table_is_read_at_its_current_version(run, tmp_path, path):
     write_deltalake(tmp_path / "table", rows(["a", "b"] * 2), mode="overwrite")
     found = run(f"score {path} --format json").json
     assert (found["rows"], found["metrics"]["accuracy"]) == (4, 1)
-    assert "name the folder" in run("score table/*").err
+    for inside, kept in {"*": 4, "*/*.parquet": 4, "**/*.parquet": 4, "site=x%20y": 2}.items():
+        found = run(f"score table/{inside} --format json").json
+        assert (found["rows"], found["metrics"]["accuracy"]) == (kept, 1)
     DeltaTable(tmp_path / "table").alter.set_table_properties(
         {"delta.enableDeletionVectors": "true"}
     )

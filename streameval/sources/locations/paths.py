@@ -6,12 +6,12 @@ import glob
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
 from streameval.errors import InputError, brief
-from streameval.sources.locations.tables import check_not_a_log, table_files
+from streameval.sources.locations.tables import current, table_files
 from streameval.storage import PathLike
 
 STDIN = "-"
@@ -19,9 +19,14 @@ COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
 
 _DATA = re.compile(
     r"\.(csv|tsv|txt|conll|json|jsonl|ndjson|parquet|parq|pq|npy|arrows?|feather|ipc)"
-    r"(\.(gz|zstd?|bz2))?$|\.parquet\.gzip$|^part"
+    r"(\.(gz|zstd?))?$|\.parquet\.gzip$|^part"
 )
-_UNFINISHED = re.compile(r"\.inprogress|\.(_copying_|tmp|part|partial|filepart|crdownload)$")
+_MARKER = re.compile(
+    r"\.[^.]|_(success|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_.*)$"
+)
+_UNFINISHED = re.compile(
+    r"\.(inprogress(\.[-0-9a-f]+)?|_copying_|tmp|part|partial|filepart|crdownload)$"
+)
 
 
 def expand(paths: PathLike | Sequence[PathLike]) -> list[str]:
@@ -54,63 +59,71 @@ def _files_of(path: str) -> list[str]:
         raise InputError(
             "a URL is not read; download it first" if is_url else f"{path}: no such file"
         )
-    found: list[str] = []
-    folders: set[object] = set()
-    passed_over: list[str] = []
+    walk = _Walk()
     for match in matches:
-        if _identity(os.path.dirname(match.rstrip(os.sep)) or ".") in folders and match != path:
-            folders.add(_identity(match))  # A ** matches a folder, and then all that is in it.
-        elif _is_stray(match, path):
-            check_not_a_log(match)
-            folders.add(_identity(match))
-        else:
-            found += _parts(match, folders, passed_over) if os.path.isdir(match) else [match]
+        walk.take(match, path)
+    found = current(walk.files)
     if not found:
-        others = f" that are known by their names, but {brief(passed_over)}" * bool(passed_over)
-        raise InputError(f"{path}: it holds no data files{others}")
-    if passed_over:
+        others = f" that are known by their names, but {brief(walk.passed_over)}"
+        raise InputError(f"{path}: it holds no data files{others * bool(walk.passed_over)}")
+    if walk.passed_over:
         warnings.warn(
-            f"{path}: passed over {brief(passed_over)}, whose names are not those of data files; "
-            "to read one, name it",
+            f"{path}: passed over {brief(walk.passed_over)}, which are not data files by their "
+            "names, or are broken links; to read one, name it",
             stacklevel=4,
         )
-    # A writer's task with no rows leaves an empty part.
-    return [file for file in found if os.path.getsize(file)] or found
+    if missing := [file for file in found if not os.path.exists(file)]:
+        raise InputError(f"{missing[0]}: no such file")
+    # A task with no rows leaves an empty part, but an empty Parquet file is a failed write.
+    return [file for file in found if os.path.getsize(file) or ".parq" in suffix_of(file)] or found
 
 
-def _parts(folder: str, visited: set[object], passed_over: list[str]) -> Iterator[str]:
-    """Links are followed, but to no folder twice. A folder's own come before those behind links."""
-    waiting = [Path(folder)]
-    while waiting:
-        if (identity := _identity(str(here := waiting.pop(0)))) in visited:
-            continue
-        visited.add(identity)
-        if (listed := table_files(here)) is not None:
-            yield from listed
-            continue
-        for entry in sorted(each for each in here.iterdir() if not _is_left_out(each.name)):
-            if entry.is_dir() and entry.is_symlink():
-                waiting.append(entry)
-            elif entry.is_dir():
-                yield from _parts(str(entry), visited, passed_over)
-            elif entry.is_file() and _DATA.search(entry.name.lower()):
-                yield str(entry)
+class _Walk:
+    """The files under what a pattern matched. Links are followed, but to no folder twice."""
+
+    def __init__(self) -> None:
+        self.files: list[str] = []
+        self.passed_over: list[str] = []
+        self._visited: set[object] = set()
+
+    def take(self, match: str, pattern: str) -> None:
+        # A ** matches a folder, and then all that is in it.
+        is_covered = _identity(str(Path(match).parent)) in self._visited
+        if match != pattern and (is_covered or _is_stray(Path(match), Path(pattern))):
+            return
+        if os.path.isdir(match):
+            self._enter(Path(match))
+        else:
+            self.files.append(match)
+
+    def _enter(self, folder: Path) -> None:
+        if (identity := _identity(str(folder))) in self._visited:
+            return
+        self._visited.add(identity)
+        if (listed := table_files(folder)) is not None:
+            self.files += listed
+            return
+        for entry in sorted(folder.iterdir()):
+            name = entry.name.lower()
+            if _MARKER.match(name) or (_UNFINISHED.search(name) and not entry.is_dir()):
+                continue
+            is_set_aside = name.startswith("_") and "=" not in name
+            if entry.is_dir() and not is_set_aside:
+                self._enter(entry)
+            elif entry.is_file() and _DATA.search(name) and not is_set_aside:
+                self.files.append(str(entry))
             else:
-                passed_over.append(str(entry))
+                self.passed_over.append(str(entry))
 
 
-def _is_left_out(name: str) -> bool:
-    """Hidden files, markers such as _SUCCESS, and what a writer has yet to finish."""
-    return name.startswith(("_", ".")) or bool(_UNFINISHED.search(name.lower()))
-
-
-def _is_stray(match: str, pattern: str) -> bool:
-    """Whether a wildcard led to what is left out. A pattern such as _old/* asks for it."""
-    asked = [part for part in Path(pattern).parts if _is_left_out(part)]
-    return any(
-        _is_left_out(part) and part not in asked and not any(fnmatch(part, each) for each in asked)
-        for part in Path(match).parts
-    )
+def _is_stray(match: Path, pattern: Path) -> bool:
+    """Whether a wildcard led to a marker or an unfinished part. *.tmp asks for the latter."""
+    markers = {part for part in match.parts if _MARKER.match(part.lower())}
+    asked = [part for part in pattern.parts if part.startswith((".", "_"))]
+    if any(not any(fnmatch(marker, part) for part in asked) for marker in markers):
+        return True
+    is_unfinished = bool(_UNFINISHED.search(match.name.lower())) and not match.is_dir()
+    return is_unfinished and not _UNFINISHED.search(pattern.name.lower())
 
 
 def _identity(path: str) -> object:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,10 +26,20 @@ def table_files(folder: Path) -> list[str] | None:
     return None
 
 
-def check_not_a_log(path: str) -> None:
-    for each in (Path(path), *Path(path).parents):
-        if each.name == _DELTA_LOG:
-            raise InputError(f"{each.parent} is a Delta table; name the folder, not its files")
+def current(files: list[str]) -> list[str]:
+    """Without those that a table above them has removed, as a glob or a partition may reach."""
+
+    @cache
+    def listed_above(folder: Path) -> frozenset[str] | None:
+        if (listed := table_files(folder)) is not None:
+            return frozenset(map(os.path.realpath, listed))
+        return None if folder == folder.parent else listed_above(folder.parent)
+
+    def is_current(file: str) -> bool:
+        listed = listed_above(Path(file).parent.resolve()) if file.endswith(".parquet") else None
+        return listed is None or os.path.realpath(file) in listed
+
+    return list(filter(is_current, files))
 
 
 def _delta_files(folder: Path) -> list[str]:
