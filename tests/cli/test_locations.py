@@ -88,6 +88,17 @@ def test_a_delta_table_is_read_at_its_current_version(run, tmp_path, path):
     assert "deletion vectors" in run("score table").err
 
 
+def test_a_delta_table_is_read_at_one_version_while_it_is_written(run, tmp_path, monkeypatch):
+    def opened_then_overwritten(folder):
+        table = DeltaTable(folder)
+        write_deltalake(folder, pa.concat_tables([TABLE] * 2), mode="overwrite")
+        return table
+
+    write_deltalake(tmp_path / "table", TABLE)
+    monkeypatch.setattr("deltalake.DeltaTable", opened_then_overwritten)
+    assert run("score table --format json").json["rows"] == 1
+
+
 def test_a_delta_table_needs_its_extra(run, lake, monkeypatch):
     (lake / "_delta_log").mkdir()
     assert "Delta log cannot be read" in run("score lake").err

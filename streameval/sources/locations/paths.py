@@ -62,7 +62,7 @@ def _files_of(path: str) -> list[str]:
     walk = _Walk()
     for match in matches:
         walk.take(match, path)
-    found = current(walk.files)
+    found = current(walk.files, walk.from_logs)
     if not found:
         others = f" that are known by their names, but {brief(walk.passed_over)}"
         raise InputError(f"{path}: it holds no data files{others * bool(walk.passed_over)}")
@@ -83,6 +83,7 @@ class _Walk:
 
     def __init__(self) -> None:
         self.files: list[str] = []
+        self.from_logs: set[str] = set()
         self.passed_over: list[str] = []
         self._visited: set[object] = set()
 
@@ -102,6 +103,7 @@ class _Walk:
         self._visited.add(identity)
         if (listed := table_files(folder)) is not None:
             self.files += listed
+            self.from_logs.update(listed)
             return
         for entry in sorted(folder.iterdir()):
             name = entry.name.lower()

@@ -26,8 +26,11 @@ def table_files(folder: Path) -> list[str] | None:
     return None
 
 
-def current(files: list[str]) -> list[str]:
-    """Without those that a table above them has removed, as a glob or a partition may reach."""
+def current(files: list[str], from_logs: set[str]) -> list[str]:
+    """Without those that a table above them has removed, as a glob or a partition may reach.
+
+    Those `from_logs` stand, since a log that is read again may be at another version.
+    """
 
     @cache
     def listed_above(folder: Path) -> frozenset[str] | None:
@@ -39,7 +42,7 @@ def current(files: list[str]) -> list[str]:
         listed = listed_above(Path(file).parent.resolve()) if file.endswith(".parquet") else None
         return listed is None or os.path.realpath(file) in listed
 
-    return list(filter(is_current, files))
+    return [file for file in files if file in from_logs or is_current(file)]
 
 
 def _delta_files(folder: Path) -> list[str]:
