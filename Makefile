@@ -17,7 +17,7 @@ test-processors: $(VENV)/.test
 	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES= $(BIN)/python -m pytest -n auto tests/kernels/test_widths.py
 	NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES= $(BIN)/python -m pytest -n auto tests/kernels/test_widths.py
 
-# These also need Java 17 or later, promtool and Chromium.
+# These also need Java 17 or later, promtool, SeaweedFS and Chromium.
 test-engines: $(VENV)/.engines
 	$(BIN)/python -m pytest tests/engines
 

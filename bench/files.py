@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import polars as pl
 
 import streameval as se
-from bench.harness import Entry, Race, labels, race_table
+from bench.harness import Entry, Race, group_values, keys, labels, race_table, scored, weights
 
 FOLDER = tempfile.TemporaryDirectory(prefix="streameval-bench-")
 
@@ -40,10 +41,65 @@ def scoring(suffix: str, rows: int) -> Race:
     )
 
 
+def hive() -> Race:
+    folder, names = Path(FOLDER.name, "hive"), pl.Series([f"class_{i:02}" for i in range(50)])
+    true, predicted = labels(2_000_000, 50)
+    frame = pl.DataFrame({"y_true": names.gather(true), "y_pred": names.gather(predicted)})
+    for part, rows in enumerate(frame.iter_slices(1000)):
+        (inner := folder / f"region=r{part % 20:02}" / f"day={part // 20}").mkdir(parents=True)
+        rows.write_parquet(inner / "part-0.parquet")
+
+    def ours() -> list[float]:
+        return group_values(
+            se.evaluate(se.Grouped(se.Multiclass()), folder, by="region"), "accuracy"
+        )
+
+    def duck() -> np.ndarray:
+        query = (
+            f"select region, y_true, y_pred, count(*) n from '{folder}/**/*.parquet' group by all"
+        )
+        accuracy = "sum(n * (y_true = y_pred)::int) / sum(n)"
+        found = duckdb.execute(f"select {accuracy} from ({query}) group by region order by region")
+        return np.ravel(found.fetchall())
+
+    return Race(ours, {"DuckDB": duck})
+
+
+def mixed(rows: int) -> Race:
+    """The weighted confusion matrix of each of 8 regions on each of 30 days."""
+    (true, scores), path = scored(rows), Path(FOLDER.name, "mixed.csv")
+    seconds = 1_717_200_000 + np.arange(rows) * (30 * 86_400) // rows
+    columns = {
+        "label": true,
+        "score": scores,
+        "weight": weights(rows).round(3),
+        "region": pl.Series([f"region_{i}" for i in range(8)]).gather(keys(rows, 8)),
+        "time": (1000 * seconds).view("M8[ms]"),
+    }
+    pl.DataFrame(columns).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+    template = se.Windowed(se.Grouped(se.Binary(curves=False, calibration=False)), "1d")
+
+    def ours() -> list[np.ndarray]:
+        acc = se.evaluate(
+            template, path, y_score="score", sample_weight="weight", by="region", time="time"
+        )
+        return [g.confusion_matrix() for day in acc.buckets().values() for _, g in day.items()]
+
+    def polars() -> np.ndarray:
+        cell = pl.col("time").dt.truncate("1d"), "region", "label", pl.col("score") >= 0.5
+        sums = pl.scan_csv(path, try_parse_dates=True).group_by(cell).agg(pl.sum("weight"))
+        found = sums.collect(engine="streaming").sort("time", "region", "label", "score")
+        return found["weight"].to_numpy().reshape(-1, 2, 2)
+
+    return Race(ours, {"Polars": polars})
+
+
 ENTRIES: list[Entry] = [
     ("20M rows of Parquet", 1.5, partial(scoring, "parquet", 20_000_000)),
     ("20M rows of CSV", 1.3, partial(scoring, "csv", 20_000_000)),
     ("10M rows of JSON Lines", 1.5, partial(scoring, "ndjson", 10_000_000)),
+    ("2,000 Parquet files in Hive folders, by a key", 0.7, hive),
+    ("10M rows of CSV with scores, weights, groups and times", 1, partial(mixed, 10_000_000)),
 ]
 
 

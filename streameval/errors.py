@@ -16,6 +16,7 @@ SOFT_TARGETS = (
     "scores go in y_score=, and soft targets are not taken: for mixup, update once with each of "
     "the two true labels, and its share as sample_weight="
 )
+COUNT_AS_WRONG = 'with the labels declared, unknown="miss" counts such a prediction as wrong'
 
 
 class StreamevalError(Exception):
@@ -60,6 +61,8 @@ class RowError(InputError):
     """
 
     noun = "row"
+    remedy = ""
+    """For callers of `update`. Files have remedies of their own."""
 
     def __init__(self, argument: str, rows: Any, problem: str, shape: Sequence[int] = ()) -> None:
         super().__init__(argument, rows, problem, shape)
@@ -70,20 +73,22 @@ class RowError(InputError):
 
     def at(self, rows: Any, shape: Sequence[int] = ()) -> RowError:
         """The same error, with its rows numbered another way."""
-        return type(self)(self.argument, rows, self.problem, shape)
+        moved = type(self)(self.argument, rows, self.problem, shape)
+        moved.remedy = self.remedy
+        return moved
 
     def __str__(self) -> str:
         row: object = int(self.rows[0])
         if len(self.shape) > 1:
             row = tuple(map(int, np.unravel_index(self.rows[0], self.shape)))
-        return f"{self.argument}, {self.noun} {row}: {self.problem}"
+        remedy = f"; {self.remedy}" if self.remedy else ""
+        return f"{self.argument}, {self.noun} {row}: {self.problem}{remedy}"
 
 
 class MissingError(RowError):
     """The first of the rows has no value at all."""
 
-    def __str__(self) -> str:
-        return f"{super().__str__()}; leave the row out with mask="
+    remedy = "leave the row out with mask="
 
 
 class NoValueError(ValueError):

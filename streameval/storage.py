@@ -20,6 +20,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from streameval import object_store
 from streameval.errors import FormatError, InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -80,19 +81,26 @@ def decode(data: bytes) -> tuple[dict[str, Any], Arrays]:
 
 def read(path: PathLike) -> bytes:
     """A saved file's bytes. One of the wrong kind or length is refused unread."""
-    with open(path, "rb") as file:
-        prefix = file.read(_PREFIX.size)
-        _check_prefix(prefix, os.fstat(file.fileno()).st_size)
-        return prefix + file.read()
+    with _opened(path) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        _check_prefix(file.read(_PREFIX.size), size)
+        file.seek(0)
+        return bytes(file.read())
 
 
 def is_state(path: PathLike) -> bool:
-    with open(path, "rb") as file:
-        return file.read(len(_MAGIC)) == _MAGIC
+    with _opened(path) as file:
+        return bool(file.read(len(_MAGIC)) == _MAGIC)
 
 
 def write(path: PathLike, data: bytes) -> None:
     """Replace the file in one step: after a crash it is the old one or the new one."""
+    if object_store.is_url(path):  # An object appears whole, when its upload ends.
+        key = object_store.key_of(path)
+        with object_store.client().open_output_stream(key, compression=None) as upload:
+            upload.write(data)
+        return
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"cannot save to {path}: it is not a regular file")
@@ -122,6 +130,12 @@ def remove_leftovers(path: PathLike) -> None:
     target = Path(path).resolve()
     for each in target.parent.glob(f".{glob.escape(target.name[:64])}.{'[0-9a-f]' * 8}.tmp"):
         each.unlink()
+
+
+def _opened(path: PathLike) -> Any:
+    if object_store.is_url(path):
+        return object_store.client().open_input_file(object_store.key_of(path))
+    return open(path, "rb")
 
 
 def _check_prefix(prefix: bytes, size: int) -> int:

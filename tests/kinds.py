@@ -38,6 +38,11 @@ def ids(classes, names=None):
     return rows
 
 
+def rambling(rng, n):
+    true = rng.integers(0, 3, n)
+    return {"y_true": ANIMALS[true], "y_pred": ANIMALS[noisy(rng, true, 5)]}
+
+
 def binary_scores(rng, n):
     true = rng.integers(0, 2, n)
     return {"y_true": true, "y_score": np.round(0.3 * true + 0.7 * rng.random(n), 2)}
@@ -148,6 +153,11 @@ KINDS = {
     "grouped_windows": Kind(
         lambda: se.Grouped(se.Windowed(se.Multiclass(scores="logit", **TRACKED), 10, 2)),
         keyed(class_scores, by=REGIONS, time=STEPS),
+    ),
+    "multiclass_misses": Kind(lambda: se.Multiclass(ANIMALS[:3], unknown="miss"), rambling),
+    "monthly": Kind(
+        lambda: se.Windowed(se.Binary(), "month", 3, timezone="Asia/Kolkata"),
+        keyed(ids(2), time=[f"2024-{month:02}-01T02:00" for month in range(1, 7)]),
     ),
     "multilabel_sets": Kind(se.Multilabel, label_sets),
     "multilabel_ranking": Kind(

@@ -17,6 +17,7 @@ from streameval.counts.task import Task
 from streameval.errors import FormatError, GateError, InputError, MergeError, brief
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Batch
+from streameval.inputs.clocks import Clock
 from streameval.metrics.gates import Gate
 from streameval.metrics.intervals import Interval
 from streameval.metrics.metric import Named
@@ -24,6 +25,9 @@ from streameval.metrics.names import as_tuple
 from streameval.metrics.queries import NOT_EVEN_BY_CONVENTION
 from streameval.report.layout import counted
 from streameval.report.report import Report
+
+_UNSAVED = {"unknown": "error", "timezone": "UTC"}
+"""These defaults, and options that are off, are left out, so that older releases can open it."""
 
 
 class Accumulator(ABC):
@@ -40,6 +44,8 @@ class Accumulator(ABC):
     _headline: ClassVar[tuple[str, ...]]
     _template: Accumulator | None = None
     """Another accumulator, if this one takes its labels and their rules from that."""
+    _clock: Clock | None = None
+    _assumes_unit = False
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         super().__init_subclass__()
@@ -320,7 +326,7 @@ def check_template(template: object) -> None:
 
 
 def _difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
-    absent = dict.fromkeys({*ours} ^ {*theirs}, False)  # A setting that is off may be left out.
+    absent = {name: _UNSAVED.get(name, False) for name in {*ours} ^ {*theirs}}
     ours, theirs = {**absent, **ours}, {**absent, **theirs}
     for name, value in ours.items():
         if value != theirs[name]:

@@ -43,7 +43,8 @@ class Binary(
     `ignore` are dropped. Without `y_pred`, a row is predicted positive when its score is at least
     `threshold`: by default 0.5 if `scores` is "probability", and otherwise 0. `curves` keeps ROC
     and precision-recall curves, which are exact up to `max_bins` distinct scores. `calibration`
-    keeps log loss, the Brier score and calibration.
+    keeps log loss, the Brier score and calibration. With `unknown="miss"`, a prediction that is
+    missing or neither label counts as wrong.
 
     >>> import streameval as se
     >>> acc = se.Binary("spam").update(["spam", "ham", "spam"], y_score=[0.9, 0.2, 0.4])
@@ -65,6 +66,7 @@ class Binary(
         curves: bool = True,
         calibration: bool = True,
         max_bins: int | None = 65_536,
+        unknown: Literal["error", "miss"] = "error",
     ) -> None:
         self._positive = named_label("positive", positive)
         negative = None if negative is None else named_label("negative", negative)
@@ -84,8 +86,16 @@ class Binary(
             "ignore": self._ignore,
             "threshold": self._threshold,
             **tracked,
+            **settings.unknown(unknown, negative is not None, "positive= and negative="),
         }
-        task = BinaryTask(self._positive, negative, self._ignore, self._tracking, self._threshold)
+        task = BinaryTask(
+            self._positive,
+            negative,
+            self._ignore,
+            self._tracking,
+            self._threshold,
+            "unknown" in chosen,
+        )
         super().__init__(chosen, task)
 
     @classmethod
@@ -127,7 +137,8 @@ class Binary(
     def _evidence_of(self, counts: Counts) -> Evidence:
         labels, ids = self._shown(counts.labels)
         confusion, positive = confusion_of(counts, labels, ids), int(ids is None)
-        return Evidence("binary", labels, counts, confusion, self._scores_of(counts), positive)
+        scores, misses = self._scores_of(counts), "unknown" in self._settings
+        return Evidence("binary", labels, counts, confusion, scores, positive, misses)
 
     def _shown(self, labels: Vocabulary) -> tuple[Vocabulary, Array | None]:
         return _both(self._positive, self._ignore, *labels.values.tolist())

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from streameval.accumulators.base import Accumulator
+from streameval.inputs.clocks import Clock
 from streameval.inputs.device import Reduced
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics.gates import split_end
@@ -33,10 +34,17 @@ class Handle(Generic[A]):
     @property
     def unwrapped(self) -> Accumulator:
         """An accumulator with these settings, but no groups or windows."""
-        inner: Accumulator = self.accumulator
-        while inner._ledger.dimensions and inner._template is not None:
-            inner = inner._template
-        return inner
+        return next(each for each in self._layers() if not each._ledger.dimensions)
+
+    @property
+    def clock(self) -> Clock | None:
+        """That of its windows, if it has any."""
+        return next((each._clock for each in self._layers() if each._clock), None)
+
+    @property
+    def assumes_unit(self) -> bool:
+        """Whether it takes numeric times for seconds without having been told to."""
+        return any(each._assumes_unit for each in self._layers())
 
     @property
     def labels(self) -> Vocabulary:
@@ -47,6 +55,18 @@ class Handle(Generic[A]):
     @property
     def key_names(self) -> tuple[str, ...]:
         return self.accumulator._counts().key_names
+
+    def keys(self, role: str) -> Vocabulary:
+        """The groups' keys for "by", and the buckets' numbers for "time"."""
+        with self.accumulator._ledger.lock:
+            return self.accumulator._ledger.counts().keys[self._depth(role)]
+
+    def rekeyed(self, keys: Sequence[Any]) -> A:
+        """A copy with these in place of the groups' keys. Groups with equal ones are joined."""
+        depth, found = self._depth("by"), Vocabulary.found(keys)
+        ids = found.find(keys)
+        counts = self.accumulator._counts().rekeyed(depth, found, lambda old: ids[old[:, depth]])
+        return self.accumulator._holding(counts)
 
     def overall(self) -> Accumulator:
         """All the rows, without groups or windows."""
@@ -85,3 +105,13 @@ class Handle(Generic[A]):
     def relabelled(self, labels: Sequence[Any]) -> A:
         """A copy with these in place of the labels that were found."""
         return self.accumulator._holding(self.accumulator._counts().relabelled(labels))
+
+    def _layers(self) -> Iterator[Accumulator]:
+        """From the outermost wrapper to the core."""
+        layer: Accumulator | None = self.accumulator
+        while layer is not None:
+            yield layer
+            layer = layer._template
+
+    def _depth(self, role: str) -> int:
+        return self.needed[::-1].index(role)

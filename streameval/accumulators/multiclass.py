@@ -41,7 +41,8 @@ class Multiclass(
     column per class, or with "confidence" only the probability of `y_pred`. `curves` keeps ROC and
     precision-recall curves, which are exact up to `max_bins` distinct scores. `calibration` keeps
     log loss, the Brier score and calibration. `top_k` is one k or several, and `ranking` keeps MRR,
-    NDCG and the like.
+    NDCG and the like. With `unknown="miss"`, a prediction that is missing or none of `labels`
+    counts as wrong.
 
     >>> import streameval as se
     >>> se.Multiclass().update(["cat", "dog"], ["cat", "cat"]).accuracy()
@@ -62,6 +63,7 @@ class Multiclass(
         calibration: bool = False,
         max_bins: int | None = 4_096,
         ranking: bool = False,
+        unknown: Literal["error", "miss"] = "error",
     ) -> None:
         vocabulary = settings.labels(labels)
         self._ignore = settings.ignore(ignore)
@@ -73,8 +75,9 @@ class Multiclass(
             "labels": vocabulary.describe() or None,
             "ignore": self._ignore,
             **tracked,
+            **settings.unknown(unknown, vocabulary.fixed, "labels="),
         }
-        task = SingleLabelTask(vocabulary, self._ignore, self._tracking)
+        task = SingleLabelTask(vocabulary, self._ignore, self._tracking, "unknown" in chosen)
         super().__init__(chosen, task)
 
     @classmethod
@@ -114,7 +117,8 @@ class Multiclass(
     def _evidence_of(self, counts: Counts) -> Evidence:
         labels, ids = self._shown(counts.labels)
         confusion = confusion_of(counts, labels, ids)
-        return Evidence("multiclass", labels, counts, confusion, self._scores_of(counts, ids))
+        scores, misses = self._scores_of(counts, ids), "unknown" in self._settings
+        return Evidence("multiclass", labels, counts, confusion, scores, None, misses)
 
     def _shown(self, labels: Vocabulary) -> tuple[Vocabulary, Array | None]:
         if self._ignore is None or (hidden := self._hidden_id(labels)) is None:

@@ -43,6 +43,15 @@ def choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
     return choices[choices.index(value)]
 
 
+def unknown(value: Any, is_declared: bool, declared_by: str) -> dict[str, str]:
+    """The setting, where it is not the default."""
+    if choice("unknown", value, ("error", "miss")) == "error":
+        return {}
+    if not is_declared:
+        raise InputError(f'unknown="miss" needs to know the labels; name them with {declared_by}')
+    return {"unknown": value}
+
+
 def scale(value: Any, *more: Scale) -> Scale:
     chosen: Scale = choice("scores", value, ("probability", "logit", "raw", *more))
     return chosen

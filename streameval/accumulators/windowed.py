@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -18,6 +18,8 @@ from streameval.counts.slots import Buckets
 from streameval.errors import InputError, brief
 from streameval.inputs import times
 from streameval.inputs.batch import Batch
+from streameval.inputs.clocks import Clock, clock_for
+from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
@@ -30,12 +32,20 @@ if TYPE_CHECKING:
 Span = str | timedelta | int
 
 
+class _Assumed(str):
+    """A default that can be told from the same value when it is given."""
+
+
+_SECONDS: Any = _Assumed("s")
+
+
 class Windowed(Wrapper[T], kind="Windowed"):
     """Keeps an accumulator with the settings of `template` for each bucket of event time.
 
-    Buckets are `every` long, half open, and aligned to the epoch in UTC. An integer `every` counts
-    steps. The newest `keep` that hold rows stay apart, and older ones are folded into the total.
-    `unit` is that of times given as numbers.
+    Buckets are half open. `every` is a duration such as "5m", aligned to the epoch; "day", "week"
+    or "month"; or a number of steps. The newest `keep` that hold rows stay apart, and older ones
+    are folded into the total. `unit` is that of times given as numbers. `timezone`, by default
+    UTC, is where days start, and the zone of times that name none.
 
     >>> import streameval as se
     >>> acc = se.Windowed(se.Binary(), every="1h")
@@ -44,24 +54,25 @@ class Windowed(Wrapper[T], kind="Windowed"):
     """
 
     _role = _noun = "time"
+    _clock: Clock
 
     def __init__(
         self,
         template: T,
         every: Span = "5m",
         keep: int = 288,
-        unit: Literal["s", "ms", "us", "ns"] = "s",
+        unit: Literal["s", "ms", "us", "ns"] = _SECONDS,
+        *,
+        timezone: str | tzinfo | None = None,
     ) -> None:
-        self._in_steps = isinstance(every, int | np.integer) and not isinstance(
-            every, np.timedelta64
-        )
-        self._every = self._length("every", every)
-        self._keep = settings.whole("keep", keep)
+        self._assumes_unit = unit is _SECONDS
         unit = settings.choice("unit", unit, list(times.NANOSECONDS))
-        spelled = self._every if self._in_steps else times.spelled(self._every)
-        self._instants = times.steps if self._in_steps else partial(times.microseconds, unit=unit)
-        buckets = partial(Buckets, self._instants, self._every, self._keep)
-        super().__init__(template, {"every": spelled, "keep": self._keep, "unit": unit}, buckets)
+        self._clock = clock_for(every, unit, timezone)
+        self._keep = settings.whole("keep", keep)
+        chosen = {"every": self._clock.every, "keep": self._keep, "unit": unit}
+        if (zone := str(timezone or "UTC")) != "UTC":
+            chosen["timezone"] = zone
+        super().__init__(template, chosen, partial(Buckets, self._clock, self._keep))
 
     def update(self, *args: Any, time: Any = None, **kwargs: Any) -> Self:
         """The template's `args` and `kwargs`, with the `time` or step of each row, or of all.
@@ -75,9 +86,8 @@ class Windowed(Wrapper[T], kind="Windowed"):
 
     @property
     def every(self) -> str | int:
-        """The length of a bucket, such as "5m", or its number of steps."""
-        every: str | int = self._settings["every"]
-        return every
+        """The length of a bucket, such as "5m" or "month", or its number of steps."""
+        return self._clock.every
 
     @property
     def plot(self) -> WindowPlots:
@@ -96,8 +106,8 @@ class Windowed(Wrapper[T], kind="Windowed"):
         {0: 1, 10: 2}
         """
         counts = self._counts()
-        kept = list(self._each(counts))[self._folded_buckets(counts) :]
-        return {self._start_of(number): each for number, each in kept}
+        buckets = zip(self._starts(counts.keys[0].values), self._each(counts), strict=True)
+        return {start: each for start, (_, each) in list(buckets)[self._folded_buckets(counts) :]}
 
     def last(self, span: Span, end: Any = None) -> T:
         """The rows in the `span` before `end`, which is by default the end of the newest bucket.
@@ -109,19 +119,21 @@ class Windowed(Wrapper[T], kind="Windowed"):
         1.0
         """
         counts = self._counts()
-        numbers, length = counts.keys[0].values, self._length("span", span)
-        stop = (int(numbers[-1]) + 1) * self._every if len(numbers) else 0
+        numbers, clock = counts.keys[0].values, self._clock
+        buckets, rest = divmod(clock.length("span", span), clock.size)
+        stop = int(numbers[-1]) + 1 if len(numbers) else 0
         if end is not None:
-            stop = int(self._instants([end])[0])
-        if length % self._every or stop % self._every:
+            after = clock.numbers(instant := clock.instants([end]))
+            stop, rest = int(after[0]), rest or int((instant - clock.starts(after))[0])
+        if rest:
             raise InputError(
                 f"span and end must fall on the edges of buckets, and every={brief(self.every)}"
             )
-        first, stop = (stop - length) // self._every, stop // self._every
+        first = stop - buckets
         if self._folded_buckets(counts) and first <= numbers[0]:
             raise InputError(
                 f"that span reaches rows that were folded, up to the bucket at "
-                f"{self._start_of(numbers[0])}; shorten it, or raise keep="
+                f"{self._starts(numbers[:1])[0]}; shorten it, or raise keep="
             )
         return self._sliced(
             counts.pooled(0, ((first <= numbers) & (numbers < stop)).astype(np.int64))
@@ -139,7 +151,7 @@ class Windowed(Wrapper[T], kind="Windowed"):
         counts = self._counts()
         numbers = counts.keys[0].values
         halvings = (numbers[-1:] - numbers.astype(float)) * (
-            self._every / self._length("half_life", half_life)
+            self._clock.size / self._clock.length("half_life", half_life)
         )
         factors = np.where(halvings < 300, 0.5 ** np.minimum(halvings, 300), 0)
         factors[: self._folded_buckets(counts)] = 0  # Their ages are no longer known.
@@ -178,9 +190,9 @@ class Windowed(Wrapper[T], kind="Windowed"):
         counts, more = self._counts(), as_tuple(metrics)
         whole = self._report_of_total(counts, more, intervals=intervals, **options)
         kept = np.arange(self._folded_buckets(counts), len(counts.keys[0]))
-        starts = map(self._start_of, counts.keys[0].values[kept])
+        starts = self._starts(counts.keys[0].values[kept])
         windows = [
-            {"start": start if self._in_steps else start.isoformat(), **entry}
+            {"start": start if isinstance(start, int) else start.isoformat(), **entry}
             for start, entry in zip(
                 starts, self._entries(counts, kept, intervals, more), strict=True
             )
@@ -205,35 +217,33 @@ class Windowed(Wrapper[T], kind="Windowed"):
         [0]
         """
         counts = self._counts()
-        factor, rest = divmod(self._length("every", every), self._every)
-        if rest:
+        clock, longer = self._clock, self._from_settings(self._settings | {"every": every})._clock
+        firsts, nexts = (clock.starts(counts.keys[0].values + each) for each in (0, 1))
+        if isinstance(clock.every, int) != isinstance(longer.every, int):
+            clock.length("every", every)  # This raises.
+        is_uneven = type(longer) is type(clock) and longer.size % clock.size
+        if is_uneven or (longer.numbers(firsts) != longer.numbers(nexts - 1)).any():
             raise InputError(f"every={brief(every)} is not a multiple of the saved {self.every}")
-        numbers, ids = np.unique(counts.keys[0].values // factor, return_inverse=True)
+        numbers, ids = np.unique(longer.numbers(firsts), return_inverse=True)
         joined = counts.rekeyed(0, Vocabulary(numbers), lambda keys: ids[keys[:, 0]])
         keep = len(joined.keys[0]) - 1 if self._folded_buckets(counts) else self._keep
         if not keep:
             raise InputError(f"every={brief(every)} is longer than all the buckets that were kept")
-        longer = self._from_settings(self._settings | {"every": every, "keep": keep})
-        return longer._holding(joined)
+        return self._from_settings(self._settings | {"every": every, "keep": keep})._holding(joined)
 
     def _folded_buckets(self, counts: Counts) -> int:
         """Past `keep` there is one more bucket, which holds its own rows and all older ones."""
         return int(len(counts.keys[0]) > self._keep)
 
-    def _start_of(self, number: int) -> Any:
-        start = int(number) * self._every
-        return start if self._in_steps else times.instant(start)
-
-    def _length(self, name: str, span: Span) -> int:
-        return settings.whole(name, span) if self._in_steps else times.duration(name, span)
+    def _starts(self, numbers: Array) -> list[Any]:
+        return list(map(self._clock.shown, self._clock.starts(numbers).tolist()))
 
     def _add_keys(self, batch: Batch, keys: Any) -> None:
         batch.add("time", keys, stretch=True)
 
     def _fault(self, counts: Counts) -> str:
         numbers = counts.keys[-len(self._ledger.dimensions)]
-        limit = 2**63 if self._in_steps else 2 * times.PLAUSIBLE.stop
-        if numbers.is_text or any(abs(each) * self._every > limit for each in numbers.tolist()):
+        if numbers.is_text or any(abs(each) > self._clock.limit for each in numbers.tolist()):
             return "a bucket's time is impossible"
         return super()._fault(counts)
 

@@ -8,9 +8,11 @@ import time
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 
+from streameval import object_store
 from streameval.accumulators import settings
 from streameval.cli import options, output, states
 from streameval.errors import InputError
+from streameval.sources.cautions import cautions_of_job
 
 _IDLE_SECONDS = 0.1
 
@@ -32,7 +34,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="[HOST:]PORT",
         help="serve metrics, on 127.0.0.1 unless told otherwise",
     )
-    options.add_reading(parser, skips_by_default=True)
+    options.add_reading(parser, is_live=True)
     options.add_settings(parser)
     options.add_slicing(parser)
     output.add_output(parser)
@@ -50,6 +52,8 @@ def run(arguments: Namespace) -> int:
         settings.number(name, getattr(arguments, name), 0, 1e9)
     if b"\n".decode(codec(job.reading.encoding), "ignore") != "\n":
         raise InputError("follow needs an encoding with one-byte line breaks, such as UTF-8")
+    if object_store.is_url(arguments.file) or object_store.is_url(arguments.state):
+        raise InputError("follow needs its log and its state on this machine, not in a bucket")
     states.check_target(arguments.html, [arguments.file, arguments.state])
     stop = threading.Event()
     with ExitStack() as stack:
@@ -78,4 +82,5 @@ def run(arguments: Namespace) -> int:
                     "warning", "the log ends in a half-written row, which is not counted yet"
                 )
             show()
+    output.warn(cautions_of_job(job, follower.total))
     return output.show(arguments, follower.total, follower.skipped)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Self
 
@@ -15,9 +15,10 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.windowed import Windowed
 from streameval.cli.output import say
+from streameval.cli.runs import Runs
 from streameval.cli.states import skipped_in
 from streameval.errors import FormatError, InputError
-from streameval.sources.cells.feeder import Feeder
+from streameval.sources.cells.label_columns import namings
 from streameval.sources.cells.relabelling import merged
 from streameval.sources.job import Job
 from streameval.sources.live.follow import FollowedFile, FollowedInput, LogReader
@@ -30,8 +31,8 @@ class Follower:
     def __init__(self, job: Job, path: str, state: str) -> None:
         self._job, self._state = job, os.path.realpath(state)
         self._path = path if path == "-" else os.path.abspath(path)
-        self._roles = {role: ",".join(names).split(",") for role, names in job.wanted.items()}
-        self.total = self._template = Feeder(job.template, self._roles, job.reading).result()
+        self._feeder, self._runs = job.feeder(), Runs.new()
+        self.total = self._template = self._feeder.take().acc
         self.skipped = Counter[str]()
         self._since_shown = self.total
         self._options = {"file": self._path, **job.wanted, **asdict(job.reading)}
@@ -56,15 +57,15 @@ class Follower:
 
     def poll(self) -> bool:
         """Count what is new. False if nothing was."""
-        feeder, marks = Feeder(self._template, self._roles, self._job.reading), self.log.marks
-        busy = self.log.poll(feeder)
+        marks = self.log.marks
+        busy = self.log.poll(self._feeder)
         if busy:
-            new = feeder.result()
+            new, skipped = self._feeder.take()
             self.total, self._since_shown = (
-                merged([self.total, new]),
-                merged([self._since_shown, new]),
+                merged([each, new]) if each.rows else new
+                for each in (self.total, self._since_shown)
             )
-            self.skipped = self.skipped + feeder.skipped
+            self.skipped = self.skipped + skipped
         self._is_saved &= not busy and marks == self.log.marks
         return busy
 
@@ -80,8 +81,9 @@ class Follower:
             "options": self._options,
             "header": self._reader.header,
             "marks": list(map(asdict, self.log.marks)),
+            "time_format": self._feeder.times.format,
         }
-        extras = {"skipped": dict(self.skipped), "follow": place}
+        extras = {"skipped": dict(self.skipped), "follow": place, "runs": self._runs.saved()}
         storage.write(self._state, saving.to_bytes(self.total, extras))
         self._is_saved = True
 
@@ -99,6 +101,10 @@ class Follower:
             acc, extras = saving.load_with_extras(self._state)
             header, marks = self._checked(acc, extras.get("follow"))
             self.total, self.skipped = acc, Counter(skipped_in(extras, self._state))
+            self._runs = Runs.saved_in(extras, self._state) or self._runs
+            if acc.rows:  # The first rows have settled how times and labels are read.
+                self._feeder = replace(self._job, template=acc.empty_like()).feeder()
+                self._feeder.times.settle(extras["follow"].get("time_format"))
         elif self._path != "-" and not os.path.isfile(self._path):
             raise InputError(f"{self._path}: no such file")
         self._reader = LogReader(self._job, header)
@@ -115,6 +121,12 @@ class Follower:
         if place is None:
             raise InputError(f"{self._state} was not saved by follow, and has no read position")
         remedy = "use the same ones, or a new --state"
+        if Handle(self._job.template).settings.get("labels", ()) is None:
+            # The first rows may have shown that columns' names stand for labels in another way.
+            columns = [",".join(names).split(",") for names in self._job.wanted.values()]
+            labels = Handle(acc).declared.tolist()
+            if any(labels in namings(each) for each in columns if each[1:]):
+                self._template = Handle(self._template).with_settings(labels=labels)
         if difference := Handle(acc).difference(self._template):
             raise InputError(f"{self._state} has other options ({difference}); {remedy}")
         try:

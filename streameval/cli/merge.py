@@ -14,5 +14,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     states.check_state_target(arguments.save)
-    states.save(arguments.save, *states.load_merged(arguments.states))
+    states.save(arguments.save, states.load_merged(arguments.states))
     return 0

@@ -13,7 +13,7 @@ from streameval.accumulators.saving import KINDS
 from streameval.accumulators.windowed import Windowed
 from streameval.errors import InputError, brief
 from streameval.sources.cells import spelling
-from streameval.sources.evaluate import job_for
+from streameval.sources.evaluate import OF_FILES, READING, job_for
 
 if TYPE_CHECKING:
     from streameval.sources.job import Job
@@ -24,7 +24,7 @@ COLUMN_FLAGS = {"y_true": "true", "y_pred": "pred", "y_score": "score", "sample_
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
-def add_reading(parser: ArgumentParser, skips_by_default: bool = False) -> None:
+def add_reading(parser: ArgumentParser, is_live: bool = False) -> None:
     columns = parser.add_argument_group("columns")
     columns.add_argument(
         "--true", **_SEVERAL, metavar="COL", help="true labels (default: y_true or label)"
@@ -40,7 +40,7 @@ def add_reading(parser: ArgumentParser, skips_by_default: bool = False) -> None:
     )
     columns.add_argument("--weight", metavar="COL", help="row weights")
     reading = parser.add_argument_group("reading")
-    default = "skip" if skips_by_default else "error"
+    default = "skip" if is_live else "error"
     reading.add_argument(
         "--on-bad-row", choices=("error", "skip"), default=default, help=f"default: {default}"
     )
@@ -51,6 +51,15 @@ def add_reading(parser: ArgumentParser, skips_by_default: bool = False) -> None:
         "--ids", action="store_true", help="lists of numbers hold labels, not 0/1 indicators"
     )
     reading.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
+    reading.add_argument(
+        "--where", action="append", metavar="CONDITION", help='keep only such rows: "v>1"'
+    )
+    reading.add_argument("--extract", metavar="REGEX", help="take the prediction out of free text")
+    reading.add_argument(
+        "--time-format", metavar="FORMAT", help="of times: '%%d/%%m/%%Y', or 'excel' for its days"
+    )
+    if not is_live:
+        reading.add_argument("--sheet", metavar="NAME", help="of a workbook")
 
 
 def add_truth(parser: ArgumentParser) -> None:
@@ -66,6 +75,11 @@ def add_settings(parser: ArgumentParser, tasks: Sequence[str] = TASKS) -> None:
     group.add_argument("--positive", metavar="LABEL", help="binary (default: 1)")
     group.add_argument("--negative", metavar="LABEL", help="binary (default: the other label)")
     group.add_argument("--ignore", metavar="LABEL", help="drop the rows with this true label")
+    group.add_argument(
+        "--unknown",
+        choices=("error", "miss"),
+        help="miss: a prediction that is blank or not a declared label is wrong",
+    )
     group.add_argument("--threshold", **_SEVERAL, metavar="T", help="one, or one per label")
     group.add_argument(
         "--scores",
@@ -100,7 +114,7 @@ def add_slicing(parser: ArgumentParser) -> None:
     group.add_argument(
         "--every",
         metavar="SPAN",
-        help="the buckets' length: 5m (default), 1h, 7d, or a number of steps",
+        help="the buckets' length: 5m (default), 1h, day, week, month, or a number of steps",
     )
     group.add_argument(
         "--keep", type=int, metavar="N", help="how many buckets stay apart (default: 288)"
@@ -108,13 +122,16 @@ def add_slicing(parser: ArgumentParser) -> None:
     group.add_argument(
         "--unit", choices=("s", "ms", "us", "ns"), help="of numeric times (default: s)"
     )
+    group.add_argument(
+        "--timezone", metavar="ZONE", help="of days, and of times that name none (default: UTC)"
+    )
     group.add_argument("--max-groups", type=int, metavar="N", help="default: 100,000")
 
 
 def sliced(template: Accumulator, arguments: Namespace) -> Accumulator:
     for flag, wrapper, names in (
         ("by", Grouped, ["max_groups"]),
-        ("time", Windowed, ["every", "keep", "unit"]),
+        ("time", Windowed, ["every", "keep", "unit", "timezone"]),
     ):
         given = {n: spelling.scalar(v) for n in names if (v := getattr(arguments, n)) is not None}
         if getattr(arguments, flag):
@@ -140,9 +157,8 @@ def template_of(arguments: Namespace) -> Accumulator:
 def job_of(arguments: Namespace, template: Accumulator, **more_columns: Any) -> Job:
     columns = {role: getattr(arguments, flag, None) for role, flag in COLUMN_FLAGS.items()}
     columns |= {"by": arguments.by, "time": arguments.time}
-    pairing = getattr(arguments, "truth", None), getattr(arguments, "id", None)
-    reading = arguments.on_bad_row, arguments.ignore_case, arguments.ids, arguments.encoding
-    return job_for(sliced(template, arguments), columns | more_columns, *pairing, *reading)
+    options: dict[str, Any] = {name: getattr(arguments, name, None) for name in READING + OF_FILES}
+    return job_for(sliced(template, arguments), columns | more_columns, **options)
 
 
 def _split(texts: list[str]) -> list[str]:
@@ -170,6 +186,7 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "ignore": spelling.scalar,
     "threshold": _thresholds,
     "scores": str,
+    "unknown": str,
     "top_k": lambda texts: [spelling.scalar(text) for text in _split(texts)],
     "curves": bool,
     "calibration": bool,

@@ -6,7 +6,7 @@ import json
 import re
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -27,11 +27,13 @@ GATE_FAILED = 1
 _SAME = (
     "labels|positive|negative|ignore|threshold|scores|top_k|curves|calibration|ranking|max_bins|truth|"
     "ids?|"
-    "on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme"
+    "on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme|"
+    "where|unknown|extract|time_format|sheet|timezone"
 )
 _KEYWORD = re.compile(
-    rf'(?<![\w\'/])({"|".join([*COLUMN_FLAGS, _SAME])})=(?!\S*/)(?:(True)|"(\w+)"|(?=([\w\'\[-])))?'
+    rf'(?<![\w\'/])({"|".join([*COLUMN_FLAGS, _SAME])})=(?![^\s\'"]*/)(?:(True)|"(\w+)"|(?=([\w\'\[-])))?'
 )
+_CLASS = re.compile(r"use (Binary|Multiclass|Multilabel)\b")
 
 
 def say(level: str, message: str) -> None:
@@ -41,7 +43,13 @@ def say(level: str, message: str) -> None:
         name = "--" + COLUMN_FLAGS.get(found[1], found[1]).replace("_", "-")
         return f"{name} {found[3] or ''}" if found[3] or found[4] else name
 
+    message = _CLASS.sub(lambda found: f"use --task {found[1].lower()}", message)
     print(f"streameval: {level}: {printable(_KEYWORD.sub(flag, message))}", file=sys.stderr)
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        say("warning", message)
 
 
 def add_output(parser: ArgumentParser) -> None:
@@ -91,8 +99,7 @@ def check(arguments: Namespace, template: Accumulator) -> None:
 
 def show(arguments: Namespace, acc: Accumulator, skipped: Mapping[str, int]) -> int:
     """Print the report, and check the gates. Returns the exit status."""
-    for caution in cautions(acc, skipped):
-        say("warning", caution)
+    warn(cautions(acc, skipped))
     measured = {
         gate: _measure(acc, skipped, gate.name, is_gated=True)
         for gate in map(Gate.parse, arguments.require)

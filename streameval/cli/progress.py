@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streameval.sources.locations.stores import File
 
 
 @contextmanager
-def progress(paths: Sequence[str]) -> Iterator[Callable[[float], None]]:
+def progress(files: Sequence[File]) -> Iterator[Callable[[float], None]]:
     """Gives a function to call with the bytes just read."""
     if not sys.stderr.isatty():
         yield lambda done: None
@@ -17,7 +20,7 @@ def progress(paths: Sequence[str]) -> Iterator[Callable[[float], None]]:
     from rich import progress as bars
     from rich.console import Console
 
-    total = sum(map(os.path.getsize, paths)) if all(map(os.path.isfile, paths)) else None
+    total = sum(file.size for file in files) if all(file.kind == "file" for file in files) else None
     columns = (
         bars.BarColumn(),
         bars.DownloadColumn(),

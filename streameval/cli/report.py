@@ -23,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     states.check_target(arguments.html, arguments.states)
-    acc, skipped = states.load_merged(arguments.states)
+    acc, skipped, _ = states.load_merged(arguments.states)
     asked = {"by": arguments.by, "time": arguments.every or arguments.time}
     for role, value in asked.items():
         if value is not None and role not in Handle(acc).needed:

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 from streameval.cli import options, output, states
 from streameval.cli.progress import progress
+from streameval.cli.runs import Runs
 from streameval.errors import InputError
+from streameval.sources.cautions import cautions_of_job
 
 if TYPE_CHECKING:
     from streameval.sources.job import Job
@@ -47,21 +49,23 @@ def run_job(arguments: Namespace, job: Job) -> int:
     from streameval.sources.locations.paths import expand
 
     output.check(arguments, job.template)
-    paths = expand(arguments.files)
+    files = expand(arguments.files)
     for target in (arguments.save, arguments.html):
-        states.check_target(target, [*paths, job.truth])
+        states.check_target(target, [*(file.path for file in files), job.truth])
     states.check_state_target(arguments.save)
-    with progress(paths) as advance:
+    with progress(files) as advance:
         if not arguments.scheduler:
-            outcome = job.run(paths, lambda rows: advance(rows.progress))
+            outcome = job.run(files, lambda rows: advance(rows.progress))
         elif find_spec("distributed"):
             from streameval.integrations.dask import run_on_cluster
 
-            outcome = run_on_cluster(arguments.scheduler, job, paths, advance)
+            outcome = run_on_cluster(arguments.scheduler, job, files, advance)
         else:
             raise InputError("--scheduler needs its extra: pip install 'streameval[dask]'")
     if outcome.skipped and not outcome.acc.rows:
         raise InputError("every row was bad; run without on_bad_row= to see why")
     if arguments.save:
-        states.save(arguments.save, *outcome)
+        runs = Runs.of_reading(files, job.reading.where, outcome.acc)
+        states.save(arguments.save, states.State(*outcome, runs))
+    output.warn(cautions_of_job(job, outcome.acc))
     return output.show(arguments, *outcome)

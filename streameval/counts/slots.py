@@ -14,6 +14,7 @@ from streameval.counts.tally import ROWS
 from streameval.errors import InputError, brief
 from streameval.inputs.axis import Axis, Crossed, Undo
 from streameval.inputs.batch import Batch, Chunk
+from streameval.inputs.clocks import Clock
 from streameval.inputs.keys import key_of
 from streameval.inputs.values import Array, Values, head
 from streameval.inputs.vocabulary import EMPTY, Vocabulary, packed
@@ -151,12 +152,10 @@ def _unlike(*keys: object) -> InputError:
 
 
 class Buckets(Dimension):
-    """A key is a time divided by `every`. Only the newest `keep` stay apart."""
+    """A key is a bucket's number. Only the newest `keep` stay apart."""
 
-    def __init__(
-        self, instants: Callable[[Values], Array], every: int, keep: int, undo: Undo
-    ) -> None:
-        self._instants, self._every, self._keep, self._axis = instants, every, keep, Axis(undo)
+    def __init__(self, clock: Clock, keep: int, undo: Undo) -> None:
+        self._clock, self._keep, self._axis = clock, keep, Axis(undo)
 
     @property
     def size(self) -> int:
@@ -167,7 +166,7 @@ class Buckets(Dimension):
         return self.size > self._keep + 1
 
     def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
-        numbers = self._instants(chunk["time"]) // self._every
+        numbers = self._clock.numbers(self._clock.instants(chunk["time"]))
         if learning:
             self._axis.learn({"time": numbers})
         return self._axis.ids(numbers)

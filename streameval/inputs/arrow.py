@@ -12,7 +12,7 @@ import numpy as np
 from streameval import kernels
 from streameval.inputs.distinct import codes_in
 from streameval.inputs.libraries import FEW_VALUES, from_numpy
-from streameval.inputs.values import Array, Coded, Ragged, Values, offsets_of
+from streameval.inputs.values import Array, Coded, Instants, Ragged, Values, offsets_of
 
 FEW_STRINGS = 1 << 12
 
@@ -27,7 +27,9 @@ def from_arrow(array: Any) -> Values:
             return _united(array.chunks)
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if arrow.types.is_primitive(kind):
-        if not array.null_count or arrow.types.is_floating(kind) or arrow.types.is_timestamp(kind):
+        if arrow.types.is_timestamp(kind):
+            return array.to_numpy(zero_copy_only=False).view(Instants if kind.tz else np.ndarray)
+        if not array.null_count or arrow.types.is_floating(kind):
             return from_numpy(array.to_numpy(zero_copy_only=False))
     elif is_dictionary:
         if len(values := array.dictionary) > max(len(array), 1024):

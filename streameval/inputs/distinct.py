@@ -69,7 +69,10 @@ def converted(name: str, rows: Coded, convert: Callable[[Any], Any]) -> Coded:
         wrong, first = holding(rows, [_objection(convert, value) for value in rows.values])
     objection = _objection(convert, first)
     if isinstance(objection, FractionError) and name == "y_true":
-        raise RowError(name, wrong, f"{brief(first)} is not a whole number; {SOFT_TARGETS}")
+        problem = f"{brief(first)} is not a whole number; if it marks a draw, pass ignore={first}"
+        fraction = RowError(name, wrong, problem)
+        fraction.remedy = SOFT_TARGETS
+        raise fraction
     error = MissingError if isinstance(objection, NoValueError) else RowError
     raise error(name, wrong, str(objection))
 

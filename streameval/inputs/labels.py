@@ -9,7 +9,7 @@ import numpy as np
 from streameval.errors import InputError, RowError, UnskippableError, brief
 from streameval.inputs.axis import Axis, Undo
 from streameval.inputs.distinct import holding
-from streameval.inputs.values import Array, Coded
+from streameval.inputs.values import Array, Coded, Values
 from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
 
 
@@ -17,6 +17,11 @@ class Labels(Axis):
     """All text or all numbers. Once they are fixed, by `labels=` or by columns, none is added."""
 
     keeps_numbers = True
+
+    def answers(self, values: Values, name: str) -> Array:
+        """Like `ids`, with that of the ignored value for whatever is no label."""
+        ids = self.ids(values, name)
+        return np.where(ids.view(np.uint64) < self.size, ids, self.ignored)
 
     def adopt(self, vocabulary: Vocabulary) -> Array | None:
         if vocabulary != self._start and len(vocabulary) and self.size:

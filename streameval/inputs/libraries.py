@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.inputs.values import Array, Coded, Ragged, Values, offsets_of
+from streameval.inputs.values import Array, Coded, Instants, Ragged, Values, offsets_of
 
 FEW_VALUES = 512
 """Fewer are quicker to take as Python's own than to have their library encode."""
@@ -68,7 +68,7 @@ def from_pandas(array: Any) -> Values:
             else Coded(codes, values)
         )
     if is_a(dtype, "pandas", "DatetimeTZDtype"):
-        return np.asarray(array.tz_convert(None))
+        return np.asarray(array.tz_convert(None)).view(Instants)
     if hasattr(dtype, "numpy_dtype") and not array.isna().any():
         return from_numpy(array.to_numpy(dtype.numpy_dtype))
     codes, values = array.factorize(use_na_sentinel=False)
@@ -85,7 +85,9 @@ def from_polars(series: Any) -> Values:
         values = text.unique().drop_nulls()
         codes = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32)
         return Coded(codes.fill_null(len(values)).to_numpy(), [*values.to_list(), None])
-    if kind == "Datetime" or not (series.null_count() or dtype.is_nested() or "128" in kind):
+    if kind == "Datetime":
+        return series.to_numpy().view(Instants if dtype.time_zone else np.ndarray)
+    if not (series.null_count() or dtype.is_nested() or "128" in kind):
         return from_numpy(series.to_numpy())
     if kind == "Array" and dtype.inner.is_float() and not series.null_count():
         return from_numpy(series.to_numpy())

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, date, datetime, timedelta
-from math import floor, isfinite
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from math import floor
 from typing import Any
 
 import numpy as np
 
 from streameval.errors import InputError, MissingError, NoValueError, brief
+from streameval.inputs import time_text, zones
 from streameval.inputs.distinct import converted, distinct
 from streameval.inputs.values import (
     Array,
+    Instants,
     Values,
     as_integers,
     is_missing,
@@ -42,7 +44,7 @@ def duration(name: str, value: Any) -> int:
     if not 0 < span < PLAUSIBLE.stop or span % 1000:
         raise InputError(
             f"{name}={brief(value)} is not a duration in whole milliseconds, such as '30s', '5m', "
-            f"'1h' or '7d'"
+            f"'1h' or '7d', nor 'day', 'week' or 'month'"
         )
     return int(span)
 
@@ -55,7 +57,8 @@ def instant(microseconds: int) -> datetime:
     return EPOCH + microseconds * _MICROSECOND
 
 
-def microseconds(values: Values, unit: str) -> Array:
+def microseconds(values: Values, unit: str, zone: tzinfo = UTC) -> Array:
+    """`unit` is that of numbers, and `zone` that of times that name none."""
     if isinstance(values, list) and (kinds := set(map(type, values))) in ({int}, {float}):
         numbers = as_integers(values) if int in kinds else np.array(values)
         values = values if numbers is None else numbers
@@ -70,13 +73,18 @@ def microseconds(values: Values, unit: str) -> Array:
         return whole // 1000 if unit == "ns" else whole * (NANOSECONDS[unit] // 1000)
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
         refuse("time", values, np.isnat(values), "is a missing time", MissingError)
-        times = values.astype("M8[us]").view(np.int64)
-    else:
-        rows = converted(
-            "time", distinct("time", values), lambda each: _microseconds_of(each, unit)
-        )
-        times = rows.spread(rows.values)
-    refuse("time", times.view("M8[us]"), abs(times) >= PLAUSIBLE.stop, "is not a plausible time")
+        times = _plausible(np.asarray(values, "M8[us]").view(np.int64))
+        return times if isinstance(values, Instants) else zones.from_the_wall(times, zone)
+    rows = converted(
+        "time", distinct("time", values), lambda each: _microseconds_of(each, unit, zone)
+    )
+    return _plausible(rows.spread(rows.values))
+
+
+def _plausible(times: Array) -> Array:
+    if len(times) and max(-times.min(), times.max()) >= PLAUSIBLE.stop:
+        wrong = abs(times) >= PLAUSIBLE.stop
+        refuse("time", times.view("M8[us]"), wrong, "is not a plausible time")
     return times
 
 
@@ -99,29 +107,26 @@ def _step_of(value: Any) -> int:
     return int(value)
 
 
-def _microseconds_of(value: Any, unit: str) -> int:
+def _microseconds_of(value: Any, unit: str, zone: tzinfo) -> int:
+    if isinstance(value, ValueError):
+        raise value
     if isinstance(value, np.datetime64):
         value = value.astype("M8[us]").item()
     if is_missing(value):
         raise NoValueError("the time is missing")
     if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
-        number = int(value) if isinstance(value, np.integer) else value
+        number: Any = int(value) if isinstance(value, np.integer) else value
         if (
-            not isfinite(number)
+            not abs(number) < 2**80
             or (whole := floor(number * NANOSECONDS[unit] // 1000)) not in PLAUSIBLE
         ):
             raise ValueError(f"{brief(value)} {_implausible(unit)}")
         return int(whole)
-    try:
-        if not isinstance(value, datetime):
-            value = datetime.fromisoformat(
-                value.isoformat() if isinstance(value, date) else value.strip()
-            )
-    except (ValueError, AttributeError, TypeError):
-        raise ValueError(
-            f"{brief(value)} is not an ISO 8601 time, such as 2024-05-31T09:30:00Z"
-        ) from None
-    return int(((value if value.tzinfo else value.replace(tzinfo=UTC)) - EPOCH) // _MICROSECOND)
+    if not isinstance(value, datetime):
+        value = time_text.parsed(value.isoformat() if isinstance(value, date) else str(value))
+    if value.tzinfo is None:
+        value = datetime.combine(value.date(), value.time(), zone)
+    return int((value - EPOCH) // _MICROSECOND)
 
 
 def _implausible(unit: str) -> str:

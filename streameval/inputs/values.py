@@ -1,4 +1,7 @@
-"""The four forms that the values in some rows of a column take, whichever library held them."""
+"""The four forms that the values in some rows of a column take, whichever library held them.
+
+A file's cell that cannot be read holds the ValueError that says why, to be raised if it is used.
+"""
 
 from __future__ import annotations
 
@@ -15,10 +18,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval import kernels
-from streameval.errors import InputError, RowError, brief
+from streameval.errors import RowError, brief
 from streameval.kernels import UNKNOWN
 
 Array: TypeAlias = NDArray[Any]
+
+
+class Instants(np.ndarray[Any, Any]):
+    """Times that had a zone, now in UTC. A plain array of times has none."""
 
 
 class Coded:
@@ -192,11 +199,16 @@ def as_numbers(name: str, values: Values) -> Array:
     if not set(map(type, rows)) <= {int, float, bool}:
         rows = [np.nan if is_missing(value) else python_scalar(value) for value in rows]
         if wrong := [row for row, value in enumerate(rows) if not _is_real(value)]:
-            raise RowError(name, wrong, f"{brief(rows[wrong[0]])} is not a number")
+            first = rows[wrong[0]]
+            is_worded = isinstance(first, ValueError)
+            raise RowError(
+                name, wrong, str(first) if is_worded else f"{brief(first)} is not a number"
+            )
     try:
         return packed_as(np.float64, rows)
     except struct.error:
-        raise InputError(f"{name} holds a number too large for a float") from None
+        huge = [row for row, value in enumerate(rows) if 2**1023 < abs(value) < np.inf]
+        raise RowError(name, huge or [0], "holds a number too large for a float") from None
 
 
 def as_mask(values: Values) -> Array:

@@ -28,6 +28,8 @@ def label_of(value: Any) -> Label:
     """The int or str that `value` stands for. Otherwise a ValueError says why there is none."""
     if type(value) is str or (type(value) is int and -(2**63) <= value < 2**63):
         return value
+    if isinstance(value, ValueError):
+        raise value
     value = python_scalar(value.value if isinstance(value, Enum) else value)
     if isinstance(value, str | bytes):
         return value.decode() if isinstance(value, bytes) else str(value)

@@ -1,42 +1,81 @@
-"""What Dask and Spark share: counting one partition of a data frame, as a pure function."""
+"""What Dask and Spark share. A partition is counted by the code that counts a file."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
-from streameval.errors import InputError, RowError
-from streameval.inputs.columns import of_columns
-from streameval.sources.cells.roles import Roles, in_label_order, resolve
-from streameval.sources.evaluate import Names, wanted_for
+from streameval.errors import InputError, brief
+from streameval.sources.cells import roles
+from streameval.sources.cells.feeder import Outcome
+from streameval.sources.cells.relabelling import merged
+from streameval.sources.evaluate import OF_FILES, READING, job_for
+from streameval.sources.formats.frames import Frames
+from streameval.sources.job import Job
 
 
-def roles_in(template: Accumulator, named: Mapping[str, Names], columns: Sequence[str]) -> Roles:
-    roles = resolve(wanted_for(template, named), list(columns), "the data frame")
-    return in_label_order(roles, Handle(template).declared)
+def job_of(template: Accumulator, keywords: Mapping[str, Any], is_frame: bool) -> Job:
+    if is_frame and (for_files := [name for name in OF_FILES if name in keywords]):
+        raise InputError(f"{for_files[0]}= applies to files, not to a data frame")
+    options = {name: value for name, value in keywords.items() if name in READING + OF_FILES}
+    job = job_for(template, {n: v for n, v in keywords.items() if n not in options}, **options)
+    return replace(job, template=job.template.empty_like())
 
 
-def count_partition(
-    template: Accumulator,
-    roles: Roles,
-    options: Mapping[str, Any],
-    number: int,
-    frames: Iterable[Any],
-) -> Accumulator:
-    acc, rows = template.empty_like(), 0
-    for frame in filter(len, frames):
-        arguments = {
-            role: of_columns(role, [(name, frame[name]) for name in names], len(frame))
-            if names[1:]
-            else frame[names[0]]
-            for role, names in roles.items()
-        }
+def needed(job: Job, columns: Sequence[Any]) -> list[Any]:
+    """The frame's columns that are wanted, whole or for a field or an element."""
+    named = {str(column): column for column in columns}
+    wanted = [
+        n for names in job.wanted.values() for name in names for n in roles.split(name, list(named))
+    ]
+    roots = {
+        name: found[0]
+        for name in wanted
+        if not roles.like(name, list(named))
+        and (found := roles.like(name.split(".")[0], list(named)))
+    }
+    with roles.naming("the data frame"):
+        chosen = roles.resolve(job.wanted, [*named, *roots])
+    return list({named[roots.get(n, n)]: None for names in chosen.values() for n in names})
+
+
+def count_partition(job: Job, number: int, frames: Iterable[Any]) -> Outcome:
+    rest = iter(frames)
+    if (first := next(rest, None)) is None:
+        return job.feeder().take()
+    return job.run_on(Frames(f"partition {number}", first, rest))
+
+
+def total(*outcomes: Outcome) -> Outcome:
+    # One with no rows has had nothing to settle its labels.
+    counted = [each.acc for each in outcomes if each.acc.rows] or [outcomes[0].acc]
+    return Outcome(merged(counted), sum((each.skipped for each in outcomes), Counter[str]()))
+
+
+def by_name_or_position(job: Job, run: Callable[[Job], Outcome]) -> Outcome:
+    """Columns' names declare the labels, as in files. Release 1.0 numbered them, so if the true
+    labels are not those names but are such numbers, they still stand for columns.
+    """
+    columns = job.wanted.get("y_score", []) or job.wanted.get("y_pred", [])
+    try:
+        return run(job)
+    except InputError as error:
+        if len(columns) < 2 or Handle(job.template).settings.get("labels", ()) is not None:
+            raise
         try:
-            acc.update(**arguments, **options)
-        except InputError as error:
-            located = error.at(error.rows + rows) if isinstance(error, RowError) else error
-            raise InputError(f"partition {number}: {located}") from None
-        rows += len(frame)
-    return acc
+            outcome = run(
+                replace(job, template=Handle(job.template).with_settings(labels=len(columns)))
+            )
+        except InputError:
+            raise error from None
+    warnings.warn(
+        f"the true labels are not the names of {brief(columns)}, which are taken for the labels 0 "
+        f"to {len(columns) - 1}; to confirm that, pass labels={len(columns)}",
+        stacklevel=3,
+    )
+    return outcome

@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from functools import partial
+from typing import Any, TypeVar
 
 from dask.delayed import delayed
 
+from streameval import object_store
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
 from streameval.inputs.libraries import frame_columns
-from streameval.integrations._partitions import count_partition, roles_in
-from streameval.sources.evaluate import Names, finished, job_for
-
-if TYPE_CHECKING:
-    from streameval.sources.job import Job, Outcome
+from streameval.integrations import _partitions
+from streameval.sources.cells.feeder import Outcome
+from streameval.sources.evaluate import Names, finished
+from streameval.sources.job import Job
+from streameval.sources.locations.paths import expand, suffix_of
+from streameval.sources.locations.stores import File
 
 __all__ = ["evaluate"]
 
 A = TypeVar("A", bound=Accumulator)
 
 FAN_IN = 8
-_READING = ("truth", "id", "on_bad_row", "ignore_case", "encoding")
+TASK_BYTES = 1 << 26
+"""A larger Parquet file is shared among tasks, by row groups."""
 
 
 def evaluate(
@@ -45,41 +48,33 @@ def evaluate(
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
     if frame_columns(data) is not None:
         raise InputError("this data frame is not Dask's; pass its columns to the template's update")
-    if hasattr(data, "to_delayed"):
-        if for_files := [name for name in _READING if name in more]:
-            raise InputError(f"{for_files[0]}= applies to files, not to a data frame")
-        roles, options = (
-            roles_in(template, named | more, data.columns),
-            {"ids": True} if ids else {},
-        )
-        parts = data[list({name: None for names in roles.values() for name in names})].to_delayed()
-        blank = template.empty_like()
-        tasks = [
-            delayed(count_partition)(blank, roles, options, n, [part])
-            for n, part in enumerate(parts)
-        ]
-        return cast(A, _tree(tasks, _sum).compute())
-    reading = {name: more.pop(name) for name in _READING if name in more}
-    job = job_for(template.empty_like(), named | more, ids=ids, **reading)
-    from streameval.sources.locations.paths import expand
+    is_frame = hasattr(data, "to_delayed")
+    job = _partitions.job_of(template, named | more | {"ids": ids}, is_frame)
+    if not is_frame:
+        tasks = [delayed(share)() for share in _shares(job, expand(data))]
+        return finished(template, job, _tree(tasks).compute())
+    parts = data[_partitions.needed(job, list(data.columns))].to_delayed()
 
-    tasks = [delayed(job.run)(paths) for job, paths in _shares(job, expand(data))]
-    return finished(template, _tree(tasks, _sum_outcomes).compute())
+    def run(job: Job) -> Outcome:
+        count = delayed(partial(_partitions.count_partition, job))
+        outcome: Outcome = _tree([count(n, [part]) for n, part in enumerate(parts)]).compute()
+        return outcome
+
+    return finished(template, job, _partitions.by_name_or_position(job, run))
 
 
 def run_on_cluster(
-    address: str, job: Job, paths: Sequence[str], advance: Callable[[float], None]
+    address: str, job: Job, files: Sequence[File], advance: Callable[[float], None]
 ) -> Outcome:
     """For the command's --scheduler."""
     from distributed import Client, as_completed
 
-    shares = _shares(job, paths)
     with Client(address, timeout=10, set_as_default=False) as client:
         sizes = {
-            client.submit(own.run, share, pure=False): sum(map(os.path.getsize, share))
-            for own, share in shares
+            client.submit(share, pure=False): sum(f.size / f.share[1] for f in share.args[0])
+            for share in _shares(job, files)
         }
-        total = client.compute(_tree(list(sizes), _sum_outcomes))
+        total = client.compute(_tree(list(sizes)))
         for future in as_completed(sizes, loop=client.loop):
             if future.status == "error":
                 future.result()
@@ -87,30 +82,28 @@ def run_on_cluster(
         return total.result()
 
 
-def _shares(job: Job, paths: Sequence[str]) -> list[tuple[Job, list[str]]]:
-    """A task a file. Pairing with a truth file has to see every row, so that is one task."""
-    if "-" in paths:
+def _shares(job: Job, files: Sequence[File]) -> list[partial[Outcome]]:
+    """Pairing with a truth file has to see every row, so that is one task."""
+    if any(file.kind == "stream" for file in files):
         raise InputError("workers cannot read standard input; name files that they all can")
-    whole = [os.path.abspath(path) for path in paths]
+    whole = [file._replace(path=_absolute(file.path)) for file in files]
     if job.truth:
-        return [(replace(job, truth=os.path.abspath(job.truth)), whole)]
-    return [(job, [path]) for path in whole]
+        return [partial(replace(job, truth=_absolute(job.truth)).run, whole)]
+    shares = []
+    for file in whole:
+        is_parquet = suffix_of(file.path) in (".parquet", ".parq", ".pq")
+        tasks = file.size // TASK_BYTES + 1 if is_parquet else 1
+        shares += [partial(job.run, [file._replace(share=(n, tasks))]) for n in range(tasks)]
+    return shares
 
 
-def _tree(tasks: list[Any], add: Callable[..., Any]) -> Any:
+def _absolute(path: str) -> str:
+    return path if object_store.is_url(path) else os.path.abspath(path)
+
+
+def _tree(tasks: list[Any]) -> Any:
     while True:
-        tasks = [delayed(add)(*tasks[at : at + FAN_IN]) for at in range(0, len(tasks), FAN_IN)]
+        starts = range(0, len(tasks), FAN_IN)
+        tasks = [delayed(_partitions.total)(*tasks[at : at + FAN_IN]) for at in starts]
         if len(tasks) == 1:
             return tasks[0]
-
-
-def _sum(first: Accumulator, *others: Accumulator) -> Accumulator:
-    return first.copy().merge(*others)
-
-
-def _sum_outcomes(*outcomes: Outcome) -> Outcome:
-    from streameval.sources.cells.relabelling import merged
-    from streameval.sources.job import Outcome
-
-    skipped = sum((each.skipped for each in outcomes), Counter[str]())
-    return Outcome(merged([each.acc for each in outcomes]), skipped)

@@ -1,10 +1,12 @@
-"""Spark: one state a partition through `mapInArrow`, and a tree of merges."""
+"""Spark: one state a partition through `mapInArrow`, merged on executors and then here."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import Any, TypeVar, cast
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, reduce
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyspark import TaskContext
@@ -12,16 +14,20 @@ from pyspark import TaskContext
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.saving import from_bytes
 from streameval.errors import InputError, MergeError
-from streameval.integrations._partitions import count_partition, roles_in
-from streameval.sources.evaluate import Names
+from streameval.integrations import _partitions
+from streameval.sources.cells.feeder import Outcome
+from streameval.sources.evaluate import Names, finished
+from streameval.sources.job import Job
 
 __all__ = ["evaluate"]
 
 A = TypeVar("A", bound=Accumulator)
 
-# A state, or why there is none. Raised on an executor, an error would be retried and then wrapped.
-Result = tuple[bytes, str]
-_SCHEMA = pa.schema([("state", pa.binary()), ("error", pa.string())])
+MERGERS = 8
+"""How many states come back to the caller, at most."""
+
+_SCHEMA = pa.schema([("state", pa.binary()), ("skipped", pa.string()), ("error", pa.string())])
+_COLUMNS = "state binary, skipped string, error string"
 
 
 def evaluate(
@@ -33,39 +39,50 @@ def evaluate(
     y_score: Names = None,
     sample_weight: str | None = None,
     ids: bool = False,
-    **columns: Names,
+    **columns: Any,
 ) -> A:
-    """A new accumulator of a Spark DataFrame. Keywords name columns."""
+    """A new accumulator of a Spark DataFrame. Keywords are those of `streameval.evaluate`."""
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
-    roles = roles_in(template, named | columns, data.columns)
-    used = {f"`{name.replace('`', '``')}`": None for names in roles.values() for name in names}
-    count = partial(_count, template.empty_like(), roles, {"ids": True} if ids else {})
-    results = data.select(*used).mapInArrow(count, "state binary, error string")
-    nothing = template.empty_like().to_bytes(), ""
-    state, error = results.rdd.treeAggregate(nothing, _add, _add)
-    if error:
-        raise InputError(error)
-    return cast(A, from_bytes(state))
+    job = _partitions.job_of(template, named | columns | {"ids": ids}, is_frame=True)
+    used = data.select(
+        *(f"`{n.replace('`', '``')}`" for n in _partitions.needed(job, data.columns))
+    )
+
+    def run(job: Job) -> Outcome:
+        # Only DataFrame methods are used, since Spark Connect has no others.
+        counted = used.mapInArrow(partial(_count, job), _COLUMNS)
+        merged = counted.repartition(MERGERS).mapInArrow(partial(_merge, job), _COLUMNS)
+        return _sum(job, (row.asDict() for row in merged.collect()))
+
+    return finished(template, job, _partitions.by_name_or_position(job, run))
 
 
-def _count(
-    template: Accumulator, roles: Any, options: Any, batches: Iterable[Any]
-) -> Iterator[Any]:
+def _count(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
     task: Any = TaskContext.get()
+    yield _result(partial(_partitions.count_partition, job, task.partitionId(), batches))
+
+
+def _merge(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
+    yield _result(partial(_sum, job, (row for batch in batches for row in batch.to_pylist())))
+
+
+def _result(work: Callable[[], Outcome]) -> pa.RecordBatch:
+    """A state, or why there is none. Raised on an executor, an error is retried and wrapped."""
     try:
-        result = (
-            count_partition(template, roles, options, task.partitionId(), batches).to_bytes(),
-            "",
-        )
+        acc, skipped = work()
+        result = acc.to_bytes(), json.dumps(skipped), ""
     except InputError as error:
-        result = b"", str(error)
-    yield pa.record_batch([[value] for value in result], schema=_SCHEMA)
+        result = b"", "", str(error)
+    return pa.record_batch([[value] for value in result], schema=_SCHEMA)
 
 
-def _add(one: Result, other: Result) -> Result:
-    if error := one[1] or other[1]:
-        return b"", error
+def _sum(job: Job, results: Iterable[dict[str, Any]]) -> Outcome:
+    def outcome(result: dict[str, Any]) -> Outcome:
+        if result["error"]:
+            raise InputError(result["error"])
+        return Outcome(from_bytes(result["state"]), Counter(json.loads(result["skipped"])))
+
     try:
-        return from_bytes(one[0]).merge(from_bytes(other[0])).to_bytes(), ""
+        return reduce(_partitions.total, map(outcome, results), job.feeder().take())
     except MergeError as error:
-        return b"", f"the partitions disagree: {error}"
+        raise InputError(f"the partitions disagree: {error}") from None

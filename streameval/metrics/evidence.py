@@ -30,6 +30,8 @@ class Evidence:
     predictions: Confusion | LabelSets
     kept_scores: Scores | None = None
     positive: int | None = None
+    expects_misses: bool = False
+    """Whether predictions that are no label are counted, as wrong."""
 
     @property
     def scores(self) -> Scores:

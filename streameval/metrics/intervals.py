@@ -22,7 +22,7 @@ from streameval.metrics.label_sets import LabelSets
 from streameval.metrics.metric import Named
 from streameval.metrics.outcomes import Outcomes
 from streameval.metrics.queries import Query
-from streameval.metrics.table import METRICS, PER_LABEL
+from streameval.metrics.table import METRICS, PER_LABEL, UNANSWERED
 
 DRAWS, FEWEST_DRAWS = 2000, 400
 SMALL_CLASS = 10
@@ -121,11 +121,9 @@ def interval(query: Query, evidence: Evidence, sampler: Sampler) -> Interval:
     if isinstance(evidence.predictions, LabelSets):
         return _of_rows(query, evidence, estimate, sampler)
     confusion = evidence.confusion
-    if is_accuracy(query, confusion):
-        return Interval(
-            estimate,
-            *clopper_pearson(int(confusion.outcomes.tp.sum()), evidence.counts.rows, sampler.level),
-        )
+    if is_accuracy(query, confusion) or query.metric is UNANSWERED:
+        rows = evidence.counts.rows
+        return Interval(estimate, *clopper_pearson(round(estimate * rows), rows, sampler.level))
     classes = np.arange(2) if evidence.task == "binary" else evidence.averaged_ids
     masses = pseudo_masses(query, evidence, classes, confusion.outcomes.fn)
     hits = np.column_stack([classes, classes]), masses

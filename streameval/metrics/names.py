@@ -13,7 +13,7 @@ from streameval.inputs.vocabulary import Label
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.metric import Metric, Named
 from streameval.metrics.queries import Query
-from streameval.metrics.table import ALIASES, METRICS, TABLE
+from streameval.metrics.table import ALIASES, METRICS, TABLE, UNANSWERED
 
 _NAME = re.compile(r"(.*?)(?:_(macro|micro|weighted|samples)|\[(.*)\])?", re.DOTALL)
 _NUMBER = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9})?")
@@ -22,7 +22,8 @@ _NUMBER = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9})?")
 def listed(evidence: Evidence) -> Iterator[Query]:
     """What `compute()` gives when no name is asked for."""
     for metric in TABLE:
-        if evidence.task in metric.tasks and metric.listed:
+        is_listed = metric.listed or (metric is UNANSWERED and evidence.expects_misses)
+        if evidence.task in metric.tasks and is_listed:
             averages = [
                 a for a in metric.averages_for[evidence.task] if a in metric.listed_averages
             ]
@@ -63,7 +64,8 @@ def _suggestion(name: str, evidence: Evidence) -> str:
     known = [each.name for each in listed(evidence)]
     close = [each for each in known if len(name) > 2 and each.startswith(name.lower())][:3]
     close = close or difflib.get_close_matches(name[:100].lower(), known, 3)
-    return f"did you mean {' or '.join(close)}?" if close else "compute() lists the usual ones"
+    usual = f"the usual ones are {', '.join(known[:12])}{', ...' * (len(known) > 12)}"
+    return f"did you mean {' or '.join(close)}?" if close else usual
 
 
 def as_tuple(names: Named | Sequence[Named]) -> tuple[Named, ...]:

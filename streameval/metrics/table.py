@@ -60,7 +60,8 @@ def _weighted_kappa(power: int) -> Callable[[Evidence, Query], Any]:
         if evidence.labels.is_text and not evidence.labels.fixed:
             raise InputError("weighted kappa uses the labels' order: declare it with labels=")
         if evidence.confusion.missed.any():
-            raise InputError("weighted kappa has no distance for predictions of the ignored value")
+            which = "that are no label" if evidence.expects_misses else "of the ignored value"
+            raise InputError(f"weighted kappa has no distance for predictions {which}")
         return confusion.weighted_kappa(evidence.confusion, evidence.listed, power)
 
     return formula
@@ -130,10 +131,18 @@ def _at_k(name: str, task: TaskName, formula: Callable[[Scores, float, float], A
     )
 
 
+UNANSWERED = Definition(
+    "unanswered",
+    SINGLE,
+    lambda e, q: ratio(e.confusion.missed, e.total),
+    listed=False,
+    higher_is_better=False,
+)
 TABLE = [
     Definition("accuracy", SINGLE, lambda e, q: confusion.accuracy(e.confusion)),
     Definition("balanced_accuracy", SINGLE, lambda e, q: confusion.balanced_accuracy(e.confusion)),
     Definition("mcc", SINGLE, _mcc),
+    UNANSWERED,
     Definition("cohen_kappa", SINGLE, lambda e, q: confusion.cohen_kappa(e.confusion)),
     Definition("cohen_kappa_linear", SINGLE, _weighted_kappa(1), listed=False),
     Definition("cohen_kappa_quadratic", SINGLE, _weighted_kappa(2), listed=False),

@@ -59,7 +59,7 @@ def comparison_report(
     columns = (a.labels.values, f1_a, f1_b, *paired.changes(), a.outcomes.support)
     header = ("label", "f1_a", "f1_b", "fixed", "broken", "support")
     table = {name: column[ids].tolist() for name, column in zip(header, columns, strict=True)}
-    queries = names.queries([*compared_by(headline), *more], a)
+    queries = names.queries([*compared_by(headline), *["unanswered"] * a.expects_misses, *more], a)
     ends, notes = None, ["Rows are weighted, so there are no intervals and no test."]
     if with_intervals:
         ends = {
@@ -102,7 +102,8 @@ def _notes(evidence: Evidence) -> Iterator[str]:
                 f"majority class, {brief(labels[majority])} ({baseline / evidence.total:.4f})."
             )
         if missed := float(evidence.predictions.missed):
-            yield f"Predictions of the ignored value count as misses: {amount(missed)}."
+            which = "that are no label" if evidence.expects_misses else "of the ignored value"
+            yield f"Predictions {which} count as misses: {amount(missed)}."
     never = labels[(outcomes.predicted == 0) & (outcomes.support > 0)]
     if len(never):
         were = "was" if len(never) == 1 else "were"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,27 +13,56 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.multiclass import Multiclass
-from streameval.errors import InputError, brief
+from streameval.accumulators.multilabel import Multilabel
+from streameval.errors import COUNT_AS_WRONG, InputError, brief
 from streameval.metrics.metric import Metric
+
+if TYPE_CHECKING:
+    from streameval.sources.job import Job
 
 _MISSING = {"na", "n/a", "nan", "null", "none"}
 _OVERLAP = Metric("overlap", lambda c: (c.support > 0) * np.sign(c.predicted), average="macro")
+_PREDICTS = Metric("predicts", lambda c: c.predicted, average="macro")
 
 
 def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
     handle = Handle(acc)
     if skipped:
         causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
-        yield f"skipped {sum(skipped.values()):,} bad rows ({causes})"
+        flatters = isinstance(handle.core, Binary | Multiclass) and "prediction" in causes
+        remedy = f"; that may flatter the model: {COUNT_AS_WRONG}" * flatters
+        yield f"skipped {sum(skipped.values()):,} bad rows ({causes}){remedy}"
     if handle.labels.is_text and not handle.labels.fixed:
         yield from _of_spellings(handle.labels.tolist())
     is_one_model = handle.unwrapped is handle.core
-    if is_one_model and isinstance(handle.core, Multiclass) and not handle.labels.fixed:
-        if handle.measures([_OVERLAP])[_OVERLAP.name] == 0:
+    if isinstance(handle.core, Multiclass | Multilabel) and not handle.labels.fixed:
+        overall: Any = handle.overall()
+        if any(map(_has_none_in_common, [overall] if is_one_model else [overall.a, overall.b])):
             yield "the true and predicted labels have none in common; are they spelled alike?"
     elif is_one_model and isinstance(handle.core, Binary):
         with suppress(InputError):  # It has no curves.
             yield from _of_direction(handle)
+
+
+def cautions_of_job(job: Job, acc: Accumulator) -> Iterator[str]:
+    """Those that only whoever read the files can give."""
+    handle = Handle(acc)
+    if job.reading.where and not acc.rows:
+        yield f"no row meets {' and '.join(map(brief, job.reading.where))}"
+    if handle.clock and job.assumes_unit and not job.reading.time_format and acc.rows:
+        numbers = handle.keys("time").values
+        year = handle.clock.numbers(np.array([0, 365 * 86_400_000_000 - 1]))
+        if ((year[0] <= numbers) & (numbers <= year[1])).any():
+            yield (
+                "some times are in 1970, as numbers are taken for seconds; for a spreadsheet's "
+                'days pass time_format="excel", for steps give every= a number, or else confirm '
+                'with unit="s"'
+            )
+
+
+def _has_none_in_common(model: Accumulator) -> bool:
+    values = model.compute(_OVERLAP, _PREDICTS)
+    return bool(values[_OVERLAP.name] == 0 < values[_PREDICTS.name])
 
 
 def _of_spellings(labels: list[str]) -> Iterator[str]:
@@ -45,7 +75,7 @@ def _of_spellings(labels: list[str]) -> Iterator[str]:
     if 0 < len(words) < len(labels) and all(word.casefold() in _MISSING for word in words):
         yield (
             f"{brief(words[0])} is counted as a label among numbers; if it marks a missing one, "
-            f"pass ignore={words[0]}"
+            f"pass ignore={words[0]}: such true labels are dropped, and such predictions wrong"
         )
 
 

@@ -6,17 +6,23 @@ import warnings
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from os import fspath
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator, check_template
+from streameval.accumulators.binary import Binary
 from streameval.accumulators.handle import Handle
+from streameval.accumulators.multiclass import Multiclass
+from streameval.accumulators.spans import Spans
 from streameval.errors import InputError
-from streameval.sources.cautions import cautions
+from streameval.inputs.clocks import Timed
+from streameval.sources.cautions import cautions, cautions_of_job
+from streameval.sources.cells.roles import PREDICTIONS
 from streameval.storage import PathLike
 
 if TYPE_CHECKING:
-    from streameval.sources.job import Job, Outcome
+    from streameval.sources.cells.feeder import Outcome
+    from streameval.sources.job import Job
 
 A = TypeVar("A", bound=Accumulator)
 Names: TypeAlias = str | Sequence[str] | None
@@ -36,6 +42,11 @@ def evaluate(
     ignore_case: bool = False,
     ids: bool = False,
     encoding: str = "utf-8",
+    where: str | Sequence[str] | None = None,
+    unknown: Literal["error", "miss"] | None = None,
+    extract: str | None = None,
+    time_format: str | None = None,
+    sheet: str | None = None,
     **columns: Names,
 ) -> A:
     """A new accumulator like `template`, of the rows in the files at `paths`.
@@ -44,7 +55,10 @@ def evaluate(
     arguments such as by and time. `truth` is a file of true labels, paired by row or by the column
     `id`. `on_bad_row="skip"` leaves out the rows that cannot be counted. `ignore_case` joins labels
     that differ only in case, `ids` says that lists of numbers hold labels, and `encoding` is that
-    of text files. docs/command-line.md describes the formats.
+    of text files. `where` keeps the rows that meet conditions such as "v>1". `extract` is a regular
+    expression that takes a prediction out of free text, and `unknown` replaces the template's
+    setting. `time_format` is as for `strptime`, and `sheet` names a workbook's. docs/files.md
+    describes the formats.
 
     >>> import streameval as se
     >>> from pathlib import Path
@@ -53,35 +67,55 @@ def evaluate(
     0.5
     """
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
-    job = job_for(template, named | columns, truth, id, on_bad_row, ignore_case, ids, encoding)
+    job = job_for(
+        template, named | columns, truth=truth, id=id, on_bad_row=on_bad_row,
+        ignore_case=ignore_case, ids=ids, encoding=encoding, where=where, unknown=unknown,
+        extract=extract, time_format=time_format, sheet=sheet,
+    )  # fmt: skip
     from streameval.sources.locations.paths import expand
 
-    return finished(template, job.run(expand(paths)))
+    return finished(template, job, job.run(expand(paths)))
+
+
+READING = ("on_bad_row", "ignore_case", "ids", "where", "unknown", "extract", "time_format")
+OF_FILES = ("truth", "id", "encoding", "sheet")
+"""With READING, the keywords of `evaluate` that name no column."""
 
 
 def job_for(
-    template: Accumulator,
-    columns: Mapping[str, Names],
-    truth: PathLike | None = None,
-    id: str | None = None,
-    on_bad_row: str = "error",
-    ignore_case: bool = False,
-    ids: bool = False,
-    encoding: str = "utf-8",
-) -> Job:
+    template: Accumulator, columns: Mapping[str, Names], *, truth: PathLike | None = None,
+    id: str | None = None, on_bad_row: str = "error", where: Names = None,
+    unknown: str | None = None, **options: Any,
+) -> Job:  # fmt: skip
+    """`options` are the other fields of Reading. All are checked before any file is read."""
     if find_spec("pyarrow") is None:
         raise ImportError("reading files needs pyarrow: pip install 'streameval[cli]'")
-    from streameval.sources.cells.feeder import Reading
+    from streameval.sources.cells.answers import Extractor
+    from streameval.sources.cells.reading import Reading
+    from streameval.sources.cells.times import check_format
+    from streameval.sources.cells.where import Condition
     from streameval.sources.job import Job
 
+    wanted, handle = wanted_for(template, columns), Handle(template)
     skip = settings.choice("on_bad_row", on_bad_row, ("error", "skip")) == "skip"
-    reading = Reading(skip, ignore_case, ids, encoding)
+    conditions = [where] if isinstance(where, str) else list(where or ())
+    reading = Reading(skip, where=conditions or None, **options)
+    if conditions:
+        wanted["where"] = [Condition(text).column for text in conditions]
+    check_format(reading.time_format)
+    if reading.time_format and not (conditions or isinstance(handle.clock, Timed)):
+        raise InputError("time_format= needs time=, with every= a duration")
+    if reading.extract is not None:
+        Extractor(reading.extract, reading.ignore_case)
+        if isinstance(handle.core, Spans) or not wanted.keys() & PREDICTIONS:
+            raise InputError("extract= applies to a column of predicted labels, but not to spans")
+    if unknown not in (None, handle.settings.get("unknown", "error")):
+        if not isinstance(handle.core, Binary | Multiclass):
+            raise InputError("unknown= applies to binary and multiclass tasks")
+        template = handle.with_settings(unknown=unknown)
+    assumes_unit = handle.assumes_unit and isinstance(handle.clock, Timed)
     return Job(
-        template,
-        wanted_for(template, columns),
-        reading,
-        None if truth is None else fspath(truth),
-        id,
+        template, wanted, reading, None if truth is None else fspath(truth), id, assumes_unit
     )
 
 
@@ -89,7 +123,7 @@ def wanted_for(template: Accumulator, columns: Mapping[str, Names]) -> dict[str,
     """The columns to look for, by argument. An empty list asks for the usual name."""
     check_template(template)
     given = {
-        role: [names] if isinstance(names, str) else list(names)
+        role: [str(names)] if isinstance(names, str | int) else list(map(str, names))
         for role, names in columns.items()
         if names is not None
     }
@@ -107,7 +141,7 @@ def wanted_for(template: Accumulator, columns: Mapping[str, Names]) -> dict[str,
     return {role: [] for role in usual} | given
 
 
-def finished(template: A, outcome: Outcome) -> A:
-    for message in cautions(*outcome):
+def finished(template: A, job: Job, outcome: Outcome) -> A:
+    for message in (*cautions(*outcome), *cautions_of_job(job, outcome.acc)):
         warnings.warn(message, stacklevel=3)
     return cast(A, outcome.acc)

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate, chain
 from typing import Any, TypeAlias
+
+import pyarrow as pa
 
 from streameval.inputs.arrow import without_dictionary
 
@@ -15,6 +20,10 @@ Cells: TypeAlias = Any
 BATCH_ROWS = 1 << 18
 BARE = "value"
 """The name of the one column in a file with no header."""
+TRUTH = "\0"
+"""Put before the truth file's column names, which the other file may use too."""
+WORDS = "\0words"
+"""A column of what was labelled, where a format has that, to see that two files are in step."""
 
 
 @dataclass
@@ -26,6 +35,8 @@ class Rows:
     """Why, by row. Such rows keep their place, so that two files stay in step."""
     progress: float = 0
     """How many of the file's bytes these stand for."""
+    roles: dict[str, list[str]] = field(default_factory=dict)
+    """The columns of each argument of `update`, once they have been chosen."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -37,6 +48,7 @@ class Rows:
             lambda row, column: self.locate(start + row, column),
             {row - start: why for row, why in self.malformed.items() if start <= row < stop},
             self.progress * (stop - start) / max(len(self), 1),
+            self.roles,
         )
 
 
@@ -63,3 +75,56 @@ def lazily(read: Callable[..., Rows], *args: Any) -> Part:
 
 def as_pylist(cells: Cells) -> list[Any]:
     return cells if isinstance(cells, list) else list(without_dictionary(cells).to_pylist())
+
+
+def in_one_piece(cells: Cells) -> Cells:
+    if not isinstance(cells, pa.ChunkedArray):
+        return cells
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+
+
+def joined(part: Part) -> Part:
+    """The same rows in fewer batches: neighbours with the same columns and types are joined."""
+    waiting: list[Rows] = []
+    size, form = 0, None
+    for rows in part:
+        own = rows.roles, [(n, getattr(c, "type", None)) for n, c in rows.columns.items()]
+        if waiting and (own != form or size + len(rows) > BATCH_ROWS):
+            yield _concatenated(waiting)
+            waiting, size = [], 0
+        waiting.append(rows)
+        size, form = size + len(rows), own
+    if waiting:
+        yield _concatenated(waiting)
+
+
+def _concatenated(each: list[Rows]) -> Rows:
+    if len(each) == 1:
+        return each[0]
+    starts = list(accumulate(map(len, each), initial=0))
+
+    def locate(row: int, column: str) -> str:
+        at = bisect_right(starts, row) - 1
+        return each[at].locate(row - starts[at], column)
+
+    return Rows(
+        {name: _end_to_end([rows.columns[name] for rows in each]) for name in each[0].columns},
+        locate,
+        {
+            at + row: why
+            for at, rows in zip(starts, each, strict=False)
+            for row, why in rows.malformed.items()
+        },
+        sum(rows.progress for rows in each),
+        each[0].roles,
+    )
+
+
+def _end_to_end(pieces: list[Cells]) -> Cells:
+    if isinstance(pieces[0], list):
+        return list(chain.from_iterable(pieces))
+    chunks = [chunk for each in pieces for chunk in getattr(each, "chunks", [each])]
+    cells = pa.chunked_array(chunks, pieces[0].type)
+    with suppress(pa.ArrowException):  # It cannot unite every kind of dictionary.
+        return cells.combine_chunks()
+    return cells

@@ -13,7 +13,7 @@ from streameval.counts.ledger import Ledger
 from streameval.counts.tally import BINARY_PAIRS, PAIRS, Tally, triples
 from streameval.counts.task import Task, check_columns
 from streameval.counts.tracking import Tracking
-from streameval.errors import InputError, RowError
+from streameval.errors import COUNT_AS_WRONG, InputError, RowError
 from streameval.inputs import device
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
@@ -26,6 +26,8 @@ from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
 from streameval.kernels import UNKNOWN
 
 _PLAIN, _SCORED = (False, 0, 0), (False, 8, 1)
+_NO_LABEL: Any = object()
+"""Ignoring this gives misses an id, and drops no row."""
 _MANY_LABELS = 1 << 20
 """A dict of more would take more memory than a row at a time is worth."""
 
@@ -36,11 +38,15 @@ class SingleLabelTask(Task):
     predictions = ("y_pred", "")
 
     def __init__(
-        self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, pairs: Tally = PAIRS,
-        threshold: float | None = None,
+        self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, misses: bool,
+        pairs: Tally = PAIRS, threshold: float | None = None,
     ) -> None:  # fmt: skip
-        """With a `threshold`, each row has one score, which predicts label 1 by reaching it."""
-        tracked = tracking.tallies
+        """With `misses`, a prediction that is no label is counted like one of the ignored value.
+
+        With a `threshold`, each row has one score, which predicts label 1 by reaching it.
+        """
+        tracked, self.misses = tracking.tallies, misses
+        ignore = _NO_LABEL if misses and ignore is None else ignore
         super().__init__(declared, ignore, [pairs, *tracked])
         self.pairs, self.tracking, self.ids = (
             pairs,
@@ -113,13 +119,13 @@ class SingleLabelTask(Task):
 
     def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
         labels, (name, rival_name) = ledger.labels, self.predictions
-        true = labels.ids(chunk["y_true"])
+        true, guessed = labels.ids(chunk["y_true"]), labels.answers if self.misses else labels.ids
         if "y_score" in chunk:
             buffer, predicted = self._write_scores(ledger, batch, chunk, true)
         else:
             buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows)
-            predicted = labels.ids(chunk[name])
-        rival = labels.ids(chunk[rival_name]) if rival_name else None
+            predicted = guessed(chunk[name], name)
+        rival = guessed(chunk[rival_name], rival_name) if rival_name else None
         slots = ledger.mark(batch, chunk, buffer, rows) if len(chunk) > 2 else None
         size, ignored = labels.size, labels.ignored
         is_alone = ledger.expects and not (self._is_tracking and "y_score" in chunk)
@@ -159,7 +165,8 @@ class SingleLabelTask(Task):
                 scores, true, self.tracking.top_k[-1], buffer.ids[3, buffer.end : buffer.end + rows]
             )
         if "y_pred" in chunk:
-            predicted = np.where(predicted == UNKNOWN, UNKNOWN, ledger.labels.ids(chunk["y_pred"]))
+            guessed = ledger.labels.answers if self.misses else ledger.labels.ids
+            predicted = np.where(predicted == UNKNOWN, UNKNOWN, guessed(chunk["y_pred"], "y_pred"))
         return buffer, predicted
 
     def write_row(self, ledger: Ledger, true: Any, predicted: Any, score: Any) -> bool:
@@ -190,12 +197,15 @@ class SingleLabelTask(Task):
         if has_columns := self.has_columns and "y_score" in chunk:
             check_columns(ledger, audit.batch, "y_score", learning=True)
         try:
-            ledger.labels.learn({n: chunk[n] for n in ("y_true", *self.predictions) if n in chunk})
+            checked = ("y_true",) if self.misses else ("y_true", *self.predictions)
+            ledger.labels.learn({name: chunk[name] for name in checked if name in chunk})
         except RowError as error:
             if ledger.labels.fixed and not self.declared.fixed:
                 error.problem += (
                     f" (undeclared, the score columns stand for {ledger.labels.sorted()[0]})"
                 )
+            if error.argument in self.predictions:
+                error.remedy = COUNT_AS_WRONG
             raise
         if "y_score" in chunk:
             scores = as_scores(chunk["y_score"], ledger.labels.size if has_columns else None)
@@ -212,9 +222,10 @@ class BinaryTask(SingleLabelTask):
         ignore: Ignore,
         tracking: Tracking,
         threshold: float,
+        misses: bool,
     ) -> None:
         named = Vocabulary.found([positive] if negative is None else [positive, negative])
-        super().__init__(named, ignore, tracking, BINARY_PAIRS, threshold)
+        super().__init__(named, ignore, tracking, misses, BINARY_PAIRS, threshold)
         self._positive, self._negative, self._threshold = positive, negative, threshold
         self._low, self._high = limits_of(tracking.scale)
 
@@ -240,7 +251,9 @@ class RivalsTask(SingleLabelTask):
     predictions, positional = ("pred_a", "pred_b"), 3
 
     def __init__(self, model: SingleLabelTask) -> None:
-        super().__init__(model.declared, model.ignore, Tracking(), triples(model.pairs))
+        super().__init__(
+            model.declared, model.ignore, Tracking(), model.misses, triples(model.pairs)
+        )
         self._model = model
 
     def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Labels:

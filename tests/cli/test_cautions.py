@@ -49,3 +49,47 @@ def test_the_share_of_skipped_rows_can_be_gated(run, bound, status):
     files = {"a.csv": "label,pred\n1,1\n0,0\n,1\n1,1\n"}
     ran = run(f"score a.csv --on-bad-row skip --require skipped_share<={bound}", files=files)
     assert ran.status == status
+
+
+def test_free_text_gets_a_warning_before_it_is_counted(run, monkeypatch):
+    files = {"a.csv": "label,pred\n" + "".join(f"yes,I think {n}\n" for n in range(200))}
+    assert "--labels, and see --unknown miss" in run("score a.csv", files=files).err
+    monkeypatch.setattr(se.Multiclass, "update", lambda *_, **__: 1 / 0)
+    with pytest.warns(UserWarning, match="free text"), pytest.raises(ZeroDivisionError):
+        se.evaluate(se.Multiclass(), "a.csv")
+
+
+def test_many_true_labels_are_not_free_text(run):
+    files = {"a.csv": "label,pred\n" + "".join(f"a {n},a {n}\n" for n in range(200))}
+    assert run("score a.csv", files=files).err == ""
+
+
+def test_either_of_two_models_may_have_no_label_in_common(run):
+    files = {"a.csv": "label,a,b\ncat,cat,0\n"}
+    assert "none in common" in run("compare a.csv --pred a b", files=files).err
+
+
+def test_conll_files_of_other_words(run):
+    files = {"a": "New B-a\n\nYork O\n", "b": "New B-a\n\nJersey O\n", "c": "B-a\n\nO\n"}
+    assert "a, the sentence at line 3" in run("score a --truth b --task spans", files=files).err
+    assert [run(f"score {each} --truth a --task spans").err for each in "ac"] == ["", ""]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "advice"),
+    [
+        ("label,a,b\n1,0.2,0.8", "--task binary --score a b", "only the positive label's"),
+        ('{"label": [1, 2], "pred": 1}', "", "--task multilabel"),
+        ("label,pred\n1,1", "--metric zzz", "accuracy, "),
+        ("label,p\n0.5,0.3", "--task binary --score p", "--ignore 0.5"),
+        ("label,pred\n1,0\n2,1", "--task binary", "--task multiclass"),
+        ("label,a\n1,0.2\n0,0.1", "--score a", "--task binary"),
+        ('{"label":1,"pred":1,"t":1}\n{"label":1,"pred":1,"t":%s}' % 10**400, "--time t", "line 2"),
+        ('{"label":1,"p":1}\n{"label":1,"p":%s}' % 10**400, "--task binary --score p", "line 2"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_advice_is_in_the_commands_own_terms(run, content, flags, advice):
+    ran = run(f"score a {flags}", files={"a": content})
+    assert (ran.status, advice in ran.err) == (2, True), ran.err
+    assert not any(python in ran.err for python in ("[:, 1]", "flatten", "compute()", "mask"))

@@ -1,6 +1,7 @@
 """Folders and tables as pipelines leave them."""
 
 import bz2
+import gzip
 import io
 import pickle
 
@@ -9,6 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
+from streameval.accumulators.saving import load_with_extras
+
+NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 ROW = "label,pred\ncat,cat\n"
 TABLE = pa.table({"label": ["cat"], "pred": ["cat"]})
 
@@ -89,7 +93,7 @@ def test_a_delta_table_is_read_at_its_current_version(run, tmp_path, path):
 
 
 def test_a_delta_table_is_read_at_one_version_while_it_is_written(run, tmp_path, monkeypatch):
-    def opened_then_overwritten(folder):
+    def opened_then_overwritten(folder, **options):
         table = DeltaTable(folder)
         write_deltalake(folder, pa.concat_tables([TABLE] * 2), mode="overwrite")
         return table
@@ -97,6 +101,83 @@ def test_a_delta_table_is_read_at_one_version_while_it_is_written(run, tmp_path,
     write_deltalake(tmp_path / "table", TABLE)
     monkeypatch.setattr("deltalake.DeltaTable", opened_then_overwritten)
     assert run("score table --format json").json["rows"] == 1
+
+
+def test_a_delta_tables_keys_and_later_columns(run, tmp_path):
+    first = TABLE.append_column("site", [["50% a/b"]])
+    write_deltalake(tmp_path / "table", first, partition_by="site")
+    later = first.append_column("v", [[2]]).set_column(2, "site", pa.array([None], pa.string()))
+    write_deltalake(tmp_path / "table", later, mode="append", schema_mode="merge")
+    groups = run("score table --by site v --format json").json["groups"]
+    assert [each["key"] for each in groups] == [["50% a/b", None], [None, 2]]
+    assert run("score table --where v>1 --format json").json["rows"] == 1
+
+
+def test_what_a_shell_lists_of_a_folder_or_table(run, lake, tmp_path):
+    for name, content in {"_SUCCESS": "", "part-1.csv": "", "a.csv._COPYING_": ROW}.items():
+        (lake / name).write_text(content)
+    (lake / "part-2.csv.gz").write_bytes(gzip.compress(b""))
+    ran = run("score --format json", *lake.iterdir())
+    assert (ran.json["rows"], "a.csv._COPYING_: passed over" in ran.err) == (1, True)
+    for _ in range(2):
+        write_deltalake(tmp_path / "table", TABLE, mode="overwrite")
+    assert run("score --format json", *(tmp_path / "table").iterdir()).json["rows"] == 1
+
+
+@pytest.fixture
+def hive(tmp_path):
+    for region, day, pred in [("eu", 1, "cat"), ("a%2Fb", 2, "dog"), (NO_KEY, 3, "cat")]:
+        folder = tmp_path / "hive" / f"region={region}" / f"day=2024-01-0{day}" / "label=cat"
+        folder.mkdir(parents=True)
+        (folder / "part-0.csv").write_text(f"A title\npred,n\n{pred},1\n{pred},2\n")
+        pq.write_table(pa.table({"pred": [pred], "n": [3]}), folder / "part-1.parquet")
+    return tmp_path / "hive"
+
+
+@pytest.mark.parametrize("path", ["hive", "hive/*", "hive/**", "hive/**/part-*"])
+def test_partition_keys_are_columns(run, hive, path):
+    found = run(f"score {path} --by REGION --time day --every day --format json").json
+    accuracy = {each["key"]: each["metrics"]["accuracy"] for each in found["groups"]}
+    assert accuracy == {"a/b": 0, "eu": 1, None: 1}
+    assert [(w["start"][:10], w["rows"]) for w in found["windows"]] == [
+        (f"2024-01-0{day}", 3) for day in (1, 2, 3)
+    ]
+
+
+def test_a_files_own_column_comes_before_a_key(run, tmp_path):
+    (tmp_path / "label=x").mkdir()
+    files = {"label=x/a.csv": "y_true,pred\na,a\n"}
+    assert run("score label=x --require accuracy>=1", files=files).status == 0
+    assert "'y_true', 'pred', 'label'" in run("score label=x --by lable").err
+
+
+@pytest.mark.parametrize("where", ["region=eu", "day<2024-01-02"])
+def test_a_partition_that_is_not_wanted_is_not_opened(run, hive, where):
+    next(hive.glob("region=a*/*/*/*.parquet")).write_bytes(b"PAR1 damaged")
+    assert run("score hive").status == 2
+    assert run(f"score hive --where {where} --where n>1 --format json").json["rows"] == 2
+
+
+def test_a_bad_row_among_many_small_files_is_located(run, hive):
+    next(hive.glob("region=eu/*/*/*.csv")).write_text("pred,n\ncat,1\n,2\n")
+    assert "region=eu/day=2024-01-01/label=cat/part-0.csv, line 3" in run("score hive").err
+
+
+def test_true_labels_in_a_folder(run, tmp_path):
+    (tmp_path / "gold").mkdir()
+    files = {"gold/a.csv": "id,label\n1,a\n", "gold/b.csv": "Y_TRUE,id\nb,2\n"}
+    files["p.csv"] = "id,pred\n2,b\n1,a\n"
+    assert run("score p.csv --truth gold --id id --require accuracy>=1", files=files).status == 0
+
+
+def test_a_state_that_holds_a_run_twice_gets_a_warning(run, monkeypatch):
+    monkeypatch.setattr("streameval.cli.runs.MOST", 2)
+    for day in "abc":
+        run(f"score {day}.csv --save {day}", files={f"{day}.csv": ROW})
+    assert [run(each).err for each in ("merge a b -o month", "report month c")] == ["", ""]
+    assert "a holds a run that an earlier state holds" in run("report month a").err
+    assert "count twice" in run("merge a month c -o year").err
+    assert len(load_with_extras("year")[1]["runs"]) == 2
 
 
 def test_a_delta_table_needs_its_extra(run, lake, monkeypatch):

@@ -330,7 +330,8 @@ def test_real_files_as_they_are(run, dataset, monkeypatch, name, key, arguments)
     folder, expected = dataset(name)
     expected = expected[key] if key else expected
     monkeypatch.chdir(folder)
-    metrics = run("score --format json", arguments).json["metrics"]
+    metrics = (ran := run("score --format json", arguments)).json["metrics"]
+    assert ran.err == ""
     if name == "imagenet":
         assert metrics["ece"] == close(expected["numpy_ece_15_bins"])
     shared = metrics.keys() & expected.keys()
@@ -429,11 +430,11 @@ PUBLISHED = {
 @pytest.mark.parametrize("system", PUBLISHED)
 def test_wnut17_gives_the_published_f1(run, dataset, system):
     folder, _ = dataset("wnut17")
-    report = run(
+    ran = run(
         "score",
         folder / f"{system}.conll",
         "--truth",
         folder / "gold.conll",
         "--task spans --format json",
-    ).json
-    assert round(100 * report["metrics"]["f1_micro"], 2) == PUBLISHED[system]
+    )
+    assert (round(100 * ran.json["metrics"]["f1_micro"], 2), ran.err) == (PUBLISHED[system], "")

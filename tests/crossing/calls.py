@@ -5,7 +5,7 @@ import numpy as np
 import streameval as se
 from tests.crossing.holders import HOLDERS, Ragged
 from tests.crossing.options import BINARY, MULTILABEL, RIVALS, TEXT_TYPES
-from tests.crossing.rows import HOUR, TOKENS, draw, threshold_of
+from tests.crossing.rows import HOUR, TOKENS, ZONE, draw, threshold_of
 
 TOP_K, KEEP = (1, 2), 3
 MAX_BINS = {"unbounded": None, "coarse": 8}
@@ -44,12 +44,15 @@ def settings_for(case, rows):
         settings |= {"curves": bool(case.curves), "calibration": case.calibration}
     settings |= {"threshold": threshold_of(case, len(names))}
     settings |= {"top_k": TOP_K if case.top_k else None, "ranking": case.ranking or None}
+    settings |= {"unknown": "miss" if case.unknown else None}
     bins = {"max_bins": MAX_BINS[case.curves]} if case.curves in MAX_BINS else {}
     return {name: value for name, value in settings.items() if value is not None} | bins
 
 
-def every_of(case):
-    return HOUR if case.clock == "steps" else "1h"
+def clock_of(case):
+    if case.clock == "local_days":
+        return {"every": "day", "keep": KEEP, "timezone": ZONE}
+    return {"every": HOUR if case.clock == "steps" else "1h", "keep": KEEP}
 
 
 def template_for(case, rows):
@@ -57,9 +60,7 @@ def template_for(case, rows):
     acc = se.Comparison(acc) if case.task in RIVALS else acc
     for wrapper in reversed(case.wrap.split("_")):
         if wrapper != "plain":
-            acc = (
-                se.Grouped(acc) if wrapper == "grouped" else se.Windowed(acc, every_of(case), KEEP)
-            )
+            acc = se.Grouped(acc) if wrapper == "grouped" else se.Windowed(acc, **clock_of(case))
     return acc
 
 
@@ -90,6 +91,8 @@ def spelled(case, rows, places, padded=None):
             values, present = np.where(present, values, rows.ignore), present | padded
         return Ragged.of(values, present)
     values = places if as_is else rows.names[places]
+    if case.unknown:
+        values = np.where(places < 0, "?" if case.names == "text" else rows.names.max() + 1, values)
     if case.ignore == "padding" and padded is not None:
         values = np.where(padded, np.array(rows.ignore), values)
     if case.task == "spans" and not as_is and case.container != "numpy":

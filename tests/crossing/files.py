@@ -6,14 +6,40 @@ import json
 from functools import partial
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
+from deltalake import write_deltalake
 from pyarrow import parquet
+
+AS_TEXT = ("csv", "tsv.gz", "xlsx")
+"""Their cells hold no lists."""
+
+
+def cell(value):
+    return "|".join(map(str, value)) if isinstance(value, list) else value
+
+
+def write_workbook(table, path):
+    book = openpyxl.Workbook()
+    for row in [["A title"], table.column_names, *(r.values() for r in table.to_pylist())]:
+        book.active.append(list(map(cell, row)))
+    book.save(path)
+
+
+def keys_of(table):
+    return [name for name in ("by", "by1", "mask") if name in table.column_names]
+
+
+def write_hive(table, path):
+    parquet.write_to_dataset(table, path, keys_of(table))
+
+
+def write_delta(table, path):
+    write_deltalake(path, table[:1], partition_by=keys_of(table))
+    write_deltalake(path, table, mode="overwrite")
 
 
 def write_delimited(table, path, delimiter=",", opener=open):
-    def cell(value):
-        return "|".join(map(str, value)) if isinstance(value, list) else value
-
     with opener(path, "wt", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter)
         writer.writerow(table.column_names)
@@ -59,6 +85,9 @@ FILES = {
     "json": write_json,
     "parquet": write_parquet,
     "ipc": write_ipc,
+    "xlsx": write_workbook,
+    "hive": write_hive,
+    "delta": write_delta,
     "npy": write_npy,
     "conll": write_conll,
 }

@@ -8,7 +8,7 @@ from collections import namedtuple
 from functools import cache
 from itertools import combinations
 
-from tests.crossing.files import FILES
+from tests.crossing.files import AS_TEXT, FILES
 from tests.crossing.holders import HOLDERS
 
 BATCH_ROWS = {
@@ -44,7 +44,10 @@ OPTIONS = {
     "ranking": (False, True),
     "wrap": ("plain", "grouped", "windowed", "windowed_grouped", "grouped_windowed"),
     "keys": (None, "ints", "text", "pairs"),
-    "clock": (None, "seconds", "steps"),
+    "clock": (None, "seconds", "steps", "local_days"),
+    "unknown": (False, True),
+    "extract": (False, True),
+    "one_hot": (False, True),
     "reads": (False, True),
 }
 
@@ -129,14 +132,24 @@ RULES = [
     (when(wrap=but("plain", "windowed")), then(keys=but(None))),
     (when(wrap=("plain", "grouped")), then(clock=None)),
     (when(wrap=but("plain", "grouped")), then(clock=but(None))),
-    # Files. "fortran" is a column per label, and "contiguous" one column of lists.
+    # Files. A mask is `where`, "fortran" a column per label, and "contiguous" a column of lists.
     (when(route="update"), then(container=tuple(HOLDERS))),
-    (when(route=but("update")), then(container=tuple(FILES), mask=None, reads=False)),
+    (when(route=but("update")), then(container=tuple(FILES), reads=False)),
+    (when(route="update"), then(extract=False, one_hot=False)),
+    (when(unknown=True), then(task=SINGLE_LABEL, given="labels", labels="declared")),
+    (when(unknown=True), then(dtype=but("bool"))),
+    (when(extract=True), then(task=SINGLE_LABEL, given="labels", container=but("npy"))),
+    (when(one_hot=True), then(task=SINGLE_LABEL, labels="declared", ignore=None)),
+    (when(one_hot=True), then(container=but("npy"))),
     (when(route=but("update")), then(layout=("contiguous", "fortran"))),
     (when(route=but("update"), task="spans"), then(layout="contiguous")),
     (when(route="command"), then(wrap=but("grouped_windowed"))),
-    (when(container=("csv", "tsv.gz")), then(task=but("spans"))),
+    (when(container=AS_TEXT), then(task=but("spans"))),
+    (when(container="xlsx"), then(names=but("huge"), score_dtype=(None, "float64"))),
+    (when(container="delta"), then(dtype=("int64", "int32", "bool", "float64", "str"))),
+    (when(container="delta"), then(score_dtype=but("float16"))),
     (when(container=("npy", "conll")), then(wrap="plain", weights=None, given=but("both"))),
+    (when(container=("npy", "conll")), then(mask=None)),
     (when(container="npy"), then(task=("multiclass", "binary", "indicators"))),
     (when(container="npy"), then(dtype=but(*TEXT_TYPES, *FLOAT_TYPES))),
     (when(container="conll"), then(task="spans", names="text", size=but("with_empty"))),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -12,7 +13,7 @@ import streameval as se
 from tests.crossing.calls import KEEP, MAX_BINS, TOP_K, key_columns
 from tests.crossing.options import BINARY, MULTILABEL, RIVALS
 from tests.crossing.ranking import of_each_row
-from tests.crossing.rows import HOUR, threshold_of
+from tests.crossing.rows import HOUR, ZONE, threshold_of
 
 ERRORS = se.Metric("errors", lambda c: c.fn, average="micro")
 EPSILON = np.finfo(float).eps
@@ -54,6 +55,9 @@ def check_slices(acc, case, rows, wrappers):
         slices = [(acc[n], (keys == key).all(axis=1)) for n, key in zip(names, found, strict=True)]
     else:
         starts, buckets = rows.time // HOUR * HOUR, acc.buckets()
+        if case.clock == "local_days":
+            local = (datetime.fromtimestamp(each, ZoneInfo(ZONE)) for each in rows.time.tolist())
+            starts = np.array([each.replace(hour=0, minute=0).timestamp() for each in local])
         kept = np.unique(starts)[-KEEP:].tolist()
         in_steps = case.clock == "steps"
         assert list(buckets) == [s if in_steps else datetime.fromtimestamp(s, UTC) for s in kept]
@@ -98,7 +102,10 @@ def shown(case, rows, occurs):
 
 def check_pairs(acc, case, rows, predicted):
     classes = len(rows.names)
-    pairs = np.bincount(rows.true * classes + predicted, rows.weights, classes**2)
+    answered = rows.weights * (predicted >= 0)
+    pairs = np.bincount(rows.true * classes + predicted.clip(0), answered, classes**2)
+    if case.unknown and case.ignore != "label":
+        expect(acc, {"unanswered": mean(predicted < 0, rows)})
     matrix = pairs.reshape(classes, classes)
     if case.task in BINARY:
         # The other label has a stand-in until the stream shows it.

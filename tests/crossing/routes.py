@@ -11,7 +11,7 @@ import pyarrow as pa
 import streameval as se
 from streameval.cli.main import main
 from tests.crossing import calls
-from tests.crossing.files import FILES
+from tests.crossing.files import AS_TEXT, FILES
 from tests.crossing.holders import Ragged, arrow_column
 from tests.crossing.options import BATCH_ROWS, RIVALS
 
@@ -45,8 +45,13 @@ def table_for(case, rows):
     """The rows as a table, and the names of each argument's columns."""
     table, names = {}, {}
     for name, (values, dtype) in calls.columns_for(case, rows).items():
+        if case.extract and name in calls.LABEL_ARGUMENTS[1:]:
+            values, dtype = np.array([f"I say <{each}>, not <x>." for each in values], str), "str"
+        if case.one_hot and name == "y_true":
+            values, dtype = rows.true[:, None] == np.arange(len(rows.names)), "int32"
         is_matrix = not isinstance(values, Ragged) and values.ndim == 2 and case.task != "spans"
-        if is_matrix and (case.layout == "fortran" or case.container in ("csv", "tsv.gz")):
+        is_hot = case.one_hot and name == "y_true"
+        if is_matrix and (is_hot or case.layout == "fortran" or case.container in AS_TEXT):
             columns = {f"{name}_{n}": each for n, each in zip(rows.names, values.T, strict=True)}
         else:
             columns = {name: values}
@@ -64,14 +69,17 @@ def written(case, rows, folder):
         write(table.drop_columns(names["y_true"]), path := folder / "model.npy")
         return [path], {"truth": truth}
     paths = []
-    # JSON without records names no columns, and is refused.
-    batches = [each for each in batches_of(case, rows) if len(each) or "json" not in suffix]
+    # JSON without records names no columns, and a table without rows has no files.
+    may_be_empty = suffix not in ("json", "jsonl", "hive", "delta")
+    batches = [each for each in batches_of(case, rows) if len(each) or may_be_empty]
     for place, batch in enumerate(batches):
         table, names = table_for(case, batch)
         paths.append(folder / f"part{place}.{suffix}")
         write(table, paths[-1])
     ids = {"ids": True} if case.task == "sets" and case.names != "text" else {}
-    return paths, {} if case.container == "conll" else names | ids
+    where = {"where": "mask = true"} if names.pop("mask", None) else {}
+    extract = {"extract": "<(.*?)>"} if case.extract else {}
+    return paths, {} if case.container == "conll" else names | ids | where | extract
 
 
 def by_evaluate(case, rows, folder):
@@ -93,7 +101,7 @@ def command_for(case, rows, folder):
     """The words of a command that saves its state in `folder`."""
     paths, keywords = written(case, rows, folder)
     keywords |= calls.settings_for(case, rows) | {"task": calls.kind_of(case).__name__.lower()}
-    keywords |= {"every": calls.every_of(case), "keep": calls.KEEP} if case.clock else {}
+    keywords |= calls.clock_of(case) if case.clock else {}
     keywords |= {"save": folder / "saved.state", "format": "json"}
     return ["compare" if case.task in RIVALS else "score", *map(str, paths), *flags(keywords)]
 

@@ -8,6 +8,7 @@ from tests.crossing.holders import rounded
 from tests.crossing.options import BINARY, MULTILABEL, RIVALS
 
 TOKENS, HOUR, EPOCH = 6, 3600, 1_717_200_000
+ZONE, BEFORE_ITS_LONG_DAY = "Europe/Berlin", 1_729_807_200
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,17 @@ def draw(case, count, classes, seed=0):
         "group": rng.integers(0, 3, count),
         "time": EPOCH + rng.integers(0, 10, count) * HOUR // 2,
     }
+    if case.clock == "local_days":  # Half an hour from midnight, on either side.
+        hours = 24 * rng.integers(0, 5, count) + rng.choice([-0.5, 0.5, 1.5], count)
+        columns["time"] = BEFORE_ITS_LONG_DAY + (hours * HOUR).astype(np.int64)
     if case.weights:
         choices = [0, 1, 2, 5] if case.weights == "int64" else [0, 0.1, 1, 3.7]
         columns["weights"] = rounded(rng.choice(choices, count), case.weights)
     for name, wanted in (("pred", case.given != "scores"), ("rival", case.task in RIVALS)):
         if wanted:
             columns[name] = np.where(rng.random(shape) < 0.7, true, guesses())
+            if case.unknown:
+                columns[name][rng.random(shape) < 0.2] = -1
     if case.given != "labels":
         columns["scores"] = rounded(scores_for(case, rng, true, classes), case.score_dtype)
     if case.task == "spans":

@@ -1,11 +1,15 @@
 import json
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from pyspark.ml.linalg import Vectors
 from pyspark.sql import SparkSession
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
@@ -67,7 +71,7 @@ def test_dask_with_a_worker_that_dies_and_an_empty_partition(client, tmp_path):
     assert (acc.confusion_matrix() == confusion_matrix(FRAME.y_true[20:], FRAME.y_pred[20:])).all()
     scored = dask.evaluate(se.Binary(), frame, y_true="flag", y_score="score")
     assert scored.roc_auc() == close(roc_auc_score(FRAME.flag, FRAME.score))
-    with pytest.raises(se.InputError, match=r"partition \d+: y_.*not one of the labels"):
+    with pytest.raises(se.InputError, match=r"partition \d+, row \d+.*not one of the labels"):
         dask.evaluate(se.Multiclass(["cat"]), frame)
 
 
@@ -99,15 +103,71 @@ def test_spark_with_a_task_that_fails_once_and_empty_partitions(session, tmp_pat
     assert (acc.confusion_matrix() == MATRIX).all()
     scored = spark.evaluate(se.Binary(), frame.coalesce(2), y_true="flag", y_score="score")
     assert scored.roc_auc() == close(roc_auc_score(FRAME.flag, FRAME.score))
-    with pytest.raises(se.InputError, match=r"partition \d+: y_.*not one of the labels"):
+    with pytest.raises(se.InputError, match=r"partition \d+, row \d+.*not one of the labels"):
         spark.evaluate(se.Multiclass(["cat"]), frame.coalesce(2))
 
 
 @pytest.mark.parametrize(
     ("labels", "true", "columns"),
-    [(["cat", "dog"], ["cat", "dog"], ["p_dog", "p_cat"]), (None, [0, 1], ["p1", "p0"])],
+    [
+        (["cat", "dog"], ["cat", "dog"], ["p_dog", "p_cat"]),
+        (None, ["cat", "dog"], ["p_dog", "p_cat"]),
+        (None, [0, 1], ["p1", "p0"]),
+        (None, [2, 1], ["p1", "p2"]),
+        (None, ["Grade2", "Grade1"], ["Grade1", "Grade2"]),
+    ],
 )
 def test_score_columns_follow_their_names(client, session, labels, true, columns):
     frame = pd.DataFrame([[0.1, 0.9], [0.8, 0.2]], columns=columns).assign(label=true)
     for engine, data in ((dask, dd.from_pandas(frame, 2)), (spark, session.createDataFrame(frame))):
         assert engine.evaluate(se.Multiclass(labels), data, y_score=columns).accuracy() == 1
+
+
+def test_columns_that_are_not_named_after_numeric_labels_are_numbered(client):
+    frame = dd.from_pandas(pd.DataFrame({"a": [1, 9], "b": [9, 1], "label": [1, 0]}), 2)
+    with pytest.warns(UserWarning, match="labels=2"):
+        assert dask.evaluate(se.Multiclass(), frame, y_score=["a", "b"]).accuracy() == 1
+
+
+def test_a_frames_cells_are_read_as_a_files(client):
+    frame = pd.DataFrame({0: [1, 0, 1], 1: [1.0, 0.0, True], "v": [1, 2, 2]}, dtype=object)
+    data, columns = dd.from_pandas(frame, 2), {"y_true": 0, "y_pred": 1}
+    assert dask.evaluate(se.Multiclass(), data, **columns).accuracy() == 1
+    assert dask.evaluate(se.Binary(), data, **columns, where="v>1").rows == 2
+
+
+def test_dask_shares_a_large_file_by_row_groups(client, tmp_path, monkeypatch):
+    FRAME.to_parquet(path := tmp_path / "a.parquet", row_group_size=30)
+    FRAME.to_csv(misnamed := tmp_path / "b.parquet")
+    monkeypatch.setattr(dask, "TASK_BYTES", path.stat().st_size // 4)
+    tasks, tree = [], dask._tree
+    monkeypatch.setattr(dask, "_tree", lambda each: tasks.extend(each) or tree(each))
+    assert (dask.evaluate(se.Multiclass(), path).confusion_matrix() == MATRIX).all()
+    assert [0 < task.compute().acc.rows < 150 for task in tasks] == [True] * 5
+    assert dask.evaluate(se.Multiclass(), [path, misnamed], where="row>=100").rows == 600
+
+
+def test_what_spark_itself_writes(session, tmp_path):
+    rows = [
+        (1.0, Vectors.dense(0.2, 0.8), 'say "hi", then', "eu"),
+        (0.0, Vectors.sparse(2, {0: 1.0}), '5"', "us"),
+    ]
+    frame = session.createDataFrame(rows, ["label", "probability", "text", "region"])
+    frame.write.partitionBy("region").parquet(str(tmp_path / "parquet"))
+    frame.write.json(str(tmp_path / "json"))
+    frame.drop("probability").write.csv(str(tmp_path / "csv"), header=True)
+    for template in (se.Binary(), se.Multiclass(curves=True)):
+        expected = spark.evaluate(template, frame, y_score="probability")
+        assert (expected.rows, expected.accuracy()) == (2, 1)
+        for name in ("parquet", "json"):
+            assert se.evaluate(template, tmp_path / name, y_score="probability") == expected
+    grouped = se.evaluate(se.Grouped(se.Binary()), tmp_path / "csv", y_pred="label", by="text")
+    assert grouped.keys() == ['5"', 'say "hi", then']
+
+
+def test_spark_connect():
+    """In a process of its own, since one cannot have both kinds of session."""
+    script = Path(__file__).with_name("spark_connect.py")
+    ran = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
+    assert ran.returncode == 0, ran.stderr
+    assert ran.stdout.splitlines()[-1] == "pyspark.sql.connect.dataframe 100 0.75"

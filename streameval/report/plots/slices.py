@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.inputs.times import duration
 from streameval.metrics.intervals import Interval
 from streameval.metrics.metric import Named
 from streameval.report.build import compared_by
@@ -84,10 +83,13 @@ class WindowPlots(_SlicePlots):
         self._handle.measures([name])
         buckets, in_steps = windowed.buckets(), isinstance(windowed.every, int)
         starts = np.array(list(buckets)) if in_steps else dates.date2num(list(buckets))  # type: ignore[no-untyped-call]
-        width = windowed.every if in_steps else duration("every", windowed.every) / 86_400e6
+        clock = self._handle.clock
+        assert clock is not None
+        width = float(np.diff(clock.starts(np.arange(2)))[0]) / (1 if in_steps else 86_400e6)
+        zone = getattr(clock, "zone", None)
         values = np.array([self._value(each, name) for each in buckets.values()])
         title = f"Over time, every {windowed.every}"
-        ax = axes(ax, title, "Step" if in_steps else "Time (UTC)", self._axis(name))
+        ax = axes(ax, title, "Step" if in_steps else f"Time ({zone})", self._axis(name))
         rows, bars = [each.rows for each in buckets.values()], ax.twinx()
         bars.bar(starts, rows, 0.9 * width, color=GREY, alpha=0.4, linewidth=0)
         bars.set(ylim=(0, 4 * max(rows)), yticks=[0, max(rows)])
@@ -105,8 +107,9 @@ class WindowPlots(_SlicePlots):
         ticks = [tick for tick in ax.get_yticks() if low <= tick <= high]
         ax.set(yticks=ticks, ylim=(low - (high - low) / 3, high))  # Room for the bars.
         if not in_steps:
-            ax.xaxis_date()
-            ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+            locator = dates.AutoDateLocator(zone)  # type: ignore[no-untyped-call]
+            ax.xaxis.set_major_locator(locator)
+            ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
         return ax
 
 

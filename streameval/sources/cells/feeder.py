@@ -5,18 +5,22 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
-from streameval.errors import InputError, MissingError, RowError, UnskippableError
+from streameval.errors import COUNT_AS_WRONG, InputError, MissingError, RowError, UnskippableError
+from streameval.inputs.values import Array
+from streameval.sources.cells.label_columns import in_label_order, with_columns_as_labels
 from streameval.sources.cells.reader import CellReader
+from streameval.sources.cells.reading import Reading
 from streameval.sources.cells.relabelling import as_numbers_if_possible
-from streameval.sources.cells.roles import MATRIX_ROLES, Roles, in_label_order, labels_of
-from streameval.sources.joins.truth import TRUTH
-from streameval.sources.rows import Rows
+from streameval.sources.cells.roles import PREDICTIONS, Roles
+from streameval.sources.cells.sieve import Sieve
+from streameval.sources.cells.times import TimeReader
+from streameval.sources.rows import TRUTH, Rows
 
 _CAUSES = {
     "y_true": "label",
@@ -24,59 +28,89 @@ _CAUSES = {
     "sample_weight": "weight",
     "by": "key",
     "time": "time",
+    "where": "where value",
 }
 
 
-@dataclass(frozen=True)
-class Reading:
-    """How cells are read."""
-
-    skip_bad_rows: bool = False
-    ignore_case: bool = False
-    ids: bool = False
-    encoding: str = "utf-8"
+class Outcome(NamedTuple):
+    acc: Accumulator
+    skipped: Counter[str]
+    """Bad rows, by cause."""
 
 
 class Feeder:
-    """Threads may share one."""
+    """Threads may share one, once it has had the first rows: those settle how the rest are read."""
 
-    def __init__(self, template: Accumulator, roles: Roles, reading: Reading) -> None:
-        """Where labels are undeclared and each has a column, the columns' names declare them."""
-        columns = next((roles[role] for role in MATRIX_ROLES if len(roles.get(role, ())) > 1), None)
-        if columns and Handle(template).settings.get("labels", ()) is None:
-            template = Handle(template).with_settings(labels=labels_of(columns))
-        self._reading, self._lock = reading, threading.Lock()
-        self._cells = CellReader(template, "y_score" in roles, reading.ignore_case, reading.ids)
-        self._acc = template.empty_like()
-        self.skipped = Counter[str]()
+    def __init__(
+        self, template: Accumulator, wanted: Roles, reading: Reading, looks_for_days: bool
+    ) -> None:
+        self._template, self._wanted, self._reading = template, wanted, reading
+        self.times = TimeReader(reading.time_format, looks_for_days)
+        self.sieve = Sieve(reading, wanted, self.times, Handle(template).clock, looks_for_days)
+        self._acc: Accumulator | None = None
+        self._skipped, self._lock = Counter[str](), threading.Lock()
 
-    def result(self) -> Accumulator:
-        return as_numbers_if_possible(self._acc)
+    @property
+    def has_begun(self) -> bool:
+        return self._acc is not None
 
-    def add(self, rows: Rows, roles: Roles) -> None:
-        bad = np.array(list(rows.malformed), np.int64)
-        if rows.malformed:
-            first = min(rows.malformed)
-            self._skip(
-                "malformed",
-                len(rows.malformed),
-                lambda: f"{rows.locate(first, '')}: {rows.malformed[first]}",
-            )
-        if len(bad) == len(rows):
+    def take(self) -> Outcome:
+        """What has been counted since this was last called."""
+        if self._acc is None:
+            roles = {role: ",".join(names).split(",") for role, names in self._wanted.items()}
+            return Outcome(with_columns_as_labels(self._template, roles, ()), Counter())
+        outcome = Outcome(as_numbers_if_possible(self._acc), self._skipped)
+        self._acc, self._skipped = self._acc.empty_like(), Counter()
+        return outcome
+
+    def add(self, rows: Rows) -> None:
+        if not len(rows):
             return
-        ordered = in_label_order(roles, Handle(self._acc).declared).items()
-        cells = {role: {name: rows.columns[name] for name in names} for role, names in ordered}
-        arguments = self._cells.arguments(cells)
-        while len(bad) < len(rows):
-            keep = np.bincount(bad, minlength=len(rows)) == 0 if len(bad) else None
+        acc = self._begun(rows)
+        keep = self._wanted_rows(rows)
+        if keep is not None and not keep.any():
+            return
+        ordered = in_label_order(rows.roles, Handle(acc).declared)
+        arguments = self._cells.arguments(
+            {
+                role: {name: rows.columns[name] for name in names}
+                for role, names in ordered.items()
+                if role != "where"
+            }
+        )
+        while keep is None or keep.any():
             try:
-                self._acc.update(**arguments, mask=keep)
+                acc.update(**arguments, mask=keep)
                 return
             except RowError as error:
-                self._drop(error, rows, _columns_for(error.argument, roles))
-                bad = np.union1d(bad, error.rows)
+                self._drop(error, rows, _columns_for(error.argument, rows.roles))
+                keep = np.ones(len(rows), bool) if keep is None else keep
+                keep[error.rows] = False
             except InputError as error:
                 raise InputError(f"from {rows.locate(0, '')}: {error}") from None
+
+    def _begun(self, rows: Rows) -> Accumulator:
+        with self._lock:
+            if self._acc is None:
+                true = rows.columns[rows.roles["y_true"][0]]
+                template = with_columns_as_labels(self._template, rows.roles, true)
+                self._cells = CellReader(template, rows.roles, self._reading, self.times)
+                self._acc = template
+            return self._acc
+
+    def _wanted_rows(self, rows: Rows) -> Array | None:
+        """None for all."""
+        if not (rows.malformed or self.sieve.conditions):
+            return None
+        keep = np.ones(len(rows), bool)
+        if rows.malformed:
+            first = min(rows.malformed)
+            message = lambda: f"{rows.locate(first, '')}: {rows.malformed[first]}"  # noqa: E731
+            self._skip("malformed", len(rows.malformed), message)
+            keep[list(rows.malformed)] = False
+        for column, error in self.sieve.apply(rows, keep):
+            self._drop(error, rows, [column])
+        return keep
 
     def _drop(self, error: RowError, rows: Rows, columns: list[str]) -> None:
         def message() -> str:
@@ -84,19 +118,24 @@ class Feeder:
             return f"{rows.locate(int(error.rows[0]), columns[0])}{column}: {error.problem}"
 
         if isinstance(error, UnskippableError):
-            raise InputError(message())
+            is_answer = error.argument in PREDICTIONS
+            raise InputError(message() + f" ({_FOR_ANSWERS})" * is_answer)
+        role = error.argument.partition("[")[0]
         state = "no" if isinstance(error, MissingError) else "bad"
-        self._skip(
-            f"{state} {_CAUSES.get(error.argument.partition('[')[0], 'prediction')}",
-            len(np.unique(error.rows)),
-            message,
-        )
+        cause = f"{state} {_CAUSES.get(role, 'prediction')}"
+        is_answer = error.remedy == COUNT_AS_WRONG
+        self._skip(cause, len(np.unique(error.rows)), message, _FOR_ANSWERS if is_answer else "")
 
-    def _skip(self, cause: str, rows: int, message: Callable[[], str]) -> None:
+    def _skip(self, cause: str, rows: int, message: Callable[[], str], remedy: str = "") -> None:
         if not self._reading.skip_bad_rows:
-            raise InputError(f'{message()} (on_bad_row="skip" leaves such rows out)')
+            remedy = remedy or 'on_bad_row="skip" leaves such rows out'
+            raise InputError(f"{message()} ({remedy})")
         with self._lock:
-            self.skipped[cause] += rows
+            self._skipped[cause] += rows
+
+
+_FOR_ANSWERS = f"{COUNT_AS_WRONG}, and extract= takes the label out of free text"
+"""Skipping the rows that a model failed on would flatter it."""
 
 
 def _columns_for(argument: str, roles: Roles) -> list[str]:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
 from streameval.accumulators.handle import Handle
+from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.spans import Spans
-from streameval.inputs.arrow import TEXT_TYPES, from_arrow, without_dictionary
+from streameval.errors import InputError
 from streameval.inputs.columns import Column, of_columns, of_values
 from streameval.inputs.distinct import coded, distinct
 from streameval.inputs.values import (
@@ -30,63 +30,121 @@ from streameval.inputs.values import (
     take,
 )
 from streameval.sources.cells import spelling
-from streameval.sources.rows import Cells
+from streameval.sources.cells.answers import FREE_TEXT, Extractor, is_free_text, one_hot, only
+from streameval.sources.cells.derived import element
+from streameval.sources.cells.label_columns import namings
+from streameval.sources.cells.reading import Reading
+from streameval.sources.cells.roles import PREDICTIONS, Roles
+from streameval.sources.cells.times import TimeReader
+from streameval.sources.cells.typed import cell_values, has_lists, keys_of, mapped, numbers_of
+from streameval.sources.rows import Cells, as_pylist
 
 
 class CellReader:
     """Knows how one accumulator wants its labels. Found ones are text: see `relabelling`."""
 
-    def __init__(self, template: Accumulator, scored: bool, ignore_case: bool, ids: bool) -> None:
+    def __init__(
+        self, template: Accumulator, roles: Roles, reading: Reading, times: TimeReader
+    ) -> None:
         handle = Handle(template)
         core, known, ignore = handle.core, handle.declared, handle.settings["ignore"]
-        self._core, self._ignore_case, self._ids = core, ignore_case, ids
+        self._core, self._ignore_case, self._ids = core, reading.ignore_case, reading.ids
+        self._known, self._times, self._positive = known, times, handle.settings.get("positive")
+        self._extractor = (
+            Extractor(reading.extract, reading.ignore_case) if reading.extract else None
+        )
         self._one_score = isinstance(core, Binary) or handle.settings.get("scores") == "confidence"
-        self._as_text = known.is_text or not (len(known) or (scored and not self._one_score))
+        has_columns = "y_score" in roles and not self._one_score
+        self._as_text = known.is_text or not (len(known) or has_columns)
         named = [*(known.tolist() if known.is_text else []), *([] if ignore is None else [ignore])]
         self._named = {self._folded(spelling.scalar(each)): each for each in named}
         self._verbatim = {each for each in named if isinstance(each, str)}
         self._label = lru_cache(1 << 16)(self._label_of)
+        self._may_be_free_text = isinstance(core, Multiclass) and not (
+            len(known) or self._extractor
+        )
 
     def arguments(self, cells: Mapping[str, Mapping[str, Cells]]) -> dict[str, Any]:
         """From each argument's columns, by name."""
+        if self._may_be_free_text and is_free_text(cells):
+            self._may_be_free_text = False
+            warnings.warn(FREE_TEXT, stacklevel=2)
         options = {"ids": True} if self._ids and isinstance(self._core, Multilabel) else {}
         return {role: self._argument(role, columns) for role, columns in cells.items()} | options
 
     def _argument(self, role: str, columns: Mapping[str, Cells]) -> Any:
         first, *others = columns.values()
         if role == "by":
-            return {
-                name: _column(role, _mapped(_values(each), _key)) for name, each in columns.items()
-            }
-        if role == "time":
-            return _column(role, _times(first))
-        if others:
-            parts = [(None, _column(role, _numbers(each))) for each in columns.values()]
-            return of_columns(role, parts, len(first))
-        if role == "sample_weight" or (
-            role == "y_score" and self._one_score and not _has_lists(first)
-        ):
-            return _column(role, _numbers(first, may_be_large=role == "sample_weight"))
-        if role == "y_score":
-            return _column(
-                role, _lists(first, lambda rows: _mapped(rows.items, spelling.number), ordered=True)
+            return {name: _column(role, keys_of(each)) for name, each in columns.items()}
+        if role == "y_score" and others and self._one_score:
+            raise InputError(
+                f"y_score= names {len(columns)} columns; name only the "
+                f"{'positive label' if self._positive is not None else 'prediction'}'s"
             )
+        if others and role in ("time", "sample_weight"):
+            raise InputError(f"{role}= takes one column")
+        if role == "time":
+            return self._times.read(first)
+        is_single_label = not isinstance(self._core, Multilabel | Spans)
+        if others and is_single_label and role != "y_score":
+            return _column(role, self._one_hot(columns))
+        if others:
+            parts = [(None, _column(role, numbers_of(each))) for each in columns.values()]
+            return of_columns(role, parts, len(first))
+        if role == "sample_weight":
+            return _column(role, numbers_of(first, may_be_large=True))
+        if role == "y_score":
+            return _column(role, self._scores(first))
+        extractor = self._extractor if role in PREDICTIONS else None
+        if is_single_label:
+            return _column(role, self._single(first, extractor))
         if isinstance(self._core, Spans):
             return _column(role, _lists(first, lambda rows: rows.items, ordered=True))
-        if isinstance(self._core, Multilabel):
-            return _column(role, _lists(first, self._items, ids=self._ids))
-        return _column(role, self._labels(_values(first)))
+        cells = list(map(extractor.all, as_pylist(first))) if extractor else first
+        return _column(role, _lists(cells, self._items, ids=self._ids))
 
-    def _labels(self, values: Values) -> Values:
+    def _scores(self, cells: Cells) -> Values:
+        if not self._one_score:
+            return _lists(cells, lambda rows: mapped(rows.items, spelling.number), ordered=True)
+        if not (has_lists(cells) or _is_printed_list(cells)):
+            return numbers_of(cells)
+        # A vector has a score for each of the labels 0 and 1, and a list of one is that score.
+        first, second, third = (numbers_of(element(cells, step)) for step in "012")
+        if _are_empty(second):
+            return first
+        if self._positive not in (0, 1) or not _are_empty(third):
+            raise InputError(
+                "y_score= names a column of lists, and one score a row is needed; choose an "
+                "element by adding .0 or .1 to the name"
+            )
+        return second if self._positive else first
+
+    def _single(self, cells: Cells, extractor: Extractor | None) -> Values:
+        values = cell_values(cells)
+        if isinstance(values, Ragged) and (values.lengths == 1).all():
+            values = values.items
+        if extractor:
+            values = mapped(distinct("", values) if is_numeric(values) else values, extractor.first)
+        return self._labels(values, only)
+
+    def _one_hot(self, columns: Mapping[str, Cells]) -> Values:
+        is_declared = self._known.fixed and len(self._known) == len(columns)
+        labels = (
+            self._known.tolist() if is_declared else map(self._label, namings(list(columns))[0])
+        )
+        return one_hot(list(map(numbers_of, columns.values())), list(labels))
+
+    def _labels(self, values: Values, unwrap: Callable[[Any], Any] = lambda cell: cell) -> Values:
         if is_numeric(values):
             if not self._as_text:
                 return values
             values = distinct("", values)
-        if isinstance(values, Coded):
-            return _mapped(values, self._label)
-        return [
-            each if isinstance(each, list | dict) else self._label(each) for each in as_list(values)
-        ]
+
+        def label(cell: Any) -> Any:
+            cell = cell if isinstance(cell, str) and cell in self._verbatim else unwrap(cell)
+            return cell if isinstance(cell, list | dict | ValueError) else self._label(cell)
+
+        return mapped(values if isinstance(values, Coded) else as_list(values), label)
 
     def _items(self, rows: Ragged) -> Values:
         """Labels, unless the rows are lists of numbers, which are indicators."""
@@ -107,51 +165,23 @@ class CellReader:
         return value.casefold() if self._ignore_case and isinstance(value, str) else value
 
 
-def _values(cells: Cells) -> Values:
-    return cells if isinstance(cells, list) else from_arrow(cells)
+def _is_printed_list(cells: Cells) -> bool:
+    return any(isinstance(cell, str) and cell.lstrip()[:1] == "[" for cell in as_pylist(cells[:8]))
 
 
-def _mapped(values: Values, convert: Callable[[Any], Any]) -> Values:
-    if isinstance(values, Coded):
-        return Coded(values.codes, list(map(convert, values.values)))
+def _are_empty(values: Values) -> bool:
     return (
-        values
-        if isinstance(values, np.ndarray) and values.dtype != object
-        else [convert(value) for value in as_list(values)]
+        bool(np.isnan(values).all())
+        if is_numeric(values)
+        else not any(each is not None for each in as_list(values))
     )
-
-
-def _numbers(cells: Cells, may_be_large: bool = False) -> Values:
-    if not isinstance(cells, list):
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return _values(cells.cast(pa.float64()))
-    return _mapped(_values(cells), lambda value: spelling.number(value, may_be_large))
-
-
-def _key(cell: Any) -> Any:
-    value = spelling.scalar(cell)
-    # As text, 1.10 and 1.1 are different versions.
-    return cell.strip() if isinstance(cell, str) and isinstance(value, float) else value
-
-
-def _times(cells: Cells) -> Values:
-    if not isinstance(cells, list) and (cells := without_dictionary(cells)).type in TEXT_TYPES:
-        for kind in (pa.int64(), pa.float64(), pa.timestamp("us", "UTC"), pa.timestamp("us")):
-            with suppress(pa.ArrowInvalid):
-                cells[:1].cast(kind)  # Failing on a whole column is slow.
-                return _values(cells.cast(kind))
-    return _mapped(_values(cells), spelling.number)
-
-
-def _has_lists(cells: Cells) -> bool:
-    return not isinstance(cells, list) and pa.types.is_nested(cells.type)
 
 
 def _lists(
     cells: Cells, convert: Callable[[Ragged], Values], ordered: bool = False, ids: bool = False
 ) -> Values:
     """A row that is no list stays as it is, for the accumulator to refuse."""
-    values = _values(cells)
+    values = cell_values(cells)
     if isinstance(values, Ragged):
         return Ragged(values.offsets, convert(values))
     if isinstance(values, Coded):  # Each distinct cell is read once.

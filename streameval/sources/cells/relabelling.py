@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.spans import Spans
+from streameval.inputs.vocabulary import EMPTY
 from streameval.sources.cells import spelling
 
 
@@ -24,6 +26,8 @@ def merged(parts: Sequence[Accumulator]) -> Accumulator:
     """Of results from files, in some of which every label may have been a number."""
     if any(Handle(part).labels.is_text for part in parts):
         parts = list(map(_as_text, parts))
+    if "by" in Handle(parts[0]).needed:
+        parts = _with_fractions_alike(parts)
     return parts[0].copy().merge(*parts[1:])
 
 
@@ -32,3 +36,23 @@ def _as_text(acc: Accumulator) -> Accumulator:
     if handle.labels.is_text or handle.labels.fixed or len(handle.declared):
         return acc
     return handle.relabelled(list(map(str, handle.labels.tolist())))
+
+
+def _with_fractions_alike(parts: Sequence[Accumulator]) -> Sequence[Accumulator]:
+    """Release 1.0 kept the key 0.5 of a text file as text."""
+
+    def cells(key: Any) -> tuple[Any, ...]:
+        return key if isinstance(key, tuple) else (key,)
+
+    def respelled(key: Any) -> Any:
+        if isinstance(key, tuple):
+            return tuple(map(respelled, key))
+        return value if isinstance(value := spelling.key(key), float) else key
+
+    keys = [Handle(part).keys("by") if "by" in Handle(part).needed else EMPTY for part in parts]
+    if not any(
+        float in map(type, cells(k)) for each in keys if each.is_text for k in each.tolist()
+    ):
+        return parts
+    pairs = zip(parts, (each.tolist() for each in keys), strict=True)
+    return [Handle(part).rekeyed(list(map(respelled, own))) if own else part for part, own in pairs]

@@ -7,12 +7,14 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 from streameval.inputs.vocabulary import Label
 
 MAX_LABELS_IN_A_CELL = 100_000
+FASTTEXT = "__label__"
 
 # No leading zeros, so 007 stays text. A decimal comma takes two digits at most, unlike 1,000.
 _NUMERIC_LABEL = re.compile(
@@ -21,6 +23,7 @@ _NUMERIC_LABEL = re.compile(
 _NUMBER = re.compile(
     r"[-+]?(([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[-+]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE
 )
+_WHOLE = re.compile(r"[-+]?[0-9]{1,19}")
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 _BARE_INDICATORS = re.compile(r"[01]([,;| ] ?[01]){2,}")
 _NUMPY_SCALAR = re.compile(r"np\.\w{1,12}\(('[^']*'|[^()']*)\)")
@@ -67,6 +70,36 @@ def number(value: Any, may_be_large: bool = False) -> Any:
     return float(digits.replace(",", ".")) / (1 if digits == text else 100)
 
 
+def exact_number(value: Any) -> Any:
+    """Like `number`, but long whole numbers, such as ids and nanoseconds, keep every digit."""
+    is_whole = isinstance(value, str) and _WHOLE.fullmatch(value.strip())
+    return int(value) if is_whole else number(value)
+
+
+def key(cell: Any) -> Any:
+    """A fraction is a number only as Python would print it: 1.10 and 1.1 are different versions."""
+    value = scalar(cell)
+    is_other_spelling = (
+        isinstance(cell, str) and isinstance(value, float) and repr(value) != cell.strip()
+    )
+    return cell.strip() if is_other_spelling else value
+
+
+def fasttext_labels(text: str) -> list[str]:
+    """Without the probabilities or the words beside them."""
+    return [word for word in text.split() if word.startswith(FASTTEXT)]
+
+
+def nested(text: str) -> Any:
+    """A list or record that was printed into a cell, in its order. None if it is neither."""
+    if text.lstrip().startswith(FASTTEXT):
+        return fasttext_labels(text)
+    for parse in (json.loads, ast.literal_eval) if "{" in text or "[" in text[1:] else ():
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse(text.strip())
+    return items(text) if text.lstrip()[:1] in ("[", "(") else None
+
+
 def items(cell: Any, ids: bool = False) -> list[Any] | set[Any] | None:
     """A list as it is or as it prints, and joined text as a set. None if it is neither."""
     found: list[Any] | set[Any] | None
@@ -76,6 +109,8 @@ def items(cell: Any, ids: bool = False) -> list[Any] | set[Any] | None:
         )
     elif (text := cell.strip())[:1] in ("[", "(", "{") or text == "set()":
         found = _printed_list(text)
+    elif text.startswith(FASTTEXT) and not re.search(f"[,;|] ?{FASTTEXT}", text):
+        found = set(fasttext_labels(text))
     else:
         parts = [part.strip() for part in re.split(r"\|" if "|" in text else "[,;]", text)]
         found = None if _BARE_INDICATORS.fullmatch(text) and not ids else set(filter(None, parts))

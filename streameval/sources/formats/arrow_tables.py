@@ -16,7 +16,7 @@ def numbered(
     name: str, batches: Iterable[Any], columns: Sequence[str], first: int, row_bytes: float
 ) -> Part:
     for batch in batches:
-        table = _flattened(pa.table(batch))
+        table = batch if set(columns) <= set(batch.column_names) else flattened(pa.table(batch))
 
         def locate(row: int, column: str, first: int = first) -> str:
             return f"{name}, row {first + row + 1}"
@@ -26,10 +26,10 @@ def numbered(
 
 
 def names_in(schema: pa.Schema) -> list[str]:
-    return list(_flattened(pa.Table.from_batches([], schema)).column_names)
+    return list(flattened(pa.Table.from_batches([], schema)).column_names)
 
 
-def _flattened(table: pa.Table) -> pa.Table:
+def flattened(table: pa.Table) -> pa.Table:
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     return table

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from streameval.sources.formats.text import Text, TextBlock, TextSource
-from streameval.sources.rows import BARE, Rows
+from streameval.sources.rows import BARE, WORDS, Cells, Rows
 
 _LAST_BLANK_LINE = re.compile(rb".*\n[ \t\r]*\n", re.DOTALL)
 
@@ -24,6 +24,7 @@ class Conll(TextSource):
     def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
         sides: list[list[list[str]]] = [[] for _ in self.columns]
         starts: list[int] = []
+        words: list[bytes] = []
         malformed, width = {}, 0
         for number, line in enumerate(block.text.splitlines(), block.line):
             fields = line.split()
@@ -33,13 +34,15 @@ class Conll(TextSource):
             if not width:
                 width = len(fields)
                 starts.append(number)
+                words.append(b"")
                 for side in sides:
                     side.append([])
+            words[-1] += b" " + fields[0] if len(fields) > len(sides) else b""
             if len(fields) < len(sides):
                 malformed[len(starts) - 1] = f"line {number} needs a true and a predicted tag"
             for side, tag in zip(sides, fields[-len(sides) :], strict=False):
                 side[-1].append(tag.decode())
-        cells = dict(zip(self.columns, sides, strict=True))
+        cells: dict[str, Cells] = {**dict(zip(self.columns, sides, strict=True)), WORDS: words}
         return Rows(
             cells,
             lambda row, _: f"{self.name}, the sentence at line {starts[row]}",

@@ -20,7 +20,8 @@ from streameval.inputs.arrow import with_few_strings_coded
 from streameval.inputs.values import Array
 from streameval.sources.cells.spelling import number
 from streameval.sources.formats import text_columns
-from streameval.sources.formats.headers import Header
+from streameval.sources.formats.headers import Header, has_row_names
+from streameval.sources.formats.quoting import with_doubled_quotes
 from streameval.sources.formats.text import (
     PARSER_BYTES,
     Text,
@@ -39,7 +40,8 @@ class Delimited(TextSource):
     def __init__(self, text: Text, header: Header, blank_is_data: bool) -> None:
         """With `blank_is_data`, a row of empty cells is a row of empty label sets."""
         super().__init__(text)
-        self.columns, self._delimiter = header.names, header.delimiter
+        self.columns = [""] * has_row_names(text, header) + header.names
+        self._delimiter = header.delimiter
         self._blank_is_data = blank_is_data
         self.body_start = sum(map(len, text.head.splitlines(keepends=True)[: header.lines]))
         # A row that repeats a header of numbers, such as 0,1, is a row.
@@ -51,10 +53,15 @@ class Delimited(TextSource):
             block = replace(block, text=block.text.rstrip(b"\r\n"))
         return self._last_record_end(block)
 
+    def tidied(self, block: TextBlock) -> TextBlock:
+        block = super().tidied(block)
+        return replace(block, text=with_doubled_quotes(block.text, self._delimiter))
+
     def _last_record_end(self, block: TextBlock) -> int:
         if b'"' not in block.text:
             return super().last_end(block)
-        end = kernels.records.last_end(np.frombuffer(block.text, np.uint8), ord(self._delimiter))
+        text = np.frombuffer(with_doubled_quotes(block.text, self._delimiter), np.uint8)
+        end = kernels.records.last_end(text, ord(self._delimiter))
         if end < 0:
             raise self._unclosed(block, -1 - end)
         return end
@@ -117,17 +124,19 @@ class Delimited(TextSource):
         }
 
     def _parse_with_arrow(self, block: TextBlock, places: dict[str, int]) -> dict[str, pa.Array]:
-        wanted = [str(place) for place in places.values()]
+        wanted, has_quotes = [str(place) for place in places.values()], b'"' in block.text
+        # Where its own blocks meet, Arrow drops the line feed of a quoted CRLF.
+        must_be_whole = has_quotes and b"\r" in block.text
         table = pa.csv.read_csv(
             pa.BufferReader(block.text),
             pa.csv.ReadOptions(
                 column_names=[str(place) for place in range(len(self.columns))],
                 use_threads=False,
-                block_size=PARSER_BYTES,
+                block_size=len(block.text) + 1 if must_be_whole else PARSER_BYTES,
             ),
             pa.csv.ParseOptions(
                 delimiter=self._delimiter,
-                newlines_in_values=b'"' in block.text,
+                newlines_in_values=has_quotes,
                 ignore_empty_lines=len(self.columns) > 1,
             ),
             pa.csv.ConvertOptions(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -11,6 +12,9 @@ from typing import NamedTuple
 from streameval.sources.formats.text import MAX_RECORD_BYTES, Text
 
 MAX_TITLE_ROWS = 50
+
+_ROWS_TO_SEE = 20
+_AS_R_QUOTES = re.compile(rb'"[^"\n]*"( "[^"\n]*")*\r?\n"[^"\n]*" ')
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 
@@ -24,17 +28,37 @@ class Header(NamedTuple):
 
 def headers_in(text: Text) -> list[Header]:
     """The first records under each delimiter, the likeliest header first."""
-    head, found = text.head.decode(errors="ignore"), []
-    for delimiter in ",\t;|":
-        reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter)
-        found += [Header(row, delimiter, reader.line_num) for row in islice(reader, MAX_TITLE_ROWS)]
+    delimiters = ",\t;|" + " " * bool(_AS_R_QUOTES.match(text.head))
+    found = [each for delimiter in delimiters for each in _first_records(text, delimiter)]
     return sorted(found, key=lambda each: (-sum(map(bool, each.names[1:])), each.lines))
 
 
 def find_header(text: Text, fits: Callable[[Sequence[str]], bool]) -> Header | None:
     """The first record that names the wanted columns."""
-    fitting = [each for each in headers_in(text) if any(each.names) and fits(each.names)]
-    return min(fitting, key=lambda each: each.lines, default=None)
+    by_line = sorted(headers_in(text), key=lambda each: each.lines)
+    if found := next((each for each in by_line if any(each.names) and fits(each.names)), None):
+        return found
+    # Spaces also part words, so the rows must show that these part columns.
+    header, *rows = _first_records(text, " ") or [Header([], " ", 0)]
+    widths = {len(each.names) - len(header.names) for each in rows if each.names}
+    return header if widths in ({0}, {1}) and header.names[1:] and fits(header.names) else None
+
+
+def has_row_names(text: Text, header: Header) -> bool:
+    """R writes no header for them. They are distinct, which tells them from a stray last column."""
+    records = _first_records(text, header.delimiter, header.lines + _ROWS_TO_SEE)
+    rows = [each.names for each in records if each.lines > header.lines and each.names]
+    if {len(row) for row in rows} != {len(header.names) + 1} or not any(row[-1] for row in rows):
+        return False
+    names = {row[0] for row in rows}
+    is_like_r = text.head.startswith(b'"') or names == {str(n + 1) for n in range(len(rows))}
+    return len(names) == len(rows) and (is_like_r or len(rows) >= _ROWS_TO_SEE)
+
+
+def _first_records(text: Text, delimiter: str, most: int = MAX_TITLE_ROWS) -> list[Header]:
+    lines = io.TextIOWrapper(io.BytesIO(text.head), "utf-8", "ignore", newline="")
+    reader = csv.reader(lines, delimiter=delimiter)
+    return [Header(row, delimiter, reader.line_num) for row in islice(reader, most)]
 
 
 def is_table(text: Text, holds_sets: bool) -> bool:

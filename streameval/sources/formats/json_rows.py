@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -22,6 +23,7 @@ MAX_ARRAY_BYTES = 1 << 27
 
 _SAMPLE = 1000
 UNFIT = pa.ArrowException, LookupError, ValueError, TypeError, OverflowError, RecursionError
+_BETWEEN = re.compile(rb"}[ \t\r]*\n[ \t]*{")
 _NO_OBJECT = "it is not a JSON object"
 
 
@@ -95,7 +97,8 @@ def _parse_with_arrow(block: TextBlock, columns: Sequence[str]) -> dict[str, pa.
     }
     for column in cells.values():
         column.validate(full=True)  # An escape may spell half a character.
-    return cells if len(table) == block.lines else None
+    # Arrow takes no notice of where lines end.
+    return cells if len(table) == block.lines == len(_BETWEEN.findall(block.text)) + 1 else None
 
 
 def _may_be_rounded(column: pa.Array) -> bool:

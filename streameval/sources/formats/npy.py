@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from math import prod
 from typing import Any
@@ -10,15 +11,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from streameval import object_store
 from streameval.errors import InputError
 from streameval.inputs.libraries import from_numpy
 from streameval.sources.formats.arrow_tables import BATCH_BYTES
+from streameval.sources.locations.stores import File
 from streameval.sources.rows import BARE, BATCH_ROWS, Part, Rows, Source, lazily
 
 
 class Npy(Source):
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, file: File) -> None:
+        self.name = self._path = name = file.name
+        if object_store.is_url(name):  # Only a file on this machine can be mapped.
+            self._copy = tempfile.TemporaryDirectory()
+            self._path = os.path.join(self._copy.name, "copy.npy")
+            file.open().download(self._path)
         try:
             array = self._mapped()
         except (ValueError, EOFError) as error:
@@ -33,7 +40,7 @@ class Npy(Source):
         return (lazily(self._read, columns, at, at + step) for at in range(0, self.shape[0], step))
 
     def _mapped(self) -> Any:
-        return np.lib.format.open_memmap(self.name, "r")
+        return np.lib.format.open_memmap(self._path, "r")
 
     def _read(self, columns: Sequence[str], start: int, stop: int) -> Rows:
         array = self._mapped()[start:stop]  # Mapped anew, so that pages do not stay resident.
@@ -43,5 +50,5 @@ class Npy(Source):
             cells[name] = pa.array(values.reshape(-1))
             if values.shape[1:] not in ((), (1,)):
                 cells[name] = pa.FixedSizeListArray.from_arrays(cells[name], values[0].size)
-        share = os.path.getsize(self.name) * len(array) / self.shape[0]
+        share = os.path.getsize(self._path) * len(array) / self.shape[0]
         return Rows(cells, lambda row, _: f"{self.name}, row {start + row + 1}", {}, share)

@@ -8,8 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -18,6 +17,9 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.spans import Spans
 from streameval.errors import InputError, brief
+from streameval.sources.cells.reading import Reading
+from streameval.sources.cells.spelling import FASTTEXT
+from streameval.sources.formats import workbook
 from streameval.sources.formats.conll import Conll
 from streameval.sources.formats.delimited import Delimited
 from streameval.sources.formats.headers import find_header, headers_in, is_table
@@ -27,15 +29,22 @@ from streameval.sources.formats.lines import Lines
 from streameval.sources.formats.npy import Npy
 from streameval.sources.formats.parquet import Parquet
 from streameval.sources.formats.text import Text
-from streameval.sources.locations.paths import COMPRESSIONS, STDIN, suffix_of
-from streameval.sources.rows import Source
+from streameval.sources.locations.paths import COMPRESSIONS, suffix_of
+from streameval.sources.locations.stores import STDIN, File
+from streameval.sources.rows import Part, Source
 
+SMALL_BYTES = 1 << 18
+"""Such a file is fetched in one piece."""
+
+_BUFFER_BYTES = 1 << 16
+_FAULTS = pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError
 _UNREAD = {
-    rb"PK\x03\x04|\x1f\x8b|\x28\xb5\x2f\xfd|BZh[1-9]1AY&": (
-        "it is a workbook or archive; save it as CSV, or name it .gz, .zst or .bz2"
-    ),
+    rb"\x1f\x8b|\x28\xb5\x2f\xfd|BZh[1-9]1AY&": "it is compressed; name it .gz, .zst or .bz2",
+    rb"PK\x03\x04": "it is an archive; unpack it, or if it is a workbook, name it .xlsx",
+    rb"\xd0\xcf\x11\xe0": "it is an old or encrypted workbook; save it as .xlsx with no password",
     rb"FEA1": "it is Feather 1; save it again as Feather 2 or Parquet",
     rb"\x80[\x02-\x05]": "it is a pickle, which is never opened; save it as .npy or Parquet",
+    rb"ORC[\x00-\x08]|Obj\x01": "it is ORC or Avro; save it as Parquet",
 }
 """By their first bytes."""
 
@@ -46,24 +55,39 @@ class Expected(NamedTuple):
     core: Accumulator
     """What its rows are for."""
     is_header: Callable[[Sequence[str]], bool]
-    may_be_bare: bool
+    may_be_bare: Callable[[], bool]
+    may_be_empty: bool
+    """As a part is, if its task had no rows."""
+    insists_on_sheet: bool
 
 
 @contextmanager
-def opened(path: str, expected: Expected, encoding: str) -> Iterator[Source]:
-    name = "standard input" if path == STDIN else path
-    with naming_errors(name), ExitStack() as stack:
-        raw = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb"))
-        yield _source(name, raw, expected, encoding)
+def opened(file: File, expected: Expected, reading: Reading) -> Iterator[Source | None]:
+    """None for an empty part. Parts that have been handed out can be read after this ends."""
+    try:
+        if file.kind == "file":
+            yield _stored(file, expected, reading)
+        else:
+            with (
+                nullcontext(sys.stdin.buffer)
+                if file.path == STDIN
+                else open(file.path, "rb") as raw
+            ):
+                yield _streamed(file.name, raw, None, expected, reading)
+    except _FAULTS as error:
+        raise _ours(file.name, error) from None
 
 
-@contextmanager
-def naming_errors(name: str) -> Iterator[None]:
+def named(name: str, part: Part) -> Part:
     """A reader's own errors become ours, naming the file."""
     try:
-        yield
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
-        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
+        yield from part
+    except _FAULTS as error:
+        raise _ours(name, error) from None
+
+
+def _ours(name: str, error: Exception) -> InputError:
+    return InputError(f"{name}: {getattr(error, 'strerror', None) or error}")
 
 
 def _text_source(text: Text, expected: Expected) -> Source:
@@ -75,40 +99,58 @@ def _text_source(text: Text, expected: Expected) -> Source:
     if start and suffix == ".json":
         raise InputError(f"{text.name}: it is neither a JSON array nor a JSON object a line")
     if start and isinstance(expected.core, Spans) and suffix != ".csv":
-        return Conll(text, expected.may_be_bare)
-    header, holds_sets = (
-        find_header(text, expected.is_header),
-        isinstance(expected.core, Multilabel),
-    )
-    may_be_lines = header is None and suffix not in (".csv", ".tsv") and expected.may_be_bare
-    if may_be_lines and not is_table(text, holds_sets):
+        return Conll(text, expected.may_be_bare())
+    holds_sets = isinstance(expected.core, Multilabel)
+    may_be_lines = suffix not in (".csv", ".tsv") and expected.may_be_bare()
+    if may_be_lines and start.startswith(FASTTEXT.encode()):
+        return Lines(text, holds_sets)
+    header = find_header(text, expected.is_header)
+    if may_be_lines and header is None and not is_table(text, holds_sets):
         return Lines(text, holds_sets)
     if not start:
         raise InputError(f"{text.name}: it is empty")
     return Delimited(text, header or headers_in(text)[0], holds_sets)
 
 
-def _source(name: str, raw: Any, expected: Expected, encoding: str) -> Source:
-    seekable, stream = os.path.isfile(name), raw
-    if compression := COMPRESSIONS.get(Path(name).suffix.lower()):
-        stream = io.BufferedReader(pa.CompressedInputStream(raw, compression))
+def _stored(file: File, expected: Expected, reading: Reading) -> Source | None:
+    native, name = file.open(), file.name
+    if native.size() <= SMALL_BYTES:
+        native = pa.BufferReader(native.read_buffer())
+    magic = native.read_at(8, 0) if native.size() else b""
+    if magic.startswith(b"PAR1") or (not magic and ".parq" in suffix_of(name)):
+        return Parquet(name, native)  # An empty one is a failed write, and is refused.
+    if magic.startswith(b"ARROW1"):
+        return Ipc(name, native, True)
+    if magic.startswith(b"\x93NUMPY"):
+        return Npy(file)
+    if magic.startswith(b"PK") and name.lower().endswith(workbook.SUFFIXES):
+        sheet, insists = reading.sheet, expected.insists_on_sheet
+        return workbook.Workbook(name, native, expected.is_header, sheet, insists)
+    native.seek(0)
+    raw = io.BufferedReader(native, _BUFFER_BYTES)
+    return _streamed(name, raw, raw, expected, reading)
+
+
+def _streamed(
+    name: str, stream: Any, raw: Any, expected: Expected, reading: Reading
+) -> Source | None:
+    if (compression := COMPRESSIONS.get(os.path.splitext(name)[1].lower())) and stream.peek(1):
+        stream = io.BufferedReader(pa.CompressedInputStream(stream, compression))
     magic = stream.peek(8)[:8]
+    if not magic and expected.may_be_empty:
+        return None
     if magic.startswith((b"PAR1", b"ARROW1", b"\x93NUMPY")):
-        if compression or not seekable:
-            raise InputError(f"{name}: this format must be an uncompressed file, not a stream")
-        if magic.startswith(b"PAR1"):
-            return Parquet(name, pa.OSFile(name))
-        return Ipc(name, pa.OSFile(name), True) if magic.startswith(b"ARROW1") else Npy(name)
+        raise InputError(f"{name}: this format must be an uncompressed file, not a stream")
     if magic.startswith(b"\xff\xff\xff\xff"):
         return Ipc(name, stream, False)
     for pattern, problem in _UNREAD.items():
         if re.match(pattern, magic):
             raise InputError(f"{name}: {problem}")
-    if codec(encoding) != "utf-8":
+    if codec(reading.encoding) != "utf-8":
         stream = io.BufferedReader(
-            pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
+            pa.transcoding_input_stream(pa.PythonFile(stream, "r"), reading.encoding, "utf-8")
         )
-    return _text_source(Text(name, stream, raw if seekable else None), expected)
+    return _text_source(Text(name, stream, raw), expected)
 
 
 def codec(encoding: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -98,12 +98,20 @@ class TextSource(Source):
     def rows_in(self, block: TextBlock, columns: Sequence[str]) -> Part:
         """An unusual record slows only the piece of the block around it."""
         self.text.check(block)
+        block = self.tidied(block)
         if (rows := self.parse_quickly(block, columns)) is not None:
             yield rows
             return
         for piece in self._pieces(block):
             rows = self.parse_quickly(piece, columns) if block.is_large else None
             yield self.parse(piece, columns) if rows is None else rows
+
+    def tidied(self, block: TextBlock) -> TextBlock:
+        """Files that were joined end to end have a byte-order mark at the start of some lines."""
+        if codecs.BOM_UTF8[:1] not in block.text:
+            return block
+        text = block.text.removeprefix(codecs.BOM_UTF8)
+        return replace(block, text=text.replace(block.ending + codecs.BOM_UTF8, block.ending))
 
     def last_end(self, block: TextBlock) -> int:
         """Where the last whole record ends, or 0."""

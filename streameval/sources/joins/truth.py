@@ -2,25 +2,55 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 from streameval.errors import InputError, brief
 from streameval.sources.cells import spelling
-from streameval.sources.rows import Part, Rows, as_pylist
+from streameval.sources.cells.roles import Roles
+from streameval.sources.files import FileReader
+from streameval.sources.locations.stores import File
+from streameval.sources.rows import TRUTH, WORDS, Part, Rows, as_pylist
 
-TRUTH = "\0"
-"""Put before the truth file's column names, which the other file may use too."""
+
+def paired(
+    reader: FileReader, files: Sequence[File], truth: Sequence[File], wanted: Roles, id: str | None
+) -> Iterator[Part]:
+    key = {"id": [id]} if id else {}
+    ours = {role: names for role, names in wanted.items() if role != "y_true"} | key
+    theirs = {"y_true": wanted["y_true"]} | key
+
+    def rows_of(some: Sequence[File], roles: Roles, side: str) -> Iterator[Rows]:
+        for file in some:
+            for part in reader.parts(file, roles, side):
+                yield from filter(len, part)
+
+    gold = rows_of(truth, theirs, "y_true")
+    if (first := next(gold, None)) is not None:
+        gold, columns = chain([first], gold), first.roles["y_true"]
+        if columns[1:]:  # A column per label, which the other files name alike.
+            theirs["y_true"] = columns
+            if ours.get("y_pred") == [] and not files[0].path.endswith(".npy"):
+                ours["y_pred"] = columns
+    predictions = rows_of(files, ours, "y_pred")
+    if not id:
+        yield from by_row(predictions, gold, [files[0].name, truth[0].name])
+    else:
+        lookup = ById(truth[0].name, gold)
+        yield from lookup.joined(predictions)
+        lookup.check()
 
 
 def by_row(
-    parts: Iterator[Part], truth_parts: Iterator[Part], names: Sequence[str]
+    predictions: Iterator[Rows], truth: Iterator[Rows], names: Sequence[str]
 ) -> Iterator[Part]:
-    streams = [filter(len, chain.from_iterable(each)) for each in (parts, truth_parts)]
+    streams, is_in_step = [predictions, truth], True
     (ours, theirs), paired = (next(stream, None) for stream in streams), 0
     while ours and theirs:
         size = min(len(ours), len(theirs))
+        is_in_step = is_in_step and _has_the_same_words(ours[:size], theirs[:size])
         yield [_beside(ours[:size], theirs[:size])]
         paired += size
         ours, theirs = (
@@ -38,30 +68,45 @@ def by_row(
         raise InputError(f"{' and '.join(counts)}; to pair rows by an id column, use id=")
 
 
+def _has_the_same_words(rows: Rows, truth: Rows) -> bool:
+    """It warns if not."""
+    pairs = zip(rows.columns.get(WORDS, ()), truth.columns.get(WORDS, ()), strict=False)
+    for row, (ours, theirs) in enumerate(pairs):
+        if ours and theirs and ours != theirs:
+            warnings.warn(
+                f"the words differ between {rows.locate(row, '')} and {truth.locate(row, '')}; "
+                "are the files of the same text, in the same order?",
+                stacklevel=2,
+            )
+            return False
+    return True
+
+
 class ById:
     """Holds the true labels in memory, and hands each out once."""
 
-    def __init__(self, name: str, parts: Iterator[Part], id_column: str) -> None:
+    def __init__(self, name: str, truth: Iterator[Rows]) -> None:
         self._name = name
         self._places: dict[Any, int] = {}
         self._ids: list[Any] = []
         self._columns: dict[str, list[Any]] = {}
         self._repeated: list[Any] = []
         self._extra: list[Any] = []
-        for rows in chain.from_iterable(parts):
+        for rows in truth:
             for row, why in rows.malformed.items():
                 raise InputError(f"{rows.locate(row, '')}: {why}")
-            self._ids += _ids(rows, id_column)
-            for column, cells in rows.columns.items():
-                self._columns.setdefault(column, []).extend(as_pylist(cells))
+            self._ids += _ids(rows)
+            self._columns = self._columns or {name: [] for name in rows.roles["y_true"]}
+            for cells, name in zip(self._columns.values(), rows.roles["y_true"], strict=True):
+                cells += as_pylist(rows.columns[name])
         repeated = [id for at, id in enumerate(self._ids) if self._places.setdefault(id, at) != at]
         if repeated:
             raise InputError(f"{name}: {_some(repeated, 'repeated')}")
         self._used = bytearray(len(self._ids))
 
-    def joined(self, parts: Iterator[Part], id_column: str) -> Iterator[Part]:
-        for rows in chain.from_iterable(parts):
-            ids = _ids(rows, id_column)
+    def joined(self, predictions: Iterator[Rows]) -> Iterator[Part]:
+        for rows in predictions:
+            ids = _ids(rows)
             places = [
                 None if row in rows.malformed else self._claim(id) for row, id in enumerate(ids)
             ]
@@ -74,7 +119,8 @@ class ById:
                 def locate(row: int, column: str, ids: list[Any] = ids) -> str:
                     return f"{self._name}, id {brief(ids[row])}"
 
-                yield [_beside(rows, Rows(columns, locate))] if columns else []
+                truth = Rows(columns, locate, roles={"y_true": list(columns)})
+                yield [_beside(rows, truth)] if columns else []
 
     def check(self) -> None:
         """Call this after the last prediction."""
@@ -104,10 +150,13 @@ def _beside(rows: Rows, truth: Rows) -> Rows:
         return (truth if in_truth else rows).locate(row, column)
 
     columns = rows.columns | {TRUTH + name: cells for name, cells in truth.columns.items()}
-    return Rows(columns, locate, truth.malformed | rows.malformed, rows.progress)
+    roles = {"y_true": [TRUTH + name for name in truth.roles["y_true"]]}
+    roles |= {role: names for role, names in rows.roles.items() if role != "id"}
+    return Rows(columns, locate, truth.malformed | rows.malformed, rows.progress, roles)
 
 
-def _ids(rows: Rows, column: str) -> list[Any]:
+def _ids(rows: Rows) -> list[Any]:
+    column = rows.roles["id"][0]
     ids = [
         cell.strip()
         if isinstance(cell, str) and "." in cell.rstrip("0")[:-1]

@@ -14,11 +14,12 @@ from pathlib import Path
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.multilabel import Multilabel
 from streameval.errors import InputError
-from streameval.sources.cells import roles
+from streameval.sources.cells import roles, selection
 from streameval.sources.cells.feeder import Feeder
 from streameval.sources.formats.delimited import Delimited
 from streameval.sources.formats.headers import find_header, headers_in
 from streameval.sources.formats.json_rows import JsonLines
+from streameval.sources.formats.opening import named
 from streameval.sources.formats.text import (
     BLOCK_BYTES,
     HEAD_BYTES,
@@ -28,8 +29,9 @@ from streameval.sources.formats.text import (
     TextSource,
     line_breaks,
 )
-from streameval.sources.job import Job, columns_of, count_part, in_parallel
+from streameval.sources.job import Job, feed
 from streameval.sources.live.log_files import LogFile, Mark, surveyed
+from streameval.sources.rows import Part
 
 _BLOCKS_A_TURN = 8
 _MAX_LINES_A_RECORD = 100
@@ -53,7 +55,7 @@ class LogReader:
         text = Text(name, io.BytesIO(self._utf8(head)))
         if not text.head.strip():
             return None
-        fits = partial(roles.fits, self._job.wanted)
+        fits = partial(selection.fits, self._job.wanted, ())
         header = None if text.head.lstrip().startswith(b"{") else find_header(text, fits)
         if header is None and not self.header and (b"{" in text.head or _is_named_json(name)):
             return JsonLines(text)
@@ -63,7 +65,7 @@ class LogReader:
         source = Delimited(
             text, header or find_header(text, fits) or headers_in(text)[0], holds_sets
         )
-        roles.resolve(self._job.wanted, source.columns, name)
+        selection.select(self._job.wanted, source.columns, (), name)
         self.header = text.head[: source.body_start].decode()
         source.body_start = sum(map(len, head.splitlines(True)[: header.lines])) if header else 0
         return source
@@ -83,22 +85,26 @@ class LogReader:
         return data.find(b"\n") + 1 or len(data), _DAMAGED + b"\n"
 
     def count(self, source: TextSource, blocks: Sequence[TextBlock], feeder: Feeder) -> None:
-        def count_block(block: TextBlock) -> None:
-            found = roles.resolve(self._job.wanted, self._columns(source, block), source.name)
-            count_part(feeder, found, lambda rows: None, source.rows_in(block, columns_of(found)))
+        def part(block: TextBlock) -> Part:
+            chosen = selection.select(
+                self._job.wanted, self._columns(source, block), (), source.name
+            )
+            return named(source.name, chosen.completed(source.rows_in(block, chosen.needs), {}))
 
-        in_parallel(source.name, iter(blocks), count_block)
+        feed(feeder, map(part, blocks))
 
     def _columns(self, source: TextSource, block: TextBlock) -> list[str]:
         """A JSON field need not have appeared yet: labels often come late."""
         columns = list(source.columns)
         for role, names in self._job.wanted.items() if isinstance(source, JsonLines) else ():
-            if not roles.fits({role: names}, columns):
+            if not selection.fits({role: names}, (), columns):
                 usual = sorted(
                     roles.USUAL.get(role, ()), key=lambda n: f'"{n}"'.encode() not in block.text
                 )
                 typed = [each for name in names for each in name.split(",")] or usual[:1]
-                columns += [name for name in typed if not roles.fits({role: [name]}, columns)]
+                columns += [
+                    name for name in typed if not selection.fits({role: [name]}, (), columns)
+                ]
         return columns
 
     def _utf8(self, data: bytes) -> bytes:

@@ -2,131 +2,172 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import PurePath
+from urllib.parse import unquote
 
+from streameval import object_store
 from streameval.errors import InputError, brief
-from streameval.sources.locations.tables import current, table_files
+from streameval.sources.locations.stores import STDIN, File, Store, store_of
+from streameval.sources.locations.tables import Tables
 from streameval.storage import PathLike
 
-STDIN = "-"
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
 
 _DATA = re.compile(
     r"\.(csv|tsv|txt|conll|json|jsonl|ndjson|parquet|parq|pq|npy|arrows?|feather|ipc)"
     r"(\.(gz|zstd?))?$|\.parquet\.gzip$|^part"
 )
-_MARKER = re.compile(
-    r"\.[^.]|_(success|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_.*)$"
-)
-_UNFINISHED = re.compile(
-    r"\.(inprogress(\.[-0-9a-f]+)?|_copying_|tmp|part|partial|filepart|crdownload)$"
-)
+_WRITERS_OWN = r"_(success|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_.*)$"
+_MARKER = re.compile(rf"\.[^.]|~\$|.*_\$folder\$$|{_WRITERS_OWN}")
+_BEING_WRITTEN = r"inprogress(\.[-0-9a-f]+)?|_copying_|filepart|crdownload"
+_UNFINISHED = re.compile(rf"\.({_BEING_WRITTEN}|tmp|part|partial)$")
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
-def expand(paths: PathLike | Sequence[PathLike]) -> list[str]:
+def expand(paths: PathLike | Sequence[PathLike]) -> list[File]:
     """Files, with globs and folders of parts spelled out. One named twice is an error."""
-    files: dict[object, str] = {}
-    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        for file in _files_of(os.fspath(given)):
-            if (identity := _identity(file)) in files:
+    given = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    files: dict[object, File] = {}
+    tables = Tables()
+    for path in given:
+        for file in _files_of(path, tables, is_alone=len(given) == 1):
+            if (first := files.setdefault(file.identity, file)) is not file:
                 raise InputError(
-                    f"{file} is named twice (also as {files[identity]}), and would count twice"
+                    f"{file.path} is named twice (also as {first.path}), and would count twice"
                 )
-            files[identity] = file
     if not files:
-        raise InputError("no files were given")
-    return list(files.values())
+        raise InputError(
+            f"there are no data files in {brief(given)}" if given else "no files were given"
+        )
+    if len(files) == 1 or not any(file.size for file in files.values()):
+        return list(files.values())
+    return [file._replace(is_one_of_several=True) for file in files.values()]
 
 
 def suffix_of(name: str) -> str:
     """Before that of any compression."""
-    path = Path(name.lower())
-    return Path(path.stem).suffix if path.suffix in COMPRESSIONS else path.suffix
+    stem, suffix = os.path.splitext(name.lower())
+    return os.path.splitext(stem)[1] if suffix in COMPRESSIONS else suffix
 
 
-def _files_of(path: str) -> list[str]:
-    if path == STDIN or (os.path.exists(path) and not os.path.isdir(path)):
-        return [path]
-    matches = [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True))
-    if not matches:
-        is_url = re.match(r"[a-z][a-z0-9+]+://", path)
+def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
+    if path == STDIN:
+        return [File(path, "stream", identity=path)]
+    named = (store := store_of(path)).find(path)
+    if named and named.kind in ("file", "stream") and is_alone:
+        return [_partitioned(named)]
+    if named and not is_alone and _is_listed_by_a_shell(named):
+        return []
+    if not (matches := [named] if named else store.matches(path)):
+        is_other_url = re.match(r"[a-z][a-z0-9+]+://", path) and not object_store.is_url(path)
         raise InputError(
-            "a URL is not read; download it first" if is_url else f"{path}: no such file"
+            "a URL is not read, unless it starts with s3://; download it first"
+            if is_other_url
+            else f"{path}: no such file"
         )
-    walk = _Walk()
+    walk = _Walk(store, tables)
     for match in matches:
-        walk.take(match, path)
-    found = current(walk.files, walk.from_logs)
-    if not found:
-        others = f" that are known by their names, but {brief(walk.passed_over)}"
-        raise InputError(f"{path}: it holds no data files{others * bool(walk.passed_over)}")
-    if walk.passed_over:
+        if named or not (walk.has_covered(match) or _is_stray(match, PurePath(path))):
+            walk.take(match)
+    if walk.passed_over and walk.files:
         warnings.warn(
             f"{path}: passed over {brief(walk.passed_over)}, which are not data files by their "
             "names, or are broken links; to read one, name it",
             stacklevel=4,
         )
-    if missing := [file for file in found if not os.path.exists(file)]:
-        raise InputError(f"{missing[0]}: no such file")
-    # A task with no rows leaves an empty part, but an empty Parquet file is a failed write.
-    return [file for file in found if os.path.getsize(file) or ".parq" in suffix_of(file)] or found
+    if not walk.files and (is_alone or not walk.met_table):
+        others = f" that are known by their names, but {brief(walk.passed_over)}"
+        raise InputError(f"{path}: it holds no data files{others * bool(walk.passed_over)}")
+    if not walk.files:
+        warnings.warn(f"{path}: it is not in its table's current version", stacklevel=4)
+    return walk.files
+
+
+def _is_listed_by_a_shell(named: File) -> bool:
+    """Whether it is among several only because a shell has spelled out `folder/*`."""
+    if is_unfinished := bool(re.search(rf"\.({_BEING_WRITTEN})$", named.base.lower())):
+        warnings.warn(f"{named.path}: passed over, as it is still being written", stacklevel=5)
+    return is_unfinished or bool(re.match(_WRITERS_OWN, named.base.lower()))
 
 
 class _Walk:
     """The files under what a pattern matched. Links are followed, but to no folder twice."""
 
-    def __init__(self) -> None:
-        self.files: list[str] = []
-        self.from_logs: set[str] = set()
+    def __init__(self, store: Store, tables: Tables) -> None:
+        self.files: list[File] = []
         self.passed_over: list[str] = []
+        self.met_table = False
+        self._store, self._tables = store, tables
         self._visited: set[object] = set()
+        self._entered: set[str] = set()
 
-    def take(self, match: str, pattern: str) -> None:
-        # A ** matches a folder, and then all that is in it.
-        is_covered = _identity(str(Path(match).parent)) in self._visited
-        if match != pattern and (is_covered or _is_stray(Path(match), Path(pattern))):
-            return
-        if os.path.isdir(match):
-            self._enter(Path(match))
-        else:
-            self.files.append(match)
+    def has_covered(self, match: File) -> bool:
+        """A ** matches a folder, and then all that is in it."""
+        path = self._store.real(os.path.dirname(match.path.rstrip("/")))
+        return any(each in self._entered for each in _upwards(self._store, path))
 
-    def _enter(self, folder: Path) -> None:
-        if (identity := _identity(str(folder))) in self._visited:
+    def take(self, match: File) -> None:
+        if match.kind == "broken link":
+            raise InputError(f"{match.path}: no such file")
+        is_folder = match.kind == "folder"
+        if is_folder and match.identity in self._visited:
             return
-        self._visited.add(identity)
-        if (listed := table_files(folder)) is not None:
+        real = self._store.real(match.path) if is_folder or match.path.endswith(".parquet") else ""
+        if real and (listed := self._tables.under(self._store, real)) is not None:
             self.files += listed
-            self.from_logs.update(listed)
+            self.met_table = True
+            self._visited.add(match.identity)
+        elif is_folder:
+            self._enter(match)
+        else:
+            self.files.append(_partitioned(match))
+        if is_folder:
+            self._entered.add(real)
+
+    def _enter(self, folder: File) -> None:
+        if folder.identity in self._visited:
             return
-        for entry in sorted(folder.iterdir()):
-            name = entry.name.lower()
-            if _MARKER.match(name) or (_UNFINISHED.search(name) and not entry.is_dir()):
+        self._visited.add(folder.identity)
+        entries = {each.base: each for each in self._store.children(folder.path)}
+        if (listed := self._tables.at(self._store, folder.path, entries.__contains__)) is not None:
+            self.files += listed
+            return
+        for base, entry in entries.items():
+            name, is_folder = base.lower(), entry.kind == "folder"
+            if _MARKER.match(name) or (not is_folder and _UNFINISHED.search(name)):
                 continue
             is_set_aside = name.startswith("_") and "=" not in name
-            if entry.is_dir() and not is_set_aside:
-                self._enter(entry)
-            elif entry.is_file() and _DATA.search(name) and not is_set_aside:
-                self.files.append(str(entry))
+            if is_folder and not is_set_aside:
+                (self.take if entry.is_link else self._enter)(entry)
+            elif entry.kind == "file" and _DATA.search(name) and not is_set_aside:
+                self.files.append(_partitioned(entry))
             else:
-                self.passed_over.append(str(entry))
+                self.passed_over.append(entry.path)
 
 
-def _is_stray(match: Path, pattern: Path) -> bool:
+def _upwards(store: Store, real: str | None) -> Iterator[str]:
+    while real:
+        yield real
+        real = store.parent(real)
+
+
+def _partitioned(file: File) -> File:
+    """With the keys of the `name=value` folders in its path."""
+    pairs = (step.partition("=") for step in file.path.replace(os.sep, "/").split("/")[:-1])
+    keys = {unquote(k): None if v == _NO_KEY else unquote(v) for k, mark, v in pairs if k and mark}
+    return file._replace(keys=keys) if keys else file
+
+
+def _is_stray(match: File, pattern: PurePath) -> bool:
     """Whether a wildcard led to a marker or an unfinished part. *.tmp asks for the latter."""
-    markers = {part for part in match.parts if _MARKER.match(part.lower())}
+    markers = {part for part in PurePath(match.path).parts if _MARKER.match(part.lower())}
     asked = [part for part in pattern.parts if part.startswith((".", "_"))]
     if any(not any(fnmatch(marker, part) for part in asked) for marker in markers):
         return True
-    is_unfinished = bool(_UNFINISHED.search(match.name.lower())) and not match.is_dir()
+    is_unfinished = bool(_UNFINISHED.search(match.base.lower())) and match.kind != "folder"
     return is_unfinished and not _UNFINISHED.search(pattern.name.lower())
-
-
-def _identity(path: str) -> object:
-    return path if path == STDIN else ((status := os.stat(path)).st_dev, status.st_ino)

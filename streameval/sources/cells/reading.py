@@ -1,0 +1,19 @@
+"""The options that say how files are read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A follower saves these by name, and takes one that its state lacks for None."""
+
+    skip_bad_rows: bool = False
+    ignore_case: bool = False
+    ids: bool = False
+    encoding: str = "utf-8"
+    where: list[str] | None = None
+    extract: str | None = None
+    time_format: str | None = None
+    sheet: str | None = None

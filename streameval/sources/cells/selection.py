@@ -1,0 +1,49 @@
+"""The columns of one source that feed each argument of `update`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from streameval.sources.cells import roles
+from streameval.sources.cells.derived import derived
+from streameval.sources.cells.roles import Roles
+from streameval.sources.rows import Part, Source
+
+
+class Selection:
+    def __init__(self, wanted: Roles, columns: Sequence[str], keys: Sequence[str]) -> None:
+        self._derived = derived(wanted, columns, keys)
+        shown = [key for key in keys if not roles.like(key, [*columns, *self._derived])]
+        self.roles = roles.resolve(wanted, [*columns, *self._derived], shown)
+        used = dict.fromkeys(name for names in self.roles.values() for name in names)
+        needs = (self._derived[n].needs if n in self._derived else [n] for n in used)
+        # Even where every column is a key, one has to say how many rows there are.
+        self.needs = list(dict.fromkeys(n for each in needs for n in each)) or list(columns[:1])
+
+    def parts(self, source: Source, keys: Mapping[str, Any]) -> Iterator[Part]:
+        return (self.completed(part, keys) for part in source.parts(self.needs))
+
+    def completed(self, part: Part, keys: Mapping[str, Any]) -> Part:
+        for rows in part:
+            rows.columns |= {name: each.make(rows, keys) for name, each in self._derived.items()}
+            rows.roles = self.roles
+            yield rows
+
+
+def select(wanted: Roles, columns: Sequence[str], keys: Sequence[str], where: str) -> Selection:
+    """The files of a folder mostly have the same columns, so this is worked out once."""
+    asked = tuple((role, tuple(names)) for role, names in wanted.items())
+    with roles.naming(where):
+        return _selection(asked, tuple(columns), tuple(keys))
+
+
+@lru_cache(maxsize=16)
+def _selection(wanted: Any, columns: tuple[str, ...], keys: tuple[str, ...]) -> Selection:
+    return Selection({role: list(names) for role, names in wanted}, columns, keys)
+
+
+def fits(wanted: Roles, keys: Sequence[str], columns: Sequence[str]) -> bool:
+    """Whether a record looks like a header from which the wanted columns can be had."""
+    return roles.fits(wanted, [*columns, *derived(wanted, columns, keys)])
