@@ -13,6 +13,7 @@ import streameval as se
 from bench.harness import Entry, Race, group_values, keys, labels, race_table, scored, weights
 
 FOLDER = tempfile.TemporaryDirectory(prefix="streameval-bench-")
+ISO = "%Y-%m-%dT%H:%M:%SZ"
 
 
 def written(suffix: str, rows: int) -> str:
@@ -41,13 +42,21 @@ def scoring(suffix: str, rows: int) -> Race:
     )
 
 
-def hive() -> Race:
-    folder, names = Path(FOLDER.name, "hive"), pl.Series([f"class_{i:02}" for i in range(50)])
-    true, predicted = labels(2_000_000, 50)
+def written_hive(files: int) -> Path:
+    folder, names = (
+        Path(FOLDER.name, f"hive{files}"),
+        pl.Series([f"class_{i:02}" for i in range(50)]),
+    )
+    true, predicted = labels(1000 * files, 50)
     frame = pl.DataFrame({"y_true": names.gather(true), "y_pred": names.gather(predicted)})
     for part, rows in enumerate(frame.iter_slices(1000)):
         (inner := folder / f"region=r{part % 20:02}" / f"day={part // 20}").mkdir(parents=True)
         rows.write_parquet(inner / "part-0.parquet")
+    return folder
+
+
+def hive() -> Race:
+    folder = written_hive(2000)
 
     def ours() -> list[float]:
         return group_values(
@@ -65,8 +74,7 @@ def hive() -> Race:
     return Race(ours, {"DuckDB": duck})
 
 
-def mixed(rows: int) -> Race:
-    """The weighted confusion matrix of each of 8 regions on each of 30 days."""
+def written_mixed(rows: int) -> Path:
     (true, scores), path = scored(rows), Path(FOLDER.name, "mixed.csv")
     seconds = 1_717_200_000 + np.arange(rows) * (30 * 86_400) // rows
     columns = {
@@ -76,7 +84,13 @@ def mixed(rows: int) -> Race:
         "region": pl.Series([f"region_{i}" for i in range(8)]).gather(keys(rows, 8)),
         "time": (1000 * seconds).view("M8[ms]"),
     }
-    pl.DataFrame(columns).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+    pl.DataFrame(columns).write_csv(path, datetime_format=ISO)
+    return path
+
+
+def mixed(rows: int) -> Race:
+    """The weighted confusion matrix of each of 8 regions on each of 30 days."""
+    path = written_mixed(rows)
     template = se.Windowed(se.Grouped(se.Binary(curves=False, calibration=False)), "1d")
 
     def ours() -> list[np.ndarray]:
@@ -86,10 +100,10 @@ def mixed(rows: int) -> Race:
         return [g.confusion_matrix() for day in acc.buckets().values() for _, g in day.items()]
 
     def polars() -> np.ndarray:
-        cell = pl.col("time").dt.truncate("1d"), "region", "label", pl.col("score") >= 0.5
-        sums = pl.scan_csv(path, try_parse_dates=True).group_by(cell).agg(pl.sum("weight"))
-        found = sums.collect(engine="streaming").sort("time", "region", "label", "score")
-        return found["weight"].to_numpy().reshape(-1, 2, 2)
+        day = pl.col("time").str.to_datetime(ISO).dt.truncate("1d")
+        sums = pl.scan_csv(path).group_by(day, "region", "label", pl.col("score") >= 0.5)
+        found = sums.agg(pl.sum("weight")).collect(engine="streaming")
+        return found.sort("time", "region", "label", "score")["weight"].to_numpy().reshape(-1, 2, 2)
 
     return Race(ours, {"Polars": polars})
 

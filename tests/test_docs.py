@@ -74,6 +74,8 @@ def test_the_demo():
 def test_commands_in_pages(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "docs").symlink_to(ROOT / "docs")
+    for script in re.findall(r"^\$ python (.*)", page.read_text(), re.MULTILINE):
+        subprocess.run([sys.executable, script], check=True)
     for command in re.findall(r"^\$ streameval (.*)", page.read_text(), re.MULTILINE):
         assert main(shlex.split(command)) == 0, command
 

@@ -31,7 +31,8 @@ _SAME = (
     "where|unknown|extract|time_format|sheet|timezone"
 )
 _KEYWORD = re.compile(
-    rf'(?<![\w\'/])({"|".join([*COLUMN_FLAGS, _SAME])})=(?![^\s\'"]*/)(?:(True)|"(\w+)"|(?=([\w\'\[-])))?'
+    rf"(?<![\w'/])({'|'.join([*COLUMN_FLAGS, _SAME])})="
+    r'(?![^\s\'"]*/)(?:(True)|"(\w+)"|(?=([\w\'\[-])))?'
 )
 _CLASS = re.compile(r"use (Binary|Multiclass|Multilabel)\b")
 

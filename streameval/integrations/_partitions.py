@@ -14,6 +14,7 @@ from streameval.errors import InputError, brief
 from streameval.sources.cells import roles
 from streameval.sources.cells.feeder import Outcome
 from streameval.sources.cells.relabelling import merged
+from streameval.sources.cells.selection import select
 from streameval.sources.evaluate import OF_FILES, READING, job_for
 from streameval.sources.formats.frames import Frames
 from streameval.sources.job import Job
@@ -39,8 +40,7 @@ def needed(job: Job, columns: Sequence[Any]) -> list[Any]:
         if not roles.like(name, list(named))
         and (found := roles.like(name.split(".")[0], list(named)))
     }
-    with roles.naming("the data frame"):
-        chosen = roles.resolve(job.wanted, [*named, *roots])
+    chosen = select(job.wanted, [*named, *roots], (), "the data frame").roles
     return list({named[roots.get(n, n)]: None for names in chosen.values() for n in names})
 
 

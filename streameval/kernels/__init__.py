@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from streameval.kernels import json_lines as json_lines
     from streameval.kernels import labels as labels
     from streameval.kernels import multilabel as multilabel
+    from streameval.kernels import numerals as numerals
     from streameval.kernels import ranking as ranking
     from streameval.kernels import records as records
     from streameval.kernels import scores as scores

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
@@ -15,12 +16,12 @@ from streameval.sources.cells.reading import Reading
 from streameval.sources.cells.roles import Roles
 from streameval.sources.cells.sieve import Sieve
 from streameval.sources.cells.spelling import number
-from streameval.sources.formats import opening
+from streameval.sources.formats import opening, parquet_parts
 from streameval.sources.formats.npy import Npy
-from streameval.sources.formats.opening import SMALL_BYTES as SMALL_BYTES
 from streameval.sources.formats.parquet import Parquet
+from streameval.sources.formats.parquet_parts import ParquetParts
 from streameval.sources.locations.stores import File
-from streameval.sources.rows import BARE, Part, Source
+from streameval.sources.rows import BARE, Part, Source, joined
 
 _ROW_NAMES = re.compile(r"\s*|Unnamed: 0|__index_level_[0-9]__")
 
@@ -45,10 +46,23 @@ class FileReader:
                 return
             wanted = self._for_bare(source, wanted, side, keys) if side else wanted
             chosen = selection.select(wanted, source.columns, keys, source.name)
+            chosen.explain_to(source, bool(self._reading.time_format))
             if sieve and isinstance(source, Parquet) and (sieve.conditions or file.share[1] > 1):
                 source.narrow(file.share, sieve.range_tests(chosen.roles))
             for part in chosen.parts(source, file.keys):
                 yield opening.named(file.name, part)
+
+    def together(self, files: Sequence[File], wanted: Roles, sieve: Sieve) -> Part:
+        """Small files, in few batches, since each batch has a fixed cost."""
+
+        def parts_of(each: ParquetParts | File) -> Iterator[Part]:
+            if isinstance(each, File):
+                return self.parts(each, wanted, sieve=sieve)
+            keys = (*each.first.keys, *each.first.lacks)
+            return selection.select(wanted, each.columns, keys, each.name).parts(each, {})
+
+        parts = chain.from_iterable(map(parts_of, parquet_parts.grouped(files)))
+        yield from joined(chain.from_iterable(parts))
 
     def _for_bare(self, source: Source, wanted: Roles, role: str, keys: tuple[str, ...]) -> Roles:
         """A file that has nothing but labels or scores need not have them named."""

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 from typing import TypeVar
 
 from streameval.accumulators.base import Accumulator
@@ -18,12 +18,13 @@ from streameval.sources.cells.reading import Reading
 from streameval.sources.cells.roles import Roles
 from streameval.sources.cells.selection import select
 from streameval.sources.cells.sieve import Sieve
-from streameval.sources.files import SMALL_BYTES, FileReader
+from streameval.sources.files import FileReader
 from streameval.sources.formats import workbook
+from streameval.sources.formats.opening import SMALL_BYTES
 from streameval.sources.joins.truth import paired
 from streameval.sources.locations.paths import expand
 from streameval.sources.locations.stores import File, check_unchanged
-from streameval.sources.rows import Part, Rows, Source, joined
+from streameval.sources.rows import Part, Rows, Source
 
 P = TypeVar("P")
 OnRows = Callable[[Rows], None]
@@ -80,16 +81,13 @@ class Job:
             warnings.warn("sheet= changes nothing, as no file is named .xlsx", stacklevel=4)
 
     def _parts(self, reader: FileReader, files: Sequence[File], sieve: Sieve) -> Iterator[Part]:
-        """Small files are read and counted many at a time, since each batch has a fixed cost."""
-
-        def parts_of(file: File) -> Iterator[Part]:
-            return reader.parts(file, self.wanted, sieve=sieve)
-
         wanted = (file for file in files if not sieve.rules_out(file.keys))
         for are_small, run in groupby(wanted, lambda f: f.kind == "file" and f.size <= SMALL_BYTES):
             while some := list(islice(run, _FILES_A_PART if are_small else 1)):
-                parts = chain.from_iterable(map(parts_of, some))
-                yield from [joined(chain.from_iterable(parts))] if are_small else parts
+                if some[1:]:
+                    yield reader.together(some, self.wanted, sieve)
+                else:
+                    yield from reader.parts(some[0], self.wanted, sieve=sieve)
 
 
 def feed(feeder: Feeder, parts: Iterable[Part], on_rows: OnRows = lambda rows: None) -> None:

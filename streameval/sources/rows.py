@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate, chain
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
 
@@ -37,6 +37,8 @@ class Rows:
     """How many of the file's bytes these stand for."""
     roles: dict[str, list[str]] = field(default_factory=dict)
     """The columns of each argument of `update`, once they have been chosen."""
+    keys: Sequence[tuple[Mapping[str, Any], int]] = ()
+    """Until then: the partition keys of each run of rows, and its length."""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -63,6 +65,8 @@ class Source(ABC):
     columns: Sequence[str]
     is_bare: bool = False
     """Whether it is one column of values with no header."""
+    meanings: Mapping[str, Literal["number", "time"]] = {}
+    """Columns that are wanted only as these, so that a format of text may skip making strings."""
 
     @abstractmethod
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
@@ -89,7 +93,7 @@ def joined(part: Part) -> Part:
     size, form = 0, None
     for rows in part:
         own = rows.roles, [(n, getattr(c, "type", None)) for n, c in rows.columns.items()]
-        if waiting and (own != form or size + len(rows) > BATCH_ROWS):
+        if waiting and (own != form or size >= BATCH_ROWS):
             yield _concatenated(waiting)
             waiting, size = [], 0
         waiting.append(rows)

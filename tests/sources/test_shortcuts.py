@@ -5,11 +5,13 @@ import io
 import json
 import random
 from contextlib import suppress
+from datetime import datetime
 
+import numpy as np
 import pytest
 
 from streameval.inputs import arrow
-from streameval.sources.formats import text
+from streameval.sources.formats import text, text_columns
 from streameval.sources.formats.delimited import Delimited
 from streameval.sources.formats.headers import Header
 from streameval.sources.formats.json_layout import parse_alike
@@ -66,4 +68,33 @@ def test_delimited_text():
             expected = [(c, a) for a, _, c in csv.reader(io.StringIO(mutant, newline=""))]
             assert list(zip(*map(as_pylist, cells.values()), strict=True)) == expected
     assert TABLE in taken
+    assert len(taken) > 200
+
+
+@pytest.mark.parametrize(
+    ("parse", "reference", "examples"),
+    [
+        (
+            text_columns.numbers,
+            float,
+            ["-0.12345678", "9007199254740991", "1.5e-05", "17.", "3e+22"],
+        ),
+        (
+            text_columns.times,
+            lambda each: datetime.fromisoformat(each) if ":" in each else float(each),
+            ["2024-02-29T23:59:59.1234567-03:30", "1900-02-28 00:00:00", "2000-03-01T10:20:30.5Z"],
+        ),
+    ],
+)
+def test_numbers_and_times(parse, reference, examples):
+    taken = set()
+    for mutant in (m for each in examples for m in mutants(each, "0123456789.-+:eTZ x", 1500)):
+        spans = (
+            np.frombuffer((mutant + "7" * (len(taken) % 12)).encode(), np.uint8),
+            *np.int32([[0], [len(mutant)]]),
+        )
+        if (cells := parse(*spans)) is not None:
+            taken.add(mutant)
+            assert cells.to_pylist() == [reference(mutant)], mutant
+    assert taken > set(examples)
     assert len(taken) > 200

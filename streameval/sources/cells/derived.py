@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +21,7 @@ _VECTOR = ("type", "values", "size", "indices")
 class Derived(NamedTuple):
     needs: list[str]
     """Columns of the file."""
-    make: Callable[[Rows, Mapping[str, Any]], Cells]
-    """From its rows and its keys."""
+    make: Callable[[Rows], Cells]
 
 
 def derived(wanted: Roles, columns: Sequence[str], keys: Sequence[str]) -> dict[str, Derived]:
@@ -39,14 +38,14 @@ def derived(wanted: Roles, columns: Sequence[str], keys: Sequence[str]) -> dict[
 
 def _derived(name: str, columns: Sequence[str], keys: Sequence[str]) -> Derived | None:
     if own := roles.like(name, columns):
-        return Derived(own[:1], lambda rows, _: rows.columns[own[0]])
+        return Derived(own[:1], lambda rows: rows.columns[own[0]])
     fields = {
         field: found[0] for field in _VECTOR if (found := roles.like(f"{name}.{field}", columns))
     }
     if "type" in fields and "values" in fields:
-        return Derived(list(fields.values()), lambda rows, _: _vectors(rows, fields))
+        return Derived(list(fields.values()), lambda rows: _vectors(rows, fields))
     if key := roles.like(name, keys):
-        return Derived([], lambda rows, values: _constant(values.get(key[0]), len(rows)))
+        return Derived([], partial(_keys, key[0]))
     steps = name.split(".")
     for at in range(1, len(steps)):
         if steps[at].isdecimal() and (whole := _derived(".".join(steps[:at]), columns, ())):
@@ -54,24 +53,15 @@ def _derived(name: str, columns: Sequence[str], keys: Sequence[str]) -> Derived 
     return None
 
 
-@lru_cache(maxsize=256, typed=True)
-def _constant(value: Any, rows: int) -> pa.Array:
-    if value is None:
-        return pa.nulls(rows, pa.string())
-    if not isinstance(value, str):
-        return pa.repeat(value, rows)
-    return pa.DictionaryArray.from_arrays(
-        _zeros(1 << rows.bit_length())[:rows], [value], safe=False
-    )
+def _keys(name: str, rows: Rows) -> pa.Array:
+    values = pa.array([keys.get(name) for keys, _ in rows.keys])
+    values = values.cast(pa.string()) if pa.types.is_null(values.type) else values
+    places = np.arange(len(values), dtype=np.int32).repeat([length for _, length in rows.keys])
+    return (values.dictionary_encode() if values.type == "string" else values).take(places)
 
 
-@lru_cache(maxsize=4)
-def _zeros(size: int) -> pa.Array:
-    return pa.array(np.zeros(size, np.int32))
-
-
-def _inside(whole: Derived, steps: list[str], rows: Rows, keys: Mapping[str, Any]) -> Cells:
-    cells = whole.make(rows, keys)
+def _inside(whole: Derived, steps: list[str], rows: Rows) -> Cells:
+    cells = whole.make(rows)
     for step in steps:
         cells = element(cells, step)
     return cells

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from streameval.errors import InputError, brief
@@ -27,14 +26,6 @@ def resolve(
         if len(set(roles[role])) < len(roles[role]) and role != "where":
             raise InputError(f"{role}= names a column twice")
     return roles
-
-
-@contextmanager
-def naming(where: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
 
 
 def fits(wanted: Mapping[str, Sequence[str]], columns: Sequence[str]) -> bool:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from streameval.errors import InputError
 from streameval.sources.cells import roles
 from streameval.sources.cells.derived import derived
 from streameval.sources.cells.roles import Roles
 from streameval.sources.rows import Part, Source
+
+_MEANINGS: dict[str, Any] = {"y_score": "number", "sample_weight": "number", "time": "time"}
 
 
 class Selection:
@@ -21,13 +25,26 @@ class Selection:
         needs = (self._derived[n].needs if n in self._derived else [n] for n in used)
         # Even where every column is a key, one has to say how many rows there are.
         self.needs = list(dict.fromkeys(n for each in needs for n in each)) or list(columns[:1])
+        uses = Counter(name for names in self.roles.values() for name in names)
+        uses.update(name for each in self._derived.values() for name in each.needs)
+        self._meanings = {
+            name: meaning
+            for role, meaning in _MEANINGS.items()
+            for name in self.roles.get(role, ())
+            if uses[name] == 1
+        }
+
+    def explain_to(self, source: Source, has_time_format: bool) -> None:
+        kept = self._meanings.items()
+        source.meanings = {n: m for n, m in kept if m != "time" or not has_time_format}
 
     def parts(self, source: Source, keys: Mapping[str, Any]) -> Iterator[Part]:
         return (self.completed(part, keys) for part in source.parts(self.needs))
 
     def completed(self, part: Part, keys: Mapping[str, Any]) -> Part:
         for rows in part:
-            rows.columns |= {name: each.make(rows, keys) for name, each in self._derived.items()}
+            rows.keys = rows.keys or [(keys, len(rows))]
+            rows.columns |= {name: each.make(rows) for name, each in self._derived.items()}
             rows.roles = self.roles
             yield rows
 
@@ -35,8 +52,10 @@ class Selection:
 def select(wanted: Roles, columns: Sequence[str], keys: Sequence[str], where: str) -> Selection:
     """The files of a folder mostly have the same columns, so this is worked out once."""
     asked = tuple((role, tuple(names)) for role, names in wanted.items())
-    with roles.naming(where):
+    try:
         return _selection(asked, tuple(columns), tuple(keys))
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
 
 
 @lru_cache(maxsize=16)

@@ -16,12 +16,15 @@ def numbered(
     name: str, batches: Iterable[Any], columns: Sequence[str], first: int, row_bytes: float
 ) -> Part:
     for batch in batches:
-        table = batch if set(columns) <= set(batch.column_names) else flattened(pa.table(batch))
+        cells = dict(zip(batch.schema.names, batch.columns, strict=True))
+        if not cells.keys() >= set(columns):
+            table = flattened(pa.table(batch))
+            cells = dict(zip(table.column_names, table.columns, strict=True))
 
         def locate(row: int, column: str, first: int = first) -> str:
             return f"{name}, row {first + row + 1}"
 
-        yield Rows({each: table[each] for each in columns}, locate, {}, row_bytes * len(batch))
+        yield Rows({each: cells[each] for each in columns}, locate, {}, row_bytes * len(batch))
         first += len(batch)
 
 

@@ -32,6 +32,7 @@ from streameval.sources.formats.text import (
 from streameval.sources.rows import Rows, as_pylist
 
 _FEW_COLUMNS = 16
+_PARSERS = {"number": text_columns.numbers, "time": text_columns.times}
 _AROUND_NAMES = '\ufeff" \t'
 """After a byte-order mark, as in files joined end to end, a quote is not seen as one."""
 
@@ -118,7 +119,8 @@ class Delimited(TextSource):
         if not kernels.records.find_fields(text, ord(self._delimiter), wanted, starts, stops):
             return None
         return {
-            name: text_columns.dictionary(text, start, stop, _texts)
+            name: (name in self.meanings and _PARSERS[self.meanings[name]](text, start, stop))
+            or text_columns.dictionary(text, start, stop, _texts)
             or text_columns.strings(text, start, stop)
             for name, start, stop in zip(places, starts, stops, strict=True)
         }
@@ -150,8 +152,11 @@ class Delimited(TextSource):
 
     def _data_rows(self, block: TextBlock, cells: dict[str, pa.Array]) -> Array | None:
         """Which rows to keep, or None for all. Only blanks and column names get a closer look."""
-        doubtful = _rows_of_only(["", *self.columns], cells.values())
-        if doubtful is None:
+        texts = [each for each in cells.values() if not pa.types.is_primitive(each.type)]
+        may_be_names = not all(isinstance(number(name), str | None) for name in self.columns)
+        if len(texts) < len(cells) and not may_be_names:
+            return None
+        if texts and _rows_of_only(["", *self.columns], texts) is None:
             return None
         every = self._parse_with_arrow(block, {str(at): at for at in range(len(self.columns))})
         if (doubtful := _rows_of_only(["", *self.columns], every.values())) is None:

@@ -37,7 +37,7 @@ SMALL_BYTES = 1 << 18
 """Such a file is fetched in one piece."""
 
 _BUFFER_BYTES = 1 << 16
-_FAULTS = pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError
+FAULTS = pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError
 _UNREAD = {
     rb"\x1f\x8b|\x28\xb5\x2f\xfd|BZh[1-9]1AY&": "it is compressed; name it .gz, .zst or .bz2",
     rb"PK\x03\x04": "it is an archive; unpack it, or if it is a workbook, name it .xlsx",
@@ -74,19 +74,19 @@ def opened(file: File, expected: Expected, reading: Reading) -> Iterator[Source 
                 else open(file.path, "rb") as raw
             ):
                 yield _streamed(file.name, raw, None, expected, reading)
-    except _FAULTS as error:
-        raise _ours(file.name, error) from None
+    except FAULTS as error:
+        raise naming_file(file.name, error) from None
 
 
 def named(name: str, part: Part) -> Part:
     """A reader's own errors become ours, naming the file."""
     try:
         yield from part
-    except _FAULTS as error:
-        raise _ours(name, error) from None
+    except FAULTS as error:
+        raise naming_file(name, error) from None
 
 
-def _ours(name: str, error: Exception) -> InputError:
+def naming_file(name: str, error: Exception) -> InputError:
     return InputError(f"{name}: {getattr(error, 'strerror', None) or error}")
 
 
@@ -113,10 +113,11 @@ def _text_source(text: Text, expected: Expected) -> Source:
 
 
 def _stored(file: File, expected: Expected, reading: Reading) -> Source | None:
-    native, name = file.open(), file.name
-    if native.size() <= SMALL_BYTES:
-        native = pa.BufferReader(native.read_buffer())
-    magic = native.read_at(8, 0) if native.size() else b""
+    name = file.name
+    if file.size <= SMALL_BYTES:
+        native, magic = pa.BufferReader(whole := file.read()), whole[:8]
+    else:
+        magic = (native := file.open()).read_at(8, 0)
     if magic.startswith(b"PAR1") or (not magic and ".parq" in suffix_of(name)):
         return Parquet(name, native)  # An empty one is a failed write, and is refused.
     if magic.startswith(b"ARROW1"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -20,16 +19,13 @@ MayHold: TypeAlias = Callable[[Any], bool]
 class _Layout(NamedTuple):
     columns: list[str]
     types: dict[str, pa.DataType]
-    leaves: list[str]
+    leaves: tuple[str, ...]
 
 
 class Parquet(Source):
     def __init__(self, name: str, file: Any) -> None:
-        self.name, self._file, self._reader = name, file, pq.ParquetReader()
-        self._open(self._reader)
-        self._metadata = self._reader.metadata
-        paths = tuple(map(".".join, self._reader.column_paths))
-        self._layout = _layout(paths, _Schema(self._reader.schema_arrow))
+        self.name, self._file, reader = name, file, reader_of(file)
+        self._metadata, self._layout = reader.metadata, layout_of(reader)
         self.columns = self._layout.columns
         self._groups: Sequence[int] = range(self._metadata.num_row_groups)
 
@@ -40,8 +36,7 @@ class Parquet(Source):
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
         """Small row groups are read together, since each batch has a fixed cost."""
-        prefixes = tuple(f"{name}." for name in columns)
-        leaves = [at for at, p in enumerate(self._layout.leaves) if f"{p}.".startswith(prefixes)]
+        leaves = leaves_of(self._layout.leaves, tuple(columns))
         chosen, groups = set(self._groups), list[int]()
         first = rows = size = 0
         for group in range(self._metadata.num_row_groups):
@@ -61,17 +56,15 @@ class Parquet(Source):
         if groups:
             yield self._row_groups(groups, leaves, first, rows, size, columns)
 
-    def _open(self, reader: Any, **options: Any) -> None:
-        # In nanoseconds, a far date would wrap round to another.
-        reader.open(self._file, coerce_int96_timestamp_unit="us", **options)
-
     def _row_groups(
         self, groups: list[int], leaves: list[int], first: int, rows: int, size: int,
         columns: Sequence[str],
     ) -> Part:  # fmt: skip
-        types, paths, reader = self._layout.types, self._layout.leaves, pq.ParquetReader()
+        types, paths = self._layout.types, self._layout.leaves
         text = [at for at in leaves if types.get(paths[at]) in TEXT_TYPES]
-        self._open(reader, metadata=self._metadata, read_dictionary=text, buffer_size=1 << 20)
+        reader = reader_of(
+            self._file, metadata=self._metadata, read_dictionary=text, buffer_size=1 << 20
+        )
         if size <= BATCH_BYTES:
             batches = [reader.read_row_groups(groups, leaves, use_threads=False)]
         else:
@@ -92,20 +85,18 @@ class Parquet(Source):
         return True
 
 
-class _Schema:
-    """Arrow hashes a schema slowly, and the files of a lake mostly have one."""
-
-    def __init__(self, schema: pa.Schema) -> None:
-        self.schema = schema
-
-    def __hash__(self) -> int:
-        return 0
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Schema) and bool(self.schema.equals(other.schema))
+def reader_of(file: Any, **options: Any) -> Any:
+    # In nanoseconds, a far date would wrap round to another.
+    (reader := pq.ParquetReader()).open(file, coerce_int96_timestamp_unit="us", **options)
+    return reader
 
 
-@lru_cache(maxsize=16)
-def _layout(leaves: tuple[str, ...], known: _Schema) -> _Layout:
-    flat = flattened(pa.Table.from_batches([], known.schema)).schema
-    return _Layout(flat.names, dict(zip(flat.names, flat.types, strict=True)), list(leaves))
+def layout_of(reader: Any) -> _Layout:
+    flat = flattened(pa.Table.from_batches([], reader.schema_arrow)).schema
+    types = dict(zip(flat.names, flat.types, strict=True))
+    return _Layout(flat.names, types, tuple(map(".".join, reader.column_paths)))
+
+
+def leaves_of(paths: Sequence[str], columns: Sequence[str]) -> list[int]:
+    prefixes = tuple(f"{name}." for name in columns)
+    return [at for at, path in enumerate(paths) if f"{path}.".startswith(prefixes)]

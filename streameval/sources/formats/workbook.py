@@ -50,7 +50,9 @@ class Workbook(Source):
             fitting = [title for title, each in sheets.items() if _header(each, is_header)[0]]
             if fitting[1:] and fitting[0] not in titles:
                 raise InputError(f"{name}: the sheets {brief(fitting)} all fit; choose with sheet=")
-            self._sheet = sheets[title := (fitting or list(sheets))[0]]
+            self._sheet = sheets[
+                title := (fitting or [max(sheets, key=lambda t: sheets[t].height)])[0]
+            ]
         except (CalamineError, zipfile.BadZipFile) as error:
             raise InputError(f"{name}: it is not a whole .xlsx workbook: {error}") from None
         self.name = f"{name}, sheet {brief(title)}"

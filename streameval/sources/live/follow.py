@@ -89,6 +89,7 @@ class LogReader:
             chosen = selection.select(
                 self._job.wanted, self._columns(source, block), (), source.name
             )
+            chosen.explain_to(source, bool(self._job.reading.time_format))
             return named(source.name, chosen.completed(source.rows_in(block, chosen.needs), {}))
 
         feed(feeder, map(part, blocks))

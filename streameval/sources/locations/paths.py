@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
+from functools import lru_cache
 from pathlib import PurePath
 from urllib.parse import unquote
 
@@ -158,9 +159,15 @@ def _upwards(store: Store, real: str | None) -> Iterator[str]:
 
 def _partitioned(file: File) -> File:
     """With the keys of the `name=value` folders in its path."""
-    pairs = (step.partition("=") for step in file.path.replace(os.sep, "/").split("/")[:-1])
-    keys = {unquote(k): None if v == _NO_KEY else unquote(v) for k, mark, v in pairs if k and mark}
+    steps = file.path.replace(os.sep, "/").split("/")[:-1]
+    keys = dict([_key_in(step) for step in steps if "=" in step[1:]])
     return file._replace(keys=keys) if keys else file
+
+
+@lru_cache(maxsize=1024)
+def _key_in(folder: str) -> tuple[str, str | None]:
+    name, _, value = folder.partition("=")
+    return unquote(name), None if value == _NO_KEY else unquote(value)
 
 
 def _is_stray(match: File, pattern: PurePath) -> bool:

@@ -43,13 +43,26 @@ class File(NamedTuple):
 
     @property
     def base(self) -> str:
-        return os.path.basename(self.path)
+        return self.path.rpartition(os.sep)[2].rpartition("/")[2]
 
     def open(self) -> Any:
         """As an Arrow file that threads may share."""
         if object_store.is_url(self.path):
             return object_store.client().open_input_file(object_store.key_of(self.path))
         return pa.OSFile(os.fsencode(self.path))
+
+    def read(self) -> bytes:
+        if object_store.is_url(self.path):
+            return bytes(self.open().read())
+        # Each system call lets another thread in, and `open` would make twice as many.
+        handle = os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            whole = os.read(handle, self.size + 1)
+            while len(whole) != self.size and (more := os.read(handle, 1 << 20)):
+                whole += more
+            return whole
+        finally:
+            os.close(handle)
 
 
 class Disk:
