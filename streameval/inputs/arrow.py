@@ -26,9 +26,9 @@ def from_arrow(array: Any) -> Values:
         if array.num_chunks > 1 and is_dictionary:
             return _united(array.chunks)
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if isinstance(kind, arrow.TimestampType):
+        return array.to_numpy(zero_copy_only=False).view(Instants if kind.tz else np.ndarray)
     if arrow.types.is_primitive(kind):
-        if arrow.types.is_timestamp(kind):
-            return array.to_numpy(zero_copy_only=False).view(Instants if kind.tz else np.ndarray)
         if not array.null_count or arrow.types.is_floating(kind):
             return from_numpy(array.to_numpy(zero_copy_only=False))
     elif is_dictionary:

@@ -96,10 +96,11 @@ def of_array(array: Any, row_axes: int = 1) -> Column:
 def of_columns(name: str, columns: Sequence[tuple[Any, Any]], rows: int) -> Lazy:
     """Named columns side by side, as one matrix."""
     each = [column(name, values) for _, values in columns]
+    is_lazy = Lazy in map(type, each)
 
     def read(start: int, stop: int) -> Values:
         found = [c.read(start, stop) if isinstance(c, Lazy) else c[start:stop] for c in each]
-        if not all(map(is_numeric, found)):
+        if is_lazy and not all(map(is_numeric, found)):
             return list(zip(*map(as_list, found), strict=True))
         return np.array(found).reshape(len(found), stop - start).T
 
@@ -209,7 +210,7 @@ def _of_series(convert: Callable[[Any], Values], name: str, series: Any) -> Colu
     """Another library's column. Its first rows show its shape, and are often all that it has."""
     size = len(series)
     rows = convert(series if size <= _FEW_ROWS else series[:_FEW_ROWS])
-    if size <= _FEW_ROWS and is_numeric(rows):
+    if size <= _FEW_ROWS and type(rows) is np.ndarray and rows.dtype in READY:
         return rows
     read = partial(_slice, series, convert, None)
     shape: Shape = ()

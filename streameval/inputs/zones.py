@@ -32,7 +32,7 @@ def on_the_wall(instants: Array, zone: tzinfo) -> Array:
     if zone is UTC or not len(instants):
         return instants
     changes, offsets = _changes_around(instants, zone)
-    return instants + offsets[np.searchsorted(changes, instants, "right")]
+    return instants + offsets[changes.searchsorted(instants, "right")]
 
 
 def from_the_wall(shown: Array, zone: tzinfo) -> Array:
@@ -41,13 +41,18 @@ def from_the_wall(shown: Array, zone: tzinfo) -> Array:
         return shown
     changes, offsets = _changes_around(shown, zone)
     changes = changes + np.maximum(offsets[:-1], offsets[1:])
-    return shown - offsets[np.searchsorted(changes, shown, "right")]
+    return shown - offsets[changes.searchsorted(shown, "right")]
 
 
 def _changes_around(times: Array, zone: tzinfo) -> tuple[Array, Array]:
     """When the offset changes, and the offsets before, between and after."""
-    first, last = (int(times.min()) // 10**6 - _DAY) // _ERA, int(times.max()) // 10**6 + _DAY
-    changes = [each for era in range(first, last // _ERA + 1) for each in _changes_in(era, zone)]
+    first, last = int(times.min()) // 10**6 - _DAY, int(times.max()) // 10**6 + _DAY
+    return _changes_between(first // _ERA, last // _ERA, zone)
+
+
+@lru_cache(maxsize=64)
+def _changes_between(first: int, last: int, zone: tzinfo) -> tuple[Array, Array]:
+    changes = [each for era in range(first, last + 1) for each in _changes_in(era, zone)]
     offsets = [_offset(second, zone) for second in (first * _ERA, *changes)]
     return np.array(changes, np.int64) * 10**6, np.array(offsets, np.int64) * 10**6
 

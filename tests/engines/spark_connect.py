@@ -25,5 +25,6 @@ try:
     frame = client.range(100).selectExpr("id % 2 as label", "int(id % 4 = 1) as pred")
     acc = evaluate(se.Binary(), frame)
     print(type(frame).__module__, acc.rows, acc.accuracy())
+    client.stop()
 finally:
     server.stop()

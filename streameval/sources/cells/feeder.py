@@ -58,7 +58,7 @@ class Feeder:
         """What has been counted since this was last called."""
         if self._acc is None:
             roles = {role: ",".join(names).split(",") for role, names in self._wanted.items()}
-            return Outcome(with_columns_as_labels(self._template, roles, ()), Counter())
+            return Outcome(with_columns_as_labels(self._template, roles, []), Counter())
         outcome = Outcome(as_numbers_if_possible(self._acc), self._skipped)
         self._acc, self._skipped = self._acc.empty_like(), Counter()
         return outcome

@@ -125,8 +125,9 @@ def _stored(file: File, expected: Expected, reading: Reading) -> Source | None:
     if magic.startswith(b"\x93NUMPY"):
         return Npy(file)
     if magic.startswith(b"PK") and name.lower().endswith(workbook.SUFFIXES):
+        holds_sets = isinstance(expected.core, Multilabel)
         sheet, insists = reading.sheet, expected.insists_on_sheet
-        return workbook.Workbook(name, native, expected.is_header, sheet, insists)
+        return workbook.Workbook(name, native, expected.is_header, sheet, insists, holds_sets)
     native.seek(0)
     raw = io.BufferedReader(native, _BUFFER_BYTES)
     return _streamed(name, raw, raw, expected, reading)

@@ -25,7 +25,7 @@ _TOO_LARGE = "save the sheet as CSV, which has no limit"
 class Workbook(Source):
     def __init__(
         self, name: str, file: Any, is_header: Callable[[Sequence[str]], bool],
-        sheet: str | None, insists: bool,
+        sheet: str | None, insists: bool, blank_is_data: bool,
     ) -> None:  # fmt: skip
         """It reads the one sheet that has the header. Unless it `insists`, `sheet` is a hint."""
         if find_spec("python_calamine") is None:
@@ -55,27 +55,26 @@ class Workbook(Source):
             ]
         except (CalamineError, zipfile.BadZipFile) as error:
             raise InputError(f"{name}: it is not a whole .xlsx workbook: {error}") from None
+        self._blank_is_data = blank_is_data
         self.name = f"{name}, sheet {brief(title)}"
         _, self._header_row, self.columns = _header(self._sheet, is_header)
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
         places = {name: self.columns.index(name) for name in columns}
         numbered = islice(enumerate(_filled(self._sheet), 1), self._header_row + 1, None)
-        data = (each for each in numbered if self._is_data(each[1]))
+        data = (each for each in numbered if self._is_data(each[1], len(columns)))
         while batch := list(islice(data, BATCH_ROWS // 8)):
-            cells = {
-                name: [None if row[at] == "" else row[at] for _, row in batch]
-                for name, at in places.items()
-            }
+            cells = {name: [row[at] for _, row in batch] for name, at in places.items()}
             yield [Rows(cells, self._locator([number for number, _ in batch]))]
 
     def _locator(self, numbers: list[int]) -> Callable[[int, str], str]:
         return lambda row, _: f"{self.name}, row {numbers[row]}"
 
-    def _is_data(self, row: list[Any]) -> bool:
+    def _is_data(self, row: list[Any], wanted: int) -> bool:
         """An empty row is not, and nor is the header where it recurs."""
         is_empty = all(isinstance(cell, str) and not cell.strip() for cell in row)
-        return row != self.columns and (not is_empty or len(row) == 1)
+        is_kept = len(row) == 1 or (self._blank_is_data and len(row) == wanted)  # As in CSV.
+        return row != self.columns and (not is_empty or is_kept)
 
 
 def _header(sheet: Any, is_header: Callable[[Sequence[str]], bool]) -> tuple[bool, int, list[str]]:
