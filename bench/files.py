@@ -44,7 +44,7 @@ def scoring(suffix: str, rows: int) -> Race:
 
 def written_hive(files: int) -> Path:
     folder, names = (
-        Path(FOLDER.name, f"hive{files}"),
+        Path(tempfile.mkdtemp(dir=FOLDER.name)),
         pl.Series([f"class_{i:02}" for i in range(50)]),
     )
     true, predicted = labels(1000 * files, 50)

@@ -81,11 +81,11 @@ def with_few_strings_coded(array: Any) -> Any:
 def _united(chunks: list[Any]) -> Coded:
     """Arrow cannot unite dictionaries that hold nulls or views, or outgrow their codes' type."""
     seen: dict[Any, int] = defaultdict(count().__next__)
-    codes, start = np.empty(sum(map(len, chunks)), np.int32), 0
-    for chunk in chunks:
-        rows = cast(Coded, from_arrow(chunk))
-        # A code outside its own dictionary becomes one outside them all, to be refused later.
-        table = np.append(codes_in(seen, rows.values), -1)
+    each = [cast(Coded, from_arrow(chunk)) for chunk in chunks]
+    # A code outside its own dictionary becomes one outside them all, to be refused later.
+    tables = [np.append(codes_in(seen, rows.values), -1) for rows in each]
+    codes, start = np.empty(sum(map(len, each)), np.int8 if len(seen) < 128 else np.int32), 0
+    for rows, table in zip(each, tables, strict=True):
         kernels.ids.translate(rows.codes, table, codes[start : start + len(rows)])
         start += len(rows)
     return Coded(codes, list(seen))

@@ -5,10 +5,9 @@ from __future__ import annotations
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from itertools import groupby, islice
-from typing import TypeVar
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
@@ -26,7 +25,6 @@ from streameval.sources.locations.paths import expand
 from streameval.sources.locations.stores import File, check_unchanged
 from streameval.sources.rows import Part, Rows, Source
 
-P = TypeVar("P")
 OnRows = Callable[[Rows], None]
 
 _FILES_A_PART = 128
@@ -91,29 +89,21 @@ class Job:
 
 
 def feed(feeder: Feeder, parts: Iterable[Part], on_rows: OnRows = lambda rows: None) -> None:
-    def count(part: Part) -> None:
+    """Few parts wait at a time, so memory is flat. The earliest part's error wins."""
+
+    def count(part: Part, earlier: list[Future[None]]) -> None:
         for rows in part:
+            if not feeder.is_settled:
+                wait(earlier)
             feeder.add(rows)
             on_rows(rows)
 
-    in_parallel(iter(parts), count, lambda: feeder.has_begun)
-
-
-def in_parallel(
-    parts: Iterator[P], count: Callable[[P], None], may_overlap: Callable[[], bool]
-) -> None:
-    """Few parts wait at a time, so memory is flat. The earliest part's error wins."""
     threads = min(get_num_threads(), 4)
     with ThreadPoolExecutor(threads, WORKER) as pool:
         running = deque[Future[None]]()
-        try:
-            for part in parts:
-                running.append(pool.submit(count, part))
-                while len(running) > (threads if may_overlap() else 0):
-                    running.popleft().result()
-        except InputError:
-            for each in running:
-                each.cancel()
-            raise
+        for part in parts:
+            running.append(pool.submit(count, part, list(running)))
+            if len(running) > threads:
+                running.popleft().result()
         for each in running:
             each.result()

@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
 
 class Feeder:
-    """Threads may share one, once it has had the first rows: those settle how the rest are read."""
+    """Threads may share one once it `is_settled`: the first rows show how the rest are read."""
 
     def __init__(
         self, template: Accumulator, wanted: Roles, reading: Reading, looks_for_days: bool
@@ -49,10 +49,7 @@ class Feeder:
         self.sieve = Sieve(reading, wanted, self.times, Handle(template).clock, looks_for_days)
         self._acc: Accumulator | None = None
         self._skipped, self._lock = Counter[str](), threading.Lock()
-
-    @property
-    def has_begun(self) -> bool:
-        return self._acc is not None
+        self.is_settled = False
 
     def take(self) -> Outcome:
         """What has been counted since this was last called."""
@@ -78,6 +75,7 @@ class Feeder:
                 if role != "where"
             }
         )
+        self.is_settled = True
         while keep is None or keep.any():
             try:
                 acc.update(**arguments, mask=keep)

@@ -60,6 +60,7 @@ class CellReader:
         self._named = {self._folded(spelling.scalar(each)): each for each in named}
         self._verbatim = {each for each in named if isinstance(each, str)}
         self._label = lru_cache(1 << 16)(self._label_of)
+        self._one_text_label = lru_cache(1 << 16)(self._unwrapped)
         self._may_be_free_text = isinstance(core, Multiclass) and not (
             len(known) or self._extractor
         )
@@ -125,7 +126,7 @@ class CellReader:
             values = values.items
         if extractor:
             values = mapped(distinct("", values) if is_numeric(values) else values, extractor.first)
-        return self._labels(values, only)
+        return self._labels(values, self._one_label)
 
     def _one_hot(self, columns: Mapping[str, Cells]) -> Values:
         is_declared = self._known.fixed and len(self._known) == len(columns)
@@ -134,23 +135,27 @@ class CellReader:
         )
         return one_hot(list(map(numbers_of, columns.values())), list(labels))
 
-    def _labels(self, values: Values, unwrap: Callable[[Any], Any] = lambda cell: cell) -> Values:
+    def _labels(self, values: Values, label: Callable[[Any], Any]) -> Values:
         if is_numeric(values):
             if not self._as_text:
                 return values
             values = distinct("", values)
-
-        def label(cell: Any) -> Any:
-            cell = cell if isinstance(cell, str) and cell in self._verbatim else unwrap(cell)
-            return cell if isinstance(cell, list | dict | ValueError) else self._label(cell)
-
         return mapped(values if isinstance(values, Coded) else as_list(values), label)
+
+    def _one_label(self, cell: Any) -> Any:
+        return self._one_text_label(cell) if isinstance(cell, str) else self._unwrapped(cell)
+
+    def _unwrapped(self, cell: Any) -> Any:
+        return self._item(cell if isinstance(cell, str) and cell in self._verbatim else only(cell))
+
+    def _item(self, cell: Any) -> Any:
+        return cell if isinstance(cell, list | dict | ValueError) else self._label(cell)
 
     def _items(self, rows: Ragged) -> Values:
         """Labels, unless the rows are lists of numbers, which are indicators."""
         are_sets = self._ids or rows.sets is not None
         if are_sets or any(isinstance(item, str) for item in head(rows.items)):
-            return self._labels(rows.items)
+            return self._labels(rows.items, self._item)
         return rows.items
 
     def _label_of(self, cell: Any) -> Any:
