@@ -11,6 +11,7 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
 from streameval.accumulators.comparison import Comparison
 from streameval.accumulators.grouped import Grouped
+from streameval.accumulators.jackknife import Jackknife
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.saving import from_bytes, load
@@ -25,9 +26,9 @@ from streameval.errors import (
     StreamevalError,
 )
 from streameval.kernels.threads import get_num_threads, set_num_threads
-from streameval.metrics.intervals import Interval
 from streameval.metrics.metric import Metric
 from streameval.metrics.paired import McNemar
+from streameval.metrics.sampler import Interval
 from streameval.report.report import Report
 from streameval.sources.evaluate import evaluate
 
@@ -43,6 +44,7 @@ __all__ = [
     "Grouped",
     "InputError",
     "Interval",
+    "Jackknife",
     "McNemar",
     "MergeError",
     "Metric",

@@ -92,14 +92,15 @@ def sentences(rng, n):
     return {"y_true": true, "y_pred": noisy(rng, true, 5)}
 
 
-def compared(rows):
+def compared(rows, stem="pred"):
     def with_a_rival(rng, n):
         true, a = rows(rng, n).values()
-        return {
-            "y_true": true,
-            "pred_a": a,
-            "pred_b": np.where(rng.random(n) < 0.8, true, rows(rng, n)["y_true"]),
-        }
+        is_right = (rng.random(n) < 0.8).reshape(n, *[1] * (a.ndim - 1))
+        other = rows(rng, n)
+        b = np.where(
+            is_right, *((true, other["y_true"]) if stem == "pred" else (a, other["y_score"]))
+        )
+        return {"y_true": true, f"{stem}_a": a, f"{stem}_b": b}
 
     return with_a_rival
 
@@ -116,6 +117,7 @@ def keyed(rows, **choices):
 
 
 REGIONS, STEPS = ["north", None, 7, "south"], range(-20, 60, 7)
+USERS = [*range(-3, 9), "ann", "鲸", "7"]
 TRACKED = {"curves": True, "calibration": True, "top_k": (1, 3), "max_bins": 16}
 
 KINDS = {
@@ -158,6 +160,25 @@ KINDS = {
     "monthly": Kind(
         lambda: se.Windowed(se.Binary(), "month", 3, timezone="Asia/Kolkata"),
         keyed(ids(2), time=[f"2024-{month:02}-01T02:00" for month in range(1, 7)]),
+    ),
+    "jackknife": Kind(lambda: se.Jackknife(se.Multiclass()), keyed(ids(5, ANIMALS), cluster=USERS)),
+    "jackknife_sliced": Kind(
+        lambda: se.Windowed(se.Grouped(se.Jackknife(se.Multilabel(**TRACKED))), 10, 3),
+        keyed(label_scores, by=REGIONS, time=STEPS, cluster=USERS),
+    ),
+    "jackknife_rivals": Kind(
+        lambda: se.Jackknife(se.Comparison(se.Binary(max_bins=8, calibration=False))),
+        keyed(compared(binary_scores, "score"), cluster=USERS),
+    ),
+    "comparison_scores": Kind(
+        lambda: se.Comparison(se.Multiclass(ignore=1, **TRACKED, scores="logit")),
+        compared(class_scores, "score"),
+    ),
+    "comparison_sets": Kind(
+        lambda: se.Grouped(se.Comparison(se.Multilabel())), keyed(compared(label_sets), by=REGIONS)
+    ),
+    "comparison_spans": Kind(
+        lambda: se.Comparison(se.Spans(TAGS, ignore=-100)), with_holes(compared(sentences), -100)
     ),
     "multilabel_sets": Kind(se.Multilabel, label_sets),
     "multilabel_ranking": Kind(

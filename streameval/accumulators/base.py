@@ -18,11 +18,12 @@ from streameval.errors import FormatError, GateError, InputError, MergeError, br
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Batch
 from streameval.inputs.clocks import Clock
+from streameval.metrics.doubt import Doubt
 from streameval.metrics.gates import Gate
-from streameval.metrics.intervals import Interval
 from streameval.metrics.metric import Named
-from streameval.metrics.names import as_tuple
+from streameval.metrics.names import as_tuple, parse
 from streameval.metrics.queries import NOT_EVEN_BY_CONVENTION
+from streameval.metrics.sampler import USUAL, Interval, Sampler
 from streameval.report.layout import counted
 from streameval.report.report import Report
 
@@ -276,7 +277,7 @@ class Accumulator(ABC):
         return self if self._template is None else self._template._core
 
     def _overall(self) -> Accumulator:
-        """All the rows, without groups or windows. Only such a one has the next four methods."""
+        """All the rows, without groups or windows. Only such a one has the next methods."""
         return self
 
     def _values(
@@ -285,18 +286,25 @@ class Accumulator(ABC):
         """What `compute` gives, or where the counts have a key, an array of that for each name."""
         raise NotImplementedError
 
-    def _interval(self, name: Named) -> Interval:
+    def _doubt(self, counts: Counts) -> Doubt:
         raise NotImplementedError
+
+    def _report(self, doubt: Doubt, intervals: bool, more: Sequence[Named]) -> Report:
+        raise NotImplementedError
+
+    def _uncertainty(self, doubt: Doubt, more: Sequence[Named]) -> dict[str, Any]:
+        """What a report lists of it for a group or window."""
+        raise NotImplementedError
+
+    def _interval(self, name: Named, sampler: Sampler = USUAL) -> Interval:
+        doubt = self._doubt(self._counts())
+        return doubt.interval(parse(name, doubt.evidence), sampler)
 
     def _measure(self, name: Named, end: str, is_gated: bool) -> float:
         """A metric's value, or an end of its 95% interval. To a gate, an undefined one is NaN."""
         if is_gated and isnan(self.compute(name, zero_division=NOT_EVEN_BY_CONVENTION)[str(name)]):
             return nan
         return float(getattr(self._interval(name), end) if end else self.compute(name)[str(name)])
-
-    def _intervals(self, more: Sequence[Named]) -> dict[str, tuple[float, float]] | None:
-        """Those that a report lists for a group or window."""
-        raise NotImplementedError
 
     def _column_roles(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return (), ("y_true", "y_pred", "y_score", "sample_weight")

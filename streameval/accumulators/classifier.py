@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator
@@ -12,9 +12,11 @@ from streameval.accumulators.questions.rates import RateQuestions
 from streameval.counts.counts import Counts
 from streameval.inputs.vocabulary import Label
 from streameval.metrics import names
-from streameval.metrics.intervals import Interval, for_report, interval
+from streameval.metrics.doubt import Doubt
+from streameval.metrics.intervals import Independent
 from streameval.metrics.metric import Named
-from streameval.report.build import report_of
+from streameval.metrics.sampler import Interval
+from streameval.report.build import intervals_of, report_of
 from streameval.report.layout import counted, number
 from streameval.report.report import Report
 
@@ -59,23 +61,28 @@ class Classifier(Accumulator, RateQuestions):
         [1.0, 0.5, 1.0]
         """
         source = self.copy()
-        return replace(
-            report_of(source._evidence(), self._headline, intervals, names.as_tuple(metrics)),
-            source=source,
-        )
+        made = source._report(source._doubt(source._counts()), intervals, names.as_tuple(metrics))
+        return replace(made, source=source)
 
-    def interval(self, metric: Named, level: float = 0.95, seed: int = 0) -> Interval:
+    def interval(
+        self,
+        metric: Named,
+        level: float = 0.95,
+        seed: int = 0,
+        *,
+        method: Literal["delong"] | None = None,
+    ) -> Interval:
         """A metric's `estimate`, with a confidence interval from `low` to `high`.
 
         `metric` is a name or a Metric, `level` the confidence, and `seed` fixes the random draws.
+        For ROC AUC, `method="delong"` gives the textbook interval, too narrow when errors are few.
 
         >>> import streameval as se
         >>> estimate, low, high = se.Binary().update([1] * 10, [1] * 9 + [0]).interval("accuracy")
         >>> estimate, round(low, 3), round(high, 3)
         (0.9, 0.555, 0.997)
         """
-        evidence = self._evidence_of(self._counts())
-        return interval(names.parse(metric, evidence), evidence, settings.sampler(level, seed))
+        return self._interval(metric, settings.sampler(level, seed, method))
 
     def _values(
         self, counts: Counts, metrics: Sequence[Named], zero_division: float
@@ -84,11 +91,14 @@ class Classifier(Accumulator, RateQuestions):
         queries = names.queries(metrics, evidence, zero_division)
         return {name: names.value(query, evidence) for name, query in queries.items()}
 
-    def _interval(self, name: Named) -> Interval:
-        return self.interval(name)
+    def _doubt(self, counts: Counts) -> Doubt:
+        return Independent(self._evidence_of(counts))
 
-    def _intervals(self, more: Sequence[Named]) -> dict[str, tuple[float, float]]:
-        return for_report(self._evidence_of(self._counts()), per_label=False, more=more)
+    def _report(self, doubt: Doubt, intervals: bool, more: Sequence[Named]) -> Report:
+        return report_of(doubt, self._headline, intervals, more)
+
+    def _uncertainty(self, doubt: Doubt, more: Sequence[Named]) -> dict[str, Any]:
+        return {"intervals": intervals_of(doubt, more, per_label=False)}
 
     def _summary(self) -> str:
         if not self.rows:

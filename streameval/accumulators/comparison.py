@@ -4,35 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.classifier import Classifier
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.questions.single_label import SingleLabelQuestions, shown_ids
 from streameval.counts.counts import Counts
+from streameval.counts.squares import SUFFIX
+from streameval.counts.table import Table
 from streameval.counts.tally import PAIRS, ROWS, TRIPLES
 from streameval.errors import InputError, brief
 from streameval.metrics import names
-from streameval.metrics.evidence import Evidence
-from streameval.metrics.intervals import Interval
+from streameval.metrics.doubt import Doubt
 from streameval.metrics.metric import Named
 from streameval.metrics.paired import McNemar, Paired
-from streameval.report.build import comparison_report
+from streameval.metrics.sampler import Interval
+from streameval.report.comparison import comparison_report, uncertainty_of
 from streameval.report.report import Report
-from streameval.tasks.single_label import RivalsTask
+from streameval.tasks.rivals import SIDES, RivalsTask
 
 if TYPE_CHECKING:
     from streameval.report.plots.slices import ComparisonPlots
 
-_A, _B = -2, -1
-"""Each model's column of the triples."""
-
-S = TypeVar("S", bound=SingleLabelQuestions)
+S = TypeVar("S", bound=Classifier)
 
 
 class Comparison(Accumulator, Generic[S], kind="Comparison"):
-    """Counts two models' predictions together. `template` is a Binary or a Multiclass.
+    """Counts two models' predictions or scores together. `template` is any of the four tasks.
 
     >>> import streameval as se
     >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
@@ -43,46 +44,56 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
     _template: S
 
     def __init__(self, template: S) -> None:
-        if not isinstance(template, SingleLabelQuestions):
+        if not isinstance(template, Classifier):
             raise InputError(
-                f"Comparison needs a Binary or Multiclass template, not {brief(template)}"
+                f"Comparison needs a Binary, Multiclass, Multilabel or Spans, not "
+                f"{brief(template)}; wrappers go around it, as in Jackknife(Comparison(Binary()))"
             )
-        self._template = template.empty_like()
-        super().__init__({"template": template._described()}, RivalsTask(template._single_label))
+        self._template, task = template.empty_like(), RivalsTask(template._ledger.task)
+        self._joint = task.joint.name
+        super().__init__({"template": template._described()}, task)
 
     def update(
         self,
         y_true: Any,
-        pred_a: Any,
-        pred_b: Any,
+        pred_a: Any = None,
+        pred_b: Any = None,
         *,
+        score_a: Any = None,
+        score_b: Any = None,
         sample_weight: Any = None,
         mask: Any = None,
         flatten: bool = False,
+        ids: bool = False,
+        class_axis: int = -1,
     ) -> Self:
         """Count a batch of true labels in `y_true`, and the models' in `pred_a` and `pred_b`.
 
-        `sample_weight`, `mask` and `flatten` are as in the template's update.
+        `score_a` and `score_b` are each one's `y_score`. `sample_weight`, `mask`, `flatten`, `ids`
+        and `class_axis` are as in the template's update.
 
         >>> import streameval as se
         >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
         >>> acc.rows
         4
         """
-        return super().update(y_true, pred_a, pred_b, sample_weight, mask, flatten)
+        return super().update(
+            y_true, pred_a, pred_b, score_a=score_a, score_b=score_b, sample_weight=sample_weight,
+            mask=mask, flatten=flatten, ids=ids, class_axis=class_axis,
+        )  # fmt: skip
 
     @property
     def a(self) -> S:
         """An ordinary accumulator of model A's predictions."""
-        return self._model(_A)
+        return self._model("a")
 
     @property
     def b(self) -> S:
-        return self._model(_B)
+        return self._model("b")
 
     @property
     def labels(self) -> list[Any]:
-        return self._paired().a.labels.tolist()
+        return self._doubt(self._counts()).a.labels.tolist()
 
     @property
     def plot(self) -> ComparisonPlots:
@@ -113,8 +124,7 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
         >>> acc.difference("accuracy").estimate
         0.5
         """
-        paired = self._paired()
-        return paired.difference(names.parse(metric, paired.a), settings.sampler(level, seed))
+        return self._interval(metric, settings.sampler(level, seed))
 
     def mcnemar(self) -> McNemar:
         """The exact test of whether rows fixed and rows broken are equally likely.
@@ -125,12 +135,12 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
         >>> fixed, broken, round(pvalue, 3)
         (2, 0, 0.5)
         """
-        return self._paired().mcnemar()
+        return self._doubt(self._counts()).mcnemar()
 
     def report(self, *, intervals: bool = False, metrics: Named | Sequence[Named] = ()) -> Report:
         """Both models by label, and their differences in the usual metrics and any more `metrics`.
 
-        It has intervals whenever the rows are not weighted, and with `intervals` insists on them.
+        It opens with a verdict on each. It has intervals where it can, and `intervals` insists.
 
         >>> import streameval as se
         >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
@@ -138,63 +148,58 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
         0.5
         """
         source = self.copy()
-        paired = source._paired()
-        made = comparison_report(
-            paired,
-            self._template._headline,
-            intervals or not paired.a.counts.weighted,
-            names.as_tuple(metrics),
-        )
+        made = source._report(source._doubt(source._counts()), intervals, names.as_tuple(metrics))
         return replace(made, source=source)
 
-    def _interval(self, name: Named) -> Interval:
-        return self.difference(name)
+    def _report(self, doubt: Doubt, intervals: bool, more: Sequence[Named]) -> Report:
+        return comparison_report(doubt, self._template._headline, intervals, more)
 
-    def _intervals(self, more: Sequence[Named]) -> dict[str, tuple[float, float]] | None:
-        return self.report(intervals=True, metrics=more).intervals
+    def _uncertainty(self, doubt: Doubt, more: Sequence[Named]) -> dict[str, Any]:
+        return uncertainty_of(doubt, self._template._headline, more)
 
     def _values(
         self, counts: Counts, metrics: Sequence[Named], zero_division: float
     ) -> dict[str, Any]:
-        a, b = self._both(counts)
+        paired = self._doubt(counts)
         return {
-            name: names.value(query, b) - names.value(query, a)
-            for name, query in names.queries(metrics, a, zero_division).items()
-            if metrics or not query.metric.needs
+            name: paired.estimate(query)
+            for name, query in names.queries(metrics, paired.a, zero_division).items()
+            if metrics or counts.rows or not query.metric.needs
         }
 
-    def _model(self, column: int) -> S:
-        return self._template._holding(self._side(self._counts(), column).pruned())
+    def _doubt(self, counts: Counts) -> Paired:
+        template = self._template
+        ids = (
+            template._shown(counts.labels)[1]
+            if isinstance(template, SingleLabelQuestions)
+            else None
+        )
+        a, b = (template._evidence_of(self._side(counts, side)) for side in SIDES)
+        return Paired(a, b, counts, self._joint, partial(shown_ids, ids=ids))
 
-    def _side(self, counts: Counts, column: int) -> Counts:
-        tables = {
-            ROWS.name: counts[ROWS.name],
-            PAIRS.name: counts[TRIPLES].without(_A + _B - column),
-        }
-        side = replace(counts, tallies=self._template._single_label.tallies).holding(tables)
+    def _model(self, side: str) -> S:
+        return self._template._holding(self._side(self._counts(), side).pruned())
+
+    def _side(self, counts: Counts, side: str) -> Counts:
+        def source(name: str) -> Table:
+            if name.removesuffix(SUFFIX) == PAIRS.name:
+                return counts[name.replace(PAIRS.name, TRIPLES)].without(-1 if side == "a" else -2)
+            return counts[name if name == ROWS.name else f"{side}.{name}"]
+
+        tallies = self._template._ledger.task.tallies
+        own = replace(counts, tallies=tallies, source=source, margins=None)
         if counts.keys and not counts.labels.fixed:  # A group lists either model's labels.
-            side.labels_by_key = counts.labels_by_key
-        return side
-
-    def _both(self, counts: Counts) -> list[Evidence]:
-        return [self._template._evidence_of(self._side(counts, column)) for column in (_A, _B)]
-
-    def _paired(self) -> Paired:
-        counts = self._counts()
-        (a, b), triples = self._both(counts), counts[TRIPLES]
-        ids = self._template._shown(counts.labels)[1]
-        return Paired(a, b, shown_ids(triples.keys, ids), triples.values[:, 0])
+            own.labels_by_key = counts.labels_by_key
+        return own
 
     def _fault(self, counts: Counts) -> str:
-        a, b = (self._template._fault(self._side(counts, column)) for column in (_A, _B))
-        return a or b
+        a, b = (self._template._fault(self._side(counts, side)) for side in SIDES)
+        return a or b or counts.miscount(self._joint)
 
     def _column_roles(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        return ("pred_a", "pred_b"), ("y_true", "sample_weight")
+        scores = ("score_a", "score_b") if "y_score" in self._template._column_roles()[1] else ()
+        return (), ("y_true", "pred_a", "pred_b", *scores, "sample_weight")
 
     def _summary(self) -> str:
-        return (
-            f", B less A in accuracy {self.compute('accuracy')['accuracy']:+.4f}"
-            if self.rows
-            else ""
-        )
+        name = "accuracy" if isinstance(self._template, SingleLabelQuestions) else "f1_micro"
+        return f", B less A in {name} {self.compute(name)[name]:+.4f}" if self.rows else ""

@@ -10,8 +10,8 @@ from streameval.inputs.clocks import Clock
 from streameval.inputs.device import Reduced
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics.gates import split_end
-from streameval.metrics.intervals import Interval
 from streameval.metrics.metric import Named
+from streameval.metrics.sampler import Interval
 from streameval.tasks.single_label import SingleLabelTask
 
 A = TypeVar("A", bound=Accumulator)
@@ -30,6 +30,7 @@ class Handle(Generic[A]):
         self.headline = self.core._headline
         self.needed, self.optional = accumulator._column_roles()
         """The arguments of `update` that must be given a column, and those that may be."""
+        self.is_comparison = "pred_b" in self.optional
 
     @property
     def unwrapped(self) -> Accumulator:
@@ -71,6 +72,13 @@ class Handle(Generic[A]):
     def overall(self) -> Accumulator:
         """All the rows, without groups or windows."""
         return self.accumulator._overall()
+
+    def plain(self) -> Accumulator:
+        """All the rows, without any wrapper."""
+        inner = self.accumulator
+        while inner._ledger.dimensions:
+            inner = inner.total()  # type: ignore[attr-defined]
+        return inner
 
     def measures(self, names: Sequence[Named]) -> dict[str, float]:
         """Plain numbers over all the rows, for gates and loggers."""

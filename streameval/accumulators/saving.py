@@ -10,6 +10,7 @@ import numpy as np
 
 from streameval import storage
 from streameval.counts.counts import Counts
+from streameval.counts.squares import SUFFIX
 from streameval.counts.table import Table
 from streameval.counts.tally import ROWS
 from streameval.errors import FormatError, InputError
@@ -60,14 +61,15 @@ def to_bytes(accumulator: Accumulator, extras: Mapping[str, Any] | None = None) 
     header = {
         **accumulator._described(),
         "labels": None if accumulator._ledger.task.declared.fixed else counts.labels.describe(),
-        "keys": [keys.tolist() for keys in counts.keys],
+        "keys": [keys.describe() for keys in counts.keys],
         "extras": dict(extras or {}),
     }
     if counts.key_names:
         header["key_names"] = counts.key_names
     arrays = {}
     for name, table in counts.tables.items():
-        arrays[f"{name}.keys"], arrays[f"{name}.values"] = table.keys, table.values
+        if not name.endswith(SUFFIX) or _has_squares(counts):  # Their absence says none is known.
+            arrays[f"{name}.keys"], arrays[f"{name}.values"] = table.keys, table.values
     return storage.encode(header, arrays)
 
 
@@ -101,23 +103,28 @@ def _decode(data: bytes) -> tuple[Accumulator, dict[str, Any]]:
         counts = _counts(blank, header, arrays)
         if fault := counts.fault() or _rows_fault(counts) or blank._fault(counts):
             raise ValueError(fault)
+        counts = counts if _has_squares(counts) else counts.lacking_squares()
         return blank._holding(counts), dict(header["extras"])
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise FormatError(f"its contents are invalid: {error}") from None
 
 
 def _counts(blank: Accumulator, header: Mapping[str, Any], arrays: storage.Arrays) -> Counts:
-    task = blank._ledger.task
+    task, slots = blank._ledger.task, blank._ledger.slots
+    dimensions = slots.dimensions if slots else ()
     tables = {
         name: Table(arrays[f"{name}.keys"], arrays[f"{name}.values"])
         for name in task.tallies
         if f"{name}.keys" in arrays
     }
-    if len(arrays) != 2 * len(tables) or len(header["keys"]) != len(blank._ledger.dimensions):
+    if len(arrays) != 2 * len(tables) or len(header["keys"]) != len(dimensions):
         raise ValueError("its tables do not belong to its settings")
     if not all(map(len, arrays.values())):
         raise ValueError("one of its tables is empty")
-    keys = tuple(_found([_key(key) for key in each]) for each in header["keys"])
+    keys = tuple(
+        dimension.sorted()[0] if dimension.is_fixed else _found([_key(key) for key in each])
+        for each, dimension in zip(header["keys"], dimensions, strict=True)
+    )
     labels = task.declared
     if type(header["labels"]) is int and not labels.fixed:
         labels = Vocabulary.numbered(header["labels"])
@@ -127,6 +134,10 @@ def _counts(blank: Accumulator, header: Mapping[str, Any], arrays: storage.Array
             raise ValueError("its labels mix text with numbers")
     key_names = tuple(map(str, header.get("key_names", ())))
     return Counts(labels, keys, task.tallies, tables.get, key_names)
+
+
+def _has_squares(counts: Counts) -> bool:
+    return any(n.endswith(SUFFIX) and t.values[:, :-1].any() for n, t in counts.tables.items())
 
 
 def _found(values: list[Any]) -> Vocabulary:
@@ -145,7 +156,7 @@ def _rows_fault(counts: Counts) -> str:
     if rows.values.dtype != np.int64 or not rows.values.all() or (counts.tables and not len(rows)):
         return "its row counts are impossible"
     for depth, keys in enumerate(counts.keys):
-        if len(np.unique(rows.keys[:, depth])) != len(keys):
+        if not keys.fixed and len(np.unique(rows.keys[:, depth])) != len(keys):
             return "it names a group or bucket that has no rows"
     if counts.keys:
         slices = {name: _slices(counts, table) for name, table in counts.tables.items()}
@@ -156,5 +167,5 @@ def _rows_fault(counts: Counts) -> str:
 
 def _slices(counts: Counts, table: Table) -> set[tuple[int, ...]]:
     """The combinations of wrappers' keys that a sorted table has."""
-    keys = table.keys[:, : len(counts.keys)]
+    keys = table.keys[:, : sum(not each.fixed for each in counts.keys)]
     return set(map(tuple, keys[np.diff(keys, axis=0, prepend=-1).any(axis=1)].tolist()))

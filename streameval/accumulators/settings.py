@@ -22,7 +22,7 @@ from streameval.inputs.scores import Scale, limits_of
 from streameval.inputs.values import as_numbers, is_missing, is_row, python_scalar
 from streameval.inputs.vocabulary import EMPTY, MAX_LABELS, Ignore, Vocabulary, named_label
 from streameval.metrics.evidence import TaskName
-from streameval.metrics.intervals import Sampler
+from streameval.metrics.sampler import Sampler
 
 
 def labels(value: Any) -> Vocabulary:
@@ -102,8 +102,9 @@ def thresholds(value: Any, scores: Scale, labels: Vocabulary) -> float | list[fl
     return [threshold(number, scores) for number in each.tolist()]
 
 
-def sampler(level: Any, seed: Any) -> Sampler:
-    return Sampler(number("level", level, 0.5, 0.995), whole("seed", seed, least=0))
+def sampler(level: Any, seed: Any, method: Any = None) -> Sampler:
+    method = choice("method", method, (None, "delong"))
+    return Sampler(number("level", level, 0.5, 0.995), whole("seed", seed, least=0), method)
 
 
 def max_fpr(value: Any) -> float | None:

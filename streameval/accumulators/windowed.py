@@ -155,7 +155,7 @@ class Windowed(Wrapper[T], kind="Windowed"):
         )
         factors = np.where(halvings < 300, 0.5 ** np.minimum(halvings, 300), 0)
         factors[: self._folded_buckets(counts)] = 0  # Their ages are no longer known.
-        return self._sliced(counts.pooled(0, factors))
+        return self._sliced(counts.pooled(0, factors).lacking_squares())
 
     def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[Any, Any]:
         """The named `metrics` of the total, or its usual ones.

@@ -1,4 +1,4 @@
-"""What Grouped and Windowed share: the template's own tables, with one more key column in front."""
+"""What the wrappers share: the template's own tables, with one more key column in front."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from streameval.accumulators.base import Accumulator, check_template
 from streameval.accumulators.handle import Handle
 from streameval.counts.counts import Counts
 from streameval.counts.slots import Dimension
+from streameval.counts.task import Task
 from streameval.errors import InputError
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Batch
@@ -25,6 +26,7 @@ T = TypeVar("T", bound=Accumulator)
 
 BLOCK_CELLS = 1 << 18
 """How many keys times labels are worked out at once."""
+MOST_JUDGED = 50
 
 
 class Wrapper(Accumulator, Generic[T]):
@@ -32,18 +34,20 @@ class Wrapper(Accumulator, Generic[T]):
     """The argument of `update` that gives the keys."""
 
     _noun: ClassVar[str]
+    _needs_keys: ClassVar[bool] = True
     _template: T
 
     def __init__(
-        self, template: T, settings: dict[str, Any], dimension: Callable[[Undo], Dimension]
-    ) -> None:
+        self, template: T, settings: dict[str, Any], dimension: Callable[[Undo], Dimension],
+        task: Task | None = None,
+    ) -> None:  # fmt: skip
         check_template(template)
         if self._role in template._column_roles()[0]:
             raise InputError(f"{self._kind} cannot be nested in itself; by= takes several columns")
         self._template, inner = template.empty_like(), template._ledger
         self._read_rows = self._template._read if inner.dimensions else inner.task.read
         described = {"template": template._described(), **settings}
-        super().__init__(described, inner.task, [dimension, *inner.dimensions])
+        super().__init__(described, task or inner.task, [dimension, *inner.dimensions])
 
     def total(self) -> T:
         """All the rows, as one accumulator like the template.
@@ -53,7 +57,10 @@ class Wrapper(Accumulator, Generic[T]):
         >>> acc.total().rows
         3
         """
-        return self._template._holding(self._counts().pooled())
+        return self._template._holding(self._pooled(self._counts()))
+
+    def _pooled(self, counts: Counts) -> Counts:
+        return counts.pooled()
 
     def _overall(self) -> Accumulator:
         return self.total()._overall()
@@ -65,7 +72,7 @@ class Wrapper(Accumulator, Generic[T]):
         return self._keyed(args, kwargs, kwargs.pop(self._role, None))
 
     def _keyed(self, args: tuple[Any, ...], kwargs: dict[str, Any], keys: Any) -> Batch:
-        if keys is None:
+        if keys is None and self._needs_keys:
             raise InputError(f"{self._kind} needs each row's {self._noun}, in {self._role}=")
         try:
             if len(args) > self._ledger.task.positional:
@@ -105,7 +112,8 @@ class Wrapper(Accumulator, Generic[T]):
         inner = Handle(self).unwrapped.empty_like()  # A new one, so that each call may warn.
         if not counts.keys[0]:
             inner.compute(*metrics, zero_division=zero_division)  # Checks the names.
-        counts = counts.pooled(depth=1) if counts.keys[1:] else counts
+        while counts.keys[1:]:
+            counts = counts.pooled(depth=1)
         results: list[dict[str, float]] = [{} for _ in range(len(counts.keys[0]))]
         # A label that only other keys have met can still be asked for by name.
         names_a_label = any(str(name).endswith("]") for name in metrics)
@@ -135,9 +143,20 @@ class Wrapper(Accumulator, Generic[T]):
         entries = [{"rows": rows, "metrics": metrics} for rows, metrics in found]
         for entry, values in zip(entries, self._by_key(counts, more) if more else (), strict=False):
             entry["metrics"] |= values
-        for entry, (_, each) in zip(entries, self._each(counts) if intervals else (), strict=False):
-            entry["intervals"] = each._overall()._intervals(more)
+        for place in self._judged(counts, intervals):
+            overall = self._sliced(counts.within(place))._overall()
+            doubt = overall._doubt(overall._counts())
+            if intervals or not doubt.lacks_squares:
+                entries[place] |= overall._uncertainty(doubt, more)
         return entries
+
+    def _judged(self, counts: Counts, intervals: bool) -> Sequence[int]:
+        """The keys that get intervals. A comparison or jackknife gives its largest some unasked."""
+        if intervals:
+            return range(len(counts.keys[0]))
+        handle = Handle(self)
+        most = MOST_JUDGED if handle.is_comparison or "cluster" in handle.optional else 0
+        return list(np.argsort(-counts.rows_by_key(), kind="stable")[:most])
 
     def _column_roles(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         needed, optional = self._template._column_roles()

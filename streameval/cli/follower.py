@@ -107,7 +107,7 @@ class Follower:
                 self._feeder.times.settle(extras["follow"].get("time_format"))
         elif self._path != "-" and not os.path.isfile(self._path):
             raise InputError(f"{self._path}: no such file")
-        self._reader = LogReader(self._job, header)
+        self._reader = LogReader(self._job, self._path, header)
         warn = partial(say, "warning")
         self.log = (
             FollowedInput(self._reader)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.grouped import Grouped
+from streameval.accumulators.jackknife import Jackknife
 from streameval.accumulators.saving import KINDS
 from streameval.accumulators.windowed import Windowed
 from streameval.errors import InputError, brief
@@ -104,7 +105,7 @@ def add_settings(parser: ArgumentParser, tasks: Sequence[str] = TASKS) -> None:
 
 
 def add_slicing(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("groups and windows")
+    group = parser.add_argument_group("groups, windows and clusters")
     group.add_argument(
         "--by", **_SEVERAL, metavar="COL", help="results for each value of these columns"
     )
@@ -125,10 +126,20 @@ def add_slicing(parser: ArgumentParser) -> None:
     group.add_argument(
         "--timezone", metavar="ZONE", help="of days, and of times that name none (default: UTC)"
     )
+    group.add_argument(
+        "--cluster",
+        metavar="COL",
+        help="intervals for any metric, where rows of one id go together",
+    )
+    group.add_argument(
+        "--jackknife", action="store_true", help="intervals for any metric, of independent rows"
+    )
     group.add_argument("--max-groups", type=int, metavar="N", help="default: 100,000")
 
 
 def sliced(template: Accumulator, arguments: Namespace) -> Accumulator:
+    if arguments.cluster or arguments.jackknife:
+        template = Jackknife(template)
     for flag, wrapper, names in (
         ("by", Grouped, ["max_groups"]),
         ("time", Windowed, ["every", "keep", "unit", "timezone"]),
@@ -156,7 +167,7 @@ def template_of(arguments: Namespace) -> Accumulator:
 
 def job_of(arguments: Namespace, template: Accumulator, **more_columns: Any) -> Job:
     columns = {role: getattr(arguments, flag, None) for role, flag in COLUMN_FLAGS.items()}
-    columns |= {"by": arguments.by, "time": arguments.time}
+    columns |= {"by": arguments.by, "time": arguments.time, "cluster": arguments.cluster}
     options: dict[str, Any] = {name: getattr(arguments, name, None) for name in READING + OF_FILES}
     return job_for(sliced(template, arguments), columns | more_columns, **options)
 

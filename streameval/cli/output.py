@@ -9,6 +9,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib.util import find_spec
+from math import nan
 from typing import Any
 
 from streameval import storage
@@ -17,7 +18,7 @@ from streameval.accumulators.handle import Handle
 from streameval.cli.options import COLUMN_FLAGS
 from streameval.errors import InputError
 from streameval.metrics.arithmetic import ratio
-from streameval.metrics.gates import Gate
+from streameval.metrics.gates import Gate, split_end
 from streameval.report.report import MAX_LINES, Report
 from streameval.report.text import printable
 from streameval.sources.cautions import cautions
@@ -28,7 +29,7 @@ _SAME = (
     "labels|positive|negative|ignore|threshold|scores|top_k|curves|calibration|ranking|max_bins|truth|"
     "ids?|"
     "on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme|"
-    "where|unknown|extract|time_format|sheet|timezone"
+    "where|unknown|extract|time_format|sheet|timezone|against|cluster"
 )
 _KEYWORD = re.compile(
     rf"(?<![\w'/])({'|'.join([*COLUMN_FLAGS, _SAME])})="
@@ -44,6 +45,8 @@ def say(level: str, message: str) -> None:
         name = "--" + COLUMN_FLAGS.get(found[1], found[1]).replace("_", "-")
         return f"{name} {found[3] or ''}" if found[3] or found[4] else name
 
+    message = message.replace("use se.Jackknife", "use --jackknife, or --cluster COL")
+    message = re.sub(r"\b(pred|score)_[ab]=", r"y_\1=", message)
     message = _CLASS.sub(lambda found: f"use --task {found[1].lower()}", message)
     print(f"streameval: {level}: {printable(_KEYWORD.sub(flag, message))}", file=sys.stderr)
 
@@ -105,7 +108,10 @@ def show(arguments: Namespace, acc: Accumulator, skipped: Mapping[str, int]) -> 
         gate: _measure(acc, skipped, gate.name, is_gated=True)
         for gate in map(Gate.parse, arguments.require)
     }
-    report = acc.report(intervals=arguments.intervals, **_listing(arguments, acc))
+    asked = [
+        name for name in arguments.metric if name != "skipped_share" and not split_end(name)[1]
+    ]
+    report = acc.report(intervals=arguments.intervals, metrics=asked, **_listing(arguments, acc))
     more = {name: _measure(acc, skipped, name) for name in arguments.metric}
     report = replace(report, skipped=sum(skipped.values()), metrics=report.metrics | more)
     if arguments.html:  # First, since printing may end in a closed pipe.
@@ -126,6 +132,8 @@ def _measure(
 ) -> float:
     if name == "skipped_share":
         return float(ratio(sum(skipped.values()), sum(skipped.values()) + acc.rows))
+    if name == "unanswered" and any(cause.endswith("prediction") for cause in skipped):
+        return nan  # The rows that it would have counted are gone.
     return Handle(acc).measure(name, is_gated)
 
 

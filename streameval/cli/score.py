@@ -51,7 +51,7 @@ def run_job(arguments: Namespace, job: Job) -> int:
     output.check(arguments, job.template)
     files = expand(arguments.files)
     for target in (arguments.save, arguments.html):
-        states.check_target(target, [*(file.path for file in files), job.truth])
+        states.check_target(target, [*(file.path for file in files), job.truth, job.against])
     states.check_state_target(arguments.save)
     with progress(files) as advance:
         if not arguments.scheduler:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
@@ -30,6 +30,8 @@ class Form(NamedTuple):
     """The size of a score, or 0 if there are none."""
     width: int
     """Of a row of scores or indicators, or 0."""
+    side: str = ""
+    """In a comparison, the model that they are of."""
 
 
 @dataclass
@@ -55,6 +57,11 @@ class Rows:
     @property
     def weights(self) -> Array | None:
         return self.arrays.get("weights")
+
+    def in_first_buckets(self, buckets: int) -> Rows:
+        ids = self.ids.copy()
+        ids[SLOT] = np.where(self.slots < 0, self.slots, self.slots // buckets * buckets)
+        return replace(self, ids=ids)
 
     def kept(self) -> Rows:
         """Without the rows that are left out, whose scores may be anything."""

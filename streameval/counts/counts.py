@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streameval.cached import cached
+from streameval.counts.squares import SUFFIX, Squares, squares_of
 from streameval.counts.table import Table
 from streameval.counts.tally import ROWS, Ids, Tally
 from streameval.inputs.values import Array
@@ -39,13 +40,18 @@ class Counts:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Counts) and (
-            (self.labels, self.keys, self.tables) == (other.labels, other.keys, other.tables)
+            (self.labels, self.keys, self._compared) == (other.labels, other.keys, other._compared)
         )
 
     @property
     def tables(self) -> dict[str, Table]:
         """Those that are not empty."""
         return {name: table for name in self.tallies if len(table := self[name])}
+
+    @property
+    def _compared(self) -> dict[str, Table]:
+        """A state of release 1.0 has no squares, and still equals one of the same rows."""
+        return {name: table for name, table in self.tables.items() if not name.endswith(SUFFIX)}
 
     @property
     def rows(self) -> int:
@@ -67,7 +73,21 @@ class Counts:
     @property
     def weighted(self) -> bool:
         """The tally after the rows' has every row. The outcomes' may be empty, so look at two."""
-        return any(self[name].values.dtype == np.float64 for name in list(self.tallies)[1:3])
+        names = [name for name in self.tallies if not name.endswith(SUFFIX)]
+        return any(self[name].values.dtype == np.float64 for name in names[1:3])
+
+    def squares(self, name: str) -> Array | None:
+        """The sums of squared weights behind a table's values. None if they are not known."""
+        table = self[name]
+        return squares_of(table, self[name + SUFFIX]) if self.weighted else table.values
+
+    def lacking_squares(self) -> Counts:
+        """For weighted counts that were not made by adding up rows' weights."""
+        tables = self.tables
+        for name, tally in self.tallies.items() if self.weighted else ():
+            if isinstance(tally, Squares):
+                tables[name] = tally.unknown(self[name.removesuffix(SUFFIX)])
+        return replace(self, source=tables.get, margins=None)
 
     def holding(self, tables: Mapping[str, Table]) -> Counts:
         """With these tables in place of its own."""
@@ -135,7 +155,8 @@ class Counts:
         if labels_too and not labels.fixed and (columns := [c for _, c in self.label_columns()]):
             labels, label_ids = _used(labels, columns)
         used = [
-            _used(each, [self[ROWS.name].keys[:, depth]]) for depth, each in enumerate(self.keys)
+            (each, each.values) if each.fixed else _used(each, [self[ROWS.name].keys[:, depth]])
+            for depth, each in enumerate(self.keys)
         ]
 
         is_same = all(len(new) == len(ids) for new, ids in used)
@@ -166,6 +187,7 @@ class Counts:
                 if int(column.min()) not in span or int(column.max()) not in span:
                     return f"a key of {name} is out of range"
             limit = 1e200 if table.values.dtype == np.float64 and tally is not ROWS else 2.0**62
+            limit = 1e300 if isinstance(tally, Squares) else limit
             if not (table.values.min() >= 0 and table.values.max() < limit):
                 return f"a count in {name} is impossible"
             if not (table.is_sorted() and table.values.sum(dtype=float) < limit):

@@ -89,5 +89,8 @@ OUTCOMES = _Outcomes("tallies", (Ids.LABEL,), width=4)
 OVERLAPS = _Overlaps("overlaps", (range(UNKNOWN_SIZE, SIZES.stop),) * 3, reads=(1, 2, 3))
 """Rows by how many labels were true, predicted, and both. Unknown once a threshold has moved."""
 
+JOINT_OVERLAPS = Tally("joint_overlaps", (SIZES,) * 5, reads=(1, 2, 3, 4, 5))
+"""Rows by how many labels were true, and then for each of two models, predicted and both."""
+
 TOKENS = _Tokens("tokens", (range(2),))
 """Tokens with the wrong tag, and with the right one."""

@@ -25,8 +25,9 @@ from streameval.counts.counts import Counts
 from streameval.counts.margins import Margins
 from streameval.counts.matrix import MAX_CELLS, Matrix
 from streameval.counts.slots import Dimension, Slots
+from streameval.counts.squares import SUFFIX, Squares
 from streameval.counts.table import Table
-from streameval.counts.tally import ROWS, Tally
+from streameval.counts.tally import BUCKETS, ROWS, Tally
 from streameval.counts.task import Task
 from streameval.errors import InputError
 from streameval.inputs import batch as batches
@@ -127,33 +128,24 @@ class Ledger:
         names = max(each.names for each in self.slots.dimensions)
         return Counts(labels, keys, tallies, partial(Ledger._table, me, places), names)
 
-    def room(self, form: tuple[bool, int, int], rows: int, items: int = 0) -> Buffer:
-        """The buffer for rows of a Form, with room for so many more."""
+    def room(self, form: tuple[Any, ...], rows: int, items: int = 0) -> Buffer:
+        """The buffer for rows of a Form's fields, with room for so many more."""
         buffer = self.buffers.get(form)
         if (
             buffer is None
             or buffer.end + rows > buffer.capacity
             or (items and buffer.items_before(buffer.end) + items > buffer.items.shape[1])
         ):
-            buffer = self._emptied(Form(*form), buffer, rows, items)
+            buffer = self.buffers[form] = self._emptied(Form(*form), buffer, rows, items)
         return buffer
-
-    def mark(self, batch: Batch, chunk: Chunk, buffer: Buffer, rows: int) -> Array | None:
-        """Each row's slot, as `kernels.ids.mark` gives it. None if they are all 0."""
-        slots = self.slots.ids(batch, chunk, False) if self.slots else None
-        mask, weights, kept = chunk.get("mask"), chunk.get("sample_weight"), None
-        if mask is None and weights is None:
-            return slots
-        if mask is not None:
-            mask = as_mask(mask)
-        if weights is not None:
-            weights, kept = as_weights(weights), buffer.arrays["weights"]
-        out = np.empty(rows, np.int64)
-        kernels.ids.mark(slots, mask, weights, kept, buffer.end, out)
-        return out
 
     def commit(self, buffer: Buffer, rows: int) -> int:
         buffer.end, self._counts, self.undo[:] = buffer.end + rows, None, ()
+        return rows
+
+    def commit_together(self, a: Buffer, b: Buffer, c: Buffer, rows: int) -> int:
+        ends = a.end + rows, b.end + rows, c.end + rows
+        (a.end, b.end, c.end), self._counts, self.undo[:] = ends, None, ()
         return rows
 
     def matrix(self, tally: Tally, form: Form) -> Matrix | None:
@@ -264,7 +256,12 @@ class Ledger:
         """Buffers start small, so that a small job stays small, and grow to their limit."""
         if old:
             self._flush()
-        tallies = [t for t in self.task.tallies.values() if form.score_bytes or not t.needs_scores]
+        tallies = [
+            each
+            for each in self.task.tallies.values()
+            if each.side == form.side and not isinstance(each, Squares)
+            if form.score_bytes or not each.needs_scores
+        ]
         # One that stays in cache is quickest, unless each emptying leaves a large table to merge.
         merges_slowly = items or any(tally.merges_slowly for tally in tallies)
         scale = (4, 32) if merges_slowly else (4, 8) if form.width > 1 else (1, 1)
@@ -281,7 +278,6 @@ class Ledger:
             return old
         buffer = Buffer(form, self.task.ids, layout, capacity, items * capacity // rows + items)
         buffer.cursors = {tally.name: 0 for tally in tallies}
-        self.buffers[form] = buffer
         return buffer
 
     def _flush(self) -> None:
@@ -292,12 +288,15 @@ class Ledger:
             buffer.end, buffer.cursors = 0, dict.fromkeys(buffer.cursors, 0)
 
     def _catch_up(self, name: str) -> None:
-        tally = self.task.tallies[name]
+        tally, squares = self.task.tallies[name], self.task.tallies.get(name + SUFFIX)
         for buffer in self.buffers.values():
             if (start := buffer.cursors.get(name, buffer.end)) < buffer.end:
-                table = tally.fold(tally.count(buffer.since(start, bool(self.slots))))
-                pile = tally.piled(self._piles.get(name, ()), table)
-                self._piles[name], buffer.cursors[name] = pile, buffer.end
+                rows = buffer.since(start, bool(self.slots))
+                rows = rows.in_first_buckets(BUCKETS) if tally.joins_buckets else rows
+                new = {name: [table := tally.fold(tally.count(rows))]}
+                if buffer.form.weighted and isinstance(squares, Squares):
+                    new[squares.name] = [squares.beside(tally, rows, table)]
+                self._piles, buffer.cursors[name] = self._piled(new), buffer.end
 
     def _empty_matrix(self) -> None:
         if self._matrix:
@@ -310,7 +309,7 @@ class Ledger:
 
     def _table(self, places: list[Array] | None, name: str) -> Table | None:
         """One tally's rows so far, with the ids of sorted labels and keys."""
-        self._catch_up(name)
+        self._catch_up(name.removesuffix(SUFFIX))
         tally, pile = self.task.tallies[name], self._piles.get(name)
         if not pile:
             return None
@@ -333,6 +332,21 @@ class Ledger:
             if places is None
             else margins.sums[:, 0].take(places.argsort(), axis=1)
         )
+
+
+def marked(of: Slots | None, batch: Batch, chunk: Chunk, buffer: Buffer, rows: int) -> Array | None:
+    """Each row's slot, as `kernels.ids.mark` gives it. None if they are all 0."""
+    slots = of.ids(batch, chunk) if of else None
+    mask, weights, kept = chunk.get("mask"), chunk.get("sample_weight"), None
+    if mask is None and weights is None:
+        return slots
+    if mask is not None:
+        mask = as_mask(mask)
+    if weights is not None:
+        weights, kept = as_weights(weights), buffer.arrays["weights"]
+    out = np.empty(rows, np.int64)
+    kernels.ids.mark(slots, mask, weights, kept, buffer.end, out)
+    return out
 
 
 _LIVE = weakref.WeakSet[Ledger]()

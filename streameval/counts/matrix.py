@@ -6,6 +6,7 @@ import numpy as np
 
 from streameval.counts.buffer import Form
 from streameval.counts.grid import Grid
+from streameval.counts.squares import Squares
 from streameval.counts.table import Table
 from streameval.counts.tally import ROWS, Tally, rows_table
 from streameval.inputs.values import Array
@@ -26,7 +27,7 @@ class Matrix:
         self.cells: tuple[Array, Array, Array] = (
             np.zeros(size, np.uint8),
             np.zeros(size, dtype),
-            np.zeros(size * self.form.weighted),
+            np.zeros((size * self.form.weighted, 2)),
         )
 
     def tables(self) -> dict[str, Table]:
@@ -35,7 +36,10 @@ class Matrix:
         rows[0] = 0  # Those that were left out.
         by_slot = rows.reshape(self.slots or 1, -1).sum(axis=1, dtype=np.int64)
         slots = np.arange(self.slots) if self.slots else None
-        return {
-            ROWS.name: rows_table(by_slot, self.form.score_bytes > 0, slots),
-            self.tally.name: Table.of_grid(self.grid, rows, sums if self.form.weighted else rows),
-        }
+        table = Table.of_grid(self.grid, rows, rows)
+        tables = {ROWS.name: rows_table(by_slot, self.form.score_bytes > 0, slots)}
+        if not self.form.weighted:
+            return tables | {self.tally.name: table}
+        both, squares = Table(table.keys, sums[rows != 0]), Squares.of(self.tally)
+        weights = Table(both.keys, both.values[:, :1].copy())
+        return tables | {self.tally.name: weights, squares.name: squares.holding(both)}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from streameval.counts.tally import Ids, Tally
 from streameval.inputs.values import Array
 
 UNLIMITED = 1 << 60
+COARSE, _COARSE_BINS = "_coarse", 256
 
 _HALF = int(np.float64(0.5).view(np.int64))
 _NO_KEYS = np.empty((1, 0), np.int64)
@@ -46,6 +48,11 @@ class Sketch(Tally):
             mirrored=mirrored,
             takes_softmax=takes_softmax,
         )
+
+    def in_buckets(self) -> list[Self]:
+        """The estimate needs one fine sketch, and its variance only coarse ones."""
+        coarse = replace(self, name=self.name + COARSE, max_bins=min(self.max_bins, _COARSE_BINS))
+        return [replace(self, joins_buckets=True), coarse]
 
     def count(self, rows: Rows) -> Table:
         rows = rows.kept() if self.takes_softmax else rows
@@ -104,6 +111,14 @@ class Sketch(Tally):
         levels = self._levels(table, starts)
         coarsest = np.maximum.reduceat(levels, groups[:-1]) if len(levels) else levels
         return _coarsened(pool, sketch_starts(pool), coarsest)
+
+    def levels_by_label(self, table: Table) -> Array:
+        """Of a table with no groups. Binary has one."""
+        starts = sketch_starts(table)
+        labels = table.keys[starts[:-1], 0] * (len(self.columns) > 1)
+        levels = np.zeros(labels[-1] + 1, np.int64)
+        levels[labels] = self._levels(table, starts)
+        return levels
 
     def scores_of(self, keys: Array) -> Array:
         upper = keys > _HALF if self.mirrored else np.zeros(len(keys), bool)

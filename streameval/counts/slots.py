@@ -23,14 +23,16 @@ from streameval.inputs.vocabulary import EMPTY, Vocabulary, packed
 class Dimension(ABC):
     names: tuple[str, ...] = ()
     """Of its columns, where those had any."""
+    is_fixed = False
+    """Whether its keys are always the same few numbers. Only the innermost can be."""
 
     @abstractmethod
     def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
         """Each row's id. Without `learning`, that of a new key is UNKNOWN."""
 
     @abstractmethod
-    def adopt(self, keys: Vocabulary, names: tuple[str, ...]) -> Array | None:
-        """As `Axis.adopt`."""
+    def adopt(self, keys: Vocabulary, names: tuple[str, ...], rows: int) -> Array | None:
+        """As `Axis.adopt`, for a state of so many `rows`."""
 
     @abstractmethod
     def sorted(self) -> tuple[Vocabulary, Array | None]:
@@ -76,7 +78,7 @@ class Groups(Dimension):
             return axes[0].ids(chunk[columns[0]])
         return self._crossed.ids(list(map(Axis.ids, axes, map(chunk.__getitem__, columns))))
 
-    def adopt(self, keys: Vocabulary, names: tuple[str, ...]) -> Array | None:
+    def adopt(self, keys: Vocabulary, names: tuple[str, ...], rows: int) -> Array | None:
         self._learn_names(names)
         widths = {len(key) if isinstance(key, tuple) else 0: key for key in keys.values[[0, -1]]}
         if len(widths) > 1 or 1 in widths:
@@ -171,7 +173,7 @@ class Buckets(Dimension):
             self._axis.learn({"time": numbers})
         return self._axis.ids(numbers)
 
-    def adopt(self, keys: Vocabulary, names: tuple[str, ...]) -> Array | None:
+    def adopt(self, keys: Vocabulary, names: tuple[str, ...], rows: int) -> Array | None:
         return self._axis.adopt(keys)
 
     def sorted(self) -> tuple[Vocabulary, Array | None]:
@@ -199,7 +201,8 @@ class Buckets(Dimension):
 class Slots:
     def __init__(self, dimensions: Sequence[Dimension], undo: Undo) -> None:
         """The outermost wrapper's dimension comes first."""
-        self.dimensions, self._crossed = dimensions, Crossed(undo, len(dimensions))
+        last = dimensions[-1].size if dimensions[1:] and dimensions[-1].is_fixed else 0
+        self.dimensions, self._crossed = dimensions, Crossed(undo, len(dimensions), last)
 
     @property
     def size(self) -> int:
@@ -214,7 +217,7 @@ class Slots:
     def adopt(self, counts: Counts) -> Callable[[Array], list[Array] | None]:
         """Learn another state's keys. Returns the way from its tables' keys to slots."""
         maps = [
-            d.adopt(keys, counts.key_names)
+            d.adopt(keys, counts.key_names, counts.rows)
             for d, keys in zip(self.dimensions, counts.keys, strict=True)
         ]
 

@@ -120,3 +120,12 @@ class Table:
         for column in self.keys.T[::-1]:
             ascends = (column[1:] > column[:-1]) | ((column[1:] == column[:-1]) & ascends)
         return bool(ascends.all())
+
+
+def side_by_side(left: Table, right: Table) -> Table:
+    """With the value columns of both, and zeros where one has no entry."""
+    if np.array_equal(left.keys, right.keys):
+        return Table(left.keys, np.hstack([left.values, right.values]))
+    widths = (0, right.values.shape[1]), (left.values.shape[1], 0)
+    pairs = zip((left, right), widths, strict=True)
+    return Table.sum([Table(t.keys, np.pad(t.values, ((0, 0), width))) for t, width in pairs])

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from streameval.inputs.vocabulary import MAX_LABELS
 from streameval.kernels import MISS
 
 SIZES = range(MAX_LABELS + 1)
+
+HASH_BUCKETS = 64
+BUCKETS = 2 * HASH_BUCKETS
+"""The jackknife's: for rows with a cluster's id, and then for those without."""
 
 _PILE_TABLES, _SMALL_ENTRIES = 32, 1 << 12
 
@@ -39,6 +44,17 @@ class Tally:
     needs_scores: bool = False
     merges_slowly: bool = False
     """Whether a large batch should be given to it in large buffers."""
+    side: str = field(default="", kw_only=True)
+    """In a comparison, the model whose buffers it reads."""
+    joins_buckets: bool = field(default=False, kw_only=True)
+    """Whether the jackknife keeps all its rows in the first bucket."""
+
+    def of_side(self, side: str) -> Self:
+        return replace(self, name=f"{side}.{self.name}", side=side)
+
+    def in_buckets(self) -> list[Self]:
+        """What the jackknife keeps in its place."""
+        return [self]
 
     def count(self, rows: Rows) -> Table:
         columns = [rows.ids[each] for each in self.reads]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self
 
 from streameval.counts.buffer import Form, Layout
 from streameval.counts.tally import ROWS, Tally
@@ -31,6 +32,12 @@ class Task(ABC):
         self.tallies = {tally.name: tally for tally in (ROWS, *tallies)}
         # Declared labels never change, so every ledger can have the same axis.
         self._axis = Labels([], declared, ignore=ignore) if declared.fixed else None
+
+    def in_buckets(self) -> Self:
+        """The same task, with the tallies that the jackknife keeps."""
+        twin = copy(self)
+        twin.tallies = {t.name: t for each in self.tallies.values() for t in each.in_buckets()}
+        return twin
 
     @abstractmethod
     def read(self, *args: Any, **kwargs: Any) -> Batch:

@@ -41,11 +41,15 @@ def from_arrow(array: Any) -> Values:
         return Coded(codes.to_numpy(), values)
     elif isinstance(kind, arrow.FixedShapeTensorType) and not array.null_count:
         return from_numpy(array.to_numpy_ndarray()) if len(array) else np.empty((0, *kind.shape))
-    elif hasattr(array, "value_lengths") and not array.null_count:
+    elif is_list(array) and not array.null_count:
         return Ragged(offsets_of(array.value_lengths().to_numpy()), from_arrow(array.flatten()))
     elif len(array) >= FEW_VALUES and kind in (*TEXT_TYPES, "string_view"):
         return from_arrow(with_few_strings_coded(array).dictionary_encode())
     return list(array.to_pylist())
+
+
+def is_list(array: Any) -> bool:
+    return hasattr(array, "value_lengths") and not hasattr(array, "keys")
 
 
 def _taken(values: Any, places: Any) -> Any:

@@ -173,24 +173,27 @@ class Axis:
 class Crossed:
     """Gives an id to each combination of some axes' ids that occurs."""
 
-    def __init__(self, undo: Undo, axes: int) -> None:
-        self._links = [Axis(undo) for _ in range(axes - 1)]
+    def __init__(self, undo: Undo, axes: int, last_size: int = 0) -> None:
+        """With `last_size`, each combination of the others has a run of ids for the last axis."""
+        self._links, self._last = [Axis(undo) for _ in range(axes - 1 - bool(last_size))], last_size
 
     def ids(self, columns: Sequence[Array], learning: bool = False) -> Array:
         ids = columns[0]
-        for link, more in zip(self._links, columns[1:], strict=True):
+        for link, more in zip(self._links, columns[1:], strict=False):
             pairs = ids << 32 | more  # Negative, and so never learned, if either is UNKNOWN.
             if learning:
                 link.learn({"": pairs})
             ids = link.ids(pairs)
-        return ids
+        return np.maximum(ids * self._last + columns[-1], UNKNOWN) if self._last else ids
 
     def size(self, first_size: int) -> int:
-        return self._links[-1].size if self._links else first_size
+        return (self._links[-1].size if self._links else first_size) * (self._last or 1)
 
     def split(self, first_size: int) -> list[Array]:
         """For each axis, its id in each combination."""
         columns = [np.arange(self.size(first_size))]
+        if self._last:
+            columns[:1] = np.divmod(columns[0], self._last)
         for link in reversed(self._links):
             columns[:1] = np.divmod(link.values[columns[0]], 1 << 32)
         return columns

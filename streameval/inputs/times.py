@@ -76,7 +76,7 @@ def microseconds(values: Values, unit: str, zone: tzinfo = UTC) -> Array:
         times = _plausible(np.asarray(values, "M8[us]").view(np.int64))
         return times if isinstance(values, Instants) else zones.from_the_wall(times, zone)
     rows = converted(
-        "time", distinct("time", values), lambda each: _microseconds_of(each, unit, zone)
+        "time", distinct("time", values), lambda each: microseconds_of(each, unit, zone)
     )
     return _plausible(rows.spread(rows.values))
 
@@ -107,7 +107,7 @@ def _step_of(value: Any) -> int:
     return int(value)
 
 
-def _microseconds_of(value: Any, unit: str, zone: tzinfo) -> int:
+def microseconds_of(value: Any, unit: str, zone: tzinfo) -> int:
     if isinstance(value, ValueError):
         raise value
     if isinstance(value, np.datetime64):

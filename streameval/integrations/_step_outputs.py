@@ -28,6 +28,7 @@ def arguments_in(outputs: Any, handle: Handle[Any]) -> dict[str, Any]:
             "holds such a dict under the callback's key="
         )
     known = [*inspect.signature(handle.unwrapped.update).parameters, *handle.needed]
+    known += [name for name in handle.optional if name not in known]
     absent = [name for name in known if name not in outputs]
     for name in outputs.keys() - known:
         meant = "sample_weight" if name in ("weight", "weights") else str(name)

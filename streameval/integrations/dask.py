@@ -83,12 +83,13 @@ def run_on_cluster(
 
 
 def _shares(job: Job, files: Sequence[File]) -> list[partial[Outcome]]:
-    """Pairing with a truth file has to see every row, so that is one task."""
+    """Pairing with a second file has to see every row, so that is one task."""
     if any(file.kind == "stream" for file in files):
         raise InputError("workers cannot read standard input; name files that they all can")
     whole = [file._replace(path=_absolute(file.path)) for file in files]
-    if job.truth:
-        return [partial(replace(job, truth=_absolute(job.truth)).run, whole)]
+    if job.truth or job.against:
+        truth, against = (each and _absolute(each) for each in (job.truth, job.against))
+        return [partial(replace(job, truth=truth, against=against).run, whole)]
     shares = []
     for file in whole:
         is_parquet = suffix_of(file.path) in (".parquet", ".parq", ".pq")

@@ -53,7 +53,7 @@ def compute_metrics(
     {'recall': 0.5}
     """
     check_template(template)
-    if (handle := Handle(template)).needed:
+    if (handle := Handle(template)).needed or handle.is_comparison:
         raise InputError(f"the Trainer gives only labels and logits, and {handle.kind} needs more")
     settings.choice("shift", shift, (None, False, True))
     settings.choice("class_axis", class_axis, (None, 1, -1))
@@ -154,7 +154,7 @@ def _arguments(
     handle = Handle(template)
     # `preprocess_logits_for_metrics` may have turned logits into ids.
     are_logits = "float" in str(outputs.dtype)
-    if isinstance(template, Multilabel):
+    if isinstance(handle.core, Multilabel):
         labels, outputs = (_classes_last(each, class_axis) for each in (labels, outputs))
     elif outputs.ndim > labels.ndim:
         outputs = _classes_last(outputs, class_axis)
@@ -162,9 +162,9 @@ def _arguments(
     labels = _shifted(labels, shift, classes)
     if are_logits and handle.settings.get("scores") == "probability":
         raise InputError('the Trainer gives logits; make the template with scores="logit"')
-    if isinstance(template, Spans):
+    if isinstance(handle.core, Spans):
         return {"y_true": labels, "y_pred": outputs, "mask": labels != PADDING}
-    if isinstance(template, Multilabel):
+    if isinstance(handle.core, Multilabel):
         return {"y_true": labels, "y_score" if are_logits else "y_pred": outputs, "flatten": True}
     if (
         isinstance(template, Binary)

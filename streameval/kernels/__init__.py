@@ -11,6 +11,7 @@ from streameval.kernels.threads import LOADING
 if TYPE_CHECKING:
     from streameval.kernels import areas as areas
     from streameval.kernels import calibration as calibration
+    from streameval.kernels import hashes as hashes
     from streameval.kernels import ids as ids
     from streameval.kernels import json_lines as json_lines
     from streameval.kernels import labels as labels

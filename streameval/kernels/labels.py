@@ -64,7 +64,8 @@ def count(
 
     Each id is one more than itself there, so cell 0 takes the rows that are left out. `cells` is
     room for STEP places. `rows` are bytes, so that a large matrix fits in cache, and overflow into
-    `carried`. Returns how many rows were counted before a step with a bad one.
+    `carried`. `sums` takes weights and their squares. Returns how many rows were counted before a
+    step with a bad one.
     """
     side = np.int32(size + 1)
     for first in range(0, len(true), STEP):
@@ -92,7 +93,9 @@ def count(
                     carried[cell] += 256
         if weights is not None:
             for row in range(step):
-                sums[cells[row]] += weights[np.uint64(first) + row]
+                weight = weights[np.uint64(first) + row]
+                sums[cells[row], 0] += weight
+                sums[cells[row], 1] += weight * weight
     return len(true)
 
 

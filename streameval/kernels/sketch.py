@@ -26,6 +26,12 @@ def _key(score: float, mirrored: bool) -> int:
     return -size if value < 0 else size
 
 
+@kernel
+def keys_of(scores: In, mirrored: bool, out: Out) -> None:
+    for row in range(len(out)):
+        out[row] = _key(scores[row], mirrored)
+
+
 @helper
 def _level(splits: In, max_bins: int) -> int:
     """The least level that fits, given how many neighbouring keys first differ at each bit."""

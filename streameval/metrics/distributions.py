@@ -1,7 +1,8 @@
-"""The binomial facts that intervals need, without SciPy."""
+"""The distributions that intervals need, without SciPy."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import exp, lgamma, log, log1p, sqrt
 from statistics import NormalDist
 
@@ -19,10 +20,24 @@ def beta_cdf(x: float, a: float, b: float) -> float:
     return _lower_tail(x, a, b)
 
 
-def clopper_pearson(hits: int, rows: int, level: float) -> tuple[float, float]:
+def clopper_pearson(hits: float, rows: float, level: float) -> tuple[float, float]:
     tail, misses = (1 - level) / 2, rows - hits
     low = _beta_quantile(tail, hits, misses + 1) if hits else 0.0
-    return low, 1 - _beta_quantile(tail, misses, hits + 1) if misses else 1.0
+    return low, 1 - _beta_quantile(tail, misses, hits + 1) if misses > 0 else 1.0
+
+
+def student(degrees: float, level: float) -> float:
+    """The t that a two-sided interval reaches to."""
+    share = _beta_quantile(1 - level, degrees / 2, 0.5)
+    return sqrt(degrees * (1 - share) / share)
+
+
+def bisected(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """Where a condition that holds at `low` stops holding. Neither end is negative."""
+    while high - low > max(1e-13 * high, 1e-300):
+        middle = (low + high) / 2
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return low
 
 
 def sign_test(one: int, other: int) -> float:
@@ -48,8 +63,4 @@ def _lower_tail(x: float, a: float, b: float) -> float:
 
 
 def _beta_quantile(share: float, a: float, b: float) -> float:
-    low, high = 0.0, 1.0
-    while high - low > 1e-13 * high:
-        middle = (low + high) / 2
-        low, high = (middle, high) if beta_cdf(middle, a, b) < share else (low, middle)
-    return low
+    return bisected(lambda x: beta_cdf(x, a, b) < share, 0.0, 1.0)

@@ -58,6 +58,7 @@ class Metric:
             OVER_LABELS if needs_negatives else OVER_ROWS_TOO,
             higher_is_better=bool(higher_is_better),
             needs_negatives=needs_negatives,
+            span=(-np.inf, np.inf),
         )
         self.average = None if average is None else self._checked(average)
         self.label: Label | None = None

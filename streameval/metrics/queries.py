@@ -46,6 +46,11 @@ class Definition:
     """Whether it counts true negatives, which spans do not have."""
     needs: Option | None = None
     """The option that tracks it. None for a count metric."""
+    span: tuple[float, float] = (0, 1)
+    """Its least and greatest values."""
+
+    def limits(self, evidence: Evidence) -> tuple[float, float]:
+        return (0, np.inf) if (self.name, evidence.task) == ("brier", "multiclass") else self.span
 
     @cached
     def averages_for(self) -> dict[TaskName, list[Average]]:

@@ -30,9 +30,14 @@ from streameval.metrics.queries import (
 )
 from streameval.metrics.scores import WIDE, Option, Scores
 
+Span = tuple[float, float]
+_POSITIVE, _SIGNED = (0, np.inf), (-1, 1)
 
-def _rate(name: str, rate: Rate, listed: bool = True, **options: Any) -> Definition:
-    definition = replace(Metric(name, rate, **options).definition, listed=listed)
+
+def _rate(
+    name: str, rate: Rate, listed: bool = True, span: Span = (0, 1), **options: Any
+) -> Definition:
+    definition = replace(Metric(name, rate, **options).definition, listed=listed, span=span)
     return (
         replace(definition, listed_averages=("binary",))
         if definition.needs_negatives
@@ -84,8 +89,11 @@ def _loss(
     formula: Callable[[Evidence, Query], Any],
     needs: Option = "losses",
     listed: bool = True,
+    span: Span = _POSITIVE,
 ) -> Definition:
-    return Definition(name, ROW_TASKS, formula, listed=listed, higher_is_better=False, needs=needs)
+    return Definition(
+        name, ROW_TASKS, formula, listed=listed, higher_is_better=False, needs=needs, span=span
+    )
 
 
 def _brier(evidence: Evidence, query: Query) -> Any:
@@ -119,6 +127,7 @@ def _ranking(name: str) -> Definition:
         lambda e, q: e.scores.ranking(name, q.number),
         higher_is_better=name not in ("coverage_error", "ranking_loss"),
         needs="ranking",
+        span=_POSITIVE if name == "coverage_error" else (0, 1),
     )
 
 
@@ -141,11 +150,13 @@ UNANSWERED = Definition(
 TABLE = [
     Definition("accuracy", SINGLE, lambda e, q: confusion.accuracy(e.confusion)),
     Definition("balanced_accuracy", SINGLE, lambda e, q: confusion.balanced_accuracy(e.confusion)),
-    Definition("mcc", SINGLE, _mcc),
+    Definition("mcc", SINGLE, _mcc, span=_SIGNED),
     UNANSWERED,
-    Definition("cohen_kappa", SINGLE, lambda e, q: confusion.cohen_kappa(e.confusion)),
-    Definition("cohen_kappa_linear", SINGLE, _weighted_kappa(1), listed=False),
-    Definition("cohen_kappa_quadratic", SINGLE, _weighted_kappa(2), listed=False),
+    Definition(
+        "cohen_kappa", SINGLE, lambda e, q: confusion.cohen_kappa(e.confusion), span=_SIGNED
+    ),
+    Definition("cohen_kappa_linear", SINGLE, _weighted_kappa(1), listed=False, span=_SIGNED),
+    Definition("cohen_kappa_quadratic", SINGLE, _weighted_kappa(2), listed=False, span=_SIGNED),
     Definition(
         "subset_accuracy",
         MULTILABEL,
@@ -177,11 +188,13 @@ TABLE = [
     _rate(
         "positive_likelihood_ratio",
         lambda c: (c.tp / c.support) / (c.fp / (c.tn + c.fp)),
+        span=_POSITIVE,
         undefined=np.nan,
     ),
     _rate(
         "negative_likelihood_ratio",
         lambda c: (c.fn / c.support) / (c.tn / (c.tn + c.fp)),
+        span=_POSITIVE,
         higher_is_better=False,
         undefined=np.nan,
     ),
@@ -191,8 +204,8 @@ TABLE = [
     _loss("log_loss", lambda e, q: e.scores.loss(q.ids(e), squared=False)),
     _loss("perplexity", lambda e, q: np.exp(e.scores.loss(q.ids(e), squared=False)), listed=False),
     _loss("normalized_entropy", _normalized_entropy, listed=False),
-    _loss("brier", _brier),
-    _loss("ece", lambda e, q: e.scores.ece(q.ids(e), q.number or 15), "calibration"),
+    _loss("brier", _brier, span=(0, 1)),
+    _loss("ece", lambda e, q: e.scores.ece(q.ids(e), q.number or 15), "calibration", span=(0, 1)),
     _at_k("top_{}_accuracy", "multiclass", lambda s, k, _: s.top_k_accuracy(k)),
     _at_k("precision_at_{}", "multilabel", lambda s, k, zero: s.found_at(k, False, zero)),
     _at_k("recall_at_{}", "multilabel", lambda s, k, zero: s.found_at(k, True, zero)),

@@ -3,89 +3,64 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from streameval.errors import brief
+from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
-from streameval.metrics import intervals, names
+from streameval.metrics import names
 from streameval.metrics.confusion import Confusion
+from streameval.metrics.doubt import Doubt
 from streameval.metrics.evidence import Evidence
-from streameval.metrics.intervals import Sampler
 from streameval.metrics.metric import Named
-from streameval.metrics.paired import Paired
+from streameval.metrics.queries import Query
 from streameval.metrics.scores import WIDE
 from streameval.metrics.table import PER_LABEL
 from streameval.report.layout import amount, counted
 from streameval.report.report import Report
 
-_INTERVALS = "Intervals are 95%, and take rows as independent."
+FOR_THE_REST = " Values with none can have one from se.Jackknife, or in the command --jackknife."
 
 
 def report_of(
-    evidence: Evidence, headline: tuple[str, ...], with_intervals: bool, more: Sequence[Named]
+    doubt: Doubt, headline: tuple[str, ...], with_intervals: bool, more: Sequence[Named]
 ) -> Report:
-    ids = evidence.averaged_ids
+    ids = (evidence := doubt.evidence).averaged_ids
     table: dict[str, list[Any]] = {"label": evidence.labels.values[ids].tolist()}
     table |= {name: query(evidence)[ids].tolist() for name, query in PER_LABEL.items()}
     table["support"] = evidence.outcomes.support[ids].tolist()
     asked = names.queries([*(query.name for query in names.listed(evidence)), *more], evidence)
-    metrics, headline = names.values(asked, evidence), _extended(headline, more)
-    notes = [*_notes(evidence), *_curve_notes(evidence)]
-    ends = intervals.for_report(evidence, per_label=True, more=more) if with_intervals else None
+    metrics, notes = names.values(asked, evidence), [*_notes(evidence), *_curve_notes(evidence)]
+    ends = intervals_of(doubt, more, per_label=True) if with_intervals else None
     if ends is not None:
-        notes.append(
-            _INTERVALS
-            + " Values with none cannot have one from counts." * (not set(metrics) <= set(ends))
-        )
-    return Report(
-        evidence.task,
-        evidence.counts.rows,
-        metrics,
-        table,
-        notes,
-        headline=_extended(headline, more),
-        intervals=ends,
-    )
+        notes.append(doubt.note + FOR_THE_REST * (not set(metrics) <= set(ends)))
+    rows, headline = evidence.counts.rows, extended(headline, more)
+    return Report(evidence.task, rows, metrics, table, notes, headline=headline, intervals=ends)
 
 
-def comparison_report(
-    paired: Paired, headline: tuple[str, ...], with_intervals: bool, more: Sequence[Named]
-) -> Report:
-    a, b = paired.a, paired.b
-    ids = np.union1d(a.averaged_ids, b.averaged_ids)
-    f1_a, f1_b = (PER_LABEL["f1"](each) for each in (a, b))
-    columns = (a.labels.values, f1_a, f1_b, *paired.changes(), a.outcomes.support)
-    header = ("label", "f1_a", "f1_b", "fixed", "broken", "support")
-    table = {name: column[ids].tolist() for name, column in zip(header, columns, strict=True)}
-    queries = names.queries([*compared_by(headline), *["unanswered"] * a.expects_misses, *more], a)
-    ends, notes = None, ["Rows are weighted, so there are no intervals and no test."]
-    if with_intervals:
-        ends = {
-            name: paired.difference(query, Sampler(0.95, 0))[1:] for name, query in queries.items()
-        }
-        fixed, broken, pvalue = paired.mcnemar()
-        verdict = "more accurate" if fixed > broken else "less accurate"
-        notes = [
-            f"B fixes {counted(fixed, 'row')} and breaks {broken:,}: it is "
-            f"{verdict if pvalue < 0.05 else 'not clearly different in accuracy'} (McNemar p = "
-            f"{pvalue:.3g}).",
-            _INTERVALS,
-        ]
-    return Report(
-        "comparison",
-        a.counts.rows,
-        {name: paired.estimate(query) for name, query in queries.items()},
-        table,
-        notes,
-        headline=_extended(headline, more),
-        intervals=ends,
-        models={"a": names.values(queries, a), "b": names.values(queries, b)},
-    )
+def intervals_of(
+    doubt: Doubt, more: Sequence[Named], per_label: bool
+) -> dict[str, tuple[float, float]]:
+    """Of the listed metrics, and of any `more`, that have one."""
+    evidence = doubt.evidence
+    queries = {query.name: query for query in names.listed(evidence)} | known_of(more, evidence)
+    for label in evidence.labels.values[evidence.averaged_ids].tolist() if per_label else ():
+        queries |= {f"{n}[{label}]": q._replace(labels=[label]) for n, q in PER_LABEL.items()}
+    return doubt.for_report(queries)
 
 
-def _extended(headline: tuple[str, ...], more: Sequence[Named]) -> tuple[str, ...]:
+def known_of(asked: Sequence[Named], evidence: Evidence) -> dict[str, Query]:
+    """A group may lack a label that a name has."""
+    queries = {}
+    for name in asked:
+        with suppress(InputError):
+            queries[str(name)] = names.parse(name, evidence)
+    return queries
+
+
+def extended(headline: tuple[str, ...], more: Sequence[Named]) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*headline, *map(str, more)]))
 
 
@@ -110,11 +85,6 @@ def _notes(evidence: Evidence) -> Iterator[str]:
         yield f"{counted(len(never), 'label')} {were} never predicted: {_some(never)}."
     if evidence.counts.weighted:
         yield "Rows are weighted, so support is a sum of weights."
-
-
-def compared_by(headline: Sequence[str]) -> list[str]:
-    """The metrics on which two models are shown."""
-    return list(dict.fromkeys(["accuracy", *headline, "mcc"]))
 
 
 def _curve_notes(evidence: Evidence) -> Iterator[str]:

@@ -5,7 +5,10 @@ from __future__ import annotations
 import heapq
 import math
 from dataclasses import dataclass, field
+from operator import sub
 from typing import TYPE_CHECKING, Any
+
+from streameval.report import verdicts
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
@@ -31,6 +34,8 @@ class Page:
     title: str
     grids: list[Grid]
     notes: list[str]
+    lead: list[str]
+    """What it opens with, in sentences."""
 
 
 def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) -> Page:
@@ -42,7 +47,8 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
         [label_grid(report, max_lines, weakest_lines), metric_grid(report)] if report.rows else []
     )
     grids += slice_grids(report, max_lines)
-    return Page(title, [grid for grid in grids if grid.body or grid.footer], report.notes)
+    grids = [grid for grid in grids if grid.body or grid.footer]
+    return Page(title, grids, report.notes, list(verdicts.sentences(report, key_text)))
 
 
 def label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> Grid:
@@ -50,7 +56,8 @@ def label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> Gri
     shown, caption = list(range(len(table["label"]))), ""
     if max_lines is not None and len(shown) > max_lines:
         shown = weakest(report, min(weakest_lines, max_lines))
-        worst = "most rows broken" if report.models else "lowest F1"
+        worst = "greatest loss in F1" if report.models else "lowest F1"
+        worst = "most rows broken" if "broken" in table else worst
         caption = f"The {len(shown)} labels with the {worst}, out of {len(table['label']):,}."
     body = [
         [
@@ -87,7 +94,10 @@ def metric_grid(report: Report) -> Grid:
 def weakest(report: Report, n: int) -> list[int]:
     """The places of the labels that most need a look."""
     table = report.labels
-    merit = [-each for each in table["broken"]] if report.models else table["f1"]
+    if "broken" in table:
+        merit = [-each for each in table["broken"]]
+    else:
+        merit = table.get("f1") or list(map(sub, table.get("f1_b", ()), table.get("f1_a", ())))
     return heapq.nsmallest(n, range(len(merit)), lambda i: (merit[i], -table["support"][i]))
 
 

@@ -45,6 +45,8 @@ class Report:
     """In a comparison, whose `metrics` are B less A: the values of "a" and "b"."""
     source: Any = field(default=None, compare=False)
     """A copy of the accumulator, for the pictures in `to_html`."""
+    verdicts: dict[str, str] | None = None
+    """In a comparison, for each metric: better, worse, not shown to differ, or not tested."""
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON, with None for whatever is undefined.
@@ -56,7 +58,8 @@ class Report:
         """
         labels = zip(*self.labels.values(), strict=True)
         optional = {
-            name: getattr(self, name) for name in ("intervals", "models", "groups", "windows")
+            name: getattr(self, name)
+            for name in ("verdicts", "intervals", "models", "groups", "windows")
         }
         return defined(
             {

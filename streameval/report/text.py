@@ -40,17 +40,23 @@ def shortened(text: str, limit: int = MAX_LABEL_WIDTH) -> str:
 
 def plain(page: Page) -> str:
     notes = "\n".join(f"Note: {printable(note)}" for note in page.notes)
-    return "\n\n".join(filter(None, [page.title, *map(_plain_grid, page.grids), notes]))
+    lead = "\n".join(map(printable, page.lead))
+    return "\n\n".join(filter(None, [page.title, lead, *map(_plain_grid, page.grids), notes]))
 
 
 def markdown(page: Page) -> str:
-    notes = "\n".join(f"- {_markdown_text(note)}" for note in page.notes)
-    return "\n\n".join(filter(None, [f"**{page.title}**", *map(_markdown_grid, page.grids), notes]))
+    lead, notes = (
+        "\n".join(f"- {_markdown_text(n)}" for n in each) for each in (page.lead, page.notes)
+    )
+    return "\n\n".join(
+        filter(None, [f"**{page.title}**", lead, *map(_markdown_grid, page.grids), notes])
+    )
 
 
 def html(page: Page) -> str:
     notes = "".join(f"<p>Note: {_html_text(note)}</p>" for note in page.notes)
-    grids = "".join(map(html_grid, page.grids))
+    lead = "".join(f"<p>{_html_text(each)}</p>" for each in page.lead)
+    grids = lead + "".join(map(html_grid, page.grids))
     # The classes keep a notebook from reading a label's $ signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore"><b>{page.title}</b>{grids}{notes}</div>'
 

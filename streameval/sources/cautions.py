@@ -34,9 +34,17 @@ def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
         yield f"skipped {sum(skipped.values()):,} bad rows ({causes}){remedy}"
     if handle.labels.is_text and not handle.labels.fixed:
         yield from _of_spellings(handle.labels.tolist())
-    is_one_model = handle.unwrapped is handle.core
+    if "unknown" in handle.settings and acc.rows:
+        plain: Any = handle.plain()
+        models = [plain.a, plain.b] if handle.is_comparison else [plain]
+        if (share := max(each.compute("unanswered")["unanswered"] for each in models)) > 0.9:
+            yield (
+                f"{share:.0%} of the predictions are no label; check the column, ignore_case=True "
+                'and extract=, or see one with unknown="error"'
+            )
+    is_one_model = not handle.is_comparison
     if isinstance(handle.core, Multiclass | Multilabel) and not handle.labels.fixed:
-        overall: Any = handle.overall()
+        overall: Any = handle.plain()
         if any(map(_has_none_in_common, [overall] if is_one_model else [overall.a, overall.b])):
             yield "the true and predicted labels have none in common; are they spelled alike?"
     elif is_one_model and isinstance(handle.core, Binary):
@@ -80,7 +88,7 @@ def _of_spellings(labels: list[str]) -> Iterator[str]:
 
 
 def _of_direction(handle: Handle[Accumulator]) -> Iterator[str]:
-    overall = handle.overall()
+    overall = handle.plain()
     assert isinstance(overall, Binary)
     if (area := overall.bounds("roc_auc")[1]) < 0.5:
         # Chance alone has this spread. With very few rows, only a large gap can be seen at all.

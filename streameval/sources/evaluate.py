@@ -17,7 +17,7 @@ from streameval.accumulators.spans import Spans
 from streameval.errors import InputError
 from streameval.inputs.clocks import Timed
 from streameval.sources.cautions import cautions, cautions_of_job
-from streameval.sources.cells.roles import PREDICTIONS
+from streameval.sources.cells.roles import PREDICTIONS, SCORES
 from streameval.storage import PathLike
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def evaluate(
     extract: str | None = None,
     time_format: str | None = None,
     sheet: str | None = None,
+    against: PathLike | None = None,
     **columns: Names,
 ) -> A:
     """A new accumulator like `template`, of the rows in the files at `paths`.
@@ -57,7 +58,8 @@ def evaluate(
     that differ only in case, `ids` says that lists of numbers hold labels, and `encoding` is that
     of text files. `where` keeps the rows that meet conditions such as "v>1". `extract` is a regular
     expression that takes a prediction out of free text, and `unknown` replaces the template's
-    setting. `time_format` is as for `strptime`, and `sheet` names a workbook's. docs/files.md
+    setting. `time_format` is as for `strptime`, and `sheet` names a workbook's. For a
+    Comparison, `against` is a file of model B's predictions, paired as `truth` is. docs/files.md
     describes the formats.
 
     >>> import streameval as se
@@ -70,7 +72,7 @@ def evaluate(
     job = job_for(
         template, named | columns, truth=truth, id=id, on_bad_row=on_bad_row,
         ignore_case=ignore_case, ids=ids, encoding=encoding, where=where, unknown=unknown,
-        extract=extract, time_format=time_format, sheet=sheet,
+        extract=extract, time_format=time_format, sheet=sheet, against=against,
     )  # fmt: skip
     from streameval.sources.locations.paths import expand
 
@@ -78,14 +80,14 @@ def evaluate(
 
 
 READING = ("on_bad_row", "ignore_case", "ids", "where", "unknown", "extract", "time_format")
-OF_FILES = ("truth", "id", "encoding", "sheet")
+OF_FILES = ("truth", "against", "id", "encoding", "sheet")
 """With READING, the keywords of `evaluate` that name no column."""
 
 
 def job_for(
     template: Accumulator, columns: Mapping[str, Names], *, truth: PathLike | None = None,
     id: str | None = None, on_bad_row: str = "error", where: Names = None,
-    unknown: str | None = None, **options: Any,
+    unknown: str | None = None, against: PathLike | None = None, **options: Any,
 ) -> Job:  # fmt: skip
     """`options` are the other fields of Reading. All are checked before any file is read."""
     if find_spec("pyarrow") is None:
@@ -96,7 +98,7 @@ def job_for(
     from streameval.sources.cells.where import Condition
     from streameval.sources.job import Job
 
-    wanted, handle = wanted_for(template, columns), Handle(template)
+    wanted, handle = wanted_for(template, columns, against is not None), Handle(template)
     skip = settings.choice("on_bad_row", on_bad_row, ("error", "skip")) == "skip"
     conditions = [where] if isinstance(where, str) else list(where or ())
     reading = Reading(skip, where=conditions or None, **options)
@@ -114,12 +116,13 @@ def job_for(
             raise InputError("unknown= applies to binary and multiclass tasks")
         template = handle.with_settings(unknown=unknown)
     assumes_unit = handle.assumes_unit and isinstance(handle.clock, Timed)
-    return Job(
-        template, wanted, reading, None if truth is None else fspath(truth), id, assumes_unit
-    )
+    truth, against = (None if each is None else fspath(each) for each in (truth, against))
+    return Job(template, wanted, reading, truth, id, assumes_unit, against)
 
 
-def wanted_for(template: Accumulator, columns: Mapping[str, Names]) -> dict[str, list[str]]:
+def wanted_for(
+    template: Accumulator, columns: Mapping[str, Names], has_rival_file: bool
+) -> dict[str, list[str]]:
     """The columns to look for, by argument. An empty list asks for the usual name."""
     check_template(template)
     given = {
@@ -133,12 +136,27 @@ def wanted_for(template: Accumulator, columns: Mapping[str, Names]) -> dict[str,
         raise InputError(f"{unknown[0]}= does not apply to {handle.kind}")
     if absent := [role for role in needed if role not in given]:
         raise InputError(f"{handle.kind} needs a column named by {absent[0]}=")
+    if handle.is_comparison:
+        return {"y_true": []} | _of_two_models(given, has_rival_file)
+    if has_rival_file:
+        raise InputError(f"against= needs a Comparison, not {handle.kind}")
     has_confidence = handle.settings.get("scores") == "confidence"
     if has_confidence and "y_score" in optional and "y_score" not in given:
         raise InputError('scores="confidence" needs a column named by y_score=')
     predicts = "y_score" in given and not has_confidence
     usual = ["y_true", "y_pred"] if "y_pred" in optional and not predicts else ["y_true"]
     return {role: [] for role in usual} | given
+
+
+def _of_two_models(given: dict[str, list[str]], has_rival_file: bool) -> dict[str, list[str]]:
+    for a, b in (PREDICTIONS[1:], SCORES[1:]):
+        if (a in given) != (b in given):
+            raise InputError(f"Comparison needs a column named by {b if a in given else a}= too")
+    if given.keys() & {"pred_a", "score_a"}:
+        return given
+    if not has_rival_file:
+        raise InputError("Comparison needs a column named by pred_a=, or by score_a=")
+    return given | {"pred_a": [], "pred_b": []}
 
 
 def finished(template: A, job: Job, outcome: Outcome) -> A:

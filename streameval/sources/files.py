@@ -11,6 +11,7 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
+from streameval.accumulators.spans import Spans
 from streameval.sources.cells import roles, selection
 from streameval.sources.cells.reading import Reading
 from streameval.sources.cells.roles import Roles
@@ -31,12 +32,20 @@ class FileReader:
         self._core, self._reading = Handle(template).core, reading
 
     def parts(
-        self, file: File, wanted: Roles, side: str = "", sieve: Sieve | None = None
-    ) -> Iterator[Part]:
-        """`side` is the role of a file that is paired with another, and need not name it."""
+        self, file: File, wanted: Roles, side: str = "", sieve: Sieve | None = None,
+        also: Roles | None = None,
+    ) -> Iterator[Part]:  # fmt: skip
+        """`side` is the role of a file that is paired with another, and need not name it.
+
+        It gives the columns of `also` if it has them.
+        """
         keys = (*file.keys, *file.lacks)
-        is_header = partial(selection.fits, wanted, keys)
+        # A header has to name something, or any line would do.
+        is_header = partial(
+            selection.fits, wanted, () if selection.fits(wanted, keys, ()) else keys
+        )
         is_unnamed = bool(side) and not any(wanted.values())
+        is_unnamed &= not (also and isinstance(self._core, Spans))  # CoNLL then has both tags.
         expected = opening.Expected(
             self._core, is_header, lambda: is_unnamed or is_header([BARE]),
             file.is_one_of_several, side != "y_true",
@@ -44,7 +53,9 @@ class FileReader:
         with opening.opened(file, expected, self._reading) as source:
             if source is None or (file.share[0] and not isinstance(source, Parquet)):
                 return
-            wanted = self._for_bare(source, wanted, side, keys) if side else wanted
+            wanted = self._for_bare(source, wanted, side) if side else wanted
+            if also and not source.is_bare and selection.fits(also, keys, source.columns):
+                wanted = wanted | also
             chosen = selection.select(wanted, source.columns, keys, source.name)
             chosen.explain_to(source, bool(self._reading.time_format))
             if sieve and isinstance(source, Parquet) and (sieve.conditions or file.share[1] > 1):
@@ -64,9 +75,9 @@ class FileReader:
         parts = chain.from_iterable(map(parts_of, parquet_parts.grouped(files)))
         yield from joined(chain.from_iterable(parts))
 
-    def _for_bare(self, source: Source, wanted: Roles, role: str, keys: tuple[str, ...]) -> Roles:
+    def _for_bare(self, source: Source, wanted: Roles, role: str) -> Roles:
         """A file that has nothing but labels or scores need not have them named."""
-        if wanted.get(role) != [] or selection.fits({role: []}, keys, source.columns):
+        if wanted.get(role) != [] or roles.fits({role: []}, source.columns):
             return wanted
         columns = [name for name in source.columns if not _ROW_NAMES.fullmatch(name)]
         is_vector = len(columns) == 1 < len(source.columns)  # As R and pandas save one.

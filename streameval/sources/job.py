@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
@@ -20,7 +20,7 @@ from streameval.sources.cells.sieve import Sieve
 from streameval.sources.files import FileReader
 from streameval.sources.formats import workbook
 from streameval.sources.formats.opening import SMALL_BYTES
-from streameval.sources.joins.truth import paired
+from streameval.sources.joins.pairing import Pairing
 from streameval.sources.locations.paths import expand
 from streameval.sources.locations.stores import File, check_unchanged
 from streameval.sources.rows import Part, Rows, Source
@@ -40,19 +40,22 @@ class Job:
     assumes_unit: bool = False
     """Whether nobody has said what numeric times count. A pickled template forgets this."""
 
+    against: str | None = None
+
     def feeder(self) -> Feeder:
         return Feeder(self.template, self.wanted, self.reading, self.assumes_unit)
 
     def run(self, files: Sequence[File], on_rows: OnRows = lambda rows: None) -> Outcome:
-        truth = expand(self.truth) if self.truth else []
-        self._check(files, truth)
+        truth, rivals = (expand(each) if each else [] for each in (self.truth, self.against))
+        self._check(files, truth, rivals)
         feeder, reader = self.feeder(), FileReader(self.template, self.reading)
-        if truth:
-            parts = paired(reader, files, truth, self.wanted, self.id)
+        if truth or rivals:
+            rows = Pairing(reader, feeder.sieve, self.id).rows(files, rivals, truth, self.wanted)
+            parts: Iterator[Part] = ([each] for each in rows)
         else:
             parts = self._parts(reader, files, feeder.sieve)
         feed(feeder, parts, on_rows)
-        for file in (*files, *truth):
+        for file in (*files, *truth, *rivals):
             if file.size > SMALL_BYTES:
                 check_unchanged(file)
         return feeder.take()
@@ -65,21 +68,26 @@ class Job:
                 feeder.add(rows)
         return feeder.take()
 
-    def _check(self, files: Sequence[File], truth: Sequence[File]) -> None:
-        if self.id and not truth:
+    def _check(self, files: Sequence[File], truth: Sequence[File], rivals: Sequence[File]) -> None:
+        if self.id and not (truth or rivals):
             raise InputError(
                 "id= pairs predictions with a file of true labels; name it with truth="
             )
-        if truth and not self.id and max(len(files), len(truth)) > 1:
+        if (truth or rivals) and not self.id and max(map(len, (files, truth, rivals))) > 1:
             raise InputError(
-                "truth= pairs one file by row; for several, name an id column with id="
+                f"{'truth' if truth else 'against'}= pairs one file by row; for several, name an "
+                "id column with id="
             )
-        names = (each.path.lower() for each in (*files, *truth))
+        names = (each.path.lower() for each in (*files, *truth, *rivals))
         if self.reading.sheet and not any(name.endswith(workbook.SUFFIXES) for name in names):
             warnings.warn("sheet= changes nothing, as no file is named .xlsx", stacklevel=4)
 
     def _parts(self, reader: FileReader, files: Sequence[File], sieve: Sieve) -> Iterator[Part]:
-        wanted = (file for file in files if not sieve.rules_out(file.keys))
+        wanted = [file for file in files if not sieve.rules_out(file.keys)]
+        if len(wanted) < len(files):
+            sample = (wanted or files)[0]
+            rows = next(chain.from_iterable(reader.parts(sample, self.wanted)), None)
+            wanted = wanted if rows is None or sieve.is_as_keys_say(rows, sample.keys) else [*files]
         for are_small, run in groupby(wanted, lambda f: f.kind == "file" and f.size <= SMALL_BYTES):
             while some := list(islice(run, _FILES_A_PART if are_small else 1)):
                 if some[1:]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate, chain
@@ -20,9 +20,9 @@ Cells: TypeAlias = Any
 BATCH_ROWS = 1 << 18
 BARE = "value"
 """The name of the one column in a file with no header."""
-TRUTH = "\0"
-"""Put before the truth file's column names, which the other file may use too."""
-WORDS = "\0words"
+TRUTH, RIVAL = "\0", "\1"
+"""Put before the column names of a second file, which the first may use too."""
+WORDS = "\2words"
 """A column of what was labelled, where a format has that, to see that two files are in step."""
 
 
@@ -39,6 +39,11 @@ class Rows:
     """The columns of each argument of `update`, once they have been chosen."""
     keys: Sequence[tuple[Mapping[str, Any], int]] = ()
     """Until then: the partition keys of each run of rows, and its length."""
+    unwanted: Set[int] = frozenset()
+    """Those that a join has passed over, as `where` will leave them out."""
+
+    def is_unpaired(self, row: int) -> bool:
+        return row in self.malformed or row in self.unwanted
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -71,6 +76,10 @@ class Source(ABC):
     @abstractmethod
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
         """The file's rows in order, in parts that can be read at the same time."""
+
+
+def own_name(column: str) -> str:
+    return column.lstrip(TRUTH + RIVAL)
 
 
 def lazily(read: Callable[..., Rows], *args: Any) -> Part:

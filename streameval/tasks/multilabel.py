@@ -11,7 +11,8 @@ import numpy as np
 from streameval import kernels
 from streameval.counts.buffer import Buffer, Form, Layout
 from streameval.counts.label_sets import OUTCOMES, OVERLAPS
-from streameval.counts.ledger import Ledger
+from streameval.counts.ledger import Ledger, marked
+from streameval.counts.squares import Squares
 from streameval.counts.task import Task, check_columns
 from streameval.counts.tracking import Tracking
 from streameval.errors import SOFT_TARGETS, InputError, RowError, brief
@@ -53,7 +54,8 @@ class MultilabelTask(Task):
     def __init__(
         self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, threshold: Any
     ) -> None:
-        super().__init__(declared, ignore, [OUTCOMES, OVERLAPS, *tracking.tallies])
+        squares = map(Squares.of, (OUTCOMES, OVERLAPS))
+        super().__init__(declared, ignore, [OUTCOMES, OVERLAPS, *tracking.tallies, *squares])
         self.tracking, self._predictor = tracking, Predictor(tracking.scale, threshold)
         self._ignored_cell = None if isinstance(ignore, str | None) else float(ignore)
 
@@ -98,7 +100,8 @@ class MultilabelTask(Task):
             items = len(true.ids) + len(predicted.ids) + 1
             buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows, items)
             written = kernels.multilabel.write_sets(
-                *true, predicted.offsets, predicted.ids, ledger.mark(batch, chunk, buffer, rows),
+                *true, predicted.offsets, predicted.ids,
+                marked(ledger.slots, batch, chunk, buffer, rows),
                 _padding(ledger), np.zeros(ledger.labels.size, np.uint8),
                 buffer.ids, buffer.end, buffer.items, buffer.items_before(buffer.end),
             )  # fmt: skip
@@ -106,7 +109,7 @@ class MultilabelTask(Task):
             buffer = self._write_matrices(ledger, batch, chunk, sides, rows)
             written = kernels.multilabel.write_indicators(
                 buffer.next("truth", rows), buffer.next("predicted", rows), "y_pred" in chunk,
-                ledger.mark(batch, chunk, buffer, rows), buffer.ids, buffer.end,
+                marked(ledger.slots, batch, chunk, buffer, rows), buffer.ids, buffer.end,
             )  # fmt: skip
         return ledger.commit(buffer, rows) if written else 0
 

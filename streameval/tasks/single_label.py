@@ -9,8 +9,9 @@ from numpy import ndarray
 
 from streameval import kernels
 from streameval.counts.buffer import Buffer, Form, Layout
-from streameval.counts.ledger import Ledger
-from streameval.counts.tally import BINARY_PAIRS, PAIRS, Tally, triples
+from streameval.counts.ledger import Ledger, marked
+from streameval.counts.squares import Squares
+from streameval.counts.tally import BINARY_PAIRS, PAIRS, Tally
 from streameval.counts.task import Task, check_columns
 from streameval.counts.tracking import Tracking
 from streameval.errors import COUNT_AS_WRONG, InputError, RowError
@@ -35,8 +36,6 @@ _MANY_LABELS = 1 << 20
 class SingleLabelTask(Task):
     """A row's ids are its slot, its true label, the predicted one, and a rank or a rival's."""
 
-    predictions = ("y_pred", "")
-
     def __init__(
         self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, misses: bool,
         pairs: Tally = PAIRS, threshold: float | None = None,
@@ -47,7 +46,7 @@ class SingleLabelTask(Task):
         """
         tracked, self.misses = tracking.tallies, misses
         ignore = _NO_LABEL if misses and ignore is None else ignore
-        super().__init__(declared, ignore, [pairs, *tracked])
+        super().__init__(declared, ignore, [pairs, *tracked, Squares.of(pairs)])
         self.pairs, self.tracking, self.ids = (
             pairs,
             tracking,
@@ -117,8 +116,12 @@ class SingleLabelTask(Task):
             layout["ranking"] = np.float64, (self.tracking.ranking.terms,)
         return layout
 
-    def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
-        labels, (name, rival_name) = ledger.labels, self.predictions
+    def write(
+        self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int,
+        predictions: tuple[str, str] = ("y_pred", ""), tally: Tally | None = None,
+    ) -> int:  # fmt: skip
+        """A comparison names two columns of `predictions`, and the `tally` that counts both."""
+        labels, (name, rival_name) = ledger.labels, predictions
         true, guessed = labels.ids(chunk["y_true"]), labels.answers if self.misses else labels.ids
         if "y_score" in chunk:
             buffer, predicted = self._write_scores(ledger, batch, chunk, true)
@@ -126,10 +129,14 @@ class SingleLabelTask(Task):
             buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows)
             predicted = guessed(chunk[name], name)
         rival = guessed(chunk[rival_name], rival_name) if rival_name else None
-        slots = ledger.mark(batch, chunk, buffer, rows) if len(chunk) > 2 else None
+        slots = (
+            marked(ledger.slots, batch, chunk, buffer, rows)
+            if len(chunk) > 2 or ledger.slots
+            else None
+        )
         size, ignored = labels.size, labels.ignored
         is_alone = ledger.expects and not (self._is_tracking and "y_score" in chunk)
-        if is_alone and (matrix := ledger.matrix(self.pairs, buffer.form)):
+        if is_alone and (matrix := ledger.matrix(tally or self.pairs, buffer.form)):
             weights = buffer.next("weights", rows) if buffer.form.weighted else None
             counts = np.empty(kernels.labels.STEP, np.uint32), *matrix.cells
             return kernels.labels.count(
@@ -197,14 +204,14 @@ class SingleLabelTask(Task):
         if has_columns := self.has_columns and "y_score" in chunk:
             check_columns(ledger, audit.batch, "y_score", learning=True)
         try:
-            checked = ("y_true",) if self.misses else ("y_true", *self.predictions)
+            checked = ("y_true",) if self.misses else ("y_true", "y_pred")
             ledger.labels.learn({name: chunk[name] for name in checked if name in chunk})
         except RowError as error:
             if ledger.labels.fixed and not self.declared.fixed:
                 error.problem += (
                     f" (undeclared, the score columns stand for {ledger.labels.sorted()[0]})"
                 )
-            if error.argument in self.predictions:
+            if error.argument == "y_pred":
                 error.remedy = COUNT_AS_WRONG
             raise
         if "y_score" in chunk:
@@ -243,33 +250,6 @@ class BinaryTask(SingleLabelTask):
         if self._keeps_scores:
             buffer.arrays["scores"][buffer.end, 0] = score
         return int(score >= self._threshold) if predicted is None else predicted
-
-
-class RivalsTask(SingleLabelTask):
-    """Two models' predictions, with another task's labels."""
-
-    predictions, positional = ("pred_a", "pred_b"), 3
-
-    def __init__(self, model: SingleLabelTask) -> None:
-        super().__init__(
-            model.declared, model.ignore, Tracking(), model.misses, triples(model.pairs)
-        )
-        self._model = model
-
-    def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Labels:
-        return self._model.axis(undo, columns)
-
-    def read(  # type: ignore[override]
-        self, y_true: Any, pred_a: Any, pred_b: Any, sample_weight: Any = None, mask: Any = None,
-        flatten: bool = False, **others: Any,
-    ) -> Batch:  # fmt: skip
-        if pred_a is None or pred_b is None or others:
-            raise InputError("Comparison takes y_true, pred_a and pred_b, and no scores")
-        batch = Batch(_rows_in((true := column("y_true", y_true)).shape, flatten))
-        for name, given in (("y_true", true), ("pred_a", pred_a), ("pred_b", pred_b)):
-            batch.add(name, given)
-        batch.add_per_row(sample_weight, mask)
-        return batch
 
 
 def _rows_in(shape: Shape, flatten: bool) -> Shape:

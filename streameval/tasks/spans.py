@@ -12,7 +12,8 @@ import numpy as np
 from streameval import kernels
 from streameval.counts.buffer import Form, Layout
 from streameval.counts.label_sets import OUTCOMES, OVERLAPS, TOKENS
-from streameval.counts.ledger import Ledger
+from streameval.counts.ledger import Ledger, marked
+from streameval.counts.squares import Squares
 from streameval.counts.task import Task
 from streameval.errors import InputError, RowError
 from streameval.inputs.axis import Undo
@@ -41,7 +42,7 @@ class SpansTask(Task):
     ids = 7
 
     def __init__(self, scheme: Scheme) -> None:
-        super().__init__(EMPTY, scheme.ignore, [OUTCOMES, OVERLAPS, TOKENS])
+        super().__init__(EMPTY, scheme.ignore, [OUTCOMES, OVERLAPS, TOKENS, Squares.of(OVERLAPS)])
         self._scheme, self._predictor = scheme, Predictor("raw")
 
     def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Types:
@@ -90,7 +91,8 @@ class SpansTask(Task):
         first = buffer.items_before(buffer.end)
         if not kernels.spans.write(
             true.offsets, types.tags.ids(true.items), predicted, _token_mask(batch, chunk, true),
-            ledger.mark(batch, chunk, buffer, rows), types.meanings, _STRICTNESS[self._scheme.name],
+            marked(ledger.slots, batch, chunk, buffer, rows), types.meanings,
+            _STRICTNESS[self._scheme.name],
             np.empty((4, tokens + 1), np.int32), buffer.ids, buffer.end, buffer.items, first,
         ):  # fmt: skip
             return 0

@@ -144,6 +144,17 @@ def test_partition_keys_are_columns(run, hive, path):
     ]
 
 
+def test_keys_reach_tables_logs_and_no_bare_file(run, tmp_path):
+    write_deltalake(tmp_path / "runs" / "pred=bert", TABLE)
+    assert run("score runs --by pred --format json").json["groups"][0]["key"] == "cat"
+    write_deltalake(tmp_path / "model=a", TABLE)
+    (tmp_path / "pred=x").mkdir()
+    files = {"model=a/log.csv": ROW, "pred=x/p.txt": "a\nb\n", "t.txt": "a\nb\n"}
+    for command in ("score model=a", "follow model=a/log.csv --state s --once"):
+        assert run(command, "--by model --format json", files=files).json["groups"][0]["key"] == "a"
+    assert run("score pred=x/p.txt --truth t.txt --require accuracy>=1 --expect-rows 2").status == 0
+
+
 def test_a_files_own_column_comes_before_a_key(run, tmp_path):
     (tmp_path / "label=x").mkdir()
     files = {"label=x/a.csv": "y_true,pred\na,a\n"}

@@ -20,6 +20,7 @@ def test_an_answer_that_is_no_label_is_a_miss(run, task):
     refused = run("score a.csv", task, files=ANSWERS).err
     assert ["--unknown miss" in refused, "--extract" in refused, "skip" in refused] == [1, 1, 0]
     assert "flatter" in run("score a.csv --on-bad-row skip", task).err
+    assert run("score a.csv --on-bad-row skip --require unanswered<=1", task).status == 1
     found = run("score a.csv --unknown miss --metric f1_macro --format json --save s", task).json
     assert [found["metrics"][n] for n in ("accuracy", "f1_macro", "unanswered")] == [0.4, 0.5, 0.4]
     assert sorted(each["label"] for each in found["labels"]) == ["no", "yes"]
@@ -97,6 +98,10 @@ def test_a_vector_for_a_positive_label_of_text_is_ambiguous(run):
         ("label,Grade1,Grade2/2,1,9/1,9,1", "--score Grade1 Grade2", [1, 2]),
         ("label,p_a_1,p_a_2/a_2,1,9", "--score p_a_1 p_a_2 --labels a_2,a_1", ["a_2"]),
         ("label,p_G1,p_G2/G2,1,9/G1,9,1", "--score p_G1 p_G2", ["G1", "G2"]),
+        ("label,p(dog),p(cat)/cat,1,9", "--score p(dog) p(cat) --labels cat,dog", ["cat"]),
+        ("label,pDog,pCat/cat,1,9", "--score pDog pCat --labels cat,dog", ["cat"]),
+        ("G1,G2,pred/0,1,G2", "--true G1 G2", ["G2"]),
+        ("label,pred/1,[1]/2,it is [2]", r"--extract \[(\d)\]", [1, 2]),
         ("a,b,pred/0,1,b/1.0,False,a", "--true a b", ["a", "b"]),
         ("a,b,pred/0,1,b/1,0,a", "--true a b --labels b,a", ["b", "a"]),
         ("is_a,is_b,p_b,p_a/0,1,9,1/1,0,1,9", "--true is_a is_b --score p_b p_a", ["a", "b"]),
@@ -125,6 +130,9 @@ def test_tables(run, rows, flags, labels):
         ("a,b,pred/1,1,a", "--true a b", "line 2: one of these columns must be 1"),
         ("a,b,pred/0.3,0.7,a", "--true a b", "line 2: one of these columns must be 1"),
         ("label,pred/a,a,x/b,a,y", "", "line 2: it has 3 fields"),
+        ("id,label,pred" + "".join(f"/{n},1,1,0" for n in range(25)), "", "it has 4 fields"),
+        ("label,p_c,p_b,p_d/a,1,2,3", "--score p_c p_b p_d --labels a,b,c", "named like others"),
+        ("label,pred/yes,Yes", "--labels yes,no --unknown miss", "100% of the predictions are no"),
     ],
 )
 def test_tables_that_are_not_clear(run, rows, flags, message):

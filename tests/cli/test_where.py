@@ -73,7 +73,20 @@ def test_conditions(files, where, kept):
 
 @pytest.mark.parametrize(
     "where",
-    ["v", "v>", "1<v<3", "v=>1", "v>1 and v<3", "a=b or c", "v>''", "day>1/2/2024", "exit()"],
+    [
+        "v",
+        "v>",
+        "1<v<3",
+        "v=>1",
+        "v>1 and v<3",
+        "a=b or c",
+        "v>''",
+        "day>1/2/2024",
+        "exit()",
+        "n>1,000",
+        "v>=1.9.0",
+        "t>10:00",
+    ],
 )
 def test_what_is_no_condition_is_refused_before_reading(where):
     with pytest.raises(se.InputError, match="where="):
@@ -104,3 +117,44 @@ def test_a_row_group_that_is_not_wanted_is_not_read(run, tmp_path):
     assert run("score a --on-bad-row skip").status == 2
     assert "a, row 4" in run("score a --where v>1").err
     assert run("score a --where v=2 --format json").json["rows"] == 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "flags", "kept"),
+    [
+        (["9999-12-31", "2024-01-01"], "--where t!=9999-12-31", 1),
+        (["9999-12-31", "2023-01-01", ""], "--where t>2024-01-01", 1),
+        (
+            ["02/05/2024", "2024-05-02", "04/05/2024"],
+            "--where t=2024-05-02 --time-format %d/%m/%Y",
+            2,
+        ),
+        ([45296.5, 45500], "--where t<2024-03-01 --time-format excel", 1),
+        ([20240105, 20240601], "--where t<2024-03-01", 1),
+        (["02/05/2024"], "--where t!=2024-05-02", None),
+        ([45296.5], "--where t<2024-03-01", None),
+    ],
+)
+def test_times_are_compared_or_refused(run, cells, flags, kept):
+    files = {"a.csv": "label,pred,t\n" + "".join(f"a,a,{each}\n" for each in cells)}
+    ran = run("score a.csv --format json", flags, files=files)
+    assert ran.json["rows"] == kept if kept else "--time-format" in ran.err
+
+
+def test_a_files_own_column_is_not_judged_by_its_folder(run, tmp_path):
+    for day in ("2024-05-01", "2024-05-02"):
+        (folder := tmp_path / "lake" / f"date={day}").mkdir(parents=True)
+        (folder / "a.csv").write_text(f"label,pred,date\na,a,{day} 08:00\na,b,{day} 15:00\n")
+    assert run("score lake --where date>=2024-05-01T12:00 --format json").json["rows"] == 3
+
+
+def test_rows_that_are_left_out_need_no_true_label(run):
+    files = {"p.csv": "id,pred,v\n1,a,0\n1,a,1\n2,b,0\n9,b,0\n", "t.csv": "id,label\n1,a\n2,a\n"}
+    found = run("score p.csv --truth t.csv --id id --where v=1 --format json", files=files).json
+    assert (found["rows"], found["metrics"]["accuracy"]) == (1, 1)
+
+
+def test_a_column_of_maps_is_a_bad_row(run):
+    maps = pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8()))
+    pq.write_table(pa.table({"label": [1], "pred": [1], "m": maps}), "a")
+    assert "cannot be compared" in run("score a --where m=1").err

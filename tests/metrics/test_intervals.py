@@ -30,10 +30,14 @@ def test_delong_agrees_with_its_definition_over_all_pairs():
     margin = stats.norm.ppf(0.975) * np.sqrt(
         sum(stats.sem(wins.mean(axis)) ** 2 for axis in (0, 1))
     )
-    exact = se.Binary().update(true, y_score=scores).interval("roc_auc")
+    exact = se.Binary().update(true, y_score=scores).interval("roc_auc", method="delong")
     assert exact == close(tuple(wins.mean() + np.array([0, -margin, margin])))
-    binned = se.Binary(max_bins=8).update(true, y_score=scores).interval("roc_auc")
-    assert binned.low < exact.low < exact.high < binned.high
+    for method in (None, "delong"):
+        exact, binned = (
+            se.Binary(max_bins=bins).update(true, y_score=scores).interval("roc_auc", method=method)
+            for bins in (None, 8)
+        )
+        assert binned.low < exact.low < exact.high < binned.high
 
 
 @pytest.mark.parametrize(
@@ -98,7 +102,11 @@ def test_many_small_classes_get_a_warning():
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
-        (lambda: se.Binary().update([1], [1], sample_weight=[2]).interval("f1"), "weighted"),
+        (lambda: se.Binary.from_confusion_matrix([[1, 0.5], [1, 1]]).interval("f1"), "weighted"),
+        (lambda: KINDS["binary_scores"].filled().interval("log_loss"), "se.Jackknife"),
+        (lambda: KINDS["comparison_sets"].filled().total().difference("f1_macro"), "se.Jackknife"),
+        (lambda: se.Binary().interval("f1", method="delong"), "applies to ROC AUC"),
+        (lambda: se.Jackknife(se.Grouped(se.Binary())), "goes inside"),
         (
             lambda: se.Windowed(se.Binary()).update([1], [1], time=0).decayed("1h").interval("f1"),
             "decayed",
@@ -106,7 +114,7 @@ def test_many_small_classes_get_a_warning():
         (lambda: KINDS["multilabel"].filled().interval("f1_macro"), "use micro"),
         (lambda: KINDS["multilabel"].filled().interval("hamming_loss"), "counts by row"),
         (lambda: se.Binary().interval("f1", level=95), "level=95"),
-        (lambda: se.Comparison(se.Multilabel()), "Binary or Multiclass"),
+        (lambda: se.Comparison(se.Jackknife(se.Binary())), "go around it"),
     ],
 )
 def test_a_dishonest_interval_is_refused(ask, message):

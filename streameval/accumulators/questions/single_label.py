@@ -158,7 +158,8 @@ class SingleLabelQuestions(Accumulator, Questions):
         )
         rows = np.array([max(round(pairs.values.sum()), int(len(pairs) > 0))])
         tables = {ROWS.name: rows_table(rows, scored=False), PAIRS.name: pairs}
-        return self._holding(Counts(axis.sorted()[0], (), self._single_label.tallies, tables.get))
+        counts = Counts(axis.sorted()[0], (), self._single_label.tallies, tables.get)
+        return self._holding(counts.lacking_squares())
 
 
 def confusion_of(counts: Counts, labels: Vocabulary, ids: Array | None) -> Confusion:

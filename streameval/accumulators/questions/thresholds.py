@@ -70,7 +70,7 @@ class ThresholdQuestions(Accumulator, Questions, Generic[V]):
             for steps, n in zip(sketches, reached, strict=True)
         ]
         tables = {**counts.tables, **self._tables_at(counts, np.stack(matrices))}
-        return moved._holding(counts.holding(tables))
+        return moved._holding(counts.holding(tables).lacking_squares())
 
     def best_threshold(
         self, metric: Named = "f1", require: str | Gate | Sequence[str | Gate] = ()

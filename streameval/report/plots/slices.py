@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.metrics.intervals import Interval
 from streameval.metrics.metric import Named
-from streameval.report.build import compared_by
+from streameval.metrics.sampler import Interval
+from streameval.report.comparison import compared_by
 from streameval.report.layout import key_text
 from streameval.report.plots.style import COLOURS, GREY, Axes, axes, name_rows, text_of
 
@@ -27,7 +27,7 @@ class _SlicePlots:
         self._handle, self._handle_of, self._accumulator = handle, type(handle), handle.accumulator
 
     def _axis(self, name: Named) -> str:
-        return text_of(str(name), 40) + ", B less A" * ("pred_b" in self._handle.needed)
+        return text_of(str(name), 40) + ", B less A" * self._handle.is_comparison
 
     def _name(self, metric: Named | None) -> Named:
         return metric or self._handle.headline[-1]
@@ -120,7 +120,9 @@ class ComparisonPlots(_SlicePlots):
     def differences(self, *metrics: Named, ax: Axes | None = None) -> Axes:
         """B less A, with paired 95% intervals."""
         comparison = self._accumulator
-        names: Sequence[Named] = list(dict.fromkeys(metrics)) or compared_by(self._handle.headline)
+        names: Sequence[Named] = list(dict.fromkeys(metrics)) or compared_by(
+            self._handle.headline, comparison.compute()
+        )
         comparison.compute(*names)
         ax = axes(ax, "Model B against model A", "B less A")
         _intervals(

@@ -61,7 +61,8 @@ class Extractor:
             ) from None
 
     def first(self, cell: Any) -> Any:
-        if (cell := only(cell)) is None or isinstance(cell, ValueError):
+        cell = cell if isinstance(cell, str) else only(cell)
+        if cell is None or isinstance(cell, ValueError):
             return cell
         found = self._pattern.search(_text(cell))
         return (

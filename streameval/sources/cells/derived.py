@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streameval.inputs.arrow import is_list
 from streameval.inputs.values import offsets_of
 from streameval.sources.cells import roles, spelling
 from streameval.sources.cells.roles import Roles
@@ -70,7 +71,7 @@ def _inside(whole: Derived, steps: list[str], rows: Rows) -> Cells:
 def element(cells: Cells, step: str) -> Cells:
     """An element of each list, or a field of each record. It is empty where there is none."""
     if not isinstance(cells, list):
-        if hasattr(array := in_one_piece(cells), "value_lengths") and step.isdecimal():
+        if is_list(array := in_one_piece(cells)) and step.isdecimal():
             lengths, place = array.value_lengths().fill_null(0).to_numpy(), min(int(step), 2**31)
             places = pa.array(offsets_of(lengths)[:-1] + place, mask=lengths <= np.int64(place))
             return array.flatten().take(places)

@@ -17,14 +17,15 @@ from streameval.sources.cells.label_columns import in_label_order, with_columns_
 from streameval.sources.cells.reader import CellReader
 from streameval.sources.cells.reading import Reading
 from streameval.sources.cells.relabelling import as_numbers_if_possible
-from streameval.sources.cells.roles import PREDICTIONS, Roles
+from streameval.sources.cells.roles import PREDICTIONS, SCORES, Roles
 from streameval.sources.cells.sieve import Sieve
 from streameval.sources.cells.times import TimeReader
-from streameval.sources.rows import TRUTH, Rows
+from streameval.sources.rows import Cells, Rows, own_name
 
 _CAUSES = {
     "y_true": "label",
-    "y_score": "score",
+    **dict.fromkeys(SCORES, "score"),
+    "cluster": "cluster",
     "sample_weight": "weight",
     "by": "key",
     "time": "time",
@@ -50,6 +51,8 @@ class Feeder:
         self._acc: Accumulator | None = None
         self._skipped, self._lock = Counter[str](), threading.Lock()
         self.is_settled = False
+        # The jackknife spreads rows with no cluster by their order, and runs should repeat.
+        self._keeps_order = "cluster" in Handle(template).optional and "cluster" not in wanted
 
     def take(self) -> Outcome:
         """What has been counted since this was last called."""
@@ -72,10 +75,10 @@ class Feeder:
             {
                 role: {name: rows.columns[name] for name in names}
                 for role, names in ordered.items()
-                if role != "where"
+                if role not in ("where", "id")
             }
         )
-        self.is_settled = True
+        self.is_settled = not self._keeps_order
         while keep is None or keep.any():
             try:
                 acc.update(**arguments, mask=keep)
@@ -90,8 +93,11 @@ class Feeder:
     def _begun(self, rows: Rows) -> Accumulator:
         with self._lock:
             if self._acc is None:
-                true = rows.columns[rows.roles["y_true"][0]]
-                template = with_columns_as_labels(self._template, rows.roles, true)
+                each = (rows.roles.get(role, []) for role in ("y_true", *PREDICTIONS))
+                named: Cells = next(
+                    (rows.columns[names[0]] for names in each if len(names) == 1), []
+                )
+                template = with_columns_as_labels(self._template, rows.roles, named)
                 self._cells = CellReader(template, rows.roles, self._reading, self.times)
                 self._acc = template
             return self._acc
@@ -112,7 +118,7 @@ class Feeder:
 
     def _drop(self, error: RowError, rows: Rows, columns: list[str]) -> None:
         def message() -> str:
-            column = f", column {columns[0].removeprefix(TRUTH)!r}" if len(columns) == 1 else ""
+            column = f", column {own_name(columns[0])!r}" if len(columns) == 1 else ""
             return f"{rows.locate(int(error.rows[0]), columns[0])}{column}: {error.problem}"
 
         if isinstance(error, UnskippableError):

@@ -34,9 +34,16 @@ from streameval.sources.cells.answers import FREE_TEXT, Extractor, is_free_text,
 from streameval.sources.cells.derived import element
 from streameval.sources.cells.label_columns import namings
 from streameval.sources.cells.reading import Reading
-from streameval.sources.cells.roles import PREDICTIONS, Roles
+from streameval.sources.cells.roles import PREDICTIONS, SCORES, Roles
 from streameval.sources.cells.times import TimeReader
-from streameval.sources.cells.typed import cell_values, has_lists, keys_of, mapped, numbers_of
+from streameval.sources.cells.typed import (
+    cell_values,
+    has_lists,
+    ids_of,
+    keys_of,
+    mapped,
+    numbers_of,
+)
 from streameval.sources.rows import Cells, as_pylist
 
 
@@ -54,7 +61,7 @@ class CellReader:
             Extractor(reading.extract, reading.ignore_case) if reading.extract else None
         )
         self._one_score = isinstance(core, Binary) or handle.settings.get("scores") == "confidence"
-        has_columns = "y_score" in roles and not self._one_score
+        has_columns = bool(roles.keys() & SCORES) and not self._one_score
         self._as_text = known.is_text or not (len(known) or has_columns)
         named = [*(known.tolist() if known.is_text else []), *([] if ignore is None else [ignore])]
         self._named = {self._folded(spelling.scalar(each)): each for each in named}
@@ -77,24 +84,26 @@ class CellReader:
         first, *others = columns.values()
         if role == "by":
             return {name: _column(role, keys_of(each)) for name, each in columns.items()}
-        if role == "y_score" and others and self._one_score:
+        if role in SCORES and others and self._one_score:
             raise InputError(
                 f"y_score= names {len(columns)} columns; name only the "
                 f"{'positive label' if self._positive is not None else 'prediction'}'s"
             )
-        if others and role in ("time", "sample_weight"):
+        if others and role in ("time", "sample_weight", "cluster"):
             raise InputError(f"{role}= takes one column")
+        if role == "cluster":
+            return _column(role, ids_of(first))
         if role == "time":
             return self._times.read(first)
         is_single_label = not isinstance(self._core, Multilabel | Spans)
-        if others and is_single_label and role != "y_score":
+        if others and is_single_label and role not in SCORES:
             return _column(role, self._one_hot(columns))
         if others:
             parts = [(None, _column(role, numbers_of(each))) for each in columns.values()]
             return of_columns(role, parts, len(first))
         if role == "sample_weight":
             return _column(role, numbers_of(first, may_be_large=True))
-        if role == "y_score":
+        if role in SCORES:
             return _column(role, self._scores(first))
         extractor = self._extractor if role in PREDICTIONS else None
         if is_single_label:
@@ -214,7 +223,7 @@ def _lists(
 
 def _column(name: str, values: Values) -> Column:
     shape: tuple[int, ...] = (len(values),)
-    if isinstance(values, Ragged) or (isinstance(values, list) and name == "y_score"):
+    if isinstance(values, Ragged) or (isinstance(values, list) and name in SCORES):
         lengths = (
             values.lengths
             if isinstance(values, Ragged)

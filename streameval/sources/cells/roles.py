@@ -10,8 +10,8 @@ from streameval.errors import InputError, brief
 Roles: TypeAlias = dict[str, list[str]]
 """Column names by argument. An empty list asks for the usual name."""
 
-MATRIX_ROLES = ("y_true", "y_pred", "y_score")
-PREDICTIONS = ("y_pred", "pred_a", "pred_b")
+PREDICTIONS, SCORES = ("y_pred", "pred_a", "pred_b"), ("y_score", "score_a", "score_b")
+MATRIX_ROLES = ("y_true", *PREDICTIONS, *SCORES)
 USUAL = {"y_true": ("y_true", "label"), "y_pred": ("y_pred", "pred", "prediction")}
 
 

@@ -13,7 +13,9 @@ from streameval.sources.cells.derived import derived
 from streameval.sources.cells.roles import Roles
 from streameval.sources.rows import Part, Source
 
-_MEANINGS: dict[str, Any] = {"y_score": "number", "sample_weight": "number", "time": "time"}
+_MEANINGS: dict[str, Any] = dict.fromkeys([*roles.SCORES, "sample_weight"], "number") | {
+    "time": "time"
+}
 
 
 class Selection:

@@ -11,12 +11,12 @@ import numpy as np
 from streameval.errors import RowError
 from streameval.inputs.clocks import Clock
 from streameval.inputs.values import Array
-from streameval.sources.cells import roles
+from streameval.sources.cells import roles, spelling
 from streameval.sources.cells.reading import Reading
 from streameval.sources.cells.roles import Roles
 from streameval.sources.cells.times import TimeReader
 from streameval.sources.cells.where import FAILS, UNCLEAR, Condition
-from streameval.sources.rows import Rows
+from streameval.sources.rows import Rows, as_pylist
 
 
 class Sieve:
@@ -24,30 +24,42 @@ class Sieve:
         self, reading: Reading, wanted: Roles, times: TimeReader, clock: Clock | None,
         looks_for_days: bool,
     ) -> None:  # fmt: skip
-        """`times` reads the time column. Without one, a time format is for these conditions."""
+        """`times` reads the time column. Others may have its format, or a usual spelling."""
         self.conditions = [Condition(text) for text in reading.where or ()]
-        format = None if clock else reading.time_format
         self._readers = [
             times
             if roles.like(each.column, wanted.get("time", ()))
-            else TimeReader(format, looks_for_days or not clock)
+            else TimeReader(reading.time_format, looks_for_days or not clock, is_lenient=True)
             for each in self.conditions
         ]
         self._clock, self._key_fails = clock, cache(self._fails)
 
     def apply(self, rows: Rows, keep: Array) -> Iterator[tuple[str, RowError]]:
         """Clears `keep` where a condition is not met, and gives the rows that it cannot judge."""
-        columns = rows.roles.get("where", [])
-        found = [
-            condition.test(rows.columns[name], reader, self._clock)
-            for condition, name, reader in zip(self.conditions, columns, self._readers, strict=True)
-        ]
+        columns, found = rows.roles.get("where", []), self._tested(rows)
         for each in found:
             keep &= each != FAILS
         for condition, name, each in zip(self.conditions, columns, found, strict=True):
             if len(unclear := np.flatnonzero(keep & (each == UNCLEAR))):
                 keep[unclear] = False
                 yield name, condition.objection(rows.columns[name], unclear)
+
+    def unwanted(self, rows: Rows) -> set[int]:
+        return {
+            row for each in self._tested(rows) for row in np.flatnonzero(each == FAILS).tolist()
+        }
+
+    def is_as_keys_say(self, rows: Rows, keys: Mapping[str, Any]) -> bool:
+        """A file's own column may be named like a folder's key, and hold something else."""
+
+        def spelled(cell: Any) -> str:
+            return str(spelling.scalar(spelling.exact_number(cell)))
+
+        return all(
+            set(map(spelled, as_pylist(rows.columns[name][:1000]))) <= {spelled(keys[key])}
+            for name in rows.roles["where"]
+            for key in roles.like(name, list(keys))
+        )
 
     def rules_out(self, keys: Mapping[str, Any]) -> bool:
         """Whether no row of a partition is wanted."""
@@ -66,6 +78,10 @@ class Sieve:
             test = partial(condition.may_hold, reader=reader, clock=self._clock)
             tests.setdefault(name, []).append(test)
         return tests
+
+    def _tested(self, rows: Rows) -> list[Array]:
+        each = zip(self.conditions, rows.roles.get("where", []), self._readers, strict=True)
+        return [test.test(rows.columns[name], reader, self._clock) for test, name, reader in each]
 
     def _fails(self, place: int, key: Any) -> bool:
         return not self.conditions[place].test([key], self._readers[place], self._clock)[0]

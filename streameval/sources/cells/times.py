@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from functools import partial
 from itertools import islice
 from statistics import mode
 from typing import Any
@@ -26,14 +25,20 @@ SERIAL = "excel"
 """The format of a spreadsheet's days since 1899."""
 
 _FIRST_ROWS = 100
-_IN_DIGITS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_IN_DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _PLAUSIBLE_YEAR = re.compile(r"(19|20|21)[0-9]+")
 _SERIAL_START = datetime(1899, 12, 30)
 
 
 class TimeReader:
-    def __init__(self, format: str | None = None, looks_for_days: bool = False) -> None:
-        """With `looks_for_days`, the first times decide whether numbers are days like 20240105."""
+    def __init__(
+        self, format: str | None = None, looks_for_days: bool = False, is_lenient: bool = False
+    ) -> None:
+        """With `looks_for_days`, the first times decide whether numbers are days like 20240105.
+
+        One that `is_lenient` passes on what does not fit the format, as it is.
+        """
+        self.looks_for_days, self._is_lenient = looks_for_days, is_lenient
         self.format, self._is_settled = format, format is not None or not looks_for_days
 
     def read(self, cells: Cells) -> Column:
@@ -58,31 +63,46 @@ class TimeReader:
             are_days = sum(_is_date(each, format) for each in first) >= 2 / 3 * len(first)
             self.settle(format if are_days else None)
 
+    def _time(self, cell: Any) -> Any:
+        time = _time(self.format or "", cell)
+        return (
+            cell
+            if self._is_lenient and isinstance(cell, str) and isinstance(time, ValueError)
+            else time
+        )
+
     def _formatted(self, cells: Cells) -> Values:
         assert self.format is not None
-        if not isinstance(cells, list) and cells.type in TEXT_TYPES and self.format != SERIAL:
+        if (
+            not isinstance(cells, list)
+            and cells.type in TEXT_TYPES
+            and self.format != SERIAL
+            and "%Z" not in self.format
+        ):
             with suppress(pa.ArrowException):
                 # Arrow is quick, but takes 31 February for 2 March. Such a day prints otherwise.
                 times = pc.strptime(cells, self.format, "s")
                 if pc.all(pc.equal(pc.strftime(times, self.format), cells)).as_py():
                     return cell_values(times)
         values = cell_values(cells)
-        return mapped(
-            distinct("", values) if is_numeric(values) else values, partial(_time, self.format)
-        )
+        return mapped(distinct("", values) if is_numeric(values) else values, self._time)
 
 
 def check_format(format: str | None) -> None:
     if format not in (None, SERIAL):
         try:
-            example = datetime(2024, 5, 31, tzinfo=UTC)
-            is_whole = datetime.strptime(example.strftime(format), format).year == example.year
+            example = datetime(2024, 5, 31, 15, 45, tzinfo=UTC)
+            read = datetime.strptime(example.strftime(format), format)
+            # What it keeps of a time is the year, and each next part up to some point.
+            kept = [a == b for a, b in zip(read.timetuple()[:5], example.timetuple(), strict=False)]
+            is_whole = kept[0] and kept == sorted(kept, reverse=True)
+            is_whole &= ("%p" in format) == ("%I" in format)
         except (ValueError, TypeError, re.error):
             is_whole = False
         if not is_whole:
             raise InputError(
-                f"time_format={brief(format)} is neither 'excel' nor a format with a year, "
-                "such as '%d/%m/%Y %H:%M'"
+                f"time_format={brief(format)} is neither 'excel' nor a format with a year "
+                "and no gaps, such as '%d/%m/%Y %H:%M' or '%m/%d/%Y %I:%M %p'"
             )
 
 
@@ -101,7 +121,12 @@ def _time(format: str, cell: Any) -> Any:
         # Without marks between them, Python would take 2024111 for some day or other.
         if format in _IN_DIGITS.values() and _IN_DIGITS.get(len(text)) != format:
             raise ValueError(text)
-        return datetime.strptime(text, format)
+        time = datetime.strptime(text, format)
+        if "%Z" in format and not time.tzinfo:  # Python reads the name, and then forgets it.
+            if not re.search("UTC|GMT", text):
+                raise ValueError(text)
+            return time.replace(tzinfo=UTC)
+        return time
     except (ValueError, TypeError, OverflowError):
         return ValueError(f"{brief(cell)} is not a time of the form {brief(format)}")
 

@@ -44,6 +44,16 @@ def keys_of(cells: Cells) -> Values:
     return mapped(values, spelling.key)
 
 
+def ids_of(cells: Cells) -> Values:
+    """Like keys, but there are many, so plain text is passed quickly."""
+
+    def spelled(cell: Any) -> Any:
+        is_plain = type(cell) is str and cell.isascii() and cell[5:] and "." not in cell
+        return cell.strip() or None if is_plain else spelling.key(cell)
+
+    return mapped(cell_values(cells), spelled)
+
+
 def has_lists(cells: Cells) -> bool:
     if isinstance(cells, list):
         return any(isinstance(cell, list) for cell in cells)

@@ -17,9 +17,9 @@ import pyarrow as pa
 from streameval.errors import InputError, RowError, brief
 from streameval.inputs import time_text, times
 from streameval.inputs.clocks import Clock
-from streameval.inputs.columns import column, values_of
+from streameval.inputs.columns import values_of
 from streameval.inputs.distinct import coded
-from streameval.inputs.values import Array, is_missing, is_numeric, take
+from streameval.inputs.values import Array, Instants, as_list, is_missing, is_numeric
 from streameval.sources.cells import spelling
 from streameval.sources.cells.times import TimeReader
 from streameval.sources.cells.typed import cell_values, numbers_of
@@ -27,6 +27,7 @@ from streameval.sources.rows import Cells, as_pylist
 
 FAILS, HOLDS, UNCLEAR = 0, 1, 2
 
+_SECONDS_A_YEAR = 365 * 86_400
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _CONDITION = re.compile(
@@ -63,17 +64,25 @@ class Condition:
         ]
         if self._order and self._bounds == [None]:
             raise InputError(f"where={brief(text)} compares with nothing")
+        if self._order and value[0].isdecimal() and isinstance(self._bounds[0], str):
+            raise InputError(
+                f"where={brief(text)} compares with neither a number nor a whole date; for the "
+                "order of text, in which 10 is before 9, quote the value"
+            )
 
     def test(self, cells: Cells, reader: TimeReader, clock: Clock | None) -> Array:
         """FAILS, HOLDS or UNCLEAR for each."""
         compare = self._order or operator.eq
         each = [_compared(cells, compare, bound, reader, clock) for bound in self._bounds]
-        holds = np.logical_or.reduce([found == HOLDS for found in each])
         if self._order:
             return each[0]
+        holds, unclear = (
+            np.logical_or.reduce([f == kind for f in each]) for kind in (HOLDS, UNCLEAR)
+        )
+        unclear &= ~holds
         if self._is_negated:
             holds = ~holds & (_compared(cells, operator.eq, None, reader, clock) == FAILS)
-        return holds.view(np.int8)
+        return np.where(unclear, UNCLEAR, holds).astype(np.int8)
 
     def may_hold(self, ends: pa.Array, reader: TimeReader, clock: Clock | None) -> bool:
         """For some cell from the least to the greatest, or an empty one."""
@@ -95,7 +104,9 @@ class Condition:
 
     def objection(self, cells: Cells, rows: Array) -> RowError:
         cell = as_pylist(cells[rows[0] : rows[0] + 1])[0]
-        return RowError("where", rows, f"{brief(cell)} cannot be compared as in {brief(self.text)}")
+        problem = f"{brief(cell)} cannot be compared as in {brief(self.text)}"
+        is_time = isinstance(self._bounds[0], date)
+        return RowError("where", rows, problem + "; say how it reads with time_format=" * is_time)
 
 
 def _unquoted(text: str) -> str:
@@ -105,7 +116,9 @@ def _unquoted(text: str) -> str:
 def _bound(given: str) -> Any:
     text = unicodedata.normalize("NFC", _unquoted(given).strip())
     if given[0] not in "\"'" and isinstance(number := spelling.exact_number(text), int | float):
-        return number
+        if not isinstance(spelling.number(text, may_be_large=True), str):
+            return number
+        return text
     with suppress(ValueError):
         return text or None if text.isdecimal() else time_text.parsed(text)
     if time_text.is_ambiguous(text):
@@ -150,23 +163,33 @@ def _one(cell: Any, compare: Callable[..., Any], bound: Any) -> int:
         text = cell.strip() if isinstance(cell, str) else str(spelling.scalar(cell))
         return int(compare(unicodedata.normalize("NFC", text), bound))
     number = float(cell) if isinstance(cell, Decimal) else spelling.exact_number(cell)
-    return int(compare(number, bound)) if isinstance(number, int | float) else UNCLEAR
+    if isinstance(number, int | float):
+        return int(compare(number, bound))
+    return FAILS if compare is operator.eq and isinstance(cell, str) else UNCLEAR
 
 
 def _compared_in_time(
     cells: Cells, compare: Callable[..., Any], bound: date, reader: TimeReader, clock: Clock | None
 ) -> Array:
     unit, zone = getattr(clock, "unit", "s"), getattr(clock, "zone", UTC)
-    found, rows = np.full(len(cells), UNCLEAR, np.int8), np.arange(len(cells))
-    values = values_of(column("time", reader.read(cells)))
-    while len(rows):
-        try:
-            instants = times.microseconds(values, unit, zone)
-            found[rows] = compare(instants, times.microseconds([bound], unit, zone)[0])
-            break
-        except RowError as error:
-            kept = np.setdiff1d(np.arange(len(rows)), error.rows)
-            rows, values = rows[kept], take(values, kept)
-    if len(rows) < len(cells):
-        found[_compared(cells, operator.eq, None, reader, clock) == HOLDS] = FAILS
-    return found
+    values, limit = values_of(reader.read(cells)), times.microseconds_of(bound, unit, zone)
+    # Unless a unit was given, a number so small is no time in seconds.
+    least = _SECONDS_A_YEAR if reader.looks_for_days else -np.inf
+
+    def one(cell: Any) -> int:
+        if is_missing(cell):
+            return FAILS
+        with suppress(ValueError, OverflowError):
+            if not isinstance(cell, int | float) or cell >= least:
+                return int(compare(times.microseconds_of(cell, unit, zone), limit))
+        return UNCLEAR
+
+    if isinstance(values, np.ndarray) and not (is_numeric(values) and (values < least).any()):
+        with suppress(RowError):  # Some are missing, or as far off as 9999-12-31.
+            return np.asarray(compare(times.microseconds(values, unit, zone), limit)).view(np.int8)
+    zone = UTC if isinstance(values, Instants) else zone
+    try:
+        rows = coded("where", values)
+    except RowError:  # Some are lists.
+        return np.array(list(map(one, as_list(values))), np.int8)
+    return rows.spread(list(map(one, rows.values))).astype(np.int8)

@@ -45,14 +45,15 @@ def find_header(text: Text, fits: Callable[[Sequence[str]], bool]) -> Header | N
 
 
 def has_row_names(text: Text, header: Header) -> bool:
-    """R writes no header for them. They are distinct, which tells them from a stray last column."""
+    """R writes no header for them. It quotes them or counts from 1, unlike a stray last column."""
     records = _first_records(text, header.delimiter, header.lines + _ROWS_TO_SEE)
     rows = [each.names for each in records if each.lines > header.lines and each.names]
     if {len(row) for row in rows} != {len(header.names) + 1} or not any(row[-1] for row in rows):
         return False
-    names = {row[0] for row in rows}
-    is_like_r = text.head.startswith(b'"') or names == {str(n + 1) for n in range(len(rows))}
-    return len(names) == len(rows) and (is_like_r or len(rows) >= _ROWS_TO_SEE)
+    names = [row[0] for row in rows]
+    lines = text.head.splitlines()[header.lines : header.lines + 1]
+    is_like_r = lines[0].startswith(b'"') or names == [str(n + 1) for n in range(len(rows))]
+    return is_like_r and len(set(names)) == len(rows)
 
 
 def _first_records(text: Text, delimiter: str, most: int = MAX_TITLE_ROWS) -> list[Header]:

@@ -74,7 +74,15 @@ class Workbook(Source):
         """An empty row is not, and nor is the header where it recurs."""
         is_empty = all(isinstance(cell, str) and not cell.strip() for cell in row)
         is_kept = len(row) == 1 or (self._blank_is_data and len(row) == wanted)  # As in CSV.
-        return row != self.columns and (not is_empty or is_kept)
+        if isinstance(row[-1], str) and sorted(spelled := _spelled(row)) == sorted(
+            _spelled(self.columns)
+        ):
+            if spelled != _spelled(self.columns):
+                raise InputError(
+                    f"{self.name}: the header recurs with its columns in another order"
+                )
+            return False
+        return not is_empty or is_kept
 
 
 def _header(sheet: Any, is_header: Callable[[Sequence[str]], bool]) -> tuple[bool, int, list[str]]:
@@ -90,6 +98,10 @@ def _header(sheet: Any, is_header: Callable[[Sequence[str]], bool]) -> tuple[boo
         key=lambda each: (not each[0], 0 if each[0] else -sum(map(bool, each[2]))),
         default=(False, 0, []),
     )
+
+
+def _spelled(row: Sequence[Any]) -> list[str]:
+    return [_title(cell).strip().lower() for cell in row]
 
 
 def _title(cell: Any) -> str:

@@ -31,6 +31,8 @@ from streameval.sources.formats.text import (
 )
 from streameval.sources.job import Job, feed
 from streameval.sources.live.log_files import LogFile, Mark, surveyed
+from streameval.sources.locations.paths import partitioned
+from streameval.sources.locations.stores import File
 from streameval.sources.rows import Part
 
 _BLOCKS_A_TURN = 8
@@ -42,8 +44,8 @@ _DAMAGED = b"\xef\xbf\xbd"
 class LogReader:
     """Turns bytes of a JSON Lines or CSV log into counts. No single row stops it."""
 
-    def __init__(self, job: Job, header: str = "") -> None:
-        self._job = job
+    def __init__(self, job: Job, path: str, header: str = "") -> None:
+        self._job, self._keys = job, partitioned(File(path)).keys
         self.header = header
         """The last CSV header, for a file that was truncated and got no new one."""
 
@@ -55,7 +57,7 @@ class LogReader:
         text = Text(name, io.BytesIO(self._utf8(head)))
         if not text.head.strip():
             return None
-        fits = partial(selection.fits, self._job.wanted, ())
+        fits = partial(selection.fits, self._job.wanted, list(self._keys))
         header = None if text.head.lstrip().startswith(b"{") else find_header(text, fits)
         if header is None and not self.header and (b"{" in text.head or _is_named_json(name)):
             return JsonLines(text)
@@ -65,7 +67,7 @@ class LogReader:
         source = Delimited(
             text, header or find_header(text, fits) or headers_in(text)[0], holds_sets
         )
-        selection.select(self._job.wanted, source.columns, (), name)
+        selection.select(self._job.wanted, source.columns, list(self._keys), name)
         self.header = text.head[: source.body_start].decode()
         source.body_start = sum(map(len, head.splitlines(True)[: header.lines])) if header else 0
         return source
@@ -87,10 +89,12 @@ class LogReader:
     def count(self, source: TextSource, blocks: Sequence[TextBlock], feeder: Feeder) -> None:
         def part(block: TextBlock) -> Part:
             chosen = selection.select(
-                self._job.wanted, self._columns(source, block), (), source.name
+                self._job.wanted, self._columns(source, block), list(self._keys), source.name
             )
             chosen.explain_to(source, bool(self._job.reading.time_format))
-            return named(source.name, chosen.completed(source.rows_in(block, chosen.needs), {}))
+            return named(
+                source.name, chosen.completed(source.rows_in(block, chosen.needs), self._keys)
+            )
 
         feed(feeder, map(part, blocks))
 
@@ -98,7 +102,7 @@ class LogReader:
         """A JSON field need not have appeared yet: labels often come late."""
         columns = list(source.columns)
         for role, names in self._job.wanted.items() if isinstance(source, JsonLines) else ():
-            if not selection.fits({role: names}, (), columns):
+            if not selection.fits({role: names}, list(self._keys) if names else (), columns):
                 usual = sorted(
                     roles.USUAL.get(role, ()), key=lambda n: f'"{n}"'.encode() not in block.text
                 )

@@ -61,7 +61,7 @@ def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
         return [File(path, "stream", identity=path)]
     named = (store := store_of(path)).find(path)
     if named and named.kind in ("file", "stream") and is_alone:
-        return [_partitioned(named)]
+        return [partitioned(named)]
     if named and not is_alone and _is_listed_by_a_shell(named):
         return []
     if not (matches := [named] if named else store.matches(path)):
@@ -120,13 +120,13 @@ class _Walk:
             return
         real = self._store.real(match.path) if is_folder or match.path.endswith(".parquet") else ""
         if real and (listed := self._tables.under(self._store, real)) is not None:
-            self.files += listed
+            self.files += map(partitioned, listed)
             self.met_table = True
             self._visited.add(match.identity)
         elif is_folder:
             self._enter(match)
         else:
-            self.files.append(_partitioned(match))
+            self.files.append(partitioned(match))
         if is_folder:
             self._entered.add(real)
 
@@ -136,7 +136,7 @@ class _Walk:
         self._visited.add(folder.identity)
         entries = {each.base: each for each in self._store.children(folder.path)}
         if (listed := self._tables.at(self._store, folder.path, entries.__contains__)) is not None:
-            self.files += listed
+            self.files += map(partitioned, listed)
             return
         for base, entry in entries.items():
             name, is_folder = base.lower(), entry.kind == "folder"
@@ -146,7 +146,7 @@ class _Walk:
             if is_folder and not is_set_aside:
                 (self.take if entry.is_link else self._enter)(entry)
             elif entry.kind == "file" and _DATA.search(name) and not is_set_aside:
-                self.files.append(_partitioned(entry))
+                self.files.append(partitioned(entry))
             else:
                 self.passed_over.append(entry.path)
 
@@ -157,11 +157,11 @@ def _upwards(store: Store, real: str | None) -> Iterator[str]:
         real = store.parent(real)
 
 
-def _partitioned(file: File) -> File:
+def partitioned(file: File) -> File:
     """With the keys of the `name=value` folders in its path."""
     steps = file.path.replace(os.sep, "/").split("/")[:-1]
     keys = dict([_key_in(step) for step in steps if "=" in step[1:]])
-    return file._replace(keys=keys) if keys else file
+    return file._replace(keys=keys | dict(file.keys)) if keys else file
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""Pairing predictions with true labels from a second file, by row or by id."""
+"""Matching the rows of two files, by their order or by an id."""
 
 from __future__ import annotations
 
@@ -10,48 +10,19 @@ from typing import Any
 from streameval.errors import InputError, brief
 from streameval.sources.cells import spelling
 from streameval.sources.cells.roles import Roles
-from streameval.sources.files import FileReader
-from streameval.sources.locations.stores import File
-from streameval.sources.rows import TRUTH, WORDS, Part, Rows, as_pylist
-
-
-def paired(
-    reader: FileReader, files: Sequence[File], truth: Sequence[File], wanted: Roles, id: str | None
-) -> Iterator[Part]:
-    key = {"id": [id]} if id else {}
-    ours = {role: names for role, names in wanted.items() if role != "y_true"} | key
-    theirs = {"y_true": wanted["y_true"]} | key
-
-    def rows_of(some: Sequence[File], roles: Roles, side: str) -> Iterator[Rows]:
-        for file in some:
-            for part in reader.parts(file, roles, side):
-                yield from filter(len, part)
-
-    gold = rows_of(truth, theirs, "y_true")
-    if (first := next(gold, None)) is not None:
-        gold, columns = chain([first], gold), first.roles["y_true"]
-        if columns[1:]:  # A column per label, which the other files name alike.
-            theirs["y_true"] = columns
-            if ours.get("y_pred") == [] and not files[0].path.endswith(".npy"):
-                ours["y_pred"] = columns
-    predictions = rows_of(files, ours, "y_pred")
-    if not id:
-        yield from by_row(predictions, gold, [files[0].name, truth[0].name])
-    else:
-        lookup = ById(truth[0].name, gold)
-        yield from lookup.joined(predictions)
-        lookup.check()
+from streameval.sources.cells.sieve import Sieve
+from streameval.sources.rows import WORDS, Rows, as_pylist
 
 
 def by_row(
-    predictions: Iterator[Rows], truth: Iterator[Rows], names: Sequence[str]
-) -> Iterator[Part]:
+    predictions: Iterator[Rows], truth: Iterator[Rows], names: Sequence[str], prefix: str
+) -> Iterator[Rows]:
     streams, is_in_step = [predictions, truth], True
     (ours, theirs), paired = (next(stream, None) for stream in streams), 0
     while ours and theirs:
         size = min(len(ours), len(theirs))
         is_in_step = is_in_step and _has_the_same_words(ours[:size], theirs[:size])
-        yield [_beside(ours[:size], theirs[:size])]
+        yield _beside(ours[:size], theirs[:size], prefix)
         paired += size
         ours, theirs = (
             ours[size:] or next(streams[0], None),
@@ -83,34 +54,36 @@ def _has_the_same_words(rows: Rows, truth: Rows) -> bool:
 
 
 class ById:
-    """Holds the true labels in memory, and hands each out once."""
+    """Holds the second file's cells in memory, and hands each row out once."""
 
-    def __init__(self, name: str, truth: Iterator[Rows]) -> None:
-        self._name = name
+    def __init__(self, name: str, others: Iterator[Rows], prefix: str) -> None:
+        self._name, self._prefix = name, prefix
         self._places: dict[Any, int] = {}
         self._ids: list[Any] = []
+        self._roles: Roles = {}
         self._columns: dict[str, list[Any]] = {}
         self._repeated: list[Any] = []
         self._extra: list[Any] = []
-        for rows in truth:
+        for rows in others:
             for row, why in rows.malformed.items():
                 raise InputError(f"{rows.locate(row, '')}: {why}")
             self._ids += _ids(rows)
-            self._columns = self._columns or {name: [] for name in rows.roles["y_true"]}
-            for cells, name in zip(self._columns.values(), rows.roles["y_true"], strict=True):
-                cells += as_pylist(rows.columns[name])
+            self._keep(rows)
         repeated = [id for at, id in enumerate(self._ids) if self._places.setdefault(id, at) != at]
         if repeated:
             raise InputError(f"{name}: {_some(repeated, 'repeated')}")
-        self._used = bytearray(len(self._ids))
+        self._used, self._excused = bytearray(len(self._ids)), set[Any]()
 
-    def joined(self, predictions: Iterator[Rows]) -> Iterator[Part]:
+    def joined(self, predictions: Iterator[Rows], sieve: Sieve) -> Iterator[Rows]:
+        """Rows that `where` leaves out need no partner, and their partners need none either."""
         for rows in predictions:
+            rows.unwanted = sieve.unwanted(rows)
             ids = _ids(rows)
+            self._excused.update(ids[row] for row in rows.unwanted)
             places = [
-                None if row in rows.malformed else self._claim(id) for row, id in enumerate(ids)
+                None if rows.is_unpaired(at) else self._claim(id) for at, id in enumerate(ids)
             ]
-            if not (self._extra or self._repeated):
+            if self._columns and not (self._extra or self._repeated):
                 columns = {
                     name: [None if at is None else cells[at] for at in places]
                     for name, cells in self._columns.items()
@@ -119,14 +92,23 @@ class ById:
                 def locate(row: int, column: str, ids: list[Any] = ids) -> str:
                     return f"{self._name}, id {brief(ids[row])}"
 
-                truth = Rows(columns, locate, roles={"y_true": list(columns)})
-                yield [_beside(rows, truth)] if columns else []
+                yield _beside(rows, Rows(columns, locate, roles=self._roles), self._prefix)
+        self._check()
 
-    def check(self) -> None:
-        """Call this after the last prediction."""
-        missing = [id for id, used in zip(self._ids, self._used, strict=True) if not used]
+    def _keep(self, rows: Rows) -> None:
+        """Under the first file's names, which later ones may spell otherwise."""
+        roles = {role: names for role, names in rows.roles.items() if role != "id"}
+        self._roles = self._roles or roles
+        if roles.keys() != self._roles.keys():
+            raise InputError(f"{rows.locate(0, '')}: its columns are not those of {self._name}")
+        pairs = zip(chain(*self._roles.values()), chain(*roles.values()), strict=True)
+        for name, own in dict(pairs).items():
+            self._columns.setdefault(name, []).extend(as_pylist(rows.columns[own]))
+
+    def _check(self) -> None:
+        unused = (id for id, used in zip(self._ids, self._used, strict=True) if not used)
         kinds = {
-            "missing from them": missing,
+            "missing from them": [id for id in unused if id not in self._excused],
             "extra in them": self._extra,
             "repeated in them": self._repeated,
         }
@@ -142,17 +124,17 @@ class ById:
         return at
 
 
-def _beside(rows: Rows, truth: Rows) -> Rows:
+def _beside(rows: Rows, other: Rows, prefix: str) -> Rows:
     def locate(row: int, column: str) -> str:
-        in_truth = column.startswith(TRUTH) or (
-            row in truth.malformed and row not in rows.malformed
+        is_theirs = column.startswith(prefix) or (
+            row in other.malformed and row not in rows.malformed
         )
-        return (truth if in_truth else rows).locate(row, column)
+        return (other if is_theirs else rows).locate(row, column)
 
-    columns = rows.columns | {TRUTH + name: cells for name, cells in truth.columns.items()}
-    roles = {"y_true": [TRUTH + name for name in truth.roles["y_true"]]}
-    roles |= {role: names for role, names in rows.roles.items() if role != "id"}
-    return Rows(columns, locate, truth.malformed | rows.malformed, rows.progress, roles)
+    columns = rows.columns | {prefix + name: cells for name, cells in other.columns.items()}
+    theirs = {role: [prefix + name for name in names] for role, names in other.roles.items()}
+    malformed, roles = other.malformed | rows.malformed, theirs | rows.roles
+    return Rows(columns, locate, malformed, rows.progress, roles, unwanted=rows.unwanted)
 
 
 def _ids(rows: Rows) -> list[Any]:
@@ -164,7 +146,7 @@ def _ids(rows: Rows) -> list[Any]:
         for cell in as_pylist(rows.columns[column])
     ]
     for row, id in enumerate(ids):
-        if (id is None or isinstance(id, list | dict)) and row not in rows.malformed:
+        if (id is None or isinstance(id, list | dict)) and not rows.is_unpaired(row):
             raise InputError(f"{rows.locate(row, column)}: the id is missing")
     return ids
 

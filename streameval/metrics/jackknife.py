@@ -1,0 +1,117 @@
+"""An interval for any metric, from how it moves when each bucket of clusters is left out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from math import exp, inf, sqrt
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from streameval.errors import ApproximationWarning
+from streameval.inputs.values import Array
+from streameval.metrics.distributions import clopper_pearson, student
+from streameval.metrics.doubt import Doubt
+from streameval.metrics.queries import Query
+from streameval.metrics.sampler import USUAL, Interval, Sampler
+
+FEW_DEGREES = 20
+
+_MOST_ROWS = 1e12
+"""Past so many, the gamma function has too few digits."""
+
+
+class Jackknifed(Doubt):
+    def __init__(self, whole: Doubt, without_each: Doubt, has_clusters: bool) -> None:
+        self.whole, self._without_each = whole, without_each
+        self.evidence, self.is_difference = whole.evidence, whole.is_difference
+        unit = (
+            "clusters" if has_clusters else "sentences" if self.evidence.task == "spans" else "rows"
+        )
+        self.note = f"Intervals are 95%, by the jackknife, and take {unit} as independent."
+
+    def estimate(self, query: Query) -> Any:
+        return self.whole.estimate(query)
+
+    def refusal(self, query: Query) -> str:
+        return ""
+
+    def for_report(self, queries: Mapping[str, Query]) -> dict[str, tuple[float, float]]:
+        """The doubtful ones get a note, and not a warning each."""
+        found = {name: self._with_degrees(query, USUAL) for name, query in queries.items()}
+        if doubtful := [name for name, (_, degrees) in found.items() if degrees < FEW_DEGREES]:
+            some = ", ".join(doubtful[:5]) + f" and {len(doubtful) - 5:,} more" * (
+                len(doubtful) > 5
+            )
+            self.note += f" A few of them decide these, which may be too narrow: {some}."
+        return {name: interval[1:] for name, (interval, _) in found.items()}
+
+    def _around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
+        interval, degrees = self._with_degrees(query, sampler)
+        if degrees < FEW_DEGREES:
+            ApproximationWarning.issue(
+                f"a few clusters decide the interval of {query.name}, so it may miss more often "
+                "than its level says"
+            )
+        return interval
+
+    def _with_degrees(self, query: Query, sampler: Sampler) -> tuple[Interval, float]:
+        if np.isnan(estimate := float(self.estimate(query))):
+            return Interval(estimate, estimate, estimate), inf
+        variance, degrees = spread(self._without_each.estimate(query))
+        least, most = query.metric.limits(self.evidence)
+        if self.is_difference:
+            least, most = least - most, most - least
+        low, high = least, most
+        if variance < inf:
+            low, high = self._ends(estimate, variance, degrees, (least, most), sampler.level)
+        if query.metric.needs == "curves":  # Moved out by what the sketch leaves unsure.
+            ends = (float(self.estimate(query._replace(end=end))) for end in ("low", "high"))
+            low, high = (own + end - estimate for own, end in zip((low, high), ends, strict=True))
+        if not self.whole.refusal(query):
+            _, alone_low, alone_high = self.whole.interval(query, sampler)
+            low, high = min(low, alone_low), max(high, alone_high)
+        return Interval(
+            estimate, min(max(low, least), estimate), max(min(high, most), estimate)
+        ), degrees
+
+    def _ends(
+        self,
+        estimate: float,
+        variance: float,
+        degrees: float,
+        limits: tuple[float, float],
+        level: float,
+    ) -> tuple[float, float]:
+        t = student(degrees, level)
+        if limits == (0, 1):
+            share = min(max(estimate, 0), 1)
+            rows = (
+                share * (1 - share) / variance
+                if variance and 0 < share < 1
+                else self.evidence.counts.rows
+            )
+            rows = min(rows, _MOST_ROWS) * (NormalDist().inv_cdf((1 + level) / 2) / t) ** 2
+            return clopper_pearson(share * rows, rows, level)
+        margin = t * sqrt(variance)
+        if limits == (0, inf) and estimate > 0:
+            factor = exp(min(margin / estimate, 700))
+            return estimate / factor, estimate * factor
+        return estimate - margin, estimate + margin
+
+
+def spread(values: Array) -> tuple[float, float]:
+    """The variance, and its degrees of freedom, from a metric without each bucket.
+
+    It is infinite where one bucket holds all that the metric needs.
+    """
+    buckets = len(values)
+    if buckets < 2 or not np.isfinite(values).all():
+        return inf, 0
+    squares = (values - values.mean()) ** 2
+    if (total := squares.sum()) <= 1e-28 * (values @ values):
+        return 0.0, buckets - 1
+    unevenness = ((squares / total) ** 2).sum() - 1 / buckets
+    degrees = min(max(2 / max(unevenness, 1e-9), 1), buckets - 1)
+    return float(total * (buckets - 1) / buckets), float(degrees)

@@ -1,0 +1,56 @@
+"""Whether model B is better than model A, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from streameval.report.report import Report
+
+BETTER, WORSE, UNCLEAR, UNTESTED = "better", "worse", "not shown to differ", "not tested"
+
+_MOST_NAMED = 8
+
+
+def verdict(ends: tuple[float, float] | None, higher_is_better: bool) -> str:
+    if ends is None:
+        return UNTESTED
+    if ends[0] > 0 or ends[1] < 0:
+        return BETTER if (ends[0] > 0) == higher_is_better else WORSE
+    return UNCLEAR
+
+
+def sentences(report: Report, key_text: Callable[[Any], str]) -> Iterator[str]:
+    if not (report.verdicts and report.rows):
+        return
+    for name, found in report.verdicts.items():
+        change = _signed(report.metrics[name])
+        if report.intervals and name in report.intervals:
+            low, high = map(_signed, report.intervals[name])
+            yield f"{name}: B is {found}, {change} [{low}, {high}]."
+        else:
+            yield f"{name}: {change}, {found}, as it has no interval here."
+    for noun, entries, key in (
+        ("group", report.groups, "key"),
+        ("window", report.windows, "start"),
+    ):
+        judged = [each for each in entries or () if "verdicts" in each]
+        for name in report.headline if judged else ():
+            kinds = {"gains": BETTER, "loses": WORSE}
+            found_in = {
+                verb: [key_text(each[key]) for each in judged if each["verdicts"].get(name) == kind]
+                for verb, kind in kinds.items()
+            }
+            if any(each["verdicts"].get(name, UNTESTED) != UNTESTED for each in judged):
+                parts = [f"{verb} in {_some(keys, noun)}" for verb, keys in found_in.items()]
+                yield f"{name} by {noun}: B {' and '.join(parts)}."
+
+
+def _some(keys: list[str], noun: str) -> str:
+    more = f" and {len(keys) - _MOST_NAMED:,} more" * (len(keys) > _MOST_NAMED)
+    return ", ".join(keys[:_MOST_NAMED]) + more or f"no {noun} clearly"
+
+
+def _signed(value: float) -> str:
+    return "n/a" if value != value else f"{value:+.4f}"

@@ -1,0 +1,112 @@
+"""Putting files side by side: predictions, a rival model's, and the true labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from streameval.errors import InputError, brief
+from streameval.sources.cells import spelling
+from streameval.sources.cells.roles import Roles
+from streameval.sources.cells.sieve import Sieve
+from streameval.sources.files import FileReader
+from streameval.sources.joins.matching import ById, by_row
+from streameval.sources.locations.stores import File
+from streameval.sources.rows import RIVAL, TRUTH, Rows, as_pylist, in_one_piece
+
+_AS_A = {"y_pred": "pred_a", "y_score": "score_a"}
+_AS_B = {"y_pred": "pred_b", "y_score": "score_b", "y_true": "also_true"}
+
+
+@dataclass(frozen=True)
+class Pairing:
+    reader: FileReader
+    sieve: Sieve
+    id: str | None
+
+    def rows(
+        self, files: Sequence[File], rivals: Sequence[File], truth: Sequence[File], wanted: Roles
+    ) -> Iterator[Rows]:
+        ours, theirs = dict(wanted), dict[str, list[str]]()
+        for role, own in _AS_A.items() if rivals else ():
+            if own in ours:
+                ours[role], theirs[role] = ours.pop(own), ours.pop(_AS_B[role])
+        if truth:
+            gold, columns = self._truth(truth, ours.pop("y_true"))
+            for roles, some in ((ours, files), (theirs, rivals)):
+                if columns[1:] and roles.get("y_pred") == [] and not some[0].path.endswith(".npy"):
+                    roles["y_pred"] = columns  # A column per label, named as in the truth.
+        stream = self._read(files, ours, "y_pred" if truth else "")
+        if rivals:
+            also = {} if truth else {"y_true": wanted["y_true"]}
+            other = _renamed(self._read(rivals, theirs, "y_pred", also), _AS_B)
+            stream = map(
+                _agreed, self._beside(_renamed(stream, _AS_A), other, files, rivals, RIVAL)
+            )
+        return self._beside(stream, gold, files, truth, TRUTH) if truth else stream
+
+    def _truth(self, files: Sequence[File], names: list[str]) -> tuple[Iterator[Rows], list[str]]:
+        """And its columns, which the first file may have without their being named."""
+        gold = self._read(files, wanted := {"y_true": names}, "y_true")
+        if (first := next(gold, None)) is None:
+            return gold, []
+        if (columns := first.roles["y_true"])[1:]:
+            wanted["y_true"] = columns
+        return chain([first], gold), columns
+
+    def _read(
+        self, files: Sequence[File], wanted: Roles, side: str, also: Roles | None = None
+    ) -> Iterator[Rows]:
+        key = {"id": [self.id]} if self.id else {}
+        for file in files:
+            for part in self.reader.parts(file, wanted | key, side, also=also):
+                yield from filter(len, part)
+
+    def _beside(
+        self, ours: Iterator[Rows], theirs: Iterator[Rows], files: Sequence[File],
+        others: Sequence[File], prefix: str,
+    ) -> Iterator[Rows]:  # fmt: skip
+        if not self.id:
+            return by_row(ours, theirs, [files[0].name, others[0].name], prefix)
+        return ById(others[0].name, theirs, prefix).joined(ours, self.sieve)
+
+
+def _renamed(stream: Iterator[Rows], roles: dict[str, str]) -> Iterator[Rows]:
+    for rows in stream:
+        rows.roles = {roles.get(role, role): names for role, names in rows.roles.items()}
+        yield rows
+
+
+def _agreed(rows: Rows) -> Rows:
+    """Two files of predictions for the same rows have the same true labels."""
+    theirs = rows.roles.pop("also_true", [])
+    for own, other in zip(rows.roles.get("y_true", ()), theirs, strict=False):
+        a, b = (in_one_piece(rows.columns[name]) for name in (own, other))
+        if type(a) is type(b) and (a == b if isinstance(a, list) else a.equals(b)):
+            continue
+        pairs = enumerate(zip(as_pylist(a), as_pylist(b), strict=True))
+        differing = [(row, x, y) for row, (x, y) in pairs if x != y and not _is_alike(x, y)]
+        if differing := [each for each in differing if not rows.is_unpaired(each[0])]:
+            shown = "; ".join(
+                f"{brief(x)} at {rows.locate(row, own)}, but {brief(y)} at "
+                f"{rows.locate(row, other)}"
+                for row, x, y in differing[:3]
+            )
+            raise InputError(
+                f"the true labels disagree: {shown}; if the rows are in another order, pair them "
+                "with id="
+            )
+    return rows
+
+
+def _is_alike(one: Any, other: Any) -> bool:
+    """As labels, or as sets of them, however each file spells those."""
+    if spelling.scalar(one) == spelling.scalar(other):
+        return True
+    a, b = map(spelling.items, (one, other))
+    if a is None or b is None:
+        return False
+    kind = set if set in (type(a), type(b)) else list
+    return bool(kind(map(str, map(spelling.scalar, a))) == kind(map(str, map(spelling.scalar, b))))
