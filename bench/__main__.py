@@ -23,6 +23,7 @@ SECTIONS = dict.fromkeys(
         "training",
         "shards",
         "intervals",
+        "jackknife",
         "spans",
         "scale",
     ],
@@ -37,18 +38,21 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run only rows with this text; write nothing")
     arguments = parser.parse_args()
     harness.ONLY, found = arguments.only, False
-    for name in arguments.sections or SECTIONS:
-        table = importlib.import_module(f"bench.{name}").table()
-        heading, lines = next(table), []
-        for cells in table:
-            if not lines:
-                print(line(heading))
-            lines.append(line(cells))
-            print(lines[-1], flush=True)
-            found = True
-        if not arguments.only:
-            rule = "|:--" + "|--:" * (len(heading) - 1) + "|"
-            write(name, "\n".join([line(heading), rule, *lines, "", f"{harness.machine()}."]))
+    for section in arguments.sections or SECTIONS:
+        module = importlib.import_module(f"bench.{section}")
+        for name, measure in (getattr(module, "TABLES", None) or {section: module.table}).items():
+            heading, lines = next(table := measure()), []
+            for cells in table:
+                if not lines:
+                    print(line(heading))
+                lines.append(line(cells))
+                print(lines[-1], flush=True)
+                found = True
+            if not arguments.only:
+                rule = "|:--" + "|--:" * (len(heading) - 1) + "|"
+                is_timed = SECTIONS[section] == "performance.md"
+                machine = ["", f"{harness.machine()}."] * is_timed
+                write(SECTIONS[section], name, "\n".join([line(heading), rule, *lines, *machine]))
     if not found:
         parser.error(f"no row has the text {arguments.only!r}")
 
@@ -57,8 +61,8 @@ def line(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def write(name: str, table: str) -> None:
-    page = DOCS / SECTIONS[name]
+def write(file: str, name: str, table: str) -> None:
+    page = DOCS / file
     block = re.compile(rf"(<!-- bench {name} -->\n).*?(<!-- end -->)", re.DOTALL)
     page.write_text(block.sub(lambda found: f"{found[1]}{table}\n{found[2]}", page.read_text()))
 

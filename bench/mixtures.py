@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from bench.harness import duration, labels, ratio, short, wanted
 from bench.peers import fed, tensors, unchecked_matrix
 from tests.crossing.calls import build
-from tests.crossing.options import Case, mixtures
+from tests.crossing.options import ONE_STATE, Case, mixtures
 
 MIXTURES = 300
 ROWS, CLASSES = 100, 10
@@ -67,7 +67,7 @@ def cells(timing: Timing) -> list[str]:
 
 def table() -> Iterator[list[str]]:
     yield ["Mixture", "streameval", "Plain torchmetrics", "Times as long"]
-    cases = mixtures(MIXTURES, route="update", size="small", reads=False)
+    cases = mixtures(MIXTURES, route="update", size="small", reads=False, **ONE_STATE)
     timings = {case: timed(case) for case in cases if wanted(str(case))}
     if not timings:
         return

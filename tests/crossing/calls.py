@@ -57,7 +57,8 @@ def clock_of(case):
 
 def template_for(case, rows):
     acc = kind_of(case)(**settings_for(case, rows))
-    acc = se.Comparison(acc) if case.task in RIVALS else acc
+    acc = se.Comparison(acc) if case.task in RIVALS or case.compared else acc
+    acc = se.Jackknife(acc) if case.jackknife else acc
     for wrapper in reversed(case.wrap.split("_")):
         if wrapper != "plain":
             acc = se.Grouped(acc) if wrapper == "grouped" else se.Windowed(acc, **clock_of(case))
@@ -104,13 +105,18 @@ def columns_for(case, rows):
     """`{argument: (values, dtype)}`. Further columns of `by` are `by1` and so on."""
     dtype = label_dtype(case, rows)
     columns = {"y_true": (spelled(case, rows, rows.true, rows.padded), dtype)}
-    if case.task in RIVALS:
+    if "rival" in rows.columns:
         columns["pred_a"] = spelled(case, rows, rows.pred), dtype
         columns["pred_b"] = spelled(case, rows, rows.rival), dtype
     elif case.given != "scores":
         columns["y_pred"] = spelled(case, rows, rows.pred), dtype
-    if case.given != "labels":
+    if "rival_scores" in rows.columns:
+        columns["score_a"] = rows.scores, case.score_dtype
+        columns["score_b"] = rows.rival_scores, case.score_dtype
+    elif case.given != "labels":
         columns["y_score"] = rows.scores, case.score_dtype
+    if case.jackknife == "clusters":
+        columns["cluster"] = rows.time % 1009 + rows.group, "int64"
     if case.weights:
         columns["sample_weight"] = rows.weights, case.weights
     if case.mask:

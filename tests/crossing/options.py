@@ -46,10 +46,19 @@ OPTIONS = {
     "keys": (None, "ints", "text", "pairs"),
     "clock": (None, "seconds", "steps", "local_days"),
     "unknown": (False, True),
+    "compared": (False, True),
+    "jackknife": (None, "clusters", "rows"),
     "extract": (False, True),
     "one_hot": (False, True),
     "reads": (False, True),
 }
+
+
+ONE_STATE = {"compared": False, "jackknife": None}
+"""Not a state for each of two models, or for each bucket."""
+RELEASED = ONE_STATE | {"ranking": False, "unknown": False, "extract": False, "one_hot": False}
+RELEASED |= {"clock": (None, "seconds", "steps")}
+"""What release 1.0 has."""
 
 
 class Case(namedtuple("Case", OPTIONS)):
@@ -127,6 +136,9 @@ RULES = [
     (when(layout="fortran"), then(task=but("binary"), scale=but("confidence"))),
     (when(container="list"), then(layout=but("strided", "fortran"))),
     (when(size="scalar"), then(task=SINGLE_LABEL, container=ANY_AXES, layout="contiguous")),
+    # The rivals are tasks of their own, with labels only. Any other can be compared too.
+    (when(compared=True), then(task=but(*RIVALS), container=but("npy", "conll"))),
+    (when(jackknife="clusters"), then(container=but("npy", "conll"))),
     # Slices.
     (when(wrap=("plain", "windowed")), then(keys=None)),
     (when(wrap=but("plain", "windowed")), then(keys=but(None))),

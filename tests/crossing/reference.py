@@ -1,6 +1,7 @@
 """What an accumulator must say about some rows, from NumPy, scikit-learn and seqeval."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -67,7 +68,14 @@ def check_slices(acc, case, rows, wrappers):
 
 
 def check_core(acc, case, rows):
-    if case.task == "spans":
+    if case.jackknife:
+        check_jackknife(acc, case, rows)
+    elif case.compared:
+        own = {"rival": "pred", "rival_scores": "scores"}
+        theirs = rows.columns | {own[n]: v for n, v in rows.columns.items() if n in own}
+        check_core(acc.a, case._replace(compared=False), rows)
+        check_core(acc.b, case._replace(compared=False), replace(rows, columns=theirs))
+    elif case.task == "spans":
         check_spans(acc, rows)
     elif case.task in MULTILABEL:
         check_multilabel(acc, case, rows)
@@ -77,6 +85,14 @@ def check_core(acc, case, rows):
         check_binary(acc, case, rows)
     else:
         check_multiclass(acc, case, rows)
+
+
+def check_jackknife(acc, case, rows):
+    check_core(acc.total(), case._replace(jackknife=None), rows)
+    for name, value in list(acc.total().compute().items())[::-7]:
+        estimate, low, high = acc.interval(name)
+        same(estimate, value, name)
+        assert np.isnan(value) or low <= estimate <= high, name
 
 
 def expect(acc, expected):

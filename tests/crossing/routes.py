@@ -22,6 +22,8 @@ FLAGS = {
     "pred_a": "pred",
     "pred_b": "pred",
     "y_score": "score",
+    "score_a": "score",
+    "score_b": "score",
     "sample_weight": "weight",
 }
 
@@ -103,7 +105,10 @@ def command_for(case, rows, folder):
     keywords |= calls.settings_for(case, rows) | {"task": calls.kind_of(case).__name__.lower()}
     keywords |= calls.clock_of(case) if case.clock else {}
     keywords |= {"save": folder / "saved.state", "format": "json"}
-    return ["compare" if case.task in RIVALS else "score", *map(str, paths), *flags(keywords)]
+    keywords |= {"jackknife": True} if case.jackknife == "rows" else {}
+    keywords |= {n: ",".join(v) for n, v in keywords.items() if n.endswith(("_a", "_b"))}
+    is_of_two = case.task in RIVALS or case.compared
+    return ["compare" if is_of_two else "score", *map(str, paths), *flags(keywords)]
 
 
 def by_command(case, rows, folder):

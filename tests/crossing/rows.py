@@ -98,13 +98,16 @@ def draw(case, count, classes, seed=0):
     if case.weights:
         choices = [0, 1, 2, 5] if case.weights == "int64" else [0, 0.1, 1, 3.7]
         columns["weights"] = rounded(rng.choice(choices, count), case.weights)
-    for name, wanted in (("pred", case.given != "scores"), ("rival", case.task in RIVALS)):
+    has_rival = case.task in RIVALS or (case.compared and case.given != "scores")
+    for name, wanted in (("pred", case.given != "scores"), ("rival", has_rival)):
         if wanted:
             columns[name] = np.where(rng.random(shape) < 0.7, true, guesses())
             if case.unknown:
                 columns[name][rng.random(shape) < 0.2] = -1
     if case.given != "labels":
         columns["scores"] = rounded(scores_for(case, rng, true, classes), case.score_dtype)
+    if case.given != "labels" and case.compared:
+        columns["rival_scores"] = rounded(scores_for(case, rng, true, classes), case.score_dtype)
     if case.task == "spans":
         # Only lists of tags can differ in length.
         is_ragged = case.names == "text" and case.given == "labels" and case.container != "numpy"

@@ -8,7 +8,7 @@ import pytest
 
 import streameval as se
 from tests.crossing.calls import build
-from tests.crossing.options import MULTILABEL, OPTIONS, mixtures
+from tests.crossing.options import MULTILABEL, ONE_STATE, OPTIONS, mixtures
 
 CONTAINER_LIBRARIES = {"pandas", "polars", "pyarrow", "scipy", "torch"}
 
@@ -45,7 +45,7 @@ def usual_calls(call, before=lambda: None):
 
 def check_ceiling(ceiling, measure, **options):
     over = []
-    for case in mixtures(20, route="update", size="small", reads=False, **options):
+    for case in mixtures(20, route="update", size="small", reads=False, **ONE_STATE | options):
         acc, args, kwargs = build(case, 100, 10)
         if (calls := measure(acc, partial(acc.update, *args, **kwargs))) > ceiling:
             over.append((calls, str(case)))

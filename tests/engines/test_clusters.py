@@ -171,3 +171,12 @@ def test_spark_connect():
     ran = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
     assert ran.returncode == 0, ran.stderr
     assert ran.stdout.splitlines()[-1] == "pyspark.sql.connect.dataframe 100 0.75"
+
+
+def test_a_jackknife_is_the_same_from_each_engine(client, session):
+    template = se.Jackknife(se.Comparison(se.Binary()))
+    frame = FRAME.assign(rival=FRAME.score[::-1].to_numpy(), user=(FRAME.row // 3).astype(str))
+    columns = {"y_true": "flag", "score_a": "score", "score_b": "rival", "cluster": "user"}
+    expected = template.copy().update(**{role: frame[name] for role, name in columns.items()})
+    assert dask.evaluate(template, dd.from_pandas(frame, 3), **columns) == expected
+    assert spark.evaluate(template, session.createDataFrame(frame), **columns) == expected

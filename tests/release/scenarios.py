@@ -14,7 +14,7 @@ import numpy as np
 import streameval as se
 from streameval.cli.main import main
 from tests.crossing import calls, routes
-from tests.crossing.options import BATCH_ROWS, but, mixtures
+from tests.crossing.options import BATCH_ROWS, RELEASED, but, mixtures
 from tests.crossing.rows import draw
 from tests.release import faults
 
@@ -117,7 +117,7 @@ def merges(record, case, rows, rng):
     )
     record.read("merged", acc)
     # The same task, but perhaps other settings, labels, widths or keys.
-    (near,) = mixtures(1, rng.random(), route="update", task=case.task, size="small", ranking=False)
+    (near,) = mixtures(1, rng.random(), route="update", task=case.task, size="small", **RELEASED)
     for step, other in (("other settings", near), ("other width", case)):
         drawn = draw(other, 1 if other.size == "scalar" else 12, 7, 1)
         stranger = calls.template_for(other, drawn)
@@ -193,7 +193,7 @@ PLAYS = [
 def played(seed):
     """The scenario's title, and its record."""
     (play, fixed), rng, record = PLAYS[seed % len(PLAYS)], random.Random(seed), Record()
-    (case,) = mixtures(1, seed, ranking=False, **fixed)
+    (case,) = mixtures(1, seed, **RELEASED | fixed)
     rows = draw(case, sum(BATCH_ROWS[case.size]), rng.choice([2, 3, 5, 5, 18, 140]), seed)
     play(record, case, rows, rng)
     return f"{seed} {play.__name__} {case}", dict(record)

@@ -1,4 +1,4 @@
-"""How often 95% intervals contain the truth, in a seeded simulation."""
+"""Count metrics of independent rows with no weights."""
 
 import warnings
 from collections.abc import Iterator
