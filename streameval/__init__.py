@@ -15,6 +15,7 @@ from streameval.accumulators.jackknife import Jackknife
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.saving import from_bytes, load
+from streameval.accumulators.sliced import Sliced
 from streameval.accumulators.spans import Spans
 from streameval.accumulators.windowed import Windowed
 from streameval.errors import (
@@ -51,6 +52,7 @@ __all__ = [
     "Multiclass",
     "Multilabel",
     "Report",
+    "Sliced",
     "Spans",
     "StreamevalError",
     "Windowed",

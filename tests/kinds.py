@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import streameval as se
@@ -116,8 +117,17 @@ def keyed(rows, **choices):
     return with_keys
 
 
+def over(rows):
+    def with_levels(rng, n):
+        levels = keyed(lambda *_: {}, region=REGIONS, age=[7, 30, 45.5, 80, None], id=range(30))
+        return rows(rng, n) | {"over": pd.DataFrame(levels(rng, n))}
+
+    return with_levels
+
+
 REGIONS, STEPS = ["north", None, 7, "south"], range(-20, 60, 7)
 USERS = [*range(-3, 9), "ann", "鲸", "7"]
+OVER = {"over": ["region", "age", "id"], "bins": {"age": [30, 60]}, "max_levels": 8}
 TRACKED = {"curves": True, "calibration": True, "top_k": (1, 3), "max_bins": 16}
 
 KINDS = {
@@ -180,6 +190,11 @@ KINDS = {
     "comparison_spans": Kind(
         lambda: se.Comparison(se.Spans(TAGS, ignore=-100)), with_holes(compared(sentences), -100)
     ),
+    "sliced": Kind(lambda: se.Sliced(se.Multiclass(), **OVER, label="cat"), over(ids(5, ANIMALS))),
+    "sliced_clusters": Kind(
+        lambda: se.Sliced(se.Windowed(se.Jackknife(se.Multilabel()), 10, 3), **OVER),
+        over(keyed(label_sets, time=STEPS, cluster=USERS[:4])),
+    ),
     "multilabel_sets": Kind(se.Multilabel, label_sets),
     "multilabel_ranking": Kind(
         lambda: se.Multilabel(ignore=-1, ranking=True, top_k=(1, 3)), with_holes(label_scores, -1)
@@ -193,7 +208,7 @@ every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=list(KINDS))
 
 
 def part(batch, rows):
-    return {name: values[rows] for name, values in batch.items()}
+    return {name: getattr(values, "iloc", values)[rows] for name, values in batch.items()}
 
 
 def from_shuffled_shards(template, shards=7, **batch):

@@ -24,8 +24,8 @@ from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple, parse
 from streameval.metrics.queries import NOT_EVEN_BY_CONVENTION
 from streameval.metrics.sampler import USUAL, Interval, Sampler
-from streameval.report.layout import counted
 from streameval.report.report import Report
+from streameval.report.words import counted
 
 _UNSAVED = {"unknown": "error", "timezone": "UTC"}
 """These defaults, and options that are off, are left out, so that older releases can open it."""

@@ -17,8 +17,8 @@ from streameval.metrics.intervals import Independent
 from streameval.metrics.metric import Named
 from streameval.metrics.sampler import Interval
 from streameval.report.build import intervals_of, report_of
-from streameval.report.layout import counted, number
 from streameval.report.report import Report
+from streameval.report.words import counted, number
 
 if TYPE_CHECKING:
     from streameval.report.plots.classifier import ClassifierPlots

@@ -175,6 +175,7 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
             else None
         )
         a, b = (template._evidence_of(self._side(counts, side)) for side in SIDES)
+        a.shares_labels = b.shares_labels = self._joint != TRIPLES
         return Paired(a, b, counts, self._joint, partial(shown_ids, ids=ids))
 
     def _model(self, side: str) -> S:
@@ -188,7 +189,8 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
 
         tallies = self._template._ledger.task.tallies
         own = replace(counts, tallies=tallies, source=source, margins=None)
-        if counts.keys and not counts.labels.fixed:  # A group lists either model's labels.
+        if counts.keys and not counts.labels.fixed and self._joint == TRIPLES:
+            # A group lists either model's labels, though each averages over its own.
             own.labels_by_key = counts.labels_by_key
         return own
 

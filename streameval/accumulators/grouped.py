@@ -10,18 +10,21 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from streameval.accumulators import settings
+from streameval.accumulators.cells import Cells
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.wrapper import T, Wrapper
 from streameval.counts.counts import Counts
 from streameval.counts.slots import Groups
+from streameval.errors import InputError, brief
 from streameval.inputs.keys import add_keys, key_of
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
+from streameval.metrics.gaps import gaps_of
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
 from streameval.metrics.queries import NOT_EVEN_BY_CONVENTION
-from streameval.report.layout import counted
 from streameval.report.report import Report
+from streameval.report.words import counted
 
 if TYPE_CHECKING:
     from streameval.report.plots.slices import GroupPlots
@@ -142,6 +145,26 @@ class Grouped(Wrapper[T], kind="Grouped"):
         by_rows = settings.choice("weight", weight, ("rows", None))
         values, rows = self._defined(metric, min_rows, NOT_EVEN_BY_CONVENTION)
         return float(np.average(values, weights=rows if by_rows else None)) if len(rows) else np.nan
+
+    def gaps(self, reference: Any = ..., min_rows: int = 1) -> dict[str, Any]:
+        """How a Binary's selection rate, and true and false positive rates, differ between groups.
+
+        `metrics` has each one's largest difference and smallest ratio, as in "tpr_ratio": between
+        any two groups, or any and the `reference` key. `intervals` has their 95% intervals, and
+        `groups` each one's own. Groups with under `min_rows` rows are left out.
+
+        >>> import streameval as se
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> acc.gaps(reference="en")["metrics"]["tpr_difference"]
+        0.5
+        """
+        if Handle(self).unwrapped._kind != "Binary":
+            raise InputError("gaps are those of one binary task's positive label")
+        keys, counts = self.keys(), Cells(self, ["by"]).counts
+        if reference is not ... and reference not in keys:
+            raise InputError(f"reference={brief(reference)} is none of the groups, {brief(keys)}")
+        place = None if reference is ... else keys.index(reference)
+        return gaps_of(counts, keys, place, settings.whole("min_rows", min_rows))
 
     def report(
         self,

@@ -8,9 +8,11 @@ from typing import Any, Generic, TypeVar
 from streameval.accumulators.base import Accumulator
 from streameval.inputs.clocks import Clock
 from streameval.inputs.device import Reduced
+from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics.gates import split_end
 from streameval.metrics.metric import Named
+from streameval.metrics.names import parse
 from streameval.metrics.sampler import Interval
 from streameval.tasks.single_label import SingleLabelTask
 
@@ -35,7 +37,58 @@ class Handle(Generic[A]):
     @property
     def unwrapped(self) -> Accumulator:
         """An accumulator with these settings, but no groups or windows."""
-        return next(each for each in self._layers() if not each._ledger.dimensions)
+        return next(
+            each for each in self._layers() if not (each._ledger.dimensions or each._ledger.levels)
+        )
+
+    @property
+    def leaf(self) -> Accumulator:
+        """The same, but with its jackknife if it has one."""
+        return next(
+            each
+            for each in self._layers()
+            if not each._column_roles()[0] and not each._ledger.levels
+        )
+
+    @property
+    def over(self) -> list[str]:
+        """The columns of its slice search, if it is one."""
+        return list(self.accumulator._settings.get("over", ()))
+
+    @property
+    def bins(self) -> dict[str, list[float]]:
+        return dict(self.accumulator._settings.get("bins", {}))
+
+    @property
+    def keep(self) -> int:
+        """How many of its windows stay apart."""
+        return next(int(each._settings["keep"]) for each in self._layers() if each._clock)
+
+    def starts(self, numbers: Array) -> list[Any]:
+        """Of some windows, as reports have them."""
+        clock = self.clock
+        assert clock is not None
+        starts = map(clock.shown, clock.starts(numbers).tolist())
+        return [each if isinstance(each, int) else each.isoformat() for each in starts]
+
+    def with_keys(self, role: str = "") -> Any:
+        """Its rows in the outermost wrapper that has groups or windows, or that is for `role`."""
+        inner: Any = self.accumulator
+        while inner._column_roles()[0]:
+            if not inner._ledger.levels and role in ("", inner._role):
+                return inner
+            inner = inner.total()
+        return None
+
+    def with_bins(self, bins: Mapping[str, list[float]]) -> A:
+        """An empty slice search with more columns cut into ranges."""
+        return self.accumulator._from_settings(
+            self.accumulator._settings | {"bins": self.bins | dict(bins)}
+        )
+
+    def cells(self) -> Any:
+        """Each group in each window."""
+        return self.with_keys()._cells()
 
     @property
     def clock(self) -> Clock | None:
@@ -60,11 +113,11 @@ class Handle(Generic[A]):
     def keys(self, role: str) -> Vocabulary:
         """The groups' keys for "by", and the buckets' numbers for "time"."""
         with self.accumulator._ledger.lock:
-            return self.accumulator._ledger.counts().keys[self._depth(role)]
+            return self.accumulator._ledger.counts().keys[self.depth(role)]
 
     def rekeyed(self, keys: Sequence[Any]) -> A:
         """A copy with these in place of the groups' keys. Groups with equal ones are joined."""
-        depth, found = self._depth("by"), Vocabulary.found(keys)
+        depth, found = self.depth("by"), Vocabulary.found(keys)
         ids = found.find(keys)
         counts = self.accumulator._counts().rekeyed(depth, found, lambda old: ids[old[:, depth]])
         return self.accumulator._holding(counts)
@@ -76,7 +129,7 @@ class Handle(Generic[A]):
     def plain(self) -> Accumulator:
         """All the rows, without any wrapper."""
         inner = self.accumulator
-        while inner._ledger.dimensions:
+        while inner._ledger.dimensions or inner._ledger.levels:
             inner = inner.total()  # type: ignore[attr-defined]
         return inner
 
@@ -88,6 +141,10 @@ class Handle(Generic[A]):
         """The 95% interval of one of `measures`."""
         return self.accumulator._overall()._interval(name)
 
+    def is_higher_better(self, name: Named) -> bool:
+        overall = self.accumulator._overall()
+        return parse(name, overall._doubt(overall._counts()).evidence).metric.higher_is_better
+
     def measure(self, name: str, is_gated: bool = False) -> float:
         """One of `measures`, or as in "recall.low", an end of its interval."""
         return self.accumulator._overall()._measure(*split_end(name), is_gated)
@@ -97,10 +154,13 @@ class Handle(Generic[A]):
         task = self.core._ledger.task
         return task.reduced(true, scores) if isinstance(task, SingleLabelTask) else None
 
-    def entry(self) -> dict[str, Any]:
+    def entry(self, more: Sequence[Named] = ()) -> dict[str, Any]:
         """As a report lists a group or window."""
         overall = self.accumulator._overall()
-        return {"rows": overall.rows, "metrics": overall.compute()}
+        return {
+            "rows": overall.rows,
+            "metrics": overall.compute() | (overall.compute(*more) if more else {}),
+        }
 
     def difference(self, other: Accumulator) -> str:
         """The first setting that keeps the two from merging, or nothing."""
@@ -121,5 +181,5 @@ class Handle(Generic[A]):
             yield layer
             layer = layer._template
 
-    def _depth(self, role: str) -> int:
+    def depth(self, role: str) -> int:
         return self.needed[::-1].index(role)

@@ -66,6 +66,8 @@ def to_bytes(accumulator: Accumulator, extras: Mapping[str, Any] | None = None) 
     }
     if counts.key_names:
         header["key_names"] = counts.key_names
+    if counts.levels:
+        header["levels"] = [None if each is None else each.tolist() for each in counts.levels]
     arrays = {}
     for name, table in counts.tables.items():
         if not name.endswith(SUFFIX) or _has_squares(counts):  # Their absence says none is known.
@@ -133,7 +135,10 @@ def _counts(blank: Accumulator, header: Mapping[str, Any], arrays: storage.Array
         if len(set(map(type, labels.values[[0, -1]].tolist() if labels.is_text else ()))) > 1:
             raise ValueError("its labels mix text with numbers")
     key_names = tuple(map(str, header.get("key_names", ())))
-    return Counts(labels, keys, task.tallies, tables.get, key_names)
+    levels = tuple(None if each is None else _found(each) for each in header.get("levels", ()))
+    if len(levels) != len(blank._counts().levels):
+        raise ValueError("its levels do not belong to its settings")
+    return Counts(labels, keys, task.tallies, tables.get, key_names, None, levels)
 
 
 def _has_squares(counts: Counts) -> bool:
@@ -159,7 +164,8 @@ def _rows_fault(counts: Counts) -> str:
         if not keys.fixed and len(np.unique(rows.keys[:, depth])) != len(keys):
             return "it names a group or bucket that has no rows"
     if counts.keys:
-        slices = {name: _slices(counts, table) for name, table in counts.tables.items()}
+        keyed = (n for n in counts.tables if not counts.tallies[n].is_overall)
+        slices = {name: _slices(counts, counts[name]) for name in keyed}
         if any(not each <= slices[ROWS.name] for each in slices.values()):
             return "it has counts for a group or bucket that has no rows"
     return ""

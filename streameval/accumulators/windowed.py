@@ -23,8 +23,8 @@ from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
-from streameval.report.layout import counted
 from streameval.report.report import Report
+from streameval.report.words import counted
 
 if TYPE_CHECKING:
     from streameval.report.plots.slices import WindowPlots
@@ -190,9 +190,9 @@ class Windowed(Wrapper[T], kind="Windowed"):
         counts, more = self._counts(), as_tuple(metrics)
         whole = self._report_of_total(counts, more, intervals=intervals, **options)
         kept = np.arange(self._folded_buckets(counts), len(counts.keys[0]))
-        starts = self._starts(counts.keys[0].values[kept])
+        starts = Handle(self).starts(counts.keys[0].values[kept])
         windows = [
-            {"start": start if isinstance(start, int) else start.isoformat(), **entry}
+            {"start": start, **entry}
             for start, entry in zip(
                 starts, self._entries(counts, kept, intervals, more), strict=True
             )

@@ -9,17 +9,21 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from streameval.accumulators import saving
+from streameval.accumulators import saving, settings
 from streameval.accumulators.base import Accumulator, check_template
+from streameval.accumulators.cells import Cells, each_must_pass
 from streameval.accumulators.handle import Handle
 from streameval.counts.counts import Counts
 from streameval.counts.slots import Dimension
 from streameval.counts.task import Task
-from streameval.errors import InputError
+from streameval.errors import ApproximationWarning, GateError, InputError
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Batch
 from streameval.inputs.values import Array
+from streameval.metrics.gates import Gate
 from streameval.metrics.metric import Named
+from streameval.metrics.names import as_tuple
+from streameval.report import findings
 from streameval.report.report import Report
 
 T = TypeVar("T", bound=Accumulator)
@@ -38,15 +42,17 @@ class Wrapper(Accumulator, Generic[T]):
     _template: T
 
     def __init__(
-        self, template: T, settings: dict[str, Any], dimension: Callable[[Undo], Dimension],
+        self, template: T, chosen: dict[str, Any], dimension: Callable[[Undo], Dimension],
         task: Task | None = None,
     ) -> None:  # fmt: skip
         check_template(template)
         if self._role in template._column_roles()[0]:
             raise InputError(f"{self._kind} cannot be nested in itself; by= takes several columns")
+        if template._ledger.levels:
+            raise InputError(f"Sliced goes outside other wrappers, as in Sliced({self._kind}(...))")
         self._template, inner = template.empty_like(), template._ledger
         self._read_rows = self._template._read if inner.dimensions else inner.task.read
-        described = {"template": template._described(), **settings}
+        described = {"template": template._described(), **chosen}
         super().__init__(described, task or inner.task, [dimension, *inner.dimensions])
 
     def total(self) -> T:
@@ -58,6 +64,36 @@ class Wrapper(Accumulator, Generic[T]):
         3
         """
         return self._template._holding(self._pooled(self._counts()))
+
+    def require_each(
+        self, *conditions: str | Gate, cross: bool = False, last: int | None = None,
+        min_rows: int = 1, metrics: Named | Sequence[Named] = (),
+    ) -> list[dict[str, Any]]:  # fmt: skip
+        """Raise GateError unless all `conditions` hold in every group and every window.
+
+        With `cross`, they must in each group in each window. `last` looks only at the newest
+        windows. `metrics` are as in `require`. Returns, and warns of, those too small to judge:
+        with under `min_rows` rows or an undefined value, or that pass with under 30 rows.
+
+        >>> import streameval as se
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> acc.require_each("recall>=0.8")
+        Traceback (most recent call last):
+        streameval.errors.GateError: recall>=0.8 fails in 1 of 2: de (0.5, 2 rows).
+        """
+        if not (conditions and Handle(self).needed):
+            raise InputError("require_each needs groups or windows, and a condition")
+        options = cross, last and settings.whole("last", last), settings.whole("min_rows", min_rows)
+        gates = (Gate.parse(each, as_tuple(metrics)) for each in conditions)
+        found = [each_must_pass(self, gate, *options) for gate in gates]
+        if failures := [findings.of_each(each) for each in found if not each["passed"]]:
+            raise GateError(" ".join(failures))
+        for each in filter(findings.unjudged_in, found):
+            ApproximationWarning.issue(findings.of_gate(each))
+        return [cell for each in found for cell in each["unjudged"]]
+
+    def _cells(self) -> Cells:
+        return Cells(self, ["by", "time"])
 
     def _pooled(self, counts: Counts) -> Counts:
         return counts.pooled()

@@ -55,14 +55,14 @@ def run(arguments: Namespace) -> int:
     if object_store.is_url(arguments.file) or object_store.is_url(arguments.state):
         raise InputError("follow needs its log and its state on this machine, not in a bucket")
     states.check_target(arguments.html, [arguments.file, arguments.state])
-    stop = threading.Event()
+    stop, more = threading.Event(), output.metrics_asked(arguments)
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
         follower = stack.enter_context(Follower(job, arguments.file, arguments.state))
         if arguments.prometheus:
-            stack.enter_context(live.prometheus(arguments.prometheus, follower))
-        with live.display(follower, quiet=arguments.format is not None) as show:
+            stack.enter_context(live.prometheus(arguments.prometheus, follower, more))
+        with live.display(follower, more, quiet=arguments.format is not None) as show:
             saved = shown = time.monotonic()
             while not (stop.is_set() or follower.log.has_ended):
                 busy = follower.poll()
@@ -83,4 +83,4 @@ def run(arguments: Namespace) -> int:
                 )
             show()
     output.warn(cautions_of_job(job, follower.total))
-    return output.show(arguments, follower.total, follower.skipped)
+    return output.show(arguments, follower.total, follower.skipped, [arguments.file])

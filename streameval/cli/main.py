@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from streameval import __version__
-from streameval.cli import compare, follow, merge, report, score
+from streameval.cli import compare, follow, merge, report, score, slices, threshold
 from streameval.cli.output import say
 from streameval.errors import StreamevalError
 
-COMMANDS = (score, compare, follow, merge, report)
+COMMANDS = (score, compare, slices, threshold, follow, merge, report)
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 

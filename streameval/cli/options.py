@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from streameval.accumulators.base import Accumulator
@@ -25,21 +25,25 @@ COLUMN_FLAGS = {"y_true": "true", "y_pred": "pred", "y_score": "score", "sample_
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
-def add_reading(parser: ArgumentParser, is_live: bool = False) -> None:
+def add_reading(
+    parser: ArgumentParser,
+    is_live: bool = False,
+    takes_weights: bool = True,
+    takes_predictions: bool = True,
+) -> None:
     columns = parser.add_argument_group("columns")
     columns.add_argument(
         "--true", **_SEVERAL, metavar="COL", help="true labels (default: y_true or label)"
     )
-    columns.add_argument(
-        "--pred",
-        **_SEVERAL,
-        metavar="COL",
-        help="predictions (default: y_pred, pred or prediction)",
-    )
+    if takes_predictions:
+        usual = "predictions (default: y_pred, pred or prediction)"
+        columns.add_argument("--pred", **_SEVERAL, metavar="COL", help=usual)
+        columns.add_argument("--extract", metavar="REGEX", help="take them out of free text")
     columns.add_argument(
         "--score", **_SEVERAL, metavar="COL", help="scores: one column, or one per label"
     )
-    columns.add_argument("--weight", metavar="COL", help="row weights")
+    if takes_weights:
+        columns.add_argument("--weight", metavar="COL", help="row weights")
     reading = parser.add_argument_group("reading")
     default = "skip" if is_live else "error"
     reading.add_argument(
@@ -55,7 +59,6 @@ def add_reading(parser: ArgumentParser, is_live: bool = False) -> None:
     reading.add_argument(
         "--where", action="append", metavar="CONDITION", help='keep only such rows: "v>1"'
     )
-    reading.add_argument("--extract", metavar="REGEX", help="take the prediction out of free text")
     reading.add_argument(
         "--time-format", metavar="FORMAT", help="of times: '%%d/%%m/%%Y', or 'excel' for its days"
     )
@@ -69,35 +72,33 @@ def add_truth(parser: ArgumentParser) -> None:
     group.add_argument("--id", metavar="COL", help="pair them by this column instead")
 
 
-def add_settings(parser: ArgumentParser, tasks: Sequence[str] = TASKS) -> None:
+def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
+    """One that `is_binary` has only the flags that choosing a threshold can use."""
     group = parser.add_argument_group("the task")
+    tasks = ("binary",) if is_binary else TASKS
     group.add_argument("--task", choices=tasks, default=tasks[0], help=f"default: {tasks[0]}")
-    group.add_argument("--labels", **_SEVERAL, help="a count, or the labels in order: a,b,c")
     group.add_argument("--positive", metavar="LABEL", help="binary (default: 1)")
     group.add_argument("--negative", metavar="LABEL", help="binary (default: the other label)")
     group.add_argument("--ignore", metavar="LABEL", help="drop the rows with this true label")
+    group.add_argument("--threshold", **_SEVERAL, metavar="T", help="one, or one per label")
+    scales = ("probability", "logit", "raw", "confidence")[: 4 - is_binary]
+    group.add_argument("--scores", choices=scales, help="what the scores are")
+    group.add_argument("--max-bins", metavar="N", help="of each curve, or 'none' to stay exact")
+    if is_binary:
+        return
+    group.add_argument("--labels", **_SEVERAL, help="a count, or the labels in order: a,b,c")
     group.add_argument(
         "--unknown",
         choices=("error", "miss"),
         help="miss: a prediction that is blank or not a declared label is wrong",
     )
-    group.add_argument("--threshold", **_SEVERAL, metavar="T", help="one, or one per label")
-    group.add_argument(
-        "--scores",
-        choices=("probability", "logit", "raw", "confidence"),
-        help="what the scores are",
-    )
     group.add_argument("--top-k", **_SEVERAL, metavar="K", help="keep top-k metrics: 1,5")
-    group.add_argument(
-        "--curves", action=BooleanOptionalAction, help="keep ROC AUC and average precision"
-    )
-    group.add_argument(
-        "--calibration", action=BooleanOptionalAction, help="keep log loss, Brier and ECE"
-    )
-    group.add_argument(
-        "--ranking", action=BooleanOptionalAction, help="keep LRAP, MRR, NDCG and the like"
-    )
-    group.add_argument("--max-bins", metavar="N", help="of each curve, or 'none' to stay exact")
+    for flag, kept in (
+        ("--curves", "ROC AUC and average precision"),
+        ("--calibration", "log loss, Brier and ECE"),
+        ("--ranking", "LRAP, MRR, NDCG and the like"),
+    ):
+        group.add_argument(flag, action=BooleanOptionalAction, help=f"keep {kept}")
     group.add_argument("--tags", **_SEVERAL, help="spans: the tags that ids stand for, in order")
     group.add_argument(
         "--scheme", choices=("IOB2", "IOBES", "BILOU"), help="spans: read tags strictly"
@@ -166,10 +167,14 @@ def template_of(arguments: Namespace) -> Accumulator:
 
 
 def job_of(arguments: Namespace, template: Accumulator, **more_columns: Any) -> Job:
+    return job_for_flags(arguments, sliced(template, arguments), **more_columns)
+
+
+def job_for_flags(arguments: Namespace, template: Accumulator, **more_columns: Any) -> Job:
     columns = {role: getattr(arguments, flag, None) for role, flag in COLUMN_FLAGS.items()}
-    columns |= {"by": arguments.by, "time": arguments.time, "cluster": arguments.cluster}
+    columns |= {role: getattr(arguments, role, None) for role in ("by", "time", "cluster")}
     options: dict[str, Any] = {name: getattr(arguments, name, None) for name in READING + OF_FILES}
-    return job_for(sliced(template, arguments), columns | more_columns, **options)
+    return job_for(template, columns | more_columns, **options)
 
 
 def _split(texts: list[str]) -> list[str]:

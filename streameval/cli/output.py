@@ -6,30 +6,32 @@ import json
 import re
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
-from math import nan
 from typing import Any
 
 from streameval import storage
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
+from streameval.cli.gates import Measures, add_gates
 from streameval.cli.options import COLUMN_FLAGS
 from streameval.errors import InputError
-from streameval.metrics.arithmetic import ratio
-from streameval.metrics.gates import Gate, split_end
+from streameval.metrics.slices import MISSES
+from streameval.report import findings
 from streameval.report.report import MAX_LINES, Report
 from streameval.report.text import printable
 from streameval.sources.cautions import cautions
 
 GATE_FAILED = 1
+FORMATS = "table", "json", "csv", "markdown"
 
 _SAME = (
     "labels|positive|negative|ignore|threshold|scores|top_k|curves|calibration|ranking|max_bins|truth|"
     "ids?|"
     "on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme|"
-    "where|unknown|extract|time_format|sheet|timezone|against|cluster"
+    "where|unknown|extract|time_format|sheet|timezone|against|cluster|over|bins|last|cross|"
+    "max_levels"
 )
 _KEYWORD = re.compile(
     rf"(?<![\w'/])({'|'.join([*COLUMN_FLAGS, _SAME])})="
@@ -38,17 +40,22 @@ _KEYWORD = re.compile(
 _CLASS = re.compile(r"use (Binary|Multiclass|Multilabel)\b")
 
 
-def say(level: str, message: str) -> None:
-    """The library's messages name keywords, which become flags here. Paths are left alone."""
+def say(level: str, message: str, is_plain: bool = False) -> None:
+    """The library's messages name keywords, which become flags here. Paths are left alone.
+
+    One that `is_plain` names none, and has the user's own text.
+    """
 
     def flag(found: re.Match[str]) -> str:
         name = "--" + COLUMN_FLAGS.get(found[1], found[1]).replace("_", "-")
         return f"{name} {found[3] or ''}" if found[3] or found[4] else name
 
-    message = message.replace("use se.Jackknife", "use --jackknife, or --cluster COL")
-    message = re.sub(r"\b(pred|score)_[ab]=", r"y_\1=", message)
-    message = _CLASS.sub(lambda found: f"use --task {found[1].lower()}", message)
-    print(f"streameval: {level}: {printable(_KEYWORD.sub(flag, message))}", file=sys.stderr)
+    if not is_plain:
+        message = message.replace("use se.Jackknife", "use --jackknife, or --cluster COL")
+        message = re.sub(r"\b(pred|score)_[ab]=", r"y_\1=", message)
+        message = _CLASS.sub(lambda found: f"use --task {found[1].lower()}", message)
+        message = _KEYWORD.sub(flag, message)
+    print(f"streameval: {level}: {printable(message)}", file=sys.stderr)
 
 
 def warn(messages: Iterable[str]) -> None:
@@ -58,7 +65,7 @@ def warn(messages: Iterable[str]) -> None:
 
 def add_output(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("output")
-    group.add_argument("--format", choices=("table", "json", "csv", "markdown"), default="table")
+    group.add_argument("--format", choices=FORMATS, default="table")
     group.add_argument(
         "--metric",
         action="append",
@@ -69,78 +76,84 @@ def add_output(parser: ArgumentParser) -> None:
     group.add_argument(
         "--all-labels", action="store_true", help=f"list every label, also past {MAX_LINES}"
     )
-    group.add_argument(
-        "--require",
-        action="append",
-        default=[],
-        metavar="GATE",
-        help='exit with 1 unless this holds: "f1_macro>=0.8"',
-    )
     group.add_argument("--html", metavar="FILE", help="also write a one-file page with pictures")
+    group.add_argument("--title", default="", help="of the report")
     group.add_argument("--intervals", action="store_true", help="show 95%% confidence intervals")
     group.add_argument(
         "--sort", metavar="NAME", help="list groups from the lowest value of this metric"
     )
     group.add_argument(
-        "--min-rows", type=int, metavar="N", help="list only groups with this many rows"
+        "--min-rows", type=int, metavar="N", help="list and judge only groups with this many rows"
     )
-    group.add_argument(
-        "--expect-rows", type=int, metavar="N", help="exit with 1 unless N rows were counted"
-    )
+    add_gates(parser)
 
 
 def check(arguments: Namespace, template: Accumulator) -> None:
     """Against an empty accumulator, so that a mistyped name costs no reading."""
-    gated = [Gate.parse(text).name for text in arguments.require]
-    for name in [*arguments.metric, *gated]:
-        _measure(template, {}, name)
+    measures = Measures(arguments, template, {})
+    list(map(measures.value, arguments.metric))
+    list(measures.verdicts())
     if arguments.sort:
         Handle(template).measures([arguments.sort])
+    if arguments.cross and not {"by", "time"} <= set(Handle(template).needed):
+        raise InputError("cross=True needs both by= and time=")
     _listing(arguments, template)
     if arguments.html and not (find_spec("matplotlib") and find_spec("jinja2")):
         raise InputError("--html needs its extra: pip install 'streameval[plot]'")
 
 
-def show(arguments: Namespace, acc: Accumulator, skipped: Mapping[str, int]) -> int:
+def metrics_asked(arguments: Namespace) -> list[str]:
+    """Those that groups and windows have too."""
+    return [name for name in arguments.metric if not Measures.is_the_commands(name)]
+
+
+def show(
+    arguments: Namespace, acc: Accumulator, skipped: Mapping[str, int], origin: Sequence[str],
+    complete: Callable[[Report], Report] = lambda report: report,
+) -> int:  # fmt: skip
     """Print the report, and check the gates. Returns the exit status."""
     warn(cautions(acc, skipped))
-    measured = {
-        gate: _measure(acc, skipped, gate.name, is_gated=True)
-        for gate in map(Gate.parse, arguments.require)
-    }
-    asked = [
-        name for name in arguments.metric if name != "skipped_share" and not split_end(name)[1]
-    ]
+    measures, asked = Measures(arguments, acc, skipped), metrics_asked(arguments)
+    verdicts = list(measures.verdicts())
     report = acc.report(intervals=arguments.intervals, metrics=asked, **_listing(arguments, acc))
-    more = {name: _measure(acc, skipped, name) for name in arguments.metric}
-    report = replace(report, skipped=sum(skipped.values()), metrics=report.metrics | more)
+    report = replace(
+        complete(report),
+        skipped=sum(skipped.values()),
+        metrics=report.metrics | {name: measures.value(name) for name in arguments.metric},
+        gaps=measures.gaps,
+        cells=_cells(acc, [*report.headline]) if arguments.cross else None,
+        gates=[gate for gate, _ in verdicts] or None,
+        title=arguments.title,
+        origin=", ".join(origin[:3]) + f" and {len(origin) - 3:,} more" * (len(origin) > 3),
+    )
     if arguments.html:  # First, since printing may end in a closed pipe.
         storage.write(arguments.html, report.to_html().encode())
     if arguments.format:
         max_lines = None if arguments.all_labels else MAX_LINES
         print(rendered(report, arguments.format, max_lines), flush=True)
-    failures = [gate.failure(value) for gate, value in measured.items() if not gate.passes(value)]
-    if arguments.expect_rows not in (None, report.rows):
-        failures.append(f"expected {arguments.expect_rows:,} rows, but counted {report.rows:,}")
-    for failure in failures:
-        say("gate failed", failure)
-    return GATE_FAILED if failures else 0
+    for gate, failure in verdicts:
+        if "cells" in gate and (unjudged := findings.unjudged_in(gate)):
+            say("warning", f"for {gate['gate']}, {unjudged}", is_plain=True)
+        if not gate["passed"]:
+            say("gate failed", failure, is_plain=True)
+    return 0 if all(gate["passed"] for gate, _ in verdicts) else GATE_FAILED
 
 
-def _measure(
-    acc: Accumulator, skipped: Mapping[str, int], name: str, is_gated: bool = False
-) -> float:
-    if name == "skipped_share":
-        return float(ratio(sum(skipped.values()), sum(skipped.values()) + acc.rows))
-    if name == "unanswered" and any(cause.endswith("prediction") for cause in skipped):
-        return nan  # The rows that it would have counted are gone.
-    return Handle(acc).measure(name, is_gated)
+def _cells(acc: Accumulator, names: list[str]) -> list[dict[str, Any]]:
+    cells = Handle(acc).cells()
+    found = zip(cells.keys, cells.rows.tolist(), cells.values(names), strict=True)
+    return [{**keys, "rows": rows, "metrics": metrics} for keys, rows, metrics in found]
 
 
 def _listing(arguments: Namespace, acc: Accumulator) -> dict[str, Any]:
     given = {name: value for name in ("sort", "min_rows") if (value := getattr(arguments, name))}
-    if given and "by" not in Handle(acc).needed:
-        raise InputError("--sort and --min-rows apply to groups; make some with by=")
+    if "by" not in (handle := Handle(acc)).needed:
+        if arguments.sort or (given and not arguments.require_each):
+            raise InputError("--sort and --min-rows apply to groups; make some with by=")
+        given = {}
+    if handle.over:
+        searchable = (n for n in arguments.metric if n.partition("[")[0] in MISSES)
+        given["metric"] = getattr(arguments, "search", None) or next(searchable, "accuracy")
     return given
 
 

@@ -36,4 +36,4 @@ def run(arguments: Namespace) -> int:
             raise InputError("every= needs a state whose outer wrapper is Windowed")
         acc = acc.coarsened(scalar(arguments.every))
     output.check(arguments, acc.empty_like())
-    return output.show(arguments, acc, skipped)
+    return output.show(arguments, acc, skipped, arguments.states)

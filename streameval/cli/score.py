@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -10,10 +12,13 @@ from streameval.cli import options, output, states
 from streameval.cli.progress import progress
 from streameval.cli.runs import Runs
 from streameval.errors import InputError
+from streameval.report.report import Report
 from streameval.sources.cautions import cautions_of_job
 
 if TYPE_CHECKING:
+    from streameval.sources.cells.feeder import Outcome
     from streameval.sources.job import Job
+    from streameval.sources.locations.stores import File
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,14 +30,16 @@ def configure(parser: ArgumentParser) -> None:
     output.add_output(parser)
 
 
-def add_files(parser: ArgumentParser) -> None:
+def add_files(parser: ArgumentParser, on_clusters: bool = True) -> None:
     parser.add_argument(
         "files",
         nargs="+",
         metavar="FILE",
         help="files, globs, directories, or - for standard input",
     )
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    parser.set_defaults(scheduler=None)
+    if on_clusters:
+        parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     parser.add_argument(
         "--save", metavar="STATE", help="also save the counts, to merge or report later"
     )
@@ -46,11 +53,31 @@ def run(arguments: Namespace) -> int:
 
 
 def run_job(arguments: Namespace, job: Job) -> int:
+    from streameval.sources.examples import examples_of
     from streameval.sources.locations.paths import expand
 
     output.check(arguments, job.template)
     files = expand(arguments.files)
-    for target in (arguments.save, arguments.html):
+    examples = getattr(arguments, "examples", None)
+    if examples and any(file.kind == "stream" for file in files):
+        raise InputError("--examples reads the rows again, so it needs files, not a stream")
+    acc, skipped = read(arguments, job, files)
+
+    def with_examples(report: Report) -> Report:
+        if not (examples and report.slices):
+            return report
+        found = zip(
+            report.slices, examples_of(job, files, acc, report.slices, examples), strict=True
+        )
+        return replace(report, slices=[each | {"examples": rows} for each, rows in found])
+
+    origin = [*arguments.files, *filter(None, [job.against])]
+    return output.show(arguments, acc, skipped, origin, with_examples)
+
+
+def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Outcome:
+    """Count the files, and save the counts if that was asked for."""
+    for target in (arguments.save, getattr(arguments, "html", None)):
         states.check_target(target, [*(file.path for file in files), job.truth, job.against])
     states.check_state_target(arguments.save)
     with progress(files) as advance:
@@ -68,4 +95,4 @@ def run_job(arguments: Namespace, job: Job) -> int:
         runs = Runs.of_reading(files, job.reading.where, outcome.acc)
         states.save(arguments.save, states.State(*outcome, runs))
     output.warn(cautions_of_job(job, outcome.acc))
-    return output.show(arguments, *outcome)
+    return outcome

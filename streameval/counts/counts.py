@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streameval.cached import cached
+from streameval.counts.levels import SortedLevels
 from streameval.counts.squares import SUFFIX, Squares, squares_of
 from streameval.counts.table import Table
 from streameval.counts.tally import ROWS, Ids, Tally
@@ -30,6 +31,7 @@ class Counts:
     """The first names that the columns of `by` had. They only guard their order."""
     margins: Callable[[], Array] | None = None
     """A quicker way to what `margins_of` the pairs would give."""
+    levels: SortedLevels = ()
     _tables: dict[str, Table] = field(default_factory=dict, init=False)
 
     def __getitem__(self, name: str) -> Table:
@@ -40,7 +42,8 @@ class Counts:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Counts) and (
-            (self.labels, self.keys, self._compared) == (other.labels, other.keys, other._compared)
+            (self.labels, self.keys, self.levels) == (other.labels, other.keys, other.levels)
+            and self._compared == other._compared
         )
 
     @property
@@ -178,7 +181,8 @@ class Counts:
         """Why counting could not have made these tables, or nothing if it could."""
         for name, table in self.tables.items():
             tally = self.tallies[name]
-            spans = [range(len(each)) for each in self.keys] + list(map(self._span, tally.columns))
+            spans = [range(len(each)) for each in self.keys if not tally.is_overall]
+            spans += map(self._span, tally.columns)
             if table.keys.shape != (len(table.values), len(spans)):
                 return f"the keys of {name} have the wrong shape"
             if table.values.shape[1] != tally.width or table.keys.dtype != np.int64:
@@ -206,7 +210,8 @@ class Counts:
 
     def _mapped(self, change: Callable[[Tally, Table], Table], **fields: Any) -> Counts:
         def source(name: str) -> Table | None:
-            return change(self.tallies[name], table) if len(table := self[name]) else None
+            table, tally = self[name], self.tallies[name]
+            return change(tally, table) if len(table) and not tally.is_overall else table or None
 
         return replace(self, source=source, margins=None, **fields)
 

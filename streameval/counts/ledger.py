@@ -22,6 +22,7 @@ from streameval import kernels
 from streameval.counts import buffer as buffers
 from streameval.counts.buffer import Buffer, Form
 from streameval.counts.counts import Counts
+from streameval.counts.levels import renumbered
 from streameval.counts.margins import Margins
 from streameval.counts.matrix import MAX_CELLS, Matrix
 from streameval.counts.slots import Dimension, Slots
@@ -55,12 +56,13 @@ class Ledger:
         self.slots = (
             Slots([make(self.undo) for make in dimensions], self.undo) if dimensions else None
         )
+        self.levels = task.levels(self.undo) if task.levels else None
         self.buffers: dict[Any, Buffer] = {}
         self._piles: dict[str, tuple[Table, ...]] = {}
         self._matrix: Matrix | None = None
         self._margins: Margins | None = None
         self._counts: Counts | None = None
-        self._fold_at = 0
+        self._fold_at, self._first_capacity = 0, _FIRST_CAPACITY
         _LIVE.add(self)
 
     def empty_like(self, expects: int = 0) -> Ledger:
@@ -96,9 +98,14 @@ class Ledger:
                 for counts in others:
                     labels = self.labels.adopt(counts.labels)
                     slots_of = self.slots.adopt(counts) if self.slots else lambda keys: None
+                    levels = self.levels.adopt(counts.levels) if self.levels else None
                     for name, table in counts.tables.items():
                         tally = self.task.tallies[name]
-                        new[name].append(tally.renumbered(table, slots_of(table.keys), labels))
+                        new[name].append(
+                            renumbered(table, levels)
+                            if tally.is_overall and levels is not None
+                            else tally.renumbered(table, slots_of(table.keys), labels)
+                        )
                 piles = self._piled(new)
                 self._piles, self._counts, self._margins, self.undo[:] = piles, None, None, ()
             except BaseException:
@@ -121,12 +128,15 @@ class Ledger:
     def unfolded(self) -> Counts:
         """Old windows may still be apart here, which makes no difference to their total."""
         labels, tallies, me = self.labels.sorted()[0], self.task.tallies, weakref.proxy(self)
+        levels = self.levels.sorted()[0] if self.levels else ()
         if self.slots is None:  # With a strong reference, buffers would wait for the collector.
             table, margins = partial(Ledger._table, me, None), partial(Ledger._sorted_margins, me)
-            return Counts(labels, (), tallies, table, (), margins)
+            return Counts(labels, (), tallies, table, (), margins, levels)
         keys, places = self.slots.sorted()
         names = max(each.names for each in self.slots.dimensions)
-        return Counts(labels, keys, tallies, partial(Ledger._table, me, places), names)
+        return Counts(
+            labels, keys, tallies, partial(Ledger._table, me, places), names, None, levels
+        )
 
     def room(self, form: tuple[Any, ...], rows: int, items: int = 0) -> Buffer:
         """The buffer for rows of a Form's fields, with room for so many more."""
@@ -268,7 +278,7 @@ class Ledger:
         layout = self.task.layout(form) | ({"weights": (np.float64, ())} if form.weighted else {})
         row_bytes = buffers.row_bytes(self.task.ids, layout) + 12 * items // rows
         limit = buffers.BUFFER_BYTES * scale[self.expects > 0] // row_bytes
-        wanted = self.expects or (_GROWTH * old.capacity if old else _FIRST_CAPACITY)
+        wanted = self.expects or (_GROWTH * old.capacity if old else self._first_capacity)
         capacity = max(min(wanted, limit), rows)
         if (
             old
@@ -276,6 +286,8 @@ class Ledger:
             and old.items.shape[1] >= items * capacity // rows // 2 + items
         ):
             return old
+        if old and form.side:  # A comparison's buffers fill together, so they grow together.
+            self.buffers, self._first_capacity = {}, capacity
         buffer = Buffer(form, self.task.ids, layout, capacity, items * capacity // rows + items)
         buffer.cursors = {tally.name: 0 for tally in tallies}
         return buffer
@@ -314,6 +326,8 @@ class Ledger:
         if not pile:
             return None
         (table,) = self._piles[name] = (tally.fold(Table.sum(pile)),) if pile[1:] else pile
+        if tally.is_overall and self.levels:
+            return renumbered(table, self.levels.sorted()[1])
         leading = None if places is None else [each[table.keys[:, 0]] for each in places]
         return tally.renumbered(table, leading, self.labels.sorted()[1])
 

@@ -48,6 +48,8 @@ class Tally:
     """In a comparison, the model whose buffers it reads."""
     joins_buckets: bool = field(default=False, kw_only=True)
     """Whether the jackknife keeps all its rows in the first bucket."""
+    is_overall: bool = field(default=False, kw_only=True)
+    """Whether it is of all rows, with no key columns for groups and windows."""
 
     def of_side(self, side: str) -> Self:
         return replace(self, name=f"{side}.{self.name}", side=side)
@@ -69,7 +71,7 @@ class Tally:
         return True
 
     def empty(self, keys: int) -> Table:
-        shapes = (0, keys + len(self.columns)), (0, self.width)
+        shapes = (0, keys * (not self.is_overall) + len(self.columns)), (0, self.width)
         return Table(*(np.empty(shape, np.int64) for shape in shapes))
 
     def piled(self, pile: Sequence[Table], *more: Table) -> tuple[Table, ...]:

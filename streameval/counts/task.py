@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,6 +17,7 @@ from streameval.inputs.vocabulary import Ignore, Vocabulary
 
 if TYPE_CHECKING:
     from streameval.counts.ledger import Ledger
+    from streameval.counts.levels import Levels
 
 
 class Task(ABC):
@@ -26,6 +27,8 @@ class Task(ABC):
     """How many a row has in a buffer."""
     positional = 2
     """How many arguments `update` takes by position. `read` takes all so, which is quicker."""
+    levels: Callable[[Undo], Levels] | None = None
+    """Makes a ledger's levels, for a slice search."""
 
     def __init__(self, declared: Vocabulary, ignore: Ignore, tallies: Sequence[Tally]) -> None:
         self.declared, self.ignore = declared, ignore

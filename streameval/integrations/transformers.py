@@ -53,7 +53,7 @@ def compute_metrics(
     {'recall': 0.5}
     """
     check_template(template)
-    if (handle := Handle(template)).needed or handle.is_comparison:
+    if (handle := Handle(template)).needed or handle.is_comparison or handle.over:
         raise InputError(f"the Trainer gives only labels and logits, and {handle.kind} needs more")
     settings.choice("shift", shift, (None, False, True))
     settings.choice("class_axis", class_axis, (None, 1, -1))

@@ -25,7 +25,20 @@ class Doubt(ABC):
     evidence: Evidence
     """What names are parsed against."""
     is_difference = False
-    note = "Intervals are 95%, and take rows as independent."
+
+    @property
+    def whole(self) -> Doubt:
+        """That of the same rows, taken as independent."""
+        return self
+
+    @property
+    def unit(self) -> str:
+        return "sentences" if self.evidence.task == "spans" else "rows"
+
+    @property
+    def note(self) -> str:
+        """On the intervals that `for_report` has given."""
+        return f"Intervals are 95%, and take {self.unit} as independent."
 
     @abstractmethod
     def estimate(self, query: Query) -> Any:

@@ -32,6 +32,8 @@ class Evidence:
     positive: int | None = None
     expects_misses: bool = False
     """Whether predictions that are no label are counted, as wrong."""
+    shares_labels: bool = False
+    """Whether some of the labels may have been found by a rival model only."""
 
     @property
     def scores(self) -> Scores:
@@ -60,7 +62,12 @@ class Evidence:
     @property
     def listed(self) -> Array | None:
         """Marks the labels that each group would have found by itself. None stands for all."""
-        return self.counts.labels_by_key if self.counts.keys and not self.labels.fixed else None
+        if self.labels.fixed or not (self.counts.keys or self.shares_labels):
+            return None
+        if self.counts.keys:
+            return self.counts.labels_by_key
+        own = self.outcomes
+        return np.asarray(own.tp + own.fp + own.fn > 0)
 
     @property
     def averaged(self) -> Array | None:

@@ -15,7 +15,7 @@ from streameval.inputs.values import Array
 from streameval.metrics import auc_intervals, intervals, names
 from streameval.metrics.arithmetic import sum_by
 from streameval.metrics.confusion import Confusion
-from streameval.metrics.distributions import sign_test
+from streameval.metrics.distributions import clopper_pearson, sign_test
 from streameval.metrics.doubt import NO_SQUARES, Doubt
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.queries import Query
@@ -96,6 +96,8 @@ class Paired(Doubt):
         if query.metric.needs:
             variance = auc_intervals.paired_variance(self._counts["joint"])
             margin = auc_intervals.normal_margin(variance, sampler.level)
+            if estimate and margin < 1e-12:  # Every row moved alike, which few rows do by chance.
+                margin = 2 * clopper_pearson(0, self.a.outcomes.support.min(), sampler.level)[1]
             low, high = (float(self.estimate(query._replace(end=end))) for end in ("low", "high"))
             return Interval(estimate, max(low - margin, -1.0), min(high + margin, 1.0))
         if query.metric in (METRICS["accuracy"], METRICS["subset_accuracy"]):

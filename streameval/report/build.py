@@ -18,8 +18,8 @@ from streameval.metrics.metric import Named
 from streameval.metrics.queries import Query
 from streameval.metrics.scores import WIDE
 from streameval.metrics.table import PER_LABEL
-from streameval.report.layout import amount, counted
 from streameval.report.report import Report
+from streameval.report.words import amount, counted
 
 FOR_THE_REST = " Values with none can have one from se.Jackknife, or in the command --jackknife."
 

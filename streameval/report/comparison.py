@@ -9,15 +9,14 @@ import numpy as np
 
 from streameval.metrics import names
 from streameval.metrics.doubt import Doubt
-from streameval.metrics.jackknife import Jackknifed
 from streameval.metrics.metric import Named
 from streameval.metrics.paired import Paired
 from streameval.metrics.queries import Query
 from streameval.metrics.table import PER_LABEL
 from streameval.report.build import FOR_THE_REST, extended, known_of
-from streameval.report.layout import counted
 from streameval.report.report import Report
 from streameval.report.verdicts import verdict
+from streameval.report.words import counted
 
 _OF_SCORES = "roc_auc", "roc_auc_macro", "average_precision", "average_precision_macro", "log_loss"
 
@@ -31,7 +30,7 @@ def compared_by(headline: Sequence[str], listed: Container[str]) -> list[str]:
 def comparison_report(
     doubt: Doubt, headline: tuple[str, ...], insists: bool, more: Sequence[Named]
 ) -> Report:
-    paired = doubt.whole if isinstance(doubt, Jackknifed) else doubt
+    paired = doubt.whole
     assert isinstance(paired, Paired)
     a, b = paired.a, paired.b
     queries = names.queries([*_usual(doubt, headline), *more], a)

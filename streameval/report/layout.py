@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import heapq
-import math
 from dataclasses import dataclass, field
 from operator import sub
 from typing import TYPE_CHECKING, Any
 
-from streameval.report import verdicts
+from streameval.report import findings, verdicts
+from streameval.report.words import amount, cell_text, counted, key_text, number, where_text
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
@@ -27,6 +27,8 @@ class Grid:
     body: list[list[str]]
     footer: list[list[str]] = field(default_factory=list)
     caption: str = ""
+    is_text: bool = False
+    """Whether the others are a user's text too."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Page:
     notes: list[str]
     lead: list[str]
     """What it opens with, in sentences."""
+    verdict: str = ""
+    gates: list[tuple[bool, str]] = field(default_factory=list)
+    """Whether each passed, and a sentence on it."""
+    weak: list[Grid] = field(default_factory=list)
+    """The tables of weak slices, which come before the others."""
 
 
 def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) -> Page:
@@ -46,9 +53,86 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
     grids = (
         [label_grid(report, max_lines, weakest_lines), metric_grid(report)] if report.rows else []
     )
-    grids += slice_grids(report, max_lines)
+    grids += slice_grids(report, max_lines) + _gap_grids(report, max_lines)
+    grids += _cell_grids(report, max_lines)
     grids = [grid for grid in grids if grid.body or grid.footer]
-    return Page(title, grids, report.notes, list(verdicts.sentences(report, key_text)))
+    lead, gates = [*verdicts.sentences(report), *findings.of_slices(report)], report.gates or []
+    return Page(
+        f"{report.title}. {title}" if report.title else title,
+        grids,
+        report.notes,
+        lead,
+        findings.verdict(gates) if gates else "",
+        [(gate["passed"], findings.of_gate(gate)) for gate in gates],
+        _weak_grids(report, max_lines),
+    )
+
+
+def _first(entries: list[Any], max_lines: int | None, noun: str) -> tuple[list[Any], str]:
+    shown = entries[:max_lines]
+    return shown, f"The first {len(shown)} of {counted(len(entries), noun)}." * (
+        len(shown) < len(entries)
+    )
+
+
+def _weak_grids(report: Report, max_lines: int | None) -> list[Grid]:
+    shown, caption = _first(report.slices or [], max_lines, "weak slice")
+    if not shown:
+        return []
+    body = [
+        [
+            where_text(each["where"]),
+            amount(each["rows"]),
+            number(each["value"]) + span({"": each["interval"]}, ""),
+            number(each["elsewhere"]),
+            f"{each['excess_errors']:,.0f}",
+        ]
+        for each in shown
+    ]
+    grids = [
+        Grid(
+            ["weak slice", "rows", shown[0]["metric"], "elsewhere", "excess errors"],
+            body,
+            [],
+            caption,
+        )
+    ]
+    for each in shown:
+        if examples := each.get("examples"):
+            lines = [[row["at"], *map(key_text, row["cells"].values())] for row in examples]
+            caption = f"Failing rows where {where_text(each['where'])}."
+            grids.append(Grid(["at", *examples[0]["cells"]], lines, [], caption, is_text=True))
+    return grids
+
+
+def _gap_grids(report: Report, max_lines: int | None) -> list[Grid]:
+    if not (gaps := report.gaps):
+        return []
+    against = f" Against {key_text(gaps['reference'])}." if "reference" in gaps else ""
+    widest = [[name, valued(gaps["metrics"], name, gaps["intervals"])] for name in gaps["metrics"]]
+    grids = [Grid(["gap", "widest"], widest, [], f"Gaps between groups.{against}")]
+    shown, caption = _first(gaps["groups"], max_lines, "group")
+    rates = [name.removesuffix("_ratio") for name in gaps["metrics"] if name.endswith("_ratio")]
+    for names in [[r, f"{r}_difference", f"{r}_ratio"] for r in rates] if against else [rates]:
+        body = [
+            [key_text(g["key"]), *(valued(g["metrics"], n, g["intervals"]) for n in names)]
+            for g in shown
+        ]
+        grids.append(Grid(["group", *names], body, [], caption))
+    return grids
+
+
+def _cell_grids(report: Report, max_lines: int | None) -> list[Grid]:
+    shown, caption = _first(report.cells or [], max_lines, "cell")
+    body = [
+        [
+            cell_text(each),
+            amount(each["rows"]),
+            *(valued(each["metrics"], n) for n in report.headline),
+        ]
+        for each in shown
+    ]
+    return [Grid(["cell", "rows", *report.headline], body, [], caption)]
 
 
 def label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> Grid:
@@ -126,12 +210,6 @@ def slice_grids(report: Report, max_lines: int | None) -> list[Grid]:
     return grids
 
 
-def key_text(key: Any) -> str:
-    if isinstance(key, tuple | list):
-        return " / ".join(map(key_text, key))
-    return "(missing)" if key is None else str(key)
-
-
 def valued(metrics: dict[str, float], name: str, intervals: Intervals = None) -> str:
     return number(metrics[name]) + span(intervals, name) if name in metrics else ""
 
@@ -150,19 +228,6 @@ def cell(column: str, value: Any) -> str:
         if column in ("support", "fixed", "broken") or isinstance(value, int)
         else number(value)
     )
-
-
-def number(value: float) -> str:
-    return "n/a" if math.isnan(value) else f"{value:.4f}"
-
-
-def amount(value: float) -> str:
-    """A count of rows, which weights may have made fractional."""
-    return f"{value:,.0f}" if value >= 1000 or value == int(value) else f"{value:.4g}"
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def _average_lines(report: Report) -> list[list[str]]:

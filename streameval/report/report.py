@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from streameval.errors import InputError, brief
 from streameval.report import layout, text
+from streameval.report.words import cell_text, key_text, where_text
 
 MAX_LINES = 50
 
@@ -47,6 +48,17 @@ class Report:
     """A copy of the accumulator, for the pictures in `to_html`."""
     verdicts: dict[str, str] | None = None
     """In a comparison, for each metric: better, worse, not shown to differ, or not tested."""
+    slices: list[dict[str, Any]] | None = None
+    """The weak ones, as `Sliced.weakest` gives them."""
+    gaps: dict[str, Any] | None = None
+    """As `Grouped.gaps` gives them."""
+    cells: list[dict[str, Any]] | None = None
+    """Each has a group, a window, rows and metrics."""
+    gates: list[dict[str, Any]] | None = None
+    """The command's. Each has the gate, whether it passed, and its value or the cells that fail."""
+    title: str = ""
+    origin: str = ""
+    """What the rows were read from, for the page."""
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON, with None for whatever is undefined.
@@ -59,7 +71,17 @@ class Report:
         labels = zip(*self.labels.values(), strict=True)
         optional = {
             name: getattr(self, name)
-            for name in ("verdicts", "intervals", "models", "groups", "windows")
+            for name in (
+                "verdicts",
+                "intervals",
+                "models",
+                "groups",
+                "windows",
+                "cells",
+                "slices",
+                "gaps",
+                "gates",
+            )
         }
         return defined(
             {
@@ -74,7 +96,8 @@ class Report:
         )
 
     def to_records(self) -> list[tuple[str, Any, str, float | None]]:
-        """Every value, as (scope, name, metric, value). Scopes are all, label, group and window.
+        """Every value, as (scope, name, metric, value). The scopes are all, label, group, window,
+        cell, slice, gap and gate.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
@@ -86,8 +109,25 @@ class Report:
         entries += [("label", row.pop("label"), row) for row in whole["labels"]]
         for scope, name in (("group", "key"), ("window", "start")):
             for each in whole.get(f"{scope}s", ()):
-                key = each[name] if scope == "window" else layout.key_text(each[name])
+                key = each[name] if scope == "window" else key_text(each[name])
                 entries.append((scope, key, {"rows": each["rows"], **_with_ends(each)}))
+        for each in whole.get("cells", ()):
+            entries.append(("cell", cell_text(each), {"rows": each["rows"], **each["metrics"]}))
+        for each in whole.get("slices", ()):
+            own = {
+                "metrics": {each["metric"]: each["value"]},
+                "intervals": {each["metric"]: each["interval"]},
+            }
+            counts = {name: each[name] for name in ("rows", "elsewhere", "errors", "excess_errors")}
+            entries.append(("slice", where_text(each["where"]), _with_ends(own) | counts))
+        if gaps := whole.get("gaps"):
+            entries.append(("gap", "", _with_ends(gaps)))
+            entries += [("gap", key_text(each["key"]), _with_ends(each)) for each in gaps["groups"]]
+        entries += [
+            ("gate", g["gate"], {"passed": int(g["passed"])})
+            for g in whole.get("gates", ())
+            if "cells" in g
+        ]
         return [(scope, name, *item) for scope, name, values in entries for item in values.items()]
 
     def to_text(self, max_lines: int | None = MAX_LINES) -> str:

@@ -41,24 +41,35 @@ def shortened(text: str, limit: int = MAX_LABEL_WIDTH) -> str:
 def plain(page: Page) -> str:
     notes = "\n".join(f"Note: {printable(note)}" for note in page.notes)
     lead = "\n".join(map(printable, page.lead))
-    return "\n\n".join(filter(None, [page.title, lead, *map(_plain_grid, page.grids), notes]))
+    return "\n\n".join(
+        filter(
+            None, [printable(page.title), lead, *map(_plain_grid, page.weak + page.grids), notes]
+        )
+    )
 
 
 def markdown(page: Page) -> str:
+    """With gates, the tables are folded away, so that a comment is just the verdict."""
+    gates = [sentence for _, sentence in page.gates]
     lead, notes = (
-        "\n".join(f"- {_markdown_text(n)}" for n in each) for each in (page.lead, page.notes)
+        "\n".join(f"- {_markdown_text(n)}" for n in each)
+        for each in (gates + page.lead, page.notes)
     )
+    title, rest = _markdown_text(page.title), [*map(_markdown_grid, page.weak + page.grids), notes]
+    if page.verdict:
+        rest = ["<details><summary>Tables</summary>", *rest, "</details>"]
     return "\n\n".join(
-        filter(None, [f"**{page.title}**", lead, *map(_markdown_grid, page.grids), notes])
+        filter(None, [f"**{page.verdict}.** {title}" if gates else f"**{title}**", lead, *rest])
     )
 
 
 def html(page: Page) -> str:
     notes = "".join(f"<p>Note: {_html_text(note)}</p>" for note in page.notes)
     lead = "".join(f"<p>{_html_text(each)}</p>" for each in page.lead)
-    grids = lead + "".join(map(html_grid, page.grids))
+    grids = lead + "".join(map(html_grid, page.weak + page.grids))
     # The classes keep a notebook from reading a label's $ signs as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore"><b>{page.title}</b>{grids}{notes}</div>'
+    body = f"<b>{_html_text(page.title)}</b>{grids}{notes}"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def csv(lines: Sequence[Sequence[object]]) -> str:
@@ -102,7 +113,10 @@ def _markdown_grid(grid: Grid) -> str:
     def drawn(cells: list[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    lines = [[_markdown_text(line[0]), *line[1:]] for line in grid.body]
+    lines = [list(map(_markdown_text if grid.is_text else str, line)) for line in grid.body]
+    lines = [
+        [_markdown_text(own[0]), *line[1:]] for own, line in zip(grid.body, lines, strict=True)
+    ]
     lines += [[f"**{line[0]}**", *line[1:]] for line in grid.footer]
     rule = [":--"] + ["--:"] * (len(grid.header) - 1)
     table = "\n".join(map(drawn, [list(map(_markdown_text, grid.header)), rule, *lines]))

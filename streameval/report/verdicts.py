@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from streameval.report.words import key_text
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
@@ -21,7 +23,7 @@ def verdict(ends: tuple[float, float] | None, higher_is_better: bool) -> str:
     return UNCLEAR
 
 
-def sentences(report: Report, key_text: Callable[[Any], str]) -> Iterator[str]:
+def sentences(report: Report) -> Iterator[str]:
     if not (report.verdicts and report.rows):
         return
     for name, found in report.verdicts.items():
@@ -49,7 +51,8 @@ def sentences(report: Report, key_text: Callable[[Any], str]) -> Iterator[str]:
 
 def _some(keys: list[str], noun: str) -> str:
     more = f" and {len(keys) - _MOST_NAMED:,} more" * (len(keys) > _MOST_NAMED)
-    return ", ".join(keys[:_MOST_NAMED]) + more or f"no {noun} clearly"
+    named = f"{noun}{'s' * (len(keys) > 1)} {', '.join(keys[:_MOST_NAMED])}{more}"
+    return named if keys else f"no {noun} clearly"
 
 
 def _signed(value: float) -> str:

@@ -132,6 +132,8 @@ def wanted_for(
     }
     handle = Handle(template)
     needed, optional = handle.needed, handle.optional
+    if handle.over and len(given.setdefault("over", handle.over)) != len(handle.over):
+        raise InputError(f"over= needs a column for each of {handle.over}")
     if unknown := [role for role in given if role not in (*needed, *optional)]:
         raise InputError(f"{unknown[0]}= does not apply to {handle.kind}")
     if absent := [role for role in needed if role not in given]:

@@ -30,6 +30,7 @@ _ROW_NAMES = re.compile(r"\s*|Unnamed: 0|__index_level_[0-9]__")
 class FileReader:
     def __init__(self, template: Accumulator, reading: Reading) -> None:
         self._core, self._reading = Handle(template).core, reading
+        self.is_of_spans = isinstance(self._core, Spans)
 
     def parts(
         self, file: File, wanted: Roles, side: str = "", sieve: Sieve | None = None,
@@ -45,7 +46,7 @@ class FileReader:
             selection.fits, wanted, () if selection.fits(wanted, keys, ()) else keys
         )
         is_unnamed = bool(side) and not any(wanted.values())
-        is_unnamed &= not (also and isinstance(self._core, Spans))  # CoNLL then has both tags.
+        is_unnamed &= not (also and self.is_of_spans)  # CoNLL then has both tags.
         expected = opening.Expected(
             self._core, is_header, lambda: is_unnamed or is_header([BARE]),
             file.is_one_of_several, side != "y_true",

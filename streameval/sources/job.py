@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, groupby, islice
 
 from streameval.accumulators.base import Accumulator
@@ -41,24 +42,32 @@ class Job:
     """Whether nobody has said what numeric times count. A pickled template forgets this."""
 
     against: str | None = None
+    uncut: Sequence[str] = ()
+    """Columns of a slice search that are cut into ranges if their first rows are numbers."""
 
     def feeder(self) -> Feeder:
-        return Feeder(self.template, self.wanted, self.reading, self.assumes_unit)
+        return Feeder(self.template, self.wanted, self.reading, self.assumes_unit, self.uncut)
 
     def run(self, files: Sequence[File], on_rows: OnRows = lambda rows: None) -> Outcome:
-        truth, rivals = (expand(each) if each else [] for each in (self.truth, self.against))
-        self._check(files, truth, rivals)
-        feeder, reader = self.feeder(), FileReader(self.template, self.reading)
-        if truth or rivals:
-            rows = Pairing(reader, feeder.sieve, self.id).rows(files, rivals, truth, self.wanted)
-            parts: Iterator[Part] = ([each] for each in rows)
-        else:
-            parts = self._parts(reader, files, feeder.sieve)
-        feed(feeder, parts, on_rows)
-        for file in (*files, *truth, *rivals):
+        feed(feeder := self.feeder(), self.parts(files, feeder.sieve), on_rows)
+        for file in (*files, *chain(*self._others)):
             if file.size > SMALL_BYTES:
                 check_unchanged(file)
         return feeder.take()
+
+    def parts(self, files: Sequence[File], sieve: Sieve) -> Iterator[Part]:
+        (truth, rivals), reader = self._others, FileReader(self.template, self.reading)
+        self._check(files, truth, rivals)
+        if not (truth or rivals):
+            return self._parts(reader, files, sieve)
+        return (
+            [each]
+            for each in Pairing(reader, sieve, self.id).rows(files, rivals, truth, self.wanted)
+        )
+
+    @cached_property
+    def _others(self) -> list[list[File]]:
+        return [expand(each) if each else [] for each in (self.truth, self.against)]
 
     def run_on(self, source: Source) -> Outcome:
         """For an engine's task, which has its share of the cores already."""

@@ -15,6 +15,7 @@ from streameval.counts.joint_sketch import JointSketch
 from streameval.counts.label_sets import JOINT_OVERLAPS
 from streameval.counts.ledger import Ledger
 from streameval.counts.squares import Squares
+from streameval.counts.staging import Staging
 from streameval.counts.tally import ROWS, Tally, triples
 from streameval.counts.task import Task
 from streameval.errors import InputError, RowError
@@ -94,11 +95,13 @@ class RivalsTask(Task):
             return self._model.write(ledger, batch, chunk, rows, ("pred_a", "pred_b"), self.joint)
         slots = ledger.slots.ids(batch, chunk) if ledger.slots else None
         while True:  # Making room in one buffer may empty the others.
-            a, b = sides = [_Side(ledger, name, slots) for name in SIDES]
+            a, b = sides = [Staging(ledger, slots, name) for name in SIDES]
             for side in sides:
-                with _named_for(side.name):
-                    own = _of_side(chunk, side.name)
-                    if not self._model.write(cast(Ledger, side), side.batch(batch), own, rows):
+                with _named_for(side.side):
+                    own = _of_side(chunk, side.side)
+                    if not self._model.write(
+                        cast(Ledger, side), _batch_of(batch, side.side), own, rows
+                    ):
                         return 0
             joint = ledger.room(
                 (a.buffer.form.weighted, 8 * bool(a.buffer.form.score_bytes), 0), rows
@@ -125,7 +128,7 @@ class RivalsTask(Task):
         for name in SIDES:
             own = copy(before)
             own.batch, own.chunk = (
-                _Side(ledger, name, None).batch(own.batch),
+                _batch_of(own.batch, name),
                 _of_side(own.chunk, name),
             )
             try:
@@ -137,39 +140,9 @@ class RivalsTask(Task):
         audit.chunk = chunk
 
 
-class _Side:
-    """What a task uses of a ledger, but with one side's buffers, and with no commit."""
-
-    expects = 0
-    buffer: Buffer
-
-    def __init__(self, ledger: Ledger, name: str, slots: Array | None) -> None:
-        self._ledger, self.name, self._slots = ledger, name, slots
-        self.labels = ledger.labels
-
-    @property
-    def slots(self) -> _Side | None:
-        return None if self._slots is None else self
-
-    def batch(self, both: Batch) -> Batch:
-        (own := copy(both)).columns = _of_side(both.columns, self.name)
-        return own
-
-    def room(self, form: tuple[bool, int, int], rows: int, items: int = 0) -> Buffer:
-        self.buffer = self._ledger.room((*form, self.name), rows, items)
-        self._start = self.buffer.end
-        return self.buffer
-
-    def ids(self, batch: Batch, chunk: Chunk) -> Array | None:
-        """As `Slots.ids`. They are found once, since rows with no cluster would get others."""
-        return self._slots
-
-    def commit(self, buffer: Buffer, rows: int) -> int:
-        return rows
-
-    @property
-    def is_intact(self) -> bool:
-        return self.buffer.end == self._start
+def _batch_of(both: Batch, side: str) -> Batch:
+    (own := copy(both)).columns = _of_side(both.columns, side)
+    return own
 
 
 def _of_side(columns: dict[str, Any], side: str) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def test_the_report_opens_with_verdicts(run, frame):
     command = "compare both.csv --task binary --score old --score new --by region"
     lead = run(command).out.split("\n\n")[1].splitlines()
     assert lead[0].startswith("accuracy: B is better, +0.0")
-    assert "roc_auc by group: B gains in eu and loses in us." in lead
+    assert "roc_auc by group: B gains in group eu and loses in group us." in lead
     assert any(line.startswith("log_loss: -0.") and "not tested" in line for line in lead)
     found = run(command, "--jackknife --format json --html page.html").json
     assert found == run(command, "--jackknife --format json").json
@@ -61,6 +61,7 @@ def test_the_report_opens_with_verdicts(run, frame):
         ("a.csv b.csv --pred pred --pred PRED", "--against"),
         ("a.csv", "--against"),
         ("a.csv --against b.csv", "'x' at a.csv, line 2, but 'y' at b.csv, line 2"),
+        ("a.csv --against b.csv --truth a.csv", "'x' at a.csv, line 2, but 'y' at b.csv, line 2"),
         ("a.csv --against c.csv --id id", "1 id is missing from them, such as [3]; 1 id is extra"),
         ("a.csv --against d.csv --id id", "'y' at a.csv, line 3, but 'x' at d.csv, id 2"),
         (

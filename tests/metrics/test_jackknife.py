@@ -264,3 +264,31 @@ def test_groups_have_the_intervals_of_their_own_rows():
     own = template.copy().update(**part(batch, by == 1))
     assert grouped[1] == own
     assert grouped.report().groups[1]["intervals"] == own.report().intervals
+
+
+def test_with_no_error_seen_the_rows_behind_a_metric_decide():
+    scores = np.r_[0.9, 0.8, 0.7, np.linspace(0, 0.6, 997)]
+    acc = se.Jackknife(se.Binary()).update(np.arange(1000) < 3, y_score=scores)
+    assert acc.interval("average_precision").low == pytest.approx(0.025 ** (1 / 3))
+    few = se.Jackknife(se.Binary()).update([1] * 900, [1] * 900, cluster=np.arange(900) % 25)
+    assert few.interval("accuracy").low < 0.87
+    common, rare = [["B-X"]] * 998, [["B-Y"]] * 2
+    both = se.Jackknife(se.Comparison(se.Spans()))
+    both.update(common + rare, common + [["O"]] * 2, common + rare)
+    assert both.report(metrics="recall[Y]").verdicts["recall[Y]"] == "not shown to differ"
+    tiny = se.Comparison(se.Binary()).update([0, 0, 1, 1], score_a=[0.5] * 4, score_b=[0, 0, 1, 1])
+    assert tiny.difference("roc_auc").low < 0
+
+
+def test_a_model_is_not_charged_for_a_label_that_its_rival_made_up():
+    rows, template = ([{"a"}] * 20, [{"a"}] * 20, [{"a", "z"}] * 20), se.Comparison(se.Multilabel())
+    assert template.copy().update(*rows).compute("f1_macro") == {"f1_macro": -0.5}
+    assert se.Grouped(template).update(*rows, by=0).compute("f1_macro")[0] == {"f1_macro": -0.5}
+
+
+def test_a_comparisons_buffers_fill_and_grow_together():
+    batch, acc = KINDS["comparison_spans"].sample(700), KINDS["comparison_spans"].make()
+    once = acc.copy().update(**batch)
+    for _ in range(60):
+        acc.update(**batch)
+    assert acc == sum([once] * 60)

@@ -15,7 +15,6 @@ from streameval.metrics.confusion import Confusion
 from streameval.metrics.curves import Area, Steps
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.table import PER_LABEL
-from streameval.report.layout import amount
 from streameval.report.plots.style import (
     COLOURS,
     GREY,
@@ -27,6 +26,7 @@ from streameval.report.plots.style import (
     texts_of,
     thinned,
 )
+from streameval.report.words import amount
 
 _FRAME = (-0.02, 1.02)
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streameval.errors import InputError
+from streameval.errors import ApproximationWarning, InputError
 from streameval.metrics.metric import Named
 from streameval.metrics.sampler import Interval
 from streameval.report.comparison import compared_by
-from streameval.report.layout import key_text
+from streameval.report.plots.heat import heat_map
 from streameval.report.plots.style import COLOURS, GREY, Axes, axes, name_rows, text_of
+from streameval.report.words import key_text
 
 if TYPE_CHECKING:
     from streameval.accumulators.handle import Handle
@@ -25,6 +27,20 @@ class _SlicePlots:
         if not handle.accumulator.rows:
             raise InputError("there is nothing to plot: no rows have been counted")
         self._handle, self._handle_of, self._accumulator = handle, type(handle), handle.accumulator
+
+    def heat_map(
+        self, metric: Named | None = None, max_groups: int = 20, max_windows: int = 40, *,
+        ax: Axes | None = None,
+    ) -> Axes:  # fmt: skip
+        """Groups by their newest windows. Of many groups, those whose worst cell is worst."""
+        if not {"by", "time"} <= set(self._handle.needed):
+            raise InputError("a heat map needs both groups and windows")
+        name, cells = self._name(metric), self._handle.cells()
+        values = np.array([each[str(name)] for each in cells.values([name], np.nan)])
+        is_higher_better, most = self._handle.is_higher_better(name), (max_groups, max_windows)
+        return heat_map(
+            ax, self._axis(name), cells.keys, values, cells.rows, is_higher_better, most
+        )
 
     def _axis(self, name: Named) -> str:
         return text_of(str(name), 40) + ", B less A" * self._handle.is_comparison
@@ -41,13 +57,15 @@ class _SlicePlots:
 
     def _interval_or_value(self, accumulator: Any, name: Named) -> Interval:
         try:
-            return self._handle_of(accumulator).interval(name)
+            with warnings.catch_warnings(action="ignore", category=ApproximationWarning):
+                return self._handle_of(accumulator).interval(name)
         except InputError:
             return Interval(self._value(accumulator, name), np.nan, np.nan)
 
 
 class GroupPlots(_SlicePlots):
     def supported(self) -> Iterator[Callable[..., Axes]]:
+        yield from [self.heat_map] * (self._handle.clock is not None)
         yield self.by_group
         yield from self._accumulator.total().plot.supported()
 
@@ -72,6 +90,7 @@ class GroupPlots(_SlicePlots):
 
 class WindowPlots(_SlicePlots):
     def supported(self) -> Iterator[Callable[..., Axes]]:
+        yield from [self.heat_map] * ("by" in self._handle.needed)
         yield self.over_time
         yield from self._accumulator.total().plot.supported()
 
@@ -87,8 +106,12 @@ class WindowPlots(_SlicePlots):
         assert clock is not None
         width = float(np.diff(clock.starts(np.arange(2)))[0]) / (1 if in_steps else 86_400e6)
         zone = getattr(clock, "zone", None)
-        values = np.array([self._value(each, name) for each in buckets.values()])
-        title = f"Over time, every {windowed.every}"
+        values, lows, highs = np.array(
+            [self._interval_or_value(each, name) for each in buckets.values()]
+        ).T
+        title = f"Over time, every {windowed.every}" + ", with 95% intervals" * bool(
+            np.isfinite(lows).any()
+        )
         ax = axes(ax, title, "Step" if in_steps else f"Time ({zone})", self._axis(name))
         rows, bars = [each.rows for each in buckets.values()], ax.twinx()
         bars.bar(starts, rows, 0.9 * width, color=GREY, alpha=0.4, linewidth=0)
@@ -102,6 +125,10 @@ class WindowPlots(_SlicePlots):
             ".-",
             color=COLOURS[0],
             lw=1,
+        )
+        lows, highs = (np.insert(each, gaps, np.nan) for each in (lows, highs))
+        ax.fill_between(
+            np.insert(starts, gaps, starts[gaps]), lows, highs, color=COLOURS[0], alpha=0.2, lw=0
         )
         low, high = ax.get_ylim()
         ticks = [tick for tick in ax.get_yticks() if low <= tick <= high]

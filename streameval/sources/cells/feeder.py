@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from streameval.accumulators.handle import Handle
 from streameval.errors import COUNT_AS_WRONG, InputError, MissingError, RowError, UnskippableError
 from streameval.inputs.values import Array
 from streameval.sources.cells.label_columns import in_label_order, with_columns_as_labels
+from streameval.sources.cells.ranges import edges_for
 from streameval.sources.cells.reader import CellReader
 from streameval.sources.cells.reading import Reading
 from streameval.sources.cells.relabelling import as_numbers_if_possible
@@ -28,6 +29,7 @@ _CAUSES = {
     "cluster": "cluster",
     "sample_weight": "weight",
     "by": "key",
+    "over": "level",
     "time": "time",
     "where": "where value",
 }
@@ -43,9 +45,11 @@ class Feeder:
     """Threads may share one once it `is_settled`: the first rows show how the rest are read."""
 
     def __init__(
-        self, template: Accumulator, wanted: Roles, reading: Reading, looks_for_days: bool
-    ) -> None:
+        self, template: Accumulator, wanted: Roles, reading: Reading, looks_for_days: bool,
+        uncut: Sequence[str] = (),
+    ) -> None:  # fmt: skip
         self._template, self._wanted, self._reading = template, wanted, reading
+        self._uncut = uncut
         self.times = TimeReader(reading.time_format, looks_for_days)
         self.sieve = Sieve(reading, wanted, self.times, Handle(template).clock, looks_for_days)
         self._acc: Accumulator | None = None
@@ -63,11 +67,12 @@ class Feeder:
         self._acc, self._skipped = self._acc.empty_like(), Counter()
         return outcome
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Rows, only: Array | None = None) -> None:
         if not len(rows):
             return
         acc = self._begun(rows)
         keep = self._wanted_rows(rows)
+        keep = keep if only is None else only & (True if keep is None else keep)
         if keep is not None and not keep.any():
             return
         ordered = in_label_order(rows.roles, Handle(acc).declared)
@@ -98,6 +103,9 @@ class Feeder:
                     (rows.columns[names[0]] for names in each if len(names) == 1), []
                 )
                 template = with_columns_as_labels(self._template, rows.roles, named)
+                over = zip(Handle(template).over, rows.roles.get("over", ()), strict=True)
+                if edges := edges_for({n: rows.columns[c] for n, c in over if n in self._uncut}):
+                    template = Handle(template).with_bins(edges)
                 self._cells = CellReader(template, rows.roles, self._reading, self.times)
                 self._acc = template
             return self._acc

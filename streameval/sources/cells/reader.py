@@ -60,6 +60,7 @@ class CellReader:
         self._extractor = (
             Extractor(reading.extract, reading.ignore_case) if reading.extract else None
         )
+        self._over, self._bins = handle.over, handle.bins
         self._one_score = isinstance(core, Binary) or handle.settings.get("scores") == "confidence"
         has_columns = bool(roles.keys() & SCORES) and not self._one_score
         self._as_text = known.is_text or not (len(known) or has_columns)
@@ -84,6 +85,12 @@ class CellReader:
         first, *others = columns.values()
         if role == "by":
             return {name: _column(role, keys_of(each)) for name, each in columns.items()}
+        if role == "over":
+            named = zip(self._over, columns.values(), strict=True)
+            return {
+                n: _column(role, (_exact_numbers if n in self._bins else keys_of)(c))
+                for n, c in named
+            }
         if role in SCORES and others and self._one_score:
             raise InputError(
                 f"y_score= names {len(columns)} columns; name only the "
@@ -177,6 +184,11 @@ class CellReader:
 
     def _folded(self, value: Any) -> Any:
         return value.casefold() if self._ignore_case and isinstance(value, str) else value
+
+
+def _exact_numbers(cells: Cells) -> Values:
+    """A float32 stays one, so that it reaches the edge that it prints as."""
+    return cell_values(cells) if getattr(cells, "type", None) == "float32" else numbers_of(cells)
 
 
 def _is_printed_list(cells: Cells) -> bool:

@@ -11,7 +11,7 @@ from streameval.errors import InputError, brief
 from streameval.sources.cells import spelling
 from streameval.sources.cells.roles import Roles
 from streameval.sources.cells.sieve import Sieve
-from streameval.sources.rows import WORDS, Rows, as_pylist
+from streameval.sources.rows import RIVAL, WORDS, Rows, as_pylist
 
 
 def by_row(
@@ -74,7 +74,7 @@ class ById:
             raise InputError(f"{name}: {_some(repeated, 'repeated')}")
         self._used, self._excused = bytearray(len(self._ids)), set[Any]()
 
-    def joined(self, predictions: Iterator[Rows], sieve: Sieve) -> Iterator[Rows]:
+    def joined(self, predictions: Iterator[Rows], sieve: Sieve, name: str) -> Iterator[Rows]:
         """Rows that `where` leaves out need no partner, and their partners need none either."""
         for rows in predictions:
             rows.unwanted = sieve.unwanted(rows)
@@ -85,15 +85,15 @@ class ById:
             ]
             if self._columns and not (self._extra or self._repeated):
                 columns = {
-                    name: [None if at is None else cells[at] for at in places]
-                    for name, cells in self._columns.items()
+                    own: [None if at is None else cells[at] for at in places]
+                    for own, cells in self._columns.items()
                 }
 
                 def locate(row: int, column: str, ids: list[Any] = ids) -> str:
                     return f"{self._name}, id {brief(ids[row])}"
 
                 yield _beside(rows, Rows(columns, locate, roles=self._roles), self._prefix)
-        self._check()
+        self._check(name)
 
     def _keep(self, rows: Rows) -> None:
         """Under the first file's names, which later ones may spell otherwise."""
@@ -105,7 +105,7 @@ class ById:
         for name, own in dict(pairs).items():
             self._columns.setdefault(name, []).extend(as_pylist(rows.columns[own]))
 
-    def _check(self) -> None:
+    def _check(self, name: str) -> None:
         unused = (id for id, used in zip(self._ids, self._used, strict=True) if not used)
         kinds = {
             "missing from them": [id for id in unused if id not in self._excused],
@@ -113,7 +113,8 @@ class ById:
             "repeated in them": self._repeated,
         }
         if problems := [_some(ids, kind) for kind, ids in kinds.items() if ids]:
-            raise InputError(f"the predictions do not match {self._name}: {'; '.join(problems)}")
+            whose = f"the rows of {name}" if self._prefix == RIVAL else "the predictions"
+            raise InputError(f"{whose} do not match {self._name}: {'; '.join(problems)}")
 
     def _claim(self, id: Any) -> int | None:
         at = self._places.get(id)

@@ -17,7 +17,7 @@ from streameval.sources.locations.stores import File
 from streameval.sources.rows import RIVAL, TRUTH, Rows, as_pylist, in_one_piece
 
 _AS_A = {"y_pred": "pred_a", "y_score": "score_a"}
-_AS_B = {"y_pred": "pred_b", "y_score": "score_b", "y_true": "also_true"}
+_AS_B = {"y_pred": "pred_b", "y_score": "score_b", "y_true": "true_of_b"}
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,21 @@ class Pairing:
             for roles, some in ((ours, files), (theirs, rivals)):
                 if columns[1:] and roles.get("y_pred") == [] and not some[0].path.endswith(".npy"):
                     roles["y_pred"] = columns  # A column per label, named as in the truth.
-        stream = self._read(files, ours, "y_pred" if truth else "")
+        # Beside a truth file, a CoNLL file's last column is all that is known of it.
+        also = (
+            {"y_true": wanted["y_true"]}
+            if rivals and not (truth and self.reader.is_of_spans)
+            else {}
+        )
+        if truth:
+            stream = _renamed(self._read(files, ours, "y_pred", also), {"y_true": "true_of_a"})
+        else:
+            stream = self._read(files, ours, "")
         if rivals:
-            also = {} if truth else {"y_true": wanted["y_true"]}
             other = _renamed(self._read(rivals, theirs, "y_pred", also), _AS_B)
-            stream = map(
-                _agreed, self._beside(_renamed(stream, _AS_A), other, files, rivals, RIVAL)
-            )
-        return self._beside(stream, gold, files, truth, TRUTH) if truth else stream
+            stream = self._beside(_renamed(stream, _AS_A), other, files, rivals, RIVAL)
+        stream = self._beside(stream, gold, files, truth, TRUTH) if truth else stream
+        return map(_agreed, stream)
 
     def _truth(self, files: Sequence[File], names: list[str]) -> tuple[Iterator[Rows], list[str]]:
         """And its columns, which the first file may have without their being named."""
@@ -70,7 +77,7 @@ class Pairing:
     ) -> Iterator[Rows]:  # fmt: skip
         if not self.id:
             return by_row(ours, theirs, [files[0].name, others[0].name], prefix)
-        return ById(others[0].name, theirs, prefix).joined(ours, self.sieve)
+        return ById(others[0].name, theirs, prefix).joined(ours, self.sieve, files[0].name)
 
 
 def _renamed(stream: Iterator[Rows], roles: dict[str, str]) -> Iterator[Rows]:
@@ -80,9 +87,9 @@ def _renamed(stream: Iterator[Rows], roles: dict[str, str]) -> Iterator[Rows]:
 
 
 def _agreed(rows: Rows) -> Rows:
-    """Two files of predictions for the same rows have the same true labels."""
-    theirs = rows.roles.pop("also_true", [])
-    for own, other in zip(rows.roles.get("y_true", ()), theirs, strict=False):
+    """Files of predictions for the same rows have the same true labels, if any."""
+    copies = (rows.roles.pop(role, []) for role in ("true_of_a", "true_of_b"))
+    for own, other in chain(*(zip(rows.roles["y_true"], each, strict=False) for each in copies)):
         a, b = (in_one_piece(rows.columns[name]) for name in (own, other))
         if type(a) is type(b) and (a == b if isinstance(a, list) else a.equals(b)):
             continue

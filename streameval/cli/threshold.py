@@ -1,0 +1,174 @@
+"""Choose a binary classifier's threshold, from files or from a saved state."""
+
+from __future__ import annotations
+
+import json
+from argparse import ArgumentParser, Namespace
+from math import inf, isnan, nextafter
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from streameval import storage
+from streameval.accumulators import settings
+from streameval.accumulators.binary import Binary
+from streameval.accumulators.handle import Handle
+from streameval.cli import options, output, score, states
+from streameval.errors import InputError, brief
+from streameval.metrics.gates import Gate
+from streameval.metrics.metric import Metric, Named
+from streameval.report import text
+from streameval.report.layout import Grid, Page
+from streameval.report.report import defined
+from streameval.report.words import amount, counted, number
+from streameval.sources.cautions import cautions
+from streameval.sources.cells import spelling
+
+_CELLS = "tn", "fp", "fn", "tp"
+_NEIGHBOURS = 0.05, 0.01
+"""The shares of rows that change sides between the chosen threshold and those beside it."""
+
+
+def configure(parser: ArgumentParser) -> None:
+    score.add_files(parser)
+    group = parser.add_argument_group("the choice")
+    goal = group.add_mutually_exclusive_group()
+    goal.add_argument("--maximize", default="f1", metavar="METRIC", help="default: f1")
+    goal.add_argument("--cost", metavar="fp=1,fn=10", help="the least total cost instead")
+    several: dict[str, Any] = {"action": "append", "default": []}
+    group.add_argument(
+        "--require", **several, metavar="GATE", help='it must meet: "precision>=0.9"'
+    )
+    group.add_argument("--metric", **several, metavar="NAME", help="show this metric too")
+    group.add_argument("--format", choices=output.FORMATS, default="table")
+    options.add_reading(parser, takes_predictions=False)
+    options.add_truth(parser)
+    options.add_settings(parser, is_binary=True)
+
+
+def run(arguments: Namespace) -> int:
+    goal = _cost(arguments.cost) if arguments.cost else arguments.maximize
+    gates = [Gate.parse(each, [goal]) for each in arguments.require]
+    named = [goal, "precision", "recall", "f1", *(g.metric for g in gates), *arguments.metric]
+    shown = list({str(each): each for each in [*named, "selection_rate"]}.values())
+    Binary().best_threshold(goal, gates), Binary().compute(*shown)  # Before any reading.
+    acc, skipped = _counted(arguments)
+    best = acc.best_threshold(goal, gates)
+    points = [_point(acc, role, each, shown) for role, each in _around(acc, best)]
+    needs = " and ".join(map(str, gates))
+    whole = {"threshold": next((p["threshold"] for p in points if p["point"] == "chosen"), None)}
+    whole |= {"goal": str(goal), "rows": acc.rows, "skipped": skipped}
+    whole |= next(
+        (
+            {"metrics": p["metrics"], "counts": p["counts"]}
+            for p in points
+            if p["point"] == "chosen"
+        ),
+        {},
+    )
+    failure = f"no threshold meets {needs}" if gates else f"{goal} is undefined at every threshold"
+    lead = f"{whole['threshold']!r} has the best {goal}" + f" of those with {needs}" * bool(gates)
+    _print(
+        arguments.format,
+        whole | {"points": points},
+        (failure.capitalize() if isnan(best) else lead) + ".",
+    )
+    if isnan(best):
+        output.say("gate failed", failure)
+    return output.GATE_FAILED if isnan(best) else 0
+
+
+def _counted(arguments: Namespace) -> tuple[Binary, int]:
+    from streameval.sources.locations.paths import expand
+
+    files = expand(arguments.files)
+    if files[0].kind == "file" and storage.is_state(files[0].path):
+        saved, skipped, _ = states.load_merged(arguments.files)
+        if arguments.score or arguments.where or arguments.weight:
+            raise InputError("a saved state holds no columns, so y_score= and where= do not apply")
+        output.warn(cautions(saved, skipped))
+        acc = Handle(saved).plain()
+        if not isinstance(acc, Binary):
+            raise InputError(f"a threshold is chosen for a binary task, not for {Handle(acc).kind}")
+        if arguments.threshold:
+            acc = acc.at_threshold(spelling.number(arguments.threshold[0]))
+        return acc, skipped.total()
+    if not arguments.score:
+        raise InputError("threshold needs the scores; name their column with y_score=")
+    job = options.job_for_flags(arguments, options.template_of(arguments))
+    counted, skipped = score.read(arguments, job, files)
+    output.warn(cautions(counted, skipped))
+    assert isinstance(counted, Binary)
+    return counted, skipped.total()
+
+
+def _cost(given: str) -> Metric:
+    pairs = [each.partition("=") for each in given.lower().replace(" ", "").split(",")]
+    prices = {name: spelling.number(price) for name, _, price in pairs}
+    if len(prices) < len(pairs) or not prices.keys() <= set(_CELLS):
+        raise InputError(f"--cost takes prices such as fp=1,fn=10, not {brief(given)}")
+    prices = {name: settings.number(name, price, -1e100, 1e100) for name, price in prices.items()}
+    return Metric("cost", lambda c: sum(getattr(c, n) * p for n, p in prices.items()), False)
+
+
+def _around(acc: Binary, best: float) -> list[tuple[str, float]]:
+    """The chosen threshold, its neighbours and the current one, from the lowest."""
+    found = {acc.threshold: "current"}
+    if not isnan(best):
+        fpr, tpr, thresholds = acc.roc_curve(drop_intermediate=False)
+        shares = (
+            np.nan_to_num([fpr, tpr]).T
+            @ acc.confusion_matrix(normalize="all").sum(axis=1)[
+                :: 1 if acc.labels[1] == Handle(acc).settings["positive"] else -1
+            ]
+        )
+        place = int(np.argmax(thresholds <= best))
+        for steps, share in zip((2, 1), _NEIGHBOURS, strict=True):
+            higher = min(place - steps, int(shares.searchsorted(shares[place] - share)))
+            lower = max(place + steps, int(shares.searchsorted(shares[place] + share, "right")) - 1)
+            found |= {
+                float(thresholds[at]): "neighbour"
+                for at in (higher, lower)
+                if 0 < at < len(thresholds) and thresholds[at] != acc.threshold
+            }
+        if best == inf and len(thresholds) > 1 and thresholds[1] != 1:  # JSON has no infinity.
+            best = nextafter(thresholds[1], inf)
+    points = [(role, each) for each, role in found.items()] + [("chosen", best)] * (not isnan(best))
+    return sorted(points, key=lambda each: each[1])
+
+
+def _point(acc: Binary, role: str, threshold: float, shown: list[Named]) -> dict[str, Any]:
+    moved = acc.at_threshold(threshold)
+    cells = moved.compute(*(Metric(name, attrgetter(name)) for name in _CELLS))
+    counts = {name: int(n) if float(n).is_integer() else n for name, n in cells.items()}
+    return {
+        "point": role,
+        "threshold": moved.threshold,
+        "metrics": moved.compute(*shown),
+        "counts": counts,
+    }
+
+
+def _print(format: str, whole: dict[str, Any], lead: str) -> None:
+    points = whole["points"]
+    header = ["point", "threshold", *points[0]["metrics"], *_CELLS]
+    if format == "json":
+        return print(json.dumps(defined(whole), indent=2))
+    if format == "csv":
+        lines = [
+            [p["point"], p["threshold"], *p["metrics"].values(), *p["counts"].values()]
+            for p in defined(points)
+        ]
+        return print(text.csv([header, *lines]), end="")
+    body = [
+        [
+            p["point"],
+            repr(p["threshold"]),
+            *map(number, p["metrics"].values()),
+            *map(amount, p["counts"].values()),
+        ]
+        for p in points
+    ]
+    page = Page(f"Threshold: {counted(whole['rows'], 'row')}", [Grid(header, body)], [], [lead])
+    return print(text.markdown(page) if format == "markdown" else text.plain(page))
