@@ -24,12 +24,13 @@ SECTIONS = dict.fromkeys(
         "shards",
         "intervals",
         "jackknife",
+        "slices",
         "spans",
         "scale",
     ],
     "performance.md",
 )
-SECTIONS["coverage"] = "uncertainty.md"
+SECTIONS |= {"coverage": "uncertainty.md", "slice_search": "weak-slices.md"}
 
 
 def main() -> None:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import streameval as se
@@ -120,7 +119,7 @@ def keyed(rows, **choices):
 def over(rows):
     def with_levels(rng, n):
         levels = keyed(lambda *_: {}, region=REGIONS, age=[7, 30, 45.5, 80, None], id=range(30))
-        return rows(rng, n) | {"over": pd.DataFrame(levels(rng, n))}
+        return rows(rng, n) | {"over": levels(rng, n)}
 
     return with_levels
 
@@ -205,10 +204,12 @@ KINDS = {
 }
 
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=list(KINDS))
+WEIGHABLE = {name: kind for name, kind in KINDS.items() if not name.startswith("sliced")}
+every_weighable_kind = pytest.mark.parametrize("kind", WEIGHABLE.values(), ids=list(WEIGHABLE))
 
 
 def part(batch, rows):
-    return {name: getattr(values, "iloc", values)[rows] for name, values in batch.items()}
+    return {name: part(v, rows) if name == "over" else v[rows] for name, v in batch.items()}
 
 
 def from_shuffled_shards(template, shards=7, **batch):

@@ -86,9 +86,9 @@ class Handle(Generic[A]):
             self.accumulator._settings | {"bins": self.bins | dict(bins)}
         )
 
-    def cells(self) -> Any:
-        """Each group in each window."""
-        return self.with_keys()._cells()
+    def cells(self, last: int | None = None) -> Any:
+        """Each group in each window, or in the `last` few."""
+        return self.with_keys()._cells(last)
 
     @property
     def clock(self) -> Clock | None:

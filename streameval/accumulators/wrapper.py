@@ -92,8 +92,8 @@ class Wrapper(Accumulator, Generic[T]):
             ApproximationWarning.issue(findings.of_gate(each))
         return [cell for each in found for cell in each["unjudged"]]
 
-    def _cells(self) -> Cells:
-        return Cells(self, ["by", "time"])
+    def _cells(self, last: int | None) -> Cells:
+        return Cells(self, ["by", "time"], last)
 
     def _pooled(self, counts: Counts) -> Counts:
         return counts.pooled()

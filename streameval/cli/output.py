@@ -121,7 +121,7 @@ def show(
         skipped=sum(skipped.values()),
         metrics=report.metrics | {name: measures.value(name) for name in arguments.metric},
         gaps=measures.gaps,
-        cells=_cells(acc, [*report.headline]) if arguments.cross else None,
+        cells=_cells(acc, [*report.headline], arguments.last) if arguments.cross else None,
         gates=[gate for gate, _ in verdicts] or None,
         title=arguments.title,
         origin=", ".join(origin[:3]) + f" and {len(origin) - 3:,} more" * (len(origin) > 3),
@@ -139,8 +139,8 @@ def show(
     return 0 if all(gate["passed"] for gate, _ in verdicts) else GATE_FAILED
 
 
-def _cells(acc: Accumulator, names: list[str]) -> list[dict[str, Any]]:
-    cells = Handle(acc).cells()
+def _cells(acc: Accumulator, names: list[str], last: int | None) -> list[dict[str, Any]]:
+    cells = Handle(acc).cells(last)
     found = zip(cells.keys, cells.rows.tolist(), cells.values(names), strict=True)
     return [{**keys, "rows": rows, "metrics": metrics} for keys, rows, metrics in found]
 

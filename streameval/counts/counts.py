@@ -174,7 +174,7 @@ class Counts:
     def label_columns(self) -> Iterator[tuple[Table, Array]]:
         for name, tally in self.tallies.items():
             for place, column in enumerate(tally.columns, len(self.keys)):
-                if isinstance(column, Ids):
+                if isinstance(column, Ids) and not isinstance(tally, Squares):
                     yield self[name], self[name].keys[:, place]
 
     def fault(self) -> str:

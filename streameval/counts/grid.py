@@ -13,8 +13,10 @@ from streameval.inputs.values import Array
 
 class Grid:
     def __init__(self, spans: Sequence[range]) -> None:
-        self.spans, lengths = spans, tuple([span.stop - span.start for span in spans])
-        self.size, self.bounds = prod(lengths), (tuple([span.start for span in spans]), lengths)
+        starts, lengths = zip(
+            *[(span.start, span.stop - span.start) for span in spans], strict=True
+        )
+        self.spans, self.size, self.bounds = spans, prod(lengths), (starts, lengths)
 
     @classmethod
     def around(cls, columns: Sequence[Array]) -> Grid:
@@ -57,9 +59,8 @@ def sort(keys: Array, cargo: Array | None = None, ends: Array | None = None) -> 
     cargo = np.empty(0, np.int64) if cargo is None else cargo.view(np.int64)
     longest = len(keys) if ends is None else (ends[1:] - ends[:-1]).max(initial=ends[0])
     ends = np.array([len(keys)]) if ends is None else ends
-    kernels.sorting.sort_runs(
-        keys, cargo, ends, *(np.empty_like(a[:longest]) for a in (keys, cargo))
-    )
+    spare = np.empty_like(keys[:longest]), np.empty_like(cargo[:longest])
+    kernels.sorting.sort_runs(keys, cargo, ends, *spare)
 
 
 def order_of(columns: Sequence[Array], nearly_sorted: bool = False) -> Array:

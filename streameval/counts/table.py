@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, insort
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ import numpy as np
 from streameval import kernels
 from streameval.counts.grid import Grid, order_of, sort
 from streameval.inputs.values import Array
+
+size_of = attrgetter("keys.size")
+"""Orders tables as `len` does, with no call into Python."""
 
 
 @dataclass(eq=False)
@@ -25,9 +29,9 @@ class Table:
 
     @classmethod
     def written(cls, kernel: Callable[..., int], tables: Sequence[Table], *extra: Any) -> Table:
-        """The table that a kernel writes from others, with no more entries than they have."""
+        """The table that a kernel writes from one or two, with no more entries than they have."""
         room, first = sum(map(len, tables)), tables[0]
-        dtype = np.result_type(*(table.values for table in tables))
+        dtype = np.result_type(first.values, tables[-1].values)
         keys = np.empty((room, first.keys.shape[1]), np.int64)
         values = np.empty((room, first.values.shape[1]), dtype)
         inputs = [a for t in tables for a in (t.keys, t.values.astype(dtype, copy=False))]
@@ -43,11 +47,11 @@ class Table:
 
     @classmethod
     def sum(cls, tables: Sequence[Table]) -> Table:
-        waiting = sorted(filter(len, tables), key=len) or [tables[0]]
+        waiting = sorted(filter(size_of, tables), key=size_of) or [tables[0]]
         widths = tables[0].key_width, (0,) * tables[0].values.shape[1]
         while len(waiting) > 1:  # The smallest two first, so that large tables are copied least.
             pair, waiting = waiting[:2], waiting[2:]
-            insort(waiting, cls.written(kernels.tables.merge, pair, *widths), key=len)
+            insort(waiting, cls.written(kernels.tables.merge, pair, *widths), key=size_of)
         return waiting[0]
 
     @classmethod

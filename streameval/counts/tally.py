@@ -11,7 +11,7 @@ import numpy as np
 
 from streameval.counts.buffer import Rows
 from streameval.counts.grid import order_of
-from streameval.counts.table import Table
+from streameval.counts.table import Table, size_of
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import MAX_LABELS
 from streameval.kernels import MISS
@@ -79,8 +79,8 @@ class Tally:
         are summed with others of a like size: the work for each entry stays logarithmic, and the
         pile stays within half again of its largest table.
         """
-        tables = sorted(filter(len, [*pile, *more]), key=len)
-        sizes = list(map(len, tables))
+        tables = sorted(filter(size_of, [*pile, *more]), key=size_of)
+        sizes = [len(table.keys) for table in tables]
         if len(tables) <= _PILE_TABLES and sum(sizes[:-1]) <= max(
             _SMALL_ENTRIES, sum(sizes[-1:]) // 2
         ):

@@ -60,9 +60,9 @@ def cautions_of_job(job: Job, acc: Accumulator) -> Iterator[str]:
     if handle.clock and job.assumes_unit and not job.reading.time_format and acc.rows:
         numbers = handle.keys("time").values
         year = handle.clock.numbers(np.array([0, 365 * 86_400_000_000 - 1]))
-        if ((year[0] <= numbers) & (numbers <= year[1])).any():
+        if year[0] <= numbers[0] <= year[1]:  # Steps and serial days are never negative.
             yield (
-                "some times are in 1970, as numbers are taken for seconds; for a spreadsheet's "
+                "the times start in 1970, and numbers are taken for seconds; for a spreadsheet's "
                 'days pass time_format="excel", for steps give every= a number, or else confirm '
                 'with unit="s"'
             )

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from copy import copy
-from typing import Any, cast
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -26,6 +25,8 @@ from streameval.inputs.labels import Labels
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.tasks.single_label import BinaryTask, SingleLabelTask
+
+R = TypeVar("R")
 
 SIDES = "a", "b"
 
@@ -76,18 +77,15 @@ class RivalsTask(Task):
         shared = {n: v for n, v in shared.items() if n not in _USUAL or v != _USUAL[n]}
         if others := [name for name in shared if name not in self._arguments]:
             raise InputError(f"{others[0]}= does not apply to this template")
-        batches = []
-        for side, predicted, scores in (("a", pred_a, score_a), ("b", pred_b, score_b)):
-            with _named_for(side):
-                batches.append(self._model.read(y_true, predicted, scores, **shared))
-        (both := copy(batches[0])).columns = {}
-        for side, batch in zip(SIDES, batches, strict=True):
-            both.columns |= _from_side(batch.columns, side)
-            both.cells = max(both.cells, batch.cells)
-            both.is_lazy, both.is_serial = (
-                both.is_lazy | batch.is_lazy,
-                both.is_serial | batch.is_serial,
-            )
+        both = _as("a", self._model.read, y_true, pred_a, score_a, **shared)
+        both.columns = _from_side(both.columns, "a")
+        if self._is_single_label and score_b is None:
+            both.add("pred_b", pred_b)
+            return both
+        b = _as("b", self._model.read, y_true, pred_b, score_b, **shared)
+        both.columns |= _from_side(b.columns, "b")
+        both.cells = max(both.cells, b.cells)
+        both.is_lazy, both.is_serial = both.is_lazy or b.is_lazy, both.is_serial or b.is_serial
         return both
 
     def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
@@ -97,12 +95,9 @@ class RivalsTask(Task):
         while True:  # Making room in one buffer may empty the others.
             a, b = sides = [Staging(ledger, slots, name) for name in SIDES]
             for side in sides:
-                with _named_for(side.side):
-                    own = _of_side(chunk, side.side)
-                    if not self._model.write(
-                        cast(Ledger, side), _batch_of(batch, side.side), own, rows
-                    ):
-                        return 0
+                own = _batch_of(batch, side.side), _of_side(chunk, side.side)
+                if not _as(side.side, self._model.write, side, *own, rows):
+                    return 0
             joint = ledger.room(
                 (a.buffer.form.weighted, 8 * bool(a.buffer.form.score_bytes), 0), rows
             )
@@ -132,8 +127,7 @@ class RivalsTask(Task):
                 _of_side(own.chunk, name),
             )
             try:
-                with _named_for(name):
-                    self._model.audit(ledger, own)
+                _as(name, self._model.audit, ledger, own)
             finally:
                 audit.rows = own.rows
             chunk |= _from_side(own.chunk, name)
@@ -155,15 +149,14 @@ def _from_side(columns: dict[str, Array | Lazy], side: str) -> dict[str, Any]:
     return {f"{_OWN[n]}_{side}" if n in _OWN else n: each for n, each in columns.items()}
 
 
-@contextmanager
-def _named_for(side: str) -> Iterator[None]:
+def _as(side: str, step: Callable[..., R], *args: Any, **kwargs: Any) -> R:
     """Errors name the arguments of `Comparison.update`."""
 
     def renamed(text: str) -> str:
         return text.replace("y_pred", f"pred_{side}").replace("y_score", f"score_{side}")
 
     try:
-        yield
+        return step(*args, **kwargs)
     except RowError as error:
         error.argument, error.problem = renamed(error.argument), renamed(error.problem)
         raise

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streameval as se
-from tests.kinds import KINDS, close, every_kind, flat, part
+from tests.kinds import KINDS, close, every_kind, every_weighable_kind, flat, part
 from tests.memory import memory_held
 
 ROWS = 60
@@ -41,7 +41,7 @@ def test_batching_cannot_change_the_state(kind, cuts, seed):
     assert stream == kind.make().update(**batch)
 
 
-@every_kind
+@every_weighable_kind
 @given(cuts=splits, seed=seeds)
 def test_weighted_shards_agree_to_rounding(kind, cuts, seed):
     batch = kind.sample(ROWS, seed)
@@ -58,7 +58,7 @@ def test_chunks_and_threads_cannot_change_the_state(kind, request):
     assert kind.filled(200) == whole
 
 
-@every_kind
+@every_weighable_kind
 def test_a_whole_weight_is_a_repeated_row(kind):
     batch, weights = kind.sample(ROWS), np.arange(ROWS) % 3 + 1
     repeated = kind.make().update(**part(batch, np.repeat(np.arange(ROWS), weights)))
@@ -66,14 +66,14 @@ def test_a_whole_weight_is_a_repeated_row(kind):
     assert flat(weighted.compute()) == close(flat(repeated.compute()))
 
 
-@every_kind
+@every_weighable_kind
 def test_a_mask_drops_rows_before_they_are_checked(kind):
     batch, keep = kind.sample(ROWS), np.arange(ROWS) % 3 > 0
     masked = kind.make().update(**batch, mask=keep, sample_weight=np.where(keep, 1.0, np.nan))
     assert masked == kind.make().update(**part(batch, keep), sample_weight=1.0)
 
 
-@every_kind
+@every_weighable_kind
 @pytest.mark.usefixtures("tiny_chunks")
 def test_a_refused_batch_leaves_no_trace(kind):
     acc = kind.filled(3)

@@ -10,7 +10,7 @@ from sklearn import metrics as sk
 import streameval as se
 from tests.kinds import KINDS, close, from_shuffled_shards, part
 
-PLAIN = {name: kind for name, kind in KINDS.items() if not name.startswith(("grouped", "windowed"))}
+PLAIN = {n: kind for n, kind in KINDS.items() if not {"by", "time", "over"} & set(kind.sample(1))}
 
 
 @pytest.mark.parametrize("kind", PLAIN.values(), ids=list(PLAIN))
@@ -124,6 +124,7 @@ def test_hpc_cv_by_fold(dataset):
         assert results == close({name: expected["by_Resample"][fold][name] for name in results})
 
 
+@pytest.mark.filterwarnings("error")
 def test_nfl_elo_by_date(dataset):
     path, template = (
         dataset("nfl_elo")[0] / "nfl_games.csv",

@@ -100,5 +100,6 @@ def test_two_real_taggers_by_sentence(run, dataset, monkeypatch):
 def test_clusters_when_scoring_and_following(run, frame):
     flags = "--task binary --score p --cluster user --by region --format json"
     found = run("score old.csv --require average_precision.low>0.5", flags).json
+    assert found.pop("gates")[0]["passed"]
     assert found == run("follow old.csv --once --state s", flags).json
     assert "log_loss" in found["groups"][0]["intervals"]

@@ -72,6 +72,26 @@ def test_case(case, request, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "case",
+    mixtures(60, 3, route="update", weights=None, compared=False, task=but(*options.RIVALS)),
+    ids=str,
+)
+def test_a_slice_search_around_a_case(case, request):
+    if case.size == "threaded":
+        request.getfixturevalue("tiny_chunks")
+    rows = draw(case, sum(BATCH_ROWS[case.size]), 3, seed_of(case))
+    acc, sizes = se.Sliced(calls.template_for(case, rows), "batch"), []
+    for place, batch in enumerate(batches_for(case, rows)):
+        args, kwargs = calls.arguments(case, routes.spoiled(case, batch))
+        before = acc.rows
+        sizes.append(acc.update(*args, **kwargs, over={"batch": place}).rows - before)
+    reference.check(acc.total(), case, rows)
+    assert se.from_bytes(acc.to_bytes()) == acc
+    table = acc._counts()["levels"]
+    assert list(np.bincount(table.keys[:, 2], table.values[:, 0])) == list(filter(None, sizes))
+
+
+@pytest.mark.parametrize(
     "fixed",
     [
         {"task": "multiclass", "given": "labels", "container": "numpy", "wrap": "plain"},

@@ -128,8 +128,16 @@ def test_a_predicted_ignore_is_a_class_that_is_never_true(case):
     check_wholes(acc, (true[kept], predicted[kept]), weights, unweighted_kappa)
 
 
+@given(cases)
+def test_unanswered(case):
+    (true, predicted), weights = draw(case, 4)
+    acc = se.Multiclass(3, unknown="miss").update(true % 3, predicted, **weights)
+    expected = np.average(predicted == 3, weights=weights["sample_weight"])
+    assert acc.compute("unanswered") == close({"unanswered": expected})
+
+
 def test_every_metric_has_a_reference():
-    covered = {*RATES, *SINGLE_LABEL, *MULTILABEL, *BINARY, "f{}"}
+    covered = {*RATES, *SINGLE_LABEL, *MULTILABEL, *BINARY, "f{}", "unanswered"}
     covered.add("token_accuracy")  # Against seqeval, in test_spans.py.
     assert {name for name, metric in METRICS.items() if not metric.needs} <= covered
 

@@ -30,4 +30,4 @@ def test_values_that_differ(old, new):
 def test_saved_states_differ_by_table_and_not_by_rounding():
     assert "pairs.keys" in "".join(differences(saved([0, 1]), saved([1, 1]), 1e-9))
     states = [saved([0, 1], sample_weight=weight) for weight in (0.3, 0.1 + 0.2)]
-    assert [len(list(differences(*states, tolerance))) for tolerance in (1e-9, 0)] == [0, 1]
+    assert [len(list(differences(*states, tolerance))) for tolerance in (1e-9, 0)] == [0, 2]

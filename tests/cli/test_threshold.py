@@ -1,0 +1,75 @@
+"""`threshold`, against every threshold tried on the rows."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.kinds import close
+
+GOALS = {
+    "--maximize f1": "2 * tp / (2 * tp + fp + fn)",
+    "--maximize recall --require precision>=0.75": "tp * (tp / (tp + fp) >= 0.75)",
+    "--cost fp=1,fn=10": "-fp - 10 * fn",
+}
+
+
+def every_threshold(true, scores):
+    sums = pd.DataFrame({"tp": true, "fp": 1 - true}).groupby(scores).sum()[::-1].cumsum()
+    return sums.assign(fn=sums.tp.max() - sums.tp, tn=sums.fp.max() - sums.fp)
+
+
+def check(run, file, flags, goal, true, scores):
+    found, points = run("threshold", file, flags, goal).json, every_threshold(true, scores)
+    merit = points.eval(GOALS[goal])
+    assert merit[found["threshold"]] == close(merit.max())
+    assert found["counts"] == dict(points.loc[found["threshold"]])
+    scored = run("score", file, flags, f"--task binary --threshold={found['threshold']}").json
+    assert all(scored["metrics"][n] == close(found["metrics"][n]) for n in ("precision", "recall"))
+    return found
+
+
+@pytest.fixture
+def rows(run):
+    rng = np.random.default_rng(0)
+    label = rng.integers(0, 2, 2000)
+    rows = pd.DataFrame({"label": label, "p": (0.3 * label + 0.7 * rng.random(2000)).round(3)})
+    rows.assign(g=label[::-1]).to_csv("a.csv", index=False)
+    return rows
+
+
+@pytest.mark.parametrize("goal", GOALS)
+def test_the_best_of_all_from_a_file_or_a_state(run, rows, goal):
+    found = check(run, "a.csv", "--score p --format json", goal, rows.label, rows.p)
+    assert {"chosen", "current", "neighbour"} == {each["point"] for each in found["points"]}
+    run("score a.csv --task binary --score p --by g --save s")
+    assert run("threshold s --format json", goal).json == found
+
+
+def test_float32_and_binned_scores_give_the_same_counts_again(run, rows):
+    rows.astype({"p": "float32"}).to_parquet("a.parquet")
+    for file, more in (("a.parquet", ""), ("a.csv", "--max-bins 16")):
+        found = run("threshold --score p --format json", more, "--", file).json
+        flags = f"--task binary --score p --format json --threshold {found['threshold']}"
+        assert run("score", file, flags).json["metrics"]["f1"] == close(found["metrics"]["f1"])
+
+
+def test_a_requirement_that_none_meets(run, rows):
+    ran = run("threshold a.csv --score p --require accuracy>=0.99 --format json")
+    assert (ran.status, json.loads(ran.out)["threshold"]) == (1, None)
+    assert "no threshold meets accuracy>=0.99" in ran.err
+
+
+@pytest.mark.parametrize("format", ["table", "csv", "markdown"])
+def test_every_format_has_the_threshold_in_full(run, rows, format):
+    best = run("threshold a.csv --score p --format json").json["threshold"]
+    assert repr(best) in run("threshold a.csv --score p --format", format).out
+
+
+@pytest.mark.parametrize("goal", GOALS)
+def test_nfl_elo(run, dataset, goal):
+    path = dataset("nfl_elo")[0] / "nfl_games.csv"
+    rows = pd.read_csv(path, float_precision="round_trip").query("result1 != 0.5")
+    flags = "--true result1 --ignore 0.5 --score elo_prob1 --format json"
+    check(run, path, flags, goal, rows.result1, rows.elo_prob1)
