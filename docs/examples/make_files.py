@@ -5,6 +5,7 @@ import json
 import numpy as np
 import openpyxl
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 rng, rows = np.random.default_rng(0), 6000
@@ -18,6 +19,19 @@ lake = {
     "score": score,
 }
 pq.write_to_dataset(pa.table(lake), "lake", ["region", "version"], basename_template="{i}.parquet")
+
+rows = 40_000
+loans = {
+    "ts": np.datetime64("2024-04-01T00:00:00") + 60 * np.arange(rows),
+    "region": rng.choice(["north", "south", "east", "west"], rows),
+    "device": rng.choice(["ios", "android", "web"], rows),
+    "age": rng.integers(18, 80, rows),
+    "label": rng.integers(0, 2, rows),
+}
+is_hard = (loans["age"] >= 70) | ((loans["region"] == "east") & (loans["device"] == "web"))
+signal = np.where(is_hard, 0.9, 1.6) * (2 * loans["label"] - 1)
+loans["score"] = np.round(1 / (1 + np.exp(-signal - rng.standard_normal(rows))), 4)
+pyarrow.csv.write_csv(pa.table(loans), "loans.csv")
 
 book = openpyxl.Workbook()
 book.active.title = "Q2"
