@@ -16,15 +16,22 @@ from streameval.counts.tally import ROWS
 from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
-from streameval.metrics.gates import Gate
-from streameval.metrics.metric import Named
+from streameval.metrics.gates import EMPTY, FEW_ROWS, THIN, TOO_SMALL, UNDEFINED, Gate, split_label
+from streameval.metrics.metric import Metric, Named
+from streameval.metrics.outcomes import Rate
 from streameval.metrics.queries import NOT_EVEN_BY_CONVENTION
-from streameval.report.findings import FEW_ROWS
 
 if TYPE_CHECKING:
     from streameval.accumulators.wrapper import Wrapper
 
 _NAMES = {"by": "group", "time": "window"}
+_COMMON = 10
+_NEEDED: dict[str, Rate] = {
+    "precision": lambda c: c.support,
+    "npv": lambda c: c.tn + c.fp,
+    "mcc": lambda c: np.minimum(c.support, c.tn + c.fp),
+}
+"""The true rows that would let a model have each metric."""
 
 
 class Cells:
@@ -85,31 +92,45 @@ class Cells:
         return self._acc._by_key(self.counts, metrics, zero_division)
 
     def judged(self, gate: Gate, min_rows: int) -> dict[str, list[dict[str, Any]]]:
-        """Those that are "failing", worst first, and "unjudged": too small, or undefined."""
-        name = str(gate.metric)
-        plain, strict = (
-            np.array([each[name] for each in self.values([gate.metric], zero)])
-            for zero in (0.0, NOT_EVEN_BY_CONVENTION)
-        )
-        values = np.where(np.isnan(strict), np.nan, plain)
-        is_judged = (self.rows >= min_rows) & ~np.isnan(values)
+        """Those that are "failing", worst first, and "unjudged", each with its "reason"."""
+        is_undefined = np.isnan(self.column(gate.metric, NOT_EVEN_BY_CONVENTION))
+        estimates = np.where(is_undefined, np.nan, self.column(gate.metric))
+        values, is_large = estimates.copy(), self.rows >= min_rows
+        is_judged = is_large & ~is_undefined
         if gate.end:
             # An interval holds its estimate, so the far end of one that passes need not be found.
             is_lenient = (gate.end == "high") == gate.comparison.startswith(">")
             for place in np.flatnonzero(is_judged & ~(is_lenient & gate.passes(values))).tolist():
                 values[place] = self._end(gate, place)
         is_failing = is_judged & ~gate.passes(values)
-        is_unjudged = ~is_failing & (~is_judged | (self.rows < FEW_ROWS))
-        worst_first = np.argsort(
-            values * (1 if gate.comparison.startswith(">") else -1), kind="stable"
+        if is_undefined.any():
+            is_failing |= is_large & is_undefined & self._could_be_defined(str(gate.metric))
+        reasons = np.select(
+            [is_failing, ~is_large, is_undefined, self.rows < FEW_ROWS],
+            ["", TOO_SMALL, UNDEFINED, THIN],
+            "",
         )
+        order = np.argsort(values * (1 if gate.comparison.startswith(">") else -1), kind="stable")
         return {
-            status: [self._entry(at, values[at]) for at in order if marks[at]]
-            for status, marks, order in (
-                ("failing", is_failing, worst_first.tolist()),
-                ("unjudged", is_unjudged, range(len(values))),
-            )
+            "failing": [self._entry(at, values[at]) for at in order[is_failing[order]]],
+            "unjudged": [
+                self._entry(at, estimates[at]) | {"reason": str(reasons[at])}
+                for at in np.flatnonzero(reasons).tolist()
+            ],
         }
+
+    def column(self, metric: Named, zero_division: float = 0.0) -> Array:
+        return np.array([each[str(metric)] for each in self.values([metric], zero_division)])
+
+    def _could_be_defined(self, name: str) -> Array:
+        """Where only the model is to blame, since it never predicts a label that is common."""
+        stem, label = split_label(name)
+        if Handle(self._acc).is_comparison or not (needed := _NEEDED.get(stem.partition("_")[0])):
+            return np.zeros(len(self.rows), bool)
+        metric = Metric("needed", needed)
+        if label is None and Handle(self._leaf).unwrapped._kind != "Binary":
+            metric = metric.averaged("macro")
+        return self.column(metric if label is None else metric[label]) >= _COMMON
 
     def _entry(self, place: int, value: float) -> dict[str, Any]:
         return {**self.keys[place], "rows": int(self.rows[place]), "value": float(value)}
@@ -134,10 +155,12 @@ def each_must_pass(
     failing, unjudged = (
         [cell for each in found for cell in each[s]] for s in ("failing", "unjudged")
     )
-    cells = sum(len(each.rows) for each in kinds)
-    is_any_judged = cells > sum(
-        each["value"] != each["value"] or each["rows"] < min_rows for each in unjudged
-    )
+    if last and "by" in roles:
+        present = {each["group"] for each in kinds[0].keys}
+        gone = (key for key in Handle(acc).keys("by").tolist() if key not in present)
+        unjudged += [{"group": key, "rows": 0, "value": np.nan, "reason": EMPTY} for key in gone]
+    cells = sum(len(each.rows) for each in kinds) + sum(c["reason"] == EMPTY for c in unjudged)
+    is_any_judged = cells > sum(each["reason"] != THIN for each in unjudged)
     return {
         "gate": str(gate),
         "passed": not failing and is_any_judged,

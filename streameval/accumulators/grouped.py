@@ -151,7 +151,7 @@ class Grouped(Wrapper[T], kind="Grouped"):
 
         `metrics` has each one's largest difference and smallest ratio, as in "tpr_ratio": between
         any two groups, or any and the `reference` key. `intervals` has their 95% intervals, and
-        `groups` each one's own. Groups with under `min_rows` rows are left out.
+        `groups` each one's own. Those with no such rate, or under `min_rows` rows, are `left_out`.
 
         >>> import streameval as se
         >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from streameval.accumulators.base import Accumulator
+from streameval.errors import InputError
 from streameval.inputs.clocks import Clock
 from streameval.inputs.device import Reduced
 from streameval.inputs.values import Array
@@ -54,6 +56,21 @@ class Handle(Generic[A]):
     def over(self) -> list[str]:
         """The columns of its slice search, if it is one."""
         return list(self.accumulator._settings.get("over", ()))
+
+    def can_search(self, metric: str) -> bool:
+        sliced: Any = self.accumulator
+        with suppress(InputError):
+            return bool(sliced._misses(metric))
+        return False
+
+    def share_in_an_end(self, column: str) -> float:
+        """Of the rows, in the lowest or the highest range of a column that is cut."""
+        counts, place = self.accumulator._counts(), self.over.index(column)
+        table, levels = counts["levels"], counts.levels[place]
+        own = (table.keys[:, :2] == place).all(axis=1)
+        ranges = levels.values[table.keys[own, 2]] if levels else table.keys[own, 2]
+        ends = (table.values[own, 0][ranges == end].sum() for end in (0, len(self.bins[column])))
+        return float(max(ends) / max(counts.rows, 1))
 
     @property
     def bins(self) -> dict[str, list[float]]:

@@ -19,6 +19,7 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.libraries import frame_columns
 from streameval.inputs.values import is_row
 from streameval.inputs.vocabulary import Label, Vocabulary, named_label
+from streameval.metrics.gates import split_label
 from streameval.metrics.metric import Named
 from streameval.metrics.slices import MISSES, Finding, Misses, Run, Search
 from streameval.report.report import Report
@@ -110,8 +111,8 @@ class Sliced(Accumulator, Generic[T], kind="Sliced"):
         """Up to `n` slices on which `metric` is worse than elsewhere, strongest first.
 
         If none is, there is at most a 5% chance that any is listed. Each has `where`, a level or a
-        range [from, below) for each column; `rows`; the metric's `value`, its `interval` and its
-        value `elsewhere`; and its `errors`, and `excess_errors` over elsewhere's share.
+        range [from, below) for each column; `rows`, of which the metric is a share of the `judged`;
+        its `value`, `interval` and value `elsewhere`; and `errors`, and `excess_errors`.
 
         >>> import streameval as se
         >>> acc = se.Sliced(se.Binary(), "age", bins={"age": [30, 60]})
@@ -119,7 +120,9 @@ class Sliced(Accumulator, Generic[T], kind="Sliced"):
         >>> [(each["where"], each["value"]) for each in acc.weakest()]
         [({'age': [60.0, None]}, 0.0)]
         """
-        return self._searched(self._counts(), metric)[0][: n and settings.whole("n", n)]
+        return self._searched(self._counts(), metric)[0][
+            : n if n is None else settings.whole("n", n)
+        ]
 
     def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[Any, Any]:
         """The named `metrics` of the total, or its usual ones, with that `zero_division`.
@@ -145,14 +148,20 @@ class Sliced(Accumulator, Generic[T], kind="Sliced"):
         frozen = self.copy()
         whole = frozen.total().report(intervals=intervals, metrics=metrics, **options)
         slices, tested = frozen._searched(frozen._counts(), metric)
-        notes = [f"{tested:,} slices were tested for a worse {metric} than elsewhere."]
-        if frozen.dropped:
-            notes.append(
-                f"Not searched, as they have over {self._settings['max_levels']:,} levels: "
-                f"{', '.join(map(brief, frozen.dropped))}. Cut numbers into bins, or raise "
-                "max_levels."
-            )
-        return replace(whole, slices=slices, notes=whole.notes + notes)
+        notes = [
+            f"Not searched, as it has over {self._settings['max_levels']:,} levels: {brief(name)}. "
+            "Cut numbers into bins, or raise max_levels."
+            for name in frozen.dropped
+        ]
+        return replace(whole, slices=slices, slices_tested=tested, notes=whole.notes + notes)
+
+    def _difference(self, other: Accumulator) -> str:
+        has_other_bins = self._bins != other._settings.get("bins", self._bins)
+        return (
+            "their ranges differ; give both the same bins="
+            if has_other_bins
+            else super()._difference(other)
+        )
 
     def _searched(self, counts: Counts, metric: str) -> tuple[list[dict[str, Any]], int]:
         misses, levels = self._misses(metric), [each or _NONE for each in counts.levels]
@@ -165,14 +174,14 @@ class Sliced(Accumulator, Generic[T], kind="Sliced"):
         return found, int(search.tested)
 
     def _misses(self, metric: str) -> Misses:
-        stem, _, named = str(metric).removesuffix("]").partition("[")
-        if stem == "subset_accuracy" or (stem == "accuracy" and not named):
+        stem, named = split_label(str(metric))
+        if metric in ("accuracy", "subset_accuracy"):
             return MISSES["accuracy"]
         if stem not in MISSES or stem == "accuracy":
             raise InputError(
                 f"slices are searched by one of {', '.join(MISSES)}; not by {brief(metric)}"
             )
-        if self._label is None or named not in ("", str(self._label)):
+        if self._label is None or named not in (None, str(self._label)):
             raise InputError(
                 f"{metric} needs the slices to have been counted for its label: a binary task's "
                 f"positive one, or a multiclass task's, as in {stem}[cat] or label='cat'"
@@ -190,6 +199,7 @@ class Sliced(Accumulator, Generic[T], kind="Sliced"):
                 self._over[r.column]: self._level(r, levels[r.column]) for r in finding.slice
             },
             "rows": finding.rows,
+            "judged": finding.judged,
             "metric": metric,
             "value": value(finding.misses / finding.judged),
             "interval": tuple(sorted(map(value, finding.interval))),

@@ -66,10 +66,10 @@ class Measures:
         arguments, rows = self._arguments, self._acc.rows
         for gate in map(Gate.parse, arguments.require):
             value = self.value(gate.name, is_gated=True)
-            yield (
-                {"gate": str(gate), "passed": bool(gate.passes(value)), "value": value},
-                gate.failure(value),
-            )
+            entry = {"gate": str(gate), "passed": bool(gate.passes(value)), "value": value}
+            if self.gaps and gate.metric in gaps.NAMES:
+                entry["unjudged"] = self.gaps["left_out"][str(gate.metric).rpartition("_")[0]]
+            yield entry, gate.failure(value)
         if (expected := arguments.expect_rows) is not None:
             entry = {"gate": f"rows={expected}", "passed": rows == expected, "value": rows}
             yield entry, f"expected {expected:,} rows, but counted {rows:,}"
@@ -82,6 +82,8 @@ class Measures:
                 raise InputError(
                     "--require-each needs groups or windows; make some with by= or time="
                 )
+            if self.is_the_commands(str(gate.metric)):
+                raise InputError(f"{gate.metric} is of all the rows; test it with --require")
             Handle(self._acc).measure(gate.name)  # Checks the name, even if there are no cells.
             entry = each_must_pass(
                 sliced, gate, arguments.cross, arguments.last, arguments.min_rows or 1

@@ -17,7 +17,6 @@ from streameval.accumulators.handle import Handle
 from streameval.cli.gates import Measures, add_gates
 from streameval.cli.options import COLUMN_FLAGS
 from streameval.errors import InputError
-from streameval.metrics.slices import MISSES
 from streameval.report import findings
 from streameval.report.report import MAX_LINES, Report
 from streameval.report.text import printable
@@ -132,8 +131,8 @@ def show(
         max_lines = None if arguments.all_labels else MAX_LINES
         print(rendered(report, arguments.format, max_lines), flush=True)
     for gate, failure in verdicts:
-        if "cells" in gate and (unjudged := findings.unjudged_in(gate)):
-            say("warning", f"for {gate['gate']}, {unjudged}", is_plain=True)
+        if unjudged := findings.unjudged_in(gate):
+            say("warning", f"{gate['gate']}. {unjudged}", is_plain=True)
         if not gate["passed"]:
             say("gate failed", failure, is_plain=True)
     return 0 if all(gate["passed"] for gate, _ in verdicts) else GATE_FAILED
@@ -152,7 +151,7 @@ def _listing(arguments: Namespace, acc: Accumulator) -> dict[str, Any]:
             raise InputError("--sort and --min-rows apply to groups; make some with by=")
         given = {}
     if handle.over:
-        searchable = (n for n in arguments.metric if n.partition("[")[0] in MISSES)
+        searchable = filter(handle.can_search, arguments.metric)
         given["metric"] = getattr(arguments, "search", None) or next(searchable, "accuracy")
     return given
 

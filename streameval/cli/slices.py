@@ -10,6 +10,7 @@ from streameval.accumulators import settings
 from streameval.accumulators.sliced import Sliced
 from streameval.cli import options, output, score
 from streameval.errors import InputError, brief
+from streameval.metrics.gates import split_label
 from streameval.sources.cells import spelling
 
 
@@ -38,7 +39,7 @@ def run(arguments: Namespace) -> int:
     over = [name for names in arguments.over for name in names.split(",")]
     given = dict(_bins(text, over) for text in arguments.bins)
     arguments.search = arguments.metric[0] if arguments.metric else "accuracy"
-    named = arguments.search.removesuffix("]").partition("[")[2]
+    named = split_label(arguments.search)[1]
     if arguments.search == "accuracy" and arguments.task in ("multilabel", "spans"):
         arguments.metric = arguments.metric[1:]
     template = Sliced(
@@ -67,4 +68,6 @@ def _bins(text: str, over: list[str]) -> tuple[str, list[Any]]:
     name = next((n for n in over if n.casefold() == name.casefold()), name) if mark else over[0]
     if name not in over:
         raise InputError(f"bins= has {brief(name)}, which is not in over=")
+    if "" in edges.split(","):
+        raise InputError(f"--bins {brief(text)} has an empty edge")
     return name, [] if edges.lower() == "none" else list(map(spelling.number, edges.split(",")))

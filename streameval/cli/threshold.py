@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from argparse import ArgumentParser, Namespace
-from math import inf, isnan, nextafter
+from math import inf, isnan, nan, nextafter
 from operator import attrgetter
 from typing import Any
 
@@ -26,6 +26,7 @@ from streameval.sources.cautions import cautions
 from streameval.sources.cells import spelling
 
 _CELLS = "tn", "fp", "fn", "tp"
+_OF_ROWS = "true", "score", "weight", "where", "truth", "positive", "negative", "ignore", "scores"
 _NEIGHBOURS = 0.05, 0.01
 """The shares of rows that change sides between the chosen threshold and those beside it."""
 
@@ -52,31 +53,41 @@ def run(arguments: Namespace) -> int:
     gates = [Gate.parse(each, [goal]) for each in arguments.require]
     named = [goal, "precision", "recall", "f1", *(g.metric for g in gates), *arguments.metric]
     shown = list({str(each): each for each in [*named, "selection_rate"]}.values())
+    if any(gate.end for gate in gates):
+        raise InputError("a threshold is chosen by metrics' values, not by the ends of intervals")
     Binary().best_threshold(goal, gates), Binary().compute(*shown)  # Before any reading.
     acc, skipped = _counted(arguments)
-    best = acc.best_threshold(goal, gates)
+    best = _best(acc, goal, gates)
     points = [_point(acc, role, each, shown) for role, each in _around(acc, best)]
+    chosen = next((each for each in points if each["point"] == "chosen"), {})
+    whole = {"threshold": chosen.get("threshold"), "goal": str(goal)}
+    whole |= {"rows": acc.rows, "skipped": skipped}
+    whole |= {name: chosen[name] for name in ("metrics", "counts") if chosen}
+    lead = _lead(chosen, goal, gates)
+    _print(arguments.format, whole | {"points": points}, f"{lead[0].upper()}{lead[1:]}.")
+    if not chosen:
+        output.say("gate failed", lead)
+    return 0 if chosen else output.GATE_FAILED
+
+
+def _best(acc: Binary, goal: Named, gates: list[Gate]) -> float:
+    """NaN if it would rest on a value that is 0 only by convention."""
+    if not acc.rows or isnan(best := acc.best_threshold(goal, gates)):
+        return nan
+    there = Handle(acc.at_threshold(best))
+    named = [each for each in (goal, *(gate.metric for gate in gates)) if isinstance(each, str)]
+    return nan if any(isnan(there.measure(name, is_gated=True)) for name in named) else best
+
+
+def _lead(chosen: dict[str, Any], goal: Named, gates: list[Gate]) -> str:
     needs = " and ".join(map(str, gates))
-    whole = {"threshold": next((p["threshold"] for p in points if p["point"] == "chosen"), None)}
-    whole |= {"goal": str(goal), "rows": acc.rows, "skipped": skipped}
-    whole |= next(
-        (
-            {"metrics": p["metrics"], "counts": p["counts"]}
-            for p in points
-            if p["point"] == "chosen"
-        ),
-        {},
-    )
-    failure = f"no threshold meets {needs}" if gates else f"{goal} is undefined at every threshold"
-    lead = f"{whole['threshold']!r} has the best {goal}" + f" of those with {needs}" * bool(gates)
-    _print(
-        arguments.format,
-        whole | {"points": points},
-        (failure.capitalize() if isnan(best) else lead) + ".",
-    )
-    if isnan(best):
-        output.say("gate failed", failure)
-    return output.GATE_FAILED if isnan(best) else 0
+    if not chosen:
+        return f"no threshold meets {needs}" if gates else f"{goal} is undefined on these rows"
+    best = "highest" if Handle(Binary()).is_higher_better(goal) else "lowest"
+    subject = repr(chosen["threshold"])
+    if not chosen["counts"]["tp"] + chosen["counts"]["fp"]:
+        subject = "predicting no positives"
+    return f"{subject} has the {best} {goal}" + (f" of those with {needs}" if gates else "")
 
 
 def _counted(arguments: Namespace) -> tuple[Binary, int]:
@@ -85,8 +96,9 @@ def _counted(arguments: Namespace) -> tuple[Binary, int]:
     files = expand(arguments.files)
     if files[0].kind == "file" and storage.is_state(files[0].path):
         saved, skipped, _ = states.load_merged(arguments.files)
-        if arguments.score or arguments.where or arguments.weight:
-            raise InputError("a saved state holds no columns, so y_score= and where= do not apply")
+        for flag in _OF_ROWS:
+            if getattr(arguments, flag) is not None:
+                raise InputError(f"--{flag} does not apply to a saved state, which holds no rows")
         output.warn(cautions(saved, skipped))
         acc = Handle(saved).plain()
         if not isinstance(acc, Binary):
@@ -106,7 +118,7 @@ def _counted(arguments: Namespace) -> tuple[Binary, int]:
 def _cost(given: str) -> Metric:
     pairs = [each.partition("=") for each in given.lower().replace(" ", "").split(",")]
     prices = {name: spelling.number(price) for name, _, price in pairs}
-    if len(prices) < len(pairs) or not prices.keys() <= set(_CELLS):
+    if len(prices) < len(pairs) or not prices.keys() <= set(_CELLS) or None in prices.values():
         raise InputError(f"--cost takes prices such as fp=1,fn=10, not {brief(given)}")
     prices = {name: settings.number(name, price, -1e100, 1e100) for name, price in prices.items()}
     return Metric("cost", lambda c: sum(getattr(c, n) * p for n, p in prices.items()), False)
@@ -142,6 +154,7 @@ def _point(acc: Binary, role: str, threshold: float, shown: list[Named]) -> dict
     moved = acc.at_threshold(threshold)
     cells = moved.compute(*(Metric(name, attrgetter(name)) for name in _CELLS))
     counts = {name: int(n) if float(n).is_integer() else n for name, n in cells.items()}
+    counts = counts if acc.rows else dict.fromkeys(_CELLS, 0)
     return {
         "point": role,
         "threshold": moved.threshold,

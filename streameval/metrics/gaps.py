@@ -13,12 +13,14 @@ from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio, sum_by
 from streameval.metrics.doubt import NO_SQUARES
+from streameval.metrics.gates import TOO_SMALL, UNDEFINED
 
 RATES = {"selection_rate": (0, 1), "tpr": (1,), "fpr": (0,)}
 """Each is the share predicted positive, among the rows of these true labels."""
 NAMES = [f"{rate}_{kind}" for rate in RATES for kind in ("difference", "ratio")]
 
 _EXTREMES = 100
+"""Of many groups, only those with the lowest and highest rates and ends are paired."""
 
 
 class Rates:
@@ -117,13 +119,21 @@ def gaps_of(
         {"key": key, "rows": n, "metrics": {}, "intervals": {}}
         for key, n in zip(keys, rows.tolist(), strict=True)
     ]
-    overall: dict[str, Any] = {"metrics": {}, "intervals": {}}
+    overall: dict[str, Any] = {"metrics": {}, "intervals": {}, "left_out": {}}
 
     def note(entry: dict[str, Any], name: str, found: Any) -> None:
         entry["metrics"][name], entry["intervals"][name] = found[0], tuple(found[1:])
 
     for name, among in RATES.items():
         rates = Rates(counts, among, rows >= min_rows)
+        overall["left_out"][name] = [
+            {
+                "group": keys[at],
+                "rows": int(rows[at]),
+                "reason": UNDEFINED if rows[at] >= min_rows else TOO_SMALL,
+            }
+            for at in np.flatnonzero(np.isnan(rates.values))
+        ]
         for kind, found in rates.widest(reference).items():
             note(overall, f"{name}_{kind}", found)
         columns = {name: rates.wilson(everyone, 0.95)}

@@ -13,6 +13,12 @@ from streameval.errors import InputError, brief
 if TYPE_CHECKING:
     from streameval.metrics.metric import Named
 
+FEW_ROWS = 30
+"""A group, window or cell with fewer says little."""
+
+TOO_SMALL, UNDEFINED, EMPTY, THIN = "too small", "undefined", "no rows", "passes on few rows"
+"""Why a gate has not vouched for a cell."""
+
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _GATE = re.compile(r"(.+)(>=|<=|>|<) *([-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)")
 
@@ -56,3 +62,9 @@ class Gate:
 def split_end(name: str) -> tuple[str, str]:
     stem, _, end = name.rpartition(".")
     return (stem, end) if end in ("low", "high") else (name, "")
+
+
+def split_label(name: str) -> tuple[str, str | None]:
+    """As "recall[cat]" has one."""
+    stem, mark, label = name.partition("[")
+    return (stem, label[:-1]) if mark and label.endswith("]") else (name, None)

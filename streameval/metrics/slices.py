@@ -23,6 +23,8 @@ from streameval.metrics.distributions import clopper_pearson
 ALPHA, FEWEST_IN_A_PAIR = 0.05, 30
 
 _RIGHT, _WRONG, _FP, _FN, _TP = Outcome
+_BUCKET, _OUTCOME = 4, 5
+"""Columns of the table's keys, after two columns' numbers and the level of each."""
 
 
 class Misses(NamedTuple):
@@ -77,19 +79,20 @@ class Search:
 
     def __post_init__(self) -> None:
         keys, rows = self.table.keys, self.table.values[:, 0]
-        is_miss, is_hit = (np.isin(keys[:, 5], each) for each in self.metric[:2])
+        is_miss, is_hit = (np.isin(keys[:, _OUTCOME], each) for each in self.metric[:2])
         self._counts = np.stack([rows * is_miss, rows * (is_miss | is_hit), rows]).astype(float)
         self._starts = np.searchsorted(
             keys[:, 0] * len(self.sizes) + keys[:, 1], np.arange(len(self.sizes) ** 2 + 1)
         )
         self._grids: dict[tuple[int, int], Array] = {}
         self._columns = np.flatnonzero(self.sizes).tolist()
-        self._is_clustered = bool(keys[:, 4].any())
+        self._is_clustered = bool(keys[:, _BUCKET].any())
         self.tested = 0
 
     def findings(self) -> list[Finding]:
         if not self._columns:
             return []
+        self.tested = 0
         suspects = [*self._suspect_levels(), *self._suspect_pairs()]
         significant, least = self._significant(suspects)
         kept: list[Slice] = []
@@ -227,7 +230,7 @@ class Search:
         keys, counts = self._entries(a.column, b.column)
         inside = (a.start <= keys[:, 2]) & (keys[:, 2] < a.stop)
         inside &= (b.start <= keys[:, 3]) & (keys[:, 3] < b.stop)
-        return sum_by(keys[inside, 4], counts[:2, inside], HASH_BUCKETS)
+        return sum_by(keys[inside, _BUCKET], counts[:2, inside], HASH_BUCKETS)
 
     def _ends(self, slice: Slice) -> tuple[Run, Run]:
         runs = slice or (Run(self._columns[0], 0, self.sizes[self._columns[0]]),)

@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from math import isnan, nan
 from typing import TYPE_CHECKING, Any
 
-from streameval.report.words import cell_text, counted, key_text, number, period_of, where_text
+from streameval.metrics.gates import FEW_ROWS, THIN
+from streameval.report.words import cell_text, counted, key_text, number, start_text, where_text
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
 
-FEW_ROWS = 30
-"""A group, window or cell with fewer is too small to judge."""
-
+_NONE_FOUND = "No weak slice was found: none is worse than elsewhere by more than chance explains."
 _MOST_NAMED, _MOST_SLICES = 5, 3
 _RATES = {
     "selection_rate": "Selection rates",
@@ -26,23 +25,19 @@ def verdict(gates: Sequence[dict[str, Any]]) -> str:
     failed = sum(not gate["passed"] for gate in gates)
     if failed:
         return f"Failed: {failed} of {counted(len(gates), 'gate')}"
-    unjudged = any(gate.get("unjudged") or gate.get("folded_rows") for gate in gates)
+    unjudged = any(map(unjudged_in, gates))
     return f"Passed: {counted(len(gates), 'gate')}" + ", with some rows not judged" * unjudged
 
 
 def of_gate(gate: dict[str, Any]) -> str:
-    name = gate["gate"]
-    if "cells" not in gate:
-        value = gate["value"]
-        shown = (
-            f"{value:,}"
-            if isinstance(value, int)
-            else "undefined"
-            if value != value
-            else f"{value:.6g}"
-        )
-        return f"{name} {'holds' if gate['passed'] else 'fails'}: it is {shown}."
-    return " ".join(filter(None, [of_each(gate), unjudged_in(gate)]))
+    sentence = of_each(gate) if "cells" in gate else _of_total(gate)
+    return " ".join(filter(None, [sentence, unjudged_in(gate)]))
+
+
+def _of_total(gate: dict[str, Any]) -> str:
+    value = gate["value"]
+    shown = f"{value:,}" if isinstance(value, int) else _value(value, 6)
+    return f"{gate['gate']} {'holds' if gate['passed'] else 'fails'}: it is {shown}."
 
 
 def of_each(gate: dict[str, Any]) -> str:
@@ -51,34 +46,40 @@ def of_each(gate: dict[str, Any]) -> str:
         return f"{name} fails in {len(failing):,} of {cells:,}: {_some(failing)}."
     if not gate["passed"]:
         return f"{name} fails, as nothing could be judged."
-    return f"{name} holds in {cells - len(gate['unjudged']):,} of {cells:,}."
+    held = cells - sum(each["reason"] != THIN for each in gate["unjudged"])
+    return f"{name} holds in {held:,} of {cells:,}."
 
 
 def unjudged_in(gate: dict[str, Any]) -> str:
-    small, folded = gate["unjudged"], gate["folded_rows"]
-    verb = "is" if len(small) == 1 else "are"
-    parts = [f"{len(small):,} {verb} too small to judge: {_some(small)}."] * bool(small)
-    parts += [f"Not judged: {counted(folded, 'row')} older than the kept windows."] * bool(folded)
+    cells, folded = gate.get("unjudged"), gate.get("folded_rows")
+    parts = [f"Not judged: {_some(cells)}."] if cells else []
+    if folded:
+        parts.append(f"Not judged: {counted(folded, 'row')} older than the kept windows.")
     return " ".join(parts)
 
 
 def _some(cells: Sequence[dict[str, Any]]) -> str:
     def shown(cell: dict[str, Any]) -> str:
-        value = "undefined" if cell["value"] != cell["value"] else f"{cell['value']:.4g}"
-        return f"{cell_text(cell)} ({value}, {counted(cell['rows'], 'row')})"
+        about = [cell.get("reason") or _value(cell["value"], 4)]
+        about += [counted(cell["rows"], "row")] if cell["rows"] else []
+        return f"{cell_text(cell)} ({', '.join(about)})"
 
     more = f"; and {len(cells) - _MOST_NAMED:,} more" * (len(cells) > _MOST_NAMED)
     return "; ".join(map(shown, cells[:_MOST_NAMED])) + more
 
 
+def _value(value: float, digits: int) -> str:
+    return "undefined" if isnan(value) else f"{value:.{digits}g}"
+
+
 def of_slices(report: Report) -> Iterator[str]:
     if report.slices == []:
-        yield "No weak slice was found: none is worse than elsewhere by more than chance explains."
+        yield _NONE_FOUND if report.slices_tested else "Nothing was searched for weak slices."
     for each in (report.slices or [])[:_MOST_SLICES]:
         yield (
             f"Where {where_text(each['where'])}, {each['metric']} is {each['value']:.1%} against "
             f"{each['elsewhere']:.1%} elsewhere: {each['excess_errors']:,.0f} extra errors in "
-            f"{counted(each['rows'], 'row')}."
+            f"{counted(each['judged'], 'row')}."
         )
     if (more := len(report.slices or ()) - _MOST_SLICES) > 0:
         yield f"The table has {counted(more, 'more weak slice')}."
@@ -91,7 +92,9 @@ def main_findings(report: Report) -> Iterator[str]:
     name = report.headline[-1]
     yield f"Overall, {name} is {number(report.metrics.get(name, nan))}."
     yield from _range_of(name, "group", report.groups or [], lambda each: key_text(each["key"]))
-    yield from _range_of(name, "window", report.windows or [], lambda each: period_of([each]))
+    yield from _range_of(
+        name, "window", report.windows or [], lambda each: start_text(each["start"])
+    )
     gaps = report.gaps
     for rate, words in _RATES.items():
         if gaps and (ends := gaps["intervals"][f"{rate}_difference"])[0] > 0:

@@ -79,6 +79,7 @@ def _weak_grids(report: Report, max_lines: int | None) -> list[Grid]:
     shown, caption = _first(report.slices or [], max_lines, "weak slice")
     if not shown:
         return []
+    caption = f"Of {report.slices_tested:,} that were tested. {caption}".strip()
     body = [
         [
             where_text(each["where"]),

@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from streameval.errors import InputError, brief
 from streameval.report import layout, text
 from streameval.report.words import cell_text, key_text, where_text
 
 MAX_LINES = 50
+
+TableName: TypeAlias = Literal["labels", "groups", "windows", "slices"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,6 +52,7 @@ class Report:
     """In a comparison, for each metric: better, worse, not shown to differ, or not tested."""
     slices: list[dict[str, Any]] | None = None
     """The weak ones, as `Sliced.weakest` gives them."""
+    slices_tested: int = 0
     gaps: dict[str, Any] | None = None
     """As `Grouped.gaps` gives them."""
     cells: list[dict[str, Any]] | None = None
@@ -172,8 +175,8 @@ class Report:
 
         return render(self)
 
-    def to_pandas(self, table: Literal["labels", "groups", "windows"] = "labels") -> Any:
-        """The `table` of labels, groups or windows, as a pandas DataFrame.
+    def to_pandas(self, table: TableName = "labels") -> Any:
+        """The `table` of labels, groups, windows or slices, as a pandas DataFrame.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
@@ -182,8 +185,8 @@ class Report:
         """
         return import_module("pandas").DataFrame(self._columns(table))
 
-    def to_polars(self, table: Literal["labels", "groups", "windows"] = "labels") -> Any:
-        """The `table` of labels, groups or windows, as a Polars DataFrame.
+    def to_polars(self, table: TableName = "labels") -> Any:
+        """The `table` of labels, groups, windows or slices, as a Polars DataFrame.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
@@ -195,6 +198,10 @@ class Report:
     def _columns(self, table: str) -> dict[str, list[Any]]:
         if table == "labels":
             return self.labels
+        if table == "slices" and self.slices is not None:
+            names = "rows", "judged", "value", "elsewhere", "errors", "excess_errors"
+            where = [where_text(each["where"]) for each in self.slices]
+            return {"where": where} | {n: [each[n] for each in self.slices] for n in names}
         entries = {"groups": self.groups, "windows": self.windows}.get(table)
         if entries is None:
             raise InputError(f"this report has no table of {brief(table)}")

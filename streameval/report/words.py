@@ -35,7 +35,8 @@ def start_text(start: str | int) -> str:
 
 
 def period_of(windows: Sequence[Mapping[str, Any]]) -> str:
-    return " to ".join(dict.fromkeys(start_text(windows[at]["start"]) for at in (0, -1)))
+    first, last = (start_text(windows[at]["start"]) for at in (0, -1))
+    return f"the window from {last}" if first == last else f"{first} through the window from {last}"
 
 
 def cell_text(cell: Mapping[str, Any]) -> str:

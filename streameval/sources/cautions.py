@@ -32,6 +32,8 @@ def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
         flatters = isinstance(handle.core, Binary | Multiclass) and "prediction" in causes
         remedy = f"; that may flatter the model: {COUNT_AS_WRONG}" * flatters
         yield f"skipped {sum(skipped.values()):,} bad rows ({causes}){remedy}"
+    for name in getattr(acc, "dropped", ()):
+        yield f"{brief(name)} has too many levels to be searched; see max_levels= and bins="
     if handle.labels.is_text and not handle.labels.fixed:
         yield from _of_spellings(handle.labels.tolist())
     if "unknown" in handle.settings and acc.rows:
@@ -57,6 +59,13 @@ def cautions_of_job(job: Job, acc: Accumulator) -> Iterator[str]:
     handle = Handle(acc)
     if job.reading.where and not acc.rows:
         yield f"no row meets {' and '.join(map(brief, job.reading.where))}"
+    for name in (each for each in job.uncut if each in handle.bins):
+        # Each edge had a tenth of the first rows to itself.
+        if (share := handle.share_in_an_end(name)) > 1.25 - len(handle.bins[name]) / 10:
+            yield (
+                f"{share:.0%} of the rows are in one end range of {brief(name)}, whose edges came "
+                "from the first rows; if the rows are sorted, choose them with bins="
+            )
     if handle.clock and job.assumes_unit and not job.reading.time_format and acc.rows:
         numbers = handle.keys("time").values
         year = handle.clock.numbers(np.array([0, 365 * 86_400_000_000 - 1]))

@@ -121,3 +121,36 @@ def test_nfl_elo_by_season(run, dataset):
     assert {c["group"]: c["value"] for c in gate["failing"]} == close(
         dict(accuracy[accuracy < 0.62])
     )
+
+
+def rows_of(**groups):
+    """Each group's (label, prediction, rows)."""
+    lines = (f"{g},{t},{p}\n" * n for g, cells in groups.items() for t, p, n in cells)
+    return "g,label,pred\n" + "".join(lines)
+
+
+GOOD = [(1, 1, 40), (0, 0, 40)]
+
+
+@pytest.mark.parametrize("gate", ["precision>=0.9", "mcc>=0.8", "precision[1].high>=0.9"])
+def test_a_group_in_which_the_model_predicts_nothing_fails(run, gate):
+    files = {"a.csv": rows_of(a=GOOD, dead=[(1, 0, 40), (0, 0, 40)], calm=[(0, 0, 80)])}
+    ran = run("score a.csv --task binary --by g --require-each", gate, files=files)
+    assert ran.status == 1
+    assert "fails in 1 of 3: dead (undefined, 80 rows)" in ran.err
+    assert "Not judged: calm (undefined, 80 rows)" in ran.err
+
+
+def test_a_gate_on_gaps_names_the_groups_that_it_left_out(run):
+    files = {"a.csv": rows_of(a=GOOD, b=GOOD, c=[(1, 0, 5)], d=[(0, 0, 50)])}
+    flags = "--task binary --by g --min-rows 30 --require tpr_difference<=0.05 --format markdown"
+    out = run("score a.csv", flags, files=files).out
+    assert "Passed: 1 gate, with some rows not judged" in out
+    assert "Not judged: c (too small, 5 rows); d (undefined, 50 rows)" in out
+
+
+@pytest.mark.parametrize("cross", ["", "--cross"])
+def test_a_group_that_fell_silent_is_listed(run, cross):
+    files = {"a.csv": "g,t,label,pred\n" + "a,0,1,1\nb,0,1,1\na,1,1,1\n" * 40}
+    flags = "--by g --time t --every 1 --last 1 --require-each accuracy>=0.5"
+    assert "Not judged: b (no rows)" in run("score a.csv", flags, cross, files=files).err

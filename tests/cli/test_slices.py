@@ -99,3 +99,12 @@ def test_imagenet(run, dataset):
     flags = "--true true_label --pred pred_label --bins true_label=none --max-levels 1000"
     ran = run("slices", path, flags, "--over true_label confidence --format json")
     check_against_pandas(ran.json["slices"], rows, rows.true_label == rows.pred_label)
+
+
+def test_it_says_when_nothing_was_searched_or_the_rows_were_sorted(run):
+    files = {"a.csv": "n,label,pred\n" + "".join(f"{n},{n},1\n" for n in range(200))}
+    ran = run("slices a.csv --over label", files=files)
+    assert "Nothing was searched" in ran.out
+    assert "'label' has too many levels" in ran.err
+    files["b.csv"] = "n,label,pred\n" + "999,1,1\n" * 50_000
+    assert "if the rows are sorted" in run("slices a.csv b.csv --over n", files=files).err

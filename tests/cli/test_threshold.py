@@ -73,3 +73,11 @@ def test_nfl_elo(run, dataset, goal):
     rows = pd.read_csv(path, float_precision="round_trip").query("result1 != 0.5")
     flags = "--true result1 --ignore 0.5 --score elo_prob1 --format json"
     check(run, path, flags, goal, rows.result1, rows.elo_prob1)
+
+
+@pytest.mark.parametrize(
+    "flags", ["label=1 --require fpr<=0.01", "label=0 --maximize recall", "label=7"]
+)
+def test_no_threshold_rests_on_an_undefined_value(run, flags):
+    files = {"a.csv": "label,p\n1,0.9\n0,0.2\n"}
+    assert run("threshold a.csv --score p --where", flags, files=files).status == 1

@@ -66,6 +66,7 @@ def test_a_planted_weakness_is_found_once_with_the_rows_own_numbers(query, where
     assert found == close(
         {
             "rows": inside.sum(),
+            "judged": inside.sum(),
             "value": right[inside].mean(),
             "elsewhere": right[~inside].mean(),
             "errors": (~right[inside]).sum(),

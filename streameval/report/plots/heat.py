@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streameval.inputs.values import Array
-from streameval.report.findings import FEW_ROWS
+from streameval.metrics.gates import FEW_ROWS
 from streameval.report.plots.style import Axes, axes, name_rows
 from streameval.report.words import key_text, start_text
 
@@ -48,7 +48,9 @@ def heat_map(
     limits: Any = {"vmin": np.nanmin(scaled), "vmax": np.nanmax(scaled)}
     image = ax.imshow(grid, colours, aspect="auto", interpolation="none", **limits)
     ax.plot(*np.nonzero(is_small)[::-1], ".", color="#475569", markersize=2)
-    ax.figure.colorbar(image, ax=ax, label=name, aspect=30)
+    ax.figure.colorbar(
+        image, ax=ax, label=name, aspect=30, extend="both" if is_small.any() else "neither"
+    )
     ticks = np.unique(np.linspace(0, len(windows) - 1, 6).round().astype(int))
     labels = [start_text(windows[at]) for at in ticks]
     ax.set_xticks(ticks, labels, rotation=30, ha="right", fontsize="small")

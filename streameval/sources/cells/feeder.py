@@ -104,7 +104,11 @@ class Feeder:
                 )
                 template = with_columns_as_labels(self._template, rows.roles, named)
                 over = zip(Handle(template).over, rows.roles.get("over", ()), strict=True)
-                if edges := edges_for({n: rows.columns[c] for n, c in over if n in self._uncut}):
+                labels = {n for role in ("y_true", *PREDICTIONS) for n in rows.roles.get(role, ())}
+                uncut = {
+                    n: rows.columns[c] for n, c in over if n in self._uncut and c not in labels
+                }
+                if edges := edges_for(uncut):
                     template = Handle(template).with_bins(edges)
                 self._cells = CellReader(template, rows.roles, self._reading, self.times)
                 self._acc = template
