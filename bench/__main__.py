@@ -20,6 +20,7 @@ SECTIONS = dict.fromkeys(
         "groups",
         "reports",
         "following",
+        "joins",
         "training",
         "shards",
         "intervals",
@@ -30,7 +31,7 @@ SECTIONS = dict.fromkeys(
     ],
     "performance.md",
 )
-SECTIONS |= {"coverage": "uncertainty.md", "slice_search": "weak-slices.md"}
+SECTIONS |= {"coverage": "uncertainty.md", "slice_search": "weak-slices.md", "alarms": "alarms.md"}
 
 
 def main() -> None:

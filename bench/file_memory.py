@@ -28,7 +28,11 @@ def command(*arguments: str) -> tuple[int, float, str]:
         [sys.executable, "-c", _MEASURED, *arguments], capture_output=True, check=True
     )
     seconds = time.perf_counter() - start
-    return json.loads(ran.stdout)["rows"], seconds, f"{int(ran.stderr) * 1024 / 1e6:.0f} MB"
+    return (
+        json.loads(ran.stdout)["rows"],
+        seconds,
+        f"{int(ran.stderr.split()[-1]) * 1024 / 1e6:.0f} MB",
+    )
 
 
 def repeated(suffix: str, millions: int, sample: Path | None = None) -> Path:

@@ -44,9 +44,8 @@ class Cells:
         self._first, self.folded_rows = 0, 0
         if self._windows is not None and (last or "time" in roles):
             windows = len(counts.keys[self._windows])
-            self._first = max(
-                min(windows - (last or windows), windows), int(windows > handle.keep), 0
-            )
+            newest = counts.keys[self._windows].values.searchsorted(handle.present_window() or 0)
+            self._first = max(int(newest) + 1 - last if last else 0, int(windows > handle.keep))
             if not last or last > handle.keep:
                 self.folded_rows = int(rows.values[~self._is_kept(rows)].sum())
         sizes = [len(counts.keys[depth]) for depth in depths]

@@ -6,10 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from streameval.accumulators.base import Accumulator
+from streameval.counts.tally import ROWS
 from streameval.errors import InputError
 from streameval.inputs.clocks import Clock
 from streameval.inputs.device import Reduced
+from streameval.inputs.present import Present
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics.gates import split_end
@@ -87,6 +91,38 @@ class Handle(Generic[A]):
         assert clock is not None
         starts = map(clock.shown, clock.starts(numbers).tolist())
         return [each if isinstance(each, int) else each.isoformat() for each in starts]
+
+    def present_window(self) -> int | None:
+        """The number of the newest, unless that holds only a few rows that are dated far ahead."""
+        counts, depth, clock = self.accumulator._counts(), self.depth("time"), self.clock
+        assert clock is not None
+        rows, numbers = counts[ROWS.name], counts.keys[depth].values
+        sizes = np.bincount(rows.keys[:, depth], rows.values[:, 0], len(numbers))
+        return Present.of_windows(clock, numbers, sizes.astype(np.int64))
+
+    def present(self) -> Accumulator:
+        """The rows of that window."""
+        windowed, number = self.with_keys("time"), self.present_window()
+        if number is None:
+            return windowed.total()
+        counts = windowed._counts()
+        return windowed._sliced(counts.within(counts.keys[0].id_of(number)))
+
+    def with_max_groups(self, most: int) -> A:
+        """A copy that takes so many groups."""
+
+        def raised(described: Mapping[str, Any]) -> dict[str, Any]:
+            own = dict(described["settings"])
+            own |= {"max_groups": most} if "max_groups" in own else {}
+            own |= {"template": raised(own["template"])} if "template" in own else {}
+            return {**described, "settings": own}
+
+        settings = raised(self.accumulator._described())["settings"]
+        return self.accumulator._from_settings(settings)._holding(self.accumulator._counts())
+
+    @property
+    def max_groups(self) -> int:
+        return max(int(each._settings.get("max_groups", 0)) for each in self._layers())
 
     def with_keys(self, role: str = "") -> Any:
         """Its rows in the outermost wrapper that has groups or windows, or that is for `role`."""

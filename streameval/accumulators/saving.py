@@ -43,14 +43,14 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     if not isinstance(data, bytes | bytearray | memoryview):
         raise InputError(f"from_bytes needs bytes, not a {type(data).__name__}; load opens files")
     try:
-        return _decode(bytes(data))[0]
+        return decode(bytes(data))[0]
     except FormatError as error:
         raise FormatError(f"cannot open this state: {error}") from None
 
 
 def load_with_extras(path: storage.PathLike) -> tuple[Accumulator, dict[str, Any]]:
     try:
-        return _decode(storage.read(path))
+        return decode(storage.read(path))
     except FormatError as error:
         raise FormatError(f"cannot open {os.fspath(path)}: {error}") from None
 
@@ -98,7 +98,7 @@ def build(description: Mapping[str, Any]) -> Accumulator:
     return KINDS[description["kind"]]._from_settings(description["settings"])
 
 
-def _decode(data: bytes) -> tuple[Accumulator, dict[str, Any]]:
+def decode(data: bytes) -> tuple[Accumulator, dict[str, Any]]:
     header, arrays = storage.decode(data)
     try:
         blank = build(header)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta, tzinfo
 from functools import partial
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from streameval.accumulators import settings
+from streameval.accumulators.alarms import alarms_of
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.wrapper import T, Wrapper
 from streameval.counts.counts import Counts
@@ -21,6 +22,7 @@ from streameval.inputs.batch import Batch
 from streameval.inputs.clocks import Clock, clock_for
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
+from streameval.metrics.alarms import FEWEST_WINDOWS
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
 from streameval.report.report import Report
@@ -156,6 +158,41 @@ class Windowed(Wrapper[T], kind="Windowed"):
         factors = np.where(halvings < 300, 0.5 ** np.minimum(halvings, 300), 0)
         factors[: self._folded_buckets(counts)] = 0  # Their ages are no longer known.
         return self._sliced(counts.pooled(0, factors).lacking_squares())
+
+    def alarms(
+        self, *conditions: str, reference: int = 30, horizon: int | None = None,
+        chance: float = 0.05, waiting: Iterable[Any] = (),
+    ) -> list[dict[str, Any]]:  # fmt: skip
+        """Where and since when a metric has really fallen, overall or in any group.
+
+        Each of the `conditions` is like "recall>=0.9"; or is a metric's name, to hold it to its
+        level in the first `reference` windows. If all hold, the `chance` of any alarm in `horizon`
+        windows is at most that. The horizon is by default 500, or `keep` if that is more. The
+        newest window is left out, and so are those that hold any of the times in `waiting`.
+
+        >>> import streameval as se
+        >>> acc = se.Windowed(se.Binary(), every=1)
+        >>> for step, found in enumerate([95] * 10 + [70] * 3):
+        ...     _ = acc.update([1] * 100, [1] * found + [0] * (100 - found), time=step)
+        >>> [(each["since"], each["value"]) for each in acc.alarms("recall>=0.9")]
+        [(10, 0.7)]
+        """
+        if not conditions:
+            raise InputError('alarms needs a condition, such as "recall>=0.9"')
+        handle, clock = Handle(frozen := self.copy()), self._clock
+        numbers, times = handle.keys("time").values, list(waiting)
+        is_closed = numbers < (handle.present_window() or 0)
+        if times:
+            is_closed &= ~np.isin(numbers, clock.numbers(clock.instants(times)))
+        settings.number("reference", settings.whole("reference", reference), FEWEST_WINDOWS, 1e9)
+        return alarms_of(
+            frozen,
+            conditions,
+            dict(zip(handle.starts(numbers), is_closed.tolist(), strict=True)),
+            reference,
+            max(self._keep, 500) if horizon is None else settings.whole("horizon", horizon),
+            settings.number("chance", chance, 1e-12, 0.25),
+        )
 
     def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[Any, Any]:
         """The named `metrics` of the total, or its usual ones.

@@ -6,7 +6,9 @@ import signal
 import threading
 import time
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from streameval import object_store
 from streameval.accumulators import settings
@@ -14,12 +16,18 @@ from streameval.cli import options, output, states
 from streameval.errors import InputError
 from streameval.sources.cautions import cautions_of_job
 
+if TYPE_CHECKING:
+    from streameval.cli.follower import Follower
+    from streameval.sources.job import Job
+
 _IDLE_SECONDS = 0.1
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "file", metavar="FILE", help="a JSON Lines or CSV log, or - for standard input"
+        "file",
+        metavar="FILE",
+        help="a JSON Lines or CSV log, kafka://HOST:PORT/TOPIC, or - for standard input",
     )
     parser.add_argument(
         "--state", required=True, help="where the counts and the read position are kept"
@@ -34,7 +42,17 @@ def configure(parser: ArgumentParser) -> None:
         metavar="[HOST:]PORT",
         help="serve metrics, on 127.0.0.1 unless told otherwise",
     )
+    for flag, whose in (("--rotated", "the log's"), ("--truth-rotated", "the labels'")):
+        parser.add_argument(
+            flag,
+            action="append",
+            default=[],
+            metavar="GLOB",
+            help=f"the names of {whose} rotations",
+        )
+    parser.add_argument("--kafka-config", metavar="FILE", help="the client's name=value settings")
     options.add_reading(parser, is_live=True)
+    options.add_truth(parser, is_live=True)
     options.add_settings(parser)
     options.add_slicing(parser)
     output.add_output(parser)
@@ -42,45 +60,79 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from streameval.cli import live
+    from streameval.cli import live, prometheus
     from streameval.cli.follower import Follower
+
+    job, stop = _job(arguments), threading.Event()
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
+        follower = Follower(job, arguments, stack)
+        view = live.View(follower, arguments)
+        if arguments.prometheus:
+            stack.enter_context(prometheus.serving(arguments.prometheus, view))
+        with view.display() as show:
+            _follow(follower, arguments, stop, show)
+            follower.save()
+            for source in follower.feeds if arguments.once and not stop.is_set() else ():
+                if source.trouble:
+                    raise InputError("not all could be read; what was is saved")
+                if source.lag:
+                    output.say(
+                        "warning", "a log ends in a half-written row, which is not counted yet"
+                    )
+            show()
+    output.warn(cautions_of_job(job, follower.total.acc))
+    return output.show(arguments, follower.total, [arguments.file])
+
+
+def _follow(
+    follower: Follower, arguments: Namespace, stop: threading.Event, show: Callable[[], None]
+) -> None:
+    saved = shown = time.monotonic()
+    is_once = arguments.once and "-" not in (arguments.file, arguments.truth)
+    has_input_ended = False
+    while not stop.is_set():
+        is_last = is_once or has_input_ended
+        has_caught_up = follower.poll(is_urgent=is_last)
+        if is_last and (has_caught_up or any(each.trouble for each in follower.feeds)):
+            return
+        has_input_ended |= has_caught_up and any(each.has_ended for each in follower.feeds)
+        if time.monotonic() - saved >= arguments.checkpoint_every - _IDLE_SECONDS:
+            saved = time.monotonic()
+            try:
+                follower.save()
+            except OSError as error:
+                output.say("warning", f"the checkpoint failed, and the last one stands: {error}")
+        if time.monotonic() - shown >= arguments.show_every and not arguments.once:
+            show()
+            shown = time.monotonic()
+        if has_caught_up and not has_input_ended:
+            time.sleep(0 if follower.was_busy else _IDLE_SECONDS)
+
+
+def _job(arguments: Namespace) -> Job:
     from streameval.sources.formats.opening import codec
 
+    if bool(arguments.truth) != bool(arguments.id):
+        raise InputError("follow pairs labels by id, so it needs both truth= and id=")
+    if arguments.truth:
+        if arguments.unlabelled not in (None, "skip") and not arguments.wait:
+            raise InputError("unlabelled= is for when a wait ends, so it needs wait= and time=")
+        if arguments.file == arguments.truth == "-":
+            raise InputError("only one of the two can be standard input")
+        if not arguments.wait:
+            output.say("warning", "without wait=, every row is kept on disk for ever")
+        arguments.repeated = arguments.repeated or "last"
+        arguments.unlabelled = "skip" if arguments.unlabelled is None else arguments.unlabelled
     job = options.job_of(arguments, options.template_of(arguments))
     output.check(arguments, job.template)
     for name in ("checkpoint_every", "show_every"):
         settings.number(name, getattr(arguments, name), 0, 1e9)
     if b"\n".decode(codec(job.reading.encoding), "ignore") != "\n":
         raise InputError("follow needs an encoding with one-byte line breaks, such as UTF-8")
-    if object_store.is_url(arguments.file) or object_store.is_url(arguments.state):
+    files = [each for each in (arguments.file, arguments.truth, arguments.state) if each]
+    if any(map(object_store.is_url, files)):
         raise InputError("follow needs its log and its state on this machine, not in a bucket")
-    states.check_target(arguments.html, [arguments.file, arguments.state])
-    stop, more = threading.Event(), output.metrics_asked(arguments)
-    with ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
-        follower = stack.enter_context(Follower(job, arguments.file, arguments.state))
-        if arguments.prometheus:
-            stack.enter_context(live.prometheus(arguments.prometheus, follower, more))
-        with live.display(follower, more, quiet=arguments.format is not None) as show:
-            saved = shown = time.monotonic()
-            while not (stop.is_set() or follower.log.has_ended):
-                busy = follower.poll()
-                if not busy and arguments.once and arguments.file != "-":
-                    break
-                if time.monotonic() - saved >= arguments.checkpoint_every - _IDLE_SECONDS:
-                    saved = time.monotonic()
-                    follower.try_to_save()
-                if time.monotonic() - shown >= arguments.show_every and not arguments.once:
-                    shown = time.monotonic()
-                    show()
-                if not busy:
-                    time.sleep(_IDLE_SECONDS)
-            follower.save()
-            if arguments.once and follower.log.unread_bytes and not stop.is_set():
-                output.say(
-                    "warning", "the log ends in a half-written row, which is not counted yet"
-                )
-            show()
-    output.warn(cautions_of_job(job, follower.total))
-    return output.show(arguments, follower.total, follower.skipped, [arguments.file])
+    states.check_target(arguments.html, files)
+    return job

@@ -1,140 +1,172 @@
-"""A follower's counts and its place in the log, which are always saved together."""
+"""A follower's counts and its places in its sources, which are always saved together."""
 
 from __future__ import annotations
 
-import fcntl
-import os
+import base64
+import time
+from argparse import Namespace
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
-from streameval import storage
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
-from streameval.accumulators.windowed import Windowed
+from streameval.cli import states
+from streameval.cli.checkpoint import Checkpoint
 from streameval.cli.output import say
 from streameval.cli.runs import Runs
-from streameval.cli.states import skipped_in
 from streameval.errors import FormatError, InputError
+from streameval.sources.cells.feeder import Outcome
 from streameval.sources.cells.label_columns import namings
-from streameval.sources.cells.relabelling import merged
 from streameval.sources.job import Job
-from streameval.sources.live.follow import FollowedFile, FollowedInput, LogReader
-from streameval.sources.live.log_files import Mark
+from streameval.sources.joins.labelling import Labelling
+from streameval.sources.live.feed import Feed
+from streameval.sources.live.opening import Opener, full_name
+from streameval.sources.threads import feed
+
+if TYPE_CHECKING:
+    from streameval.sources.live.late_labels import LateLabels
+
+_REMEDY = "use the same ones, or a new --state"
 
 
 class Follower:
-    log: FollowedFile | FollowedInput
+    """It reads in rounds: the predictions up to their end, and then any labels up to theirs."""
 
-    def __init__(self, job: Job, path: str, state: str) -> None:
-        self._job, self._state = job, os.path.realpath(state)
-        self._path = path if path == "-" else os.path.abspath(path)
-        self._feeder, self._runs = job.feeder(), Runs.new()
-        self.total = self._template = self._feeder.take().acc
-        self.skipped = Counter[str]()
-        self._since_shown = self.total
-        self._options = {"file": self._path, **job.wanted, **asdict(job.reading)}
-        self._is_saved = False
+    def __init__(self, job: Job, arguments: Namespace, stack: ExitStack) -> None:
+        self._job, self._feeder, self._runs = job, job.feeder(), Runs.new()
+        self._sources = [full_name(each) for each in (arguments.file, job.truth) if each]
+        self._options = {"file": self._sources[0], **job.wanted, **asdict(job.reading)}
+        if job.truth:
+            self._options |= asdict(job.late) | {"truth": self._sources[1], "id": job.id}
+        self._checkpoint = Checkpoint(arguments.state, stack)
+        room = self._checkpoint.open_room(self._sources, self._feeder.clock) if job.truth else None
+        nothing = Outcome(self._feeder.take().acc, Counter(), Labelling() if room else None)
+        self.total = settled = nothing
+        place = None
+        if saved := self._checkpoint.load():
+            settled, place = self._resume(*saved), saved[1]
+        self._since_shown = self.total.acc.empty_like()
+        self._late: LateLabels | None = None
+        if room:
+            from streameval.sources.live import late_labels
 
-    def __enter__(self) -> Self:
-        # The state itself is replaced at each save, so the lock needs a file of its own.
-        self._lock = open(f"{self._state}.lock", "ab")
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._resume()
-        except BlockingIOError:
-            self._lock.close()
-            raise InputError(f"another follower is using {self._state}") from None
-        except BaseException:
-            self._lock.close()
-            raise
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._lock.close()
-
-    def poll(self) -> bool:
-        """Count what is new. False if nothing was."""
-        marks = self.log.marks
-        busy = self.log.poll(self._feeder)
-        if busy:
-            new, skipped = self._feeder.take()
-            self.total, self._since_shown = (
-                merged([each, new]) if each.rows else new
-                for each in (self.total, self._since_shown)
-            )
-            self.skipped = self.skipped + skipped
-        self._is_saved &= not busy and marks == self.log.marks
-        return busy
-
-    def take_recent(self) -> Accumulator:
-        """The newest time bucket, or without buckets the rows since this was last called."""
-        recent, self._since_shown = self._since_shown, self._template
-        if isinstance(self.total, Windowed):
-            return self.total.last(self.total.every)
-        return recent
-
-    def save(self) -> None:
-        place = {
-            "options": self._options,
-            "header": self._reader.header,
-            "marks": list(map(asdict, self.log.marks)),
-            "time_format": self._feeder.times.format,
-        }
-        extras = {"skipped": dict(self.skipped), "follow": place, "runs": self._runs.saved()}
-        storage.write(self._state, saving.to_bytes(self.total, extras))
-        self._is_saved = True
-
-    def try_to_save(self) -> None:
-        try:
-            if not self._is_saved:
-                self.save()
-        except OSError as error:
-            say("warning", f"the checkpoint failed, and the last one stands: {error}")
-
-    def _resume(self) -> None:
-        storage.remove_leftovers(self._state)
-        header, marks = "", None
-        if os.path.exists(self._state):
-            acc, extras = saving.load_with_extras(self._state)
-            header, marks = self._checked(acc, extras.get("follow"))
-            self.total, self.skipped = acc, Counter(skipped_in(extras, self._state))
-            self._runs = Runs.saved_in(extras, self._state) or self._runs
-            if acc.rows:  # The first rows have settled how times and labels are read.
-                self._feeder = replace(self._job, template=acc.empty_like()).feeder()
-                self._feeder.times.settle(extras["follow"].get("time_format"))
-        elif self._path != "-" and not os.path.isfile(self._path):
-            raise InputError(f"{self._path}: no such file")
-        self._reader = LogReader(self._job, self._path, header)
-        warn = partial(say, "warning")
-        self.log = (
-            FollowedInput(self._reader)
-            if self._path == "-"
-            else FollowedFile(self._path, self._reader, marks, warn)
-        )
-        if marks is None:
+            self._late = late_labels.LateLabels(job.late, self._feeder, room, self.total, settled)
+        self.feeds = self._opened(arguments, place, stack)
+        self._turn, self._settle_at, self._saved = 0, 0.0, object()
+        self.was_busy = False
+        if place is None:
             self.save()  # So that a rotation is followed even if the first rows are never saved.
 
-    def _checked(self, acc: Accumulator, place: Any) -> tuple[str, list[Mark]]:
-        if place is None:
-            raise InputError(f"{self._state} was not saved by follow, and has no read position")
-        remedy = "use the same ones, or a new --state"
+    def poll(self, is_urgent: bool) -> bool:
+        """Read some of what is new. Returns whether that ended a round."""
+        source = self.feeds[self._turn]
+        parts = source.read()
+        self.was_busy = bool(parts) or (self.was_busy and bool(self._turn))
+        if parts:
+            self._saved = object()
+            if self._late:
+                self._late.add(self._turn, parts)
+            else:
+                feed(self._feeder, parts)
+                self.total = self.total.plus(new := self._feeder.take())
+                self._since_shown = new.plus(Outcome(self._since_shown, Counter())).acc
+        if source.is_behind:
+            return False
+        self._turn = (self._turn + 1) % len(self.feeds)
+        if self._late and not self._turn:
+            self._settle(self._late, is_urgent)
+        return not self._turn
+
+    def take_recent(self) -> Accumulator:
+        """The newest window. With none: the rows since the last call, or with late labels all."""
+        recent, self._since_shown = self._since_shown, self._since_shown.empty_like()
+        if (handle := Handle(self.total.acc)).clock:
+            return handle.present()
+        return self.total.acc if self._late else recent
+
+    def save(self) -> None:
+        positions = [each.position() for each in self.feeds]
+        if positions == self._saved:
+            return
+        place = {"options": self._options, **positions[0], "time_format": self._feeder.times.format}
+        if self._late:
+            self.total, settled = self._late.total, states.State(self._late.settled, Runs())
+            text = base64.b64encode(states.to_bytes(settled)).decode()
+            place |= {"truth": positions[1], "settled": text}
+        self._checkpoint.save(states.State(self.total, self._runs), place)
+        self._saved = positions
+
+    def _settle(self, late: LateLabels, is_urgent: bool) -> None:
+        """A correction costs a recount, so unless it is urgent this gets at most half the time."""
+        if late.has_news and ((start := time.monotonic()) >= self._settle_at or is_urgent):
+            late.settle()
+            self._settle_at, self._saved = 2 * time.monotonic() - start, object()
+        self.total = late.total
+
+    def _opened(
+        self, arguments: Namespace, place: dict[str, Any] | None, stack: ExitStack
+    ) -> list[Feed]:
+        job, others = self._job, [*self._checkpoint.files, *self._sources]
+        opener = Opener(
+            self._checkpoint.path, others, arguments.kafka_config, partial(say, "warning")
+        )
+        sides = [(job.wanted, arguments.rotated, place)]
+        if job.truth:
+            ours = {**job.wanted, "id": [str(job.id)]}
+            theirs = {"y_true": ours.pop("y_true"), "id": ours["id"]}
+            labels_place = place and place.get("truth", {})
+            sides = [
+                (ours, arguments.rotated, place),
+                (theirs, arguments.truth_rotated, labels_place),
+            ]
+        feeds = []
+        for source, (wanted, rotated, saved) in zip(self._sources, sides, strict=True):
+            feeds.append(opener.feed(source, replace(job, wanted=wanted), rotated, saved))
+            stack.callback(feeds[-1].close)
+        return feeds
+
+    def _resume(self, state: states.State, place: dict[str, Any]) -> Outcome:
+        """Returns the counts of the rows whose wait has ended."""
+        path, template = self._checkpoint.path, self.total.acc
+        self.total, self._runs = self._as_asked(state.outcome, template), state.runs or self._runs
+        self._check_options(place)
+        if self.total.acc.rows:  # The first rows have settled how labels are read.
+            self._feeder = replace(self._job, template=self.total.acc.empty_like()).feeder()
+        if self.total.acc.rows or place.get("time_format"):
+            self._feeder.times.settle(place.get("time_format"))
+        if not self._job.truth:
+            return self.total
+        try:
+            settled = saving.decode(base64.b64decode(place["settled"]))
+        except (KeyError, TypeError, ValueError):
+            raise FormatError(f"{path}: its settled counts are damaged") from None
+        return self._as_asked(states.state_of(*settled, path).outcome, template)
+
+    def _as_asked(self, saved: Outcome, template: Accumulator) -> Outcome:
+        acc = saved.acc
         if Handle(self._job.template).settings.get("labels", ()) is None:
             # The first rows may have shown that columns' names stand for labels in another way.
             columns = [",".join(names).split(",") for names in self._job.wanted.values()]
             labels = Handle(acc).declared.tolist()
             if any(labels in namings(each) for each in columns if each[1:]):
-                self._template = Handle(self._template).with_settings(labels=labels)
-        if difference := Handle(acc).difference(self._template):
-            raise InputError(f"{self._state} has other options ({difference}); {remedy}")
-        try:
-            before, marks = place["options"], [Mark(**each) for each in place["marks"]]
-            changed = [n for n in before | self._options if before.get(n) != self._options.get(n)]
-            header = str(place["header"])
-        except (TypeError, KeyError):
-            raise FormatError(f"{self._state}: its read position is damaged") from None
+                template = Handle(template).with_settings(labels=labels)
+        if Handle(acc).max_groups < (most := Handle(template).max_groups):
+            acc = Handle(acc).with_max_groups(most)
+        if difference := Handle(acc).difference(template):
+            raise InputError(f"{self._checkpoint.path} has other options ({difference}); {_REMEDY}")
+        return saved._replace(acc=acc)
+
+    def _check_options(self, place: dict[str, Any]) -> None:
+        if not isinstance(before := place.get("options"), dict):
+            raise FormatError(f"{self._checkpoint.path}: its read position is damaged")
+        changed = [n for n in before | self._options if before.get(n) != self._options.get(n)]
+        if labelling := self.total.labelling:  # These may change until they have first applied.
+            uses = {"repeated": ["repeated_labels"], "unlabelled": ["assumed", "unlabelled"]}
+            changed = [n for n in changed if n not in uses or any(map(labelling.total, uses[n]))]
         if changed:
-            raise InputError(f"{self._state} has other options ({', '.join(changed)}); {remedy}")
-        return header, marks
+            names = ", ".join(changed)
+            raise InputError(f"{self._checkpoint.path} has other options ({names}); {_REMEDY}")

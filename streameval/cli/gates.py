@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from math import nan
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streameval.accumulators import settings
-from streameval.accumulators.base import Accumulator
 from streameval.accumulators.cells import each_must_pass
 from streameval.accumulators.handle import Handle
 from streameval.errors import InputError, brief
@@ -18,6 +17,9 @@ from streameval.metrics.gates import Gate, split_end
 from streameval.report import findings
 from streameval.report.words import key_text
 from streameval.sources.cells import spelling
+
+if TYPE_CHECKING:
+    from streameval.sources.cells.feeder import Outcome
 
 
 def add_gates(parser: ArgumentParser) -> None:
@@ -37,8 +39,8 @@ def add_gates(parser: ArgumentParser) -> None:
 class Measures:
     """The accumulator's metrics, and those that only the command has."""
 
-    def __init__(self, arguments: Namespace, acc: Accumulator, skipped: Mapping[str, int]) -> None:
-        self._arguments, self._acc, self._skipped = arguments, acc, skipped
+    def __init__(self, arguments: Namespace, outcome: Outcome) -> None:
+        self._arguments, (self._acc, self._skipped, self._labelling) = arguments, outcome
         asked = [*arguments.metric, *(Gate.parse(text).name for text in arguments.require)]
         is_asked = arguments.gaps or any(split_end(name)[0] in gaps.NAMES for name in asked)
         self.gaps = self._gaps() if is_asked or arguments.reference is not None else None
@@ -46,12 +48,16 @@ class Measures:
     @staticmethod
     def is_the_commands(name: str) -> bool:
         stem, end = split_end(name)
-        return bool(end) or stem in ("skipped_share", *gaps.NAMES)
+        return bool(end) or stem in ("skipped_share", "share_labelled", *gaps.NAMES)
 
     def value(self, name: str, is_gated: bool = False) -> float:
         (stem, end), skipped = split_end(name), sum(self._skipped.values())
         if name == "skipped_share":
             return float(ratio(skipped, skipped + self._acc.rows))
+        if name == "share_labelled":
+            if self._labelling is None:
+                raise InputError("share_labelled needs unlabelled= or wait=")
+            return float(self._labelling.overall()[name])
         if self.gaps and stem in gaps.NAMES:
             found = (
                 self.gaps["intervals"][stem][end == "high"] if end else self.gaps["metrics"][stem]

@@ -1,75 +1,92 @@
-"""What a running follower shows: a table, JSON lines, and Prometheus metrics."""
+"""What a running follower shows: a table or JSON lines, and its alarms."""
 
 from __future__ import annotations
 
 import json
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from prometheus_client import CollectorRegistry, start_http_server
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from rich.live import Live
 from rich.markup import escape
 from rich.table import Table
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
+from streameval.cli import monitoring, output
 from streameval.cli.follower import Follower
-from streameval.errors import InputError, brief
+from streameval.errors import InputError
+from streameval.report.findings import of_alarm
 from streameval.report.report import defined
 from streameval.report.text import printable
-from streameval.report.words import number
+from streameval.report.words import amount, number
 
 
-@contextmanager
-def display(follower: Follower, more: Sequence[str], quiet: bool) -> Iterator[Callable[[], None]]:
-    """Gives a function that shows the present state."""
-    if quiet:
-        yield lambda: None
-    elif not sys.stdout.isatty():
-        yield lambda: print(json.dumps(_status(follower, more)), flush=True)
-    else:
-        with Live(auto_refresh=False) as live:
-            yield lambda: live.update(_table(_status(follower, more), more), refresh=True)
+class View:
+    def __init__(self, follower: Follower, arguments: Namespace) -> None:
+        self.follower, self._arguments = follower, arguments
+        self.more, self.conditions = output.metrics_asked(arguments), arguments.alarm
+        self.alarms: list[dict[str, Any]] = []
+        """Those that last."""
+        self._judged: object = None
 
+    @contextmanager
+    def display(self) -> Iterator[Callable[[], None]]:
+        """Gives a function that shows the present state."""
+        if self._arguments.format is not None:
+            yield self._watch
+        elif not sys.stdout.isatty():
+            yield lambda: print(json.dumps(self._status()), flush=True)
+        else:
+            with Live(auto_refresh=False) as live:
+                yield lambda: live.update(_table(self._status(), self.more), refresh=True)
 
-@contextmanager
-def prometheus(address: str, follower: Follower, more: Sequence[str]) -> Iterator[None]:
-    host, _, port = address.rpartition(":")
-    if not port.isdecimal() or int(port) > 65535:
-        raise InputError(f"--prometheus takes PORT or HOST:PORT, not {brief(address)}")
-    registry = CollectorRegistry()
-    registry.register(_Collector(follower, more))
-    server, _ = start_http_server(int(port), host.strip("[]") or "127.0.0.1", registry)
-    try:
-        yield
-    finally:
-        server.shutdown()
-        server.server_close()
+    def known(self, acc: Accumulator) -> list[str]:
+        """A label that a name has may not have come yet."""
+        known: list[str] = []
+        for name in self.more:
+            with suppress(InputError):
+                known += Handle(acc).measures([name])
+        return known
 
+    def _watch(self) -> None:
+        """Says when an alarm is raised, and when it is over."""
+        if (total := self.follower.total) is self._judged:
+            return
+        found = monitoring.alarms_in(self._arguments, total) or []
+        before = set(map(_subject, self.alarms))
+        self._judged, self.alarms = total, [each for each in found if each["until"] is None]
+        over = {_subject(each): each for each in found if each["until"] is not None}
+        for subject in before - set(map(_subject, self.alarms)):
+            if subject in over:
+                output.say_alarm(over[subject])
+        is_last = self._arguments.once and self._arguments.format  # The report will.
+        for each in () if is_last else self.alarms:
+            if _subject(each) not in before:
+                output.say_alarm(each)
 
-def _status(follower: Follower, more: Sequence[str]) -> dict[str, Any]:
-    return defined(
-        {
+    def _status(self) -> dict[str, Any]:
+        self._watch()
+        total, recent = self.follower.total, self.follower.take_recent()
+        status = {
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
-            **Handle(follower.total).entry(_known(follower.total, more)),
-            "skipped": follower.skipped.total(),
-            "skipped_by_cause": dict(follower.skipped),
-            "recent": Handle(recent := follower.take_recent()).entry(_known(recent, more)),
+            **Handle(total.acc).entry(self.known(total.acc)),
+            "skipped": total.skipped.total(),
+            "skipped_by_cause": dict(total.skipped),
+            "recent": Handle(recent).entry(self.known(recent)),
         }
-    )
+        if total.labelling:
+            status["labelling"] = total.labelling.overall()
+            if present := monitoring.labelling_of_the_present(total):
+                status["recent"]["labelling"] = present
+        return defined(status | ({"alarms": self.alarms} if self.conditions else {}))
 
 
-def _known(acc: Accumulator, names: Sequence[str]) -> list[str]:
-    """A label that a name has may not have come yet."""
-    known: list[str] = []
-    for name in names:
-        with suppress(InputError):
-            known += Handle(acc).measures([name])
-    return known
+def _subject(alarm: dict[str, Any]) -> tuple[str, str]:
+    return alarm["alarm"], repr(alarm.get("group", ...))
 
 
 def _table(status: dict[str, Any], more: Sequence[str]) -> Table:
@@ -87,30 +104,10 @@ def _table(status: dict[str, Any], more: Sequence[str]) -> Table:
                 escape(printable(name)),
                 *("n/a" if value is None else number(value) for value in values),
             )
+    for name in status.get("labelling", ()):
+        values = (each.get("labelling", {}).get(name) for each in columns)
+        table.add_row(name, *("" if each is None else amount(each) for each in values))
+    table.caption = escape(
+        "\n".join(printable(of_alarm(each)) for each in status.get("alarms", ()))
+    )
     return table
-
-
-class _Collector:
-    def __init__(self, follower: Follower, more: Sequence[str]) -> None:
-        self._follower, self._more = follower, more
-
-    def collect(self) -> Iterator[Any]:
-        report = (total := self._follower.total).report(metrics=_known(total, self._more))
-        yield CounterMetricFamily("streameval_rows", "Rows counted.", report.rows)
-        skipped = CounterMetricFamily("streameval_skipped_rows", "Rows left out.", labels=["cause"])
-        for cause, rows in self._follower.skipped.items():
-            skipped.add_metric([printable(cause)], rows)
-        yield skipped
-        values = GaugeMetricFamily(
-            "streameval_metric",
-            "Of all rows, a label, a group or the newest window.",
-            labels=["scope", "key", "metric"],
-        )
-        newest = report.windows[-1]["start"] if report.windows else None
-        for scope, key, metric, value in report.to_records():
-            if scope != "window" or key == newest:
-                text = "" if scope == "window" else str(key).replace("\\", "\\\\")
-                values.add_metric(
-                    [scope, printable(text), metric], float("nan") if value is None else value
-                )
-        yield values

@@ -7,14 +7,18 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.grouped import Grouped
+from streameval.accumulators.handle import Handle
 from streameval.accumulators.jackknife import Jackknife
 from streameval.accumulators.saving import KINDS
 from streameval.accumulators.windowed import Windowed
 from streameval.errors import InputError, brief
 from streameval.sources.cells import spelling
 from streameval.sources.evaluate import OF_FILES, READING, job_for
+from streameval.sources.joins.lateness import Lateness
 
 if TYPE_CHECKING:
     from streameval.sources.job import Job
@@ -66,10 +70,30 @@ def add_reading(
         reading.add_argument("--sheet", metavar="NAME", help="of a workbook")
 
 
-def add_truth(parser: ArgumentParser) -> None:
+def add_truth(parser: ArgumentParser, is_live: bool = False) -> None:
     group = parser.add_argument_group("true labels from a second file")
-    group.add_argument("--truth", metavar="FILE", help="paired with the predictions by row")
-    group.add_argument("--id", metavar="COL", help="pair them by this column instead")
+    about = (
+        "a log or topic of them" if is_live else "paired with the predictions by row, or by --id"
+    )
+    group.add_argument("--truth", metavar="FILE", help=about)
+    group.add_argument("--id", metavar="COL", help="the column that pairs them")
+    repeated, unlabelled = ("last", "skip") if is_live else ("error", "error")
+    group.add_argument(
+        "--repeated",
+        choices=("error", "first", "last"),
+        help=f"which of an id's labels counts (default: {repeated})",
+    )
+    group.add_argument(
+        "--unlabelled",
+        metavar="error|skip|LABEL",
+        help=f"for a prediction whose wait ends with no label (default: {unlabelled})",
+    )
+    group.add_argument(
+        "--wait",
+        type=spelling.scalar,
+        metavar="SPAN",
+        help="for a label, by the predictions' --time: 30d",
+    )
 
 
 def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
@@ -119,7 +143,10 @@ def add_slicing(parser: ArgumentParser) -> None:
         help="the buckets' length: 5m (default), 1h, day, week, month, or a number of steps",
     )
     group.add_argument(
-        "--keep", type=int, metavar="N", help="how many buckets stay apart (default: 288)"
+        "--keep",
+        type=int,
+        metavar="N",
+        help="how many buckets stay apart (default: 288, past any --wait)",
     )
     group.add_argument(
         "--unit", choices=("s", "ms", "us", "ns"), help="of numeric times (default: s)"
@@ -148,9 +175,21 @@ def sliced(template: Accumulator, arguments: Namespace) -> Accumulator:
         given = {n: spelling.scalar(v) for n in names if (v := getattr(arguments, n)) is not None}
         if getattr(arguments, flag):
             template = wrapper(template, **given)
+            if flag == "time" and "keep" not in given and getattr(arguments, "wait", None):
+                template = _keeping_the_wait(template, given, arguments.wait)
         elif given:
             raise InputError(f"{next(iter(given))}= needs {flag}=")
     return template
+
+
+def _keeping_the_wait(windowed: Any, given: dict[str, Any], wait: Any) -> Accumulator:
+    """Or every kept window might still be waiting, and none could be judged."""
+    handle = Handle(windowed)
+    assert handle.clock is not None
+    start, end = handle.clock.numbers(
+        np.array([0, Lateness.of(handle.clock, None, None, wait).wait])
+    )
+    return Windowed(windowed.total(), **given, keep=handle.keep + int(end - start) + 1)
 
 
 def template_of(arguments: Namespace) -> Accumulator:

@@ -6,14 +6,16 @@ import json
 import re
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streameval import storage
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
+from streameval.cli import monitoring
 from streameval.cli.gates import Measures, add_gates
 from streameval.cli.options import COLUMN_FLAGS
 from streameval.errors import InputError
@@ -21,6 +23,10 @@ from streameval.report import findings
 from streameval.report.report import MAX_LINES, Report
 from streameval.report.text import printable
 from streameval.sources.cautions import cautions
+from streameval.sources.joins.labelling import Labelling
+
+if TYPE_CHECKING:
+    from streameval.sources.cells.feeder import Outcome
 
 GATE_FAILED = 1
 FORMATS = "table", "json", "csv", "markdown"
@@ -30,7 +36,7 @@ _SAME = (
     "ids?|"
     "on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme|"
     "where|unknown|extract|time_format|sheet|timezone|against|cluster|over|bins|last|cross|"
-    "max_levels"
+    "max_levels|repeated|unlabelled|wait|rotated|kafka_config"
 )
 _KEYWORD = re.compile(
     rf"(?<![\w'/])({'|'.join([*COLUMN_FLAGS, _SAME])})="
@@ -85,11 +91,15 @@ def add_output(parser: ArgumentParser) -> None:
         "--min-rows", type=int, metavar="N", help="list and judge only groups with this many rows"
     )
     add_gates(parser)
+    monitoring.add_alarms(parser)
 
 
 def check(arguments: Namespace, template: Accumulator) -> None:
     """Against an empty accumulator, so that a mistyped name costs no reading."""
-    measures = Measures(arguments, template, {})
+    from streameval.sources.cells.feeder import Outcome
+
+    measures = Measures(arguments, nothing := Outcome(template, Counter(), Labelling()))
+    monitoring.alarms_in(arguments, nothing)
     list(map(measures.value, arguments.metric))
     list(measures.verdicts())
     if arguments.sort:
@@ -107,16 +117,18 @@ def metrics_asked(arguments: Namespace) -> list[str]:
 
 
 def show(
-    arguments: Namespace, acc: Accumulator, skipped: Mapping[str, int], origin: Sequence[str],
+    arguments: Namespace, outcome: Outcome, origin: Sequence[str],
     complete: Callable[[Report], Report] = lambda report: report,
 ) -> int:  # fmt: skip
     """Print the report, and check the gates. Returns the exit status."""
+    acc, skipped, _ = outcome
     warn(cautions(acc, skipped))
-    measures, asked = Measures(arguments, acc, skipped), metrics_asked(arguments)
+    measures, asked = Measures(arguments, outcome), metrics_asked(arguments)
     verdicts = list(measures.verdicts())
     report = acc.report(intervals=arguments.intervals, metrics=asked, **_listing(arguments, acc))
     report = replace(
-        complete(report),
+        monitoring.with_labelling(complete(report), outcome),
+        alarms=monitoring.alarms_in(arguments, outcome),
         skipped=sum(skipped.values()),
         metrics=report.metrics | {name: measures.value(name) for name in arguments.metric},
         gaps=measures.gaps,
@@ -135,7 +147,15 @@ def show(
             say("warning", f"{gate['gate']}. {unjudged}", is_plain=True)
         if not gate["passed"]:
             say("gate failed", failure, is_plain=True)
-    return 0 if all(gate["passed"] for gate, _ in verdicts) else GATE_FAILED
+    lasting = [each for each in report.alarms or () if each["until"] is None]
+    for alarm in lasting if arguments.format else ():
+        say_alarm(alarm)
+    return GATE_FAILED if lasting or not all(gate["passed"] for gate, _ in verdicts) else 0
+
+
+def say_alarm(alarm: dict[str, Any]) -> None:
+    level, _, sentence = findings.of_alarm(alarm).partition(": ")
+    say(level.lower(), sentence, is_plain=True)
 
 
 def _cells(acc: Accumulator, names: list[str], last: int | None) -> list[dict[str, Any]]:

@@ -23,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     states.check_target(arguments.html, arguments.states)
-    acc, skipped, _ = states.load_merged(arguments.states)
+    acc = (outcome := states.load_merged(arguments.states).outcome).acc
     asked = {"by": arguments.by, "time": arguments.every or arguments.time}
     for role, value in asked.items():
         if value is not None and role not in Handle(acc).needed:
@@ -36,4 +36,4 @@ def run(arguments: Namespace) -> int:
             raise InputError("every= needs a state whose outer wrapper is Windowed")
         acc = acc.coarsened(scalar(arguments.every))
     output.check(arguments, acc.empty_like())
-    return output.show(arguments, acc, skipped, arguments.states)
+    return output.show(arguments, outcome._replace(acc=acc), arguments.states)

@@ -61,7 +61,7 @@ def run_job(arguments: Namespace, job: Job) -> int:
     examples = getattr(arguments, "examples", None)
     if examples and any(file.kind == "stream" for file in files):
         raise InputError("--examples reads the rows again, so it needs files, not a stream")
-    acc, skipped = read(arguments, job, files)
+    acc = (outcome := read(arguments, job, files)).acc
 
     def with_examples(report: Report) -> Report:
         if not (examples and report.slices):
@@ -72,7 +72,7 @@ def run_job(arguments: Namespace, job: Job) -> int:
         return replace(report, slices=[each | {"examples": rows} for each, rows in found])
 
     origin = [*arguments.files, *filter(None, [job.against])]
-    return output.show(arguments, acc, skipped, origin, with_examples)
+    return output.show(arguments, outcome, origin, with_examples)
 
 
 def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Outcome:
@@ -93,6 +93,6 @@ def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Outcome:
         raise InputError("every row was bad; run without on_bad_row= to see why")
     if arguments.save:
         runs = Runs.of_reading(files, job.reading.where, outcome.acc)
-        states.save(arguments.save, states.State(*outcome, runs))
+        states.save(arguments.save, states.State(outcome, runs))
     output.warn(cautions_of_job(job, outcome.acc))
     return outcome

@@ -6,45 +6,69 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streameval import object_store, storage
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.handle import Handle
 from streameval.cli.runs import Runs
 from streameval.errors import InputError, MergeError
+from streameval.sources.joins.labelling import Labelling
+
+if TYPE_CHECKING:
+    from streameval.sources.cells.feeder import Outcome
 
 
 class State(NamedTuple):
-    acc: Accumulator
-    skipped: Counter[str]
+    outcome: Outcome
     runs: Runs
 
 
 def save(path: str, state: State) -> None:
-    extras = {"skipped": dict(sorted(state.skipped.items())), "runs": state.runs.saved()}
-    storage.write(path, saving.to_bytes(state.acc, {n: v for n, v in extras.items() if v}))
+    storage.write(path, to_bytes(state))
+
+
+def to_bytes(state: State, **more: Any) -> bytes:
+    (acc, skipped, labelling), handle = state.outcome, Handle(state.outcome.acc)
+    extras = {"skipped": dict(sorted(skipped.items())), "runs": state.runs.saved(), **more}
+    extras = {name: value for name, value in extras.items() if value}
+    if labelling is not None:
+        kept = labelling.in_windows_of(handle.clock, handle.keep) if handle.clock else labelling
+        extras["labelling"] = kept.saved()
+    return saving.to_bytes(acc, extras)
+
+
+def state_of(acc: Accumulator, extras: Mapping[str, Any], where: str) -> State:
+    from streameval.sources.cells.feeder import Outcome
+
+    skipped = extras.get("skipped", {})
+    if not isinstance(skipped, dict) or not all(type(n) is int for n in skipped.values()):
+        raise InputError(f"{where}: its record of skipped rows is damaged")
+    outcome = Outcome(acc, Counter(skipped), Labelling.saved_in(extras, where))
+    return State(outcome, Runs.saved_in(extras, where))
 
 
 def load_merged(patterns: Sequence[str]) -> State:
     from streameval.sources.cells.relabelling import merged
     from streameval.sources.locations.paths import expand
 
-    total, skipped, runs = None, Counter[str](), Runs()
+    total, runs = None, Runs()
     for path in (file.path for file in expand(patterns)):
-        acc, extras = saving.load_with_extras(path)
+        own, own_runs = state_of(*saving.load_with_extras(path), path)
         try:
-            total = acc if total is None else merged([total, acc])
+            acc = own.acc if total is None else merged([total.acc, own.acc])
         except MergeError as error:
             raise MergeError(f"{path}: {error}") from None
-        skipped.update(skipped_in(extras, path))
-        if runs.add(Runs.saved_in(extras, path)) and acc.rows:
+        total = own if total is None else total.plus(own._replace(acc=acc.empty_like()))
+        total = total._replace(acc=acc)
+        if runs.add(own_runs) and own.acc.rows:
             warnings.warn(
                 f"{path} holds a run that an earlier state holds too, so its rows count twice",
                 stacklevel=2,
             )
     assert total is not None
-    return State(total, skipped, runs)
+    return State(total, runs)
 
 
 def check_state_target(path: str | None) -> None:
@@ -72,11 +96,3 @@ def check_target(path: str | None, inputs: Sequence[str | None]) -> None:
         os.path.exists(path) and any(os.path.samefile(path, e) for e in existing)
     ):
         raise InputError(f"cannot write {path}: it is one of the inputs")
-
-
-def skipped_in(extras: Mapping[str, Any], where: str) -> dict[str, int]:
-    """The bad rows recorded in a saved state."""
-    skipped = extras.get("skipped", {})
-    if not isinstance(skipped, dict) or not all(type(n) is int for n in skipped.values()):
-        raise InputError(f"{where}: its record of skipped rows is damaged")
-    return skipped

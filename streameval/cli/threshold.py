@@ -22,7 +22,7 @@ from streameval.report import text
 from streameval.report.layout import Grid, Page
 from streameval.report.report import defined
 from streameval.report.words import amount, counted, number
-from streameval.sources.cautions import cautions
+from streameval.sources.cautions import cautions, of_labelling
 from streameval.sources.cells import spelling
 
 _CELLS = "tn", "fp", "fn", "tp"
@@ -95,7 +95,7 @@ def _counted(arguments: Namespace) -> tuple[Binary, int]:
 
     files = expand(arguments.files)
     if files[0].kind == "file" and storage.is_state(files[0].path):
-        saved, skipped, _ = states.load_merged(arguments.files)
+        saved, skipped, _ = states.load_merged(arguments.files).outcome
         for flag in _OF_ROWS:
             if getattr(arguments, flag) is not None:
                 raise InputError(f"--{flag} does not apply to a saved state, which holds no rows")
@@ -109,8 +109,8 @@ def _counted(arguments: Namespace) -> tuple[Binary, int]:
     if not arguments.score:
         raise InputError("threshold needs the scores; name their column with y_score=")
     job = options.job_for_flags(arguments, options.template_of(arguments))
-    counted, skipped = score.read(arguments, job, files)
-    output.warn(cautions(counted, skipped))
+    counted, skipped, labelling = score.read(arguments, job, files)
+    output.warn([*cautions(counted, skipped), *of_labelling(labelling)])
     assert isinstance(counted, Binary)
     return counted, skipped.total()
 

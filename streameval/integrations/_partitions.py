@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,7 +12,6 @@ from streameval.accumulators.handle import Handle
 from streameval.errors import InputError, brief
 from streameval.sources.cells import roles
 from streameval.sources.cells.feeder import Outcome
-from streameval.sources.cells.relabelling import merged
 from streameval.sources.cells.selection import select
 from streameval.sources.evaluate import OF_FILES, READING, job_for
 from streameval.sources.formats.frames import Frames
@@ -52,9 +50,7 @@ def count_partition(job: Job, number: int, frames: Iterable[Any]) -> Outcome:
 
 
 def total(*outcomes: Outcome) -> Outcome:
-    # One with no rows has had nothing to settle its labels.
-    counted = [each.acc for each in outcomes if each.acc.rows] or [outcomes[0].acc]
-    return Outcome(merged(counted), sum((each.skipped for each in outcomes), Counter[str]()))
+    return Outcome.plus(*outcomes)
 
 
 def by_name_or_position(job: Job, run: Callable[[Job], Outcome]) -> Outcome:

@@ -69,7 +69,7 @@ def _merge(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
 def _result(work: Callable[[], Outcome]) -> pa.RecordBatch:
     """A state, or why there is none. Raised on an executor, an error is retried and wrapped."""
     try:
-        acc, skipped = work()
+        acc, skipped, _ = work()
         result = acc.to_bytes(), json.dumps(skipped), ""
     except InputError as error:
         result = b"", "", str(error)

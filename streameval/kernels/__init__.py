@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 from streameval.kernels.threads import LOADING
 
 if TYPE_CHECKING:
+    from streameval.kernels import alarms as alarms
     from streameval.kernels import areas as areas
     from streameval.kernels import calibration as calibration
     from streameval.kernels import hashes as hashes
     from streameval.kernels import ids as ids
     from streameval.kernels import json_lines as json_lines
     from streameval.kernels import labels as labels
+    from streameval.kernels import matching as matching
     from streameval.kernels import multilabel as multilabel
     from streameval.kernels import numerals as numerals
     from streameval.kernels import ranking as ranking

@@ -13,7 +13,15 @@ if TYPE_CHECKING:
     from streameval.report.report import Report
 
 _NONE_FOUND = "No weak slice was found: none is worse than elsewhere by more than chance explains."
-_MOST_NAMED, _MOST_SLICES = 5, 3
+_MOST_NAMED, _MOST_SLICES, _MOST_ALARMS = 5, 3, 10
+_LABELS = {
+    "waiting": "still waiting",
+    "assumed": "assumed",
+    "unlabelled": "left out",
+    "corrected": "corrected",
+    "labels_without_prediction": "labels with no prediction",
+    "repeated_predictions": "repeated predictions left out",
+}
 _RATES = {
     "selection_rate": "Selection rates",
     "tpr": "True positive rates",
@@ -83,6 +91,39 @@ def of_slices(report: Report) -> Iterator[str]:
         )
     if (more := len(report.slices or ()) - _MOST_SLICES) > 0:
         yield f"The table has {counted(more, 'more weak slice')}."
+
+
+def of_monitoring(report: Report) -> Iterator[str]:
+    if report.alarms == []:
+        yield "No alarm is raised."
+    yield from map(of_alarm, (report.alarms or [])[:_MOST_ALARMS])
+    if (more := len(report.alarms or ()) - _MOST_ALARMS) > 0:
+        yield f"JSON and CSV list {counted(more, 'more alarm')}."
+    if report.labelling:
+        yield of_labels(report.labelling)
+
+
+def of_labels(counts: dict[str, Any]) -> str:
+    more = "; ".join(
+        f"{words}: {counts[name]:,}" for name, words in _LABELS.items() if counts[name]
+    )
+    share = f" ({counts['share_labelled']:.1%})" if counts["predictions"] else ""
+    sentence = f"Labelled: {counts['labelled']:,} of {counted(counts['predictions'], 'prediction')}"
+    bias = " Early labels are a biased sample." * bool(counts["waiting"])
+    return f"{sentence}{share}{'; ' * bool(more)}{more}.{bias}"
+
+
+def of_alarm(alarm: dict[str, Any]) -> str:
+    where = f"in {key_text(alarm['group'])}" if "group" in alarm else "overall"
+    value, since, until = alarm["value"], start_text(alarm["since"]), alarm["until"]
+    when = f"since {since}" if until is None else f"from {since} through {start_text(until)}"
+    noun = "reference" if "reference" in alarm else "bound"
+    verb, side = ("fell", "under") if value < alarm["bound"] else ("rose", "over")
+    return (
+        f"{'Alarm' if until is None else 'Past alarm'}: {alarm['metric']} {verb} {where}. It is "
+        f"{value:.4f} {when}, in {counted(alarm['rows'], 'row')}: "
+        f"{100 * abs(alarm[noun] - value):.1f} points {side} its {noun} of {alarm[noun]:.4g}."
+    )
 
 
 def main_findings(report: Report) -> Iterator[str]:

@@ -54,9 +54,14 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
         [label_grid(report, max_lines, weakest_lines), metric_grid(report)] if report.rows else []
     )
     grids += slice_grids(report, max_lines) + _gap_grids(report, max_lines)
-    grids += _cell_grids(report, max_lines)
+    grids += _cell_grids(report, max_lines) + _labelling_grids(report, max_lines)
     grids = [grid for grid in grids if grid.body or grid.footer]
-    lead, gates = [*verdicts.sentences(report), *findings.of_slices(report)], report.gates or []
+    lead = [
+        *findings.of_monitoring(report),
+        *verdicts.sentences(report),
+        *findings.of_slices(report),
+    ]
+    gates = report.gates or []
     return Page(
         f"{report.title}. {title}" if report.title else title,
         grids,
@@ -136,6 +141,18 @@ def _cell_grids(report: Report, max_lines: int | None) -> list[Grid]:
     return [Grid(["cell", "rows", *report.headline], body, [], caption)]
 
 
+def _labelling_grids(report: Report, max_lines: int | None) -> list[Grid]:
+    windows = report.labelling["windows"] if report.labelling else []
+    shown = windows[-(max_lines or 0) :]
+    counts = "predictions", "waiting", "assumed", "unlabelled", "corrected"
+    body = [
+        [str(each["start"]), number(each["share_labelled"]), *(amount(each[n]) for n in counts)]
+        for each in shown
+    ]
+    caption = f"The newest {len(shown)} of {len(windows):,} windows." * (len(shown) < len(windows))
+    return [Grid(["window", "share_labelled", *counts], body, [], caption)]
+
+
 def label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> Grid:
     table = report.labels
     shown, caption = list(range(len(table["label"]))), ""
@@ -201,7 +218,7 @@ def slice_grids(report: Report, max_lines: int | None) -> list[Grid]:
             caption = f"B less A. {caption}".strip()
         body = [
             [
-                key_text(each[name]),
+                key_text(each[name]) + " (waiting)" * each.get("is_waiting", False),
                 amount(each["rows"]),
                 *(valued(each["metrics"], n, each.get("intervals")) for n in report.headline),
             ]

@@ -59,6 +59,10 @@ class Report:
     """Each has a group, a window, rows and metrics."""
     gates: list[dict[str, Any]] | None = None
     """The command's. Each has the gate, whether it passed, and its value or the cells that fail."""
+    labelling: dict[str, Any] | None = None
+    """The command's, where labels may be late: how many predictions have one, also by window."""
+    alarms: list[dict[str, Any]] | None = None
+    """The command's, as `Windowed.alarms` gives them."""
     title: str = ""
     origin: str = ""
     """What the rows were read from, for the page."""
@@ -84,6 +88,8 @@ class Report:
                 "slices",
                 "gaps",
                 "gates",
+                "labelling",
+                "alarms",
             )
         }
         return defined(
@@ -100,7 +106,7 @@ class Report:
 
     def to_records(self) -> list[tuple[str, Any, str, float | None]]:
         """Every value, as (scope, name, metric, value). The scopes are all, label, group, window,
-        cell, slice, gap and gate.
+        cell, slice, gap, gate, labelling and alarm.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
@@ -131,6 +137,15 @@ class Report:
             for g in whole.get("gates", ())
             if "cells" in g
         ]
+        if labelling := whole.get("labelling"):
+            by_window = [
+                ("labelling", each.pop("start"), each) for each in labelling.pop("windows")
+            ]
+            entries += [("labelling", "", labelling), *by_window]
+        for each in whole.get("alarms", ()):
+            name = f"{each['alarm']} in {cell_text(each | {'window': each['since']})}"
+            values = {n: each[n] for n in ("value", "bound", "rows")}
+            entries.append(("alarm", name, values | {"is_over": int(each["until"] is not None)}))
         return [(scope, name, *item) for scope, name, values in entries for item in values.items()]
 
     def to_text(self, max_lines: int | None = MAX_LINES) -> str:

@@ -16,6 +16,8 @@ from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.errors import COUNT_AS_WRONG, InputError, brief
 from streameval.metrics.metric import Metric
+from streameval.report import findings
+from streameval.sources.joins.labelling import Labelling
 
 if TYPE_CHECKING:
     from streameval.sources.job import Job
@@ -75,6 +77,12 @@ def cautions_of_job(job: Job, acc: Accumulator) -> Iterator[str]:
                 'days pass time_format="excel", for steps give every= a number, or else confirm '
                 'with unit="s"'
             )
+
+
+def of_labelling(labelling: Labelling | None) -> Iterator[str]:
+    """For Python, which gets no report."""
+    if labelling and (counts := labelling.overall())["labelled"] < counts["predictions"]:
+        yield findings.of_labels(counts)
 
 
 def _has_none_in_common(model: Accumulator) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from importlib.util import find_spec
 from os import fspath
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
@@ -16,8 +17,9 @@ from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.spans import Spans
 from streameval.errors import InputError
 from streameval.inputs.clocks import Timed
-from streameval.sources.cautions import cautions, cautions_of_job
+from streameval.sources.cautions import cautions, cautions_of_job, of_labelling
 from streameval.sources.cells.roles import PREDICTIONS, SCORES
+from streameval.sources.joins.lateness import STRICT, Lateness
 from streameval.storage import PathLike
 
 if TYPE_CHECKING:
@@ -48,6 +50,9 @@ def evaluate(
     time_format: str | None = None,
     sheet: str | None = None,
     against: PathLike | None = None,
+    repeated: Literal["error", "first", "last"] = "error",
+    unlabelled: str | int = "error",
+    wait: str | timedelta | int | None = None,
     **columns: Names,
 ) -> A:
     """A new accumulator like `template`, of the rows in the files at `paths`.
@@ -59,8 +64,9 @@ def evaluate(
     of text files. `where` keeps the rows that meet conditions such as "v>1". `extract` is a regular
     expression that takes a prediction out of free text, and `unknown` replaces the template's
     setting. `time_format` is as for `strptime`, and `sheet` names a workbook's. For a
-    Comparison, `against` is a file of model B's predictions, paired as `truth` is. docs/files.md
-    describes the formats.
+    Comparison, `against` is a file of model B's predictions, paired as `truth` is. With `id`,
+    `repeated` picks one of an id's labels, and `unlabelled` is "skip" or a label to assume where
+    there is none, for predictions older than `wait`. docs/files.md describes the formats.
 
     >>> import streameval as se
     >>> from pathlib import Path
@@ -73,6 +79,7 @@ def evaluate(
         template, named | columns, truth=truth, id=id, on_bad_row=on_bad_row,
         ignore_case=ignore_case, ids=ids, encoding=encoding, where=where, unknown=unknown,
         extract=extract, time_format=time_format, sheet=sheet, against=against,
+        repeated=repeated, unlabelled=unlabelled, wait=wait,
     )  # fmt: skip
     from streameval.sources.locations.paths import expand
 
@@ -80,14 +87,15 @@ def evaluate(
 
 
 READING = ("on_bad_row", "ignore_case", "ids", "where", "unknown", "extract", "time_format")
-OF_FILES = ("truth", "against", "id", "encoding", "sheet")
+OF_FILES = ("truth", "against", "id", "encoding", "sheet", "repeated", "unlabelled", "wait")
 """With READING, the keywords of `evaluate` that name no column."""
 
 
 def job_for(
     template: Accumulator, columns: Mapping[str, Names], *, truth: PathLike | None = None,
     id: str | None = None, on_bad_row: str = "error", where: Names = None,
-    unknown: str | None = None, against: PathLike | None = None, **options: Any,
+    unknown: str | None = None, against: PathLike | None = None, repeated: str | None = None,
+    unlabelled: Any = None, wait: Any = None, **options: Any,
 ) -> Job:  # fmt: skip
     """`options` are the other fields of Reading. All are checked before any file is read."""
     if find_spec("pyarrow") is None:
@@ -117,7 +125,10 @@ def job_for(
         template = handle.with_settings(unknown=unknown)
     assumes_unit = handle.assumes_unit and isinstance(handle.clock, Timed)
     truth, against = (None if each is None else fspath(each) for each in (truth, against))
-    return Job(template, wanted, reading, truth, id, assumes_unit, against)
+    late = Lateness.of(handle.clock, repeated, unlabelled, wait)
+    if late != STRICT and not (truth and id):
+        raise InputError("repeated=, unlabelled= and wait= need both truth= and id=")
+    return Job(template, wanted, reading, truth, id, assumes_unit, against, late=late)
 
 
 def wanted_for(
@@ -162,6 +173,10 @@ def _of_two_models(given: dict[str, list[str]], has_rival_file: bool) -> dict[st
 
 
 def finished(template: A, job: Job, outcome: Outcome) -> A:
-    for message in (*cautions(*outcome), *cautions_of_job(job, outcome.acc)):
+    for message in (
+        *cautions(outcome.acc, outcome.skipped),
+        *cautions_of_job(job, outcome.acc),
+        *of_labelling(outcome.labelling),
+    ):
         warnings.warn(message, stacklevel=3)
     return cast(A, outcome.acc)

@@ -42,7 +42,7 @@ def examples_of(
     handle = Handle(acc)
     # With each row as a group of its own, a row fails where its metric is as bad as can be.
     feeder = replace(job, template=Grouped(handle.core), uncut=()).feeder()
-    for rows in chain.from_iterable(job.parts(files, feeder.sieve)):
+    for rows in chain.from_iterable(job.parts(files, job.feeder())):
         for own, slice in zip(found, slices, strict=True):
             inside = np.flatnonzero(_inside(rows, slice["where"], handle))
             for start in range(0, len(inside), _AT_A_TIME):

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, groupby, islice
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
-from streameval.kernels.threads import WORKER, get_num_threads
 from streameval.sources.cells.feeder import Feeder, Outcome
 from streameval.sources.cells.reading import Reading
 from streameval.sources.cells.roles import Roles
@@ -21,12 +18,12 @@ from streameval.sources.cells.sieve import Sieve
 from streameval.sources.files import FileReader
 from streameval.sources.formats import workbook
 from streameval.sources.formats.opening import SMALL_BYTES
+from streameval.sources.joins.lateness import STRICT, Lateness
 from streameval.sources.joins.pairing import Pairing
 from streameval.sources.locations.paths import expand
 from streameval.sources.locations.stores import File, check_unchanged
-from streameval.sources.rows import Part, Rows, Source
-
-OnRows = Callable[[Rows], None]
+from streameval.sources.rows import Part, Source
+from streameval.sources.threads import OnRows, feed
 
 _FILES_A_PART = 128
 
@@ -44,25 +41,28 @@ class Job:
     against: str | None = None
     uncut: Sequence[str] = ()
     """Columns of a slice search that are cut into ranges if their first rows are numbers."""
+    late: Lateness = STRICT
 
     def feeder(self) -> Feeder:
         return Feeder(self.template, self.wanted, self.reading, self.assumes_unit, self.uncut)
 
     def run(self, files: Sequence[File], on_rows: OnRows = lambda rows: None) -> Outcome:
-        feed(feeder := self.feeder(), self.parts(files, feeder.sieve), on_rows)
+        feed(feeder := self.feeder(), self.parts(files, feeder), on_rows)
         for file in (*files, *chain(*self._others)):
             if file.size > SMALL_BYTES:
                 check_unchanged(file)
         return feeder.take()
 
-    def parts(self, files: Sequence[File], sieve: Sieve) -> Iterator[Part]:
+    def parts(self, files: Sequence[File], feeder: Feeder) -> Iterator[Part]:
         (truth, rivals), reader = self._others, FileReader(self.template, self.reading)
         self._check(files, truth, rivals)
         if not (truth or rivals):
-            return self._parts(reader, files, sieve)
+            return self._parts(reader, files, feeder.sieve)
         return (
             [each]
-            for each in Pairing(reader, sieve, self.id).rows(files, rivals, truth, self.wanted)
+            for each in Pairing(reader, feeder, self.id, self.late).rows(
+                files, rivals, truth, self.wanted
+            )
         )
 
     @cached_property
@@ -103,24 +103,3 @@ class Job:
                     yield reader.together(some, self.wanted, sieve)
                 else:
                     yield from reader.parts(some[0], self.wanted, sieve=sieve)
-
-
-def feed(feeder: Feeder, parts: Iterable[Part], on_rows: OnRows = lambda rows: None) -> None:
-    """Few parts wait at a time, so memory is flat. The earliest part's error wins."""
-
-    def count(part: Part, earlier: list[Future[None]]) -> None:
-        for rows in part:
-            if not feeder.is_settled:
-                wait(earlier)
-            feeder.add(rows)
-            on_rows(rows)
-
-    threads = min(get_num_threads(), 4)
-    with ThreadPoolExecutor(threads, WORKER) as pool:
-        running = deque[Future[None]]()
-        for part in parts:
-            running.append(pool.submit(count, part, list(running)))
-            if len(running) > threads:
-                running.popleft().result()
-        for each in running:
-            each.result()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate, chain
@@ -12,7 +12,8 @@ from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
 
-from streameval.inputs.arrow import without_dictionary
+from streameval.inputs.arrow import TEXT_TYPES, without_dictionary
+from streameval.inputs.values import Array
 
 Cells: TypeAlias = Any
 """An Arrow array, or a list where the values are not all of one type."""
@@ -22,6 +23,10 @@ BARE = "value"
 """The name of the one column in a file with no header."""
 TRUTH, RIVAL = "\0", "\1"
 """Put before the column names of a second file, which the first may use too."""
+TIDIED = "\4"
+"""Put before the name of a column of ids or times that a join has read."""
+ASSUMED = "\5"
+"""The column of a label that is assumed."""
 WORDS = "\2words"
 """A column of what was labelled, where a format has that, to see that two files are in step."""
 
@@ -39,11 +44,11 @@ class Rows:
     """The columns of each argument of `update`, once they have been chosen."""
     keys: Sequence[tuple[Mapping[str, Any], int]] = ()
     """Until then: the partition keys of each run of rows, and its length."""
-    unwanted: Set[int] = frozenset()
-    """Those that a join has passed over, as `where` will leave them out."""
+    kept: Array | None = None
+    """Those to count, if a join has dealt with the others already."""
 
     def is_unpaired(self, row: int) -> bool:
-        return row in self.malformed or row in self.unwanted
+        return row in self.malformed or (self.kept is not None and not self.kept[row])
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -56,6 +61,7 @@ class Rows:
             {row - start: why for row, why in self.malformed.items() if start <= row < stop},
             self.progress * (stop - start) / max(len(self), 1),
             self.roles,
+            kept=None if self.kept is None else self.kept[span],
         )
 
 
@@ -70,8 +76,8 @@ class Source(ABC):
     columns: Sequence[str]
     is_bare: bool = False
     """Whether it is one column of values with no header."""
-    meanings: Mapping[str, Literal["number", "time"]] = {}
-    """Columns that are wanted only as these, so that a format of text may skip making strings."""
+    meanings: Mapping[str, Literal["number", "time", "id"]] = {}
+    """Columns that are wanted only as these, so that a format may save itself work."""
 
     @abstractmethod
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
@@ -79,7 +85,7 @@ class Source(ABC):
 
 
 def own_name(column: str) -> str:
-    return column.lstrip(TRUTH + RIVAL)
+    return column.lstrip(TRUTH + RIVAL + TIDIED)
 
 
 def lazily(read: Callable[..., Rows], *args: Any) -> Part:
@@ -121,7 +127,7 @@ def _concatenated(each: list[Rows]) -> Rows:
         return each[at].locate(row - starts[at], column)
 
     return Rows(
-        {name: _end_to_end([rows.columns[name] for rows in each]) for name in each[0].columns},
+        {name: end_to_end([rows.columns[name] for rows in each]) for name in each[0].columns},
         locate,
         {
             at + row: why
@@ -133,11 +139,23 @@ def _concatenated(each: list[Rows]) -> Rows:
     )
 
 
-def _end_to_end(pieces: list[Cells]) -> Cells:
-    if isinstance(pieces[0], list):
-        return list(chain.from_iterable(pieces))
+def end_to_end(pieces: list[Cells]) -> Cells:
+    if _are_unlike(pieces) and all(map(_is_text, pieces)):
+        coded = pa.dictionary(pa.int32(), pa.large_string())
+        pieces = [each.dictionary_encode().cast(coded) for each in pieces]
+    if _are_unlike(pieces) or isinstance(pieces[0], list):
+        return list(chain.from_iterable(map(as_pylist, pieces)))
     chunks = [chunk for each in pieces for chunk in getattr(each, "chunks", [each])]
     cells = pa.chunked_array(chunks, pieces[0].type)
     with suppress(pa.ArrowException):  # It cannot unite every kind of dictionary.
         return cells.combine_chunks()
     return cells
+
+
+def _are_unlike(pieces: list[Cells]) -> bool:
+    return len({getattr(each, "type", None) for each in pieces}) > 1
+
+
+def _is_text(cells: Cells) -> bool:
+    kind = getattr(cells, "type", None)
+    return (kind.value_type if isinstance(kind, pa.DictionaryType) else kind) in TEXT_TYPES

@@ -1,6 +1,5 @@
 import fcntl
 import json
-import os
 import random
 import shutil
 import subprocess
@@ -12,29 +11,7 @@ from pathlib import Path
 import pytest
 
 import streameval as se
-
-ONCE = "follow log --state s --once"
-
-
-def line(n):
-    return json.dumps({"n": n, "label": n % 7, "pred": n % 5}) + "\n"
-
-
-def append(text, path="log"):
-    with open(path, "ab") as file:
-        file.write(text.encode() if isinstance(text, str) else text)
-
-
-def rotate(how, number):
-    if how == "rename":
-        os.rename("log", f"log.{number}")
-    else:
-        shutil.copyfile("log", f"log.{number}")
-    Path("log").write_text("")
-
-
-def clean_pass(rows):
-    return se.Multiclass().update([n % 7 for n in range(rows)], [n % 5 for n in range(rows)])
+from tests.cli.logs import ONCE, append, clean_pass, line, rotate
 
 
 def test_half_written_lines_wait_and_bad_rows_are_counted(run):
@@ -169,3 +146,34 @@ def test_a_row_of_empty_sets_counts_as_it_does_for_score(run):
     assert run(ONCE, options, files=files).json["rows"] == 3
     run("score log --save whole", options)
     assert se.load("s") == se.load("whole")
+
+
+@pytest.mark.parametrize("apart", [101, 500])
+def test_two_stray_quotes_do_not_swallow_the_rows_between(run, apart):
+    text = 'label,pred\n"a\nb",c\n"a,a\n' + "a,a\n" * apart + 'a",a\n' + "b,b\n" * 200
+    status = run(ONCE, files={"log": text}).json
+    assert (status["rows"], status["skipped"]) == (apart + 202, 1)
+
+
+def test_a_higher_limit_on_groups_is_taken_up(run):
+    flags = "--by n --time n --every 2 --max-groups"
+    run(ONCE, flags, 3, files={"log": line(0) + line(1)})
+    append(line(2) + line(3))
+    assert "--max-groups" in run(ONCE, flags, 3).err
+    assert run(ONCE, flags, 4).json["rows"] == 4
+    assert se.load("s").total().total() == clean_pass(4)
+    assert "other options" in run(ONCE, flags, 3).err
+
+
+@pytest.mark.parametrize("far", ["2062-01-01", "2024-08-01"])
+def test_a_row_dated_far_ahead_is_not_recent(run, far):
+    days = ["2024-05-01"] * 5 + [far] + ["2024-05-02"] * 4
+    log = "label,pred,t\n" + "".join(f"1,{int(day != days[-1])},{day}\n" for day in days)
+    assert run(ONCE, "--time t --every day", files={"log": log}).json["recent"]["rows"] == 4
+    assert run("report s --last 1 --require-each accuracy>0.5").status == 1
+
+
+def test_without_file_locks_it_refuses(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fcntl", None)
+    ran = run(ONCE, files={"log": line(0)})
+    assert (ran.status, "needs Linux or macOS" in ran.err) == (2, True)

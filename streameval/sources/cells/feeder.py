@@ -17,11 +17,12 @@ from streameval.sources.cells.label_columns import in_label_order, with_columns_
 from streameval.sources.cells.ranges import edges_for
 from streameval.sources.cells.reader import CellReader
 from streameval.sources.cells.reading import Reading
-from streameval.sources.cells.relabelling import as_numbers_if_possible
+from streameval.sources.cells.relabelling import as_numbers_if_possible, merged
 from streameval.sources.cells.roles import PREDICTIONS, SCORES, Roles
 from streameval.sources.cells.sieve import Sieve
 from streameval.sources.cells.times import TimeReader
-from streameval.sources.rows import Cells, Rows, own_name
+from streameval.sources.joins.labelling import Labelling
+from streameval.sources.rows import ASSUMED, Cells, Rows, own_name
 
 _CAUSES = {
     "y_true": "label",
@@ -31,6 +32,7 @@ _CAUSES = {
     "by": "key",
     "over": "level",
     "time": "time",
+    "id": "id",
     "where": "where value",
 }
 
@@ -39,6 +41,18 @@ class Outcome(NamedTuple):
     acc: Accumulator
     skipped: Counter[str]
     """Bad rows, by cause."""
+    labelling: Labelling | None = None
+    """Where labels may be late or missing."""
+
+    def plus(self, *others: Outcome) -> Outcome:
+        every = self, *others
+        # One with no rows has had nothing to settle its labels.
+        counted = [each.acc for each in every if each.acc.rows] or [self.acc]
+        return Outcome(
+            merged(counted) if counted[1:] else counted[0],
+            sum((each.skipped for each in every), Counter[str]()),
+            Labelling.sum(each.labelling for each in every),
+        )
 
 
 class Feeder:
@@ -51,7 +65,9 @@ class Feeder:
         self._template, self._wanted, self._reading = template, wanted, reading
         self._uncut = uncut
         self.times = TimeReader(reading.time_format, looks_for_days)
-        self.sieve = Sieve(reading, wanted, self.times, Handle(template).clock, looks_for_days)
+        self.clock, self.skips_bad_rows = Handle(template).clock, reading.skip_bad_rows
+        self.sieve = Sieve(reading, wanted, self.times, self.clock, looks_for_days)
+        self.labelling: Labelling | None = None
         self._acc: Accumulator | None = None
         self._skipped, self._lock = Counter[str](), threading.Lock()
         self.is_settled = False
@@ -62,16 +78,17 @@ class Feeder:
         """What has been counted since this was last called."""
         if self._acc is None:
             roles = {role: ",".join(names).split(",") for role, names in self._wanted.items()}
-            return Outcome(with_columns_as_labels(self._template, roles, []), Counter())
-        outcome = Outcome(as_numbers_if_possible(self._acc), self._skipped)
-        self._acc, self._skipped = self._acc.empty_like(), Counter()
-        return outcome
+            acc = with_columns_as_labels(self._template, roles, [])
+        else:
+            acc, self._acc = as_numbers_if_possible(self._acc), self._acc.empty_like()
+        skipped, self._skipped = self._skipped, Counter()
+        return Outcome(acc, skipped, self.labelling)
 
     def add(self, rows: Rows, only: Array | None = None) -> None:
         if not len(rows):
             return
         acc = self._begun(rows)
-        keep = self._wanted_rows(rows)
+        keep = self.wanted_rows(rows)
         keep = keep if only is None else only & (True if keep is None else keep)
         if keep is not None and not keep.any():
             return
@@ -89,7 +106,7 @@ class Feeder:
                 acc.update(**arguments, mask=keep)
                 return
             except RowError as error:
-                self._drop(error, rows, _columns_for(error.argument, rows.roles))
+                self.drop(error, rows, _columns_for(error.argument, rows.roles))
                 keep = np.ones(len(rows), bool) if keep is None else keep
                 keep[error.rows] = False
             except InputError as error:
@@ -114,25 +131,34 @@ class Feeder:
                 self._acc = template
             return self._acc
 
-    def _wanted_rows(self, rows: Rows) -> Array | None:
-        """None for all."""
-        if not (rows.malformed or self.sieve.conditions):
-            return None
+    def sound_rows(self, rows: Rows) -> Array:
         keep = np.ones(len(rows), bool)
         if rows.malformed:
             first = min(rows.malformed)
             message = lambda: f"{rows.locate(first, '')}: {rows.malformed[first]}"  # noqa: E731
             self._skip("malformed", len(rows.malformed), message)
             keep[list(rows.malformed)] = False
-        for column, error in self.sieve.apply(rows, keep):
-            self._drop(error, rows, [column])
         return keep
 
-    def _drop(self, error: RowError, rows: Rows, columns: list[str]) -> None:
+    def wanted_rows(self, rows: Rows) -> Array | None:
+        """None for all."""
+        if rows.kept is not None:
+            return None if rows.kept.all() else rows.kept.copy()
+        if not (rows.malformed or self.sieve.conditions):
+            return None
+        for column, error in self.sieve.apply(rows, keep := self.sound_rows(rows)):
+            self.drop(error, rows, [column])
+        return keep
+
+    def drop(self, error: RowError, rows: Rows, columns: list[str]) -> None:
+        """Counts the error's rows as skipped, or raises if bad rows are not to be."""
+
         def message() -> str:
             column = f", column {own_name(columns[0])!r}" if len(columns) == 1 else ""
             return f"{rows.locate(int(error.rows[0]), columns[0])}{column}: {error.problem}"
 
+        if columns == [ASSUMED]:
+            raise InputError(f"unlabelled= names a label that cannot be counted: {error.problem}")
         if isinstance(error, UnskippableError):
             is_answer = error.argument in PREDICTIONS
             raise InputError(message() + f" ({_FOR_ANSWERS})" * is_answer)
@@ -143,7 +169,7 @@ class Feeder:
         self._skip(cause, len(np.unique(error.rows)), message, _FOR_ANSWERS if is_answer else "")
 
     def _skip(self, cause: str, rows: int, message: Callable[[], str], remedy: str = "") -> None:
-        if not self._reading.skip_bad_rows:
+        if not self.skips_bad_rows:
             remedy = remedy or 'on_bad_row="skip" leaves such rows out'
             raise InputError(f"{message()} ({remedy})")
         with self._lock:

@@ -14,7 +14,8 @@ from streameval.sources.cells.roles import Roles
 from streameval.sources.rows import Part, Source
 
 _MEANINGS: dict[str, Any] = dict.fromkeys([*roles.SCORES, "sample_weight"], "number") | {
-    "time": "time"
+    "time": "time",
+    "id": "id",
 }
 
 

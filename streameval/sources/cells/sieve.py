@@ -44,11 +44,6 @@ class Sieve:
                 keep[unclear] = False
                 yield name, condition.objection(rows.columns[name], unclear)
 
-    def unwanted(self, rows: Rows) -> set[int]:
-        return {
-            row for each in self._tested(rows) for row in np.flatnonzero(each == FAILS).tolist()
-        }
-
     def is_as_keys_say(self, rows: Rows, keys: Mapping[str, Any]) -> bool:
         """A file's own column may be named like a folder's key, and hold something else."""
 

@@ -42,11 +42,12 @@ class TimeReader:
         self.format, self._is_settled = format, format is not None or not looks_for_days
 
     def read(self, cells: Cells) -> Column:
+        return of_values(self.values(cells), (len(cells),))
+
+    def values(self, cells: Cells) -> Values:
         if not self._is_settled:
             self._look_at_first(cells)
-        return of_values(
-            self._formatted(cells) if self.format else _unformatted(cells), (len(cells),)
-        )
+        return self._formatted(cells) if self.format else _unformatted(cells)
 
     def settle(self, format: str | None) -> None:
         """As earlier rows did."""

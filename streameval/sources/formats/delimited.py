@@ -32,7 +32,7 @@ from streameval.sources.formats.text import (
 from streameval.sources.rows import Rows, as_pylist
 
 _FEW_COLUMNS = 16
-_PARSERS = {"number": text_columns.numbers, "time": text_columns.times}
+_PARSERS = {"number": text_columns.numbers, "time": text_columns.times, "id": text_columns.strings}
 _AROUND_NAMES = '\ufeff" \t'
 """After a byte-order mark, as in files joined end to end, a quote is not seen as one."""
 

@@ -62,6 +62,7 @@ class Parquet(Source):
     ) -> Part:  # fmt: skip
         types, paths = self._layout.types, self._layout.leaves
         text = [at for at in leaves if types.get(paths[at]) in TEXT_TYPES]
+        text = [at for at in text if self.meanings.get(paths[at]) != "id"]
         reader = reader_of(
             self._file, metadata=self._metadata, read_dictionary=text, buffer_size=1 << 20
         )

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
 from streameval.errors import InputError, brief
-from streameval.sources.cells import spelling
+from streameval.sources.cells.feeder import Feeder
 from streameval.sources.cells.roles import Roles
-from streameval.sources.cells.sieve import Sieve
 from streameval.sources.files import FileReader
-from streameval.sources.joins.matching import ById, by_row
+from streameval.sources.joins import intake
+from streameval.sources.joins.by_id import ById
+from streameval.sources.joins.lateness import STRICT, Lateness
+from streameval.sources.joins.matching import by_row, is_alike
 from streameval.sources.locations.stores import File
 from streameval.sources.rows import RIVAL, TRUTH, Rows, as_pylist, in_one_piece
+from streameval.sources.threads import in_order
 
 _AS_A = {"y_pred": "pred_a", "y_score": "score_a"}
 _AS_B = {"y_pred": "pred_b", "y_score": "score_b", "y_true": "true_of_b"}
@@ -23,8 +25,9 @@ _AS_B = {"y_pred": "pred_b", "y_score": "score_b", "y_true": "true_of_b"}
 @dataclass(frozen=True)
 class Pairing:
     reader: FileReader
-    sieve: Sieve
+    feeder: Feeder
     id: str | None
+    late: Lateness
 
     def rows(
         self, files: Sequence[File], rivals: Sequence[File], truth: Sequence[File], wanted: Roles
@@ -48,6 +51,8 @@ class Pairing:
             stream = _renamed(self._read(files, ours, "y_pred", also), {"y_true": "true_of_a"})
         else:
             stream = self._read(files, ours, "")
+        if self.id:
+            stream = (intake.of_predictions(rows, self.feeder) for rows in stream)
         if rivals:
             other = _renamed(self._read(rivals, theirs, "y_pred", also), _AS_B)
             stream = self._beside(_renamed(stream, _AS_A), other, files, rivals, RIVAL)
@@ -67,17 +72,22 @@ class Pairing:
         self, files: Sequence[File], wanted: Roles, side: str, also: Roles | None = None
     ) -> Iterator[Rows]:
         key = {"id": [self.id]} if self.id else {}
-        for file in files:
-            for part in self.reader.parts(file, wanted | key, side, also=also):
-                yield from filter(len, part)
+        parts = (self.reader.parts(file, wanted | key, side, also=also) for file in files)
+        return in_order(chain.from_iterable(parts))
 
     def _beside(
         self, ours: Iterator[Rows], theirs: Iterator[Rows], files: Sequence[File],
         others: Sequence[File], prefix: str,
     ) -> Iterator[Rows]:  # fmt: skip
         if not self.id:
-            return by_row(ours, theirs, [files[0].name, others[0].name], prefix)
-        return ById(others[0].name, theirs, prefix).joined(ours, self.sieve, files[0].name)
+            yield from by_row(ours, theirs, [files[0].name, others[0].name], prefix)
+            return
+        late, feeder = self.late if prefix == TRUTH else STRICT, self.feeder
+        labels = (intake.of_labels(rows, feeder) for rows in theirs)
+        join = ById(others[0].name, labels, prefix, late, feeder.clock if late != STRICT else None)
+        yield from join.joined(ours)
+        labelling = join.finish(files[0].name, feeder.skips_bad_rows and late != STRICT)
+        feeder.labelling = None if late == STRICT else labelling
 
 
 def _renamed(stream: Iterator[Rows], roles: dict[str, str]) -> Iterator[Rows]:
@@ -94,7 +104,7 @@ def _agreed(rows: Rows) -> Rows:
         if type(a) is type(b) and (a == b if isinstance(a, list) else a.equals(b)):
             continue
         pairs = enumerate(zip(as_pylist(a), as_pylist(b), strict=True))
-        differing = [(row, x, y) for row, (x, y) in pairs if x != y and not _is_alike(x, y)]
+        differing = [(row, x, y) for row, (x, y) in pairs if x != y and not is_alike(x, y)]
         if differing := [each for each in differing if not rows.is_unpaired(each[0])]:
             shown = "; ".join(
                 f"{brief(x)} at {rows.locate(row, own)}, but {brief(y)} at "
@@ -106,14 +116,3 @@ def _agreed(rows: Rows) -> Rows:
                 "with id="
             )
     return rows
-
-
-def _is_alike(one: Any, other: Any) -> bool:
-    """As labels, or as sets of them, however each file spells those."""
-    if spelling.scalar(one) == spelling.scalar(other):
-        return True
-    a, b = map(spelling.items, (one, other))
-    if a is None or b is None:
-        return False
-    kind = set if set in (type(a), type(b)) else list
-    return bool(kind(map(str, map(spelling.scalar, a))) == kind(map(str, map(spelling.scalar, b))))

@@ -1,27 +1,27 @@
-"""Keeping our place in a log that is renamed, copied and truncated under us.
-
-Every file of the log's family has a mark: how far it was read, and digests of what lay at its start
-and just before that point. A file is known by its content as well as its inode, so a copy takes
-over its original's mark, and a truncated file loses it.
-"""
+"""One file of a log, and the mark of how far it has been read."""
 
 from __future__ import annotations
 
 import hashlib
+import lzma
 import os
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
-from stat import S_ISREG
 from typing import BinaryIO
 
-_DIGESTED_BYTES = 2048
+import pyarrow as pa
+
+from streameval.sources.locations.paths import COMPRESSIONS
+
+CODECS = COMPRESSIONS | {".lz4": "lz4", ".xz": "xz"}
+DIGESTED_BYTES = 2048
 
 
 @dataclass(frozen=True)
 class Mark:
+    """The digests are of what lay at the file's start, and just before the offset."""
+
     inode: int
     offset: int = 0
     line: int = 1
@@ -29,104 +29,107 @@ class Mark:
     tail: str = ""
     is_finished: bool = False
     """Whether it had been rotated away and read to its end, so that its loss loses nothing."""
+    path: str = ""
+    size: int = -1
+    modified: int = -1
+    is_foreign: bool = False
+    """Whether it is never to be read: it is from before the first start, or is no rotation."""
+    copy_of: int | None = None
+    """The inode of a file that this foreign one was a copy of."""
 
 
-@dataclass(eq=False)
+class Unpacked:
+    """A compressed file's text, in a temporary file, as far as anyone has asked for it."""
+
+    def __init__(self, file: BinaryIO, codec: str) -> None:
+        self._raw = os.fdopen(os.dup(file.fileno()), "rb")
+        self._stream = (
+            lzma.LZMAFile(self._raw)  # noqa: SIM115
+            if codec == "xz"
+            else pa.CompressedInputStream(self._raw, codec)
+        )
+        self._text = tempfile.TemporaryFile()  # noqa: SIM115
+        self.fault = ""
+
+    def descriptor(self, up_to: float) -> int:
+        while self._text.tell() < up_to and not self._raw.closed:
+            try:
+                more = self._stream.read(1 << 18)
+            except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
+                more, self.fault = b"", str(error)
+            self._text.write(more)
+            if not more:
+                self._raw.close()
+        self._text.flush()
+        return self._text.fileno()
+
+    def close(self) -> None:
+        self._raw.close()
+        self._text.close()
+
+
 class LogFile:
-    name: str
-    file: BinaryIO
-    is_live: bool
-    mark: Mark
+    """Its size is that of when it was opened."""
+
+    def __init__(self, path: Path, file: BinaryIO, is_live: bool, is_named: bool) -> None:
+        """It `is_named` if its name is one that the log's rotations get."""
+        self.path, self._file, self.is_live, self.is_named = path, file, is_live, is_named
+        found = os.fstat(file.fileno())
+        self.inode, self._size, self.modified = found.st_ino, found.st_size, found.st_mtime_ns
+        self.identity = self.inode, self._size, self.modified
+        self.unpacked: Unpacked | None = None
+        self.mark = Mark(self.inode)
 
     @property
     def size(self) -> int:
-        return os.fstat(self.file.fileno()).st_size
+        if self.unpacked is None:
+            return self._size
+        return os.fstat(self.unpacked.descriptor(float("inf"))).st_size
+
+    @property
+    def unread(self) -> int:
+        if self.mark.is_foreign or (self.mark.is_finished and self.is_as_at(self.mark)):
+            return 0
+        return max(self.size - self.mark.offset, 0)
 
     def read(self, offset: int, size: int) -> bytes:
-        return os.pread(self.file.fileno(), size, offset)
+        if self.unpacked is None:
+            return os.pread(self._file.fileno(), max(min(size, self._size - offset), 0), offset)
+        return os.pread(self.unpacked.descriptor(offset + size), size, offset)
 
     def marked_at(self, offset: int, line: int = 1) -> Mark:
-        span = min(offset, _DIGESTED_BYTES)
+        span = min(offset, DIGESTED_BYTES)
         head, tail = (
             hashlib.sha256(self.read(at, span)).hexdigest()[:32] for at in (0, offset - span)
         )
-        return Mark(self.mark.inode, offset, line, head, tail)
+        return Mark(self.inode, offset, line, head, tail)
+
+    def as_seen(self, mark: Mark) -> Mark:
+        path = os.path.realpath(self.path)
+        return replace(mark, inode=self.inode, path=path, size=self._size, modified=self.modified)
+
+    def is_as_at(self, mark: Mark) -> bool:
+        return self.identity == (mark.inode, mark.size, mark.modified)
+
+    def starts_as(self, mark: Mark) -> bool:
+        return self.marked_at(min(mark.offset, DIGESTED_BYTES)).head == mark.head
 
     def bears(self, mark: Mark) -> bool:
-        own = self.marked_at(mark.offset)
-        return not mark.offset or (own.head, own.tail) == (mark.head, mark.tail)
+        return not mark.offset or (
+            self.starts_as(mark) and self.marked_at(mark.offset).tail == mark.tail
+        )
 
+    def has_a_row_before(self, offset: int) -> bool:
+        """Every file of a CSV log starts with the same header."""
+        head = self.read(0, min(offset, 1 << 16))
+        return b"\n" in head.strip() or b"{" in head
 
-@contextmanager
-def surveyed(path: Path, marks: Sequence[Mark]) -> Iterator[tuple[list[LogFile], bool]]:
-    """The log's files, open and each with its mark, the live one last; and whether one was lost."""
-    while True:
-        with ExitStack() as stack, suppress(_Rotated):
-            listing = _family(path, marks)
-            files = [_opened(stack, each, inode, each == path) for each, inode in listing.items()]
-            found = _matched(path, files, marks)
-            if _family(path, marks) != listing:
-                raise _Rotated
-            yield found
-            return
+    def is_the_start_of(self, other: LogFile) -> bool:
+        head = self.read(0, DIGESTED_BYTES)
+        return head == other.read(0, len(head)) and other.bears(self.marked_at(self.size))
 
-
-class _Rotated(Exception):
-    """The files changed while they were being looked at."""
-
-
-def _is_named_for(path: Path, other: str) -> bool:
-    """As `app.log.1`, `app.log-20240531` and `app-2024-05-31.log` are for `app.log`."""
-    name, stem, suffix = map(re.escape, (path.name, path.stem, path.suffix))
-    dated = rf"{stem}([._-][0-9]{{4}}-?[0-9]{{2}}[0-9T._:-]+|\.[0-9]+){suffix}"
-    return bool(re.fullmatch(rf"{name}([._-]([0-9][0-9T._:-]*|old))?|{dated}", other))
-
-
-def _family(path: Path, marks: Sequence[Mark]) -> dict[Path, int]:
-    """The inodes of the files named for the log, and of any already read, oldest first."""
-    inodes, found = {mark.inode for mark in marks}, {}
-    for entry in os.scandir(path.parent):
-        with suppress(FileNotFoundError):
-            if _is_named_for(path, entry.name) or entry.inode() in inodes:
-                found[path.with_name(entry.name)] = entry.stat()
-    order = sorted(found, key=lambda each: (each == path, found[each].st_mtime_ns, each))
-    kept = {found[each].st_ino: each for each in order if S_ISREG(found[each].st_mode)}
-    return {each: found[each].st_ino for each in order if kept.get(found[each].st_ino) == each}
-
-
-def _opened(stack: ExitStack, path: Path, inode: int, is_live: bool) -> LogFile:
-    try:
-        file = stack.enter_context(path.open("rb"))
-    except FileNotFoundError:
-        raise _Rotated from None
-    if os.fstat(file.fileno()).st_ino != inode:
-        raise _Rotated
-    return LogFile(str(path), file, is_live, Mark(inode))
-
-
-def _matched(path: Path, files: list[LogFile], marks: Sequence[Mark]) -> tuple[list[LogFile], bool]:
-    # Checked first: until the live file is truncated, a copy of it holds nothing new.
-    live = next((each for each in files if each.is_live), None)
-    copies = [f for f in files if live and f is not live and live.bears(f.marked_at(f.size))]
-    free, orphans, lost = list(files), [], False
-    for mark in marks:
-        if same := next((f for f in free if f.mark.inode == mark.inode and f.bears(mark)), None):
-            same.mark = mark
-            free.remove(same)
-        else:
-            orphans.append(mark)
-    for mark in orphans:
-        candidates = [each for each in free if mark.offset and not mark.is_finished]
-        # Rows that came between the copy and the truncation leave the copy shorter than the mark.
-        heirs = [f for f in candidates if f.bears(mark)] or [
-            f
-            for f in candidates
-            if not f.is_live and f.size < mark.offset and f.marked_at(mark.offset).head == mark.head
-        ]
-        if heirs:
-            heirs[0].mark = heirs[0].marked_at(min(mark.offset, heirs[0].size), mark.line)
-            free.remove(heirs[0])
-        lost |= not heirs and not mark.is_finished
-    # A file that only has the inode of one that we read is no part of the log.
-    strangers = [f for f in free if not _is_named_for(path, Path(f.name).name)]
-    return [each for each in files if each not in free or each not in copies + strangers], lost
+    def repeats_itself(self) -> bool:
+        """Then another file with the same bytes need not be its copy."""
+        lines = self.read(0, 1 << 16).splitlines()[1:-1]
+        periods = range(1, min(len(lines) // 2, 100) + 1)
+        return any(lines[period:] == lines[:-period] for period in periods)

@@ -57,6 +57,8 @@ def suffix_of(name: str) -> str:
 
 
 def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
+    if path.startswith("kafka://"):
+        raise InputError("a Kafka topic has no end; read it with follow --once")
     if path == STDIN:
         return [File(path, "stream", identity=path)]
     named = (store := store_of(path)).find(path)

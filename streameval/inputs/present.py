@@ -1,0 +1,57 @@
+"""How far a stream's own time has come, though some of its rows are dated wrongly."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streameval.inputs.clocks import Clock, Timed
+from streameval.inputs.values import Array
+
+DAY = 86_400_000_000
+
+_FEWEST, _MOST, _ONE_IN = 3, 1000, 10_000
+
+
+@dataclass
+class Present:
+    """The latest time that a few rows have reached, or that lies within `leeway` of such a one.
+
+    It depends on the set of times and not on their order, so a replay finds the same.
+    """
+
+    clock: Clock
+    leeway: int
+    rows: int = 0
+    latest: list[int] = field(default_factory=list)
+
+    @classmethod
+    def of_windows(cls, clock: Clock, numbers: Array, rows: Array) -> int | None:
+        """The number of the window that it falls in."""
+        if not len(numbers):
+            return None
+        starts = clock.starts(numbers)
+        longest = int((clock.starts(numbers + 1) - starts).max())
+        present = cls(clock, max(longest, DAY if isinstance(clock, Timed) else 0))
+        present.add(starts.repeat(np.minimum(rows, _MOST)))
+        now = present.now
+        return int(numbers[-1] if now is None else numbers[starts.searchsorted(now)])
+
+    def add(self, instants: Array) -> None:
+        if isinstance(self.clock, Timed):  # However many rows say so, it is not next year yet.
+            instants = instants[instants < time.time() * 1e6 + 366 * DAY]
+        self.rows += len(instants)
+        every = np.append(np.array(self.latest, np.int64), instants)
+        every = np.partition(every, -_MOST)[-_MOST:] if len(every) > _MOST else every
+        self.latest = sorted(every.tolist())
+
+    @property
+    def now(self) -> int | None:
+        if not self.latest:
+            return None
+        now, *doubtful = self.latest[-max(self.rows // _ONE_IN, _FEWEST) :]
+        for each in doubtful:
+            now = each if each - now <= self.leeway else now
+        return now

@@ -1,0 +1,98 @@
+"""Counting predictions whose labels come apart from them, in any order, and may be corrected.
+
+A sketch cannot take a row back. So rows stay in the waiting room, labelled or not, until their wait
+ends and they join the settled counts. After a correction, the total is those and the room, anew.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from streameval.sources.cells.feeder import Feeder, Outcome
+from streameval.sources.joins import intake
+from streameval.sources.joins.by_id import ById
+from streameval.sources.joins.labelling import Labelling
+from streameval.sources.joins.lateness import Lateness
+from streameval.sources.live.waiting_room import LABELS, PREDICTIONS, SIDES, WaitingRoom
+from streameval.sources.rows import TRUTH, Part, Rows
+from streameval.sources.threads import feed, in_order
+
+
+class LateLabels:
+    def __init__(
+        self, late: Lateness, feeder: Feeder, room: WaitingRoom, total: Outcome, settled: Outcome
+    ) -> None:
+        self._late, self._feeder, self._clock, self._names = late, feeder, feeder.clock, room.names
+        self.room, self.total, self.settled = room, total, settled
+        self._present = self._late.present(self._clock) if self._clock and self._late.wait else None
+        if self._present:
+            self._present.rows, self._present.latest = self.room.notes.get("present", (0, []))
+
+    def add(self, side: int, parts: Iterable[Part]) -> None:
+        """They are counted by the next `settle`."""
+        for rows in in_order(parts):
+            rows = (intake.of_labels if side else intake.of_predictions)(rows, self._feeder)
+            self.room.add(SIDES[side], rows)
+            if self._present and not side:
+                self._present.add(intake.instants_in(rows)[rows.kept])
+                self.room.notes["present"] = self._present.rows, self._present.latest
+        if (bad := self._feeder.take()).skipped:
+            self.total, self.settled = self.total.plus(bad), self.settled.plus(bad)
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.room.notes.get("counted", 0) < self.room.notes["end"])
+
+    def settle(self) -> None:
+        """Only once the labels have been read up to now, as it ends waits."""
+        since = self.room.notes.get("counted", 0)
+        total = self._with_the_new(since) if 2 * self.room.size(since) < self.room.size() else None
+        now = self._present.now if self._present else None
+        if now is not None and self.room.choose_overdue(now, self._late.wait or 0):
+            labelled, given_up = self._counted(are_chosen=True, gives_up=True)
+            self.room.remove_chosen()
+            self.settled = self.settled.plus(labelled, given_up)
+            total = total and total.plus(given_up)
+        self.total = total or self.settled.plus(self._counted(are_chosen=False)[0])
+        self.room.notes["counted"] = self.room.notes["end"]
+
+    def _with_the_new(self, since: int) -> Outcome | None:
+        """None if some new row is about an id that has been counted."""
+        self.room.choose_touched(since)
+        before = self._counted(are_chosen=True, before=since)[0].labelling or Labelling()
+        if before.total("labelled"):
+            return None
+        after = self._counted(are_chosen=True)[0]
+        return self.total.plus(after._replace(labelling=(after.labelling or Labelling()) - before))
+
+    def _counted(
+        self, are_chosen: bool, before: int | None = None, gives_up: bool = False
+    ) -> tuple[Outcome, Outcome]:
+        """The rows with labels; and what giving up on the others adds."""
+        feeder = self._feeder
+        labelled = given_up = Outcome(feeder.take().acc, Counter(), Labelling())
+        for predictions, labels in self.room.shares(are_chosen, before):
+            join = ById(self._names[LABELS], labels, TRUTH, self._late, self._clock)
+            lone: list[Rows] | None = [] if gives_up else None
+            feed(feeder, _paired(join, predictions, lone))
+            early = self._finished(join)
+            labelled = labelled.plus(feeder.take()._replace(labelling=early))
+            if lone:
+                feed(feeder, ([each] for rows in lone for each in join.give_up(rows)))
+                given_up = given_up.plus(
+                    feeder.take()._replace(labelling=self._finished(join) - early)
+                )
+        return labelled, given_up
+
+    def _finished(self, join: ById) -> Labelling:
+        found = join.finish(self._names[PREDICTIONS], self._feeder.skips_bad_rows, is_whole=False)
+        return Labelling(found.counts.copy())
+
+
+def _paired(join: ById, predictions: Iterator[Rows], lone: list[Rows] | None) -> Iterator[Part]:
+    for rows in predictions:
+        paired, others = join.pair(rows)
+        if lone is not None:
+            lone.append(others)
+        yield paired

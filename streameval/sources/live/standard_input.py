@@ -1,0 +1,46 @@
+"""Standard input, which cannot be read again after a crash."""
+
+from __future__ import annotations
+
+import os
+import select
+from typing import Any
+
+from streameval.sources.formats.text import TextBlock, TextSource
+from streameval.sources.live.feed import Feed
+from streameval.sources.live.log_reader import LogReader
+from streameval.sources.rows import Part
+
+_READS_A_TURN = 64
+
+
+class StandardInput(Feed):
+    def __init__(self, reader: LogReader) -> None:
+        self._reader, self._waiting = reader, b""
+        self._source: TextSource | None = None
+
+    def position(self) -> dict[str, Any]:
+        return {"header": self._reader.header, "marks": []}
+
+    def read(self) -> list[Part]:
+        pieces: list[bytes] = []
+        while not self.has_ended and select.select([0], [], [], 0)[0]:
+            pieces.append(os.read(0, 1 << 16))
+            self.has_ended = not pieces[-1]
+            if len(pieces) == _READS_A_TURN:
+                break
+        self.is_behind = len(pieces) == _READS_A_TURN
+        self._waiting += b"".join(pieces)
+        if self._source is None:
+            self._source = self._reader.source(
+                "standard input", self._waiting + b"\n" * self.has_ended
+            )
+            self._waiting = self._waiting[self._source.body_start if self._source else 0 :]
+        parts = []
+        while self._source and self._waiting:
+            used, text = self._reader.whole(self._source, self._waiting, self.has_ended)
+            if not used:
+                break
+            parts.append(self._reader.part(self._source, TextBlock(text, 1)))
+            self._waiting = self._waiting[used:]
+        return parts

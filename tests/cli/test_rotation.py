@@ -1,0 +1,206 @@
+"""However a log is rotated, its rows are counted exactly, or a warning says what is in doubt."""
+
+import bz2
+import gzip
+import lzma
+import os
+import shutil
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+import streameval as se
+from tests.cli.logs import append, clean_pass, line, lines
+
+ONCE = "follow app.log --state s --once"
+PACKERS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+}
+
+
+@pytest.fixture(params=["json", "csv"])
+def log(request, run):
+    class Log:
+        """Writes the next rows. A CSV file starts with its header."""
+
+        rows, warnings = 0, ""
+
+        def write(self, rows, path="app.log"):
+            span, self.rows = range(self.rows, self.rows + rows), self.rows + rows
+            if request.param == "json":
+                return append("".join(map(line, span)), path)
+            is_new = not (os.path.exists(path) and os.path.getsize(path))
+            text = "".join(f"{n},{n % 7},{n % 5}\n" for n in span)
+            append("n,label,pred\n" * is_new + text, path)
+
+        def follow(self, flags=""):
+            ran = run(ONCE, flags)
+            assert ran.status == 0, ran.err
+            self.warnings += ran.err
+
+        def is_counted_exactly(self, warning="", flags=""):
+            self.follow(flags)
+            self.follow(flags)
+            assert warning in self.warnings if warning else not self.warnings
+            return se.load("s") == clean_pass(self.rows)
+
+    return Log()
+
+
+def restore_from_a_copy():
+    for path in list(Path().iterdir()):
+        shutil.copyfile(path, f"{path}~")
+    for path in list(Path().glob("*~")):
+        os.replace(path, str(path)[:-1])
+
+
+def test_a_restored_folder(log):
+    Path("app.log.5.gz").write_bytes(gzip.compress(lines(7000, 9000).encode()))
+    log.write(1000), log.follow()
+    os.rename("app.log", "app.log.1")
+    log.write(2000), log.follow()
+    restore_from_a_copy()
+    log.write(5)
+    assert log.is_counted_exactly()
+
+
+@pytest.mark.parametrize("polls", range(16))
+def test_rotation_by_renaming_and_then_copying(log, polls):
+    steps = [
+        lambda: os.rename("app.log", "app.log.tmp"),
+        lambda: log.write(20),
+        lambda: shutil.copyfile("app.log.tmp", "app.log.1"),
+        lambda: os.remove("app.log.tmp"),
+    ]
+    log.write(100), log.follow(), log.write(10)
+    for at, step in enumerate(steps):
+        step()
+        if polls >> at & 1:
+            log.follow()
+    assert log.is_counted_exactly()
+
+
+@pytest.mark.parametrize("rows", [3, 300])
+def test_rows_read_between_the_copy_and_the_truncation(log, rows):
+    log.write(rows), log.follow()
+    shutil.copyfile("app.log", "app.log.1")
+    log.write(2), log.follow()
+    os.truncate("app.log", 0)
+    log.write(4)
+    assert log.is_counted_exactly()
+
+
+NAMES = [
+    "app.log.{}",
+    "app.log.{}.log",
+    "app.log-2024-Jun-0{}",
+    "app-2024-05-31T09-30-0{}Z.log",
+    "app-{}.log",
+    "app_{}.log",
+    "app.{}.log",
+]
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("move", [os.rename, shutil.copyfile])
+def test_two_rotations_while_it_is_down(log, name, move):
+    log.write(10), log.follow()
+    for number in (1, 2):
+        log.write(10)
+        move("app.log", name.format(number))
+        Path("app.log").write_text("")
+    log.write(10)
+    assert log.is_counted_exactly("is counted as a rotation" * (name in NAMES[-3:]))
+
+
+@pytest.mark.parametrize("codec", PACKERS)
+@pytest.mark.parametrize("first", [0, 10])
+def test_it_fills_is_compressed_and_is_truncated_while_it_is_down(log, codec, first):
+    log.write(first), log.follow()
+    for number in (1, 2):
+        log.write(500)
+        Path(f"app.log.{number}.{codec}").write_bytes(PACKERS[codec](Path("app.log").read_bytes()))
+        os.truncate("app.log", 0)
+    log.write(3)
+    assert log.is_counted_exactly()
+
+
+def test_a_file_that_was_read_is_compressed_later(log):
+    log.write(500), log.follow()
+    os.rename("app.log", "app.log.1")
+    log.write(5), log.follow()
+    packed = gzip.compress(Path("app.log.1").read_bytes())
+    for part in (packed[:200], packed):
+        Path("app.log.1.gz").write_bytes(part)
+        log.follow()
+    os.remove("app.log.1")
+    os.rename("app.log.1.gz", "app.log.2.gz")
+    os.rename("app.log", "app.log.1")
+    log.write(5)
+    assert log.is_counted_exactly()
+
+
+def test_a_damaged_rotation_is_named(log):
+    log.write(5), log.follow()
+    os.rename("app.log", "app.log.2")
+    Path("app.log.1.gz").write_bytes(gzip.compress(lines(900, 999).encode())[:-20])
+    log.write(5)
+    assert log.is_counted_exactly("app.log.1.gz may be missing")
+
+
+def test_another_writers_log_and_a_backup_are_not_counted(log):
+    append(line(900), "app.2.log")
+    log.write(10), log.follow()
+    append(line(901), "app.2.log")
+    append(line(902), "app.1.log")
+    shutil.copyfile("app.log", "app.log.20240531")
+    log.write(10), log.follow()
+    append(line(903), "app.1.log")
+    os.rename("app.log", "app.log.1")
+    log.write(10)
+    assert log.is_counted_exactly("app.1.log is not counted")
+
+
+@pytest.mark.parametrize("names", ["app.log.*", "old/app.log.*", "*.[0-9]"])
+def test_the_users_pattern_replaces_the_usual_names(log, names):
+    os.mkdir("old")
+    log.write(10), log.follow(flags := f"--rotated {names}")
+    append(line(900), "app.1.log")
+    for number in (1, 2):
+        log.write(10)
+        os.rename("app.log", f"{'old/' * ('old' in names)}app.log.{number}")
+    log.write(10)
+    assert log.is_counted_exactly(flags=flags)
+
+
+@pytest.mark.parametrize("name", ["old/app.log.1", "yesterday"])
+def test_a_rotation_elsewhere_is_found_with_a_warning(log, name):
+    os.mkdir("old")
+    log.write(10), log.follow(), log.write(10)
+    os.rename("app.log", name)
+    log.write(10)
+    assert log.is_counted_exactly("--rotated")
+
+
+def test_a_link_into_another_folder(log):
+    os.mkdir("pod")
+    os.symlink("pod/0.log", "app.log")
+    log.write(10), log.follow()
+    for stamp in ("20240531-090000", "20240531-100000"):
+        log.write(10)
+        os.rename("pod/0.log", f"pod/0.log.{stamp}")
+    log.write(10)
+    assert log.is_counted_exactly()
+
+
+@pytest.mark.parametrize(("unread", "after"), [(50, 100), (0, 150), (0, 50), (50, 150)])
+def test_identical_rows_with_copy_and_truncate(run, unread, after):
+    run(ONCE, files={"app.log": line(0) * 100})
+    ran = run(ONCE, files={"app.log.1": line(0) * (100 + unread), "app.log": line(0) * after})
+    cannot_be_told_from_a_backup = after >= 100 + unread
+    assert ("may hold new ones" in ran.err) == cannot_be_told_from_a_backup
+    assert cannot_be_told_from_a_backup or ran.json["rows"] == 100 + unread + after

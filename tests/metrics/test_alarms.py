@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn import metrics
+
+import streameval as se
+from streameval import kernels
+from streameval.metrics.alarms import _dispersions
+
+
+def stream(rates, rows=400, seed=0):
+    """A share of each window's predictions is right, for each group."""
+    rng, rates = np.random.default_rng(seed), np.atleast_2d(rates)
+    group, window = np.indices((*rates.shape, rows))[:2].reshape(2, -1)
+    true = rng.integers(0, 2, len(group))
+    return true, true ^ (rng.random(len(true)) > rates[group, window]), group, window
+
+
+def windowed(rates, template=None, **options):
+    true, pred, _, window = stream(rates, **options)
+    return se.Windowed(template or se.Binary(), every=1).update(true, pred, time=window)
+
+
+FALL = [0.95] * 40 + [0.8] * 11
+
+
+@pytest.mark.parametrize(
+    ("condition", "reference"),
+    [
+        ("accuracy>=0.9", metrics.accuracy_score),
+        ("recall>=0.9", metrics.recall_score),
+        ("precision", metrics.precision_score),
+        ("f1>0.9", metrics.f1_score),
+        ("f1", metrics.f1_score),
+        ("jaccard[0]>=0.85", lambda *rows: metrics.jaccard_score(*rows, pos_label=0)),
+        ("recall_micro>=0.9", metrics.accuracy_score),
+        ("fpr<=0.1", lambda *rows: 1 - metrics.recall_score(*rows, pos_label=0)),
+        ("fnr", lambda *rows: 1 - metrics.recall_score(*rows)),
+    ],
+)
+def test_an_alarm_says_what_fell_since_when_and_to_what(condition, reference):
+    true, pred, _, window = stream(FALL)
+    (alarm,) = windowed(FALL).alarms(condition)
+    fallen = (window >= 40) & (window < 50)
+    assert (alarm["since"], alarm["until"], alarm["rows"]) == (40, None, fallen.sum())
+    assert 40 <= alarm["raised"] <= 43
+    assert alarm["value"] == pytest.approx(reference(true[fallen], pred[fallen]))
+    if condition.isalnum():
+        assert alarm["reference"] == pytest.approx(reference(true[window < 30], pred[window < 30]))
+    assert windowed([0.95] * 51).alarms(condition) == []
+
+
+def test_it_names_the_group():
+    true, pred, group, window = stream([[0.95] * 51] * 9 + [FALL])
+    acc = se.Windowed(se.Grouped(se.Jackknife(se.Multiclass())), every=1)
+    acc.update(true, pred, time=window, by=np.where(group == 9, None, group.astype(str)))
+    assert [(each["group"], each["since"]) for each in acc.alarms("recall[1]>=0.9")] == [(None, 40)]
+
+
+def test_an_alarm_ends_and_another_begins():
+    found = windowed([0.95] * 30 + [0.7] * 5 + [0.95] * 20 + [0.8] * 6).alarms("accuracy>=0.9")
+    assert [(each["since"], each["until"]) for each in found] == [(55, None), (30, 34)]
+
+
+def test_the_newest_window_and_those_that_wait_are_left_out():
+    assert windowed([0.95] * 20 + [0.1]).alarms("accuracy>=0.9") == []
+    assert windowed(FALL).alarms("accuracy>=0.9", waiting=range(40, 51)) == []
+
+
+def test_it_warns_of_too_few_windows_and_of_drift():
+    with pytest.warns(se.ApproximationWarning, match="not judged yet, with under 31"):
+        assert windowed([0.9] * 20).alarms("accuracy") == []
+    with pytest.warns(se.ApproximationWarning, match="drift together"):
+        windowed(0.8 + 0.1 * np.sin(np.arange(40) / 4)).alarms("accuracy>=0.5")
+
+
+@pytest.mark.parametrize(
+    "condition", ["roc_auc>=0.9", "f1_macro", "recall.low>0.5", "recall>=1", 3]
+)
+def test_what_is_no_share_of_rows_is_refused(condition):
+    with pytest.raises(se.InputError, match="alarm"):
+        windowed(FALL).alarms(condition)
+
+
+def test_weights_are_refused():
+    acc = se.Windowed(se.Binary(), every=1).update([1], [1], sample_weight=[2], time=0)
+    with pytest.raises(se.InputError, match="weights"):
+        acc.alarms("recall")
+
+
+def test_the_likelihoods_and_the_dispersion_are_scipys():
+    hits, trials, out = np.array([170.0, 3, 90]), np.array([200.0, 4, 90]), np.empty((3, 1))
+    kernels.alarms.evidence(hits, trials, np.array([0.01, 0, 0.2]), 0.9, np.array([0.8]), out)
+    each = [
+        [stats.betabinom.logpmf(k, n, p * size, (1 - p) * size) for p in (0.8, 0.9)]
+        for k, n, size in zip(hits, trials, [99, 1e7, 4], strict=True)
+    ]
+    assert out[:, 0] == pytest.approx(np.subtract(*np.transpose(each)), rel=1e-5)
+    trials = np.arange(100.0, 130)
+    hits = np.random.default_rng(0).integers(50, 100, 30).astype(float)
+    pearson = stats.chi2_contingency([hits, trials - hits]).statistic
+    assert _dispersions(hits, trials)[-1] == pytest.approx(pearson / stats.chi2.ppf(0.2, 29), 2e-3)
