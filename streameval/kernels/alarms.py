@@ -23,12 +23,34 @@ def _likelihood(hits: Any, trials: Any, rate: Any, correlation: Any) -> Any:
 
 
 @kernel
+def bound_correlations(hits: In, trials: In, quantiles: In, out: Out) -> None:
+    """For each start of the windows, the correlation that brings Pearson's sum to its quantile."""
+    for last in range(len(out)):
+        low, high = 0.0, 0.99
+        for _ in range(30):
+            middle, total, found, squares = (low + high) / 2, 0.0, 0.0, 0.0
+            for at in range(last + 1):
+                weight = 1 / (1 + middle * (trials[at] - 1))
+                total, found = total + weight * trials[at], found + weight * hits[at]
+                squares += weight * hits[at] ** 2 / trials[at]
+            rate = found / total
+            is_more = squares - rate * found > quantiles[last] * rate * (1 - rate) + 1e-9 * found
+            low, high = (middle, high) if is_more else (low, middle)
+        out[last] = low
+
+
+@kernel
 def evidence(hits: In, trials: In, correlations: In, floor: float, falls: In, out: Out) -> None:
     """For each window, the log likelihood ratio of each lower rate to the floor."""
     for at in range(len(hits)):
         usual = _likelihood(hits[at], trials[at], floor, correlations[at])
+        even = floor * trials[at]
+        even_usual = _likelihood(even, trials[at], floor, correlations[at])
         for each in range(len(falls)):
-            out[at, each] = _likelihood(hits[at], trials[at], falls[each], correlations[at]) - usual
+            ratio = _likelihood(hits[at], trials[at], falls[each], correlations[at]) - usual
+            # A wide beta is skewed, and would take a window right on the floor as evidence.
+            bias = _likelihood(even, trials[at], falls[each], correlations[at]) - even_usual
+            out[at, each] = ratio - max(bias, 0.0)
 
 
 @kernel

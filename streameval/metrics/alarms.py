@@ -42,8 +42,7 @@ class Detector:
     def floor_of(self, hits: Array, trials: Array) -> float:
         """The least that the reference windows' true rate may be."""
         hits, trials = hits[: self.reference], trials[: self.reference]
-        spread, size = _dispersions(hits, trials)[-1], trials.mean()
-        spread = 1 + (spread - 1) * max((trials**2).mean() / size**2, 1)
+        spread = 1 + _correlation_bounds(hits, trials)[-1] * (trials @ trials / trials.sum() - 1)
         return clopper_pearson(hits.sum() / spread, trials.sum() / spread, 1 - 2 * self.chance)[0]
 
     def drifts(self, hits: Array, trials: Array) -> bool:
@@ -57,11 +56,7 @@ class Detector:
 
     def falls(self, hits: Array, trials: Array, floor: float, start: int) -> Iterator[Fall]:
         """In the windows from `start` on, of which none is without trials."""
-        ratios, sums = np.empty((len(hits), len(_ODDS))), np.empty(len(_ODDS))
-        lower = floor / (floor + (1 - floor) * _ODDS)
-        kernels.alarms.evidence(
-            hits, trials, self._correlations(hits, trials), floor, lower, ratios
-        )
+        ratios, sums = self._evidence(hits, trials, floor), np.empty(len(_ODDS))
         threshold = self.horizon / self.chance
         while (found := kernels.alarms.first_alarm(ratios[start:], threshold, sums)) >= 0:
             raised = start + found
@@ -78,18 +73,21 @@ class Detector:
             yield Fall(since, raised, until)
             start = until + 1
 
-    def _correlations(self, hits: Array, trials: Array) -> Array:
+    def _evidence(self, hits: Array, trials: Array, floor: float) -> Array:
         """A window is judged by the reference windows before it, which a fall cannot inflate."""
         known = np.arange(len(hits)).clip(FEWEST_WINDOWS, min(self.reference, len(hits))) - 1
-        spread = _dispersions(hits, trials)[known]
-        size = np.minimum(trials, trials.cumsum()[known] / (known + 1))
-        return np.minimum((spread - 1) / np.maximum(size - 1, 1), 0.99)
+        bounds = _correlation_bounds(hits[: self.reference], trials[: self.reference])[known]
+        ratios, lower = np.empty((len(hits), len(_ODDS))), floor / (floor + (1 - floor) * _ODDS)
+        kernels.alarms.evidence(hits, trials, bounds, floor, lower, ratios)
+        # If rows come in clusters, a small window varies as much over the binomial as a usual one.
+        usual = trials.cumsum()[known] / (known + 1)
+        trust = (1 + bounds * (trials - 1)) / (1 + bounds * (usual - 1))
+        return ratios * np.minimum(trust, 1)[:, None]
 
 
-def _dispersions(hits: Array, trials: Array) -> Array:
-    """An 80% upper bound on the variance over the binomial's, from each start of the windows."""
-    rate, degrees = hits.cumsum() / trials.cumsum(), np.arange(len(hits)).clip(1)
-    squares = (hits**2 / trials).cumsum() - rate * hits.cumsum()
-    pearson = squares / np.maximum(rate * (1 - rate), 1e-12) * (rate * (1 - rate) > 0)
-    fifth = degrees * (1 - 2 / (9 * degrees) + _FIFTH * np.sqrt(2 / (9 * degrees))) ** 3
-    return np.maximum(pearson / fifth, 1)
+def _correlation_bounds(hits: Array, trials: Array) -> Array:
+    """An 80% upper bound on that of a window's rows, from each start of the windows."""
+    degrees, out = np.arange(len(hits)).clip(1), np.empty(len(hits))
+    fifths = degrees * (1 - 2 / (9 * degrees) + _FIFTH * np.sqrt(2 / (9 * degrees))) ** 3
+    kernels.alarms.bound_correlations(hits, trials, fifths, out)
+    return out

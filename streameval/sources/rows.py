@@ -139,10 +139,24 @@ def _concatenated(each: list[Rows]) -> Rows:
     )
 
 
+def typed(cells: Cells) -> Cells:
+    """A list as an Arrow array, if its values are all whole, all fractions or all text."""
+    if isinstance(cells, list) and {*map(type, cells)} - {type(None)} in ({int}, {float}, {str}):
+        with suppress(OverflowError, UnicodeError):
+            return pa.array(cells)
+    return cells
+
+
 def end_to_end(pieces: list[Cells]) -> Cells:
-    if _are_unlike(pieces) and all(map(_is_text, pieces)):
-        coded = pa.dictionary(pa.int32(), pa.large_string())
-        pieces = [each.dictionary_encode().cast(coded) for each in pieces]
+    if _are_unlike(pieces):
+        pieces = list(map(typed, pieces))
+        if all(map(_is_text, pieces)):
+            coded = pa.dictionary(pa.int32(), pa.large_string())
+            pieces = [each.dictionary_encode().cast(coded) for each in pieces]
+        else:
+            pieces = [
+                each if isinstance(each, list) else without_dictionary(each) for each in pieces
+            ]
     if _are_unlike(pieces) or isinstance(pieces[0], list):
         return list(chain.from_iterable(map(as_pylist, pieces)))
     chunks = [chunk for each in pieces for chunk in getattr(each, "chunks", [each])]

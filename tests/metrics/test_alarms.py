@@ -5,7 +5,7 @@ from sklearn import metrics
 
 import streameval as se
 from streameval import kernels
-from streameval.metrics.alarms import _dispersions
+from streameval.metrics.alarms import _correlation_bounds
 
 
 def stream(rates, rows=400, seed=0):
@@ -90,13 +90,13 @@ def test_weights_are_refused():
 
 def test_the_likelihoods_and_the_dispersion_are_scipys():
     hits, trials, out = np.array([170.0, 3, 90]), np.array([200.0, 4, 90]), np.empty((3, 1))
-    kernels.alarms.evidence(hits, trials, np.array([0.01, 0, 0.2]), 0.9, np.array([0.8]), out)
+    kernels.alarms.evidence(hits, trials, np.array([0.01, 0, 0.001]), 0.9, np.array([0.8]), out)
     each = [
         [stats.betabinom.logpmf(k, n, p * size, (1 - p) * size) for p in (0.8, 0.9)]
-        for k, n, size in zip(hits, trials, [99, 1e7, 4], strict=True)
+        for k, n, size in zip(hits, trials, [99, 1e7, 999], strict=True)
     ]
     assert out[:, 0] == pytest.approx(np.subtract(*np.transpose(each)), rel=1e-5)
-    trials = np.arange(100.0, 130)
     hits = np.random.default_rng(0).integers(50, 100, 30).astype(float)
-    pearson = stats.chi2_contingency([hits, trials - hits]).statistic
-    assert _dispersions(hits, trials)[-1] == pytest.approx(pearson / stats.chi2.ppf(0.2, 29), 2e-3)
+    pearson = stats.chi2_contingency([hits, 200 - hits]).statistic
+    dispersion = 1 + 199 * _correlation_bounds(hits, np.full(30, 200.0))[-1]
+    assert dispersion == pytest.approx(pearson / stats.chi2.ppf(0.2, 29), 2e-3)

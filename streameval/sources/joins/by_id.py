@@ -16,12 +16,12 @@ from streameval.errors import InputError, brief
 from streameval.inputs.clocks import Clock
 from streameval.inputs.values import Array
 from streameval.sources.cells.roles import Roles
-from streameval.sources.joins.ids import IdIndex, as_given
+from streameval.sources.joins.ids import IdIndex, IdShelf, as_given
 from streameval.sources.joins.intake import ids_in, instants_in, taken
 from streameval.sources.joins.labelling import Labelling
 from streameval.sources.joins.lateness import Lateness
 from streameval.sources.joins.matching import beside, is_alike
-from streameval.sources.rows import ASSUMED, RIVAL, Cells, Rows, as_pylist, end_to_end
+from streameval.sources.rows import ASSUMED, RIVAL, Cells, Rows, as_pylist, end_to_end, typed
 
 
 @dataclass
@@ -49,11 +49,13 @@ class ById:
     ) -> None:
         self._name, self._prefix, self._late, self._clock = name, prefix, late, clock
         self._roles: Roles = {}
-        self._columns, self._ids = self._gathered(labels)
+        self._ids = IdShelf()
+        self._columns = self._gathered(labels)
+        pa.default_memory_pool().release_unused()
         self.labelling = Labelling()
         self._extra, self._repeated = _Fault("extra in them"), _Fault("repeated in them")
         self._index = IdIndex(len(self._ids))
-        each = (self._index.numbers(chunk).astype(np.int32) for chunk in self._ids.chunks)
+        each = (self._index.numbers(chunk).astype(np.int32) for chunk in self._ids)
         numbers = np.concatenate([np.empty(0, np.int32), *each])
         self._labelled = self._index.size
         self._places: Array | None = None
@@ -137,10 +139,9 @@ class ById:
             raise InputError(f"{whose} do not match {self._name}: {problems}{remedy}")
         return self.labelling
 
-    def _gathered(self, batches: Iterable[Rows]) -> tuple[dict[str, Cells], pa.ChunkedArray]:
+    def _gathered(self, batches: Iterable[Rows]) -> dict[str, Cells]:
         """Under the first file's names, which later ones may spell otherwise."""
         pieces: dict[str, list[Cells]] = {}
-        ids = []
         for rows in filter(len, batches):
             roles = {role: names for role, names in rows.roles.items() if role != "id"}
             self._roles = self._roles or roles
@@ -149,9 +150,8 @@ class ById:
             pairs = zip(chain(*self._roles.values()), chain(*roles.values()), strict=True)
             for name, own in dict(pairs).items():
                 pieces.setdefault(name, []).append(rows.columns[own])
-            ids.append(ids_in(rows))
-        columns = {name: end_to_end(each) for name, each in pieces.items()}
-        return columns, pa.chunked_array(ids, pa.string())
+            self._ids.add(ids_in(rows))
+        return {name: typed(end_to_end(each)) for name, each in pieces.items()}
 
     def _choose(self, numbers: Array) -> None:
         """One label for each id, of which some have several."""

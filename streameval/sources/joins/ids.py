@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import tempfile
+import weakref
+from bisect import bisect_right
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +19,8 @@ from streameval.inputs.values import Array
 from streameval.sources.cells import spelling
 from streameval.sources.rows import Cells, as_pylist, in_one_piece
 
-_MOST = 2**30
+_MOST, _SHELF_BYTES = 2**30, 1 << 25
+_SCHEMA = pa.schema({"id": pa.string()})
 
 
 def spelled(cells: Cells) -> pa.Array:
@@ -73,3 +78,32 @@ class IdIndex:
         out = np.empty(len(ids), np.int64)
         self.size = kernels.matching.number(digests, self._slots, self.size, out)
         return out
+
+
+class IdShelf:
+    """Ids that are needed again only to be numbered and for messages. Many go to disk."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_SHELF_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._starts, self._offsets = [0], [0]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __iter__(self) -> Iterator[pa.Array]:
+        return map(self._batch, range(len(self._starts) - 1))
+
+    def __getitem__(self, row: int) -> pa.Scalar:
+        at = bisect_right(self._starts, row) - 1
+        return self._batch(at)[row - self._starts[at]]
+
+    def add(self, ids: pa.Array) -> None:
+        self._file.write(pa.record_batch([ids], _SCHEMA).serialize())
+        self._starts.append(len(self) + len(ids))
+        self._offsets.append(self._file.tell())
+
+    def _batch(self, at: int) -> pa.Array:
+        self._file.seek(self._offsets[at])
+        data = self._file.read(self._offsets[at + 1] - self._offsets[at])
+        return pa.ipc.read_record_batch(pa.py_buffer(data), _SCHEMA)[0]

@@ -31,10 +31,11 @@ class LateLabels:
 
     def add(self, side: int, parts: Iterable[Part]) -> None:
         """They are counted by the next `settle`."""
-        for rows in in_order(parts):
-            rows = (intake.of_labels if side else intake.of_predictions)(rows, self._feeder)
-            self.room.add(SIDES[side], rows)
-            if self._present and not side:
+        screened = intake.of_labels if side else intake.of_predictions
+        if batches := [screened(rows, self._feeder) for rows in in_order(parts)]:
+            self.room.add(SIDES[side], batches)
+        for rows in batches if not side else ():
+            if self._present:
                 self._present.add(intake.instants_in(rows)[rows.kept])
                 self.room.notes["present"] = self._present.rows, self._present.latest
         if (bad := self._feeder.take()).skipped:

@@ -19,12 +19,12 @@ from streameval.kernels.threads import get_num_threads
 from streameval.sources.cells.roles import Roles
 from streameval.sources.joins.ids import as_given
 from streameval.sources.joins.intake import as_times, ids_in, instants_in
-from streameval.sources.rows import BATCH_ROWS, TIDIED, Cells, Rows, as_pylist
+from streameval.sources.rows import BATCH_ROWS, TIDIED, Cells, Rows, as_pylist, typed
 
 PREDICTIONS, LABELS = SIDES = "predictions", "labels"
 
 _ID, _TIME = f"{TIDIED}id", f"{TIDIED}time"
-_IDS_A_SHARE = 3_000_000
+_IDS_A_SHARE = 2_000_000
 _KINDS = {"text": "varchar", "whole": "bigint", "real": "double", "json": "varchar"}
 """A cell goes in one of four columns, since a log's field may change its type."""
 _TABLES = """
@@ -59,7 +59,7 @@ class WaitingRoom:
         """`names` are those of the two sides' sources."""
         self._path, self.names = path, dict(zip(SIDES, names, strict=True))
         self._clock = clock
-        settings: Any = {"memory_limit": "400MB", "threads": min(get_num_threads(), 4)}
+        settings: Any = {"memory_limit": "256MB", "threads": min(get_num_threads(), 4)}
         settings |= {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         with self._faults():
             self._database = duckdb.connect(path, config=settings)
@@ -78,7 +78,17 @@ class WaitingRoom:
             self._run("insert into notes values (?, ?)", [name, json.dumps(value)])
         self._run("commit; begin")
 
-    def add(self, side: str, rows: Rows) -> None:
+    def add(self, side: str, batches: Sequence[Rows]) -> None:
+        """Many at once, which lets the database use its threads."""
+        tables = [self._table(side, rows) for rows in batches]
+        whole = pa.concat_tables(tables, promote_options="default")
+        # What is registered is held until the commit, and a reader lets go of what it has given.
+        reader = pa.RecordBatchReader.from_batches(whole.schema, iter(whole.to_batches()))
+        self._database.register("new", reader)
+        self._run(f"insert into {side} by name from new")
+        self._database.unregister("new")
+
+    def _table(self, side: str, rows: Rows) -> pa.Table:
         start, self.notes["end"] = self.notes["end"], self.notes["end"] + len(rows)
         table = {"place": np.arange(start, start + len(rows)), "id": ids_in(rows)}
         if side == PREDICTIONS:
@@ -87,9 +97,7 @@ class WaitingRoom:
         for at, name in enumerate(chain(*self._roles(side, rows).values())):
             kind, cells = _stored(rows.columns[name])
             table[f"{kind}{at}"] = cells
-        self._database.register("new", pa.table(table))
-        self._run(f"insert into {side} by name from new")
-        self._database.unregister("new")
+        return pa.table(table)
 
     def size(self, since: int = 0) -> int:
         counts = (f"(select count(*) from {side} where place >= $since)" for side in SIDES)
@@ -178,13 +186,10 @@ class WaitingRoom:
 
 
 def _stored(cells: Cells) -> tuple[str, pa.Array]:
-    if isinstance(cells, list) and {*map(type, cells)} - {type(None)} in ({int}, {float}, {str}):
-        with suppress(OverflowError, UnicodeError):
-            cells = pa.array(cells)
-    if not isinstance(cells, list):
+    if not isinstance(cells := typed(cells), list):
         kind = (cells := without_dictionary(cells)).type
         if kind in TEXT_TYPES:
-            return "text", cells
+            return "text", cells.cast("string")
         if pa.types.is_floating(kind):
             return "real", cells
         if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
