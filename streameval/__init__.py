@@ -33,7 +33,7 @@ from streameval.metrics.sampler import Interval
 from streameval.report.report import Report
 from streameval.sources.evaluate import evaluate
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
     "Accumulator",

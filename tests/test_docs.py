@@ -54,7 +54,7 @@ def test_what_takes_an_average_is_typed_as_a_float_or_an_array():
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
@@ -71,13 +71,17 @@ def test_the_demo():
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "\n$ " in page.read_text()], ids=lambda page: page.name
 )
-def test_commands_in_pages(page, tmp_path, monkeypatch):
+def test_commands_in_pages(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     for script in re.findall(r"^\$ python (.*)", page.read_text(), re.MULTILINE):
         subprocess.run([sys.executable, script], check=True)
-    for command in re.findall(r"^\$ streameval (.*)", page.read_text(), re.MULTILINE):
-        assert main(shlex.split(command)) == 0, command
+    commands = re.findall(r"^\$ streameval (.*)\n(Alarm: .*)?", page.read_text(), re.MULTILINE)
+    for command, alarm in commands:
+        assert main(shlex.split(command)) == bool(alarm), command
+        assert re.findall("^Alarm: .*", capsys.readouterr().out, re.MULTILINE) == [alarm] * bool(
+            alarm
+        )
 
 
 def test_the_readme_repeats_the_measured_figures():

@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         "streameval",
         description="Score a classifier's predictions, in files of any size.",
-        epilog="Exit status: 0 done, 1 a gate failed, 2 bad input or usage, 3 an internal error.",
+        epilog="Exit status: 0 done, 1 a gate or alarm, 2 bad input or usage, 3 an internal error.",
     )
     parser.add_argument("--version", action="version", version=f"streameval {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

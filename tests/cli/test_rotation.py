@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 import streameval as se
+from streameval import storage
 from tests.cli.logs import append, clean_pass, line, lines
 
 ONCE = "follow app.log --state s --once"
@@ -204,3 +205,18 @@ def test_identical_rows_with_copy_and_truncate(run, unread, after):
     cannot_be_told_from_a_backup = after >= 100 + unread
     assert ("may hold new ones" in ran.err) == cannot_be_told_from_a_backup
     assert cannot_be_told_from_a_backup or ran.json["rows"] == 100 + unread + after
+
+
+@pytest.mark.parametrize("has_rotated", [False, True])
+def test_a_position_saved_by_the_first_release_resumes(run, has_rotated):
+    """It had read 100 rows, a rename, and 200 more, and took no notice of compressed files."""
+    saved = Path(__file__).parents[1] / "saved" / "v1-follow" / "app.checkpoint"
+    header, arrays = storage.decode(saved.read_bytes())
+    header["extras"]["follow"]["options"]["file"] = os.path.abspath("app.log")
+    Path("app.log.9.gz").write_bytes(gzip.compress(lines(900, 999).encode()))
+    os.utime("app.log.9.gz", (1e9, 1e9))
+    files = {"s": storage.encode(header, arrays), "app.log.1": lines(0, 100)}
+    if has_rotated:
+        files |= {"app.log.2": lines(100, 310), "app.log.3": lines(310, 320)}
+    run(ONCE, files=files | {"app.log": lines(320 if has_rotated else 100, 330)})
+    assert se.load("s") == clean_pass(330)

@@ -1,0 +1,29 @@
+# Prometheus rules for `streameval follow --prometheus`. Change the bounds to suit your traffic.
+groups:
+  - name: streameval
+    rules:
+      - alert: ModelQualityFell
+        expr: streameval_alarm == 1
+        annotations:
+          summary: "{{ $labels.alarm }} no longer holds in {{ $labels.scope }} {{ $labels.key }}"
+      # If labels stop, assumed ones take their place, and the metrics mislead.
+      - alert: LabelsHaveStopped
+        expr: >
+          delta(streameval_labelling{scope="all", measure="labelled"}[6h]) == 0
+          and ignoring (measure)
+          delta(streameval_labelling{scope="all", measure="predictions"}[6h]) > 0
+        for: 1h
+        annotations:
+          summary: Predictions come, but no labels
+      - alert: FollowerIsBehind
+        expr: streameval_read_lag_bytes > 1e8 or streameval_read_lag_records > 1e6
+        for: 15m
+        annotations:
+          summary: "It is falling behind the {{ $labels.source }}"
+      - alert: ManyBadRows
+        expr: >
+          sum without (cause) (rate(streameval_skipped_rows_total[1h]))
+          > 0.01 * rate(streameval_rows_total[1h])
+        for: 15m
+        annotations:
+          summary: Over 1% of the rows are skipped
