@@ -269,3 +269,13 @@ def test_cells_of_any_kind_come_back_as_they_went_in(run, flags, values):
     followed = json.loads(run("follow --once --state s --format json", flags).out)
     assert followed == run("score --format json", flags).json
     assert followed["rows"]
+
+
+def test_corrections_across_files_follow_their_names_with_a_warning(run):
+    files = {
+        "p": predictions(("a", 1, 0)),
+        "t1.jsonl": labels(("a", 0)),
+        "t2.jsonl": labels(("a", 1)),
+    }
+    ran = run("score p --truth t*.jsonl --id id --repeated last --require accuracy>=1", files=files)
+    assert (ran.status, "order of their files' names" in ran.err) == (0, True)

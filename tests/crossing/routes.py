@@ -101,7 +101,10 @@ def flags(keywords):
 
 def command_for(case, rows, folder):
     """The words of a command that saves its state in `folder`."""
-    paths, keywords = written(case, rows, folder)
+    return words_for(case, rows, folder, *written(case, rows, folder))
+
+
+def words_for(case, rows, folder, paths, keywords):
     keywords |= calls.settings_for(case, rows) | {"task": calls.kind_of(case).__name__.lower()}
     keywords |= calls.clock_of(case) if case.clock else {}
     keywords |= {"save": folder / "saved.state", "format": "json"}
@@ -117,3 +120,23 @@ def by_command(case, rows, folder):
     acc = se.load(folder / "saved.state")
     assert json.loads(printed.getvalue())["rows"] == acc.rows
     return acc
+
+
+def with_late_labels(case, rows, folder, follows):
+    """Every id first gets another row's label, and later its own, in another order."""
+    keywords, (table, names) = written(case, rows, folder)[1], table_for(case, rows)
+    ids, order = pa.array(np.arange(len(table)) + 100), np.arange(len(table))[::-1]
+    truth = table.select(names["y_true"])
+    wrong, right = truth.take(order).append_column("id", ids), truth.append_column("id", ids)
+    write, suffix = FILES[case.container], SUFFIXES.get(case.container, case.container)
+    ours, theirs = folder / f"predictions.{suffix}", folder / f"labels.{suffix}"
+    write(table.drop_columns(names["y_true"]).append_column("id", ids), ours)
+    keywords |= {"truth": theirs, "id": "id", "repeated": "last"}
+    words = words_for(case, rows, folder, [ours], keywords)
+    if follows:
+        words = ["follow", *(w.replace("--save=", "--state=") for w in words[1:]), "--once"]
+    for labels in [*[wrong][:follows], pa.concat_tables([wrong, right.take(order)])]:
+        write(labels, theirs)
+        with redirect_stdout(io.StringIO()):
+            assert main(words) == 0
+    return se.load(folder / "saved.state")

@@ -91,6 +91,20 @@ def test_a_slice_search_around_a_case(case, request):
     assert list(np.bincount(table.keys[:, 2], table.values[:, 0])) == list(filter(None, sizes))
 
 
+LOGS = {"container": ("csv", "jsonl"), "compared": False, "task": but(*options.RIVALS)}
+ORDERED = but("npy", "conll", "delta")
+"""Those that have ids, and keep their rows' order."""
+LATE = [(c, False) for c in mixtures(50, 4, route="command", container=ORDERED)]
+LATE += [(c, True) for c in mixtures(50, 5, route="command", **LOGS)]
+
+
+@pytest.mark.parametrize(("case", "follows"), LATE, ids=str)
+def test_late_and_corrected_labels_around_a_case(case, follows, tmp_path):
+    rows = draw(case, sum(BATCH_ROWS[case.size]), 3, seed_of(case))
+    batches_for(case, rows)
+    reference.check(routes.with_late_labels(case, rows, tmp_path, follows), case, rows)
+
+
 @pytest.mark.parametrize(
     "fixed",
     [

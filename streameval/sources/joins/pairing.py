@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -87,6 +88,12 @@ class Pairing:
         join = ById(others[0].name, labels, prefix, late, feeder.clock if late != STRICT else None)
         yield from join.joined(ours)
         labelling = join.finish(files[0].name, feeder.skips_bad_rows and late != STRICT)
+        if others[1:] and labelling.total("repeated_labels"):
+            warnings.warn(
+                "some ids have several labels, which are taken in the order of their files' names; "
+                "in a Delta table, that is not the order in which they were written",
+                stacklevel=2,
+            )
         feeder.labelling = None if late == STRICT else labelling
 
 
