@@ -15,6 +15,11 @@ groups:
         for: 1h
         annotations:
           summary: Predictions come, but no labels
+      - alert: SourceCannotBeRead
+        expr: streameval_source_up == 0
+        for: 5m
+        annotations:
+          summary: "The {{ $labels.source }} cannot be read"
       - alert: FollowerIsBehind
         expr: streameval_read_lag_bytes > 1e8 or streameval_read_lag_records > 1e6
         for: 15m

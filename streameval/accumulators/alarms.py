@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from streameval.accumulators.wrapper import Wrapper
 
 _OF_ROWS = "accuracy", "subset_accuracy", "unanswered"
+_CLOSED = "(a window must have rows that the metric counts, and none that wait for labels)"
 _TRIALS: dict[str, Rate] = {
     "recall": lambda c: c.support,
     "fnr": lambda c: c.support,
@@ -66,6 +67,9 @@ class Watched:
             return cls(str(gate), name, ">" in gate.comparison, gate.bound, trials, rate == "f1")
         return cls(name, name, is_higher_better, None, trials, rate == "f1")
 
+    def windows_needed(self, reference: int) -> int:
+        return reference + 1 if self.bound is None else FEWEST_WINDOWS
+
     def rate(self, value: Any) -> Any:
         rate = value / (2 - value) if self.is_f1 else value
         return rate if self.is_higher_better else 1 - rate
@@ -80,7 +84,14 @@ def alarms_of(
     horizon: int, chance: float,
 ) -> list[dict[str, Any]]:  # fmt: skip
     handle = Handle(acc)
-    watched = [Watched.parse(each, handle) for each in conditions]
+    parsed = (Watched.parse(each, handle) for each in conditions)
+    watched = {each.condition: each for each in parsed}.values()
+    for each in watched:
+        if handle.keep <= (needed := each.windows_needed(reference)):
+            raise InputError(
+                f"the alarm {each.condition} needs {needed} closed windows and the newest, but "
+                f"keep= is {handle.keep}"
+            )
     if acc._counts().weighted:
         raise InputError("alarms count whole rows, and these have weights")
     crossings = (["time"], ["by", "time"]) if "by" in handle.needed else (["time"],)
@@ -99,7 +110,7 @@ class _Replay:
     """By a window's start, as reports have it."""
 
     def over(self, kinds: list[Cells]) -> Iterator[dict[str, Any]]:
-        needed = self.detector.reference + 1 if self.watched.bound is None else FEWEST_WINDOWS
+        needed = self.watched.windows_needed(self.detector.reference)
         short, drifting = [], []
         for name, entries, hits, trials, rows in self._series(kinds):
             if len(hits) < needed:
@@ -112,7 +123,7 @@ class _Replay:
                 drifting.append(name)
             yield from (alarm for _, alarm in alarms)
         for names, problem in (
-            (short, f"is not judged yet, with under {needed} closed windows"),
+            (short, f"is not judged yet, with under {needed} closed windows {_CLOSED}"),
             (drifting, "may be false, as neighbouring windows drift together; use longer ones"),
         ):
             if names and self.is_closed:

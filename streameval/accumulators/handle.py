@@ -120,6 +120,10 @@ class Handle(Generic[A]):
         settings = raised(self.accumulator._described())["settings"]
         return self.accumulator._from_settings(settings)._holding(self.accumulator._counts())
 
+    def with_negative(self, label: Any) -> A:
+        """A copy of a binary task's, which names the label that it had left to the stream."""
+        return self.with_settings(negative=label)._holding(self.accumulator._counts())
+
     @property
     def max_groups(self) -> int:
         return max(int(each._settings.get("max_groups", 0)) for each in self._layers())

@@ -18,6 +18,7 @@ from streameval.sources.cautions import cautions_of_job
 
 if TYPE_CHECKING:
     from streameval.cli.follower import Follower
+    from streameval.cli.watch import Watch
     from streameval.sources.job import Job
 
 _IDLE_SECONDS = 0.1
@@ -62,40 +63,42 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     from streameval.cli import live, prometheus
     from streameval.cli.follower import Follower
+    from streameval.cli.watch import Watch
 
     job, stop = _job(arguments), threading.Event()
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
-        follower = Follower(job, arguments, stack)
-        view = live.View(follower, arguments)
+        follower, watch = Follower(job, arguments, stack), Watch(arguments)
+        view = live.View(follower, watch, arguments)
         if arguments.prometheus:
             stack.enter_context(prometheus.serving(arguments.prometheus, view))
         with view.display() as show:
-            _follow(follower, arguments, stop, show)
+            _follow(follower, watch, arguments, stop, show)
             follower.save()
             for source in follower.feeds if arguments.once and not stop.is_set() else ():
-                if source.trouble:
+                if source.is_behind and source.trouble:
                     raise InputError("not all could be read; what was is saved")
                 if source.lag:
                     output.say(
                         "warning", "a log ends in a half-written row, which is not counted yet"
                     )
+            watch.judge(follower.total)
             show()
-    output.warn(cautions_of_job(job, follower.total.acc))
+    output.warn(cautions_of_job(job, follower.total))
     return output.show(arguments, follower.total, [arguments.file])
 
 
 def _follow(
-    follower: Follower, arguments: Namespace, stop: threading.Event, show: Callable[[], None]
-) -> None:
+    follower: Follower, watch: Watch, arguments: Namespace, stop: threading.Event,
+    show: Callable[[], None],
+) -> None:  # fmt: skip
     saved = shown = time.monotonic()
-    is_once = arguments.once and "-" not in (arguments.file, arguments.truth)
     has_input_ended = False
     while not stop.is_set():
-        is_last = is_once or has_input_ended
+        is_last = arguments.once or has_input_ended
         has_caught_up = follower.poll(is_urgent=is_last)
-        if is_last and (has_caught_up or any(each.trouble for each in follower.feeds)):
+        if is_last and (has_caught_up or any(f.is_behind and f.trouble for f in follower.feeds)):
             return
         has_input_ended |= has_caught_up and any(each.has_ended for each in follower.feeds)
         if time.monotonic() - saved >= arguments.checkpoint_every - _IDLE_SECONDS:
@@ -104,7 +107,11 @@ def _follow(
                 follower.save()
             except OSError as error:
                 output.say("warning", f"the checkpoint failed, and the last one stands: {error}")
-        if time.monotonic() - shown >= arguments.show_every and not arguments.once:
+        if arguments.once:
+            continue
+        watch.judge_if_due(follower.total)
+        if time.monotonic() - shown >= arguments.show_every:
+            watch.judge(follower.total)
             show()
             shown = time.monotonic()
         if has_caught_up and not has_input_ended:
@@ -121,6 +128,11 @@ def _job(arguments: Namespace) -> Job:
             raise InputError("unlabelled= is for when a wait ends, so it needs wait= and time=")
         if arguments.file == arguments.truth == "-":
             raise InputError("only one of the two can be standard input")
+        if "-" in (arguments.file, arguments.truth) and arguments.wait and not arguments.once:
+            raise InputError(
+                "a wait ends only when both sides are up to date, which a pipe cannot tell; "
+                "--once reads it to its end"
+            )
         if not arguments.wait:
             output.say("warning", "without wait=, every row is kept on disk for ever")
         arguments.repeated = arguments.repeated or "last"

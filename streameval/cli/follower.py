@@ -11,16 +11,14 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
 from streameval.cli import states
 from streameval.cli.checkpoint import Checkpoint
 from streameval.cli.output import say
+from streameval.cli.resumption import Resumption
 from streameval.cli.runs import Runs
-from streameval.errors import FormatError, InputError
 from streameval.sources.cells.feeder import Outcome
-from streameval.sources.cells.label_columns import namings
 from streameval.sources.job import Job
 from streameval.sources.joins.labelling import Labelling
 from streameval.sources.live.feed import Feed
@@ -30,7 +28,7 @@ from streameval.sources.threads import feed
 if TYPE_CHECKING:
     from streameval.sources.live.late_labels import LateLabels
 
-_REMEDY = "use the same ones, or a new --state"
+_warn = partial(say, "warning")
 
 
 class Follower:
@@ -46,15 +44,21 @@ class Follower:
         room = self._checkpoint.open_room(self._sources, self._feeder.clock) if job.truth else None
         nothing = Outcome(self._feeder.take().acc, Counter(), Labelling() if room else None)
         self.total = settled = nothing
-        place = None
+        place, self._is_unread = None, True
         if saved := self._checkpoint.load():
-            settled, place = self._resume(*saved), saved[1]
+            place = saved[1]
+            # Until a row has been read, a mistaken option can still be put right.
+            self._is_unread = place.get("unread") == self._sources
+            if not self._is_unread:
+                self.total, settled, self._runs = self._resumed(*saved)
         self._since_shown = self.total.acc.empty_like()
         self._late: LateLabels | None = None
         if room:
             from streameval.sources.live import late_labels
 
-            self._late = late_labels.LateLabels(job.late, self._feeder, room, self.total, settled)
+            self._late = late_labels.LateLabels(
+                job.late, self._feeder, room, self.total, settled, _warn
+            )
         self.feeds = self._opened(arguments, place, stack)
         self._turn, self._settle_at, self._saved = 0, 0.0, object()
         self.was_busy = False
@@ -67,7 +71,7 @@ class Follower:
         parts = source.read()
         self.was_busy = bool(parts) or (self.was_busy and bool(self._turn))
         if parts:
-            self._saved = object()
+            self._saved, self._is_unread = object(), False
             if self._late:
                 self._late.add(self._turn, parts)
             else:
@@ -93,6 +97,8 @@ class Follower:
         if positions == self._saved:
             return
         place = {"options": self._options, **positions[0], "time_format": self._feeder.times.format}
+        if self._is_unread:
+            place["unread"] = self._sources
         if self._late:
             self.total, settled = self._late.total, states.State(self._late.settled, Runs())
             text = base64.b64encode(states.to_bytes(settled)).decode()
@@ -102,7 +108,8 @@ class Follower:
 
     def _settle(self, late: LateLabels, is_urgent: bool) -> None:
         """A correction costs a recount, so unless it is urgent this gets at most half the time."""
-        if late.has_news and ((start := time.monotonic()) >= self._settle_at or is_urgent):
+        is_due = (start := time.monotonic()) >= self._settle_at or is_urgent
+        if late.has_news and is_due and not any(each.trouble for each in self.feeds):
             late.settle()
             self._settle_at, self._saved = 2 * time.monotonic() - start, object()
         self.total = late.total
@@ -112,7 +119,7 @@ class Follower:
     ) -> list[Feed]:
         job, others = self._job, [*self._checkpoint.files, *self._sources]
         opener = Opener(
-            self._checkpoint.path, others, arguments.kafka_config, partial(say, "warning")
+            self._checkpoint.path, others, arguments.kafka_config, arguments.once, _warn
         )
         sides = [(job.wanted, arguments.rotated, place)]
         if job.truth:
@@ -129,44 +136,14 @@ class Follower:
             stack.callback(feeds[-1].close)
         return feeds
 
-    def _resume(self, state: states.State, place: dict[str, Any]) -> Outcome:
-        """Returns the counts of the rows whose wait has ended."""
-        path, template = self._checkpoint.path, self.total.acc
-        self.total, self._runs = self._as_asked(state.outcome, template), state.runs or self._runs
-        self._check_options(place)
-        if self.total.acc.rows:  # The first rows have settled how labels are read.
-            self._feeder = replace(self._job, template=self.total.acc.empty_like()).feeder()
-        if self.total.acc.rows or place.get("time_format"):
+    def _resumed(self, state: states.State, place: dict[str, Any]) -> tuple[Outcome, Outcome, Runs]:
+        """The total, and the counts of the rows whose wait has ended."""
+        rules = Resumption(self._checkpoint.path, self._job, self.total.acc)
+        rules.check_options(self._options, place, state.outcome.labelling)
+        total = rules.as_asked(state.outcome)
+        if total.acc.rows:  # The first rows have settled how labels are read.
+            self._feeder = replace(self._job, template=total.acc.empty_like()).feeder()
+        if total.acc.rows or place.get("time_format"):
             self._feeder.times.settle(place.get("time_format"))
-        if not self._job.truth:
-            return self.total
-        try:
-            settled = saving.decode(base64.b64decode(place["settled"]))
-        except (KeyError, TypeError, ValueError):
-            raise FormatError(f"{path}: its settled counts are damaged") from None
-        return self._as_asked(states.state_of(*settled, path).outcome, template)
-
-    def _as_asked(self, saved: Outcome, template: Accumulator) -> Outcome:
-        acc = saved.acc
-        if Handle(self._job.template).settings.get("labels", ()) is None:
-            # The first rows may have shown that columns' names stand for labels in another way.
-            columns = [",".join(names).split(",") for names in self._job.wanted.values()]
-            labels = Handle(acc).declared.tolist()
-            if any(labels in namings(each) for each in columns if each[1:]):
-                template = Handle(template).with_settings(labels=labels)
-        if Handle(acc).max_groups < (most := Handle(template).max_groups):
-            acc = Handle(acc).with_max_groups(most)
-        if difference := Handle(acc).difference(template):
-            raise InputError(f"{self._checkpoint.path} has other options ({difference}); {_REMEDY}")
-        return saved._replace(acc=acc)
-
-    def _check_options(self, place: dict[str, Any]) -> None:
-        if not isinstance(before := place.get("options"), dict):
-            raise FormatError(f"{self._checkpoint.path}: its read position is damaged")
-        changed = [n for n in before | self._options if before.get(n) != self._options.get(n)]
-        if labelling := self.total.labelling:  # These may change until they have first applied.
-            uses = {"repeated": ["repeated_labels"], "unlabelled": ["assumed", "unlabelled"]}
-            changed = [n for n in changed if n not in uses or any(map(labelling.total, uses[n]))]
-        if changed:
-            names = ", ".join(changed)
-            raise InputError(f"{self._checkpoint.path} has other options ({names}); {_REMEDY}")
+        settled = rules.as_asked(rules.settled_in(place)) if self._job.truth else total
+        return total, settled, state.runs or self._runs

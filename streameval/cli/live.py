@@ -1,4 +1,4 @@
-"""What a running follower shows: a table or JSON lines, and its alarms."""
+"""What a running follower shows: a table, or JSON lines."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
 from streameval.cli import monitoring, output
 from streameval.cli.follower import Follower
+from streameval.cli.watch import Watch
 from streameval.errors import InputError
 from streameval.report.findings import of_alarm
 from streameval.report.report import defined
@@ -26,18 +27,16 @@ from streameval.report.words import amount, number
 
 
 class View:
-    def __init__(self, follower: Follower, arguments: Namespace) -> None:
+    def __init__(self, follower: Follower, watch: Watch, arguments: Namespace) -> None:
         self.follower, self._arguments = follower, arguments
         self.more, self.conditions = output.metrics_asked(arguments), arguments.alarm
-        self.alarms: list[dict[str, Any]] = []
-        """Those that last."""
-        self._judged: object = None
+        self.watch = watch
 
     @contextmanager
     def display(self) -> Iterator[Callable[[], None]]:
         """Gives a function that shows the present state."""
         if self._arguments.format is not None:
-            yield self._watch
+            yield lambda: None
         elif not sys.stdout.isatty():
             yield lambda: print(json.dumps(self._status()), flush=True)
         else:
@@ -52,24 +51,7 @@ class View:
                 known += Handle(acc).measures([name])
         return known
 
-    def _watch(self) -> None:
-        """Says when an alarm is raised, and when it is over."""
-        if (total := self.follower.total) is self._judged:
-            return
-        found = monitoring.alarms_in(self._arguments, total) or []
-        before = set(map(_subject, self.alarms))
-        self._judged, self.alarms = total, [each for each in found if each["until"] is None]
-        over = {_subject(each): each for each in found if each["until"] is not None}
-        for subject in before - set(map(_subject, self.alarms)):
-            if subject in over:
-                output.say_alarm(over[subject])
-        is_last = self._arguments.once and self._arguments.format  # The report will.
-        for each in () if is_last else self.alarms:
-            if _subject(each) not in before:
-                output.say_alarm(each)
-
     def _status(self) -> dict[str, Any]:
-        self._watch()
         total, recent = self.follower.total, self.follower.take_recent()
         status = {
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -82,11 +64,7 @@ class View:
             status["labelling"] = total.labelling.overall()
             if present := monitoring.labelling_of_the_present(total):
                 status["recent"]["labelling"] = present
-        return defined(status | ({"alarms": self.alarms} if self.conditions else {}))
-
-
-def _subject(alarm: dict[str, Any]) -> tuple[str, str]:
-    return alarm["alarm"], repr(alarm.get("group", ...))
+        return defined(status | ({"alarms": self.watch.alarms} if self.conditions else {}))
 
 
 def _table(status: dict[str, Any], more: Sequence[str]) -> Table:

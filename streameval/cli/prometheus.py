@@ -57,6 +57,8 @@ class _Collector:
         for unit in {feed.lag_unit for _, feed in feeds}:
             lags = ((name, feed.lag) for name, feed in feeds if feed.lag_unit == unit)
             yield _gauge(f"read_lag_{unit}", "Written, and not yet read.", "source", lags)
+        up = ((name, int(not feed.trouble)) for name, feed in feeds)
+        yield _gauge("source_up", "0 while it cannot be read.", "source", up)
         if total.labelling:
             present = monitoring.labelling_of_the_present(total) or {}
             scopes = ("all", total.labelling.overall()), ("window", present)
@@ -71,10 +73,10 @@ class _Collector:
                     *(("group", _key(each["group"])) if "group" in each else ("all", "")),
                     1,
                 )
-                for each in view.alarms
+                for each in view.watch.alarms
             )
             yield _gauge("alarm", "One for each alarm that lasts.", "alarm scope key", raised)
-            yield GaugeMetricFamily("streameval_alarms", "How many last.", len(view.alarms))
+            yield GaugeMetricFamily("streameval_alarms", "How many last.", len(view.watch.alarms))
 
     def _metrics(self, acc: Accumulator) -> Iterator[tuple[Any, ...]]:
         handle, more = Handle(acc), self._view.known(acc)

@@ -94,5 +94,5 @@ def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Outcome:
     if arguments.save:
         runs = Runs.of_reading(files, job.reading.where, outcome.acc)
         states.save(arguments.save, states.State(outcome, runs))
-    output.warn(cautions_of_job(job, outcome.acc))
+    output.warn(cautions_of_job(job, outcome))
     return outcome

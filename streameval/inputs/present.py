@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from bisect import bisect
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -51,7 +52,12 @@ class Present:
     def now(self) -> int | None:
         if not self.latest:
             return None
-        now, *doubtful = self.latest[-max(self.rows // _ONE_IN, _FEWEST) :]
+        latest = self.latest
+        if isinstance(self.clock, Timed):  # It takes many rows to outvote the machine's clock.
+            by_tomorrow = bisect(latest, time.time() * 1e6 + DAY)
+            if len(latest) - by_tomorrow < min(self.rows // 10, _MOST):
+                latest = latest[:by_tomorrow]
+        now, *doubtful = latest[-max(self.rows // _ONE_IN, _FEWEST) :]
         for each in doubtful:
             now = each if each - now <= self.leeway else now
         return now

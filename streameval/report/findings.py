@@ -21,6 +21,7 @@ _LABELS = {
     "corrected": "corrected",
     "labels_without_prediction": "labels with no prediction",
     "repeated_predictions": "repeated predictions left out",
+    "overdue_predictions": "predictions that came after their wait",
 }
 _RATES = {
     "selection_rate": "Selection rates",

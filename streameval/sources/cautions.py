@@ -20,6 +20,7 @@ from streameval.report import findings
 from streameval.sources.joins.labelling import Labelling
 
 if TYPE_CHECKING:
+    from streameval.sources.cells.feeder import Outcome
     from streameval.sources.job import Job
 
 _MISSING = {"na", "n/a", "nan", "null", "none"}
@@ -56,10 +57,11 @@ def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
             yield from _of_direction(handle)
 
 
-def cautions_of_job(job: Job, acc: Accumulator) -> Iterator[str]:
+def cautions_of_job(job: Job, outcome: Outcome) -> Iterator[str]:
     """Those that only whoever read the files can give."""
-    handle = Handle(acc)
-    if job.reading.where and not acc.rows:
+    handle = Handle(acc := outcome.acc)
+    has_predictions = outcome.labelling and outcome.labelling.total("predictions")
+    if job.reading.where and not (acc.rows or outcome.skipped or has_predictions):
         yield f"no row meets {' and '.join(map(brief, job.reading.where))}"
     for name in (each for each in job.uncut if each in handle.bins):
         # Each edge had a tenth of the first rows to itself.

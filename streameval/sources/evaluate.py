@@ -175,7 +175,7 @@ def _of_two_models(given: dict[str, list[str]], has_rival_file: bool) -> dict[st
 def finished(template: A, job: Job, outcome: Outcome) -> A:
     for message in (
         *cautions(outcome.acc, outcome.skipped),
-        *cautions_of_job(job, outcome.acc),
+        *cautions_of_job(job, outcome),
         *of_labelling(outcome.labelling),
     ):
         warnings.warn(message, stacklevel=3)

@@ -1,8 +1,13 @@
 import json
+from argparse import Namespace
+from collections import Counter
 
 import pandas as pd
 import pytest
 
+import streameval as se
+from streameval.cli.watch import Watch
+from streameval.sources.cells.feeder import Outcome
 from tests.cli.logs import append, as_json
 from tests.metrics.test_alarms import stream
 
@@ -44,9 +49,9 @@ def test_a_follower_lists_the_alarms_that_last(run):
 
 def test_early_labels_raise_no_alarm(run):
     """Misses are reported first."""
-    rows, flags = rows_of([0.97] * 30), f"--truth t --id id --wait 10 --unlabelled skip {FLAGS}"
+    rows, flags = rows_of([0.97] * 40), f"--truth t --id id --wait 10 --unlabelled skip {FLAGS}"
     append(as_json(rows.drop(columns="label").to_dict("records")), "p")
-    is_in = (rows.t < 20) | (rows.label != rows.pred)
+    is_in = (rows.t < 30) | (rows.label != rows.pred)
     append(as_json(rows[is_in][["id", "label"]].to_dict("records")), "t")
     for command in ("score", "follow --once --state s"):
         assert run(command, "p --format json", flags).json["alarms"] == []
@@ -61,8 +66,41 @@ def test_early_labels_raise_no_alarm(run):
         ("--time t --alarm recall", "needs an average"),
         ("--time t --alarm accuracy --weight t", "--weight"),
         ("--time t --alarm-reference 9", "needs --alarm"),
+        ("--time t --keep 31 --alarm accuracy", "needs 31 closed windows and the newest"),
+        ("--time t --keep 5 --alarm accuracy>0.9", "--keep is 5"),
     ],
 )
 def test_usage_is_checked_before_reading(run, flags, cause):
     ran = run("score absent.csv", flags)
     assert (ran.status, cause in ran.err) == (2, True), ran.err
+
+
+def test_a_condition_given_twice_is_one_alarm(run):
+    files = {"log": rows_of([0.97] * 10 + [0.6] * 3).to_csv()}
+    once = run("score log --format json", FLAGS, files=files).out
+    assert run("score log --format json", FLAGS, "--alarm recall>=0.90").out == once
+
+
+def watching(condition):
+    unset = dict.fromkeys(["alarm_horizon", "once", "format"])
+    return Watch(Namespace(alarm=[condition], alarm_reference=5, **unset))
+
+
+@pytest.mark.filterwarnings("ignore::streameval.ApproximationWarning")
+@pytest.mark.parametrize(
+    ("condition", "after", "end"),
+    [("recall>=0.9", 99, "past alarm"), ("recall", 60, "lapsed alarm")],
+)
+def test_a_running_follower_says_when_an_alarm_begins_and_ends(capsys, condition, after, end):
+    watch, acc = watching(condition), se.Windowed(se.Binary(), every=1, keep=15)
+    for step, found in enumerate([95] * 10 + [60] * 3 + [after] * 20):
+        acc.update([1] * 100, [1] * found + [0] * (100 - found), time=step)
+        watch.judge(Outcome(acc, Counter()))
+    assert [each.split(": ")[1] for each in capsys.readouterr().err.splitlines()] == ["alarm", end]
+
+
+def test_a_running_follower_says_once_that_every_row_is_skipped(capsys):
+    watch = watching("recall>=0.9")
+    for rows in (5, 100, 200):
+        watch.judge(Outcome(se.Windowed(se.Binary(), every=1), Counter({"no label": rows})))
+    assert capsys.readouterr().err.count("every row so far is skipped (no label)") == 1

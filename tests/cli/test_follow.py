@@ -177,3 +177,24 @@ def test_without_file_locks_it_refuses(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "fcntl", None)
     ran = run(ONCE, files={"log": line(0)})
     assert (ran.status, "needs Linux or macOS" in ran.err) == (2, True)
+
+
+def test_a_mistaken_option_can_be_put_right_until_a_row_is_read(run):
+    assert run(ONCE, "--true y --task binary", files={"log": "label,pred\n1,1\n"}).status == 2
+    assert run(ONCE).json["rows"] == 1
+    assert "other options" in run(ONCE, "--task binary").err
+
+
+@pytest.mark.parametrize("flags", ["", "--by pred --time pred --every 1"])
+def test_naming_the_negative_label_gets_past_a_third(run, flags):
+    run(ONCE, flags := f"--task binary {flags}", files={"log": "label,pred\n1,1\n0,1\n"})
+    append("7,1\n0,0\n")
+    assert "third label" in run(ONCE, flags).err
+    assert run(ONCE, flags, "--negative 7").status == 2
+    status = run(ONCE, flags, "--negative 0").json
+    assert (status["rows"], status["skipped_by_cause"]) == (3, {"bad label": 1})
+
+
+def test_rows_that_are_bad_are_not_said_to_miss_the_filter(run):
+    ran = run(ONCE, "--where n>=0 --true absent", files={"log": line(0)})
+    assert ("no row meets" in ran.err, "no label: 1" in ran.err) == (False, True)

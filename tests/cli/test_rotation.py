@@ -220,3 +220,27 @@ def test_a_position_saved_by_the_first_release_resumes(run, has_rotated):
         files |= {"app.log.2": lines(100, 310), "app.log.3": lines(310, 320)}
     run(ONCE, files=files | {"app.log": lines(320 if has_rotated else 100, 330)})
     assert se.load("s") == clean_pass(330)
+
+
+@pytest.mark.parametrize("away", [["app.log"], ["app.log", "app.log.1"]])
+def test_a_log_that_is_away_for_a_while(log, away, tmp_path_factory):
+    log.write(10), log.follow()
+    os.rename("app.log", "app.log.1")
+    log.write(10), log.follow(), log.write(5)
+    elsewhere = tmp_path_factory.mktemp("away")
+    for name in away:
+        shutil.move(name, elsewhere)
+    log.follow()
+    for name in away:
+        shutil.move(elsewhere / name, name)
+    assert log.is_counted_exactly("is missing")
+
+
+def test_an_edited_log_is_said_to_count_twice(run):
+    run(ONCE, files={"app.log": lines(0, 100)})
+    assert "count twice" in run(ONCE, files={"app.log": lines(1, 100)}).err
+
+
+def test_a_compressed_file_is_not_followed(run):
+    ran = run("follow a.gz --state s --once", files={"a.gz": gzip.compress(line(0).encode())})
+    assert (ran.status, "score reads it" in ran.err) == (2, True)

@@ -6,6 +6,7 @@ tests:
       - { series: 'streameval_labelling{scope="all", measure="labelled"}', values: 0+5x60 300x600 }
       - { series: 'streameval_labelling{scope="all", measure="predictions"}', values: 0+9x660 }
       - { series: 'streameval_read_lag_bytes{source="labels"}', values: 0x60 200000000x600 }
+      - { series: 'streameval_source_up{source="labels"}', values: 1x60 0x600 }
       - { series: streameval_rows_total, values: 0+100x660 }
       - { series: 'streameval_skipped_rows_total{cause="malformed"}', values: 0x60 0+5x600 }
     alert_rule_test:
@@ -13,6 +14,12 @@ tests:
       - { eval_time: 5h, alertname: LabelsHaveStopped }
       - { eval_time: 70m, alertname: FollowerIsBehind }
       - { eval_time: 50m, alertname: ManyBadRows }
+      - { eval_time: 63m, alertname: SourceCannotBeRead }
+      - eval_time: 10h
+        alertname: SourceCannotBeRead
+        exp_alerts:
+          - exp_labels: { source: labels }
+            exp_annotations: { summary: The labels cannot be read }
       - eval_time: 10h
         alertname: ModelQualityFell
         exp_alerts:

@@ -72,6 +72,7 @@ def test_the_example_rules_fire_on_series_that_a_monitor_has(tmp_path):
     found = scraped(tmp_path, command[1].replace('"', ""))
     assert found["streameval_alarm", "recall>=0.8", "south", "group"] == 1
     assert found["streameval_read_lag_bytes", "labels"] == 1
+    assert found["streameval_source_up", "labels"] == 1
     assert found["streameval_labelling", "waiting", "all"] > 0
     used = set(re.findall(r"streameval_\w+", (ROOT / "docs/examples/alerts.yml").read_text()))
     assert used - {name for name, *_ in found} == {"streameval_read_lag_records"}

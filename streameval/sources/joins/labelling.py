@@ -15,7 +15,12 @@ from streameval.inputs.clocks import Clock
 from streameval.inputs.values import Array
 
 _OF_WINDOWS = "predictions", "labelled", "corrected", "assumed", "unlabelled"
-_OF_ALL = "labels_without_prediction", "repeated_labels", "repeated_predictions"
+_OF_ALL = (
+    "labels_without_prediction",
+    "repeated_labels",
+    "repeated_predictions",
+    "overdue_predictions",
+)
 
 
 @dataclass

@@ -19,7 +19,7 @@ class Feed(ABC):
     """Whether reading has yet to reach what was the end when it last began to catch up."""
     has_ended = False
     trouble = ""
-    """Why it cannot be read for now."""
+    """Why it cannot be read for now. Meanwhile no wait ends."""
     lag, lag_unit = 0, "bytes"
     """What was there, and was not read."""
 

@@ -21,6 +21,7 @@ _ADDRESS = r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}"
 _URL = re.compile(rf"{KAFKA}({_ADDRESS}(?:,{_ADDRESS})*)/([A-Za-z0-9._-]+)")
 _SETTING = re.compile(r"([a-z][a-z0-9._]*) *= *(.*)")
 _RECORDS_A_TURN, _PATIENCE_SECONDS, _REFRESH_SECONDS = 100_000, 10, 5
+_NO_SECRETS = {"", "plaintext", "ssl", "sasl_plaintext", "sasl_ssl", "plain", "true", "false"}
 _FIXED = {
     "isolation.level": "read_committed",
     "enable.auto.commit": False,
@@ -65,6 +66,8 @@ class Topic(Feed):
             )
         except self._kafka.KafkaException as error:
             raise InputError(f"{config}: {self._told(error.args[0])}") from None
+        except (TypeError, ValueError, AttributeError):
+            raise InputError(f"{config}: it has a setting that only a program can give") from None
         try:
             self._look_ahead()
         except self._kafka.KafkaException as error:
@@ -171,7 +174,8 @@ class Topic(Feed):
     def _told(self, error: Any) -> str:
         """Without any of the settings' values."""
         message = str(error.str())
-        for value in sorted(filter(None, self._given.values()), key=len, reverse=True):
+        secret = (each for each in self._given.values() if each.lower() not in _NO_SECRETS)
+        for value in sorted(secret, key=len, reverse=True):
             message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "...", message)
         return message
 

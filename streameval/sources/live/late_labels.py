@@ -8,21 +8,36 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
+from math import inf
 
 from streameval.sources.cells.feeder import Feeder, Outcome
 from streameval.sources.joins import intake
 from streameval.sources.joins.by_id import ById
 from streameval.sources.joins.labelling import Labelling
 from streameval.sources.joins.lateness import Lateness
+from streameval.sources.live.feed import Warn
 from streameval.sources.live.waiting_room import LABELS, PREDICTIONS, SIDES, WaitingRoom
 from streameval.sources.rows import TRUTH, Part, Rows
 from streameval.sources.threads import feed, in_order
 
+_FEW = 100
+_OVERDUE = (
+    "some predictions came after their wait had ended, so their labels may be gone, and any that "
+    "were sent before count twice; overdue_predictions counts them"
+)
+_STRAYS = (
+    "most of the labels whose wait has just ended had no prediction; their ids may be spelled "
+    "otherwise, or wait= be too short"
+)
+
 
 class LateLabels:
     def __init__(
-        self, late: Lateness, feeder: Feeder, room: WaitingRoom, total: Outcome, settled: Outcome
-    ) -> None:
+        self, late: Lateness, feeder: Feeder, room: WaitingRoom, total: Outcome, settled: Outcome,
+        warn: Warn,
+    ) -> None:  # fmt: skip
+        self._warn_once = cache(warn)
         self._late, self._feeder, self._clock, self._names = late, feeder, feeder.clock, room.names
         self.room, self.total, self.settled = room, total, settled
         self._present = self._late.present(self._clock) if self._clock and self._late.wait else None
@@ -34,11 +49,18 @@ class LateLabels:
         screened = intake.of_labels if side else intake.of_predictions
         if batches := [screened(rows, self._feeder) for rows in in_order(parts)]:
             self.room.add(SIDES[side], batches)
-        for rows in batches if not side else ():
-            if self._present:
-                self._present.add(intake.instants_in(rows)[rows.kept])
-                self.room.notes["present"] = self._present.rows, self._present.latest
-        if (bad := self._feeder.take()).skipped:
+        notes, overdue = self.room.notes, 0
+        if self._present and SIDES[side] == PREDICTIONS:
+            for rows in batches:
+                self._present.add(instants := intake.instants_in(rows)[rows.kept])
+                overdue += int((instants <= notes.get("forgotten", -inf)).sum())
+            notes["present"] = self._present.rows, self._present.latest
+        if overdue:
+            self._warn_once(_OVERDUE)
+        if (bad := self._feeder.take()).skipped or overdue:
+            bad = bad._replace(
+                labelling=Labelling(Counter({(None, "overdue_predictions"): overdue}))
+            )
             self.total, self.settled = self.total.plus(bad), self.settled.plus(bad)
 
     @property
@@ -46,13 +68,17 @@ class LateLabels:
         return bool(self.room.notes.get("counted", 0) < self.room.notes["end"])
 
     def settle(self) -> None:
-        """Only once the labels have been read up to now, as it ends waits."""
+        """Only once both sides have been read up to now, as it ends waits."""
         since = self.room.notes.get("counted", 0)
         total = self._with_the_new(since) if 2 * self.room.size(since) < self.room.size() else None
         now = self._present.now if self._present else None
-        if now is not None and self.room.choose_overdue(now, self._late.wait or 0):
+        if now is not None and self.room.choose_overdue(now, wait := self._late.wait or 0):
             labelled, given_up = self._counted(are_chosen=True, gives_up=True)
             self.room.remove_chosen()
+            self.room.notes["forgotten"] = now - wait
+            fates = labelled.labelling or Labelling()
+            if fates.total("labels_without_prediction") > max(fates.total("labelled"), _FEW):
+                self._warn_once(_STRAYS)
             self.settled = self.settled.plus(labelled, given_up)
             total = total and total.plus(given_up)
         self.total = total or self.settled.plus(self._counted(are_chosen=False)[0])

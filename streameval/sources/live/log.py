@@ -50,6 +50,9 @@ class Log(Feed):
 
     def read(self) -> list[Part]:
         with self._surveyed() as files:
+            if self.trouble:  # The marks stay, so that it is known if it comes back.
+                self.is_behind = False
+                return []
             # Once the writer is in the new file, it will add no more to the old ones.
             has_moved_on = any(each.is_live and each.size for each in files)
             parts, self.is_behind = list[Part](), False
@@ -96,7 +99,9 @@ class Log(Feed):
             else:
                 self._judge(file, original, heirs)
             files.append(file)
-        return [each for each in files if not each.is_live] + live
+        old = [each for each in files if not each.is_live]
+        # Only a file that has given rows is known to be older than those that were never seen.
+        return sorted(old, key=lambda each: each.modified if each.mark.line == 1 else 0) + live
 
     def _judge(self, file: LogFile, original: LogFile | None, heirs: Heirs) -> None:
         """Whether a file that has appeared is a rotation that was never seen live."""
@@ -123,10 +128,23 @@ class Log(Feed):
         log = self._family.path
         # A file that had no rows yet has nothing to be known by.
         new = [f for f in files if f in heirs.unknown and not (f.is_live or f.mark.is_foreign)]
-        if any(mark.line > 1 or not new for mark in heirs.orphans):
+        is_lost = any(mark.line > 1 or not new for mark in heirs.orphans)
+        was_missing, self.trouble = (
+            self.trouble,
+            "it is missing" if is_lost and not heirs.live else "",
+        )
+        if self.trouble:
+            if not was_missing:
+                self._warn(
+                    f"{log} is missing, and no copy was found; nothing more of it is counted "
+                    f"until it is back; if it was moved, {_NAME_THEM}"
+                )
+            return
+        if is_lost:
             self._warn(
-                f"{log} was truncated or removed, and no copy was found; any rows added to it "
-                f"since it was last read are not counted; if it was moved, {_NAME_THEM}"
+                f"{log} was truncated, edited or replaced, and no copy was found; any rows added "
+                "since it was last read are not counted, and any old rows that it still holds "
+                f"count twice; if it was moved, {_NAME_THEM}"
             )
         for file in heirs.doubtful:
             self._warn(

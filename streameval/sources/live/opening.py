@@ -13,7 +13,7 @@ from streameval.sources.live import kafka
 from streameval.sources.live.family import Family
 from streameval.sources.live.feed import KAFKA, Feed, Warn
 from streameval.sources.live.log import Log
-from streameval.sources.live.log_files import Mark
+from streameval.sources.live.log_files import CODECS, Mark
 from streameval.sources.live.log_reader import LogReader
 from streameval.sources.live.standard_input import StandardInput
 from streameval.sources.locations.paths import partitioned
@@ -32,6 +32,7 @@ class Opener:
     others: Sequence[str]
     """Files that are known to be no rotation."""
     kafka_config: str | None
+    is_once: bool
     warn: Warn
 
     def feed(
@@ -49,7 +50,9 @@ class Opener:
             return kafka.Topic(source, self.kafka_config, LogReader(job, {}), offsets, self.warn)
         reader = LogReader(job, partitioned(File(source)).keys, header)
         if source == STDIN:
-            return StandardInput(reader)
+            return StandardInput(reader, self.is_once)
+        if (suffix := os.path.splitext(source)[1]) in CODECS:
+            raise InputError(f"{source}: a {suffix} file cannot be followed; score reads it whole")
         if saved is None and not os.path.isfile(source):
             raise InputError(f"{source}: no such file")
         has_new_names = saved is not None and saved.get("rotated") != list(rotated)

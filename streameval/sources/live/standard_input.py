@@ -11,12 +11,12 @@ from streameval.sources.live.feed import Feed
 from streameval.sources.live.log_reader import LogReader
 from streameval.sources.rows import Part
 
-_READS_A_TURN = 64
+_READS_A_TURN, _PATIENCE_SECONDS = 64, 0.1
 
 
 class StandardInput(Feed):
-    def __init__(self, reader: LogReader) -> None:
-        self._reader, self._waiting = reader, b""
+    def __init__(self, reader: LogReader, is_read_to_its_end: bool) -> None:
+        self._reader, self._waiting, self._is_read_to_its_end = reader, b"", is_read_to_its_end
         self._source: TextSource | None = None
 
     def position(self) -> dict[str, Any]:
@@ -24,12 +24,14 @@ class StandardInput(Feed):
 
     def read(self) -> list[Part]:
         pieces: list[bytes] = []
-        while not self.has_ended and select.select([0], [], [], 0)[0]:
+        patience = _PATIENCE_SECONDS if self._is_read_to_its_end else 0
+        while not self.has_ended and select.select([0], [], [], 0 if pieces else patience)[0]:
             pieces.append(os.read(0, 1 << 16))
             self.has_ended = not pieces[-1]
             if len(pieces) == _READS_A_TURN:
                 break
-        self.is_behind = len(pieces) == _READS_A_TURN
+        has_more = self._is_read_to_its_end or len(pieces) == _READS_A_TURN
+        self.is_behind = has_more and not self.has_ended
         self._waiting += b"".join(pieces)
         if self._source is None:
             self._source = self._reader.source(
