@@ -7,7 +7,6 @@ import inspect
 import os
 import types
 from collections.abc import Callable
-from operator import is_not
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -48,19 +47,22 @@ def kernel(loop: F, allocates: bool = False) -> F:
     roles = [role.removesuffix(" | None") for role in annotations]
     variants: dict[tuple[Any, ...], Any] = {}
     dispatch: Any = None
-    meets_strides = False
+    strided = frozenset[int]()
 
     def call(*args: Any) -> Any:
+        for at in strided:
+            if args[at] is not None:
+                args = (*args[:at], np.ascontiguousarray(args[at]), *args[at + 1 :])
         try:
-            return dispatch(*map(_laid_out, args, roles)) if meets_strides else dispatch(*args)
+            return dispatch(*args)
         except TypeError:  # Loops never raise, so no variant takes these arguments.
             pass
         return variant_for(args)(*map(_laid_out, args, roles))
 
     def variant_for(args: tuple[Any, ...]) -> Any:
-        nonlocal dispatch, meets_strides
-        # Being refused costs a hundred calls, so a kernel that has been once is not again.
-        meets_strides |= any(map(is_not, map(_laid_out, args, roles), args))
+        nonlocal dispatch, strided
+        # Being refused costs a hundred calls, so an argument that has been once is not again.
+        strided |= {at for at, arg in enumerate(args) if _laid_out(arg, roles[at]) is not arg}
         signature = tuple(map(_numba_type, args, roles))
         with LOADING:
             if signature not in variants:

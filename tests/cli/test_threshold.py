@@ -70,7 +70,7 @@ def test_every_format_has_the_threshold_in_full(run, rows, format):
 @pytest.mark.parametrize("goal", GOALS)
 def test_nfl_elo(run, dataset, goal):
     path = dataset("nfl_elo")[0] / "nfl_games.csv"
-    rows = pd.read_csv(path, float_precision="round_trip").query("result1 != 0.5")
+    rows = pd.read_csv(path).query("result1 != 0.5")
     flags = "--true result1 --ignore 0.5 --score elo_prob1 --format json"
     check(run, path, flags, goal, rows.result1, rows.elo_prob1)
 
