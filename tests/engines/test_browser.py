@@ -67,7 +67,8 @@ def test_the_verdict_is_on_the_first_screen(tmp_path, monkeypatch, opened, group
     for width in (1280, 375):
         page = opened(tmp_path / "page.html", width)
         assert page.locator("h1").text_content() == SCRIPT
-        assert "rows.parquet · 2024-05-01 to 2024-05-07" in page.locator(".about").text_content()
+        period = "2024-05-01 through the window from 2024-05-07"
+        assert f"rows.parquet · {period}" in page.locator(".about").text_content()
         failed = page.locator("li.failed")
         assert f"{SCRIPT} at 2024-05-06" in failed.text_content()
         assert failed.bounding_box()["y"] < 600
