@@ -24,7 +24,7 @@ def _digits(text: In, at: Any, stop: Any, value: Any) -> tuple[Any, Any]:
     if at + 8 <= len(text):  # Eight at once, since a loop's end could not be predicted.
         word = simd.word(text, np.uint64(at)) ^ _EACH * np.uint64(_ZERO)
         others = (word | word + _EACH * np.uint64(0x76)) & _EACH * np.uint64(0x80)
-        count = min(np.int64(simd.first(others)) // 8 if others else 8, stop - at)
+        count = min(simd.first(others) >> 3, stop - at)
         word = (word << np.uint64(32 - 4 * count)) << np.uint64(32 - 4 * count)
         word = (word * np.uint64(2561) >> np.uint64(8)) & np.uint64(0x00FF00FF00FF00FF)
         word = (word * np.uint64(6553601) >> np.uint64(16)) & np.uint64(0x0000FFFF0000FFFF)
@@ -54,7 +54,13 @@ def decimals(text: In, starts: In, stops: In, out: Out) -> bool:
     for row in range(len(out)):
         start, stop = np.int64(starts[row]), np.int64(stops[row])
         is_negative = start < stop and text[np.uint64(start)] == _MINUS
-        value, at = _digits(text, start + is_negative, stop, 0)
+        at = start + is_negative
+        if at + 1 < stop and text[np.uint64(at + 1)] == _POINT:  # The fraction need not wait.
+            value, at = np.int64(text[np.uint64(at)]) - _ZERO, at + 1
+            if np.uint64(value) > np.uint64(9):
+                return False
+        else:
+            value, at = _digits(text, at, stop, 0)
         count, power = at - start - is_negative, 0
         if at < stop and text[np.uint64(at)] == _POINT:
             value, end = _digits(text, at + 1, stop, value)
