@@ -15,7 +15,7 @@ from streameval.errors import InputError
 from streameval.sources.rows import Part, Rows, Source
 
 HEAD_BYTES = 1 << 20
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 23
 LARGE_BYTES = 1 << 21
 """Less text than this is not worth loading a kernel for."""
 MAX_RECORD_BYTES = 1 << 24
