@@ -10,8 +10,8 @@ from typing import Any
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
 from streameval.errors import InputError, brief
-from streameval.sources.cells import roles
 from streameval.sources.cells.feeder import Outcome
+from streameval.sources.cells.roles import Columns
 from streameval.sources.cells.selection import select
 from streameval.sources.evaluate import OF_FILES, READING, job_for
 from streameval.sources.formats.frames import Frames
@@ -29,14 +29,12 @@ def job_of(template: Accumulator, keywords: Mapping[str, Any], is_frame: bool) -
 def needed(job: Job, columns: Sequence[Any]) -> list[Any]:
     """The frame's columns that are wanted, whole or for a field or an element."""
     named = {str(column): column for column in columns}
-    wanted = [
-        n for names in job.wanted.values() for name in names for n in roles.split(name, list(named))
-    ]
+    known = Columns(named)
+    wanted = [n for names in job.wanted.values() for name in names for n in known.split(name)]
     roots = {
         name: found[0]
         for name in wanted
-        if not roles.like(name, list(named))
-        and (found := roles.like(name.split(".")[0], list(named)))
+        if not known.like(name) and (found := known.like(name.split(".")[0]))
     }
     chosen = select(job.wanted, [*named, *roots], (), "the data frame").roles
     return list({named[roots.get(n, n)]: None for names in chosen.values() for n in names})

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from streameval.inputs.arrow import is_list
 from streameval.inputs.values import offsets_of
 from streameval.sources.cells import roles, spelling
-from streameval.sources.cells.roles import Roles
+from streameval.sources.cells.roles import Columns, Roles
 from streameval.sources.rows import Cells, Rows, as_pylist, in_one_piece
 
 _VECTOR = ("type", "values", "size", "indices")
@@ -28,21 +28,20 @@ class Derived(NamedTuple):
 def derived(wanted: Roles, columns: Sequence[str], keys: Sequence[str]) -> dict[str, Derived]:
     """The wanted columns that can be made. The file's own come first."""
     found = {}
+    own, every = Columns(columns), Columns([*columns, *keys])
     for role, names in wanted.items():
         if not roles.fits({role: names}, columns):
-            each = [n for name in names for n in roles.split(name, [*columns, *keys])]
+            each = [n for name in names for n in every.split(name)]
             for name in each or roles.USUAL[role]:
-                if not roles.like(name, columns) and (made := _derived(name, columns, keys)):
+                if not own.like(name) and (made := _derived(name, own, keys)):
                     found[name] = made
     return found
 
 
-def _derived(name: str, columns: Sequence[str], keys: Sequence[str]) -> Derived | None:
-    if own := roles.like(name, columns):
+def _derived(name: str, columns: Columns, keys: Sequence[str]) -> Derived | None:
+    if own := columns.like(name):
         return Derived(own[:1], lambda rows: rows.columns[own[0]])
-    fields = {
-        field: found[0] for field in _VECTOR if (found := roles.like(f"{name}.{field}", columns))
-    }
+    fields = {field: found[0] for field in _VECTOR if (found := columns.like(f"{name}.{field}"))}
     if "type" in fields and "values" in fields:
         return Derived(list(fields.values()), lambda rows: _vectors(rows, fields))
     if key := roles.like(name, keys):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from streameval.errors import InputError, brief
@@ -15,14 +15,34 @@ MATRIX_ROLES = ("y_true", *PREDICTIONS, *SCORES)
 USUAL = {"y_true": ("y_true", "label"), "y_pred": ("y_pred", "pred", "prediction")}
 
 
+class Columns:
+    """Names to look up. They are indexed, since a model can have a column for each of thousands
+    of classes, and every row that might be the header is searched for all of them."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = list(names)
+        self._spellings: dict[str, list[str]] = {}
+        for name in self.names:
+            self._spellings.setdefault(name.strip().casefold(), []).append(name)
+
+    def like(self, name: str) -> list[str]:
+        """Those spelled exactly so, or else those that differ in case or outer spaces."""
+        close = self._spellings.get(name.strip().casefold(), [])
+        return [each for each in close if each == name] or close
+
+    def split(self, name: str) -> list[str]:
+        """ "a,b" is two columns, unless one is called that."""
+        return name.split(",") if "," in name and not self.like(name) else [name]
+
+
 def resolve(
     wanted: Mapping[str, Sequence[str]], columns: Sequence[str], keys: Sequence[str] = ()
 ) -> Roles:
     """The file's own spelling of each wanted column. `keys` are only listed in an error."""
-    roles = {}
+    roles, known = {}, Columns(columns)
     for role, names in wanted.items():
-        choices = [[n] for name in names for n in split(name, columns)] or [list(USUAL[role])]
-        roles[role] = [_only(role, each, columns, keys) for each in choices]
+        choices = [[n] for name in names for n in known.split(name)] or [list(USUAL[role])]
+        roles[role] = [_only(role, each, known, keys) for each in choices]
         if len(set(roles[role])) < len(roles[role]) and role != "where":
             raise InputError(f"{role}= names a column twice")
     return roles
@@ -30,26 +50,21 @@ def resolve(
 
 def fits(wanted: Mapping[str, Sequence[str]], columns: Sequence[str]) -> bool:
     """Whether a record looks like a header with these columns, even if it repeats one."""
+    known = Columns(columns)
     return all(
-        all(like(n, columns) for name in names for n in split(name, columns))
+        all(known.like(n) for name in names for n in known.split(name))
         if names
-        else any(like(name, columns) for name in USUAL[role])
+        else any(map(known.like, USUAL[role]))
         for role, names in wanted.items()
     )
 
 
-def split(name: str, columns: Sequence[str]) -> list[str]:
-    """ "a,b" is two columns, unless one is called that."""
-    return name.split(",") if "," in name and not like(name, columns) else [name]
-
-
 def like(name: str, columns: Sequence[str]) -> list[str]:
-    exact = [column for column in columns if column == name]
-    return exact or [c for c in columns if c.strip().casefold() == name.strip().casefold()]
+    return Columns(columns).like(name)
 
 
-def _only(role: str, names: Sequence[str], columns: Sequence[str], keys: Sequence[str]) -> str:
-    found = [column for name in names for column in like(name, columns)]
+def _only(role: str, names: Sequence[str], columns: Columns, keys: Sequence[str]) -> str:
+    found = [column for name in names for column in columns.like(name)]
     if len(found) == 1:
         return found[0]
     problem = (
@@ -57,6 +72,6 @@ def _only(role: str, names: Sequence[str], columns: Sequence[str], keys: Sequenc
         if found
         else f"no column is named {' or '.join(map(brief, names))}"
     )
-    every = [*columns, *keys]
+    every = [*columns.names, *keys]
     shown = ", ".join(map(brief, every[:30])) + ", ..." * (len(every) > 30)
     raise InputError(f"{problem}; the columns are {shown or 'none'}; choose with {role}=")

@@ -92,12 +92,10 @@ def _header(sheet: Any, is_header: Callable[[Sequence[str]], bool]) -> tuple[boo
         if sheet.height
         else []
     )
-    found = [(any(row) and is_header(row), at, row) for at, row in enumerate(rows)]
-    return min(
-        found,
-        key=lambda each: (not each[0], 0 if each[0] else -sum(map(bool, each[2]))),
-        default=(False, 0, []),
-    )
+    for at, row in enumerate(rows):
+        if any(row) and is_header(row):
+            return True, at, row
+    return False, *max(enumerate(rows), key=lambda each: sum(map(bool, each[1])), default=(0, []))
 
 
 def _spelled(row: Sequence[Any]) -> list[str]:
