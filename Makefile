@@ -10,7 +10,7 @@ demo: $(VENV)/.base
 	$(BIN)/python docs/examples/demo.py
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto --dist worksteal
 
 # Vector code that suits one processor can abort the compiler on another. This needs x86-64.
 test-processors: $(VENV)/.test
