@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,9 +23,11 @@ class Squares(Tally):
     a column that is not 0 where some squares are not known.
     """
 
-    @classmethod
-    def of(cls, tally: Tally) -> Squares:
-        return cls(tally.name + SUFFIX, tally.columns, width=2 * tally.width + 1, side=tally.side)
+    @staticmethod
+    @lru_cache  # Every new accumulator asks, weighted or not.
+    def of(tally: Tally) -> Squares:
+        width = 2 * tally.width + 1
+        return Squares(tally.name + SUFFIX, tally.columns, width=width, side=tally.side)
 
     def beside(self, tally: Tally, rows: Rows, sums: Table) -> Table:
         squared = replace(rows, arrays=rows.arrays | {"weights": np.square(rows.arrays["weights"])})

@@ -132,7 +132,7 @@ def is_missing(value: object) -> bool:
 
 def is_row(value: object) -> bool:
     """Whether `value` is a collection, as opposed to one label or number."""
-    return isinstance(value, list | tuple | Set | range) or getattr(value, "ndim", 0) > 0
+    return isinstance(value, (list, tuple, range, Set)) or getattr(value, "ndim", 0) > 0
 
 
 def is_numeric(values: Values) -> TypeGuard[Array]:
