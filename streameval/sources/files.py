@@ -78,7 +78,7 @@ class FileReader:
 
     def _for_bare(self, source: Source, wanted: Roles, role: str) -> Roles:
         """A file that has nothing but labels or scores need not have them named."""
-        if wanted.get(role) != [] or roles.fits({role: []}, source.columns):
+        if wanted.get(role) != [] or roles.Columns(source.columns).fit({role: []}):
             return wanted
         columns = [name for name in source.columns if not _ROW_NAMES.fullmatch(name)]
         is_vector = len(columns) == 1 < len(source.columns)  # As R and pandas save one.

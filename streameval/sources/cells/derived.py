@@ -30,7 +30,7 @@ def derived(wanted: Roles, columns: Sequence[str], keys: Sequence[str]) -> dict[
     found = {}
     own, every = Columns(columns), Columns([*columns, *keys])
     for role, names in wanted.items():
-        if not roles.fits({role: names}, columns):
+        if not own.fit({role: names}):
             each = [n for name in names for n in every.split(name)]
             for name in each or roles.USUAL[role]:
                 if not own.like(name) and (made := _derived(name, own, keys)):

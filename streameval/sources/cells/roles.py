@@ -34,29 +34,25 @@ class Columns:
         """ "a,b" is two columns, unless one is called that."""
         return name.split(",") if "," in name and not self.like(name) else [name]
 
+    def fit(self, wanted: Mapping[str, Sequence[str]]) -> bool:
+        """Whether they look like a header with these columns, even if they repeat one."""
+        return all(
+            all(self.like(n) for name in names for n in self.split(name))
+            if names
+            else any(map(self.like, USUAL[role]))
+            for role, names in wanted.items()
+        )
 
-def resolve(
-    wanted: Mapping[str, Sequence[str]], columns: Sequence[str], keys: Sequence[str] = ()
-) -> Roles:
+
+def resolve(wanted: Mapping[str, Sequence[str]], known: Columns, keys: Sequence[str] = ()) -> Roles:
     """The file's own spelling of each wanted column. `keys` are only listed in an error."""
-    roles, known = {}, Columns(columns)
+    roles = {}
     for role, names in wanted.items():
         choices = [[n] for name in names for n in known.split(name)] or [list(USUAL[role])]
         roles[role] = [_only(role, each, known, keys) for each in choices]
         if len(set(roles[role])) < len(roles[role]) and role != "where":
             raise InputError(f"{role}= names a column twice")
     return roles
-
-
-def fits(wanted: Mapping[str, Sequence[str]], columns: Sequence[str]) -> bool:
-    """Whether a record looks like a header with these columns, even if it repeats one."""
-    known = Columns(columns)
-    return all(
-        all(known.like(n) for name in names for n in known.split(name))
-        if names
-        else any(map(known.like, USUAL[role]))
-        for role, names in wanted.items()
-    )
 
 
 def like(name: str, columns: Sequence[str]) -> list[str]:

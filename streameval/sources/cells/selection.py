@@ -10,7 +10,7 @@ from typing import Any
 from streameval.errors import InputError
 from streameval.sources.cells import roles
 from streameval.sources.cells.derived import derived
-from streameval.sources.cells.roles import Roles
+from streameval.sources.cells.roles import Columns, Roles
 from streameval.sources.rows import Part, Source
 
 _MEANINGS: dict[str, Any] = dict.fromkeys([*roles.SCORES, "sample_weight"], "number") | {
@@ -22,8 +22,9 @@ _MEANINGS: dict[str, Any] = dict.fromkeys([*roles.SCORES, "sample_weight"], "num
 class Selection:
     def __init__(self, wanted: Roles, columns: Sequence[str], keys: Sequence[str]) -> None:
         self._derived = derived(wanted, columns, keys)
-        shown = [key for key in keys if not roles.like(key, [*columns, *self._derived])]
-        self.roles = roles.resolve(wanted, [*columns, *self._derived], shown)
+        known = Columns([*columns, *self._derived])
+        shown = [key for key in keys if not known.like(key)]
+        self.roles = roles.resolve(wanted, known, shown)
         used = dict.fromkeys(name for names in self.roles.values() for name in names)
         needs = (self._derived[n].needs if n in self._derived else [n] for n in used)
         # Even where every column is a key, one has to say how many rows there are.
@@ -68,4 +69,4 @@ def _selection(wanted: Any, columns: tuple[str, ...], keys: tuple[str, ...]) -> 
 
 def fits(wanted: Roles, keys: Sequence[str], columns: Sequence[str]) -> bool:
     """Whether a record looks like a header from which the wanted columns can be had."""
-    return roles.fits(wanted, [*columns, *derived(wanted, columns, keys)])
+    return Columns([*columns, *derived(wanted, columns, keys)]).fit(wanted)
