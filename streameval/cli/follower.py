@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
+from streameval.accumulators.labelling import Labelling
 from streameval.cli import states
 from streameval.cli.checkpoint import Checkpoint
 from streameval.cli.output import say
@@ -20,7 +21,6 @@ from streameval.cli.resumption import Resumption
 from streameval.cli.runs import Runs
 from streameval.sources.cells.feeder import Outcome
 from streameval.sources.job import Job
-from streameval.sources.joins.labelling import Labelling
 from streameval.sources.live.feed import Feed
 from streameval.sources.live.opening import Opener, full_name
 from streameval.sources.threads import feed

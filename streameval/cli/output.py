@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from streameval import storage
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
+from streameval.accumulators.labelling import Labelling
 from streameval.cli import monitoring
 from streameval.cli.gates import Measures, add_gates
 from streameval.cli.options import COLUMN_FLAGS
@@ -23,7 +24,6 @@ from streameval.report import findings
 from streameval.report.report import MAX_LINES, Report
 from streameval.report.text import printable
 from streameval.sources.cautions import cautions
-from streameval.sources.joins.labelling import Labelling
 
 if TYPE_CHECKING:
     from streameval.sources.cells.feeder import Outcome

@@ -12,9 +12,9 @@ from streameval import object_store, storage
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
+from streameval.accumulators.labelling import Labelling
 from streameval.cli.runs import Runs
 from streameval.errors import InputError, MergeError
-from streameval.sources.joins.labelling import Labelling
 
 if TYPE_CHECKING:
     from streameval.sources.cells.feeder import Outcome

@@ -12,12 +12,12 @@ import numpy as np
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
 from streameval.accumulators.handle import Handle
+from streameval.accumulators.labelling import Labelling
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.errors import COUNT_AS_WRONG, InputError, brief
 from streameval.metrics.metric import Metric
 from streameval.report import findings
-from streameval.sources.joins.labelling import Labelling
 
 if TYPE_CHECKING:
     from streameval.sources.cells.feeder import Outcome

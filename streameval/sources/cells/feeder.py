@@ -11,6 +11,7 @@ import numpy as np
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
+from streameval.accumulators.labelling import Labelling
 from streameval.errors import COUNT_AS_WRONG, InputError, MissingError, RowError, UnskippableError
 from streameval.inputs.values import Array
 from streameval.sources.cells.label_columns import in_label_order, with_columns_as_labels
@@ -21,7 +22,6 @@ from streameval.sources.cells.relabelling import as_numbers_if_possible, merged
 from streameval.sources.cells.roles import PREDICTIONS, SCORES, Roles
 from streameval.sources.cells.sieve import Sieve
 from streameval.sources.cells.times import TimeReader
-from streameval.sources.joins.labelling import Labelling
 from streameval.sources.rows import ASSUMED, Cells, Rows, own_name
 
 _CAUSES = {

@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from streameval import kernels
+from streameval.accumulators.labelling import Labelling
 from streameval.errors import InputError, brief
 from streameval.inputs.clocks import Clock
 from streameval.inputs.values import Array
 from streameval.sources.cells.roles import Roles
 from streameval.sources.joins.ids import IdIndex, IdShelf, as_given
 from streameval.sources.joins.intake import ids_in, instants_in, taken
-from streameval.sources.joins.labelling import Labelling
 from streameval.sources.joins.lateness import Lateness
 from streameval.sources.joins.matching import beside, is_alike
 from streameval.sources.rows import ASSUMED, RIVAL, Cells, Rows, as_pylist, end_to_end, typed

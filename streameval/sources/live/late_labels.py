@@ -11,10 +11,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from math import inf
 
+from streameval.accumulators.labelling import Labelling
 from streameval.sources.cells.feeder import Feeder, Outcome
 from streameval.sources.joins import intake
 from streameval.sources.joins.by_id import ById
-from streameval.sources.joins.labelling import Labelling
 from streameval.sources.joins.lateness import Lateness
 from streameval.sources.live.feed import Warn
 from streameval.sources.live.waiting_room import LABELS, PREDICTIONS, SIDES, WaitingRoom
