@@ -36,11 +36,25 @@ class FormatError(StreamevalError, ValueError):
 
 
 class GateError(StreamevalError):
-    """A condition of `require` does not hold. `values` has every value that was tested, by name."""
+    """A gate did not pass.
 
-    def __init__(self, message: str, values: dict[str, float] | None = None) -> None:
+    `values` has every value that was tested over all the rows, by name. `verdicts` has an entry for
+    each condition, as a report's "gates" do.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        values: dict[str, float] | None = None,
+        verdicts: Sequence[dict[str, Any]] = (),
+    ) -> None:
         super().__init__(message)
         self.values = values or {}
+        self.verdicts = list(verdicts)
+
+
+class InconclusiveError(GateError):
+    """No gate or alarm failed, but one is not known to hold. The message says why."""
 
 
 class ApproximationWarning(UserWarning):

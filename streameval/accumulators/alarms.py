@@ -1,175 +1,265 @@
-"""Replaying the detector over the closed windows, of all the rows and of each group."""
+"""Judging alarms, by replaying the detector over the closed windows of the total and each group."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from streameval.accumulators import settings
 from streameval.accumulators.cells import Cells
-from streameval.accumulators.handle import Handle
-from streameval.errors import ApproximationWarning, InputError, brief
+from streameval.accumulators.handle import KEEP_ALL, Handle
+from streameval.accumulators.timeline import Timeline
+from streameval.accumulators.watched import Watched
+from streameval.counts.reference_windows import REFERENCE_WINDOWS
+from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
-from streameval.metrics.alarms import FEWEST_WINDOWS, Detector
-from streameval.metrics.gates import Gate, split_label
-from streameval.metrics.metric import Metric
-from streameval.metrics.outcomes import Rate
+from streameval.metrics.alarms import FEWEST_WINDOWS, Detector, Fall
+from streameval.metrics.gates import split_label
+from streameval.metrics.verdicts import Verdict, decide
+from streameval.report.words import counted, some_of, start_text
 
 if TYPE_CHECKING:
-    from streameval.accumulators.wrapper import Wrapper
+    from streameval.accumulators.base import Accumulator
 
-_OF_ROWS = "accuracy", "subset_accuracy", "unanswered"
-_CLOSED = "(a window must have rows that the metric counts, and none that wait for labels)"
-_TRIALS: dict[str, Rate] = {
-    "recall": lambda c: c.support,
-    "fnr": lambda c: c.support,
-    "precision": lambda c: c.predicted,
-    "specificity": lambda c: c.tn + c.fp,
-    "fpr": lambda c: c.tn + c.fp,
-    "npv": lambda c: c.tn + c.fn,
-    "selection_rate": lambda c: c.total,
-    "jaccard": lambda c: c.support + c.fp,
-    "f1": lambda c: c.support + c.fp,
-}
+_HORIZON = 500
+_RESET = "start a new reference with --reset-reference or reset_reference()"
 
 
-@dataclass(frozen=True)
-class Watched:
-    """A metric as hits in some trials, of which more is better. F1 rises and falls with Jaccard."""
-
-    condition: str
-    name: str
-    is_higher_better: bool
-    bound: float | None
-    trials: Metric | None
-    is_f1: bool
-
-    @classmethod
-    def parse(cls, condition: str, handle: Handle[Any]) -> Watched:
-        gate = Gate.parse(condition) if {*"<>="} & {*str(condition).rpartition("]")[2]} else None
-        name = str(condition).strip() if gate is None else gate.name
-        stem, label = split_label(name)
-        rate = stem.removesuffix("_micro")
-        if handle.is_comparison or not (name in _OF_ROWS or rate in _TRIALS):
-            raise InputError(
-                f"an alarm cannot watch {brief(name)}: it takes one model's share of rows: "
-                f"{', '.join([*_OF_ROWS, *_TRIALS])}; of a label, as in recall[cat], or _micro"
-            )
-        if gate is not None and not 0 < gate.bound < 1:
-            raise InputError(f"the bound of the alarm {gate} must lie between 0 and 1")
-        is_higher_better = Handle(handle.core).is_higher_better(name)
-        trials = Metric("trials", _TRIALS[rate]) if rate in _TRIALS else None
-        if trials and (label is not None or rate != stem):
-            trials = trials.averaged("micro") if label is None else trials[label]
-        if gate is not None:
-            return cls(str(gate), name, ">" in gate.comparison, gate.bound, trials, rate == "f1")
-        return cls(name, name, is_higher_better, None, trials, rate == "f1")
-
-    def windows_needed(self, reference: int) -> int:
-        return reference + 1 if self.bound is None else FEWEST_WINDOWS
-
-    def rate(self, value: Any) -> Any:
-        rate = value / (2 - value) if self.is_f1 else value
-        return rate if self.is_higher_better else 1 - rate
-
-    def value(self, rate: float) -> float:
-        rate = rate if self.is_higher_better else 1 - rate
-        return float(2 * rate / (1 + rate) if self.is_f1 else rate)
+class Alarms(NamedTuple):
+    raised: list[dict[str, Any]]
+    """Each fall that was found, with those that last first."""
+    checks: list[Verdict]
+    """The verdict on each condition."""
 
 
-def alarms_of(
-    acc: Wrapper[Any], conditions: Sequence[str], is_closed: dict[Any, bool], reference: int,
-    horizon: int, chance: float,
-) -> list[dict[str, Any]]:  # fmt: skip
-    handle = Handle(acc)
-    parsed = (Watched.parse(each, handle) for each in conditions)
-    watched = {each.condition: each for each in parsed}.values()
+class Series(NamedTuple):
+    """The closed windows in which the total, or one group, has rows that the metric counts."""
+
+    group: Any
+    """The group's key, or the ellipsis for the total, since None is a key."""
+    windows: list[Any]
+    hits: Array
+    trials: Array
+    rows: Array
+    reference: int
+    """How many of its first windows are its reference. It is fewer if some were folded."""
+
+    @property
+    def name(self) -> str:
+        return "the total" if self.group is ... else f"group {brief(self.group)}"
+
+
+def judge_alarms(
+    acc: Accumulator,
+    conditions: Sequence[str],
+    doubts: Sequence[str],
+    *,
+    reference: int = REFERENCE_WINDOWS,
+    horizon: int | None = None,
+    chance: float = 0.05,
+    waiting: Sequence[Any] = (),
+) -> Alarms:
+    """Judge `conditions`, with the options of `Windowed.alarms`.
+
+    `doubts` are the reasons, known from the state's provenance, why none can pass.
+    """
+    if Handle(acc).clock is None:
+        raise InputError("an alarm watches windows; make some with time=")
+    handle = Handle(Handle(acc).with_keys("time").copy())
+    settings.number("reference", settings.whole("reference", reference), FEWEST_WINDOWS, 1e9)
+    parsed = [Watched.parse(each, handle) for each in conditions]
+    watched = list({each.condition: each for each in parsed}.values())
     for each in watched:
-        if handle.keep <= (needed := each.windows_needed(reference)):
+        needed = each.windows_needed(reference)
+        if handle.keep <= needed:
             raise InputError(
                 f"the alarm {each.condition} needs {needed} closed windows and the newest, but "
                 f"keep= is {handle.keep}"
             )
-    if acc._counts().weighted:
-        raise InputError("alarms count whole rows, and these have weights")
-    crossings = (["time"], ["by", "time"]) if "by" in handle.needed else (["time"],)
-    kinds = [Cells(acc, roles) for roles in crossings]
-    series = 1 + (len(handle.keys("by")) if kinds[1:] else 0)
-    detector = Detector(reference, horizon, chance / series / len(watched))
-    found = [a for each in watched for a in _Replay(each, detector, is_closed).over(kinds)]
-    return sorted(found, key=lambda each: (each["until"] is not None, "group" not in each))
+    history = _History(handle, waiting)
+    if horizon is None:
+        horizon = max(_HORIZON, history.windows if handle.keep == KEEP_ALL else handle.keep)
+    chance = settings.number("chance", chance, 1e-12, 0.25)
+    series_count = 1 + (len(handle.keys("by")) if "by" in handle.needed else 0)
+    detector = Detector(
+        reference, settings.whole("horizon", horizon), chance / series_count / len(watched)
+    )
+
+    raised = []
+    checks = []
+    for each in watched:
+        replay = _Replay(each, detector)
+        for series in history.series(each, reference):
+            replay.add(series)
+        raised += replay.raised
+        checks.append(replay.verdict(doubts, acc.rows))
+    raised.sort(key=lambda alarm: (alarm["until"] is not None, "group" not in alarm))
+    return Alarms(raised, checks)
+
+
+class _History:
+    """The windows that alarms can read: the closed ones, of those that were kept or spared."""
+
+    def __init__(self, handle: Handle[Any], waiting_times: Sequence[Any]) -> None:
+        acc = handle.accumulator
+        counts = acc._counts()
+        if counts.weighted:
+            raise InputError("alarms count whole rows, and these have weights")
+        timeline = Timeline(handle, counts)
+        self.windows = len(timeline.numbers)
+        self._is_closed = timeline.is_closed.copy()
+        if waiting_times:
+            clock = acc._clock
+            waiting = clock.numbers(clock.instants(list(waiting_times)))
+            self._is_closed &= ~np.isin(timeline.numbers, waiting)
+        self._timeline = timeline
+        crossings = [["time"], ["by", "time"]] if "by" in handle.needed else [["time"]]
+        self._tables = [Cells(acc, counts, roles) for roles in crossings]
+
+    def series(self, watched: Watched, reference: int) -> Iterator[Series]:
+        """Yield the total's series, and then each group's."""
+        timeline = self._timeline
+        is_usable = self._is_closed & (timeline.is_spared | ~timeline.is_folded)
+        if watched.bound is None:
+            is_usable &= ~timeline.is_before_reference
+        is_lost = timeline.is_folded & ~timeline.is_spared & ~timeline.is_before_reference
+
+        for cells in self._tables:
+            hits, trials = _hits_and_trials(watched, cells)
+            windows = cells.places["time"]
+            cells_by_group: dict[Any, list[int]] = {} if "by" in cells.places else {...: []}
+            for cell, keys in enumerate(cells.keys):
+                cells_by_group.setdefault(keys.get("group", ...), []).append(cell)
+            for group, own_cells in cells_by_group.items():
+                own = np.array(own_cells, np.int64)
+                own = own[trials[own] > 0]
+                used = own[is_usable[windows[own]]]
+                own_reference = reference
+                if is_lost[windows[own]].any():
+                    own_reference = min(reference, int(timeline.is_spared[windows[used]].sum()))
+                starts = [cells.keys[cell]["window"] for cell in used]
+                yield Series(
+                    group, starts, hits[used], trials[used], cells.rows[used], own_reference
+                )
+
+
+def _hits_and_trials(watched: Watched, cells: Cells) -> tuple[Array, Array]:
+    label = split_label(watched.name)[1]
+    if label is not None and label not in map(str, cells.counts.labels.tolist()):
+        return np.zeros(len(cells)), np.zeros(len(cells))
+    trials = cells.rows.astype(float) if watched.trials is None else cells.column(watched.trials)
+    return np.round(watched.rate(cells.column(watched.name)) * trials), trials
 
 
 @dataclass
 class _Replay:
+    """What one condition comes to over several series, of which the total's is added first."""
+
     watched: Watched
     detector: Detector
-    is_closed: dict[Any, bool]
-    """By a window's start, as reports have it."""
+    raised: list[dict[str, Any]] = field(default_factory=list)
+    _doubts: list[str] = field(default_factory=list)
+    _unjudged: list[dict[str, Any]] = field(default_factory=list)
+    _drifting: list[str] = field(default_factory=list)
+    _floor_of_total: float = 0.0
 
-    def over(self, kinds: list[Cells]) -> Iterator[dict[str, Any]]:
-        needed = self.watched.windows_needed(self.detector.reference)
-        short, drifting = [], []
-        for name, entries, hits, trials, rows in self._series(kinds):
-            if len(hits) < needed:
-                short.append(name)
-                continue
-            alarms = list(self._alarms(entries, hits, trials, rows))
-            # A fall looks like drift, so only the windows before it are tested.
-            calm = min((at for at, _ in alarms), default=len(hits))
-            if calm >= 2 * FEWEST_WINDOWS and self.detector.drifts(hits[:calm], trials[:calm]):
-                drifting.append(name)
-            yield from (alarm for _, alarm in alarms)
-        for names, problem in (
-            (short, f"is not judged yet, with under {needed} closed windows {_CLOSED}"),
-            (drifting, "may be false, as neighbouring windows drift together; use longer ones"),
-        ):
-            if names and self.is_closed:
-                where = ", ".join(names[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)
-                ApproximationWarning.issue(f"the alarm {self.watched.condition} {problem}: {where}")
-
-    def _series(self, kinds: list[Cells]) -> Iterator[tuple[str, list[Any], Array, Array, Array]]:
-        label = split_label(self.watched.name)[1]
-        for cells in kinds:
-            trials, values = np.zeros((2, len(cells.keys)))
-            if label is None or label in map(str, cells.counts.labels.tolist()):
-                own, values = self.watched.trials, cells.column(self.watched.name)
-                trials = cells.rows.astype(float) if own is None else cells.column(own)
-            hits, series = np.round(self.watched.rate(values) * trials), dict[Any, list[int]]()
-            for place, keys in enumerate(cells.keys):
-                places = series.setdefault(keys.get("group", ...), [])
-                places += [place] * bool(trials[place] and self.is_closed[keys["window"]])
-            for group, at in series.items():
-                name = "overall" if group is ... else brief(group)
-                yield name, [cells.keys[each] for each in at], hits[at], trials[at], cells.rows[at]
-
-    def _alarms(
-        self, keys: list[dict[str, Any]], hits: Array, trials: Array, rows: Array
-    ) -> Iterator[tuple[int, dict[str, Any]]]:
-        watched, start, about = self.watched, 0, {}
-        if watched.bound is None:
-            start, floor = self.detector.reference, self.detector.floor_of(hits, trials)
-            about["reference"] = watched.value(hits[:start].sum() / trials[:start].sum())
-        else:
-            floor = watched.rate(watched.bound)
-        for since, raised, until in (
-            self.detector.falls(hits, trials, floor, start) if floor else ()
-        ):
-            span = slice(since, None if until is None else until + 1)
-            yield (
-                since,
-                {
-                    "alarm": watched.condition,
-                    "metric": watched.name,
-                    **{name: key for name, key in keys[0].items() if name == "group"},
-                    "since": keys[since]["window"],
-                    "raised": keys[raised]["window"],
-                    "until": None if until is None else keys[until]["window"],
-                    "value": watched.value(hits[span].sum() / trials[span].sum()),
-                    "bound": watched.value(floor) if watched.bound is None else watched.bound,
-                    **about,
-                    "rows": int(rows[span].sum()),
-                },
+    def add(self, series: Series) -> None:
+        watched = self.watched
+        has_own_floor = watched.bound is None
+        if has_own_floor and series.reference < FEWEST_WINDOWS and series.windows:
+            self._doubts.append(
+                f"the reference windows of {series.name} were folded; {_RESET}, or set a floor"
             )
+            return
+        detector = self.detector
+        if has_own_floor:
+            detector = detector.with_reference(max(series.reference, FEWEST_WINDOWS))
+        if len(series.windows) < watched.windows_needed(detector.reference):
+            self._add_short(series, watched.windows_needed(detector.reference))
+            return
+
+        hits = series.hits
+        trials = series.trials
+        floor = detector.floor_of(hits, trials) if has_own_floor else watched.rate(watched.bound)
+        if series.group is ...:
+            self._floor_of_total = floor
+        start = detector.reference if has_own_floor else 0
+        falls = list(detector.falls(hits, trials, floor, start)) if floor else []
+        self.raised += [self._alarm(series, fall, floor, start) for fall in falls]
+
+        # A fall looks like drift, so only the windows before it are tested.
+        calm = min((fall.since for fall in falls), default=len(hits))
+        if not any(fall.until is None for fall in falls) and self._hides_a_fall(series, detector):
+            return
+        if calm >= 2 * FEWEST_WINDOWS and detector.drifts(hits[:calm], trials[:calm]):
+            self._drifting.append(series.name)
+
+    def verdict(self, doubts: Sequence[str], rows: int) -> Verdict:
+        own_doubts = self._doubts if rows else ["no row was counted"]
+        if len(own_doubts) > 3:
+            own_doubts = [*own_doubts[:3], f"{len(own_doubts) - 3:,} more groups are in doubt"]
+        is_raised = any(alarm["until"] is None for alarm in self.raised)
+        verdict = {"alarm": self.watched.condition, **decide(is_raised, [*own_doubts, *doubts])}
+        verdict["unjudged"] = self._unjudged
+        if self._drifting:
+            verdict["note"] = (
+                f"Neighbouring windows drift together in {some_of(self._drifting)}, so false "
+                "alarms are likelier than stated; use longer windows."
+            )
+        return verdict
+
+    def _add_short(self, series: Series, needed: int) -> None:
+        """A group with few windows is passed over, unless they are already clearly too low."""
+        watched = self.watched
+        floor = self._floor_of_total if watched.bound is None else watched.rate(watched.bound)
+        if series.group is ... or self.detector.is_under(series.hits, series.trials, floor):
+            self._doubts.append(
+                f"{series.name} has {counted(len(series.windows), 'closed window')}, and "
+                f"{needed} are needed (a window is closed once a newer one has begun and none of "
+                "its rows waits for a label)"
+            )
+        else:
+            rows = int(series.rows.sum())
+            self._unjudged.append({"group": series.group, "rows": rows, "reason": "few windows"})
+
+    def _hides_a_fall(self, series: Series, detector: Detector) -> bool:
+        """Record a doubt if the level changes within the reference, which blinds the detector."""
+        change = detector.change_in_reference(series.hits, series.trials)
+        if change is None:
+            return False
+        watched = self.watched
+        before = series.hits[:change].sum() / series.trials[:change].sum()
+        after = series.hits[change:].sum() / series.trials[change:].sum()
+        if watched.bound is not None and after >= watched.rate(watched.bound):
+            return False
+        remedy = f"set a floor, or {_RESET}"
+        if change >= FEWEST_WINDOWS:
+            remedy = f"end the reference before that with --alarm-reference {change}, or {_RESET}"
+        self._doubts.append(
+            f"{watched.name} of {series.name} moves from {watched.value(before):.4g} to "
+            f"{watched.value(after):.4g} at {start_text(series.windows[change])}, which is within "
+            f"the reference windows; {remedy}"
+        )
+        return True
+
+    def _alarm(self, series: Series, fall: Fall, floor: float, start: int) -> dict[str, Any]:
+        watched = self.watched
+        span = slice(fall.since, None if fall.until is None else fall.until + 1)
+        alarm: dict[str, Any] = {"alarm": watched.condition, "metric": watched.name}
+        if series.group is not ...:
+            alarm["group"] = series.group
+        alarm["since"] = series.windows[fall.since]
+        alarm["raised"] = series.windows[fall.raised]
+        alarm["until"] = None if fall.until is None else series.windows[fall.until]
+        alarm["value"] = watched.value(series.hits[span].sum() / series.trials[span].sum())
+        if watched.bound is None:
+            alarm["bound"] = watched.value(floor)
+            level = series.hits[:start].sum() / series.trials[:start].sum()
+            alarm["reference"] = watched.value(level)
+        else:
+            alarm["bound"] = watched.bound
+        alarm["rows"] = int(series.rows[span].sum())
+        return alarm

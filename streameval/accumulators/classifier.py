@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.caveats import with_caveats
 from streameval.accumulators.questions.rates import RateQuestions
 from streameval.counts.counts import Counts
 from streameval.inputs.vocabulary import Label
@@ -15,6 +16,7 @@ from streameval.metrics import names
 from streameval.metrics.doubt import Doubt
 from streameval.metrics.intervals import Independent
 from streameval.metrics.metric import Named
+from streameval.metrics.queries import ZeroDivision
 from streameval.metrics.sampler import Interval
 from streameval.report.build import intervals_of, report_of
 from streameval.report.report import Report
@@ -40,10 +42,11 @@ class Classifier(Accumulator, RateQuestions):
 
         return ClassifierPlots(self._evidence_of(self._counts()))
 
-    def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[str, float]:
+    def compute(self, *metrics: Named, zero_division: ZeroDivision = None) -> dict[str, float]:
         """`metrics` by name, such as "f1_macro" or "recall[spam]". With none, the usual ones.
 
         `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
+        By default it is 0, or NaN for a rate where lower is better.
 
         >>> import streameval as se
         >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).compute("accuracy", "recall[1]")
@@ -62,7 +65,7 @@ class Classifier(Accumulator, RateQuestions):
         """
         source = self.copy()
         made = source._report(source._doubt(source._counts()), intervals, names.as_tuple(metrics))
-        return replace(made, source=source)
+        return with_caveats(replace(made, source=source), source)
 
     def interval(
         self,
@@ -85,7 +88,7 @@ class Classifier(Accumulator, RateQuestions):
         return self._interval(metric, settings.sampler(level, seed, method))
 
     def _values(
-        self, counts: Counts, metrics: Sequence[Named], zero_division: float
+        self, counts: Counts, metrics: Sequence[Named], zero_division: ZeroDivision
     ) -> dict[str, Any]:
         evidence = self._evidence_of(counts)
         queries = names.queries(metrics, evidence, zero_division)

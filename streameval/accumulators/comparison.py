@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.caveats import with_caveats
 from streameval.accumulators.classifier import Classifier
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.questions.single_label import SingleLabelQuestions, shown_ids
@@ -21,6 +22,7 @@ from streameval.metrics import names
 from streameval.metrics.doubt import Doubt
 from streameval.metrics.metric import Named
 from streameval.metrics.paired import McNemar, Paired
+from streameval.metrics.queries import ZeroDivision
 from streameval.metrics.sampler import Interval
 from streameval.report.comparison import comparison_report, uncertainty_of
 from streameval.report.report import Report
@@ -102,10 +104,13 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
 
         return ComparisonPlots(Handle(self.copy()))
 
-    def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[str, float]:
+    def compute(self, *metrics: Named, zero_division: ZeroDivision = None) -> dict[str, float]:
         """B's value less A's, for the named `metrics` or the usual ones.
 
+        A name such as "b.recall" is one model's own value, and "gain.fpr" is B's improvement on A,
+        which is positive if B is better whichever way the metric points.
         `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
+        By default it is 0, or NaN for a rate where lower is better.
 
         >>> import streameval as se
         >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
@@ -149,7 +154,7 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
         """
         source = self.copy()
         made = source._report(source._doubt(source._counts()), intervals, names.as_tuple(metrics))
-        return replace(made, source=source)
+        return with_caveats(replace(made, source=source), source)
 
     def _report(self, doubt: Doubt, intervals: bool, more: Sequence[Named]) -> Report:
         return comparison_report(doubt, self._template._headline, intervals, more)
@@ -158,7 +163,7 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
         return uncertainty_of(doubt, self._template._headline, more)
 
     def _values(
-        self, counts: Counts, metrics: Sequence[Named], zero_division: float
+        self, counts: Counts, metrics: Sequence[Named], zero_division: ZeroDivision
     ) -> dict[str, Any]:
         paired = self._doubt(counts)
         return {
@@ -176,10 +181,11 @@ class Comparison(Accumulator, Generic[S], kind="Comparison"):
         )
         a, b = (template._evidence_of(self._side(counts, side)) for side in SIDES)
         a.shares_labels = b.shares_labels = self._joint != TRIPLES
+        a.is_compared = b.is_compared = True
         return Paired(a, b, counts, self._joint, partial(shown_ids, ids=ids))
 
     def _model(self, side: str) -> S:
-        return self._template._holding(self._side(self._counts(), side).pruned())
+        return self._template._holding(self._side(self._counts(), side).pruned(), self._provenance)
 
     def _side(self, counts: Counts, side: str) -> Counts:
         def source(name: str) -> Table:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from streameval.accumulators import settings
+from streameval.accumulators.caveats import with_caveats
 from streameval.accumulators.cells import Cells
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.wrapper import T, Wrapper
@@ -22,7 +23,7 @@ from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics.gaps import gaps_of
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
-from streameval.metrics.queries import NOT_EVEN_BY_CONVENTION
+from streameval.metrics.queries import ZeroDivision
 from streameval.report.report import Report
 from streameval.report.words import counted
 
@@ -104,10 +105,13 @@ class Grouped(Wrapper[T], kind="Grouped"):
             raise KeyError(key)
         return self._sliced(counts.within(place))
 
-    def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[Any, dict[str, float]]:
+    def compute(
+        self, *metrics: Named, zero_division: ZeroDivision = None
+    ) -> dict[Any, dict[str, float]]:
         """`{key: {name: value}}`, for the named `metrics` or the usual ones.
 
         `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
+        By default such a value is NaN, but counts as 0 inside an average over labels.
 
         >>> import streameval as se
         >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
@@ -126,7 +130,7 @@ class Grouped(Wrapper[T], kind="Grouped"):
         >>> acc.gap("recall")
         0.5
         """
-        values, _ = self._defined(metric, min_rows, np.nan)
+        values, _ = self._defined(metric, min_rows)
         return float(np.ptp(values)) if len(values) else np.nan
 
     def mean(
@@ -143,7 +147,7 @@ class Grouped(Wrapper[T], kind="Grouped"):
         0.75
         """
         by_rows = settings.choice("weight", weight, ("rows", None))
-        values, rows = self._defined(metric, min_rows, NOT_EVEN_BY_CONVENTION)
+        values, rows = self._defined(metric, min_rows)
         return float(np.average(values, weights=rows if by_rows else None)) if len(rows) else np.nan
 
     def gaps(self, reference: Any = ..., min_rows: int = 1) -> dict[str, Any]:
@@ -160,7 +164,9 @@ class Grouped(Wrapper[T], kind="Grouped"):
         """
         if Handle(self).unwrapped._kind != "Binary":
             raise InputError("gaps are those of one binary task's positive label")
-        keys, counts = self.keys(), Cells(self, ["by"]).counts
+        cells = Cells(self, self._headline_of(self._counts()), ["by"])
+        keys = [cell["group"] for cell in cells.keys]
+        counts = cells.counts
         if reference is not ... and reference not in keys:
             raise InputError(f"reference={brief(reference)} is none of the groups, {brief(keys)}")
         place = None if reference is ... else keys.index(reference)
@@ -184,7 +190,8 @@ class Grouped(Wrapper[T], kind="Grouped"):
         >>> [group["key"] for group in acc.report(sort="recall").groups]
         ['de', 'en']
         """
-        counts, more = self._counts(), as_tuple(metrics)
+        counts = self._headline_of(self._counts())
+        more = as_tuple(metrics)
         whole = self._report_of_total(counts, more, intervals=intervals)
         shown, keys = np.flatnonzero(counts.rows_by_key() >= min_rows), counts.keys[0].tolist()
         entries = zip(shown, self._entries(counts, shown, intervals, more), strict=True)
@@ -202,23 +209,26 @@ class Grouped(Wrapper[T], kind="Grouped"):
             else []
         )
         headline = tuple(dict.fromkeys([*whole.headline, *([] if sort is None else [str(sort)])]))
-        return replace(
+        report = replace(
             whole,
-            source=self._holding(counts),
+            source=self.copy(),
             groups=groups,
             headline=headline,
             notes=whole.notes + notes,
         )
+        return with_caveats(report, self, more)
 
-    def _computed(self, counts: Counts, metrics: Sequence[Named], zero_division: float) -> Any:
+    def _computed(
+        self, counts: Counts, metrics: Sequence[Named], zero_division: ZeroDivision
+    ) -> Any:
         values = self._by_key(counts, metrics, zero_division)
         return dict(zip(counts.keys[0].tolist(), values, strict=True))
 
-    def _defined(self, metric: Named, min_rows: int, nan: float) -> tuple[Array, Array]:
+    def _defined(self, metric: Named, min_rows: int) -> tuple[Array, Array]:
         """The values and rows of the groups that have both."""
         with self._ledger.lock:
-            counts = self._ledger.counts()
-            values = np.array([each[str(metric)] for each in self._by_key(counts, [metric], nan)])
+            counts = self._headline_of(self._ledger.counts())
+            values = np.array([each[str(metric)] for each in self._by_key(counts, [metric])])
             rows = counts.rows_by_key()
         kept = ~np.isnan(values) & (rows >= min_rows)
         return values[kept], rows[kept]

@@ -4,25 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
-
-import numpy as np
+from typing import Any, Generic, TypeVar, cast
 
 from streameval.accumulators.base import Accumulator
-from streameval.counts.tally import ROWS
+from streameval.accumulators.provenance import Provenance, Waiting
 from streameval.errors import InputError
 from streameval.inputs.clocks import Clock
 from streameval.inputs.device import Reduced
-from streameval.inputs.present import Present
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics.gates import split_end
 from streameval.metrics.metric import Named
 from streameval.metrics.names import parse
+from streameval.metrics.queries import Query
 from streameval.metrics.sampler import Interval
 from streameval.tasks.single_label import SingleLabelTask
 
 A = TypeVar("A", bound=Accumulator)
+
+
+KEEP_ALL = 2**62
+"""Stands for `keep=None`."""
 
 
 class Handle(Generic[A]):
@@ -83,7 +85,45 @@ class Handle(Generic[A]):
     @property
     def keep(self) -> int:
         """How many of its windows stay apart."""
-        return next(int(each._settings["keep"]) for each in self._layers() if each._clock)
+        return int(self.accumulator._setting("keep") or KEEP_ALL)
+
+    @property
+    def reference_start(self) -> int | None:
+        """The number of the window from which the alarms' reference was last reset."""
+        return next(each._hints.get("reference_start") for each in self._layers() if each._clock)
+
+    @property
+    def task_name(self) -> str:
+        return self.core._kind.lower()
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.accumulator._provenance
+
+    def with_provenance(self, provenance: Provenance) -> A:
+        """Return a copy that has this provenance."""
+        return self.accumulator._holding(self.accumulator._counts(), provenance)
+
+    def changed(self, name: str, value: Any) -> A:
+        """Return a copy with a setting changed in whichever wrapper or task has it."""
+        return self.accumulator._changed(name, value)
+
+    def closed(self) -> Any:
+        """Return its groups and windows, without the windows that wait for labels."""
+        return self.with_keys()._closed()
+
+    def headline_rows(self) -> Accumulator:
+        """Return the rows that headline values are of, which leave out provisional windows."""
+        if self.clock and self.provenance.waiting is Waiting.UNTIL_ASSUMED:
+            return cast(Accumulator, self.closed())
+        return self.accumulator
+
+    def has_bounds(self, name: Named) -> bool:
+        """Return whether a metric is the area under a curve, which may be known only by bounds."""
+        try:
+            return self._query(name).metric.needs == "curves"
+        except InputError:  # A subclass may have names of its own.
+            return False
 
     def starts(self, numbers: Array) -> list[Any]:
         """Of some windows, as reports have them."""
@@ -94,11 +134,9 @@ class Handle(Generic[A]):
 
     def present_window(self) -> int | None:
         """The number of the newest, unless that holds only a few rows that are dated far ahead."""
-        counts, depth, clock = self.accumulator._counts(), self.depth("time"), self.clock
-        assert clock is not None
-        rows, numbers = counts[ROWS.name], counts.keys[depth].values
-        sizes = np.bincount(rows.keys[:, depth], rows.values[:, 0], len(numbers))
-        return Present.of_windows(clock, numbers, sizes.astype(np.int64))
+        from streameval.accumulators.timeline import Timeline
+
+        return Timeline(self, self.accumulator._counts()).present
 
     def present(self) -> Accumulator:
         """The rows of that window."""
@@ -107,22 +145,6 @@ class Handle(Generic[A]):
             return windowed.total()
         counts = windowed._counts()
         return windowed._sliced(counts.within(counts.keys[0].id_of(number)))
-
-    def with_max_groups(self, most: int) -> A:
-        """A copy that takes so many groups."""
-
-        def raised(described: Mapping[str, Any]) -> dict[str, Any]:
-            own = dict(described["settings"])
-            own |= {"max_groups": most} if "max_groups" in own else {}
-            own |= {"template": raised(own["template"])} if "template" in own else {}
-            return {**described, "settings": own}
-
-        settings = raised(self.accumulator._described())["settings"]
-        return self.accumulator._from_settings(settings)._holding(self.accumulator._counts())
-
-    def with_negative(self, label: Any) -> A:
-        """A copy of a binary task's, which names the label that it had left to the stream."""
-        return self.with_settings(negative=label)._holding(self.accumulator._counts())
 
     @property
     def max_groups(self) -> int:
@@ -139,9 +161,7 @@ class Handle(Generic[A]):
 
     def with_bins(self, bins: Mapping[str, list[float]]) -> A:
         """An empty slice search with more columns cut into ranges."""
-        return self.accumulator._from_settings(
-            self.accumulator._settings | {"bins": self.bins | dict(bins)}
-        )
+        return self.accumulator._rebuilt(bins=self.bins | dict(bins))
 
     def cells(self, last: int | None = None) -> Any:
         """Each group in each window, or in the `last` few."""
@@ -155,7 +175,11 @@ class Handle(Generic[A]):
     @property
     def assumes_unit(self) -> bool:
         """Whether it takes numeric times for seconds without having been told to."""
-        return any(each._assumes_unit for each in self._layers())
+        windowed = [each for each in self._layers() if each._clock]
+        return any(
+            each._settings["unit"] == "s" and "unit_is_given" not in each._hints
+            for each in windowed
+        )
 
     @property
     def labels(self) -> Vocabulary:
@@ -177,7 +201,7 @@ class Handle(Generic[A]):
         depth, found = self.depth("by"), Vocabulary.found(keys)
         ids = found.find(keys)
         counts = self.accumulator._counts().rekeyed(depth, found, lambda old: ids[old[:, depth]])
-        return self.accumulator._holding(counts)
+        return self.accumulator._holding(counts, self.provenance)
 
     def overall(self) -> Accumulator:
         """All the rows, without groups or windows."""
@@ -199,8 +223,12 @@ class Handle(Generic[A]):
         return self.accumulator._overall()._interval(name)
 
     def is_higher_better(self, name: Named) -> bool:
-        overall = self.accumulator._overall()
-        return parse(name, overall._doubt(overall._counts()).evidence).metric.higher_is_better
+        query = self._query(name)
+        return query.model == "gain" or query.metric.higher_is_better
+
+    def _query(self, name: Named) -> Query:
+        empty = self.leaf.empty_like()
+        return parse(name, empty._doubt(empty._counts()).evidence)
 
     def measure(self, name: str, is_gated: bool = False) -> float:
         """One of `measures`, or as in "recall.low", an end of its interval."""
@@ -213,9 +241,9 @@ class Handle(Generic[A]):
 
     def entry(self, more: Sequence[Named] = ()) -> dict[str, Any]:
         """As a report lists a group or window."""
-        overall = self.accumulator._overall()
+        overall = self.headline_rows()._overall()
         return {
-            "rows": overall.rows,
+            "rows": self.accumulator.rows,
             "metrics": overall.compute() | (overall.compute(*more) if more else {}),
         }
 
@@ -229,7 +257,8 @@ class Handle(Generic[A]):
 
     def relabelled(self, labels: Sequence[Any]) -> A:
         """A copy with these in place of the labels that were found."""
-        return self.accumulator._holding(self.accumulator._counts().relabelled(labels))
+        counts = self.accumulator._counts().relabelled(labels)
+        return self.accumulator._holding(counts, self.provenance)
 
     def _layers(self) -> Iterator[Accumulator]:
         """From the outermost wrapper to the core."""

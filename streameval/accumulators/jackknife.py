@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any, Self
 
 from streameval.accumulators import settings
-from streameval.accumulators.base import Accumulator, check_template
+from streameval.accumulators.base import Accumulator, check_template, stated
+from streameval.accumulators.caveats import with_caveats
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.wrapper import T, Wrapper
 from streameval.counts.clusters import Clusters
@@ -20,6 +21,7 @@ from streameval.metrics.doubt import Doubt
 from streameval.metrics.jackknife import Jackknifed
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
+from streameval.metrics.queries import ZeroDivision
 from streameval.metrics.sampler import Interval
 from streameval.report.report import Report
 
@@ -68,17 +70,18 @@ class Jackknife(Wrapper[T], kind="Jackknife"):
         total: Any = self.total()
         return ComparisonPlots(Handle(self.copy())) if Handle(self).is_comparison else total.plot
 
-    def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[str, float]:
+    def compute(self, *metrics: Named, zero_division: ZeroDivision = None) -> dict[str, float]:
         """The template's values of the named `metrics`, or of the usual ones.
 
         `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
+        By default it is 0, or NaN for a rate where lower is better.
 
         >>> import streameval as se
         >>> se.Jackknife(se.Binary()).update([1, 0], [1, 1]).compute("precision")
         {'precision': 0.5}
         """
         if self._has_own_compute:
-            return self.total().compute(*metrics, zero_division=zero_division)
+            return self.total().compute(*metrics, **stated(zero_division))
         return super().compute(*metrics, zero_division=zero_division)
 
     def interval(self, metric: Named, level: float = 0.95, seed: int = 0) -> Interval:
@@ -117,7 +120,7 @@ class Jackknife(Wrapper[T], kind="Jackknife"):
         """
         source = self.copy()
         made = self._template._report(source._doubt(source._counts()), True, as_tuple(metrics))
-        return replace(made, source=source)
+        return with_caveats(replace(made, source=source), source)
 
     def _overall(self) -> Accumulator:
         return self
@@ -126,7 +129,7 @@ class Jackknife(Wrapper[T], kind="Jackknife"):
         return replace(counts.pooled(), tallies=self._template._ledger.task.tallies)
 
     def _values(
-        self, counts: Counts, metrics: Sequence[Named], zero_division: float
+        self, counts: Counts, metrics: Sequence[Named], zero_division: ZeroDivision
     ) -> dict[str, Any]:
         return self._template._values(self._pooled(counts), metrics, zero_division)
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from streameval.errors import InputError
 from streameval.inputs.clocks import Clock
 from streameval.inputs.values import Array
 
@@ -29,14 +28,8 @@ class Labelling:
     """By a window's first instant, or None if there is no window, and by what is counted."""
 
     @classmethod
-    def saved_in(cls, extras: Mapping[str, Any], where: str) -> Labelling | None:
-        if "labelling" not in extras:
-            return None
-        try:
-            saved = extras["labelling"]
-            return cls(Counter({(at and int(at), str(name)): int(n) for at, name, n in saved}))
-        except (TypeError, ValueError):
-            raise InputError(f"{where}: its record of labelled rows is damaged") from None
+    def from_saved(cls, saved: Any) -> Labelling:
+        return cls(Counter({(at and int(at), str(name)): int(n) for at, name, n in saved}))
 
     @classmethod
     def sum(cls, parts: Iterable[Labelling | None]) -> Labelling | None:
@@ -79,6 +72,13 @@ class Labelling:
     def waiting(self) -> Array:
         """The first instants of the windows in which some prediction still waits."""
         return np.array([at for at, each in self.windows().items() if each["waiting"]], np.int64)
+
+    def by_window(self) -> dict[int | None, Labelling]:
+        """Return each window's own record, by its first instant."""
+        parts = defaultdict[int | None, Labelling](Labelling)
+        for (start, name), n in self.counts.items():
+            parts[start].counts[start, name] = n
+        return dict(parts)
 
     def _rekeyed(self, starts: Mapping[Any, int]) -> Labelling:
         counts = Counter[tuple[int | None, str]]()

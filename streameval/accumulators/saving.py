@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streameval import storage
+from streameval.accumulators.provenance import Provenance
 from streameval.counts.counts import Counts
 from streameval.counts.squares import SUFFIX
 from streameval.counts.table import Table
@@ -62,7 +63,7 @@ def to_bytes(accumulator: Accumulator, extras: Mapping[str, Any] | None = None) 
         **accumulator._described(),
         "labels": None if accumulator._ledger.task.declared.fixed else counts.labels.describe(),
         "keys": [keys.describe() for keys in counts.keys],
-        "extras": dict(extras or {}),
+        "extras": accumulator._provenance.saved() | dict(extras or {}),
     }
     if counts.key_names:
         header["key_names"] = counts.key_names
@@ -80,7 +81,7 @@ def reduced(accumulator: Accumulator) -> tuple[Any, ...]:
     cls, data = type(accumulator), accumulator.to_bytes()
     if cls in KINDS.values() or "<locals>" in cls.__qualname__:
         return from_bytes, (data,)
-    ours = {*vars(build(accumulator._described())), "_warned"}
+    ours = {*vars(build(accumulator._described())), "_warned", "_provenance", "_hints"}
     return as_subclass, (cls, data), {n: v for n, v in vars(accumulator).items() if n not in ours}
 
 
@@ -95,7 +96,8 @@ def build(description: Mapping[str, Any]) -> Accumulator:
     """An empty accumulator of a described kind and settings."""
     if description["kind"] not in KINDS:
         raise ValueError("it holds a kind of accumulator that this release does not have")
-    return KINDS[description["kind"]]._from_settings(description["settings"])
+    hints = dict(description.get("hints", {}))
+    return KINDS[description["kind"]]._from_settings(description["settings"], hints)
 
 
 def decode(data: bytes) -> tuple[Accumulator, dict[str, Any]]:
@@ -106,7 +108,8 @@ def decode(data: bytes) -> tuple[Accumulator, dict[str, Any]]:
         if fault := counts.fault() or _rows_fault(counts) or blank._fault(counts):
             raise ValueError(fault)
         counts = counts if _has_squares(counts) else counts.lacking_squares()
-        return blank._holding(counts), dict(header["extras"])
+        extras = dict(header["extras"])
+        return blank._holding(counts, Provenance.from_saved(extras)), extras
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise FormatError(f"its contents are invalid: {error}") from None
 

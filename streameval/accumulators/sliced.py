@@ -10,7 +10,7 @@ from typing import Any, Generic, Self
 import numpy as np
 
 from streameval.accumulators import settings
-from streameval.accumulators.base import Accumulator, check_template
+from streameval.accumulators.base import Accumulator, check_template, stated
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.wrapper import T
 from streameval.counts.counts import Counts
@@ -21,6 +21,7 @@ from streameval.inputs.values import is_row
 from streameval.inputs.vocabulary import Label, Vocabulary, named_label
 from streameval.metrics.gates import split_label
 from streameval.metrics.metric import Named
+from streameval.metrics.queries import ZeroDivision
 from streameval.metrics.slices import MISSES, Finding, Misses, Run, Search
 from streameval.report.report import Report
 from streameval.tasks.sliced import SlicedTask, argument_of
@@ -98,7 +99,9 @@ class Sliced(Accumulator, Generic[T], kind="Sliced"):
         1.0
         """
         tallies = self._template._ledger.task.tallies
-        return self._template._holding(replace(self._counts(), tallies=tallies, levels=()))
+        return self._template._holding(
+            replace(self._counts(), tallies=tallies, levels=()), self._provenance
+        )
 
     @property
     def dropped(self) -> list[str]:
@@ -124,14 +127,14 @@ class Sliced(Accumulator, Generic[T], kind="Sliced"):
             : n if n is None else settings.whole("n", n)
         ]
 
-    def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[Any, Any]:
+    def compute(self, *metrics: Named, zero_division: ZeroDivision = None) -> dict[Any, Any]:
         """The named `metrics` of the total, or its usual ones, with that `zero_division`.
 
         >>> import streameval as se
         >>> se.Sliced(se.Binary(), "a").update([1], [1], over={"a": [7]}).compute("f1")
         {'f1': 1.0}
         """
-        return self.total().compute(*metrics, zero_division=zero_division)
+        return self.total().compute(*metrics, **stated(zero_division))
 
     def report(
         self, *, intervals: bool = False, metrics: Named | Sequence[Named] = (),

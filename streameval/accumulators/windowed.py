@@ -2,29 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta, tzinfo
 from functools import partial
+from operator import index
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from streameval.accumulators import settings
-from streameval.accumulators.alarms import alarms_of
-from streameval.accumulators.handle import Handle
+from streameval.accumulators.alarms import judge_alarms
+from streameval.accumulators.base import raise_unless_passed, stated
+from streameval.accumulators.caveats import with_caveats
+from streameval.accumulators.handle import KEEP_ALL, Handle
+from streameval.accumulators.labelling import Labelling
+from streameval.accumulators.provenance import Provenance
+from streameval.accumulators.timeline import Timeline
 from streameval.accumulators.wrapper import T, Wrapper
 from streameval.counts.counts import Counts
-from streameval.counts.slots import Buckets
-from streameval.errors import InputError, brief
+from streameval.counts.ledger import Ledger
+from streameval.counts.reference_windows import REFERENCE_WINDOWS, BucketsWithReference
+from streameval.errors import ApproximationWarning, InputError, brief
 from streameval.inputs import times
 from streameval.inputs.batch import Batch
 from streameval.inputs.clocks import Clock, clock_for
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
-from streameval.metrics.alarms import FEWEST_WINDOWS
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
+from streameval.metrics.queries import ZeroDivision
+from streameval.metrics.verdicts import INCONCLUSIVE, overall
+from streameval.report.gate_sentences import cautions_in
 from streameval.report.report import Report
 from streameval.report.words import counted
 
@@ -46,8 +55,8 @@ class Windowed(Wrapper[T], kind="Windowed"):
 
     Buckets are half open. `every` is a duration such as "5m", aligned to the epoch; "day", "week"
     or "month"; or a number of steps. The newest `keep` that hold rows stay apart, and older ones
-    are folded into the total. `unit` is that of times given as numbers. `timezone`, by default
-    UTC, is where days start, and the zone of times that name none.
+    are folded into the total; with `keep=None` none is. `unit` is that of times given as numbers.
+    `timezone`, by default UTC, is where days start, and the zone of times that name none.
 
     >>> import streameval as se
     >>> acc = se.Windowed(se.Binary(), every="1h")
@@ -62,19 +71,33 @@ class Windowed(Wrapper[T], kind="Windowed"):
         self,
         template: T,
         every: Span = "5m",
-        keep: int = 288,
+        keep: int | None = 288,
         unit: Literal["s", "ms", "us", "ns"] = _SECONDS,
         *,
         timezone: str | tzinfo | None = None,
     ) -> None:
-        self._assumes_unit = unit is _SECONDS
+        if unit is not _SECONDS and unit == "s":
+            self._hints = {"unit_is_given": True}
         unit = settings.choice("unit", unit, list(times.NANOSECONDS))
         self._clock = clock_for(every, unit, timezone)
-        self._keep = settings.whole("keep", keep)
-        chosen = {"every": self._clock.every, "keep": self._keep, "unit": unit}
+        keep = None if keep is None else settings.whole("keep", keep)
+        self._keep = keep or KEEP_ALL
+        chosen = {"every": self._clock.every, "keep": keep, "unit": unit}
         if (zone := str(timezone or "UTC")) != "UTC":
             chosen["timezone"] = zone
-        super().__init__(template, chosen, partial(Buckets, self._clock, self._keep))
+        super().__init__(
+            template, chosen, partial(BucketsWithReference, self._clock, self._keep, None)
+        )
+
+    @classmethod
+    def _from_settings(cls, settings: Mapping[str, Any], hints: Mapping[str, Any]) -> Self:
+        built = super()._from_settings(settings, hints)
+        built._hints = hints
+        start = hints.get("reference_start")
+        if start is not None:
+            buckets = partial(BucketsWithReference, built._clock, built._keep, index(start))
+            built._ledger = Ledger(built._ledger.task, [buckets, *built._ledger.dimensions[1:]])
+        return built
 
     def update(self, *args: Any, time: Any = None, **kwargs: Any) -> Self:
         """The template's `args` and `kwargs`, with the `time` or step of each row, or of all.
@@ -108,8 +131,25 @@ class Windowed(Wrapper[T], kind="Windowed"):
         {0: 1, 10: 2}
         """
         counts = self._counts()
-        buckets = zip(self._starts(counts.keys[0].values), self._each(counts), strict=True)
-        return {start: each for start, (_, each) in list(buckets)[self._folded_buckets(counts) :]}
+        numbers = counts.keys[0].values
+        starts = self._starts(numbers)
+        kept = range(self._folded_buckets(counts), len(numbers))
+        provenances = self._provenances([numbers[[place]] for place in kept])
+        return {
+            starts[place]: self._sliced(counts.within(place), provenance)
+            for place, provenance in zip(kept, provenances, strict=True)
+        }
+
+    def closed(self) -> T:
+        """All the rows but those of buckets in which some prediction still waits for its label.
+
+        Only a state that was read with late labels has such buckets.
+
+        >>> import streameval as se
+        >>> se.Windowed(se.Binary(), every=10).update([1, 1], [0, 1], time=[5, 15]).closed().rows
+        2
+        """
+        return self._closed().total()
 
     def last(self, span: Span, end: Any = None) -> T:
         """The rows in the `span` before `end`, which is by default the end of the newest bucket.
@@ -132,14 +172,15 @@ class Windowed(Wrapper[T], kind="Windowed"):
                 f"span and end must fall on the edges of buckets, and every={brief(self.every)}"
             )
         first = stop - buckets
-        if self._folded_buckets(counts) and first <= numbers[0]:
+        folded = numbers[: self._folded_buckets(counts)]
+        if len(folded) and first <= folded[-1]:
             raise InputError(
                 f"that span reaches rows that were folded, up to the bucket at "
-                f"{self._starts(numbers[:1])[0]}; shorten it, or raise keep="
+                f"{self._starts(folded[-1:])[0]}; shorten it, or raise keep="
             )
-        return self._sliced(
-            counts.pooled(0, ((first <= numbers) & (numbers < stop)).astype(np.int64))
-        )
+        is_inside = (first <= numbers) & (numbers < stop)
+        (provenance,) = self._provenances([numbers[is_inside]])
+        return self._sliced(counts.pooled(0, is_inside.astype(np.int64)), provenance)
 
     def decayed(self, half_life: Span) -> T:
         """The kept buckets, each weighted by a half for every `half_life` before the newest.
@@ -157,7 +198,9 @@ class Windowed(Wrapper[T], kind="Windowed"):
         )
         factors = np.where(halvings < 300, 0.5 ** np.minimum(halvings, 300), 0)
         factors[: self._folded_buckets(counts)] = 0  # Their ages are no longer known.
-        return self._sliced(counts.pooled(0, factors).lacking_squares())
+        return self._sliced(
+            counts.pooled(0, factors).lacking_squares(), self._provenance.of_a_part()
+        )
 
     def alarms(
         self, *conditions: str, reference: int = 30, horizon: int | None = None,
@@ -168,7 +211,8 @@ class Windowed(Wrapper[T], kind="Windowed"):
         Each of the `conditions` is like "recall>=0.9"; or is a metric's name, to hold it to its
         level in the first `reference` windows. If all hold, the `chance` of any alarm in `horizon`
         windows is at most that. The horizon is by default 500, or `keep` if that is more. The
-        newest window is left out, and so are those that hold any of the times in `waiting`.
+        newest window is left out, and so are those that wait for labels or hold a time in
+        `waiting`. If no alarm lasts but one cannot be ruled out, it raises InconclusiveError.
 
         >>> import streameval as se
         >>> acc = se.Windowed(se.Binary(), every=1)
@@ -179,25 +223,58 @@ class Windowed(Wrapper[T], kind="Windowed"):
         """
         if not conditions:
             raise InputError('alarms needs a condition, such as "recall>=0.9"')
-        handle, clock = Handle(frozen := self.copy()), self._clock
-        numbers, times = handle.keys("time").values, list(waiting)
-        is_closed = numbers < (handle.present_window() or 0)
-        if times:
-            is_closed &= ~np.isin(numbers, clock.numbers(clock.instants(times)))
-        settings.number("reference", settings.whole("reference", reference), FEWEST_WINDOWS, 1e9)
-        return alarms_of(
-            frozen,
+        doubts = self._provenance.doubts(gated=(), has_windows=True)
+        raised, checks = judge_alarms(
+            self,
             conditions,
-            dict(zip(handle.starts(numbers), is_closed.tolist(), strict=True)),
-            reference,
-            max(self._keep, 500) if horizon is None else settings.whole("horizon", horizon),
-            settings.number("chance", chance, 1e-12, 0.25),
+            doubts,
+            reference=reference,
+            horizon=horizon,
+            chance=chance,
+            waiting=list(waiting),
         )
+        if overall(checks) == INCONCLUSIVE:
+            raise_unless_passed(checks, {})
+        for check in checks:
+            for caution in cautions_in(check):
+                ApproximationWarning.issue(f"{check['alarm']}: {caution}")
+        return raised
 
-    def compute(self, *metrics: Named, zero_division: float = 0.0) -> dict[Any, Any]:
+    def reset_reference(self, start: Any = None) -> Self:
+        """Make the windows from the time `start` on the reference that alarms compare with.
+
+        Use it to accept a new level. By default the reference is the newest closed windows.
+
+        >>> import streameval as se
+        >>> acc = se.Windowed(se.Binary(), every=1)
+        >>> for step, found in enumerate([95] * 40 + [70] * 40):
+        ...     _ = acc.update([1] * 100, [1] * found + [0] * (100 - found), time=step)
+        >>> len(acc.alarms("recall")), len(acc.reset_reference().alarms("recall"))
+        (1, 0)
+        """
+        with self._ledger.lock:
+            counts = self._counts()
+            timeline = Timeline(Handle(self), counts)
+            if start is None:
+                closed = timeline.numbers[timeline.is_closed & ~timeline.is_folded]
+                if not len(closed):
+                    return self
+                # One more than the reference, so that there is a window to judge at once.
+                number = closed[-(REFERENCE_WINDOWS + 1) :][0]
+            else:
+                number = self._clock.numbers(self._clock.instants([start]))[0]
+            if (timeline.numbers[timeline.is_folded] >= number).any():
+                raise InputError(f"the window at {brief(start)} was folded; choose a later one")
+            hints = {**self._hints, "reference_start": int(number)}
+            empty = self._from_settings(self._settings, hints)
+            self._become(empty._holding(counts, self._provenance))
+        return self
+
+    def compute(self, *metrics: Named, zero_division: ZeroDivision = None) -> dict[Any, Any]:
         """The named `metrics` of the total, or its usual ones.
 
         `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
+        By default it is 0, or NaN for a rate where lower is better.
 
         >>> import streameval as se
         >>> acc = se.Windowed(se.Binary(), every=10)
@@ -206,9 +283,10 @@ class Windowed(Wrapper[T], kind="Windowed"):
         {'precision': 1.0}
         """
         if self._has_own_compute:
-            return self.total().compute(*metrics, zero_division=zero_division)
+            headline = self._template._holding(self._headline_of(self._counts()).pooled())
+            return headline.compute(*metrics, **stated(zero_division))
         with self._ledger.lock:
-            counts = self._ledger.unfolded().pooled()
+            counts = self._headline_of(self._ledger.unfolded()).pooled()
             return dict(self._template.empty_like()._computed(counts, metrics, zero_division))
 
     def report(
@@ -225,7 +303,9 @@ class Windowed(Wrapper[T], kind="Windowed"):
         [1, 2]
         """
         counts, more = self._counts(), as_tuple(metrics)
-        whole = self._report_of_total(counts, more, intervals=intervals, **options)
+        whole = self._report_of_total(
+            self._headline_of(counts), more, intervals=intervals, **options
+        )
         kept = np.arange(self._folded_buckets(counts), len(counts.keys[0]))
         starts = Handle(self).starts(counts.keys[0].values[kept])
         windows = [
@@ -240,9 +320,13 @@ class Windowed(Wrapper[T], kind="Windowed"):
             if folded
             else []
         )
-        return replace(
-            whole, source=self._holding(counts), windows=windows, notes=whole.notes + notes
+        report = replace(
+            whole,
+            source=self._holding(counts, self._provenance),
+            windows=windows,
+            notes=whole.notes + notes,
         )
+        return with_caveats(report, self, more)
 
     def coarsened(self, every: Span) -> Self:
         """A copy with buckets `every` long. One that takes in folded rows counts as folded.
@@ -254,7 +338,8 @@ class Windowed(Wrapper[T], kind="Windowed"):
         [0]
         """
         counts = self._counts()
-        clock, longer = self._clock, self._from_settings(self._settings | {"every": every})._clock
+        clock = self._clock
+        longer = self._rebuilt(every=every)._clock
         firsts, nexts = (clock.starts(counts.keys[0].values + each) for each in (0, 1))
         if isinstance(clock.every, int) != isinstance(longer.every, int):
             clock.length("every", every)  # This raises.
@@ -263,14 +348,34 @@ class Windowed(Wrapper[T], kind="Windowed"):
             raise InputError(f"every={brief(every)} is not a multiple of the saved {self.every}")
         numbers, ids = np.unique(longer.numbers(firsts), return_inverse=True)
         joined = counts.rekeyed(0, Vocabulary(numbers), lambda keys: ids[keys[:, 0]])
-        keep = len(joined.keys[0]) - 1 if self._folded_buckets(counts) else self._keep
-        if not keep:
-            raise InputError(f"every={brief(every)} is longer than all the buckets that were kept")
-        return self._from_settings(self._settings | {"every": every, "keep": keep})._holding(joined)
+        keep = self._settings["keep"]
+        if folded := self._folded_buckets(counts):
+            keep = len(numbers) - 1 - int(ids[folded - 1])
+            if not keep:
+                raise InputError(f"every={brief(every)} is longer than all the kept buckets")
+        hints = dict(self._hints)
+        if "reference_start" in hints:
+            start = clock.starts(np.array([hints["reference_start"]]))
+            hints["reference_start"] = int(longer.numbers(start)[0])
+        empty = self._from_settings(self._settings | {"every": every, "keep": keep}, hints)
+        return empty._holding(joined, self._provenance)
 
     def _folded_buckets(self, counts: Counts) -> int:
-        """Past `keep` there is one more bucket, which holds its own rows and all older ones."""
-        return int(len(counts.keys[0]) > self._keep)
+        """Return how many of the first buckets are older than the kept ones."""
+        return max(len(counts.keys[0]) - self._keep, 0)
+
+    def _provenances(self, parts: Sequence[Array]) -> Iterator[Provenance]:
+        """Yield the provenance of each of some sets of buckets, given by their numbers."""
+        shared = self._provenance.of_a_part()
+        by_start = {}
+        if shared.labelling is not None:
+            by_start = shared.labelling.in_windows_of(self._clock, KEEP_ALL).by_window()
+        for numbers in parts:
+            if shared.labelling is None:
+                yield shared
+            else:
+                starts = self._clock.starts(numbers).tolist()
+                yield replace(shared, labelling=Labelling.sum(map(by_start.get, starts)))
 
     def _starts(self, numbers: Array) -> list[Any]:
         return list(map(self._clock.shown, self._clock.starts(numbers).tolist()))

@@ -5,26 +5,32 @@ from __future__ import annotations
 import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from streameval.accumulators import saving, settings
-from streameval.accumulators.base import Accumulator, check_template
-from streameval.accumulators.cells import Cells, each_must_pass
+from streameval.accumulators import saving
+from streameval.accumulators.base import Accumulator, check_template, raise_unless_passed
+from streameval.accumulators.cells import Cells
+from streameval.accumulators.gating import Judge
 from streameval.accumulators.handle import Handle
+from streameval.accumulators.provenance import Provenance, Waiting
+from streameval.accumulators.timeline import Timeline
 from streameval.counts.counts import Counts
-from streameval.counts.slots import Dimension
+from streameval.counts.slots import Buckets, Dimension
 from streameval.counts.task import Task
-from streameval.errors import ApproximationWarning, GateError, InputError
+from streameval.errors import ApproximationWarning, InputError
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Batch
 from streameval.inputs.values import Array
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
-from streameval.report import findings
+from streameval.metrics.queries import STRICT, ZeroDivision
+from streameval.report.gate_sentences import cautions_in
 from streameval.report.report import Report
+from streameval.report.verdicts import correct_for_their_number
 
 T = TypeVar("T", bound=Accumulator)
 
@@ -63,7 +69,7 @@ class Wrapper(Accumulator, Generic[T]):
         >>> acc.total().rows
         3
         """
-        return self._template._holding(self._pooled(self._counts()))
+        return self._template._holding(self._pooled(self._counts()), self._provenance)
 
     def require_each(
         self, *conditions: str | Gate, cross: bool = False, last: int | None = None,
@@ -74,26 +80,53 @@ class Wrapper(Accumulator, Generic[T]):
         With `cross`, they must in each group in each window. `last` looks only at the newest
         windows. `metrics` are as in `require`. Returns, and warns of, those too small to judge:
         with under `min_rows` rows or an undefined value, or that pass with under 30 rows.
+        If none could be judged, or rows are absent, the error is an InconclusiveError.
 
         >>> import streameval as se
         >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
         >>> acc.require_each("recall>=0.8")
         Traceback (most recent call last):
-        streameval.errors.GateError: recall>=0.8 fails in 1 of 2: de (0.5, 2 rows).
+        streameval.errors.GateError: recall>=0.8 fails in 1 of 2: de (0.5, 2 rows)
         """
         if not (conditions and Handle(self).needed):
             raise InputError("require_each needs groups or windows, and a condition")
-        options = cross, last and settings.whole("last", last), settings.whole("min_rows", min_rows)
-        gates = (Gate.parse(each, as_tuple(metrics)) for each in conditions)
-        found = [each_must_pass(self, gate, *options) for gate in gates]
-        if failures := [findings.of_each(each) for each in found if not each["passed"]]:
-            raise GateError(" ".join(failures))
-        for each in filter(findings.unjudged_in, found):
-            ApproximationWarning.issue(findings.of_gate(each))
-        return [cell for each in found for cell in each["unjudged"]]
+        judge = Judge(self, [], min_rows)
+        gates = [Gate.parse(each, as_tuple(metrics)) for each in conditions]
+        verdicts = [judge.of_each(gate, cross, last) for gate in gates]
+        raise_unless_passed(verdicts, {})
+        for verdict in verdicts:
+            for caution in cautions_in(verdict):
+                ApproximationWarning.issue(f"{verdict['gate']}: {caution}")
+        return [cell for verdict in verdicts for cell in verdict["unjudged"]]
 
     def _cells(self, last: int | None) -> Cells:
-        return Cells(self, ["by", "time"], last)
+        """Return each group in each kept window, or in the `last` few."""
+        counts = self._counts()
+        timeline = Timeline(Handle(self), counts)
+        windows = ~timeline.is_folded
+        if last is not None:
+            windows = timeline.newest(last, windows & ~timeline.is_waiting)
+        return Cells(self, counts, ["by", "time"], windows)
+
+    def _closed(self) -> Self:
+        """Return a copy without the windows in which some prediction waits for its label."""
+        timeline = Timeline(Handle(self), self._counts())
+        provenance = replace(self._provenance, waiting=Waiting.ACCEPTED)
+        return self._holding(timeline.only(~timeline.is_waiting), provenance)
+
+    def _headline_of(self, counts: Counts) -> Counts:
+        if self._provenance.waiting is not Waiting.UNTIL_ASSUMED or not Handle(self).clock:
+            return counts
+        timeline = Timeline(Handle(self), counts)
+        return timeline.only(~timeline.is_waiting)
+
+    def _compared(self) -> Counts:
+        """Return the counts with the alarms' reference folded too, as older releases had it."""
+        counts = self._counts()
+        handle = Handle(self)
+        if handle.clock and len(handle.keys("time")) > handle.keep + 1:
+            return Buckets(handle.clock, handle.keep, []).folded(counts, handle.depth("time"))
+        return counts
 
     def _pooled(self, counts: Counts) -> Counts:
         return counts.pooled()
@@ -130,18 +163,23 @@ class Wrapper(Accumulator, Generic[T]):
         is_own = type(template).compute is not saving.KINDS[template._kind].compute
         return is_own or (isinstance(template, Wrapper) and template._has_own_compute)
 
-    def _sliced(self, counts: Counts) -> T:
-        """It lists only the labels that it would have found by itself."""
-        return self._template._holding(counts.pruned())
+    def _sliced(self, counts: Counts, provenance: Provenance | None = None) -> T:
+        """Return one key's accumulator. It lists only the labels that its own rows have."""
+        return self._template._holding(counts.pruned(), provenance or self._provenance.of_a_part())
 
     def _each(self, counts: Counts) -> Iterator[tuple[Any, T]]:
         keys = counts.keys[0].tolist()
         return ((key, self._sliced(counts.within(place))) for place, key in enumerate(keys))
 
     def _by_key(
-        self, counts: Counts, metrics: Sequence[Named], zero_division: float = 0.0
+        self, counts: Counts, metrics: Sequence[Named], zero_division: ZeroDivision = None
     ) -> list[dict[str, float]]:
-        """Each key's metrics, over any inner wrapper's keys."""
+        """Each key's metrics, over any inner wrapper's keys.
+
+        By default an undefined value is NaN, since as 0 it would rank its key as the worst.
+        """
+        if zero_division is None:
+            zero_division = STRICT
         if self._has_own_compute:
             slices = (each._overall() for _, each in self._each(counts))
             return [each.compute(*metrics, zero_division=zero_division) for each in slices]
@@ -184,6 +222,7 @@ class Wrapper(Accumulator, Generic[T]):
             doubt = overall._doubt(overall._counts())
             if intervals or not doubt.lacks_squares:
                 entries[place] |= overall._uncertainty(doubt, more)
+        correct_for_their_number(entries, tables=len(Handle(self).needed))
         return entries
 
     def _judged(self, counts: Counts, intervals: bool) -> Sequence[int]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from streameval import storage
 from streameval.accumulators import saving
-from streameval.cli import states
+from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
 from streameval.inputs.clocks import Clock
 
@@ -57,7 +57,7 @@ class Checkpoint:
             os.replace(self._next, self.path) if is_committed else os.remove(self._next)
         return room
 
-    def load(self) -> tuple[states.State, dict[str, Any]] | None:
+    def load(self) -> tuple[Accumulator, dict[str, Any]] | None:
         """With its read position. None on a first start."""
         acc, extras = (
             saving.load_with_extras(self.path) if os.path.exists(self.path) else (None, {})
@@ -71,14 +71,14 @@ class Checkpoint:
             return None
         if not isinstance(extras.get("follow"), dict):
             raise InputError(f"{self.path} was not saved by follow, and has no read position")
-        return states.state_of(acc, extras, self.path), extras["follow"]
+        return acc, extras["follow"]
 
-    def save(self, state: states.State, place: dict[str, Any]) -> None:
+    def save(self, state: Accumulator, place: dict[str, Any]) -> None:
         """After an OSError, it can be tried again."""
         if self._room is None:
-            return storage.write(self.path, states.to_bytes(state, follow=place))
+            return storage.write(self.path, saving.to_bytes(state, {"follow": place}))
         self._room.notes["token"] = token = secrets.token_hex(8)
-        storage.write(self._next, states.to_bytes(state, follow=place | {"token": token}))
+        storage.write(self._next, saving.to_bytes(state, {"follow": place | {"token": token}}))
         self._room.commit()
         try:
             os.replace(self._next, self.path)

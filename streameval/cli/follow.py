@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from streameval import object_store
 from streameval.accumulators import settings
-from streameval.cli import options, output, states
+from streameval.cli import gates, options, output, states
 from streameval.errors import InputError
 from streameval.sources.cautions import cautions_of_job
 
@@ -57,7 +57,16 @@ def configure(parser: ArgumentParser) -> None:
     options.add_settings(parser)
     options.add_slicing(parser)
     output.add_output(parser)
-    parser.set_defaults(format=None)
+    gates.add_acceptance(parser)
+    parser.add_argument(
+        "--reset-reference",
+        nargs="?",
+        const="",
+        metavar="TIME",
+        help="accept a new level: alarms compare with the windows from TIME on, or with the newest",
+    )
+    # None stands for the default, since gates pass with skipped rows only at the user's word.
+    parser.set_defaults(format=None, on_bad_row=None)
 
 
 def run(arguments: Namespace) -> int:
@@ -83,10 +92,10 @@ def run(arguments: Namespace) -> int:
                     output.say(
                         "warning", "a log ends in a half-written row, which is not counted yet"
                     )
-            watch.judge(follower.total)
+            watch.judge(follower.state)
             show()
     output.warn(cautions_of_job(job, follower.total))
-    return output.show(arguments, follower.total, [arguments.file])
+    return output.show(arguments, follower.state, [arguments.file])
 
 
 def _follow(
@@ -109,13 +118,22 @@ def _follow(
                 output.say("warning", f"the checkpoint failed, and the last one stands: {error}")
         if arguments.once:
             continue
-        watch.judge_if_due(follower.total)
+        watch.judge_if_due(follower.state)
         if time.monotonic() - shown >= arguments.show_every:
-            watch.judge(follower.total)
+            watch.judge(follower.state)
             show()
             shown = time.monotonic()
         if has_caught_up and not has_input_ended:
             time.sleep(0 if follower.was_busy else _IDLE_SECONDS)
+
+
+def _with_defaults(arguments: Namespace) -> Namespace:
+    """Return a copy of the flags with a follower's defaults for those that were not given."""
+    defaults = {"on_bad_row": "skip"}
+    if arguments.truth:
+        defaults |= {"repeated": "last", "unlabelled": "skip"}
+    absent = {name: value for name, value in defaults.items() if getattr(arguments, name) is None}
+    return Namespace(**(vars(arguments) | absent))
 
 
 def _job(arguments: Namespace) -> Job:
@@ -135,9 +153,10 @@ def _job(arguments: Namespace) -> Job:
             )
         if not arguments.wait:
             output.say("warning", "without wait=, every row is kept on disk for ever")
-        arguments.repeated = arguments.repeated or "last"
-        arguments.unlabelled = "skip" if arguments.unlabelled is None else arguments.unlabelled
-    job = options.job_of(arguments, options.template_of(arguments))
+    if arguments.reset_reference is not None and not arguments.time:
+        raise InputError("--reset-reference applies to alarms on windows; make some with time=")
+    filled = _with_defaults(arguments)
+    job = options.job_of(filled, options.template_of(filled))
     output.check(arguments, job.template)
     for name in ("checkpoint_every", "show_every"):
         settings.number(name, getattr(arguments, name), 0, 1e9)

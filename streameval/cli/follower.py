@@ -12,17 +12,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.contents import Contents
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.labelling import Labelling
-from streameval.cli import states
+from streameval.accumulators.provenance import LogGap, Provenance, Waiting
 from streameval.cli.checkpoint import Checkpoint
 from streameval.cli.output import say
 from streameval.cli.resumption import Resumption
-from streameval.cli.runs import Runs
+from streameval.sources.cells import spelling
 from streameval.sources.cells.feeder import Outcome
 from streameval.sources.job import Job
 from streameval.sources.live.feed import Feed
 from streameval.sources.live.opening import Opener, full_name
+from streameval.sources.recording import outcome_of, state_of
 from streameval.sources.threads import feed
 
 if TYPE_CHECKING:
@@ -35,7 +37,13 @@ class Follower:
     """It reads in rounds: the predictions up to their end, and then any labels up to theirs."""
 
     def __init__(self, job: Job, arguments: Namespace, stack: ExitStack) -> None:
-        self._job, self._feeder, self._runs = job, job.feeder(), Runs.new()
+        self._job = job
+        self._arguments = arguments
+        self._feeder = job.feeder()
+        self._contents = Contents.of_a_stream()
+        self._gaps: tuple[LogGap, ...] = ()
+        self._accepted_skips = 0
+        self._state: tuple[Outcome, tuple[LogGap, ...], Accumulator] | None = None
         self._sources = [full_name(each) for each in (arguments.file, job.truth) if each]
         self._options = {"file": self._sources[0], **job.wanted, **asdict(job.reading)}
         if job.truth:
@@ -50,7 +58,7 @@ class Follower:
             # Until a row has been read, a mistaken option can still be put right.
             self._is_unread = place.get("unread") == self._sources
             if not self._is_unread:
-                self.total, settled, self._runs = self._resumed(*saved)
+                self.total, settled = self._resumed(*saved)
         self._since_shown = self.total.acc.empty_like()
         self._late: LateLabels | None = None
         if room:
@@ -64,6 +72,36 @@ class Follower:
         self.was_busy = False
         if place is None:
             self.save()  # So that a rotation is followed even if the first rows are never saved.
+
+    @property
+    def state(self) -> Accumulator:
+        """The counts so far, with all that is known of skipped, missing and unlabelled rows."""
+        total = self.total
+        gaps = self._gaps
+        known = self._state
+        if known is None or known[0] is not total or known[1] is not gaps:
+            known = self._state = total, gaps, state_of(total, self._provenance(total, gaps))
+        return known[2]
+
+    def record_gap(self, source: str, reason: str) -> None:
+        """Note that rows may have been missed. It is saved with the position that moved past."""
+        if not any((gap.source, gap.reason) == (source, reason) for gap in self._gaps):
+            self._gaps += (LogGap(source, reason, self._arguments.accept_gaps),)
+            self._saved = object()
+            say("gap", reason, is_plain=True)
+
+    def _provenance(self, total: Outcome, gaps: tuple[LogGap, ...]) -> Provenance:
+        arguments = self._arguments
+        waiting = Waiting.ACCEPTED
+        if self._job.truth:
+            waiting = Waiting.of(self._job.late.wait is not None, arguments.unlabelled)
+        has_new_skips = total.skipped.total() > self._accepted_skips
+        return Provenance(
+            skips_are_accepted=arguments.on_bad_row == "skip" or not has_new_skips,
+            waiting=waiting,
+            log_gaps=gaps,
+            contents=self._contents,
+        )
 
     def poll(self, is_urgent: bool) -> bool:
         """Read some of what is new. Returns whether that ended a round."""
@@ -100,10 +138,10 @@ class Follower:
         if self._is_unread:
             place["unread"] = self._sources
         if self._late:
-            self.total, settled = self._late.total, states.State(self._late.settled, Runs())
-            text = base64.b64encode(states.to_bytes(settled)).decode()
+            self.total = self._late.total
+            text = base64.b64encode(state_of(self._late.settled).to_bytes()).decode()
             place |= {"truth": positions[1], "settled": text}
-        self._checkpoint.save(states.State(self.total, self._runs), place)
+        self._checkpoint.save(self.state, place)
         self._saved = positions
 
     def _settle(self, late: LateLabels, is_urgent: bool) -> None:
@@ -136,14 +174,28 @@ class Follower:
             stack.callback(feeds[-1].close)
         return feeds
 
-    def _resumed(self, state: states.State, place: dict[str, Any]) -> tuple[Outcome, Outcome, Runs]:
-        """The total, and the counts of the rows whose wait has ended."""
+    def _resumed(self, state: Accumulator, place: dict[str, Any]) -> tuple[Outcome, Outcome]:
+        """Return the saved total, and the counts of the rows whose wait has ended."""
+        arguments = self._arguments
+        provenance = Handle(state.accept(gaps=arguments.accept_gaps)).provenance
+        self._gaps = provenance.log_gaps
+        if provenance.contents.selections:
+            self._contents = provenance.contents
+        if provenance.skips_are_accepted:
+            self._accepted_skips = provenance.skipped_rows
+
         rules = Resumption(self._checkpoint.path, self._job, self.total.acc)
-        rules.check_options(self._options, place, state.outcome.labelling)
-        total = rules.as_asked(state.outcome)
+        rules.check_options(self._options, place, provenance.labelling)
+        if arguments.reset_reference is not None:
+            start = spelling.scalar(arguments.reset_reference)
+            Handle(state).with_keys("time").reset_reference(start)
+        total = rules.as_asked(outcome_of(state))
         if total.acc.rows:  # The first rows have settled how labels are read.
             self._feeder = replace(self._job, template=total.acc.empty_like()).feeder()
         if total.acc.rows or place.get("time_format"):
             self._feeder.times.settle(place.get("time_format"))
-        settled = rules.as_asked(rules.settled_in(place)) if self._job.truth else total
-        return total, settled, state.runs or self._runs
+        if not self._job.truth:
+            return total, total
+        settled = rules.as_asked(rules.settled_in(place))
+        # The total is rebuilt from the settled counts, so they must spare the same reference.
+        return total, settled._replace(acc=total.acc.empty_like().merge(settled.acc))

@@ -10,16 +10,18 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 from rich.live import Live
 from rich.markup import escape
 from rich.table import Table
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
-from streameval.cli import monitoring, output
+from streameval.cli import output
 from streameval.cli.follower import Follower
 from streameval.cli.watch import Watch
 from streameval.errors import InputError
+from streameval.metrics.verdicts import overall
 from streameval.report.findings import of_alarm
 from streameval.report.report import defined
 from streameval.report.text import printable
@@ -52,19 +54,36 @@ class View:
         return known
 
     def _status(self) -> dict[str, Any]:
-        total, recent = self.follower.total, self.follower.take_recent()
+        state = self.follower.state
+        recent = self.follower.take_recent()
+        provenance = Handle(state).provenance
         status = {
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
-            **Handle(total.acc).entry(self.known(total.acc)),
-            "skipped": total.skipped.total(),
-            "skipped_by_cause": dict(total.skipped),
+            **Handle(state).entry(self.known(state)),
+            "skipped": provenance.skipped_rows,
+            "skipped_by_cause": dict(provenance.skipped),
             "recent": Handle(recent).entry(self.known(recent)),
         }
-        if total.labelling:
-            status["labelling"] = total.labelling.overall()
-            if present := monitoring.labelling_of_the_present(total):
+        if provenance.labelling:
+            status["labelling"] = provenance.labelling.overall()
+            if present := labelling_of_the_present(state):
                 status["recent"]["labelling"] = present
-        return defined(status | ({"alarms": self.watch.alarms} if self.conditions else {}))
+        if provenance.log_gaps:
+            status["log_gaps"] = [gap._asdict() for gap in provenance.log_gaps]
+        if self.conditions:
+            status["alarms"] = self.watch.alarms
+        if self.watch.verdicts:
+            status["verdict"] = overall(self.watch.verdicts)
+        return defined(status)
+
+
+def labelling_of_the_present(state: Accumulator) -> dict[str, Any] | None:
+    """Return how many of the newest window's predictions have their labels."""
+    handle = Handle(state)
+    labelling = handle.provenance.labelling
+    if not (labelling and handle.clock) or (number := handle.present_window()) is None:
+        return None
+    return labelling.windows().get(int(handle.clock.starts(np.array([number]))[0]))
 
 
 def _table(status: dict[str, Any], more: Sequence[str]) -> Table:
@@ -85,7 +104,9 @@ def _table(status: dict[str, Any], more: Sequence[str]) -> Table:
     for name in status.get("labelling", ()):
         values = (each.get("labelling", {}).get(name) for each in columns)
         table.add_row(name, *("" if each is None else amount(each) for each in values))
-    table.caption = escape(
-        "\n".join(printable(of_alarm(each)) for each in status.get("alarms", ()))
-    )
+    caption = [of_alarm(each) for each in status.get("alarms", ())]
+    caption += [f"Gap in the log: {gap['reason']}" for gap in status.get("log_gaps", ())]
+    if "verdict" in status:
+        caption.append(f"Gates and alarms: {status['verdict']}")
+    table.caption = escape("\n".join(map(printable, caption)))
     return table

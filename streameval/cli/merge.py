@@ -6,7 +6,7 @@ from streameval.cli import states
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("states", nargs="+", metavar="STATE")
+    states.add_states(parser)
     parser.add_argument(
         "-o", "--save", required=True, metavar="STATE", help="where to save the sum"
     )
@@ -14,5 +14,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     states.check_state_target(arguments.save)
-    states.save(arguments.save, states.load_merged(arguments.states))
+    states.load_merged(arguments.states, arguments.allow_overlap).save(arguments.save)
     return 0

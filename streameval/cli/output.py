@@ -3,64 +3,30 @@
 from __future__ import annotations
 
 import json
-import re
-import sys
 from argparse import ArgumentParser, Namespace
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from streameval import storage
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.gating import is_only_for_the_total
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.labelling import Labelling
-from streameval.cli import monitoring
-from streameval.cli.gates import Measures, add_gates
-from streameval.cli.options import COLUMN_FLAGS
+from streameval.accumulators.provenance import Provenance
+from streameval.cli import gates
+from streameval.cli.messages import say as say
 from streameval.errors import InputError
-from streameval.report import findings
+from streameval.metrics.gates import split_end
+from streameval.metrics.verdicts import FAILED, PASSED, Verdict
+from streameval.report import findings, gate_sentences
 from streameval.report.report import MAX_LINES, Report
-from streameval.report.text import printable
+from streameval.report.words import some_of
 from streameval.sources.cautions import cautions
-
-if TYPE_CHECKING:
-    from streameval.sources.cells.feeder import Outcome
 
 GATE_FAILED = 1
 FORMATS = "table", "json", "csv", "markdown"
-
-_SAME = (
-    "labels|positive|negative|ignore|threshold|scores|top_k|curves|calibration|ranking|max_bins|truth|"
-    "ids?|"
-    "on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme|"
-    "where|unknown|extract|time_format|sheet|timezone|against|cluster|over|bins|last|cross|"
-    "max_levels|repeated|unlabelled|wait|rotated|kafka_config"
-)
-_KEYWORD = re.compile(
-    rf"(?<![\w'/])({'|'.join([*COLUMN_FLAGS, _SAME])})="
-    r'(?![^\s\'"]*/)(?:(True)|"(\w+)"|(?=([\w\'\[-])))?'
-)
-_CLASS = re.compile(r"use (Binary|Multiclass|Multilabel)\b")
-
-
-def say(level: str, message: str, is_plain: bool = False) -> None:
-    """The library's messages name keywords, which become flags here. Paths are left alone.
-
-    One that `is_plain` names none, and has the user's own text.
-    """
-
-    def flag(found: re.Match[str]) -> str:
-        name = "--" + COLUMN_FLAGS.get(found[1], found[1]).replace("_", "-")
-        return f"{name} {found[3] or ''}" if found[3] or found[4] else name
-
-    if not is_plain:
-        message = message.replace("use se.Jackknife", "use --jackknife, or --cluster COL")
-        message = re.sub(r"\b(pred|score)_[ab]=", r"y_\1=", message)
-        message = _CLASS.sub(lambda found: f"use --task {found[1].lower()}", message)
-        message = _KEYWORD.sub(flag, message)
-    print(f"streameval: {level}: {printable(message)}", file=sys.stderr)
 
 
 def warn(messages: Iterable[str]) -> None:
@@ -90,18 +56,16 @@ def add_output(parser: ArgumentParser) -> None:
     group.add_argument(
         "--min-rows", type=int, metavar="N", help="list and judge only groups with this many rows"
     )
-    add_gates(parser)
-    monitoring.add_alarms(parser)
+    gates.add_gates(parser)
+    gates.add_alarms(parser)
 
 
 def check(arguments: Namespace, template: Accumulator) -> None:
     """Against an empty accumulator, so that a mistyped name costs no reading."""
-    from streameval.sources.cells.feeder import Outcome
-
-    measures = Measures(arguments, nothing := Outcome(template, Counter(), Labelling()))
-    monitoring.alarms_in(arguments, nothing)
-    list(map(measures.value, arguments.metric))
-    list(measures.verdicts())
+    empty = Handle(template).with_provenance(Provenance(labelling=Labelling()))
+    gates.alarms_in(arguments, empty)
+    _extra_values(arguments, empty)
+    gates.gate_verdicts(arguments, empty)
     if arguments.sort:
         Handle(template).measures([arguments.sort])
     if arguments.cross and not {"by", "time"} <= set(Handle(template).needed):
@@ -113,44 +77,66 @@ def check(arguments: Namespace, template: Accumulator) -> None:
 
 def metrics_asked(arguments: Namespace) -> list[str]:
     """Those that groups and windows have too."""
-    return [name for name in arguments.metric if not Measures.is_the_commands(name)]
+    return [name for name in arguments.metric if not is_only_for_the_total(name)]
 
 
 def show(
-    arguments: Namespace, outcome: Outcome, origin: Sequence[str],
+    arguments: Namespace,
+    acc: Accumulator,
+    origin: Sequence[str],
     complete: Callable[[Report], Report] = lambda report: report,
-) -> int:  # fmt: skip
-    """Print the report, and check the gates. Returns the exit status."""
-    acc, skipped, _ = outcome
-    warn(cautions(acc, skipped))
-    measures, asked = Measures(arguments, outcome), metrics_asked(arguments)
-    verdicts = list(measures.verdicts())
-    report = acc.report(intervals=arguments.intervals, metrics=asked, **_listing(arguments, acc))
+) -> int:
+    """Print the report, and check the gates and alarms. Returns the exit status."""
+    warn(cautions(acc, Handle(acc).provenance.skipped))
+    verdicts = gates.gate_verdicts(arguments, acc)
+    alarms, alarm_checks = gates.alarms_in(arguments, acc) or (None, None)
+    report = acc.report(
+        intervals=arguments.intervals, metrics=metrics_asked(arguments), **_listing(arguments, acc)
+    )
+    extra_metrics, gaps = _extra_values(arguments, acc)
     report = replace(
-        monitoring.with_labelling(complete(report), outcome),
-        alarms=monitoring.alarms_in(arguments, outcome),
-        skipped=sum(skipped.values()),
-        metrics=report.metrics | {name: measures.value(name) for name in arguments.metric},
-        gaps=measures.gaps,
+        complete(report),
+        metrics=report.metrics | extra_metrics,
+        gaps=gaps,
         cells=_cells(acc, [*report.headline], arguments.last) if arguments.cross else None,
-        gates=[gate for gate, _ in verdicts] or None,
+        gates=verdicts or None,
+        alarms=alarms,
+        alarm_checks=alarm_checks,
         title=arguments.title,
-        origin=", ".join(origin[:3]) + f" and {len(origin) - 3:,} more" * (len(origin) > 3),
+        origin=some_of(origin, 3),
     )
     if arguments.html:  # First, since printing may end in a closed pipe.
         storage.write(arguments.html, report.to_html().encode())
     if arguments.format:
         max_lines = None if arguments.all_labels else MAX_LINES
         print(rendered(report, arguments.format, max_lines), flush=True)
-    for gate, failure in verdicts:
-        if unjudged := findings.unjudged_in(gate):
-            say("warning", f"{gate['gate']}. {unjudged}", is_plain=True)
-        if not gate["passed"]:
-            say("gate failed", failure, is_plain=True)
-    lasting = [each for each in report.alarms or () if each["until"] is None]
-    for alarm in lasting if arguments.format else ():
-        say_alarm(alarm)
-    return GATE_FAILED if lasting or not all(gate["passed"] for gate, _ in verdicts) else 0
+        for alarm in alarms or ():
+            if alarm["until"] is None:
+                say_alarm(alarm)
+    for verdict in [*verdicts, *(alarm_checks or ())]:
+        say_verdict(verdict)
+    return 0 if report.verdict in (None, PASSED) else GATE_FAILED
+
+
+def _extra_values(
+    arguments: Namespace, acc: Accumulator
+) -> tuple[dict[str, float], dict[str, Any] | None]:
+    """Return the values that --metric asks for, and the gaps between groups if they are wanted."""
+    measures = gates.measures_of(arguments, acc)
+    values = {name: measures.value(*split_end(name)) for name in arguments.metric}
+    return values, measures.gaps if gates.asks_for_gaps(arguments) else None
+
+
+def say_verdict(verdict: Verdict) -> None:
+    """Say what a gate or alarm left out, and why it did not pass. `say_alarm` tells of a fall."""
+    is_gate = "gate" in verdict
+    name = verdict["gate"] if is_gate else verdict["alarm"]
+    for caution in gate_sentences.cautions_in(verdict):
+        say("warning", f"{name}. {caution}", is_plain=True)
+    if verdict["verdict"] == FAILED and is_gate:
+        say("gate failed", gate_sentences.why_not_passed(verdict), is_plain=True)
+    elif verdict["verdict"] not in (PASSED, FAILED):
+        say("not passed", gate_sentences.why_not_passed(verdict), is_plain=True)
 
 
 def say_alarm(alarm: dict[str, Any]) -> None:

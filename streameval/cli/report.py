@@ -4,14 +4,20 @@ from argparse import ArgumentParser, Namespace
 
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.windowed import Windowed
-from streameval.cli import output, states
+from streameval.cli import gates, output, states
 from streameval.errors import InputError, brief
 from streameval.inputs.keys import key_names
 from streameval.sources.cells.spelling import scalar
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("states", nargs="+", metavar="STATE")
+    states.add_states(parser)
+    gates.add_acceptance(parser)
+    parser.add_argument(
+        "--on-bad-row",
+        choices=["skip"],
+        help="let gates and alarms pass although the follower left out bad rows",
+    )
     group = parser.add_argument_group(
         "groups and windows, which the state must have been saved with"
     )
@@ -23,7 +29,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     states.check_target(arguments.html, arguments.states)
-    acc = (outcome := states.load_merged(arguments.states).outcome).acc
+    acc = states.load_merged(arguments.states, arguments.allow_overlap)
+    acc.accept(gaps=arguments.accept_gaps, skipped_rows=arguments.on_bad_row == "skip")
     asked = {"by": arguments.by, "time": arguments.every or arguments.time}
     for role, value in asked.items():
         if value is not None and role not in Handle(acc).needed:
@@ -36,4 +43,4 @@ def run(arguments: Namespace) -> int:
             raise InputError("every= needs a state whose outer wrapper is Windowed")
         acc = acc.coarsened(scalar(arguments.every))
     output.check(arguments, acc.empty_like())
-    return output.show(arguments, outcome._replace(acc=acc), arguments.states)
+    return output.show(arguments, acc, arguments.states)

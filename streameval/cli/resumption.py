@@ -10,11 +10,11 @@ from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.labelling import Labelling
-from streameval.cli import states
 from streameval.errors import FormatError, InputError
 from streameval.sources.cells.feeder import Outcome
 from streameval.sources.cells.label_columns import namings
 from streameval.sources.job import Job
+from streameval.sources.recording import outcome_of
 
 _APPLIED_IN = {"repeated": ["repeated_labels"], "unlabelled": ["assumed", "unlabelled"]}
 """These may change until they have first applied."""
@@ -47,18 +47,18 @@ class Resumption:
             if any(labels in namings(each) for each in columns if each[1:]):
                 template = Handle(template).with_settings(labels=labels)
         if Handle(acc).max_groups < (most := Handle(template).max_groups):
-            acc = Handle(acc).with_max_groups(most)
+            acc = Handle(acc).changed("max_groups", most)
         if asked.get("negative") is not None and Handle(acc).settings.get("negative", ...) is None:
-            acc = Handle(acc).with_negative(asked["negative"])
+            acc = Handle(acc).changed("negative", asked["negative"])
         self._refuse(Handle(acc).difference(template))
         return saved._replace(acc=acc)
 
     def settled_in(self, place: dict[str, Any]) -> Outcome:
         try:
-            settled = saving.decode(base64.b64decode(place["settled"]))
+            settled = saving.from_bytes(base64.b64decode(place["settled"]))
         except (KeyError, TypeError, ValueError):
             raise FormatError(f"{self.path}: its settled counts are damaged") from None
-        return states.state_of(*settled, self.path).outcome
+        return outcome_of(settled)
 
     def _refuse(self, difference: str) -> None:
         if difference:

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING
 
 from streameval.cli import options, output, states
 from streameval.cli.progress import progress
-from streameval.cli.runs import Runs
 from streameval.errors import InputError
 from streameval.report.report import Report
 from streameval.sources.cautions import cautions_of_job
 
 if TYPE_CHECKING:
-    from streameval.sources.cells.feeder import Outcome
+    from streameval.accumulators.base import Accumulator
     from streameval.sources.job import Job
     from streameval.sources.locations.stores import File
 
@@ -61,7 +60,7 @@ def run_job(arguments: Namespace, job: Job) -> int:
     examples = getattr(arguments, "examples", None)
     if examples and any(file.kind == "stream" for file in files):
         raise InputError("--examples reads the rows again, so it needs files, not a stream")
-    acc = (outcome := read(arguments, job, files)).acc
+    acc = read(arguments, job, files)
 
     def with_examples(report: Report) -> Report:
         if not (examples and report.slices):
@@ -72,11 +71,13 @@ def run_job(arguments: Namespace, job: Job) -> int:
         return replace(report, slices=[each | {"examples": rows} for each, rows in found])
 
     origin = [*arguments.files, *filter(None, [job.against])]
-    return output.show(arguments, outcome, origin, with_examples)
+    return output.show(arguments, acc, origin, with_examples)
 
 
-def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Outcome:
+def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Accumulator:
     """Count the files, and save the counts if that was asked for."""
+    from streameval.sources.recording import state_of_run
+
     for target in (arguments.save, getattr(arguments, "html", None)):
         states.check_target(target, [*(file.path for file in files), job.truth, job.against])
     states.check_state_target(arguments.save)
@@ -91,8 +92,8 @@ def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Outcome:
             raise InputError("--scheduler needs its extra: pip install 'streameval[dask]'")
     if outcome.skipped and not outcome.acc.rows:
         raise InputError("every row was bad; run without on_bad_row= to see why")
-    if arguments.save:
-        runs = Runs.of_reading(files, job.reading.where, outcome.acc)
-        states.save(arguments.save, states.State(outcome, runs))
     output.warn(cautions_of_job(job, outcome))
-    return outcome
+    state = state_of_run(outcome, job, files if arguments.save else ())
+    if arguments.save:
+        state.save(arguments.save)
+    return state

@@ -1,74 +1,55 @@
-"""Saved states as the commands use them, with their counts of skipped rows."""
+"""Opening saved states for the commands, and checking where results are to be written."""
 
 from __future__ import annotations
 
 import os
-import warnings
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from argparse import ArgumentParser
+from collections.abc import Sequence
 
 from streameval import object_store, storage
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.contents import Contents
 from streameval.accumulators.handle import Handle
-from streameval.accumulators.labelling import Labelling
-from streameval.cli.runs import Runs
+from streameval.accumulators.provenance import UNKNOWN
 from streameval.errors import InputError, MergeError
 
-if TYPE_CHECKING:
-    from streameval.sources.cells.feeder import Outcome
+
+def add_states(parser: ArgumentParser) -> None:
+    parser.add_argument("states", nargs="+", metavar="STATE")
+    parser.add_argument(
+        "--allow-overlap",
+        action="store_true",
+        help="add the states even if two of them seem to hold the same rows of a file",
+    )
 
 
-class State(NamedTuple):
-    outcome: Outcome
-    runs: Runs
-
-
-def save(path: str, state: State) -> None:
-    storage.write(path, to_bytes(state))
-
-
-def to_bytes(state: State, **more: Any) -> bytes:
-    (acc, skipped, labelling), handle = state.outcome, Handle(state.outcome.acc)
-    extras = {"skipped": dict(sorted(skipped.items())), "runs": state.runs.saved(), **more}
-    extras = {name: value for name, value in extras.items() if value}
-    if labelling is not None:
-        kept = labelling.in_windows_of(handle.clock, handle.keep) if handle.clock else labelling
-        extras["labelling"] = kept.saved()
-    return saving.to_bytes(acc, extras)
-
-
-def state_of(acc: Accumulator, extras: Mapping[str, Any], where: str) -> State:
-    from streameval.sources.cells.feeder import Outcome
-
-    skipped = extras.get("skipped", {})
-    if not isinstance(skipped, dict) or not all(type(n) is int for n in skipped.values()):
-        raise InputError(f"{where}: its record of skipped rows is damaged")
-    outcome = Outcome(acc, Counter(skipped), Labelling.saved_in(extras, where))
-    return State(outcome, Runs.saved_in(extras, where))
-
-
-def load_merged(patterns: Sequence[str]) -> State:
+def load_merged(patterns: Sequence[str], allow_overlap: bool = False) -> Accumulator:
+    """Return the sum of the states that some paths or globs name."""
     from streameval.sources.cells.relabelling import merged
     from streameval.sources.locations.paths import expand
 
-    total, runs = None, Runs()
-    for path in (file.path for file in expand(patterns)):
-        own, own_runs = state_of(*saving.load_with_extras(path), path)
-        try:
-            acc = own.acc if total is None else merged([total.acc, own.acc])
-        except MergeError as error:
-            raise MergeError(f"{path}: {error}") from None
-        total = own if total is None else total.plus(own._replace(acc=acc.empty_like()))
-        total = total._replace(acc=acc)
-        if runs.add(own_runs) and own.acc.rows:
-            warnings.warn(
-                f"{path} holds a run that an earlier state holds too, so its rows count twice",
-                stacklevel=2,
+    total = None
+    contents_by_path: dict[str, Contents] = {}
+    provenance = UNKNOWN
+    for file in expand(patterns):
+        state = Handle(saving.load(file.path))
+        own = state.provenance
+        if not allow_overlap and provenance.contents.overlaps(own.contents):
+            earlier = next(p for p, each in contents_by_path.items() if each.overlaps(own.contents))
+            raise MergeError(
+                f"{file.path} and {earlier} hold the same rows of a file, which would count twice; "
+                "leave one of them out, or pass --allow-overlap if the rows only look alike"
             )
+        contents_by_path[file.path] = own.contents
+        provenance += own
+        counts = state.with_provenance(UNKNOWN)
+        try:
+            total = counts if total is None else merged([total, counts])
+        except MergeError as error:
+            raise MergeError(f"{file.path}: {error}") from None
     assert total is not None
-    return State(total, runs)
+    return Handle(total).with_provenance(provenance)
 
 
 def check_state_target(path: str | None) -> None:

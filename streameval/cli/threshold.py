@@ -95,24 +95,26 @@ def _counted(arguments: Namespace) -> tuple[Binary, int]:
 
     files = expand(arguments.files)
     if files[0].kind == "file" and storage.is_state(files[0].path):
-        saved, skipped, _ = states.load_merged(arguments.files).outcome
+        saved = states.load_merged(arguments.files)
+        provenance = Handle(saved).provenance
         for flag in _OF_ROWS:
             if getattr(arguments, flag) is not None:
                 raise InputError(f"--{flag} does not apply to a saved state, which holds no rows")
-        output.warn(cautions(saved, skipped))
-        acc = Handle(saved).plain()
+        output.warn(cautions(saved, provenance.skipped))
+        acc = Handle(Handle(saved).headline_rows()).plain()
         if not isinstance(acc, Binary):
             raise InputError(f"a threshold is chosen for a binary task, not for {Handle(acc).kind}")
         if arguments.threshold:
             acc = acc.at_threshold(spelling.number(arguments.threshold[0]))
-        return acc, skipped.total()
+        return acc, provenance.skipped_rows
     if not arguments.score:
         raise InputError("threshold needs the scores; name their column with y_score=")
     job = options.job_for_flags(arguments, options.template_of(arguments))
-    counted, skipped, labelling = score.read(arguments, job, files)
-    output.warn([*cautions(counted, skipped), *of_labelling(labelling)])
+    counted = score.read(arguments, job, files)
+    provenance = Handle(counted).provenance
+    output.warn([*cautions(counted, provenance.skipped), *of_labelling(provenance.labelling)])
     assert isinstance(counted, Binary)
-    return counted, skipped.total()
+    return counted, provenance.skipped_rows
 
 
 def _cost(given: str) -> Metric:

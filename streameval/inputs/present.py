@@ -27,6 +27,8 @@ class Present:
     leeway: int
     rows: int = 0
     latest: list[int] = field(default_factory=list)
+    checks_the_date: bool = True
+    """Whether times are doubted for lying after the machine's own. Reading a state never is."""
 
     @classmethod
     def of_windows(cls, clock: Clock, numbers: Array, rows: Array) -> int | None:
@@ -35,13 +37,19 @@ class Present:
             return None
         starts = clock.starts(numbers)
         longest = int((clock.starts(numbers + 1) - starts).max())
-        present = cls(clock, max(longest, DAY if isinstance(clock, Timed) else 0))
+        present = cls(
+            clock, max(longest, DAY if isinstance(clock, Timed) else 0), checks_the_date=False
+        )
         present.add(starts.repeat(np.minimum(rows, _MOST)))
         now = present.now
         return int(numbers[-1] if now is None else numbers[starts.searchsorted(now)])
 
+    @property
+    def _has_dates_to_check(self) -> bool:
+        return self.checks_the_date and isinstance(self.clock, Timed)
+
     def add(self, instants: Array) -> None:
-        if isinstance(self.clock, Timed):  # However many rows say so, it is not next year yet.
+        if self._has_dates_to_check:  # However many rows say so, it is not next year yet.
             instants = instants[instants < time.time() * 1e6 + 366 * DAY]
         self.rows += len(instants)
         every = np.append(np.array(self.latest, np.int64), instants)
@@ -53,7 +61,7 @@ class Present:
         if not self.latest:
             return None
         latest = self.latest
-        if isinstance(self.clock, Timed):  # It takes many rows to outvote the machine's clock.
+        if self._has_dates_to_check:  # It takes many rows to outvote the machine's clock.
             by_tomorrow = bisect(latest, time.time() * 1e6 + DAY)
             if len(latest) - by_tomorrow < min(self.rows // 10, _MOST):
                 latest = latest[:by_tomorrow]

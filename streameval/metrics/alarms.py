@@ -6,7 +6,8 @@ docs/alarms.md gives the method.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import log, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
@@ -15,10 +16,12 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.values import Array
-from streameval.metrics.distributions import clopper_pearson
+from streameval.metrics.distributions import clopper_pearson, student
 
 FEWEST_WINDOWS = 5
 
+_SHARE_FOR_CHANGES = 0.1
+"""Of the chance of a false alarm, the share with which a steady reference is called unsteady."""
 _ODDS = np.array([1.1, 1.25, 1.5, 2, 3, 6])
 _FIFTH = NormalDist().inv_cdf(0.2)
 
@@ -38,6 +41,35 @@ class Detector:
     horizon: int
     chance: float
     """Of any false alarm within the horizon, in one series."""
+
+    def with_reference(self, windows: int) -> Detector:
+        return replace(self, reference=windows)
+
+    def is_under(self, hits: Array, trials: Array, floor: float) -> bool:
+        """Return whether some windows together are under the floor by more than chance explains."""
+        if not len(trials):
+            return False
+        return clopper_pearson(hits.sum(), trials.sum(), 1 - 2 * self.chance)[1] < floor
+
+    def change_in_reference(self, hits: Array, trials: Array) -> int | None:
+        """Return the reference window from which the rate is clearly another, or None.
+
+        Each split into earlier and later windows gets two t-tests, one that weighs windows by
+        their size and one that does not. Either alone is too eager for some kinds of noise.
+        """
+        hits = hits[: self.reference]
+        trials = trials[: self.reference]
+        rates = hits / trials
+        overall = hits.sum() / trials.sum()
+        if not 0 < overall < 1:
+            return None
+        by_size = _split_statistics(rates, trials, least_variance=overall * (1 - overall))
+        alike = _split_statistics(rates, np.ones(len(rates)), least_variance=1e-12)
+        statistics = np.minimum(by_size, alike)
+        tail = _SHARE_FOR_CHANGES * self.chance / len(statistics)
+        if statistics.max() < _critical_t(len(rates) - 2, tail):
+            return None
+        return int(statistics.argmax()) + 1
 
     def floor_of(self, hits: Array, trials: Array) -> float:
         """The least that the reference windows' true rate may be."""
@@ -91,3 +123,19 @@ def _correlation_bounds(hits: Array, trials: Array) -> Array:
     fifths = degrees * (1 - 2 / (9 * degrees) + _FIFTH * np.sqrt(2 / (9 * degrees))) ** 3
     kernels.alarms.bound_correlations(hits, trials, fifths, out)
     return out
+
+
+def _split_statistics(rates: Array, weights: Array, least_variance: float) -> Array:
+    """Return the size of Student's t between the windows before and after each possible split."""
+    deviations = rates - np.average(rates, weights=weights)
+    earlier_weight = weights.cumsum()[:-1]
+    later_weight = weights.sum() - earlier_weight
+    earlier_sum = (weights * deviations).cumsum()[:-1]
+    between = earlier_sum**2 * (1 / earlier_weight + 1 / later_weight)
+    within = (weights @ deviations**2 - between) / (len(rates) - 2)
+    return np.sqrt(between / np.maximum(within, least_variance))
+
+
+@lru_cache(maxsize=64)
+def _critical_t(degrees: int, tail: float) -> float:
+    return student(degrees, 1 - tail)

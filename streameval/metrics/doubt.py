@@ -24,7 +24,10 @@ NO_SQUARES = (
 class Doubt(ABC):
     evidence: Evidence
     """What names are parsed against."""
-    is_difference = False
+
+    def is_difference(self, query: Query) -> bool:
+        """Whether the query's value is one model's less another's."""
+        return False
 
     @property
     def whole(self) -> Doubt:

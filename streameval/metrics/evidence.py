@@ -34,6 +34,8 @@ class Evidence:
     """Whether predictions that are no label are counted, as wrong."""
     shares_labels: bool = False
     """Whether some of the labels may have been found by a rival model only."""
+    is_compared: bool = False
+    """Whether it is of one of the two models in a comparison."""
 
     @property
     def scores(self) -> Scores:
@@ -134,7 +136,8 @@ class Evidence:
         shares = self.outcomes.support if ids is None else self.outcomes.support[..., ids]
         if average == "macro":
             shares = (shares > 0) | (ids is not None or self.task == "multilabel")
-        # As in scikit-learn, an undefined area spoils the mean unless its label has no weight.
+        if ids is None:  # A label that is always or never true has no ROC curve to average.
+            shares = shares * ~np.isnan(ends[0])
         return np.asarray(ratio(np.where(shares, ends * shares, 0).sum(-1), shares.sum(-1)))
 
     def _sketched(self, ids: Array | None) -> Array | None:

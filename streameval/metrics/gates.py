@@ -9,15 +9,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from streameval.errors import InputError, brief
+from streameval.metrics.queries import MODELS
 
 if TYPE_CHECKING:
     from streameval.metrics.metric import Named
 
 FEW_ROWS = 30
-"""A group, window or cell with fewer says little."""
+"""A group or window with fewer rows is too small for a gate to vouch for."""
 
-TOO_SMALL, UNDEFINED, EMPTY, THIN = "too small", "undefined", "no rows", "passes on few rows"
-"""Why a gate has not vouched for a cell."""
+# The reasons why a gate leaves out a group or window.
+TOO_SMALL = "too small"
+UNDEFINED = "undefined"
+EMPTY = "no rows"
+THIN = "passes on few rows"
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _GATE = re.compile(r"(.+)(>=|<=|>|<) *([-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)")
@@ -25,6 +29,8 @@ _GATE = re.compile(r"(.+)(>=|<=|>|<) *([-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e
 
 @dataclass(frozen=True)
 class Gate:
+    """A bound on a metric, or on one end of its 95% interval."""
+
     name: str
     comparison: str
     bound: float
@@ -34,37 +40,60 @@ class Gate:
 
     @classmethod
     def parse(cls, text: str | Gate, metrics: Sequence[Named] = ()) -> Gate:
-        """The text may name one of a user's own `metrics`."""
+        """Return the gate that `text` spells. It may name one of a user's own `metrics`."""
+        from streameval.metrics.metric import Qualified
+
         if isinstance(text, Gate):
             return text
         parts = _GATE.fullmatch(text.strip()) if isinstance(text, str) else None
         if parts is None:
             raise InputError(f'{brief(text)} is not a condition; write one like "recall>=0.8"')
-        stem, end = split_end(name := parts[1].strip())
-        metric = next((each for each in metrics if str(each) == stem), stem)
+        name = parts[1].strip()
+        stem, end = split_end(name)
+        own_metrics = {str(each): each for each in metrics}
+        model, unprefixed = split_model(stem)
+        metric = own_metrics.get(stem, stem)
+        if model and unprefixed in own_metrics:
+            metric = Qualified(own_metrics[unprefixed], model)
         return cls(name, parts[2], float(parts[3]), metric, end)
 
     def __bool__(self) -> bool:
         raise InputError(f"{self} is a condition for require; give a range as two conditions")
 
     def __str__(self) -> str:
-        return f"{self.name}{self.comparison}{self.bound:g}"
+        bound = repr(self.bound).removesuffix(".0")
+        return f"{self.name}{self.comparison}{bound}"
 
-    def failure(self, value: float) -> str:
-        return f"{self}, but it is {value:.6g}" + " (undefined on these rows)" * (value != value)
+    @property
+    def is_floor(self) -> bool:
+        """Whether the value must be above the bound, and not below it."""
+        return self.comparison.startswith(">")
+
+    @property
+    def tests_far_end(self) -> bool:
+        """Whether it fails only when the whole interval is on the wrong side of the bound."""
+        return self.end == ("high" if self.is_floor else "low")
 
     def passes(self, values: Any) -> Any:
-        """NaN never does. A value within rounding of the bound is taken to equal it."""
+        """Test values. NaN never passes, and a value within rounding of the bound equals it."""
         gap = values - self.bound
-        return _COMPARISONS[self.comparison](gap * (abs(gap) > 1e-14 * abs(self.bound)), 0)
+        is_apart = abs(gap) > 1e-14 * abs(self.bound)
+        return _COMPARISONS[self.comparison](gap * is_apart, 0)
 
 
 def split_end(name: str) -> tuple[str, str]:
+    """Split "recall.low" into "recall" and "low". A name with no such ending gives ""."""
     stem, _, end = name.rpartition(".")
     return (stem, end) if end in ("low", "high") else (name, "")
 
 
 def split_label(name: str) -> tuple[str, str | None]:
-    """As "recall[cat]" has one."""
+    """Split "recall[cat]" into "recall" and "cat". A name with no label gives None."""
     stem, mark, label = name.partition("[")
     return (stem, label[:-1]) if mark and label.endswith("]") else (name, None)
+
+
+def split_model(name: str) -> tuple[str, str]:
+    """Split "b.recall" into "b" and "recall". A name with no such prefix gives ""."""
+    model, mark, rest = name.partition(".")
+    return (model, rest) if mark and model in MODELS else ("", name)

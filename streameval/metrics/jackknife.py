@@ -27,7 +27,7 @@ _MOST_ROWS = 1e12
 class Jackknifed(Doubt):
     def __init__(self, whole: Doubt, without_each: Doubt, has_clusters: bool) -> None:
         self._whole, self._without_each, self._has_clusters = whole, without_each, has_clusters
-        self.evidence, self.is_difference = whole.evidence, whole.is_difference
+        self.evidence = whole.evidence
         self._doubtful: list[str] = []
 
     @property
@@ -67,7 +67,7 @@ class Jackknifed(Doubt):
             return Interval(estimate, estimate, estimate), inf
         variance, degrees = spread(values := self._without_each.estimate(query))
         least, most = query.metric.limits(self.evidence)
-        if self.is_difference:
+        if self.whole.is_difference(query):
             least, most = least - most, most - least
         low, high = least, most
         if not variance:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import copy
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Self, TypeAlias
 
@@ -23,7 +24,8 @@ class Metric:
 
     `formula` takes `c`, whose `tp`, `fp`, `fn`, `tn`, `support`, `predicted` and `total` are
     arrays of floats, and works cell by cell. Where it divides by zero, the value is `undefined`,
-    or by default the call's `zero_division`. `higher_is_better` guides `best_threshold`.
+    or by default the call's `zero_division`. `higher_is_better` guides `best_threshold`, and where
+    it is false the default for an undefined value is NaN and not 0.
     Binary gives the positive label's value. Other tasks need an `average`, or `metric[label]`.
     Comparing it with a number makes a condition for `require`.
 
@@ -106,11 +108,24 @@ class Metric:
         return twin
 
 
-Named: TypeAlias = str | Metric
+@dataclass(frozen=True)
+class Qualified:
+    """A metric narrowed to one side of a comparison, or to one bound of a curve's area."""
+
+    metric: Named
+    model: str = ""
+    end: str = "estimate"
+
+    def __str__(self) -> str:
+        name = f"{self.model}.{self.metric}" if self.model else str(self.metric)
+        return name if self.end == "estimate" else f"{name} ({self.end} bound)"
+
+
+Named: TypeAlias = str | Metric | Qualified
 
 
 def over_labels(rate: Rate, undefined: float | None, evidence: Evidence, query: Query) -> Any:
-    undefined = query.zero_division if undefined is None else undefined
+    undefined = query.undefined if undefined is None else undefined
     return evidence.rate(rate, query.average, query.ids(evidence), undefined)
 
 

@@ -11,8 +11,9 @@ from typing import Any
 from streameval.errors import InputError, brief
 from streameval.inputs.vocabulary import Label
 from streameval.metrics.evidence import Evidence
-from streameval.metrics.metric import Metric, Named
-from streameval.metrics.queries import Query
+from streameval.metrics.gates import split_model
+from streameval.metrics.metric import Metric, Named, Qualified
+from streameval.metrics.queries import Query, ZeroDivision
 from streameval.metrics.table import ALIASES, METRICS, TABLE, UNANSWERED
 
 _NAME = re.compile(r"(.*?)(?:_(macro|micro|weighted|samples)|\[(.*)\])?", re.DOTALL)
@@ -38,6 +39,11 @@ def listed(evidence: Evidence) -> Iterator[Query]:
 
 def parse(name: Named, evidence: Evidence) -> Query:
     """The query that a name such as "f2_macro" or "recall[spam]" stands for."""
+    if isinstance(name, str):
+        model, rest = split_model(name)
+        name = Qualified(rest, model) if model else name
+    if isinstance(name, Qualified):
+        return _parse_qualified(name, evidence)
     if isinstance(name, Metric):
         query, is_alias = Query(name.definition, name.average), False
         label = None if name.label is None else str(name.label)
@@ -60,6 +66,15 @@ def parse(name: Named, evidence: Evidence) -> Query:
     return query
 
 
+def _parse_qualified(name: Qualified, evidence: Evidence) -> Query:
+    query = parse(name.metric, evidence)
+    if name.model:
+        if not evidence.is_compared:
+            raise InputError(f"{name} is of two models, and there is only one; use {name.metric}")
+        query = query._replace(model=name.model)
+    return query._replace(end=name.end)
+
+
 def _suggestion(name: str, evidence: Evidence) -> str:
     known = [each.name for each in listed(evidence)]
     close = [each for each in known if len(name) > 2 and each.startswith(name.lower())][:3]
@@ -69,7 +84,7 @@ def _suggestion(name: str, evidence: Evidence) -> str:
 
 
 def as_tuple(names: Named | Sequence[Named]) -> tuple[Named, ...]:
-    return (names,) if isinstance(names, str | Metric) else tuple(names)
+    return (names,) if isinstance(names, str | Metric | Qualified) else tuple(names)
 
 
 def value(query: Query, evidence: Evidence) -> Any:
@@ -79,7 +94,7 @@ def value(query: Query, evidence: Evidence) -> Any:
 
 
 def queries(
-    names: Sequence[Named], evidence: Evidence, zero_division: float = 0.0
+    names: Sequence[Named], evidence: Evidence, zero_division: ZeroDivision = None
 ) -> dict[str, Query]:
     """The named queries, or the listed ones if no name is given."""
     found: dict[str, Query] = {}
@@ -87,7 +102,7 @@ def queries(
         if found.setdefault(str(name), query := parse(name, evidence)) != query:
             raise InputError(f"two metrics are named {brief(str(name))}; rename one")
     found = found or {query.name: query for query in listed(evidence)}
-    if zero_division == 0:
+    if zero_division is None:
         return found
     return {name: query._replace(zero_division=zero_division) for name, query in found.items()}
 

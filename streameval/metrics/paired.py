@@ -43,8 +43,6 @@ class McNemar(NamedTuple):
 class Paired(Doubt):
     """Its values are B's less A's."""
 
-    is_difference = True
-
     def __init__(
         self, a: Evidence, b: Evidence, counts: Counts, joint: str, shown: Callable[[Array], Array]
     ) -> None:
@@ -54,8 +52,18 @@ class Paired(Doubt):
         self.is_single_label = isinstance(a.predictions, Confusion)
 
     def estimate(self, query: Query) -> Any:
-        rival = query._replace(end=_OPPOSITE[query.end])
-        return names.value(query, self.b) - names.value(rival, self.a)
+        if query.model in ("a", "b"):
+            return self._one_model(query).estimate(query)
+        opposite = query._replace(end=_OPPOSITE[query.end])
+        if _is_a_less_b(query):
+            return names.value(query, self.a) - names.value(opposite, self.b)
+        return names.value(query, self.b) - names.value(opposite, self.a)
+
+    def is_difference(self, query: Query) -> bool:
+        return query.model not in ("a", "b")
+
+    def _one_model(self, query: Query) -> Doubt:
+        return intervals.Independent(self.a if query.model == "a" else self.b)
 
     def changes(self) -> tuple[Array, Array]:
         """Rows fixed and rows broken: by true label, or where a row has several, in all."""
@@ -77,6 +85,8 @@ class Paired(Doubt):
         return self._seen is None
 
     def refusal(self, query: Query) -> str:
+        if not self.is_difference(query):
+            return self._one_model(query).refusal(query)
         if self.lacks_squares:
             return NO_SQUARES
         if query.metric.needs:
@@ -91,6 +101,11 @@ class Paired(Doubt):
 
     def _around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
         """One end is taken with some pseudo-rows broken, and the other with some fixed."""
+        if not self.is_difference(query):
+            return self._one_model(query).interval(query, sampler)
+        if _is_a_less_b(query):
+            b_less_a = self._around(-estimate, query._replace(model="diff"), sampler)
+            return Interval(estimate, -b_less_a.high, -b_less_a.low)
         seen = self._seen
         assert seen is not None
         if query.metric.needs:
@@ -154,3 +169,7 @@ class Paired(Doubt):
     def _seen(self) -> Kinds | None:
         squares, table = self._counts.squares(self._joint), self._counts[self._joint]
         return None if squares is None else Kinds.of(self._keys, table.values[:, 0], squares[:, 0])
+
+
+def _is_a_less_b(query: Query) -> bool:
+    return query.model == "gain" and not query.metric.higher_is_better

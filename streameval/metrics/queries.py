@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,8 +24,18 @@ OVER_LABELS: tuple[Average, ...] = ("binary", "macro", "micro", "weighted")
 OVER_ROWS_TOO: tuple[Average, ...] = (*OVER_LABELS, "samples")
 _ONLY_FOR: dict[Average, TaskName] = {"binary": "binary", "samples": "multilabel"}
 
-NOT_EVEN_BY_CONVENTION = float("nan")
-"""As `zero_division`, this NaN also replaces scikit-learn's 0 for an undefined MCC or AP."""
+ZeroDivision: TypeAlias = float | Literal["strict"] | None
+"""What stands in for a rate that has nothing to divide by.
+
+None follows convention: 0 as in scikit-learn, but NaN for a rate where lower is better, since 0
+would be its best value. STRICT is the same inside an average, but gives NaN for a value that rests
+on convention alone, such as the F1 of rows with no true or predicted positive.
+"""
+
+STRICT: Final = "strict"
+
+MODELS = ("a", "b", "diff", "gain")
+"""The prefixes of names in a comparison: either model's value, B less A, and B's improvement."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,10 @@ class Definition:
     span: tuple[float, float] = (0, 1)
     """Its least and greatest values."""
 
+    @property
+    def takes_zero_division(self) -> bool:
+        return self.needs in (None, "top_k")
+
     def limits(self, evidence: Evidence) -> tuple[float, float]:
         return (0, np.inf) if (self.name, evidence.task) == ("brier", "multiclass") else self.span
 
@@ -65,9 +79,22 @@ class Query(NamedTuple):
     average: Average = None
     labels: Any = None
     number: float | None = None
-    zero_division: float = 0.0
+    zero_division: ZeroDivision = None
     end: str = "estimate"
     """Or "low" or "high", for the bounds of a curve's area."""
+    model: str = "diff"
+    """In a comparison, one of MODELS."""
+
+    @property
+    def undefined(self) -> float:
+        """The number that stands in for a rate with nothing to divide by."""
+        if self.zero_division is None or self.zero_division == STRICT:
+            return 0.0 if self.metric.higher_is_better else np.nan
+        return self.zero_division
+
+    @property
+    def is_strict(self) -> bool:
+        return self.zero_division == STRICT
 
     @property
     def name(self) -> str:
@@ -82,6 +109,9 @@ class Query(NamedTuple):
         if reason := self.lacks(evidence):
             raise InputError(f"{self.name} {reason}")
         values, total = self.metric.formula(evidence, self), evidence.total
+        if self.is_strict and self.metric.takes_zero_division and np.any(values == 0):
+            without_convention = self.metric.formula(evidence, self._replace(zero_division=np.nan))
+            values = np.where(np.isnan(without_convention), np.nan, values)
         if total.ndim:
             return np.where(total > 0, values.T, np.nan).T
         return values if total else values * np.nan
@@ -108,5 +138,6 @@ class Query(NamedTuple):
             )
         if self.average == "samples" and self.labels is not None:
             raise InputError('average="samples" cannot be limited by labels=: rows are not kept')
-        if not (self.zero_division in (0, 1) or self.zero_division != self.zero_division):
+        is_nan = self.zero_division != self.zero_division
+        if not (self.zero_division in (None, 0, 1, STRICT) or is_nan):
             raise InputError(f"zero_division is 0, 1 or NaN, not {brief(self.zero_division)}")

@@ -20,7 +20,6 @@ from streameval.metrics.outcomes import Rate
 from streameval.metrics.queries import (
     ALL,
     MULTILABEL,
-    NOT_EVEN_BY_CONVENTION,
     OVER_LABELS,
     OVER_ROWS_TOO,
     ROW_TASKS,
@@ -55,9 +54,7 @@ def _fbeta(evidence: Evidence, query: Query) -> Any:
 
 
 def _mcc(evidence: Evidence, query: Query) -> Any:
-    return confusion.mcc(
-        evidence.confusion, np.nan if query.zero_division is NOT_EVEN_BY_CONVENTION else 0.0
-    )
+    return confusion.mcc(evidence.confusion, np.nan if query.is_strict else 0.0)
 
 
 def _weighted_kappa(power: int) -> Callable[[Evidence, Query], Any]:
@@ -77,7 +74,7 @@ def _area(name: str, area: Callable[[Query], Area]) -> Definition:
         ends = evidence.area(area(query), query.average, query.ids(evidence))
         if query.end == "estimate" and (ends[2] - ends[1] > WIDE).any():
             evidence.scores.on_wide_bounds()
-        if name == "average_precision" and query.zero_division is NOT_EVEN_BY_CONVENTION:
+        if name == "average_precision" and query.is_strict:
             ends = np.where(ends[0] == 0, np.nan, ends)  # It is 0 only if there is nothing to find.
         return ends[ENDS.index(query.end)]
 
@@ -135,7 +132,7 @@ def _at_k(name: str, task: TaskName, formula: Callable[[Scores, float, float], A
     return Definition(
         name,
         (task,),
-        lambda e, q: formula(e.scores, q.number or 0, q.zero_division),
+        lambda e, q: formula(e.scores, q.number or 0, q.undefined),
         needs="top_k",
     )
 

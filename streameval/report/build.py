@@ -103,7 +103,10 @@ def _curve_notes(evidence: Evidence) -> Iterator[str]:
     outcomes = evidence.outcomes
     one_sided = evidence.labels.values[(outcomes.support == 0) | (outcomes.tn + outcomes.fp == 0)]
     if len(one_sided):
-        yield f"ROC AUC is undefined for labels that are always or never true: {_some(one_sided)}."
+        note = f"ROC AUC is undefined for labels that are always or never true: {_some(one_sided)}."
+        if evidence.task != "binary":
+            note += f" Its averages leave out {counted(len(one_sided), 'label')}."
+        yield note
 
 
 def _some(labels: Array, most: int = 5) -> str:

@@ -66,7 +66,11 @@ def _usual(doubt: Doubt, headline: Sequence[str]) -> list[str]:
 
 def _judged(doubt: Doubt, queries: dict[str, Query]) -> dict[str, Any]:
     ends = doubt.for_report(queries)
-    verdicts = {n: verdict(ends.get(n), q.metric.higher_is_better) for n, q in queries.items()}
+    verdicts = {
+        name: verdict(ends.get(name), query.model == "gain" or query.metric.higher_is_better)
+        for name, query in queries.items()
+        if doubt.whole.is_difference(query)
+    }
     return {"intervals": ends, "verdicts": verdicts}
 
 

@@ -1,4 +1,4 @@
-"""What a report comes to, in plain sentences: the gates' verdicts, and where the model is weak."""
+"""What a report comes to, in plain sentences: alarms, absent rows, and where the model is weak."""
 
 from __future__ import annotations
 
@@ -6,14 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from math import isnan, nan
 from typing import TYPE_CHECKING, Any
 
-from streameval.metrics.gates import FEW_ROWS, THIN
-from streameval.report.words import cell_text, counted, key_text, number, start_text, where_text
+from streameval.metrics.gates import FEW_ROWS
+from streameval.metrics.verdicts import PASSED, overall
+from streameval.report.words import counted, key_text, number, start_text, where_text
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
 
 _NONE_FOUND = "No weak slice was found: none is worse than elsewhere by more than chance explains."
-_MOST_NAMED, _MOST_SLICES, _MOST_ALARMS = 5, 3, 10
+_MOST_SLICES = 3
+_MOST_ALARMS = 10
+_MOST_GAPS = 5
 _LABELS = {
     "waiting": "still waiting",
     "assumed": "assumed",
@@ -30,57 +33,6 @@ _RATES = {
 }
 
 
-def verdict(gates: Sequence[dict[str, Any]]) -> str:
-    failed = sum(not gate["passed"] for gate in gates)
-    if failed:
-        return f"Failed: {failed} of {counted(len(gates), 'gate')}"
-    unjudged = any(map(unjudged_in, gates))
-    return f"Passed: {counted(len(gates), 'gate')}" + ", with some rows not judged" * unjudged
-
-
-def of_gate(gate: dict[str, Any]) -> str:
-    sentence = of_each(gate) if "cells" in gate else _of_total(gate)
-    return " ".join(filter(None, [sentence, unjudged_in(gate)]))
-
-
-def _of_total(gate: dict[str, Any]) -> str:
-    value = gate["value"]
-    shown = f"{value:,}" if isinstance(value, int) else _value(value, 6)
-    return f"{gate['gate']} {'holds' if gate['passed'] else 'fails'}: it is {shown}."
-
-
-def of_each(gate: dict[str, Any]) -> str:
-    name, failing, cells = gate["gate"], gate["failing"], gate["cells"]
-    if failing:
-        return f"{name} fails in {len(failing):,} of {cells:,}: {_some(failing)}."
-    if not gate["passed"]:
-        return f"{name} fails, as nothing could be judged."
-    held = cells - sum(each["reason"] != THIN for each in gate["unjudged"])
-    return f"{name} holds in {held:,} of {cells:,}."
-
-
-def unjudged_in(gate: dict[str, Any]) -> str:
-    cells, folded = gate.get("unjudged"), gate.get("folded_rows")
-    parts = [f"Not judged: {_some(cells)}."] if cells else []
-    if folded:
-        parts.append(f"Not judged: {counted(folded, 'row')} older than the kept windows.")
-    return " ".join(parts)
-
-
-def _some(cells: Sequence[dict[str, Any]]) -> str:
-    def shown(cell: dict[str, Any]) -> str:
-        about = [cell.get("reason") or _value(cell["value"], 4)]
-        about += [counted(cell["rows"], "row")] if cell["rows"] else []
-        return f"{cell_text(cell)} ({', '.join(about)})"
-
-    more = f"; and {len(cells) - _MOST_NAMED:,} more" * (len(cells) > _MOST_NAMED)
-    return "; ".join(map(shown, cells[:_MOST_NAMED])) + more
-
-
-def _value(value: float, digits: int) -> str:
-    return "undefined" if isnan(value) else f"{value:.{digits}g}"
-
-
 def of_slices(report: Report) -> Iterator[str]:
     if report.slices == []:
         yield _NONE_FOUND if report.slices_tested else "Nothing was searched for weak slices."
@@ -95,13 +47,28 @@ def of_slices(report: Report) -> Iterator[str]:
 
 
 def of_monitoring(report: Report) -> Iterator[str]:
-    if report.alarms == []:
+    if report.alarm_checks and overall(report.alarm_checks) == PASSED:
         yield "No alarm is raised."
     yield from map(of_alarm, (report.alarms or [])[:_MOST_ALARMS])
     if (more := len(report.alarms or ()) - _MOST_ALARMS) > 0:
         yield f"JSON and CSV list {counted(more, 'more alarm')}."
     if report.labelling:
         yield of_labels(report.labelling)
+    if report.provisional:
+        yield _of_provisional(report.provisional, report.headline)
+    for gap in (report.log_gaps or [])[:_MOST_GAPS]:
+        yield f"{'Accepted gap' if gap['accepted'] else 'Gap'} in the log: {gap['reason']}."
+    if (more := len(report.log_gaps or ()) - _MOST_GAPS) > 0:
+        yield f"JSON lists {counted(more, 'more gap')}."
+
+
+def _of_provisional(provisional: dict[str, Any], headline: Sequence[str]) -> str:
+    metrics = provisional["metrics"]
+    values = ", ".join(f"{name} {number(metrics[name])}" for name in headline if name in metrics)
+    return (
+        f"The values are of the {counted(provisional['closed_rows'], 'row')} in closed windows. "
+        f"With the windows that still wait for labels, the provisional values are: {values}."
+    )
 
 
 def of_labels(counts: dict[str, Any]) -> str:

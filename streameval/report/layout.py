@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from operator import sub
 from typing import TYPE_CHECKING, Any
 
-from streameval.report import findings, verdicts
+from streameval.report import findings, gate_sentences, verdicts
 from streameval.report.words import amount, cell_text, counted, key_text, number, where_text
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ class Page:
     lead: list[str]
     """What it opens with, in sentences."""
     verdict: str = ""
-    gates: list[tuple[bool, str]] = field(default_factory=list)
-    """Whether each passed, and a sentence on it."""
+    gates: list[tuple[str, str]] = field(default_factory=list)
+    """The outcome of each gate and alarm, and a sentence on it."""
     weak: list[Grid] = field(default_factory=list)
     """The tables of weak slices, which come before the others."""
 
@@ -61,14 +61,14 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
         *verdicts.sentences(report),
         *findings.of_slices(report),
     ]
-    gates = report.gates or []
+    gates = [*(report.gates or ()), *(report.alarm_checks or ())]
     return Page(
         f"{report.title}. {title}" if report.title else title,
         grids,
         report.notes,
         lead,
-        findings.verdict(gates) if gates else "",
-        [(gate["passed"], findings.of_gate(gate)) for gate in gates],
+        gate_sentences.heading(gates) if gates else "",
+        [(gate["verdict"], gate_sentences.sentence(gate)) for gate in gates],
         _weak_grids(report, max_lines),
     )
 

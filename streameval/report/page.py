@@ -42,6 +42,7 @@ def render(report: Report) -> str:
     page = layout.page(report, MAX_LINES, weakest_lines=MAX_LINES)
     return template.render(
         page=page,
+        outcome=report.verdict,
         title=report.title or page.title,
         about=list(
             filter(

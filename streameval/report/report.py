@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any, Literal, TypeAlias
 
 from streameval.errors import InputError, brief
+from streameval.metrics.verdicts import INCONCLUSIVE, overall
 from streameval.report import layout, text
 from streameval.report.words import cell_text, key_text, where_text
 
@@ -58,14 +59,27 @@ class Report:
     cells: list[dict[str, Any]] | None = None
     """Each has a group, a window, rows and metrics."""
     gates: list[dict[str, Any]] | None = None
-    """The command's. Each has the gate, whether it passed, and its value or the cells that fail."""
+    """The command's. Each has the gate, its verdict, and its value or the cells that fail."""
     labelling: dict[str, Any] | None = None
-    """The command's, where labels may be late: how many predictions have one, also by window."""
+    """Where labels may be late: how many predictions have one, also by window."""
     alarms: list[dict[str, Any]] | None = None
     """The command's, as `Windowed.alarms` gives them."""
     title: str = ""
     origin: str = ""
     """What the rows were read from, for the page."""
+    alarm_checks: list[dict[str, Any]] | None = None
+    """The command's. Each has an alarm's condition and its verdict."""
+    provisional: dict[str, Any] | None = None
+    """Where `metrics` leave out the windows that wait for labels: the `closed_rows` that they are
+    of, and the `metrics` of all the rows."""
+    log_gaps: list[dict[str, Any]] | None = None
+    """Where a follower may have missed rows. Each has a source, a reason, and if it is accepted."""
+
+    @property
+    def verdict(self) -> str | None:
+        """Whether its gates and alarms "passed", "failed" or are "inconclusive", if it has any."""
+        checks = [*(self.gates or ()), *(self.alarm_checks or ())]
+        return overall(checks) if checks else None
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON, with None for whatever is undefined.
@@ -90,6 +104,10 @@ class Report:
                 "gates",
                 "labelling",
                 "alarms",
+                "alarm_checks",
+                "verdict",
+                "provisional",
+                "log_gaps",
             )
         }
         return defined(
@@ -106,7 +124,7 @@ class Report:
 
     def to_records(self) -> list[tuple[str, Any, str, float | None]]:
         """Every value, as (scope, name, metric, value). The scopes are all, label, group, window,
-        cell, slice, gap, gate, labelling and alarm.
+        cell, slice, gap, gate, labelling, alarm, provisional and log_gap.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
@@ -132,11 +150,16 @@ class Report:
         if gaps := whole.get("gaps"):
             entries.append(("gap", "", _with_ends(gaps)))
             entries += [("gap", key_text(each["key"]), _with_ends(each)) for each in gaps["groups"]]
-        entries += [
-            ("gate", g["gate"], {"passed": int(g["passed"])})
-            for g in whole.get("gates", ())
-            if "cells" in g
-        ]
+        for scope, checks in (("gate", self.gates), ("alarm", self.alarm_checks)):
+            for check in checks or ():
+                is_inconclusive = check["verdict"] == INCONCLUSIVE
+                outcome = {"passed": int(check["passed"]), "inconclusive": int(is_inconclusive)}
+                entries.append((scope, check[scope], outcome))
+        if provisional := whole.get("provisional"):
+            values = {"closed_rows": provisional["closed_rows"], **provisional["metrics"]}
+            entries.append(("provisional", "", values))
+        for gap in self.log_gaps or ():
+            entries.append(("log_gap", gap["reason"], {"accepted": int(gap["accepted"])}))
         if labelling := whole.get("labelling"):
             by_window = [
                 ("labelling", each.pop("start"), each) for each in labelling.pop("windows")

@@ -16,6 +16,8 @@ MAX_LABEL_WIDTH = 48
 
 def printable(text: str) -> str:
     """With control and direction codes spelled out, so that they cannot act."""
+    if "##" in text:  # CI systems look for commands such as ##[error] anywhere in a line.
+        text = re.sub(r"##(vso)?\[", r"##\1\\[", text)
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
@@ -39,13 +41,18 @@ def shortened(text: str, limit: int = MAX_LABEL_WIDTH) -> str:
 
 
 def plain(page: Page) -> str:
-    notes = "\n".join(f"Note: {printable(note)}" for note in page.notes)
-    lead = "\n".join(map(printable, page.lead))
-    return "\n\n".join(
-        filter(
-            None, [printable(page.title), lead, *map(_plain_grid, page.weak + page.grids), notes]
-        )
-    )
+    verdict = []
+    if page.verdict:
+        verdict = [f"{page.verdict}.", *(sentence for _, sentence in page.gates)]
+    blocks = [
+        printable(page.title),
+        "\n".join(map(printable, verdict)),
+        "\n".join(map(printable, page.lead)),
+        *map(_plain_grid, page.weak + page.grids),
+        "\n".join(f"Note: {printable(note)}" for note in page.notes),
+    ]
+    # GitHub Actions runs a line that starts with two colons as a command.
+    return re.sub(r"(?m)^( *)::", r"\1\\::", "\n\n".join(filter(None, blocks)))
 
 
 def markdown(page: Page) -> str:
@@ -65,7 +72,8 @@ def markdown(page: Page) -> str:
 
 def html(page: Page) -> str:
     notes = "".join(f"<p>Note: {_html_text(note)}</p>" for note in page.notes)
-    lead = "".join(f"<p>{_html_text(each)}</p>" for each in page.lead)
+    sentences = [sentence for _, sentence in page.gates] + page.lead
+    lead = "".join(f"<p>{_html_text(each)}</p>" for each in sentences)
     grids = lead + "".join(map(html_grid, page.weak + page.grids))
     # The classes keep a notebook from reading a label's $ signs as mathematics.
     body = f"<b>{_html_text(page.title)}</b>{grids}{notes}"

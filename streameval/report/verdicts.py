@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from math import nan
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from streameval.metrics.multiple_tests import ALPHA, holm, pvalue_from_interval
 from streameval.report.words import key_text
 
 if TYPE_CHECKING:
@@ -21,6 +25,30 @@ def verdict(ends: tuple[float, float] | None, higher_is_better: bool) -> str:
     if ends[0] > 0 or ends[1] < 0:
         return BETTER if (ends[0] > 0) == higher_is_better else WORSE
     return UNCLEAR
+
+
+def correct_for_their_number(entries: Sequence[dict[str, Any]], tables: int) -> None:
+    """Withdraw the verdicts of groups or windows that chance could explain among so many.
+
+    Holm's correction runs over all their metrics. A report with both groups and windows has two
+    such `tables`, which share the 5%.
+    """
+    tested = [
+        (entry, name)
+        for entry in entries
+        for name, found in entry.get("verdicts", {}).items()
+        if found != UNTESTED
+    ]
+    if not tested:
+        return
+    pvalues = []
+    for entry, name in tested:
+        low, high = entry["intervals"][name]
+        pvalues.append(pvalue_from_interval(entry["metrics"].get(name, nan), low, high, 0.0))
+    is_real = holm(np.array(pvalues), ALPHA / tables)
+    for (entry, name), stands in zip(tested, is_real, strict=True):
+        if not stands:
+            entry["verdicts"][name] = UNCLEAR
 
 
 def sentences(report: Report) -> Iterator[str]:

@@ -21,6 +21,24 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
+def rounded(value: float, bound: float = math.nan) -> str:
+    """Return a value to four digits, or to as many more as tell it apart from `bound`."""
+    if math.isnan(value):
+        return "undefined"
+    digits = 4
+    while digits < 15 and value != bound and float(f"{value:.{digits}g}") == bound:
+        digits += 1
+    return f"{value:,.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
+
+
+def some_of(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
+    """Join the first few names, and say how many more there are."""
+    text = separator.join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text
+
+
 def key_text(key: Any) -> str:
     if isinstance(key, tuple | list):
         return " / ".join(map(key_text, key))

@@ -36,7 +36,7 @@ class _SlicePlots:
         if not {"by", "time"} <= set(self._handle.needed):
             raise InputError("a heat map needs both groups and windows")
         name, cells = self._name(metric), self._handle.cells()
-        values = np.array([each[str(name)] for each in cells.values([name], np.nan)])
+        values = np.array([each[str(name)] for each in cells.values([name])])
         is_higher_better, most = self._handle.is_higher_better(name), (max_groups, max_windows)
         return heat_map(
             ax, self._axis(name), cells.keys, values, cells.rows, is_higher_better, most
@@ -51,11 +51,13 @@ class _SlicePlots:
     def _value(self, accumulator: Any, name: Named) -> float:
         """NaN for a label that this slice never met. The caller has checked the name."""
         try:
-            return self._handle_of(accumulator).measures([name])[str(name)]
+            return self._handle_of(accumulator).overall()._measure(name, "", is_gated=True)
         except InputError:
             return np.nan
 
     def _interval_or_value(self, accumulator: Any, name: Named) -> Interval:
+        if np.isnan(self._value(accumulator, name)):
+            return Interval(np.nan, np.nan, np.nan)
         try:
             with warnings.catch_warnings(action="ignore", category=ApproximationWarning):
                 return self._handle_of(accumulator).interval(name)

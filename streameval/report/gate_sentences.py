@@ -1,0 +1,99 @@
+"""The verdicts on gates and alarms, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import isnan
+from typing import Any
+
+from streameval.metrics.gates import Gate
+from streameval.metrics.verdicts import FAILED, INCONCLUSIVE, PASSED, Verdict, overall
+from streameval.report.words import cell_text, counted, rounded, some_of
+
+_MOST_NAMED = 5
+
+
+def heading(verdicts: Sequence[Verdict]) -> str:
+    """Return the outcome of all the gates and alarms, such as "Failed: 1 of 2 gates"."""
+    alarms = sum("alarm" in each for each in verdicts)
+    noun = {0: "gate", len(verdicts): "alarm"}.get(alarms, "check")
+    everything = counted(len(verdicts), noun)
+    outcome = overall(verdicts)
+    if outcome != PASSED:
+        how_many = sum(each["verdict"] == outcome for each in verdicts)
+        return f"{outcome.capitalize()}: {how_many} of {everything}"
+    if any(each.get("unjudged") for each in verdicts):
+        return f"Passed: {everything}, with some rows not judged"
+    return f"Passed: {everything}"
+
+
+def sentence(verdict: Verdict) -> str:
+    """Return what a report says of one gate or alarm."""
+    return " ".join([f"{_outcome(verdict)}.", *cautions_in(verdict)])
+
+
+def why_not_passed(verdict: Verdict) -> str:
+    """Return what an error says of a gate or alarm that failed or is inconclusive."""
+    if verdict["verdict"] != FAILED or "value" not in verdict:
+        return _outcome(verdict)
+    if isinstance(verdict["value"], int):
+        expected = int(verdict["gate"].partition("=")[2])
+        return f"expected {expected:,} rows, but counted {verdict['value']:,}"
+    return f"{verdict['gate']}, but {_value(verdict)}"
+
+
+def cautions_in(verdict: Verdict) -> list[str]:
+    """Return sentences on what a verdict left out, or on why it deserves a second look."""
+    cautions = []
+    if verdict.get("unjudged"):
+        cautions.append(f"Not judged: {_some_cells(verdict['unjudged'])}.")
+    if "note" in verdict:
+        cautions.append(verdict["note"])
+    return cautions
+
+
+def _outcome(verdict: Verdict) -> str:
+    name = verdict["gate"] if "gate" in verdict else f"The alarm on {verdict['alarm']}"
+    outcome = verdict["verdict"]
+    if outcome == INCONCLUSIVE:
+        so_far = ""
+        if not isnan(verdict.get("value", float("nan"))):
+            so_far = f" ({_value(verdict)})"
+        return f"{name} is inconclusive{so_far}: {'; and '.join(verdict['doubts'])}"
+    if "alarm" in verdict:
+        return f"{name} is {'raised' if outcome == FAILED else 'not raised'}"
+    if "cells" not in verdict:
+        return f"{name} {'fails' if outcome == FAILED else 'holds'}: {_value(verdict)}"
+
+    scope = ""
+    if verdict.get("is_difference"):
+        scope += ", as B less A"
+    if "closed_rows" in verdict:
+        scope += ", counting closed windows only"
+    cells = f"{verdict['cells']:,}{scope}"
+    if outcome == FAILED:
+        failing = verdict["failing"]
+        worst = _some_cells(failing, Gate.parse(name).bound)
+        return f"{name} fails in {len(failing):,} of {cells}: {worst}"
+    return f"{name} holds in {verdict['held']:,} of {cells}"
+
+
+def _value(verdict: Verdict) -> str:
+    value = verdict["value"]
+    if isinstance(value, int):
+        return f"it is {value:,}"
+    subject = "the difference, B less A," if verdict.get("is_difference") else "it"
+    text = f"{subject} is {rounded(value, Gate.parse(verdict['gate']).bound)}"
+    if "closed_rows" in verdict:
+        text += f" on the {counted(verdict['closed_rows'], 'row')} of closed windows"
+    return text
+
+
+def _some_cells(cells: Sequence[dict[str, Any]], bound: float = float("nan")) -> str:
+    def shown(cell: dict[str, Any]) -> str:
+        about = [cell.get("reason") or rounded(cell["value"], bound)]
+        if cell["rows"]:
+            about.append(counted(cell["rows"], "row"))
+        return f"{cell_text(cell)} ({', '.join(about)})"
+
+    return some_of(list(map(shown, cells)), _MOST_NAMED, "; ")
