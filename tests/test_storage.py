@@ -20,6 +20,10 @@ def test_states_of_every_released_format_open(path):
     acc, expected = se.load(path), json.loads(path.with_suffix(".json").read_text())
     results = {str(name): value for name, value in flat(acc.compute()).items()}
     assert acc.rows == expected.pop("rows")
+    # Release 1.1 gave NaN for a macro ROC AUC if one label had no curve, and now leaves it out.
+    expected = {
+        n: value for n, value in expected.items() if value == value or "roc_auc_macro" not in n
+    }
     assert {name: results[name] for name in expected} == close(expected)
     assert (acc + acc).rows == 2 * acc.rows
 

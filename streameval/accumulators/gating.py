@@ -21,7 +21,7 @@ from streameval.inputs.values import Array
 from streameval.metrics import gaps
 from streameval.metrics.arithmetic import ratio
 from streameval.metrics.gates import EMPTY, FEW_ROWS, Gate, split_end, split_model
-from streameval.metrics.metric import Named, Qualified
+from streameval.metrics.metric import Metric, Named, Qualified
 from streameval.metrics.verdicts import Verdict, decide
 from streameval.report.words import counted, rounded
 
@@ -123,7 +123,10 @@ class Judge:
             if gate.passes(low) != gate.passes(high):
                 doubts.append(_bounds_straddle(low, high, gate.bound))
         elif not (gate.end or has_failed) and self._passes_by_convention(gate):
-            doubts.append("it holds only if undefined labels count as 0; name labels one by one")
+            doubts.append(
+                "it holds only if undefined labels count as 0; make the metric with "
+                "higher_is_better=False"
+            )
         verdict = decide(has_failed, doubts + self.doubts)
         return {"gate": str(gate), **verdict, "value": value, **details, **self._scope(gate)}
 
@@ -256,8 +259,11 @@ class Judge:
         return [self._measures.value(Qualified(metric, end=end)) for end in ("low", "high")]
 
     def _passes_by_convention(self, gate: Gate) -> bool:
-        """Return whether an average passes only because its undefined terms count as 0."""
-        if self._handle.is_comparison or gate.is_floor:
+        """Return whether a ceiling holds only because an average's undefined terms count as 0.
+
+        That takes a metric of the user's own, which was not marked as one where lower is better.
+        """
+        if gate.is_floor or not isinstance(gate.metric, Metric):
             return False
         defined_only = self._judged.overall().compute(gate.metric, zero_division=nan)
         return not gate.passes(defined_only[str(gate.metric)])

@@ -34,6 +34,11 @@ def load_merged(patterns: Sequence[str], allow_overlap: bool = False) -> Accumul
     provenance = UNKNOWN
     for file in expand(patterns):
         state = Handle(saving.load(file.path))
+        counts = state.with_provenance(UNKNOWN)
+        try:
+            total = counts if total is None else merged([total, counts])
+        except MergeError as error:
+            raise MergeError(f"{file.path}: {error}") from None
         own = state.provenance
         if not allow_overlap and provenance.contents.overlaps(own.contents):
             earlier = next(p for p, each in contents_by_path.items() if each.overlaps(own.contents))
@@ -43,11 +48,6 @@ def load_merged(patterns: Sequence[str], allow_overlap: bool = False) -> Accumul
             )
         contents_by_path[file.path] = own.contents
         provenance += own
-        counts = state.with_provenance(UNKNOWN)
-        try:
-            total = counts if total is None else merged([total, counts])
-        except MergeError as error:
-            raise MergeError(f"{file.path}: {error}") from None
     assert total is not None
     return Handle(total).with_provenance(provenance)
 

@@ -13,6 +13,8 @@ from streameval.inputs.values import Array
 from streameval.metrics.curves import Steps
 from streameval.metrics.distributions import bisected, clopper_pearson
 
+NO_SPREAD = 1e-28
+"""A smaller variance is only rounding."""
 _FEW_ERRORS = 5
 
 
@@ -36,7 +38,7 @@ def paired_variance(joint: Table) -> float:
 
 
 def normal_margin(variance: float, level: float) -> float:
-    if variance < 1e-28:
+    if variance < NO_SPREAD:
         ApproximationWarning.issue(
             "the scores show no spread, so DeLong's interval has no width; it understates the doubt"
         )
@@ -54,7 +56,7 @@ def corrected(
         low, high = corrected(1 - area, variance, positives, negatives, level)
         return 1 - high, 1 - low
     low = high = area
-    if has_spread := variance > 1e-28 and area < 1:
+    if has_spread := variance > NO_SPREAD and area < 1:
         rows = area * (1 - area) / variance
         low, high = clopper_pearson(area * rows, rows, level)
     if not has_spread or min(positives, negatives) * (1 - area) < _FEW_ERRORS:

@@ -110,9 +110,12 @@ class Paired(Doubt):
         assert seen is not None
         if query.metric.needs:
             variance = auc_intervals.paired_variance(self._counts["joint"])
-            margin = auc_intervals.normal_margin(variance, sampler.level)
-            if estimate and margin < 1e-12:  # Every row moved alike, which few rows do by chance.
-                margin = 2 * clopper_pearson(0, self.a.outcomes.support.min(), sampler.level)[1]
+            if variance < auc_intervals.NO_SPREAD:
+                # Every row moved alike, which a few rows do by chance.
+                rarer_class = self.a.outcomes.support.min()
+                margin = 2 * clopper_pearson(0, rarer_class, sampler.level)[1]
+            else:
+                margin = auc_intervals.normal_margin(variance, sampler.level)
             low, high = (float(self.estimate(query._replace(end=end))) for end in ("low", "high"))
             return Interval(estimate, max(low - margin, -1.0), min(high + margin, 1.0))
         if query.metric in (METRICS["accuracy"], METRICS["subset_accuracy"]):

@@ -1,13 +1,13 @@
 import json
 from argparse import Namespace
-from collections import Counter
 
 import pandas as pd
 import pytest
 
 import streameval as se
+from streameval.accumulators.handle import Handle
+from streameval.accumulators.provenance import Provenance
 from streameval.cli.watch import Watch
-from streameval.sources.cells.feeder import Outcome
 from tests.cli.logs import append, as_json
 from tests.metrics.test_alarms import stream
 
@@ -82,25 +82,66 @@ def test_a_condition_given_twice_is_one_alarm(run):
 
 
 def watching(condition):
-    unset = dict.fromkeys(["alarm_horizon", "once", "format"])
-    return Watch(Namespace(alarm=[condition], alarm_reference=5, **unset))
+    unset = dict.fromkeys(["alarm_horizon", "once", "format", "last", "expect_rows"])
+    gates = {"require": [], "require_each": []}
+    return Watch(Namespace(alarm=[condition], alarm_reference=5, **gates, **unset))
 
 
-@pytest.mark.filterwarnings("ignore::streameval.ApproximationWarning")
 @pytest.mark.parametrize(
-    ("condition", "after", "end"),
-    [("recall>=0.9", 99, "past alarm"), ("recall", 60, "lapsed alarm")],
+    ("condition", "after", "ending"), [("recall>=0.9", 99, ["past alarm"]), ("recall", 60, [])]
 )
-def test_a_running_follower_says_when_an_alarm_begins_and_ends(capsys, condition, after, end):
+def test_a_running_follower_says_when_an_alarm_begins_and_ends(capsys, condition, after, ending):
     watch, acc = watching(condition), se.Windowed(se.Binary(), every=1, keep=15)
-    for step, found in enumerate([95] * 10 + [60] * 3 + [after] * 20):
+    for step, found in enumerate([95] * 10 + [60] * 3 + [after] * 40):
         acc.update([1] * 100, [1] * found + [0] * (100 - found), time=step)
-        watch.judge(Outcome(acc, Counter()))
-    assert [each.split(": ")[1] for each in capsys.readouterr().err.splitlines()] == ["alarm", end]
+        watch.judge(acc.copy())
+    levels = [each.split(": ")[1] for each in capsys.readouterr().err.splitlines()]
+    assert levels == ["not passed", "alarm", *ending]
+    assert len(watch.alarms) == (not ending)
 
 
 def test_a_running_follower_says_once_that_every_row_is_skipped(capsys):
-    watch = watching("recall>=0.9")
+    watch, empty = watching("recall>=0.9"), Handle(se.Windowed(se.Binary(), every=1))
     for rows in (5, 100, 200):
-        watch.judge(Outcome(se.Windowed(se.Binary(), every=1), Counter({"no label": rows})))
+        watch.judge(empty.with_provenance(Provenance(skipped={"no label": rows})))
     assert capsys.readouterr().err.count("every row so far is skipped (no label)") == 1
+
+
+@pytest.mark.parametrize("command", ["score log", "follow log --once --state s"])
+def test_a_lasting_fall_does_not_clear_its_own_alarm(run, command):
+    files = {"log": rows_of([0.95] * 40 + [0.5] * 290).to_csv()}
+    flags = "--task binary --time t --every 1 --alarm recall --format json"
+    ran = run(command, flags, files=files)
+    (alarm,) = json.loads(ran.out)["alarms"]
+    assert (ran.status, alarm["until"]) == (1, None)
+    assert alarm["reference"] == pytest.approx(0.95, abs=0.02)
+
+
+@pytest.mark.parametrize("labels", ["", "--truth log --id id --wait 2"])
+def test_a_follower_keeps_a_reference_that_was_reset(run, labels):
+    rows = rows_of([0.95] * 40 + [0.7] * 45 + [0.4] * 50)
+    command = f"follow log --once --state s --task binary --time t --every 1 --keep 40 {labels}"
+    first = rows[rows.t < 85].to_csv()
+    assert run(command, "--alarm recall", files={"log": first}).status == 1
+    assert run(command, "--alarm recall --reset-reference").status == 0
+    assert run(command, "--alarm recall").status == run("report s --alarm recall").status == 0
+    assert run(command, "--alarm recall", files={"log": rows.to_csv()}).status == 1
+    assert se.load("s").alarms("recall")[0]["reference"] == pytest.approx(0.7, abs=0.03)
+
+
+@pytest.mark.parametrize("command", ["score log", "report s"])
+def test_too_few_windows_are_inconclusive(run, command):
+    files = {"log": rows_of([0.3] * 5).to_csv()}
+    run("score log --task binary --time t --every 1 --save s", files=files)
+    flags = "--task binary --time t --every 1" if command == "score log" else ""
+    ran = run(command, flags, "--alarm recall>=0.9")
+    assert ran.status == 1
+    assert "is inconclusive: the total has 4 closed windows" in ran.out
+    assert "No alarm" not in ran.out
+
+
+def test_a_log_with_no_labels_is_inconclusive(run):
+    files = {"log": as_json([{"pred": 1, "t": t} for t in range(50)])}
+    flags = "--task binary --time t --every 1 --alarm selection_rate --format table"
+    ran = run("follow log --once --state s", flags, files=files)
+    assert (ran.status, "inconclusive: no row was counted" in ran.out) == (1, True)

@@ -75,12 +75,15 @@ def test_refusals(run, arguments, message):
     files = {f"{n}.csv": "id,label,pred\n" + rows.replace("/", "\n") for n, rows in files.items()}
     ran = run("compare", arguments, files=files)
     assert (ran.status, message in ran.err) == (2, True), ran.err
-    assert run("compare a.csv --against b.csv --id id --require accuracy>=0.5").status == 0
+    assert run("compare a.csv --against b.csv --id id --require diff.accuracy>=0.5").status == 0
 
 
 def test_two_conll_files_that_have_the_true_tags(run):
     files = {"a": "New B-a O\n\nYork O O\n", "b": "New B-a B-a\n\nYork O O\n"}
-    assert run("compare a --against b --task spans --require f1_micro>=1", files=files).status == 0
+    assert (
+        run("compare a --against b --task spans --require diff.f1_micro>=1", files=files).status
+        == 0
+    )
 
 
 def test_two_real_taggers_by_sentence(run, dataset, monkeypatch):
@@ -101,5 +104,6 @@ def test_clusters_when_scoring_and_following(run, frame):
     flags = "--task binary --score p --cluster user --by region --format json"
     found = run("score old.csv --require average_precision.low>0.5", flags).json
     assert found.pop("gates")[0]["passed"]
+    assert found.pop("verdict") == "passed"
     assert found == run("follow old.csv --once --state s", flags).json
     assert "log_loss" in found["groups"][0]["intervals"]

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -67,9 +69,9 @@ def test_the_newest_window_and_those_that_wait_are_left_out():
     assert windowed(FALL).alarms("accuracy>=0.9", waiting=range(40, 51)) == []
 
 
-def test_it_warns_of_too_few_windows_and_of_drift():
-    with pytest.warns(se.ApproximationWarning, match="not judged yet, with under 31"):
-        assert windowed([0.9] * 20).alarms("accuracy") == []
+def test_too_few_windows_are_inconclusive_and_drift_gets_a_warning():
+    with pytest.raises(se.InconclusiveError, match="19 closed windows, and 31 are needed"):
+        windowed([0.9] * 20).alarms("accuracy")
     with pytest.warns(se.ApproximationWarning, match="drift together"):
         windowed(0.8 + 0.1 * np.sin(np.arange(40) / 4)).alarms("accuracy>=0.5")
 
@@ -100,3 +102,84 @@ def test_the_likelihoods_and_the_dispersion_are_scipys():
     pearson = stats.chi2_contingency([hits, 200 - hits]).statistic
     dispersion = 1 + 199 * _correlation_bounds(hits, np.full(30, 200.0))[-1]
     assert dispersion == pytest.approx(pearson / stats.chi2.ppf(0.2, 29), 2e-3)
+
+
+def test_a_lasting_fall_never_becomes_the_reference():
+    acc = windowed([0.95] * 40 + [0.5] * 400, rows=100)
+    (alarm,) = acc.alarms("recall")
+    assert (alarm["until"], len(acc.buckets())) == (None, 288)
+    assert alarm["reference"] == pytest.approx(0.95, abs=0.02)
+    assert se.from_bytes(acc.to_bytes()).alarms("recall") == [alarm]
+
+
+@pytest.mark.parametrize("outer", ["time", "by"])
+def test_the_spared_reference_is_the_same_however_the_rows_are_split(outer):
+    true, pred, group, window = stream([[0.9] * 60, [0.8] * 60], rows=5)
+    template = se.Windowed(se.Grouped(se.Binary()), every=1, keep=10)
+    if outer == "by":
+        template = se.Grouped(se.Windowed(se.Binary(), every=1, keep=10))
+    whole = template.copy().update(true, pred, by=group, time=window)
+    rng = np.random.default_rng(0)
+    for order in (rng.permutation(len(true)), np.argsort(-window), np.argsort(window)):
+        shards = [
+            template.copy().update(true[part], pred[part], by=group[part], time=window[part])
+            for part in np.array_split(order, 7)
+        ]
+        assert sum(shards).to_bytes() == whole.to_bytes()
+
+
+def test_a_reset_reference_is_spared_and_saved():
+    true, pred, _, window = stream([0.95] * 40 + [0.7] * 60 + [0.4] * 100, rows=200)
+    acc = se.Windowed(se.Binary(), every=1, keep=40)
+    early = window < 90
+    acc.update(true[early], pred[early], time=window[early])
+    assert len(acc.alarms("recall")) == 1
+    assert acc.reset_reference().alarms("recall") == []
+    acc = se.from_bytes(acc.to_bytes()).update(true[~early], pred[~early], time=window[~early])
+    (alarm,) = acc.alarms("recall")
+    assert alarm["reference"] == pytest.approx(0.7, abs=0.03)
+    assert acc.rows == len(true)
+    with pytest.raises(se.InputError, match="folded"):
+        acc.reset_reference(100)
+
+
+@pytest.mark.parametrize("good", [2, 10, 25])
+def test_a_fall_within_the_reference_is_never_silence(good):
+    acc = windowed([0.95] * good + [0.5] * 100, rows=200)
+    try:
+        assert acc.alarms("recall")[0]["until"] is None
+    except se.InconclusiveError as error:
+        assert f"at step {good}, which is within the reference" in str(error)  # noqa: PT017
+    if good >= 5:
+        assert acc.alarms("recall", reference=good)[0]["since"] == good
+
+
+@pytest.mark.parametrize("good", [0, 1, 2, 3, 4])
+def test_a_fall_in_the_first_windows_is_under_the_floor_all_the_same(good):
+    acc = windowed([0.95] * good + [0.3] * 4 + [0.3] * (3 - min(good, 3)), rows=200)
+    with contextlib.suppress(se.InconclusiveError):
+        assert acc.alarms("recall>=0.9")
+
+
+@pytest.mark.parametrize(("rate", "is_in_doubt"), [(0.95, False), (0.3, True)])
+def test_a_new_group_is_passed_over_unless_it_is_clearly_low(rate, is_in_doubt):
+    true, pred, group, window = stream([[0.97] * 50] * 30 + [[rate] * 50], rows=100)
+    kept = (group < 30) | (window >= 46)
+    acc = se.Windowed(se.Grouped(se.Binary()), every=1)
+    acc.update(true[kept], pred[kept], by=group[kept], time=window[kept])
+    if is_in_doubt:
+        with pytest.raises(se.InconclusiveError, match="group 30 has 3 closed windows"):
+            acc.alarms("recall>=0.9")
+    else:
+        with pytest.warns(se.ApproximationWarning, match="Not judged: 30"):
+            assert acc.alarms("recall>=0.9") == []
+
+
+def test_a_group_whose_reference_was_folded_is_inconclusive():
+    true, pred, group, window = stream([[0.95] * 120] * 2, rows=100)
+    kept = (group == 0) | (window >= 35)
+    acc = se.Windowed(se.Grouped(se.Binary()), every=1, keep=40)
+    acc.update(true[kept], pred[kept], by=group[kept], time=window[kept])
+    with pytest.raises(se.InconclusiveError, match="reference windows of group 1 were folded"):
+        acc.alarms("recall")
+    assert acc.reset_reference().alarms("recall") == []

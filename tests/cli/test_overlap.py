@@ -1,0 +1,97 @@
+"""States that hold the same rows are not added together."""
+
+import gzip
+import shutil
+from pathlib import Path
+
+import pytest
+
+import streameval as se
+
+
+def day(number, rows=3):
+    lines = (f"{n % 2},{n % 3 % 2},{'eu' if n % 4 else 'us'},{n},{number}\n" for n in range(rows))
+    return "label,pred,region,n,day\n" + "".join(lines)
+
+
+@pytest.fixture
+def days(run):
+    Path("st").mkdir()
+    for number in (1, 2, 3):
+        run(f"score d{number}.csv --save st/d{number}.state", files={f"d{number}.csv": day(number)})
+
+
+def test_merging_into_the_same_folder_twice_is_refused(run, days):
+    assert run("merge st/*.state -o st/total.state").status == 0
+    again = run("merge st/*.state -o st/total.state")
+    assert (again.status, "st/total.state and st/d1.state" in again.err) == (2, True)
+    assert se.load("st/total.state").rows == 9
+    assert run("report st/total.state st/d1.state").status == 2
+    assert run("report st/total.state st/d1.state --allow-overlap --format json").json["rows"] == 12
+
+
+def test_however_the_files_were_grouped_named_or_compressed(run, days):
+    run("score d1.csv d2.csv --save first")
+    run("score d2.csv d3.csv --save second")
+    shutil.copy("d1.csv", "copy.csv")
+    run("score copy.csv --save copy")
+    run("score d1.csv.gz --save zipped", files={"d1.csv.gz": gzip.compress(day(1).encode())})
+    for other in ("second", "copy", "zipped"):
+        assert run("report first", other).status == 2
+    assert run("report first st/d3.state").status == 0
+
+
+def test_python_refuses_what_the_command_refuses(run, days):
+    whole = se.evaluate(se.Multiclass(), ["d1.csv", "d2.csv"])
+    with pytest.raises(se.MergeError, match="allow_overlap=True"):
+        whole + se.load("st/d1.state")
+    assert whole.rows == 6
+    assert whole.copy().merge(se.load("st/d1.state"), allow_overlap=True).rows == 9
+    whole.save("whole")
+    assert run("report whole st/d2.state").status == 2
+    assert whole.reset().merge(se.load("st/d1.state")).rows == 3
+
+
+def test_the_groups_of_one_file_can_be_added_again(run, days):
+    grouped = se.evaluate(se.Grouped(se.Multiclass()), "d1.csv", by="region")
+    assert grouped["eu"] + grouped["us"] == grouped.total()
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "overlaps"),
+    [
+        ("region=eu", "region=us", False),
+        ("region=eu", "region!=eu", False),
+        ("n<4", "n>=4", False),
+        ("n=2", "n>2", False),
+        ("n<=4", "n>=4", True),
+        ("n<4", "n<2", True),
+        ("region=eu", "n>2", True),
+        ("region=eu", "region=eu", True),
+        ("region=eu", None, True),
+    ],
+)
+def test_parts_of_one_file_merge_only_if_they_cannot_share_a_row(run, one, other, overlaps):
+    Path("a.csv").write_text(day(1, rows=8))
+    for name, where in (("one", one), ("other", other)):
+        run(f"score a.csv --save {name}", f"--where {where}" if where else "")
+    assert run("merge one other -o both").status == 2 * overlaps
+    if not overlaps:
+        assert run("report both one").status == 2
+
+
+@pytest.mark.parametrize("rows", [1000, 50_000])
+def test_a_file_that_has_grown_overlaps_its_earlier_self(run, rows):
+    run("score log.csv --save before", files={"log.csv": day(1, rows)})
+    run("score log.csv --save after", files={"log.csv": day(1, 2 * rows)})
+    run("score log.csv --save next", files={"log.csv": day(2, rows)})
+    assert [run("report before", other).status for other in ("after", "next")] == [2, 0]
+
+
+def test_equal_bytes_in_other_partitions_and_empty_parts_are_no_overlap(run):
+    for number in (1, 2):
+        for folder, content in ((f"dt={number}", day(0)), ("dt=0", day(0, rows=0))):
+            (path := Path(f"lake{number}", folder)).mkdir(parents=True)
+            (path / "part.csv").write_text(content)
+        run(f"score lake{number} --save s{number}")
+    assert run("report s1 s2 --format json").json["rows"] == 6
