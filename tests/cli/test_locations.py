@@ -43,19 +43,16 @@ def test_what_is_left_out_is_read_if_it_is_asked_for(run, lake, tmp_path, path):
     assert run(f"score {path} --format json").json["rows"] == 1
 
 
-def test_every_other_file_is_read_or_named(run, lake, tmp_path):
+def test_links_to_folders_and_unusual_suffixes_are_read(run, lake, tmp_path):
     (elsewhere := tmp_path / "elsewhere").mkdir()
     (elsewhere / "b.csv").write_text(ROW)
-    (elsewhere / "b.csv.bz2").write_bytes(bz2.compress(ROW.encode()))
-    (lake / "_draft.csv").write_text(ROW)
+    (elsewhere / "c.csv.bz2").write_bytes(bz2.compress(ROW.encode()))
     for name in ("a.parq", "a.parquet.gzip", "000000_0"):
         pq.write_table(TABLE, lake / name)
     for name, target in (("linked", elsewhere), ("current", lake), ("loop", lake.parent)):
         (lake.parent / name).symlink_to(target)
     ran = run("score lake --format json")
-    assert ran.json["rows"] == 4
-    assert all(name in ran.err for name in ("000000_0", "b.csv.bz2", "_draft.csv"))
-    assert run("score elsewhere/b.csv.bz2 --format json").json["rows"] == 1
+    assert (ran.json["rows"], ran.err) == (6, "")
 
 
 @pytest.mark.parametrize("path", ["lake", "lake/*/*.csv"])
@@ -69,6 +66,7 @@ def test_finished_data_with_a_name_like_a_marker_is_read(run, lake, path):
 def test_an_empty_parquet_part_and_a_broken_link_are_errors(run, lake):
     (lake / "b.csv").symlink_to("gone.csv")
     assert "b.csv: no such file" in run("score lake/*/*").err
+    (lake / "b.csv").unlink()
     (lake / "a.parquet").touch()
     ran = run("score lake")
     assert (ran.status, "a.parquet" in ran.err) == (2, True)
@@ -194,7 +192,7 @@ def test_a_state_that_holds_a_run_twice_gets_a_warning(run, monkeypatch):
 def test_a_delta_table_needs_its_extra(run, lake, monkeypatch):
     (lake / "_delta_log").mkdir()
     assert "Delta log cannot be read" in run("score lake").err
-    monkeypatch.setattr("streameval.sources.locations.tables.find_spec", lambda name: None)
+    monkeypatch.setattr("streameval.sources.locations.delta.find_spec", lambda name: None)
     assert "streameval[delta]" in run("score lake").err
 
 

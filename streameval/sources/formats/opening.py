@@ -29,7 +29,8 @@ from streameval.sources.formats.lines import Lines
 from streameval.sources.formats.npy import Npy
 from streameval.sources.formats.parquet import Parquet
 from streameval.sources.formats.text import Text
-from streameval.sources.locations.paths import COMPRESSIONS, suffix_of
+from streameval.sources.locations.names import COMPRESSIONS
+from streameval.sources.locations.paths import suffix_of
 from streameval.sources.locations.stores import STDIN, File
 from streameval.sources.rows import Part, Source
 
@@ -45,6 +46,10 @@ _UNREAD = {
     rb"FEA1": "it is Feather 1; save it again as Feather 2 or Parquet",
     rb"\x80[\x02-\x05]": "it is a pickle, which is never opened; save it as .npy or Parquet",
     rb"ORC[\x00-\x08]|Obj\x01": "it is ORC or Avro; save it as Parquet",
+    rb"\xfd7zXZ|\x04\x22\x4d\x18": "it is compressed with xz or lz4; unpack it first",
+    rb"\x89SEVAL": "it is a saved state, which holds counts; open it with report or se.load",
+    rb"SQLite format 3\0": "it is a SQLite database; export the table as CSV or Parquet",
+    rb"(?s).{8}DUCK..\0\0": "it is a DuckDB database; export the table as CSV or Parquet",
 }
 """By their first bytes."""
 
@@ -65,7 +70,9 @@ class Expected(NamedTuple):
 def opened(file: File, expected: Expected, reading: Reading) -> Iterator[Source | None]:
     """None for an empty part. Parts that have been handed out can be read after this ends."""
     try:
-        if file.kind == "file":
+        if file.kind == "empty table":
+            yield None
+        elif file.kind == "file":
             yield _stored(file, expected, reading)
         else:
             with (
@@ -138,7 +145,7 @@ def _streamed(
 ) -> Source | None:
     if (compression := COMPRESSIONS.get(os.path.splitext(name)[1].lower())) and stream.peek(1):
         stream = io.BufferedReader(pa.CompressedInputStream(stream, compression))
-    magic = stream.peek(8)[:8]
+    magic = stream.peek(16)[:16]
     if not magic and expected.may_be_empty:
         return None
     if magic.startswith((b"PAR1", b"ARROW1", b"\x93NUMPY")):

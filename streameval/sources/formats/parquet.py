@@ -9,8 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from streameval.inputs.arrow import TEXT_TYPES
+from streameval.inputs.values import is_missing
 from streameval.sources.formats.arrow_tables import BATCH_BYTES, flattened, numbered
-from streameval.sources.rows import Part, Source
+from streameval.sources.rows import Part, Rows, Source
+
+_NAIVE_TIME = pa.timestamp("us")
+"""What an INT96 column is read as."""
 
 MayHold: TypeAlias = Callable[[Any], bool]
 """Whether a row that is wanted may lie between the least and the greatest of a column."""
@@ -20,6 +24,8 @@ class _Layout(NamedTuple):
     columns: list[str]
     types: dict[str, pa.DataType]
     leaves: tuple[str, ...]
+    in_utc: list[str]
+    """The columns of times that are in UTC, though their type names no zone."""
 
 
 class Parquet(Source):
@@ -71,12 +77,16 @@ class Parquet(Source):
         else:
             batches = reader.iter_batches(BATCH_BYTES * rows // size + 1, groups, leaves, False)
         row_bytes = self._file.size() / (self._metadata.num_rows or 1)
-        yield from numbered(self.name, batches, columns, first, row_bytes)
+        for each in numbered(self.name, batches, columns, first, row_bytes):
+            yield with_zones(each, self._layout)
 
     def _passes(self, group: int, tests: Mapping[str, list[MayHold]]) -> bool:
         for name in tests.keys() & self._layout.leaves:
             column = self._metadata.row_group(group).column(self._layout.leaves.index(name))
-            if (about := column.statistics) is not None and about.has_min_max:
+            about = column.statistics
+            if about is not None and about.has_min_max and name not in self._layout.in_utc:
+                if is_missing(about.min) or is_missing(about.max):
+                    continue  # The specification says to ignore a bound that is NaN.
                 try:
                     ends = pa.array([about.min, about.max], self._layout.types[name])
                 except (pa.ArrowException, ValueError, OverflowError):
@@ -95,7 +105,24 @@ def reader_of(file: Any, **options: Any) -> Any:
 def layout_of(reader: Any) -> _Layout:
     flat = flattened(pa.Table.from_batches([], reader.schema_arrow)).schema
     types = dict(zip(flat.names, flat.types, strict=True))
-    return _Layout(flat.names, types, tuple(map(".".join, reader.column_paths)))
+    leaves = tuple(map(".".join, reader.column_paths))
+    return _Layout(flat.names, types, leaves, _int96_in_utc(reader, leaves, types))
+
+
+def _int96_in_utc(reader: Any, leaves: Sequence[str], types: Mapping[str, Any]) -> list[str]:
+    """Return the INT96 columns. Spark and Hive store UTC in them, and Impala a wall clock's."""
+    if (reader.metadata.created_by or "").startswith("impala"):
+        return []
+    naive = [at for at, name in enumerate(leaves) if types.get(name) == _NAIVE_TIME]
+    schema = reader.metadata.schema
+    return [leaves[at] for at in naive if schema.column(at).physical_type == "INT96"]
+
+
+def with_zones(rows: Rows, layout: _Layout) -> Rows:
+    """Return the rows, having marked as UTC the times that are."""
+    for name in rows.columns.keys() & layout.in_utc:
+        rows.columns[name] = rows.columns[name].cast(pa.timestamp("us", "UTC"))
+    return rows
 
 
 def leaves_of(paths: Sequence[str], columns: Sequence[str]) -> list[int]:

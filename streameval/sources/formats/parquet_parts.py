@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from streameval.sources.formats.arrow_tables import BATCH_BYTES, numbered
 from streameval.sources.formats.opening import FAULTS, naming_file
-from streameval.sources.formats.parquet import layout_of, leaves_of, reader_of
+from streameval.sources.formats.parquet import layout_of, leaves_of, reader_of, with_zones
 from streameval.sources.locations.stores import File
 from streameval.sources.rows import Part, Rows, Source
 
@@ -43,7 +43,7 @@ class ParquetParts(Source):
                 raise naming_file(file.name, error) from None
             size += table.get_total_buffer_size()
             if size > BATCH_BYTES or file is self._opened[-1].file:
-                yield [_joined(read, columns)]
+                yield [with_zones(_joined(read, columns), self._layout)]
                 read, size = [], 0
 
 
@@ -68,7 +68,10 @@ def _opened(file: File) -> _Opened:
 
 def _form(opened: _Opened) -> Any:
     file, reader = opened
-    return None if reader is None else (reader.schema_arrow, list(file.keys), file.lacks)
+    if reader is None:
+        return None
+    # Only Parquet's own schema tells INT96 from other times.
+    return reader.schema_arrow, reader.metadata.schema, list(file.keys), file.lacks
 
 
 def _joined(read: list[tuple[File, pa.Table]], columns: Sequence[str]) -> Rows:

@@ -1,11 +1,14 @@
-"""Spelling out globs and folders as files."""
+"""Spelling out globs and folders as files.
+
+Every file in a folder is read, or is known to hold no rows, or is refused.
+"""
 
 from __future__ import annotations
 
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatch
 from functools import lru_cache
 from pathlib import PurePath
@@ -13,25 +16,17 @@ from urllib.parse import unquote
 
 from streameval import object_store
 from streameval.errors import InputError, brief
+from streameval.sources.locations import names, spark_logs
+from streameval.sources.locations.names import COMPRESSIONS as COMPRESSIONS
 from streameval.sources.locations.stores import STDIN, File, Store, store_of
 from streameval.sources.locations.tables import Tables
 from streameval.storage import PathLike
 
-COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
-
-_DATA = re.compile(
-    r"\.(csv|tsv|txt|conll|json|jsonl|ndjson|parquet|parq|pq|npy|arrows?|feather|ipc)"
-    r"(\.(gz|zstd?))?$|\.parquet\.gzip$|^part"
-)
-_WRITERS_OWN = r"_(success|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_.*)$"
-_MARKER = re.compile(rf"\.[^.]|~\$|.*_\$folder\$$|{_WRITERS_OWN}")
-_BEING_WRITTEN = r"inprogress(\.[-0-9a-f]+)?|_copying_|filepart|crdownload"
-_UNFINISHED = re.compile(rf"\.({_BEING_WRITTEN}|tmp|part|partial)$")
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
 def expand(paths: PathLike | Sequence[PathLike]) -> list[File]:
-    """Files, with globs and folders of parts spelled out. One named twice is an error."""
+    """Return the files that some paths, globs and folders stand for. A repeated one is refused."""
     given = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     files: dict[object, File] = {}
     tables = Tables()
@@ -45,15 +40,27 @@ def expand(paths: PathLike | Sequence[PathLike]) -> list[File]:
         raise InputError(
             f"there are no data files in {brief(given)}" if given else "no files were given"
         )
+    _refuse_compressed_copies(files.values())
     if len(files) == 1 or not any(file.size for file in files.values()):
         return list(files.values())
     return [file._replace(is_one_of_several=True) for file in files.values()]
 
 
 def suffix_of(name: str) -> str:
-    """Before that of any compression."""
-    stem, suffix = os.path.splitext(name.lower())
-    return os.path.splitext(stem)[1] if suffix in COMPRESSIONS else suffix
+    """Return the suffix that names the file's format, which comes before any compression's."""
+    return os.path.splitext(names.without_compression(name.lower()))[1]
+
+
+def _refuse_compressed_copies(files: Iterable[File]) -> None:
+    """Refuse a.csv beside a.csv.gz, which is what `gzip -k` and `zstd` leave."""
+    seen: dict[str, File] = {}
+    for file in files:
+        first = seen.setdefault(names.without_compression(file.path), file)
+        if first is not file and first.size and file.size:
+            raise InputError(
+                f"{first.path} and {file.path} are one file twice, by their names, and its rows "
+                "would count twice; remove one, or if their rows differ, rename one"
+            )
 
 
 def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
@@ -77,15 +84,14 @@ def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
     for match in matches:
         if named or not (walk.has_covered(match) or _is_stray(match, PurePath(path))):
             walk.take(match)
-    if walk.passed_over and walk.files:
-        warnings.warn(
-            f"{path}: passed over {brief(walk.passed_over)}, which are not data files by their "
-            "names, or are broken links; to read one, name it",
-            stacklevel=4,
+    if walk.unknown:
+        raise InputError(
+            f"{path}: it holds {brief(walk.unknown)}, and the names do not say whether to count "
+            "them; rename what has rows of its own to the likes of b.csv, with no _ in front, and "
+            "move the rest out, or choose the files with a glob"
         )
-    if not walk.files and (is_alone or not walk.met_table):
-        others = f" that are known by their names, but {brief(walk.passed_over)}"
-        raise InputError(f"{path}: it holds no data files{others * bool(walk.passed_over)}")
+    if not walk.files and (is_alone or not walk.met_log):
+        raise InputError(f"{path}: it holds no data files")
     if not walk.files:
         warnings.warn(f"{path}: it is not in its table's current version", stacklevel=4)
     return walk.files
@@ -93,9 +99,10 @@ def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
 
 def _is_listed_by_a_shell(named: File) -> bool:
     """Whether it is among several only because a shell has spelled out `folder/*`."""
-    if is_unfinished := bool(re.search(rf"\.({_BEING_WRITTEN})$", named.base.lower())):
+    if names.is_being_written(named.base):
         warnings.warn(f"{named.path}: passed over, as it is still being written", stacklevel=5)
-    return is_unfinished or bool(re.match(_WRITERS_OWN, named.base.lower()))
+        return True
+    return names.is_writers_own(named.base)
 
 
 class _Walk:
@@ -103,9 +110,12 @@ class _Walk:
 
     def __init__(self, store: Store, tables: Tables) -> None:
         self.files: list[File] = []
-        self.passed_over: list[str] = []
-        self.met_table = False
-        self._store, self._tables = store, tables
+        self.unknown: list[str] = []
+        """The paths of what may hold rows, or may be a copy or a draft."""
+        self.met_log = False
+        """Whether a commit log has said which files to read."""
+        self._store = store
+        self._tables = tables
         self._visited: set[object] = set()
         self._entered: set[str] = set()
 
@@ -115,22 +125,22 @@ class _Walk:
         return any(each in self._entered for each in _upwards(self._store, path))
 
     def take(self, match: File) -> None:
+        """Add a file, or the files under a folder, that the user or a link has named."""
         if match.kind == "broken link":
-            raise InputError(f"{match.path}: no such file")
+            raise _broken(match)
         is_folder = match.kind == "folder"
         if is_folder and match.identity in self._visited:
             return
-        real = self._store.real(match.path) if is_folder or match.path.endswith(".parquet") else ""
-        if real and (listed := self._tables.under(self._store, real)) is not None:
+        if (listed := self._tables.under(self._store, match)) is not None:
             self.files += map(partitioned, listed)
-            self.met_table = True
+            self.met_log = True
             self._visited.add(match.identity)
         elif is_folder:
             self._enter(match)
         else:
             self.files.append(partitioned(match))
         if is_folder:
-            self._entered.add(real)
+            self._entered.add(self._store.real(match.path))
 
     def _enter(self, folder: File) -> None:
         if folder.identity in self._visited:
@@ -140,17 +150,33 @@ class _Walk:
         if (listed := self._tables.at(self._store, folder.path, entries.__contains__)) is not None:
             self.files += map(partitioned, listed)
             return
-        for base, entry in entries.items():
-            name, is_folder = base.lower(), entry.kind == "folder"
-            if _MARKER.match(name) or (not is_folder and _UNFINISHED.search(name)):
-                continue
-            is_set_aside = name.startswith("_") and "=" not in name
-            if is_folder and not is_set_aside:
-                (self.take if entry.is_link else self._enter)(entry)
-            elif entry.kind == "file" and _DATA.search(name) and not is_set_aside:
-                self.files.append(partitioned(entry))
+        uncommitted = spark_logs.uncommitted(entries)
+        for name, entry in entries.items():
+            if not names.is_marker(name) and name not in uncommitted:
+                self._account_for(entry, name)
+
+    def _account_for(self, entry: File, name: str) -> None:
+        if entry.kind == "folder":
+            if names.is_set_aside(name):
+                self.unknown.append(entry.path)
+            elif entry.is_link:
+                self.take(entry)
             else:
-                self.passed_over.append(entry.path)
+                self._enter(entry)
+        elif names.is_unfinished(name) or names.holds_no_rows(name):
+            return
+        elif entry.kind == "broken link":
+            raise _broken(entry)
+        elif entry.kind == "file" and names.is_data(name) and not names.is_set_aside(name):
+            self.files.append(partitioned(entry))
+        elif entry.kind != "file" or entry.size:
+            self.unknown.append(entry.path)
+
+
+def _broken(link: File) -> InputError:
+    return InputError(
+        f"{link.path}: no such file, as the link is broken; restore its target, or remove it"
+    )
 
 
 def _upwards(store: Store, real: str | None) -> Iterator[str]:
@@ -174,9 +200,9 @@ def _key_in(folder: str) -> tuple[str, str | None]:
 
 def _is_stray(match: File, pattern: PurePath) -> bool:
     """Whether a wildcard led to a marker or an unfinished part. *.tmp asks for the latter."""
-    markers = {part for part in PurePath(match.path).parts if _MARKER.match(part.lower())}
+    markers = {part for part in PurePath(match.path).parts if names.is_marker(part)}
     asked = [part for part in pattern.parts if part.startswith((".", "_"))]
     if any(not any(fnmatch(marker, part) for part in asked) for marker in markers):
         return True
-    is_unfinished = bool(_UNFINISHED.search(match.base.lower())) and match.kind != "folder"
-    return is_unfinished and not _UNFINISHED.search(pattern.name.lower())
+    is_unfinished = names.is_unfinished(match.base) and match.kind != "folder"
+    return is_unfinished and not names.is_unfinished(pattern.name)

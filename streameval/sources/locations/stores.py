@@ -22,7 +22,7 @@ class File(NamedTuple):
     """Or a folder, while it is being listed."""
 
     path: str
-    kind: Literal["file", "folder", "stream", "broken link"] = "file"
+    kind: Literal["file", "folder", "stream", "broken link", "empty table"] = "file"
     size: int = 0
     modified: int = 0
     identity: object = None
@@ -31,11 +31,13 @@ class File(NamedTuple):
     keys: Mapping[str, Any] = {}
     """The value of each partition column."""
     lacks: tuple[str, ...] = ()
-    """Columns of its table, which are empty if it was written before they were added."""
+    """Columns of its table or lake, which are empty if it was written before they were added."""
     is_one_of_several: bool = False
     """If so it may be empty, as a part is whose task had no rows."""
     share: tuple[int, int] = (0, 1)
     """Which of how many equal parts of its row groups to read."""
+    table: str | None = None
+    """The folder of the Delta table whose log lists it."""
 
     @property
     def name(self) -> str:
@@ -93,9 +95,18 @@ class Disk:
 
 
 def _described(path: str, status: os.stat_result, is_link: bool) -> File:
-    mode, identity = status.st_mode, (status.st_dev, status.st_ino)
+    mode = status.st_mode
     kind: Any = "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "stream"
-    return File(path, kind, status.st_size, status.st_mtime_ns, identity, is_link)
+    return File(path, kind, status.st_size, status.st_mtime_ns, _identity(path, status), is_link)
+
+
+def _identity(path: str, status: os.stat_result) -> object:
+    """Return a value that is equal for two names only if they are of one file."""
+    if not status.st_ino:  # On Windows, a folder's listing has no inodes.
+        status = os.stat(path)
+    if not status.st_ino:  # Some network drives have none at all.
+        return os.path.normcase(os.path.realpath(path))
+    return status.st_dev, status.st_ino
 
 
 class Bucket:

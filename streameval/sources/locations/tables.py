@@ -5,32 +5,75 @@ from __future__ import annotations
 import os
 from bisect import bisect_left
 from collections.abc import Callable
-from importlib.util import find_spec
 from itertools import islice, takewhile
 from operator import attrgetter
-from urllib.parse import unquote
-
-import pyarrow as pa
+from typing import NamedTuple
 
 from streameval import object_store
 from streameval.errors import InputError
+from streameval.sources.locations import delta, spark_logs
 from streameval.sources.locations.stores import File, Store
 
-_PARTITION = "partition."
 _NOT_ALLOWED = "ACCESS_DENIED"
+
+
+class _Table(NamedTuple):
+    folder: str
+    files: list[File]
+    """Sorted by path."""
+
+    def whole(self) -> list[File]:
+        """Return its files. A table that has none is still there to be read, as no rows."""
+        return self.files or [File(self.folder, "empty table", identity=self.folder)]
+
+    def is_self_contained(self) -> bool:
+        """Return whether all its files are in its own folder, unlike a shallow clone's."""
+        ends = self.files[:1] + self.files[-1:]
+        return all(file.path.startswith(_inside(self.folder)) for file in ends)
 
 
 class Tables:
     """Reads each log once, since a second reading might be of another version."""
 
     def __init__(self) -> None:
-        self._around: dict[str, list[File] | None] = {}
+        self._around: dict[str, _Table | None] = {}
+        self._uncommitted: dict[str, set[str]] = {}
 
     def at(self, store: Store, folder: str, has: Callable[[str], bool]) -> list[File] | None:
-        """A table's files, in order. None if it is an ordinary folder, which `has` some names."""
-        if has("_delta_log"):
-            if (real := store.real(folder)) not in self._around:
-                self._around[real] = _delta_files(store, real)
+        """Return a table's files, or None for an ordinary folder. `has` says what is in it."""
+        table = self._table_at(store, folder, has)
+        return table.whole() if table else None
+
+    def under(self, store: Store, match: File) -> list[File] | None:
+        """Return the current files at or under a path that is in a table, or else None."""
+        is_folder = match.kind == "folder"
+        if not (is_folder or match.base.endswith(".parquet") or match.base.startswith("part-")):
+            return None
+        real = store.real(match.path)
+        table = self._table_around(store, real if is_folder else store.parent(real))
+        if table is None:
+            return None if is_folder or self._is_committed(store, real, match.base) else []
+        if real == table.folder:
+            return table.whole()
+        if not table.is_self_contained():
+            raise InputError(
+                f"{match.path}: its table also has files in other folders, as a shallow clone "
+                f"does; name {table.folder} itself, and choose rows with where="
+            )
+        start = _inside(real) if is_folder else real
+        first = bisect_left(table.files, start, key=attrgetter("path"))
+        later = islice(table.files, first, None)
+        return list(takewhile(lambda file: file.path.startswith(start), later))
+
+    def _table_at(self, store: Store, folder: str, has: Callable[[str], bool]) -> _Table | None:
+        is_delta = has(delta.LOG)
+        if is_delta or has(spark_logs.SINK_LOG):
+            real = store.real(folder)
+            if real not in self._around:
+                files = (
+                    delta.current_files(real) if is_delta else spark_logs.sink_files(store, real)
+                )
+                self._around[real] = _Table(real, files)
             return self._around[real]
         metadata = (
             store.children(f"{folder}/metadata")
@@ -45,24 +88,27 @@ class Tables:
             )
         return None
 
-    def under(self, store: Store, real: str) -> list[File] | None:
-        """The current files at or under a path that is in a table, as a glob may reach one."""
-        is_file = real.endswith(".parquet") and not _is_folder(store, real)
-        if (files := self._table_around(store, store.parent(real) if is_file else real)) is None:
-            return None
-        start = real if is_file else f"{real}/"
-        later = islice(files, bisect_left(files, start, key=attrgetter("path")), None)
-        return list(takewhile(lambda file: file.path.startswith(start), later))
-
-    def _table_around(self, store: Store, folder: str | None) -> list[File] | None:
+    def _table_around(self, store: Store, folder: str | None) -> _Table | None:
         if folder is None:
             return None
         if folder not in self._around:
-            own = self.at(store, folder, lambda name: _is_folder(store, f"{folder}/{name}"))
-            self._around[folder] = (
-                self._table_around(store, store.parent(folder)) if own is None else own
-            )
+            own = self._table_at(store, folder, lambda name: _is_folder(store, f"{folder}/{name}"))
+            self._around[folder] = own or self._table_around(store, store.parent(folder))
         return self._around[folder]
+
+    def _is_committed(self, store: Store, real: str, name: str) -> bool:
+        folder = store.parent(real)
+        if folder is None or not spark_logs.is_of_a_transaction(name):
+            return True
+        if folder not in self._uncommitted:
+            entries = {each.base: each for each in store.children(folder)}
+            self._uncommitted[folder] = spark_logs.uncommitted(entries)
+        return name not in self._uncommitted[folder]
+
+
+def _inside(folder: str) -> str:
+    """Return what the paths in a folder start with."""
+    return folder + ("/" if object_store.is_url(folder) else os.sep)
 
 
 def _is_folder(store: Store, path: str) -> bool:
@@ -73,42 +119,3 @@ def _is_folder(store: Store, path: str) -> bool:
         if isinstance(error, InputError) and _NOT_ALLOWED not in str(error):
             raise
         return False
-
-
-def _delta_files(store: Store, folder: str) -> list[File]:
-    if find_spec("deltalake") is None:
-        raise InputError(
-            f"{folder}: a Delta table needs its extra: pip install 'streameval[delta]'"
-        )
-    from deltalake import DeltaTable
-    from deltalake.exceptions import DeltaError
-
-    options = None
-    if object_store.is_url(folder) and (endpoint := object_store.endpoint()):
-        options = {
-            "endpoint_url": endpoint,
-            "allow_http": str(endpoint.startswith("http:")).lower(),
-        }
-    try:
-        table = DeltaTable(folder, storage_options=options)
-        actions = pa.table(table.get_add_actions(flatten=True))
-    except (DeltaError, OSError) as error:
-        raise InputError(f"{folder}: its Delta log cannot be read: {error}") from None
-    mapping = table.metadata().configuration.get("delta.columnMapping.mode", "none")
-    if mapping != "none" or "deletionVectors" in (table.protocol().reader_features or ()):
-        raise InputError(
-            f"{folder}: Delta tables with deletion vectors or column mapping are not read; export "
-            "the table as Parquet"
-        )
-    keys, columns = table.metadata().partition_columns, tuple(f.name for f in table.schema().fields)
-    files = []
-    for action in actions.select(
-        ["path", "size_bytes", *(_PARTITION + k for k in keys)]
-    ).to_pylist():
-        path = unquote(action["path"])
-        path = path if "://" in path else os.path.join(folder, path)
-        values = {key: action[_PARTITION + key] for key in keys}
-        files.append(
-            File(path, size=action["size_bytes"], identity=path, keys=values, lacks=columns)
-        )
-    return sorted(files, key=attrgetter("path"))
