@@ -15,7 +15,7 @@ from streameval.counts.sketch import Sketch
 from streameval.counts.tally import RANKS
 from streameval.counts.tracking import Tracking
 from streameval.errors import InputError, brief
-from streameval.inputs.batch import check_order
+from streameval.inputs.column_names import check_label_order
 from streameval.inputs.columns import column, values_of
 from streameval.inputs.libraries import is_a
 from streameval.inputs.scores import Scale, limits_of
@@ -97,7 +97,7 @@ def thresholds(value: Any, scores: Scale, labels: Vocabulary) -> float | list[fl
     if len(given.shape) != 1:
         return threshold(value, scores)
     if is_a(value, "pandas", "Series"):
-        check_order("threshold", list(value.index), labels.tolist(), "the labels are")
+        check_label_order("threshold", list(value.index), labels.tolist())
     each = as_numbers("threshold", values_of(given))
     return [threshold(number, scores) for number in each.tolist()]
 

@@ -34,6 +34,7 @@ from streameval.errors import InputError
 from streameval.inputs import batch as batches
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
+from streameval.inputs.column_names import Names, check_same_order
 from streameval.inputs.values import Array, as_mask, as_weights
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.kernels.threads import over_spans
@@ -44,6 +45,9 @@ _LENT_LABELS = 1 << 12
 
 class Ledger:
     """Reads hold `lock`. The methods after `counts` are for tasks, while they write."""
+
+    _column_names: Names = ()
+    """Those of the first frame whose columns were taken in order. Later frames must agree."""
 
     def __init__(
         self, task: Task, dimensions: Sequence[Callable[[Undo], Dimension]] = (), expects: int = 0
@@ -71,10 +75,13 @@ class Ledger:
     def become(self, other: Ledger) -> None:
         """Take over another's state. Nobody else may have that one."""
         with self.lock:
-            vars(self).update(vars(other), lock=self.lock, _counts=None)
+            vars(self).update(vars(other), lock=self.lock, _counts=None, _column_names=())
 
     def add(self, batch: Batch) -> None:
         rows = batch.rows
+        if batch.unmatched:
+            for argument, names in batch.unmatched.items():
+                check_same_order(argument, names, self._column_names, "an earlier batch")
         if rows > batches.CHUNK_ROWS or batch.cells > batches.CHUNK_CELLS:
             self._add_apart(batch)
         elif rows:
@@ -85,6 +92,8 @@ class Ledger:
                 except BaseException:
                     self._take_back()
                     raise
+        if batch.unmatched and not self._column_names:
+            self._column_names = next(iter(batch.unmatched.values()))
 
     def merge(self, others: Sequence[Counts]) -> None:
         """Add all of them, or raise InputError and add none."""

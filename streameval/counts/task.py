@@ -11,7 +11,7 @@ from streameval.counts.buffer import Form, Layout
 from streameval.counts.tally import ROWS, Tally
 from streameval.errors import InputError
 from streameval.inputs.axis import Undo
-from streameval.inputs.batch import Audit, Batch, Chunk, check_order
+from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.labels import Labels
 from streameval.inputs.vocabulary import Ignore, Vocabulary
 
@@ -67,8 +67,7 @@ class Task(ABC):
 
 def check_columns(ledger: Ledger, batch: Batch, name: str, learning: bool = False) -> None:
     """That a matrix has a column for each label. The first fixes labels that were not declared."""
-    given = batch.columns[name]
-    width = given.shape[-1]
+    width = batch.columns[name].shape[-1]
     if learning and not ledger.labels.fixed:
         ledger.fix_labels(Vocabulary.numbered(width))
     labels = ledger.labels
@@ -77,5 +76,3 @@ def check_columns(ledger: Ledger, batch: Batch, name: str, learning: bool = Fals
             f"{name} has {width} columns, but there are {labels.size} labels "
             f"({labels.sorted()[0] if labels.fixed else ''}); give one column per label"
         )
-    if headers := getattr(given, "headers", None):
-        check_order(name, headers, labels.sorted()[0].tolist(), "the labels are")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import prod
 from typing import Any, TypeAlias
@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy import ndarray
 
-from streameval.errors import InputError, RowError, brief
+from streameval.errors import InputError, RowError
+from streameval.inputs.column_names import Names, match_columns
 from streameval.inputs.columns import (
     READY,
     Column,
@@ -19,11 +20,13 @@ from streameval.inputs.columns import (
     column,
     flat_rows,
     of_array,
+    reordered,
     values_of,
     whole,
 )
 from streameval.inputs.device import on_device
 from streameval.inputs.values import Array, Coded, as_list, as_mask, as_weights, refuse, take
+from streameval.inputs.vocabulary import Vocabulary
 
 CHUNK_ROWS = 1 << 18
 CHUNK_CELLS = 1 << 20
@@ -47,6 +50,10 @@ class Batch:
     """The arguments that `by` was split into."""
     key_names: tuple[str, ...] = ()
     """The names that those had in a frame or dict."""
+    has_frames = False
+    """Whether some argument has named columns."""
+    unmatched: Mapping[str, Names] = {}
+    """By argument, the names of a frame's columns if they do not name every label."""
 
     def __init__(self, shape: Shape) -> None:
         self.shape, self.rows = shape, prod(shape)
@@ -70,8 +77,8 @@ class Batch:
         """Add a column whose rows are known to fit."""
         cells = prod(given.shape)
         if isinstance(given, Lazy):
-            for other, known in self.columns.items() if given.headers else ():
-                check_order(name, given.headers, getattr(known, "headers", ()), f"{other} has")
+            if given.headers:
+                self.has_frames = True
             cells = cells if given.stored_cells is None else given.stored_cells
             self.is_lazy = True
             self.is_serial |= given.is_python or on_device(given.array)
@@ -82,6 +89,22 @@ class Batch:
             self.add("sample_weight", sample_weight, True)
         if mask is not None:
             self.add("mask", mask, True)
+
+    def match_to_labels(self, arguments: Sequence[str], declared: Vocabulary) -> None:
+        """Put the columns of the frames among `arguments` in the order of the labels.
+
+        Where no labels are declared, columns stand for the numbers from 0.
+        """
+        names = {}
+        for argument in arguments:
+            if headers := getattr(self.columns.get(argument), "headers", None):
+                names[argument] = tuple(headers)
+        if not names:
+            return
+        labels = declared.tolist() or range(max(map(len, names.values())))
+        orders, self.unmatched = match_columns(names, tuple(labels), declared.accepts_ids)
+        for argument, order in orders.items():
+            self.columns[argument] = reordered(self.columns[argument], order)
 
     def leave_on_device(self, name: str, is_copied: bool) -> None:
         """Scores on a GPU are read as tensors, so that they can be reduced there."""
@@ -160,17 +183,6 @@ class Audit:
             weights = as_weights(self.chunk["sample_weight"])
             wrong = ~((weights >= 0) & (weights < 1e100))
             refuse("sample_weight", weights, wrong, "is not a weight: they run from 0 up to 1e100")
-
-
-def check_order(name: str, headers: Sequence[Any], expected: Sequence[Any], whose: str) -> None:
-    """Columns are taken by position, so the expected names in another order are a mistake."""
-    if len(headers) == len(expected) and headers != expected:
-        ours, theirs = (list(map(str, names)) for names in (headers, expected))
-        if ours != theirs and set(ours) == set(theirs):
-            raise InputError(
-                f"{name} has its columns in the order {brief(ours)}, but {whose} "
-                f"{brief(theirs)}; reorder one of them"
-            )
 
 
 def _repeated(name: str, given: Column, rows: int) -> Column:

@@ -108,6 +108,18 @@ def of_columns(name: str, columns: Sequence[tuple[Any, Any]], rows: int) -> Lazy
     return Lazy((rows, len(each)), read, alone, [h for h, _ in columns if h is not None])
 
 
+def reordered(frame: Lazy, order: Sequence[int]) -> Lazy:
+    """Return a frame's columns in another order."""
+
+    def read(start: int, stop: int) -> Values:
+        rows = frame.read(start, stop)
+        if isinstance(rows, np.ndarray):
+            return rows.take(order, axis=1)
+        return [[row[place] for place in order] for row in as_list(rows)]
+
+    return Lazy(frame.shape, read, is_python=frame.is_python)
+
+
 def whole(name: str, given: Column) -> Any:
     """All of a column as an array or tensor, to be reshaped."""
     if not isinstance(given, Lazy) or given.array is not None:

@@ -70,6 +70,8 @@ class Vocabulary:
     values: Array
     fixed: bool = False
     """Whether these were declared, or implied by columns, so that no other is allowed."""
+    accepts_ids: bool = False
+    """Whether a row may give a label's id in place of its name. `==` ignores this."""
 
     @classmethod
     def found(cls, *parts: Sequence[Any] | Array) -> Vocabulary:

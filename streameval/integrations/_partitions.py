@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.handle import Handle
-from streameval.errors import InputError, brief
+from streameval.errors import InputError
 from streameval.sources.cells.feeder import Outcome
 from streameval.sources.cells.roles import Columns
 from streameval.sources.cells.selection import select
@@ -49,27 +47,3 @@ def count_partition(job: Job, number: int, frames: Iterable[Any]) -> Outcome:
 
 def total(*outcomes: Outcome) -> Outcome:
     return Outcome.plus(*outcomes)
-
-
-def by_name_or_position(job: Job, run: Callable[[Job], Outcome]) -> Outcome:
-    """Columns' names declare the labels, as in files. Release 1.0 numbered them, so if the true
-    labels are not those names but are such numbers, they still stand for columns.
-    """
-    columns = job.wanted.get("y_score", []) or job.wanted.get("y_pred", [])
-    try:
-        return run(job)
-    except InputError as error:
-        if len(columns) < 2 or Handle(job.template).settings.get("labels", ()) is not None:
-            raise
-        try:
-            outcome = run(
-                replace(job, template=Handle(job.template).with_settings(labels=len(columns)))
-            )
-        except InputError:
-            raise error from None
-    warnings.warn(
-        f"the true labels are not the names of {brief(columns)}, which are taken for the labels 0 "
-        f"to {len(columns) - 1}; to confirm that, pass labels={len(columns)}",
-        stacklevel=3,
-    )
-    return outcome

@@ -54,13 +54,9 @@ def evaluate(
         tasks = [delayed(share)() for share in _shares(job, expand(data))]
         return finished(template, job, _tree(tasks).compute())
     parts = data[_partitions.needed(job, list(data.columns))].to_delayed()
-
-    def run(job: Job) -> Outcome:
-        count = delayed(partial(_partitions.count_partition, job))
-        outcome: Outcome = _tree([count(n, [part]) for n, part in enumerate(parts)]).compute()
-        return outcome
-
-    return finished(template, job, _partitions.by_name_or_position(job, run))
+    count = delayed(partial(_partitions.count_partition, job))
+    tasks = [count(number, [part]) for number, part in enumerate(parts)]
+    return finished(template, job, _tree(tasks).compute())
 
 
 def run_on_cluster(

@@ -47,14 +47,10 @@ def evaluate(
     used = data.select(
         *(f"`{n.replace('`', '``')}`" for n in _partitions.needed(job, data.columns))
     )
-
-    def run(job: Job) -> Outcome:
-        # Only DataFrame methods are used, since Spark Connect has no others.
-        counted = used.mapInArrow(partial(_count, job), _COLUMNS)
-        merged = counted.repartition(MERGERS).mapInArrow(partial(_merge, job), _COLUMNS)
-        return _sum(job, (row.asDict() for row in merged.collect()))
-
-    return finished(template, job, _partitions.by_name_or_position(job, run))
+    # Only DataFrame methods are used, since Spark Connect has no others.
+    counted = used.mapInArrow(partial(_count, job), _COLUMNS)
+    merged = counted.repartition(MERGERS).mapInArrow(partial(_merge, job), _COLUMNS)
+    return finished(template, job, _sum(job, (row.asDict() for row in merged.collect())))
 
 
 def _count(job: Job, batches: Iterable[Any]) -> Iterator[Any]:

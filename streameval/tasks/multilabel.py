@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeGuard, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from streameval.counts.tracking import Tracking
 from streameval.errors import SOFT_TARGETS, InputError, RowError, brief
 from streameval.inputs import device
 from streameval.inputs.batch import Audit, Batch, Chunk
+from streameval.inputs.column_names import check_beside_numbers
 from streameval.inputs.columns import Column, Lazy, classes_last, column
 from streameval.inputs.scores import Predictor, as_scores, best
 from streameval.inputs.values import (
@@ -76,6 +77,8 @@ class MultilabelTask(Task):
         batch.lists_ids = ids
         for name, given in columns.items():
             batch.add(name, given, wide=True)
+        if batch.has_frames:
+            batch.match_to_labels(["y_score"] if ids else [*_SIDES, "y_score"], self.declared)
         if y_score is not None and batch.is_serial:
             batch.leave_on_device("y_score", is_copied=True)
         batch.add_per_row(sample_weight, mask)
@@ -94,6 +97,8 @@ class MultilabelTask(Task):
         return layout
 
     def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
+        if batch.unmatched:
+            self._check_column_names(batch, chunk)
         sides = [self._encoded(ledger, batch, chunk, name) for name in _SIDES if name in chunk]
         true, predicted = sides[0], sides[-1]
         if "y_score" not in chunk and isinstance(true, Sets) and isinstance(predicted, Sets):
@@ -153,7 +158,8 @@ class MultilabelTask(Task):
             return
         chunk = audit.chunk
         sides = {name: self._checked(batch, chunk, name) for name in _SIDES if name in chunk}
-        named = {n: s for n, s in sides.items() if isinstance(s, Ragged) and s.cells is None}
+        named = {n: s for n, s in sides.items() if _lists_labels(s)}
+        self._check_column_names(batch, chunk)
         for name in (*_SIDES, "y_score"):
             if name in chunk and name not in named:
                 check_columns(ledger, batch, name, learning=True)
@@ -169,6 +175,16 @@ class MultilabelTask(Task):
             reached = self._predictor.reach(scores, np.empty(scores.shape, np.int8))
             if ((reached == UNKNOWN) & counted).any():
                 chunk["y_score"] = self._predictor.checked(scores, counted)
+
+    def _check_column_names(self, batch: Batch, chunk: Chunk) -> None:
+        """Raise if one argument lists labels as numbers, and another's columns have other names."""
+        if self.declared.is_text or not batch.unmatched:
+            return
+        given = [name for name in _SIDES if name in chunk]
+        listing = [name for name in given if _lists_labels(self._side(batch, chunk, name))]
+        for name, names in batch.unmatched.items():
+            if listing and name not in listing:
+                check_beside_numbers(name, names)
 
     def _encoded(self, ledger: Ledger, batch: Batch, chunk: Chunk, name: str) -> Array | Sets:
         side = self._side(batch, chunk, name)
@@ -248,6 +264,11 @@ class MultilabelTask(Task):
 def _padding(ledger: Ledger) -> int | None:
     ignored: int | None = ledger.labels.ignored
     return None if ignored is None or 0 <= ignored < ledger.labels.size else ignored
+
+
+def _lists_labels(side: Array | Ragged) -> TypeGuard[Ragged]:
+    """Return whether rows list their labels, as opposed to having an indicator for each."""
+    return isinstance(side, Ragged) and side.cells is None
 
 
 def _holds_text(rows: Ragged) -> bool:

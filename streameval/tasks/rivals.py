@@ -20,6 +20,7 @@ from streameval.counts.task import Task
 from streameval.errors import InputError, RowError
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
+from streameval.inputs.column_names import check_same_order
 from streameval.inputs.columns import Lazy
 from streameval.inputs.labels import Labels
 from streameval.inputs.values import Array
@@ -84,6 +85,10 @@ class RivalsTask(Task):
             return both
         b = _as("b", self._model.read, y_true, pred_b, score_b, **shared)
         both.columns |= _from_side(b.columns, "b")
+        if b.unmatched:
+            for name in both.unmatched.keys() & b.unmatched.keys():
+                check_same_order("model B", b.unmatched[name], both.unmatched[name], "model A")
+            both.unmatched = {**b.unmatched, **both.unmatched}
         both.cells = max(both.cells, b.cells)
         both.is_lazy, both.is_serial = both.is_lazy or b.is_lazy, both.is_serial or b.is_serial
         return both

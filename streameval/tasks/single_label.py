@@ -18,6 +18,7 @@ from streameval.errors import COUNT_AS_WRONG, InputError, RowError
 from streameval.inputs import device
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
+from streameval.inputs.column_names import check_beside_numbers
 from streameval.inputs.columns import Column, Shape, classes_last, column
 from streameval.inputs.device import Reduced
 from streameval.inputs.labels import Labels, TwoLabels
@@ -94,6 +95,10 @@ class SingleLabelTask(Task):
                 'for one score per row, use Binary or scores="confidence"'
             )
         batch.add("y_score", scores, False, True, " (or pass class_axis=1)" * (len(shape) > 2))
+        if batch.has_frames:
+            batch.match_to_labels(["y_score"], self.declared)
+            if batch.unmatched and not self.declared.is_text:
+                check_beside_numbers("y_score", batch.unmatched["y_score"])
         if batch.is_serial:
             batch.leave_on_device("y_score", self._reads_scores)
 

@@ -113,6 +113,8 @@ def test_spark_with_a_task_that_fails_once_and_empty_partitions(session, tmp_pat
         (["cat", "dog"], ["cat", "dog"], ["p_dog", "p_cat"]),
         (None, ["cat", "dog"], ["p_dog", "p_cat"]),
         (None, [0, 1], ["p1", "p0"]),
+        (["cat", "dog"], ["dog", "cat"], ["p0", "p1"]),
+        (2, [1, 0], ["a", "b"]),
         (None, [2, 1], ["p1", "p2"]),
         (None, ["Grade2", "Grade1"], ["Grade1", "Grade2"]),
     ],
@@ -123,10 +125,19 @@ def test_score_columns_follow_their_names(client, session, labels, true, columns
         assert engine.evaluate(se.Multiclass(labels), data, y_score=columns).accuracy() == 1
 
 
-def test_columns_that_are_not_named_after_numeric_labels_are_numbered(client):
-    frame = dd.from_pandas(pd.DataFrame({"a": [1, 9], "b": [9, 1], "label": [1, 0]}), 2)
-    with pytest.warns(UserWarning, match="labels=2"):
-        assert dask.evaluate(se.Multiclass(), frame, y_score=["a", "b"]).accuracy() == 1
+@pytest.mark.parametrize(
+    ("labels", "true", "columns", "message"),
+    [
+        (None, [0, 1], ["p_dog", "p_cat"], "not one of the labels"),
+        (2, [0, 1], ["p_dog", "p_cat"], r"labels=\{0: "),
+        (["cat", "dog", "bird"], ["cat", "dog"], ["p_dog", "p_cat", "p_other"], "like others"),
+    ],
+)
+def test_score_columns_that_contradict_the_labels(client, session, labels, true, columns, message):
+    frame = pd.DataFrame(0.5, range(2), columns).assign(label=true)
+    for engine, data in ((dask, dd.from_pandas(frame, 2)), (spark, session.createDataFrame(frame))):
+        with pytest.raises(se.InputError, match=message):
+            engine.evaluate(se.Multiclass(labels), data, y_score=columns)
 
 
 def test_a_frames_cells_are_read_as_a_files(client):

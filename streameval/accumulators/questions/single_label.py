@@ -15,8 +15,9 @@ from streameval.counts.counts import Counts
 from streameval.counts.table import Table
 from streameval.counts.tally import PAIRS, ROWS, rows_table
 from streameval.errors import InputError
-from streameval.inputs.batch import check_order
+from streameval.inputs.column_names import check_label_order, check_same_order
 from streameval.inputs.columns import SCALARS, column, values_of
+from streameval.inputs.libraries import is_a
 from streameval.inputs.values import Array, as_matrix
 from streameval.inputs.vocabulary import Label, Vocabulary
 from streameval.kernels import MISS
@@ -195,7 +196,11 @@ def read_matrix(matrix: Any, labels: Any, rows: str) -> tuple[Array, Vocabulary]
     names = Vocabulary.declared(size if labels is None else labels)
     if len(names) != size:
         raise InputError(f"matrix has {size} rows, but there are {len(names)} labels")
-    check_order("matrix", getattr(given, "headers", ()), names.tolist(), "the labels are")
+    headers = tuple(getattr(given, "headers", ()))
+    check_label_order("matrix", headers, names.tolist())
+    if is_a(matrix, "pandas", "DataFrame"):
+        check_label_order("the matrix's index", list(matrix.index), names.tolist())
+        check_same_order("matrix", headers, tuple(matrix.index), "its index")
     if settings.choice("rows", rows, ("true", "predicted")) == "predicted":
         cells = cells.T
     return cells.astype(np.float64 if (cells % 1).any() else np.int64, order="C"), names
