@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
@@ -37,12 +37,13 @@ class Multiclass(
     """Evaluates a classifier that gives each row one of many classes.
 
     `labels` is a count, or the labels in the order of the score columns, or None to find them in
-    the stream. Rows whose true label is `ignore` are dropped. `scores` says what `y_score` holds: a
-    column per class, or with "confidence" only the probability of `y_pred`. `curves` keeps ROC and
-    precision-recall curves, which are exact up to `max_bins` distinct scores. `calibration` keeps
-    log loss, the Brier score and calibration. `top_k` is one k or several, and `ranking` keeps MRR,
-    NDCG and the like. With `unknown="miss"`, a prediction that is missing or none of `labels`
-    counts as wrong.
+    the stream. With a mapping from ids to names, rows may give either. Rows whose true label is
+    `ignore` are dropped. `scores` says what `y_score` holds: a column per class, or with
+    "confidence" only the probability of `y_pred`. `curves` keeps ROC and precision-recall curves,
+    which are exact up to `max_bins` distinct scores, and which take only probabilities unless
+    `scores` is given. `calibration` keeps log loss, the Brier score and calibration. `top_k` is one
+    k or several, and `ranking` keeps MRR, NDCG and the like. With `unknown="miss"`, a prediction
+    that is missing or none of `labels` counts as wrong.
 
     >>> import streameval as se
     >>> se.Multiclass().update(["cat", "dog"], ["cat", "cat"]).accuracy()
@@ -58,7 +59,7 @@ class Multiclass(
         *,
         ignore: Any = None,
         top_k: int | Sequence[int] = (),
-        scores: Scale = "raw",
+        scores: Scale | None = None,
         curves: bool = False,
         calibration: bool = False,
         max_bins: int | None = 4_096,
@@ -67,10 +68,16 @@ class Multiclass(
     ) -> None:
         vocabulary = settings.labels(labels)
         self._ignore = settings.ignore(ignore)
-        scale = settings.scale(scores, "confidence")
+        if vocabulary.is_id(self._ignore):
+            self._ignore = vocabulary.values[cast(int, self._ignore)]
+        scale = "raw" if scores is None else settings.scale(scores, "confidence")
         self._tracking, tracked = settings.tracking(
             "multiclass", scale, curves, calibration, max_bins, top_k, ranking
         )
+        if scores is None and self._tracking.sketch:
+            # Only curves compare scores across rows, where logits and raw scores differ.
+            self._tracking = self._tracking._replace(is_scale_unstated=True)
+        self._hints = settings.hints(vocabulary, self._tracking)
         chosen = {
             "labels": vocabulary.describe() or None,
             "ignore": self._ignore,
@@ -97,7 +104,9 @@ class Multiclass(
         0.8
         """
         cells, names = read_matrix(matrix, labels, rows)
-        return cls(names.values, **options)._holding_matrix(cells, names)
+        return cls(labels if names.accepts_ids else names.values, **options)._holding_matrix(
+            cells, names
+        )
 
     def top_k_accuracy(self, k: int) -> float:
         """The share of rows whose true class is among their `k` best scores.
@@ -107,6 +116,10 @@ class Multiclass(
         1.0
         """
         return self._whole("top_{}_accuracy", settings.whole("k", k))
+
+    @classmethod
+    def _from_settings(cls, saved: Mapping[str, Any], hints: Mapping[str, Any] = {}) -> Self:
+        return cls(**settings.arguments(saved, hints))
 
     def _fault(self, counts: Counts) -> str:
         hidden = self._hidden_id(counts.labels)

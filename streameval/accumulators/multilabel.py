@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -35,11 +35,12 @@ class Multilabel(
     """Evaluates a classifier that gives each row any number of labels.
 
     `labels` is a count, or the labels in the order of the columns, or None to find them in the
-    stream. True cells equal to `ignore` are dropped. Without `y_pred`, a label is predicted when
-    its score is at least `threshold`, which is one number or one per label: by default 0.5 if
-    `scores` is "probability", and otherwise 0. `curves` keeps ROC and precision-recall curves,
-    which are exact up to `max_bins` distinct scores. `calibration` keeps log loss, the Brier score
-    and calibration. `top_k` is one k or several, and `ranking` keeps MRR, NDCG and the like.
+    stream. With a mapping from ids to names, rows may list either. True cells equal to `ignore` are
+    dropped. Without `y_pred`, a label is predicted when its score is at least `threshold`, which is
+    one number or one per label: by default 0.5 if `scores` is "probability", and otherwise 0.
+    `curves` keeps ROC and precision-recall curves, which are exact up to `max_bins` distinct
+    scores. `calibration` keeps log loss, the Brier score and calibration. `top_k` is one k or
+    several, and `ranking` keeps MRR, NDCG and the like.
 
     >>> import streameval as se
     >>> acc = se.Multilabel().update([{"a", "b"}, {"b"}], [{"a"}, {"b"}])
@@ -75,6 +76,7 @@ class Multilabel(
         self._tracking, tracked = settings.tracking(
             "multilabel", scale, curves, calibration, max_bins, top_k, ranking
         )
+        self._hints = settings.hints(vocabulary, self._tracking)
         chosen = {
             "labels": vocabulary.describe() or None,
             "ignore": ignore,
@@ -173,6 +175,10 @@ class Multilabel(
             evidence = self._evidence()
         t = evidence.outcomes if labels is None else evidence.outcomes_of(evidence.ids(labels))
         return normalized(np.stack([t.tn, t.fp, t.fn, t.tp], axis=1).reshape(-1, 2, 2), normalize)
+
+    @classmethod
+    def _from_settings(cls, saved: Mapping[str, Any], hints: Mapping[str, Any] = {}) -> Self:
+        return cls(**settings.arguments(saved, hints))
 
     def _tables_at(self, counts: Counts, matrices: Array) -> dict[str, Table]:
         old, rows = counts[OUTCOMES.name], counts[OVERLAPS.name].values

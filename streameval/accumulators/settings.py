@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -24,9 +24,36 @@ from streameval.inputs.vocabulary import EMPTY, MAX_LABELS, Ignore, Vocabulary, 
 from streameval.metrics.evidence import TaskName
 from streameval.metrics.sampler import Sampler
 
+_LABELS_HAVE_IDS = "labels_have_ids"
+_SCORES_NOT_GIVEN = "scores_not_given"
+
 
 def labels(value: Any) -> Vocabulary:
-    return EMPTY if value is None else Vocabulary.declared(value)
+    if value is None:
+        return EMPTY
+    if isinstance(value, Mapping):
+        return Vocabulary.of_mapping(value)
+    return Vocabulary.declared(value)
+
+
+def hints(labels: Vocabulary, tracking: Tracking) -> dict[str, bool]:
+    """Return what the settings leave out: facts that decide only which input is taken."""
+    found = {}
+    if labels.accepts_ids:
+        found[_LABELS_HAVE_IDS] = True
+    if tracking.is_scale_unstated:
+        found[_SCORES_NOT_GIVEN] = True
+    return found
+
+
+def arguments(saved: Mapping[str, Any], hints: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the constructor's arguments that give these settings and hints."""
+    found = dict(saved)
+    if hints.get(_LABELS_HAVE_IDS) and isinstance(saved["labels"], list):
+        found["labels"] = dict(enumerate(saved["labels"]))
+    if hints.get(_SCORES_NOT_GIVEN) and saved["scores"] == "raw":
+        found["scores"] = None
+    return found
 
 
 def ignore(value: Any) -> Ignore:

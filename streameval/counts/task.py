@@ -12,7 +12,7 @@ from streameval.counts.tally import ROWS, Tally
 from streameval.errors import InputError
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
-from streameval.inputs.labels import Labels
+from streameval.inputs.labels import Labels, LabelsWithIds
 from streameval.inputs.vocabulary import Ignore, Vocabulary
 
 if TYPE_CHECKING:
@@ -34,7 +34,8 @@ class Task(ABC):
         self.declared, self.ignore = declared, ignore
         self.tallies = {tally.name: tally for tally in (ROWS, *tallies)}
         # Declared labels never change, so every ledger can have the same axis.
-        self._axis = Labels([], declared, ignore=ignore) if declared.fixed else None
+        kind = LabelsWithIds if declared.accepts_ids else Labels
+        self._axis = kind([], declared, ignore=ignore) if declared.fixed else None
 
     def in_buckets(self) -> Self:
         """The same task, with the tallies that the jackknife keeps."""

@@ -19,6 +19,8 @@ class Tracking(NamedTuple):
     top_k: tuple[int, ...] = ()
     """Ascending."""
     ranking: Ranking | None = None
+    is_scale_unstated: bool = False
+    """Whether curves are kept of scores that nobody has said are raw."""
 
     @property
     def tallies(self) -> list[Tally]:

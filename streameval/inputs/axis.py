@@ -147,7 +147,8 @@ class Axis:
         self._begin(start, [])
 
     def index(self) -> dict[Any, int]:
-        known = dict(zip(self.values.tolist(), range(self.size), strict=True))
+        known = self._aliases()
+        known.update(zip(self.values.tolist(), range(self.size), strict=True))
         if self._ignore is not None:
             known[self._ignore] = self.ignored
         if isinstance(self._ignore, float) and (narrow := float(np.float32(self._ignore))) % 1:
@@ -155,9 +156,17 @@ class Axis:
         self.known = known
         return self.known
 
+    def _aliases(self) -> dict[Any, int]:
+        """Return the ids of any other values that stand for those of the axis."""
+        return {}
+
+    def _numbers(self) -> Array:
+        """Return, in id order, the values that whole numbers are looked up among."""
+        return self.values
+
     def _table(self) -> Array:
         table = np.full((8 << self.size.bit_length() >> 1, 2), UNKNOWN)
-        _insert(self.values, 0, table)
+        _insert(self._numbers(), 0, table)
         if isinstance(self._ignore, int):
             _insert(np.array([self._ignore]), self.ignored, table)
         self._hashed = table

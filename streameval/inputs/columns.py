@@ -152,6 +152,22 @@ def classes_last(name: str, given: Column, class_axis: int) -> Column:
     )
 
 
+def is_one_hot(name: str, value: Any, axis: int) -> bool:
+    """Return whether an axis of an array or tensor holds one-hot vectors.
+
+    A vector may also have no 1, as an unlabelled pixel does, but most must have one.
+    """
+    array = whole(name, column(name, value))
+    if array.ndim < 2 or array.shape[axis] < 2 or 0 in array.shape:
+        return False
+    if isinstance(array, np.ndarray) and array.dtype.kind not in "biuf":
+        return False
+    if array.max() != 1:
+        return False
+    ones = (array == 1).sum(axis)
+    return bool(ones.max() == 1 and 2 * ones.sum() > prod(ones.shape))
+
+
 def flat_rows(array: Any, row_axes: int, start: int, stop: int) -> Any:
     """Rows of an array or tensor, as if its first axes were flattened. Copies few others."""
     if row_axes == 1:

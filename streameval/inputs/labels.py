@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -53,10 +54,28 @@ class Labels(Axis):
                     f"{brief(label)} is not one of the labels ({self._start}); "
                     f"declare it in labels=, or leave it out with ignore="
                 )
+                if self._start.is_text and type(label) is int and 0 <= label < self.size:
+                    problem += "; if rows hold ids, make labels= a mapping from each id to its name"
                 raise RowError(
                     name, rows[places], problem if self.fixed else _mixed_kinds(label, model)
                 )
         super()._admit(new)
+
+
+class LabelsWithIds(Labels):
+    """Declared names, for which a row may also give the id: as a number, or as a file's text."""
+
+    def _settle(self, is_range: bool) -> None:
+        super()._settle(is_range)
+        if self._start.is_id(self._ignore):
+            self.ignored = self._ignore
+
+    def _aliases(self) -> dict[Any, int]:
+        ids = range(self.size)
+        return {id: id for id in ids} | {str(id): id for id in ids}
+
+    def _numbers(self) -> Array:
+        return np.arange(self.size)
 
 
 class TwoLabels(Labels):

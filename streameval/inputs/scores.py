@@ -15,14 +15,23 @@ from streameval.inputs.device import SLACK
 from streameval.inputs.values import Array, as_matrix, as_numbers
 
 Scale: TypeAlias = Literal["probability", "logit", "raw", "confidence"]
+Checked: TypeAlias = Scale | Literal["unstated"]
+"""What scores are checked as. Unstated ones must be probabilities, but are counted as they are."""
 
+_REMEDIES: dict[Checked, str] = {
+    "probability": '; for logits or margins, set scores="logit" or scores="raw"',
+    "unstated": (
+        ', and curves need to know what the scores are; set scores="logit" for logits, which go '
+        'through softmax, or scores="raw" to rank each column as it is'
+    ),
+}
 _FLOATS: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
 _RUN = 2048
 """About how many cells a kernel's inner loop should take."""
 
 
-def limits_of(scale: Scale) -> tuple[float, float]:
-    return (0.0, 1.0) if scale in ("probability", "confidence") else (-np.inf, np.inf)
+def limits_of(scale: Checked) -> tuple[float, float]:
+    return (-np.inf, np.inf) if scale in ("logit", "raw") else (0.0, 1.0)
 
 
 def as_scores(values: Any, width: int | None = None, name: str = "y_score") -> Any:
@@ -39,7 +48,7 @@ def as_scores(values: Any, width: int | None = None, name: str = "y_score") -> A
 class Predictor:
     """A score that is not acceptable predicts UNKNOWN, and `checked` then says why."""
 
-    def __init__(self, scale: Scale, threshold: Any = None, needs_softmax: bool = False) -> None:
+    def __init__(self, scale: Checked, threshold: Any = None, needs_softmax: bool = False) -> None:
         self._scale, self._threshold, self._needs_softmax = scale, threshold, needs_softmax
         self._limits = _limits(scale, needs_softmax)
         self._thresholds: dict[int, Array] = {}
@@ -83,8 +92,7 @@ class Predictor:
         if len(rows := wrong.any(axis=1).nonzero()[0]):
             if np.isnan(first := cells[rows[0], wrong[rows[0]].argmax()]):
                 raise MissingError("y_score", rows, "a score is NaN or missing")
-            remedy = '; for logits or margins, set scores="logit" or scores="raw"'
-            problem = f"{brief(first)} is not a probability{remedy * (self._scale != 'confidence')}"
+            problem = f"{brief(first)} is not a probability{_REMEDIES.get(self._scale, '')}"
             raise RowError("y_score", rows, problem)
         if self._needs_softmax and len(rows := np.isinf(cells.max(axis=1)).nonzero()[0]):
             raise RowError(
@@ -110,9 +118,12 @@ def best(scores: Any, truth: Array, out: Array) -> None:
 
 
 @cache
-def _limits(scale: Scale, needs_softmax: bool) -> dict[int, Array]:
+def _limits(scale: Checked, needs_softmax: bool) -> dict[int, Array]:
     """By the size of a float: the least score, and the range of a row's largest."""
     low, high = limits_of(scale)
+    if scale == "unstated":  # Nothing is clipped, so the kernels allow the slack themselves.
+        low -= SLACK
+        high += SLACK
     found = {}
     for size, dtype in _FLOATS.items():
         finite = np.finfo(dtype)

@@ -97,12 +97,7 @@ class Vocabulary:
         if isinstance(labels, int | np.integer) and not isinstance(labels, bool):
             return cls.numbered(int(labels))
         if isinstance(labels, Mapping):
-            by_id = {str(id): label for id, label in labels.items()}  # JSON makes ids text.
-            if set(by_id) != set(ids := list(map(str, range(len(labels))))):
-                raise InputError(
-                    f"{argument} must be a list in order, or a mapping from each id to its label"
-                )
-            labels = list(map(by_id.get, ids))
+            labels = _in_id_order(labels, argument)
         if isinstance(labels, Iterable) and not isinstance(labels, str | set | frozenset):
             given = column(argument, labels if hasattr(labels, "shape") else list(labels))
         else:
@@ -115,6 +110,28 @@ class Vocabulary:
         if len(set(values)) < len(values):
             raise InputError(f"{argument} repeats {brief(Counter(values).most_common(1)[0][0])}")
         return cls(packed(values), fixed=True)
+
+    @classmethod
+    def of_mapping(cls, labels: Mapping[Any, Any]) -> Vocabulary:
+        """Return the labels of a mapping from ids to names, where rows may give either.
+
+        A name that several ids share is followed by each one's id, as in "crane (134)".
+        """
+        names = [named_label("labels", name) for name in _in_id_order(labels, "labels")]
+        uses = Counter(names)
+        for id, name in enumerate(names):
+            if uses[name] > 1 and isinstance(name, str):
+                names[id] = f"{name} ({id})"
+        vocabulary = cls.declared(names)
+        # If one label were called "1" and another had that id, a 1 could mean either.
+        places = vocabulary.find([str(id) for id in range(len(names))])
+        is_clear = ((places == UNKNOWN) | (places == np.arange(len(names)))).all()
+        vocabulary.accepts_ids = vocabulary.is_text and bool(is_clear)
+        return vocabulary
+
+    def is_id(self, value: Any) -> bool:
+        """Return whether a value is an id that rows may give in place of a name."""
+        return self.accepts_ids and type(value) is int and 0 <= value < len(self)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -172,6 +189,16 @@ class Vocabulary:
 
 
 EMPTY = Vocabulary(np.empty(0, np.int64))
+
+
+def _in_id_order(labels: Mapping[Any, Any], argument: str) -> list[Any]:
+    by_id = {str(id): label for id, label in labels.items()}  # JSON makes ids text.
+    ids = [str(id) for id in range(len(labels))]
+    if set(by_id) != set(ids):
+        raise InputError(
+            f"{argument} must be a list in order, or a mapping from each id to its label"
+        )
+    return [by_id[id] for id in ids]
 
 
 def _order(value: Any) -> tuple[Any, ...]:

@@ -11,7 +11,6 @@ from streameval import kernels
 from streameval.cached import cached
 from streameval.counts.margins import margins_of
 from streameval.inputs.values import Array
-from streameval.kernels import MISS
 from streameval.metrics.arithmetic import add_up, mean, ratio
 from streameval.metrics.entries import Entries
 from streameval.metrics.outcomes import Outcomes
@@ -21,7 +20,7 @@ TWO_BY_TWO = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
 
 class Confusion:
-    """A pair is a true and a predicted id. The second is MISS where `ignore` was predicted."""
+    """A pair is a true and a predicted id. The second is MISS where no label was predicted."""
 
     def __init__(
         self, size: int, pairs: Callable[[], Entries], margins: Callable[[], Array] | None = None
@@ -59,6 +58,10 @@ class Confusion:
     def missed(self) -> Any:
         return add_up(self.margins[3], -1)
 
+    def missed_of(self, ids: Array) -> Array:
+        """Return each label's rows whose prediction is no label. A negative id has none."""
+        return np.append(self.margins[3], 0)[np.maximum(ids, -1)]
+
     @property
     def occurred(self) -> Array:
         """Marks the labels that were true or predicted in some row, even one of weight 0."""
@@ -73,9 +76,9 @@ class Confusion:
         return matrix
 
     def worst(self, n: int) -> Entries:
-        """The commonest mistakes."""
+        """Return the `n` commonest mistakes. A prediction that is no label has the id MISS."""
         keys, weight = self.pairs.keys, self.pairs.weight
-        errors = np.flatnonzero((keys[:, 0] != keys[:, 1]) & (keys[:, 1] != MISS) & (weight > 0))
+        errors = np.flatnonzero((keys[:, 0] != keys[:, 1]) & (weight > 0))
         worst = errors[np.argsort(-weight[errors], kind="stable")[:n]]
         return Entries(keys[worst], weight[worst])
 

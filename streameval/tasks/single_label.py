@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,10 @@ from streameval.inputs import device
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.column_names import check_beside_numbers
-from streameval.inputs.columns import Column, Shape, classes_last, column
+from streameval.inputs.columns import Column, Shape, classes_last, column, is_one_hot
 from streameval.inputs.device import Reduced
 from streameval.inputs.labels import Labels, TwoLabels
-from streameval.inputs.scores import Predictor, as_scores, limits_of, rank
+from streameval.inputs.scores import Checked, Predictor, as_scores, limits_of, rank
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
 from streameval.kernels import UNKNOWN
@@ -32,6 +33,8 @@ _NO_LABEL: Any = object()
 """Ignoring this gives misses an id, and drops no row."""
 _MANY_LABELS = 1 << 20
 """A dict of more would take more memory than a row at a time is worth."""
+_CELLS_PAST_CHANCE = 32
+"""A smaller map of two classes may be one-hot by chance."""
 
 
 class SingleLabelTask(Task):
@@ -57,9 +60,8 @@ class SingleLabelTask(Task):
         self._keeps_scores, self._is_tracking = tracking.needs_every_score, bool(tracked)
         self._reads_scores = self._keeps_scores or bool(tracking.ranking)
         softmax = self.has_columns and self._keeps_scores and tracking.scale == "logit"
-        self._predictor = Predictor(
-            tracking.scale, 0.0 if threshold is None else threshold, softmax
-        )
+        checked: Checked = "unstated" if tracking.is_scale_unstated else tracking.scale
+        self._predictor = Predictor(checked, 0.0 if threshold is None else threshold, softmax)
 
     def read(
         self, y_true: Any, y_pred: Any = None, y_score: Any = None, sample_weight: Any = None,
@@ -68,7 +70,12 @@ class SingleLabelTask(Task):
         if y_pred is None and y_score is None:
             raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
         true = y_true if type(y_true) is ndarray else column("y_true", y_true)
-        batch = Batch(shape if len(shape := true.shape) == 1 else _rows_in(shape, flatten))
+        shape = true.shape
+        if len(shape) != 1:
+            shape = _rows_in(shape, flatten)
+            if y_score is None and len(shape) > 1:
+                self._check_not_one_hot(true, y_pred, class_axis)
+        batch = Batch(shape)
         batch.add("y_true", true)
         if y_pred is not None:
             batch.add("y_pred", y_pred)
@@ -79,6 +86,29 @@ class SingleLabelTask(Task):
         if sample_weight is not None or mask is not None:
             batch.add_per_row(sample_weight, mask)
         return batch
+
+    def _check_not_one_hot(self, true: Column, y_pred: Any, class_axis: int) -> None:
+        """Raise if flattening would count each cell of a one-hot vector as a row."""
+        shape = true.shape
+        classes = len(self.declared) if self.declared.fixed else 0
+        if class_axis == 1:  # With no scores, that can only describe the labels.
+            axes = [1] if is_one_hot("y_true", true, 1) else []
+        elif len(shape) > 2 and (classes > 2 or prod(shape) >= _CELLS_PAST_CHANCE):
+            axes = [
+                axis
+                for axis in (1, -1)
+                if shape[axis] == classes
+                and is_one_hot("y_true", true, axis)
+                and is_one_hot("y_pred", y_pred, axis)
+            ]
+        else:
+            return
+        if axes:
+            raise InputError(
+                f"y_true has shape {shape}, and is one-hot along axis {axes[0]}; pass the "
+                f"argmax({axes[0]}) of the true and predicted labels, or if each cell is a label, "
+                "reshape them to vectors"
+            )
 
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
         if not self.has_columns:

@@ -148,7 +148,8 @@ def arguments(case, rows):
         kwargs["by"] = dict(zip("ab", pair, strict=True)) if case.size == "scalar" else pair
     if case.layout in ("flatten", "class_axis"):
         kwargs["flatten"] = True
-    if case.layout == "class_axis":
+    has_class_axis = case.given != "labels" or case.task in MULTILABEL
+    if case.layout == "class_axis" and has_class_axis:
         kwargs["class_axis"] = 1
     if case.task == "sets" and case.names != "text":
         kwargs["ids"] = True

@@ -19,7 +19,7 @@ from streameval.inputs.column_names import check_label_order, check_same_order
 from streameval.inputs.columns import SCALARS, column, values_of
 from streameval.inputs.libraries import is_a
 from streameval.inputs.values import Array, as_matrix
-from streameval.inputs.vocabulary import Label, Vocabulary
+from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
 from streameval.kernels import MISS
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.entries import Entries
@@ -119,7 +119,8 @@ class SingleLabelQuestions(Accumulator, Questions):
         """Rows are true labels, and columns are predicted ones.
 
         `labels` chooses and orders them. `normalize` gives shares of each "true" label, of each
-        "pred" label, or of "all" rows.
+        "pred" label, or of "all" rows. A prediction that is no label has no column, but is part of
+        its true label and of all rows, so the diagonal of "true" shares is recall.
 
         >>> import streameval as se
         >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).confusion_matrix().tolist()
@@ -133,10 +134,17 @@ class SingleLabelQuestions(Accumulator, Questions):
                     f"a dense matrix of {len(ids):,} labels is past the limit of "
                     f"{MAX_MATRIX_LABELS:,}; choose some with labels=, or use most_confused(n)"
                 )
-            return normalized(evidence.confusion.matrix(ids), normalize)
+            matrix = evidence.confusion.matrix(ids)
+            if settings.choice("normalize", normalize, (None, "true", "pred", "all")) is None:
+                return matrix
+            with_misses = np.column_stack([matrix, evidence.confusion.missed_of(ids)])
+        return np.ascontiguousarray(normalized(with_misses, normalize)[:, :-1])
 
-    def most_confused(self, n: int = 10) -> list[tuple[Label, Label, float]]:
+    def most_confused(self, n: int = 10) -> list[tuple[Label, Ignore, float]]:
         """The `n` commonest mistakes, as (true label, predicted label, count).
+
+        A prediction of the ignored value is listed as that value. With `unknown="miss"`, one that
+        is no label is listed as None.
 
         >>> import streameval as se
         >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).most_confused(1)
@@ -146,6 +154,8 @@ class SingleLabelQuestions(Accumulator, Questions):
             evidence = self._evidence()
             worst = evidence.confusion.worst(settings.whole("n", n, least=0))
         true, predicted = evidence.labels.values[worst.keys.T].tolist()
+        for place in np.flatnonzero(worst.keys[:, 1] == MISS):
+            predicted[place] = None if evidence.expects_misses else self._single_label.ignore
         return list(zip(true, predicted, worst.weight.tolist(), strict=True))
 
     def _holding_matrix(self, matrix: Array, labels: Vocabulary) -> Self:
@@ -193,7 +203,7 @@ def read_matrix(matrix: Any, labels: Any, rows: str) -> tuple[Array, Vocabulary]
     cells = as_matrix("matrix", values_of(given), size)
     if not (cells.min() >= 0 and cells.sum(dtype=np.float64) < 2**62):
         raise InputError("matrix must hold counts: none negative, NaN or beyond 2**62")
-    names = Vocabulary.declared(size if labels is None else labels)
+    names = settings.labels(size if labels is None else labels)
     if len(names) != size:
         raise InputError(f"matrix has {size} rows, but there are {len(names)} labels")
     headers = tuple(getattr(given, "headers", ()))

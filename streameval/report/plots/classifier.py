@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.errors import InputError
 from streameval.inputs.values import Array
+from streameval.kernels import MISS
 from streameval.metrics import curves, names, thresholds
 from streameval.metrics.arithmetic import ratio
 from streameval.metrics.confusion import Confusion
@@ -62,11 +63,18 @@ class ClassifierPlots:
         if len(ids) > max_labels:
             title = f"The {max_labels} most confused of {len(ids):,} labels"
             worst = confusion.worst(max_labels**2).keys.ravel()
+            worst = worst[worst != MISS]
             ids = np.array(list(dict.fromkeys([*worst, *ids[:max_labels]]))[:max_labels])
         counts, labels = confusion.matrix(ids), evidence.labels.values[ids].tolist()
+        predictions = labels
+        missed = confusion.missed_of(ids)
+        if missed.any():
+            counts = np.column_stack([counts, missed])
+            predictions = [*labels, "(no label)"]
         shares = ratio(counts, evidence.outcomes.support[ids, None], 0.0)
         ax = axes(ax, title, "Predicted", "True")
-        ax.pcolormesh(*[np.arange(len(ids))] * 2, shares, cmap="Blues", vmin=0, vmax=1)
+        columns = np.arange(len(predictions))
+        ax.pcolormesh(columns, np.arange(len(ids)), shares, cmap="Blues", vmin=0, vmax=1)
         for row, column in zip(*np.nonzero(counts), strict=True):
             count, size = counts[row, column], min(10, 105 / len(ids))
             text = (
@@ -77,11 +85,11 @@ class ClassifierPlots:
             colour = "white" if shares[row, column] > 0.55 else "black"
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
         name_rows(ax, labels)
-        long = max(len(str(label)) for label in labels) * len(ids) > 30
+        long = max(len(str(label)) for label in predictions) * len(columns) > 30
         slant: dict[str, Any] = (
             {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if long else {}
         )
-        ax.set_xticks(range(len(ids)), texts_of(labels), fontsize="small", **slant)
+        ax.set_xticks(columns, texts_of(predictions), fontsize="small", **slant)
         return ax
 
     def per_label(self, max_labels: int = 28, *, ax: Axes | None = None) -> Axes:
