@@ -41,10 +41,11 @@ class Ranking(FixedPointSums):
             return MEASURES.index(name)
         return len(MEASURES) + len(MEASURES_AT_K) * self.top_k.index(k) + MEASURES_AT_K.index(name)
 
-    def write(self, scores: Array, truth: Array, out: Array) -> None:
+    def write(self, scores: Array, truth: Array, out: Array, is_sparse: bool) -> None:
         """Each row's terms, from its true class or its indicators. Its scores need not be kept."""
         measure = kernels.ranking.of_classes if truth.ndim == 1 else kernels.ranking.of_labels
-        measure(np.ascontiguousarray(scores), truth, *_cutoffs(self.top_k, scores.shape[1]), out)
+        ks, gains = _cutoffs(self.top_k, scores.shape[1])
+        measure(np.ascontiguousarray(scores), truth, ks, gains, is_sparse, out)
 
     def count(self, rows: Rows) -> Table:
         slots, places = places_of([rows.slots], rows.slots)

@@ -22,6 +22,7 @@ from streameval.inputs.values import (
     Values,
     as_integers,
     as_list,
+    as_matrix,
     as_ragged,
     is_missing,
     is_numeric,
@@ -126,6 +127,9 @@ def whole(name: str, given: Column) -> Any:
         return given.array if isinstance(given, Lazy) else given
     if isinstance(items := values_of(given), np.ndarray) and items.shape == given.shape:
         return items
+    if isinstance(items, Ragged) and items.cells is not None:
+        _check_every_score_is_stored(name, len(items.cells), given.shape)
+        return as_matrix(name, items, given.shape[1])
     try:
         for length in given.shape[1:]:
             if ((rows := as_ragged(name, items)).lengths != length).any() or rows.sets is not None:
@@ -294,10 +298,20 @@ def _of_pandas_frame(name: str, frame: Any) -> Column:
 
 def _of_sparse(name: str, matrix: Any) -> Column:
     if matrix.ndim != 2:
+        _check_every_score_is_stored(name, matrix.nnz, matrix.shape)
         return column(name, matrix.toarray())
     rows = matrix.tocsr()
     stored = None if name == "y_score" else len(rows.data)  # Scores are made dense.
     return Lazy(rows.shape, partial(libraries.from_csr, name, rows), stored_cells=stored)
+
+
+def _check_every_score_is_stored(name: str, stored: int, shape: Shape) -> None:
+    """Only a matrix with a row per example and a column per label may leave scores out."""
+    if name == "y_score" and stored < prod(shape):
+        raise InputError(
+            f"{name} is sparse with shape {shape}, and an absent entry has no score; if those "
+            "are scores of 0, pass its toarray()"
+        )
 
 
 def _of_reduced(name: str, given: Reduced) -> Column:

@@ -3,6 +3,8 @@
 A row's terms are LRAP, coverage, ranking loss and reciprocal rank, and then for each k its NDCG,
 average precision and hit. Labels with equal scores are a tier. The first three terms put a tier's
 true labels at its end, as scikit-learn does, and the others average over its every order.
+
+With `is_sparse`, a score of minus infinity stands for none, and is never among the best k.
 """
 
 from __future__ import annotations
@@ -43,7 +45,7 @@ def _scale(true: int, labels: int, ks: In, gains: In, terms: Out) -> None:
 
 
 @kernel
-def of_classes(scores: In, true: In, ks: In, gains: In, out: Out) -> None:
+def of_classes(scores: In, true: In, ks: In, gains: In, is_sparse: bool, out: Out) -> None:
     """`gains[n]` is the discounted gain of n true labels in a row. No k is past its end."""
     width = scores.shape[1]
     for row in range(len(out)):
@@ -52,12 +54,13 @@ def of_classes(scores: In, true: In, ks: In, gains: In, out: Out) -> None:
             above += scores[row, column] > own
             size += scores[row, column] == own
         out[row] = 0
-        _add_tier(above, max(size, 1), 0, 1, ks, gains, out[row])
+        cutoffs = 0 if is_sparse and own == -np.inf else len(ks)
+        _add_tier(above, max(size, 1), 0, 1, ks[:cutoffs], gains, out[row])
         _scale(1, width, ks, gains, out[row])
 
 
 @allocating_kernel
-def of_labels(scores: In, truth: In, ks: In, gains: In, out: Out) -> None:
+def of_labels(scores: In, truth: In, ks: In, gains: In, is_sparse: bool, out: Out) -> None:
     """Only the true labels are sorted, and the others placed among them. Negative truth is out."""
     width = scores.shape[1]
     tiers, wrong = np.empty(width + 1, scores.dtype), np.empty(2 * width + 2, np.int64)
@@ -85,7 +88,8 @@ def of_labels(scores: In, truth: In, ks: In, gains: In, out: Out) -> None:
             while tiers[found + hits] == tiers[found]:
                 hits += 1
             above, size = above + wrong[2 * found], hits + wrong[2 * found + 1]
-            _add_tier(above, size, found, hits, ks, gains, out[row])
+            cutoffs = 0 if is_sparse and tiers[found] == np.inf else len(ks)
+            _add_tier(above, size, found, hits, ks[:cutoffs], gains, out[row])
             above, found = above + size, found + hits
         _scale(true, labels, ks, gains, out[row])
 

@@ -21,6 +21,7 @@ from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.column_names import check_beside_numbers
 from streameval.inputs.columns import Column, Lazy, classes_last, column
 from streameval.inputs.scores import Predictor, as_scores, best
+from streameval.inputs.sparse_scores import SparseScores
 from streameval.inputs.values import (
     Array,
     Ragged,
@@ -124,7 +125,11 @@ class MultilabelTask(Task):
         width, size = ledger.labels.size, 0
         if "y_score" in chunk:
             check_columns(ledger, batch, "y_score")
-            scores = as_scores(chunk["y_score"], width)
+            scores = chunk["y_score"]
+            sparse = None
+            if type(scores) is not np.ndarray:
+                sparse = SparseScores.of(scores, width, self.tracking.scale)
+            scores = sparse.values if sparse else as_scores(scores, width)
             size = max(scores.itemsize, 4)
         buffer = ledger.room(("sample_weight" in chunk, size, width), rows)
         truth, predicted = buffer.next("truth", rows), buffer.next("predicted", rows)
@@ -137,14 +142,19 @@ class MultilabelTask(Task):
             if "scores" in buffer.arrays:
                 buffer.next("scores", rows)[:] = scores = device.fetched(scores)
             if ranking := self.tracking.ranking:
-                ranking.write(scores := device.fetched(scores), truth, buffer.next("ranking", rows))
+                scores = device.fetched(scores)
+                terms = buffer.next("ranking", rows)
+                ranking.write(sparse.ranked if sparse else scores, truth, terms, sparse is not None)
             if "best" in buffer.arrays:
-                best(scores, truth, buffer.next("best", rows))
+                candidates = np.where(sparse.has_score, truth, MISS) if sparse else truth
+                best(scores, candidates, buffer.next("best", rows))
             if "y_pred" in chunk:
                 reached = self._predictor.reach(scores, np.empty_like(predicted))
                 predicted[(reached == UNKNOWN) & (truth != MISS)] = UNKNOWN
             else:
                 self._predictor.reach(scores, predicted)
+                if sparse:
+                    predicted[~sparse.has_score] = 0
         return buffer
 
     def audit(self, ledger: Ledger, audit: Audit) -> None:
@@ -170,11 +180,14 @@ class MultilabelTask(Task):
         except RowError as error:
             raise error.at(named[error.argument].row_of(error.rows)) from None
         if "y_score" in chunk:
-            scores = as_scores(chunk["y_score"], ledger.labels.size)
+            width = ledger.labels.size
+            sparse = SparseScores.of(chunk["y_score"], width, self.tracking.scale)
+            scores = sparse.values if sparse else as_scores(chunk["y_score"], width)
             counted = self._counted(batch, sides["y_true"])
             reached = self._predictor.reach(scores, np.empty(scores.shape, np.int8))
             if ((reached == UNKNOWN) & counted).any():
-                chunk["y_score"] = self._predictor.checked(scores, counted)
+                scores = self._predictor.checked(scores, counted)
+                chunk["y_score"] = sparse.holding(scores) if sparse else scores
 
     def _check_column_names(self, batch: Batch, chunk: Chunk) -> None:
         """Raise if one argument lists labels as numbers, and another's columns have other names."""

@@ -24,6 +24,7 @@ from streameval.inputs.columns import Column, Shape, classes_last, column, is_on
 from streameval.inputs.device import Reduced
 from streameval.inputs.labels import Labels, TwoLabels
 from streameval.inputs.scores import Checked, Predictor, as_scores, limits_of, rank
+from streameval.inputs.sparse_scores import SparseScores
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
 from streameval.kernels import UNKNOWN
@@ -187,29 +188,56 @@ class SingleLabelTask(Task):
     ) -> tuple[Buffer, Array]:
         """The buffer that has them, and the predictions: UNKNOWN where a score will not do."""
         rows, width = len(true), ledger.labels.size if self.has_columns else 1
+        scores = chunk["y_score"]
+        sparse = None
         if self.has_columns:
             check_columns(ledger, batch, "y_score")
-        scores = as_scores(chunk["y_score"], width if self.has_columns else None)
+            if type(scores) is not ndarray:
+                sparse = SparseScores.of(scores, width, self.tracking.scale)
+        scores = sparse.values if sparse else as_scores(scores, width if self.has_columns else None)
         scores = device.fetched(scores) if self._reads_scores else scores
         buffer = ledger.room(("sample_weight" in chunk, max(scores.itemsize, 4), width), rows)
         if self.has_columns:
             predicted = self._predictor.top(scores)
         else:
             predicted = self._predictor.reach(scores, np.empty(rows, np.int64))
+        if sparse:
+            predicted = self._top_of_sparse(ledger, chunk, sparse, predicted)
         if self._keeps_scores:
             buffer.next("scores", rows)[:] = scores if self.has_columns else scores[:, None]
             if self.has_columns:
                 buffer.next("tops", rows)[:] = predicted
+        if sparse:
+            scores = sparse.ranked
         if ranking := self.tracking.ranking:
-            ranking.write(scores, true, buffer.next("ranking", rows))
+            ranking.write(scores, true, buffer.next("ranking", rows), sparse is not None)
         if self.tracking.top:
-            rank(
-                scores, true, self.tracking.top_k[-1], buffer.ids[3, buffer.end : buffer.end + rows]
-            )
+            most = self.tracking.top_k[-1]
+            ranks = buffer.ids[3, buffer.end : buffer.end + rows]
+            rank(scores, true, most, ranks)
+            if sparse:
+                ranks[~sparse.has_score[np.arange(rows), true.clip(0, width - 1)]] = most
         if "y_pred" in chunk:
             guessed = ledger.labels.answers if self.misses else ledger.labels.ids
             predicted = np.where(predicted == UNKNOWN, UNKNOWN, guessed(chunk["y_pred"], "y_pred"))
         return buffer, predicted
+
+    def _top_of_sparse(
+        self, ledger: Ledger, chunk: Chunk, sparse: SparseScores, checked: Array
+    ) -> Array:
+        """Return each row's best column that has a score, or UNKNOWN where `checked` is."""
+        if not self._takes_empty_rows(chunk):
+            of_empty_row = UNKNOWN
+        elif self.misses:
+            of_empty_row = ledger.labels.ignored
+        else:
+            of_empty_row = 0  # The prediction in y_pred takes its place.
+        tops = np.where(sparse.has_score.any(axis=1), sparse.ranked.argmax(axis=1), of_empty_row)
+        return np.where(checked == UNKNOWN, UNKNOWN, tops)
+
+    def _takes_empty_rows(self, chunk: Chunk) -> bool:
+        """Return whether a row of a sparse matrix may have no score at all."""
+        return (self.misses or "y_pred" in chunk) and not self._keeps_scores
 
     def write_row(self, ledger: Ledger, true: Any, predicted: Any, score: Any) -> bool:
         """One row given as scalars, if it brings nothing new. Arrays take ten times as long."""
@@ -236,7 +264,7 @@ class SingleLabelTask(Task):
         if not len(audit.rows):
             return
         chunk = audit.chunk
-        if has_columns := self.has_columns and "y_score" in chunk:
+        if self.has_columns and "y_score" in chunk:
             check_columns(ledger, audit.batch, "y_score", learning=True)
         try:
             checked = ("y_true",) if self.misses else ("y_true", "y_pred")
@@ -250,10 +278,20 @@ class SingleLabelTask(Task):
                 error.remedy = COUNT_AS_WRONG
             raise
         if "y_score" in chunk:
-            scores = as_scores(chunk["y_score"], ledger.labels.size if has_columns else None)
-            # What is on a GPU stays there unless it is at fault.
-            fits = has_columns and self._predictor.top(scores).min() >= 0
-            chunk["y_score"] = scores if fits else self._predictor.checked(scores)
+            chunk["y_score"] = self._checked_scores(chunk, ledger.labels.size)
+
+    def _checked_scores(self, chunk: Chunk, labels: int) -> Any:
+        """Return a chunk's scores, clipped to their limits, or raise for one that will not do."""
+        if not self.has_columns:
+            return self._predictor.checked(as_scores(chunk["y_score"]))
+        if sparse := SparseScores.of(chunk["y_score"], labels, self.tracking.scale):
+            if not self._takes_empty_rows(chunk):
+                sparse.check_no_row_is_empty(may_miss=not self._keeps_scores)
+            return sparse.holding(self._predictor.checked(sparse.values))
+        scores = as_scores(chunk["y_score"], labels)
+        # What is on a GPU stays there unless it is at fault.
+        fits = self._predictor.top(scores).min() >= 0
+        return scores if fits else self._predictor.checked(scores)
 
 
 class BinaryTask(SingleLabelTask):
