@@ -190,11 +190,10 @@ class Counts:
             for column, span in zip(table.keys.T, spans, strict=True):
                 if int(column.min()) not in span or int(column.max()) not in span:
                     return f"a key of {name} is out of range"
-            limit = 1e200 if table.values.dtype == np.float64 and tally is not ROWS else 2.0**62
-            limit = 1e300 if isinstance(tally, Squares) else limit
+            limit = tally.limit(table)
             if not (table.values.min() >= 0 and table.values.max() < limit):
                 return f"a count in {name} is impossible"
-            if not (table.is_sorted() and table.values.sum(dtype=float) < limit):
+            if not (table.is_sorted() and tally.magnitude(table) < limit):
                 return f"the entries of {name} are out of order or too large"
             if not tally.is_possible(table) or tally.fold(table) != table:
                 return f"the entries of {name} contradict each other"

@@ -30,6 +30,12 @@ class FixedPointSums(Tally):
             kernels.calibration.carry(table.values, self.plain_columns + 1, _LIMB_BITS)
         return table
 
+    def magnitude(self, table: Table) -> float:
+        """Limbs are left out: each is under one unit, however many rows there are."""
+        counts = table.values[:, : self.plain_columns]
+        units = table.values[:, self.plain_columns :: 2]
+        return float(counts.sum(dtype=float) + units.sum(dtype=float))
+
     def is_possible(self, table: Table) -> bool:
         limbs = table.values[:, self.plain_columns + 1 :: 2]
         return bool(table.values[:, 0].all() and (limbs.dtype == np.float64 or limbs.max() < LIMB))

@@ -41,6 +41,8 @@ from streameval.kernels.threads import over_spans
 
 _FIRST_CAPACITY, _GROWTH = 1 << 10, 16
 _LENT_LABELS = 1 << 12
+_SURELY_FEW_CELLS = 1 << 32
+"""Rows times labels. No tally adds 2**30 for a cell, so fewer cannot overflow."""
 
 
 class Ledger:
@@ -115,6 +117,7 @@ class Ledger:
                             if tally.is_overall and levels is not None
                             else tally.renumbered(table, slots_of(table.keys), labels)
                         )
+                self._check_room_for(new)
                 piles = self._piled(new)
                 self._piles, self._counts, self._margins, self.undo[:] = piles, None, None, ()
             except BaseException:
@@ -251,6 +254,22 @@ class Ledger:
         if was_reset:  # The labels that were lent must not come back.
             self._add_apart(batch)
 
+    def _check_room_for(self, new: dict[str, list[Table]]) -> None:
+        """Raise if adding these tables would make a sum that overflows, or cannot be loaded."""
+        rows = [*self._piles.get(ROWS.name, ()), *new[ROWS.name]]
+        if len(rows) < 2 and not self.buffers:  # A state is only being copied.
+            return
+        if sum(map(ROWS.magnitude, rows)) * (self.labels.size + 1) < _SURELY_FEW_CELLS:
+            return
+        for name, tally in self.task.tallies.items():
+            self._catch_up(name)
+            tables = [*self._piles.get(name, ()), *new[name]]
+            if tables and sum(map(tally.magnitude, tables)) >= max(map(tally.limit, tables)):
+                raise InputError(
+                    f"the sums in {name!r} would be too large for 64 bits; check that no state is "
+                    "being added over and over, or else keep these states apart"
+                )
+
     def _take_back(self) -> None:
         while self.undo:
             self.undo[-1]()
@@ -314,9 +333,15 @@ class Ledger:
             if (start := buffer.cursors.get(name, buffer.end)) < buffer.end:
                 rows = buffer.since(start, bool(self.slots))
                 rows = rows.in_first_buckets(BUCKETS) if tally.joins_buckets else rows
-                new = {name: [table := tally.fold(tally.count(rows))]}
-                if buffer.form.weighted and isinstance(squares, Squares):
-                    new[squares.name] = [squares.beside(tally, rows, table)]
+                if tally.needs_scores or buffer.form.weighted:
+                    # Whatever NumPy is set to do, a result too small for a float is 0.
+                    with np.errstate(under="ignore"):
+                        table = tally.fold(tally.count(rows))
+                        new = {name: [table]}
+                        if buffer.form.weighted and isinstance(squares, Squares):
+                            new[squares.name] = [squares.beside(tally, rows, table)]
+                else:
+                    new = {name: [tally.fold(tally.count(rows))]}
                 self._piles, buffer.cursors[name] = self._piled(new), buffer.end
 
     def _empty_matrix(self) -> None:

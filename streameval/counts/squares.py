@@ -29,6 +29,9 @@ class Squares(Tally):
         width = 2 * tally.width + 1
         return Squares(tally.name + SUFFIX, tally.columns, width=width, side=tally.side)
 
+    def limit(self, table: Table) -> float:
+        return 1e300
+
     def beside(self, tally: Tally, rows: Rows, sums: Table) -> Table:
         squared = replace(rows, arrays=rows.arrays | {"weights": np.square(rows.arrays["weights"])})
         return self.holding(side_by_side(sums, tally.fold(tally.count(squared))))

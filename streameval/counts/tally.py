@@ -70,6 +70,14 @@ class Tally:
         """Whether counting could have made these entries, whose keys are in range."""
         return True
 
+    def magnitude(self, table: Table) -> float:
+        """Return a number that no sum over a table's entries can exceed."""
+        return float(table.values.sum(dtype=float))
+
+    def limit(self, table: Table) -> float:
+        """Return the magnitude from which sums over a table's entries might overflow."""
+        return 1e200 if table.values.dtype == np.float64 and self is not ROWS else 2.0**62
+
     def empty(self, keys: int) -> Table:
         shapes = (0, keys * (not self.is_overall) + len(self.columns)), (0, self.width)
         return Table(*(np.empty(shape, np.int64) for shape in shapes))

@@ -135,7 +135,8 @@ def _limits(scale: Checked, needs_softmax: bool) -> dict[int, Array]:
 
 def _tiled(thresholds: Array, dtype: np.dtype[Any]) -> Array:
     """Thresholds of the scores' own type that decide every score as float64 would."""
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", under="ignore"):
         narrow = thresholds.astype(dtype)
-    narrow = np.where(narrow < thresholds, np.nextafter(narrow, np.array(np.inf, dtype)), narrow)
+        next_up = np.nextafter(narrow, np.array(np.inf, dtype))
+    narrow = np.where(narrow < thresholds, next_up, narrow)
     return np.tile(narrow, max(_RUN // 8 // len(narrow), 1))

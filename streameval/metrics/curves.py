@@ -10,6 +10,7 @@ import numpy as np
 
 from streameval import kernels
 from streameval.cached import cached
+from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio
 
@@ -17,6 +18,11 @@ Area: TypeAlias = Callable[[Array, Array], Array]
 """From a table's values, and where its sketches start, to each one's ENDS."""
 
 ENDS = "estimate", "low", "high"
+
+CROWDED = 0.01
+"""A bin with more than this share of the rows is too coarse to put a threshold beside."""
+_EVEN_SHARES = 32
+"""A crowded step also has this many times the mean, since few bins are coarse by choice."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,9 @@ class Steps:
     def of(cls, scores: Array, entries: Array) -> Steps:
         """From a sketch's ascending scores, and its values for them."""
         # What lies between a score and the next is exactly what is above it and not yet counted.
-        thresholds = np.column_stack([scores, np.nextafter(scores, np.inf)]).reshape(-1)[::-1]
+        with np.errstate(over="ignore", under="ignore"):
+            just_above = np.nextafter(scores, np.inf)
+        thresholds = np.column_stack([scores, just_above]).reshape(-1)[::-1]
         negatives, positives = entries.reshape(-1, 2)[::-1].T
         kept = np.flatnonzero(negatives + positives)
         return cls(thresholds[kept], negatives[kept], positives[kept], kept % 2 == 0)
@@ -47,12 +55,28 @@ class Steps:
     def tp(self) -> Array:
         return _running(self.positives)
 
+    @cached
+    def crowded(self) -> Array:
+        """Marks the steps of unknown order that a tight cluster of scores has filled."""
+        rows = self.negatives + self.positives
+        most = max(CROWDED, _EVEN_SHARES / len(rows)) * rows.sum()
+        return self.mixed & (rows > most)
+
     def snapped(self, threshold: float) -> tuple[float, int]:
-        """The nearest threshold whose counts are known, and how many steps reach it."""
+        """Return the nearest threshold whose counts are known, and how many steps reach it.
+
+        Raise if moving there might change the predictions of many rows.
+        """
         reached = int(np.count_nonzero(self.thresholds >= threshold))
         if reached == len(self.mixed) or not self.mixed[reached]:
             return threshold, reached
         above, below = self.thresholds[reached - 1 : reached + 1].tolist()
+        if threshold != above and self.crowded[reached]:
+            raise InputError(
+                f"the counts at threshold {threshold!r} are not known, as over {CROWDED:.0%} of "
+                f"the rows share its bin; they are known at {below!r} and at {above!r}, or count "
+                "the rows again with max_bins=None"
+            )
         if threshold == above or above - threshold <= threshold - below:
             return above, reached
         return below, reached + 1

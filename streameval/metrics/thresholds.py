@@ -11,7 +11,7 @@ from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics import names
 from streameval.metrics.confusion import TWO_BY_TWO, Confusion
-from streameval.metrics.curves import Steps
+from streameval.metrics.curves import CROWDED, Steps
 from streameval.metrics.evidence import Evidence
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import Named
@@ -44,7 +44,7 @@ def sweep(steps: Steps, of: Evidence, corners: bool = False) -> Evidence:
 def best(steps: Steps, of: Evidence, metric: Named, gates: Sequence[Gate]) -> tuple[float, bool]:
     """The highest of the best thresholds that pass the gates, or NaN if none does.
 
-    Also whether a threshold inside a bin might do clearly better.
+    Also whether a threshold inside a bin might do clearly better. If that bin is crowded, raise.
     """
 
     def merits(evidence: Evidence) -> Array:
@@ -58,12 +58,18 @@ def best(steps: Steps, of: Evidence, metric: Named, gates: Sequence[Gate]) -> tu
         return np.nan_to_num(merit, nan=-np.inf)
 
     merit = merits(sweep(steps, of))
-    doubtful = (
-        steps.mixed.any() and merits(sweep(steps, of, corners=True)).max() > merit.max() + WIDE
-    )
+    doubtful = False
+    if steps.mixed.any():
+        may_be_better = merits(sweep(steps, of, corners=True)) > merit.max() + WIDE
+        if (may_be_better & steps.crowded[steps.mixed]).any():
+            raise InputError(
+                f"the best threshold is not known: it may lie inside a bin that over {CROWDED:.0%} "
+                "of the rows share; count the rows again with max_bins=None"
+            )
+        doubtful = bool(may_be_better.any())
     winner = np.isclose(merit, merit.max(), rtol=1e-14, atol=0).argmax()
     threshold = np.append(np.inf, steps.thresholds)[winner] if merit.max() > -np.inf else np.nan
-    return float(threshold), bool(doubtful)
+    return float(threshold), doubtful
 
 
 def _query(name: Named, evidence: Evidence, of: Evidence) -> Query:

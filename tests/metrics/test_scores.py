@@ -1,5 +1,6 @@
 """Curves, calibration and top-k, against scikit-learn and against their definitions."""
 
+import re
 import tracemalloc
 import warnings
 from functools import partial
@@ -242,10 +243,44 @@ def test_best_threshold_beats_every_other(case, metric):
     assert acc.at_threshold(chosen).recall() == close(max(allowed)) if allowed else np.isnan(chosen)
 
 
-def test_best_threshold_warns_when_a_bin_may_hide_a_better_one():
+def test_a_threshold_inside_a_crowded_bin_is_refused():
     scores = np.append(np.linspace(0, 1, 200), 0.6 + np.arange(2000) * 1e-9)
-    with pytest.warns(se.ApproximationWarning, match="max_bins"):
-        se.Binary(max_bins=64).update(scores > 0.600001, y_score=scores).best_threshold("f1")
+    true = scores > 0.600001
+    acc = se.Binary(max_bins=64).update(true, y_score=scores)
+    with pytest.raises(se.InputError, match="max_bins=None"):
+        acc.best_threshold("f1")
+    with pytest.raises(se.InputError, match="max_bins=None") as caught:
+        acc.at_threshold(0.600001)
+    for edge in map(float, re.findall(r"(?:known|and) at ([\d.]+)", str(caught.value))):
+        assert acc.at_threshold(edge).accuracy() == close(np.mean(true == (scores >= edge)))
+    exact = se.Binary(max_bins=None).update(true, y_score=scores)
+    assert exact.at_threshold(exact.best_threshold("f1")).f1() == 1
+
+
+@pytest.mark.parametrize("scale", ["probability", "logit"])
+def test_ordinary_scores_have_no_crowded_bin(scale):
+    rng = np.random.default_rng(0)
+    true = rng.random((30_000, 4)) < [0.5, 0.1, 0.01, 0.001]
+    scores = rng.normal(size=true.shape) * [1, 2, 4, 8] + 3 * true - 1
+    scores = scores if scale == "logit" else 1 / (1 + np.exp(-scores))
+    acc = se.Multilabel(scores=scale, curves=True).update(true, y_score=scores)
+    with pytest.warns(se.ApproximationWarning, match="inside a bin"):
+        moved = acc.at_threshold(0.3)
+    assert moved.threshold == pytest.approx([0.3] * 4, abs=0.01)
+    direct = se.Multilabel(scores=scale, threshold=moved.threshold).update(true, y_score=scores)
+    assert (moved.confusion_matrix() == direct.confusion_matrix()).all()
+    best = acc.best_threshold("f1")
+    exact = se.Multilabel(scores=scale, curves=True, max_bins=None).update(true, y_score=scores)
+    attainable = exact.at_threshold(exact.best_threshold("f1")).f1(None)
+    assert acc.at_threshold(best).f1(None) == pytest.approx(attainable, abs=0.005)
+
+
+def test_the_best_edge_of_coarse_bins_comes_with_a_warning():
+    scores = np.linspace(0, 1, 2000)
+    acc = se.Binary(max_bins=16).update(scores > 0.6, y_score=scores)
+    with pytest.warns(se.ApproximationWarning, match="among the bins' edges"):
+        best = acc.best_threshold("f1")
+    assert acc.at_threshold(best).f1() == close(sk.f1_score(scores > 0.6, scores >= best))
 
 
 def test_best_thresholds_per_label():

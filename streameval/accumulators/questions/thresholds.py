@@ -40,7 +40,7 @@ class ThresholdQuestions(Accumulator, Questions, Generic[V]):
         """A new accumulator of the same rows, predicted at `threshold`.
 
         If that falls inside a bin, the bin's nearer edge is used, with a warning. The result's
-        `threshold` is always the one really used.
+        `threshold` is always the one really used. A bin that many rows crowd into is refused.
 
         >>> import streameval as se
         >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
@@ -93,7 +93,10 @@ class ThresholdQuestions(Accumulator, Questions, Generic[V]):
             thresholds.best(each, evidence, metric, gates) for each in self._each_label(evidence)
         ]
         if any(doubtful for _, doubtful in found):
-            ApproximationWarning.issue("a better threshold may lie inside a bin; raise max_bins")
+            ApproximationWarning.issue(
+                "this is the best threshold among the bins' edges, and a better one may lie inside "
+                "a small bin; max_bins=None tries every score"
+            )
         best = np.array([each for each, _ in found])
         return cast(V, best.item() if evidence.task == "binary" else best)
 
