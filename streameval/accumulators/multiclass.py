@@ -142,3 +142,8 @@ class Multiclass(
     def _hidden_id(self, labels: Vocabulary) -> int | None:
         """An ignored label may have a score column, and so an id, but it is no label of ours."""
         return found if (found := labels.id_of(self._ignore)) >= 0 else None
+
+
+def is_scale_unstated(accumulator: Multiclass) -> bool:
+    """Return whether it keeps curves without having been told what its scores are."""
+    return accumulator._tracking.is_scale_unstated

@@ -210,9 +210,8 @@ def streams(model, rows, expected, batched):
     assert evaluate(True, expected_rows=101)["eval_f1_macro"] == close(expected)
     with pytest.raises(se.InputError, match=r"expected_rows is 101, but 112.*dispatch_batches"):
         evaluate(False, expected_rows=101)
-    if batched:
-        with pytest.warns(UserWarning, match="may count twice"):
-            evaluate(False)
+    with pytest.raises(se.InputError, match="may count twice"):
+        evaluate(False)
 
 
 dist.init_process_group(init_method=f"file://{FOLDER}/group", rank=RANK, world_size=2)

@@ -1,11 +1,9 @@
 """compute_metrics under the real Trainer, in one process. rank.py has it on two."""
 
-import warnings
-
 import numpy as np
 import pytest
 import torch
-from transformers import Trainer, TrainerCallback, TrainingArguments
+from transformers import EvalPrediction, Trainer, TrainerCallback, TrainingArguments
 
 import streameval as se
 from streameval.integrations import transformers as adapter
@@ -59,19 +57,103 @@ def test_every_batch_counts(trainer_for, mode, extra):
 
 
 @every_mode
-def test_a_causal_language_model(trainer_for, mode):
-    tokens = np.random.default_rng(0).permutation(1000)[:20].reshape(4, 5)
-    rows = rows_of(np.eye(1000)[np.roll(tokens, -1, axis=1)], tokens)
+@pytest.mark.parametrize("vocabulary", [20, 1000])
+def test_a_causal_language_model(trainer_for, mode, vocabulary):
+    tokens = np.random.default_rng(0).permutation(vocabulary)[:20].reshape(4, 5)
+    rows = rows_of(np.eye(vocabulary)[np.roll(tokens, -1, axis=1)], tokens)
 
     def accuracy(**options):
         metrics = compute_metrics(se.Multiclass(), "accuracy", **options)
         return trainer_for(metrics, mode).evaluate(rows)["eval_accuracy"]
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", ".*shift")
-        assert (accuracy(shift=True, expected_rows=16), accuracy(shift=False)) == (1, 0)
-    with pytest.warns(UserWarning, match="shift=True"):
-        assert accuracy() == 0
+    assert (accuracy(shift=True, expected_rows=16), accuracy(shift=False)) == (1, 0)
+    with pytest.raises(se.InputError, match="pass shift=True"):
+        accuracy()
+
+
+def test_a_middling_model_of_characters_needs_a_shift_and_a_tagger_does_not():
+    rng = np.random.default_rng(0)
+    compute = compute_metrics(se.Multiclass(), "accuracy")
+    text = rng.integers(0, 30, (20, 40))
+    guesses = np.where(rng.random(text.shape) < 0.3, np.roll(text, -1, axis=1), 0)
+    with pytest.raises(se.InputError, match="match the next token"):
+        compute(EvalPrediction(guesses, text))
+    for _ in range(200):
+        tags, untrained = rng.integers(0, 9, (2, 4, 12))
+        assert compute(EvalPrediction(untrained, tags)) == {"accuracy": np.mean(tags == untrained)}
+    named = compute_metrics(se.Multiclass([f"tag{id}" for id in range(1000)]), "accuracy")
+    assert named(EvalPrediction(np.eye(1000)[text], text)) == {"accuracy": 1}
+
+
+class TwoHeads(Echo):
+    def forward(self, logits, labels, other_labels):
+        return self.weight.sum(), logits, logits * 2
+
+
+@every_mode
+def test_a_model_with_two_heads_needs_one_chosen(trainer_for, mode):
+    rows = [row | {"other_labels": 1 - row["labels"]} for row in rows_of(np.eye(2), [0, 1])] * 2
+
+    def accuracy(**options):
+        metrics = compute_metrics(se.Multiclass(), "accuracy", **options)
+        trainer = trainer_for(metrics, mode | {"label_names": list(rows[0])[1:]}, TwoHeads())
+        return trainer.evaluate(rows)["eval_accuracy"]
+
+    assert [accuracy(head=head) for head in (0, 1, (1, 0))] == [1, 0, 1]
+    with pytest.raises(se.InputError, match=r"2 outputs and 2 label arrays.*head=0"):
+        accuracy()
+    with pytest.raises(se.InputError, match="past their end"):
+        accuracy(head=2)
+
+
+def test_two_heads_that_share_their_labels():
+    prediction = EvalPrediction((np.eye(2), 1 - np.eye(2)), np.array([0, 1]))
+    with pytest.raises(se.InputError, match="head=0"):
+        compute_metrics(se.Multiclass())(prediction)
+    assert compute_metrics(se.Multiclass(), "accuracy", head=1)(prediction) == {"accuracy": 0}
+
+
+@every_mode
+def test_outputs_are_logits_unless_the_template_says_raw(trainer_for, mode):
+    rows = rows_of([[0, 1], [0, 1], [5, 2]], [1, 1, 0])
+
+    def area(template):
+        metrics = compute_metrics(template, "roc_auc[1]", rename={"roc_auc[1]": "area"})
+        return trainer_for(metrics, mode).evaluate(rows)["eval_area"]
+
+    assert area(se.Multiclass(2, curves=True)) == 1
+    assert area(se.Jackknife(se.Multiclass(2, curves=True))) == 1
+    assert area(se.Multiclass(2, curves=True, scores="raw")) == 0
+    assert area(se.Binary()) == area(se.Jackknife(se.Binary())) == 1
+
+
+@pytest.mark.parametrize(
+    "template", [se.Binary(threshold=0.7), se.Multilabel(threshold=[0, 0.3, 1], calibration=True)]
+)
+def test_a_template_for_probabilities_gets_those_of_the_logits(template):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=50 if isinstance(template, se.Binary) else (50, 3))
+    true = rng.integers(0, 2, logits.shape)
+    probabilities = 1 / (1 + np.exp(-logits))
+    expected = template.copy().update(true, y_score=probabilities).compute()
+    compute = compute_metrics(template)
+    assert compute(EvalPrediction(logits, true)) == pytest.approx(expected)
+    with pytest.raises(se.InputError, match="have it return the logits"):
+        compute(EvalPrediction(probabilities, true))
+
+
+def test_a_models_own_names_with_a_repeat_and_an_ignored_id():
+    template = se.Multiclass({0: "none", 1: "crane", 2: "crane"}, ignore=0)
+    compute = compute_metrics(template, "recall[crane (1)]", "recall[crane (2)]", expected_rows=2)
+    found = compute(EvalPrediction(np.eye(3)[[1, 1, 1, 1]], np.array([0, 1, 2, -100])))
+    assert list(found.values()) == [1, 0]
+
+
+def test_padded_indicators_name_their_remedy():
+    prediction = EvalPrediction(np.array([[3.0, -3.0]]), np.array([[1, -100]]))
+    with pytest.raises(se.InputError, match="ignore=-100"):
+        compute_metrics(se.Multilabel())(prediction)
+    assert compute_metrics(se.Multilabel(ignore=-100), "f1_micro")(prediction) == {"f1_micro": 1}
 
 
 @every_mode
