@@ -51,6 +51,14 @@ def windows(case: Case, rates: np.ndarray, rng: np.random.Generator) -> se.Windo
     return acc.update(np.ones_like(step), 1 - is_miss, time=step, **by)
 
 
+def alarms(acc: se.Windowed, condition: str) -> list[dict] | None:
+    """None if it is inconclusive, which counts as a false alarm on calm windows."""
+    try:
+        return acc.alarms(condition, horizon=HORIZON)
+    except se.InconclusiveError:
+        return None
+
+
 def simulate(name: str) -> list[str]:
     case, rng, conditions = CASES[name], generator(name), (f"recall>={USUAL}", "recall")
     trials = TRIALS // 4 if case.groups > 1 else TRIALS
@@ -61,8 +69,8 @@ def simulate(name: str) -> list[str]:
     for trial in range(trials):
         calm, fallen = windows(case, steady, rng), windows(case, falling, rng)
         for at, condition in enumerate(conditions):
-            false[at] += bool(calm.alarms(condition, horizon=HORIZON))
-            raised = (each["raised"] for each in fallen.alarms(condition, horizon=HORIZON))
+            false[at] += alarms(calm, condition) != []
+            raised = (each["raised"] for each in alarms(fallen, condition) or ())
             delays[trial, at] = min(
                 (n + 1 - REFERENCE for n in raised if n >= REFERENCE), default=np.inf
             )
