@@ -42,7 +42,7 @@ class Questions(ABC):
         name: str,
         average: AverageOrDefault,
         labels: Any = None,
-        zero_division: float = 0.0,
+        zero_division: float | None = 0.0,
         number: float | None = None,
     ) -> Any:
         query = Query(METRICS[name], self._average(name, average), labels, number, zero_division)

@@ -58,19 +58,24 @@ class NegativeQuestions(Questions):
         return self._per_label("npv", average, labels, zero_division)
 
     @overload
-    def fpr(self, average: None, labels: Any = None, zero_division: float = 0.0) -> Array: ...
+    def fpr(
+        self, average: None, labels: Any = None, zero_division: float | None = None
+    ) -> Array: ...
     @overload
     def fpr(
-        self, average: OneValue = "default", labels: Any = None, zero_division: float = 0.0
+        self, average: OneValue = "default", labels: Any = None, zero_division: float | None = None
     ) -> float: ...
     def fpr(
-        self, average: AverageOrDefault = "default", labels: Any = None, zero_division: float = 0.0
+        self,
+        average: AverageOrDefault = "default",
+        labels: Any = None,
+        zero_division: float | None = None,
     ) -> Any:
         """The false positive rate, FP / (TN + FP).
 
         `average` is "macro", "micro", "weighted", "binary" (Binary's default) or None for an array
-        by label. `labels` chooses some. `zero_division`, which is 0, 1 or NaN, stands in where
-        there is nothing to divide by.
+        by label. `labels` chooses some. Where there is nothing to divide by, the rate is NaN and
+        is left out of averages, unless `zero_division` gives 0 or 1 to stand in.
 
         >>> import streameval as se
         >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).fpr()
@@ -79,19 +84,24 @@ class NegativeQuestions(Questions):
         return self._per_label("fpr", average, labels, zero_division)
 
     @overload
-    def fnr(self, average: None, labels: Any = None, zero_division: float = 0.0) -> Array: ...
+    def fnr(
+        self, average: None, labels: Any = None, zero_division: float | None = None
+    ) -> Array: ...
     @overload
     def fnr(
-        self, average: OneValue = "default", labels: Any = None, zero_division: float = 0.0
+        self, average: OneValue = "default", labels: Any = None, zero_division: float | None = None
     ) -> float: ...
     def fnr(
-        self, average: AverageOrDefault = "default", labels: Any = None, zero_division: float = 0.0
+        self,
+        average: AverageOrDefault = "default",
+        labels: Any = None,
+        zero_division: float | None = None,
     ) -> Any:
         """The false negative rate, FN / (TP + FN).
 
         `average` is "macro", "micro", "weighted", "binary" (Binary's default) or None for an array
-        by label. `labels` chooses some. `zero_division`, which is 0, 1 or NaN, stands in where
-        there is nothing to divide by.
+        by label. `labels` chooses some. Where there is nothing to divide by, the rate is NaN and
+        is left out of averages, unless `zero_division` gives 0 or 1 to stand in.
 
         >>> import streameval as se
         >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).fnr()

@@ -47,11 +47,14 @@ class ThresholdQuestions(Accumulator, Questions, Generic[V]):
         >>> acc.at_threshold(0.3).recall()
         1.0
         """
-        counts = self._counts()
+        with self._ledger.lock:
+            counts = self._counts()
+            provenance = self._provenance
         evidence = self._evidence_of(counts)
         moved = self._with_settings(threshold=threshold)
         sketches = self._each_label(evidence)
         if not counts.tables:
+            moved._provenance = provenance
             return moved
         asked = moved._threshold
         if isinstance(asked, list) and len(asked) != len(sketches):
@@ -70,7 +73,7 @@ class ThresholdQuestions(Accumulator, Questions, Generic[V]):
             for steps, n in zip(sketches, reached, strict=True)
         ]
         tables = {**counts.tables, **self._tables_at(counts, np.stack(matrices))}
-        return moved._holding(counts.holding(tables).lacking_squares())
+        return moved._holding(counts.holding(tables).lacking_squares(), provenance)
 
     def best_threshold(
         self, metric: Named = "f1", require: str | Gate | Sequence[str | Gate] = ()
