@@ -33,6 +33,9 @@ class Deferred(Generic[A]):
     0.5
     """
 
+    _streams: tuple[tuple[Any, Any], ...] = ()
+    """The devices and streams on which the waiting tensors were written."""
+
     def __init__(self, acc: A, every: int = 64, max_bytes: int = 1 << 26) -> None:
         check_template(acc)
         self._acc, self._every = acc, settings.whole("every", every)
@@ -77,6 +80,7 @@ class Deferred(Generic[A]):
         Traceback (most recent call last):
         streameval.errors.InputError: batch 1: y_pred, row 0: 5 is not one of the labels ...
         """
+        self._wait_for_streams()
         self._waiting, self._bytes = _on_host(self._waiting), 0
         errors: dict[int, Exception] = {}
         while self._waiting:
@@ -124,6 +128,10 @@ class Deferred(Generic[A]):
         groups: Any = self.flush()
         return iter(groups)
 
+    def __getstate__(self) -> dict[str, Any]:
+        self._wait_for_streams()
+        return vars(self)
+
     def __repr__(self) -> str:
         return f"<Deferred: {len(self._waiting)} waiting, {self._acc!r}>"
 
@@ -132,11 +140,32 @@ class Deferred(Generic[A]):
             self._bytes += getattr(value, "nbytes", 0)
             return value.copy() if hasattr(value, "copy") else copy(value)
         self._bytes += value.numel() * value.itemsize
+        if not value.is_cpu:
+            self._note_stream(value.device)
         return (
             value.detach().clone(memory_format=torch.contiguous_format)
             if _is_plain(value)
             else value
         )
+
+    def _note_stream(self, device: Any) -> None:
+        stream = _current_stream(device)
+        if stream is not None and (device, stream) not in self._streams:
+            self._streams += ((device, stream),)
+
+    def _wait_for_streams(self) -> None:
+        """Put whatever reads the waiting tensors behind the work that writes them."""
+        for device, stream in self._streams:
+            current = _current_stream(device)
+            if current != stream:
+                current.wait_stream(stream)
+        self._streams = ()
+
+
+def _current_stream(device: Any) -> Any:
+    """Return the stream that work on a device now goes to, or None if it has no streams."""
+    module: Any = getattr(torch, device.type, None)
+    return module.current_stream(device) if hasattr(module, "current_stream") else None
 
 
 def _is_plain(value: Any) -> TypeGuard[Any]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import random
-import warnings
 from collections.abc import Iterator
 from copy import copy
 from itertools import chain
@@ -13,25 +11,24 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
-import torch.distributed as dist
 from torch.utils.data import BatchSampler, DistributedSampler, IterableDataset
 
 from streameval.errors import InputError
 from streameval.inputs.libraries import is_a
 from streameval.inputs.values import Array
+from streameval.integrations._batches import generators_kept, sorts_examples
+from streameval.integrations._ranks import world_size
 
 _REMEDY = (
-    "evaluate with a batch_size and a DistributedSampler, or shard without padding and check the "
-    "total with expected_rows="
+    "evaluate with a batch_size and a plain DistributedSampler, or shard without padding, leave "
+    "out the mask, and check the total with expected_rows="
 )
 UNKNOWN = "which rows this loader repeats across ranks is not known"
 
 _FOUND: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 """By sampler, worked out at the first batch of each epoch."""
-
-
-def world_size() -> int:
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+_SORTS: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
+"""By batch sampler, whether its loader's `collate_fn` puts examples in another order."""
 
 
 def is_loader(loader: Any) -> bool:
@@ -54,38 +51,75 @@ def real_examples(loader: Any, index: int) -> Array | None:
                 "give it a __len__, or set dispatch_batches=True"
             )
         return _dealt(loader.dataset, loader.dataset.dataset, index)
-    batches = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
-    shards = list(_shards_in(batches))
+    batches = _batches_of(loader)
+    shard = _shard_of(loader)
+    if shard is None:
+        return None
+    if not index and may_pad(loader):
+        _check_order_is_kept(loader)
+    if not isinstance(shard, DistributedSampler):
+        return _of_accelerate(batches, shard, index)
+    if batches is shard:  # Each item is a whole batch.
+        size = 1
+    elif _is_regular(batches) and batches.sampler is shard:
+        size = batches.batch_size
+    else:
+        return _of_any_order(batches, shard, index)
+    real = _real_places(shard, index)
+    return None if real is None else real[index * size : (index + 1) * size].copy()
+
+
+def place_among_shards(loader: Any) -> tuple[int, int] | None:
+    """Return which shard a loader's DistributedSampler reads and of how many, if it has one."""
+    shard = _shard_of(loader) if is_loader(loader) else None
+    return (shard.rank, shard.num_replicas) if isinstance(shard, DistributedSampler) else None
+
+
+def may_pad(loader: Any) -> bool:
+    """Return whether a loader's sampler may repeat examples on some rank."""
+    shard = _shard_of(loader) if is_loader(loader) else None
+    if isinstance(shard, DistributedSampler):
+        return bool(len(shard) * shard.num_replicas > len(shard.dataset))
+    return shard is not None and bool(shard.even_batches)
+
+
+def unknown_padding(loader: Any, index: int) -> Array:
+    """Return the mask where `real_examples` has no answer. Only one process surely pads nothing."""
+    if world_size() > 1 or may_pad(loader):
+        raise InputError(f"{UNKNOWN}; {_REMEDY}")
+    batches = _batches_of(loader)
+    if isinstance(loader.dataset, IterableDataset) or not _is_regular(batches):
+        return np.ones(1, bool)
+    size = min(batches.batch_size, len(batches.sampler) - index * batches.batch_size)
+    return np.ones(max(size, 0), bool)
+
+
+def _batches_of(loader: Any) -> Any:
+    return loader.sampler if loader.batch_sampler is None else loader.batch_sampler
+
+
+def _shard_of(loader: Any) -> Any:
+    """Return the sampler that gives this rank its share of the rows, or None if none is known."""
+    shards = list(_shards_in(_batches_of(loader)))
     if len(shards) > 1:
         raise InputError(
             "this loader is sharded twice, so most of its rows are never read; under Lightning, "
             "set use_distributed_sampler=False or drop your own DistributedSampler"
         )
-    if not shards:
-        return None
-    if not isinstance(shard := shards[0], DistributedSampler):
-        return _of_accelerate(batches, shard, index)
-    if batches is shard:  # Each item is a whole batch.
-        return _real_places(shard, index)[index : index + 1].copy()
-    if _is_regular(batches) and batches.sampler is shard:
-        return _real_places(shard, index)[index * batches.batch_size :][: batches.batch_size].copy()
-    return _of_any_order(batches, shard, index)
+    return shards[0] if shards else None
 
 
-def unknown_padding(loader: Any, index: int) -> Array:
-    """`padding_mask` where `real_examples` has no answer. One process pads nothing."""
-    batches = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
-    is_counted = not isinstance(loader.dataset, IterableDataset) and _is_regular(batches)
-    if world_size() > 1 and not is_counted:
-        raise InputError(f"{UNKNOWN}; {_REMEDY}")
-    if world_size() > 1:
-        warnings.warn(f"{UNKNOWN}, so none is masked; {_REMEDY}", stacklevel=3)
-    size = (
-        min(batches.batch_size, len(batches.sampler) - index * batches.batch_size)
-        if is_counted
-        else 1
-    )
-    return np.ones(max(size, 0), bool)
+def _check_order_is_kept(loader: Any) -> None:
+    """Raise if repeats cannot be found by their places in a batch."""
+    batches = _batches_of(loader)
+    if batches not in _SORTS:
+        _SORTS[batches] = getattr(batches, "batch_size", None) != 1 and sorts_examples(loader)
+    if _SORTS[batches]:
+        raise InputError(
+            "this loader's collate_fn sorts each batch, so the examples that were repeated to even "
+            "out the ranks cannot be found; keep them in order, and give pack_padded_sequence "
+            "enforce_sorted=False"
+        )
 
 
 def _is_regular(batches: Any) -> bool:
@@ -106,10 +140,10 @@ def _is_sampler(value: Any) -> bool:
     return isinstance(value, torch.utils.data.Sampler) or "Sampler" in type(value).__name__
 
 
-def _real_places(sampler: Any, index: int) -> Array:
-    """True at each of this rank's indices that counts."""
+def _real_places(sampler: Any, index: int) -> Array | None:
+    """Return True at each of this rank's indices that counts, or None if that is not known."""
     if index and sampler in _FOUND:
-        return np.asarray(_FOUND[sampler])
+        return _FOUND[sampler]
     ranks, rows = sampler.num_replicas, len(sampler.dataset)
     real = np.arange(len(sampler)) * ranks + sampler.rank < rows
     is_own = type(sampler).__iter__ is not DistributedSampler.__iter__
@@ -124,10 +158,10 @@ def _real_places(sampler: Any, index: int) -> Array:
             twin.rank = rank
         *dealt, again = _replayed([*twins, twins[sampler.rank]])
         if again != dealt[sampler.rank] or len(set(chain(*dealt))) != rows:
-            warnings.warn(f"{UNKNOWN}, so the last are taken to be; {_REMEDY}", stacklevel=2)
-        else:
-            firsts = np.unique(np.concatenate(dealt), return_index=True)[1]
-            real = np.isin(np.arange(len(again)) + sum(map(len, dealt[: sampler.rank])), firsts)
+            _FOUND[sampler] = None
+            return None
+        firsts = np.unique(np.concatenate(dealt), return_index=True)[1]
+        real = np.isin(np.arange(len(again)) + sum(map(len, dealt[: sampler.rank])), firsts)
     _FOUND[sampler] = real
     return np.asarray(real)
 
@@ -163,18 +197,23 @@ def _dispatched(loader: Any) -> Array:
     )
 
 
-def _of_any_order(batches: Any, sampler: Any, index: int) -> Array:
+def _of_any_order(batches: Any, sampler: Any, index: int) -> Array | None:
     """A batch sampler may reorder, so a repeat is found by its index in another pass."""
     if len(sampler) * sampler.num_replicas <= len(sampler.dataset):
         return np.ones(1, bool)
+    if index and sampler in _FOUND and _FOUND[sampler] is None:
+        return None
     if not index or batches not in _FOUND:
+        real = _real_places(sampler, 0)
+        if real is None:
+            return None
         first, second, indices = _replayed([batches, batches, sampler])
         if first != second or not all(isinstance(each, Integral) for each in first[0]):
             raise InputError(
                 "this batch sampler's order cannot be repeated, so the row that DistributedSampler "
                 f"added cannot be found; seed it by epoch, or {_REMEDY}"
             )
-        wanted, order = np.array(indices)[_real_places(sampler, 0)], np.concatenate(first)
+        wanted, order = np.array(indices)[real], np.concatenate(first)
         is_first = np.isin(np.arange(len(order)), np.unique(order, return_index=True)[1])
         ends = np.cumsum(list(map(len, first)))
         _FOUND[batches] = np.split(is_first & np.isin(order, wanted), ends[:-1])
@@ -183,10 +222,5 @@ def _of_any_order(batches: Any, sampler: Any, index: int) -> Array:
 
 def _replayed(samplers: list[Any]) -> list[list[Any]]:
     """One pass over each. The global generators are left as they were."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        with torch.random.fork_rng(devices=[]):
-            return [[np.asarray(each).tolist() for each in sampler] for sampler in samplers]
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
+    with generators_kept():
+        return [[np.asarray(each).tolist() for each in sampler] for sampler in samplers]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import inspect
-import warnings
 from collections.abc import Iterator, Mapping
 from itertools import compress
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from streameval.accumulators.handle import Handle
 from streameval.errors import InputError, brief
 from streameval.inputs.keys import lists_columns
 from streameval.inputs.values import Array, is_row
+from streameval.integrations._batches import tensors_in
 
 _MOST_SHIFT = 2
 """How far true labels may be shifted or trimmed from those in the batch, and still be known."""
@@ -60,16 +60,15 @@ def unpadded(
             "with mask"
         )
     if layouts[1:]:
-        tensors = list(_tensors_in(batch))
+        tensors = list(tensors_in(batch))
         seen = [each for each in layouts if _is_seen(arguments["y_true"], each, tensors)]
-        if len(seen) != 1 and len(real) > 1:
-            warnings.warn(
-                "the step returns several rows for each example, and to remove padding they are "
-                "taken to be example by example; say so with batch_axis=0, or if they are "
-                "time-major, pass batch_axis=1",
-                stacklevel=2,
+        if len(seen) != 1:
+            raise InputError(
+                "the step returns several rows for each example, and to remove padding it must be "
+                "known whose each is; pass batch_axis=0 if they come example by example, or "
+                "batch_axis=1 if they are time-major"
             )
-        layouts = seen or layouts
+        layouts = seen
     axis, keep = layouts[0].axis, real[layouts[0].owners]
     moved = axis and arguments.get("class_axis") == 1
     return {
@@ -105,14 +104,6 @@ def _is_seen(true: Any, layout: Layout, tensors: list[torch.Tensor]) -> bool:
             if any(((run == labels) | (labels < 0)).all() for run in runs):
                 return True
     return False
-
-
-def _tensors_in(batch: Any) -> Iterator[torch.Tensor]:
-    if isinstance(batch, torch.Tensor):
-        yield batch
-    elif isinstance(batch, Mapping | list | tuple):
-        for each in batch.values() if isinstance(batch, Mapping) else batch:
-            yield from _tensors_in(each)
 
 
 def _kept(value: Any, axis: int, keep: Array, are_keys: bool = False) -> Any:

@@ -6,22 +6,35 @@ import re
 import warnings
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
-import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
-from lightning.pytorch.utilities import CombinedLoader, move_data_to_device
+from lightning.pytorch.utilities import CombinedLoader
 
+from streameval import storage
 from streameval.accumulators import settings
 from streameval.accumulators.base import Accumulator, check_template
 from streameval.accumulators.handle import Handle
 from streameval.errors import InputError, brief
-from streameval.integrations._padding import UNKNOWN, is_loader, real_examples, world_size
+from streameval.integrations._batches import checksum
+from streameval.integrations._padding import (
+    UNKNOWN,
+    is_loader,
+    may_pad,
+    place_among_shards,
+    real_examples,
+)
+from streameval.integrations._ranks import (
+    Reading,
+    check_readings,
+    gather_counts,
+    without_replicas,
+    world_size,
+)
 from streameval.integrations._step_outputs import arguments_in, unpadded
-from streameval.integrations.torch import all_merge
 from streameval.metrics.metric import Named
 
 __all__ = ["Evaluate"]
@@ -42,6 +55,8 @@ class Evaluate(Callback):
     "val_" and so on. `prog_bar` shows them, and `on_step` also logs each batch's own values.
     `expected_rows` is checked against all ranks' total: a number, one a loader, or those by stage.
     `batch_axis` is 1 if the step flattens time-major tensors, and 0 if batch-major ones.
+    `already_sharded` says that a loader which you shard yourself repeats no row across ranks. Of
+    several training loaders, `train_loader` is the place or name of the one whose rows count.
 
     `results` has the last epoch's accumulator for each loader, and `by_stage` each stage's.
 
@@ -50,6 +65,9 @@ class Evaluate(Callback):
     >>> Evaluate(se.Multiclass(3), "f1_macro", stage=["val", "test"], prog_bar=True).results
     []
     """
+
+    _already_sharded = False
+    _train_loader: int | str | None = None
 
     def __init__(
         self,
@@ -62,6 +80,8 @@ class Evaluate(Callback):
         on_step: bool = False,
         expected_rows: Rows | Mapping[str, Rows] = None,
         batch_axis: Literal[0, 1] | None = None,
+        already_sharded: bool = False,
+        train_loader: int | str | None = None,
     ) -> None:
         check_template(template)
         self.results: list[Accumulator] = []
@@ -69,6 +89,8 @@ class Evaluate(Callback):
         self._template, self._metrics, self._key = template.empty_like(), metrics, key
         self._prog_bar, self._on_step, self._expected_rows = prog_bar, on_step, expected_rows
         self._batch_axis = settings.choice("batch_axis", batch_axis, (None, 0, 1))
+        self._already_sharded = settings.choice("already_sharded", already_sharded, (False, True))
+        self._train_loader = train_loader
         names = Handle(self._template).measures(metrics)
         stages: list[Any] = [stage] if isinstance(stage, str) else list(stage) or [stage]
         self._prefixes = {
@@ -85,19 +107,22 @@ class Evaluate(Callback):
     @property
     def state_key(self) -> str:
         key = getattr(self._key, "__name__", self._key)
-        described = repr((key, self._logged)).encode() + self._template.to_bytes()
+        # Checkpoints are found by this key, so it leaves out what earlier releases did not save.
+        header, arrays = storage.decode(self._template.to_bytes())
+        template = storage.encode(_without_hints(header), arrays)
+        described = repr((key, self._logged)).encode() + template
         return f"Evaluate-{'-'.join(self._prefixes)}-{zlib.crc32(described):08x}"
 
     def state_dict(self) -> dict[str, Any]:
         """Lightning calls this on every rank, and saves the first's."""
         if "train" not in self._epochs:
             return {}
-        return all_merge(self._epochs["train"].counts[0]).state_dict()
+        epoch = self._epochs["train"]
+        return epoch.total(epoch.gathered(0)).state_dict()
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._epochs["train"] = _Epoch(self._template, is_resumed=True)
-        if world_size() == 1 or torch.distributed.get_rank() == 0:
-            self._epochs["train"].counts[0].load_state_dict(state_dict)
+        self._epochs["train"].restored.load_state_dict(state_dict)
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         callbacks: Any = trainer.callbacks
@@ -126,7 +151,7 @@ class Evaluate(Callback):
         batch_idx: int,
         dataloader_idx: int | None = None,
     ) -> None:
-        loaders = _loaders(trainer, stage)
+        loaders = self._loaders(trainer, stage)
         if dataloader_idx is None and len(loaders) > 1:
             raise InputError(
                 "this CombinedLoader gives a step several loaders' batches at once, and may repeat "
@@ -134,23 +159,72 @@ class Evaluate(Callback):
             )
         dataloader_idx = dataloader_idx or 0
         suffix, loader = list(loaders.items())[dataloader_idx]
-        if self._epochs[stage].is_resumed and not batch_idx:  # The saved epoch had ended.
-            self._epochs[stage] = _Epoch(self._template)
         epoch = self._epochs[stage]
-        real = epoch.real_examples(dataloader_idx, loader, batch_idx, batch)
-        if (outputs := self._picked(outputs)) is None or (
-            real is not None and len(real) and not real.any()
-        ):
+        reading = epoch.readings[dataloader_idx]
+        if epoch.is_resumed:
+            epoch.resume(loader, batch_idx)
+        real = _real_examples(loader, batch_idx - epoch.skipped_batches)
+        if not reading.has_batches:
+            self._begin_reading(reading, trainer, stage, loader, batch, is_known=real is not None)
+        outputs = self._picked(outputs)
+        if outputs is None:
+            return
+        reading.has_outputs = True
+        if real is not None and len(real) and not real.any():
             return
         arguments = arguments_in(outputs, Handle(self._template))
+        if reading.shard is not None:
+            reading.true_labels = checksum(arguments["y_true"], reading.true_labels)
         if real is not None and not real.all():
-            arguments = unpadded(arguments, real, batch, self._batch_axis)
+            try:
+                arguments = unpadded(arguments, real, batch, self._batch_axis)
+            except InputError as error:  # Only the ranks that have padding find out.
+                reading.refusal = str(error)
+                return
         if self._on_step and not trainer.sanity_checking:
             step = self._template.empty_like().update(**arguments)
             epoch.counts[dataloader_idx].merge(step)
             self._log(module, stage, step, f"_step{suffix}", on_step=True)
         else:
             epoch.counts[dataloader_idx].update(**arguments)
+
+    def _begin_reading(
+        self,
+        reading: Reading,
+        trainer: Trainer,
+        stage: str,
+        loader: Any,
+        batch: Any,
+        is_known: bool,
+    ) -> None:
+        """At a loader's first batch, find out whether other ranks may read the same rows."""
+        reading.has_batches = True
+        ranks = world_size()
+        strategy = trainer.distributed_sampler_kwargs or {"rank": 0, "num_replicas": ranks}
+        shard, shards = place_among_shards(loader) or (strategy["rank"], strategy["num_replicas"])
+        if not is_known and shards > 1:
+            is_checked = self._expected_of(stage) is not None
+            if not (is_checked or self._already_sharded):
+                raise InputError(
+                    f"{UNKNOWN}; give each rank its own rows with no padding, and then pass "
+                    "expected_rows= to have the total checked, or already_sharded=True"
+                )
+            reading.is_unchecked = not is_checked or self._epochs[stage].skipped_batches > 0
+        if shards < ranks:
+            reading.shard = shard
+        # Ranks that the strategy gives the same rows may still augment them differently.
+        if shards < strategy["num_replicas"] or reading.is_unchecked:
+            reading.first_batch = checksum(batch)
+
+    def _expected_of(self, stage: str) -> Rows:
+        asked = self._expected_rows
+        return asked.get(stage) if isinstance(asked, Mapping) else asked
+
+    def _loaders(self, trainer: Trainer, stage: str) -> dict[str, Any]:
+        """Return a stage's loaders, each by the end of its logged names."""
+        if stage == "train":
+            return {"": _training_loader(trainer.train_dataloader, self._train_loader)}
+        return _evaluation_loaders(getattr(trainer, f"{stage}_dataloaders"))
 
     def _picked(self, outputs: Any) -> Any:
         if outputs is None or (isinstance(outputs, Mapping) and not outputs):
@@ -167,18 +241,33 @@ class Evaluate(Callback):
         epoch, self._epochs[stage] = self._epochs[stage], _Epoch(self._template)
         if trainer.sanity_checking:
             return
-        suffixes = list(_loaders(trainer, stage))
-        asked = self._expected_rows
-        asked = asked.get(stage) if isinstance(asked, Mapping) else asked
+        suffixes = list(self._loaders(trainer, stage))
+        asked = self._expected_of(stage)
         expected = asked if isinstance(asked, Sequence) else [asked] * len(suffixes)
         if len(expected) != len(suffixes):
             raise InputError(
                 f"expected_rows has {len(expected)} values for {len(suffixes)} loaders"
             )
-        totals = [epoch.total(index, rows, trainer) for index, rows in enumerate(expected)]
+        gathered = [epoch.gathered(index) for index in range(len(suffixes))]
+        for ranks in gathered:
+            check_readings(ranks)
+        totals = [epoch.total(ranks) for ranks in gathered]
+        readings = [reading for ranks in gathered for _, reading in ranks]
+        has_batches = any(reading.has_batches for reading in readings)
+        has_outputs = any(reading.has_outputs for reading in readings)
+        if has_batches and not (has_outputs or epoch.restored.rows):
+            raise InputError(
+                f"{_HOOKS[stage]} steps returned nothing to count for a whole epoch; return a dict "
+                'such as {"y_true": y, "y_score": logits}, say with key= where the output holds '
+                f"it, or leave {stage!r} out of stage="
+            )
+        for total, rows in zip(totals, expected, strict=True):
+            if rows not in (None, total.rows) and not epoch.skipped_batches:
+                raise InputError(f"expected_rows is {rows:,}, but the ranks counted {total.rows:,}")
         self.results = self.by_stage[stage] = totals
-        for total, suffix in zip(totals, suffixes, strict=True):
-            self._log(module, stage, total, suffix, on_step=False)
+        for total, suffix, ranks in zip(totals, suffixes, gathered, strict=True):
+            if total.rows or any(reading.has_outputs for _, reading in ranks):
+                self._log(module, stage, total, suffix, on_step=False)
 
     def _log(
         self, module: LightningModule, stage: str, acc: Accumulator, suffix: str, on_step: bool
@@ -200,37 +289,43 @@ class _Epoch:
     """One stage's counts on this rank, by loader."""
 
     def __init__(self, template: Accumulator, is_resumed: bool = False) -> None:
-        self.counts, self.is_resumed = (
-            defaultdict[int, Accumulator](template.empty_like),
-            is_resumed,
-        )
-        self._skipped: int | None = None if is_resumed else 0
-        self._first_batches: dict[int, int] = {}
+        self.counts = defaultdict[int, Accumulator](template.empty_like)
+        self.readings = defaultdict[int, Reading](Reading)
+        self.is_resumed = is_resumed
+        """Whether it is from a checkpoint, and has had no batch since."""
+        self.restored = template.empty_like()
+        """The checkpoint's counts, which are of all ranks."""
+        self.skipped_batches = 0
+        """How far the batches' numbers are ahead of a loader that has started again."""
 
-    def real_examples(self, index: int, loader: Any, batch_idx: int, batch: Any) -> Any:
-        if self._skipped is None:  # A loader with no state of its own starts again when resumed.
-            self._skipped = 0 if hasattr(loader, "load_state_dict") else batch_idx
-        real = real_examples(loader, batch_idx - self._skipped) if is_loader(loader) else None
-        if real is None and world_size() > 1 and index not in self._first_batches:
-            text = repr(move_data_to_device(batch, "cpu"))
-            self._first_batches[index] = zlib.crc32(text.encode()) + 1
-        return real
+    def resume(self, loader: Any, batch_idx: int) -> None:
+        """Keep the checkpoint's counts only if the loader goes on from where they end."""
+        self.is_resumed = False
+        if not (batch_idx and hasattr(loader, "load_state_dict")):
+            self.restored.reset()
+            self.skipped_batches = batch_idx
 
-    def total(self, index: int, expected_rows: int | None, trainer: Trainer) -> Accumulator:
-        total = all_merge(self.counts[index], expected_rows=expected_rows)
-        if world_size() > 1 and expected_rows is None:
-            ours = self._first_batches.get(index, 0), zlib.crc32(self.counts[index].to_bytes())
-            marks = trainer.strategy.all_gather(
-                torch.tensor(ours, device=trainer.strategy.root_device)
-            )
-            if ours[0] and total.rows and (marks == marks[0]).all():
-                raise InputError(
-                    "every rank has read the same rows, so each would count several times; shard "
-                    "the loader by rank, or if they do differ, pass expected_rows="
-                )
-            if ours[0]:
-                warnings.warn(f"{UNKNOWN}; check the total with expected_rows=", stacklevel=2)
-        return total
+    def gathered(self, index: int) -> list[tuple[Accumulator, Reading]]:
+        """Return every rank's counts of one loader. Every rank must call this."""
+        return gather_counts(self.counts[index], self.readings[index])
+
+    def total(self, gathered: list[tuple[Accumulator, Reading]]) -> Accumulator:
+        """Return the sum of the ranks' counts, in which rows that several read count once."""
+        return self.restored.copy().merge(*without_replicas(gathered))
+
+
+def _real_examples(loader: Any, index: int) -> Any:
+    if not is_loader(loader):
+        return None
+    if may_pad(loader) and isinstance(loader, Sized):
+        index %= len(loader)  # Beside a longer training loader, this one goes round again.
+    return real_examples(loader, index)
+
+
+def _without_hints(header: Any) -> Any:
+    if not isinstance(header, dict):
+        return header
+    return {name: _without_hints(value) for name, value in header.items() if name != "hints"}
 
 
 def _prefix(prefix: str | None, stage: Any, is_one_of_many: bool) -> str:
@@ -239,14 +334,25 @@ def _prefix(prefix: str | None, stage: Any, is_one_of_many: bool) -> str:
     return prefix.replace("{stage}", stage)
 
 
-def _loaders(trainer: Trainer, stage: str) -> dict[str, Any]:
-    """Each by the end of its logged names. Lightning keeps "/dataloader_idx_" for itself."""
-    if stage == "train":  # A training step takes its loaders' batches together.
-        first, *others = CombinedLoader(trainer.train_dataloader).flattened
-        if others and world_size() > 1:
-            warnings.warn("only the padding of the first training loader is removed", stacklevel=2)
-        return {"": first}
-    given = getattr(trainer, f"{stage}_dataloaders")
+def _training_loader(given: Any, chosen: int | str | None) -> Any:
+    """Return the loader whose rows a training step returns. It takes all their batches at once."""
+    loaders = CombinedLoader(given).flattened
+    if chosen is None:
+        if len(loaders) > 1 and any(map(may_pad, loaders)):
+            raise InputError(
+                "to remove padding, it must be known which training loader's rows the step "
+                "returns; give its place or name in train_loader=, or if the step returns those "
+                "of several, shard them with DistributedSampler(drop_last=True)"
+            )
+        unknown = (each for each in loaders if place_among_shards(each) is None)
+        return next(unknown, loaders[0])
+    if isinstance(given, Mapping) and chosen in given:
+        return given[chosen]
+    return loaders[settings.choice("train_loader", chosen, range(len(loaders)))]
+
+
+def _evaluation_loaders(given: Any) -> dict[str, Any]:
+    """Return the loaders by the ends of their names. Lightning keeps "/dataloader_idx_"."""
     loaders = CombinedLoader(given).flattened
     if len(loaders) == 1:
         return {"": loaders[0]}

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, TypeVar
 
 import numpy as np
-import torch
 import torch.distributed as dist
 from numpy.typing import NDArray
 
@@ -14,6 +13,7 @@ from streameval.accumulators.saving import from_bytes
 from streameval.errors import InputError
 from streameval.integrations._deferred import Deferred
 from streameval.integrations._padding import is_loader, real_examples, unknown_padding
+from streameval.integrations._ranks import gather
 
 __all__ = ["Deferred", "all_merge", "padding_mask"]
 
@@ -27,7 +27,8 @@ def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None
     """A new accumulator of every rank's rows, on every rank. `acc` is left alone.
 
     Every rank of `group` must call it. Unequal settings, a wrong `expected_rows`, or a bad batch
-    in any rank's Deferred raise on all.
+    in any rank's Deferred raise on all. Where several ranks read the same rows, as under tensor
+    parallelism, `group` must be the data-parallel one.
 
     >>> import streameval as se
     >>> from streameval.integrations.torch import all_merge
@@ -42,7 +43,7 @@ def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None
             refusal, expectations = error, [_FAILED]
         acc = acc.flush()
     if dist.is_available() and dist.is_initialized():
-        states, expectations = _gathered(acc.to_bytes(), expectations[0], group)
+        states, expectations = gather(acc.to_bytes(), expectations[0], group)
         total = acc.empty_like().merge(*map(from_bytes, states))
     else:
         total = acc.copy()
@@ -72,23 +73,3 @@ def padding_mask(loader: Any, batch_index: int) -> NDArray[np.bool_]:
         raise InputError(f"padding_mask needs a DataLoader, not a {type(loader).__name__}")
     real = real_examples(loader, batch_index)
     return unknown_padding(loader, batch_index) if real is None else real
-
-
-def _gathered(state: bytes, expected_rows: int, group: Any) -> tuple[list[bytes], list[int]]:
-    served = [pair.partition(":")[0] for pair in dist.get_backend_config(group).split(",")]
-    device = torch.device("cpu" if "cpu" in served else served[0])
-
-    def from_all(tensor: torch.Tensor) -> list[torch.Tensor]:
-        tensor = tensor.to(device)
-        gathered = [torch.empty_like(tensor) for _ in range(dist.get_world_size(group))]
-        dist.all_gather(gathered, tensor, group)
-        return [each.cpu() for each in gathered]
-
-    sizes, expectations = torch.stack(
-        from_all(torch.tensor([len(state), expected_rows]))
-    ).T.tolist()
-    padded = torch.frombuffer(bytearray(state.ljust(max(sizes))), dtype=torch.uint8)
-    states = [
-        each[:size].numpy().tobytes() for each, size in zip(from_all(padded), sizes, strict=True)
-    ]
-    return states, expectations

@@ -49,7 +49,7 @@ def plain():
         all_merge(se.Binary(threshold=RANK))
     with pytest.raises(se.InputError, match="batch 0" if RANK else "rank 1 refused"):
         all_merge(Deferred(se.Multiclass(3)).update([5 * RANK], [0]))
-    with pytest.warns(UserWarning, match="is not known"):
+    with pytest.raises(se.InputError, match="is not known"):
         padding_mask(DataLoader(DATA, 10), 0)
 
 
@@ -130,8 +130,11 @@ def under_lightning():
     assert trainer.callback_metrics["val_f1_macro"].item() == pytest.approx(expected)
 
     whole, halves = MATRIX.tolist(), Stream([DATA[row] for row in range(RANK, 101, 2)])
-    with pytest.warns(UserWarning, match="check the total with expected_rows="):
-        assert validated([*sharded_loaders(), DataLoader(halves, 8)], shards=False) == [whole] * 4
+    loaders = [*sharded_loaders(), DataLoader(halves, 8)]
+    with pytest.raises(se.InputError, match=r"is not known.*expected_rows=.*already_sharded="):
+        validated(loaders, shards=False)
+    assert validated(loaders, shards=False, expected_rows=101) == [whole] * 4
+    assert validated(loaders, shards=False, already_sharded=True) == [whole] * 4
     prebatched = DataLoader(list(DataLoader(DATA, 16)), None)
     assert validated({"a": prebatched, "b": DataLoader(DATA, 7)}, expected_rows=101) == [whole] * 2
     for loader, shards, message in [
@@ -140,7 +143,42 @@ def under_lightning():
         (DataLoader(DATA, 8), False, "read the same rows"),
     ]:
         with pytest.raises(se.InputError, match=message):
-            validated(loader, shards=shards)
+            validated(loader, shards=shards, already_sharded=True)
+    with pytest.raises(se.InputError, match="expected_rows is 101, but the ranks counted 202"):
+        validated(DataLoader(Stream(DATA), 8), expected_rows=101)
+    with pytest.raises(se.InputError, match="nothing to count"):
+        validated(DataLoader(DATA, 8), lambda batch: None)
+    only_the_first = validated(DataLoader(DATA, 8), lambda batch: None if RANK else twice(batch))
+    assert only_the_first == [(2 * confusion_matrix(LABELS[::2], LOGITS[::2].argmax(1))).tolist()]
+
+
+class Parallel(Stepping):
+    def configure_model(self):
+        pass
+
+
+def ranks_that_read_the_same_rows():
+    rows = TensorDataset(*DATA[:100])
+    matrix = confusion_matrix(LABELS[:100], LOGITS[:100].argmax(1))
+    for data_ranks, data in ((1, rows), (1, Stream(rows)), (2, rows)):
+        callback = Evaluate(se.Multiclass(3), "accuracy", stage=["train", "val"])
+        strategy = lightning.pytorch.strategies.ModelParallelStrategy(data_ranks, 2 // data_ranks)
+        trainer = on_two_ranks(callback, strategy=strategy)
+        trainer.fit(Parallel(), DataLoader(data, 8), DataLoader(data, 8))
+        for (total,) in callback.by_stage.values():
+            assert (total.confusion_matrix() == matrix).all()
+
+    augmented = DataLoader(TensorDataset(LOGITS[:100] + RANK, LABELS[:100]), 8)
+    callback = Evaluate(se.Multiclass(3), "accuracy")
+    strategy = lightning.pytorch.strategies.ModelParallelStrategy(1, 2)
+    on_two_ranks(callback, strategy=strategy).validate(Parallel(), augmented, verbose=False)
+    assert callback.results[0].rows == 100
+
+    unsharded = DataLoader(rows, 8, sampler=DistributedSampler(rows, 1, 0))
+    assert validated(unsharded) == [matrix.tolist()]
+    own = TensorDataset(LOGITS[:100] + RANK, LABELS[:100])  # Like labels, but other rows.
+    on_each_node = DataLoader(own, 8, sampler=DistributedSampler(own, 1, 0))
+    assert validated(on_each_node) == [(2 * matrix).tolist()]
 
 
 def tokens_in_any_layout():
@@ -159,6 +197,8 @@ def tokens_in_any_layout():
         assert validated(loader, partial(step, *layout)) == [matrix], layout
     hidden = DataLoader(TensorDataset(logits, tags + 5), 8)
     assert validated(hidden, lambda b: step(True, True, (b[0], b[1] - 5)), batch_axis=1) == [matrix]
+    with pytest.raises(se.InputError, match="batch_axis=1"):  # Also on the rank with no padding.
+        validated(hidden, lambda b: step(True, True, (b[0], b[1] - 5)))
 
 
 def resuming():
@@ -167,7 +207,7 @@ def resuming():
     on_two_ranks(callback, saver, max_steps=3).fit(Stepping(), DataLoader(DATA, 10))
     callback = Evaluate(se.Multiclass(3), stage="train")
     on_two_ranks(callback).fit(Stepping(), DataLoader(DATA, 10), ckpt_path=path)
-    assert callback.results[0].rows == 120  # This loader starts again, with three full batches.
+    assert callback.results[0].rows == 60  # This loader starts again, with three full batches.
 
 
 def under_the_trainer():
@@ -218,6 +258,7 @@ dist.init_process_group(init_method=f"file://{FOLDER}/group", rank=RANK, world_s
 for check in (
     plain,
     under_lightning,
+    ranks_that_read_the_same_rows,
     tokens_in_any_layout,
     resuming,
     under_the_trainer,

@@ -157,6 +157,29 @@ def test_a_resumed_epoch_is_whole(tmp_path, steps):
     assert callback.results == [THREE.copy().update(LABELS, y_score=LOGITS)]
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_no_row_counts_twice_when_a_resumed_loader_starts_again(tmp_path, shuffle):
+    loader = DataLoader(TensorDataset(torch.arange(101)), 16, shuffle=shuffle)
+    module = Stepping(lambda batch: {"y_true": batch[0], "y_pred": batch[0]})
+    saver = ModelCheckpoint(tmp_path, "saved", every_n_train_steps=3)
+    callback = Evaluate(se.Multiclass(101), "accuracy", stage="train", expected_rows=101)
+    with pytest.raises(se.InputError, match="counted 48"):
+        trainer_with(callback, saver, max_steps=3).fit(module, loader)
+    trainer_with(callback).fit(module, loader, ckpt_path=saver.best_model_path)
+    assert (callback.results[0].rows, callback.results[0].confusion_matrix().max()) == (64, 1)
+
+
+@pytest.mark.parametrize(
+    ("template", "key"),
+    [
+        (se.Multiclass(3, curves=True), "674b10bb"),
+        (se.Grouped(se.Multiclass({0: "cat", 1: "dog"})), "32ae3529"),
+    ],
+)
+def test_checkpoints_of_release_1_1_are_found(template, key):
+    assert Evaluate(template, "accuracy", stage="train").state_key == f"Evaluate-train-{key}"
+
+
 def test_an_iterable_dataset():
     logged = validated(Evaluate(THREE, "accuracy"), loaders=DataLoader(Stream(DATA), 16))
     assert logged["val_accuracy"] == pytest.approx(RIGHT.mean())
@@ -182,13 +205,46 @@ def test_padding_leaves_each_key_column(keys):
     assert rows == LABELS[1::2].bincount().tolist()
 
 
-def test_a_layout_that_cannot_be_seen_in_the_batch_is_warned_of():
+def test_a_layout_that_cannot_be_seen_in_the_batch_is_refused():
     def step(batch):
-        return dict.fromkeys(["y_true", "y_pred"], (batch[1] + 1).repeat_interleave(2) % 3)
+        return dict.fromkeys(["y_true", "y_pred"], (batch[1] + 1).repeat(2) % 3)
 
-    with pytest.warns(UserWarning, match="batch_axis=1"):
-        validated(callback := Evaluate(THREE), step=step, loaders=SECOND_RANK)
-    assert callback.results[0].rows == 100
+    with pytest.raises(se.InputError, match=r"batch_axis=0.*batch_axis=1"):
+        validated(Evaluate(THREE), step=step, loaders=SECOND_RANK)
+    validated(callback := Evaluate(THREE, batch_axis=1), step=step, loaders=SECOND_RANK)
+    expected = 2 * ((LABELS[1::2] + 1) % 3).bincount()
+    assert callback.results[0].confusion_matrix().diagonal().tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("stage", ["train", "val"])
+@pytest.mark.parametrize(("key", "outputs"), [(None, None), ("topic", {"topic": None})])
+def test_a_step_that_returns_nothing_for_a_whole_epoch(stage, key, outputs):
+    trainer = trainer_with(Evaluate(THREE, stage=stage, key=key))
+    with pytest.raises(se.InputError, match=r"nothing to count.*key=.*stage="):
+        trainer.fit(Stepping(lambda batch: outputs), ALL, ALL)
+
+
+def test_a_loader_that_the_step_passes_over_logs_nothing():
+    def step(batch):
+        return {"y_true": batch[1], "y_score": batch[0]} if len(batch) == 2 else None
+
+    other = DataLoader(TensorDataset(LOGITS), 16)
+    logged = validated(Evaluate(THREE, "accuracy"), step=step, loaders=[ALL, other])
+    assert logged == pytest.approx({"val_accuracy/loader_0": RIGHT.mean()})
+
+
+@pytest.mark.parametrize("chosen", [1, "short"])
+def test_padding_leaves_the_training_loader_that_is_named(chosen):
+    rows = TensorDataset(*DATA[:21])
+    short = DataLoader(rows, 8, sampler=DistributedSampler(rows, 2, 1, shuffle=False))
+    loaders = {"long": DataLoader(DATA, 26), "short": short}
+    module = Stepping(lambda batch: {"y_true": batch["short"][1], "y_score": batch["short"][0]})
+    with pytest.raises(se.InputError, match="train_loader="):
+        trainer_with(Evaluate(THREE, stage="train")).fit(module, loaders)
+    callback = Evaluate(THREE, stage="train", train_loader=chosen)
+    trainer_with(callback).fit(module, loaders)
+    once = THREE.copy().update(LABELS[1:21:2], y_score=LOGITS[1:21:2])
+    assert callback.results == [once + once]  # The step has trained on the short loader twice.
 
 
 def test_names_without_brackets_stay_apart():

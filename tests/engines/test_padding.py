@@ -3,9 +3,11 @@
 import lightning
 import numpy as np
 import pytest
+import torch
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler
 from transformers.trainer_pt_utils import DistributedSamplerWithLoop
 
+import streameval as se
 from streameval.integrations.torch import padding_mask
 
 
@@ -55,3 +57,33 @@ def test_a_loader_set_up_by_fabric():
     rows = list(range(11))
     loader = DataLoader(rows, 4, sampler=DistributedSampler(rows, 2, 1, shuffle=False))
     assert counted(lightning.Fabric(accelerator="cpu").setup_dataloaders(loader)) == rows[1::2]
+
+
+class Unrepeatable(DistributedSampler):
+    def __iter__(self):
+        return iter(torch.tensor(list(super().__iter__()))[torch.randperm(len(self))].tolist())
+
+
+@pytest.mark.parametrize("batching", [BatchSampler, ByEpoch])
+def test_a_sampler_whose_repeats_cannot_be_found_is_refused(batching):
+    rows = list(range(101))
+    loader = DataLoader(rows, batch_sampler=batching(Unrepeatable(rows, 2, 1), 10, False))
+    with pytest.raises(se.InputError, match=r"is not known.*expected_rows="):
+        counted(loader)
+
+
+def by_size(examples):
+    return torch.tensor(sorted(examples, reverse=True))
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_collate_function_that_sorts_is_refused_where_there_is_padding(workers):
+    def loader(size, collate):
+        rows = list(range(size))
+        sampler = DistributedSampler(rows, 2, 1, shuffle=False)
+        return DataLoader(rows, 4, sampler=sampler, collate_fn=collate, num_workers=workers)
+
+    with pytest.raises(se.InputError, match="collate_fn sorts each batch"):
+        counted(loader(11, by_size))
+    assert sorted(counted(loader(12, by_size))) == [1, 3, 5, 7, 9, 11]
+    assert counted(loader(11, torch.tensor)) == [1, 3, 5, 7, 9]

@@ -96,3 +96,39 @@ def test_a_bad_batch_raises_at_the_flush_and_counts_for_nothing(true, score, mes
     with pytest.raises(se.InputError, match=f"^batch 5: {message}"):
         deferred.flush()
     assert (deferred.rows, deferred.accuracy()) == (12, 1)
+
+
+class NotingStream(torch.cpu.Stream):
+    def __init__(self, events):
+        self.events = events
+
+    def wait_stream(self, stream):
+        self.events.append((self, stream))
+
+
+def test_the_copy_waits_for_every_stream_that_an_update_used(monkeypatch):
+    """PyTorch's CPU streams stand in for a GPU's, and show the order of the calls."""
+    events = []
+    first, second, reader = (NotingStream(events) for _ in range(3))
+    cat = torch.cat
+    monkeypatch.setattr(torch, "cat", lambda tensors: events.append("copy") or cat(tensors))
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    deferred = Deferred(se.Multiclass(3))
+    true = torch.tensor([0, 1])
+    for stream in (first, second, first, reader):
+        with torch.cpu.stream(stream):
+            deferred.update(true, true)
+    with torch.cpu.stream(reader):
+        assert deferred.rows == 8
+        assert deferred.update(true, true).rows == 10
+    assert events == [(reader, first), (reader, second), "copy", "copy"]
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="there is no GPU")
+def test_a_flush_on_another_cuda_stream():
+    deferred = Deferred(se.Multiclass(3))
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(1 << 28)
+        true = torch.full((1000,), 2, device=DEVICE)
+        deferred.update(true, true)
+    assert deferred.confusion_matrix()[2, 2] == 1000
