@@ -20,6 +20,7 @@ from streameval.inputs import device
 from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.column_names import check_beside_numbers
 from streameval.inputs.columns import Column, Lazy, classes_last, column
+from streameval.inputs.row_order import INDEXED_TYPES, check_row_order
 from streameval.inputs.scores import Predictor, as_scores, best
 from streameval.inputs.sparse_scores import SparseScores
 from streameval.inputs.values import (
@@ -67,6 +68,10 @@ class MultilabelTask(Task):
     ) -> Batch:  # fmt: skip
         if y_pred is None and y_score is None:
             raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
+        if type(y_true) is not np.ndarray and type(y_true).__name__ in INDEXED_TYPES:
+            check_row_order(
+                y_true, y_pred=y_pred, y_score=y_score, sample_weight=sample_weight, mask=mask
+            )
         columns = {
             name: classes_last(
                 name, _rows_of_labels(name, column(name, value), flatten), class_axis

@@ -23,6 +23,7 @@ from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.column_names import check_same_order
 from streameval.inputs.columns import Lazy
 from streameval.inputs.labels import Labels
+from streameval.inputs.row_order import check_row_order
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.tasks.single_label import BinaryTask, SingleLabelTask
@@ -81,6 +82,7 @@ class RivalsTask(Task):
         both = _as("a", self._model.read, y_true, pred_a, score_a, **shared)
         both.columns = _from_side(both.columns, "a")
         if self._is_single_label and score_b is None:
+            check_row_order(y_true, pred_b=pred_b)
             both.add("pred_b", pred_b)
             return both
         b = _as("b", self._model.read, y_true, pred_b, score_b, **shared)

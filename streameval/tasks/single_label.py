@@ -23,6 +23,7 @@ from streameval.inputs.column_names import check_beside_numbers
 from streameval.inputs.columns import Column, Shape, classes_last, column, is_one_hot
 from streameval.inputs.device import Reduced
 from streameval.inputs.labels import Labels, TwoLabels
+from streameval.inputs.row_order import INDEXED_TYPES, check_row_order
 from streameval.inputs.scores import Checked, Predictor, as_scores, limits_of, rank
 from streameval.inputs.sparse_scores import SparseScores
 from streameval.inputs.values import Array
@@ -70,6 +71,10 @@ class SingleLabelTask(Task):
     ) -> Batch:  # fmt: skip
         if y_pred is None and y_score is None:
             raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
+        if type(y_true) is not ndarray and type(y_true).__name__ in INDEXED_TYPES:
+            check_row_order(
+                y_true, y_pred=y_pred, y_score=y_score, sample_weight=sample_weight, mask=mask
+            )
         true = y_true if type(y_true) is ndarray else column("y_true", y_true)
         shape = true.shape
         if len(shape) != 1:

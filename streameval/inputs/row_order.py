@@ -1,0 +1,54 @@
+"""Rows are matched by position. This refuses pandas indexes that contradict it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from streameval.errors import InputError, brief
+from streameval.inputs.libraries import is_a
+
+INDEXED_TYPES = frozenset(["Series", "DataFrame"])
+"""The names of the types that may have an index, so that others cost no call."""
+
+
+def check_row_order(y_true: Any, **arguments: Any) -> None:
+    """Raise if the index of an argument lists the rows of `y_true` in another order.
+
+    An index of 0, 1, 2 and so on says nothing, as pandas gives it to any new array of predictions.
+    Nor does one with other or repeated entries.
+    """
+    if not _has_index(y_true):
+        return
+    true_index = y_true.index
+    for name, value in arguments.items():
+        if _has_index(value) and _is_reordering(value.index, true_index):
+            raise InputError(
+                f"{name} has the rows of y_true in another order: its index is "
+                f"{brief(value.index[:20].tolist())}, and that of y_true is "
+                f"{brief(true_index[:20].tolist())}; match them with {name}.loc[y_true.index], or "
+                f"if the index means nothing, pass {name}.to_numpy()"
+            )
+
+
+def _has_index(value: Any) -> bool:
+    return type(value).__name__ in INDEXED_TYPES and is_a(value, "pandas", *INDEXED_TYPES)
+
+
+def _is_reordering(index: Any, true_index: Any) -> bool:
+    if len(index) != len(true_index) or index.nlevels != true_index.nlevels:
+        return False
+    if index.equals(true_index) or _is_default(index):
+        return False
+    if not (index.is_unique and true_index.is_unique):
+        return False
+    places = true_index.get_indexer(index)
+    # Indexes of different types may be unequal, and still list the same rows in the same order.
+    return bool((places >= 0).all() and (np.diff(places) < 0).any())
+
+
+def _is_default(index: Any) -> bool:
+    if not len(index) or index.dtype.kind not in "iu" or not index.is_monotonic_increasing:
+        return False
+    return bool(index[0] == 0 and index[-1] == len(index) - 1)
