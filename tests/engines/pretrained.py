@@ -28,7 +28,11 @@ def token_classification(recipe):
 def language_model(recipe):
     with torch.no_grad():
         outputs = recipe.model(**recipe.batch, labels=recipe.labels)
-    assert recipe.acc.perplexity() == pytest.approx(math.exp(outputs.loss), rel=1e-5)
+    logits = outputs.logits[:, :-1].double().flatten(0, 1)
+    loss = torch.nn.functional.cross_entropy(logits, recipe.labels[:, 1:].flatten())
+    assert recipe.acc.perplexity() == pytest.approx(math.exp(loss), rel=1e-6)
+    # The model sums its own loss over the vocabulary in float32.
+    assert recipe.acc.perplexity() == pytest.approx(math.exp(outputs.loss), rel=1e-4)
     right = outputs.logits[:, :-1].argmax(-1) == recipe.labels[:, 1:]
     assert recipe.acc.accuracy() == pytest.approx(right.sum() / (recipe.labels[:, 1:] >= 0).sum())
 
