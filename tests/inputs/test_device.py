@@ -35,7 +35,7 @@ def tied_scores(dtype, *shape):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("options", [{}, {"top_k": (1, 3)}, {"curves": True}])
+@pytest.mark.parametrize("options", [{}, {"top_k": (1, 3)}, {"curves": True, "scores": "raw"}])
 @pytest.mark.parametrize("classes", [5, 3000])
 def test_multiclass(placed, dtype, options, classes):
     true, scores = torch.arange(200) % 6 - 1, tied_scores(dtype, 200, classes)
