@@ -55,15 +55,12 @@ class BucketsWithReference(Buckets):
         places = np.arange(len(cells))
         reference_start = cells.searchsorted(groups * len(numbers) + first_bucket)
         newest_old = groups.searchsorted(groups, "right") - 1 - self._keep
-        targets = np.select(
-            [
-                places > newest_old,
-                places < reference_start,
-                places < reference_start + self._spared,
-            ],
-            [places, np.minimum(reference_start - 1, newest_old), places],
-            newest_old,
-        )
+        is_early = places < reference_start
+        is_reference = ~is_early & (places < reference_start + self._spared)
+        is_kept = is_reference | (places > newest_old)
+        targets = newest_old.copy()
+        targets[is_early] = np.minimum(reference_start - 1, newest_old)[is_early]
+        targets[is_kept] = places[is_kept]
         folded = counts.rekeyed(
             depth,
             counts.keys[depth],

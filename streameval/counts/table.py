@@ -108,7 +108,7 @@ class Table:
         keep = np.zeros(len(self), bool)
         for column in self.values.T:
             keep |= column != 0
-        return self if keep.all() else self[np.flatnonzero(keep)]
+        return self if keep.all() else self[keep.nonzero()[0]]
 
     def between(self, start: int, stop: int) -> Table:
         """The entries whose first key is in a range."""
