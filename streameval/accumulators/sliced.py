@@ -17,6 +17,7 @@ from streameval.counts.counts import Counts
 from streameval.errors import InputError, brief
 from streameval.inputs.batch import Batch
 from streameval.inputs.libraries import frame_columns
+from streameval.inputs.row_order import check_row_order
 from streameval.inputs.values import is_row
 from streameval.inputs.vocabulary import Label, Vocabulary, named_label
 from streameval.metrics.gates import split_label
@@ -229,6 +230,7 @@ class Sliced(Accumulator, Generic[T], kind="Sliced"):
                 "for cluster=, make the template a Jackknife: Sliced(Jackknife(...), ...)"
             )
         batch = self._template._read(*args, **kwargs)
+        check_row_order(args[0] if args else kwargs["y_true"], over=over)
         for column, name in enumerate(self._over):
             batch.add(argument_of(column), given[name], stretch=True)
         return batch

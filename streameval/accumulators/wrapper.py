@@ -23,6 +23,7 @@ from streameval.counts.task import Task
 from streameval.errors import ApproximationWarning, InputError
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Batch
+from streameval.inputs.row_order import INDEXED_TYPES, check_row_order
 from streameval.inputs.values import Array
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import Named
@@ -153,6 +154,9 @@ class Wrapper(Accumulator, Generic[T]):
             except TypeError as error:
                 raise TypeError(f"{self._kind}.update() {error}") from None
             raise
+        y_true = args[0] if args else kwargs["y_true"]
+        if type(y_true).__name__ in INDEXED_TYPES:
+            check_row_order(y_true, **{self._role: keys})
         self._add_keys(batch, keys)
         return batch
 

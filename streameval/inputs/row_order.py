@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,9 @@ def check_row_order(y_true: Any, **arguments: Any) -> None:
         return
     true_index = y_true.index
     for name, value in arguments.items():
-        if _has_index(value) and _is_reordering(value.index, true_index):
+        if isinstance(value, Mapping):
+            check_row_order(y_true, **{f"{name}[{key!r}]": each for key, each in value.items()})
+        elif _has_index(value) and _is_reordering(value.index, true_index):
             raise InputError(
                 f"{name} has the rows of y_true in another order: its index is "
                 f"{brief(value.index[:20].tolist())}, and that of y_true is "

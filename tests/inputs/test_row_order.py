@@ -50,3 +50,29 @@ def test_an_index_that_does_not_contradict_the_order_is_passed_over(index, other
     predicted = pd.Series(true.to_numpy(), other)
     acc = se.Binary().update(true, predicted).update(true, true).update(true[:0], predicted[:0])
     assert (acc.rows, acc.accuracy()) == (10, 1)
+
+
+@pytest.mark.parametrize(
+    ("acc", "argument", "in_a_dict"),
+    [
+        (se.Grouped(se.Binary()), "by", False),
+        (se.Grouped(se.Binary()), "by", True),
+        (se.Windowed(se.Binary(), every=1), "time", False),
+        (se.Jackknife(se.Binary()), "cluster", False),
+        (se.Sliced(se.Binary(), "key"), "over", True),
+    ],
+)
+def test_keys_in_another_order_are_refused(acc, argument, in_a_dict):
+    true = pd.Series([1, 0, 1], index=[7, 8, 9])
+    keys = pd.Series([1, 2, 3], index=[9, 8, 7])
+
+    def update(column):
+        return acc.empty_like().update(
+            true, true, **{argument: {"key": column} if in_a_dict else column}
+        )
+
+    with pytest.raises(
+        se.InputError, match=f"{argument}.* has the rows of y_true in another order"
+    ):
+        update(keys)
+    assert update(keys.loc[true.index]) == update([3, 2, 1])
