@@ -20,7 +20,8 @@ class Spans(Classifier, kind="Spans"):
     """Evaluates a tagger on whole spans. A row is a sentence, and a label is a type of span.
 
     `tags` names the ids, or the logits' columns. Tags are read as conlleval reads them, unless a
-    strict `scheme` is given. Positions whose true tag is `ignore` are dropped.
+    strict `scheme` is given. The scheme "IO" is for tags with no prefix, and "suffix" for those
+    like PER-B. Positions whose true tag is `ignore` are dropped.
 
     >>> import streameval as se
     >>> se.Spans().update([["B-PER", "I-PER", "B-LOC"]], [["B-PER", "O", "B-LOC"]]).f1("micro")
@@ -34,7 +35,7 @@ class Spans(Classifier, kind="Spans"):
         self,
         tags: Any = None,
         *,
-        scheme: Literal["IOB2", "IOBES", "BILOU"] | None = None,
+        scheme: Literal["IOB2", "IOBES", "BILOU", "IO", "suffix"] | None = None,
         ignore: Any = None,
     ) -> None:
         named = None if tags is None else Vocabulary.declared(tags, "tags")

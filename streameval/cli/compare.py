@@ -22,6 +22,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    # In one file, two names are one for each model. In two, they may be one for each label.
+    has_both = arguments.score and len(arguments.score) == 2 and not arguments.against
+    score.settle_task(arguments, arguments.score[:1] if has_both else arguments.score)
     template = options.template_of(arguments)
     assert isinstance(template, Classifier)
     columns: dict[str, list[str] | None] = {"y_pred": None, "y_score": None}

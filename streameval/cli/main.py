@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import io
 import os
 import sys
@@ -14,6 +13,7 @@ from importlib.util import find_spec
 from streameval import __version__
 from streameval.cli import compare, follow, merge, report, score, slices, threshold
 from streameval.cli.output import say
+from streameval.cli.parser import Parser
 from streameval.errors import StreamevalError
 
 COMMANDS = (score, compare, slices, threshold, follow, merge, report)
@@ -21,7 +21,7 @@ BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         "streameval",
         description="Score a classifier's predictions, in files of any size.",
         epilog="Exit status: 0 done, 1 a gate or alarm, 2 bad input or usage, 3 an internal error.",
@@ -33,7 +33,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         own = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         own.set_defaults(run=command.run)
         command.configure(own)
-    arguments = parser.parse_args(argv)
+    try:
+        arguments = parser.parse_args(argv)
+    except StreamevalError as error:
+        say("error", str(error))
+        return BAD_INPUT
     if not (all(map(find_spec, ("pyarrow", "rich", "prometheus_client")))):
         say("error", "the command needs its extra: pip install 'streameval[cli]'")
         return BAD_INPUT

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import os
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +18,9 @@ from streameval.accumulators.jackknife import Jackknife
 from streameval.accumulators.saving import KINDS
 from streameval.accumulators.windowed import Windowed
 from streameval.errors import InputError, brief
+from streameval.inputs.clocks import Timed
+from streameval.inputs.tags import PREFIXES
+from streameval.sources import effects
 from streameval.sources.cells import spelling
 from streameval.sources.evaluate import OF_FILES, READING, job_for
 from streameval.sources.joins.lateness import Lateness
@@ -54,7 +59,9 @@ def add_reading(
         "--on-bad-row", choices=("error", "skip"), default=default, help=f"default: {default}"
     )
     reading.add_argument(
-        "--ignore-case", action="store_true", help="labels that differ only in case are one"
+        "--ignore-case",
+        action=BooleanOptionalAction,
+        help="whether labels that differ only in case are one",
     )
     reading.add_argument(
         "--ids", action="store_true", help="lists of numbers hold labels, not 0/1 indicators"
@@ -68,6 +75,19 @@ def add_reading(
     )
     if not is_live:
         reading.add_argument("--sheet", metavar="NAME", help="of a workbook")
+        reading.add_argument(
+            "--columns",
+            nargs="+",
+            action="append",
+            metavar="NAMES",
+            help="of a file with no header, in order: id,pred; repeat it for a file that differs",
+        )
+        reading.add_argument(
+            "--records",
+            action="append",
+            metavar="FIELD",
+            help="the list of rows in a file that is one JSON object",
+        )
 
 
 def add_truth(parser: ArgumentParser, is_live: bool = False) -> None:
@@ -77,6 +97,12 @@ def add_truth(parser: ArgumentParser, is_live: bool = False) -> None:
     )
     group.add_argument("--truth", metavar="FILE", help=about)
     group.add_argument("--id", metavar="COL", help="the column that pairs them")
+    if not is_live:
+        group.add_argument(
+            "--pair-by-row",
+            action="store_true",
+            help="pair rows in order even though their ids or words differ",
+        )
     repeated, unlabelled = ("last", "skip") if is_live else ("error", "error")
     group.add_argument(
         "--repeated",
@@ -100,7 +126,14 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
     """One that `is_binary` has only the flags that choosing a threshold can use."""
     group = parser.add_argument_group("the task")
     tasks = ("binary",) if is_binary else TASKS
-    group.add_argument("--task", choices=tasks, default=tasks[0], help=f"default: {tasks[0]}")
+    if is_binary:
+        group.add_argument("--task", choices=tasks, default="binary", help="default: binary")
+    else:
+        group.add_argument(
+            "--task",
+            choices=tasks,
+            help="default: multiclass, or for a file with one score a row, binary",
+        )
     group.add_argument("--positive", metavar="LABEL", help="binary (default: 1)")
     group.add_argument("--negative", metavar="LABEL", help="binary (default: the other label)")
     group.add_argument("--ignore", metavar="LABEL", help="drop the rows with this true label")
@@ -125,7 +158,9 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
         group.add_argument(flag, action=BooleanOptionalAction, help=f"keep {kept}")
     group.add_argument("--tags", **_SEVERAL, help="spans: the tags that ids stand for, in order")
     group.add_argument(
-        "--scheme", choices=("IOB2", "IOBES", "BILOU"), help="spans: read tags strictly"
+        "--scheme",
+        choices=[name for name in PREFIXES if name],
+        help="spans: read tags strictly, or with no prefix (IO), or with it last (suffix)",
     )
 
 
@@ -135,7 +170,10 @@ def add_slicing(parser: ArgumentParser) -> None:
         "--by", **_SEVERAL, metavar="COL", help="results for each value of these columns"
     )
     group.add_argument(
-        "--time", metavar="COL", help="results for each bucket of this column's times"
+        "--time",
+        nargs="+",
+        metavar="COL",
+        help="results for each bucket of this column's times, or of its parts: year month day",
     )
     group.add_argument(
         "--every",
@@ -149,7 +187,9 @@ def add_slicing(parser: ArgumentParser) -> None:
         help="how many buckets stay apart (default: 288, past any --wait)",
     )
     group.add_argument(
-        "--unit", choices=("s", "ms", "us", "ns"), help="of numeric times (default: s)"
+        "--unit",
+        choices=("s", "ms", "us", "ns"),
+        help="of numeric times (default: s, from 1973 on)",
     )
     group.add_argument(
         "--timezone", metavar="ZONE", help="of days, and of times that name none (default: UTC)"
@@ -193,12 +233,13 @@ def _keeping_the_wait(windowed: Any, given: dict[str, Any], wait: Any) -> Accumu
 
 
 def template_of(arguments: Namespace) -> Accumulator:
-    kind = KINDS[arguments.task.capitalize()]
+    task = arguments.task or TASKS[0]
+    kind = KINDS[task.capitalize()]
     chosen = {}
     for name, read in _SETTINGS.items():
         if (given := getattr(arguments, name, None)) is not None:
             if name not in inspect.signature(kind).parameters:
-                raise InputError(f"{name}= does not apply to --task {arguments.task}")
+                raise InputError(f"{name}= does not apply to --task {task}")
             chosen[name] = read(given)
     if isinstance(chosen.get("positive"), str) and "negative" in chosen:
         chosen["negative"] = arguments.negative
@@ -213,7 +254,30 @@ def job_for_flags(arguments: Namespace, template: Accumulator, **more_columns: A
     columns = {role: getattr(arguments, flag, None) for role, flag in COLUMN_FLAGS.items()}
     columns |= {role: getattr(arguments, role, None) for role in ("by", "time", "cluster")}
     options: dict[str, Any] = {name: getattr(arguments, name, None) for name in READING + OF_FILES}
-    return job_for(template, columns | more_columns, **options)
+    state = getattr(arguments, "state", None)
+    is_resumed = state is not None and os.path.exists(state)
+    job = job_for(template, columns | more_columns, is_resumed=is_resumed, **options)
+    return job if is_resumed else _with_effects_checked(job, arguments, is_live=state is not None)
+
+
+def _with_effects_checked(job: Job, arguments: Namespace, is_live: bool) -> Job:
+    """Return the job, having refused the task's flags that are known to have no effect."""
+    handle = Handle(job.template)
+    given = [name for name in effects.OF_SCORES if getattr(arguments, name, None) is not None]
+    if getattr(arguments, "unknown", None) == "miss":
+        given.append("unknown")
+    # Where no column of predictions is named, only the files can show whether they hold scores.
+    is_unnamed = any(job.wanted.get(role) == [] for role in ("y_pred", "pred_a"))
+    if is_live or not is_unnamed:
+        effects.check_settings(given, job.wanted)
+    if "max_bins" in given and not handle.settings["curves"]:
+        raise effects.no_effect("max_bins", "no curves are kept without curves=True")
+    if getattr(arguments, "unit", None):
+        if not isinstance(handle.clock, Timed):
+            raise effects.no_effect("unit", "every= counts steps")
+        if job.reading.time_format:
+            raise effects.no_effect("unit", "time_format= says how times are read")
+    return replace(job, settings_given=given)
 
 
 def _split(texts: list[str]) -> list[str]:
@@ -236,9 +300,9 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "labels": _labels,
     "tags": _split,
     "scheme": str,
-    "positive": spelling.scalar,
-    "negative": spelling.scalar,
-    "ignore": spelling.scalar,
+    "positive": spelling.literal,
+    "negative": spelling.literal,
+    "ignore": spelling.literal,
     "threshold": _thresholds,
     "scores": str,
     "unknown": str,

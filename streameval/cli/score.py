@@ -13,6 +13,7 @@ from streameval.cli.progress import progress
 from streameval.errors import InputError
 from streameval.report.report import Report
 from streameval.sources.cautions import cautions_of_job
+from streameval.sources.evaluate import lists_of_columns
 
 if TYPE_CHECKING:
     from streameval.accumulators.base import Accumulator
@@ -45,18 +46,52 @@ def add_files(parser: ArgumentParser, on_clusters: bool = True) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    has_labels = arguments.pred or not (arguments.score or arguments.truth)
-    if arguments.threshold and has_labels:
-        output.say("warning", "threshold= changes nothing where the predicted labels are given")
+    settle_task(arguments, arguments.score)
     return run_job(arguments, options.job_of(arguments, options.template_of(arguments)))
+
+
+def settle_task(arguments: Namespace, scores: Sequence[str] | None) -> None:
+    """Set the task if none was given: binary if the files have one score a row, or else multiclass.
+
+    `scores` are the columns that were named for one model's scores.
+    """
+    if arguments.task:
+        return
+    needs_classes = arguments.labels or arguments.top_k or arguments.ranking
+    needs_classes = needs_classes or arguments.scores == "confidence"
+    has_one_column = scores and len(scores) == 1 and "," not in scores[0]
+    may_be_binary = has_one_column or not (scores or arguments.pred)
+    is_binary = may_be_binary and not needs_classes and _has_one_score_a_row(arguments, scores)
+    arguments.task = "binary" if is_binary else "multiclass"
+
+
+def _has_one_score_a_row(arguments: Namespace, scores: Sequence[str] | None) -> bool:
+    from streameval.sources import survey
+    from streameval.sources.cells.reading import Reading
+
+    arguments.found_files = list(map(survey.buffered, _files_of(arguments)))
+    reading = Reading(
+        encoding=arguments.encoding,
+        extract=arguments.extract,
+        sheet=arguments.sheet,
+        columns=lists_of_columns(arguments.columns),
+        records=arguments.records,
+    )
+    return survey.has_one_score_a_row(arguments.found_files, reading, scores[0] if scores else None)
+
+
+def _files_of(arguments: Namespace) -> list[File]:
+    """Return the files that the arguments name. They are listed once, since that can take long."""
+    from streameval.sources.locations.paths import expand
+
+    return getattr(arguments, "found_files", None) or expand(arguments.files)
 
 
 def run_job(arguments: Namespace, job: Job) -> int:
     from streameval.sources.examples import examples_of
-    from streameval.sources.locations.paths import expand
 
     output.check(arguments, job.template)
-    files = expand(arguments.files)
+    files = _files_of(arguments)
     examples = getattr(arguments, "examples", None)
     if examples and any(file.kind == "stream" for file in files):
         raise InputError("--examples reads the rows again, so it needs files, not a stream")
@@ -90,8 +125,7 @@ def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Accumulator:
             outcome = run_on_cluster(arguments.scheduler, job, files, advance)
         else:
             raise InputError("--scheduler needs its extra: pip install 'streameval[dask]'")
-    if outcome.skipped and not outcome.acc.rows:
-        raise InputError("every row was bad; run without on_bad_row= to see why")
+    job.check(outcome)
     output.warn(cautions_of_job(job, outcome))
     state = state_of_run(outcome, job, files if arguments.save else ())
     if arguments.save:

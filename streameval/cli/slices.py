@@ -36,8 +36,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    score.settle_task(arguments, arguments.score)
     over = [name for names in arguments.over for name in names.split(",")]
     given = dict(_bins(text, over) for text in arguments.bins)
+    if len(given) < len(arguments.bins):
+        raise InputError("--bins is given twice for one column; give all its edges at once")
     arguments.search = arguments.metric[0] if arguments.metric else "accuracy"
     named = split_label(arguments.search)[1]
     if arguments.search == "accuracy" and arguments.task in ("multilabel", "spans"):
@@ -58,7 +61,7 @@ def run(arguments: Namespace) -> int:
 
 def _label(text: str, core: Any) -> Any:
     """Labels that are found in files are counted as text."""
-    return text if not core.labels or isinstance(core.labels[0], str) else spelling.scalar(text)
+    return text if not core.labels or isinstance(core.labels[0], str) else spelling.literal(text)
 
 
 def _bins(text: str, over: list[str]) -> tuple[str, list[Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,11 @@ from streameval.inputs.values import Array, Values
 from streameval.inputs.vocabulary import EMPTY, Ignore, Label, Vocabulary, label_of
 
 PREFIXES = {None: "BIESLUM", "IOB2": "BI", "IOBES": "BIES", "BILOU": "BILU"}
+PREFIXES |= {"IO": "I", "suffix": PREFIXES[None]}
+
+_MARK_FIRST = re.compile(r"[BIESLUM][-_].", re.IGNORECASE)
+_MARK_LAST = re.compile(r".+[-_][BIESLUM]", re.IGNORECASE)
+_MISSPELLED_OUTSIDE = ("", "o", "0", "_", "-")
 
 _ROLES = {
     "O": 0,
@@ -41,7 +47,10 @@ class Scheme:
         return list(next((pair for pair in named if self.ignore in pair), alone))
 
     def text_of(self, tag: Label | float) -> str:
-        """The tag, or the one that an id stands for. The ignored value is empty text."""
+        """Return the tag, or the one that an id stands for, with its prefix first.
+
+        The ignored value is empty text.
+        """
         if tag in self.ignored:
             return ""
         if not isinstance(tag, str):
@@ -53,16 +62,32 @@ class Scheme:
             return self.text_of(self.tags.values[tag])
         if self.tags is not None and self.tags.id_of(tag) < 0:
             raise ValueError(f"{brief(tag)} is not one of the tags ({self.tags})")
-        prefixes = PREFIXES[self.name]
-        if tag != "O" and not (
-            tag and tag[0] in prefixes and (len(tag) == 1 or (tag[1] == "-" and tag[2:]))
-        ):
-            forms = ", ".join(f"{prefix}-TYPE" for prefix in prefixes)
-            raise ValueError(
-                f"{brief(tag)} fits {f'no tag of {self.name}' if self.name else 'no scheme'}: "
-                f"O, {forms}"
-            )
+        if tag == "O":
+            return tag
+        prefixed = self._with_prefix_first(tag)
+        has_type = prefixed[1:2] == "-" and prefixed[2:]
+        if not (prefixed and prefixed[0] in PREFIXES[self.name] and (has_type or not prefixed[1:])):
+            raise ValueError(self._objection(tag))
+        return prefixed
+
+    def _with_prefix_first(self, tag: str) -> str:
+        """Return a tag of this scheme as the others write it, or empty text if it is none."""
+        if self.name == "IO" and not tag.startswith("I-"):
+            return f"I-{tag}" if _is_bare_type(tag) else ""
+        if self.name == "suffix" and len(tag) > 1:
+            return f"{tag[-1]}-{tag[:-2]}" if tag[-2] == "-" else ""
         return tag
+
+    def _objection(self, tag: str) -> str:
+        form = {"IO": "TYPE", "suffix": "TYPE-{}"}.get(self.name or "", "{}-TYPE")
+        forms = ", ".join(map(form.format, PREFIXES[self.name]))
+        fits = f"no tag of {self.name}" if self.name else "no scheme"
+        message = f"{brief(tag)} fits {fits}: O, {forms}"
+        if self.name != "suffix" and re.fullmatch(r".+-[BIESLUM]", tag):
+            return f'{message}; if every tag has its prefix last, pass scheme="suffix"'
+        if self.name is None and _is_bare_type(tag):
+            return f'{message}; if no tag has a prefix, pass scheme="IO"'
+        return message
 
     def normal(self, value: Any) -> Label | float:
         """A user's tag or id as a plain one. It may be the fraction that is ignored."""
@@ -75,6 +100,11 @@ class Scheme:
     def checked(self, value: Any) -> Label | float:
         self.text_of(tag := self.normal(value))
         return tag
+
+
+def _is_bare_type(tag: str) -> bool:
+    """Return whether a tag can be a type alone, and is no misspelling of another scheme's."""
+    return not (tag in _MISSPELLED_OUTSIDE or _MARK_FIRST.match(tag) or _MARK_LAST.fullmatch(tag))
 
 
 class Types(Labels):

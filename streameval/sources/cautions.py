@@ -1,8 +1,10 @@
-"""Signs in the counts that the files were not read as their user meant."""
+"""Warnings about counts that are right, and deserve a second look.
+
+What shows that the files were misread is refused instead: see `label_checks`.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -14,18 +16,14 @@ from streameval.accumulators.binary import Binary
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.labelling import Labelling
 from streameval.accumulators.multiclass import Multiclass
-from streameval.accumulators.multilabel import Multilabel
 from streameval.errors import COUNT_AS_WRONG, InputError, brief
-from streameval.metrics.metric import Metric
 from streameval.report import findings
+from streameval.sources import label_checks
+from streameval.sources.cells import markers
 
 if TYPE_CHECKING:
     from streameval.sources.cells.feeder import Outcome
     from streameval.sources.job import Job
-
-_MISSING = {"na", "n/a", "nan", "null", "none"}
-_OVERLAP = Metric("overlap", lambda c: (c.support > 0) * np.sign(c.predicted), average="macro")
-_PREDICTS = Metric("predicts", lambda c: c.predicted, average="macro")
 
 
 def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
@@ -37,7 +35,7 @@ def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
         yield f"skipped {sum(skipped.values()):,} bad rows ({causes}){remedy}"
     for name in getattr(acc, "dropped", ()):
         yield f"{brief(name)} has too many levels to be searched; see max_levels= and bins="
-    if handle.labels.is_text and not handle.labels.fixed:
+    if handle.labels.is_text and not handle.labels.fixed and len(handle.declared) < 2:
         yield from _of_spellings(handle.labels.tolist())
     if "unknown" in handle.settings and acc.rows:
         plain: Any = handle.plain()
@@ -47,12 +45,9 @@ def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
                 f"{share:.0%} of the predictions are no label; check the column, ignore_case=True "
                 'and extract=, or see one with unknown="error"'
             )
-    is_one_model = not handle.is_comparison
-    if isinstance(handle.core, Multiclass | Multilabel) and not handle.labels.fixed:
-        overall: Any = handle.plain()
-        if any(map(_has_none_in_common, [overall] if is_one_model else [overall.a, overall.b])):
-            yield "the true and predicted labels have none in common; are they spelled alike?"
-    elif is_one_model and isinstance(handle.core, Binary):
+    if any(sides.have_none_in_common for sides in label_checks.sides_of(acc)):
+        yield "the true and predicted labels have none in common; are they spelled alike?"
+    if isinstance(handle.core, Binary) and not handle.is_comparison:
         with suppress(InputError):  # It has no curves.
             yield from _of_direction(handle)
 
@@ -70,15 +65,6 @@ def cautions_of_job(job: Job, outcome: Outcome) -> Iterator[str]:
                 f"{share:.0%} of the rows are in one end range of {brief(name)}, whose edges came "
                 "from the first rows; if the rows are sorted, choose them with bins="
             )
-    if handle.clock and job.assumes_unit and not job.reading.time_format and acc.rows:
-        numbers = handle.keys("time").values
-        year = handle.clock.numbers(np.array([0, 365 * 86_400_000_000 - 1]))
-        if year[0] <= numbers[0] <= year[1]:  # Steps and serial days are never negative.
-            yield (
-                "the times start in 1970, and numbers are taken for seconds; for a spreadsheet's "
-                'days pass time_format="excel", for steps give every= a number, or else confirm '
-                'with unit="s"'
-            )
 
 
 def of_labelling(labelling: Labelling | None) -> Iterator[str]:
@@ -87,23 +73,13 @@ def of_labelling(labelling: Labelling | None) -> Iterator[str]:
         yield findings.of_labels(counts)
 
 
-def _has_none_in_common(model: Accumulator) -> bool:
-    values = model.compute(_OVERLAP, _PREDICTS)
-    return bool(values[_OVERLAP.name] == 0 < values[_PREDICTS.name])
-
-
 def _of_spellings(labels: list[str]) -> Iterator[str]:
-    alike = defaultdict(list)
-    for label in labels:
-        alike[label.casefold()].append(label)
-    if twins := [brief(each) for each in alike.values() if each[1:]]:
-        yield f"some labels differ only in case: {', '.join(twins[:5])}; see ignore_case=True"
-    words = [label for label in labels if not label.removeprefix("-").isdecimal()]
-    if 0 < len(words) < len(labels) and all(word.casefold() in _MISSING for word in words):
-        yield (
-            f"{brief(words[0])} is counted as a label among numbers; if it marks a missing one, "
-            f"pass ignore={words[0]}: such true labels are dropped, and such predictions wrong"
-        )
+    """Yield what a reading would refuse, and states that were saved apart can add up to."""
+    if twins := label_checks.case_twins(labels):
+        shown = ", ".join(map(brief, twins[:5]))
+        yield f"some labels differ only in case, and are counted apart: {shown}"
+    if missing := markers.among_numbers(labels):
+        yield f"{brief(missing[0])} is counted as a label among numbers"
 
 
 def _of_direction(handle: Handle[Accumulator]) -> Iterator[str]:

@@ -15,8 +15,9 @@ from streameval.accumulators.binary import Binary
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.spans import Spans
-from streameval.errors import InputError
+from streameval.errors import InputError, brief
 from streameval.inputs.clocks import Timed
+from streameval.sources import effects
 from streameval.sources.cautions import cautions, cautions_of_job, of_labelling
 from streameval.sources.cells.roles import PREDICTIONS, SCORES
 from streameval.sources.joins.lateness import STRICT, Lateness
@@ -41,7 +42,7 @@ def evaluate(
     truth: PathLike | None = None,
     id: str | None = None,
     on_bad_row: Literal["error", "skip"] = "error",
-    ignore_case: bool = False,
+    ignore_case: bool | None = None,
     ids: bool = False,
     encoding: str = "utf-8",
     where: str | Sequence[str] | None = None,
@@ -53,20 +54,30 @@ def evaluate(
     repeated: Literal["error", "first", "last"] = "error",
     unlabelled: str | int = "error",
     wait: str | timedelta | int | None = None,
-    **columns: Names,
+    columns: Names | Sequence[Sequence[str]] = None,
+    records: Names = None,
+    pair_by_row: bool = False,
+    **more: Names,
 ) -> A:
     """A new accumulator like `template`, of the rows in the files at `paths`.
 
-    `y_true`, `y_pred`, `y_score` and `sample_weight` name columns, and `columns` those of further
-    arguments such as by and time. `truth` is a file of true labels, paired by row or by the column
-    `id`. `on_bad_row="skip"` leaves out the rows that cannot be counted. `ignore_case` joins labels
-    that differ only in case, `ids` says that lists of numbers hold labels, and `encoding` is that
-    of text files. `where` keeps the rows that meet conditions such as "v>1". `extract` is a regular
-    expression that takes a prediction out of free text, and `unknown` replaces the template's
-    setting. `time_format` is as for `strptime`, and `sheet` names a workbook's. For a
-    Comparison, `against` is a file of model B's predictions, paired as `truth` is. With `id`,
-    `repeated` picks one of an id's labels, and `unlabelled` is "skip" or a label to assume where
-    there is none, for predictions older than `wait`. docs/files.md describes the formats.
+    `y_true`, `y_pred`, `y_score` and `sample_weight` name columns, and `more` those of further
+    arguments such as by and time. `where` keeps the rows that meet conditions such as "v>1", and
+    `on_bad_row="skip"` leaves out those that cannot be counted.
+
+    `ignore_case` joins labels that differ only in case, or if False keeps them apart. `ids` says
+    that lists of numbers hold labels. `extract` is a regular expression that takes a prediction out
+    of free text, and `unknown` replaces the template's setting. `time_format` is as for `strptime`.
+
+    `encoding` is that of text files, and `sheet` names a workbook's. `columns` names those of a
+    file that has no header, or is a list of such lists for files that differ. `records` is the
+    field that holds the rows of a file that is one JSON object. docs/files.md has the formats.
+
+    `truth` is a file of true labels, and for a Comparison `against` is one of model B's
+    predictions. They are paired by the column `id`, or else by row; `pair_by_row` insists on that
+    where their ids or words differ. With `id`, `repeated` picks one of an id's labels, and
+    `unlabelled` is "skip" or a label to assume where there is none, for predictions older than
+    `wait`.
 
     >>> import streameval as se
     >>> from pathlib import Path
@@ -76,28 +87,75 @@ def evaluate(
     """
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
     job = job_for(
-        template, named | columns, truth=truth, id=id, on_bad_row=on_bad_row,
-        ignore_case=ignore_case, ids=ids, encoding=encoding, where=where, unknown=unknown,
-        extract=extract, time_format=time_format, sheet=sheet, against=against,
-        repeated=repeated, unlabelled=unlabelled, wait=wait,
-    )  # fmt: skip
+        template,
+        named | more,
+        truth=truth,
+        id=id,
+        on_bad_row=on_bad_row,
+        ignore_case=ignore_case,
+        ids=ids,
+        encoding=encoding,
+        where=where,
+        unknown=unknown,
+        extract=extract,
+        time_format=time_format,
+        sheet=sheet,
+        against=against,
+        repeated=repeated,
+        unlabelled=unlabelled,
+        wait=wait,
+        columns=columns,
+        records=records,
+        pair_by_row=pair_by_row,
+    )
     from streameval.sources.locations.paths import expand
 
     return finished(template, job, job.run(expand(paths)))
 
 
 READING = ("on_bad_row", "ignore_case", "ids", "where", "unknown", "extract", "time_format")
-OF_FILES = ("truth", "against", "id", "encoding", "sheet", "repeated", "unlabelled", "wait")
+OF_FILES = (
+    "truth",
+    "against",
+    "id",
+    "encoding",
+    "sheet",
+    "repeated",
+    "unlabelled",
+    "wait",
+    "columns",
+    "records",
+    "pair_by_row",
+)
 """With READING, the keywords of `evaluate` that name no column."""
 
 
 def job_for(
-    template: Accumulator, columns: Mapping[str, Names], *, truth: PathLike | None = None,
-    id: str | None = None, on_bad_row: str = "error", where: Names = None,
-    unknown: str | None = None, against: PathLike | None = None, repeated: str | None = None,
-    unlabelled: Any = None, wait: Any = None, **options: Any,
-) -> Job:  # fmt: skip
-    """`options` are the other fields of Reading. All are checked before any file is read."""
+    template: Accumulator,
+    named: Mapping[str, Names],
+    /,
+    *,
+    truth: PathLike | None = None,
+    id: str | None = None,
+    on_bad_row: str = "error",
+    where: Names = None,
+    unknown: str | None = None,
+    against: PathLike | None = None,
+    repeated: str | None = None,
+    unlabelled: Any = None,
+    wait: Any = None,
+    ignore_case: bool | None = None,
+    columns: Any = None,
+    records: Names = None,
+    pair_by_row: bool | None = None,
+    is_resumed: bool = False,
+    **options: Any,
+) -> Job:
+    """Return the job for `evaluate`'s keywords, which are checked before any file is read.
+
+    `named` has the columns of each argument, and `options` the other fields of Reading. A follower
+    that `is_resumed` must repeat its options, so it may keep one that has no effect.
+    """
     if find_spec("pyarrow") is None:
         raise ImportError("reading files needs pyarrow: pip install 'streameval[cli]'")
     from streameval.sources.cells.answers import Extractor
@@ -106,12 +164,21 @@ def job_for(
     from streameval.sources.cells.where import Condition
     from streameval.sources.job import Job
 
-    wanted, handle = wanted_for(template, columns, against is not None), Handle(template)
+    wanted, handle = wanted_for(template, named, against is not None), Handle(template)
     skip = settings.choice("on_bad_row", on_bad_row, ("error", "skip")) == "skip"
     conditions = [where] if isinstance(where, str) else list(where or ())
-    reading = Reading(skip, where=conditions or None, **options)
-    if conditions:
-        wanted["where"] = [Condition(text).column for text in conditions]
+    fields = [records] if isinstance(records, str) else list(records or ())
+    reading = Reading(
+        skip,
+        bool(ignore_case),
+        where=conditions or None,
+        columns=lists_of_columns(columns),
+        records=fields or None,
+        **options,
+    )
+    parsed = list(map(Condition, conditions))
+    if parsed:
+        wanted["where"] = [each.column for each in parsed]
     check_format(reading.time_format)
     if reading.time_format and not (conditions or isinstance(handle.clock, Timed)):
         raise InputError("time_format= needs time=, with every= a duration")
@@ -128,7 +195,42 @@ def job_for(
     late = Lateness.of(handle.clock, repeated, unlabelled, wait)
     if late != STRICT and not (truth and id):
         raise InputError("repeated=, unlabelled= and wait= need both truth= and id=")
-    return Job(template, wanted, reading, truth, id, assumes_unit, against, late=late)
+    job = Job(
+        template,
+        wanted,
+        reading,
+        truth,
+        id,
+        assumes_unit,
+        against,
+        late=late,
+        pairs_by_row=bool(pair_by_row),
+        keeps_case=ignore_case is False,
+    )
+    if not is_resumed:
+        effects.check_job(job, compares_times=any(each.has_times for each in parsed))
+    return job
+
+
+def lists_of_columns(columns: Any) -> list[list[str]] | None:
+    """Return a list of names for each kind of file, from "a,b", ["a", "b"] or several lists."""
+    if columns is None:
+        return None
+    if isinstance(columns, str):
+        columns = [columns]
+    lists = [columns] if all(isinstance(each, str) for each in columns) else columns
+    found = []
+    for each in lists:
+        if not isinstance(each, list | tuple) or not all(isinstance(name, str) for name in each):
+            raise InputError(f"columns={brief(columns)} must be names, or lists of names")
+        names = [name.strip() for name in ",".join(each).split(",")]
+        if "" in names or len(set(names)) < len(names):
+            raise InputError(
+                f"columns={brief(names)} must give each column a name of its own; files that "
+                "differ take a list each"
+            )
+        found.append(names)
+    return found
 
 
 def wanted_for(
@@ -173,6 +275,8 @@ def _of_two_models(given: dict[str, list[str]], has_rival_file: bool) -> dict[st
 
 
 def finished(template: A, job: Job, outcome: Outcome) -> A:
+    """Return the accumulator of all a job's rows, having checked it and given any warnings."""
+    job.check(outcome)
     for message in (
         *cautions(outcome.acc, outcome.skipped),
         *cautions_of_job(job, outcome),

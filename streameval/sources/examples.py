@@ -41,7 +41,7 @@ def examples_of(
     found: list[list[dict[str, Any]]] = [[] for _ in slices]
     handle = Handle(acc)
     # With each row as a group of its own, a row fails where its metric is as bad as can be.
-    feeder = replace(job, template=Grouped(handle.core), uncut=()).feeder()
+    feeder = replace(job, template=Grouped(handle.core), uncut=()).feeder(is_shard=True)
     for rows in chain.from_iterable(job.parts(files, job.feeder())):
         for own, slice in zip(found, slices, strict=True):
             inside = np.flatnonzero(_inside(rows, slice["where"], handle))

@@ -14,6 +14,8 @@ import pyarrow as pa
 
 from streameval.inputs.arrow import TEXT_TYPES, without_dictionary
 from streameval.inputs.values import Array
+from streameval.sources.cells.roles import Columns
+from streameval.sources.locations.stores import File
 
 Cells: TypeAlias = Any
 """An Arrow array, or a list where the values are not all of one type."""
@@ -27,8 +29,10 @@ TIDIED = "\4"
 """Put before the name of a column of ids or times that a join has read."""
 ASSUMED = "\5"
 """The column of a label that is assumed."""
-WORDS = "\2words"
-"""A column of what was labelled, where a format has that, to see that two files are in step."""
+ROW_ID = "\2"
+"""Put before the name of a column that is read only to see that two files are in step."""
+WORDS = f"{ROW_ID}words"
+"""Such a column, of the words of each sentence."""
 
 
 @dataclass
@@ -46,6 +50,10 @@ class Rows:
     """Until then: the partition keys of each run of rows, and its length."""
     kept: Array | None = None
     """Those to count, if a join has dealt with the others already."""
+    header: Columns = field(default_factory=lambda: Columns(()))
+    """All the columns of their file, also those that were not read."""
+    file: File | None = None
+    """Where they are all from, unless they have been cut or joined."""
 
     def is_unpaired(self, row: int) -> bool:
         return row in self.malformed or (self.kept is not None and not self.kept[row])
@@ -62,6 +70,7 @@ class Rows:
             self.progress * (stop - start) / max(len(self), 1),
             self.roles,
             kept=None if self.kept is None else self.kept[span],
+            header=self.header,
         )
 
 
@@ -78,6 +87,8 @@ class Source(ABC):
     """Whether it is one column of values with no header."""
     meanings: Mapping[str, Literal["number", "time", "id"]] = {}
     """Columns that are wanted only as these, so that a format may save itself work."""
+    read_with: tuple[str, ...] = ()
+    """The option, and then its value, that said where its rows are or what its columns are."""
 
     @abstractmethod
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
@@ -136,6 +147,7 @@ def _concatenated(each: list[Rows]) -> Rows:
         },
         sum(rows.progress for rows in each),
         each[0].roles,
+        header=each[0].header,
     )
 
 

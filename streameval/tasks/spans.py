@@ -26,7 +26,8 @@ from streameval.inputs.tags import Scheme, Types
 from streameval.inputs.values import Array, Ragged, as_mask, as_matrix, as_ragged, offsets_of, take
 from streameval.inputs.vocabulary import EMPTY, Vocabulary
 
-_STRICTNESS = {None: 0, "IOB2": 1, "IOBES": 2, "BILOU": 2}  # As kernels/spans.py.
+# As in kernels/spans.py.
+_STRICTNESS = {None: 0, "IO": 0, "suffix": 0, "IOB2": 1, "IOBES": 2, "BILOU": 2}
 
 
 class SentenceError(RowError):

@@ -3,50 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from streameval.errors import InputError, NoValueError, brief
-from streameval.inputs.arrow import TEXT_TYPES
 from streameval.inputs.values import Coded, Values, as_list, is_numeric
 from streameval.sources.cells import spelling
-from streameval.sources.cells.roles import PREDICTIONS
-from streameval.sources.rows import Cells, as_pylist
 
 _PRINTED_ITEM = re.compile(r"""\[\s*('[^']*'|"[^"]*"|-?[0-9]+)\s*\]""")
-
-
-_SAMPLE, _MANY = 2000, 50
-
-FREE_TEXT = (
-    "most predictions differ from each other and from the true labels, and each becomes a class; "
-    'if they are free text, name the classes with labels=, and see unknown="miss" and extract='
-)
-
-
-def is_free_text(cells: Mapping[str, Mapping[str, Cells]]) -> bool:
-    """Asked before rows are counted, since a class for each takes much time and memory."""
-
-    def texts(role: str) -> set[str]:
-        columns = [each for each in cells[role].values() if _may_be_many_texts(each)]
-        return {c for each in columns for c in as_pylist(each[:_SAMPLE]) if isinstance(c, str)}
-
-    for role in cells.keys() & PREDICTIONS:
-        rows = min(len(next(iter(cells[role].values()))), _SAMPLE)
-        if len(answers := texts(role)) > max(_MANY, rows // 2):
-            return len(answers) > 5 * len(texts("y_true"))
-    return False
-
-
-def _may_be_many_texts(cells: Cells) -> bool:
-    if isinstance(cells, list):
-        return True
-    first = cells.chunk(0) if getattr(cells, "num_chunks", 0) else cells
-    if hasattr(first, "dictionary"):
-        return len(first.dictionary) > min(len(first), _SAMPLE) // 10
-    return cells.type in TEXT_TYPES
 
 
 class Extractor:
@@ -84,7 +50,7 @@ def _label_in(found: re.Match[str]) -> str:
 def only(cell: Any) -> Any:
     """A list's one item, or the cell itself if it is no list."""
     if isinstance(cell, str):
-        text = cell.strip()
+        text = spelling.unwrapped(cell.strip())
         if text.startswith(spelling.FASTTEXT):
             cell = spelling.fasttext_labels(text)
         elif text.startswith("[") and _PRINTED_ITEM.fullmatch(text):

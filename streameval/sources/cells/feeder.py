@@ -5,7 +5,8 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.labelling import Labelling
 from streameval.errors import COUNT_AS_WRONG, InputError, MissingError, RowError, UnskippableError
+from streameval.inputs.columns import values_of
 from streameval.inputs.values import Array
+from streameval.sources.cells import markers
 from streameval.sources.cells.label_columns import in_label_order, with_columns_as_labels
 from streameval.sources.cells.ranges import edges_for
 from streameval.sources.cells.reader import CellReader
 from streameval.sources.cells.reading import Reading
-from streameval.sources.cells.relabelling import as_numbers_if_possible, merged
+from streameval.sources.cells.relabelling import merged, with_final_labels
 from streameval.sources.cells.roles import PREDICTIONS, SCORES, Roles
 from streameval.sources.cells.sieve import Sieve
 from streameval.sources.cells.times import TimeReader
@@ -59,20 +62,40 @@ class Feeder:
     """Threads may share one once it `is_settled`: the first rows show how the rest are read."""
 
     def __init__(
-        self, template: Accumulator, wanted: Roles, reading: Reading, looks_for_days: bool,
+        self,
+        template: Accumulator,
+        wanted: Roles,
+        reading: Reading,
+        assumes_unit: bool,
         uncut: Sequence[str] = (),
-    ) -> None:  # fmt: skip
-        self._template, self._wanted, self._reading = template, wanted, reading
+        is_shard: bool = False,
+    ) -> None:
+        """One that `is_shard` sees only some of the rows, so it cannot judge them as a whole."""
+        self._template = template
+        self._wanted = wanted
+        self._reading = reading
         self._uncut = uncut
-        self.times = TimeReader(reading.time_format, looks_for_days)
-        self.clock, self.skips_bad_rows = Handle(template).clock, reading.skip_bad_rows
-        self.sieve = Sieve(reading, wanted, self.times, self.clock, looks_for_days)
+        self.times = TimeReader(reading.time_format, assumes_unit)
+        self.clock = Handle(template).clock
+        self.skips_bad_rows = reading.skip_bad_rows
+        self.sieve = Sieve(reading, wanted, self.times, self.clock, assumes_unit)
         self.labelling: Labelling | None = None
         self._acc: Accumulator | None = None
-        self._skipped, self._lock = Counter[str](), threading.Lock()
+        self._skipped = Counter[str]()
+        self._lock = threading.Lock()
         self.is_settled = False
         # The jackknife spreads rows with no cluster by their order, and runs should repeat.
         self._keeps_order = "cluster" in Handle(template).optional and "cluster" not in wanted
+        self._watch = None if is_shard else markers.MarkerWatch()
+        self._marked: dict[str, Accumulator] = {}
+        """Rows with a label such as NA, by their cause should they turn out to be bad."""
+        self._first_marked = ""
+        """The error for the first of them."""
+
+    def resume(self, acc: Accumulator) -> None:
+        """Take note of the labels that an earlier run found, which say what NA means."""
+        if self._watch:
+            self._watch.rows_in(list(map(str, Handle(acc).labels.tolist())), None)
 
     def take(self) -> Outcome:
         """What has been counted since this was last called."""
@@ -80,7 +103,9 @@ class Feeder:
             roles = {role: ",".join(names).split(",") for role, names in self._wanted.items()}
             acc = with_columns_as_labels(self._template, roles, [])
         else:
-            acc, self._acc = as_numbers_if_possible(self._acc), self._acc.empty_like()
+            self._settle_marked(self._acc)
+            acc = with_final_labels(self._acc, self._cells.spellings)
+            self._acc = self._acc.empty_like()
         skipped, self._skipped = self._skipped, Counter()
         return Outcome(acc, skipped, self.labelling)
 
@@ -101,6 +126,13 @@ class Feeder:
             }
         )
         self.is_settled = not self._keeps_order
+        if self._cells.finds_labels:
+            keep = self._without_marked(acc, arguments, rows, keep)
+        self._count(acc, arguments, rows, keep)
+
+    def _count(
+        self, acc: Accumulator, arguments: dict[str, Any], rows: Rows, keep: Array | None
+    ) -> None:
         while keep is None or keep.any():
             try:
                 acc.update(**arguments, mask=keep)
@@ -111,6 +143,44 @@ class Feeder:
                 keep[error.rows] = False
             except InputError as error:
                 raise InputError(f"from {rows.locate(0, '')}: {error}") from None
+
+    def _without_marked(
+        self, acc: Accumulator, arguments: dict[str, Any], rows: Rows, keep: Array | None
+    ) -> Array | None:
+        """Count apart the rows with a label such as NA, and return a mask of the other rows."""
+        if self._watch is None or self._watch.has_words:
+            return keep
+        roles = [role for role in ("y_true", *PREDICTIONS) if role in arguments]
+        found = {role: self._watch.rows_in(values_of(arguments[role]), keep) for role in roles}
+        for role, each in found.items():
+            if each is None or self._watch.has_words:
+                continue
+            marked, marker = each
+            keep = np.ones(len(rows), bool) if keep is None else keep
+            marked &= keep
+            keep = keep & ~marked
+            cause = f"no {_CAUSES.get(role, 'prediction')}"
+            with self._lock:
+                if not self._marked:
+                    error = MissingError(role, marked.argmax(), markers.objection(marker))
+                    error.remedy = COUNT_AS_WRONG if role in PREDICTIONS else ""
+                    message = _located(error, rows, rows.roles[role])
+                    self._first_marked = f"{message} ({_remedy_for(error)})"
+                if cause not in self._marked:
+                    self._marked[cause] = acc.empty_like()
+            self._count(self._marked[cause], arguments, rows, marked)
+        return keep
+
+    def _settle_marked(self, acc: Accumulator) -> None:
+        """Add the rows that were counted apart to `acc`, unless their labels are missing ones."""
+        marked, self._marked = self._marked, {}
+        for cause, apart in marked.items():
+            if not (self._watch and self._watch.are_missing):
+                acc.merge(apart)
+            elif apart.rows and not self.skips_bad_rows:
+                raise InputError(self._first_marked)
+            elif apart.rows:
+                self._skipped[cause] += apart.rows
 
     def _begun(self, rows: Rows) -> Accumulator:
         with self._lock:
@@ -136,7 +206,7 @@ class Feeder:
         if rows.malformed:
             first = min(rows.malformed)
             message = lambda: f"{rows.locate(first, '')}: {rows.malformed[first]}"  # noqa: E731
-            self._skip("malformed", len(rows.malformed), message)
+            self._skip("malformed", len(rows.malformed), message, _SKIP)
             keep[list(rows.malformed)] = False
         return keep
 
@@ -152,32 +222,45 @@ class Feeder:
 
     def drop(self, error: RowError, rows: Rows, columns: list[str]) -> None:
         """Counts the error's rows as skipped, or raises if bad rows are not to be."""
-
-        def message() -> str:
-            column = f", column {own_name(columns[0])!r}" if len(columns) == 1 else ""
-            return f"{rows.locate(int(error.rows[0]), columns[0])}{column}: {error.problem}"
-
+        message = partial(_located, error, rows, columns)
         if columns == [ASSUMED]:
             raise InputError(f"unlabelled= names a label that cannot be counted: {error.problem}")
         if isinstance(error, UnskippableError):
-            is_answer = error.argument in PREDICTIONS
-            raise InputError(message() + f" ({_FOR_ANSWERS})" * is_answer)
+            remedy = f" ({_FOR_ANSWERS})" if error.argument in PREDICTIONS else ""
+            raise InputError(message() + remedy)
         role = error.argument.partition("[")[0]
         state = "no" if isinstance(error, MissingError) else "bad"
         cause = f"{state} {_CAUSES.get(role, 'prediction')}"
-        is_answer = error.remedy == COUNT_AS_WRONG
-        self._skip(cause, len(np.unique(error.rows)), message, _FOR_ANSWERS if is_answer else "")
+        self._skip(cause, len(np.unique(error.rows)), message, _remedy_for(error))
 
-    def _skip(self, cause: str, rows: int, message: Callable[[], str], remedy: str = "") -> None:
+    def _skip(self, cause: str, rows: int, message: Callable[[], str], remedy: str) -> None:
         if not self.skips_bad_rows:
-            remedy = remedy or 'on_bad_row="skip" leaves such rows out'
             raise InputError(f"{message()} ({remedy})")
         with self._lock:
             self._skipped[cause] += rows
 
 
+_SKIP = 'on_bad_row="skip" leaves such rows out'
+_CORRECT = "such cells need correcting: to leave their rows out could bias the result"
 _FOR_ANSWERS = f"{COUNT_AS_WRONG}, and extract= takes the label out of free text"
-"""Skipping the rows that a model failed on would flatter it."""
+
+
+def _remedy_for(error: RowError) -> str:
+    """Return what to do about a bad row.
+
+    Skipping is offered only where a value is absent, and is not the model's. The rows that a model
+    failed on, or that are all spelled one way, are no fair sample.
+    """
+    if error.remedy == COUNT_AS_WRONG:
+        return _FOR_ANSWERS
+    is_of_the_model = error.argument in (*PREDICTIONS, *SCORES)
+    return _SKIP if isinstance(error, MissingError) and not is_of_the_model else _CORRECT
+
+
+def _located(error: RowError, rows: Rows, columns: list[str]) -> str:
+    """Return the error's problem after its file, line and column."""
+    column = f", column {own_name(columns[0])!r}" if len(columns) == 1 else ""
+    return f"{rows.locate(int(error.rows[0]), columns[0])}{column}: {error.problem}"
 
 
 def _columns_for(argument: str, roles: Roles) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -13,7 +12,6 @@ import numpy as np
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
 from streameval.accumulators.handle import Handle
-from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.spans import Spans
 from streameval.errors import InputError
@@ -30,7 +28,7 @@ from streameval.inputs.values import (
     take,
 )
 from streameval.sources.cells import spelling
-from streameval.sources.cells.answers import FREE_TEXT, Extractor, is_free_text, one_hot, only
+from streameval.sources.cells.answers import Extractor, one_hot, only
 from streameval.sources.cells.derived import element
 from streameval.sources.cells.label_columns import namings
 from streameval.sources.cells.reading import Reading
@@ -65,19 +63,17 @@ class CellReader:
         has_columns = bool(roles.keys() & SCORES) and not self._one_score
         self._as_text = known.is_text or not (len(known) or has_columns)
         named = [*(known.tolist() if known.is_text else []), *([] if ignore is None else [ignore])]
-        self._named = {self._folded(spelling.scalar(each)): each for each in named}
+        self._named = {self._folded(spelling.literal(each)): each for each in named}
         self._verbatim = {each for each in named if isinstance(each, str)}
-        self._label = lru_cache(1 << 16)(self._label_of)
+        self._label = lru_cache(1 << 16, typed=True)(self._label_of)
         self._one_text_label = lru_cache(1 << 16)(self._unwrapped)
-        self._may_be_free_text = isinstance(core, Multiclass) and not (
-            len(known) or self._extractor
-        )
+        self.finds_labels = self._as_text and not len(known) and not isinstance(core, Spans)
+        """Whether any cell may bring a new label."""
+        self.spellings: dict[str, set[str]] = {}
+        """The ways in which each label that is a number has been written."""
 
     def arguments(self, cells: Mapping[str, Mapping[str, Cells]]) -> dict[str, Any]:
         """From each argument's columns, by name."""
-        if self._may_be_free_text and is_free_text(cells):
-            self._may_be_free_text = False
-            warnings.warn(FREE_TEXT, stacklevel=2)
         options = {"ids": True} if self._ids and isinstance(self._core, Multilabel) else {}
         return {role: self._argument(role, columns) for role, columns in cells.items()} | options
 
@@ -123,7 +119,7 @@ class CellReader:
     def _scores(self, cells: Cells) -> Values:
         if not self._one_score:
             return _lists(cells, lambda rows: mapped(rows.items, spelling.number), ordered=True)
-        if not (has_lists(cells) or _is_printed_list(cells)):
+        if not holds_lists(cells):
             return numbers_of(cells)
         # A vector has a score for each of the labels 0 and 1, and a list of one is that score.
         first, second, third = (numbers_of(element(cells, step)) for step in "012")
@@ -177,10 +173,18 @@ class CellReader:
     def _label_of(self, cell: Any) -> Any:
         if isinstance(cell, str) and cell.strip() in self._verbatim:
             return cell.strip()
-        value = self._folded(spelling.scalar(cell))
+        value = self._folded(spelling.literal(cell))
         if value in self._named:
             return self._named[value]
-        return str(value) if self._as_text and type(value) is int else value
+        if spelling.is_null(cell) or (not self._as_text and spelling.may_mean_missing(cell)):
+            return None
+        if not (self._as_text and type(value) is int):
+            return value
+        if self.finds_labels:
+            text = self._folded(str(cell).strip())
+            written = text if spelling.is_shown_as_written(text) else str(value)
+            self.spellings.setdefault(str(value), set()).add(written)
+        return str(value)
 
     def _folded(self, value: Any) -> Any:
         return value.casefold() if self._ignore_case and isinstance(value, str) else value
@@ -191,8 +195,12 @@ def _exact_numbers(cells: Cells) -> Values:
     return cell_values(cells) if getattr(cells, "type", None) == "float32" else numbers_of(cells)
 
 
-def _is_printed_list(cells: Cells) -> bool:
-    return any(isinstance(cell, str) and cell.lstrip()[:1] == "[" for cell in as_pylist(cells[:8]))
+def holds_lists(cells: Cells) -> bool:
+    """Return whether a column has lists, or starts with text that is a printed list."""
+    if has_lists(cells):
+        return True
+    texts = (cell for cell in as_pylist(cells[:8]) if isinstance(cell, str))
+    return any(spelling.unwrapped(text.lstrip()).startswith("[") for text in texts)
 
 
 def _are_empty(values: Values) -> bool:
@@ -220,7 +228,8 @@ def _lists(
     rows = [
         read_text(cell, ids) if isinstance(cell, str) else spelling.items(cell) for cell in given
     ]
-    usable = list if ordered else list | set
+    # Among rows of indicators, an empty cell or a word is a bad row, and not a set of labels.
+    usable = list if ordered or (not ids and _has_indicators(rows)) else list | set
     whole = as_ragged("", [row if isinstance(row, usable) else [] for row in rows])
     sets = None if whole.sets is None else np.ones(len(whole), bool)
     values = Ragged(whole.offsets, convert(whole), sets=sets)
@@ -231,6 +240,10 @@ def _lists(
         new if isinstance(row, usable) else cell if isinstance(cell, str) else None
         for new, row, cell in zip(kept, rows, given, strict=True)
     ]
+
+
+def _has_indicators(rows: list[Any]) -> bool:
+    return any(type(row) is list and row and not isinstance(row[0], str) for row in rows)
 
 
 def _column(name: str, values: Values) -> Column:

@@ -17,3 +17,7 @@ class Reading:
     extract: str | None = None
     time_format: str | None = None
     sheet: str | None = None
+    columns: list[list[str]] | None = None
+    """Names for delimited files that have no header. Each takes the list that fits it."""
+    records: list[str] | None = None
+    """Where the rows are in files that are one JSON object. Each takes the field that it has."""

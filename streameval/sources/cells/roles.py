@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
@@ -13,6 +14,24 @@ Roles: TypeAlias = dict[str, list[str]]
 PREDICTIONS, SCORES = ("y_pred", "pred_a", "pred_b"), ("y_score", "score_a", "score_b")
 MATRIX_ROLES = ("y_true", *PREDICTIONS, *SCORES)
 USUAL = {"y_true": ("y_true", "label"), "y_pred": ("y_pred", "pred", "prediction")}
+USUAL_SCORES = ("y_score", "score")
+"""Those of a binary task, in a file that has no predictions."""
+MAY_BE_PREDICTIONS = re.compile(r".*pred.*|\s*y_?hat\s*", re.IGNORECASE)
+IDS = ("id", "uid", "uuid", "guid", "qid")
+ROW_NAMES = re.compile(r"\s*|Unnamed: 0|__index_level_[0-9]__")
+"""What R and pandas call the column of a frame's index."""
+
+
+class NoSuchColumnError(InputError):
+    """A wanted column is not in a file. `problem` says so, and `role` is what it was for."""
+
+    def __init__(self, problem: str, role: str) -> None:
+        super().__init__(problem, role)
+        self.problem = problem
+        self.role = role
+
+    def __str__(self) -> str:
+        return f"{self.problem}; choose with {self.role}="
 
 
 class Columns:
@@ -70,4 +89,7 @@ def _only(role: str, names: Sequence[str], columns: Columns, keys: Sequence[str]
     )
     every = [*columns.names, *keys]
     shown = ", ".join(map(brief, every[:30])) + ", ..." * (len(every) > 30)
-    raise InputError(f"{problem}; the columns are {shown or 'none'}; choose with {role}=")
+    problem += f"; the columns are {shown or 'none'}"
+    if found:
+        raise InputError(f"{problem}; choose with {role}=")
+    raise NoSuchColumnError(problem, role)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from streameval.errors import InputError
-from streameval.sources.cells import roles
+from streameval.sources.cells import roles, time_parts
 from streameval.sources.cells.derived import derived
 from streameval.sources.cells.roles import Columns, Roles
 from streameval.sources.rows import Part, Source
@@ -16,6 +16,7 @@ from streameval.sources.rows import Part, Source
 _MEANINGS: dict[str, Any] = dict.fromkeys([*roles.SCORES, "sample_weight"], "number") | {
     "time": "time",
     "id": "id",
+    "compared": "id",
 }
 
 
@@ -23,8 +24,11 @@ class Selection:
     def __init__(self, wanted: Roles, columns: Sequence[str], keys: Sequence[str]) -> None:
         self._derived = derived(wanted, columns, keys)
         known = Columns([*columns, *self._derived])
+        self._header = Columns([*columns, *keys])
         shown = [key for key in keys if not known.like(key)]
         self.roles = roles.resolve(wanted, known, shown)
+        times = self.roles.get("time", [])
+        self._time_parts = time_parts.in_order(times) if len(times) > 1 else []
         used = dict.fromkeys(name for names in self.roles.values() for name in names)
         needs = (self._derived[n].needs if n in self._derived else [n] for n in used)
         # Even where every column is a key, one has to say how many rows there are.
@@ -35,7 +39,7 @@ class Selection:
             name: meaning
             for role, meaning in _MEANINGS.items()
             for name in self.roles.get(role, ())
-            if uses[name] == 1
+            if uses[name] == 1 and name not in self._time_parts
         }
 
     def explain_to(self, source: Source, has_time_format: bool) -> None:
@@ -50,6 +54,12 @@ class Selection:
             rows.keys = rows.keys or [(keys, len(rows))]
             rows.columns |= {name: each.make(rows) for name, each in self._derived.items()}
             rows.roles = self.roles
+            rows.header = self._header
+            if self._time_parts:
+                parts = {name: rows.columns[name] for name in self._time_parts}
+                name = " ".join(parts)
+                rows.columns[name] = time_parts.joined(parts)
+                rows.roles = self.roles | {"time": [name]}
             yield rows
 
 
@@ -58,6 +68,8 @@ def select(wanted: Roles, columns: Sequence[str], keys: Sequence[str], where: st
     asked = tuple((role, tuple(names)) for role, names in wanted.items())
     try:
         return _selection(asked, tuple(columns), tuple(keys))
+    except roles.NoSuchColumnError as error:
+        raise roles.NoSuchColumnError(f"{where}: {error.problem}", error.role) from None
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
 

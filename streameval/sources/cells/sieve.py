@@ -12,37 +12,55 @@ from streameval.errors import RowError
 from streameval.inputs.clocks import Clock
 from streameval.inputs.values import Array
 from streameval.sources.cells import roles, spelling
+from streameval.sources.cells.comparing import FAILS, UNCLEAR
 from streameval.sources.cells.reading import Reading
 from streameval.sources.cells.roles import Roles
 from streameval.sources.cells.times import TimeReader
-from streameval.sources.cells.where import FAILS, UNCLEAR, Condition
+from streameval.sources.cells.where import Condition
 from streameval.sources.rows import Rows, as_pylist
 
 
 class Sieve:
     def __init__(
-        self, reading: Reading, wanted: Roles, times: TimeReader, clock: Clock | None,
-        looks_for_days: bool,
-    ) -> None:  # fmt: skip
+        self,
+        reading: Reading,
+        wanted: Roles,
+        times: TimeReader,
+        clock: Clock | None,
+        assumes_unit: bool,
+    ) -> None:
         """`times` reads the time column. Others may have its format, or a usual spelling."""
         self.conditions = [Condition(text) for text in reading.where or ()]
         self._readers = [
             times
             if roles.like(each.column, wanted.get("time", ()))
-            else TimeReader(reading.time_format, looks_for_days or not clock, is_lenient=True)
+            else TimeReader(reading.time_format, assumes_unit or not clock, is_lenient=True)
             for each in self.conditions
         ]
         self._clock, self._key_fails = clock, cache(self._fails)
 
     def apply(self, rows: Rows, keep: Array) -> Iterator[tuple[str, RowError]]:
         """Clears `keep` where a condition is not met, and gives the rows that it cannot judge."""
-        columns, found = rows.roles.get("where", []), self._tested(rows)
+        self._check_columns(rows)
+        columns = rows.roles.get("where", [])
+        found = self._tested(rows)
         for each in found:
             keep &= each != FAILS
         for condition, name, each in zip(self.conditions, columns, found, strict=True):
             if len(unclear := np.flatnonzero(keep & (each == UNCLEAR))):
                 keep[unclear] = False
                 yield name, condition.objection(rows.columns[name], unclear)
+
+    def check_values(self) -> None:
+        """Once every row has been read, refuse a condition that has shown two meanings."""
+        for condition in self.conditions:
+            condition.check_values()
+
+    def _check_columns(self, rows: Rows) -> None:
+        each = (rows.roles.get(role, ()) for role in ("y_true", *roles.PREDICTIONS))
+        labels = [names[0] for names in each if len(names) == 1]
+        for condition in self.conditions:
+            condition.check_columns(rows.header, labels)
 
     def is_as_keys_say(self, rows: Rows, keys: Mapping[str, Any]) -> bool:
         """A file's own column may be named like a folder's key, and hold something else."""

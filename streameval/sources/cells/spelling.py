@@ -26,8 +26,26 @@ _NUMBER = re.compile(
 _WHOLE = re.compile(r"[-+]?[0-9]{1,19}")
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 _BARE_INDICATORS = re.compile(r"[01]([,;| ] ?[01]){2,}")
-_NUMPY_SCALAR = re.compile(r"np\.\w{1,12}\(('[^']*'|[^()']*)\)")
 _TRUTH = {"true": 1, "false": 0}
+_PLUS = re.compile(r"\+[0-9]")
+_NUMBERS_APART = re.compile(r"[0-9]+(\s+[0-9]+)+")
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
+# As PyTorch, NumPy and TensorFlow print their values, with any shape, type or device after them.
+_PRINTED_ARRAY = re.compile(
+    r"\b(?:tensor|array|tf\.Tensor|np\.\w{1,12})"
+    r"""\((\[[^()]*\]|'[^']*'|[^()\[\],']+)(?:,\s*\w+=(?:[^()]|\([^()]*\))*+)?\)"""
+)
+# As Python, R and Scala print their collections.
+_PRINTED_CALL = re.compile(
+    r"(?:frozenset|set|c|list|List|Vector|WrappedArray|ArraySeq)\((.*)\)"
+    r"|(?:character|integer|numeric)\(0\)",
+    re.DOTALL,
+)
+_NULLS = frozenset(
+    {"\\N", "#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!"}
+    | {"#ERROR!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#GETTING_DATA"}
+)
+_MARKERS = frozenset({"na", "n/a", "<na>", "nan", "null", "none"})
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,'"]+""")
 
 
@@ -51,9 +69,49 @@ def scalar(value: Any) -> Any:
     return value
 
 
+def literal(value: Any) -> Any:
+    """Return the label that a value spells. As `scalar`, and `+1` and `tensor(1)` are 1 too."""
+    if isinstance(value, str):
+        text = unwrapped(value.strip())
+        text = text[1:] if _PLUS.match(text) else text.replace("\N{MINUS SIGN}", "-")
+        if text != value.strip():
+            if type(whole := scalar(text.removesuffix("."))) is int:
+                return whole
+            if text.startswith("'") and _PRINTED_ARRAY.fullmatch(value.strip()):
+                return scalar(text[1:-1])
+    return scalar(value)
+
+
+def is_shown_as_written(text: str) -> bool:
+    """Return whether text is a truth value or a number with a plus, which count as numbers."""
+    if text.startswith("+"):
+        return type(literal(text)) is int
+    return text.lower() in _TRUTH
+
+
+def is_null(cell: Any) -> bool:
+    """Return whether a cell is a database's `\\N` or a spreadsheet's error: always missing."""
+    return isinstance(cell, str) and cell.strip() in _NULLS
+
+
+def may_mean_missing(cell: Any) -> bool:
+    """Return whether a cell is `NA` or the like, which is missing only in place of a number."""
+    return isinstance(cell, str) and cell.strip().lower() in _MARKERS
+
+
+def is_no_number(cell: Any) -> bool:
+    """Return whether a cell's text says that a number or a time is missing."""
+    return is_null(cell) or may_mean_missing(cell)
+
+
+def unwrapped(text: str) -> str:
+    """Return text with each printed tensor or array as its values: `tensor([1])` is `[1]`."""
+    return _PRINTED_ARRAY.sub(r"\1", text) if ")" in text else text
+
+
 def labels_spelled(texts: Sequence[str]) -> list[Label]:
     """As numbers if all are whole numbers, else as text."""
-    values = [scalar(text) for text in texts]
+    values = [literal(text) for text in texts]
     return values if all(type(each) is int for each in values) else [text.strip() for text in texts]
 
 
@@ -62,12 +120,13 @@ def number(value: Any, may_be_large: bool = False) -> Any:
     if not isinstance(value, str):
         return value
     text = value.strip().replace("\N{MINUS SIGN}", "-")
-    digits = text.removesuffix("%").rstrip()
+    # Weka puts a star before the probability of the class that it chose.
+    digits = unwrapped(text).removeprefix("*").removesuffix("%").rstrip()
     if may_be_large and _MAYBE_THOUSANDS.fullmatch(digits):
         return f"{text} (its comma may mark thousands or decimals)"
     if not _NUMBER.fullmatch(digits):
         return _TRUTH.get(text.lower(), text or None)
-    return float(digits.replace(",", ".")) / (1 if digits == text else 100)
+    return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
 
 
 def exact_number(value: Any) -> Any:
@@ -78,7 +137,7 @@ def exact_number(value: Any) -> Any:
 
 def key(cell: Any) -> Any:
     """A fraction is a number only as Python would print it: 1.10 and 1.1 are different versions."""
-    value = scalar(cell)
+    value = None if is_null(cell) else scalar(cell)
     is_other_spelling = (
         isinstance(cell, str) and isinstance(value, float) and repr(value) != cell.strip()
     )
@@ -94,6 +153,7 @@ def nested(text: str) -> Any:
     """A list or record that was printed into a cell, in its order. None if it is neither."""
     if text.lstrip().startswith(FASTTEXT):
         return fasttext_labels(text)
+    text = unwrapped(text)
     for parse in (json.loads, ast.literal_eval) if "{" in text or "[" in text[1:] else ():
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return parse(text.strip())
@@ -103,35 +163,59 @@ def nested(text: str) -> Any:
 def items(cell: Any, ids: bool = False) -> list[Any] | set[Any] | None:
     """A list as it is or as it prints, and joined text as a set. None if it is neither."""
     found: list[Any] | set[Any] | None
-    if not isinstance(cell, str):
-        found = (
-            {cell} if isinstance(cell, int | float) else cell if isinstance(cell, list) else None
-        )
-    elif (text := cell.strip())[:1] in ("[", "(", "{") or text == "set()":
-        found = _printed_list(text)
-    elif text.startswith(FASTTEXT) and not re.search(f"[,;|] ?{FASTTEXT}", text):
-        found = set(fasttext_labels(text))
+    if isinstance(cell, str):
+        found = _items_in(unwrapped(cell.strip()), ids)
+    elif isinstance(cell, int | float):
+        found = {cell}
     else:
-        parts = [part.strip() for part in re.split(r"\|" if "|" in text else "[,;]", text)]
-        found = None if _BARE_INDICATORS.fullmatch(text) and not ids else set(filter(None, parts))
+        found = cell if isinstance(cell, list) else None
     return None if found is None or len(found) > MAX_LABELS_IN_A_CELL else found
 
 
-def _printed_list(text: str) -> list[Any] | set[Any] | None:
-    """As JSON, Python or NumPy prints one."""
-    if text == "set()":
-        return set()
-    if text[0] + text[-1] not in ("[]", "()", "{}") or "..." in text.split():
+def _items_in(text: str, ids: bool) -> list[Any] | set[Any] | None:
+    if text in _NULLS:
         return None
+    if call := _PRINTED_CALL.fullmatch(text):
+        inside = call[1] or ""
+        if not inside:
+            return set()
+        return _printed_list(inside if inside[0] in _BRACKETS else f"[{inside}]")
+    if text[:1] in _BRACKETS:
+        return _printed_list(text)
+    if text.startswith(FASTTEXT) and not re.search(f"[,;|] ?{FASTTEXT}", text):
+        return set(fasttext_labels(text))
+    if _BARE_INDICATORS.fullmatch(text) and not ids:
+        return None
+    if _NUMBERS_APART.fullmatch(text):
+        return set(text.split())
+    parts = [part.strip() for part in re.split(r"\|" if "|" in text else "[,;]", text)]
+    # A cut between brackets would make labels of the pieces of something else.
+    if _is_balanced(text) and not all(map(_is_balanced, parts)):
+        return None
+    return set(filter(None, parts))
+
+
+def _is_balanced(text: str) -> bool:
+    return text.count("(") == text.count(")") and text.count("[") == text.count("]")
+
+
+def _printed_list(text: str) -> list[Any] | set[Any] | None:
+    """As JSON, Python or NumPy prints one. None if it is cut short, nested or a mapping."""
+    if _BRACKETS[text[0]] != text[-1]:
+        return None
+    if text.startswith("[[") and text.count("[") == 2:  # A batch of one row.
+        return _printed_list(text[1:-1])
     found: list[Any] = []
-    for token in _LIST_ITEM.findall(_NUMPY_SCALAR.sub(r"\1", text[1:-1])):
+    for token in _LIST_ITEM.findall(text[1:-1]):
         if token[0] not in "'\"":
-            numbers = [number(each) for each in token.split()]
-            found += (
-                [token.strip()]
-                if any(isinstance(n, str) for n in numbers)
-                else map(_whole, token.split(), numbers)
-            )
+            words = token.split()
+            if "..." in words or token.lstrip().startswith((":", "[")) or not _is_balanced(token):
+                return None
+            numbers = list(map(number, words))
+            if any(isinstance(each, str) for each in numbers):
+                found.append(token.strip())
+            else:
+                found += map(_whole, words, numbers)
             continue
         try:
             found.append(json.loads(token) if token[0] == '"' else ast.literal_eval(token))

@@ -1,14 +1,13 @@
-"""A file's column of times."""
+"""A file's column of times. Each cell is read alone, so no other row can change its meaning."""
 
 from __future__ import annotations
 
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from itertools import islice
-from statistics import mode
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,77 +15,63 @@ from streameval.errors import InputError, brief
 from streameval.inputs.arrow import TEXT_TYPES
 from streameval.inputs.columns import Column, of_values
 from streameval.inputs.distinct import distinct
-from streameval.inputs.values import Values, is_numeric
+from streameval.inputs.values import Array, Values, is_numeric
 from streameval.sources.cells import spelling
 from streameval.sources.cells.typed import cell_values, mapped
-from streameval.sources.rows import Cells, as_pylist
+from streameval.sources.rows import Cells
 
 SERIAL = "excel"
 """The format of a spreadsheet's days since 1899."""
+BY_CELL = "by cell"
+"""Stands for the format where none was given, nor any unit. See `_number_without_unit`."""
 
-_FIRST_ROWS = 100
 _IN_DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_PLAUSIBLE_YEAR = re.compile(r"(19|20|21)[0-9]+")
+_CENTURIES = range(19, 22)
+_LEAST_SECONDS = 10**8
+"""March 1973. Years, steps and a spreadsheet's days are all smaller numbers."""
 _SERIAL_START = datetime(1899, 12, 30)
 
 
 class TimeReader:
     def __init__(
-        self, format: str | None = None, looks_for_days: bool = False, is_lenient: bool = False
+        self, format: str | None = None, assumes_unit: bool = False, is_lenient: bool = False
     ) -> None:
-        """With `looks_for_days`, the first times decide whether numbers are days like 20240105.
+        """With `assumes_unit`, nobody has said what numbers count, so each has to show it.
 
         One that `is_lenient` passes on what does not fit the format, as it is.
         """
-        self.looks_for_days, self._is_lenient = looks_for_days, is_lenient
-        self.format, self._is_settled = format, format is not None or not looks_for_days
+        self.format = format or (BY_CELL if assumes_unit else None)
+        self._is_lenient = is_lenient
 
     def read(self, cells: Cells) -> Column:
         return of_values(self.values(cells), (len(cells),))
 
     def values(self, cells: Cells) -> Values:
-        if not self._is_settled:
-            self._look_at_first(cells)
-        return self._formatted(cells) if self.format else _unformatted(cells)
+        if self.format is None:
+            return _unformatted(cells)
+        if self.format == BY_CELL:
+            return _without_unit(_unformatted(cells))
+        return self._formatted(cells, self.format)
 
     def settle(self, format: str | None) -> None:
-        """As earlier rows did."""
-        self.format, self._is_settled = self.format or format, True
+        """Go on with the `format` that a follower saved.
 
-    def _look_at_first(self, cells: Cells) -> None:
-        sample = (
-            as_pylist(cells[at : at + _FIRST_ROWS]) for at in range(0, len(cells), _FIRST_ROWS)
-        )
-        present = (v for some in sample for v in map(spelling.scalar, some) if v is not None)
-        if first := [str(each) for each in islice(present, _FIRST_ROWS)]:
-            format = _IN_DIGITS.get(mode(map(len, first)), "")
-            # A mistyped day is a bad row, and must not turn the others into seconds.
-            are_days = sum(_is_date(each, format) for each in first) >= 2 / 3 * len(first)
-            self.settle(format if are_days else None)
+        Release 1.1 saved the one that its first rows had shown, or None for seconds.
+        """
+        if self.format == BY_CELL:
+            self.format = format
 
-    def _time(self, cell: Any) -> Any:
-        time = _time(self.format or "", cell)
-        return (
-            cell
-            if self._is_lenient and isinstance(cell, str) and isinstance(time, ValueError)
-            else time
-        )
+    def _formatted(self, cells: Cells, format: str) -> Values:
+        def read(cell: Any) -> Any:
+            time = _time(format, cell)
+            is_other_text = isinstance(cell, str) and isinstance(time, ValueError)
+            return cell if self._is_lenient and is_other_text else time
 
-    def _formatted(self, cells: Cells) -> Values:
-        assert self.format is not None
-        if (
-            not isinstance(cells, list)
-            and cells.type in TEXT_TYPES
-            and self.format != SERIAL
-            and "%Z" not in self.format
-        ):
-            with suppress(pa.ArrowException):
-                # Arrow is quick, but takes 31 February for 2 March. Such a day prints otherwise.
-                times = pc.strptime(cells, self.format, "s")
-                if pc.all(pc.equal(pc.strftime(times, self.format), cells)).as_py():
-                    return cell_values(times)
+        is_text = not isinstance(cells, list) and cells.type in TEXT_TYPES
+        if is_text and (times := _parsed_by_arrow(cells, format)) is not None:
+            return times
         values = cell_values(cells)
-        return mapped(distinct("", values) if is_numeric(values) else values, self._time)
+        return mapped(distinct("", values) if is_numeric(values) else values, read)
 
 
 def check_format(format: str | None) -> None:
@@ -107,14 +92,72 @@ def check_format(format: str | None) -> None:
             )
 
 
-def _is_date(digits: str, format: str) -> bool:
-    is_plausible = _IN_DIGITS.get(len(digits)) == format and _PLAUSIBLE_YEAR.fullmatch(digits)
-    return bool(is_plausible) and isinstance(_time(format, digits), datetime)
+def _parsed_by_arrow(texts: pa.Array, format: str) -> Values | None:
+    """Return the times, or None unless every text is exactly of the format."""
+    if format == SERIAL or "%Z" in format:
+        return None
+    with suppress(pa.ArrowException):
+        # Arrow is quick, but takes 31 February for 2 March. Such a day prints otherwise.
+        times = pc.strptime(texts, format, "s")
+        if pc.all(pc.equal(pc.strftime(times, format), texts)).as_py():
+            return cell_values(times)
+    return None
+
+
+def _without_unit(values: Values) -> Values:
+    """Apply `_number_without_unit` to each number, without Python where all are of one kind."""
+    if not is_numeric(values):
+        return mapped(values, _number_without_unit)
+    if not len(values) or _are_all_seconds(values):
+        return values
+    format = _format_in_digits(values.min())
+    if format and format == _format_in_digits(values.max()) and not (values % 1).any():
+        digits = pa.array(values.astype(np.int64)).dictionary_encode()
+        days = _parsed_by_arrow(digits.dictionary.cast("string"), format)
+        if isinstance(days, np.ndarray):
+            return days[digits.indices.to_numpy()]
+    return mapped(distinct("", values), _number_without_unit)
+
+
+def _are_all_seconds(numbers: Array) -> bool:
+    """Return whether all that are not NaN lie from 1973 to where ten digits look like a date."""
+    least = np.fmin.reduce(numbers)
+    greatest = np.fmax.reduce(numbers)
+    return bool(least >= _LEAST_SECONDS and greatest < _CENTURIES.start * 10**8)
+
+
+def _number_without_unit(cell: Any) -> Any:
+    """Return a date for the likes of 20240105, an error for a small number, or else the cell."""
+    if not isinstance(cell, int | float):
+        return cell
+    if format := _format_in_digits(cell):
+        time = _time(format, cell)
+        if isinstance(time, ValueError):
+            return ValueError(f"{time}; if the times count from 1970, say in what with unit=")
+        return time
+    if abs(cell) < _LEAST_SECONDS:
+        return ValueError(
+            f"{brief(spelling.scalar(cell))} is too small to be taken for seconds since 1970; for "
+            "a spreadsheet's days pass time_format=\"excel\", for years time_format='%Y', for "
+            'steps give every= a number, and for seconds pass unit="s"'
+        )
+    return cell
+
+
+def _format_in_digits(number: Any) -> str | None:
+    """Return the format of a number that starts like a year and is as long as a date."""
+    for digits, format in _IN_DIGITS.items():
+        century = 10 ** (digits - 2)
+        if _CENTURIES.start * century <= number < _CENTURIES.stop * century:
+            return format
+    return None
 
 
 def _time(format: str, cell: Any) -> Any:
-    if isinstance(cell, date) or (value := spelling.scalar(cell)) is None:
-        return cell if isinstance(cell, date) else None
+    if isinstance(cell, date):
+        return cell
+    if (value := spelling.scalar(cell)) is None or spelling.is_no_number(cell):
+        return None
     try:
         if format == SERIAL:
             return _SERIAL_START + timedelta(milliseconds=round(spelling.number(cell) * 86_400_000))
@@ -141,4 +184,8 @@ def _unformatted(cells: Cells) -> Values:
                 values = cell_values(cells.cast(kind))
                 is_rounded = is_numeric(values) and (abs(values) >= 2**53).any()
                 return cell_values(cells.cast(pa.int64())) if is_rounded else values
-    return mapped(cell_values(cells), spelling.exact_number)
+    return mapped(cell_values(cells), _number_or_text)
+
+
+def _number_or_text(cell: Any) -> Any:
+    return None if spelling.is_no_number(cell) else spelling.exact_number(cell)

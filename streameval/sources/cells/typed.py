@@ -33,7 +33,12 @@ def numbers_of(cells: Cells, may_be_large: bool = False) -> Values:
     if not isinstance(cells, list):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return cell_values(cells.cast(pa.float64()))
-    return mapped(cell_values(cells), lambda value: spelling.number(value, may_be_large))
+
+    def read(cell: Any) -> Any:
+        number = spelling.number(cell, may_be_large)
+        return None if spelling.is_no_number(number) else number
+
+    return mapped(cell_values(cells), read)
 
 
 def keys_of(cells: Cells) -> Values:
@@ -49,6 +54,7 @@ def ids_of(cells: Cells) -> Values:
 
     def spelled(cell: Any) -> Any:
         is_plain = type(cell) is str and cell.isascii() and cell[5:] and "." not in cell
+        is_plain = is_plain and cell[0] != "#"  # It may be a spreadsheet's error.
         return cell.strip() or None if is_plain else spelling.key(cell)
 
     return mapped(cell_values(cells), spelled)

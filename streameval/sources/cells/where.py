@@ -5,29 +5,33 @@ from __future__ import annotations
 import operator
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Collection
 from contextlib import suppress
-from datetime import UTC, date
-from decimal import Decimal
+from datetime import date
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from streameval.errors import InputError, RowError, brief
-from streameval.inputs import time_text, times
+from streameval.inputs import time_text
 from streameval.inputs.clocks import Clock
-from streameval.inputs.columns import values_of
-from streameval.inputs.distinct import coded
-from streameval.inputs.values import Array, Instants, as_list, is_missing, is_numeric
+from streameval.inputs.values import Array
 from streameval.sources.cells import spelling
+from streameval.sources.cells.comparing import (
+    FAILS,
+    HOLDS,
+    NO_NUMBER,
+    UNCLEAR,
+    compared,
+    unclear_if_number,
+)
+from streameval.sources.cells.roles import Columns
 from streameval.sources.cells.times import TimeReader
-from streameval.sources.cells.typed import cell_values, numbers_of
 from streameval.sources.rows import Cells, as_pylist
 
-FAILS, HOLDS, UNCLEAR = 0, 1, 2
-
-_SECONDS_A_YEAR = 365 * 86_400
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _CONDITION = re.compile(
@@ -38,6 +42,9 @@ _CONDITION = re.compile(
 _VALUE = re.compile(rf"""{_QUOTED}|[^<>=|&"'`][^<>=]*""")
 _LIST = re.compile(rf"""[(\[]\s*(?:(?:{_QUOTED}|[^,"'()\[\]]++)\s*,?\s*)++[)\]]""")
 _ITEM = re.compile(rf"""{_QUOTED}|[^,\s][^,]*""")
+_SEVERAL_VALUES = re.compile(r"[,|]|^[(\[].*[)\]]$")
+_VERSION = re.compile(r"[0-9]+\.[0-9]*[1-9][0-9]*")
+_PADDED = re.compile(r"0[0-9]+")
 _COMPOUND = re.compile(r"\s(and|or|&&?|\|\|?)\s|;", re.IGNORECASE)
 
 
@@ -59,9 +66,18 @@ class Condition:
             )
         self.text, self.column = text, _unquoted(parts[1])
         self._order, self._is_negated = _ORDERS.get(sign), sign in ("!=", "<>", "not in")
-        self._bounds = [
-            _bound(v.strip()) for v in (_ITEM.findall(value[1:-1]) if is_list else [value])
-        ]
+        values = [each.strip() for each in (_ITEM.findall(value[1:-1]) if is_list else [value])]
+        self._values = list(map(_Value, values))
+        self._bounds = [each.bound for each in self._values]
+        self.has_times = any(isinstance(bound, date) for bound in self._bounds)
+        is_one_value = is_list or self._order or self.has_times or self._values[0].is_quoted
+        if not is_one_value and _SEVERAL_VALUES.search(value):
+            listed = re.sub(r"\s*[,|]\s*", ", ", value.strip("()[]"))
+            several = f"{self.column} {'not in' if self._is_negated else 'in'} ({listed})"
+            raise InputError(
+                f"where={brief(text)} may mean one value or several; for several write "
+                f"{brief(several)}, and for one, quote it"
+            )
         if self._order and self._bounds == [None]:
             raise InputError(f"where={brief(text)} compares with nothing")
         if self._order and value[0].isdecimal() and isinstance(self._bounds[0], str):
@@ -73,16 +89,51 @@ class Condition:
     def test(self, cells: Cells, reader: TimeReader, clock: Clock | None) -> Array:
         """FAILS, HOLDS or UNCLEAR for each."""
         compare = self._order or operator.eq
-        each = [_compared(cells, compare, bound, reader, clock) for bound in self._bounds]
+        each = [compared(cells, compare, bound, reader, clock) for bound in self._bounds]
         if self._order:
-            return each[0]
+            return each[0] if not self._values[0].is_word else unclear_if_number(cells, each[0])
+        pairs = zip(self._values, each, strict=True)
+        each = [value.narrowed(cells, equal) for value, equal in pairs]
         holds, unclear = (
             np.logical_or.reduce([f == kind for f in each]) for kind in (HOLDS, UNCLEAR)
         )
         unclear &= ~holds
         if self._is_negated:
-            holds = ~holds & (_compared(cells, operator.eq, None, reader, clock) == FAILS)
+            has_text = any(isinstance(bound, str | None) for bound in self._bounds)
+            empty = None if has_text else NO_NUMBER
+            holds = ~holds & (compared(cells, operator.eq, empty, reader, clock) == FAILS)
         return np.where(unclear, UNCLEAR, holds).astype(np.int8)
+
+    def check_columns(self, header: Columns, labels: Collection[str]) -> None:
+        """Refuse a comparison with another column. `labels` are the columns that hold labels.
+
+        A class or a split may be named like a column, so `split=test` is judged by `check_values`.
+        """
+        for value in self._values:
+            if value.is_word and (columns := header.like(value.bound)):
+                value.names_a_column = True
+                if self._order or columns[0] in labels:
+                    raise self._compares_columns(value)
+
+    def check_values(self) -> None:
+        """Refuse what all the cells, once they have been tested, show to have two meanings."""
+        for value in self._values:
+            if value.names_a_column and not value.is_met:
+                raise self._compares_columns(value)
+            spellings = value.matched if value.is_met else value.passed_over
+            if len(spellings) > value.is_met:
+                raise InputError(
+                    f"where={brief(self.text)} is unclear, as the cells have that number as "
+                    f"{brief(sorted(spellings.values()))}; to compare text, quote the value, and "
+                    "to compare numbers, use >= and <="
+                )
+
+    def _compares_columns(self, value: _Value) -> InputError:
+        return InputError(
+            f"where={brief(self.text)} names the column {brief(value.bound)}, and two columns "
+            "cannot be compared; add a column with the result, or to compare with that text, "
+            "quote it"
+        )
 
     def may_hold(self, ends: pa.Array, reader: TimeReader, clock: Clock | None) -> bool:
         """For some cell from the least to the greatest, or an empty one."""
@@ -97,16 +148,76 @@ class Condition:
         if self._order:
             return bool(self.test(ends, reader, clock).any())
         return any(
-            _compared(ends[:1], operator.le, bound, reader, clock).all()
-            and _compared(ends[1:], operator.ge, bound, reader, clock).all()
+            compared(ends[:1], operator.le, bound, reader, clock).all()
+            and compared(ends[1:], operator.ge, bound, reader, clock).all()
             for bound in self._bounds
         )
 
     def objection(self, cells: Cells, rows: Array) -> RowError:
         cell = as_pylist(cells[rows[0] : rows[0] + 1])[0]
         problem = f"{brief(cell)} cannot be compared as in {brief(self.text)}"
-        is_time = isinstance(self._bounds[0], date)
-        return RowError("where", rows, problem + "; say how it reads with time_format=" * is_time)
+        if self.has_times:
+            problem += "; say how it reads with time_format="
+        elif self._values[0].is_word:
+            problem += "; to compare it as text, quote the value"
+        return RowError("where", rows, problem)
+
+
+class _Value:
+    """One value of a condition, with what the cells have shown about it so far."""
+
+    def __init__(self, given: str) -> None:
+        self.bound = _bound(given)
+        self.is_quoted = given[0] in "\"'"
+        self.is_word = isinstance(self.bound, str) and not self.is_quoted
+        self.names_a_column = False
+        self.is_met = False
+        self.matched: dict[Any, str] = {}
+        """The spellings of this number that were taken for it, by their key as a group."""
+        self.passed_over: dict[Any, str] = {}
+        """The spellings that were taken for something else, as 1.10 is for 1.1."""
+        self._given = given
+
+    def narrowed(self, cells: Cells, equal: Array) -> Array:
+        """Return `equal`, which compares cells with this, less other spellings of its number."""
+        holds = equal == HOLDS
+        if isinstance(self.bound, int | float) and holds.any():
+            others = [text for text in _texts_in(cells, holds) if not self._is_spelled(text)]
+            if others:
+                equal = np.where(_is_among(cells, others), FAILS, equal)
+                holds = equal == HOLDS
+        if not self.is_met and holds.any():
+            self.is_met = True
+        return equal
+
+    def _is_spelled(self, cell: str) -> bool:
+        """Return whether text that equals this number means it. 05 means 5, but 1.10 not 1.1."""
+        text = cell.strip()
+        are_versions = _VERSION.fullmatch(self._given) and _VERSION.fullmatch(text)
+        is_same = text == self._given or not (are_versions or _PADDED.fullmatch(self._given))
+        (self.matched if is_same else self.passed_over)[spelling.key(text)] = text
+        return is_same
+
+
+def _texts_in(cells: Cells, chosen: Array) -> set[str]:
+    """Return the distinct texts in the chosen cells."""
+    if isinstance(cells, list):
+        return {cell for cell in compress(cells, chosen) if isinstance(cell, str)}
+    if pa.types.is_primitive(cells.type):
+        return set()
+    some = _without_views(cells).filter(chosen).unique()
+    return {cell for cell in as_pylist(some) if isinstance(cell, str)}
+
+
+def _is_among(cells: Cells, texts: list[str]) -> Array:
+    if isinstance(cells, list):
+        return np.array([cell in texts for cell in cells])
+    return np.asarray(pc.is_in(_without_views(cells), pa.array(texts)))
+
+
+def _without_views(cells: Cells) -> Cells:
+    """Arrow cannot filter views of strings."""
+    return cells.cast("large_string") if "string_view" in str(cells.type) else cells
 
 
 def _unquoted(text: str) -> str:
@@ -124,72 +235,3 @@ def _bound(given: str) -> Any:
     if time_text.is_ambiguous(text):
         raise InputError(f"where= cannot tell the day in {brief(text)}; write it as 2024-05-31")
     return text or None
-
-
-def _compared(
-    cells: Cells, compare: Callable[..., Any], bound: Any, reader: TimeReader, clock: Clock | None
-) -> Array:
-    if isinstance(bound, date):
-        return _compared_in_time(cells, compare, bound, reader, clock)
-    is_number = isinstance(bound, int | float)
-    is_plain = is_number and abs(bound) < 2**53 and not _has_narrow_floats(cells)
-    values = numbers_of(cells) if is_plain else cell_values(cells)
-    if is_numeric(values) and (is_number or bound is None):
-        # NumPy takes a Python number in the column's own type, so 0.7 is a float32's 0.7.
-        with np.errstate(over="ignore"):
-            found = (
-                values != values if bound is None else compare(values + values.dtype.type(0), bound)
-            )
-        return np.asarray(found).view(np.int8)
-    try:
-        rows = coded("where", values)
-    except RowError:  # Some are lists.
-        return np.array([_one(cell, compare, bound) for cell in as_pylist(cells)], np.int8)
-    return rows.spread([_one(cell, compare, bound) for cell in rows.values]).astype(np.int8)
-
-
-def _has_narrow_floats(cells: Cells) -> bool:
-    return not isinstance(cells, list) and cells.type in ("float32", "float16")
-
-
-def _one(cell: Any, compare: Callable[..., Any], bound: Any) -> int:
-    if isinstance(cell, bytes):
-        cell = cell.decode(errors="backslashreplace")
-    if is_missing(cell) or (isinstance(cell, str) and not cell.strip()):
-        return int(bound is None)
-    if bound is None:
-        return FAILS
-    if isinstance(bound, str):
-        text = cell.strip() if isinstance(cell, str) else str(spelling.scalar(cell))
-        return int(compare(unicodedata.normalize("NFC", text), bound))
-    number = float(cell) if isinstance(cell, Decimal) else spelling.exact_number(cell)
-    if isinstance(number, int | float):
-        return int(compare(number, bound))
-    return FAILS if compare is operator.eq and isinstance(cell, str) else UNCLEAR
-
-
-def _compared_in_time(
-    cells: Cells, compare: Callable[..., Any], bound: date, reader: TimeReader, clock: Clock | None
-) -> Array:
-    unit, zone = getattr(clock, "unit", "s"), getattr(clock, "zone", UTC)
-    values, limit = values_of(reader.read(cells)), times.microseconds_of(bound, unit, zone)
-    # Unless a unit was given, a number so small is no time in seconds.
-    least = _SECONDS_A_YEAR if reader.looks_for_days else -np.inf
-
-    def one(cell: Any) -> int:
-        if is_missing(cell):
-            return FAILS
-        with suppress(ValueError, OverflowError):
-            if not isinstance(cell, int | float) or cell >= least:
-                return int(compare(times.microseconds_of(cell, unit, zone), limit))
-        return UNCLEAR
-
-    if isinstance(values, np.ndarray) and not (is_numeric(values) and (values < least).any()):
-        with suppress(RowError):  # Some are missing, or as far off as 9999-12-31.
-            return np.asarray(compare(times.microseconds(values, unit, zone), limit)).view(np.int8)
-    zone = UTC if isinstance(values, Instants) else zone
-    try:
-        rows = coded("where", values)
-    except RowError:  # Some are lists.
-        return np.array(list(map(one, as_list(values))), np.int8)
-    return rows.spread(list(map(one, rows.values))).astype(np.int8)

@@ -15,11 +15,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from streameval import kernels
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.handle import Handle
 from streameval.errors import InputError
 from streameval.inputs.arrow import with_few_strings_coded
 from streameval.inputs.values import Array
 from streameval.sources.cells.spelling import number
-from streameval.sources.formats import text_columns
+from streameval.sources.formats import quoting, text_columns
 from streameval.sources.formats.headers import Header, has_row_names
 from streameval.sources.formats.quoting import with_doubled_quotes
 from streameval.sources.formats.text import (
@@ -38,9 +40,21 @@ _AROUND_NAMES = '\ufeff" \t'
 
 
 class Delimited(TextSource):
-    def __init__(self, text: Text, header: Header, blank_is_data: bool) -> None:
-        """With `blank_is_data`, a row of empty cells is a row of empty label sets."""
+    def __init__(
+        self, text: Text, header: Header, blank_is_data: bool, core: Accumulator | None = None
+    ) -> None:
+        """With `blank_is_data`, a row of empty cells is a row of empty label sets.
+
+        Given the `core` that the rows are for, R's NA is missing unless it is one of its labels.
+        """
         super().__init__(text)
+        self.header = header
+        self._nulls: list[str] = []
+        if core is not None and quoting.quotes_all_text(text.head, header.delimiter):
+            handle = Handle(core)
+            named = [*handle.declared.tolist(), handle.settings["ignore"]]
+            folded = {str(label).casefold() for label in named if label is not None}
+            self._nulls = [word for word in quoting.NULLS if word.casefold() not in folded]
         self.columns = [""] * has_row_names(text, header) + header.names
         self._delimiter = header.delimiter
         self._blank_is_data = blank_is_data
@@ -56,7 +70,8 @@ class Delimited(TextSource):
 
     def tidied(self, block: TextBlock) -> TextBlock:
         block = super().tidied(block)
-        return replace(block, text=with_doubled_quotes(block.text, self._delimiter))
+        text = with_doubled_quotes(block.text, self._delimiter)
+        return replace(block, text=quoting.with_nulls_marked(text, self._delimiter, self._nulls))
 
     def _last_record_end(self, block: TextBlock) -> int:
         if b'"' not in block.text:

@@ -24,12 +24,14 @@ class Header(NamedTuple):
     delimiter: str
     lines: int
     """How many it takes, with any title rows."""
+    is_given: bool = False
+    """Whether the user has named the columns, in a file that does not."""
 
 
 def headers_in(text: Text) -> list[Header]:
     """The first records under each delimiter, the likeliest header first."""
     delimiters = ",\t;|" + " " * bool(_AS_R_QUOTES.match(text.head))
-    found = [each for delimiter in delimiters for each in _first_records(text, delimiter)]
+    found = [each for delimiter in delimiters for each in first_records(text, delimiter)]
     return sorted(found, key=lambda each: (-sum(map(bool, each.names[1:])), each.lines))
 
 
@@ -39,14 +41,16 @@ def find_header(text: Text, fits: Callable[[Sequence[str]], bool]) -> Header | N
     if found := next((each for each in by_line if any(each.names) and fits(each.names)), None):
         return found
     # Spaces also part words, so the rows must show that these part columns.
-    header, *rows = _first_records(text, " ") or [Header([], " ", 0)]
+    header, *rows = first_records(text, " ") or [Header([], " ", 0)]
     widths = {len(each.names) - len(header.names) for each in rows if each.names}
     return header if widths in ({0}, {1}) and header.names[1:] and fits(header.names) else None
 
 
 def has_row_names(text: Text, header: Header) -> bool:
     """R writes no header for them. It quotes them or counts from 1, unlike a stray last column."""
-    records = _first_records(text, header.delimiter, header.lines + _ROWS_TO_SEE)
+    if header.is_given:
+        return False
+    records = first_records(text, header.delimiter, header.lines + _ROWS_TO_SEE)
     rows = [each.names for each in records if each.lines > header.lines and each.names]
     if {len(row) for row in rows} != {len(header.names) + 1} or not any(row[-1] for row in rows):
         return False
@@ -56,18 +60,8 @@ def has_row_names(text: Text, header: Header) -> bool:
     return is_like_r and len(set(names)) == len(rows)
 
 
-def _first_records(text: Text, delimiter: str, most: int = MAX_TITLE_ROWS) -> list[Header]:
+def first_records(text: Text, delimiter: str, most: int = MAX_TITLE_ROWS) -> list[Header]:
+    """Return the first rows as they are under one delimiter."""
     lines = io.TextIOWrapper(io.BytesIO(text.head), "utf-8", "ignore", newline="")
     reader = csv.reader(lines, delimiter=delimiter)
     return [Header(row, delimiter, reader.line_num) for row in islice(reader, most)]
-
-
-def is_table(text: Text, holds_sets: bool) -> bool:
-    """Whether text with no known header has columns, and is not one value or set a line."""
-    header, *others = headers_in(text) or [Header([], "", 0)]
-    rows = [each.names for each in others if each.delimiter == header.delimiter and each.names]
-    even = (
-        len(header.names) > 1 and bool(rows) and all(len(row) == len(header.names) for row in rows)
-    )
-    flags = all(set(row) <= {"0", "1"} for row in rows) and not set(header.names) <= {"0", "1"}
-    return even and (flags or not holds_sets)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -13,15 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from streameval.errors import InputError
 from streameval.sources.formats.json_fields import field, names, path_to
 from streameval.sources.formats.json_layout import parse_alike
-from streameval.sources.formats.text import PARSER_BYTES, Text, TextBlock, TextSource, undecodable
-from streameval.sources.rows import BATCH_ROWS, Part, Rows, Source
-
-MAX_ARRAY_BYTES = 1 << 27
+from streameval.sources.formats.text import PARSER_BYTES, Text, TextBlock, TextSource
+from streameval.sources.rows import Rows
 
 _SAMPLE = 1000
+_SAMPLE_BYTES = 1 << 20
 UNFIT = pa.ArrowException, LookupError, ValueError, TypeError, OverflowError, RecursionError
 _BETWEEN = re.compile(rb"}[ \t\r]*\n[ \t]*{")
 _NO_OBJECT = "it is not a JSON object"
@@ -30,6 +28,7 @@ _NO_OBJECT = "it is not a JSON object"
 class JsonLines(TextSource):
     def __init__(self, text: Text) -> None:
         super().__init__(text)
+        text.read_second_line()
         self.columns = names(_sample(text.head))
 
     def parse_quickly(self, block: TextBlock, columns: Sequence[str]) -> Rows | None:
@@ -43,34 +42,12 @@ class JsonLines(TextSource):
     def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
         texts = block.text.split(block.ending)
         lines = [each for each in enumerate(texts, block.line) if each[1].strip()]
-        rows = _rows([_loads(text) for _, text in lines], columns)
+        rows = rows_of([_loads(text) for _, text in lines], columns)
         rows.locate, rows.progress = (
             lambda row, _: f"{self.name}, line {lines[row][0]}",
             block.progress,
         )
         return rows
-
-
-class JsonArray(Source):
-    def __init__(self, text: Text) -> None:
-        self.name, whole = text.name, text.head + text.read(MAX_ARRAY_BYTES)
-        if len(whole) > MAX_ARRAY_BYTES:
-            raise InputError(
-                f"{self.name}: a JSON array is read whole, up to {MAX_ARRAY_BYTES >> 20} MiB; "
-                "save larger files as JSON Lines"
-            )
-        try:
-            self._records = json.loads(whole.decode())
-        except UnicodeDecodeError as error:
-            raise undecodable(self.name, error) from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{self.name}: it is not valid JSON: {error}") from None
-        self.columns = names(self._records)
-
-    def parts(self, columns: Sequence[str]) -> Iterator[Part]:
-        rows = _rows(self._records, columns)
-        rows.locate = lambda row, _: f"{self.name}, item {row + 1}"
-        return ([rows[start : start + BATCH_ROWS]] for start in range(0, len(rows), BATCH_ROWS))
 
 
 def _parse_with_arrow(block: TextBlock, columns: Sequence[str]) -> dict[str, pa.Array] | None:
@@ -113,7 +90,8 @@ def _fields(example: dict[str, Any]) -> list[tuple[str, pa.DataType]]:
     return [(k, pa.struct(_fields(v)) if isinstance(v, dict) else v) for k, v in example.items()]
 
 
-def _rows(records: list[Any], columns: Sequence[str]) -> Rows:
+def rows_of(records: list[Any], columns: Sequence[str]) -> Rows:
+    """Return the wanted fields of some records. One that is no object is a malformed row."""
     malformed = {row: _NO_OBJECT for row, each in enumerate(records) if not isinstance(each, dict)}
     cells = {name: [field(each, name) for each in records] for name in columns}
     return Rows(cells, lambda row, column: "", malformed)
@@ -127,4 +105,7 @@ def _loads(line: bytes) -> Any:
 
 
 def _sample(text: bytes, lines: int = _SAMPLE) -> list[Any]:
-    return [_loads(line) for line in islice(text[: 1 << 20].splitlines(), lines)]
+    """Return the first records: those that start in the first MiB, up to a number."""
+    end = text.find(b"\n", _SAMPLE_BYTES)
+    start = text if end < 0 else text[:end]
+    return [_loads(line) for line in islice(start.splitlines(), lines)]

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
-from streameval.sources.formats.text import Text, TextBlock, TextSource
+from streameval.errors import InputError
+from streameval.sources.formats.text import Text, TextBlock, TextSource, line_breaks
 from streameval.sources.rows import BARE, Rows
+
+# A fastText line may have a tab before its words.
+_TWO_FIELDS = re.compile(rb"(?m)^[ \t]*+(?!__label__)[^\t\r\n]++\t[ \t]*+[^\r\n]")
 
 
 class Lines(TextSource):
@@ -27,5 +32,11 @@ class Lines(TextSource):
         return last if self._blank_is_data else replace(last, text=last.text.rstrip())
 
     def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
+        if b"\t" in block.text and (found := _TWO_FIELDS.search(block.text)):
+            line = block.line + line_breaks(block.text[: found.start()])
+            raise InputError(
+                f"{self.name}, line {line}: it has a tab, so it has columns and is not one label; "
+                "name them in order, as in columns='id,label'"
+            )
         values = pa.array(block.text.splitlines(), pa.string())
         return Rows({BARE: values}, self.by_line(block), {}, block.progress)

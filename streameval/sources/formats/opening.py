@@ -19,16 +19,16 @@ from streameval.accumulators.spans import Spans
 from streameval.errors import InputError, brief
 from streameval.sources.cells.reading import Reading
 from streameval.sources.cells.spelling import FASTTEXT
-from streameval.sources.formats import workbook
+from streameval.sources.formats import headerless, json_documents, workbook
 from streameval.sources.formats.conll import Conll
 from streameval.sources.formats.delimited import Delimited
-from streameval.sources.formats.headers import find_header, headers_in, is_table
+from streameval.sources.formats.headers import find_header, headers_in
 from streameval.sources.formats.ipc import Ipc
-from streameval.sources.formats.json_rows import JsonArray, JsonLines
+from streameval.sources.formats.json_rows import JsonLines
 from streameval.sources.formats.lines import Lines
 from streameval.sources.formats.npy import Npy
 from streameval.sources.formats.parquet import Parquet
-from streameval.sources.formats.text import Text
+from streameval.sources.formats.text import Text, TextSource
 from streameval.sources.locations.names import COMPRESSIONS
 from streameval.sources.locations.paths import suffix_of
 from streameval.sources.locations.stores import STDIN, File
@@ -36,6 +36,8 @@ from streameval.sources.rows import Part, Source
 
 SMALL_BYTES = 1 << 18
 """Such a file is fetched in one piece."""
+
+TEXT = "text"
 
 _BUFFER_BYTES = 1 << 16
 FAULTS = pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError
@@ -64,6 +66,8 @@ class Expected(NamedTuple):
     may_be_empty: bool
     """As a part is, if its task had no rows."""
     insists_on_sheet: bool
+    needs_every_row: bool = True
+    """False if it is opened only to look at its columns and its first row."""
 
 
 @contextmanager
@@ -74,6 +78,8 @@ def opened(file: File, expected: Expected, reading: Reading) -> Iterator[Source 
             yield None
         elif file.kind == "file":
             yield _stored(file, expected, reading)
+        elif file.stream is not None:
+            yield _streamed(file.name, file.stream, None, expected, reading)
         else:
             with (
                 nullcontext(sys.stdin.buffer)
@@ -97,26 +103,63 @@ def naming_file(name: str, error: Exception) -> InputError:
     return InputError(f"{name}: {getattr(error, 'strerror', None) or error}")
 
 
-def _text_source(text: Text, expected: Expected) -> Source:
-    suffix, start = suffix_of(text.name), text.head.lstrip()
+def used_by(source: Source) -> set[str | tuple[str, ...]]:
+    """Return what an open file was read with, as `effects.check_used` takes it."""
+    is_text = isinstance(source, TextSource | json_documents.JsonArray)
+    return {source.read_with, TEXT} if is_text else {source.read_with}
+
+
+def _text_source(text: Text, expected: Expected, reading: Reading) -> Source:
+    suffix = suffix_of(text.name)
+    start = text.head.lstrip()
     if start[:1] == b"[" and (suffix == ".json" or start[1:].lstrip()[:1] == b"{"):
-        return JsonArray(text)
+        return json_documents.array_in(text, expected.needs_every_row)
+    if re.match(rb'{\s*"', start) and (whole := json_documents.object_in(text)) is not None:
+        return _from_one_object(text, whole, expected, reading)
     if re.match(rb'{ *"', start) or (start and suffix in (".jsonl", ".ndjson")):
         return JsonLines(text)
     if start and suffix == ".json":
         raise InputError(f"{text.name}: it is neither a JSON array nor a JSON object a line")
     if start and isinstance(expected.core, Spans) and suffix != ".csv":
         return Conll(text, expected.may_be_bare())
+    return _delimited_or_lines(text, expected, reading)
+
+
+def _from_one_object(
+    text: Text, whole: dict[str, Any], expected: Expected, reading: Reading
+) -> Source:
+    """Return the records inside the object, or the object itself if it is one row."""
+    if inside := json_documents.records_in(text.name, whole, reading.records or ()):
+        return inside
+    is_one_line = b"\n" not in text.head.strip() and text.has_ended
+    has_only_lists = all(isinstance(each, list) and len(each) > 1 for each in whole.values())
+    are_columns = has_only_lists and not isinstance(expected.core, Multilabel | Spans)
+    if is_one_line and not are_columns:
+        row = JsonLines(text)
+        if expected.is_header(row.columns) or not json_documents.has_lists_of_records(whole):
+            return row
+    raise json_documents.refusal(text.name, whole)
+
+
+def _delimited_or_lines(text: Text, expected: Expected, reading: Reading) -> Source:
+    start = text.head.lstrip()
     holds_sets = isinstance(expected.core, Multilabel)
-    may_be_lines = suffix not in (".csv", ".tsv") and expected.may_be_bare()
+    may_be_lines = suffix_of(text.name) not in (".csv", ".tsv") and expected.may_be_bare()
     if may_be_lines and start.startswith(FASTTEXT.encode()):
         return Lines(text, holds_sets)
     header = find_header(text, expected.is_header)
-    if may_be_lines and header is None and not is_table(text, holds_sets):
+    header = header or headerless.given_header(text, reading.columns or (), expected.is_header)
+    first_row = None if header else headerless.first_row(text, holds_sets)
+    if may_be_lines and not (header or first_row):
         return Lines(text, holds_sets)
     if not start:
         raise InputError(f"{text.name}: it is empty")
-    return Delimited(text, header or headers_in(text)[0], holds_sets)
+    header = header or first_row or headers_in(text)[0]
+    source = Delimited(text, header, holds_sets, expected.core)
+    # Of a file that was split into parts, the first keeps the header.
+    if header.names in (reading.columns or ()):
+        source.read_with = ("columns", *header.names)
+    return source
 
 
 def _stored(file: File, expected: Expected, reading: Reading) -> Source | None:
@@ -159,7 +202,7 @@ def _streamed(
         stream = io.BufferedReader(
             pa.transcoding_input_stream(pa.PythonFile(stream, "r"), reading.encoding, "utf-8")
         )
-    return _text_source(Text(name, stream, raw), expected)
+    return _text_source(Text(name, stream, raw), expected, reading)
 
 
 def codec(encoding: str) -> str:

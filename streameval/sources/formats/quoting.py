@@ -1,9 +1,19 @@
-"""Spark writes a quote inside a field as \\" where others write two."""
+"""What some writers mean by quotes.
+
+Spark writes a quote inside a field as \\" where others write two. R leaves its NA unquoted.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import cache
+
+import numpy as np
+
+NULLS = ("NA", "NULL", "None")
+_BARE_IN_R = {*NULLS, "NaN", "Inf", "TRUE", "FALSE", "True", "False", "true", "false", "nan", "inf"}
+_HEAD_BYTES = 1 << 14
 
 
 def with_doubled_quotes(text: bytes, delimiter: str) -> bytes:
@@ -26,3 +36,40 @@ def _next_escaped_field(delimiter: str) -> re.Pattern[bytes]:
     usual = rf'"(?:[^"]++|"")*+"{at_end}|[^"{ends}][^{ends}]*+|[{ends}]'
     escaped = rf'"(?:[^"\\]++|\\.)*+"{at_end}'
     return re.compile(rf"((?:{usual})*+)(?:({escaped})|([^{ends}]*+))".encode(), re.DOTALL)
+
+
+def quotes_all_text(head: bytes, delimiter: str) -> bool:
+    """Return whether text starts as R writes it: every word is in quotes, but for the likes of NA.
+
+    Most writers quote only what has to be, and then an NA without quotes says nothing.
+    """
+    if b'"' not in head:
+        return False
+    text = head[: head.rfind(b"\n", 0, _HEAD_BYTES) + 1].decode(errors="ignore")
+    mark = re.escape(delimiter)
+    fields = re.findall(rf'"(?:[^"]|"")*+"|[^{mark}\r\n]+', text.partition("\n")[2])
+    bare = (field.strip() for field in fields if not field.startswith('"'))
+    if any(field[:1].isalpha() and field not in _BARE_IN_R for field in bare):
+        return False
+    needless = re.compile(rf'(?m)(?:^|{mark})"[^"{mark}\r\n]+"(?:{mark}|\r?$)')
+    return bool(needless.search(text))
+
+
+def with_nulls_marked(text: bytes, delimiter: str, nulls: Iterable[str]) -> bytes:
+    """Return text of the same length, with `\\N` for each of `nulls` that is a field unquoted."""
+    present = [word for word in map(str.encode, nulls) if word in text]
+    if not present:
+        return text
+    marked = np.frombuffer(b"\n" + text + b"\n" * max(map(len, present)), np.uint8).copy()
+    ends = np.zeros(256, bool)
+    ends[list(f"{delimiter}\r\n".encode())] = True
+    quotes = np.flatnonzero(marked == ord('"'))
+    for word in present:
+        starts = np.flatnonzero(marked == word[0])
+        for place, byte in enumerate(word[1:], 1):
+            starts = starts[marked[starts + place] == byte]
+        starts = starts[ends[marked[starts - 1]] & ends[marked[starts + len(word)]]]
+        starts = starts[quotes.searchsorted(starts) % 2 == 0]
+        for place, byte in enumerate(b"\\N".ljust(len(word))):
+            marked[starts + place] = byte
+    return marked[1 : len(text) + 1].tobytes()

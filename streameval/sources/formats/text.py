@@ -57,8 +57,20 @@ class Text:
     def __init__(self, name: str, stream: BinaryIO, raw: Any = None) -> None:
         """`raw` is the file beneath, whose position measures progress."""
         self.name, self._stream, self._raw = name, stream, raw
-        self.head = self.read(HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+        self.head = self.read(HEAD_BYTES)
+        self.has_ended = len(self.head) < HEAD_BYTES
+        """Whether the head is known to be all that there is."""
+        self.head = self.head.removeprefix(codecs.BOM_UTF8)
         self.check(TextBlock(self.head, 1), is_whole=False)
+
+    def read_second_line(self) -> None:
+        """Extend the head past its first line, unless that is longer than a record may be."""
+        while not self.has_ended and b"\n" not in self.head.strip():
+            if len(self.head) > MAX_RECORD_BYTES:
+                return
+            more = self.read(max(len(self.head), HEAD_BYTES))
+            self.has_ended = not more
+            self.head += more
 
     def read(self, size: int) -> bytes:
         """`size` bytes and the rest of their last line, so that few blocks need cutting."""

@@ -19,8 +19,10 @@ from streameval.inputs.values import Array
 from streameval.sources.cells.roles import Roles
 from streameval.sources.joins.ids import IdIndex, IdShelf, as_given
 from streameval.sources.joins.intake import ids_in, instants_in, taken
+from streameval.sources.joins.label_order import LabelOrder
 from streameval.sources.joins.lateness import Lateness
 from streameval.sources.joins.matching import beside, is_alike
+from streameval.sources.locations.stores import File
 from streameval.sources.rows import ASSUMED, RIVAL, Cells, Rows, as_pylist, end_to_end, typed
 
 
@@ -45,8 +47,18 @@ class ById:
     """Both sides have been through `intake`. The labels may be a rival model's predictions."""
 
     def __init__(
-        self, name: str, labels: Iterable[Rows], prefix: str, late: Lateness, clock: Clock | None
+        self,
+        name: str,
+        labels: Iterable[Rows],
+        prefix: str,
+        late: Lateness,
+        clock: Clock | None,
+        order: LabelOrder | None = None,
     ) -> None:
+        """Without an `order`, the labels come in the order in which they were written."""
+        self._order = order
+        self._files: list[tuple[int, File | None]] = []
+        """Where each batch of labels starts, and its file."""
         self._name, self._prefix, self._late, self._clock = name, prefix, late, clock
         self._roles: Roles = {}
         self._ids = IdShelf()
@@ -134,10 +146,22 @@ class ById:
         if problems := "; ".join(str(each) for each in faults if each.count):
             is_rival = self._prefix == RIVAL
             whose = f"the rows of {name}" if is_rival else "the predictions"
-            can_pass = not is_rival and (missing.count or self._extra.count)
-            remedy = ' (unlabelled="skip", or a label to assume, allows for that)' * bool(can_pass)
+            remedy = "" if is_rival else self._remedy(missing.count)
             raise InputError(f"{whose} do not match {self._name}: {problems}{remedy}")
         return self.labelling
+
+    def _remedy(self, unpredicted: int) -> str:
+        """Return what to do about ids that only one side has."""
+        if unpredicted and self._extra.count and not self.labelling.total("labelled"):
+            return " (no id is on both sides; write them in one way)"
+        if unpredicted:
+            return (
+                " (add the missing predictions; if those rows were never meant to have one, "
+                'unlabelled="skip" leaves them out)'
+            )
+        if self._extra.count:
+            return ' (unlabelled="skip", or a label to assume, allows for that)'
+        return ""
 
     def _gathered(self, batches: Iterable[Rows]) -> dict[str, Cells]:
         """Under the first file's names, which later ones may spell otherwise."""
@@ -150,6 +174,7 @@ class ById:
             pairs = zip(chain(*self._roles.values()), chain(*roles.values()), strict=True)
             for name, own in dict(pairs).items():
                 pieces.setdefault(name, []).append(rows.columns[own])
+            self._files.append((len(self._ids), rows.file))
             self._ids.add(ids_in(rows))
         return {name: typed(end_to_end(each)) for name, each in pieces.items()}
 
@@ -172,6 +197,26 @@ class ById:
             changed = own[self._differ(earlier, later)]
             self._corrections = np.bincount(changed, minlength=self._labelled).astype(np.int32)
             np.maximum.at(self._places, own, later)
+        if self._order:
+            self._check_order(self._order, self._places[numbers])
+
+    def _check_order(self, order: LabelOrder, chosen: Array) -> None:
+        """Refuse a label that was chosen over another, if which came first is not known."""
+        others = np.flatnonzero(chosen != np.arange(len(chosen)))
+        others = others[self._differ(others, chosen[others])]
+        rows = np.sort(np.stack([others, chosen[others]], axis=1), axis=1)
+        batches = np.searchsorted([start for start, _ in self._files], rows, "right") - 1
+        pairs, firsts = np.unique(batches, axis=0, return_index=True)
+        for pair, first in zip(pairs.tolist(), firsts.tolist(), strict=True):
+            earlier, later = (self._files[batch][1] for batch in pair)
+            if earlier and later and not order.is_known(earlier, later):
+                id = as_given(self._ids[int(others[first])].as_py())
+                where = " and ".join(dict.fromkeys([earlier.name, later.name]))
+                raise InputError(
+                    f"the id {brief(id)} has different labels in {where}, and nothing says which "
+                    "was written first; put the labels in one file, oldest first, or name plain "
+                    "files by their dates, as in 2024-05-31.csv"
+                )
 
     def _differ(self, earlier: Array, later: Array) -> Array:
         marks = np.zeros(len(later), bool)

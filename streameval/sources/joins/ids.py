@@ -40,6 +40,13 @@ def as_given(id: str) -> Any:
     return spelling.key(id)
 
 
+def checksum(texts: pa.Array) -> int:
+    """Return a number that depends on which texts there are, and not on their order."""
+    digests = np.empty((len(texts), 2), np.uint64)
+    kernels.matching.digest(*_buffers(texts), digests)
+    return int(digests[:, 0].sum())
+
+
 def _respelled(texts: pa.Array) -> pa.Array:
     kernels.matching.mark_odd(*_buffers(texts), is_odd := np.empty(len(texts), bool))
     if not is_odd.any():

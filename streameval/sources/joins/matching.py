@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from streameval.errors import InputError
 from streameval.sources.cells import spelling
-from streameval.sources.rows import WORDS, Rows
+from streameval.sources.joins.in_step import StepCheck
+from streameval.sources.rows import Rows
 
 
 def by_row(
-    predictions: Iterator[Rows], truth: Iterator[Rows], names: Sequence[str], prefix: str
+    predictions: Iterator[Rows],
+    truth: Iterator[Rows],
+    names: Sequence[str],
+    prefix: str,
+    check: StepCheck | None,
 ) -> Iterator[Rows]:
-    streams, is_in_step = [predictions, truth], True
+    """Yield the rows of two files side by side. Without a `check`, their order is trusted."""
+    streams = [predictions, truth]
     (ours, theirs), paired = (next(stream, None) for stream in streams), 0
     while ours and theirs:
         size = min(len(ours), len(theirs))
-        is_in_step = is_in_step and _has_the_same_words(ours[:size], theirs[:size])
         yield beside(ours[:size], theirs[:size], prefix)
+        if check:  # Afterwards, since true labels that disagree are the plainer fault.
+            check.compare(ours[:size], theirs[:size])
         paired += size
         ours, theirs = (
             ours[size:] or next(streams[0], None),
@@ -34,20 +40,8 @@ def by_row(
             f"{name} has {paired + rows:,} rows" for name, rows in zip(names, left, strict=True)
         )
         raise InputError(f"{' and '.join(counts)}; to pair rows by an id column, use id=")
-
-
-def _has_the_same_words(rows: Rows, truth: Rows) -> bool:
-    """It warns if not."""
-    pairs = zip(rows.columns.get(WORDS, ()), truth.columns.get(WORDS, ()), strict=False)
-    for row, (ours, theirs) in enumerate(pairs):
-        if ours and theirs and ours != theirs:
-            warnings.warn(
-                f"the words differ between {rows.locate(row, '')} and {truth.locate(row, '')}; "
-                "are the files of the same text, in the same order?",
-                stacklevel=2,
-            )
-            return False
-    return True
+    if check:
+        check.finish()
 
 
 def beside(rows: Rows, other: Rows, prefix: str) -> Rows:
@@ -65,7 +59,7 @@ def beside(rows: Rows, other: Rows, prefix: str) -> Rows:
 
 def is_alike(one: Any, other: Any) -> bool:
     """As labels, or as sets of them, however each file spells those."""
-    if spelling.scalar(one) == spelling.scalar(other):
+    if spelling.literal(one) == spelling.literal(other):
         return True
     a, b = map(spelling.items, (one, other))
     if a is None or b is None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -13,6 +12,8 @@ from streameval.sources.cells.roles import Roles
 from streameval.sources.files import FileReader
 from streameval.sources.joins import intake
 from streameval.sources.joins.by_id import ById
+from streameval.sources.joins.in_step import StepCheck
+from streameval.sources.joins.label_order import LabelOrder
 from streameval.sources.joins.lateness import STRICT, Lateness
 from streameval.sources.joins.matching import by_row, is_alike
 from streameval.sources.locations.stores import File
@@ -29,6 +30,8 @@ class Pairing:
     feeder: Feeder
     id: str | None
     late: Lateness
+    trusts_order: bool = False
+    """Whether the user has said that rows belong together, whatever their ids or words."""
 
     def rows(
         self, files: Sequence[File], rivals: Sequence[File], truth: Sequence[File], wanted: Roles
@@ -37,6 +40,8 @@ class Pairing:
         for role, own in _AS_A.items() if rivals else ():
             if own in ours:
                 ours[role], theirs[role] = ours.pop(own), ours.pop(_AS_B[role])
+        order = LabelOrder(truth) if self.late.repeated != "error" else None
+        truth = order.files if order else truth
         if truth:
             gold, columns = self._truth(truth, ours.pop("y_true"))
             for roles, some in ((ours, files), (theirs, rivals)):
@@ -57,7 +62,8 @@ class Pairing:
         if rivals:
             other = _renamed(self._read(rivals, theirs, "y_pred", also), _AS_B)
             stream = self._beside(_renamed(stream, _AS_A), other, files, rivals, RIVAL)
-        stream = self._beside(stream, gold, files, truth, TRUTH) if truth else stream
+        if truth:
+            stream = self._beside(stream, gold, files, truth, TRUTH, order)
         return map(_agreed, stream)
 
     def _truth(self, files: Sequence[File], names: list[str]) -> tuple[Iterator[Rows], list[str]]:
@@ -73,27 +79,35 @@ class Pairing:
         self, files: Sequence[File], wanted: Roles, side: str, also: Roles | None = None
     ) -> Iterator[Rows]:
         key = {"id": [self.id]} if self.id else {}
-        parts = (self.reader.parts(file, wanted | key, side, also=also) for file in files)
+        is_checked = not (self.id or self.trusts_order)
+        parts = (
+            self.reader.parts(file, wanted | key, side, also=also, is_paired_by_row=is_checked)
+            for file in files
+        )
         return in_order(chain.from_iterable(parts))
 
     def _beside(
-        self, ours: Iterator[Rows], theirs: Iterator[Rows], files: Sequence[File],
-        others: Sequence[File], prefix: str,
-    ) -> Iterator[Rows]:  # fmt: skip
+        self,
+        ours: Iterator[Rows],
+        theirs: Iterator[Rows],
+        files: Sequence[File],
+        others: Sequence[File],
+        prefix: str,
+        order: LabelOrder | None = None,
+    ) -> Iterator[Rows]:
         if not self.id:
-            yield from by_row(ours, theirs, [files[0].name, others[0].name], prefix)
+            check = None if self.trusts_order else StepCheck()
+            yield from by_row(ours, theirs, [files[0].name, others[0].name], prefix, check)
             return
         late, feeder = self.late if prefix == TRUTH else STRICT, self.feeder
         labels = (intake.of_labels(rows, feeder) for rows in theirs)
-        join = ById(others[0].name, labels, prefix, late, feeder.clock if late != STRICT else None)
+        clock = feeder.clock if late != STRICT else None
+        is_one_plain_file = len(others) == 1 and not others[0].table
+        join = ById(
+            others[0].name, labels, prefix, late, clock, None if is_one_plain_file else order
+        )
         yield from join.joined(ours)
         labelling = join.finish(files[0].name, feeder.skips_bad_rows and late != STRICT)
-        if others[1:] and labelling.total("repeated_labels"):
-            warnings.warn(
-                "some ids have several labels, which are taken in the order of their files' names; "
-                "in a Delta table, that is not the order in which they were written",
-                stacklevel=2,
-            )
         feeder.labelling = None if late == STRICT else labelling
 
 

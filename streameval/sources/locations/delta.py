@@ -59,8 +59,8 @@ def commits_by_path(folder: str) -> dict[str, Commit]:
     for file in store_of(folder).children(f"{folder}/{LOG}"):
         if _COMMIT.fullmatch(file.base):
             actions = [json.loads(line) for line in file.read().splitlines() if line.strip()]
-            about = next((each["commitInfo"] for each in actions if each.get("commitInfo")), {})
-            has_new_rows = bool(_WRITES_NEW_ROWS.fullmatch(about.get("operation", "")))
+            operations = ((each.get("commitInfo") or {}).get("operation", "") for each in actions)
+            has_new_rows = any(map(_WRITES_NEW_ROWS.fullmatch, operations))
             for action in actions:
                 if action.get("add"):
                     path = _path_of(action["add"]["path"], folder)

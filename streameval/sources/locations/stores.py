@@ -38,6 +38,8 @@ class File(NamedTuple):
     """Which of how many equal parts of its row groups to read."""
     table: str | None = None
     """The folder of the Delta table whose log lists it."""
+    stream: Any = None
+    """A stream that has been opened already, to look at its start."""
 
     @property
     def name(self) -> str:
