@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_settings(parser)
     options.add_slicing(parser)
     output.add_output(parser)
-    parser.epilog = 'To fail only on a real regression: --require "f1_macro.high>=0"'
+    parser.epilog = 'To fail only on a real regression: --require "gain.f1_macro.high>=0"'
 
 
 def run(arguments: Namespace) -> int:

@@ -22,7 +22,7 @@ _KEYWORDS = (
     "truth|ids?|on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme|"
     "where|unknown|extract|time_format|sheet|timezone|against|cluster|over|bins|last|cross|"
     "max_levels|repeated|unlabelled|wait|rotated|truth_rotated|kafka_config|columns|records|"
-    "allow_overlap"
+    "allow_overlap|pair_by_row"
 )
 _PYTHON_WORDS = re.compile(
     rf"""

@@ -40,6 +40,7 @@ def add_reading(
     takes_weights: bool = True,
     takes_predictions: bool = True,
 ) -> None:
+    parser.set_defaults(is_live=is_live)
     columns = parser.add_argument_group("columns")
     columns.add_argument(
         "--true", **_SEVERAL, metavar="COL", help="true labels (default: y_true or label)"
@@ -184,7 +185,7 @@ def add_slicing(parser: ArgumentParser) -> None:
         "--keep",
         type=int,
         metavar="N",
-        help="how many buckets stay apart (default: 288, past any --wait)",
+        help="how many buckets stay apart (default: all; for follow, 288 past any --wait)",
     )
     group.add_argument(
         "--unit",
@@ -214,6 +215,8 @@ def sliced(template: Accumulator, arguments: Namespace) -> Accumulator:
     ):
         given = {n: spelling.scalar(v) for n in names if (v := getattr(arguments, n)) is not None}
         if getattr(arguments, flag):
+            if flag == "time" and not arguments.is_live:
+                given.setdefault("keep", None)  # Whole files end, so their windows are bounded.
             template = wrapper(template, **given)
             if flag == "time" and "keep" not in given and getattr(arguments, "wait", None):
                 template = _keeping_the_wait(template, given, arguments.wait)
@@ -254,13 +257,12 @@ def job_for_flags(arguments: Namespace, template: Accumulator, **more_columns: A
     columns = {role: getattr(arguments, flag, None) for role, flag in COLUMN_FLAGS.items()}
     columns |= {role: getattr(arguments, role, None) for role in ("by", "time", "cluster")}
     options: dict[str, Any] = {name: getattr(arguments, name, None) for name in READING + OF_FILES}
-    state = getattr(arguments, "state", None)
-    is_resumed = state is not None and os.path.exists(state)
+    is_resumed = arguments.is_live and os.path.exists(arguments.state)
     job = job_for(template, columns | more_columns, is_resumed=is_resumed, **options)
-    return job if is_resumed else _with_effects_checked(job, arguments, is_live=state is not None)
+    return job if is_resumed else _with_effects_checked(job, arguments)
 
 
-def _with_effects_checked(job: Job, arguments: Namespace, is_live: bool) -> Job:
+def _with_effects_checked(job: Job, arguments: Namespace) -> Job:
     """Return the job, having refused the task's flags that are known to have no effect."""
     handle = Handle(job.template)
     given = [name for name in effects.OF_SCORES if getattr(arguments, name, None) is not None]
@@ -268,10 +270,13 @@ def _with_effects_checked(job: Job, arguments: Namespace, is_live: bool) -> Job:
         given.append("unknown")
     # Where no column of predictions is named, only the files can show whether they hold scores.
     is_unnamed = any(job.wanted.get(role) == [] for role in ("y_pred", "pred_a"))
-    if is_live or not is_unnamed:
+    if arguments.is_live or not is_unnamed:
         effects.check_settings(given, job.wanted)
     if "max_bins" in given and not handle.settings["curves"]:
         raise effects.no_effect("max_bins", "no curves are kept without curves=True")
+    for name in ("repeated", "unlabelled"):
+        if getattr(arguments, name, None) and not job.id:
+            raise effects.no_effect(name, "no labels are paired with truth= and id=")
     if getattr(arguments, "unit", None):
         if not isinstance(handle.clock, Timed):
             raise effects.no_effect("unit", "every= counts steps")

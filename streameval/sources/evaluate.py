@@ -26,6 +26,7 @@ from streameval.storage import PathLike
 if TYPE_CHECKING:
     from streameval.sources.cells.feeder import Outcome
     from streameval.sources.job import Job
+    from streameval.sources.locations.stores import File
 
 A = TypeVar("A", bound=Accumulator)
 Names: TypeAlias = str | Sequence[str] | None
@@ -110,7 +111,8 @@ def evaluate(
     )
     from streameval.sources.locations.paths import expand
 
-    return finished(template, job, job.run(expand(paths)))
+    files = expand(paths)
+    return finished(template, job, job.run(files), files)
 
 
 READING = ("on_bad_row", "ignore_case", "ids", "where", "unknown", "extract", "time_format")
@@ -274,8 +276,13 @@ def _of_two_models(given: dict[str, list[str]], has_rival_file: bool) -> dict[st
     return given | {"pred_a": [], "pred_b": []}
 
 
-def finished(template: A, job: Job, outcome: Outcome) -> A:
-    """Return the accumulator of all a job's rows, having checked it and given any warnings."""
+def finished(template: A, job: Job, outcome: Outcome, files: Sequence[File] = ()) -> A:
+    """Return the accumulator of all a job's rows, having checked it and given any warnings.
+
+    It knows that it holds the rows of `files`, so a merge that would count them twice is refused.
+    """
+    from streameval.sources.recording import state_of_run
+
     job.check(outcome)
     for message in (
         *cautions(outcome.acc, outcome.skipped),
@@ -283,4 +290,4 @@ def finished(template: A, job: Job, outcome: Outcome) -> A:
         *of_labelling(outcome.labelling),
     ):
         warnings.warn(message, stacklevel=3)
-    return cast(A, outcome.acc)
+    return cast(A, state_of_run(outcome, job, files))

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import date, datetime, time
-from typing import Any
+from functools import partial
 
 import pyarrow as pa
 
 from streameval import object_store
-from streameval.accumulators.contents import Constraint, Contents
+from streameval.accumulators.contents import Constraint, Contents, Selection
 from streameval.sources.cells.reading import Reading
-from streameval.sources.cells.where import _ORDERS, Condition
+from streameval.sources.cells.where import Condition
+from streameval.sources.formats.parquet import reader_of
 from streameval.sources.locations.stores import File
 
 WHOLE_BYTES = 1 << 18
@@ -22,26 +24,32 @@ WHOLE_BYTES = 1 << 18
 START_BYTES = 1 << 12
 _SAMPLES = 32
 _REMOTE_SAMPLES = 3
+_REMOTE_THREADS = 16
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2"}
+_ONE_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{(?![^\n]*\}\s*\n\s*\{)")
+"""The start of a JSON object that is not followed by another on the next line."""
 
 
 def contents_of(files: Sequence[File], reading: Reading) -> Contents:
     """Return the record of which rows are counted when these files are read in this way."""
-    contents = Contents()
-    if any(file.kind == "stream" for file in files):
-        contents = Contents.of_a_stream()
-    fingerprints = [
-        fingerprint
-        for file in files
-        if file.kind == "file"
-        for fingerprint in _fingerprints(file, reading)
-    ]
-    conditions = map(Condition, reading.where or ())
-    selection = sorted(filter(None, map(_constraint, conditions)), key=str)
-    return contents | Contents.of(fingerprints, tuple(selection))
+    conditions = _of_conditions(reading)
+    stored = [file for file in files if file.kind == "file"]
+    identify = partial(_identified, reading=reading)
+    found: Iterable[tuple[list[str], Selection]] = map(identify, stored)
+    if any(object_store.is_url(file.path) for file in stored):
+        with ThreadPoolExecutor(_REMOTE_THREADS) as pool:
+            found = pool.map(identify, stored)
+    by_part: dict[Selection, list[str]] = {}
+    for fingerprints, part in found:
+        by_part.setdefault(part, []).extend(fingerprints)
+    has_stream = any(file.kind == "stream" for file in files)
+    contents = Contents.of_a_stream() if has_stream else Contents()
+    for part, fingerprints in by_part.items():
+        contents |= Contents.of(fingerprints, (*part, *conditions))
+    return contents
 
 
-def of_a_growing_file(path: str, start: bytes, records: str | None = None) -> str | None:
+def of_a_growing_file(path: str, start: bytes) -> str | None:
     """Return a fingerprint that stays the same while lines are added to the file at `path`.
 
     `start` is its first bytes. It is None if they are too few to tell two files apart, or no text.
@@ -50,31 +58,54 @@ def of_a_growing_file(path: str, start: bytes, records: str | None = None) -> st
     if len(start) < START_BYTES or b"\0" in start:
         return None
     place = path if object_store.is_url(path) else os.path.abspath(path)
-    return _digest(os.fsencode(place), ascii(records).encode(), start)
+    return _digest(os.fsencode(place), start)
 
 
-def _fingerprints(file: File, reading: Reading) -> Iterator[str]:
+def _of_conditions(reading: Reading) -> Selection:
+    constraints = []
+    for text in reading.where or ():
+        if constraint := Condition(text).constraint():
+            # Another run may give this name to another of a headerless file's columns.
+            lists = ([name.casefold() for name in names] for names in reading.columns or ())
+            places = [each.index(constraint.column) for each in lists if constraint.column in each]
+            column = f"{constraint.column} at {places}" if places else constraint.column
+            constraints.append(constraint._replace(column=column))
+    return tuple(sorted(constraints, key=str))
+
+
+def _identified(file: File, reading: Reading) -> tuple[list[str], Selection]:
+    """Return a file's fingerprints, and which of its sheets or lists of records is read."""
     sample = _sample(file)
     # A part with only a header is the same in every run, and holds no row that could count twice.
-    if file.is_one_of_several and not _has_rows(file, sample):
-        return
-    # Partition keys and the chosen sheet decide which rows the bytes stand for.
-    part = ascii([sorted(file.keys.items()), reading.sheet, getattr(reading, "records", None)])
-    yield _digest(part.encode(), sample)
-    if growing := of_a_growing_file(file.path, sample, getattr(reading, "records", None)):
+    if file.is_one_of_several and not _has_rows(file, sample, reading):
+        return [], ()
+    return list(_fingerprints(file, sample)), _part_of(sample, reading)
+
+
+def _fingerprints(file: File, sample: bytes) -> Iterator[str]:
+    # Equal bytes in another partition stand for other rows.
+    yield _digest(ascii(sorted(file.keys.items())).encode(), sample)
+    if growing := of_a_growing_file(file.path, sample):
         yield growing
 
 
-def _has_rows(file: File, sample: bytes) -> bool:
+def _part_of(sample: bytes, reading: Reading) -> Selection:
+    if reading.sheet and sample.startswith(b"PK"):
+        return (Constraint("sheet=", "in", "text", (reading.sheet.casefold(),)),)
+    if reading.records and _ONE_OBJECT.match(sample):
+        return (Constraint("records=", "in", "text", tuple(sorted(reading.records))),)
+    return ()
+
+
+def _has_rows(file: File, sample: bytes, reading: Reading) -> bool:
     """Return whether a file may have rows, given its sample. Only small ones can be empty."""
     if file.size > WHOLE_BYTES:
         return True
     if sample.startswith(b"PAR1"):
-        import pyarrow.parquet as pq
-
-        return bool(pq.read_metadata(pa.BufferReader(sample)).num_rows)
+        return bool(reader_of(pa.BufferReader(sample)).metadata.num_rows)
     text = sample.strip()
-    return b"\n" in text or text.startswith((b"{", b"[{"))
+    may_lack_header = bool(reading.columns and text)
+    return may_lack_header or b"\n" in text or text.startswith((b"{", b"[{"))
 
 
 def _sample(file: File) -> bytes:
@@ -102,22 +133,3 @@ def _decompressed(data: bytes) -> bytes:
 
 def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
-
-
-def _constraint(condition: Condition) -> Constraint | None:
-    """Return None for a condition whose values are of mixed kinds, and so cannot be compared."""
-    kinds, values = zip(*map(_comparable, condition._bounds), strict=True)
-    signs: dict[Any, str] = {order: sign for sign, order in _ORDERS.items()}
-    operator = signs.get(condition._order) or ("not in" if condition._is_negated else "in")
-    if len(set(kinds)) > 1:
-        return None
-    return Constraint(condition.column.casefold(), operator, kinds[0], values)
-
-
-def _comparable(value: Any) -> tuple[str, Any]:
-    if isinstance(value, date):
-        instant = value if isinstance(value, datetime) else datetime.combine(value, time())
-        return f"time{instant:%z}", instant.isoformat()
-    if isinstance(value, int | float):
-        return "number", value
-    return "text", value or ""

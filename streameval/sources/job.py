@@ -90,6 +90,13 @@ class Job:
         reader = FileReader(self.template, self.reading)
         return survey.with_absent_columns(reader, files, self.wanted)
 
+    def not_ruled_out(self, files: Sequence[File]) -> Sequence[File]:
+        """Return the files whose partitions may hold a row that meets the conditions."""
+        if not self.reading.where or self.truth or self.against:
+            return files
+        reader = FileReader(self.template, self.reading)
+        return self._not_ruled_out(reader, self.with_absent_columns(files), self.feeder().sieve)
+
     def _parts_from(
         self, reader: FileReader, files: Sequence[File], feeder: Feeder
     ) -> Iterator[Part]:
@@ -130,12 +137,18 @@ class Job:
         if self.reading.sheet and not _is_shard(files) and not any(has_workbook):
             raise effects.no_effect("sheet", "no file is named .xlsx")
 
-    def _parts(self, reader: FileReader, files: Sequence[File], sieve: Sieve) -> Iterator[Part]:
+    def _not_ruled_out(
+        self, reader: FileReader, files: Sequence[File], sieve: Sieve
+    ) -> Sequence[File]:
         wanted = [file for file in files if not sieve.rules_out(file.keys)]
-        if len(wanted) < len(files):
-            sample = (wanted or files)[0]
-            rows = next(chain.from_iterable(reader.parts(sample, self.wanted)), None)
-            wanted = wanted if rows is None or sieve.is_as_keys_say(rows, sample.keys) else [*files]
+        if len(wanted) == len(files):
+            return files
+        sample = (wanted or files)[0]
+        rows = next(chain.from_iterable(reader.parts(sample, self.wanted)), None)
+        return wanted if rows is None or sieve.is_as_keys_say(rows, sample.keys) else files
+
+    def _parts(self, reader: FileReader, files: Sequence[File], sieve: Sieve) -> Iterator[Part]:
+        wanted = self._not_ruled_out(reader, files, sieve)
         for are_small, run in groupby(wanted, lambda f: f.kind == "file" and f.size <= SMALL_BYTES):
             while some := list(islice(run, _FILES_A_PART if are_small else 1)):
                 if some[1:]:

@@ -23,7 +23,6 @@ from streameval.sources.cells import markers
 _MANY_ROWS = 100
 """From here on, it is no accident if no true label is ever predicted."""
 _MANY_ANSWERS = 1000
-_FEW_LABELS = 200
 _PHRASE = re.compile(r"\S+\s+\S+\s+\S|.{40}|.*[.!?\N{IDEOGRAPHIC FULL STOP}]$", re.DOTALL)
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[-_ ](?=[^\W\d_])")
 
@@ -117,19 +116,23 @@ def _free_text(sides: Sides) -> str | None:
 def _other_names(sides: Sides) -> str | None:
     """Return a message if the two sides name the classes in different ways.
 
-    A weak model can get every row of a small shard wrong, so that alone is not enough.
+    A model may always give one wrong answer, or miss every row of a shard that has one class or
+    a few of many numbered ones. Those results stand.
     """
     if not sides.have_none_in_common:
         return None
     true_kinds = set(map(_kind, sides.true))
     predicted_kinds = set(map(_kind, sides.predicted))
-    are_varied = len(sides.true) > 1 and len(sides.predicted) > 1
-    # One word in place of a number may be a model that declines to answer.
-    are_ids = predicted_kinds == {"number"} or (
-        true_kinds == {"number"} and len(sides.predicted) > 1
-    )
-    are_unlike = true_kinds.isdisjoint(predicted_kinds) and (are_varied or are_ids)
-    if not (are_unlike or (are_varied and (sides.rows >= _MANY_ROWS or _are_respelled(sides)))):
+    if len(sides.true) > 1 and len(sides.predicted) > 1:
+        are_numbers = true_kinds == predicted_kinds == {"number"}
+        is_misread = sides.rows >= _MANY_ROWS or not are_numbers
+    else:
+        # One word in place of a number may be a model that declines to answer.
+        has_ids = predicted_kinds == {"number"} or (
+            true_kinds == {"number"} and len(sides.predicted) > 1
+        )
+        is_misread = has_ids and true_kinds.isdisjoint(predicted_kinds)
+    if not is_misread:
         return None
     return (
         f"the true labels {brief(sorted(sides.true))} and the predictions "
@@ -162,20 +165,3 @@ def _core(label: Any) -> str:
     """Return a label less leading zeros, quotes, a full stop and what stands between its words."""
     text = str(label).casefold().strip("'\"").removesuffix(".")
     return text.lstrip("0") if text.isdecimal() else _BETWEEN_WORDS.sub("", text)
-
-
-def _are_respelled(sides: Sides) -> bool:
-    """Return whether each true label has a prediction that shortens it or has it as a word."""
-    if max(len(sides.true), len(sides.predicted)) > _FEW_LABELS:
-        return False
-    predicted = [str(each).casefold() for each in sides.predicted]
-    return all(
-        any(_holds(true, other) or _holds(other, true) for other in predicted)
-        for true in (str(each).casefold() for each in sides.true)
-    )
-
-
-def _holds(long: str, short: str) -> bool:
-    is_abbreviation = short.isalpha() and long.startswith(short)
-    words = re.split(r"[\W_]+", long)
-    return is_abbreviation or (not long.lstrip("-").isdecimal() and short in words)

@@ -29,7 +29,8 @@ def state_of_run(outcome: Outcome, job: Job, files: Sequence[File] = ()) -> Accu
     """Return the accumulator of a finished job. It will know that it holds the rows of `files`."""
     provenance = Provenance(waiting=Waiting.of(job.late.wait is not None, job.late.unlabelled))
     if outcome.acc.rows:
-        provenance = replace(provenance, contents=contents_of(files, job.reading))
+        contents = contents_of(job.not_ruled_out(files), job.reading)
+        provenance = replace(provenance, contents=contents)
     return state_of(outcome, provenance)
 
 

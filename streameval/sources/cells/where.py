@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime, time
 from itertools import compress
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streameval.accumulators.contents import Constraint
 from streameval.errors import InputError, RowError, brief
 from streameval.inputs import time_text
 from streameval.inputs.clocks import Clock
@@ -65,6 +66,7 @@ class Condition:
                 "'region in (eu, us)', quote a value that has signs, and give several one by one"
             )
         self.text, self.column = text, _unquoted(parts[1])
+        self._sign = sign
         self._order, self._is_negated = _ORDERS.get(sign), sign in ("!=", "<>", "not in")
         values = [each.strip() for each in (_ITEM.findall(value[1:-1]) if is_list else [value])]
         self._values = list(map(_Value, values))
@@ -103,6 +105,14 @@ class Condition:
             empty = None if has_text else NO_NUMBER
             holds = ~holds & (compared(cells, operator.eq, empty, reader, clock) == FAILS)
         return np.where(unclear, UNCLEAR, holds).astype(np.int8)
+
+    def constraint(self) -> Constraint | None:
+        """Return the condition as a state saves it, or None if its values are of mixed kinds."""
+        operator = self._sign if self._order else "not in" if self._is_negated else "in"
+        kinds, values = zip(*(each.saved(operator) for each in self._values), strict=True)
+        if len(set(kinds)) > 1:
+            return None
+        return Constraint(self.column.casefold(), operator, kinds[0], values)
 
     def check_columns(self, header: Columns, labels: Collection[str]) -> None:
         """Refuse a comparison with another column. `labels` are the columns that hold labels.
@@ -177,6 +187,21 @@ class _Value:
         self.passed_over: dict[Any, str] = {}
         """The spellings that were taken for something else, as 1.10 is for 1.1."""
         self._given = given
+
+    def saved(self, operator: str) -> tuple[str, Any]:
+        """Return its kind, and a plain value that compares with others of that kind."""
+        bound = self.bound
+        if isinstance(bound, date):
+            instant = bound if isinstance(bound, datetime) else datetime.combine(bound, time())
+            return f"time{instant:%z}", instant.isoformat()
+        if not isinstance(bound, int | float):
+            return "text", bound or ""
+        # As numbers, v=1.10 and v!=1.1 would seem to exclude each other, and so would v!=05 and v=5.
+        is_version = _VERSION.fullmatch(self._given) and self._given != repr(bound)
+        is_padded = operator == "not in" and _PADDED.fullmatch(self._given)
+        if operator.endswith("in") and (is_version or is_padded):
+            return "text", self._given
+        return "number", bound
 
     def narrowed(self, cells: Cells, equal: Array) -> Array:
         """Return `equal`, which compares cells with this, less other spellings of its number."""
