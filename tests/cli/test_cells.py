@@ -153,7 +153,7 @@ def test_a_tensor_that_was_printed_in_part_is_refused(run):
 
 
 def days_of(windowed):
-    return [f"{start:%Y-%m-%d}" for start in windowed.keys()]  # noqa: SIM118
+    return [f"{start:%Y-%m-%d}" for start in windowed.buckets()]
 
 
 def timed(*times):
@@ -198,7 +198,8 @@ def test_score_columns_that_are_partly_named_after_the_labels_are_refused(run):
 
 def test_named_score_columns_beside_numbered_labels_are_refused(run):
     files = one_file("label,p_dog,p_cat / 0,0.2,0.8 / 1,0.9,0.1")
-    assert "p_dog" in refusal(run("score a.csv --score p_dog p_cat", files=files))
+    assert "not one of the labels" in refusal(run("score a.csv --score p_dog p_cat", files=files))
+    assert "p_dog" in refusal(run("score a.csv --score p_dog p_cat --labels 0,1"))
 
 
 @pytest.mark.parametrize("label", ["sort by=name", "use Binary", "it's by=name", "labels=3"])

@@ -88,10 +88,10 @@ def test_whole_files_keep_every_window(run, command):
     files = {"a.csv": f"label,pred,p,t\n{rows}"}
     assert run(name, "a.csv --time t --every 1 --save s", *flags, files=files).status == 0
     state = se.load("s")
-    assert len(state.total() if name == "slices" else state) == 300
+    assert len((state.total() if name == "slices" else state).buckets()) == 300
 
 
 def test_a_follower_folds_old_windows(run):
     files = {"a.csv": "label,pred,t\n" + "".join(f"1,1,{step}\n" for step in range(300))}
     assert run("follow a.csv --time t --every 1 --state s --once", files=files).status == 0
-    assert (len(se.load("s")), se.load("s").rows) == (288, 300)
+    assert (len(se.load("s").buckets()), se.load("s").rows) == (288, 300)

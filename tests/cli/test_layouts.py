@@ -133,11 +133,11 @@ def test_a_lake_whose_oldest_partition_lacks_a_column(run, tmp_path, format):
 @pytest.mark.parametrize("before", [{}, {"m": [{"f": 1}]}])
 def test_a_delta_table_that_gained_a_nested_field(run, before):
     write_deltalake("table", pa.table({"label": [1], "pred": [1]} | before))
-    later = pa.table({"label": [0], "pred": [1], "m": [{"f": 2, "g": "x"}]})
+    later = pa.table({"label": [0, 1], "pred": [1, 1], "m": [{"f": 2, "g": "x"}] * 2})
     write_deltalake("table", later, mode="append", schema_mode="merge")
     grouped = se.evaluate(se.Grouped(se.Binary()), "table", by="m.g")
-    assert {key: each.accuracy() for key, each in grouped.items()} == {None: 1.0, "x": 0.0}
-    assert rows_and_accuracy(scored(run, "table --where m.g=x")) == (1, 0.0)
+    assert {key: each.accuracy() for key, each in grouped.items()} == {None: 1.0, "x": 0.5}
+    assert rows_and_accuracy(scored(run, "table --where m.g=x")) == (2, 0.5)
 
 
 @pytest.mark.parametrize("parts", ["year month day", "day month year", "year,month,day"])
@@ -146,7 +146,7 @@ def test_partitions_as_the_time(run, tmp_path, parts):
         (folder := tmp_path / f"lake/year=2024/month={month}/day={day}").mkdir(parents=True)
         parquet.write_table(pa.table({"label": [1], "pred": [1]}), folder / "a.parquet")
     scored(run, "lake --every day --save s --time", parts)
-    starts = [f"{start:%Y-%m-%d}" for start, _ in se.load("s").items()]
+    starts = [f"{start:%Y-%m-%d}" for start in se.load("s").buckets()]
     assert starts == ["2024-05-13", "2024-05-14", "2024-12-01"]
     template = se.load("s").empty_like()
     assert se.evaluate(template, "lake", time=["year", "month", "day"]) == se.load("s")
@@ -156,4 +156,4 @@ def test_partitions_as_the_time(run, tmp_path, parts):
 def test_a_date_and_a_time_of_day_in_two_columns(run):
     files = {"a.csv": lines("label,pred,d,t / 1,1,2024-05-13,08:30 / 1,1,2024-05-13,9:05")}
     scored(run, "a.csv --time d t --every 1h --save s", files=files)
-    assert [start.hour for start, _ in se.load("s").items()] == [8, 9]
+    assert [start.hour for start in se.load("s").buckets()] == [8, 9]

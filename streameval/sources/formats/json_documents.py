@@ -10,7 +10,7 @@ from typing import Any
 from streameval.errors import InputError, brief
 from streameval.sources.formats.json_fields import field, names
 from streameval.sources.formats.json_rows import rows_of
-from streameval.sources.formats.text import Text, undecodable
+from streameval.sources.formats.text import MAX_RECORD_BYTES, Text, undecodable
 from streameval.sources.rows import BATCH_ROWS, Part, Source
 
 MAX_BYTES = 1 << 27
@@ -102,4 +102,9 @@ def _whole(text: Text) -> Any:
     except UnicodeDecodeError as error:
         raise undecodable(text.name, error) from None
     except (ValueError, RecursionError) as error:
+        has_more_values = isinstance(error, json.JSONDecodeError) and error.msg == "Extra data"
+        if has_more_values and whole.find(b"\n") > MAX_RECORD_BYTES:
+            raise InputError(
+                f"{text.name}, line 1: a record is past the limit of {MAX_RECORD_BYTES >> 20} MiB"
+            ) from None
         raise InputError(f"{text.name}: it is not valid JSON: {error}") from None

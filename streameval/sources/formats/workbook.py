@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any
+from xml.etree import ElementTree
 
 from streameval.errors import InputError, brief
 from streameval.sources.formats.headers import MAX_TITLE_ROWS
@@ -19,6 +20,7 @@ MAX_CELLS = 20_000_000
 SUFFIXES = (".xlsx", ".xlsm")
 
 _LAST_CELL = re.compile(rb'dimension ref="[A-Z]+[0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
+_ERROR_CELL = re.compile(rb'<(?:\w+:)?c(?=[^>]* t="e")[^>]* r="([A-Z]{1,3})([0-9]{1,9})"')
 _TOO_LARGE = "save the sheet as CSV, which has no limit"
 
 
@@ -34,7 +36,9 @@ class Workbook(Source):
 
         try:
             file.seek(0)
-            _check_size(name, zipfile.ZipFile(stream := io.BufferedReader(file)))
+            stream = io.BufferedReader(file)
+            archive = zipfile.ZipFile(stream)
+            _check_size(name, archive)
             stream.seek(0)
             book = CalamineWorkbook.from_filelike(stream)
             titles = [t for t in book.sheet_names if sheet and t.casefold() == sheet.casefold()]
@@ -53,6 +57,8 @@ class Workbook(Source):
             self._sheet = sheets[
                 title := (fitting or [max(sheets, key=lambda t: sheets[t].height)])[0]
             ]
+            # Calamine reads an error as an empty cell, which would pass for an empty label set.
+            self._errors = _error_cells(archive, title) if blank_is_data else {}
         except (CalamineError, zipfile.BadZipFile) as error:
             raise InputError(f"{name}: it is not a whole .xlsx workbook: {error}") from None
         self._blank_is_data = blank_is_data
@@ -61,11 +67,18 @@ class Workbook(Source):
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
         places = {name: self.columns.index(name) for name in columns}
-        numbered = islice(enumerate(_filled(self._sheet), 1), self._header_row + 1, None)
+        numbered = islice(self._numbered_rows(), self._header_row + 1, None)
         data = (each for each in numbered if self._is_data(each[1], len(columns)))
         while batch := list(islice(data, BATCH_ROWS // 8)):
             cells = {name: [row[at] for _, row in batch] for name, at in places.items()}
             yield [Rows(cells, self._locator([number for number, _ in batch]))]
+
+    def _numbered_rows(self) -> Iterator[tuple[int, list[Any]]]:
+        for number, row in enumerate(_filled(self._sheet), 1):
+            for column in self._errors.get(number, ()):
+                if 0 <= (place := column - 1 - self._sheet.start[1]) < len(row):
+                    row[place] = "#N/A"
+            yield number, row
 
     def _locator(self, numbers: list[int]) -> Callable[[int, str], str]:
         return lambda row, _: f"{self.name}, row {numbers[row]}"
@@ -121,6 +134,24 @@ def _filled(sheet: Any) -> Iterator[list[Any]]:
         yield row
 
 
+def _error_cells(archive: zipfile.ZipFile, title: str) -> dict[int, list[int]]:
+    """Return the columns that hold an error such as #N/A in each row, both counted from 1."""
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    sheet = next(each for each in sheets if each.get("name") == title)
+    link = next(value for name, value in sheet.items() if name.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    member = target[1:] if target.startswith("/") else f"xl/{target}"
+    found: dict[int, list[int]] = {}
+    for letters, row in _ERROR_CELL.findall(archive.read(member)):
+        found.setdefault(int(row), []).append(_column_number(letters))
+    return found
+
+
+def _column_number(letters: bytes) -> int:
+    return sum(26**at * (letter - 64) for at, letter in enumerate(letters[::-1]))
+
+
 def _check_size(name: str, archive: zipfile.ZipFile) -> None:
     """A sheet is held whole, with every cell out to the last one in use."""
     if sum(each.file_size for each in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -131,10 +162,8 @@ def _check_size(name: str, archive: zipfile.ZipFile) -> None:
     for member in archive.namelist():
         with archive.open(member) as stream:
             last = _LAST_CELL.search(stream.read(4096))
-        if last:
-            width = sum(26**at * (letter - 64) for at, letter in enumerate(last[1][::-1]))
-            if width * int(last[2]) > MAX_CELLS:
-                raise InputError(
-                    f"{name}: a sheet reaches {(last[1] + last[2]).decode()}, past the limit of "
-                    f"{MAX_CELLS:,} cells; delete its unused rows and columns, or {_TOO_LARGE}"
-                )
+        if last and _column_number(last[1]) * int(last[2]) > MAX_CELLS:
+            raise InputError(
+                f"{name}: a sheet reaches {(last[1] + last[2]).decode()}, past the limit of "
+                f"{MAX_CELLS:,} cells; delete its unused rows and columns, or {_TOO_LARGE}"
+            )

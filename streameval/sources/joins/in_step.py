@@ -22,7 +22,7 @@ _MAY_NAME_ROWS = re.compile(
 )
 _TOKENS = ("tokens", "words")
 _UNKNOWN_WORDS = {"<unk>", "[unk]"}
-_TAG = re.compile(r"o|[bieslum](-.+)?")
+_TAG = re.compile(r"o|[bieslum](-.+)?", re.IGNORECASE)
 _OR_ACCEPT = "or if the rows do belong together as they are, pass pair_by_row=True"
 
 
@@ -130,7 +130,8 @@ def _compare_words(one: list[Any], other: list[Any], ours: Rows, theirs: Rows) -
             continue
         pairs = zip([*left, ""], [*right, ""], strict=False)
         for pair in pairs:
-            if pair[0] != pair[1] and _UNKNOWN_WORDS.isdisjoint(pair):
+            folded = {word.casefold() for word in pair}
+            if len(folded) > 1 and _UNKNOWN_WORDS.isdisjoint(folded):
                 raise InputError(
                     f"the words differ: {brief(pair[0])} in {ours.locate(row, '')}, but "
                     f"{brief(pair[1])} in {theirs.locate(row, '')}; give files of the same text in "
@@ -139,12 +140,12 @@ def _compare_words(one: list[Any], other: list[Any], ours: Rows, theirs: Rows) -
 
 
 def _words_in(sentence: Any) -> list[str]:
-    """Return a sentence's words in lower case, or none if its column has numbers or tags."""
+    """Return a sentence's words, or none if its column has numbers or tags."""
     if isinstance(sentence, bytes):
         sentence = sentence.decode().split()
     elif isinstance(sentence, str):
         sentence = spelling.nested(sentence) or sentence.split()
-    words = [str(word).casefold() for word in sentence] if isinstance(sentence, list) else []
+    words = list(map(str, sentence)) if isinstance(sentence, list) else []
     numbered = [str(place) for place in range(len(words) + 1)]
     is_other_column = words in (numbered[:-1], numbered[1:]) or all(map(_TAG.fullmatch, words))
     return [] if is_other_column else words
