@@ -72,7 +72,7 @@ def test_a_metric_reaches_groups_windows_and_cells(run, rows, command):
         expected = [fbeta_score(g.label, g.pred, beta=2) for _, g in rows.groupby(keys)]
         assert [each["metrics"]["f2"] for each in report[name]] == close(expected)
     for format in ("table", "markdown", "csv"):
-        assert run(command, "--metric f2 --format", format).out.count("f2") >= 3
+        assert run(command.replace("json", format), "--metric f2").out.count("f2") >= 3
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -107,8 +107,8 @@ def test_gaps_have_intervals_and_can_be_gated(run, rows):
 
 
 def test_markdown_opens_with_the_verdict(run, rows):
-    flags = "--format markdown --require accuracy>=0.9 --require-each recall>=0.8 --cross"
-    opening = run(SCORE, flags).out.partition("|")[0]
+    flags = "--require accuracy>=0.9 --require-each recall>=0.8 --cross"
+    opening = run(SCORE.replace("json", "markdown"), flags).out.partition("|")[0]
     assert all(each in opening for each in ("Failed: 1 of 2 gates", "east at 2024-05-02"))
     assert len(opening) < 600
 

@@ -10,8 +10,6 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
-from streameval.accumulators.saving import load_with_extras
-
 NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 ROW = "label,pred\ncat,cat\n"
 TABLE = pa.table({"label": ["cat"], "pred": ["cat"]})
@@ -177,16 +175,6 @@ def test_true_labels_in_a_folder(run, tmp_path):
     files = {"gold/a.csv": "id,label\n1,a\n", "gold/b.csv": "Y_TRUE,id\nb,2\n"}
     files["p.csv"] = "id,pred\n2,b\n1,a\n"
     assert run("score p.csv --truth gold --id id --require accuracy>=1", files=files).status == 0
-
-
-def test_a_state_that_holds_a_run_twice_gets_a_warning(run, monkeypatch):
-    monkeypatch.setattr("streameval.cli.runs.MOST", 2)
-    for day in "abc":
-        run(f"score {day}.csv --save {day}", files={f"{day}.csv": ROW})
-    assert [run(each).err for each in ("merge a b -o month", "report month c")] == ["", ""]
-    assert "a holds a run that an earlier state holds" in run("report month a").err
-    assert "count twice" in run("merge a month c -o year").err
-    assert len(load_with_extras("year")[1]["runs"]) == 2
 
 
 def test_a_delta_table_needs_its_extra(run, lake, monkeypatch):

@@ -1,12 +1,15 @@
 """States that hold the same rows are not added together."""
 
 import gzip
+import json
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 import streameval as se
+from streameval.sources.locations.stores import File
 
 
 def day(number, rows=3):
@@ -95,3 +98,61 @@ def test_equal_bytes_in_other_partitions_and_empty_parts_are_no_overlap(run):
             (path / "part.csv").write_text(content)
         run(f"score lake{number} --save s{number}")
     assert run("report s1 s2 --format json").json["rows"] == 6
+
+
+def overlap(one, other, paths, **shared):
+    """Return whether merging two readings of the same files is refused."""
+    first, second = (se.evaluate(se.Multiclass(), paths, **shared, **each) for each in (one, other))
+    try:
+        first.merge(second)
+    except se.MergeError:
+        return True
+    return False
+
+
+def test_lists_of_records_in_one_file_are_apart(run):
+    rows = [{"label": 1, "pred": 1}]
+    Path("a.json").write_text(json.dumps({"dev": rows, "test": rows}))
+    Path("b.jsonl").write_text(f"{json.dumps(rows[0])}\n" * 2)
+    assert not overlap({"records": "dev"}, {"records": "test"}, "a.json")
+    assert overlap({"records": "dev"}, {"records": "dev"}, "a.json")
+    assert overlap({"records": "dev"}, {"records": "test"}, ["a.json", "b.jsonl"])
+
+
+def test_sheets_of_one_workbook_are_apart(run):
+    book = openpyxl.Workbook()
+    for title in ("Q1", "Q2"):
+        sheet = book.create_sheet(title)
+        sheet.append(["label", "pred"])
+        sheet.append([1, 1])
+    book.save("a.xlsx")
+    assert not overlap({"sheet": "Q1"}, {"sheet": "Q2"}, "a.xlsx")
+    assert overlap({"sheet": "Q1"}, {"sheet": "q1"}, "a.xlsx")
+
+
+def test_a_condition_on_a_file_with_no_header_is_on_a_place(run):
+    Path("a.csv").write_text("1,1,x,y\n")
+    Path("b.csv").write_text("0,0,y,y\n")
+    paths = ["a.csv", "b.csv"]
+    assert not overlap({"where": "g=x"}, {"where": "g=y"}, paths, columns="label,pred,g,h")
+    one = {"columns": "label,pred,g,h", "where": "g=x"}
+    assert overlap(one, {"columns": "label,pred,h,g", "where": "g=y"}, paths)
+
+
+@pytest.mark.parametrize(("one", "other"), [("v=1.10", "v!=1.1"), ("v=5", "v!=05")])
+def test_conditions_on_other_spellings_of_a_number_may_share_rows(run, one, other):
+    Path("a.csv").write_text("label,pred,v\n1,1,1.10\n1,1,1.1\n1,1,5\n")
+    assert overlap({"where": one}, {"where": other}, "a.csv")
+
+
+def test_partitions_that_are_ruled_out_are_not_opened_for_a_fingerprint(run, monkeypatch):
+    for number in range(3):
+        Path(f"lake/dt={number}").mkdir(parents=True)
+        Path(f"lake/dt={number}/a.csv").write_text(day(number))
+    opened = []
+    read = File.read
+    monkeypatch.setattr(File, "read", lambda file: opened.append(file.keys["dt"]) or read(file))
+    part = se.evaluate(se.Multiclass(), "lake", where="dt=1")
+    assert set(opened) == {"1"}
+    with pytest.raises(se.MergeError):
+        part.merge(se.evaluate(se.Multiclass(), "lake"))

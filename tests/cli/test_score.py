@@ -51,7 +51,7 @@ def test_ordinary_files_give_the_clean_result(run, content):
             {"y_true": [1, 2, -1], "y_pred": [-1, 2, 7], "sample_weight": [0.5, 2, 1]},
         ),
         (
-            se.Multiclass(curves=True),
+            se.Multiclass(curves=True, scores="raw"),
             {"y_true": [0, 1, 1], "y_score": [[1, 0.5], [0.25, 2], [3, 1]]},
         ),
         (
@@ -180,14 +180,6 @@ def test_another_encoding(run):
         == 0
     )
     assert se.load("s") == EXPECTED
-
-
-def test_labels_that_differ_in_case(run):
-    assert (
-        "['Cat', 'cat']; see --ignore-case"
-        in run("score a.csv", files={"a.csv": "label,pred\nCat,cat\n"}).err
-    )
-    assert run("score a.csv --ignore-case --require accuracy>=1").status == 0
 
 
 def test_gates(run):

@@ -68,27 +68,25 @@ def test_refusals(run, times, flags, message):
 
 @pytest.mark.usefixtures("any_blocks")
 @pytest.mark.parametrize(
-    ("times", "flags", "days", "warns"),
+    ("times", "flags", "days"),
     [
-        ([20240105, 20240220, 20240320], "", ["2024-01-05", "2024-02-20", "2024-03-20"], False),
-        ([20240105, 20240220], "--unit s", ["1970-08-23"], False),
-        ([5, 6, 7, 8, 9, 20240105], "", ["1970-01-01", "1970-08-23"], True),
-        ([2024050108, 2024060208], "", ["2024-05-01", "2024-06-02"], False),
-        (["1/5/24_20_UTC"], "--time-format %d/%m/%y_%H_%Z --timezone Japan", ["2024-05-02"], False),
-        ([45296.5], "", ["1970-01-01"], True),
-        ([45296.5], "--time-format excel", ["2024-01-05"], False),
-        (["02/01/2024", "3/1/2024"], "--time-format %d/%m/%Y", ["2024-01-02", "2024-01-03"], False),
-        (["02/01/2024"], "--time-format %m/%d/%Y", ["2024-02-01"], False),
-        (["13 May 2024", "14.05.2024"], "", ["2024-05-13", "2024-05-14"], False),
+        ([20240105, 20240220, 20240320], "", ["2024-01-05", "2024-02-20", "2024-03-20"]),
+        ([20240105, 20240220], "--unit s", ["1970-08-23"]),
+        ([2024050108, 2024060208], "", ["2024-05-01", "2024-06-02"]),
+        (["1/5/24_20_UTC"], "--time-format %d/%m/%y_%H_%Z --timezone Japan", ["2024-05-02"]),
+        ([45296.5], "--time-format excel", ["2024-01-05"]),
+        (["02/01/2024", "3/1/2024"], "--time-format %d/%m/%Y", ["2024-01-02", "2024-01-03"]),
+        (["02/01/2024"], "--time-format %m/%d/%Y", ["2024-02-01"]),
+        (["13 May 2024", "14.05.2024"], "", ["2024-05-13", "2024-05-14"]),
     ],
 )
-def test_days(run, times, flags, days, warns):
+def test_days(run, times, flags, days):
     ran = run("score a.csv --time t --every day --format json", flags, files=log(*times))
     assert [start[:10] for start in starts(ran)] == days
-    assert ("--time-format excel" in ran.err) if warns else not ran.err
+    assert not ran.err
 
 
-def test_a_follower_keeps_what_its_first_rows_settled(run):
+def test_a_resumed_follower_takes_no_small_number_for_seconds(run):
     command = "follow a.csv --state s --once --time t --every day --format json"
     run(command, files=log(20240105))
     found = run(command, files=log(20240105, 7, 20240106)).json

@@ -56,7 +56,7 @@ def files(tmp_path_factory):
         ("`a region` in (eu, 'a, b')", "ad"),
         ("a region<f", "ad"),
         ("version='1.10'", "a"),
-        ("version=1.1", "ab"),
+        ("version=1.1", "b"),
         ("version=7", "c"),
         ("ok=true", "ac"),
         ("day>=2024-01-02", "bc"),

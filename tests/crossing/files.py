@@ -11,7 +11,7 @@ import pyarrow as pa
 from deltalake import write_deltalake
 from pyarrow import parquet
 
-AS_TEXT = ("csv", "tsv.gz", "xlsx")
+AS_TEXT = ("csv", "tsv.gz", "headerless", "xlsx")
 """Their cells hold no lists."""
 
 
@@ -39,10 +39,11 @@ def write_delta(table, path):
     write_deltalake(path, table, mode="overwrite")
 
 
-def write_delimited(table, path, delimiter=",", opener=open):
+def write_delimited(table, path, delimiter=",", opener=open, has_header=True):
     with opener(path, "wt", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter)
-        writer.writerow(table.column_names)
+        if has_header:
+            writer.writerow(table.column_names)
         writer.writerows(map(cell, row.values()) for row in table.to_pylist())
 
 
@@ -52,6 +53,10 @@ def write_json_lines(table, path):
 
 def write_json(table, path):
     path.write_text(json.dumps(table.to_pylist(), indent=1))
+
+
+def write_records(table, path):
+    path.write_text(json.dumps({"version": 2, "run": {"samples": table.to_pylist()}}))
 
 
 def write_parquet(table, path):
@@ -81,8 +86,10 @@ def write_conll(table, path):
 FILES = {
     "csv": write_delimited,
     "tsv.gz": partial(write_delimited, delimiter="\t", opener=gzip.open),
+    "headerless": partial(write_delimited, has_header=False),
     "jsonl": write_json_lines,
     "json": write_json,
+    "records": write_records,
     "parquet": write_parquet,
     "ipc": write_ipc,
     "xlsx": write_workbook,

@@ -15,7 +15,7 @@ from tests.crossing.files import AS_TEXT, FILES
 from tests.crossing.holders import Ragged, arrow_column
 from tests.crossing.options import BATCH_ROWS, RIVALS
 
-SUFFIXES = {"ipc": "arrow"}
+SUFFIXES = {"ipc": "arrow", "headerless": "csv", "records": "json"}
 FLAGS = {
     "y_true": "true",
     "y_pred": "pred",
@@ -81,7 +81,15 @@ def written(case, rows, folder):
     ids = {"ids": True} if case.task == "sets" and case.names != "text" else {}
     where = {"where": "mask = true"} if names.pop("mask", None) else {}
     extract = {"extract": "<(.*?)>"} if case.extract else {}
-    return paths, {} if case.container == "conll" else names | ids | where | extract
+    layout = layout_of(case, table)
+    return paths, {} if case.container == "conll" else names | ids | where | extract | layout
+
+
+def layout_of(case, *tables):
+    """The keywords that say what the columns of some files are, or where their rows are."""
+    if case.container == "headerless":
+        return {"columns": [table.column_names for table in tables]}
+    return {"records": "run.samples"} if case.container == "records" else {}
 
 
 def by_evaluate(case, rows, folder):
@@ -108,6 +116,7 @@ def words_for(case, rows, folder, paths, keywords):
     keywords |= calls.settings_for(case, rows) | {"task": calls.kind_of(case).__name__.lower()}
     keywords |= calls.clock_of(case) if case.clock else {}
     keywords |= {"save": folder / "saved.state", "format": "json"}
+    keywords |= {"columns": list(map(",".join, keywords.get("columns", ())))}
     keywords |= {"jackknife": True} if case.jackknife == "rows" else {}
     keywords |= {n: ",".join(v) for n, v in keywords.items() if n.endswith(("_a", "_b"))}
     is_of_two = case.task in RIVALS or case.compared
@@ -130,8 +139,10 @@ def with_late_labels(case, rows, folder, follows):
     wrong, right = truth.take(order).append_column("id", ids), truth.append_column("id", ids)
     write, suffix = FILES[case.container], SUFFIXES.get(case.container, case.container)
     ours, theirs = folder / f"predictions.{suffix}", folder / f"labels.{suffix}"
-    write(table.drop_columns(names["y_true"]).append_column("id", ids), ours)
+    predictions = table.drop_columns(names["y_true"]).append_column("id", ids)
+    write(predictions, ours)
     keywords |= {"truth": theirs, "id": "id", "repeated": "last"}
+    keywords |= layout_of(case, predictions, right)
     words = words_for(case, rows, folder, [ours], keywords)
     if follows:
         words = ["follow", *(w.replace("--save=", "--state=") for w in words[1:]), "--once"]

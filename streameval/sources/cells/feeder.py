@@ -165,7 +165,7 @@ class Feeder:
                     error = MissingError(role, marked.argmax(), markers.objection(marker))
                     error.remedy = COUNT_AS_WRONG if role in PREDICTIONS else ""
                     message = _located(error, rows, rows.roles[role])
-                    self._first_marked = f"{message} ({_remedy_for(error)})"
+                    self._first_marked = _with_remedy(message, _remedy_for(error))
                 if cause not in self._marked:
                     self._marked[cause] = acc.empty_like()
             self._count(self._marked[cause], arguments, rows, marked)
@@ -235,7 +235,7 @@ class Feeder:
 
     def _skip(self, cause: str, rows: int, message: Callable[[], str], remedy: str) -> None:
         if not self.skips_bad_rows:
-            raise InputError(f"{message()} ({remedy})")
+            raise InputError(_with_remedy(message(), remedy))
         with self._lock:
             self._skipped[cause] += rows
 
@@ -254,7 +254,14 @@ def _remedy_for(error: RowError) -> str:
     if error.remedy == COUNT_AS_WRONG:
         return _FOR_ANSWERS
     is_of_the_model = error.argument in (*PREDICTIONS, *SCORES)
-    return _SKIP if isinstance(error, MissingError) and not is_of_the_model else _CORRECT
+    if isinstance(error, MissingError) and not is_of_the_model:
+        return _SKIP
+    has_own_remedy = "; " in error.problem
+    return "" if has_own_remedy else _CORRECT
+
+
+def _with_remedy(message: str, remedy: str) -> str:
+    return f"{message} ({remedy})" if remedy else message
 
 
 def _located(error: RowError, rows: Rows, columns: list[str]) -> str:

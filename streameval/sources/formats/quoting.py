@@ -13,6 +13,8 @@ import numpy as np
 
 NULLS = ("NA", "NULL", "None")
 _BARE_IN_R = {*NULLS, "NaN", "Inf", "TRUE", "FALSE", "True", "False", "true", "false", "nan", "inf"}
+_WORD = re.compile(r"^[^\W\d]|[^\W\d]{2}")
+"""Numbers and times have single letters, as in 1e-05."""
 _HEAD_BYTES = 1 << 14
 
 
@@ -47,12 +49,14 @@ def quotes_all_text(head: bytes, delimiter: str) -> bool:
         return False
     text = head[: head.rfind(b"\n", 0, _HEAD_BYTES) + 1].decode(errors="ignore")
     mark = re.escape(delimiter)
-    fields = re.findall(rf'"(?:[^"]|"")*+"|[^{mark}\r\n]+', text.partition("\n")[2])
-    bare = (field.strip() for field in fields if not field.startswith('"'))
-    if any(field[:1].isalpha() and field not in _BARE_IN_R for field in bare):
+    header, _, body = text.partition("\n")
+    fields = [each.strip() for each in re.findall(rf'"(?:[^"]|"")*+"|[^{mark}\r\n]+', body)]
+    bare = (each for each in fields if not each.lstrip("\ufeff").startswith('"'))
+    if any(_WORD.search(each) and each.lstrip("-") not in _BARE_IN_R for each in bare):
         return False
-    needless = re.compile(rf'(?m)(?:^|{mark})"[^"{mark}\r\n]+"(?:{mark}|\r?$)')
-    return bool(needless.search(text))
+    names = {name.strip().strip('"') for name in header.split(delimiter)}
+    needless = re.compile(rf'"([^"{mark}\r\n]+)"')
+    return any(found[1] not in names for found in map(needless.fullmatch, fields) if found)
 
 
 def with_nulls_marked(text: bytes, delimiter: str, nulls: Iterable[str]) -> bytes:
