@@ -70,9 +70,10 @@ def test_a_missing_prediction_is_counted_as_wrong_and_not_skipped(run):
     assert rows_and_accuracy(scored(run, "a.csv --labels 0,1 --unknown miss")) == (2, 0.5)
 
 
-def test_a_workbooks_error_is_no_empty_label_set(run):
+@pytest.mark.parametrize("cell", ["#N/A", "=A3"])
+def test_a_workbooks_error_or_uncomputed_formula_is_no_empty_label_set(run, cell):
     book = openpyxl.Workbook()
-    for row in [["label", "pred"], ["a", "a"], ["a", "#N/A"]]:
+    for row in [["label", "pred"], ["a", None], ["a", cell]]:
         book.active.append(row)
     book.save("a.xlsx")
     assert "row 3" in refusal(run("score a.xlsx --task multilabel"))

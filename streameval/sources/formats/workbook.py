@@ -20,7 +20,11 @@ MAX_CELLS = 20_000_000
 SUFFIXES = (".xlsx", ".xlsm")
 
 _LAST_CELL = re.compile(rb'dimension ref="[A-Z]+[0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
-_ERROR_CELL = re.compile(rb'<(?:\w+:)?c(?=[^>]* t="e")[^>]* r="([A-Z]{1,3})([0-9]{1,9})"')
+_ERROR_CELL = re.compile(
+    rb'<(?:\w+:)?c(?=[^>]* r="([A-Z]{1,3})([0-9]{1,9})")'
+    rb'(?:[^>]* t="e"|(?![^>]* t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>)'
+)
+"""An error, or a formula that was saved with no value."""
 _TOO_LARGE = "save the sheet as CSV, which has no limit"
 
 
