@@ -61,6 +61,9 @@ def settle_task(arguments: Namespace, scores: Sequence[str] | None) -> None:
     needs_classes = needs_classes or arguments.scores == "confidence"
     has_one_column = scores and len(scores) == 1 and "," not in scores[0]
     may_be_binary = has_one_column or not (scores or arguments.pred)
+    # Beside predicted labels, one score a row may be the confidence in them.
+    if arguments.pred and not (arguments.threshold or arguments.positive or arguments.negative):
+        may_be_binary = False
     is_binary = may_be_binary and not needs_classes and _has_one_score_a_row(arguments, scores)
     arguments.task = "binary" if is_binary else "multiclass"
 

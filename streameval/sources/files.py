@@ -107,7 +107,7 @@ class FileReader:
             is_header,
             may_be_bare=lambda: is_unnamed or is_header([BARE]),
             may_be_empty=file.is_one_of_several,
-            insists_on_sheet=side != "y_true",
+            is_truth=side == "y_true",
             needs_every_row=needs_every_row,
         )
         return opening.opened(file, expected, self._reading)

@@ -89,6 +89,15 @@ def test_labels_that_differ_only_in_case(run):
         se.evaluate(se.Multiclass(), "a.csv")
 
 
+@pytest.mark.parametrize("flags", ["--labels yes,no", "--task binary --positive yes"])
+def test_a_prediction_in_another_case_is_not_called_unanswered(run, flags):
+    files = one_file("label,pred / yes,Yes / no,no")
+    message = refusal(run("score a.csv", flags, files=files))
+    assert "--ignore-case" in message
+    assert "--unknown" not in message
+    assert rows_and_accuracy(scored(run, "a.csv --ignore-case", flags)) == (2, 1.0)
+
+
 @pytest.mark.parametrize("flags", ["", "--by label", "--task multilabel"])
 @pytest.mark.parametrize(
     "rows",

@@ -17,7 +17,7 @@ FILES = {
 @pytest.mark.parametrize(
     ("arguments", "idle"),
     [
-        ("a.csv --score s --pred p", "--threshold 0.9"),
+        ("a.csv --task binary --score s --pred p", "--threshold 0.9"),
         ("b.csv --task binary", "--threshold 0.9"),
         ("b.csv", "--threshold 0.9"),
         ("b.csv", "--scores logit"),
@@ -59,6 +59,11 @@ def test_a_flag_that_would_have_no_effect_is_refused(run, arguments, idle):
     parquet.write_table(pa.table({"label": [1], "pred": [1]}), "d.parquet")
     assert run("score", arguments, files=FILES).status == 0
     assert idle.split()[0] in refusal(run("score", arguments, idle))
+
+
+def test_a_threshold_beside_predicted_labels(run):
+    ran = run("score a.csv --score s --pred p --threshold 0.9", files=FILES)
+    assert "--threshold would have no effect" in refusal(ran)
 
 
 @pytest.mark.parametrize(

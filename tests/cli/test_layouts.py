@@ -40,6 +40,7 @@ def test_a_column_of_lists_or_beside_predictions_is_no_binary_task(run):
         report = scored(run, arguments, files=files)
         assert (report["task"].lower(), report["metrics"]["accuracy"]) == ("multiclass", 1.0)
     assert "--pred" in refusal(run("score c.csv"))
+    assert "--scores confidence" in refusal(run("score b.csv --pred pred --score score"))
 
 
 @pytest.mark.usefixtures("any_blocks")
@@ -79,6 +80,21 @@ def test_a_matrix_from_savetxt(run, options):
     assert "--columns" in refusal(run("score m.txt"))
     report = scored(run, "m.txt --columns label,p0,p1 --score p0 p1")
     assert rows_and_accuracy(report) == (3, 2 / 3)
+
+
+def test_a_name_over_one_column_of_numbers_is_not_counted_as_a_row(run):
+    files = {"p.txt": lines("guess / 1 / 0"), "t.txt": lines("gold / 1 / 1")}
+    assert "--true" in refusal(run("score p.txt --truth t.txt", files=files))
+    assert rows_and_accuracy(scored(run, "p.txt --truth t.txt --true gold --pred guess")) == (
+        2,
+        0.5,
+    )
+
+
+@pytest.mark.parametrize("column", [[1, 0], {"0": 1, "1": 0}])
+def test_an_object_of_columns_is_not_one_row(run, column):
+    files = {"a.json": json.dumps({"label": column, "pred": column})}
+    assert "an object for each row" in refusal(run("score a.json", files=files))
 
 
 def test_a_header_is_not_counted_as_a_row(run):

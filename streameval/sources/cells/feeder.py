@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -226,8 +227,8 @@ class Feeder:
         if columns == [ASSUMED]:
             raise InputError(f"unlabelled= names a label that cannot be counted: {error.problem}")
         if isinstance(error, UnskippableError):
-            remedy = f" ({_FOR_ANSWERS})" if error.argument in PREDICTIONS else ""
-            raise InputError(message() + remedy)
+            remedy = _FOR_ANSWERS if error.argument in PREDICTIONS else ""
+            raise InputError(_with_remedy(message(), _for_case(error) or remedy))
         role = error.argument.partition("[")[0]
         state = "no" if isinstance(error, MissingError) else "bad"
         cause = f"{state} {_CAUSES.get(role, 'prediction')}"
@@ -251,6 +252,8 @@ def _remedy_for(error: RowError) -> str:
     Skipping is offered only where a value is absent, and is not the model's. The rows that a model
     failed on, or that are all spelled one way, are no fair sample.
     """
+    if remedy := _for_case(error):
+        return remedy
     if error.remedy == COUNT_AS_WRONG:
         return _FOR_ANSWERS
     is_of_the_model = error.argument in (*PREDICTIONS, *SCORES)
@@ -258,6 +261,13 @@ def _remedy_for(error: RowError) -> str:
         return _SKIP
     has_own_remedy = "; " in error.problem
     return "" if has_own_remedy else _CORRECT
+
+
+def _for_case(error: RowError) -> str:
+    """Return a remedy if the error quotes labels that differ only in case."""
+    quoted = set(re.findall(r"'([^']*)'", error.problem))
+    has_twins = len({each.casefold() for each in quoted}) < len(quoted)
+    return "ignore_case=True joins labels that differ only in case" if has_twins else ""
 
 
 def _with_remedy(message: str, remedy: str) -> str:

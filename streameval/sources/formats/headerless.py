@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from streameval.errors import InputError, brief
 from streameval.sources.cells import roles
-from streameval.sources.cells.spelling import number
+from streameval.sources.cells.spelling import may_mean_missing, number
 from streameval.sources.formats.headers import Header, first_records
 from streameval.sources.formats.text import Text
 
@@ -62,6 +62,18 @@ def first_row(text: Text, holds_sets: bool) -> Header | None:
         if is_table:
             return Header(rows[0], delimiter, 1)
     return None
+
+
+def name_over_numbers(text: Text) -> Header | None:
+    """Return the first line if it is a word, and the lines after it are all numbers."""
+    rows = [each.names for each in first_records(text, "\t")]
+    if len(rows) < 3 or any(len(row) != 1 for row in rows):
+        return None
+    (first,), *rest = rows
+    is_name = _is_word(first) and first[0].isalpha() and not may_mean_missing(first)
+    return (
+        Header([first], "\t", 1) if is_name and not any(_is_word(row[0]) for row in rest) else None
+    )
 
 
 def is_data(text: Text, header: Header) -> bool:

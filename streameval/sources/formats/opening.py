@@ -65,7 +65,8 @@ class Expected(NamedTuple):
     may_be_bare: Callable[[], bool]
     may_be_empty: bool
     """As a part is, if its task had no rows."""
-    insists_on_sheet: bool
+    is_truth: bool
+    """Whether it is the second file, of true labels."""
     needs_every_row: bool = True
     """False if it is opened only to look at its columns and its first row."""
 
@@ -134,6 +135,8 @@ def _from_one_object(
     is_one_line = b"\n" not in text.head.strip() and text.has_ended
     has_only_lists = all(isinstance(each, list) and len(each) > 1 for each in whole.values())
     are_columns = has_only_lists and not isinstance(expected.core, Multilabel | Spans)
+    # By default, pandas saves each column as an object whose keys number the rows.
+    are_columns |= all(isinstance(each, dict) and "0" in each for each in whole.values())
     if is_one_line and not are_columns:
         row = JsonLines(text)
         if expected.is_header(row.columns) or not json_documents.has_lists_of_records(whole):
@@ -150,6 +153,8 @@ def _delimited_or_lines(text: Text, expected: Expected, reading: Reading) -> Sou
     header = find_header(text, expected.is_header)
     header = header or headerless.given_header(text, reading.columns or (), expected.is_header)
     first_row = None if header else headerless.first_row(text, holds_sets)
+    if expected.is_truth and not (header or first_row):
+        first_row = headerless.name_over_numbers(text)
     if may_be_lines and not (header or first_row):
         return Lines(text, holds_sets)
     if not start:
@@ -176,7 +181,7 @@ def _stored(file: File, expected: Expected, reading: Reading) -> Source | None:
         return Npy(file)
     if magic.startswith(b"PK") and name.lower().endswith(workbook.SUFFIXES):
         holds_sets = isinstance(expected.core, Multilabel)
-        sheet, insists = reading.sheet, expected.insists_on_sheet
+        sheet, insists = reading.sheet, not expected.is_truth
         return workbook.Workbook(name, native, expected.is_header, sheet, insists, holds_sets)
     native.seek(0)
     raw = io.BufferedReader(native, _BUFFER_BYTES)
