@@ -156,6 +156,7 @@ RULES = [
     (when(route=but("update")), then(layout=("contiguous", "fortran"))),
     (when(route=but("update"), task="spans"), then(layout="contiguous")),
     (when(route="command"), then(wrap=but("grouped_windowed"))),
+    (when(route="command", given="both"), then(threshold=None)),  # It would have no effect.
     (when(container=AS_TEXT), then(task=but("spans"))),
     (when(container="xlsx"), then(names=but("huge"), score_dtype=(None, "float64"))),
     (when(container="delta"), then(dtype=("int64", "int32", "bool", "float64", "str"))),
