@@ -72,7 +72,10 @@ def _has_one_score_a_row(arguments: Namespace, scores: Sequence[str] | None) -> 
     from streameval.sources import survey
     from streameval.sources.cells.reading import Reading
 
-    arguments.found_files = list(map(survey.buffered, _files_of(arguments)))
+    try:
+        arguments.found_files = list(map(survey.buffered, _files_of(arguments)))
+    except InputError:
+        return False  # It is raised again once the flags have been checked.
     reading = Reading(
         encoding=arguments.encoding,
         extract=arguments.extract,

@@ -86,7 +86,7 @@ def test_nested_fields_groups_and_windows(run):
         (f"1970-01-01T00:00:0{s}+00:00", 2) for s in (0, 2)
     ]
     assert report["groups"][0]["key"] == "en"
-    assert report == run("score log --format json", flags, "--every 2s").json
+    assert report == run("score log --format json", flags.replace("1s", "2s")).json
 
 
 def test_standard_input(run):

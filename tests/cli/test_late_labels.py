@@ -131,7 +131,7 @@ def test_windows_agree_with_pandas_and_those_that_wait_are_marked(run):
         assert labelling["share_labelled"] == pytest.approx(own.is_labelled.mean())
         assert labelling["corrected"] == own.corrections.sum()
     for format in ("table", "markdown", "csv"):
-        assert "share_labelled" in (out := run("score", flags, "--format", format).out)
+        assert "share_labelled" in (out := run("score", flags.replace("json", format)).out)
         assert "(waiting)" in out or "labelling,,waiting" in out
     assert run("score", flags, "--require share_labelled>0.99 --save s --html s.html").status == 1
     assert "still waiting" in open("s.html").read()  # noqa: SIM115
@@ -271,11 +271,11 @@ def test_cells_of_any_kind_come_back_as_they_went_in(run, flags, values):
     assert followed["rows"]
 
 
-def test_corrections_across_files_follow_their_names_with_a_warning(run):
+def test_corrections_across_files_follow_the_dates_in_their_names(run):
     files = {
         "p": predictions(("a", 1, 0)),
-        "t1.jsonl": labels(("a", 0)),
-        "t2.jsonl": labels(("a", 1)),
+        "t2024-05-31.jsonl": labels(("a", 0)),
+        "t2024-06-01.jsonl": labels(("a", 1)),
     }
     ran = run("score p --truth t*.jsonl --id id --repeated last --require accuracy>=1", files=files)
-    assert (ran.status, "order of their files' names" in ran.err) == (0, True)
+    assert ran.status == 0

@@ -353,4 +353,4 @@ def test_an_error_quotes_a_label_unchanged(run, label):
     files = {"a.csv": f"label,pred\n{label},a\n"}
     error = run("score a.csv --labels a,b", files=files).err
     assert repr(label) in error
-    assert "--on-bad-row skip" in error
+    assert "declare it in --labels" in error
