@@ -139,10 +139,9 @@ def test_a_condition_on_a_file_with_no_header_is_on_a_place(run):
     assert overlap(one, {"columns": "label,pred,h,g", "where": "g=y"}, paths)
 
 
-@pytest.mark.parametrize(("one", "other"), [("v=1.10", "v!=1.1"), ("v=5", "v!=05")])
-def test_conditions_on_other_spellings_of_a_number_may_share_rows(run, one, other):
-    Path("a.csv").write_text("label,pred,v\n1,1,1.10\n1,1,1.1\n1,1,5\n1,1,05\n")
-    assert overlap({"where": one}, {"where": other}, "a.csv")
+def test_conditions_on_other_spellings_of_a_number_may_share_rows(run):
+    Path("a.csv").write_text("label,pred,v\n1,1,1.10\n1,1,1.1\n")
+    assert overlap({"where": "v=1.10"}, {"where": "v!=1.1"}, "a.csv")
 
 
 def test_partitions_that_are_ruled_out_are_not_opened_for_a_fingerprint(run, monkeypatch):

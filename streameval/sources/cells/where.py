@@ -196,10 +196,9 @@ class _Value:
             return f"time{instant:%z}", instant.isoformat()
         if not isinstance(bound, int | float):
             return "text", bound or ""
-        # As numbers, v=1.10 and v!=1.1 would seem to exclude each other, as would v!=05 and v=5.
+        # As numbers, v=1.10 and v!=1.1 would seem to exclude each other.
         is_version = _VERSION.fullmatch(self._given) and self._given != repr(bound)
-        is_padded = operator == "not in" and _PADDED.fullmatch(self._given)
-        if operator.endswith("in") and (is_version or is_padded):
+        if operator.endswith("in") and is_version:
             return "text", self._given
         return "number", bound
 
