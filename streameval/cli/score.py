@@ -128,7 +128,8 @@ def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Accumulator:
         elif find_spec("distributed"):
             from streameval.integrations.dask import run_on_cluster
 
-            outcome = run_on_cluster(arguments.scheduler, job, files, advance)
+            surveyed = job.with_absent_columns(files)  # Each task sees only its own file.
+            outcome = run_on_cluster(arguments.scheduler, job, surveyed, advance)
         else:
             raise InputError("--scheduler needs its extra: pip install 'streameval[dask]'")
     job.check(outcome)

@@ -102,7 +102,10 @@ def _has_rows(file: File, sample: bytes, reading: Reading) -> bool:
     if file.size > WHOLE_BYTES:
         return True
     if sample.startswith(b"PAR1"):
-        return bool(reader_of(pa.BufferReader(sample)).metadata.num_rows)
+        # An empty file is mostly its footer, which takes longer to parse than a file to hash.
+        footer = int.from_bytes(sample[-8:-4], "little")
+        is_mostly_data = len(sample) > 3 * footer
+        return is_mostly_data or bool(reader_of(pa.BufferReader(sample)).metadata.num_rows)
     text = sample.strip()
     may_lack_header = bool(reading.columns and text)
     return may_lack_header or b"\n" in text or text.startswith((b"{", b"[{"))

@@ -70,10 +70,9 @@ class Job:
         for file in (*files, *chain(*self._others)):
             if file.size > SMALL_BYTES:
                 check_unchanged(file)
-        if not is_shard:
-            feeder.sieve.check_values()
-            if reader.used:
-                effects.check_used(self.reading, reader.used)
+        feeder.sieve.check_values(is_shard)
+        if reader.used and not is_shard:
+            effects.check_used(self.reading, reader.used)
         return feeder.take()
 
     def check(self, outcome: Outcome) -> None:

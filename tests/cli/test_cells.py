@@ -225,6 +225,12 @@ def test_wekas_star_marks_the_chosen_class(run):
     assert report["metrics"]["brier"] == pytest.approx((0.01 + 0.04 + 0.36) / 3)
 
 
+@pytest.mark.parametrize("weight", ["1,200.5", "1.200,5", "1\N{NO-BREAK SPACE}200,5"])
+def test_a_weight_with_marks_for_thousands_and_decimals(run, weight):
+    files = one_file(f'label,pred,w / 1,1,"{weight}" / 0,1,1200.5')
+    assert rows_and_accuracy(scored(run, "a.csv --weight w", files=files)) == (2, 0.5)
+
+
 def test_skipping_is_not_offered_for_scores_that_are_oddly_written(run):
     files = one_file("label,score / 1,~0.9 / 0,0.2")
     assert "--on-bad-row" not in refusal(run("score a.csv", files=files))

@@ -51,10 +51,10 @@ class Sieve:
                 keep[unclear] = False
                 yield name, condition.objection(rows.columns[name], unclear)
 
-    def check_values(self) -> None:
+    def check_values(self, is_shard: bool) -> None:
         """Once every row has been read, refuse a condition that has shown two meanings."""
         for condition in self.conditions:
-            condition.check_values()
+            condition.check_values(is_shard)
 
     def _check_columns(self, rows: Rows) -> None:
         each = (rows.roles.get(role, ()) for role in ("y_true", *roles.PREDICTIONS))

@@ -25,6 +25,10 @@ _NUMBER = re.compile(
 )
 _WHOLE = re.compile(r"[-+]?[0-9]{1,19}")
 _MAYBE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+_GROUPED = re.compile(
+    r"[1-9][0-9]{0,2}(?P<mark>[,.\s])([0-9]{3}(?P=mark))*[0-9]{3}(?!(?P=mark))[.,][0-9]+"
+)
+"""With a mark between thousands and another before the decimals, a number has one meaning."""
 _BARE_INDICATORS = re.compile(r"[01]([,;| ] ?[01]){2,}")
 _TRUTH = {"true": 1, "false": 0}
 _PLUS = re.compile(r"\+[0-9]")
@@ -125,6 +129,8 @@ def number(value: Any, may_be_large: bool = False) -> Any:
     if may_be_large and _MAYBE_THOUSANDS.fullmatch(digits):
         return f"{text} (its comma may mark thousands or decimals)"
     if not _NUMBER.fullmatch(digits):
+        if may_be_large and (grouped := _GROUPED.fullmatch(text)):
+            return number(text.replace(grouped["mark"], ""))
         return _TRUTH.get(text.lower(), text or None)
     return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
 

@@ -125,13 +125,16 @@ class Condition:
                 if self._order or columns[0] in labels:
                     raise self._compares_columns(value)
 
-    def check_values(self) -> None:
-        """Refuse what all the cells, once they have been tested, show to have two meanings."""
+    def check_values(self, is_shard: bool) -> None:
+        """Refuse what all the cells, once they have been tested, show to have two meanings.
+
+        A shard may well lack a number's own spelling, so its spellings are not judged.
+        """
         for value in self._values:
             if value.names_a_column and not value.is_met:
                 raise self._compares_columns(value)
             spellings = value.matched if value.is_met else value.passed_over
-            if len(spellings) > value.is_met:
+            if len(spellings) > value.is_met and not is_shard:
                 raise InputError(
                     f"where={brief(self.text)} is unclear, as the cells have that number as "
                     f"{brief(sorted(spellings.values()))}; to compare text, quote the value, and "

@@ -6,12 +6,13 @@ Spark writes a quote inside a field as \\" where others write two. R leaves its 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
 NULLS = ("NA", "NULL", "None")
+"""Each starts with N, which is all that is searched for at first."""
 _BARE_IN_R = {*NULLS, "NaN", "Inf", "TRUE", "FALSE", "True", "False", "true", "false", "nan", "inf"}
 _WORD = re.compile(r"^[^\W\d]|[^\W\d]{2}")
 """Numbers and times have single letters, as in 1e-05."""
@@ -59,21 +60,23 @@ def quotes_all_text(head: bytes, delimiter: str) -> bool:
     return any(found[1] not in names for found in map(needless.fullmatch, fields) if found)
 
 
-def with_nulls_marked(text: bytes, delimiter: str, nulls: Iterable[str]) -> bytes:
+def with_nulls_marked(text: bytes, delimiter: str, nulls: Sequence[str]) -> bytes:
     """Return text of the same length, with `\\N` for each of `nulls` that is a field unquoted."""
-    present = [word for word in map(str.encode, nulls) if word in text]
-    if not present:
+    if not nulls or b"N" not in text:
         return text
-    marked = np.frombuffer(b"\n" + text + b"\n" * max(map(len, present)), np.uint8).copy()
+    data = np.frombuffer(text, np.uint8)
     ends = np.zeros(256, bool)
     ends[list(f"{delimiter}\r\n".encode())] = True
-    quotes = np.flatnonzero(marked == ord('"'))
-    for word in present:
-        starts = np.flatnonzero(marked == word[0])
-        for place, byte in enumerate(word[1:], 1):
-            starts = starts[marked[starts + place] == byte]
-        starts = starts[ends[marked[starts - 1]] & ends[marked[starts + len(word)]]]
-        starts = starts[quotes.searchsorted(starts) % 2 == 0]
+    starts = np.flatnonzero(data == ord("N"))
+    starts = starts[ends[data[starts - 1]] | (starts == 0)]
+    if not len(starts):
+        return text
+    starts = starts[np.flatnonzero(data == ord('"')).searchsorted(starts) % 2 == 0]
+    marked = np.frombuffer(text + b"\n" * max(map(len, nulls)), np.uint8).copy()
+    for word in map(str.encode, nulls):
+        own = starts[ends[marked[starts + len(word)]]]
+        for place, byte in enumerate(word):
+            own = own[marked[own + place] == byte]
         for place, byte in enumerate(b"\\N".ljust(len(word))):
-            marked[starts + place] = byte
-    return marked[1 : len(text) + 1].tobytes()
+            marked[own + place] = byte
+    return marked[: len(text)].tobytes()
