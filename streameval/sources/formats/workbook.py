@@ -78,9 +78,10 @@ class Workbook(Source):
             yield [Rows(cells, self._locator([number for number, _ in batch]))]
 
     def _numbered_rows(self) -> Iterator[tuple[int, list[Any]]]:
+        _, left = self._sheet.start or (0, 0)
         for number, row in enumerate(_filled(self._sheet), 1):
             for column in self._errors.get(number, ()):
-                if 0 <= (place := column - 1 - self._sheet.start[1]) < len(row):
+                if 0 <= (place := column - 1 - left) < len(row):
                     row[place] = "#N/A"
             yield number, row
 
