@@ -114,6 +114,11 @@ def test_records_inside_one_object(run, indent, field):
     assert "--records" in refusal(run("score a.json --records version"))
 
 
+def test_a_damaged_object_is_refused_with_its_line(run):
+    files = {"a.json": '{\n "samples": [\n  {"label": 1, "pred": 1},\n ]\n}'}
+    assert "not valid JSON" in refusal(run("score a.json --records samples", files=files))
+
+
 @pytest.mark.parametrize("rows", [1, 3])
 def test_json_lines_whose_first_record_is_long(run, rows):
     records = [{"text": "x" * (3 << 20), **SAMPLES[0]}, *SAMPLES][:rows]

@@ -34,7 +34,7 @@ def array_in(text: Text, needs_every_row: bool) -> JsonArray:
         with suppress(ValueError, RecursionError):
             after_bracket = text.head.decode(errors="ignore").lstrip()[1:].lstrip()
             return JsonArray(text.name, [json.JSONDecoder().raw_decode(after_bracket)[0]])
-    return JsonArray(text.name, _whole(text))
+    return JsonArray(text.name, content_of(text))
 
 
 def object_in(text: Text) -> dict[str, Any] | None:
@@ -50,7 +50,7 @@ def object_in(text: Text) -> dict[str, Any] | None:
             return None
     except (ValueError, RecursionError):
         return None
-    whole: dict[str, Any] = _whole(text)
+    whole: dict[str, Any] = content_of(text)
     return whole
 
 
@@ -90,7 +90,8 @@ def has_lists_of_records(whole: dict[str, Any]) -> bool:
     return any(isinstance(each, list) and each and isinstance(each[0], dict) for each in values)
 
 
-def _whole(text: Text) -> Any:
+def content_of(text: Text) -> Any:
+    """Return the one JSON value that a file holds."""
     whole = text.head + text.read(MAX_BYTES)
     if len(whole) > MAX_BYTES:
         raise InputError(

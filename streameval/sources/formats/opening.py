@@ -120,6 +120,7 @@ def _text_source(text: Text, expected: Expected, reading: Reading) -> Source:
     if re.match(rb'{ *"', start) or (start and suffix in (".jsonl", ".ndjson")):
         return JsonLines(text)
     if start and suffix == ".json":
+        json_documents.content_of(text)  # If it is damaged, this says where.
         raise InputError(f"{text.name}: it is neither a JSON array nor a JSON object a line")
     if start and isinstance(expected.core, Spans) and suffix != ".csv":
         return Conll(text, expected.may_be_bare())
