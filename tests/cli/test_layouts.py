@@ -57,6 +57,11 @@ def test_files_with_no_header(run, delimiter):
     assert (acc.rows, acc.accuracy()) == (2, 0.5)
 
 
+def test_a_delimiter_at_the_end_of_each_line_needs_no_name(run):
+    files = {"a.csv": lines("a,a, / a,b,")}
+    assert rows_and_accuracy(scored(run, "a.csv --columns label,pred", files=files)) == (2, 0.5)
+
+
 def test_a_truth_file_of_text_and_labels_with_no_header(run):
     files = {
         "p.txt": lines("cat / cat / cat"),

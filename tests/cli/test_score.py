@@ -334,7 +334,7 @@ def test_real_files_as_they_are(run, dataset, monkeypatch, name, key, arguments)
 @pytest.mark.parametrize(
     ("arguments", "content", "message"),
     [
-        ("a.json", "// mine\n[]", "neither a JSON array"),
+        ("a.json", "// mine\n[]", "not valid JSON"),
         ("a.conll --task spans", "", "it is empty"),
     ],
 )

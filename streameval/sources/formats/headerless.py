@@ -23,8 +23,10 @@ def given_header(
     for names in filter(fits, choices):
         for delimiter in _DELIMITERS:
             skipped, rows = _rows(text, delimiter)
-            if rows and len(rows[0]) == len(names):
-                found[tuple(names)] = Header(list(names), delimiter, skipped, is_given=True), rows
+            ends_in_delimiter = all(row[len(names) :] == [""] for row in rows)
+            if rows and (len(rows[0]) == len(names) or ends_in_delimiter):
+                all_names = [*names, ""] if ends_in_delimiter else list(names)
+                found[tuple(names)] = Header(all_names, delimiter, skipped, is_given=True), rows
                 break
     if len(found) > 1:
         raise InputError(
@@ -102,7 +104,9 @@ def _starts_with_names(rows: list[list[str]], names: Sequence[str]) -> bool:
     first = [cell.strip().casefold() for cell in rows[0]]
     if not all(_is_word(cell) for cell in first if cell):
         return False
-    is_repeated = any(cell == name.casefold() for cell, name in zip(first, names, strict=True))
+    is_repeated = any(
+        name.casefold() == cell != "" for cell, name in zip(first, names, strict=True)
+    )
     below = [row for row in rows[1:] if len(row) == len(first)]
     columns = zip(*below, strict=True)
     is_over_numbers = any(all(isinstance(number(c), int | float) for c in each) for each in columns)

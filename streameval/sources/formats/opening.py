@@ -163,8 +163,8 @@ def _delimited_or_lines(text: Text, expected: Expected, reading: Reading) -> Sou
     header = header or first_row or headers_in(text)[0]
     source = Delimited(text, header, holds_sets, expected.core)
     # Of a file that was split into parts, the first keeps the header.
-    if header.names in (reading.columns or ()):
-        source.read_with = ("columns", *header.names)
+    if (names := list(filter(None, header.names))) in (reading.columns or ()):
+        source.read_with = ("columns", *names)
     return source
 
 
