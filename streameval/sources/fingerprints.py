@@ -32,7 +32,7 @@ _ONE_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{(?![^\n]*\}\s*\n\s*\{)")
 
 def contents_of(files: Sequence[File], reading: Reading) -> Contents:
     """Return the record of which rows are counted when these files are read in this way."""
-    conditions = _of_conditions(reading)
+    conditions = selection_of(reading)
     stored = [file for file in files if file.kind == "file"]
     identify = partial(_identified, reading=reading)
     found: Iterable[tuple[list[str], Selection]] = map(identify, stored)
@@ -58,10 +58,11 @@ def of_a_growing_file(path: str, start: bytes) -> str | None:
     if len(start) < START_BYTES or b"\0" in start:
         return None
     place = path if object_store.is_url(path) else os.path.abspath(path)
-    return _digest(os.fsencode(place), start)
+    return digest(os.fsencode(place), start)
 
 
-def _of_conditions(reading: Reading) -> Selection:
+def selection_of(reading: Reading) -> Selection:
+    """Return the conditions that a row must meet to be counted, as a state saves them."""
     constraints = []
     for text in reading.where or ():
         if constraint := Condition(text).constraint():
@@ -84,7 +85,7 @@ def _identified(file: File, reading: Reading) -> tuple[list[str], Selection]:
 
 def _fingerprints(file: File, sample: bytes) -> Iterator[str]:
     # Equal bytes in another partition stand for other rows.
-    yield _digest(ascii(sorted(file.keys.items())).encode(), sample)
+    yield digest(ascii(sorted(file.keys.items())).encode(), sample)
     if growing := of_a_growing_file(file.path, sample):
         yield growing
 
@@ -134,5 +135,6 @@ def _decompressed(data: bytes) -> bytes:
     return data
 
 
-def _digest(*parts: bytes) -> str:
+def digest(*parts: bytes) -> str:
+    """Return the fingerprint of some bytes."""
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
