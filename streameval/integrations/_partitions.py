@@ -11,6 +11,7 @@ from streameval.errors import InputError
 from streameval.sources.cells.feeder import Outcome
 from streameval.sources.cells.roles import Columns
 from streameval.sources.cells.selection import select
+from streameval.sources.cells.where import Condition
 from streameval.sources.evaluate import OF_FILES, READING, job_for
 from streameval.sources.formats.frames import Frames
 from streameval.sources.job import Job
@@ -35,7 +36,11 @@ def needed(job: Job, columns: Sequence[Any]) -> list[Any]:
         if not known.like(name) and (found := known.like(name.split(".")[0]))
     }
     chosen = select(job.wanted, [*named, *roots], (), "the data frame").roles
-    return list({named[roots.get(n, n)]: None for names in chosen.values() for n in names})
+    used = [roots.get(name, name) for names in chosen.values() for name in names]
+    # A partition can refuse a comparison of two columns only if it has them both.
+    for condition in map(Condition, job.reading.where):
+        used += [name for word in condition.words for name in known.like(word)]
+    return list({named[name]: None for name in used})
 
 
 def count_partition(job: Job, number: int, frames: Iterable[Any]) -> Outcome:

@@ -51,8 +51,9 @@ def evaluate(
     is_frame = hasattr(data, "to_delayed")
     job = _partitions.job_of(template, named | more | {"ids": ids}, is_frame)
     if not is_frame:
-        tasks = [delayed(share)() for share in _shares(job, expand(data))]
-        return finished(template, job, _tree(tasks).compute())
+        files = job.with_absent_columns(expand(data))
+        tasks = [delayed(share)() for share in _shares(job, files)]
+        return finished(template, job, _tree(tasks).compute(), files)
     parts = data[_partitions.needed(job, list(data.columns))].to_delayed()
     count = delayed(partial(_partitions.count_partition, job))
     tasks = [count(number, [part]) for number, part in enumerate(parts)]

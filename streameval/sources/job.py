@@ -117,6 +117,7 @@ class Job:
         for part in select(self.wanted, source.columns, (), source.name).parts(source, {}):
             for rows in part:
                 feeder.add(rows)
+        feeder.sieve.check_values(is_shard=True)
         return feeder.take()
 
     def _check_files(

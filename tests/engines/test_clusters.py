@@ -191,3 +191,13 @@ def test_a_jackknife_is_the_same_from_each_engine(client, session):
     expected = template.copy().update(**{role: frame[name] for role, name in columns.items()})
     assert dask.evaluate(template, dd.from_pandas(frame, 3), **columns) == expected
     assert spark.evaluate(template, session.createDataFrame(frame), **columns) == expected
+
+
+def test_dask_knows_its_files_and_refuses_a_comparison_of_columns(tmp_path):
+    frame = pd.DataFrame({"label": ["a", "b"], "pred": ["a", "a"], "old": "a", "new": "b"})
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    acc = dask.evaluate(se.Multiclass(), tmp_path / "rows.csv")
+    with pytest.raises(se.MergeError, match="same rows"):
+        acc.merge(se.evaluate(se.Multiclass(), tmp_path / "rows.csv"))
+    with pytest.raises(se.InputError, match="column"):
+        dask.evaluate(se.Multiclass(), dd.from_pandas(frame, npartitions=1), where="new!=old")

@@ -94,7 +94,7 @@ def test_a_formula_that_writes_to_its_counts_changes_nothing():
 
 def test_the_mean_leaves_out_groups_with_no_correlation():
     acc = se.Grouped(se.Binary()).update([0, 1, 1], [0, 1, 1], by=[1, 1, 2])
-    assert (acc.mean("mcc"), acc.compute("mcc")[2]) == (close(1), {"mcc": 0})
+    assert (acc.mean("mcc"), acc.compute("mcc")[2]) == (close(1), close({"mcc": np.nan}))
 
 
 def test_division_by_zero():
@@ -137,7 +137,7 @@ def test_a_failed_gate_has_every_value():
         acc.require("precision>=1", "recall>=0.9", "cost.high<1", metrics=[COST])
     expected = {"precision": 1, "recall": 0.5, "cost.high": acc.interval(COST).high}
     assert pickle.loads(pickle.dumps(failed.value)).values == expected
-    with pytest.raises(se.GateError, match="nan"):
+    with pytest.raises(se.InconclusiveError, match="no row was counted"):
         se.Binary().require("recall>=0")
 
 

@@ -114,6 +114,11 @@ class Condition:
             return None
         return Constraint(self.column.casefold(), operator, kinds[0], values)
 
+    @property
+    def words(self) -> list[str]:
+        """The unquoted words among its values, each of which may be meant as a column's name."""
+        return [value.bound for value in self._values if value.is_word]
+
     def check_columns(self, header: Columns, labels: Collection[str]) -> None:
         """Refuse a comparison with another column. `labels` are the columns that hold labels.
 
