@@ -30,6 +30,8 @@ class Checkpoint:
             self.path + each for each in ("", ".lock", ".next", ".waiting", ".waiting.wal")
         ]
         self._room: WaitingRoom | None = None
+        if os.path.isdir(self.path):
+            raise InputError(f"{path} is a folder, and --state takes a file; name one inside it")
         try:
             import fcntl
         except ImportError:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from streameval.sources.job import Job
 
 _IDLE_SECONDS = 0.1
+_SHOW_EVERY_SECONDS = 2
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -37,7 +38,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--checkpoint-every", type=float, default=5, metavar="SECONDS", help="default: 5"
     )
-    parser.add_argument("--show-every", type=float, default=2, metavar="SECONDS", help="default: 2")
+    parser.add_argument("--show-every", type=float, metavar="SECONDS", help="default: 2")
     parser.add_argument(
         "--prometheus",
         metavar="[HOST:]PORT",
@@ -51,6 +52,12 @@ def configure(parser: ArgumentParser) -> None:
             metavar="GLOB",
             help=f"the names of {whose} rotations",
         )
+    parser.add_argument(
+        "--if-rewritten",
+        choices=("read", "skip"),
+        help="for a log that was edited or replaced: count its rows as new, or go on from its end "
+        "(default: stop)",
+    )
     parser.add_argument("--kafka-config", metavar="FILE", help="the client's name=value settings")
     options.add_reading(parser, is_live=True)
     options.add_truth(parser, is_live=True)
@@ -87,8 +94,8 @@ def run(arguments: Namespace) -> int:
             follower.save()
             for source in follower.feeds if arguments.once and not stop.is_set() else ():
                 if source.is_behind and source.trouble:
-                    raise InputError("not all could be read; what was is saved")
-                if source.lag:
+                    raise InputError(f"not all could be read ({source.trouble}); what was is saved")
+                if source.lag and not source.trouble:
                     output.say(
                         "warning", "a log ends in a half-written row, which is not counted yet"
                     )
@@ -103,6 +110,7 @@ def _follow(
     show: Callable[[], None],
 ) -> None:  # fmt: skip
     saved = shown = time.monotonic()
+    show_every = _SHOW_EVERY_SECONDS if arguments.show_every is None else arguments.show_every
     has_input_ended = False
     while not stop.is_set():
         is_last = arguments.once or has_input_ended
@@ -119,7 +127,7 @@ def _follow(
         if arguments.once:
             continue
         watch.judge_if_due(follower.state)
-        if time.monotonic() - shown >= arguments.show_every:
+        if time.monotonic() - shown >= show_every:
             watch.judge(follower.state)
             show()
             shown = time.monotonic()
@@ -134,6 +142,39 @@ def _with_defaults(arguments: Namespace) -> Namespace:
         defaults |= {"repeated": "last", "unlabelled": "skip"}
     absent = {name: value for name, value in defaults.items() if getattr(arguments, name) is None}
     return Namespace(**(vars(arguments) | absent))
+
+
+def _refuse_flags_without_effect(arguments: Namespace) -> None:
+    from streameval.sources.live.feed import KAFKA
+    from streameval.sources.live.opening import is_file
+
+    sources = [each for each in (arguments.file, arguments.truth) if each]
+    reasons = {}
+    if not is_file(arguments.file):
+        reasons["rotated"] = "the predictions do not come from a file"
+    if not (arguments.truth and is_file(arguments.truth)):
+        reasons["truth_rotated"] = "no labels come from a file of their own"
+    if not any(map(is_file, sources)):
+        reasons["if_rewritten"] = "no file is followed"
+    if not any(each.startswith(KAFKA) for each in sources):
+        reasons["kafka_config"] = f"no {KAFKA} topic is followed"
+    if arguments.format:
+        reasons["show_every"] = "--format prints only a report, at the end"
+    if arguments.once:
+        reasons["show_every"] = "--once prints only at the end"
+        reasons["prometheus"] = "--once exits when it has read the log"
+    if not (arguments.format or arguments.html):
+        no_report = "there is no report without --format or --html"
+        reasons |= dict.fromkeys(("title", "intervals", "sort", "all_labels", "gaps"), no_report)
+        if not arguments.require_each:
+            reasons["cross"] = no_report
+        if not (arguments.require or arguments.require_each):
+            reasons |= dict.fromkeys(("min_rows", "reference"), no_report)
+    for name, reason in reasons.items():
+        value = getattr(arguments, name)
+        if value is not False and value not in (None, "", []):
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{flag} has no effect, as {reason}; leave it out")
 
 
 def _job(arguments: Namespace) -> Job:
@@ -159,7 +200,9 @@ def _job(arguments: Namespace) -> Job:
     job = options.job_of(filled, options.template_of(filled))
     output.check(arguments, job.template)
     for name in ("checkpoint_every", "show_every"):
-        settings.number(name, getattr(arguments, name), 0, 1e9)
+        if (seconds := getattr(arguments, name)) is not None:
+            settings.number(name, seconds, 0, 1e9)
+    _refuse_flags_without_effect(arguments)
     if b"\n".decode(codec(job.reading.encoding), "ignore") != "\n":
         raise InputError("follow needs an encoding with one-byte line breaks, such as UTF-8")
     files = [each for each in (arguments.file, arguments.truth, arguments.state) if each]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import secrets
 import time
 from argparse import Namespace
 from collections import Counter
@@ -15,14 +16,17 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.contents import Contents
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.labelling import Labelling
-from streameval.accumulators.provenance import LogGap, Provenance, Waiting
+from streameval.accumulators.provenance import Provenance, Waiting
 from streameval.cli.checkpoint import Checkpoint
 from streameval.cli.output import say
 from streameval.cli.resumption import Resumption
+from streameval.errors import InputError
 from streameval.sources.cells import spelling
 from streameval.sources.cells.feeder import Outcome
+from streameval.sources.fingerprints import selection_of
 from streameval.sources.job import Job
 from streameval.sources.live.feed import Feed
+from streameval.sources.live.gaps import Gaps
 from streameval.sources.live.opening import Opener, full_name
 from streameval.sources.recording import outcome_of, state_of
 from streameval.sources.threads import feed
@@ -40,10 +44,13 @@ class Follower:
         self._job = job
         self._arguments = arguments
         self._feeder = job.feeder()
-        self._contents = Contents.of_a_stream()
-        self._gaps: tuple[LogGap, ...] = ()
+        self._selection = selection_of(job.reading)
+        # The random one tells this follower's state, and its copies, from all others.
+        self._fingerprints = {secrets.token_hex(8)}
+        self._gaps = Gaps(arguments.accept_gaps, partial(say, "gap", is_plain=True))
+        self._contents = Contents()
         self._accepted_skips = 0
-        self._state: tuple[Outcome, tuple[LogGap, ...], Accumulator] | None = None
+        self._state: tuple[Outcome, Provenance, Accumulator] | None = None
         self._sources = [full_name(each) for each in (arguments.file, job.truth) if each]
         self._options = {"file": self._sources[0], **job.wanted, **asdict(job.reading)}
         if job.truth:
@@ -57,8 +64,12 @@ class Follower:
             place = saved[1]
             # Until a row has been read, a mistaken option can still be put right.
             self._is_unread = place.get("unread") == self._sources
+            provenance = Handle(saved[0]).provenance
+            self._gaps.recorded = provenance.accepting(arguments.accept_gaps, False).log_gaps
             if not self._is_unread:
                 self.total, settled = self._resumed(*saved)
+        if self._is_unread and arguments.reset_reference is not None:
+            raise InputError("--reset-reference has no effect, as this state has no reference yet")
         self._since_shown = self.total.acc.empty_like()
         self._late: LateLabels | None = None
         if room:
@@ -68,6 +79,7 @@ class Follower:
                 job.late, self._feeder, room, self.total, settled, _warn
             )
         self.feeds = self._opened(arguments, place, stack)
+        self._note_contents()
         self._turn, self._settle_at, self._saved = 0, 0.0, object()
         self.was_busy = False
         if place is None:
@@ -77,20 +89,18 @@ class Follower:
     def state(self) -> Accumulator:
         """The counts so far, with all that is known of skipped, missing and unlabelled rows."""
         total = self.total
-        gaps = self._gaps
+        provenance = self._provenance(total)
         known = self._state
-        if known is None or known[0] is not total or known[1] is not gaps:
-            known = self._state = total, gaps, state_of(total, self._provenance(total, gaps))
+        if known is None or known[0] is not total or known[1] != provenance:
+            known = self._state = total, provenance, state_of(total, provenance)
         return known[2]
 
-    def record_gap(self, source: str, reason: str) -> None:
-        """Note that rows may have been missed. It is saved with the position that moved past."""
-        if not any((gap.source, gap.reason) == (source, reason) for gap in self._gaps):
-            self._gaps += (LogGap(source, reason, self._arguments.accept_gaps),)
-            self._saved = object()
-            say("gap", reason, is_plain=True)
+    def _note_contents(self) -> None:
+        """Copy what the feed has found, since another thread may ask for the state."""
+        if self._contents.selections.keys() != self._fingerprints:
+            self._contents = Contents.of(self._fingerprints, self._selection)
 
-    def _provenance(self, total: Outcome, gaps: tuple[LogGap, ...]) -> Provenance:
+    def _provenance(self, total: Outcome) -> Provenance:
         arguments = self._arguments
         waiting = Waiting.ACCEPTED
         if self._job.truth:
@@ -99,7 +109,7 @@ class Follower:
         return Provenance(
             skips_are_accepted=arguments.on_bad_row == "skip" or not has_new_skips,
             waiting=waiting,
-            log_gaps=gaps,
+            log_gaps=self._gaps.recorded,
             contents=self._contents,
         )
 
@@ -107,14 +117,17 @@ class Follower:
         """Read some of what is new. Returns whether that ended a round."""
         source = self.feeds[self._turn]
         parts = source.read()
+        skipped = source.take_skipped()
+        self._note_contents()
         self.was_busy = bool(parts) or (self.was_busy and bool(self._turn))
-        if parts:
+        if parts or skipped:
             self._saved, self._is_unread = object(), False
             if self._late:
-                self._late.add(self._turn, parts)
+                self._late.add(self._turn, parts, skipped)
             else:
                 feed(self._feeder, parts)
-                self.total = self.total.plus(new := self._feeder.take())
+                new = self._feeder.take()
+                self.total = self.total.plus(new._replace(skipped=new.skipped + skipped))
                 self._since_shown = new.plus(Outcome(self._since_shown, Counter())).acc
         if source.is_behind:
             return False
@@ -132,7 +145,7 @@ class Follower:
 
     def save(self) -> None:
         positions = [each.position() for each in self.feeds]
-        if positions == self._saved:
+        if (positions, self._gaps.recorded) == self._saved:
             return
         place = {"options": self._options, **positions[0], "time_format": self._feeder.times.format}
         if self._is_unread:
@@ -142,7 +155,7 @@ class Follower:
             text = base64.b64encode(state_of(self._late.settled).to_bytes()).decode()
             place |= {"truth": positions[1], "settled": text}
         self._checkpoint.save(self.state, place)
-        self._saved = positions
+        self._saved = positions, self._gaps.recorded
 
     def _settle(self, late: LateLabels, is_urgent: bool) -> None:
         """A correction costs a recount, so unless it is urgent this gets at most half the time."""
@@ -157,7 +170,13 @@ class Follower:
     ) -> list[Feed]:
         job, others = self._job, [*self._checkpoint.files, *self._sources]
         opener = Opener(
-            self._checkpoint.path, others, arguments.kafka_config, arguments.once, _warn
+            self._checkpoint.path,
+            others,
+            arguments.kafka_config,
+            arguments.once,
+            arguments.if_rewritten,
+            self._gaps,
+            _warn,
         )
         sides = [(job.wanted, arguments.rotated, place)]
         if job.truth:
@@ -168,19 +187,21 @@ class Follower:
                 (ours, arguments.rotated, place),
                 (theirs, arguments.truth_rotated, labels_place),
             ]
-        feeds = []
+        feeds: list[Feed] = []
         for source, (wanted, rotated, saved) in zip(self._sources, sides, strict=True):
-            feeds.append(opener.feed(source, replace(job, wanted=wanted), rotated, saved))
+            # Labels are not what a state holds: several models may share them.
+            fingerprints = set() if feeds else self._fingerprints
+            own_job = replace(job, wanted=wanted)
+            feeds.append(opener.feed(source, own_job, rotated, saved, fingerprints))
             stack.callback(feeds[-1].close)
         return feeds
 
     def _resumed(self, state: Accumulator, place: dict[str, Any]) -> tuple[Outcome, Outcome]:
         """Return the saved total, and the counts of the rows whose wait has ended."""
         arguments = self._arguments
-        provenance = Handle(state.accept(gaps=arguments.accept_gaps)).provenance
-        self._gaps = provenance.log_gaps
+        provenance = Handle(state).provenance
         if provenance.contents.selections:
-            self._contents = provenance.contents
+            self._fingerprints = set(provenance.contents.selections)
         if provenance.skips_are_accepted:
             self._accepted_skips = provenance.skipped_rows
 

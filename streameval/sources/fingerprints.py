@@ -62,6 +62,7 @@ def of_a_growing_file(path: str, start: bytes) -> str | None:
 
 
 def selection_of(reading: Reading) -> Selection:
+    """Return which of a file's rows are counted when it is read in this way."""
     """Return the conditions that a row must meet to be counted, as a state saves them."""
     constraints = []
     for text in reading.where or ():

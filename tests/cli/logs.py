@@ -35,5 +35,10 @@ def rotate(how, number, path="log"):
     Path(path).write_text("")
 
 
+def gaps(state="s"):
+    """The reasons of the gaps that a saved state has."""
+    return [gap["reason"] for gap in se.load(state).report().log_gaps or ()]
+
+
 def clean_pass(rows):
     return se.Multiclass().update([n % 7 for n in range(rows)], [n % 5 for n in range(rows)])

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import streameval as se
-from tests.cli.logs import ONCE, append, clean_pass, line, rotate
+from tests.cli.logs import ONCE, append, clean_pass, line, lines, rotate
 
 
 def test_half_written_lines_wait_and_bad_rows_are_counted(run):
@@ -58,10 +58,39 @@ def test_a_hole_a_replacement_character_and_a_stray_quote_lose_no_good_row(run):
     assert (status["rows"], status["skipped"]) == (200, 1)
 
 
-def test_it_says_when_rows_cannot_be_found(run):
-    run(ONCE, files={"log": line(0)})
-    assert "no copy was found" in run(ONCE, files={"log": line(1)}).err
+@pytest.mark.parametrize("rows", [1, 2])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", ""])
+def test_a_whole_json_record_need_not_wait_for_its_line_break(run, rows, ending):
+    ran = run(ONCE, files={"log": lines(0, rows).rstrip()})
+    assert (ran.json["rows"], ran.err) == (rows, "")
+    append(ending)
+    assert run(ONCE).json["rows"] == rows
+    append(line(rows))
+    assert run(ONCE).err == ""
+    assert se.load("s") == clean_pass(rows + 1)
+
+
+def test_a_json_record_that_is_cut_after_an_inner_object_waits(run):
+    assert run(ONCE, files={"log": line(0) + '{"a": {"b": 1}'}).json["rows"] == 1
+    append(', "label": 1, "pred": 1}')
+    assert run(ONCE).err == ""
     assert se.load("s") == clean_pass(2)
+
+
+@pytest.mark.parametrize(("start", "rest"), [("a,a", "b\n"), ('a,"a\nb\n', '"\n')])
+def test_a_gate_waits_for_a_csv_row_that_may_be_whole(run, start, rest):
+    ran = run(ONCE, "--require accuracy>=0.5", files={"log": "label,pred\na,a\n" + start})
+    assert (ran.status, "until a line break" in ran.err) == (1, True)
+    append(rest)
+    assert run(ONCE, "--require accuracy>=0.5").json["metrics"]["accuracy"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("flags", "status"), [("", 1), ("--on-bad-row skip", 0), ("--require skipped_share<=0.8", 0)]
+)
+def test_a_gate_passes_with_skipped_rows_only_at_the_users_word(run, flags, status):
+    files = {"log": "label,pred\na,a\na,\na,\na,\n"}
+    assert run(ONCE, "--require accuracy>=0.9", flags, files=files).status == status
 
 
 def test_changed_options_and_a_second_follower_are_refused(run):

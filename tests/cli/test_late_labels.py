@@ -8,7 +8,10 @@ import subprocess
 import sys
 
 import duckdb
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv as pa_csv
 import pytest
 from sklearn import metrics
 
@@ -95,6 +98,13 @@ FLAGS = [
 ]
 
 
+def metrics_in(report):
+    """Those of the closed windows, which are undefined if none is kept, and any of all the rows."""
+    provisional = report.get("provisional", {"metrics": {}})
+    found = [*report["metrics"].values(), *provisional["metrics"].values()]
+    return np.array(found, float).tolist()
+
+
 @pytest.mark.parametrize("flags", FLAGS)
 def test_following_bit_by_bit_ends_as_scoring_does(run, flags, monkeypatch):
     monkeypatch.setattr(waiting_room, "_IDS_A_SHARE", 150)
@@ -105,7 +115,8 @@ def test_following_bit_by_bit_ends_as_scoring_does(run, flags, monkeypatch):
     scored = run("score --on-bad-row skip --save whole", flags).json
     assert followed["labelling"] == scored["labelling"]
     assert followed["skipped"] == scored["skipped"] == 16
-    assert pd.Series(followed["metrics"]).tolist() == close(pd.Series(scored["metrics"]).tolist())
+    assert metrics_in(followed) == close(metrics_in(scored))
+    assert not np.isnan(metrics_in(scored)).all()
     assert "--weight" in flags or se.load("s") == se.load("whole")
     assert run("follow --once --state replay", flags).json["labelling"] == scored["labelling"]
     assert "--weight" in flags or se.load("replay") == se.load("whole")
@@ -279,3 +290,24 @@ def test_corrections_across_files_follow_the_dates_in_their_names(run):
     }
     ran = run("score p --truth t*.jsonl --id id --repeated last --require accuracy>=1", files=files)
     assert ran.status == 0
+
+
+def test_a_hundred_score_columns(run):
+    rng = np.random.default_rng(0)
+    rows, names = 150_000, [str(n) for n in range(100)]
+    scores, truth = rng.integers(0, 1000, (100, rows)), rng.integers(0, 100, rows)
+    pa_csv.write_csv(pa.table([np.arange(rows), *scores], ["id", *names]), "p")
+    pa_csv.write_csv(pa.table({"id": np.arange(rows), "label": truth}), "t")
+    flags = "--scores raw --no-curves --score"
+    status = run("follow p --truth t --id id --state s --once", flags, ",".join(names)).json
+    assert status["rows"] == rows
+    assert status["metrics"]["accuracy"] == pytest.approx((scores.argmax(0) == truth).mean())
+
+
+def test_a_lack_of_memory_is_not_blamed_on_the_disk(run, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(waiting_room, "_BASE_MEGABYTES", 1)
+        patch.setattr(waiting_room, "_MEGABYTES_A_CELL", 0)
+        ran = run(WAITING, files=EXAMPLE)
+    assert (ran.status, "more memory" in ran.err, "make room" in ran.err) == (2, True, False)
+    assert run(WAITING).json["labelling"]["labelled"] == 3

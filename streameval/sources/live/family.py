@@ -11,9 +11,11 @@ from pathlib import Path
 from stat import S_ISREG
 
 from streameval.sources.live.log_files import CODECS, LogFile, Mark, Unpacked
+from streameval.sources.live.rotation_order import MONTHS, YEAR_AND_MONTH
 
-_MONTHS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
-_STAMP = rf"[._-][0-9](?:[0-9TZ._:+-]|{_MONTHS})*"
+_STAMP = rf"[._-][0-9](?:[0-9TZ._:+-]|{'|'.join(MONTHS)})*"
+_WRITER = rf"[._-](?!{YEAR_AND_MONTH})[0-9]{{1,7}}"
+"""A worker's number, or a process id."""
 _PACKED = f"(?:{'|'.join(map(re.escape, CODECS))})?"
 
 
@@ -55,11 +57,14 @@ class Family:
         for identity in self._unpacked.keys() - {each.identity for each in files}:
             self._unpacked.pop(identity).close()
 
-    def may_be_a_strangers(self, path: Path) -> bool:
+    @property
+    def stems(self) -> set[str]:
+        """What the names of its rotations usually start with."""
+        return {path.stem for path in self._names()}
+
+    def may_be_another_writers(self, path: Path) -> bool:
         """As `app.1.log` may be a second worker's log."""
-        forms = (
-            rf"{re.escape(p.stem)}[._-][0-9]{{1,3}}{re.escape(p.suffix)}" for p in self._names()
-        )
+        forms = (rf"{re.escape(p.stem)}{_WRITER}{re.escape(p.suffix)}" for p in self._names())
         is_numbered = any(re.fullmatch(each + _PACKED, path.name) for each in forms)
         return is_numbered and bool(self.path.suffix) and not self.patterns
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -30,6 +31,10 @@ class Feed(ABC):
     @abstractmethod
     def position(self) -> dict[str, Any]:
         """As it is saved."""
+
+    def take_skipped(self) -> Counter[str]:
+        """Return how many records were no rows, by cause, since this was last called."""
+        return Counter()
 
     def close(self) -> None:  # noqa: B027
         """Most have nothing to let go of."""

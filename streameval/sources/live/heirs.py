@@ -34,6 +34,8 @@ class Heirs:
         self._if_refilled()
         self.known = [self._heirs[at] for at in sorted(self._heirs)]
         self.orphans = [marks[at] for at in self._left(originals) if not marks[at].is_finished]
+        self.vanished = [marks[at] for at in self._left(originals)]
+        """The marks that no file has. Those that were not finished are the orphans."""
 
     @property
     def may_have_rotated(self) -> bool:

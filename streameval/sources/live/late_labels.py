@@ -12,6 +12,7 @@ from functools import cache
 from math import inf
 
 from streameval.accumulators.labelling import Labelling
+from streameval.inputs.present import Present
 from streameval.sources.cells.feeder import Feeder, Outcome
 from streameval.sources.joins import intake
 from streameval.sources.joins.by_id import ById
@@ -23,8 +24,8 @@ from streameval.sources.threads import feed, in_order
 
 _FEW = 100
 _OVERDUE = (
-    "some predictions came after their wait had ended, so their labels may be gone, and any that "
-    "were sent before count twice; overdue_predictions counts them"
+    "some predictions came after their wait had ended, and are left out, since they may have been "
+    "counted before; overdue_predictions counts them"
 )
 _STRAYS = (
     "most of the labels whose wait has just ended had no prediction; their ids may be spelled "
@@ -44,24 +45,33 @@ class LateLabels:
         if self._present:
             self._present.rows, self._present.latest = self.room.notes.get("present", (0, []))
 
-    def add(self, side: int, parts: Iterable[Part]) -> None:
-        """They are counted by the next `settle`."""
+    def add(self, side: int, parts: Iterable[Part], skipped: Counter[str]) -> None:
+        """Store rows, which the next `settle` counts. The feed has left out the `skipped`."""
         screened = intake.of_labels if side else intake.of_predictions
-        if batches := [screened(rows, self._feeder) for rows in in_order(parts)]:
-            self.room.add(SIDES[side], batches)
-        notes, overdue = self.room.notes, 0
+        batches = [screened(rows, self._feeder) for rows in in_order(parts)]
+        overdue = 0
         if self._present and SIDES[side] == PREDICTIONS:
-            for rows in batches:
-                self._present.add(instants := intake.instants_in(rows)[rows.kept])
-                overdue += int((instants <= notes.get("forgotten", -inf)).sum())
-            notes["present"] = self._present.rows, self._present.latest
+            overdue = sum(self._leave_out_overdue(rows, self._present) for rows in batches)
+            self.room.notes["present"] = self._present.rows, self._present.latest
+        if batches:
+            self.room.add(SIDES[side], batches)
         if overdue:
             self._warn_once(_OVERDUE)
-        if (bad := self._feeder.take()).skipped or overdue:
-            bad = bad._replace(
-                labelling=Labelling(Counter({(None, "overdue_predictions"): overdue}))
-            )
-            self.total, self.settled = self.total.plus(bad), self.settled.plus(bad)
+        bad = self._feeder.take()
+        if bad.skipped or skipped or overdue:
+            labelling = Labelling(Counter({(None, "overdue_predictions"): overdue}))
+            left_out = Outcome(bad.acc, bad.skipped + skipped, labelling)
+            self.total = self.total.plus(left_out)
+            self.settled = self.settled.plus(left_out)
+
+    def _leave_out_overdue(self, rows: Rows, present: Present) -> int:
+        """Stop keeping the rows as old as some whose ids are forgotten. Returns their number."""
+        assert rows.kept is not None
+        instants = intake.instants_in(rows)
+        present.add(instants[rows.kept])
+        is_overdue = rows.kept & (instants <= self.room.notes.get("forgotten", -inf))
+        rows.kept = rows.kept & ~is_overdue
+        return int(is_overdue.sum())
 
     @property
     def has_news(self) -> bool:
@@ -75,7 +85,7 @@ class LateLabels:
         if now is not None and self.room.choose_overdue(now, wait := self._late.wait or 0):
             labelled, given_up = self._counted(are_chosen=True, gives_up=True)
             self.room.remove_chosen()
-            self.room.notes["forgotten"] = now - wait
+            self.room.notes["forgotten"] = max(now - wait, self.room.notes.get("forgotten", -inf))
             fates = labelled.labelling or Labelling()
             if fates.total("labels_without_prediction") > max(fates.total("labelled"), _FEW):
                 self._warn_once(_STRAYS)

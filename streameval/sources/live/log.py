@@ -4,171 +4,153 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from streameval.sources.formats.json_rows import JsonLines
 from streameval.sources.formats.text import (
     BLOCK_BYTES,
     HEAD_BYTES,
     MAX_RECORD_BYTES,
     TextBlock,
+    TextSource,
     line_breaks,
 )
 from streameval.sources.live.family import Family, Rotated
-from streameval.sources.live.feed import TURN_BYTES, Feed, Warn
-from streameval.sources.live.heirs import Heirs, foreign
+from streameval.sources.live.feed import TURN_BYTES, Feed
+from streameval.sources.live.gaps import Notices
+from streameval.sources.live.heirs import Heirs
 from streameval.sources.live.log_files import LogFile, Mark
+from streameval.sources.live.log_fingerprints import LogFingerprints
 from streameval.sources.live.log_reader import LogReader
+from streameval.sources.live.survey import Rules, Survey
 from streameval.sources.rows import Part
 
-_NAME_THEM = "give the names of its rotations with rotated="
+
+@dataclass
+class LogPosition:
+    """How far a log has been read."""
+
+    marks: list[Mark] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
+    """The versions of the archives whose damage has been recorded as a gap."""
 
 
 class Log(Feed):
     def __init__(
-        self, family: Family, reader: LogReader, marks: list[Mark] | None, warn: Warn,
-        unseen_before: int = 0,
-    ) -> None:  # fmt: skip
-        """Without `marks`, it starts at the top of the live file, and leaves older ones unread.
-
-        Files from `unseen_before` a time may lack marks, since other names were looked for then.
-        """
-        self._family, self._reader, self._warn = family, reader, warn
-        self._marks, self._unseen_before = marks or [], unseen_before
-        self._is_new, self._damaged = marks is None, set[object]()
-        if self._is_new:
-            with self._surveyed() as files:
-                self._marks = [each.as_seen(each.mark) for each in files]
-            self._is_new = False
+        self,
+        family: Family,
+        reader: LogReader,
+        position: LogPosition,
+        rules: Rules,
+        notices: Notices,
+        fingerprints: LogFingerprints,
+        is_once: bool,
+    ) -> None:
+        self._family = family
+        self._reader = reader
+        self._position = position
+        self._rules = rules
+        self._notices = notices
+        self._fingerprints = fingerprints
+        self._is_once = is_once
+        if rules.is_first_start:
+            with self._surveyed() as survey:
+                position.marks = [each.as_seen(each.mark) for each in survey.files]
+            self._rules = replace(rules, is_first_start=False)
 
     def position(self) -> dict[str, Any]:
-        marks, patterns = list(map(asdict, self._marks)), list(self._family.patterns)
-        return {"header": self._reader.header, "marks": marks, "rotated": patterns}
+        return {
+            "header": self._reader.header,
+            "rotated": list(self._family.patterns),
+            "temporary_gaps": list(self._notices.temporary_gaps),
+            **asdict(self._position),
+        }
 
     def close(self) -> None:
         self._family.keep_unpacked([])
 
     def read(self) -> list[Part]:
-        with self._surveyed() as files:
-            if self.trouble:  # The marks stay, so that it is known if it comes back.
-                self.is_behind = False
+        with self._surveyed() as survey:
+            self.trouble = survey.absence
+            self.is_behind = False
+            if survey.absence:
+                reason = f"{self._family.path} {survey.absence}, and no copy was found"
+                self._notices.set_temporary_gaps([reason])
                 return []
-            # Once the writer is in the new file, it will add no more to the old ones.
-            has_moved_on = any(each.is_live and each.size for each in files)
-            parts, self.is_behind = list[Part](), False
-            for each in files:
-                is_closed = bool(each.unpacked) or (has_moved_on and not each.is_live)
-                if each.unread and not self.is_behind:
-                    self.is_behind = self._advance(each, is_closed, parts)
-                is_finished = not each.unread and (is_closed or each.mark.is_finished)
-                each.mark = each.as_seen(replace(each.mark, is_finished=is_finished))
-            self._marks = [each.mark for each in files]
-            self.lag = sum(each.unread for each in files)
+            for warning in survey.warnings:
+                self._notices.warn(warning)
+            for reason in survey.gaps:
+                self._notices.record_gap(reason)
+            parts = self._read_on(survey.files)
+            self._position = LogPosition(
+                [each.mark for each in survey.files], [each.version for each in survey.damaged]
+            )
+            self.lag = sum(each.unread for each in survey.files)
+            if not self.is_behind:
+                self._notices.set_temporary_gaps(self._unended_rows(survey.files))
             return parts
 
+    def _read_on(self, files: list[LogFile]) -> list[Part]:
+        # Once the writer is in the new file, it will add no more to the old ones.
+        has_moved_on = any(each.is_live and each.size for each in files)
+        parts: list[Part] = []
+        for each in files:
+            before = each.mark
+            is_closed = bool(each.unpacked) or (has_moved_on and not each.is_live)
+            if each.unread and not self.is_behind:
+                # The last line of a damaged archive may be only the start of a row.
+                self.is_behind = self._advance(each, is_closed and not each.is_cut_short, parts)
+                if each.is_cut_short and not self.is_behind:
+                    each.mark = replace(each.mark, is_foreign=True)
+            self._fingerprints.renew(each, before)
+            is_finished = not each.unread and (is_closed or each.mark.is_finished)
+            each.mark = each.as_seen(replace(each.mark, is_finished=is_finished))
+        return parts
+
+    def _unended_rows(self, files: list[LogFile]) -> Iterator[str]:
+        """Yield a gap's reason for each CSV file that a last read leaves with a likely row."""
+        for each in files if self._is_once else ():
+            if not each.unread:
+                continue
+            source = self._source(each, is_closed=False)
+            rest = each.read(each.mark.offset, HEAD_BYTES)
+            if source and self._reader.may_be_a_row(source, rest):
+                yield (
+                    f"the end of {each.path} is not counted until a line break or a closing quote "
+                    "shows that its row is whole"
+                )
+
     @contextmanager
-    def _surveyed(self) -> Iterator[list[LogFile]]:
-        """The log's files, open and each with its mark, in the order in which they were written."""
+    def _surveyed(self) -> Iterator[Survey]:
+        """Open the log's files as they all are at one moment."""
+        marks = self._position.marks
         widely = False
         while True:
             with ExitStack() as stack, suppress(Rotated):
-                files = self._family.opened(stack, self._marks, widely)
-                heirs = Heirs(files, self._marks)
+                files = self._family.opened(stack, marks, widely)
+                heirs = Heirs(files, marks)
                 if heirs.orphans and not widely:
                     widely = True
                     continue
-                ours = self._with_the_new(heirs)
-                self._warn_of_losses(heirs, ours)
-                yield ours
-                self._family.keep_unpacked(
-                    [f for f in files if f.identity in self._damaged or (f in ours and f.unread)]
-                )
+                survey = Survey(self._family, heirs, self._rules, self._position.damaged)
+                yield survey
+                unread = [each for each in survey.files if each.unread]
+                self._family.keep_unpacked(survey.incomplete + unread)
                 return
 
-    def _with_the_new(self, heirs: Heirs) -> list[LogFile]:
-        live, files = [heirs.live] if heirs.live else [], [*heirs.known]
-        for file in heirs.unknown:
-            if file.is_live or not file.is_named or not (file.unpacked or file.size):
-                continue
-            originals = (each for each in [*live, *files] if not each.mark.is_foreign)
-            original = next(filter(file.is_the_start_of, originals), None)
-            if self._is_new:
-                file.mark = foreign(file, original)
-            elif self._is_damaged(file):
-                continue
-            else:
-                self._judge(file, original, heirs)
-            files.append(file)
-        old = [each for each in files if not each.is_live]
-        # Only a file that has given rows is known to be older than those that were never seen.
-        return sorted(old, key=lambda each: each.modified if each.mark.line == 1 else 0) + live
-
-    def _judge(self, file: LogFile, original: LogFile | None, heirs: Heirs) -> None:
-        """Whether a file that has appeared is a rotation that was never seen live."""
-        name, log = file.path, self._family.path
-        if original:
-            file.mark = foreign(file, original)
-            heirs.doubtful += [file] * file.repeats_itself()
-        elif not heirs.may_have_rotated or file.modified < self._unseen_before:
-            file.mark = foreign(file)
-            self._warn(f"{name} is not counted: {log} was not rotated to it since it was last read")
-        elif self._family.may_be_a_strangers(name):
-            self._warn(f"{name} is counted as a rotation of {log}; if it is none, {_NAME_THEM}")
-
-    def _is_damaged(self, file: LogFile) -> bool:
-        if not (file.unpacked and file.size >= 0 and file.unpacked.fault):
-            return False
-        is_being_packed = file.path.with_suffix("").exists() and file.mark == Mark(file.inode)
-        if file.identity not in self._damaged and not is_being_packed:
-            self._warn(f"rows of {file.path} may be missing, as it is cut short or damaged")
-        self._damaged.add(file.identity)
-        return True
-
-    def _warn_of_losses(self, heirs: Heirs, files: list[LogFile]) -> None:
-        log = self._family.path
-        # A file that had no rows yet has nothing to be known by.
-        new = [f for f in files if f in heirs.unknown and not (f.is_live or f.mark.is_foreign)]
-        is_lost = any(mark.line > 1 or not new for mark in heirs.orphans)
-        was_missing, self.trouble = (
-            self.trouble,
-            "it is missing" if is_lost and not heirs.live else "",
-        )
-        if self.trouble:
-            if not was_missing:
-                self._warn(
-                    f"{log} is missing, and no copy was found; nothing more of it is counted "
-                    f"until it is back; if it was moved, {_NAME_THEM}"
-                )
-            return
-        if is_lost:
-            self._warn(
-                f"{log} was truncated, edited or replaced, and no copy was found; any rows added "
-                "since it was last read are not counted, and any old rows that it still holds "
-                f"count twice; if it was moved, {_NAME_THEM}"
-            )
-        for file in heirs.doubtful:
-            self._warn(
-                f"{file.path} is taken for a copy, as its bytes have been read before; but its "
-                "rows repeat, so it may hold new ones, which are then not counted"
-            )
-        for file in heirs.known:
-            has_moved = file.as_seen(file.mark).path != file.mark.path
-            if has_moved and not (file.is_named or file.mark.is_finished):
-                self._warn(
-                    f"{log} was rotated to {file.path}, a name that is not looked for, so a second "
-                    f"rotation since it was last read would be missed; {_NAME_THEM}"
-                )
-            if file.unread:
-                self._is_damaged(file)
+    def _source(self, log: LogFile, is_closed: bool) -> TextSource | None:
+        return self._reader.source(str(log.path), log.read(0, HEAD_BYTES) + b"\n" * is_closed)
 
     def _advance(self, log: LogFile, is_closed: bool, parts: list[Part]) -> bool:
         """Adds to `parts`, and returns whether there is more to read at once."""
         mark, size = log.mark, log.size
         witness = log.marked_at(size)
-        head = log.read(0, HEAD_BYTES) + b"\n" * is_closed
-        if (source := self._reader.source(str(log.path), head)) is None:
+        if (source := self._source(log, is_closed)) is None:
             return False
-        start = offset = max(mark.offset, min(source.body_start, size))
+        if (start := _next_row(log, source, is_closed)) is None:
+            return False
+        offset = start
         line, blocks = mark.line, list[TextBlock]()
         while offset < min(size, start + TURN_BYTES):
             for room in (BLOCK_BYTES, MAX_RECORD_BYTES):
@@ -188,3 +170,19 @@ class Log(Feed):
         parts += (self._reader.part(source, block) for block in blocks)
         log.mark = reached
         return offset >= start + TURN_BYTES or (bool(blocks) and not log.is_live)
+
+
+def _next_row(log: LogFile, source: TextSource, is_closed: bool) -> int | None:
+    """Return where the first unread row starts, or None if that is not known yet."""
+    offset = log.mark.offset
+    if offset <= source.body_start:
+        return min(source.body_start, log.size)
+    if log.read(offset - 1, 1) in (b"\n", b"\r"):
+        return offset
+    # The mark is inside a line, whose start was counted or skipped.
+    rest, line_break, _ = log.read(offset, MAX_RECORD_BYTES).partition(b"\n")
+    if isinstance(source, JsonLines) and rest.strip():
+        return offset
+    if line_break or is_closed or len(rest) == MAX_RECORD_BYTES:
+        return offset + len(rest) + len(line_break)
+    return None

@@ -6,6 +6,7 @@ import hashlib
 import lzma
 import os
 import tempfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -16,6 +17,11 @@ from streameval.sources.locations.paths import COMPRESSIONS
 
 CODECS = COMPRESSIONS | {".lz4": "lz4", ".xz": "xz"}
 DIGESTED_BYTES = 2048
+
+_SAMPLE_BYTES = 1 << 16
+_CHUNK_BYTES = 1 << 22
+_TELLING_ROWS = 10
+"""So many different rows do not recur in the same order by chance."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,15 @@ class Mark:
     """Whether it is never to be read: it is from before the first start, or is no rotation."""
     copy_of: int | None = None
     """The inode of a file that this foreign one was a copy of."""
+    is_another_writers: bool = False
+    """Whether it is foreign only for its name, so that it is read once the user names it."""
+    fingerprints: Sequence[str] = ()
+    """Of the file as it was when it was last read. They are replaced as it grows."""
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether any of the file's rows have been read."""
+        return self.line > 1
 
 
 class Unpacked:
@@ -87,6 +102,19 @@ class LogFile:
         return os.fstat(self.unpacked.descriptor(float("inf"))).st_size
 
     @property
+    def version(self) -> str:
+        """Tells it from another file, and from itself after a write, but not after a rename."""
+        return f"{self._size}:{self.modified}"
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether it is an archive that cannot be unpacked to its end."""
+        if self.unpacked is None:
+            return False
+        self.unpacked.descriptor(float("inf"))
+        return bool(self.unpacked.fault)
+
+    @property
     def unread(self) -> int:
         if self.mark.is_foreign or (self.mark.is_finished and self.is_as_at(self.mark)):
             return 0
@@ -103,6 +131,10 @@ class LogFile:
             hashlib.sha256(self.read(at, span)).hexdigest()[:32] for at in (0, offset - span)
         )
         return Mark(self.inode, offset, line, head, tail)
+
+    def marked_at_its_end(self) -> Mark:
+        lines = sum(chunk.count(b"\n") for chunk in self._chunks(self.size))
+        return self.marked_at(self.size, 1 + max(lines, 1))
 
     def as_seen(self, mark: Mark) -> Mark:
         path = os.path.realpath(self.path)
@@ -127,6 +159,25 @@ class LogFile:
     def is_the_start_of(self, other: LogFile) -> bool:
         head = self.read(0, DIGESTED_BYTES)
         return head == other.read(0, len(head)) and other.bears(self.marked_at(self.size))
+
+    def has_rows_of(self, other: LogFile) -> bool:
+        """Return whether it has the first or last rows of `other`, as a trimmed copy would.
+
+        Rows that repeat within `other` prove nothing, so then it is False.
+        """
+        first = other.read(0, _SAMPLE_BYTES).split(b"\n")[1:-1]
+        last = other.read(max(other.size - _SAMPLE_BYTES, 0), _SAMPLE_BYTES).split(b"\n")[1:-1]
+        if any(len(set(rows)) < max(len(rows), _TELLING_ROWS) for rows in (first, last)):
+            return False
+        if b"\n".join(first[:_TELLING_ROWS]) in self.read(0, 2 * _SAMPLE_BYTES):
+            return True
+        ending = b"\n".join(last[-_TELLING_ROWS:])
+        chunks = self._chunks(min(self.size, other.size), overlap=len(ending))
+        return any(ending in chunk for chunk in chunks)
+
+    def _chunks(self, end: int, overlap: int = 0) -> Iterator[bytes]:
+        for start in range(0, end, _CHUNK_BYTES):
+            yield self.read(start, _CHUNK_BYTES + overlap)
 
     def repeats_itself(self) -> bool:
         """Then another file with the same bytes need not be its copy."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+import json
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -40,11 +41,14 @@ class LogReader:
         self._job, self._keys = job, keys
         self.header = header
         """The last CSV header, for a file that was truncated and got no new one."""
+        self._delimiter = ","
 
     def source(self, name: str, head: bytes) -> TextSource | None:
         """None until a whole line shows the format."""
         if b"\n" not in head and len(head) >= HEAD_BYTES:  # Too long to be a header.
             head = b"{\n"
+        if b"\n" not in head and self._is_json_object(head):
+            head += b"\n"
         head = head[: head.rfind(b"\n") + 1]
         text = Text(name, io.BytesIO(self.as_utf8(head)))
         if not text.head.strip():
@@ -56,9 +60,9 @@ class LogReader:
         if header is None and self.header:
             text = Text(name, io.BytesIO(self.header.encode()))
         holds_sets = isinstance(Handle(self._job.template).core, Multilabel)
-        source = Delimited(
-            text, header or find_header(text, fits) or headers_in(text)[0], holds_sets
-        )
+        layout = header or find_header(text, fits) or headers_in(text)[0]
+        source = Delimited(text, layout, holds_sets)
+        self._delimiter = layout.delimiter
         selection.select(self._job.wanted, source.columns, list(self._keys), name)
         self.header = text.head[: source.body_start].decode()
         source.body_start = sum(map(len, head.splitlines(True)[: header.lines])) if header else 0
@@ -66,6 +70,9 @@ class LogReader:
 
     def whole(self, source: TextSource, data: bytes, is_last: bool) -> tuple[int, bytes]:
         """How many bytes make whole records, and the text to parse for them."""
+        if isinstance(source, JsonLines) and not is_last:
+            # Nothing more can belong to a whole object, so it need not wait for its line break.
+            is_last = self._is_json_object(data[data.rfind(b"\n") + 1 :])
         ended, stray_quote = data + b"\n" if is_last else data, False
         if isinstance(source, Delimited) and (open_at := _long_quote(source, ended)) is not None:
             ended, stray_quote = ended[:open_at], True
@@ -79,6 +86,20 @@ class LogReader:
         if end or not (stray_quote or is_last or len(data) >= MAX_RECORD_BYTES):
             return min(end, len(data)), self.as_utf8(ended[:end]).removeprefix(codecs.BOM_UTF8)
         return data.find(b"\n") + 1 or len(data), DAMAGED + b"\n"
+
+    def may_be_a_row(self, source: TextSource, rest: bytes) -> bool:
+        """Return whether what follows a CSV log's last whole record has all of a row's cells."""
+        if isinstance(source, JsonLines) or not rest.strip():
+            return False
+        return rest.count(self._delimiter.encode()) >= len(source.columns) - 1
+
+    def _is_json_object(self, line: bytes) -> bool:
+        if not line.rstrip().endswith(b"}"):
+            return False
+        try:
+            return isinstance(json.loads(self.as_utf8(line)), dict)
+        except (ValueError, RecursionError):
+            return False
 
     def part(self, source: TextSource, block: TextBlock) -> Part:
         chosen = selection.select(

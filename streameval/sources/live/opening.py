@@ -12,18 +12,30 @@ from streameval.sources.job import Job
 from streameval.sources.live import kafka
 from streameval.sources.live.family import Family
 from streameval.sources.live.feed import KAFKA, Feed, Warn
-from streameval.sources.live.log import Log
-from streameval.sources.live.log_files import CODECS, Mark
+from streameval.sources.live.gaps import Gaps, Notices
+from streameval.sources.live.log import Log, LogPosition
+from streameval.sources.live.log_checks import check_log
+from streameval.sources.live.log_files import Mark
+from streameval.sources.live.log_fingerprints import LogFingerprints
 from streameval.sources.live.log_reader import LogReader
 from streameval.sources.live.standard_input import StandardInput
+from streameval.sources.live.survey import Rules
 from streameval.sources.locations.paths import partitioned
 from streameval.sources.locations.stores import STDIN, File
 
 
+def is_file(source: str) -> bool:
+    return source != STDIN and not source.startswith(KAFKA)
+
+
 def full_name(source: str) -> str:
+    """Return the name under which a source is saved. Raises InputError if it cannot be followed."""
     if source.startswith(KAFKA):
         kafka.check_url(source)
-    return source if source == STDIN or source.startswith(KAFKA) else os.path.abspath(source)
+    if not is_file(source):
+        return source
+    check_log(source)
+    return os.path.abspath(source)
 
 
 @dataclass(frozen=True)
@@ -33,29 +45,56 @@ class Opener:
     """Files that are known to be no rotation."""
     kafka_config: str | None
     is_once: bool
+    if_rewritten: str | None
+    gaps: Gaps
     warn: Warn
 
     def feed(
-        self, source: str, job: Job, rotated: Sequence[str], saved: Mapping[str, Any] | None
+        self,
+        source: str,
+        job: Job,
+        rotated: Sequence[str],
+        saved: Mapping[str, Any] | None,
+        fingerprints: set[str],
     ) -> Feed:
+        """Open a source. The feed keeps the fingerprints of what it reads in `fingerprints`."""
+        place = saved or {}
         try:
-            position = {} if saved is None else saved
-            offsets = {int(at): int(each) for at, each in position.get("offsets", {}).items()}
-            is_log = saved is not None and not source.startswith(KAFKA)
-            marks = [Mark(**each) for each in position["marks"]] if is_log else None
-            header = str(position.get("header", ""))
+            topic_position = kafka.TopicPosition.from_saved(place)
+            has_marks = saved is not None and not source.startswith(KAFKA)
+            marks = [Mark(**each) for each in place["marks"]] if has_marks else []
+            position = LogPosition(marks, list(map(str, place.get("damaged", ()))))
+            temporary_gaps = tuple(map(str, place.get("temporary_gaps", ())))
+            header = str(place.get("header", ""))
         except (TypeError, KeyError, ValueError, AttributeError):
             raise FormatError(f"{self.state}: its read position is damaged") from None
+        notices = Notices(source, self.gaps, self.warn, temporary_gaps)
         if source.startswith(KAFKA):
-            return kafka.Topic(source, self.kafka_config, LogReader(job, {}), offsets, self.warn)
-        reader = LogReader(job, partitioned(File(source)).keys, header)
+            reader = LogReader(job, {})
+            return kafka.Topic(
+                source, self.kafka_config, reader, topic_position, notices, fingerprints
+            )
+        log = partitioned(File(source))
+        reader = LogReader(job, log.keys, header)
         if source == STDIN:
             return StandardInput(reader, self.is_once)
-        if (suffix := os.path.splitext(source)[1]) in CODECS:
-            raise InputError(f"{source}: a {suffix} file cannot be followed; score reads it whole")
         if saved is None and not os.path.isfile(source):
             raise InputError(f"{source}: no such file")
         has_new_names = saved is not None and saved.get("rotated") != list(rotated)
-        unseen_before = os.stat(self.state).st_mtime_ns if has_new_names else 0
-        family = Family(source, rotated, [each for each in self.others if each != source])
-        return Log(family, reader, marks, self.warn, unseen_before)
+        unseen_before = self._last_look(marks) if has_new_names else 0
+        return Log(
+            Family(source, rotated, [each for each in self.others if each != source]),
+            reader,
+            position,
+            Rules(saved is None, self.if_rewritten, unseen_before),
+            notices,
+            LogFingerprints(log, job.reading, fingerprints),
+            self.is_once,
+        )
+
+    def _last_look(self, marks: Sequence[Mark]) -> int:
+        """Return a time before which no file was written that is newer than the marked ones."""
+        saved_at = os.stat(self.state).st_mtime_ns
+        if marks and marks[-1].modified >= 0:  # Release 1.0 saved no times.
+            return min(saved_at, marks[-1].modified)
+        return saved_at

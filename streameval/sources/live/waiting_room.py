@@ -25,6 +25,10 @@ PREDICTIONS, LABELS = SIDES = "predictions", "labels"
 
 _ID, _TIME = f"{TIDIED}id", f"{TIDIED}time"
 _IDS_A_SHARE = 2_000_000
+_BASE_MEGABYTES = 256
+_MEGABYTES_A_CELL = 8
+"""The database buffers each column apart, so wide rows need more memory."""
+_CELLS_A_BATCH = 16 * BATCH_ROWS
 _KINDS = {"text": "varchar", "whole": "bigint", "real": "double", "json": "varchar"}
 """A cell goes in one of four columns, since a log's field may change its type."""
 _TABLES = """
@@ -59,7 +63,7 @@ class WaitingRoom:
         """`names` are those of the two sides' sources."""
         self._path, self.names = path, dict(zip(SIDES, names, strict=True))
         self._clock = clock
-        settings: Any = {"memory_limit": "256MB", "threads": min(get_num_threads(), 4)}
+        settings: Any = {"threads": min(get_num_threads(), 4)}
         settings |= {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         with self._faults():
             self._database = duckdb.connect(path, config=settings)
@@ -67,6 +71,14 @@ class WaitingRoom:
         saved = self._run("select name, value from notes")
         self.notes: dict[str, Any] = {"end": 0} | {name: json.loads(text) for name, text in saved}
         """Committed with the rows. "end" is the next place, and each side has its roles."""
+        self._limit_memory()
+
+    def _cells_a_row(self, side: str) -> int:
+        return sum(map(len, self.notes.get(side, {}).values()))
+
+    def _limit_memory(self) -> None:
+        cells = sum(map(self._cells_a_row, SIDES))
+        self._run(f"set memory_limit = '{_BASE_MEGABYTES + _MEGABYTES_A_CELL * cells}MB'")
 
     def close(self) -> None:
         with suppress(duckdb.Error):  # What was committed is in its log.
@@ -137,6 +149,7 @@ class WaitingRoom:
         roles = {r: names for r, names in rows.roles.items() if r not in ("id", "time", "where")}
         if side not in self.notes:
             self.notes[side] = roles
+            self._limit_memory()
             for at, _ in enumerate(chain(*roles.values())):
                 for kind, column in _KINDS.items():
                     self._run(f"alter table {side} add column {kind}{at} {column}")
@@ -150,7 +163,8 @@ class WaitingRoom:
         if side in self.notes:
             with self._faults():
                 query = f"select * exclude (place) from {side} where {where} order by place"
-                for batch in self._database.sql(query).to_arrow_reader(BATCH_ROWS):
+                size = min(BATCH_ROWS, _CELLS_A_BATCH // max(self._cells_a_row(side), 1))
+                for batch in self._database.sql(query).to_arrow_reader(size):
                     yield self._restored(side, batch)
 
     def _restored(self, side: str, batch: Any) -> Rows:
@@ -179,9 +193,13 @@ class WaitingRoom:
         try:
             yield
         except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
+            cause = str(error).splitlines()[0]
+            # A commit that runs out of memory raises a TransactionException.
+            lacks_memory = isinstance(error, duckdb.OutOfMemoryException) or "allocate" in cause
+            remedy = "they need more memory, so use fewer columns" if lacks_memory else "make room"
             raise InputError(
-                f"cannot keep the waiting rows in {self._path}: {str(error).splitlines()[0]}; "
-                "the last checkpoint stands, so nothing is lost: make room, and start again"
+                f"cannot keep the waiting rows in {self._path}: {cause}; the last checkpoint "
+                f"stands, so nothing is lost: {remedy}, and start again"
             ) from None
 
 
