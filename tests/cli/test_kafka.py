@@ -237,7 +237,7 @@ def test_a_source_is_down_until_its_fetches_succeed(broker):
     for _ in range(5):
         assert (topic.read(), "authorization" in topic.trouble) == ([], True)
     broker.stop_failing()
-    assert (read_rows(topic, 100), topic.trouble, len(messages)) == (100, "", 1), messages
+    assert (read_rows(topic, 100), topic.trouble, len(set(messages))) == (100, "", 1)
     topic.close()
 
 

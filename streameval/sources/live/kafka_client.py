@@ -46,11 +46,12 @@ class Client:
         self._given = _settings(config) if config else {}
         self._connection_errors: list[Any] = []
         self.assigned: set[int] = set()
-        settings = _USUAL | self._given | _FIXED | {"bootstrap.servers": servers}
+        settings: dict[str, Any] = _USUAL | self._given | _FIXED | {"bootstrap.servers": servers}
+        listening: dict[str, Any] = {"error_cb": self._connection_errors.append}
         try:
             self._consumer = self._kafka.Consumer(settings)
             # Only this client can ask for a topic's id. It also tells why connections fail.
-            self._admin: Any = AdminClient({"error_cb": self._connection_errors.append} | settings)
+            self._admin: Any = AdminClient(listening | settings)
         except self._kafka.KafkaException as error:
             raise InputError(f"{config}: {self.explain(error.args[0])}") from None
         except (TypeError, ValueError, AttributeError):
