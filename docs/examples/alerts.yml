@@ -20,6 +20,12 @@ groups:
         for: 5m
         annotations:
           summary: "The {{ $labels.source }} cannot be read"
+      # It lasts until the rows turn up, or the follower is started with --accept-gaps.
+      - alert: LogHasGaps
+        expr: streameval_log_gaps{accepted="false"} > 0
+        for: 5m
+        annotations:
+          summary: Rows may be missing, so no gate or alarm can pass
       - alert: FollowerIsBehind
         expr: streameval_read_lag_bytes > 1e8 or streameval_read_lag_records > 1e6
         for: 15m

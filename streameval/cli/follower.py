@@ -28,6 +28,7 @@ from streameval.sources.job import Job
 from streameval.sources.live.feed import Feed
 from streameval.sources.live.gaps import Gaps
 from streameval.sources.live.opening import Opener, full_name
+from streameval.sources.locations.stores import STDIN
 from streameval.sources.recording import outcome_of, state_of
 from streameval.sources.threads import feed
 
@@ -82,8 +83,9 @@ class Follower:
         self._note_contents()
         self._turn, self._settle_at, self._saved = 0, 0.0, object()
         self.was_busy = False
-        if place is None:
-            self.save()  # So that a rotation is followed even if the first rows are never saved.
+        # So that a rotation is followed, or a crash is noticed, even if no more is ever saved.
+        if place is None or STDIN in self._sources:
+            self.save()
 
     @property
     def state(self) -> Accumulator:
@@ -174,6 +176,7 @@ class Follower:
             others,
             arguments.kafka_config,
             arguments.once,
+            not self._is_unread,
             arguments.if_rewritten,
             self._gaps,
             _warn,

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import streameval as se
-from tests.cli.logs import ONCE, append, clean_pass, line, lines, rotate
+from tests.cli.logs import ONCE, append, clean_pass, gaps, line, lines, rotate
 
 
 def test_half_written_lines_wait_and_bad_rows_are_counted(run):
@@ -122,6 +122,27 @@ def test_standard_input(run):
     command = [sys.executable, "-m", "streameval", "follow", "-", "--state", "s"]
     subprocess.run(command, input=line(0) + line(1).strip(), text=True, check=True)
     assert se.load("s") == clean_pass(2)
+
+
+PIPED = [sys.executable, "-m", "streameval", "follow", "-", "--state", "s"]
+
+
+def test_standard_input_that_is_sent_again_is_refused(run):
+    texts = lines(0, 200), lines(0, 300), lines(200, 400)
+    runs = [subprocess.run(PIPED, input=text, text=True, capture_output=True) for text in texts]
+    assert [each.returncode for each in runs] == [0, 2, 0]
+    assert se.load("s") == clean_pass(400)
+    assert len(gaps()) == 1  # The refused stream had new rows too.
+
+
+def test_a_crash_while_reading_standard_input_is_a_gap(run):
+    subprocess.run(PIPED, input=line(0), text=True, check=True)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*PIPED, "--show-every", "0"], **pipes) as follower:
+        assert follower.stdout.readline()
+        follower.kill()
+    subprocess.run(PIPED, input=line(1), text=True, check=True)
+    assert ["not read to its end" in reason for reason in gaps()] == [True]
 
 
 def test_twenty_kills_while_a_writer_appends_and_rotates(run):

@@ -7,9 +7,18 @@ tests:
       - { series: 'streameval_labelling{scope="all", measure="predictions"}', values: 0+9x660 }
       - { series: 'streameval_read_lag_bytes{source="labels"}', values: 0x60 200000000x600 }
       - { series: 'streameval_source_up{source="labels"}', values: 1x60 0x600 }
+      - { series: 'streameval_log_gaps{accepted="false"}', values: 0x60 1x60 0x540 }
+      - { series: 'streameval_log_gaps{accepted="true"}', values: 0x121 1x540 }
       - { series: streameval_rows_total, values: 0+100x660 }
       - { series: 'streameval_skipped_rows_total{cause="malformed"}', values: 0x60 0+5x600 }
     alert_rule_test:
+      - { eval_time: 50m, alertname: LogHasGaps }
+      - eval_time: 90m
+        alertname: LogHasGaps
+        exp_alerts:
+          - exp_labels: { accepted: "false" }
+            exp_annotations: { summary: "Rows may be missing, so no gate or alarm can pass" }
+      - { eval_time: 10h, alertname: LogHasGaps }
       - { eval_time: 50m, alertname: ModelQualityFell }
       - { eval_time: 5h, alertname: LabelsHaveStopped }
       - { eval_time: 70m, alertname: FollowerIsBehind }

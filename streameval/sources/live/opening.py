@@ -18,7 +18,7 @@ from streameval.sources.live.log_checks import check_log
 from streameval.sources.live.log_files import Mark
 from streameval.sources.live.log_fingerprints import LogFingerprints
 from streameval.sources.live.log_reader import LogReader
-from streameval.sources.live.standard_input import StandardInput
+from streameval.sources.live.standard_input import CUT_OFF, StandardInput
 from streameval.sources.live.survey import Rules
 from streameval.sources.locations.paths import partitioned
 from streameval.sources.locations.stores import STDIN, File
@@ -45,6 +45,7 @@ class Opener:
     """Files that are known to be no rotation."""
     kafka_config: str | None
     is_once: bool
+    has_read_rows: bool
     if_rewritten: str | None
     gaps: Gaps
     warn: Warn
@@ -77,7 +78,10 @@ class Opener:
         log = partitioned(File(source))
         reader = LogReader(job, log.keys, header)
         if source == STDIN:
-            return StandardInput(reader, self.is_once)
+            if place.get("is_cut_off") and self.has_read_rows:
+                notices.record_gap(CUT_OFF)
+            has_ids = "id" in job.wanted  # Then a row that is sent again is recognised.
+            return StandardInput(reader, self.is_once, None if has_ids else fingerprints)
         if saved is None and not os.path.isfile(source):
             raise InputError(f"{source}: no such file")
         has_new_names = saved is not None and saved.get("rotated") != list(rotated)
