@@ -308,6 +308,7 @@ def test_a_lack_of_memory_is_not_blamed_on_the_disk(run, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(waiting_room, "_BASE_MEGABYTES", 1)
         patch.setattr(waiting_room, "_MEGABYTES_A_CELL", 0)
-        ran = run(WAITING, files=EXAMPLE)
+        many = predictions(*((f"more{n}", 1, 0) for n in range(50_000)))
+        ran = run(WAITING, files=EXAMPLE | {"p": EXAMPLE["p"] + many})
     assert (ran.status, "more memory" in ran.err, "make room" in ran.err) == (2, True, False)
     assert run(WAITING).json["labelling"]["labelled"] == 3

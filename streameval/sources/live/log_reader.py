@@ -21,6 +21,7 @@ from streameval.sources.formats.headers import find_header, headers_in
 from streameval.sources.formats.json_rows import JsonLines
 from streameval.sources.formats.opening import named
 from streameval.sources.formats.text import (
+    BLOCK_BYTES,
     HEAD_BYTES,
     MAX_RECORD_BYTES,
     Text,
@@ -70,7 +71,8 @@ class LogReader:
 
     def whole(self, source: TextSource, data: bytes, is_last: bool) -> tuple[int, bytes]:
         """How many bytes make whole records, and the text to parse for them."""
-        if isinstance(source, JsonLines) and not is_last:
+        is_a_full_block = len(data) == BLOCK_BYTES  # Then the next block has the line's end.
+        if isinstance(source, JsonLines) and not (is_last or is_a_full_block):
             # Nothing more can belong to a whole object, so it need not wait for its line break.
             is_last = self._is_json_object(data[data.rfind(b"\n") + 1 :])
         ended, stray_quote = data + b"\n" if is_last else data, False
