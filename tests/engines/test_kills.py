@@ -55,18 +55,23 @@ def test_it_ends_equal_to_pandas_and_scikit_learn(kind, tmp_path, monkeypatch):
     ]
     command += FLAGS.split()
     subprocess.run([*command, "--once"], check=True, capture_output=True)
-    seen = set()
-    for _ in range(100):
+    seen, sent = set(), 0
+    for kill in range(100):
         often = "--checkpoint-every 0 --show-every 0"
         with subprocess.Popen([*command, *often.split()], stdout=subprocess.PIPE) as follower:
             try:
                 assert follower.stdout.readline()
-                for _ in range(4):
+                for step in range(4):
                     predictions, labels = next(steps)
                     (
                         sink.send("t", labels),
                         sink.send("p", chance.sample(predictions, len(predictions))),
                     )
+                    sent += len(predictions)
+                    # On a busy machine, most kills would come before the first checkpoint.
+                    if step == 0 and kill % 5 < 2:
+                        statuses = map(json.loads, follower.stdout)
+                        assert any(each["labelling"]["predictions"] == sent for each in statuses)
                     time.sleep(chance.uniform(0, 0.3))
             finally:
                 follower.kill()
