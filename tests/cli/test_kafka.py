@@ -242,7 +242,7 @@ def test_a_source_is_down_until_its_fetches_succeed(broker):
 
 
 @pytest.mark.parametrize(
-    ("protocol", "cause"), [("ssl", "SSL handshake failed"), ("sasl_plaintext", "SASL Handshake")]
+    ("protocol", "cause"), [("ssl", "SSL_HANDSHAKE"), ("sasl_plaintext", "SASL Handshake")]
 )
 def test_wrong_security_settings_are_named(run, broker, monkeypatch, protocol, cause):
     monkeypatch.setattr(kafka_client, "PATIENCE_SECONDS", 2)

@@ -114,11 +114,12 @@ class Client:
 
     def explain(self, error: Any) -> str:
         """Return librdkafka's message, without any of the settings' values."""
-        message = re.sub(r" \(after \d+ms in state .*\)", "", str(error.str()))
+        # Times and counts would make one lasting fault look like many.
+        message = re.sub(r"after \d+ms |, \d+ identical error\(s\) suppressed", "", error.str())
         secret = (each for each in self._given.values() if each.lower() not in _NO_SECRETS)
         for value in sorted(secret, key=len, reverse=True):
             message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "...", message)
-        return message
+        return str(message)
 
     def _take_connection_errors(self) -> list[Any]:
         self._admin.poll(0)
