@@ -80,6 +80,7 @@ def run(arguments: Namespace) -> int:
     from streameval.cli import live, prometheus
     from streameval.cli.follower import Follower
     from streameval.cli.watch import Watch
+    from streameval.sources.label_checks import check_labels
 
     job, stop = _job(arguments), threading.Event()
     with ExitStack() as stack:
@@ -92,6 +93,7 @@ def run(arguments: Namespace) -> int:
         with view.display() as show:
             _follow(follower, watch, arguments, stop, show)
             follower.save()
+            check_labels(follower.total.acc, job.keeps_case)
             for source in follower.feeds if arguments.once and not stop.is_set() else ():
                 if source.is_behind and source.trouble:
                     raise InputError(f"not all could be read ({source.trouble}); what was is saved")

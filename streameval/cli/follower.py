@@ -218,6 +218,7 @@ class Follower:
             self._feeder = replace(self._job, template=total.acc.empty_like()).feeder()
         if total.acc.rows or place.get("time_format"):
             self._feeder.times.settle(place.get("time_format"))
+        self._feeder.resume(total.acc)
         if not self._job.truth:
             return total, total
         settled = rules.as_asked(rules.settled_in(place))
