@@ -38,7 +38,7 @@ def needed(job: Job, columns: Sequence[Any]) -> list[Any]:
     chosen = select(job.wanted, [*named, *roots], (), "the data frame").roles
     used = [roots.get(name, name) for names in chosen.values() for name in names]
     # A partition can refuse a comparison of two columns only if it has them both.
-    for condition in map(Condition, job.reading.where):
+    for condition in map(Condition, job.reading.where or ()):
         used += [name for word in condition.words for name in known.like(word)]
     return list({named[name]: None for name in used})
 
