@@ -27,12 +27,12 @@ from streameval.errors import (
     MergeError,
     StreamevalError,
 )
+from streameval.files.evaluate import evaluate
 from streameval.kernels.threads import get_num_threads, set_num_threads
 from streameval.metrics.metric import Metric
 from streameval.metrics.paired import McNemar
 from streameval.metrics.sampler import Interval
 from streameval.report.report import Report
-from streameval.sources.evaluate import evaluate
 
 __version__ = "1.1.0"
 

@@ -36,7 +36,7 @@ def dataset():
 def tiny_chunks(monkeypatch):
     """Makes small batches take the threads and chunks of large ones."""
     monkeypatch.setattr("streameval.inputs.batch.CHUNK_ROWS", 7)
-    monkeypatch.setattr("streameval.counts.buffer.BUFFER_BYTES", 200)
+    monkeypatch.setattr("streameval.state.tables.buffer.BUFFER_BYTES", 200)
     monkeypatch.setattr("streameval.kernels.threads.CELLS_PER_THREAD", 8)
     se.set_num_threads(3)
     yield

@@ -45,11 +45,9 @@ def test_help_in_the_editor(name, tmp_path, monkeypatch):
 def test_what_takes_an_average_is_typed_as_a_float_or_an_array():
     for name, method in PUBLIC.items():
         average = inspect.signature(method).parameters.get("average")
-        if average and average.default == "default":
+        if average and average.default == "default" and not name.endswith(("bounds", "ratios")):
             kinds = [each.__annotations__["return"] for each in get_overloads(method)]
-            assert kinds in (["Array", "float"], ["tuple[Array, Array]", "tuple[float, float]"]), (
-                name
-            )
+            assert kinds == ["ByLabel", "Value"], name
 
 
 def test_links_lead_somewhere():

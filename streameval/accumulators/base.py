@@ -1,20 +1,16 @@
-"""What every accumulator does the same way: commit, merge, compare, copy and save."""
+"""The base of every accumulator: a spec and a ledger, and the questions that all can answer."""
 
 from __future__ import annotations
 
 import base64
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from math import isnan
-from typing import Any, ClassVar, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from streameval import storage
 from streameval.accumulators import saving
-from streameval.accumulators.provenance import UNKNOWN, Provenance
-from streameval.counts.counts import Counts
-from streameval.counts.ledger import Ledger
-from streameval.counts.slots import Dimension
-from streameval.counts.task import Task
+from streameval.analysis import frames, values
+from streameval.analysis.gates import Judge
 from streameval.errors import (
     FormatError,
     GateError,
@@ -23,25 +19,34 @@ from streameval.errors import (
     MergeError,
     brief,
 )
-from streameval.inputs.axis import Undo
-from streameval.inputs.batch import Batch
-from streameval.inputs.clocks import Clock
-from streameval.metrics.doubt import Doubt
+from streameval.inputs.vocabulary import Label, Vocabulary
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import Named
-from streameval.metrics.names import as_tuple, parse
-from streameval.metrics.queries import STRICT, ZeroDivision
-from streameval.metrics.sampler import USUAL, Interval, Sampler
+from streameval.metrics.names import as_tuple
+from streameval.metrics.queries import ZeroDivision
+from streameval.metrics.sampler import Sampler
 from streameval.metrics.verdicts import FAILED, PASSED, Verdict, overall
+from streameval.report.assemble import assemble, summary
 from streameval.report.gate_sentences import why_not_passed
 from streameval.report.report import Report
-from streameval.report.words import counted
+from streameval.state import saved_format
+from streameval.state import settings as checks
+from streameval.state.counting.counts import Counts
+from streameval.state.counting.slots import Buckets
+from streameval.state.provenance import UNKNOWN, Provenance
+from streameval.state.snapshot import Snapshot
+from streameval.state.spec import Spec
 
-_UNSAVED = {"unknown": "error", "timezone": "UTC"}
-"""These defaults, and options that are off, are left out, so that older releases can open it."""
+if TYPE_CHECKING:
+    from streameval.report.plots.dimensions import Plots
+
+CLASSES: dict[str, type[Accumulator]] = {}
+"""The public classes, by the `kind` of their spec."""
+
+_OWN_ATTRIBUTES = ("_spec", "_ledger", "_provenance", "_warned")
 
 
-class Accumulator(ABC):
+class Accumulator:
     """Settings, plus counts that add up the same way however the rows are split.
 
     It is the base of every kind, and is not made directly.
@@ -51,53 +56,82 @@ class Accumulator(ABC):
     True
     """
 
-    _kind: ClassVar[str]
-    _headline: ClassVar[tuple[str, ...]]
-    _template: Accumulator | None = None
-    """Another accumulator, if this one takes its labels and their rules from that."""
-    _clock: Clock | None = None
-    _hints: Mapping[str, Any] = {}
-    """Facts that are saved with the settings, but that `==` and `merge` do not compare."""
-    _provenance: Provenance = UNKNOWN
-
     def __init_subclass__(cls, kind: str | None = None) -> None:
         super().__init_subclass__()
         if kind:
-            cls._kind = kind
-            saving.KINDS[kind] = cls
+            CLASSES[kind] = cls
+            saving.BUILDERS[kind] = accumulator_of
 
-    def __init__(
-        self,
-        settings: dict[str, Any],
-        task: Task,
-        dimensions: Sequence[Callable[[Undo], Dimension]] = (),
-    ) -> None:
-        # `settings` are the public constructor's arguments, in the one form that JSON can hold.
-        self._settings, self._ledger = settings, Ledger(task, dimensions)
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self._ledger = spec.new_ledger()
+        self._provenance = UNKNOWN
+        self._warned: set[str] = set()
+
+    @property
+    def spec(self) -> Spec:
+        """Everything about it but its counts: its task, models and dimensions."""
+        return self._spec
+
+    @property
+    def rows(self) -> int:
+        """How many rows have been counted, whatever their weights."""
+        with self._ledger.lock:
+            return self._ledger.counts().rows
+
+    @property
+    def labels(self) -> list[Label]:
+        """The labels in declared order, or else sorted. Arrays by label are in this order."""
+        return self._spec.task.shown_labels(counted_labels(self))[0].tolist()
+
+    # Questions.
 
     def compute(self, *metrics: Named, zero_division: ZeroDivision = None) -> dict[Any, Any]:
-        """The named `metrics`, or all the usual ones.
+        """Return `metrics` by name, such as "f1_macro" or "recall[spam]", or else the usual ones.
+
+        With groups, the result has such a dict for each key. Windows are summed. A comparison gives
+        model B's values less model A's. Every metric method has this shape too.
 
         `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
-        By default it is 0, or NaN for a rate where lower is better.
+        By default it is 0, or NaN for a group's value and for a rate where lower is better.
 
         >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).compute("recall")
-        {'recall': 0.5}
+        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).compute("accuracy", "recall[1]")
+        {'accuracy': 0.75, 'recall[1]': 0.5}
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> acc.compute("recall")
+        {'de': {'recall': 0.5}, 'en': {'recall': 1.0}}
         """
-        with self._ledger.lock:
-            return self._computed(self._headline_of(self._ledger.counts()), metrics, zero_division)
+        computed: dict[Any, Any] = self._ask(values.compute, metrics, zero_division)
+        return computed
 
-    @abstractmethod
-    def report(self, *, intervals: bool = False, metrics: Named | Sequence[Named] = ()) -> Report:
-        """A summary that prints as a table.
+    def interval(
+        self,
+        metric: Named,
+        level: float = 0.95,
+        seed: int = 0,
+        *,
+        method: Literal["delong"] | None = None,
+    ) -> Any:
+        """Return a metric's `estimate`, with a confidence interval from `low` to `high`.
 
-        `intervals` adds 95% intervals, and `metrics` adds more names or Metrics.
+        With groups, the result is a dict of such intervals by key. That of a comparison is paired,
+        and a Jackknife has one for any metric.
+
+        `metric` is a name or a Metric, `level` the confidence, and `seed` fixes the random draws.
+        For ROC AUC, `method="delong"` gives the textbook interval, too narrow when errors are few.
 
         >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).report().rows
-        4
+        >>> estimate, low, high = se.Binary().update([1] * 10, [1] * 9 + [0]).interval("accuracy")
+        >>> estimate, round(low, 3), round(high, 3)
+        (0.9, 0.555, 0.997)
         """
+        sampler = Sampler(
+            checks.number("level", level, 0.5, 0.995),
+            checks.whole("seed", seed, least=0),
+            checks.choice("method", method, (None, "delong")),
+        )
+        return self._ask(values.interval, metric, sampler)
 
     def require(
         self, *conditions: str | Gate, metrics: Named | Sequence[Named] = ()
@@ -116,16 +150,15 @@ class Accumulator(ABC):
         Traceback (most recent call last):
         streameval.errors.GateError: recall>=0.9, but it is 0.5
         """
-        from streameval.accumulators.gating import Judge
-
-        gates = [Gate.parse(each, as_tuple(metrics)) for each in conditions]
+        gates = [Gate.parse(condition, as_tuple(metrics)) for condition in conditions]
         if not gates:
             raise InputError('require needs a condition, such as "recall>=0.8"')
-        judge = Judge(self, gates)
-        verdicts = [judge.of_total(gate) for gate in gates]
-        values = {gate.name: each["value"] for gate, each in zip(gates, verdicts, strict=True)}
-        raise_unless_passed(verdicts, values)
-        return values
+        with self._ledger.lock:
+            judge = Judge(self._view(), gates)
+            verdicts = [judge.of_total(gate) for gate in gates]
+        tested = {gate.name: each["value"] for gate, each in zip(gates, verdicts, strict=True)}
+        raise_unless_passed(verdicts, tested)
+        return tested
 
     def accept(self, *, gaps: bool = False, skipped_rows: bool = False) -> Self:
         """Let gates and alarms pass although a follower could not count every row.
@@ -140,6 +173,72 @@ class Accumulator(ABC):
         self._provenance = self._provenance.accepting(gaps, skipped_rows)
         return self
 
+    def report(
+        self,
+        sort: Named | None = None,
+        min_rows: int = 1,
+        *,
+        intervals: bool = False,
+        metrics: Named | Sequence[Named] = (),
+        metric: Named | None = None,
+    ) -> Report:
+        """Return the results of all the rows, with tables of any groups, windows and slices.
+
+        `intervals` adds 95% intervals, which a Comparison or Jackknife has anyway, and `metrics`
+        adds more names or Metrics. Groups are listed by key, or from the lowest value of the metric
+        `sort`, and only if they have `min_rows` rows. Slices are searched by `metric`, which by
+        default is accuracy.
+
+        >>> import streameval as se
+        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).report().labels["recall"]
+        [1.0, 0.5, 1.0]
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> [group["key"] for group in acc.report(sort="recall").groups]
+        ['de', 'en']
+        """
+        frozen = self.copy()
+        made = assemble(frozen._view(), intervals, as_tuple(metrics), sort, min_rows, metric)
+        return replace(made, source=frozen)
+
+    def to_frame(self, *metrics: Named, intervals: bool = False) -> Any:
+        """Return a pandas frame with a row for each combination of a group and a window.
+
+        Its columns are "group" (or one for each column of `by`), "window", "rows", and the named
+        `metrics` or the usual ones. `intervals` adds columns such as "f1.low" and "f1.high".
+        Rows of windows that were folded have no "window". It needs the [pandas] extra.
+
+        >>> import streameval as se
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> acc.to_frame("recall")
+          group  rows  recall
+        0    de     2     0.5
+        1    en     1     1.0
+        """
+        with self._ledger.lock:
+            return frames.to_frame(self._view(), metrics, intervals)
+
+    @property
+    def plot(self) -> Plots:
+        """Pictures, such as `plot.per_label()` and `plot.by_group()`. It needs the [plot] extra."""
+        from streameval.report.plots.dimensions import Plots
+
+        return Plots(snapshot_of(self))
+
+    def total(self) -> Accumulator:
+        """Return all the rows without the outermost wrapper. If there is none, that is a copy.
+
+        >>> import streameval as se
+        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).total().rows
+        4
+        """
+        if self._spec.inner is self._spec:
+            return self.copy()
+        with self._ledger.lock:
+            total: Accumulator = accumulator_of(self._view().total())
+            return total
+
+    # Counting and merging.
+
     def update(self, *args: Any, **kwargs: Any) -> Self:
         """Count a batch. If any of it is refused, none of it is counted.
 
@@ -149,14 +248,8 @@ class Accumulator(ABC):
         >>> se.Binary().update([0, 1], [1, 1]).rows
         2
         """
-        self._ledger.add(self._read(*args, **kwargs))
+        self._ledger.add(self._ledger.task.read(*args, **kwargs))
         return self
-
-    @property
-    def rows(self) -> int:
-        """How many rows have been counted, whatever their weights."""
-        with self._ledger.lock:
-            return self._ledger.counts().rows
 
     def merge(self, *others: Self, allow_overlap: bool = False) -> Self:
         """Add the counts of `others`, which have the same settings, to this one.
@@ -171,27 +264,28 @@ class Accumulator(ABC):
             if not isinstance(other, Accumulator):
                 kind = type(other).__name__
                 raise MergeError(f"cannot merge a {kind}; to merge a list, use *shards")
-            if difference := self._difference(other):
+            if difference := self._spec.difference(other._spec):
                 raise MergeError(f"cannot merge accumulators whose settings differ: {difference}")
-        keeps = {each._setting("keep") for each in (self, *others)} - {None}
-        if len(keeps) > 1:
-            raise MergeError(f"cannot merge accumulators that keep {sorted(keeps)} windows")
-        if keeps and self._setting("keep") is None:  # Another's windows may have been folded.
-            self._become(self._changed("keep", *keeps).merge(*others, allow_overlap=allow_overlap))
+        spec = _spec_of_sum(self._spec, [other._spec for other in others])
+        if spec is not self._spec:
+            own = snapshot_of(self)
+            folded = self._like(own.holding(own.counts, spec))
+            self._become(folded.merge(*others, allow_overlap=allow_overlap))
             return self
-        counts = [other._counts() for other in others]
+
+        snapshots = [snapshot_of(other) for other in others]
         with self._ledger.lock:
             provenance = self._provenance
-            for other in others:
-                if not allow_overlap and provenance.contents.overlaps(other._provenance.contents):
+            for snapshot in snapshots:
+                if not allow_overlap and provenance.contents.overlaps(snapshot.provenance.contents):
                     raise MergeError(
                         "cannot merge states that hold the same rows of a file, as those would "
                         "count twice; leave one out, or pass allow_overlap=True if the rows only "
                         "look alike"
                     )
-                provenance += other._provenance
+                provenance += snapshot.provenance
             try:
-                self._ledger.merge(counts)
+                self._ledger.merge([snapshot.counts for snapshot in snapshots])
             except InputError as error:
                 raise MergeError(f"cannot merge: {error}") from None
             self._provenance = provenance
@@ -201,13 +295,15 @@ class Accumulator(ABC):
         return self.copy().merge(other) if isinstance(other, Accumulator) else NotImplemented
 
     def __radd__(self, other: int) -> Self:
-        """For `sum`, which starts from 0."""
+        """Let `sum`, which starts from 0, add accumulators."""
         return self.copy() if type(other) is int and other == 0 else NotImplemented
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Accumulator):
             return NotImplemented
-        return not self._difference(other) and self._compared() == other._compared()
+        if self._spec.difference(other._spec):
+            return False
+        return _compared(snapshot_of(self)) == _compared(snapshot_of(other))
 
     def empty_like(self) -> Self:
         """A new accumulator with the same settings and no rows.
@@ -216,9 +312,7 @@ class Accumulator(ABC):
         >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).empty_like()
         <Binary: 0 rows>
         """
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _ledger=self._ledger.empty_like(), _provenance=UNKNOWN)
-        return twin
+        return self._empty_with(self._spec)
 
     def copy(self) -> Self:
         """A new accumulator with the same settings and rows.
@@ -228,7 +322,7 @@ class Accumulator(ABC):
         >>> acc.copy().update([1], [1]).rows, acc.rows
         (5, 4)
         """
-        return self._holding(self._counts(), self._provenance)
+        return self._like(snapshot_of(self))
 
     def reset(self) -> Self:
         """Forget every row, and every label that was found rather than declared.
@@ -241,6 +335,8 @@ class Accumulator(ABC):
         self._provenance = UNKNOWN
         return self
 
+    # Saving.
+
     def to_bytes(self) -> bytes:
         """The saved form, which `streameval.from_bytes` opens.
 
@@ -248,7 +344,7 @@ class Accumulator(ABC):
         >>> se.from_bytes(se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).to_bytes()).rows
         4
         """
-        return saving.to_bytes(self)
+        return saved_format.encode(snapshot_of(self))
 
     def save(self, path: storage.PathLike) -> None:
         """Write a file at `path` that `streameval.load` opens. If that fails, an older one stays.
@@ -285,7 +381,13 @@ class Accumulator(ABC):
         self._become(self.empty_like().merge(saving.from_bytes(data)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return saving.reduced(self)
+        """Pickle the saved form. A subclass that pickle can find keeps its class and attributes."""
+        cls = type(self)
+        data = self.to_bytes()
+        if cls in CLASSES.values() or "<locals>" in cls.__qualname__:
+            return saving.from_bytes, (data,)
+        added = {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES}
+        return saving.as_subclass, (cls, data), added
 
     def __copy__(self) -> Self:
         return self.copy()
@@ -294,133 +396,89 @@ class Accumulator(ABC):
         return self.copy()
 
     def __repr__(self) -> str:
-        return f"<{self._kind}: {counted(self.rows, 'row')}{self._summary()}>"
-
-    def _summary(self) -> str:
-        return ""
-
-    def _read(self, *args: Any, **kwargs: Any) -> Batch:
-        """Check the shapes of `update`'s arguments."""
-        return self._ledger.task.read(*args, **kwargs)
-
-    def _counts(self) -> Counts:
-        """Everything counted so far, as one value that later updates leave alone."""
         with self._ledger.lock:
-            return self._ledger.counts().settled()
+            return f"<{self._spec.kind}: {summary(self._view())}>"
 
-    def _compared(self) -> Counts:
-        """Return the counts that `==` compares."""
-        return self._counts()
+    def _view(self) -> Snapshot:
+        """Return the present state. It is lazy, so use it only while the ledger's lock is held."""
+        return Snapshot(self._spec, self._ledger.counts(), self._provenance, self._warned)
 
-    def _holding(self, counts: Counts, provenance: Provenance = UNKNOWN) -> Self:
-        twin = self.empty_like()
-        twin._ledger.merge([counts])
-        twin._provenance = provenance
-        return twin
+    def _ask(self, question: Callable[..., Any], *arguments: Any) -> Any:
+        """Return the answer to a question that does not tell windows apart.
+
+        Only the tallies that it reads catch up with the rows, and old windows are not folded.
+        """
+        ledger = self._ledger
+        with ledger.lock:
+            counts = ledger.counts() if self._spec.windows is None else ledger.unfolded()
+            return question(
+                Snapshot(self._spec, counts, self._provenance, self._warned), *arguments
+            )
+
+    def _empty_with(self, spec: Spec) -> Self:
+        """Return an empty accumulator of this class, with any attributes that a subclass added."""
+        empty = object.__new__(type(self))
+        vars(empty).update(vars(self))
+        Accumulator.__init__(empty, spec)
+        return empty
+
+    def _like(self, snapshot: Snapshot) -> Self:
+        """Return an accumulator of this class that holds a snapshot of the same kind."""
+        return self._empty_with(snapshot.spec)._filled(snapshot)
+
+    def _filled(self, snapshot: Snapshot) -> Self:
+        self._ledger.merge([snapshot.counts])
+        self._provenance = snapshot.provenance
+        return self
 
     def _become(self, other: Self) -> None:
-        """Take over the settings and counts of an accumulator that nobody else has."""
+        """Take over the spec and counts of an accumulator that nobody else has."""
         with self._ledger.lock:
             self._ledger.become(other._ledger)
             vars(self).update(vars(other), _ledger=self._ledger)
 
-    def _headline_of(self, counts: Counts) -> Counts:
-        """Return the counts that headline values are of. They leave out provisional windows."""
-        return counts
 
-    def _fault(self, counts: Counts) -> str:
-        """Why these well-formed counts cannot be this accumulator's, or nothing if they can."""
-        return "" if self._template is None else self._template._fault(counts)
-
-    def _computed(
-        self, counts: Counts, metrics: Sequence[Named], zero_division: ZeroDivision
-    ) -> Any:
-        values = self._values(counts, metrics, zero_division)
-        return {name: float(value) for name, value in values.items()}
-
-    @property
-    def _core(self) -> Accumulator:
-        return self if self._template is None else self._template._core
-
-    def _overall(self) -> Accumulator:
-        """All the rows, without groups or windows. Only such a one has the next methods."""
-        return self
-
-    def _values(
-        self, counts: Counts, metrics: Sequence[Named], zero_division: ZeroDivision
-    ) -> dict[str, Any]:
-        """What `compute` gives, or where the counts have a key, an array of that for each name."""
-        raise NotImplementedError
-
-    def _doubt(self, counts: Counts) -> Doubt:
-        raise NotImplementedError
-
-    def _report(self, doubt: Doubt, intervals: bool, more: Sequence[Named]) -> Report:
-        raise NotImplementedError
-
-    def _uncertainty(self, doubt: Doubt, more: Sequence[Named]) -> dict[str, Any]:
-        """What a report lists of it for a group or window."""
-        raise NotImplementedError
-
-    def _interval(self, name: Named, sampler: Sampler = USUAL) -> Interval:
-        doubt = self._doubt(self._counts())
-        return doubt.interval(parse(name, doubt.evidence), sampler)
-
-    def _measure(self, name: Named, end: str, is_gated: bool) -> float:
-        """A metric's value, or an end of its 95% interval. To a gate, an undefined one is NaN."""
-        options: dict[str, Any] = {"zero_division": STRICT} if is_gated else {}
-        value = float(self.compute(name, **options)[str(name)])
-        if end and not (is_gated and isnan(value)):
-            return float(getattr(self._interval(name), end))
-        return value
-
-    def _column_roles(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        return (), ("y_true", "y_pred", "y_score", "sample_weight")
-
-    def _described(self) -> dict[str, Any]:
-        described = {"kind": self._kind, "settings": self._settings}
-        return described | {"hints": self._hints} if self._hints else described
-
-    def _setting(self, name: str) -> Any:
-        """Return a setting of whichever wrapper or task has it, or None if none has."""
-        if name in self._settings or self._template is None:
-            return self._settings.get(name)
-        return self._template._setting(name)
-
-    def _difference(self, other: Accumulator) -> str:
-        if self._settings is other._settings:
-            return ""
-        return _difference(self._described(), other._described())
-
-    @classmethod
-    def _from_settings(cls, settings: Mapping[str, Any], hints: Mapping[str, Any]) -> Self:
-        arguments = dict(settings)
-        if "template" in settings:
-            arguments["template"] = saving.build(settings["template"])
-        return cls(**arguments)
-
-    def _rebuilt(self, **changes: Any) -> Self:
-        """Return an empty accumulator with some of this layer's own settings changed."""
-        return self._from_settings(self._settings | changes, self._hints)
-
-    def _with_settings(self, **changes: Any) -> Self:
-        """Return an empty accumulator with some of the task's settings changed."""
-        if self._template is not None:
-            changes = {"template": self._template._with_settings(**changes)._described()}
-        return self._rebuilt(**changes)
-
-    def _changed(self, name: str, value: Any) -> Self:
-        """Return a copy with a setting changed in whichever wrapper or task has it."""
-        if name in self._settings or self._template is None:
-            empty = self._rebuilt(**{name: value})
-        else:
-            empty = self._rebuilt(template=self._template._changed(name, value)._described())
-        return empty._holding(self._counts(), self._provenance)
+def snapshot_of(accumulator: Accumulator) -> Snapshot:
+    """Return an accumulator's present state, as a value that later updates leave alone."""
+    with accumulator._ledger.lock:
+        view = accumulator._view()
+        return view.holding(view.counts.settled())
 
 
-def stated(zero_division: ZeroDivision) -> dict[str, Any]:
-    """Return it as a keyword, unless it is the default, which a subclass may have changed."""
-    return {} if zero_division is None else {"zero_division": zero_division}
+def accumulator_of(snapshot: Snapshot) -> Any:
+    """Return a new accumulator that holds a snapshot, of the public class for its spec."""
+    return empty_accumulator(snapshot.spec)._filled(snapshot)
+
+
+def empty_accumulator(spec: Spec) -> Any:
+    """Return an accumulator with no rows, of the public class for a spec."""
+    accumulator = object.__new__(CLASSES[spec.kind])
+    Accumulator.__init__(accumulator, spec)
+    return accumulator
+
+
+def overall_values(accumulator: Accumulator, metrics: Sequence[Named] = ()) -> dict[str, float]:
+    """Return the named metrics, or the usual ones, of all the groups and windows together."""
+    return dict(accumulator._ask(values.compute_overall, metrics))
+
+
+def provenance_of(accumulator: Accumulator) -> Provenance:
+    """Return the provenance of `snapshot_of`, without the cost of counting buffered rows."""
+    return accumulator._provenance
+
+
+def counted_labels(accumulator: Accumulator) -> Vocabulary:
+    """Return the labels of `snapshot_of`, without the cost of counting buffered rows."""
+    with accumulator._ledger.lock:
+        return accumulator._ledger.labels.sorted()[0]
+
+
+def spec_of_template(template: object) -> Spec:
+    if not isinstance(template, Accumulator):
+        raise InputError(
+            f"the template must be an accumulator, such as Multiclass(), not {brief(template)}"
+        )
+    return template.spec
 
 
 def raise_unless_passed(verdicts: Sequence[Verdict], values: dict[str, float]) -> None:
@@ -432,33 +490,26 @@ def raise_unless_passed(verdicts: Sequence[Verdict], values: dict[str, float]) -
         raise error("; ".join(reasons), values, verdicts)
 
 
-def check_template(template: object) -> None:
-    if not isinstance(template, Accumulator):
-        raise InputError(
-            f"the template must be an accumulator, such as Multiclass(), not {brief(template)}"
-        )
+def _spec_of_sum(own: Spec, others: Sequence[Spec]) -> Spec:
+    """Return `own`, but if it keeps all its windows and the others do not, with their `keep`."""
+    if own.windows is None:
+        return own
+    keeps = {spec.windows.keep for spec in (own, *others) if spec.windows and spec.windows.keep}
+    if len(keeps) > 1:
+        raise MergeError(f"cannot merge accumulators that keep {sorted(keeps)} windows")
+    if own.windows.keep or not keeps:
+        return own
+    return own.with_dimension(replace(own.windows, keep=keeps.pop()))
 
 
-def _difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
-    ours = {name: value for name, value in ours.items() if name != "hints"}
-    theirs = {name: value for name, value in theirs.items() if name != "hints"}
-    absent = {name: _UNSAVED.get(name, False) for name in {*ours} ^ {*theirs}}
-    ours, theirs = {**absent, **ours}, {**absent, **theirs}
-    for name, value in ours.items():
-        if name == "keep" and None in (value, theirs[name]):
-            continue  # Windows that were never folded can be folded to any number.
-        if value != theirs[name]:
-            if isinstance(value, dict) and isinstance(theirs[name], dict):
-                if difference := _difference(value, theirs[name]):
-                    return difference
-                continue
-            if isinstance(value, list) and isinstance(theirs[name], list):
-                ours, theirs = (
-                    {f"{name}[{i}]": v for i, v in enumerate(each)}
-                    for each in (value, theirs[name])
-                )
-                if len(ours) == len(theirs):
-                    return _difference(ours, theirs)
-                return f"{name} has {len(ours)} values in one and {len(theirs)} in the other"
-            return f"{name} is {brief(value)} in one and {brief(theirs[name])} in the other"
-    return ""
+def _compared(snapshot: Snapshot) -> Counts:
+    """Return the counts that `==` compares.
+
+    The windows that are spared for the alarms' reference are folded too, since a state that was
+    saved by release 1.0 or 1.1 has none.
+    """
+    windows = snapshot.spec.windows
+    if windows is None or len(snapshot.keys("time")) <= windows.most_kept + 1:
+        return snapshot.counts
+    buckets = Buckets(windows.clock, windows.most_kept, [])
+    return buckets.folded(snapshot.counts, snapshot.depth("time"))

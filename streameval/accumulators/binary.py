@@ -2,41 +2,19 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any, Literal, Self
 
-import numpy as np
-
-from streameval.accumulators import settings
-from streameval.accumulators.classifier import Classifier
-from streameval.accumulators.questions.negatives import NegativeQuestions
-from streameval.accumulators.questions.scores import ScoreQuestions
-from streameval.accumulators.questions.single_label import (
-    SingleLabelQuestions,
-    confusion_of,
-    read_matrix,
-)
-from streameval.accumulators.questions.thresholds import ThresholdQuestions
-from streameval.counts.counts import Counts
-from streameval.counts.table import Table
-from streameval.counts.tally import PAIRS
+from streameval.accumulators.base import snapshot_of
+from streameval.accumulators.single_label import SingleLabel
+from streameval.analysis import confusion, curves
 from streameval.errors import InputError, brief
 from streameval.inputs.scores import Scale
-from streameval.inputs.values import Array
-from streameval.inputs.vocabulary import Ignore, Label, Vocabulary, named_label
-from streameval.metrics.confusion import TWO_BY_TWO
-from streameval.metrics.evidence import Evidence
-from streameval.tasks.single_label import BinaryTask
+from streameval.inputs.vocabulary import Label
+from streameval.state.spec import Spec
+from streameval.state.task_specs import BinarySpec
 
 
-class Binary(
-    SingleLabelQuestions,
-    ThresholdQuestions[float],
-    ScoreQuestions,
-    NegativeQuestions,
-    Classifier,
-    kind="Binary",
-):
+class Binary(SingleLabel, kind="Binary"):
     """Evaluates a classifier that says whether each row is `positive`.
 
     The other label is `negative`, or the first other one in the stream. Rows whose true label is
@@ -52,9 +30,6 @@ class Binary(
     (0.5, 1.0)
     """
 
-    _headline = ("precision", "recall", "f1")
-    _task_name = "binary"
-
     def __init__(
         self,
         positive: Label = 1,
@@ -68,35 +43,18 @@ class Binary(
         max_bins: int | None = 65_536,
         unknown: Literal["error", "miss"] = "error",
     ) -> None:
-        self._positive = named_label("positive", positive)
-        negative = None if negative is None else named_label("negative", negative)
-        self._ignore = settings.ignore(ignore)
-        scale = settings.scale(scores)
-        self._threshold = settings.threshold(threshold, scale)
-        named = [self._positive] if negative is None else [self._positive, negative]
-        if negative == self._positive or self._ignore in named or len(set(map(type, named))) > 1:
-            raise InputError(
-                "positive, negative and ignore must differ, and the two labels be of one kind; "
-                f"they are {brief(positive)}, {brief(negative)} and {brief(ignore)}"
-            )
-        self._tracking, tracked = settings.tracking("binary", scale, curves, calibration, max_bins)
-        chosen = {
-            "positive": self._positive,
-            "negative": negative,
-            "ignore": self._ignore,
-            "threshold": self._threshold,
-            **tracked,
-            **settings.unknown(unknown, negative is not None, "positive= and negative="),
-        }
-        task = BinaryTask(
-            self._positive,
-            negative,
-            self._ignore,
-            self._tracking,
-            self._threshold,
-            "unknown" in chosen,
+        task = BinarySpec.of(
+            positive=positive,
+            negative=negative,
+            ignore=ignore,
+            threshold=threshold,
+            scores=scores,
+            unknown=unknown,
+            curves=curves,
+            calibration=calibration,
+            max_bins=max_bins,
         )
-        super().__init__(chosen, task)
+        super().__init__(Spec(task))
 
     @classmethod
     def from_confusion_matrix(
@@ -115,40 +73,30 @@ class Binary(
         >>> se.Binary.from_confusion_matrix([[5, 1], [1, 3]]).recall()
         0.75
         """
-        cells, names = read_matrix(matrix, labels, rows)
-        blank = cls(**options)
-        if len(names) != 2 or blank._positive not in names.tolist():
+        cells, names = confusion.read_matrix(matrix, labels, rows)
+        empty = cls(**options)
+        positive = empty.spec.task.settings["positive"]
+        if len(names) != 2 or positive not in names.tolist():
             raise InputError(
-                f"Binary needs two labels, one of them positive={brief(blank._positive)}, "
+                f"Binary needs two labels, one of them positive={brief(positive)}, "
                 f"and these are {names}; say which is positive with positive="
             )
-        return blank._holding_matrix(cells, names)
+        return empty._like(confusion.snapshot_of_matrix(empty.spec, cells, names))
 
-    def _tables_at(self, counts: Counts, matrices: Array) -> dict[str, Table]:
-        pairs = Table(TWO_BY_TWO, matrices.reshape(4, 1)).nonzero()
-        return {PAIRS.name: pairs} if len(pairs) else {}
+    @property
+    def threshold(self) -> float:
+        """The least score that predicts the positive label."""
+        return float(self.spec.task.settings["threshold"])
 
-    def _fault(self, counts: Counts) -> str:
-        labels = counts.labels.tolist()
-        if counts.labels.fixed or self._positive not in labels or self._ignore in labels:
-            return "its labels contradict its settings"
-        return counts.miscount(PAIRS.name)
+    def at_threshold(self, threshold: Any) -> Self:
+        """A new accumulator of the same rows, predicted at `threshold`.
 
-    def _evidence_of(self, counts: Counts) -> Evidence:
-        labels, ids = self._shown(counts.labels)
-        confusion, positive = confusion_of(counts, labels, ids), int(ids is None)
-        scores, misses = self._scores_of(counts), "unknown" in self._settings
-        return Evidence("binary", labels, counts, confusion, scores, positive, misses)
+        If that falls inside a bin, the bin's nearer edge is used, with a warning. The result's
+        `threshold` is always the one really used. A bin that many rows crowd into is refused.
 
-    def _shown(self, labels: Vocabulary) -> tuple[Vocabulary, Array | None]:
-        return _both(self._positive, self._ignore, *labels.values.tolist())
-
-
-@lru_cache(maxsize=64)
-def _both(positive: Label, ignore: Ignore, *met: Label) -> tuple[Vocabulary, Array | None]:
-    """The other label has a name even before the stream shows it."""
-    unseen: Label = f"not {positive}"
-    if not isinstance(positive, str):
-        unseen = next(label for label in (0, 1, -1) if label not in (positive, ignore))
-    both = Vocabulary.found(met if met[1:] else [positive, unseen]).values
-    return Vocabulary(both, fixed=True), None if both[1] == positive else np.array([1, 0])
+        >>> import streameval as se
+        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+        >>> acc.at_threshold(0.3).recall()
+        1.0
+        """
+        return self._like(curves.at_threshold(snapshot_of(self), threshold))

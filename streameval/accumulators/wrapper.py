@@ -1,66 +1,36 @@
-"""What the wrappers share: the template's own tables, with one more key column in front."""
+"""What the wrappers share: an `update` that takes keys, and the checks of each group and window."""
 
 from __future__ import annotations
 
 import inspect
-from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, Self, TypeVar, cast
 
-import numpy as np
-
-from streameval.accumulators import saving
-from streameval.accumulators.base import Accumulator, check_template, raise_unless_passed
-from streameval.accumulators.cells import Cells
-from streameval.accumulators.gating import Judge
-from streameval.accumulators.handle import Handle
-from streameval.accumulators.provenance import Provenance, Waiting
-from streameval.accumulators.timeline import Timeline
-from streameval.counts.counts import Counts
-from streameval.counts.slots import Buckets, Dimension
-from streameval.counts.task import Task
+from streameval.accumulators.base import (
+    CLASSES,
+    Accumulator,
+    raise_unless_passed,
+    snapshot_of,
+)
+from streameval.accumulators.count_metrics import ByLabel, Value
+from streameval.accumulators.score_metrics import ScoreMetrics
+from streameval.analysis import windows
+from streameval.analysis.alarms import judge_alarms
+from streameval.analysis.gates import Judge
 from streameval.errors import ApproximationWarning, InputError
-from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Batch
 from streameval.inputs.row_order import INDEXED_TYPES, check_row_order
-from streameval.inputs.values import Array
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
-from streameval.metrics.queries import STRICT, ZeroDivision
+from streameval.metrics.verdicts import INCONCLUSIVE, Verdict, overall
 from streameval.report.gate_sentences import cautions_in
-from streameval.report.report import Report
-from streameval.report.verdicts import correct_for_their_number
 
 T = TypeVar("T", bound=Accumulator)
 
-BLOCK_CELLS = 1 << 18
-"""How many keys times labels are worked out at once."""
-MOST_JUDGED = 50
 
-
-class Wrapper(Accumulator, Generic[T]):
-    _role: ClassVar[str]
-    """The argument of `update` that gives the keys."""
-
-    _noun: ClassVar[str]
-    _needs_keys: ClassVar[bool] = True
-    _template: T
-
-    def __init__(
-        self, template: T, chosen: dict[str, Any], dimension: Callable[[Undo], Dimension],
-        task: Task | None = None,
-    ) -> None:  # fmt: skip
-        check_template(template)
-        if self._role in template._column_roles()[0]:
-            raise InputError(f"{self._kind} cannot be nested in itself; by= takes several columns")
-        if template._ledger.levels:
-            raise InputError(f"Sliced goes outside other wrappers, as in Sliced({self._kind}(...))")
-        self._template, inner = template.empty_like(), template._ledger
-        self._read_rows = self._template._read if inner.dimensions else inner.task.read
-        described = {"template": template._described(), **chosen}
-        super().__init__(described, task or inner.task, [dimension, *inner.dimensions])
+class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
+    """An accumulator whose spec is that of a template, with a dimension or slice search added."""
 
     def total(self) -> T:
         """All the rows, as one accumulator like the template.
@@ -70,12 +40,16 @@ class Wrapper(Accumulator, Generic[T]):
         >>> acc.total().rows
         3
         """
-        return self._template._holding(self._pooled(self._counts()), self._provenance)
+        return cast(T, super().total())
 
     def require_each(
-        self, *conditions: str | Gate, cross: bool = False, last: int | None = None,
-        min_rows: int = 1, metrics: Named | Sequence[Named] = (),
-    ) -> list[dict[str, Any]]:  # fmt: skip
+        self,
+        *conditions: str | Gate,
+        cross: bool = False,
+        last: int | None = None,
+        min_rows: int = 1,
+        metrics: Named | Sequence[Named] = (),
+    ) -> list[dict[str, Any]]:
         """Raise GateError unless all `conditions` hold in every group and every window.
 
         With `cross`, they must in each group in each window. `last` looks only at the newest
@@ -89,164 +63,123 @@ class Wrapper(Accumulator, Generic[T]):
         Traceback (most recent call last):
         streameval.errors.GateError: recall>=0.8 fails in 1 of 2: de (0.5, 2 rows)
         """
-        if not (conditions and Handle(self).needed):
+        if not (conditions and self.spec.required_columns):
             raise InputError("require_each needs groups or windows, and a condition")
-        judge = Judge(self, [], min_rows)
-        gates = [Gate.parse(each, as_tuple(metrics)) for each in conditions]
+        judge = Judge(snapshot_of(self), [], min_rows)
+        gates = [Gate.parse(condition, as_tuple(metrics)) for condition in conditions]
         verdicts = [judge.of_each(gate, cross, last) for gate in gates]
         raise_unless_passed(verdicts, {})
-        for verdict in verdicts:
-            for caution in cautions_in(verdict):
-                ApproximationWarning.issue(f"{verdict['gate']}: {caution}")
+        _warn_of_what_was_left_out(verdicts, "gate")
         return [cell for verdict in verdicts for cell in verdict["unjudged"]]
 
-    def _cells(self, last: int | None) -> Cells:
-        """Return each group in each kept window, or in the `last` few."""
-        counts = self._counts()
-        timeline = Timeline(Handle(self), counts)
-        windows = ~timeline.is_folded
-        if last is not None:
-            windows = timeline.newest(last, windows & ~timeline.is_waiting)
-        return Cells(self, counts, ["by", "time"], windows)
+    def alarms(
+        self,
+        *conditions: Named | Gate,
+        reference: int = 30,
+        horizon: int | None = None,
+        chance: float = 0.05,
+        waiting: Iterable[Any] = (),
+        metrics: Named | Sequence[Named] = (),
+    ) -> list[dict[str, Any]]:
+        """Where and since when a metric has really fallen, overall or in any group.
 
-    def _closed(self) -> Self:
-        """Return a copy without the windows in which some prediction waits for its label."""
-        timeline = Timeline(Handle(self), self._counts())
-        provenance = replace(self._provenance, waiting=Waiting.ACCEPTED)
-        return self._holding(timeline.only(~timeline.is_waiting), provenance)
+        Each of the `conditions` is like "recall>=0.9"; or is a metric's name, to hold it to its
+        level in the first `reference` windows. If all hold, the `chance` of any alarm in `horizon`
+        windows is at most that. The horizon is by default 500, or `keep` if that is more. The
+        newest window is left out, and so are those that wait for labels or hold a time in
+        `waiting`. If no alarm lasts but one cannot be ruled out, it raises InconclusiveError.
 
-    def _headline_of(self, counts: Counts) -> Counts:
-        if self._provenance.waiting is not Waiting.UNTIL_ASSUMED or not Handle(self).clock:
-            return counts
-        timeline = Timeline(Handle(self), counts)
-        return timeline.only(~timeline.is_waiting)
+        A metric must be a share of rows. One of your own can be a condition, alone or with a bound,
+        or be given in `metrics` for text to name.
 
-    def _compared(self) -> Counts:
-        """Return the counts with the alarms' reference folded too, as older releases had it."""
-        counts = self._counts()
-        handle = Handle(self)
-        if handle.clock and len(handle.keys("time")) > handle.keep + 1:
-            return Buckets(handle.clock, handle.keep, []).folded(counts, handle.depth("time"))
-        return counts
+        >>> import streameval as se
+        >>> acc = se.Windowed(se.Binary(), every=1)
+        >>> for step, found in enumerate([95] * 10 + [70] * 3):
+        ...     _ = acc.update([1] * 100, [1] * found + [0] * (100 - found), time=step)
+        >>> [(each["since"], each["value"]) for each in acc.alarms("recall>=0.9")]
+        [(10, 0.7)]
+        """
+        if not conditions:
+            raise InputError('alarms needs a condition, such as "recall>=0.9"')
+        snapshot = snapshot_of(self)
+        raised, verdicts = judge_alarms(
+            snapshot,
+            conditions,
+            snapshot.provenance.doubts(gated=(), has_windows=True),
+            reference=reference,
+            horizon=horizon,
+            chance=chance,
+            waiting=list(waiting),
+            metrics=as_tuple(metrics),
+        )
+        if overall(verdicts) == INCONCLUSIVE:
+            raise_unless_passed(verdicts, {})
+        _warn_of_what_was_left_out(verdicts, "alarm")
+        return raised
 
-    def _pooled(self, counts: Counts) -> Counts:
-        return counts.pooled()
+    def reset_reference(self, start: Any = None) -> Self:
+        """Make the windows from the time `start` on the reference that alarms compare with.
 
-    def _overall(self) -> Accumulator:
-        return self.total()._overall()
+        Use it to accept a new level. By default the reference is the newest closed windows.
 
-    @abstractmethod
-    def _add_keys(self, batch: Batch, keys: Any, /) -> None: ...
+        >>> import streameval as se
+        >>> acc = se.Windowed(se.Binary(), every=1)
+        >>> for step, found in enumerate([95] * 40 + [70] * 40):
+        ...     _ = acc.update([1] * 100, [1] * found + [0] * (100 - found), time=step)
+        >>> len(acc.alarms("recall")), len(acc.reset_reference().alarms("recall"))
+        (1, 0)
+        """
+        with self._ledger.lock:
+            self._become(self._like(windows.with_reference_from(snapshot_of(self), start)))
+        return self
 
-    def _read(self, *args: Any, **kwargs: Any) -> Batch:
-        return self._keyed(args, kwargs, kwargs.pop(self._role, None))
+    def difference(self, metric: Named, level: float = 0.95, seed: int = 0) -> Any:
+        """Return model B's value less model A's, with its interval. It needs a Comparison inside.
 
-    def _keyed(self, args: tuple[Any, ...], kwargs: dict[str, Any], keys: Any) -> Batch:
-        if keys is None and self._needs_keys:
-            raise InputError(f"{self._kind} needs each row's {self._noun}, in {self._role}=")
+        `metric`, `level` and `seed` are as in `interval`, which gives the same.
+
+        >>> import streameval as se
+        >>> acc = se.Jackknife(se.Comparison(se.Binary())).update([1] * 99, [0] * 99, [1] * 99)
+        >>> acc.difference("accuracy").estimate
+        1.0
+        """
+        if not self.spec.is_comparison:
+            raise InputError(
+                f"a difference needs two models: use {self.spec.kind}(Comparison(...))"
+            )
+        return self.interval(metric, level, seed)
+
+    def _read(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Batch:
+        """Check the shapes of the arguments of `update`, and return them as a batch."""
+        keys = {}
+        for argument in self._spec.key_arguments:
+            keys[argument] = kwargs.pop(argument, None)
+        writer = self._ledger.task
+        if len(args) > writer.positional:
+            raise TypeError(f"{self.spec.kind}.update() has too many positional arguments")
         try:
-            if len(args) > self._ledger.task.positional:
-                raise TypeError(f"{self._kind}.update() has too many positional arguments")
-            batch = self._read_rows(*args, **kwargs)
-        except TypeError:  # If the arguments are at fault, say so in the terms of `update`.
-            try:
-                inspect.signature(self._template.update).bind(*args, **kwargs)
-            except TypeError as error:
-                raise TypeError(f"{self._kind}.update() {error}") from None
+            batch = writer.read(*args, **kwargs)
+        except TypeError:
+            self._check_signature(args, kwargs)
             raise
         y_true = args[0] if args else kwargs["y_true"]
         if type(y_true).__name__ in INDEXED_TYPES:
-            check_row_order(y_true, **{self._role: keys})
-        self._add_keys(batch, keys)
+            check_row_order(y_true, **keys)
+        for dimension in self._spec.dimensions:
+            dimension.add_keys(batch, keys[dimension.argument])
         return batch
 
-    @property
-    def _has_own_compute(self) -> bool:
-        """Whether the template is of a user's subclass, which has to be asked itself."""
-        template = self._template
-        is_own = type(template).compute is not saving.KINDS[template._kind].compute
-        return is_own or (isinstance(template, Wrapper) and template._has_own_compute)
-
-    def _sliced(self, counts: Counts, provenance: Provenance | None = None) -> T:
-        """Return one key's accumulator. It lists only the labels that its own rows have."""
-        return self._template._holding(counts.pruned(), provenance or self._provenance.of_a_part())
-
-    def _each(self, counts: Counts) -> Iterator[tuple[Any, T]]:
-        keys = counts.keys[0].tolist()
-        return ((key, self._sliced(counts.within(place))) for place, key in enumerate(keys))
-
-    def _by_key(
-        self, counts: Counts, metrics: Sequence[Named], zero_division: ZeroDivision = None
-    ) -> list[dict[str, float]]:
-        """Each key's metrics, over any inner wrapper's keys.
-
-        By default an undefined value is NaN, since as 0 it would rank its key as the worst.
-        """
-        if zero_division is None:
-            zero_division = STRICT
-        if self._has_own_compute:
-            slices = (each._overall() for _, each in self._each(counts))
-            return [each.compute(*metrics, zero_division=zero_division) for each in slices]
-        inner = Handle(self).unwrapped.empty_like()  # A new one, so that each call may warn.
-        if not counts.keys[0]:
-            inner.compute(*metrics, zero_division=zero_division)  # Checks the names.
-        while counts.keys[1:]:
-            counts = counts.pooled(depth=1)
-        results: list[dict[str, float]] = [{} for _ in range(len(counts.keys[0]))]
-        # A label that only other keys have met can still be asked for by name.
-        names_a_label = any(str(name).endswith("]") for name in metrics)
-        for block in _blocks(counts, are_named=bool(metrics)):
-            some = counts.among(block)
-            some = some if some is counts or names_a_label else some.pruned()
-            values = inner._values(some, metrics, zero_division)
-            found = [results[place] for place in block.tolist()]
-            for name, column in values.items():
-                for result, value in zip(found, column.tolist(), strict=True):
-                    result[name] = value
-        return results
-
-    def _report_of_total(self, counts: Counts, more: Sequence[Named], **options: Any) -> Report:
-        # A subclass's own `report` may not take metrics.
-        asked: dict[str, Any] = {"metrics": more} if more else {}
-        return self._template._holding(counts.pooled()).report(**options, **asked)
-
-    def _entries(
-        self, counts: Counts, chosen: Array, intervals: bool, more: Sequence[Named]
-    ) -> list[dict[str, Any]]:
-        """As a report lists some groups or windows."""
-        if not len(chosen):
-            return []
-        counts = counts.among(chosen)
-        found = zip(counts.rows_by_key().tolist(), self._by_key(counts, ()), strict=True)
-        entries = [{"rows": rows, "metrics": metrics} for rows, metrics in found]
-        for entry, values in zip(entries, self._by_key(counts, more) if more else (), strict=False):
-            entry["metrics"] |= values
-        for place in self._judged(counts, intervals):
-            overall = self._sliced(counts.within(place))._overall()
-            doubt = overall._doubt(overall._counts())
-            if intervals or not doubt.lacks_squares:
-                entries[place] |= overall._uncertainty(doubt, more)
-        correct_for_their_number(entries, tables=len(Handle(self).needed))
-        return entries
-
-    def _judged(self, counts: Counts, intervals: bool) -> Sequence[int]:
-        """The keys that get intervals. A comparison or jackknife gives its largest some unasked."""
-        if intervals:
-            return range(len(counts.keys[0]))
-        handle = Handle(self)
-        most = MOST_JUDGED if handle.is_comparison or "cluster" in handle.optional else 0
-        return list(np.argsort(-counts.rows_by_key(), kind="stable")[:most])
-
-    def _column_roles(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        needed, optional = self._template._column_roles()
-        return (*needed, self._role), optional
+    def _check_signature(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """If the arguments do not fit the task's `update`, raise a TypeError in its terms."""
+        update = CLASSES[self.spec.plain.kind].update
+        try:
+            inspect.signature(update).bind(self, *args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.spec.kind}.update() {error}") from None
 
 
-def _blocks(counts: Counts, are_named: bool) -> Iterator[Array]:
-    """Keys that have the same metrics. The usual ones depend on whether every row had scores."""
-    lacking = np.zeros(len(counts.keys[0]), bool)
-    if not are_named:
-        lacking = counts.rows_by_key(unscored_only=True) > 0
-    step = max(BLOCK_CELLS // max(len(counts.labels), 1), 1)
-    for alike in (np.flatnonzero(lacking), np.flatnonzero(~lacking)):
-        yield from (alike[start : start + step] for start in range(0, len(alike), step))
+def _warn_of_what_was_left_out(verdicts: Sequence[Verdict], kind: str) -> None:
+    """`kind` is "gate" or "alarm", which is where a verdict has its condition."""
+    for verdict in verdicts:
+        for caution in cautions_in(verdict):
+            ApproximationWarning.issue(f"{verdict[kind]}: {caution}")

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from streameval import storage
 from streameval.accumulators import saving
-from streameval.accumulators.base import Accumulator
+from streameval.accumulators.base import Accumulator, snapshot_of
 from streameval.errors import InputError
 from streameval.inputs.clocks import Clock
+from streameval.state import saved_format
 
 if TYPE_CHECKING:
-    from streameval.sources.live.waiting_room import WaitingRoom
+    from streameval.following.waiting_room import WaitingRoom
 
 
 class Checkpoint:
@@ -48,7 +49,7 @@ class Checkpoint:
     def open_room(self, names: list[str], clock: Clock | None) -> WaitingRoom:
         if find_spec("duckdb") is None:
             raise InputError("follow with truth= needs its extra: pip install 'streameval[cli]'")
-        from streameval.sources.live.waiting_room import WaitingRoom
+        from streameval.following.waiting_room import WaitingRoom
 
         self._room = room = WaitingRoom(self._room_path, names, clock)
         self._stack.callback(room.close)
@@ -78,9 +79,14 @@ class Checkpoint:
     def save(self, state: Accumulator, place: dict[str, Any]) -> None:
         """After an OSError, it can be tried again."""
         if self._room is None:
-            return storage.write(self.path, saving.to_bytes(state, {"follow": place}))
+            return storage.write(
+                self.path, saved_format.encode(snapshot_of(state), {"follow": place})
+            )
         self._room.notes["token"] = token = secrets.token_hex(8)
-        storage.write(self._next, saving.to_bytes(state, {"follow": place | {"token": token}}))
+        storage.write(
+            self._next,
+            saved_format.encode(snapshot_of(state), {"follow": place | {"token": token}}),
+        )
         self._room.commit()
         try:
             os.replace(self._next, self.path)

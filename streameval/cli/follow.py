@@ -11,15 +11,15 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from streameval import object_store
-from streameval.accumulators import settings
 from streameval.cli import gates, options, output, states
 from streameval.errors import InputError
-from streameval.sources.cautions import cautions_of_job
+from streameval.files.cautions import cautions_of_job
+from streameval.state import settings
 
 if TYPE_CHECKING:
     from streameval.cli.follower import Follower
     from streameval.cli.watch import Watch
-    from streameval.sources.job import Job
+    from streameval.files.job import Job
 
 _IDLE_SECONDS = 0.1
 _SHOW_EVERY_SECONDS = 2
@@ -80,7 +80,7 @@ def run(arguments: Namespace) -> int:
     from streameval.cli import live, prometheus
     from streameval.cli.follower import Follower
     from streameval.cli.watch import Watch
-    from streameval.sources.label_checks import check_labels
+    from streameval.files.label_checks import check_labels
 
     job, stop = _job(arguments), threading.Event()
     with ExitStack() as stack:
@@ -147,8 +147,8 @@ def _with_defaults(arguments: Namespace) -> Namespace:
 
 
 def _refuse_flags_without_effect(arguments: Namespace) -> None:
-    from streameval.sources.live.feed import KAFKA
-    from streameval.sources.live.opening import is_file
+    from streameval.following.feed import KAFKA
+    from streameval.following.opening import is_file
 
     sources = [each for each in (arguments.file, arguments.truth) if each]
     reasons = {}
@@ -180,7 +180,7 @@ def _refuse_flags_without_effect(arguments: Namespace) -> None:
 
 
 def _job(arguments: Namespace) -> Job:
-    from streameval.sources.formats.opening import codec
+    from streameval.files.formats.opening import codec
 
     if bool(arguments.truth) != bool(arguments.id):
         raise InputError("follow pairs labels by id, so it needs both truth= and id=")

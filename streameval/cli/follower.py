@@ -13,27 +13,27 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.contents import Contents
 from streameval.accumulators.handle import Handle
-from streameval.accumulators.labelling import Labelling
-from streameval.accumulators.provenance import Provenance, Waiting
 from streameval.cli.checkpoint import Checkpoint
 from streameval.cli.output import say
 from streameval.cli.resumption import Resumption
 from streameval.errors import InputError
-from streameval.sources.cells import spelling
-from streameval.sources.cells.feeder import Outcome
-from streameval.sources.fingerprints import selection_of
-from streameval.sources.job import Job
-from streameval.sources.live.feed import Feed
-from streameval.sources.live.gaps import Gaps
-from streameval.sources.live.opening import Opener, full_name
-from streameval.sources.locations.stores import STDIN
-from streameval.sources.recording import outcome_of, state_of
-from streameval.sources.threads import feed
+from streameval.files.cells import spelling
+from streameval.files.cells.feeder import Outcome
+from streameval.files.fingerprints import selection_of
+from streameval.files.job import Job
+from streameval.files.locations.stores import STDIN
+from streameval.files.recording import outcome_of, state_of
+from streameval.files.threads import feed
+from streameval.following.feed import Feed
+from streameval.following.gaps import Gaps
+from streameval.following.opening import Opener, full_name
+from streameval.state.contents import Contents
+from streameval.state.labelling import Labelling
+from streameval.state.provenance import Provenance, Waiting
 
 if TYPE_CHECKING:
-    from streameval.sources.live.late_labels import LateLabels
+    from streameval.following.late_labels import LateLabels
 
 _warn = partial(say, "warning")
 
@@ -74,7 +74,7 @@ class Follower:
         self._since_shown = self.total.acc.empty_like()
         self._late: LateLabels | None = None
         if room:
-            from streameval.sources.live import late_labels
+            from streameval.following import late_labels
 
             self._late = late_labels.LateLabels(
                 job.late, self._feeder, room, self.total, settled, _warn

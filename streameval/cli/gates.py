@@ -5,16 +5,16 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from streameval.accumulators.alarms import Alarms, judge_alarms
-from streameval.accumulators.base import Accumulator
-from streameval.accumulators.gating import Judge, Measures
+from streameval.accumulators.base import Accumulator, snapshot_of
 from streameval.accumulators.handle import Handle
+from streameval.analysis.alarms import Alarms, judge_alarms
+from streameval.analysis.gates import Judge, Measures
 from streameval.errors import InputError, brief
+from streameval.files.cells import spelling
 from streameval.metrics import gaps
 from streameval.metrics.gates import Gate, split_end
 from streameval.metrics.verdicts import Verdict
-from streameval.report.words import key_text
-from streameval.sources.cells import spelling
+from streameval.words import key_text
 
 
 def add_gates(parser: ArgumentParser) -> None:
@@ -66,7 +66,9 @@ def gate_verdicts(arguments: Namespace, acc: Accumulator, is_final: bool = True)
     if not (arguments.require or arguments.require_each or arguments.expect_rows is not None):
         return []
     gates = [Gate.parse(text) for text in arguments.require]
-    judge = Judge(acc, gates, arguments.min_rows or 1, _reference_group(arguments, acc))
+    judge = Judge(
+        snapshot_of(acc), gates, arguments.min_rows or 1, _reference_group(arguments, acc)
+    )
     verdicts = [judge.of_total(gate) for gate in gates]
     if arguments.expect_rows is not None and is_final:
         verdicts.append(judge.of_row_count(arguments.expect_rows))
@@ -87,11 +89,11 @@ def alarms_in(arguments: Namespace, acc: Accumulator) -> Alarms | None:
         raise InputError("alarms count whole rows, so they take no sample_weight=")
     gated = {Gate.parse(text).name for text in arguments.require}
     doubts = Handle(acc).provenance.doubts(gated, has_windows=True)
-    return judge_alarms(acc, arguments.alarm, doubts, **given)
+    return judge_alarms(snapshot_of(acc), arguments.alarm, doubts, **given)
 
 
 def measures_of(arguments: Namespace, acc: Accumulator) -> Measures:
-    return Measures(acc, arguments.min_rows or 1, _reference_group(arguments, acc))
+    return Measures(snapshot_of(acc), arguments.min_rows or 1, _reference_group(arguments, acc))
 
 
 def asks_for_gaps(arguments: Namespace) -> bool:

@@ -25,7 +25,7 @@ from streameval.metrics.verdicts import overall
 from streameval.report.findings import of_alarm
 from streameval.report.report import defined
 from streameval.report.text import printable
-from streameval.report.words import amount, number
+from streameval.words import amount, number
 
 
 class View:

@@ -11,22 +11,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streameval.accumulators.base import Accumulator
+from streameval.accumulators.base import CLASSES, Accumulator
 from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.handle import Handle
 from streameval.accumulators.jackknife import Jackknife
-from streameval.accumulators.saving import KINDS
 from streameval.accumulators.windowed import Windowed
 from streameval.errors import InputError, brief
+from streameval.files import effects
+from streameval.files.cells import spelling
+from streameval.files.evaluate import OF_FILES, READING, job_for
+from streameval.files.joins.lateness import Lateness
 from streameval.inputs.clocks import Timed
 from streameval.inputs.tags import PREFIXES
-from streameval.sources import effects
-from streameval.sources.cells import spelling
-from streameval.sources.evaluate import OF_FILES, READING, job_for
-from streameval.sources.joins.lateness import Lateness
 
 if TYPE_CHECKING:
-    from streameval.sources.job import Job
+    from streameval.files.job import Job
 
 TASKS = ("multiclass", "binary", "multilabel", "spans")
 COLUMN_FLAGS = {"y_true": "true", "y_pred": "pred", "y_score": "score", "sample_weight": "weight"}
@@ -237,7 +236,7 @@ def _keeping_the_wait(windowed: Any, given: dict[str, Any], wait: Any) -> Accumu
 
 def template_of(arguments: Namespace) -> Accumulator:
     task = arguments.task or TASKS[0]
-    kind = KINDS[task.capitalize()]
+    kind = CLASSES[task.capitalize()]
     chosen = {}
     for name, read in _SETTINGS.items():
         if (given := getattr(arguments, name, None)) is not None:

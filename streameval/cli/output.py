@@ -11,19 +11,19 @@ from typing import Any
 
 from streameval import storage
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.gating import is_only_for_the_total
 from streameval.accumulators.handle import Handle
-from streameval.accumulators.labelling import Labelling
-from streameval.accumulators.provenance import Provenance
+from streameval.analysis.gates import is_only_for_the_total
 from streameval.cli import gates
 from streameval.cli.messages import say as say
 from streameval.errors import InputError
+from streameval.files.cautions import cautions
 from streameval.metrics.gates import split_end
 from streameval.metrics.verdicts import FAILED, PASSED, Verdict
 from streameval.report import findings, gate_sentences
 from streameval.report.report import MAX_LINES, Report
-from streameval.report.words import some_of
-from streameval.sources.cautions import cautions
+from streameval.state.labelling import Labelling
+from streameval.state.provenance import Provenance
+from streameval.words import some_of
 
 GATE_FAILED = 1
 FORMATS = "table", "json", "csv", "markdown"

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from streameval.sources.locations.stores import File
+    from streameval.files.locations.stores import File
 
 
 @contextmanager

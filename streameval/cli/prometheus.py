@@ -17,7 +17,7 @@ from streameval.errors import InputError, brief
 from streameval.metrics.metric import Metric
 from streameval.metrics.verdicts import FAILED, INCONCLUSIVE, PASSED, Verdict
 from streameval.report.text import printable
-from streameval.report.words import key_text
+from streameval.words import key_text
 
 _OUTCOMES = [Metric(name, attrgetter(name)) for name in ("tp", "fp", "fn", "tn")]
 

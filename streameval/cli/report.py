@@ -6,8 +6,8 @@ from streameval.accumulators.handle import Handle
 from streameval.accumulators.windowed import Windowed
 from streameval.cli import gates, output, states
 from streameval.errors import InputError, brief
+from streameval.files.cells.spelling import scalar
 from streameval.inputs.keys import key_names
-from streameval.sources.cells.spelling import scalar
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -9,12 +9,12 @@ from typing import Any
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.handle import Handle
-from streameval.accumulators.labelling import Labelling
 from streameval.errors import FormatError, InputError
-from streameval.sources.cells.feeder import Outcome
-from streameval.sources.cells.label_columns import namings
-from streameval.sources.job import Job
-from streameval.sources.recording import outcome_of
+from streameval.files.cells.feeder import Outcome
+from streameval.files.cells.label_columns import namings
+from streameval.files.job import Job
+from streameval.files.recording import outcome_of
+from streameval.state.labelling import Labelling
 
 _APPLIED_IN = {"repeated": ["repeated_labels"], "unlabelled": ["assumed", "unlabelled"]}
 """These may change until they have first applied."""

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 from streameval.cli import options, output, states
 from streameval.cli.progress import progress
 from streameval.errors import InputError
+from streameval.files.cautions import cautions_of_job
+from streameval.files.evaluate import lists_of_columns
 from streameval.report.report import Report
-from streameval.sources.cautions import cautions_of_job
-from streameval.sources.evaluate import lists_of_columns
 
 if TYPE_CHECKING:
     from streameval.accumulators.base import Accumulator
-    from streameval.sources.job import Job
-    from streameval.sources.locations.stores import File
+    from streameval.files.job import Job
+    from streameval.files.locations.stores import File
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -69,8 +69,8 @@ def settle_task(arguments: Namespace, scores: Sequence[str] | None) -> None:
 
 
 def _has_one_score_a_row(arguments: Namespace, scores: Sequence[str] | None) -> bool:
-    from streameval.sources import survey
-    from streameval.sources.cells.reading import Reading
+    from streameval.files import survey
+    from streameval.files.cells.reading import Reading
 
     try:
         arguments.found_files = list(map(survey.buffered, _files_of(arguments)))
@@ -88,13 +88,13 @@ def _has_one_score_a_row(arguments: Namespace, scores: Sequence[str] | None) -> 
 
 def _files_of(arguments: Namespace) -> list[File]:
     """Return the files that the arguments name. They are listed once, since that can take long."""
-    from streameval.sources.locations.paths import expand
+    from streameval.files.locations.paths import expand
 
     return getattr(arguments, "found_files", None) or expand(arguments.files)
 
 
 def run_job(arguments: Namespace, job: Job) -> int:
-    from streameval.sources.examples import examples_of
+    from streameval.files.examples import examples_of
 
     output.check(arguments, job.template)
     files = _files_of(arguments)
@@ -117,7 +117,7 @@ def run_job(arguments: Namespace, job: Job) -> int:
 
 def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Accumulator:
     """Count the files, and save the counts if that was asked for."""
-    from streameval.sources.recording import state_of_run
+    from streameval.files.recording import state_of_run
 
     for target in (arguments.save, getattr(arguments, "html", None)):
         states.check_target(target, [*(file.path for file in files), job.truth, job.against])

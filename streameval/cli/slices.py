@@ -6,12 +6,12 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from typing import Any
 
-from streameval.accumulators import settings
 from streameval.accumulators.sliced import Sliced
 from streameval.cli import options, output, score
 from streameval.errors import InputError, brief
+from streameval.files.cells import spelling
 from streameval.metrics.gates import split_label
-from streameval.sources.cells import spelling
+from streameval.state import settings
 
 
 def configure(parser: ArgumentParser) -> None:

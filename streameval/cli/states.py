@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from streameval import object_store, storage
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.contents import Contents
 from streameval.accumulators.handle import Handle
-from streameval.accumulators.provenance import UNKNOWN
 from streameval.errors import InputError, MergeError
+from streameval.state.contents import Contents
+from streameval.state.provenance import UNKNOWN
 
 
 def add_states(parser: ArgumentParser) -> None:
@@ -26,8 +26,8 @@ def add_states(parser: ArgumentParser) -> None:
 
 def load_merged(patterns: Sequence[str], allow_overlap: bool = False) -> Accumulator:
     """Return the sum of the states that some paths or globs name."""
-    from streameval.sources.cells.relabelling import merged
-    from streameval.sources.locations.paths import expand
+    from streameval.files.cells.relabelling import merged
+    from streameval.files.locations.paths import expand
 
     total = None
     contents_by_path: dict[str, Contents] = {}
@@ -54,7 +54,7 @@ def load_merged(patterns: Sequence[str], allow_overlap: bool = False) -> Accumul
 
 def check_state_target(path: str | None) -> None:
     """Only a state may be overwritten by one."""
-    from streameval.sources.locations.stores import store_of
+    from streameval.files.locations.stores import store_of
 
     found = store_of(path).find(path) if path else None
     if found and found.kind == "file" and found.size and not storage.is_state(found.path):
@@ -66,7 +66,7 @@ def check_target(path: str | None, inputs: Sequence[str | None]) -> None:
     if path is None:
         return
     if object_store.is_url(path):
-        from streameval.sources.locations.stores import Bucket
+        from streameval.files.locations.stores import Bucket
 
         if not Bucket().find(object_store.SCHEME + object_store.key_of(path).partition("/")[0]):
             raise InputError(f"cannot write {path}: its bucket does not exist")

@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 
 from streameval import storage
-from streameval.accumulators import settings
 from streameval.accumulators.binary import Binary
 from streameval.accumulators.handle import Handle
 from streameval.cli import options, output, score, states
 from streameval.errors import InputError, brief
+from streameval.files.cautions import cautions, of_labelling
+from streameval.files.cells import spelling
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import Metric, Named
 from streameval.report import text
 from streameval.report.layout import Grid, Page
 from streameval.report.report import defined
-from streameval.report.words import amount, counted, number
-from streameval.sources.cautions import cautions, of_labelling
-from streameval.sources.cells import spelling
+from streameval.state import settings
+from streameval.words import amount, counted, number
 
 _CELLS = "tn", "fp", "fn", "tp"
 _OF_ROWS = "true", "score", "weight", "where", "truth", "positive", "negative", "ignore", "scores"
@@ -91,7 +91,7 @@ def _lead(chosen: dict[str, Any], goal: Named, gates: list[Gate]) -> str:
 
 
 def _counted(arguments: Namespace) -> tuple[Binary, int]:
-    from streameval.sources.locations.paths import expand
+    from streameval.files.locations.paths import expand
 
     files = expand(arguments.files)
     if files[0].kind == "file" and storage.is_state(files[0].path):

@@ -48,8 +48,10 @@ def lists_columns(by: Any) -> bool:
     return _is_column(first) and not isinstance(first, tuple)
 
 
-def add_keys(batch: Batch, by: Any) -> None:
+def add_group_keys(batch: Batch, by: Any) -> None:
     """Several columns come as a frame, a dict, a tuple or list of columns, or a tuple per row."""
+    if by is None:
+        raise InputError("Grouped needs each row's key, in by=")
     columns = (by,) if type(by) is np.ndarray and by.ndim == 1 else _key_columns(by, batch)
     if len(columns) == 1:
         return batch.add("by", columns[0], True)

@@ -9,12 +9,12 @@ from typing import Any, Generic, Self, TypeGuard, TypeVar
 
 import torch
 
-from streameval.accumulators import settings
-from streameval.accumulators.base import Accumulator, check_template
+from streameval.accumulators.base import Accumulator, spec_of_template
 from streameval.accumulators.handle import Handle
 from streameval.errors import InputError
 from streameval.inputs.device import Reduced
 from streameval.inputs.libraries import from_torch
+from streameval.state import settings
 
 A = TypeVar("A", bound=Accumulator)
 
@@ -37,7 +37,7 @@ class Deferred(Generic[A]):
     """The devices and streams on which the waiting tensors were written."""
 
     def __init__(self, acc: A, every: int = 64, max_bytes: int = 1 << 26) -> None:
-        check_template(acc)
+        spec_of_template(acc)
         self._acc, self._every = acc, settings.whole("every", every)
         self._max_bytes, self._handle = settings.whole("max_bytes", max_bytes), Handle(acc)
         self._waiting: list[tuple[Any, Any]] = []

@@ -8,13 +8,13 @@ from typing import Any
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
-from streameval.sources.cells.feeder import Outcome
-from streameval.sources.cells.roles import Columns
-from streameval.sources.cells.selection import select
-from streameval.sources.cells.where import Condition
-from streameval.sources.evaluate import OF_FILES, READING, job_for
-from streameval.sources.formats.frames import Frames
-from streameval.sources.job import Job
+from streameval.files.cells.feeder import Outcome
+from streameval.files.cells.roles import Columns
+from streameval.files.cells.selection import select
+from streameval.files.cells.where import Condition
+from streameval.files.evaluate import OF_FILES, READING, job_for
+from streameval.files.formats.frames import Frames
+from streameval.files.job import Job
 
 
 def job_of(template: Accumulator, keywords: Mapping[str, Any], is_frame: bool) -> Job:

@@ -13,13 +13,13 @@ from dask.delayed import delayed
 from streameval import object_store
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
+from streameval.files.cells.feeder import Outcome
+from streameval.files.evaluate import Names, finished
+from streameval.files.job import Job
+from streameval.files.locations.paths import expand, suffix_of
+from streameval.files.locations.stores import File
 from streameval.inputs.libraries import frame_columns
 from streameval.integrations import _partitions
-from streameval.sources.cells.feeder import Outcome
-from streameval.sources.evaluate import Names, finished
-from streameval.sources.job import Job
-from streameval.sources.locations.paths import expand, suffix_of
-from streameval.sources.locations.stores import File
 
 __all__ = ["evaluate"]
 

@@ -15,8 +15,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import CombinedLoader
 
 from streameval import storage
-from streameval.accumulators import settings
-from streameval.accumulators.base import Accumulator, check_template
+from streameval.accumulators.base import Accumulator, spec_of_template
 from streameval.accumulators.handle import Handle
 from streameval.errors import InputError, brief
 from streameval.integrations._batches import checksum
@@ -36,6 +35,7 @@ from streameval.integrations._ranks import (
 )
 from streameval.integrations._step_outputs import arguments_in, unpadded
 from streameval.metrics.metric import Named
+from streameval.state import settings
 
 __all__ = ["Evaluate"]
 
@@ -83,7 +83,7 @@ class Evaluate(Callback):
         already_sharded: bool = False,
         train_loader: int | str | None = None,
     ) -> None:
-        check_template(template)
+        spec_of_template(template)
         self.results: list[Accumulator] = []
         self.by_stage: dict[str, list[Accumulator]] = {}
         self._template, self._metrics, self._key = template.empty_like(), metrics, key

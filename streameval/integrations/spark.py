@@ -14,10 +14,10 @@ from pyspark import TaskContext
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.saving import from_bytes
 from streameval.errors import InputError, MergeError
+from streameval.files.cells.feeder import Outcome
+from streameval.files.evaluate import Names, finished
+from streameval.files.job import Job
 from streameval.integrations import _partitions
-from streameval.sources.cells.feeder import Outcome
-from streameval.sources.evaluate import Names, finished
-from streameval.sources.job import Job
 
 __all__ = ["evaluate"]
 

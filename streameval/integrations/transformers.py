@@ -8,11 +8,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from streameval.accumulators import settings
-from streameval.accumulators.base import Accumulator, check_template
+from streameval.accumulators.base import Accumulator, spec_of_template
 from streameval.accumulators.binary import Binary
 from streameval.accumulators.handle import Handle
-from streameval.accumulators.multiclass import Multiclass, is_scale_unstated
+from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.spans import Spans
 from streameval.errors import InputError, brief
@@ -21,7 +20,8 @@ from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.integrations._trainer_checks import PADDING, SAY_SHIFT, Observations, check_rows
 from streameval.metrics.metric import Named
-from streameval.report.words import counted
+from streameval.state import settings
+from streameval.words import counted
 
 __all__ = ["compute_metrics"]
 
@@ -57,7 +57,7 @@ def compute_metrics(
     >>> compute(EvalPrediction(np.eye(2), np.array([1, 1])))
     {'recall': 0.5}
     """
-    check_template(template)
+    spec_of_template(template)
     if (handle := Handle(template)).needed or handle.is_comparison or handle.over:
         raise InputError(f"the Trainer gives only labels and logits, and {handle.kind} needs more")
     settings.choice("shift", shift, (None, False, True))
@@ -111,7 +111,7 @@ def compute_metrics(
 
 def _needs_logits_assumed(handle: Handle[Any]) -> bool:
     """Return whether a template, as it stands, would read logits as probabilities."""
-    if isinstance(handle.core, Multiclass) and is_scale_unstated(handle.core):
+    if handle.spec.task.tracking and handle.spec.task.tracking.is_scale_unstated:
         return True
     return handle.settings.get("scores") == "probability"
 

@@ -23,26 +23,33 @@ FEWEST_WINDOWS = 5
 _SHARE_FOR_CHANGES = 0.1
 """Of the chance of a false alarm, the share with which a steady reference is called unsteady."""
 _ODDS = np.array([1.1, 1.25, 1.5, 2, 3, 6])
-_FIFTH = NormalDist().inv_cdf(0.2)
+"""The falls that are tested for, as factors on the odds of a miss."""
+_Z_OF_A_FIFTH = NormalDist().inv_cdf(0.2)
+_LEAST_VARIANCE = 1e-12
 
 
 class Fall(NamedTuple):
-    """Places among a series' windows."""
+    """The indices of the windows in which a fall began, raised the alarm, and ended."""
 
     since: int
     raised: int
     until: int | None
-    """None while it lasts."""
+    """The last window of the fall, or None while it lasts."""
 
 
 @dataclass(frozen=True)
 class Detector:
+    """A sequential test that a rate, given as hits and trials by window, is under a floor."""
+
     reference: int
+    """How many of the first windows show what is normal."""
     horizon: int
+    """How many windows `chance` is spread over."""
     chance: float
-    """Of any false alarm within the horizon, in one series."""
+    """The chance of any false alarm within the horizon, in one series."""
 
     def with_reference(self, windows: int) -> Detector:
+        """Return a copy whose reference is this many windows."""
         return replace(self, reference=windows)
 
     def is_under(self, hits: Array, trials: Array, floor: float) -> bool:
@@ -64,7 +71,7 @@ class Detector:
         if not 0 < overall < 1:
             return None
         by_size = _split_statistics(rates, trials, least_variance=overall * (1 - overall))
-        alike = _split_statistics(rates, np.ones(len(rates)), least_variance=1e-12)
+        alike = _split_statistics(rates, np.ones(len(rates)), least_variance=_LEAST_VARIANCE)
         statistics = np.minimum(by_size, alike)
         tail = _SHARE_FOR_CHANGES * self.chance / len(statistics)
         if statistics.max() < _critical_t(len(rates) - 2, tail):
@@ -72,57 +79,80 @@ class Detector:
         return int(statistics.argmax()) + 1
 
     def floor_of(self, hits: Array, trials: Array) -> float:
-        """The least that the reference windows' true rate may be."""
-        hits, trials = hits[: self.reference], trials[: self.reference]
-        spread = 1 + _correlation_bounds(hits, trials)[-1] * (trials @ trials / trials.sum() - 1)
-        return clopper_pearson(hits.sum() / spread, trials.sum() / spread, 1 - 2 * self.chance)[0]
+        """Return a lower confidence bound on the reference windows' true rate."""
+        hits = hits[: self.reference]
+        trials = trials[: self.reference]
+        correlation = _correlation_bounds(hits, trials)[-1]
+        design_effect = 1 + correlation * (trials @ trials / trials.sum() - 1)
+        level = 1 - 2 * self.chance
+        return clopper_pearson(hits.sum() / design_effect, trials.sum() / design_effect, level)[0]
 
     def drifts(self, hits: Array, trials: Array) -> bool:
-        """Whether neighbouring reference windows are alike, beyond chance."""
-        hits, trials = hits[: self.reference], trials[: self.reference]
+        """Return whether neighbouring reference windows are more alike than chance explains."""
+        hits = hits[: self.reference]
+        trials = trials[: self.reference]
         residuals = (hits - trials * hits.sum() / trials.sum()) / np.sqrt(trials)
-        if not (total := residuals @ residuals):
+        sum_of_squares = residuals @ residuals
+        if not sum_of_squares:
             return False
-        z = (residuals[1:] @ residuals[:-1] / total + 1 / len(hits)) * sqrt(len(hits))
+        autocorrelation = residuals[1:] @ residuals[:-1] / sum_of_squares
+        z = (autocorrelation + 1 / len(hits)) * sqrt(len(hits))
         return bool(z > NormalDist().inv_cdf(1 - self.chance / 2))
 
     def falls(self, hits: Array, trials: Array, floor: float, start: int) -> Iterator[Fall]:
-        """In the windows from `start` on, of which none is without trials."""
-        ratios, sums = self._evidence(hits, trials, floor), np.empty(len(_ODDS))
+        """Yield the falls in the windows from `start` on. Every window must have trials."""
+        ratios = self._log_likelihood_ratios(hits, trials, floor)
+        scratch = np.empty(len(_ODDS))
         threshold = self.horizon / self.chance
-        while (found := kernels.alarms.first_alarm(ratios[start:], threshold, sums)) >= 0:
-            raised = start + found
-            since = raised - int(ratios[start : raised + 1][::-1].cumsum(0).max(1).argmax())
+        while True:
+            offset = kernels.alarms.first_alarm(ratios[start:], threshold, scratch)
+            if offset < 0:
+                return
+            raised = start + offset
+            # The fall most likely began where the evidence, summed backwards, is greatest.
+            backwards = ratios[start : raised + 1][::-1].cumsum(0)
+            since = raised - int(backwards.max(1).argmax())
             # It is over once the evidence has ebbed by as much as would seldom happen by chance.
             totals = ratios[since:].cumsum(0)[raised - since :]
-            own = totals[:, totals[0].argmax()]
-            is_over = np.maximum.accumulate(totals.max(1)) - totals.max(1) > log(self.horizon)
-            is_over &= np.maximum.accumulate(own) - own > log(self.horizon)
+            for_any_fall = totals.max(1)
+            for_this_fall = totals[:, totals[0].argmax()]
+            is_over = np.maximum.accumulate(for_any_fall) - for_any_fall > log(self.horizon)
+            is_over &= np.maximum.accumulate(for_this_fall) - for_this_fall > log(self.horizon)
             if not is_over.any():
                 yield Fall(since, raised, None)
                 return
-            until = raised + int(own[: is_over.argmax()].argmax())
+            until = raised + int(for_this_fall[: is_over.argmax()].argmax())
             yield Fall(since, raised, until)
             start = until + 1
 
-    def _evidence(self, hits: Array, trials: Array, floor: float) -> Array:
-        """A window is judged by the reference windows before it, which a fall cannot inflate."""
-        known = np.arange(len(hits)).clip(FEWEST_WINDOWS, min(self.reference, len(hits))) - 1
-        bounds = _correlation_bounds(hits[: self.reference], trials[: self.reference])[known]
-        ratios, lower = np.empty((len(hits), len(_ODDS))), floor / (floor + (1 - floor) * _ODDS)
-        kernels.alarms.evidence(hits, trials, bounds, floor, lower, ratios)
+    def _log_likelihood_ratios(self, hits: Array, trials: Array, floor: float) -> Array:
+        """Return each window's evidence for each of the lower rates, against the floor.
+
+        A window is judged by the reference windows before it, which a fall cannot inflate.
+        """
+        last_known = np.arange(len(hits)).clip(FEWEST_WINDOWS, min(self.reference, len(hits))) - 1
+        bounds = _correlation_bounds(hits[: self.reference], trials[: self.reference])
+        correlations = bounds[last_known]
+        lower_rates = floor / (floor + (1 - floor) * _ODDS)
+        ratios = np.empty((len(hits), len(_ODDS)))
+        kernels.alarms.evidence(hits, trials, correlations, floor, lower_rates, ratios)
         # If rows come in clusters, a small window varies as much over the binomial as a usual one.
-        usual = trials.cumsum()[known] / (known + 1)
-        trust = (1 + bounds * (trials - 1)) / (1 + bounds * (usual - 1))
+        usual_trials = trials.cumsum()[last_known] / (last_known + 1)
+        trust = (1 + correlations * (trials - 1)) / (1 + correlations * (usual_trials - 1))
         return ratios * np.minimum(trust, 1)[:, None]
 
 
 def _correlation_bounds(hits: Array, trials: Array) -> Array:
-    """An 80% upper bound on that of a window's rows, from each start of the windows."""
-    degrees, out = np.arange(len(hits)).clip(1), np.empty(len(hits))
-    fifths = degrees * (1 - 2 / (9 * degrees) + _FIFTH * np.sqrt(2 / (9 * degrees))) ** 3
-    kernels.alarms.bound_correlations(hits, trials, fifths, out)
-    return out
+    """Return an 80% upper bound on the correlation of a window's rows.
+
+    There is one bound for each number of windows, counted from the first.
+    """
+    degrees = np.arange(len(hits)).clip(1)
+    # This is Wilson and Hilferty's approximation to the 20% quantile of chi-squared.
+    quantiles = degrees * (1 - 2 / (9 * degrees) + _Z_OF_A_FIFTH * np.sqrt(2 / (9 * degrees))) ** 3
+    bounds = np.empty(len(hits))
+    kernels.alarms.bound_correlations(hits, trials, quantiles, bounds)
+    return bounds
 
 
 def _split_statistics(rates: Array, weights: Array, least_variance: float) -> Array:

@@ -9,11 +9,14 @@ import numpy as np
 from streameval.inputs.values import Array
 
 add_up = np.add.reduce
-"""On a few numbers, `ndarray.sum` spends longer finding this than in it."""
+"""A sum without the Python wrapper of `ndarray.sum`, which costs more than a small sum does."""
 
 
 def ratio(numerator: Any, denominator: Any, undefined: float = np.nan) -> Any:
-    """The denominator broadcasts to the numerator's shape."""
+    """Return the quotient, with `undefined` wherever the denominator is zero.
+
+    The denominator must broadcast to the numerator's shape.
+    """
     if not isinstance(denominator, np.ndarray):
         return numerator / denominator if denominator else numerator * 0 + np.float64(undefined)
     if np.count_nonzero(denominator) == denominator.size:
@@ -23,19 +26,26 @@ def ratio(numerator: Any, denominator: Any, undefined: float = np.nan) -> Any:
 
 
 def mean(values: Array, among: Array | None = None, weights: Array | None = None) -> Any:
-    """Over the last axis, leaving out NaN. As in scikit-learn, all-zero weights count as equal."""
-    defined = values == values if among is None else (values == values) & among
-    if (count := np.count_nonzero(defined)) < defined.size:
+    """Return the mean over the last axis of the values that `among` marks, leaving out NaN.
+
+    As in scikit-learn, weights that are all zero count as equal.
+    """
+    defined = values == values  # Only NaN differs from itself.
+    if among is not None:
+        defined = defined & among
+    count = np.count_nonzero(defined)
+    if count < defined.size:
         values = np.where(defined, values, 0)
     if weights is None:
-        return ratio(add_up(values, -1), add_up(defined, -1) if values.ndim > 1 else count)
+        counts = add_up(defined, -1) if values.ndim > 1 else count
+        return ratio(add_up(values, -1), counts)
     shares = defined * weights
     shares = np.where(shares.any(axis=-1, keepdims=True), shares, defined)
     return ratio(add_up(values * shares, -1), add_up(shares, -1))
 
 
 def sum_by(ids: Array, weights: Array, size: int) -> Array:
-    """Like np.bincount, but exact for integers, and over the last axis."""
+    """Return each id's sum over the last axis. Unlike np.bincount, it is exact for integers."""
     sums = np.zeros((*weights.shape[:-1], size), weights.dtype)
     if len(ids):
         order = np.argsort(ids, kind="stable")

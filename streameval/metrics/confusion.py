@@ -9,27 +9,36 @@ import numpy as np
 
 from streameval import kernels
 from streameval.cached import cached
-from streameval.counts.margins import margins_of
 from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import add_up, mean, ratio
 from streameval.metrics.entries import Entries
 from streameval.metrics.outcomes import Outcomes
+from streameval.state.counting.margins import margins_of
 
 TWO_BY_TWO = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
-"""The pairs of TN, FP, FN and TP."""
+"""The (true, predicted) ids of TN, FP, FN and TP."""
+
+_SMALL_REMAINDER = 1e-4
+"""Below this share of the total, true negatives found by subtraction have lost too many digits."""
 
 
 class Confusion:
-    """A pair is a true and a predicted id. The second is MISS where no label was predicted."""
+    """A sparse confusion matrix, whose parts are computed when they are first read.
+
+    A pair is a true and a predicted id. The second is MISS where no label was predicted.
+    """
 
     def __init__(
         self, size: int, pairs: Callable[[], Entries], margins: Callable[[], Array] | None = None
     ) -> None:
-        """`margins` is a way to them that does not go through the pairs."""
-        self.size, self._pairs, self._margins = size, pairs, margins
+        """`margins`, if given, computes the margins without building the pairs."""
+        self.size = size
+        self._pairs = pairs
+        self._margins = margins
 
     @classmethod
     def of(cls, pairs: Array, weight: Array, size: int) -> Confusion:
+        """Return the matrix over `size` labels in which the pairs have these weights."""
         return cls(size, lambda: Entries(pairs, weight))
 
     @cached
@@ -38,15 +47,18 @@ class Confusion:
 
     @cached
     def margins(self) -> Array:
+        """Return five rows by label: TP, FP, FN, predictions of no label, and occurrences."""
         if self._margins:
             return self._margins()
-        pairs, weights = self.pairs, np.atleast_2d(self.pairs.weight)
+        pairs = self.pairs
+        weights = np.atleast_2d(pairs.weight)
         owners = len(weights) if pairs.owners is None else pairs.groups
         margins = margins_of(pairs.owners, pairs.keys, weights, (owners, self.size))
         return margins[:, 0] if pairs.owners is None and pairs.weight.ndim == 1 else margins
 
     @cached
     def total(self) -> Any:
+        """Return the weight of all rows, which is the sum of every label's TP and FN."""
         return add_up(self.margins[0] + self.margins[2], -1)
 
     @property
@@ -56,6 +68,7 @@ class Confusion:
 
     @property
     def missed(self) -> Any:
+        """Return the weight of the rows whose prediction is no label."""
         return add_up(self.margins[3], -1)
 
     def missed_of(self, ids: Array) -> Array:
@@ -64,11 +77,11 @@ class Confusion:
 
     @property
     def occurred(self) -> Array:
-        """Marks the labels that were true or predicted in some row, even one of weight 0."""
+        """Return a mask of the labels that were true or predicted in any row, even of weight 0."""
         return self.margins[4].astype(bool)
 
     def matrix(self, ids: Array) -> Array:
-        """Dense, over `ids`. A negative id stands for a label that was never met."""
+        """Return the dense matrix over `ids`. A negative id is a label that was never seen."""
         places = np.full(self.size + 1, -1)
         places[ids[ids >= 0]] = np.flatnonzero(ids >= 0)
         matrix = np.zeros((len(ids), len(ids)), self.pairs.weight.dtype)
@@ -77,7 +90,8 @@ class Confusion:
 
     def worst(self, n: int) -> Entries:
         """Return the `n` commonest mistakes. A prediction that is no label has the id MISS."""
-        keys, weight = self.pairs.keys, self.pairs.weight
+        keys = self.pairs.keys
+        weight = self.pairs.weight
         errors = np.flatnonzero((keys[:, 0] != keys[:, 1]) & (weight > 0))
         worst = errors[np.argsort(-weight[errors], kind="stable")[:n]]
         return Entries(keys[worst], weight[worst])
@@ -87,11 +101,12 @@ class Confusion:
         total = self.total[..., None]
         tn = total - self.margins[:3].sum(axis=0)
         # Subtracting floats loses a small remainder, so add that up. At most two labels have one.
-        small = (tn < 1e-4 * total) & (tn.dtype.kind == "f")
+        small = (tn < _SMALL_REMAINDER * total) & (tn.dtype.kind == "f")
         while small.any():
-            label, (true, predicted) = small.argmax(axis=-1, keepdims=True), self.pairs.keys.T
-            own = self.pairs.pick(label, np.zeros_like(true))
-            elsewhere = self.pairs.sum((true != own) & (predicted != own))
+            label = small.argmax(axis=-1, keepdims=True)
+            true, predicted = self.pairs.keys.T
+            label_by_pair = self.pairs.pick(label, np.zeros_like(true))
+            elsewhere = self.pairs.sum((true != label_by_pair) & (predicted != label_by_pair))
             np.put_along_axis(tn, label, elsewhere[..., None], -1)
             np.put_along_axis(small, label, False, -1)
         return np.asarray(tn)
@@ -102,35 +117,40 @@ def accuracy(confusion: Confusion) -> Any:
 
 
 def balanced_accuracy(confusion: Confusion) -> Any:
+    """Return the mean recall of the labels that were true in some row."""
     return mean(ratio(confusion.outcomes.tp, confusion.outcomes.support))
 
 
 def _scaled(confusion: Confusion) -> tuple[Outcomes, Array]:
-    """Outcomes and misses with a total near 1, so that products neither overflow nor vanish."""
+    """Return outcomes and misses scaled to a total near 1, so that products stay in range."""
     power = -np.frexp(confusion.total)[1]
     outcomes = confusion.outcomes.map(lambda counts: np.ldexp(counts, power[..., None]))
     return outcomes, np.ldexp(confusion.missed, power)
 
 
 def mcc(confusion: Confusion, undefined: float) -> Any:
-    t, missed = _scaled(confusion)
-    true_spread = (t.support * (t.tn + t.fp)).sum(axis=-1)
-    predicted_spread = (t.predicted * (t.tn + t.fn)).sum(axis=-1)
-    predicted_spread += missed * t.predicted.sum(axis=-1)
-    return ratio(_agreement(t), np.sqrt(true_spread) * np.sqrt(predicted_spread), undefined).clip(
-        -1, 1
-    )
+    """Return the Matthews correlation coefficient, or `undefined` where nothing varies."""
+    outcomes, missed = _scaled(confusion)
+    true_spread = (outcomes.support * (outcomes.tn + outcomes.fp)).sum(axis=-1)
+    predicted_spread = (outcomes.predicted * (outcomes.tn + outcomes.fn)).sum(axis=-1)
+    predicted_spread += missed * outcomes.predicted.sum(axis=-1)
+    spread = np.sqrt(true_spread) * np.sqrt(predicted_spread)
+    return ratio(_agreement(outcomes), spread, undefined).clip(-1, 1)
 
 
 def cohen_kappa(confusion: Confusion) -> Any:
-    t, _ = _scaled(confusion)
-    return ratio(_agreement(t), (t.support * (t.tn + t.fn)).sum(axis=-1))
+    outcomes, _ = _scaled(confusion)
+    return ratio(
+        _agreement(outcomes), (outcomes.support * (outcomes.tn + outcomes.fn)).sum(axis=-1)
+    )
 
 
 def weighted_kappa(confusion: Confusion, listed: Array | None, power: int) -> Any:
-    """Disagreement costs the distance among the `listed` labels, to the power 1 or 2."""
-    t, pairs, total = confusion.outcomes, confusion.pairs, confusion.total[..., None]
-    true, predicted = ratio(t.support, total), ratio(t.predicted, total)
+    """Return kappa where a mistake costs its distance among `listed` labels, to a `power`."""
+    pairs = confusion.pairs
+    total = confusion.total[..., None]
+    true = ratio(confusion.outcomes.support, total)
+    predicted = ratio(confusion.outcomes.predicted, total)
     places = np.broadcast_to(True if listed is None else listed, true.shape).cumsum(-1, float)
     distance = abs(pairs.pick(places, pairs.keys[:, 0]) - pairs.pick(places, pairs.keys[:, 1]))
     observed = ratio(pairs.sum(distance**power), confusion.total)
@@ -144,13 +164,13 @@ def weighted_kappa(confusion: Confusion, listed: Array | None, power: int) -> An
     return 1 - ratio(observed, expected)
 
 
-def _agreement(t: Outcomes) -> Any:
-    """Total times hits, less the chance term, in a form that does not cancel at large counts."""
-    return (t.tp * t.tn - t.fp * t.fn).sum(axis=-1)
+def _agreement(outcomes: Outcomes) -> Any:
+    """Return total times hits, less the chance term, in a form that is exact at large counts."""
+    return (outcomes.tp * outcomes.tn - outcomes.fp * outcomes.fn).sum(axis=-1)
 
 
 def _below(shares: Array) -> Array:
-    """The share below each gap between neighbouring ids."""
+    """Return the share that lies below each gap between neighbouring ids."""
     return np.cumsum(shares, axis=-1)[..., :-1]
 
 

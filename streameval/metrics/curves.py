@@ -15,19 +15,22 @@ from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio
 
 Area: TypeAlias = Callable[[Array, Array], Array]
-"""From a table's values, and where its sketches start, to each one's ENDS."""
+"""A function from a table's values, and where its sketches start, to each sketch's ENDS."""
 
 ENDS = "estimate", "low", "high"
 
 CROWDED = 0.01
 """A bin with more than this share of the rows is too coarse to put a threshold beside."""
 _EVEN_SHARES = 32
-"""A crowded step also has this many times the mean, since few bins are coarse by choice."""
+"""A crowded step must also hold this many times the mean, as a small max_bins is a choice."""
 
 
 @dataclass(frozen=True)
 class Steps:
-    """Rows in steps, from the highest scores down. A step's scores reach its threshold."""
+    """The steps of a curve, from the highest scores down.
+
+    Every score in a step is at or above the step's threshold.
+    """
 
     thresholds: Array
     negatives: Array
@@ -37,7 +40,7 @@ class Steps:
 
     @classmethod
     def of(cls, scores: Array, entries: Array) -> Steps:
-        """From a sketch's ascending scores, and its values for them."""
+        """Return the steps of a sketch, given its ascending scores and its counts for them."""
         # What lies between a score and the next is exactly what is above it and not yet counted.
         with np.errstate(over="ignore", under="ignore"):
             just_above = np.nextafter(scores, np.inf)
@@ -48,16 +51,17 @@ class Steps:
 
     @cached
     def fp(self) -> Array:
-        """False positives before the first step, and then after each."""
-        return _running(self.negatives)
+        """Return the false positives before the first step, and then after each step."""
+        return _running_total(self.negatives)
 
     @cached
     def tp(self) -> Array:
-        return _running(self.positives)
+        """Return the true positives before the first step, and then after each step."""
+        return _running_total(self.positives)
 
     @cached
     def crowded(self) -> Array:
-        """Marks the steps of unknown order that a tight cluster of scores has filled."""
+        """Return a mask of the steps of unknown order that a tight cluster of scores has filled."""
         rows = self.negatives + self.positives
         most = max(CROWDED, _EVEN_SHARES / len(rows)) * rows.sum()
         return self.mixed & (rows > most)
@@ -83,34 +87,48 @@ class Steps:
 
 
 def roc_curve(steps: Steps, drop_intermediate: bool) -> tuple[Array, Array, Array]:
-    fp, tp, thresholds = steps.fp, steps.tp, np.append(np.inf, steps.thresholds)
+    """Return false positive rates, true positive rates and thresholds, as scikit-learn does."""
+    fp = steps.fp
+    tp = steps.tp
+    thresholds = np.append(np.inf, steps.thresholds)
     if drop_intermediate and len(fp) > 3:
         bends = (np.diff(fp[1:], 2) != 0) | (np.diff(tp[1:], 2) != 0)
         kept = np.concatenate([[True, True], bends, [True]])
-        fp, tp, thresholds = fp[kept], tp[kept], thresholds[kept]
+        fp = fp[kept]
+        tp = tp[kept]
+        thresholds = thresholds[kept]
     return ratio(fp, fp[-1]), ratio(tp, tp[-1]), thresholds
 
 
 def precision_recall_curve(steps: Steps, drop_intermediate: bool) -> tuple[Array, Array, Array]:
-    fp, tp, thresholds = steps.fp[1:], steps.tp[1:], steps.thresholds
+    """Return precisions, recalls and thresholds, as scikit-learn does."""
+    fp = steps.fp[1:]
+    tp = steps.tp[1:]
+    thresholds = steps.thresholds
     if drop_intermediate and len(fp) > 2:
-        kept = np.concatenate([[True], (np.diff(tp[:-1]) != 0) | (np.diff(tp[1:]) != 0), [True]])
-        fp, tp, thresholds = fp[kept], tp[kept], thresholds[kept]
-    precision, recall = ratio(tp, tp + fp), ratio(tp, steps.tp[-1], 1.0)
+        changes_recall = (np.diff(tp[:-1]) != 0) | (np.diff(tp[1:]) != 0)
+        kept = np.concatenate([[True], changes_recall, [True]])
+        fp = fp[kept]
+        tp = tp[kept]
+        thresholds = thresholds[kept]
+    precision = ratio(tp, tp + fp)
+    recall = ratio(tp, steps.tp[-1], 1.0)
     return np.append(precision[::-1], 1), np.append(recall[::-1], 0), thresholds[::-1]
 
 
 def roc_auc(values: Array, starts: Array, max_fpr: float | None = None) -> Array:
+    """Return the estimate and both bounds of each sketch's ROC AUC, up to `max_fpr`."""
     ends = np.empty((len(starts) - 1, len(ENDS)))
     kernels.areas.roc(values, starts, max_fpr or 1.0, ends)
     return ends
 
 
 def average_precision(values: Array, starts: Array) -> Array:
+    """Return the estimate and both bounds of each sketch's average precision."""
     ends = np.empty((len(starts) - 1, len(ENDS)))
     kernels.areas.precision(values, starts, ends)
     return ends
 
 
-def _running(counts: Array) -> Array:
+def _running_total(counts: Array) -> Array:
     return np.concatenate([np.zeros(1, counts.dtype), np.cumsum(counts)])

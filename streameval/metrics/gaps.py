@@ -1,4 +1,4 @@
-"""How far groups differ in who is selected, found, and wrongly accused."""
+"""How far groups differ in their selection rates, true positive rates and false positive rates."""
 
 from __future__ import annotations
 
@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from streameval.counts.counts import Counts
-from streameval.counts.tally import BUCKETS, PAIRS
 from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio, sum_by
-from streameval.metrics.doubt import NO_SQUARES
 from streameval.metrics.gates import TOO_SMALL, UNDEFINED
+from streameval.metrics.interval_method import NO_SQUARES
+from streameval.state.counting.counts import Counts
+from streameval.state.tallies.tally import BUCKETS, PAIRS
 
 RATES = {"selection_rate": (0, 1), "tpr": (1,), "fpr": (0,)}
 """Each is the share predicted positive, among the rows of these true labels."""
 NAMES = [f"{rate}_{kind}" for rate in RATES for kind in ("difference", "ratio")]
 
+_ALPHA = 0.05
+_LEVEL = 0.95
 _EXTREMES = 100
 """Of many groups, only those with the lowest and highest rates and ends are paired."""
 
@@ -27,32 +29,39 @@ class Rates:
     """One rate in each group. The counts' keys are the group, and perhaps a jackknife's bucket."""
 
     def __init__(self, counts: Counts, among: tuple[int, ...], is_large: Array) -> None:
-        pairs, squares, groups = counts[PAIRS.name], counts.squares(PAIRS.name), len(is_large)
+        """`among` holds the true labels that the rate is of. Only `is_large` groups get a value."""
+        pairs = counts[PAIRS.name]
+        squares = counts.squares(PAIRS.name)
         if squares is None:
             raise InputError(f"gaps have no intervals here: {NO_SQUARES}")
-        counted, weights = np.isin(pairs.keys[:, -2], among), pairs.values[:, 0]
-        sums = np.stack([weights * (pairs.keys[:, -1] == 1), weights, squares[:, 0]]) * counted
-        hits, total, squared = sum_by(pairs.keys[:, 0], sums.astype(float), groups)
-        self.values = np.where(is_large, ratio(hits, total), np.nan)
-        self._rows = ratio(total**2, squared)
-        if counts.keys[1:]:  # Clusters count as fewer rows.
+        groups = len(is_large)
+        is_counted = np.isin(pairs.keys[:, -2], among)
+        weights = pairs.values[:, 0]
+        selected = weights * (pairs.keys[:, -1] == 1)
+        sums = (np.stack([selected, weights, squares[:, 0]]) * is_counted).astype(float)
+        hits, total, squared = sum_by(pairs.keys[:, 0], sums, groups)
+        rates = np.where(is_large, ratio(hits, total), np.nan)
+        self.values = rates
+        self._effective_rows = ratio(total**2, squared)
+
+        if counts.keys[1:]:  # Rows in clusters count as fewer rows.
             cells = pairs.keys[:, 0] * BUCKETS + pairs.keys[:, 1]
-            own = sum_by(cells, sums[:2].astype(float), groups * BUCKETS).reshape(
-                2, groups, BUCKETS
-            )
-            used, rates = np.count_nonzero(own[1], axis=1), self.values
-            spread = ((own[0] - rates[:, None] * own[1]) ** 2).sum(axis=1) * ratio(used, used - 1)
+            by_bucket = sum_by(cells, sums[:2], groups * BUCKETS)
+            bucket_hits, bucket_totals = by_bucket.reshape(2, groups, BUCKETS)
+            buckets = np.count_nonzero(bucket_totals, axis=1)
+            residuals = bucket_hits - rates[:, None] * bucket_totals
+            spread = (residuals**2).sum(axis=1) * ratio(buckets, buckets - 1)
             rows = ratio(rates * (1 - rates) * total**2, spread)
-            self._rows = np.fmin(self._rows, np.where(np.isnan(rows), used, rows))
+            rows = np.where(np.isnan(rows), buckets, rows)
+            self._effective_rows = np.fmin(self._effective_rows, rows)
 
     def against(self, ours: Array, theirs: Array, level: float) -> dict[str, Array]:
-        """The differences and ratios of some groups' rates and others', each with its two ends.
+        """Return the differences and ratios of some groups' rates to others', with intervals.
 
         Both come from each rate's Wilson interval, by recovering variances from its ends.
         """
-        (a, a_low, a_high), (b, b_low, b_high) = (
-            self.wilson(each, level) for each in (ours, theirs)
-        )
+        a, a_low, a_high = self.wilson(ours, level)
+        b, b_low, b_high = self.wilson(theirs, level)
         gap = a - b
         difference = (
             gap,
@@ -68,86 +77,97 @@ class Rates:
         return {"difference": np.stack(difference), "ratio": np.stack(quotient)}
 
     def widest(self, reference: int | None) -> dict[str, tuple[float, float, float]]:
-        """The largest difference and smallest ratio, of any two groups or any and the reference.
+        """Return the largest difference and the smallest ratio, each with its interval.
 
-        Their ends hold for all those pairs at once, so picking the widest does not flatter them.
+        They are between any two groups, or between any group and the `reference`. The intervals
+        hold for all those pairs at once, so picking the widest gap does not flatter them.
         """
         defined = np.flatnonzero(~np.isnan(self.values))
         pairs = len(defined) * (len(defined) - 1) // 2 if reference is None else len(defined) - 1
         if pairs < 1 or (reference is not None and reference not in defined):
             return dict.fromkeys(("difference", "ratio"), (np.nan,) * 3)
-        level = 1 - 0.05 / pairs
+        level = 1 - _ALPHA / pairs
         if reference is None:
             orders = defined[self.wilson(defined, level).argsort(axis=1)]
             chosen = np.unique([orders[:, :_EXTREMES], orders[:, -_EXTREMES:]])
             ours, theirs = chosen[np.stack(np.triu_indices(len(chosen), 1))]
         else:
-            ours, theirs = defined[defined != reference], np.full(pairs, reference)
-        found = self.against(np.append(ours, theirs), np.append(theirs, ours), level)
-        differences, ratios = (
-            found["difference"].max(axis=1),
-            np.fmin.reduce(found["ratio"], axis=1),
-        )
+            ours = defined[defined != reference]
+            theirs = np.full(pairs, reference)
+        both_ways = self.against(np.append(ours, theirs), np.append(theirs, ours), level)
+        largest_difference = both_ways["difference"].max(axis=1)
+        smallest_ratio = np.fmin.reduce(both_ways["ratio"], axis=1)
         return {
-            "difference": tuple(differences.clip(0, 1).tolist()),
-            "ratio": tuple(ratios.clip(0, 1).tolist()),
+            "difference": tuple(largest_difference.clip(0, 1).tolist()),
+            "ratio": tuple(smallest_ratio.clip(0, 1).tolist()),
         }
 
     def wilson(self, groups: Array, level: float) -> Array:
-        rate, pull = (
-            self.values[groups],
-            NormalDist().inv_cdf((1 + level) / 2) ** 2 / self._rows[groups],
-        )
-        margin = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
-        return np.stack(
-            [rate, *((rate + pull / 2 + sign * margin) / (1 + pull) for sign in (-1, 1))]
-        )
+        """Return three rows: the groups' rates, and the two ends of their Wilson intervals."""
+        rate = self.values[groups]
+        z = NormalDist().inv_cdf((1 + level) / 2)
+        shrinkage = z**2 / self._effective_rows[groups]
+        centre = rate + shrinkage / 2
+        margin = np.sqrt(shrinkage * rate * (1 - rate) + shrinkage**2 / 4)
+        low = (centre - margin) / (1 + shrinkage)
+        high = (centre + margin) / (1 + shrinkage)
+        return np.stack([rate, low, high])
 
 
 def _least_ratio(a: Array, a_low: Array, b: Array, b_high: Array) -> Array:
-    own = np.maximum(a_low * (2 * a - a_low), 0)
-    return np.where(
-        own > 0, own / (a * b + np.sqrt((a * b) ** 2 - own * b_high * (2 * b - b_high))), 0 * a * b
-    )
+    """Return the low end of the interval of a / b, from the ends of their own intervals."""
+    numerator = np.maximum(a_low * (2 * a - a_low), 0)
+    denominator = a * b + np.sqrt((a * b) ** 2 - numerator * b_high * (2 * b - b_high))
+    zero_or_nan = 0 * a * b  # An undefined rate must leave the end undefined.
+    return np.where(numerator > 0, numerator / denominator, zero_or_nan)
 
 
 def gaps_of(
     counts: Counts, keys: list[Any], reference: int | None, min_rows: int
 ) -> dict[str, Any]:
-    rows, everyone = counts.rows_by_key(), np.arange(len(keys))
-    groups = [
-        {"key": key, "rows": n, "metrics": {}, "intervals": {}}
-        for key, n in zip(keys, rows.tolist(), strict=True)
-    ]
-    overall: dict[str, Any] = {"metrics": {}, "intervals": {}, "left_out": {}}
+    """Return the widest gaps, and the rates of each group that has at least `min_rows` rows.
 
-    def note(entry: dict[str, Any], name: str, found: Any) -> None:
-        entry["metrics"][name], entry["intervals"][name] = found[0], tuple(found[1:])
+    `reference` is the index in `keys` of the group to compare the others with, if there is one.
+    """
+    rows = counts.rows_by_key()
+    is_large = rows >= min_rows
+    everyone = np.arange(len(keys))
+    groups = [
+        {"key": key, "rows": size, "metrics": {}, "intervals": {}}
+        for key, size in zip(keys, rows.tolist(), strict=True)
+    ]
+    gaps: dict[str, Any] = {"metrics": {}, "intervals": {}, "left_out": {}}
 
     for name, among in RATES.items():
-        rates = Rates(counts, among, rows >= min_rows)
-        overall["left_out"][name] = [
+        rates = Rates(counts, among, is_large)
+        gaps["left_out"][name] = [
             {
-                "group": keys[at],
-                "rows": int(rows[at]),
-                "reason": UNDEFINED if rows[at] >= min_rows else TOO_SMALL,
+                "group": keys[index],
+                "rows": int(rows[index]),
+                "reason": UNDEFINED if is_large[index] else TOO_SMALL,
             }
-            for at in np.flatnonzero(np.isnan(rates.values))
+            for index in np.flatnonzero(np.isnan(rates.values))
         ]
-        for kind, found in rates.widest(reference).items():
-            note(overall, f"{name}_{kind}", found)
-        columns = {name: rates.wilson(everyone, 0.95)}
+        for kind, interval in rates.widest(reference).items():
+            _record(gaps, f"{name}_{kind}", interval)
+        columns = {name: rates.wilson(everyone, _LEVEL)}
         if reference is not None:
-            versus = rates.against(everyone, np.full(len(keys), reference), 0.95)
-            for each in versus.values():
-                each[1:, reference] = each[0, reference]
-            columns |= {f"{name}_{kind}": each for kind, each in versus.items()}
+            versus = rates.against(everyone, np.full(len(keys), reference), _LEVEL)
+            for kind, values in versus.items():
+                values[1:, reference] = values[0, reference]  # Against itself it is certain.
+                columns[f"{name}_{kind}"] = values
         for column, values in columns.items():
-            for group, found in zip(groups, values.T.tolist(), strict=True):
-                note(group, column, found)
-    listed = [group for group in groups if group["rows"] >= min_rows]
-    return {
-        **overall,
-        "groups": listed,
-        **({} if reference is None else {"reference": keys[reference]}),
-    }
+            for group, interval in zip(groups, values.T.tolist(), strict=True):
+                _record(group, column, interval)
+
+    gaps["groups"] = [group for group in groups if group["rows"] >= min_rows]
+    if reference is not None:
+        gaps["reference"] = keys[reference]
+    return gaps
+
+
+def _record(entry: dict[str, Any], name: str, interval: Any) -> None:
+    """Put an (estimate, low, high) into an entry's metrics and intervals."""
+    estimate, low, high = interval
+    entry["metrics"][name] = estimate
+    entry["intervals"][name] = (low, high)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from streameval.errors import InputError, brief
+from streameval.metrics.qualified import Qualified
 from streameval.metrics.queries import MODELS
 
 if TYPE_CHECKING:
@@ -23,6 +24,9 @@ UNDEFINED = "undefined"
 EMPTY = "no rows"
 THIN = "passes on few rows"
 
+_ROUNDING = 1e-14
+"""A value this close to a bound, relative to the bound's size, counts as equal to it."""
+
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _GATE = re.compile(r"(.+)(>=|<=|>|<) *([-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)")
 
@@ -36,12 +40,11 @@ class Gate:
     bound: float
     metric: Named
     end: str = ""
-    """Is "low" or "high" if it tests an end of the metric's interval."""
+    """This is "low" or "high" if the gate tests an end of the metric's interval."""
 
     @classmethod
     def parse(cls, text: str | Gate, metrics: Sequence[Named] = ()) -> Gate:
         """Return the gate that `text` spells. It may name one of a user's own `metrics`."""
-        from streameval.metrics.metric import Qualified
 
         if isinstance(text, Gate):
             return text
@@ -50,11 +53,11 @@ class Gate:
             raise InputError(f'{brief(text)} is not a condition; write one like "recall>=0.8"')
         name = parts[1].strip()
         stem, end = split_end(name)
-        own_metrics = {str(each): each for each in metrics}
+        user_metrics = {str(metric): metric for metric in metrics}
         model, unprefixed = split_model(stem)
-        metric = own_metrics.get(stem, stem)
-        if model and unprefixed in own_metrics:
-            metric = Qualified(own_metrics[unprefixed], model)
+        metric = user_metrics.get(stem, stem)
+        if model and unprefixed in user_metrics:
+            metric = Qualified(user_metrics[unprefixed], model)
         return cls(name, parts[2], float(parts[3]), metric, end)
 
     def __bool__(self) -> bool:
@@ -75,9 +78,10 @@ class Gate:
         return self.end == ("high" if self.is_floor else "low")
 
     def passes(self, values: Any) -> Any:
-        """Test values. NaN never passes, and a value within rounding of the bound equals it."""
+        """Return which values pass. NaN never does, and rounding error is ignored."""
         gap = values - self.bound
-        is_apart = abs(gap) > 1e-14 * abs(self.bound)
+        is_apart = abs(gap) > _ROUNDING * abs(self.bound)
+        # Multiplying works for a float and for an array, and leaves NaN as it is.
         return _COMPARISONS[self.comparison](gap * is_apart, 0)
 
 

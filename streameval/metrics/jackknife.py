@@ -9,37 +9,53 @@ from typing import Any
 
 import numpy as np
 
-from streameval.counts.tally import HASH_BUCKETS
 from streameval.errors import ApproximationWarning
 from streameval.inputs.values import Array
 from streameval.metrics.distributions import clopper_pearson, student
-from streameval.metrics.doubt import Doubt
-from streameval.metrics.evidence import Evidence
+from streameval.metrics.interval_method import IntervalMethod
+from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
 from streameval.metrics.sampler import USUAL, Interval, Sampler
+from streameval.state.tallies.tally import HASH_BUCKETS
+from streameval.words import some_of
 
 FEW_DEGREES = 20
+"""With fewer degrees of freedom, a few clusters decide an interval, and the user is told."""
 
 _MOST_ROWS = 1e12
-"""Past so many, the gamma function has too few digits."""
+"""Past so many rows, the gamma function has too few digits."""
+_LARGEST_EXPONENT = 700
+"""`exp` overflows a little above this."""
+_NO_SPREAD = 1e-28
+"""A smaller sum of squares, relative to that of the values, is only rounding."""
+_LEAST_UNEVENNESS = 1e-9
 
 
-class Jackknifed(Doubt):
-    def __init__(self, whole: Doubt, without_each: Doubt, has_clusters: bool) -> None:
-        self._whole, self._without_each, self._has_clusters = whole, without_each, has_clusters
-        self.evidence = whole.evidence
+class Jackknifed(IntervalMethod):
+    """Intervals by the delete-a-group jackknife, for one model or for two."""
+
+    def __init__(
+        self, whole: IntervalMethod, without_each: IntervalMethod, has_clusters: bool
+    ) -> None:
+        """`without_each` has a leading axis, along which each bucket in turn is left out."""
+        self.inputs = whole.inputs
+        self._whole = whole
+        self._without_each = without_each
+        self._has_clusters = has_clusters
         self._doubtful: list[str] = []
 
     @property
-    def whole(self) -> Doubt:
+    def whole(self) -> IntervalMethod:
         return self._whole
 
     @property
     def note(self) -> str:
-        names, unit = self._doubtful, "clusters" if self._has_clusters else self.unit
-        some = ", ".join(names[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)
-        few = f" A few of them decide these, which may be too narrow: {some}." * bool(names)
-        return f"Intervals are 95%, by the jackknife, and take {unit} as independent.{few}"
+        unit = "clusters" if self._has_clusters else self.unit
+        note = f"Intervals are 95%, by the jackknife, and take {unit} as independent."
+        if self._doubtful:
+            names = some_of(self._doubtful)
+            note += f" A few of them decide these, which may be too narrow: {names}."
+        return note
 
     def estimate(self, query: Query) -> Any:
         return self.whole.estimate(query)
@@ -48,12 +64,18 @@ class Jackknifed(Doubt):
         return ""
 
     def for_report(self, queries: Mapping[str, Query]) -> dict[str, tuple[float, float]]:
-        """The doubtful ones get a note, and not a warning each."""
-        found = {name: self._with_degrees(query, USUAL) for name, query in queries.items()}
-        self._doubtful = [name for name, (_, degrees) in found.items() if degrees < FEW_DEGREES]
-        return {name: interval[1:] for name, (interval, _) in found.items()}
+        """Return the ends of each 95% interval. Doubtful ones go in `note`, and do not warn."""
+        ends = {}
+        doubtful = []
+        for name, query in queries.items():
+            interval, degrees = self._with_degrees(query, USUAL)
+            ends[name] = (interval.low, interval.high)
+            if degrees < FEW_DEGREES:
+                doubtful.append(name)
+        self._doubtful = doubtful
+        return ends
 
-    def _around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
+    def _interval_around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
         interval, degrees = self._with_degrees(query, sampler)
         if degrees < FEW_DEGREES:
             ApproximationWarning.issue(
@@ -63,34 +85,44 @@ class Jackknifed(Doubt):
         return interval
 
     def _with_degrees(self, query: Query, sampler: Sampler) -> tuple[Interval, float]:
-        if np.isnan(estimate := float(self.estimate(query))):
+        """Return the query's interval, and the degrees of freedom that it rests on."""
+        estimate = float(self.estimate(query))
+        if np.isnan(estimate):
             return Interval(estimate, estimate, estimate), inf
-        variance, degrees = spread(values := self._without_each.estimate(query))
-        least, most = query.metric.limits(self.evidence)
+        values = self._without_each.estimate(query)
+        variance, degrees = _variance_and_degrees(values)
+        least, most = query.metric.limits(self.inputs)
         if self.whole.is_difference(query):
-            least, most = least - most, most - least
-        low, high = least, most
+            width = most - least
+            least = -width
+            most = width
+        limits = (least, most)
+
         if not variance:
-            low, high = self._with_no_spread(
-                estimate, query, len(values), (least, most), sampler.level
-            )
+            low, high = self._with_no_spread(estimate, query, len(values), limits, sampler.level)
         elif variance < inf:
-            low, high = self._ends(estimate, variance, degrees, (least, most), sampler.level)
-        if query.metric.needs == "curves":  # Moved out by what the sketch leaves unsure.
-            ends = (float(self.estimate(query._replace(end=end))) for end in ("low", "high"))
-            low, high = (own + end - estimate for own, end in zip((low, high), ends, strict=True))
-        if not self.whole.refusal(query):
-            _, alone_low, alone_high = self.whole.interval(query, sampler)
-            low, high = min(low, alone_low), max(high, alone_high)
-        return Interval(
-            estimate, min(max(low, least), estimate), max(min(high, most), estimate)
-        ), degrees
+            low, high = self._ends(estimate, variance, degrees, limits, sampler.level)
+        else:
+            low, high = limits
+        if query.metric.needs == "curves":  # Widen it by what the sketch leaves uncertain.
+            low = low + float(self.estimate(query._replace(end="low"))) - estimate
+            high = high + float(self.estimate(query._replace(end="high"))) - estimate
+        if not self.whole.refusal(query):  # It is never narrower than for independent rows.
+            independent = self.whole.interval(query, sampler)
+            low = min(low, independent.low)
+            high = max(high, independent.high)
+        low = min(max(low, least), estimate)
+        high = max(min(high, most), estimate)
+        return Interval(estimate, low, high), degrees
 
     def _with_no_spread(
         self, estimate: float, query: Query, buckets: int, limits: tuple[float, float], level: float
     ) -> tuple[float, float]:
-        """As where no error was seen. Then only the rows behind a metric say anything."""
-        rows = _rows_behind(query, self.evidence)
+        """Return the ends where the buckets all agree, as when no error was seen.
+
+        Then only the number of rows behind the metric says how sure it is.
+        """
+        rows = _rows_behind(query, self.inputs)
         if self._has_clusters and buckets < HASH_BUCKETS:  # So there are about as many clusters.
             rows = min(rows, buckets)
         if limits == (0, 1):
@@ -108,6 +140,7 @@ class Jackknifed(Doubt):
         limits: tuple[float, float],
         level: float,
     ) -> tuple[float, float]:
+        """Return the ends of a t interval, in a form that suits the metric's limits."""
         t = student(degrees, level)
         if limits == (0, 1):
             share = min(max(estimate, 0), 1)
@@ -116,38 +149,39 @@ class Jackknifed(Doubt):
             return clopper_pearson(share * rows, rows, level)
         margin = t * sqrt(variance)
         if limits == (0, inf) and estimate > 0:
-            factor = exp(min(margin / estimate, 700))
+            factor = exp(min(margin / estimate, _LARGEST_EXPONENT))
             return estimate / factor, estimate * factor
         return estimate - margin, estimate + margin
 
 
-def _rows_behind(query: Query, evidence: Evidence) -> float:
-    """Of a label's metric, its own rows; and of a macro average, those of the rarest label."""
+def _rows_behind(query: Query, inputs: MetricInputs) -> float:
+    """Return how many rows a value rests on: a label's own, or for macro the rarest label's."""
     if not query.metric.averages or query.average == "samples":
-        return min(evidence.counts.rows, _MOST_ROWS)
-    ids = query.ids(evidence)
+        return min(inputs.counts.rows, _MOST_ROWS)
+    ids = query.ids(inputs)
     if ids is None:
-        ids = np.array([evidence.positive]) if query.average == "binary" else evidence.averaged_ids
-    outcomes = evidence.outcomes_of(ids)
+        ids = np.array([inputs.positive]) if query.average == "binary" else inputs.averaged_ids
+    outcomes = inputs.outcomes_of(ids)
     sizes = outcomes.support
     if query.metric.needs_negatives or query.metric.name == "roc_auc":
         sizes = np.minimum(sizes, outcomes.tn + outcomes.fp)
     is_pooled = query.average in ("micro", "weighted") or not sizes.any()
     weight = sizes.sum() if is_pooled else sizes[sizes > 0].min()
-    return float(min(weight / evidence.total, 1) * min(evidence.counts.rows, _MOST_ROWS))
+    return float(min(weight / inputs.total, 1) * min(inputs.counts.rows, _MOST_ROWS))
 
 
-def spread(values: Array) -> tuple[float, float]:
-    """The variance, and its degrees of freedom, from a metric without each bucket.
+def _variance_and_degrees(values: Array) -> tuple[float, float]:
+    """Return the variance and its degrees of freedom, from a metric without each bucket.
 
-    It is infinite where one bucket holds all that the metric needs.
+    The variance is infinite where one bucket holds all that the metric needs.
     """
     buckets = len(values)
     if buckets < 2 or not np.isfinite(values).all():
         return inf, 0
     squares = (values - values.mean()) ** 2
-    if (total := squares.sum()) <= 1e-28 * (values @ values):
+    total = squares.sum()
+    if total <= _NO_SPREAD * (values @ values):
         return 0.0, buckets - 1
     unevenness = ((squares / total) ** 2).sum() - 1 / buckets
-    degrees = min(max(2 / max(unevenness, 1e-9), 1), buckets - 1)
+    degrees = min(max(2 / max(unevenness, _LEAST_UNEVENNESS), 1), buckets - 1)
     return float(total * (buckets - 1) / buckets), float(degrees)

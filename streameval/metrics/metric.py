@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from copy import copy
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Self, TypeAlias
 
@@ -11,10 +10,12 @@ import numpy as np
 
 from streameval.errors import InputError, brief
 from streameval.inputs.vocabulary import Label, named_label
-from streameval.metrics.evidence import Evidence
 from streameval.metrics.gates import Gate
+from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.outcomes import Outcomes, Rate, evaluated
+from streameval.metrics.qualified import Qualified
 from streameval.metrics.queries import ALL, OVER_LABELS, OVER_ROWS_TOO, ROW_TASKS, Definition, Query
+from streameval.metrics.shares import share_of
 
 AverageName: TypeAlias = Literal["binary", "macro", "micro", "weighted", "samples"]
 
@@ -27,7 +28,8 @@ class Metric:
     or by default the call's `zero_division`. `higher_is_better` guides `best_threshold`, and where
     it is false the default for an undefined value is NaN and not 0.
     Binary gives the positive label's value. Other tasks need an `average`, or `metric[label]`.
-    Comparing it with a number makes a condition for `require`.
+    Comparing it with a number makes a condition for `require`. If the formula divides a sum of
+    outcomes by a sum that includes them, alarms and slice searches take it too.
 
     >>> import streameval as se
     >>> cost = se.Metric("cost", lambda c: (c.fp + 9 * c.fn) / c.total, higher_is_better=False)
@@ -52,7 +54,8 @@ class Metric:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"a metric's name is text, not {brief(name)}")
         needs_negatives = _counts_negatives(name, formula)
-        self.name = self._stem = name
+        self.name = name
+        self._stem = name
         self.definition = Definition(
             name.replace("{", "{{").replace("}", "}}"),
             ROW_TASKS if needs_negatives else ALL,
@@ -61,12 +64,13 @@ class Metric:
             higher_is_better=bool(higher_is_better),
             needs_negatives=needs_negatives,
             span=(-np.inf, np.inf),
+            share=share_of(formula),
         )
         self.average = None if average is None else self._checked(average)
         self.label: Label | None = None
 
     def averaged(self, average: AverageName) -> Self:
-        """The same formula under an `average`, which joins its name.
+        """Return the same formula under an `average`, which is added to its name.
 
         >>> import streameval as se
         >>> missed = se.Metric("missed", lambda c: c.fn / c.support)
@@ -98,55 +102,55 @@ class Metric:
         return f"<Metric {self.name}>"
 
     def _checked(self, average: AverageName) -> AverageName:
-        if average not in (averages := self.definition.averages):
+        averages = self.definition.averages
+        if average not in averages:
             raise InputError(f"average={brief(average)} is not one of {list(averages)}")
         return average
 
     def _variant(self, suffix: str, average: AverageName | None, label: Label | None) -> Self:
-        twin = copy(self)
-        twin.name, twin.average, twin.label = self._stem + suffix, average, label
-        return twin
-
-
-@dataclass(frozen=True)
-class Qualified:
-    """A metric narrowed to one side of a comparison, or to one bound of a curve's area."""
-
-    metric: Named
-    model: str = ""
-    end: str = "estimate"
-
-    def __str__(self) -> str:
-        name = f"{self.model}.{self.metric}" if self.model else str(self.metric)
-        return name if self.end == "estimate" else f"{name} ({self.end} bound)"
+        variant = copy(self)
+        variant.name = self._stem + suffix
+        variant.average = average
+        variant.label = label
+        return variant
 
 
 Named: TypeAlias = str | Metric | Qualified
 
 
-def over_labels(rate: Rate, undefined: float | None, evidence: Evidence, query: Query) -> Any:
+def over_labels(rate: Rate, undefined: float | None, inputs: MetricInputs, query: Query) -> Any:
+    """Return a per-label rate under the query's average.
+
+    `undefined`, if given, overrides the query's value for a division by zero.
+    """
     undefined = query.undefined if undefined is None else undefined
-    return evidence.rate(rate, query.average, query.ids(evidence), undefined)
+    return inputs.rate(rate, query.average, query.ids(inputs), undefined)
 
 
 def _counts_negatives(name: str, formula: Rate) -> bool:
-    """Tries the formula, so that a faulty one is refused where it is written."""
-    cells, asked = np.arange(1.0, 7).reshape(2, 3), []
+    """Return whether a formula reads true negatives.
+
+    This tries it on made-up counts, so a faulty formula is refused where it is written.
+    """
+    cells = np.arange(1.0, 7).reshape(2, 3)
+    reads_negatives = False
 
     def value_at(cells: Any) -> Any:
         def negatives() -> Any:
-            asked.append(True)
+            nonlocal reads_negatives
+            reads_negatives = True
             return 7 * cells
 
         return evaluated(formula, Outcomes(cells, cells**2, 9 - cells, negatives), np.nan)
 
     remedy = "it must work cell by cell on the arrays c.tp, c.fp, c.fn and c.tn, as NumPy does"
     try:
-        together, alone = value_at(cells), value_at(cells[-1:, -1:])
+        together = value_at(cells)
+        alone = value_at(cells[-1:, -1:])
     except Exception as error:
         raise InputError(f"the formula of {name} failed ({error}); {remedy}") from error
     if np.shape(together) != cells.shape:
         raise InputError(f"the formula of {name} gave no value for each label; {remedy}")
     if not np.allclose(together[-1, -1], alone, equal_nan=True):
         raise InputError(f"the formula of {name} mixes labels; {remedy}")
-    return bool(asked)
+    return reads_negatives

@@ -10,7 +10,7 @@ import numpy as np
 from streameval.inputs.values import Array
 
 ALPHA = 0.05
-_Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+_CRITICAL_Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 
 
 def pvalue_from_interval(estimate: float, low: float, high: float, value: float) -> float:
@@ -24,7 +24,7 @@ def pvalue_from_interval(estimate: float, low: float, high: float, value: float)
     margin = high - estimate if value > estimate else estimate - low
     if margin <= 0:
         return 0.0
-    z = _Z * abs(value - estimate) / margin
+    z = _CRITICAL_Z * abs(value - estimate) / margin
     return erfc(z / sqrt(2))
 
 

@@ -1,4 +1,4 @@
-"""From a metric's name, or a Metric, to the query that it stands for."""
+"""Parsing a metric's name, or a Metric, into the query that it stands for."""
 
 from __future__ import annotations
 
@@ -10,110 +10,142 @@ from typing import Any
 
 from streameval.errors import InputError, brief
 from streameval.inputs.vocabulary import Label
-from streameval.metrics.evidence import Evidence
 from streameval.metrics.gates import split_model
-from streameval.metrics.metric import Metric, Named, Qualified
+from streameval.metrics.metric import Metric, Named
+from streameval.metrics.metric_inputs import Average, MetricInputs
+from streameval.metrics.qualified import Qualified
 from streameval.metrics.queries import Query, ZeroDivision
 from streameval.metrics.table import ALIASES, METRICS, TABLE, UNANSWERED
 
 _NAME = re.compile(r"(.*?)(?:_(macro|micro|weighted|samples)|\[(.*)\])?", re.DOTALL)
 _NUMBER = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9})?")
 
+_MOST_SUGGESTED = 3
+_MOST_LISTED = 12
+_LONGEST_MATCHED = 100
 
-def listed(evidence: Evidence) -> Iterator[Query]:
-    """What `compute()` gives when no name is asked for."""
+
+def listed(inputs: MetricInputs) -> Iterator[Query]:
+    """Yield the queries that `compute()` answers when no name is asked for."""
     for metric in TABLE:
-        is_listed = metric.listed or (metric is UNANSWERED and evidence.expects_misses)
-        if evidence.task in metric.tasks and is_listed:
-            averages = [
-                a for a in metric.averages_for[evidence.task] if a in metric.listed_averages
-            ]
-            numbers: Sequence[float | None] = [1 if "{}" in metric.name else None]
-            if metric.needs and "{}" in metric.name:
-                numbers = evidence.scores.tracking.top_k
-            for number in numbers:
-                for average in averages if metric.averages else [None]:
-                    if not (query := Query(metric, average, number=number)).lacks(evidence):
-                        yield query
+        is_listed = metric.listed or (metric is UNANSWERED and inputs.expects_misses)
+        if not is_listed or inputs.task not in metric.tasks:
+            continue
+        averages: Sequence[Average] = [None]
+        if metric.averages:
+            allowed = metric.averages_for[inputs.task]
+            averages = [average for average in allowed if average in metric.listed_averages]
+        numbers: Sequence[float | None] = [None]
+        if "{}" in metric.name:
+            # The number is a k for the metrics of scores, and otherwise the beta of F1.
+            numbers = inputs.scores.tracking.top_k if metric.needs else [1]
+        for number in numbers:
+            for average in averages:
+                query = Query(metric, average, number=number)
+                if not query.lacks(inputs):
+                    yield query
 
 
-def parse(name: Named, evidence: Evidence) -> Query:
-    """The query that a name such as "f2_macro" or "recall[spam]" stands for."""
+def parse(name: Named, inputs: MetricInputs) -> Query:
+    """Return the query that a name such as "f2_macro" or "recall[spam]" stands for."""
     if isinstance(name, str):
         model, rest = split_model(name)
         name = Qualified(rest, model) if model else name
     if isinstance(name, Qualified):
-        return _parse_qualified(name, evidence)
-    if isinstance(name, Metric):
-        query, is_alias = Query(name.definition, name.average), False
-        label = None if name.label is None else str(name.label)
-    elif not isinstance(name, str):
-        raise InputError(f"{brief(name)} is not a metric's name; to ask for a list, use *names")
-    elif parsed := _parsed(name):
-        query, label, is_alias = parsed
-    else:
-        raise InputError(f"there is no metric named {brief(name)}; {_suggestion(name, evidence)}")
+        return _parse_qualified(name, inputs)
+    meaning = look_up(name)
+    if meaning is None:
+        suggestion = _suggestion(str(name), inputs)
+        raise InputError(f"there is no metric named {brief(name)}; {suggestion}")
+    query, label, is_alias = meaning
     if label is not None:
-        query = query._replace(labels=[_label_named(label, evidence)])
+        query = query._replace(labels=[_label_named(label, inputs)])
     elif query.metric.averages and query.average is None:
-        averages = query.metric.averages_for[evidence.task]
-        if not ("binary" in averages or is_alias) and evidence.task in query.metric.tasks:
+        averages = query.metric.averages_for[inputs.task]
+        if not ("binary" in averages or is_alias) and inputs.task in query.metric.tasks:
             spelling = '{}.averaged("{}")' if isinstance(name, Metric) else "{}_{}"
             choices = ", ".join(spelling.format(name, average) for average in averages)
             raise InputError(f"{name} needs an average or a label: {choices} or {name}[LABEL]")
         query = query._replace(average="binary" if "binary" in averages else "macro")
-    query.check(evidence.task)
+    query.check(inputs.task)
     return query
 
 
-def _parse_qualified(name: Qualified, evidence: Evidence) -> Query:
-    query = parse(name.metric, evidence)
+def look_up(name: Named) -> tuple[Query, str | None, bool] | None:
+    """Return what a name means in any task, or None if there is no such metric.
+
+    That is its query, the text of the label in it if it has one, and whether it is an alias.
+    """
+    if isinstance(name, Metric):
+        label = None if name.label is None else str(name.label)
+        return Query(name.definition, name.average), label, False
+    if not isinstance(name, str):
+        raise InputError(f"{brief(name)} is not a metric's name; to ask for a list, use *names")
+    return _parsed(name)
+
+
+def _parse_qualified(name: Qualified, inputs: MetricInputs) -> Query:
+    query = parse(name.metric, inputs)
     if name.model:
-        if not evidence.is_compared:
+        if not inputs.is_compared:
             raise InputError(f"{name} is of two models, and there is only one; use {name.metric}")
         query = query._replace(model=name.model)
     return query._replace(end=name.end)
 
 
-def _suggestion(name: str, evidence: Evidence) -> str:
-    known = [each.name for each in listed(evidence)]
-    close = [each for each in known if len(name) > 2 and each.startswith(name.lower())][:3]
-    close = close or difflib.get_close_matches(name[:100].lower(), known, 3)
-    usual = f"the usual ones are {', '.join(known[:12])}{', ...' * (len(known) > 12)}"
-    return f"did you mean {' or '.join(close)}?" if close else usual
+def _suggestion(name: str, inputs: MetricInputs) -> str:
+    """Return the end of an error message: similar names, or else the usual ones."""
+    known = [query.name for query in listed(inputs)]
+    close = []
+    if len(name) > 2:
+        close = [other for other in known if other.startswith(name.lower())][:_MOST_SUGGESTED]
+    if not close:
+        close = difflib.get_close_matches(name[:_LONGEST_MATCHED].lower(), known, _MOST_SUGGESTED)
+    if close:
+        return f"did you mean {' or '.join(close)}?"
+    ellipsis = ", ..." if len(known) > _MOST_LISTED else ""
+    return f"the usual ones are {', '.join(known[:_MOST_LISTED])}{ellipsis}"
 
 
 def as_tuple(names: Named | Sequence[Named]) -> tuple[Named, ...]:
+    """Return one name, or a sequence of names, as a tuple."""
     return (names,) if isinstance(names, str | Metric | Qualified) else tuple(names)
 
 
-def value(query: Query, evidence: Evidence) -> Any:
-    """The one number that a parsed name stands for."""
-    values = query(evidence)
+def value(query: Query, inputs: MetricInputs) -> Any:
+    """Return the one number that a parsed name stands for."""
+    return one_number(query, query(inputs))
+
+
+def one_number(query: Query, values: Any) -> Any:
+    """Drop the axis of labels that the values of a name such as "recall[cat]" have."""
     return values[..., 0] if query.metric.averages and query.average is None else values
 
 
 def queries(
-    names: Sequence[Named], evidence: Evidence, zero_division: ZeroDivision = None
+    names: Sequence[Named], inputs: MetricInputs, zero_division: ZeroDivision = None
 ) -> dict[str, Query]:
-    """The named queries, or the listed ones if no name is given."""
-    found: dict[str, Query] = {}
+    """Return the named queries by name, or the listed ones if no name is given."""
+    by_name: dict[str, Query] = {}
     for name in names:
-        if found.setdefault(str(name), query := parse(name, evidence)) != query:
+        query = parse(name, inputs)
+        if by_name.setdefault(str(name), query) != query:
             raise InputError(f"two metrics are named {brief(str(name))}; rename one")
-    found = found or {query.name: query for query in listed(evidence)}
+    if not by_name:
+        by_name = {query.name: query for query in listed(inputs)}
     if zero_division is None:
-        return found
-    return {name: query._replace(zero_division=zero_division) for name, query in found.items()}
+        return by_name
+    return {name: query._replace(zero_division=zero_division) for name, query in by_name.items()}
 
 
-def values(queries: Mapping[str, Query], evidence: Evidence) -> dict[str, float]:
-    return {name: float(value(query, evidence)) for name, query in queries.items()}
+def values(queries: Mapping[str, Query], inputs: MetricInputs) -> dict[str, float]:
+    """Return the value of each query, by name."""
+    return {name: float(value(query, inputs)) for name, query in queries.items()}
 
 
 @lru_cache(maxsize=1024)
 def _parsed(name: str) -> tuple[Query, str | None, bool] | None:
-    """Also the label in it, and whether it is an alias."""
+    """Return a name's query, its label and whether it is an alias, or None if it is unknown."""
     parts: Any = _NAME.fullmatch("jaccard_macro" if name == "miou" else name)
     given, average, label = parts.groups()
     stem = ALIASES.get(given, given)
@@ -123,18 +155,16 @@ def _parsed(name: str) -> tuple[Query, str | None, bool] | None:
         return None
     if label is not None and not (metric.averages or metric.needs in ("calibration", "losses")):
         return None
-    return (
-        Query(metric, average, number=float(number[0]) if number else None),
-        label,
-        given in ALIASES,
-    )
+    query = Query(metric, average, number=float(number[0]) if number else None)
+    return query, label, given in ALIASES
 
 
-def _label_named(text: str, evidence: Evidence) -> Label:
-    if not evidence.labels.is_text:
+def _label_named(text: str, inputs: MetricInputs) -> Label:
+    """Return the label that the text between a name's brackets spells."""
+    if not inputs.labels.is_text:
         text = {"True": "1", "False": "0"}.get(text, text)
-    numeric = not evidence.labels.is_text and re.fullmatch(r"-?[0-9]{1,18}", text)
+    numeric = not inputs.labels.is_text and re.fullmatch(r"-?[0-9]{1,18}", text)
     label: Label = int(text) if numeric else text
-    if evidence.labels.id_of(label) < 0 and evidence.counts.rows:
-        raise evidence.unknown(label)
+    if inputs.labels.id_of(label) < 0 and inputs.counts.rows:
+        raise inputs.unknown(label)
     return label

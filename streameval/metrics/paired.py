@@ -1,4 +1,4 @@
-"""Two models on the same rows."""
+"""Differences between two models on the same rows, with their intervals and McNemar's test."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.cached import cached
-from streameval.counts.counts import Counts
 from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.metrics import auc_intervals, intervals, names
 from streameval.metrics.arithmetic import sum_by
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.distributions import clopper_pearson, sign_test
-from streameval.metrics.doubt import NO_SQUARES, Doubt
-from streameval.metrics.evidence import Evidence
+from streameval.metrics.interval_method import NO_SQUARES, IntervalMethod
+from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
-from streameval.metrics.sampler import Interval, Kinds, Sampler
+from streameval.metrics.sampler import Interval, RowKinds, Sampler
 from streameval.metrics.table import METRICS, UNANSWERED
+from streameval.state.counting.counts import Counts
 
 _OPPOSITE = {"estimate": "estimate", "low": "high", "high": "low"}
 
@@ -37,47 +37,67 @@ class McNemar(NamedTuple):
     fixed: int
     """Rows that A got wrong and B got right."""
     broken: int
+    """Rows that A got right and B got wrong."""
     pvalue: float
 
 
-class Paired(Doubt):
-    """Its values are B's less A's."""
+class Paired(IntervalMethod):
+    """Intervals of two models on the same independent rows. Its values are B's less A's."""
 
     def __init__(
-        self, a: Evidence, b: Evidence, counts: Counts, joint: str, shown: Callable[[Array], Array]
+        self,
+        a: MetricInputs,
+        b: MetricInputs,
+        counts: Counts,
+        joint: str,
+        shown: Callable[[Array], Array],
     ) -> None:
         """`joint` names the table of what both did, and `shown` gives its keys the labels' ids."""
-        self.evidence = self.a = a
-        self.b, self._counts, self._joint, self._shown = b, counts, joint, shown
+        self.inputs = a
+        self.a = a
+        self.b = b
+        self._counts = counts
+        self._joint = joint
+        self._shown = shown
         self.is_single_label = isinstance(a.predictions, Confusion)
 
     def estimate(self, query: Query) -> Any:
         if query.model in ("a", "b"):
             return self._one_model(query).estimate(query)
+        return names.one_number(query, self.difference(query))
+
+    def difference(self, query: Query) -> Any:
+        """Return B's value less A's, or A's less B's for a gain where lower is better."""
         opposite = query._replace(end=_OPPOSITE[query.end])
         if _is_a_less_b(query):
-            return names.value(query, self.a) - names.value(opposite, self.b)
-        return names.value(query, self.b) - names.value(opposite, self.a)
+            return query(self.a) - opposite(self.b)
+        return query(self.b) - opposite(self.a)
 
     def is_difference(self, query: Query) -> bool:
         return query.model not in ("a", "b")
 
-    def _one_model(self, query: Query) -> Doubt:
+    def _one_model(self, query: Query) -> IntervalMethod:
         return intervals.Independent(self.a if query.model == "a" else self.b)
 
     def changes(self) -> tuple[Array, Array]:
-        """Rows fixed and rows broken: by true label, or where a row has several, in all."""
-        keys, weight = self._keys, self._counts[self._joint].values[:, 0]
-        true, size = (
-            (keys[:, 0], len(self.a.labels)) if self.is_single_label else (0 * keys[:, 0], 1)
-        )
-        fixed, broken = (sum_by(true[each], weight[each], size) for each in self._changed)
+        """Return the rows that B fixed and broke: by true label, or for label sets in all."""
+        weight = self._counts[self._joint].values[:, 0]
+        if self.is_single_label:
+            true = self._keys[:, 0]
+            size = len(self.a.labels)
+        else:
+            true = np.zeros_like(self._keys[:, 0])
+            size = 1
+        is_fixed, is_broken = self._changed
+        fixed = sum_by(true[is_fixed], weight[is_fixed], size)
+        broken = sum_by(true[is_broken], weight[is_broken], size)
         return fixed, broken
 
     def mcnemar(self) -> McNemar:
+        """Return McNemar's exact test. Raise if the rows are weighted."""
         if self._counts.weighted:
             raise InputError("McNemar's test needs whole rows, and these are weighted or decayed")
-        fixed, broken = (int(each.sum()) for each in self.changes())
+        fixed, broken = (int(rows.sum()) for rows in self.changes())
         return McNemar(fixed, broken, sign_test(fixed, broken))
 
     @property
@@ -99,79 +119,103 @@ class Paired(Doubt):
             return "the counts by row do not hold what it needs"
         return intervals.refusal_for_sets(query, self.a)
 
-    def _around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
-        """One end is taken with some pseudo-rows broken, and the other with some fixed."""
+    def _interval_around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
+        """Return an interval with pseudo-rows that B broke at one end, and fixed at the other."""
         if not self.is_difference(query):
             return self._one_model(query).interval(query, sampler)
         if _is_a_less_b(query):
-            b_less_a = self._around(-estimate, query._replace(model="diff"), sampler)
+            b_less_a = self._interval_around(-estimate, query._replace(model="diff"), sampler)
             return Interval(estimate, -b_less_a.high, -b_less_a.low)
         seen = self._seen
         assert seen is not None
         if query.metric.needs:
-            variance = auc_intervals.paired_variance(self._counts["joint"])
-            if variance < auc_intervals.NO_SPREAD:
-                # Every row moved alike, which a few rows do by chance.
-                rarer_class = self.a.outcomes.support.min()
-                margin = 2 * clopper_pearson(0, rarer_class, sampler.level)[1]
-            else:
-                margin = auc_intervals.normal_margin(variance, sampler.level)
-            low, high = (float(self.estimate(query._replace(end=end))) for end in ("low", "high"))
-            return Interval(estimate, max(low - margin, -1.0), min(high + margin, 1.0))
+            return self._auc_interval(estimate, query, sampler)
         if query.metric in (METRICS["accuracy"], METRICS["subset_accuracy"]):
-            gains, (fixed, broken) = np.array([[1], [-1], [0]]), self._changed
-            weight = seen.weight_by(0 * seen.keys[:, 0], 1)
-            return sampler.interval(
-                estimate,
-                seen.pooled(2 - 2 * fixed - broken, gains),
-                [Kinds(gains[[kind]], np.array([0.5]), weight) for kind in (0, 1)],
-                lambda kinds, drawn: drawn @ kinds[:, 0] / drawn.sum(axis=1),
-            )
+            return self._accuracy_interval(estimate, seen, sampler)
 
         def measure(keys: Array, drawn: Array) -> Array:
-            a, b = (names.value(query, self._drawn(side, keys, drawn)) for side in (0, 1))
+            a = names.value(query, self._drawn(0, keys, drawn))
+            b = names.value(query, self._drawn(1, keys, drawn))
             return b - a
 
-        return sampler.interval(estimate, seen, self._pseudo(query, seen), measure)
+        return sampler.interval(estimate, seen, self._pseudo_rows(query, seen), measure)
 
-    def _drawn(self, side: int, keys: Array, drawn: Array) -> Evidence:
-        evidence = self.b if side else self.a
+    def _auc_interval(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
+        """Return DeLong's paired interval, widened by what the sketches leave uncertain."""
+        variance = auc_intervals.paired_variance(self._counts["joint"])
+        if variance < auc_intervals.NO_SPREAD:
+            # Every row moved alike, which a few rows do by chance.
+            rarer_class = self.a.outcomes.support.min()
+            margin = 2 * clopper_pearson(0, rarer_class, sampler.level)[1]
+        else:
+            margin = auc_intervals.normal_margin(variance, sampler.level)
+        low = float(self.estimate(query._replace(end="low")))
+        high = float(self.estimate(query._replace(end="high")))
+        return Interval(estimate, max(low - margin, -1.0), min(high + margin, 1.0))
+
+    def _accuracy_interval(self, estimate: float, seen: RowKinds, sampler: Sampler) -> Interval:
+        """Return the interval of a gain in accuracy, from rows fixed, broken and unchanged."""
+        gains = np.array([[1], [-1], [0]])
+        index_of_gain = np.select(self._changed, [0, 1], default=2)
+        weight = seen.weight_by(np.zeros_like(seen.keys[:, 0]), 1)
+        mass = np.array([intervals.PSEUDO_ROWS_A_CLASS])
+        pseudo = [RowKinds(gains[:1], mass, weight), RowKinds(gains[1:2], mass, weight)]
+
+        def mean_gain(kinds: Array, drawn: Array) -> Array:
+            return drawn @ kinds[:, 0] / drawn.sum(axis=1)
+
+        return sampler.interval(estimate, seen.pooled(index_of_gain, gains), pseudo, mean_gain)
+
+    def _drawn(self, side: int, keys: Array, drawn: Array) -> MetricInputs:
+        """Return the inputs of model A (`side` 0) or B (1), with drawn weights for the keys."""
+        inputs = self.b if side else self.a
         if not self.is_single_label:
-            return intervals.of_overlaps(evidence, keys[:, [0, 1 + 2 * side, 2 + 2 * side]], drawn)
-        pairs = Confusion.of(keys[:, [0, 1 + side]], drawn, len(evidence.labels))
-        return replace(evidence, predictions=pairs)
+            return intervals.inputs_from_overlaps(
+                inputs, keys[:, [0, 1 + 2 * side, 2 + 2 * side]], drawn
+            )
+        pairs = Confusion.of(keys[:, [0, 1 + side]], drawn, len(inputs.labels))
+        return replace(inputs, predictions=pairs)
 
-    def _pseudo(self, query: Query, seen: Kinds) -> list[Kinds]:
+    def _pseudo_rows(self, query: Query, seen: RowKinds) -> list[RowKinds]:
+        """Return two sets of pseudo-rows: wrong for B alone, and wrong for A alone."""
         if not self.is_single_label:
             wrong = intervals.pseudo_sets(seen, are_right=False)
             orders = [0, 0, 0, 1, 2], [0, 1, 2, 0, 0]
-            return [Kinds(wrong.keys[:, each], wrong.rows / 2, wrong.weight) for each in orders]
+            return [
+                RowKinds(wrong.keys[:, order], wrong.rows / 2, wrong.weight) for order in orders
+            ]
         either = np.union1d(self.a.averaged_ids, self.b.averaged_ids)
         classes = np.arange(2) if self.a.task == "binary" else either
         weights = seen.weight_by(seen.keys[:, 0], len(self.a.labels))
         masses = intervals.pseudo_masses(query, self.a, classes, np.add(*self.changes()), weights)
         if query.labels is not None:
-            masses = np.maximum(masses, 0.5 * (classes == self.a.ids(query.labels)))
+            is_asked_for = classes == self.a.ids(query.labels)
+            masses = np.maximum(masses, np.where(is_asked_for, intervals.PSEUDO_ROWS_A_CLASS, 0))
         errors = intervals.pseudo_errors(classes, masses, weights)
         if query.metric is UNANSWERED:
             errors.keys[:, 1] = -1
-        return [errors._replace(keys=errors.keys[:, each]) for each in ([0, 0, 1], [0, 1, 0])]
+        return [errors._replace(keys=errors.keys[:, order]) for order in ([0, 0, 1], [0, 1, 0])]
 
     @cached
     def _keys(self) -> Array:
+        """Return the joint table's keys: the truth, then A's columns, then as many of B's."""
         return self._shown(self._counts[self._joint].keys)
 
     @cached
     def _changed(self) -> tuple[Array, Array]:
-        """Marks the entries that only B has wholly right, and those that only A has."""
-        true, *own = np.split(self._keys, [1, 1 + self._keys.shape[1] // 2], axis=1)
-        a, b = ((each == true).all(axis=1) for each in own)
-        return b & ~a, a & ~b
+        """Return masks of the entries that only B has wholly right, and that only A has."""
+        true, by_a, by_b = np.split(self._keys, [1, 1 + self._keys.shape[1] // 2], axis=1)
+        a_is_right = (by_a == true).all(axis=1)
+        b_is_right = (by_b == true).all(axis=1)
+        return b_is_right & ~a_is_right, a_is_right & ~b_is_right
 
     @cached
-    def _seen(self) -> Kinds | None:
-        squares, table = self._counts.squares(self._joint), self._counts[self._joint]
-        return None if squares is None else Kinds.of(self._keys, table.values[:, 0], squares[:, 0])
+    def _seen(self) -> RowKinds | None:
+        """Return the kinds of row that were counted, or None if squared weights were not kept."""
+        squares = self._counts.squares(self._joint)
+        if squares is None:
+            return None
+        return RowKinds.of(self._keys, self._counts[self._joint].values[:, 0], squares[:, 0])
 
 
 def _is_a_less_b(query: Query) -> bool:

@@ -1,4 +1,4 @@
-"""What a metric needs and applies to, and one with its arguments."""
+"""Definitions of metrics, and queries, which are a metric with its arguments."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ import numpy as np
 from streameval.cached import cached
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
-from streameval.metrics.evidence import Average, Evidence, TaskName
 from streameval.metrics.label_sets import LabelSets
-from streameval.metrics.scores import Option
+from streameval.metrics.metric_inputs import Average, MetricInputs
+from streameval.metrics.shares import Share
+from streameval.state.tallies.tracking import TaskName
 
 SINGLE: tuple[TaskName, ...] = ("binary", "multiclass")
 MULTILABEL: tuple[TaskName, ...] = ("multilabel",)
@@ -40,12 +41,14 @@ MODELS = ("a", "b", "diff", "gain")
 
 @dataclass(frozen=True)
 class Definition:
+    """A metric's formula, the tasks that it applies to, and what it needs."""
+
     name: str
-    """With {} where a number goes."""
+    """The name, with {} where a number goes, as in "f{}" for F1 and F2."""
     tasks: tuple[TaskName, ...]
-    formula: Callable[[Evidence, Query], Any]
+    formula: Callable[[MetricInputs, Query], Any]
     averages: tuple[Average, ...] = ()
-    """Empty for a metric that is not worked out label by label."""
+    """The averages that it takes. A metric that is not computed by label has none."""
     listed: bool = True
     """Whether `compute()` gives it unasked."""
     listed_averages: tuple[Average, ...] = OVER_ROWS_TOO
@@ -54,22 +57,33 @@ class Definition:
     higher_is_better: bool = True
     needs_negatives: bool = False
     """Whether it counts true negatives, which spans do not have."""
-    needs: Option | None = None
-    """The option that tracks it. None for a count metric."""
+    needs: str | None = None
+    """The option that turns on the tally that it reads. None for a count metric."""
     span: tuple[float, float] = (0, 1)
     """Its least and greatest values."""
+    share: Share | None = None
+    """How it is a share of rows, if it is one. Alarms and slice searches take only such metrics."""
 
     @property
     def takes_zero_division(self) -> bool:
         return self.needs in (None, "top_k")
 
-    def limits(self, evidence: Evidence) -> tuple[float, float]:
-        return (0, np.inf) if (self.name, evidence.task) == ("brier", "multiclass") else self.span
+    def limits(self, inputs: MetricInputs) -> tuple[float, float]:
+        """Return the least and greatest values that the metric can have in this task."""
+        if self.name == "brier" and inputs.task == "multiclass":
+            return (0, np.inf)
+        return self.span
 
     @cached
     def averages_for(self) -> dict[TaskName, list[Average]]:
-        found = {task: [a for a in self.averages if _ONLY_FOR.get(a, task) == task] for task in ALL}
-        return found | {"binary": ["binary"]} if self.needs == "curves" else found
+        """Return the averages that each task may ask for."""
+        by_task = {
+            task: [average for average in self.averages if _ONLY_FOR.get(average, task) == task]
+            for task in ALL
+        }
+        if self.needs == "curves":
+            by_task["binary"] = ["binary"]  # Binary keeps the positive label's curve only.
+        return by_task
 
 
 class Query(NamedTuple):
@@ -81,13 +95,13 @@ class Query(NamedTuple):
     number: float | None = None
     zero_division: ZeroDivision = None
     end: str = "estimate"
-    """Or "low" or "high", for the bounds of a curve's area."""
+    """Which of a curve area's three values is wanted: "estimate", "low" or "high"."""
     model: str = "diff"
-    """In a comparison, one of MODELS."""
+    """Which value of a comparison is wanted. It is one of MODELS."""
 
     @property
     def undefined(self) -> float:
-        """The number that stands in for a rate with nothing to divide by."""
+        """Return the number that stands in for a rate with nothing to divide by."""
         if self.zero_division is None or self.zero_division == STRICT:
             return 0.0 if self.metric.higher_is_better else np.nan
         return self.zero_division
@@ -98,36 +112,53 @@ class Query(NamedTuple):
 
     @property
     def name(self) -> str:
+        """Return the name that reports use, such as "f1_macro". It leaves out any label."""
         name = self.metric.name.format(f"{self.number or 0:g}")
         return name if self.average in (None, "binary") else f"{name}_{self.average}"
 
-    def ids(self, evidence: Evidence) -> Array | None:
-        return None if self.labels is None else evidence.ids(self.labels)
+    @property
+    def share(self) -> Share | None:
+        """Return how the value is a share of rows, or None if, like a macro average, it is not."""
+        share = self.metric.share
+        if share is None or self.average not in (None, "binary", "micro"):
+            return None
+        if share.is_f_score and self.number != 1:
+            return None
+        return share
 
-    def __call__(self, evidence: Evidence) -> Any:
-        self.check(evidence.task)
-        if reason := self.lacks(evidence):
+    def ids(self, inputs: MetricInputs) -> Array | None:
+        """Return the ids of the chosen labels, or None if none were chosen."""
+        return None if self.labels is None else inputs.ids(self.labels)
+
+    def __call__(self, inputs: MetricInputs) -> Any:
+        """Return the metric's value, which is NaN wherever no rows were counted."""
+        self.check(inputs.task)
+        reason = self.lacks(inputs)
+        if reason:
             raise InputError(f"{self.name} {reason}")
-        values, total = self.metric.formula(evidence, self), evidence.total
+        values = self.metric.formula(inputs, self)
+        total = inputs.total
+        # A 0 may only be standing in for an undefined rate, which a second pass reveals.
         if self.is_strict and self.metric.takes_zero_division and np.any(values == 0):
-            without_convention = self.metric.formula(evidence, self._replace(zero_division=np.nan))
+            without_convention = self.metric.formula(inputs, self._replace(zero_division=np.nan))
             values = np.where(np.isnan(without_convention), np.nan, values)
         if total.ndim:
             return np.where(total > 0, values.T, np.nan).T
         return values if total else values * np.nan
 
-    def lacks(self, evidence: Evidence) -> str:
-        """Why this state cannot answer, or nothing if it can."""
+    def lacks(self, inputs: MetricInputs) -> str:
+        """Return why these inputs cannot answer the query, or "" if they can."""
         if self.metric.needs:
-            scores = evidence.kept_scores
+            scores = inputs.kept_scores
             k = self.number if "{}" in self.metric.name else None
             return scores.lacks(self.metric.needs, k) if scores else "needs scores"
         by_row = self.average == "samples" or self.metric.needs_rows
-        if by_row and isinstance(evidence.predictions, LabelSets) and not evidence.sets.has_rows:
+        if by_row and isinstance(inputs.predictions, LabelSets) and not inputs.sets.has_rows:
             return "needs each row's predictions, which at_threshold cannot recover"
         return ""
 
     def check(self, task: TaskName) -> None:
+        """Raise if the metric or its arguments do not suit the task."""
         if task not in self.metric.tasks:
             raise InputError(f"{self.name} is not a metric of {task} tasks")
         if self.average is not None and self.average not in self.metric.averages_for[task]:

@@ -11,10 +11,13 @@ import numpy as np
 from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio, sum_by
 
-DRAWS, FEWEST_DRAWS = 2000, 400
+DRAWS = 2000
+FEWEST_DRAWS = 400
 
 _CELLS_TO_DRAW = 500_000
+"""With many kinds of row, the draws are cut to about this many numbers in all, to save time."""
 _CELLS_A_BLOCK = 1 << 21
+"""At most this many numbers are drawn at once, to bound memory."""
 
 
 class Interval(NamedTuple):
@@ -30,38 +33,40 @@ class Interval(NamedTuple):
     high: float
 
 
-class Kinds(NamedTuple):
-    """Kinds of row. Each counts as so many `rows` of one `weight`."""
+class RowKinds(NamedTuple):
+    """Classes of identical rows. Each has a key, and counts as so many `rows` of one `weight`."""
 
     keys: Array
     rows: Array
     weight: Array
 
     @classmethod
-    def of(cls, keys: Array, sums: Array, squares: Array) -> Kinds:
-        """Equal weights with the same sum, and the same sum of squares."""
+    def of(cls, keys: Array, sums: Array, squares: Array) -> RowKinds:
+        """Return rows of equal weight that have the given sums and sums of squares of weights."""
         weight = ratio(squares, sums, 1.0)
         return cls(keys, sums / weight, weight)
 
     def weight_by(self, ids: Array, size: int) -> Array:
-        """What a row of each id weighs, or for one that has none, a row of any."""
+        """Return the typical weight of a row of each id, or of any row for an id with none."""
         sums = self.rows * self.weight
         sums, squares = sum_by(ids, np.stack([sums, sums * self.weight]), size)
         return np.where(sums > 0, ratio(squares, sums), ratio(squares.sum(), sums.sum(), 1.0))
 
-    def pooled(self, ids: Array, keys: Array) -> Kinds:
-        """With each as the one of `keys` that `ids` says."""
+    def pooled(self, ids: Array, keys: Array) -> RowKinds:
+        """Return the kinds merged into `keys`, where `ids` gives each one's index in `keys`."""
         sums = self.rows * self.weight
-        return Kinds.of(keys, *sum_by(ids, np.stack([sums, sums * self.weight]), len(keys)))
+        return RowKinds.of(keys, *sum_by(ids, np.stack([sums, sums * self.weight]), len(keys)))
 
     def drawn(self, rng: np.random.Generator, draws: int) -> Array:
-        return (
-            rng.standard_gamma(self.rows[:, None], (len(self.rows), draws)) * self.weight[:, None]
-        )
+        """Return random total weights, with a row for each kind and a column for each draw."""
+        rows = rng.standard_gamma(self.rows[:, None], (len(self.rows), draws))
+        return rows * self.weight[:, None]
 
 
 @dataclass(frozen=True)
 class Sampler:
+    """The settings of an interval, and the Bayesian bootstrap that most metrics use."""
+
     level: float = 0.95
     seed: int = 0
     method: str | None = None
@@ -69,26 +74,32 @@ class Sampler:
     def interval(
         self,
         estimate: float,
-        seen: Kinds,
-        pseudo: Sequence[Kinds],
+        seen: RowKinds,
+        pseudo: Sequence[RowKinds],
         measure: Callable[[Array, Array], Array],
     ) -> Interval:
-        """Draws each count from a gamma distribution, once with each kind of `pseudo` rows added.
+        """Return an interval from gamma draws of each count, with each set of `pseudo` rows added.
 
-        `measure` takes kinds of row, and weights with a leading axis of draws.
+        `measure` takes the keys of kinds of row, and weights with a leading axis of draws.
         """
         rng = np.random.default_rng(self.seed)
-        cells = len(seen.rows) + max(len(each.rows) for each in pseudo)
+        cells = len(seen.rows) + max(len(extra.rows) for extra in pseudo)
         draws = min(max(_CELLS_TO_DRAW // cells, FEWEST_DRAWS), DRAWS)
-        values: list[list[Array]] = [[] for _ in pseudo]
-        for done in range(0, draws, step := max(_CELLS_A_BLOCK // cells, 1)):
-            drawn = seen.drawn(rng, size := min(step, draws - done))
-            for results, extra in zip(values, pseudo, strict=True):
+        draws_a_block = max(_CELLS_A_BLOCK // cells, 1)
+        blocks_by_set: list[list[Array]] = [[] for _ in pseudo]
+        for done in range(0, draws, draws_a_block):
+            size = min(draws_a_block, draws - done)
+            drawn = seen.drawn(rng, size)
+            for blocks, extra in zip(blocks_by_set, pseudo, strict=True):
                 weights = np.concatenate([drawn, extra.drawn(rng, size)]).T
-                results.append(measure(np.concatenate([seen.keys, extra.keys]), weights))
-        ends, tail = [estimate], (1 - self.level) / 2
-        for each in map(np.concatenate, values):
-            if len(defined := each[~np.isnan(each)]):
+                blocks.append(measure(np.concatenate([seen.keys, extra.keys]), weights))
+
+        tail = (1 - self.level) / 2
+        ends = [estimate]
+        for blocks in blocks_by_set:
+            values = np.concatenate(blocks)
+            defined = values[~np.isnan(values)]
+            if len(defined):
                 ends += np.quantile(defined, [tail, 1 - tail], method="weibull").tolist()
         return Interval(estimate, min(ends), max(ends))
 

@@ -2,125 +2,152 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from streameval.cached import cached
-from streameval.counts.calibration import BINS, Calibration
-from streameval.counts.counts import Counts
-from streameval.counts.sketch import Sketch, sketch_starts
-from streameval.counts.table import Table
-from streameval.counts.tally import ROWS, Tally
-from streameval.counts.tracking import Tracking
-from streameval.errors import InputError, brief
+from streameval.errors import ApproximationWarning, InputError, brief
 from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio, sum_by
 from streameval.metrics.curves import Area, Steps
 from streameval.metrics.entries import Entries
-
-Option: TypeAlias = Literal["curves", "calibration", "losses", "top_k", "ranking"]
+from streameval.state.counting.counts import Counts
+from streameval.state.tables.table import Table
+from streameval.state.tallies.calibration import BINS, Calibration
+from streameval.state.tallies.sketch import Sketch, sketch_starts
+from streameval.state.tallies.tally import ROWS, Tally
+from streameval.state.tallies.tracking import Tracking
 
 WIDE = 1e-3
 """Bounds further apart than this are shown and warned of."""
 
+# The places of the two losses in `Calibration.sums`, after the rows, hits and forecasts.
+_LOG_LOSS = 3
+_SQUARED_ERROR = 4
+
 _HOW_TO_TRACK = {
-    "curves": "curves=True",
     "calibration": 'calibration=True, and scores="probability" or "logit"',
     "losses": 'calibration=True, and scores="probability" or "logit"',
     "top_k": "that k in top_k=",
-    "ranking": "ranking=True",
 }
 
 
 class Scores:
+    """The tallies of a model's scores: its sketches, calibration bins and ranks."""
+
     def __init__(
         self,
         counts: Counts,
         tracking: Tracking,
         columns: Array | None,
-        on_wide_bounds: Callable[[], None],
+        warned: set[str],
     ) -> None:
-        """`columns` has each label's score column, unless that is its own id."""
-        self.counts, self.tracking, self._columns = counts, tracking, columns
-        self.on_wide_bounds = on_wide_bounds
+        """`columns` has each label's score column, unless that is its own id.
 
-    def lacks(self, option: Option, k: float | None = None) -> str:
-        """Why metrics that need this option cannot be given, or nothing if they can."""
+        `warned` holds the warnings that the user has had about these counts.
+        """
+        self.counts = counts
+        self.tracking = tracking
+        self._columns = columns
+        self._warned = warned
+
+    def warn_of_wide_bounds(self) -> None:
+        """Say, once for each accumulator, that an area is known only roughly."""
+        message = (
+            f"the scores outgrew max_bins={self.tracking.max_bins}, and a curve's area is "
+            f"uncertain by more than {WIDE}; see bounds(), and raise max_bins or set it to None"
+        )
+        if message not in self._warned:
+            self._warned.add(message)
+            ApproximationWarning.issue(message)
+
+    def lacks(self, option: str, k: float | None = None) -> str:
+        """Return why the metrics that need this option cannot be given, or "" if they can."""
         tracking = self.tracking
-        tracked = {
-            "curves": tracking.sketch,
-            "calibration": tracking.calibration,
-            "losses": tracking.calibration and tracking.scale != "confidence",
-            "top_k": k in tracking.top_k,
-            "ranking": tracking.ranking,
-        }
-        option = "top_k" if tracked[option] and k is not None else option
-        if not tracked[option]:
-            return f"was not tracked; make the accumulator with {_HOW_TO_TRACK[option]}"
+        if option == "losses":  # A confidence alone does not give the true label's probability.
+            is_tracked = tracking.calibration is not None and tracking.scale != "confidence"
+        else:
+            is_tracked = option in tracking.by_option
+        if is_tracked and k is not None:
+            option = "top_k"
+            is_tracked = k in tracking.top_k
+        if not is_tracked:
+            how = _HOW_TO_TRACK.get(option, f"{option}=True")
+            return f"was not tracked; make the accumulator with {how}"
         if self._unscored:
             return f"needs y_score for every row, and {self._unscored:,} were counted without it"
         return ""
 
-    def require(self, option: Option, what: str) -> None:
-        if reason := self.lacks(option):
+    def require(self, option: str, what: str) -> None:
+        """Raise an error about `what` unless the option was tracked for every row."""
+        reason = self.lacks(option)
+        if reason:
             raise InputError(f"{what} {reason}")
+
+    def entries(self, option: str) -> Entries:
+        """Return the table of the optional tally that `option` turns on."""
+        return Entries.of(self.counts, self._table(self.tracking.by_option[option]))
 
     @property
     def exact(self) -> bool:
+        """Whether the sketch still holds every distinct score."""
         sketch = self.tracking.sketch
         return sketch is None or sketch.is_exact(self._table(sketch))
 
     def steps(self, ids: Array | None) -> Steps:
-        """Of one label, or of the cells of several together. None stands for all."""
+        """Return the steps of one label's curve, or of several labels pooled. None means all."""
         table = self._pooled(ids)
         return Steps.of(self._sketch.scores_of(table.keys[:, -1]), table.values)
 
     def areas(self, area: Area, ids: Array | None, pooled: bool) -> Array:
-        """The three ends, by group and by label. `pooled` labels count as one."""
+        """Return an area's estimate and bounds by group and label. `pooled` labels are one."""
         table = self._pooled(ids) if pooled else self._of_labels(self._sketch, ids)
         starts = sketch_starts(table)
         # After the sketches comes an empty one, for the labels that have none.
-        found = area(table.values, np.append(starts, starts[-1])).T
+        areas = area(table.values, np.append(starts, starts[-1])).T
         firsts = table[starts[:-1]]
         firsts.keys[:, -1] = 0
-        ends = Entries.of(self.counts, firsts, found[:, :-1])
-        missing = found[0, -1]
+        ends = Entries.of(self.counts, firsts, areas[:, :-1])
+        missing = areas[0, -1]
         if pooled:
             return ends.dense(1, missing)
         return ends.dense(len(self.counts.labels), missing)[..., self._columns_of(ids)]
 
     def loss(self, ids: Array | None, squared: bool) -> Any:
-        """The log loss, or the Brier score."""
+        """Return the Brier score if `squared`, and otherwise the log loss."""
         table = self._calibration(ids)
         sums = Entries.of(self.counts, table, Calibration.sums(table)).sum()
-        return ratio(sums[3 + squared], sums[0])
+        return ratio(sums[_SQUARED_ERROR if squared else _LOG_LOSS], sums[0])
 
     def ece(self, ids: Array | None, bins: float) -> Any:
-        """Each label is binned apart, so that their errors cannot cancel."""
+        """Return the calibration error. Labels are binned apart, so their errors cannot cancel."""
         table = _rebinned(self._calibration(ids), bins)
         rows, hits, forecast = Calibration.sums(table)[:3]
-        return ratio(*Entries.of(self.counts, table, np.stack([abs(hits - forecast), rows])).sum())
+        by_bin = np.stack([abs(hits - forecast), rows])
+        error, total = Entries.of(self.counts, table, by_bin).sum()
+        return ratio(error, total)
 
     def reliability(self, ids: Array | None, bins: int) -> tuple[Array, Array, Array]:
-        """For each bin that has rows: the share of hits, the mean probability, and the rows."""
+        """Return the share of hits, the mean probability and the rows of each occupied bin."""
         table = _rebinned(self._calibration(ids), bins)
         sums = sum_by(table.keys[:, -1], Calibration.sums(table)[:3], int(bins))
         rows, hits, forecast = sums[:, sums[0] > 0]
         return hits / rows, forecast / rows, rows
 
     def top_k_accuracy(self, k: float) -> Any:
-        ranks = Entries.of(self.counts, self._table(self.tracking.top))
+        ranks = self.entries("top_k")
         return ranks.mean(ranks.keys[:, 0] < k)
 
     def found_at(self, k: float, of_true: bool, undefined: float) -> Any:
-        """The mean over rows of their hits in the top k, out of k or out of their true labels."""
-        rows = Entries.of(self.counts, self._table(self.tracking.top))
+        """Return the mean of each row's hits in its top k, out of its true labels or out of k."""
+        rows = self.entries("top_k")
         ks, true, hits = rows.keys.T
-        return rows.mean(np.where(ks == k, ratio(hits, true if of_true else k, undefined), np.nan))
+        shares = ratio(hits, true if of_true else k, undefined)
+        return rows.mean(np.where(ks == k, shares, np.nan))
 
     def ranking(self, name: str, k: float | None) -> Any:
+        """Return the mean over rows of one of the ranking tally's measures."""
         ranking = self.tracking.ranking
         assert ranking is not None
         table = self._table(ranking)
@@ -130,6 +157,7 @@ class Scores:
 
     @cached
     def _unscored(self) -> int:
+        """Return how many rows were counted without a score."""
         rows = self._table(ROWS)
         return int(rows.values[rows.keys[:, -1] == 0].sum())
 
@@ -139,16 +167,15 @@ class Scores:
         return self.tracking.sketch
 
     def _pooled(self, ids: Array | None) -> Table:
+        """Return one sketch of the chosen labels' cells together. None means all labels."""
         if len(self._sketch.columns) == 1:
             return self._table(self._sketch)
         if ids is not None and len(ids) == 1:
             table = self._of_labels(self._sketch, ids)
             return Table(np.delete(table.keys, -2, axis=1), table.values)
-        return (
-            self._all_pooled
-            if ids is None
-            else self._sketch.pooled(self._of_labels(self._sketch, ids))
-        )
+        if ids is None:
+            return self._all_pooled
+        return self._sketch.pooled(self._of_labels(self._sketch, ids))
 
     @cached
     def _all_pooled(self) -> Table:
@@ -156,7 +183,7 @@ class Scores:
 
     @property
     def _ids(self) -> Array | None:
-        """Of all the labels, if some column is not one's."""
+        """Return all the labels' ids, or None if each label's column is its id."""
         return None if self._columns is None else np.arange(len(self._columns))
 
     def _calibration(self, ids: Array | None) -> Table:
@@ -170,6 +197,7 @@ class Scores:
         return self.counts[tally.name]
 
     def _of_labels(self, tally: Tally, ids: Array | None) -> Table:
+        """Return the part of a tally's table that is about the chosen labels."""
         table = self._table(tally)
         if ids is None:
             return table
@@ -184,6 +212,7 @@ class Scores:
 
 
 def _rebinned(table: Table, bins: float) -> Table:
+    """Return a calibration table with its fine bins merged into `bins` even ones."""
     if bins not in range(1, BINS + 1) or BINS % bins:
         raise InputError(f"bins={brief(bins)} must divide {BINS}, as 10, 15, 20, 50 and 100 do")
     keys = table.keys.copy()

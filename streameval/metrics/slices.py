@@ -13,40 +13,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval.counts.levels import Outcome
-from streameval.counts.table import Table
-from streameval.counts.tally import HASH_BUCKETS
 from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio, sum_by
 from streameval.metrics.distributions import clopper_pearson
+from streameval.state.tables.table import Table
+from streameval.state.tallies.levels import Outcome
+from streameval.state.tallies.tally import HASH_BUCKETS
 
-ALPHA, FEWEST_IN_A_PAIR = 0.05, 30
+ALPHA = 0.05
+FEWEST_IN_A_PAIR = 30
 
-_RIGHT, _WRONG, _FP, _FN, _TP = Outcome
-_BUCKET, _OUTCOME = 4, 5
-"""Columns of the table's keys, after two columns' numbers and the level of each."""
+_LEVEL = 0.95
+_LEAST_Z = 1.6
+"""A smaller normal score has no p-value below ALPHA."""
+
+# The table's keys are two columns' numbers, the level of each, a bucket and an outcome.
+_FIRST_LEVEL = 2
+_SECOND_LEVEL = 3
+_BUCKET = 4
+_OUTCOME = 5
 
 
 class Misses(NamedTuple):
+    """The outcomes that count against a metric, and those that count for it."""
+
     misses: tuple[Outcome, ...]
     hits: tuple[Outcome, ...]
-    counts_misses: bool = False
-    """Whether the metric is the share of misses, and not of hits."""
-
-
-MISSES = {
-    "accuracy": Misses((_WRONG, _FP, _FN), (_RIGHT, _TP)),
-    "recall": Misses((_FN,), (_TP,)),
-    "precision": Misses((_FP,), (_TP,)),
-    "fpr": Misses((_FP,), (_RIGHT, _WRONG), True),
-    "fnr": Misses((_FN,), (_TP,), True),
-    "specificity": Misses((_FP,), (_RIGHT, _WRONG)),
-    "npv": Misses((_FN,), (_RIGHT, _WRONG)),
-}
 
 
 class Run(NamedTuple):
-    """Neighbouring levels of one column: one, unless they are ranges of numbers."""
+    """Neighbouring levels of one column. It is one level, unless they are ranges of numbers."""
 
     column: int
     start: int
@@ -54,10 +50,12 @@ class Run(NamedTuple):
 
 
 Slice = tuple[Run, ...]
-"""The rows in all of them, whose columns differ and ascend."""
+"""The rows that are in every one of some runs, whose columns differ and ascend."""
 
 
 class Finding(NamedTuple):
+    """A slice on which the model misses significantly more than elsewhere."""
+
     slice: Slice
     rows: int
     misses: int
@@ -65,130 +63,147 @@ class Finding(NamedTuple):
     """The rows that the metric is a share of."""
     rate_elsewhere: float
     interval: tuple[float, float]
-    """Of its rate of misses."""
+    """The 95% interval of its rate of misses."""
 
 
 @dataclass
 class Search:
+    """A search of the counts by pair of levels for weak slices."""
+
     table: Table
     sizes: Sequence[int]
-    """Each column's levels."""
+    """How many levels each column has."""
     ordered: Sequence[int]
-    """How many of those, from the first, are ranges that neighbour each other."""
+    """How many of each column's levels, from the first, are neighbouring ranges of numbers."""
     metric: Misses
 
     def __post_init__(self) -> None:
-        keys, rows = self.table.keys, self.table.values[:, 0]
-        is_miss, is_hit = (np.isin(keys[:, _OUTCOME], each) for each in self.metric[:2])
+        keys = self.table.keys
+        rows = self.table.values[:, 0]
+        is_miss = np.isin(keys[:, _OUTCOME], self.metric.misses)
+        is_hit = np.isin(keys[:, _OUTCOME], self.metric.hits)
         self._counts = np.stack([rows * is_miss, rows * (is_miss | is_hit), rows]).astype(float)
-        self._starts = np.searchsorted(
-            keys[:, 0] * len(self.sizes) + keys[:, 1], np.arange(len(self.sizes) ** 2 + 1)
-        )
+        column_pairs = keys[:, 0] * len(self.sizes) + keys[:, 1]
+        self._starts = np.searchsorted(column_pairs, np.arange(len(self.sizes) ** 2 + 1))
         self._grids: dict[tuple[int, int], Array] = {}
         self._columns = np.flatnonzero(self.sizes).tolist()
         self._is_clustered = bool(keys[:, _BUCKET].any())
         self.tested = 0
 
     def findings(self) -> list[Finding]:
+        """Return the weak slices, strongest first, and set `tested` to how many were tried."""
         if not self._columns:
             return []
         self.tested = 0
         suspects = [*self._suspect_levels(), *self._suspect_pairs()]
-        significant, least = self._significant(suspects)
+        significant, level = self._significant(suspects)
         kept: list[Slice] = []
-        for each in sorted(significant, key=lambda each: (-self._strength(each), len(each))):
-            is_new = not any(_is_a_variant(each, other) for other in kept)
-            if is_new and self._p(each, kept) <= least:
-                kept = self._joined(kept, each)
-        return [self._finding(each) for each in sorted(kept, key=self._strength, reverse=True)]
+        for slice in sorted(significant, key=lambda slice: (-self._strength(slice), len(slice))):
+            is_new = not any(_is_a_variant(slice, other) for other in kept)
+            if is_new and self._pvalue(slice, kept) <= level:
+                kept = self._joined(kept, slice)
+        return [self._finding(slice) for slice in sorted(kept, key=self._strength, reverse=True)]
 
     def _suspect_levels(self) -> Iterator[Slice]:
-        """Those that pass before the corrections, which are too slow to make for all."""
+        """Yield the single runs that pass before the corrections, which are too slow for all."""
         for column in self._columns:
-            runs, own = self._runs(column), self._by_run(column)
+            runs = self._runs(column)
             self.tested += len(runs)
-            z = g_test(own, self._count(())[:, None])
-            yield from ((runs[at],) for at in np.flatnonzero(z > _LEAST_Z))
+            z = g_test(self._by_run(column), self._count(())[:, None])
+            for index in np.flatnonzero(z > _LEAST_Z):
+                yield (runs[index],)
 
     def _suspect_pairs(self) -> Iterator[Slice]:
+        """Yield the pairs of runs that, before the corrections, are worse than each run alone."""
         for a, b in combinations(self._columns, 2):
-            own = self._members(a) @ self._grid(a, b) @ self._members(b).T
-            z = np.minimum(
-                g_test(own, self._by_run(a)[..., None]), g_test(own, self._by_run(b)[:, None])
-            )
-            self.tested += int(np.count_nonzero(large := own[1] >= FEWEST_IN_A_PAIR))
-            first, second = self._runs(a), self._runs(b)
-            yield from ((first[i], second[j]) for i, j in np.argwhere(large & (z > _LEAST_Z)))
+            by_pair = self._members(a) @ self._grid(a, b) @ self._members(b).T
+            against_a = g_test(by_pair, self._by_run(a)[..., None])
+            against_b = g_test(by_pair, self._by_run(b)[:, None])
+            z = np.minimum(against_a, against_b)
+            is_large = by_pair[1] >= FEWEST_IN_A_PAIR
+            self.tested += int(np.count_nonzero(is_large))
+            runs_of_a = self._runs(a)
+            runs_of_b = self._runs(b)
+            for i, j in np.argwhere(is_large & (z > _LEAST_Z)):
+                yield runs_of_a[i], runs_of_b[j]
 
     def _significant(self, suspects: list[Slice]) -> tuple[list[Slice], float]:
-        """By Holm's correction; and the level that it ends at."""
-        found: list[Slice] = []
-        least = ALPHA / max(self.tested - len(suspects), 1)
-        passing = [(p, each) for each in suspects if (p := self._p(each, [], least)) <= least]
-        for p, each in sorted(passing):
-            if p > ALPHA / (self.tested - len(found)):
+        """Return the suspects that pass Holm's correction, and the level at which it stopped."""
+        loosest_level = ALPHA / max(self.tested - len(suspects), 1)
+        candidates = []
+        for suspect in suspects:
+            pvalue = self._pvalue(suspect, [], loosest_level)
+            if pvalue <= loosest_level:
+                candidates.append((pvalue, suspect))
+        significant: list[Slice] = []
+        for pvalue, suspect in sorted(candidates):
+            if pvalue > ALPHA / (self.tested - len(significant)):
                 break
-            found.append(each)
-        return found, ALPHA / max(self.tested - len(found) + 1, 1)
+            significant.append(suspect)
+        return significant, ALPHA / max(self.tested - len(significant) + 1, 1)
 
-    def _p(self, slice: Slice, stronger: list[Slice], enough: float = 1.0) -> float:
-        """Against the rest of each parent, without the excess misses of `stronger` findings.
+    def _pvalue(self, slice: Slice, stronger: list[Slice], enough: float = 1.0) -> float:
+        """Return the largest p-value of a slice against the rest of each of its parents.
 
-        Past `enough`, it need not be exact.
+        The excess misses of `stronger` findings are left out. Above `enough`, it may be inexact.
         """
-        parents: list[Slice] = [(run,) for run in slice] if slice[1:] else [()]
-        own = self._without(slice, stronger)
-        scores = [g_test(own, self._without(each, stronger)) for each in parents]
+        parents: list[Slice] = [(run,) for run in slice] if len(slice) > 1 else [()]
+        counts = self._without(slice, stronger)
+        scores = [g_test(counts, self._without(parent, stronger)) for parent in parents]
         if self._is_clustered and _tail(min(scores)) <= enough:
             scores = [
-                z / sqrt(self._design_effect(slice, p))
-                for z, p in zip(scores, parents, strict=True)
+                z / sqrt(self._design_effect(slice, parent))
+                for z, parent in zip(scores, parents, strict=True)
             ]
         return _tail(min(scores))
 
     def _without(self, slice: Slice, stronger: list[Slice]) -> Array:
-        own = self._count(slice).copy()
+        """Return a slice's counts, less the excess misses that `stronger` findings explain."""
+        counts = self._count(slice).copy()
         for other in stronger:
             misses, judged, _ = self._count(other)
-            own[0] -= self._overlap(slice, other) * (misses / judged - self._rate_elsewhere(other))
-        return np.maximum(own, 0)
+            excess_rate = misses / judged - self._rate_elsewhere(other)
+            counts[0] -= self._overlap(slice, other) * excess_rate
+        return np.maximum(counts, 0)
 
     def _overlap(self, one: Slice, other: Slice) -> float:
-        """The judged rows in both. Only pairs are counted, so over more columns it is estimated."""
+        """Return the judged rows in both slices. Over more than two columns it is an estimate."""
         both = _intersection(one, other)
         if len(both) <= 2:
             return float(self._count(both)[1])
+        return min(self._estimated_overlap(one, other), self._estimated_overlap(other, one))
 
-        def estimate(slice: Slice, runs: Slice) -> float:
-            """Each further run is as common in the slice as in the run that tells most about it."""
-            shares = (
-                max(
-                    ratio(
-                        self._count(_intersection((own,), (run,)))[1], self._count((own,))[1], 0.0
-                    )
-                    for own in slice
-                )
-                for run in runs
-            )
-            return float(self._count(slice)[1] * np.prod(list(shares)))
+    def _estimated_overlap(self, slice: Slice, further_runs: Slice) -> float:
+        """Return about how many of a slice's judged rows are also in all the further runs.
 
-        return min(estimate(one, other), estimate(other, one))
+        Each is taken to be as common in the slice as in the slice's run where it is commonest.
+        """
+
+        def share_in(run: Run, further: Run) -> float:
+            in_both = self._count(_intersection((run,), (further,)))[1]
+            return ratio(in_both, self._count((run,))[1], 0.0)
+
+        shares = [max(share_in(run, further) for run in slice) for further in further_runs]
+        return float(self._count(slice)[1] * np.prod(shares))
 
     def _design_effect(self, slice: Slice, parent: Slice) -> float:
-        """How much more the difference from the rest varies by bucket than independent rows would.
+        """Return by what factor clusters raise the variance of a slice's difference from the rest.
 
         Residuals are from the common rate. From its own, a slice of one cluster would not vary.
         """
-        own, whole = self._by_bucket(slice), self._by_bucket(parent)
-        rest, rate = whole - own, whole[0].sum() / whole[1].sum()
+        part = self._by_bucket(slice)
+        whole = self._by_bucket(parent)
+        rest = whole - part
+        rate = whole[0].sum() / whole[1].sum()
         if not (rest[1].any() and 0 < rate < 1):
             return 1.0
-        inside, outside = ((each[0] - rate * each[1]) / each[1].sum() for each in (own, rest))
-        independent = rate * (1 - rate) * (1 / own[1].sum() + 1 / rest[1].sum())
+        inside = (part[0] - rate * part[1]) / part[1].sum()
+        outside = (rest[0] - rate * rest[1]) / rest[1].sum()
+        independent = rate * (1 - rate) * (1 / part[1].sum() + 1 / rest[1].sum())
         return max(float(((inside - outside) ** 2).sum() / independent), 1.0)
 
     def _joined(self, kept: list[Slice], new: Slice) -> list[Slice]:
-        """A weak range and its weak neighbour are one finding."""
+        """Return `kept` with a new slice, merged with any that is its neighbouring range."""
         for other in kept:
             pairs = list(zip(new, other, strict=False))
             apart = [(a, b) for a, b in pairs if a != b]
@@ -196,13 +211,15 @@ class Search:
                 a, b = sorted(apart[0])
                 if a.column == b.column and a.stop == b.start and b.stop <= self.ordered[a.column]:
                     whole = tuple(x if x == y else a._replace(stop=b.stop) for x, y in pairs)
-                    return self._joined([each for each in kept if each != other], whole)
+                    return self._joined([slice for slice in kept if slice != other], whole)
         return [*kept, new]
 
     def _strength(self, slice: Slice) -> float:
-        (misses, judged, _), everyone = self._count(slice), self._count(())
-        excess = misses - judged * everyone[0] / everyone[1]
-        return float(ratio(excess, sqrt(judged * (1 - judged / everyone[1])), 0.0))
+        """Return a slice's excess misses, scaled by how much they would vary by chance."""
+        misses, judged, _ = self._count(slice)
+        all_misses, all_judged, _ = self._count(())
+        excess = misses - judged * all_misses / all_judged
+        return float(ratio(excess, sqrt(judged * (1 - judged / all_judged)), 0.0))
 
     def _rate_elsewhere(self, slice: Slice) -> float:
         misses, judged, _ = self._count(()) - self._count(slice)
@@ -210,88 +227,106 @@ class Search:
 
     def _finding(self, slice: Slice) -> Finding:
         misses, judged, rows = map(int, self._count(slice))
-        rate, effect = misses / judged, 1.0
+        rate = misses / judged
+        effect = 1.0
         if self._is_clustered and rate < 1:
             by_bucket = self._by_bucket(slice)
             spread = ((by_bucket[0] - rate * by_bucket[1]) ** 2).sum()
             effect = max(float(spread / (judged * rate * (1 - rate))), 1.0)
-        ends = clopper_pearson(misses / effect, judged / effect, 0.95)
+        ends = clopper_pearson(misses / effect, judged / effect, _LEVEL)
         return Finding(slice, rows, misses, judged, self._rate_elsewhere(slice), ends)
 
     def _count(self, slice: Slice) -> Array:
-        """Misses, judged rows, and all rows."""
+        """Return a slice's misses, judged rows and rows. The empty slice holds every row."""
         a, b = self._ends(slice)
-        return self._grid(a.column, b.column)[:, a.start : a.stop, b.start : b.stop].sum(
-            axis=(1, 2)
-        )
+        cells = self._grid(a.column, b.column)[:, a.start : a.stop, b.start : b.stop]
+        return cells.sum(axis=(1, 2))
 
     def _by_bucket(self, slice: Slice) -> Array:
+        """Return a slice's misses and judged rows in each bucket of clusters."""
         a, b = self._ends(slice)
         keys, counts = self._entries(a.column, b.column)
-        inside = (a.start <= keys[:, 2]) & (keys[:, 2] < a.stop)
-        inside &= (b.start <= keys[:, 3]) & (keys[:, 3] < b.stop)
+        inside = (a.start <= keys[:, _FIRST_LEVEL]) & (keys[:, _FIRST_LEVEL] < a.stop)
+        inside &= (b.start <= keys[:, _SECOND_LEVEL]) & (keys[:, _SECOND_LEVEL] < b.stop)
         return sum_by(keys[inside, _BUCKET], counts[:2, inside], HASH_BUCKETS)
 
     def _ends(self, slice: Slice) -> tuple[Run, Run]:
+        """Return a slice as two runs, which are the same if it has fewer."""
         runs = slice or (Run(self._columns[0], 0, self.sizes[self._columns[0]]),)
         return runs[0], runs[-1]
 
     def _entries(self, a: int, b: int) -> tuple[Array, Array]:
+        """Return the keys and counts that the table has for a pair of columns."""
         start, stop = self._starts[a * len(self.sizes) + b :][:2]
         return self.table.keys[start:stop], self._counts[:, start:stop]
 
     def _grid(self, a: int, b: int) -> Array:
+        """Return misses, judged rows and rows, by the level of column `a` and of column `b`."""
         if (a, b) not in self._grids:
-            (keys, counts), shape = self._entries(a, b), (self.sizes[a], self.sizes[b])
-            cells = sum_by(keys[:, 2] * shape[1] + keys[:, 3], counts, shape[0] * shape[1])
+            keys, counts = self._entries(a, b)
+            shape = (self.sizes[a], self.sizes[b])
+            cells = sum_by(
+                keys[:, _FIRST_LEVEL] * shape[1] + keys[:, _SECOND_LEVEL],
+                counts,
+                shape[0] * shape[1],
+            )
             self._grids[a, b] = cells.reshape(3, *shape)
         return self._grids[a, b]
 
     def _runs(self, column: int) -> list[Run]:
+        """Return every run of a column's neighbouring ranges, and each of its other levels."""
         ordered = self.ordered[column]
         runs = [Run(column, a, b) for a, b in combinations(range(ordered + 1), 2)]
-        return runs + [Run(column, at, at + 1) for at in range(ordered, self.sizes[column])]
+        return runs + [
+            Run(column, level, level + 1) for level in range(ordered, self.sizes[column])
+        ]
 
     def _members(self, column: int) -> Array:
-        """Marks each run's levels."""
-        (_, starts, stops), levels = np.array(self._runs(column)).T, np.arange(self.sizes[column])
+        """Return a matrix of runs by levels, with a 1 where the run holds the level."""
+        _, starts, stops = np.array(self._runs(column)).T
+        levels = np.arange(self.sizes[column])
         return ((starts[:, None] <= levels) & (levels < stops[:, None])).astype(float)
 
     def _by_run(self, column: int) -> Array:
+        """Return misses, judged rows and rows, for each of a column's runs."""
         return self._grid(column, column).sum(axis=2) @ self._members(column).T
 
 
-_LEAST_Z = 1.6
-"""Under it, no p is below ALPHA."""
-
-
 @np.errstate(all="ignore")
-def g_test(own: Array, whole: Array) -> Array:
-    """The normal score of there being more misses in `own` than in the rest of `whole`.
+def g_test(part: Array, whole: Array) -> Array:
+    """Return the normal score of there being more misses in `part` than in the rest of `whole`.
 
     Half a miss is moved to the rest, which keeps small counts from passing too often.
     """
-    misses, rows, rate = own[0] - 0.5, own[1], whole[0] / whole[1]
+    misses = part[0] - 0.5
+    rows = part[1]
+    rate = whole[0] / whole[1]
     rest = whole[1] - rows
-    cells = misses, rows - misses, whole[0] - misses, rest - whole[0] + misses
+    observed = misses, rows - misses, whole[0] - misses, rest - whole[0] + misses
     expected = rows * rate, rows * (1 - rate), rest * rate, rest * (1 - rate)
-    g = 2 * sum(np.where(n > 0, n * np.log(n / e), 0) for n, e in zip(cells, expected, strict=True))
+    g = 2 * sum(
+        np.where(count > 0, count * np.log(count / mean), 0)
+        for count, mean in zip(observed, expected, strict=True)
+    )
     return np.where((misses > expected[0]) & (rest > 0), np.sqrt(np.maximum(g, 0)), 0.0)
 
 
 def _tail(z: Array) -> float:
+    """Return the one-sided p-value of a normal score."""
     return erfc(float(z) / sqrt(2)) / 2
 
 
 def _intersection(one: Slice, other: Slice) -> Slice:
     runs = {run.column: run for run in one}
     for run in other:
-        own = runs.get(run.column, run)
-        runs[run.column] = Run(run.column, max(own.start, run.start), min(own.stop, run.stop))
+        earlier = runs.get(run.column, run)
+        runs[run.column] = Run(
+            run.column, max(earlier.start, run.start), min(earlier.stop, run.stop)
+        )
     return tuple(sorted(runs.values()))
 
 
 def _is_a_variant(one: Slice, other: Slice) -> bool:
-    """Whether they are overlapping ranges of the same columns."""
+    """Return whether two slices are overlapping ranges of the same columns."""
     both = _intersection(one, other)
     return len(one) == len(other) == len(both) and all(run.start < run.stop for run in both)

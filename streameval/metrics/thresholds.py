@@ -12,49 +12,52 @@ from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics import names
 from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.curves import CROWDED, Steps
-from streameval.metrics.evidence import Evidence
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import Named
+from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
 from streameval.metrics.scores import WIDE
 
+_TIE = 1e-14
+"""Values this close to the best, relative to its size, are as good."""
+
 
 def matrices(fp: Array, tp: Array, steps: Steps) -> Array:
-    """TN, FP, FN and TP at some points of a sketch's ROC plane."""
+    """Return TN, FP, FN and TP at some points of a sketch's ROC plane."""
     return np.stack([steps.fp[-1] - fp, fp, steps.tp[-1] - tp, tp], axis=-1)
 
 
-def sweep(steps: Steps, of: Evidence, corners: bool = False) -> Evidence:
-    """A binary task with a leading axis of thresholds, the first being infinite.
+def sweep(steps: Steps, of: MetricInputs, corners: bool = False) -> MetricInputs:
+    """Return a binary task with a leading axis of thresholds, the first being infinite.
 
     With `corners`, the axis is of the best that a cut inside each mixed step could do.
     """
-    points = (
-        (steps.fp[:-1][steps.mixed], steps.tp[1:][steps.mixed]) if corners else (steps.fp, steps.tp)
-    )
-    labels, positive = (
-        (Vocabulary.numbered(2), 1) if of.positive is None else (of.labels, of.positive)
-    )
-    confusion = Confusion.of(
-        TWO_BY_TWO if positive else 1 - TWO_BY_TWO, matrices(*points, steps), 2
-    )
-    return Evidence("binary", labels, of.counts, confusion, positive=positive)
+    if corners:
+        counts = matrices(steps.fp[:-1][steps.mixed], steps.tp[1:][steps.mixed], steps)
+    else:
+        counts = matrices(steps.fp, steps.tp, steps)
+    labels = Vocabulary.numbered(2) if of.positive is None else of.labels
+    positive = 1 if of.positive is None else of.positive
+    pairs = TWO_BY_TWO if positive else 1 - TWO_BY_TWO
+    confusion = Confusion.of(pairs, counts, 2)
+    return MetricInputs("binary", labels, of.counts, confusion, positive=positive)
 
 
-def best(steps: Steps, of: Evidence, metric: Named, gates: Sequence[Gate]) -> tuple[float, bool]:
-    """The highest of the best thresholds that pass the gates, or NaN if none does.
+def best(
+    steps: Steps, of: MetricInputs, metric: Named, gates: Sequence[Gate]
+) -> tuple[float, bool]:
+    """Return the highest of the best thresholds that pass the gates, or NaN if none does.
 
-    Also whether a threshold inside a bin might do clearly better. If that bin is crowded, raise.
+    Also return whether a threshold inside a bin might do clearly better. Raise if it is crowded.
     """
 
-    def merits(evidence: Evidence) -> Array:
-        query, *conditions = (
-            _query(name, evidence, of)
-            for name in (metric, *(g.name if g.end else g.metric for g in gates))
-        )
-        merit = names.value(query, evidence) * (1 if query.metric.higher_is_better else -1)
+    def merits(inputs: MetricInputs) -> Array:
+        """Return a value to maximise at each threshold, which is -inf where a gate fails."""
+        query = _query(metric, inputs, of)
+        conditions = [_query(gate.name if gate.end else gate.metric, inputs, of) for gate in gates]
+        merit = names.value(query, inputs) * (1 if query.metric.higher_is_better else -1)
         for gate, condition in zip(gates, conditions, strict=True):
-            merit[~gate.passes(names.value(condition, evidence))] = np.nan
+            merit[~gate.passes(names.value(condition, inputs))] = np.nan
         return np.nan_to_num(merit, nan=-np.inf)
 
     merit = merits(sweep(steps, of))
@@ -67,18 +70,19 @@ def best(steps: Steps, of: Evidence, metric: Named, gates: Sequence[Gate]) -> tu
                 "of the rows share; count the rows again with max_bins=None"
             )
         doubtful = bool(may_be_better.any())
-    winner = np.isclose(merit, merit.max(), rtol=1e-14, atol=0).argmax()
+    winner = np.isclose(merit, merit.max(), rtol=_TIE, atol=0).argmax()
     threshold = np.append(np.inf, steps.thresholds)[winner] if merit.max() > -np.inf else np.nan
     return float(threshold), doubtful
 
 
-def _query(name: Named, evidence: Evidence, of: Evidence) -> Query:
+def _query(name: Named, inputs: MetricInputs, of: MetricInputs) -> Query:
+    """Parse a name against a sweep. Raise if thresholds cannot be chosen by it."""
     is_of_many = str(name).endswith(("]", "_macro", "_micro", "_weighted", "_samples", "miou"))
     if of.task != "binary" and (is_of_many or getattr(name, "average", None)):
         raise InputError(
             f"each label's threshold is chosen alone, so not by {name}; use a name such as f1"
         )
-    query = names.parse(name, evidence)
+    query = names.parse(name, inputs)
     if query.metric.needs:
         raise InputError("a threshold is chosen by count metrics, such as f1, precision or mcc")
     return query

@@ -26,7 +26,7 @@ def decide(has_failed: bool, doubts: Sequence[str]) -> Verdict:
 
 def overall(verdicts: Iterable[Verdict]) -> str:
     """Return the worst outcome among some verdicts."""
-    outcomes = {each["verdict"] for each in verdicts}
+    outcomes = {verdict["verdict"] for verdict in verdicts}
     for outcome in (FAILED, INCONCLUSIVE):
         if outcome in outcomes:
             return outcome

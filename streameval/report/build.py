@@ -1,8 +1,8 @@
-"""Working out a report from evidence, with the notes that a careful reader would add."""
+"""The report on one model, with the notes that a careful reader would add."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,103 +12,139 @@ from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
 from streameval.metrics import names
 from streameval.metrics.confusion import Confusion
-from streameval.metrics.doubt import Doubt
-from streameval.metrics.evidence import Evidence
+from streameval.metrics.interval_method import IntervalMethod
 from streameval.metrics.metric import Named
+from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
 from streameval.metrics.scores import WIDE
 from streameval.metrics.table import PER_LABEL
 from streameval.report.report import Report
-from streameval.report.words import amount, counted
+from streameval.words import amount, counted
 
-FOR_THE_REST = " Values with none can have one from se.Jackknife, or in the command --jackknife."
+_FOR_THE_REST = " Values with none can have one from se.Jackknife, or in the command --jackknife."
+
+_ROUNDING = 1e-12
+_MOST_NAMED = 5
 
 
 def report_of(
-    doubt: Doubt, headline: tuple[str, ...], with_intervals: bool, more: Sequence[Named]
+    method: IntervalMethod, headline: tuple[str, ...], with_intervals: bool, more: Sequence[Named]
 ) -> Report:
-    ids = (evidence := doubt.evidence).averaged_ids
-    table: dict[str, list[Any]] = {"label": evidence.labels.values[ids].tolist()}
-    table |= {name: query(evidence)[ids].tolist() for name, query in PER_LABEL.items()}
-    table["support"] = evidence.outcomes.support[ids].tolist()
-    asked = names.queries([*(query.name for query in names.listed(evidence)), *more], evidence)
-    metrics, notes = names.values(asked, evidence), [*_notes(evidence), *_curve_notes(evidence)]
-    ends = intervals_of(doubt, more, per_label=True) if with_intervals else None
-    if ends is not None:
-        notes.append(doubt.note + FOR_THE_REST * (not set(metrics) <= set(ends)))
-    rows, headline = evidence.counts.rows, extended(headline, more)
-    return Report(evidence.task, rows, metrics, table, notes, headline=headline, intervals=ends)
+    """Return the report on one model's total. `more` are metrics beyond the usual ones."""
+    inputs = method.inputs
+    ids = inputs.averaged_ids
+    table: dict[str, list[Any]] = {"label": inputs.labels.values[ids].tolist()}
+    for name, query in PER_LABEL.items():
+        table[name] = query(inputs)[ids].tolist()
+    table["support"] = inputs.outcomes.support[ids].tolist()
+
+    usual = [query.name for query in names.listed(inputs)]
+    metrics = names.values(names.queries([*usual, *more], inputs), inputs)
+    notes = [*_notes(inputs), *_curve_notes(inputs)]
+    intervals = None
+    if with_intervals:
+        intervals = intervals_of(method, more, per_label=True)
+        notes.append(interval_note(method, metrics, intervals))
+    return Report(
+        inputs.task,
+        inputs.counts.rows,
+        metrics,
+        table,
+        notes,
+        headline=extended_headline(headline, more),
+        intervals=intervals,
+    )
+
+
+def interval_note(method: IntervalMethod, metrics: Iterable[str], intervals: Container[str]) -> str:
+    """Return the note on a report's intervals, with a remedy if some metrics have none."""
+    if all(name in intervals for name in metrics):
+        return method.note
+    return method.note + _FOR_THE_REST
 
 
 def intervals_of(
-    doubt: Doubt, more: Sequence[Named], per_label: bool
+    method: IntervalMethod, more: Sequence[Named], per_label: bool
 ) -> dict[str, tuple[float, float]]:
-    """Of the listed metrics, and of any `more`, that have one."""
-    evidence = doubt.evidence
-    queries = {query.name: query for query in names.listed(evidence)} | known_of(more, evidence)
-    for label in evidence.labels.values[evidence.averaged_ids].tolist() if per_label else ():
-        queries |= {f"{n}[{label}]": q._replace(labels=[label]) for n, q in PER_LABEL.items()}
-    return doubt.for_report(queries)
+    """Return the 95% intervals of those of the usual metrics, and of `more`, that have one."""
+    inputs = method.inputs
+    queries = {query.name: query for query in names.listed(inputs)} | parsable_queries(more, inputs)
+    if per_label:
+        for label in inputs.labels.values[inputs.averaged_ids].tolist():
+            for name, query in PER_LABEL.items():
+                queries[f"{name}[{label}]"] = query._replace(labels=[label])
+    return method.for_report(queries)
 
 
-def known_of(asked: Sequence[Named], evidence: Evidence) -> dict[str, Query]:
-    """A group may lack a label that a name has."""
+def parsable_queries(asked: Sequence[Named], inputs: MetricInputs) -> dict[str, Query]:
+    """Return the queries of the names that parse, as a group may lack a name's label."""
     queries = {}
     for name in asked:
         with suppress(InputError):
-            queries[str(name)] = names.parse(name, evidence)
+            queries[str(name)] = names.parse(name, inputs)
     return queries
 
 
-def extended(headline: tuple[str, ...], more: Sequence[Named]) -> tuple[str, ...]:
+def extended_headline(headline: tuple[str, ...], more: Sequence[Named]) -> tuple[str, ...]:
+    """Return the headline metrics' names followed by those of `more`, without repeats."""
     return tuple(dict.fromkeys([*headline, *map(str, more)]))
 
 
-def _notes(evidence: Evidence) -> Iterator[str]:
-    if not evidence.total:
+def _notes(inputs: MetricInputs) -> Iterator[str]:
+    """Yield notes on a model that is no better than a baseline, on misses, and on weights."""
+    if not inputs.total:
         return
-    outcomes, labels = evidence.outcomes, evidence.labels.values
-    if isinstance(evidence.predictions, Confusion):
+    outcomes = inputs.outcomes
+    labels = inputs.labels.values
+    if isinstance(inputs.predictions, Confusion):
         majority = outcomes.support.argmax()
-        hits, baseline = outcomes.tp.sum(), outcomes.support[majority]
-        if hits <= baseline * (1 + 1e-12) and np.count_nonzero(outcomes.support) > 1:
+        hits = outcomes.tp.sum()
+        baseline = outcomes.support[majority]
+        if hits <= baseline * (1 + _ROUNDING) and np.count_nonzero(outcomes.support) > 1:
             yield (
-                f"Accuracy ({hits / evidence.total:.4f}) is no better than always predicting the "
-                f"majority class, {brief(labels[majority])} ({baseline / evidence.total:.4f})."
+                f"Accuracy ({hits / inputs.total:.4f}) is no better than always predicting the "
+                f"majority class, {brief(labels[majority])} ({baseline / inputs.total:.4f})."
             )
-        if missed := float(evidence.predictions.missed):
-            which = "that are no label" if evidence.expects_misses else "of the ignored value"
+        missed = float(inputs.predictions.missed)
+        if missed:
+            which = "that are no label" if inputs.expects_misses else "of the ignored value"
             yield f"Predictions {which} count as misses: {amount(missed)}."
     never = labels[(outcomes.predicted == 0) & (outcomes.support > 0)]
     if len(never):
         were = "was" if len(never) == 1 else "were"
         yield f"{counted(len(never), 'label')} {were} never predicted: {_some(never)}."
-    if evidence.counts.weighted:
+    if inputs.counts.weighted:
         yield "Rows are weighted, so support is a sum of weights."
 
 
-def _curve_notes(evidence: Evidence) -> Iterator[str]:
-    areas = [query for query in names.listed(evidence) if query.metric.needs == "curves"]
-    if not areas or not evidence.total:
+def _curve_notes(inputs: MetricInputs) -> Iterator[str]:
+    """Yield notes on areas that are uncertain, undefined or easy to misread."""
+    areas = [query for query in names.listed(inputs) if query.metric.needs == "curves"]
+    if not areas or not inputs.total:
         return
-    if evidence.task == "multiclass" and evidence.scores.tracking.scale == "raw":
+    if inputs.task == "multiclass" and inputs.scores.tracking.scale == "raw":
         yield (
             "Each column of raw scores is ranked as it is. Logits compare across rows only after "
             'softmax: for those, set scores="logit".'
         )
-    for query in [] if evidence.scores.exact else areas:
-        low, high = (float(query._replace(end=end)(evidence)) for end in ("low", "high"))
-        if high - low > WIDE:
-            yield f"{query.name} lies between {low:.4f} and {high:.4f}; see max_bins."
-    outcomes = evidence.outcomes
-    one_sided = evidence.labels.values[(outcomes.support == 0) | (outcomes.tn + outcomes.fp == 0)]
+    if not inputs.scores.exact:
+        for query in areas:
+            low = float(query._replace(end="low")(inputs))
+            high = float(query._replace(end="high")(inputs))
+            if high - low > WIDE:
+                yield f"{query.name} lies between {low:.4f} and {high:.4f}; see max_bins."
+    outcomes = inputs.outcomes
+    one_sided = inputs.labels.values[(outcomes.support == 0) | (outcomes.tn + outcomes.fp == 0)]
     if len(one_sided):
         note = f"ROC AUC is undefined for labels that are always or never true: {_some(one_sided)}."
-        if evidence.task != "binary":
+        if inputs.task != "binary":
             note += f" Its averages leave out {counted(len(one_sided), 'label')}."
         yield note
 
 
-def _some(labels: Array, most: int = 5) -> str:
-    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
-    return ", ".join(map(brief, labels[:most])) + more
+def _some(labels: Array) -> str:
+    """Return the first few labels, and how many more there are."""
+    text = ", ".join(map(brief, labels[:_MOST_NAMED]))
+    if len(labels) > _MOST_NAMED:
+        text += f" and {len(labels) - _MOST_NAMED:,} more"
+    return text

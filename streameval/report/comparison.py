@@ -2,80 +2,93 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from streameval.metrics import names
-from streameval.metrics.doubt import Doubt
+from streameval.metrics.interval_method import IntervalMethod
 from streameval.metrics.metric import Named
+from streameval.metrics.multiple_tests import ALPHA
 from streameval.metrics.paired import Paired
 from streameval.metrics.queries import Query
 from streameval.metrics.table import PER_LABEL
-from streameval.report.build import FOR_THE_REST, extended, known_of
+from streameval.report.build import extended_headline, interval_note, parsable_queries
 from streameval.report.report import Report
-from streameval.report.verdicts import verdict
-from streameval.report.words import counted
-
-_OF_SCORES = "roc_auc", "roc_auc_macro", "average_precision", "average_precision_macro", "log_loss"
-
-
-def compared_by(headline: Sequence[str], listed: Container[str]) -> list[str]:
-    """The metrics on which two models are shown, out of those that they have."""
-    every = "accuracy", *headline, "subset_accuracy", "mcc", "unanswered", *_OF_SCORES
-    return [name for name in dict.fromkeys(every) if name in listed]
+from streameval.report.verdicts import compared_by, verdict
+from streameval.words import counted
 
 
 def comparison_report(
-    doubt: Doubt, headline: tuple[str, ...], insists: bool, more: Sequence[Named]
+    method: IntervalMethod,
+    headline: tuple[str, ...],
+    requires_intervals: bool,
+    more: Sequence[Named],
 ) -> Report:
-    paired = doubt.whole
+    """Return the report on model B against model A.
+
+    It has intervals if the counts allow them. If they do not, `requires_intervals` raises.
+    """
+    paired = method.whole
     assert isinstance(paired, Paired)
-    a, b = paired.a, paired.b
-    queries = names.queries([*_usual(doubt, headline), *more], a)
+    a = paired.a
+    b = paired.b
+    queries = names.queries([*_usual_names(method, headline), *more], a)
     judged: dict[str, Any] = {}
     notes = ["These weighted counts do not say how many rows they have, so there are no intervals."]
-    if insists or not doubt.lacks_squares:
-        judged = _judged(doubt, queries)
-        notes = [doubt.note + FOR_THE_REST * (len(judged["intervals"]) < len(queries))]
-        if doubt is paired and not a.counts.weighted:  # The test takes rows as independent.
+    if requires_intervals or not method.lacks_squares:
+        judged = _judged(method, queries)
+        notes = [interval_note(method, queries, judged["intervals"])]
+        if method is paired and not a.counts.weighted:  # The test takes rows as independent.
             notes.insert(0, _mcnemar_note(paired))
+    if "roc_auc" in queries:
+        headline = (*headline, "roc_auc")
     return Report(
         "comparison",
         a.counts.rows,
         {name: float(paired.estimate(query)) for name, query in queries.items()},
         _by_label(paired),
         notes,
-        headline=extended(headline, [*(["roc_auc"] if "roc_auc" in queries else []), *more]),
+        headline=extended_headline(headline, more),
         models={"a": names.values(queries, a), "b": names.values(queries, b)},
         **judged,
     )
 
 
-def uncertainty_of(doubt: Doubt, headline: Sequence[str], more: Sequence[Named]) -> dict[str, Any]:
-    return _judged(doubt, known_of([*_usual(doubt, headline), *more], doubt.evidence))
-
-
-def _usual(doubt: Doubt, headline: Sequence[str]) -> list[str]:
-    listed = names.listed(evidence := doubt.evidence)
-    return compared_by(
-        headline, {q.name for q in listed if evidence.counts.rows or not q.metric.needs}
+def uncertainty_of(
+    method: IntervalMethod, headline: Sequence[str], more: Sequence[Named]
+) -> dict[str, Any]:
+    """Return the "intervals" and "verdicts" of a comparison in one group or window."""
+    return _judged(
+        method, parsable_queries([*_usual_names(method, headline), *more], method.inputs)
     )
 
 
-def _judged(doubt: Doubt, queries: dict[str, Query]) -> dict[str, Any]:
-    ends = doubt.for_report(queries)
+def _usual_names(method: IntervalMethod, headline: Sequence[str]) -> list[str]:
+    """Return the names of the metrics that a comparison shows without being asked."""
+    inputs = method.inputs
+    available = {
+        query.name for query in names.listed(inputs) if inputs.counts.rows or not query.metric.needs
+    }
+    return compared_by(headline, available)
+
+
+def _judged(method: IntervalMethod, queries: dict[str, Query]) -> dict[str, Any]:
+    """Return the queries' "intervals", and the "verdicts" on those that are differences."""
+    ends = method.for_report(queries)
     verdicts = {
         name: verdict(ends.get(name), query.model == "gain" or query.metric.higher_is_better)
         for name, query in queries.items()
-        if doubt.whole.is_difference(query)
+        if method.whole.is_difference(query)
     }
     return {"intervals": ends, "verdicts": verdicts}
 
 
 def _by_label(paired: Paired) -> dict[str, list[Any]]:
-    a, b = paired.a, paired.b
+    """Return the table of labels, by column."""
+    a = paired.a
+    b = paired.b
     columns = {"label": a.labels.values, "f1_a": PER_LABEL["f1"](a), "f1_b": PER_LABEL["f1"](b)}
     if paired.is_single_label:
         columns["fixed"], columns["broken"] = paired.changes()
@@ -87,11 +100,14 @@ def _by_label(paired: Paired) -> dict[str, list[Any]]:
 def _mcnemar_note(paired: Paired) -> str:
     fixed, broken, pvalue = paired.mcnemar()
     noun = "sentence" if paired.a.task == "spans" else "row"
-    found = "more accurate" if fixed > broken else "less accurate"
-    if not paired.is_single_label:
-        found = f"wholly right {'more' if fixed > broken else 'less'} often"
+    direction = "more" if fixed > broken else "less"
+    if pvalue >= ALPHA:
+        conclusion = "not clearly different in accuracy"
+    elif paired.is_single_label:
+        conclusion = f"{direction} accurate"
+    else:
+        conclusion = f"wholly right {direction} often"
     return (
-        f"B fixes {counted(fixed, noun)} and breaks {broken:,}: it is "
-        f"{found if pvalue < 0.05 else 'not clearly different in accuracy'} "
+        f"B fixes {counted(fixed, noun)} and breaks {broken:,}: it is {conclusion} "
         f"(McNemar p = {pvalue:.3g})."
     )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from streameval.metrics.gates import FEW_ROWS
 from streameval.metrics.verdicts import PASSED, overall
-from streameval.report.words import counted, key_text, number, start_text, where_text
+from streameval.words import counted, key_text, number, start_text, where_text
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
@@ -34,23 +34,27 @@ _RATES = {
 
 
 def of_slices(report: Report) -> Iterator[str]:
+    """Yield a sentence on each of the weakest slices, or one that says there are none."""
     if report.slices == []:
         yield _NONE_FOUND if report.slices_tested else "Nothing was searched for weak slices."
-    for each in (report.slices or [])[:_MOST_SLICES]:
+    for weak in (report.slices or [])[:_MOST_SLICES]:
         yield (
-            f"Where {where_text(each['where'])}, {each['metric']} is {each['value']:.1%} against "
-            f"{each['elsewhere']:.1%} elsewhere: {each['excess_errors']:,.0f} extra errors in "
-            f"{counted(each['judged'], 'row')}."
+            f"Where {where_text(weak['where'])}, {weak['metric']} is {weak['value']:.1%} against "
+            f"{weak['elsewhere']:.1%} elsewhere: {weak['excess_errors']:,.0f} extra errors in "
+            f"{counted(weak['judged'], 'row')}."
         )
-    if (more := len(report.slices or ()) - _MOST_SLICES) > 0:
+    more = len(report.slices or ()) - _MOST_SLICES
+    if more > 0:
         yield f"The table has {counted(more, 'more weak slice')}."
 
 
 def of_monitoring(report: Report) -> Iterator[str]:
+    """Yield sentences on alarms, late labels, provisional values and gaps in the log."""
     if report.alarm_checks and overall(report.alarm_checks) == PASSED:
         yield "No alarm is raised."
     yield from map(of_alarm, (report.alarms or [])[:_MOST_ALARMS])
-    if (more := len(report.alarms or ()) - _MOST_ALARMS) > 0:
+    more = len(report.alarms or ()) - _MOST_ALARMS
+    if more > 0:
         yield f"JSON and CSV list {counted(more, 'more alarm')}."
     if report.labelling:
         yield of_labels(report.labelling)
@@ -58,7 +62,8 @@ def of_monitoring(report: Report) -> Iterator[str]:
         yield _of_provisional(report.provisional, report.headline)
     for gap in (report.log_gaps or [])[:_MOST_GAPS]:
         yield f"{'Accepted gap' if gap['accepted'] else 'Gap'} in the log: {gap['reason']}."
-    if (more := len(report.log_gaps or ()) - _MOST_GAPS) > 0:
+    more = len(report.log_gaps or ()) - _MOST_GAPS
+    if more > 0:
         yield f"JSON lists {counted(more, 'more gap')}."
 
 
@@ -72,44 +77,58 @@ def _of_provisional(provisional: dict[str, Any], headline: Sequence[str]) -> str
 
 
 def of_labels(counts: dict[str, Any]) -> str:
-    more = "; ".join(
-        f"{words}: {counts[name]:,}" for name, words in _LABELS.items() if counts[name]
-    )
-    share = f" ({counts['share_labelled']:.1%})" if counts["predictions"] else ""
-    sentence = f"Labelled: {counts['labelled']:,} of {counted(counts['predictions'], 'prediction')}"
-    bias = " Early labels are a biased sample." * bool(counts["waiting"])
-    return f"{sentence}{share}{'; ' * bool(more)}{more}.{bias}"
+    """Return a sentence on how many predictions have a label, and on what became of the rest."""
+    labelled = f"Labelled: {counts['labelled']:,} of {counted(counts['predictions'], 'prediction')}"
+    if counts["predictions"]:
+        labelled += f" ({counts['share_labelled']:.1%})"
+    others = [f"{words}: {counts[name]:,}" for name, words in _LABELS.items() if counts[name]]
+    sentence = "; ".join([labelled, *others]) + "."
+    if counts["waiting"]:
+        sentence += " Early labels are a biased sample."
+    return sentence
 
 
 def of_alarm(alarm: dict[str, Any]) -> str:
+    """Return sentences on one alarm: what moved, where, when, and how far."""
     where = f"in {key_text(alarm['group'])}" if "group" in alarm else "overall"
-    value, since, until = alarm["value"], start_text(alarm["since"]), alarm["until"]
-    when = f"since {since}" if until is None else f"from {since} through {start_text(until)}"
-    noun = "reference" if "reference" in alarm else "bound"
-    verb, side = ("fell", "under") if value < alarm["bound"] else ("rose", "over")
+    since = start_text(alarm["since"])
+    if alarm["until"] is None:
+        heading = "Alarm"
+        when = f"since {since}"
+    else:
+        heading = "Past alarm"
+        when = f"from {since} through {start_text(alarm['until'])}"
+    value = alarm["value"]
+    has_fallen = value < alarm["bound"]
+    verb = "fell" if has_fallen else "rose"
+    side = "under" if has_fallen else "over"
+    baseline = "reference" if "reference" in alarm else "bound"
+    points = 100 * abs(alarm[baseline] - value)
     return (
-        f"{'Alarm' if until is None else 'Past alarm'}: {alarm['metric']} {verb} {where}. It is "
+        f"{heading}: {alarm['metric']} {verb} {where}. It is "
         f"{value:.4f} {when}, in {counted(alarm['rows'], 'row')}: "
-        f"{100 * abs(alarm[noun] - value):.1f} points {side} its {noun} of {alarm[noun]:.4g}."
+        f"{points:.1f} points {side} its {baseline} of {alarm[baseline]:.4g}."
     )
 
 
 def main_findings(report: Report) -> Iterator[str]:
-    """Beyond those of slices and comparisons, which every format has."""
+    """Yield the HTML page's sentences on one model's headline metric, its range and its gaps."""
     if not (report.rows and report.headline) or report.models:
         return
     name = report.headline[-1]
     yield f"Overall, {name} is {number(report.metrics.get(name, nan))}."
-    yield from _range_of(name, "group", report.groups or [], lambda each: key_text(each["key"]))
+    yield from _range_of(name, "group", report.groups or [], lambda group: key_text(group["key"]))
     yield from _range_of(
-        name, "window", report.windows or [], lambda each: start_text(each["start"])
+        name, "window", report.windows or [], lambda window: start_text(window["start"])
     )
-    gaps = report.gaps
+    if not report.gaps:
+        return
     for rate, words in _RATES.items():
-        if gaps and (ends := gaps["intervals"][f"{rate}_difference"])[0] > 0:
-            gap, (low, high) = 100 * gaps["metrics"][f"{rate}_difference"], ends
+        low, high = report.gaps["intervals"][f"{rate}_difference"]
+        if low > 0:
+            gap = report.gaps["metrics"][f"{rate}_difference"]
             yield (
-                f"{words} differ between groups by up to {gap:.1f} points "
+                f"{words} differ between groups by up to {100 * gap:.1f} points "
                 f"({100 * low:.1f} to {100 * high:.1f})."
             )
 
@@ -117,7 +136,12 @@ def main_findings(report: Report) -> Iterator[str]:
 def _range_of(
     name: str, noun: str, entries: list[dict[str, Any]], named: Callable[[Any], str]
 ) -> Iterator[str]:
-    large = ((e["metrics"].get(name, nan), named(e)) for e in entries if e["rows"] >= FEW_ROWS)
-    if len(found := sorted(each for each in large if not isnan(each[0]))) > 1:
-        ends = " to ".join(f"{number(value)} ({key})" for value, key in (found[0], found[-1]))
+    """Yield a sentence on a metric's lowest and highest groups or windows, if there are two."""
+    values = []
+    for entry in entries:
+        value = entry["metrics"].get(name, nan)
+        if entry["rows"] >= FEW_ROWS and not isnan(value):
+            values.append((value, named(entry)))
+    if len(values) > 1:
+        ends = " to ".join(f"{number(value)} ({key})" for value, key in (min(values), max(values)))
         yield f"By {noun}, it runs from {ends}, among those of {FEW_ROWS} rows or more."

@@ -8,21 +8,26 @@ from typing import Any
 
 from streameval.metrics.gates import Gate
 from streameval.metrics.verdicts import FAILED, INCONCLUSIVE, PASSED, Verdict, overall
-from streameval.report.words import cell_text, counted, rounded, some_of
+from streameval.words import cell_text, counted, rounded, some_of
 
 _MOST_NAMED = 5
 
 
 def heading(verdicts: Sequence[Verdict]) -> str:
     """Return the outcome of all the gates and alarms, such as "Failed: 1 of 2 gates"."""
-    alarms = sum("alarm" in each for each in verdicts)
-    noun = {0: "gate", len(verdicts): "alarm"}.get(alarms, "check")
+    alarms = sum("alarm" in verdict for verdict in verdicts)
+    if alarms == len(verdicts):
+        noun = "alarm"
+    elif alarms == 0:
+        noun = "gate"
+    else:
+        noun = "check"
     everything = counted(len(verdicts), noun)
     outcome = overall(verdicts)
     if outcome != PASSED:
-        how_many = sum(each["verdict"] == outcome for each in verdicts)
+        how_many = sum(verdict["verdict"] == outcome for verdict in verdicts)
         return f"{outcome.capitalize()}: {how_many} of {everything}"
-    if any(each.get("unjudged") for each in verdicts):
+    if any(verdict.get("unjudged") for verdict in verdicts):
         return f"Passed: {everything}, with some rows not judged"
     return f"Passed: {everything}"
 
@@ -53,6 +58,7 @@ def cautions_in(verdict: Verdict) -> list[str]:
 
 
 def _outcome(verdict: Verdict) -> str:
+    """Return a clause that says whether a gate holds or an alarm is raised, and where."""
     name = verdict["gate"] if "gate" in verdict else f"The alarm on {verdict['alarm']}"
     outcome = verdict["verdict"]
     if outcome == INCONCLUSIVE:
@@ -79,6 +85,7 @@ def _outcome(verdict: Verdict) -> str:
 
 
 def _value(verdict: Verdict) -> str:
+    """Return a clause that gives a gate's value, such as "it is 0.75"."""
     value = verdict["value"]
     if isinstance(value, int):
         return f"it is {value:,}"
@@ -90,6 +97,8 @@ def _value(verdict: Verdict) -> str:
 
 
 def _some_cells(cells: Sequence[dict[str, Any]], bound: float = float("nan")) -> str:
+    """Return the first few groups or windows, each with its value or why it has none."""
+
     def shown(cell: dict[str, Any]) -> str:
         about = [cell.get("reason") or rounded(cell["value"], bound)]
         if cell["rows"]:

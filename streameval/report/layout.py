@@ -1,14 +1,14 @@
-"""What a report shows, as grids of text that any format can draw."""
+"""What a report shows, as tables of text that any format can draw."""
 
 from __future__ import annotations
 
 import heapq
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from operator import sub
 from typing import TYPE_CHECKING, Any
 
 from streameval.report import findings, gate_sentences, verdicts
-from streameval.report.words import amount, cell_text, counted, key_text, number, where_text
+from streameval.words import amount, cell_text, counted, key_text, number, where_text
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
@@ -16,28 +16,31 @@ if TYPE_CHECKING:
 Intervals = dict[str, tuple[float, float]] | None
 
 WEAKEST = 20
+"""How many labels a table shows when it has too many to show them all."""
 _AVERAGES = ("micro", "macro", "weighted", "samples")
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The first column is text, and the others are numbers."""
+    """A table of text. The first column holds names, and the others hold numbers."""
 
     header: list[str]
     body: list[list[str]]
     footer: list[list[str]] = field(default_factory=list)
     caption: str = ""
     is_text: bool = False
-    """Whether the others are a user's text too."""
+    """Whether the other columns hold a user's text too, which must then be escaped."""
 
 
 @dataclass(frozen=True)
 class Page:
+    """The parts of a report in the order of reading, ready for any format."""
+
     title: str
     grids: list[Grid]
     notes: list[str]
     lead: list[str]
-    """What it opens with, in sentences."""
+    """The sentences that it opens with."""
     verdict: str = ""
     gates: list[tuple[str, str]] = field(default_factory=list)
     """The outcome of each gate and alarm, and a sentence on it."""
@@ -46,215 +49,244 @@ class Page:
 
 
 def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) -> Page:
+    """Return a report's layout, with at most `max_lines` lines in the body of each table."""
     noun = "sentence" if report.task == "spans" else "row"
     title = f"{report.task.capitalize()}: {counted(report.rows, noun)}"
     if report.skipped:
         title += f", {report.skipped:,} skipped"
-    grids = (
-        [label_grid(report, max_lines, weakest_lines), metric_grid(report)] if report.rows else []
-    )
-    grids += slice_grids(report, max_lines) + _gap_grids(report, max_lines)
-    grids += _cell_grids(report, max_lines) + _labelling_grids(report, max_lines)
-    grids = [grid for grid in grids if grid.body or grid.footer]
+    if report.title:
+        title = f"{report.title}. {title}"
+
+    grids = []
+    if report.rows:
+        grids += [_label_grid(report, max_lines, weakest_lines), _metric_grid(report)]
+    grids += [_group_grid(report, max_lines), _window_grid(report, max_lines)]
+    grids += _gap_grids(report, max_lines)
+    grids += [_cell_grid(report, max_lines), _labelling_grid(report, max_lines)]
     lead = [
         *findings.of_monitoring(report),
         *verdicts.sentences(report),
         *findings.of_slices(report),
     ]
-    gates = [*(report.gates or ()), *(report.alarm_checks or ())]
+    checks = [*(report.gates or ()), *(report.alarm_checks or ())]
     return Page(
-        f"{report.title}. {title}" if report.title else title,
-        grids,
-        report.notes,
-        lead,
-        gate_sentences.heading(gates) if gates else "",
-        [(gate["verdict"], gate_sentences.sentence(gate)) for gate in gates],
-        _weak_grids(report, max_lines),
+        title,
+        grids=[grid for grid in grids if grid.body or grid.footer],
+        notes=report.notes,
+        lead=lead,
+        verdict=gate_sentences.heading(checks) if checks else "",
+        gates=[(check["verdict"], gate_sentences.sentence(check)) for check in checks],
+        weak=_weak_grids(report, max_lines),
     )
 
 
 def _first(entries: list[Any], max_lines: int | None, noun: str) -> tuple[list[Any], str]:
+    """Return the first entries, and a caption that says so if some are left out."""
     shown = entries[:max_lines]
-    return shown, f"The first {len(shown)} of {counted(len(entries), noun)}." * (
-        len(shown) < len(entries)
-    )
+    if len(shown) == len(entries):
+        return shown, ""
+    return shown, f"The first {len(shown)} of {counted(len(entries), noun)}."
 
 
 def _weak_grids(report: Report, max_lines: int | None) -> list[Grid]:
+    """Return the table of weak slices, and a table of failing rows for each that has some."""
     shown, caption = _first(report.slices or [], max_lines, "weak slice")
     if not shown:
         return []
     caption = f"Of {report.slices_tested:,} that were tested. {caption}".strip()
+    header = ["weak slice", "rows", shown[0]["metric"], "elsewhere", "excess errors"]
     body = [
         [
-            where_text(each["where"]),
-            amount(each["rows"]),
-            number(each["value"]) + span({"": each["interval"]}, ""),
-            number(each["elsewhere"]),
-            f"{each['excess_errors']:,.0f}",
+            where_text(weak["where"]),
+            amount(weak["rows"]),
+            number(weak["value"]) + _brackets(*weak["interval"]),
+            number(weak["elsewhere"]),
+            f"{weak['excess_errors']:,.0f}",
         ]
-        for each in shown
+        for weak in shown
     ]
-    grids = [
-        Grid(
-            ["weak slice", "rows", shown[0]["metric"], "elsewhere", "excess errors"],
-            body,
-            [],
-            caption,
-        )
-    ]
-    for each in shown:
-        if examples := each.get("examples"):
-            lines = [[row["at"], *map(key_text, row["cells"].values())] for row in examples]
-            caption = f"Failing rows where {where_text(each['where'])}."
-            grids.append(Grid(["at", *examples[0]["cells"]], lines, [], caption, is_text=True))
+    grids = [Grid(header, body, caption=caption)]
+    for weak in shown:
+        examples = weak.get("examples")
+        if examples:
+            header = ["at", *examples[0]["cells"]]
+            body = [[row["at"], *map(key_text, row["cells"].values())] for row in examples]
+            caption = f"Failing rows where {where_text(weak['where'])}."
+            grids.append(Grid(header, body, caption=caption, is_text=True))
     return grids
 
 
 def _gap_grids(report: Report, max_lines: int | None) -> list[Grid]:
-    if not (gaps := report.gaps):
+    """Return the table of the widest gaps, and the tables of each group's rates."""
+    gaps = report.gaps
+    if not gaps:
         return []
-    against = f" Against {key_text(gaps['reference'])}." if "reference" in gaps else ""
-    widest = [[name, valued(gaps["metrics"], name, gaps["intervals"])] for name in gaps["metrics"]]
-    grids = [Grid(["gap", "widest"], widest, [], f"Gaps between groups.{against}")]
-    shown, caption = _first(gaps["groups"], max_lines, "group")
+    caption = "Gaps between groups."
     rates = [name.removesuffix("_ratio") for name in gaps["metrics"] if name.endswith("_ratio")]
-    for names in [[r, f"{r}_difference", f"{r}_ratio"] for r in rates] if against else [rates]:
-        body = [
-            [key_text(g["key"]), *(valued(g["metrics"], n, g["intervals"]) for n in names)]
-            for g in shown
-        ]
-        grids.append(Grid(["group", *names], body, [], caption))
+    columns_by_table = [rates]
+    if "reference" in gaps:
+        caption += f" Against {key_text(gaps['reference'])}."
+        columns_by_table = [[rate, f"{rate}_difference", f"{rate}_ratio"] for rate in rates]
+    widest = [
+        [name, _value_text(gaps["metrics"], name, gaps["intervals"])] for name in gaps["metrics"]
+    ]
+    grids = [Grid(["gap", "widest"], widest, caption=caption)]
+
+    shown, caption = _first(gaps["groups"], max_lines, "group")
+    for names in columns_by_table:
+        body = [[key_text(group["key"]), *_values_of(group, names)] for group in shown]
+        grids.append(Grid(["group", *names], body, caption=caption))
     return grids
 
 
-def _cell_grids(report: Report, max_lines: int | None) -> list[Grid]:
+def _cell_grid(report: Report, max_lines: int | None) -> Grid:
+    """Return the table of each group in each window."""
     shown, caption = _first(report.cells or [], max_lines, "cell")
-    body = [
-        [
-            cell_text(each),
-            amount(each["rows"]),
-            *(valued(each["metrics"], n) for n in report.headline),
-        ]
-        for each in shown
-    ]
-    return [Grid(["cell", "rows", *report.headline], body, [], caption)]
+    body = []
+    for entry in shown:
+        values = [_value_text(entry["metrics"], name) for name in report.headline]
+        body.append([cell_text(entry), amount(entry["rows"]), *values])
+    return Grid(["cell", "rows", *report.headline], body, caption=caption)
 
 
-def _labelling_grids(report: Report, max_lines: int | None) -> list[Grid]:
+def _labelling_grid(report: Report, max_lines: int | None) -> Grid:
+    """Return the table of how many predictions have a label in the newest windows."""
     windows = report.labelling["windows"] if report.labelling else []
-    shown = windows[-(max_lines or 0) :]
-    counts = "predictions", "waiting", "assumed", "unlabelled", "corrected"
-    body = [
-        [str(each["start"]), number(each["share_labelled"]), *(amount(each[n]) for n in counts)]
-        for each in shown
-    ]
-    caption = f"The newest {len(shown)} of {len(windows):,} windows." * (len(shown) < len(windows))
-    return [Grid(["window", "share_labelled", *counts], body, [], caption)]
+    shown = windows[-max_lines:] if max_lines else windows
+    columns = "predictions", "waiting", "assumed", "unlabelled", "corrected"
+    body = []
+    for window in shown:
+        counts = [amount(window[name]) for name in columns]
+        body.append([str(window["start"]), number(window["share_labelled"]), *counts])
+    caption = ""
+    if len(shown) < len(windows):
+        caption = f"The newest {len(shown)} of {len(windows):,} windows."
+    return Grid(["window", "share_labelled", *columns], body, caption=caption)
 
 
-def label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> Grid:
+def _label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> Grid:
+    """Return the table of labels. Of more than `max_lines`, it shows only the weakest."""
     table = report.labels
-    shown, caption = list(range(len(table["label"]))), ""
+    shown = list(range(len(table["label"])))
+    caption = ""
     if max_lines is not None and len(shown) > max_lines:
         shown = weakest(report, min(weakest_lines, max_lines))
-        worst = "greatest loss in F1" if report.models else "lowest F1"
-        worst = "most rows broken" if "broken" in table else worst
+        if "broken" in table:
+            worst = "most rows broken"
+        elif report.models:
+            worst = "greatest loss in F1"
+        else:
+            worst = "lowest F1"
         caption = f"The {len(shown)} labels with the {worst}, out of {len(table['label']):,}."
-    body = [
-        [
-            cell(name, column[i]) + span(report.intervals, f"{name}[{table['label'][i]}]")
+    body = []
+    for index in shown:
+        label = table["label"][index]
+        line = [
+            _label_table_text(name, column[index])
+            + interval_text(report.intervals, f"{name}[{label}]")
             for name, column in table.items()
         ]
-        for i in shown
-    ]
-    if report.models:
-        return Grid(list(table), body, caption=caption)
-    return Grid(list(table), body, _average_lines(report), caption)
+        body.append(line)
+    footer = [] if report.models else _average_lines(report)
+    return Grid(list(table), body, footer, caption)
 
 
-def metric_grid(report: Report) -> Grid:
-    """The metrics that the label grid does not show."""
+def _metric_grid(report: Report) -> Grid:
+    """Return the table of the metrics that the table of labels does not show."""
+    lines = []
     if report.models:
-        sides = report.models.values()
-        lines = [
-            [
-                name,
-                *(valued(side, name) for side in sides),
-                valued(report.metrics, name, report.intervals),
-            ]
-            for name in report.metrics
-        ]
+        for name in report.metrics:
+            by_model = [_value_text(metrics, name) for metrics in report.models.values()]
+            lines.append([name, *by_model, _value_text(report.metrics, name, report.intervals)])
         return Grid(["metric", "A", "B", "B less A"], lines)
-    above = {"accuracy", *report.labels, *(f"{c}_{a}" for c in report.labels for a in _AVERAGES)}
-    rest = [name for name in report.metrics if name not in above]
-    return Grid(
-        ["metric", "value"], [[n, valued(report.metrics, n, report.intervals)] for n in rest]
-    )
+    averages = [f"{column}_{average}" for column in report.labels for average in _AVERAGES]
+    already_shown = {"accuracy", *report.labels, *averages}
+    for name in report.metrics:
+        if name not in already_shown:
+            lines.append([name, _value_text(report.metrics, name, report.intervals)])
+    return Grid(["metric", "value"], lines)
 
 
 def weakest(report: Report, n: int) -> list[int]:
-    """The places of the labels that most need a look."""
+    """Return the indices of the `n` labels that most need a look. Larger labels win ties."""
     table = report.labels
     if "broken" in table:
-        merit = [-each for each in table["broken"]]
+        merit = [-broken for broken in table["broken"]]
+    elif "f1_b" in table:
+        merit = [b - a for a, b in zip(table["f1_a"], table["f1_b"], strict=True)]
     else:
-        merit = table.get("f1") or list(map(sub, table.get("f1_b", ()), table.get("f1_a", ())))
+        merit = table.get("f1", [])
     return heapq.nsmallest(n, range(len(merit)), lambda i: (merit[i], -table["support"][i]))
 
 
-def slice_grids(report: Report, max_lines: int | None) -> list[Grid]:
-    grids = []
-    for title, name, entries in (
-        ("group", "key", report.groups),
-        ("window", "start", report.windows),
-    ):
-        shown, caption = entries or [], ""
-        if max_lines is not None and len(shown) > max_lines:
-            which = "first" if name == "key" else "newest"
-            caption = f"The {which} {max_lines} of {counted(len(shown), title)}."
-            shown = shown[:max_lines] if name == "key" else shown[-max_lines:]
-        if report.models:
-            caption = f"B less A. {caption}".strip()
-        body = [
-            [
-                key_text(each[name]) + " (waiting)" * each.get("is_waiting", False),
-                amount(each["rows"]),
-                *(valued(each["metrics"], n, each.get("intervals")) for n in report.headline),
-            ]
-            for each in shown
-        ]
-        grids.append(Grid([title, "rows", *report.headline], body, caption=caption))
-    return grids
+def _group_grid(report: Report, max_lines: int | None) -> Grid:
+    """Return the table of the first groups."""
+    shown, caption = _first(report.groups or [], max_lines, "group")
+    return _headline_grid(report, shown, "group", "key", caption)
 
 
-def valued(metrics: dict[str, float], name: str, intervals: Intervals = None) -> str:
-    return number(metrics[name]) + span(intervals, name) if name in metrics else ""
+def _window_grid(report: Report, max_lines: int | None) -> Grid:
+    """Return the table of the newest windows."""
+    shown = report.windows or []
+    caption = ""
+    if max_lines is not None and len(shown) > max_lines:
+        caption = f"The newest {max_lines} of {counted(len(shown), 'window')}."
+        shown = shown[-max_lines:]
+    return _headline_grid(report, shown, "window", "start", caption)
 
 
-def span(intervals: Intervals, name: str) -> str:
-    return (
-        " [{}, {}]".format(*map(number, intervals[name])) if intervals and name in intervals else ""
-    )
+def _headline_grid(
+    report: Report, entries: list[dict[str, Any]], noun: str, key_field: str, caption: str
+) -> Grid:
+    """Return a table of the headline metrics of some groups or windows."""
+    if report.models:
+        caption = f"B less A. {caption}".strip()
+    body = []
+    for entry in entries:
+        name = key_text(entry[key_field])
+        if entry.get("is_waiting"):
+            name += " (waiting)"
+        body.append([name, amount(entry["rows"]), *_values_of(entry, report.headline)])
+    return Grid([noun, "rows", *report.headline], body, caption=caption)
 
 
-def cell(column: str, value: Any) -> str:
+def _values_of(entry: dict[str, Any], names: Sequence[str]) -> list[str]:
+    """Return a group's or window's named values as text, each with its interval if it has one."""
+    return [_value_text(entry["metrics"], name, entry.get("intervals")) for name in names]
+
+
+def _value_text(metrics: dict[str, float], name: str, intervals: Intervals = None) -> str:
+    """Return a metric's value and any interval as text, or "" if there is no such metric."""
+    return number(metrics[name]) + interval_text(intervals, name) if name in metrics else ""
+
+
+def interval_text(intervals: Intervals, name: str) -> str:
+    """Return a metric's interval as it follows the value, or "" if it has none."""
+    if intervals and name in intervals:
+        return _brackets(*intervals[name])
+    return ""
+
+
+def _brackets(low: float, high: float) -> str:
+    return f" [{number(low)}, {number(high)}]"
+
+
+def _label_table_text(column: str, value: Any) -> str:
+    """Return a value in the table of labels as text: a label, a count or a rate."""
     if column == "label":
         return str(value)
-    return (
-        amount(value)
-        if column in ("support", "fixed", "broken") or isinstance(value, int)
-        else number(value)
-    )
+    if column in ("support", "fixed", "broken") or isinstance(value, int):
+        return amount(value)
+    return number(value)
 
 
 def _average_lines(report: Report) -> list[list[str]]:
-    """The summary rows of scikit-learn's classification report."""
+    """Return the summary lines of scikit-learn's classification report."""
     metrics = report.metrics
 
     def line(title: str, names: dict[str, str]) -> list[str]:
         cells = {
-            column: valued(metrics, name, report.intervals)
+            column: _value_text(metrics, name, report.intervals)
             for column, name in names.items()
             if name in metrics
         }
@@ -265,5 +297,7 @@ def _average_lines(report: Report) -> list[list[str]]:
     for average in _AVERAGES:
         same_as_accuracy = average == "micro" and "accuracy" in metrics
         if f"f1_{average}" in metrics and not same_as_accuracy:
-            lines.append(line(f"{average} avg", {c: f"{c}_{average}" for c in report.labels}))
+            lines.append(
+                line(f"{average} avg", {column: f"{column}_{average}" for column in report.labels})
+            )
     return lines

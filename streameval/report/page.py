@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable
 from importlib.resources import files
 from inspect import signature
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from streameval.errors import InputError
@@ -16,39 +15,48 @@ from streameval.metrics.gates import Gate
 from streameval.report import findings, layout
 from streameval.report.plots.style import Axes
 from streameval.report.text import printable
-from streameval.report.words import number, period_of
+from streameval.words import number, period_of
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
 
 MAX_LINES = 2000
 
+_FIGURE_INCHES = (5.4, 5)
+
 
 def render(report: Report) -> str:
+    """Return a report as one HTML page, with its pictures inside it."""
     from jinja2 import Environment
 
     environment = Environment(autoescape=True, trim_blocks=True)
     environment.filters["printable"] = printable
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    first = ("accuracy", *report.headline, "mcc", "roc_auc", "roc_auc_macro", "subset_accuracy")
+
+    prominent = ("accuracy", *report.headline, "mcc", "roc_auc", "roc_auc_macro", "subset_accuracy")
     headline = {
-        name: (number(report.metrics[name]), layout.span(report.intervals, name))
-        for name in first
+        name: (number(report.metrics[name]), layout.interval_text(report.intervals, name))
+        for name in prominent
         if name in report.metrics
     }
-    plots = report.source.plot.supported() if report.source is not None and report.rows else ()
-    pictures = [_picture(draw, _metric_of(report)) for draw in plots]
-    about = [report.origin, period_of(report.windows) if report.windows else ""]
+    pictures = []
+    if report.source is not None and report.rows:
+        for draw in report.source.plot.supported():
+            pictures.append(_picture(draw, _metric_of(report)))
+
     page = layout.page(report, MAX_LINES, weakest_lines=MAX_LINES)
+    about = []
+    if report.title:
+        about.append(page.title.removeprefix(f"{report.title}. "))
+    if report.origin:
+        about.append(report.origin)
+    if report.windows:
+        about.append(period_of(report.windows))
     return template.render(
         page=page,
         outcome=report.verdict,
         title=report.title or page.title,
-        about=list(
-            filter(
-                None, [page.title.removeprefix(f"{report.title}. ") * bool(report.title), *about]
-            )
-        ),
+        about=about,
         findings=[*page.lead, *findings.main_findings(report)],
         headline=headline,
         pictures=pictures,
@@ -57,14 +65,17 @@ def render(report: Report) -> str:
 
 
 def _metric_of(report: Report) -> str | None:
-    """The one that gates by slice test, or else the last that tables show."""
-    gated = (Gate.parse(gate["gate"]).metric for gate in report.gates or () if "cells" in gate)
-    last = [name for name in report.headline[-1:] if name in report.metrics]
-    return next(map(str, chain(gated, last)), None)
+    """Return the metric to plot: the first gated by group or window, or the last headline one."""
+    for gate in report.gates or ():
+        if "cells" in gate:
+            return str(Gate.parse(gate["gate"]).metric)
+    if report.headline and report.headline[-1] in report.metrics:
+        return report.headline[-1]
+    return None
 
 
 def _picture(draw: Callable[..., Axes], metric: str | None) -> tuple[str, str]:
-    """Its title, and an SVG whose text the browser sets, so that any script shows."""
+    """Return a plot's title and its SVG in base64. Text stays text, so any script shows."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -72,7 +83,7 @@ def _picture(draw: Callable[..., Axes], metric: str | None) -> tuple[str, str]:
     style: Any = {"svg.fonttype": "none", "svg.hashsalt": "streameval", "font.size": 11}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(5.4, 5), layout="constrained")
+        figure = Figure(figsize=_FIGURE_INCHES, layout="constrained")
         try:
             asked = {"metric": metric} if "metric" in signature(draw).parameters else {}
             title = draw(ax=figure.subplots(), **asked).get_title()

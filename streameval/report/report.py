@@ -8,13 +8,31 @@ from importlib import import_module
 from typing import Any, Literal, TypeAlias
 
 from streameval.errors import InputError, brief
-from streameval.metrics.verdicts import INCONCLUSIVE, overall
-from streameval.report import layout, text
-from streameval.report.words import cell_text, key_text, where_text
+from streameval.metrics.verdicts import overall
+from streameval.report import layout, records, text
 
 MAX_LINES = 50
 
 TableName: TypeAlias = Literal["labels", "groups", "windows", "slices"]
+
+_OPTIONAL_FIELDS = (
+    "verdicts",
+    "intervals",
+    "models",
+    "groups",
+    "windows",
+    "cells",
+    "slices",
+    "gaps",
+    "gates",
+    "labelling",
+    "alarms",
+    "alarm_checks",
+    "verdict",
+    "provisional",
+    "log_gaps",
+)
+"""What `to_dict` gives only if it is not None, in this order."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,13 +56,13 @@ class Report:
     skipped: int = 0
     """Rows of a file that could not be counted."""
     groups: list[dict[str, Any]] | None = None
-    """Each has a key, rows and metrics."""
+    """The groups, each with its key, rows and metrics."""
     windows: list[dict[str, Any]] | None = None
-    """Each has a start, rows and metrics."""
+    """The windows, each with its start, rows and metrics."""
     headline: tuple[str, ...] = ()
     """The metrics that tables show for groups and windows."""
     intervals: dict[str, tuple[float, float]] | None = None
-    """Low and high by name, such as "accuracy" or "f1[spam]"."""
+    """The low and high ends of 95% intervals, by a name such as "accuracy" or "f1[spam]"."""
     models: dict[str, dict[str, float]] | None = None
     """In a comparison, whose `metrics` are B less A: the values of "a" and "b"."""
     source: Any = field(default=None, compare=False)
@@ -52,23 +70,23 @@ class Report:
     verdicts: dict[str, str] | None = None
     """In a comparison, for each metric: better, worse, not shown to differ, or not tested."""
     slices: list[dict[str, Any]] | None = None
-    """The weak ones, as `Sliced.weakest` gives them."""
+    """The weak slices, as `Sliced.weakest` gives them."""
     slices_tested: int = 0
     gaps: dict[str, Any] | None = None
-    """As `Grouped.gaps` gives them."""
+    """The gaps between groups, as `Grouped.gaps` gives them."""
     cells: list[dict[str, Any]] | None = None
-    """Each has a group, a window, rows and metrics."""
+    """Each group in each window, with its group, window, rows and metrics."""
     gates: list[dict[str, Any]] | None = None
-    """The command's. Each has the gate, its verdict, and its value or the cells that fail."""
+    """The command's gates, each with its verdict, and its value or the cells that fail."""
     labelling: dict[str, Any] | None = None
     """Where labels may be late: how many predictions have one, also by window."""
     alarms: list[dict[str, Any]] | None = None
-    """The command's, as `Windowed.alarms` gives them."""
+    """The alarms that the command found, as `Windowed.alarms` gives them."""
     title: str = ""
     origin: str = ""
     """What the rows were read from, for the page."""
     alarm_checks: list[dict[str, Any]] | None = None
-    """The command's. Each has an alarm's condition and its verdict."""
+    """The conditions that the command's alarms watch, each with its verdict."""
     provisional: dict[str, Any] | None = None
     """Where `metrics` leave out the windows that wait for labels: the `closed_rows` that they are
     of, and the `metrics` of all the rows."""
@@ -82,97 +100,43 @@ class Report:
         return overall(checks) if checks else None
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON, with None for whatever is undefined.
+        """Return the report as a dict that is ready for JSON, with None for undefined values.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
         >>> report.to_dict()["rows"]
         2
         """
-        labels = zip(*self.labels.values(), strict=True)
-        optional = {
-            name: getattr(self, name)
-            for name in (
-                "verdicts",
-                "intervals",
-                "models",
-                "groups",
-                "windows",
-                "cells",
-                "slices",
-                "gaps",
-                "gates",
-                "labelling",
-                "alarms",
-                "alarm_checks",
-                "verdict",
-                "provisional",
-                "log_gaps",
-            )
+        rows = zip(*self.labels.values(), strict=True)
+        result = {
+            "task": self.task,
+            "rows": self.rows,
+            "skipped": self.skipped,
+            "metrics": self.metrics,
+            "labels": [dict(zip(self.labels, row, strict=True)) for row in rows],
         }
-        return defined(
-            {
-                "task": self.task,
-                "rows": self.rows,
-                "skipped": self.skipped,
-                "metrics": self.metrics,
-                "labels": [dict(zip(self.labels, row, strict=True)) for row in labels],
-                **{name: value for name, value in optional.items() if value is not None},
-                "notes": self.notes,
-            }
-        )
+        for name in _OPTIONAL_FIELDS:
+            value = getattr(self, name)
+            if value is not None:
+                result[name] = value
+        result["notes"] = self.notes
+        return defined(result)
 
     def to_records(self) -> list[tuple[str, Any, str, float | None]]:
-        """Every value, as (scope, name, metric, value). The scopes are all, label, group, window,
-        cell, slice, gap, gate, labelling, alarm, provisional and log_gap.
+        """Return every value, as (scope, name, metric, value).
+
+        The scopes are all, label, group, window, cell, slice, gap, gate, labelling, alarm,
+        provisional and log_gap.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
         >>> report.to_records()[2]
         ('all', '', 'accuracy', 0.5)
         """
-        whole = self.to_dict()
-        entries = [("all", "", {"rows": self.rows, "skipped": self.skipped, **_with_ends(whole)})]
-        entries += [("label", row.pop("label"), row) for row in whole["labels"]]
-        for scope, name in (("group", "key"), ("window", "start")):
-            for each in whole.get(f"{scope}s", ()):
-                key = each[name] if scope == "window" else key_text(each[name])
-                entries.append((scope, key, {"rows": each["rows"], **_with_ends(each)}))
-        for each in whole.get("cells", ()):
-            entries.append(("cell", cell_text(each), {"rows": each["rows"], **each["metrics"]}))
-        for each in whole.get("slices", ()):
-            own = {
-                "metrics": {each["metric"]: each["value"]},
-                "intervals": {each["metric"]: each["interval"]},
-            }
-            counts = {name: each[name] for name in ("rows", "elsewhere", "errors", "excess_errors")}
-            entries.append(("slice", where_text(each["where"]), _with_ends(own) | counts))
-        if gaps := whole.get("gaps"):
-            entries.append(("gap", "", _with_ends(gaps)))
-            entries += [("gap", key_text(each["key"]), _with_ends(each)) for each in gaps["groups"]]
-        for scope, checks in (("gate", self.gates), ("alarm", self.alarm_checks)):
-            for check in checks or ():
-                is_inconclusive = check["verdict"] == INCONCLUSIVE
-                outcome = {"passed": int(check["passed"]), "inconclusive": int(is_inconclusive)}
-                entries.append((scope, check[scope], outcome))
-        if provisional := whole.get("provisional"):
-            values = {"closed_rows": provisional["closed_rows"], **provisional["metrics"]}
-            entries.append(("provisional", "", values))
-        for gap in self.log_gaps or ():
-            entries.append(("log_gap", gap["reason"], {"accepted": int(gap["accepted"])}))
-        if labelling := whole.get("labelling"):
-            by_window = [
-                ("labelling", each.pop("start"), each) for each in labelling.pop("windows")
-            ]
-            entries += [("labelling", "", labelling), *by_window]
-        for each in whole.get("alarms", ()):
-            name = f"{each['alarm']} in {cell_text(each | {'window': each['since']})}"
-            values = {n: each[n] for n in ("value", "bound", "rows")}
-            entries.append(("alarm", name, values | {"is_over": int(each["until"] is not None)}))
-        return [(scope, name, *item) for scope, name, values in entries for item in values.items()]
+        return records.records_of(self.to_dict())
 
     def to_text(self, max_lines: int | None = MAX_LINES) -> str:
-        """A table with more than `max_lines` labels shows only its weakest. None shows all.
+        """Return plain text. Of more than `max_lines` labels it shows the weakest; None shows all.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
@@ -182,7 +146,7 @@ class Report:
         return text.plain(layout.page(self, max_lines))
 
     def to_markdown(self, max_lines: int | None = MAX_LINES) -> str:
-        """Tables for a pull request. Of more than `max_lines` labels, only the weakest.
+        """Return Markdown for a pull request. Of more than `max_lines` labels it shows the weakest.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
@@ -192,7 +156,7 @@ class Report:
         return text.markdown(layout.page(self, max_lines))
 
     def to_csv(self) -> str:
-        """One value a row, as `scope,name,metric,value`, with no digits lost.
+        """Return CSV with one value a row, as `scope,name,metric,value`, with no digits lost.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
@@ -202,19 +166,19 @@ class Report:
         return text.csv([("scope", "name", "metric", "value"), *self.to_records()])
 
     def to_html(self) -> str:
-        """One self-contained page with pictures. It needs the [plot] extra.
+        """Return one self-contained HTML page with pictures. It needs the [plot] extra.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
         >>> "Binary: 2 rows" in report.to_html()
         True
         """
-        from streameval.report.page import render
+        from streameval.report.page import render  # Only now, as it needs the [plot] extra.
 
         return render(self)
 
     def to_pandas(self, table: TableName = "labels") -> Any:
-        """The `table` of labels, groups, windows or slices, as a pandas DataFrame.
+        """Return the `table` of labels, groups, windows or slices, as a pandas DataFrame.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
@@ -224,7 +188,7 @@ class Report:
         return import_module("pandas").DataFrame(self._columns(table))
 
     def to_polars(self, table: TableName = "labels") -> Any:
-        """The `table` of labels, groups, windows or slices, as a Polars DataFrame.
+        """Return the `table` of labels, groups, windows or slices, as a Polars DataFrame.
 
         >>> import streameval as se
         >>> report = se.Binary().update([0, 1], [1, 1]).report()
@@ -237,19 +201,11 @@ class Report:
         if table == "labels":
             return self.labels
         if table == "slices" and self.slices is not None:
-            names = "rows", "judged", "value", "elsewhere", "errors", "excess_errors"
-            where = [where_text(each["where"]) for each in self.slices]
-            return {"where": where} | {n: [each[n] for each in self.slices] for n in names}
+            return records.slice_columns(self.slices)
         entries = {"groups": self.groups, "windows": self.windows}.get(table)
         if entries is None:
             raise InputError(f"this report has no table of {brief(table)}")
-        rows = [
-            {n: each[n] for n in ("key", "start", "rows") if n in each} | _with_ends(each)
-            for each in entries
-        ]
-        return {
-            name: [row.get(name) for row in rows] for name in {n: None for row in rows for n in row}
-        }
+        return records.entry_columns(entries)
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -258,19 +214,10 @@ class Report:
         return text.html(layout.page(self, MAX_LINES))
 
 
-def _with_ends(entry: dict[str, Any]) -> dict[str, Any]:
-    ends = entry.get("intervals", {}).items()
-    return entry["metrics"] | {
-        f"{name}.{end}": value
-        for name, pair in ends
-        for end, value in zip(("low", "high"), pair, strict=True)
-    }
-
-
 def defined(value: Any) -> Any:
-    """A copy with None for each NaN, at any depth."""
+    """Return a copy with None for each NaN or infinity, at any depth."""
     if isinstance(value, dict):
-        return {name: defined(each) for name, each in value.items()}
+        return {name: defined(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(defined, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value

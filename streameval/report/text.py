@@ -15,7 +15,7 @@ MAX_LABEL_WIDTH = 48
 
 
 def printable(text: str) -> str:
-    """With control and direction codes spelled out, so that they cannot act."""
+    """Return the text with control and direction codes spelled out, so that they cannot act."""
     if "##" in text:  # CI systems look for commands such as ##[error] anywhere in a line.
         text = re.sub(r"##(vso)?\[", r"##\1\\[", text)
     if text.isprintable():
@@ -24,7 +24,7 @@ def printable(text: str) -> str:
 
 
 def width(text: str) -> int:
-    """In terminal cells."""
+    """Return how many cells of a terminal the text takes."""
     if text.isascii():
         return len(text)
     visible = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
@@ -32,15 +32,17 @@ def width(text: str) -> int:
 
 
 def shortened(text: str, limit: int = MAX_LABEL_WIDTH) -> str:
-    """Cut in the middle, since long labels often differ only at their ends."""
-    keep = limit // 2
+    """Return the text cut to fit, in the middle, as long labels often differ only at the ends."""
+    kept_at_each_end = limit // 2
     short = text
     while width(short) > limit:
-        short, keep = f"{text[:keep]}…{text[-keep:]}", keep - 1
+        short = f"{text[:kept_at_each_end]}…{text[-kept_at_each_end:]}"
+        kept_at_each_end -= 1
     return short
 
 
 def plain(page: Page) -> str:
+    """Return the page as plain text for a terminal or a log."""
     verdict = []
     if page.verdict:
         verdict = [f"{page.verdict}.", *(sentence for _, sentence in page.gates)]
@@ -56,24 +58,22 @@ def plain(page: Page) -> str:
 
 
 def markdown(page: Page) -> str:
-    """With gates, the tables are folded away, so that a comment is just the verdict."""
+    """Return the page as Markdown. With gates, the tables are folded away under the verdict."""
     gates = [sentence for _, sentence in page.gates]
-    lead, notes = (
-        "\n".join(f"- {_markdown_text(n)}" for n in each)
-        for each in (gates + page.lead, page.notes)
-    )
-    title, rest = _markdown_text(page.title), [*map(_markdown_grid, page.weak + page.grids), notes]
+    title = _markdown_text(page.title)
+    heading = f"**{page.verdict}.** {title}" if gates else f"**{title}**"
+    details = [*map(_markdown_grid, page.weak + page.grids), _markdown_list(page.notes)]
     if page.verdict:
-        rest = ["<details><summary>Tables</summary>", *rest, "</details>"]
-    return "\n\n".join(
-        filter(None, [f"**{page.verdict}.** {title}" if gates else f"**{title}**", lead, *rest])
-    )
+        details = ["<details><summary>Tables</summary>", *details, "</details>"]
+    blocks = [heading, _markdown_list(gates + page.lead), *details]
+    return "\n\n".join(filter(None, blocks))
 
 
 def html(page: Page) -> str:
+    """Return the page as an HTML fragment for a notebook."""
     notes = "".join(f"<p>Note: {_html_text(note)}</p>" for note in page.notes)
     sentences = [sentence for _, sentence in page.gates] + page.lead
-    lead = "".join(f"<p>{_html_text(each)}</p>" for each in sentences)
+    lead = "".join(f"<p>{_html_text(sentence)}</p>" for sentence in sentences)
     grids = lead + "".join(map(html_grid, page.weak + page.grids))
     # The classes keep a notebook from reading a label's $ signs as mathematics.
     body = f"<b>{_html_text(page.title)}</b>{grids}{notes}"
@@ -81,17 +81,17 @@ def html(page: Page) -> str:
 
 
 def csv(lines: Sequence[Sequence[object]]) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    """Return CSV. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     out = io.StringIO()
+    writer = csv_writer(out, lineterminator="\n")
     for line in lines:
-        cells = (
-            re.sub(r"^(?=\s*[-=+@])", "'", printable(c)) if isinstance(c, str) else c for c in line
-        )
-        csv_writer(out, lineterminator="\n").writerow(cells)
+        writer.writerow(map(_csv_cell, line))
     return out.getvalue()
 
 
 def html_grid(grid: Grid) -> str:
+    """Return one table as HTML."""
+
     def section(name: str, tag: str, lines: list[list[str]]) -> str:
         rows = ("".join(f"<{tag}>{_html_text(cell)}</{tag}>" for cell in line) for line in lines)
         return f"<{name}>{''.join(f'<tr>{row}</tr>' for row in rows)}</{name}>"
@@ -121,14 +121,18 @@ def _markdown_grid(grid: Grid) -> str:
     def drawn(cells: list[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    lines = [list(map(_markdown_text if grid.is_text else str, line)) for line in grid.body]
-    lines = [
-        [_markdown_text(own[0]), *line[1:]] for own, line in zip(grid.body, lines, strict=True)
-    ]
+    if grid.is_text:
+        lines = [list(map(_markdown_text, line)) for line in grid.body]
+    else:
+        lines = [[_markdown_text(name), *numbers] for name, *numbers in grid.body]
     lines += [[f"**{line[0]}**", *line[1:]] for line in grid.footer]
     rule = [":--"] + ["--:"] * (len(grid.header) - 1)
     table = "\n".join(map(drawn, [list(map(_markdown_text, grid.header)), rule, *lines]))
     return f"{_markdown_text(grid.caption)}\n\n{table}" if grid.caption else table
+
+
+def _markdown_list(items: list[str]) -> str:
+    return "\n".join(f"- {_markdown_text(item)}" for item in items)
 
 
 def _markdown_text(text: str) -> str:
@@ -140,3 +144,9 @@ def _markdown_text(text: str) -> str:
 
 def _html_text(text: str) -> str:
     return escape(printable(text))
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, str):
+        return re.sub(r"^(?=\s*[-=+@])", "'", printable(value))
+    return value

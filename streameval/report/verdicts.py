@@ -2,28 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from math import nan
+from collections.abc import Container, Iterator, Sequence
+from math import isnan, nan
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from streameval.metrics.multiple_tests import ALPHA, holm, pvalue_from_interval
-from streameval.report.words import key_text
+from streameval.words import key_text, some_of
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
 
-BETTER, WORSE, UNCLEAR, UNTESTED = "better", "worse", "not shown to differ", "not tested"
+BETTER = "better"
+WORSE = "worse"
+UNCLEAR = "not shown to differ"
+UNTESTED = "not tested"
 
 _MOST_NAMED = 8
+_OF_SCORES = "roc_auc", "roc_auc_macro", "average_precision", "average_precision_macro", "log_loss"
+
+
+def compared_by(headline: Sequence[str], available: Container[str]) -> list[str]:
+    """Return the metrics on which two models are shown, out of those that they have."""
+    wanted = "accuracy", *headline, "subset_accuracy", "mcc", "unanswered", *_OF_SCORES
+    return [name for name in dict.fromkeys(wanted) if name in available]
 
 
 def verdict(ends: tuple[float, float] | None, higher_is_better: bool) -> str:
+    """Return what the interval of B less A says of model B."""
     if ends is None:
         return UNTESTED
-    if ends[0] > 0 or ends[1] < 0:
-        return BETTER if (ends[0] > 0) == higher_is_better else WORSE
+    low, high = ends
+    if low > 0:
+        return BETTER if higher_is_better else WORSE
+    if high < 0:
+        return WORSE if higher_is_better else BETTER
     return UNCLEAR
 
 
@@ -36,8 +50,8 @@ def correct_for_their_number(entries: Sequence[dict[str, Any]], tables: int) -> 
     tested = [
         (entry, name)
         for entry in entries
-        for name, found in entry.get("verdicts", {}).items()
-        if found != UNTESTED
+        for name, outcome in entry.get("verdicts", {}).items()
+        if outcome != UNTESTED
     ]
     if not tested:
         return
@@ -52,36 +66,43 @@ def correct_for_their_number(entries: Sequence[dict[str, Any]], tables: int) -> 
 
 
 def sentences(report: Report) -> Iterator[str]:
+    """Yield a comparison's verdict on each metric, and then where B gains and loses."""
     if not (report.verdicts and report.rows):
         return
-    for name, found in report.verdicts.items():
+    for name, outcome in report.verdicts.items():
         change = _signed(report.metrics[name])
         if report.intervals and name in report.intervals:
             low, high = map(_signed, report.intervals[name])
-            yield f"{name}: B is {found}, {change} [{low}, {high}]."
+            yield f"{name}: B is {outcome}, {change} [{low}, {high}]."
         else:
-            yield f"{name}: {change}, {found}, as it has no interval here."
-    for noun, entries, key in (
-        ("group", report.groups, "key"),
-        ("window", report.windows, "start"),
-    ):
-        judged = [each for each in entries or () if "verdicts" in each]
-        for name in report.headline if judged else ():
-            kinds = {"gains": BETTER, "loses": WORSE}
-            found_in = {
-                verb: [key_text(each[key]) for each in judged if each["verdicts"].get(name) == kind]
-                for verb, kind in kinds.items()
-            }
-            if any(each["verdicts"].get(name, UNTESTED) != UNTESTED for each in judged):
-                parts = [f"{verb} in {_some(keys, noun)}" for verb, keys in found_in.items()]
-                yield f"{name} by {noun}: B {' and '.join(parts)}."
+            yield f"{name}: {change}, {outcome}, as it has no interval here."
+    yield from _gains_and_losses(report.headline, report.groups or [], "group", "key")
+    yield from _gains_and_losses(report.headline, report.windows or [], "window", "start")
 
 
-def _some(keys: list[str], noun: str) -> str:
-    more = f" and {len(keys) - _MOST_NAMED:,} more" * (len(keys) > _MOST_NAMED)
-    named = f"{noun}{'s' * (len(keys) > 1)} {', '.join(keys[:_MOST_NAMED])}{more}"
-    return named if keys else f"no {noun} clearly"
+def _gains_and_losses(
+    metrics: Sequence[str], entries: list[dict[str, Any]], noun: str, key_field: str
+) -> Iterator[str]:
+    """Yield, for each tested metric, the groups or windows in which B is better and worse."""
+    for name in metrics:
+        keys_by_verdict: dict[str, list[str]] = {BETTER: [], WORSE: [], UNCLEAR: []}
+        for entry in entries:
+            outcome = entry.get("verdicts", {}).get(name, UNTESTED)
+            if outcome != UNTESTED:
+                keys_by_verdict[outcome].append(key_text(entry[key_field]))
+        if any(keys_by_verdict.values()):
+            gains = _named(keys_by_verdict[BETTER], noun)
+            losses = _named(keys_by_verdict[WORSE], noun)
+            yield f"{name} by {noun}: B gains in {gains} and loses in {losses}."
+
+
+def _named(keys: list[str], noun: str) -> str:
+    """Return some groups or windows in words, such as "groups north, south"."""
+    if not keys:
+        return f"no {noun} clearly"
+    ending = "s" if len(keys) > 1 else ""
+    return f"{noun}{ending} {some_of(keys, _MOST_NAMED)}"
 
 
 def _signed(value: float) -> str:
-    return "n/a" if value != value else f"{value:+.4f}"
+    return "n/a" if isnan(value) else f"{value:+.4f}"

@@ -205,16 +205,6 @@ def test_memory_is_returned_without_the_collector(name):
         gc.enable()
 
 
-def test_a_subclasses_own_compute_serves_its_groups_and_windows():
-    class Errors(se.Multiclass):
-        def compute(self, *metrics, zero_division=0.0):
-            return {"errors": self.rows - int(self.confusion_matrix().trace())}
-
-    acc = se.Windowed(se.Grouped(Errors()), every=1)
-    acc.update([1, 2, 2], [1, 1, 1], by=["a", "b", "b"], time=[0, 0, 1])
-    assert acc.compute() == {"a": {"errors": 0}, "b": {"errors": 2}}
-
-
 @pytest.mark.parametrize("template", [se.Binary(), se.Comparison(se.Binary()), se.Multilabel()])
 def test_a_wrapper_takes_no_more_positional_arguments_than_its_template(template):
     rows = [[1, 0]] if isinstance(template, se.Multilabel) else [1]

@@ -5,7 +5,7 @@ import pytest
 
 import streameval as se
 from streameval.accumulators.handle import Handle
-from streameval.accumulators.provenance import Provenance
+from streameval.state.provenance import Provenance
 
 
 @pytest.mark.parametrize(

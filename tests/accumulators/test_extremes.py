@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.counts.table import Table
+from streameval.accumulators.base import snapshot_of
+from streameval.state.tables.table import Table
 from tests.kinds import close, every_kind, every_weighable_kind, flat
 
 
@@ -103,7 +104,7 @@ def test_a_tiny_threshold_for_narrow_scores_under_that_setting():
 
 
 def test_millions_of_calibration_entries_are_far_from_the_limit():
-    counts = se.Binary().update([1], y_score=[0.3])._counts()
+    counts = snapshot_of(se.Binary().update([1], y_score=[0.3])).counts
     tally = counts.tallies["calibration"]
     entry = counts["calibration"]
     many = Table(entry.keys, np.broadcast_to(entry.values, (1 << 23, 8)))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from streameval.cli.main import main
-from streameval.sources.formats import text
+from streameval.files.formats import text
 
 
 class Ran(NamedTuple):

@@ -6,8 +6,8 @@ import pytest
 
 import streameval as se
 from streameval.accumulators.handle import Handle
-from streameval.accumulators.provenance import Provenance
 from streameval.cli.watch import Watch
+from streameval.state.provenance import Provenance
 from tests.cli.logs import append, as_json
 from tests.metrics.test_alarms import stream
 

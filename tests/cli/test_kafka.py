@@ -9,10 +9,10 @@ from confluent_kafka import KafkaError, Producer
 
 import streameval as se
 from streameval import storage
-from streameval.sources.evaluate import job_for
-from streameval.sources.live import kafka, kafka_client
-from streameval.sources.live.gaps import Gaps, Notices
-from streameval.sources.live.log_reader import LogReader
+from streameval.files.evaluate import job_for
+from streameval.following import kafka, kafka_client
+from streameval.following.gaps import Gaps, Notices
+from streameval.following.log_reader import LogReader
 from tests.cli.broker import Broker
 from tests.cli.logs import clean_pass, gaps, line
 

@@ -16,7 +16,7 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.sources.live import waiting_room
+from streameval.following import waiting_room
 from tests.cli import fraud
 from tests.cli.logs import append, as_json
 from tests.kinds import close

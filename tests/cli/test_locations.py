@@ -180,7 +180,7 @@ def test_true_labels_in_a_folder(run, tmp_path):
 def test_a_delta_table_needs_its_extra(run, lake, monkeypatch):
     (lake / "_delta_log").mkdir()
     assert "Delta log cannot be read" in run("score lake").err
-    monkeypatch.setattr("streameval.sources.locations.delta.find_spec", lambda name: None)
+    monkeypatch.setattr("streameval.files.locations.delta.find_spec", lambda name: None)
     assert "streameval[delta]" in run("score lake").err
 
 

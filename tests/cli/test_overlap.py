@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 import streameval as se
-from streameval.sources.locations.stores import File
+from streameval.files.locations.stores import File
 
 
 def day(number, rows=3):

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
-from streameval.sources.formats import text
-from streameval.sources.formats.parquet import Parquet
+from streameval.files.formats import text
+from streameval.files.formats.parquet import Parquet
 from tests.kinds import close
 
 CLEAN = "label,pred\nNA,NA\n007,None\n1,1\né,1\n"

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
-from streameval.sources.formats import text, workbook
+from streameval.files.formats import text, workbook
 
 ANSWERS = {"a.csv": 'label,pred\nyes,yes\nno,"cannot tell"\nno,no\nyes,\nno,yes\n'}
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import streameval as se
+from streameval.accumulators.base import snapshot_of
 from tests.crossing import calls, options, reference, routes
 from tests.crossing.options import BATCH_ROWS, OPTIONS, but, cover, mixtures
 from tests.crossing.rows import draw
@@ -87,7 +88,7 @@ def test_a_slice_search_around_a_case(case, request):
         sizes.append(acc.update(*args, **kwargs, over={"batch": place}).rows - before)
     reference.check(acc.total(), case, rows)
     assert se.from_bytes(acc.to_bytes()) == acc
-    table = acc._counts()["levels"]
+    table = snapshot_of(acc).counts["levels"]
     assert list(np.bincount(table.keys[:, 2], table.values[:, 0])) == list(filter(None, sizes))
 
 

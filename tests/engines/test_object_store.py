@@ -18,7 +18,7 @@ from pyarrow.fs import S3FileSystem, copy_files
 
 import streameval as se
 from streameval.cli.main import main
-from streameval.sources.cells.feeder import Feeder
+from streameval.files.cells.feeder import Feeder
 
 KEY, SECRET = "made-up-key", "made-up-secret"
 TABLE = pa.table({"label": list("aabb"), "pred": list("abbb"), "region": ["eu", "us"] * 2})

@@ -11,7 +11,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import streameval as se
-from streameval.counts.grid import sort
+from streameval.state.tables.grid import sort
 from tests.kinds import close
 
 

@@ -12,7 +12,8 @@ from scipy import optimize, stats
 from sklearn import metrics as sk
 
 import streameval as se
-from streameval.counts.clusters import buckets_of
+from streameval.accumulators.base import snapshot_of
+from streameval.state.counting.clusters import buckets_of
 from tests.kinds import KINDS, binary_scores, close, part
 
 WEIGHTED = Path(__file__).parents[1] / "saved" / "v1-weighted"
@@ -84,7 +85,7 @@ def test_the_paired_table_is_bounded_and_ignores_order():
     shards = [template.copy().update(**part(rows, each)) for each in np.split(np.arange(9000), 9)]
     assert sum(shards) == whole == se.from_bytes(whole.to_bytes())
     assert whole.total() == template.total().update(**{n: v for n, v in rows.items() if n != "by"})
-    assert 256 < len(np.unique(whole.total()._counts()["joint"].keys[:, -2])) <= 1024
+    assert 256 < len(np.unique(snapshot_of(whole.total()).counts["joint"].keys[:, -2])) <= 1024
 
 
 @pytest.mark.parametrize("name", ["comparison_scores", "comparison_spans", "jackknife_rivals"])
@@ -199,7 +200,7 @@ def test_buckets_keep_coarse_sketches_and_the_total_a_fine_one():
     alone = se.Binary(scores="raw").update(**rows)
     acc = se.Jackknife(alone).update(**rows, cluster=np.arange(50_000))
     assert acc.total().to_bytes() == alone.to_bytes()
-    assert len(acc._counts()["sketch_coarse"]) <= 64 * 2 * 256
+    assert len(snapshot_of(acc).counts["sketch_coarse"]) <= 64 * 2 * 256
     widths = [np.ptp(each.interval("roc_auc")) for each in (acc, alone)]
     assert 1 <= widths[0] / widths[1] < 1.25
 

@@ -10,14 +10,14 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+from streameval.files.formats import text, text_columns
+from streameval.files.formats.delimited import Delimited
+from streameval.files.formats.headers import Header
+from streameval.files.formats.json_layout import parse_alike
+from streameval.files.formats.json_rows import UNFIT
+from streameval.files.formats.text import Text, TextBlock
+from streameval.files.rows import as_pylist
 from streameval.inputs import arrow
-from streameval.sources.formats import text, text_columns
-from streameval.sources.formats.delimited import Delimited
-from streameval.sources.formats.headers import Header
-from streameval.sources.formats.json_layout import parse_alike
-from streameval.sources.formats.json_rows import UNFIT
-from streameval.sources.formats.text import Text, TextBlock
-from streameval.sources.rows import as_pylist
 
 RECORDS = [
     {"y": label, "m": {"p": i / 7, "x": [True, None]}, "n": -i or None, "note": 'é"\\\n' * (i % 9)}

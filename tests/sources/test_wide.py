@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.sources.cells import selection
+from streameval.files.cells import selection
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from streameval.analysis.models import metric_inputs
+from streameval.analysis.values import headline_rows
+from streameval.cached import cached
 from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.kernels import MISS
@@ -14,7 +17,7 @@ from streameval.metrics import curves, names, thresholds
 from streameval.metrics.arithmetic import ratio
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.curves import Area, Steps
-from streameval.metrics.evidence import Evidence
+from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.table import PER_LABEL
 from streameval.report.plots.style import (
     COLOURS,
@@ -27,25 +30,44 @@ from streameval.report.plots.style import (
     texts_of,
     thinned,
 )
-from streameval.report.words import amount
+from streameval.state.snapshot import Snapshot
+from streameval.words import amount
 
 _FRAME = (-0.02, 1.02)
+"""The limits of an axis of rates, with a margin so that points at 0 and 1 show whole."""
+_LINE_STYLES = ("-", "--", "-.")
+
+# How the text of a confusion matrix is fitted to its cells.
+_LARGEST_FONT = 10
+_POINTS_ACROSS = 105
+_LONG_COUNT = 1e4
+_MOST_WIDE_CELLS = 5
+_DARK_SHARE = 0.55
+_CHARACTERS_ACROSS = 30
 
 
 class ClassifierPlots:
     """Each method draws on `ax`, or on a new figure, and returns the Axes."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        if not evidence.counts.rows:
+    def __init__(self, snapshot: Snapshot) -> None:
+        if not snapshot.rows:
             raise InputError("there is nothing to plot: no rows have been counted")
-        self._evidence = evidence
+        self._snapshot = snapshot
+
+    @cached
+    def _inputs(self) -> MetricInputs:
+        """Return the metric inputs of all the groups and windows together."""
+        if self._snapshot.spec.is_comparison:
+            raise InputError("this plot is of one model; ask a Comparison's .a or .b")
+        return metric_inputs(headline_rows(self._snapshot).plain())
 
     def supported(self) -> Iterator[Callable[..., Axes]]:
-        """The plots that this state can draw."""
-        evidence, scores = self._evidence, self._evidence.kept_scores
-        if isinstance(evidence.predictions, Confusion):
+        """Yield the methods that can draw this state."""
+        inputs = self._inputs
+        scores = inputs.kept_scores
+        if isinstance(inputs.predictions, Confusion):
             yield self.confusion_matrix
-        if len(evidence.labels):
+        if len(inputs.labels):
             yield self.per_label
         if scores and not scores.lacks("curves"):
             yield from (self.roc, self.precision_recall, self.thresholds)
@@ -53,147 +75,161 @@ class ClassifierPlots:
             yield self.calibration
 
     def confusion_matrix(self, max_labels: int = 16, *, ax: Axes | None = None) -> Axes:
-        """Shaded by each cell's share of its true label. Of many labels, the most confused."""
-        evidence = self._evidence
-        if not isinstance(confusion := evidence.predictions, Confusion):
+        """Draw the confusion matrix, shaded by each cell's share of its true label.
+
+        Of more than `max_labels` labels, it shows the most confused.
+        """
+        inputs = self._inputs
+        confusion = inputs.predictions
+        if not isinstance(confusion, Confusion):
             raise InputError(
-                f"a {evidence.task} task has no single confusion matrix; use per_label()"
+                f"a {inputs.task} task has no single confusion matrix; use per_label()"
             )
-        ids, title = evidence.averaged_ids, "Confusion matrix"
+        ids = inputs.averaged_ids
+        title = "Confusion matrix"
         if len(ids) > max_labels:
             title = f"The {max_labels} most confused of {len(ids):,} labels"
             worst = confusion.worst(max_labels**2).keys.ravel()
-            worst = worst[worst != MISS]
-            ids = np.array(list(dict.fromkeys([*worst, *ids[:max_labels]]))[:max_labels])
-        counts, labels = confusion.matrix(ids), evidence.labels.values[ids].tolist()
+            candidates = dict.fromkeys([*worst[worst != MISS], *ids[:max_labels]])
+            ids = np.array(list(candidates)[:max_labels])
+        counts = confusion.matrix(ids)
+        labels = inputs.labels.values[ids].tolist()
         predictions = labels
         missed = confusion.missed_of(ids)
         if missed.any():
             counts = np.column_stack([counts, missed])
             predictions = [*labels, "(no label)"]
-        shares = ratio(counts, evidence.outcomes.support[ids, None], 0.0)
+        shares = ratio(counts, inputs.outcomes.support[ids, None], 0.0)
+
         ax = axes(ax, title, "Predicted", "True")
         columns = np.arange(len(predictions))
         ax.pcolormesh(columns, np.arange(len(ids)), shares, cmap="Blues", vmin=0, vmax=1)
-        for row, column in zip(*np.nonzero(counts), strict=True):
-            count, size = counts[row, column], min(10, 105 / len(ids))
-            text = (
-                f"{count:.2g}".replace("e+0", "e")
-                if count >= 1e4 and len(ids) > 5
-                else amount(count)
-            )
-            colour = "white" if shares[row, column] > 0.55 else "black"
-            ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
+        _write_counts(ax, counts, shares)
         name_rows(ax, labels)
-        long = max(len(str(label)) for label in predictions) * len(columns) > 30
-        slant: dict[str, Any] = (
-            {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if long else {}
-        )
+        slant: dict[str, Any] = {}
+        if max(len(str(label)) for label in predictions) * len(columns) > _CHARACTERS_ACROSS:
+            slant = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
         ax.set_xticks(columns, texts_of(predictions), fontsize="small", **slant)
         return ax
 
     def per_label(self, max_labels: int = 28, *, ax: Axes | None = None) -> Axes:
-        """Precision, recall and F1, weakest first."""
-        evidence, ids = self._evidence, self._evidence.averaged_ids
-        values = {name: query(evidence) for name, query in PER_LABEL.items()}
+        """Draw the precision, recall and F1 of the `max_labels` weakest labels, weakest first."""
+        inputs = self._inputs
+        ids = inputs.averaged_ids
+        values = {name: query(inputs) for name, query in PER_LABEL.items()}
         shown = ids[np.argsort(values["f1"][ids], kind="stable")[:max_labels]]
-        some = (
-            f"The {len(shown)} weakest of {len(ids):,} labels"
-            if len(shown) < len(ids)
-            else "By label"
-        )
-        ax, rows = axes(ax, some), np.arange(len(shown))
+        title = "By label"
+        if len(shown) < len(ids):
+            title = f"The {len(shown)} weakest of {len(ids):,} labels"
+        ax = axes(ax, title)
+        rows = np.arange(len(shown))
         ax.hlines(rows, values["precision"][shown], values["recall"][shown], color=GREY, lw=1)
-        for (name, each), colour, marker in zip(values.items(), COLOURS, "^vo", strict=False):
-            ax.plot(
-                each[shown], rows, marker, color=colour, label=name, markersize=5, clip_on=False
-            )
-        name_rows(ax, evidence.labels.values[shown].tolist())
+        for name, colour, marker in zip(values, COLOURS, "^vo", strict=False):
+            rates = values[name][shown]
+            ax.plot(rates, rows, marker, color=colour, label=name, markersize=5, clip_on=False)
+        name_rows(ax, inputs.labels.values[shown].tolist())
         ax.set_xlim(_FRAME)
         ax.grid(alpha=0.25)
         legend(ax, ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.07), frameon=False)
         return ax
 
     def roc(self, labels: Any = None, *, ax: Axes | None = None) -> Axes:
-        """One curve for each of `labels`, which are by default the commonest."""
+        """Draw a ROC curve for each of `labels`, which by default are the commonest."""
         sketches, note = self._sketches(labels, curves.roc_auc)
         ax = axes(ax, f"ROC curve{note}", "False positive rate", "True positive rate")
         ax.plot([0, 1], [0, 1], ":", color=GREY)
         for place, (label, steps, area) in enumerate(sketches):
             fpr, tpr, _ = curves.roc_curve(steps, True)
-            _curve(ax, place, fpr, tpr, f"{text_of(label)} (AUC {area:.3f})")
+            _draw_curve(ax, place, fpr, tpr, f"{text_of(label)} (AUC {area:.3f})")
         legend(ax, loc="lower right")
         return ax
 
     def precision_recall(self, labels: Any = None, *, ax: Axes | None = None) -> Axes:
+        """Draw a precision-recall curve for each of `labels`, by default the commonest."""
         sketches, note = self._sketches(labels, curves.average_precision)
         ax = axes(ax, f"Precision and recall{note}", "Recall", "Precision")
         for place, (label, steps, area) in enumerate(sketches):
             precision, recall, _ = curves.precision_recall_curve(steps, False)
             name = f"{text_of(label)} (AP {area:.3f})"
-            _curve(ax, place, recall, precision, name, drawstyle="steps-post")
+            _draw_curve(ax, place, recall, precision, name, drawstyle="steps-post")
         legend(ax, loc="lower left")
         return ax
 
     def thresholds(self, label: Any = None, *, ax: Axes | None = None) -> Axes:
-        """Precision, recall and F1 at each threshold: of one label, or of all cells together."""
-        evidence = self._evidence
+        """Draw precision, recall and F1 by threshold, for one `label` or for all together."""
+        inputs = self._inputs
         self._require("curves")
-        pooled = label is None and evidence.task != "binary"
-        steps = evidence.steps(np.arange(len(evidence.labels)) if pooled else self._ids(label))
-        sweep, finite = thresholds.sweep(steps, evidence), np.isfinite(steps.thresholds)
-        ax = axes(ax, "By threshold" + ", all labels together" * pooled, "Threshold")
+        pooled = label is None and inputs.task != "binary"
+        steps = inputs.steps(np.arange(len(inputs.labels)) if pooled else self._ids(label))
+        sweep = thresholds.sweep(steps, inputs)
+        finite = np.isfinite(steps.thresholds)
+        title = "By threshold, all labels together" if pooled else "By threshold"
+        ax = axes(ax, title, "Threshold")
         for place, name in enumerate(PER_LABEL):
             values = names.parse(name, sweep)(sweep)[1:]
-            _curve(ax, place, steps.thresholds[finite], values[finite], name)
+            _draw_curve(ax, place, steps.thresholds[finite], values[finite], name)
         legend(ax, loc="best")
         return ax
 
     def calibration(self, bins: int = 15, label: Any = None, *, ax: Axes | None = None) -> Axes:
-        """How often forecasts came true. A dot's area follows its rows."""
+        """Draw how often the forecasts in each of `bins` came true. Larger dots have more rows."""
         self._require("calibration")
-        came_true, forecast, rows = self._evidence.scores.reliability(self._ids(label), bins)
-        title = "Calibration" + " of the top label" * (self._evidence.task == "multiclass")
-        ax = axes(
-            ax, f"{title} (larger dots have more rows)", "Probability given", "Share that came true"
-        )
+        came_true, forecast, rows = self._inputs.scores.reliability(self._ids(label), bins)
+        title = "Calibration"
+        if self._inputs.task == "multiclass":
+            title += " of the top label"
+        title += " (larger dots have more rows)"
+        ax = axes(ax, title, "Probability given", "Share that came true")
         ax.plot([0, 1], [0, 1], ":", color=GREY)
         ax.plot(forecast, came_true, color=COLOURS[0], lw=1)
-        ax.scatter(
-            forecast,
-            came_true,
-            8 + 120 * ratio(rows, rows.max(initial=0)),
-            COLOURS[0],
-            clip_on=False,
-        )
+        dot_areas = 8 + 120 * ratio(rows, rows.max(initial=0))
+        ax.scatter(forecast, came_true, dot_areas, COLOURS[0], clip_on=False)
         ax.set(xlim=_FRAME, ylim=_FRAME)
         return ax
 
     def _ids(self, label: Any) -> Array | None:
-        return None if label is None else self._evidence.ids([label])
+        return None if label is None else self._inputs.ids([label])
 
     def _require(self, option: Any) -> None:
-        if self._evidence.kept_scores is None:
-            raise InputError(f"a {self._evidence.task} task keeps no scores to plot")
-        self._evidence.kept_scores.require(option, "this plot")
+        if self._inputs.kept_scores is None:
+            raise InputError(f"a {self._inputs.task} task keeps no scores to plot")
+        self._inputs.kept_scores.require(option, "this plot")
 
     def _sketches(self, labels: Any, area: Area) -> tuple[list[tuple[Any, Steps, float]], str]:
-        evidence, note = self._evidence, ""
+        """Return (label, steps, area) for each curve to draw, and an ending for the title."""
+        inputs = self._inputs
+        note = ""
         self._require("curves")
         if labels is not None:
-            ids = evidence.ids([labels] if isinstance(labels, int | str) else labels)
-        elif evidence.task == "binary":
-            ids = np.array([evidence.positive])
+            ids = inputs.ids([labels] if isinstance(labels, int | str) else labels)
+        elif inputs.task == "binary":
+            ids = np.array([inputs.positive])
         else:
-            ids = np.sort(np.argsort(-evidence.outcomes.support, kind="stable")[: len(COLOURS)])
-            if len(ids) < len(evidence.labels):
-                note = f": the {len(ids)} commonest of {len(evidence.labels):,} labels"
-        steps, areas = map(evidence.steps, ids[:, None]), evidence.area(area, None, ids)[0]
-        return list(zip(evidence.labels.values[ids], steps, areas, strict=True)), note
+            ids = np.sort(np.argsort(-inputs.outcomes.support, kind="stable")[: len(COLOURS)])
+            if len(ids) < len(inputs.labels):
+                note = f": the {len(ids)} commonest of {len(inputs.labels):,} labels"
+        areas = inputs.area(area, None, ids)[0]
+        steps = map(inputs.steps, ids[:, None])
+        return list(zip(inputs.labels.values[ids], steps, areas, strict=True)), note
 
 
-def _curve(ax: Axes, place: int, x: Array, y: Array, name: str, **options: Any) -> None:
-    style = ("-", "--", "-.")[place % 3]
+def _draw_curve(ax: Axes, place: int, x: Array, y: Array, name: str, **options: Any) -> None:
+    """Draw a named curve, in the colour and line style that belong to its `place`."""
+    style = _LINE_STYLES[place % len(_LINE_STYLES)]
     ax.plot(*thinned(x, y), style, color=COLOURS[place % len(COLOURS)], label=name, **options)
     ax.set_ylim(_FRAME)
     ax.grid(alpha=0.25)
+
+
+def _write_counts(ax: Axes, counts: Array, shares: Array) -> None:
+    """Write each nonzero count in its cell of a confusion matrix."""
+    labels = len(counts)
+    for row, column in zip(*np.nonzero(counts), strict=True):
+        count = counts[row, column]
+        if count >= _LONG_COUNT and labels > _MOST_WIDE_CELLS:
+            text = f"{count:.2g}".replace("e+0", "e")
+        else:
+            text = amount(count)
+        colour = "white" if shares[row, column] > _DARK_SHARE else "black"
+        size = min(_LARGEST_FONT, _POINTS_ACROSS / labels)
+        ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)

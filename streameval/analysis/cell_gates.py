@@ -1,0 +1,125 @@
+"""One gate, tested on many groups and windows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streameval.analysis.cells import Cells
+from streameval.analysis.models import has_bounds
+from streameval.analysis.values import overall_interval
+from streameval.inputs.values import Array
+from streameval.metrics.gates import (
+    FEW_ROWS,
+    THIN,
+    TOO_SMALL,
+    UNDEFINED,
+    Gate,
+    split_label,
+    split_model,
+)
+from streameval.metrics.metric import Metric
+from streameval.metrics.multiple_tests import holm, pvalue_from_interval
+from streameval.metrics.outcomes import Rate
+from streameval.metrics.qualified import Qualified
+from streameval.state.spec import Spec
+
+STRADDLING = "bounds straddle"
+
+_COMMON_LABEL_ROWS = 10
+_ROWS_NEEDED: dict[str, Rate] = {
+    "precision": lambda c: c.support,
+    "npv": lambda c: c.tn + c.fp,
+    "mcc": lambda c: np.minimum(c.support, c.tn + c.fp),
+}
+"""For each metric, the true rows that would define it if the model predicted their label."""
+
+
+class CellGate:
+    """The outcome of a gate in each of the cells of some `tables`."""
+
+    def __init__(self, spec: Spec, gate: Gate, tables: Sequence[Cells], min_rows: int) -> None:
+        self._spec = spec
+        self._gate = gate
+        self._tables = tables
+        self._keys = [keys for cells in tables for keys in cells.keys]
+        self._rows = np.concatenate([cells.rows for cells in tables])
+        estimates = self._column(gate.metric)
+        is_large = self._rows >= min_rows
+        is_undefined = np.isnan(estimates)
+        is_tested = is_large & ~is_undefined
+
+        values = estimates
+        is_straddling = np.zeros(len(estimates), bool)
+        if gate.end:
+            values, is_failing = self._test_interval_ends(estimates, is_tested)
+        elif has_bounds(spec, gate.metric):
+            low_passes = gate.passes(self._column(Qualified(gate.metric, end="low")))
+            high_passes = gate.passes(self._column(Qualified(gate.metric, end="high")))
+            is_failing = is_tested & ~low_passes & ~high_passes
+            is_straddling = is_tested & (low_passes != high_passes)
+        else:
+            is_failing = is_tested & ~gate.passes(estimates)
+        if is_undefined.any():
+            is_failing |= is_large & is_undefined & self._is_the_models_fault()
+
+        reasons = np.select(
+            [is_failing, ~is_large, is_undefined, is_straddling, self._rows < FEW_ROWS],
+            ["", TOO_SMALL, UNDEFINED, STRADDLING, THIN],
+            "",
+        )
+        worst_first = np.argsort(values if gate.is_floor else -values, kind="stable")
+        self.failing = [self._entry(at, values[at]) for at in worst_first if is_failing[at]]
+        self.unjudged = [
+            self._entry(at, estimates[at]) | {"reason": str(reasons[at])}
+            for at in np.flatnonzero(reasons).tolist()
+        ]
+        self.straddling = int(is_straddling.sum())
+        self.held = len(estimates) - len(self.failing) - len(self.unjudged)
+        """How many cells were judged and passed."""
+
+    def _test_interval_ends(self, estimates: Array, is_tested: Array) -> tuple[Array, Array]:
+        """Return each cell's tested end, or its estimate if that decides, and which cells fail."""
+        gate = self._gate
+        needs_interval = is_tested.copy()
+        if gate.tests_far_end:
+            # An interval holds its estimate, so the far end of one that passes need not be found.
+            needs_interval &= ~gate.passes(estimates)
+        ends = estimates.copy()
+        pvalues = np.ones(len(estimates))
+        cells = [(table, cell) for table in self._tables for cell in range(len(table))]
+        for at in np.flatnonzero(needs_interval):
+            table, cell = cells[at]
+            interval = overall_interval(table.stack.part(cell), gate.metric)
+            ends[at] = getattr(interval, gate.end)
+            pvalues[at] = pvalue_from_interval(*interval, gate.bound)
+        is_failing = is_tested & ~gate.passes(ends)
+        if gate.tests_far_end and np.count_nonzero(is_tested) > 1:
+            # Of many good cells, one in 40 would have its whole interval on the wrong side.
+            is_failing[is_tested] &= holm(pvalues[is_tested])
+        return ends, is_failing
+
+    def _is_the_models_fault(self) -> Array:
+        """Mark the cells where the metric is undefined as a common label is never predicted."""
+        model, name = split_model(str(self._gate.metric))
+        stem, label = split_label(name)
+        rows_needed = _ROWS_NEEDED.get(stem.partition("_")[0])
+        if rows_needed is None or model == "a":
+            return np.zeros(len(self._rows), bool)
+        needed = Metric("needed", rows_needed)
+        if label is not None:
+            needed = needed[label]
+        elif self._spec.task.name != "binary":
+            needed = needed.averaged("macro")
+        if not self._spec.is_comparison:
+            return self._column(needed) >= _COMMON_LABEL_ROWS
+        is_common = self._column(Qualified(needed, "b")) >= _COMMON_LABEL_ROWS
+        return np.asarray(is_common & np.isnan(self._column(Qualified(name, "b"))))
+
+    def _column(self, metric: Any) -> Array:
+        return np.concatenate([cells.column(metric) for cells in self._tables])
+
+    def _entry(self, at: int, value: float) -> dict[str, Any]:
+        return {**self._keys[at], "rows": int(self._rows[at]), "value": float(value)}

@@ -1,0 +1,123 @@
+"""Curves from scores, and the thresholds that they let one choose after the rows are counted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streameval.analysis.models import metric_inputs
+from streameval.errors import ApproximationWarning, InputError, brief
+from streameval.inputs.values import Array
+from streameval.inputs.vocabulary import Label
+from streameval.metrics import thresholds
+from streameval.metrics.confusion import TWO_BY_TWO
+from streameval.metrics.curves import Steps
+from streameval.metrics.gates import Gate
+from streameval.metrics.metric import Named
+from streameval.metrics.metric_inputs import MetricInputs
+from streameval.state import settings as checks
+from streameval.state.counting.counts import Counts
+from streameval.state.snapshot import Snapshot
+from streameval.state.tables.table import Table
+from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS, UNKNOWN_SIZE
+from streameval.state.tallies.tally import PAIRS
+
+
+def curve_steps(inputs: MetricInputs, label: Label | None, average: str | None) -> Steps:
+    """Return the points of one label's curves, or with `average="micro"` of all the cells'."""
+    _require(inputs, "curves", "a curve")
+    checks.choice("average", average, (None, "micro"))
+    if inputs.task != "binary" and (label is None) != (average == "micro"):
+        raise InputError('a curve needs either a label or average="micro"')
+    return inputs.steps(None if label is None else inputs.ids([label]))
+
+
+def calibration_curve(inputs: MetricInputs, label: Label | None, bins: int) -> tuple[Array, Array]:
+    """Return the share that came true, and the mean probability, in each bin that has rows."""
+    _require(inputs, "calibration", "calibration_curve")
+    ids = None if label is None else inputs.ids([label])
+    came_true, mean_probability, _ = inputs.scores.reliability(ids, bins)
+    return came_true, mean_probability
+
+
+def best_threshold(inputs: MetricInputs, metric: Named, gates: Sequence[Gate]) -> Any:
+    """Return the best threshold that passes the gates, or an array with one for each label."""
+    found = [thresholds.best(steps, inputs, metric, gates) for steps in _steps_by_label(inputs)]
+    if any(is_doubtful for _, is_doubtful in found):
+        ApproximationWarning.issue(
+            "this is the best threshold among the bins' edges, and a better one may lie inside "
+            "a small bin; max_bins=None tries every score"
+        )
+    best = np.array([threshold for threshold, _ in found])
+    return best.item() if inputs.task == "binary" else best
+
+
+def at_threshold(snapshot: Snapshot, threshold: Any) -> Snapshot:
+    """Return the same rows of a binary or multilabel task, predicted at another threshold."""
+    inputs = metric_inputs(snapshot)
+    spec = snapshot.spec.with_task_settings(threshold=threshold)
+    steps_by_label = _steps_by_label(inputs)
+    counts = snapshot.counts
+    if not counts.tables:
+        return Snapshot.empty(spec).with_provenance(snapshot.provenance)
+
+    asked = spec.task.settings["threshold"]
+    if isinstance(asked, list) and len(asked) != len(steps_by_label):
+        raise InputError(f"threshold has {len(asked)} values for {len(steps_by_label)} labels")
+    wanted = np.broadcast_to(asked, len(steps_by_label)).tolist()
+    used = []
+    matrices = []
+    for steps, one_threshold in zip(steps_by_label, wanted, strict=True):
+        edge, step = steps.snapped(one_threshold)
+        used.append(edge)
+        matrices.append(thresholds.matrices(steps.fp[step], steps.tp[step], steps))
+    if used != wanted:
+        edges = used[0] if inputs.task == "binary" else used
+        spec = spec.with_task_settings(threshold=edges)
+        ApproximationWarning.issue(
+            f"threshold {brief(asked)} falls inside a bin, so {brief(edges)} was used; "
+            "raise max_bins for a closer one"
+        )
+
+    if inputs.task == "binary":
+        predictions = _binary_tables(matrices[0])
+    else:
+        predictions = _multilabel_tables(counts, np.stack(matrices))
+    return snapshot.holding(counts.holding(counts.tables | predictions).lacking_squares(), spec)
+
+
+def _binary_tables(matrix: Array) -> dict[str, Table]:
+    """Return the tables of predictions that have this TN, FP, FN and TP."""
+    pairs = Table(TWO_BY_TWO, matrix.reshape(4, 1)).nonzero()
+    return {PAIRS.name: pairs} if len(pairs) else {}
+
+
+def _multilabel_tables(counts: Counts, matrices: Array) -> dict[str, Table]:
+    """Return the tables of predictions that have each label's TN, FP, FN and TP."""
+    row_weights = counts[OVERLAPS.name].values
+    outcomes = matrices.astype(row_weights.dtype)
+    # In place of true negatives the table has the ignored cells, which stay the same.
+    old = counts[OUTCOMES.name]
+    outcomes[:, 0] = 0
+    outcomes[old.keys[:, 0], 0] = old.values[:, 0]
+    return {
+        OUTCOMES.name: Table(np.arange(len(outcomes))[:, None], outcomes),
+        OVERLAPS.name: Table(np.full((1, 3), UNKNOWN_SIZE), row_weights.sum(keepdims=True)),
+    }
+
+
+def _steps_by_label(inputs: MetricInputs) -> list[Steps]:
+    if inputs.task not in ("binary", "multilabel"):
+        raise InputError(f"a {inputs.task} task has no threshold")
+    _require(inputs, "curves", "another threshold")
+    if inputs.task == "binary":
+        return [inputs.steps(None)]
+    return [inputs.steps(np.array([label])) for label in range(len(inputs.labels))]
+
+
+def _require(inputs: MetricInputs, option: str, what: str) -> None:
+    if inputs.kept_scores is None:
+        raise InputError(f"{what} needs scores, and a {inputs.task} task keeps none")
+    inputs.scores.require(option, what)

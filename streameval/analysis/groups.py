@@ -1,0 +1,44 @@
+"""How groups differ from each other."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from streameval.analysis.values import compute_each, headline_rows
+from streameval.errors import InputError, brief
+from streameval.inputs.values import Array
+from streameval.metrics.gaps import gaps_of
+from streameval.metrics.metric import Named
+from streameval.state import settings as checks
+from streameval.state.snapshot import Snapshot
+
+
+def defined_values(snapshot: Snapshot, metric: Named, min_rows: int) -> tuple[Array, Array]:
+    """Return the values and the rows of the groups with a defined value and at least `min_rows`."""
+    stack = headline_rows(snapshot).stacked_by("by")
+    values = np.array([each[str(metric)] for each in compute_each(stack, [metric])])
+    rows = stack.counts.rows_by_key()
+    is_kept = ~np.isnan(values) & (rows >= min_rows)
+    return values[is_kept], rows[is_kept]
+
+
+def fairness_gaps(snapshot: Snapshot, reference: Any, min_rows: int) -> dict[str, Any]:
+    """Return how the groups' selection and error rates differ, as `Grouped.gaps` describes.
+
+    `reference` is a group's key, or the ellipsis for none, since None is a key.
+    """
+    spec = snapshot.spec
+    if spec.groups is None:
+        raise InputError("gaps are between groups; make some with by=")
+    if spec.task.name != "binary" or spec.is_comparison:
+        raise InputError("gaps are those of one binary task's positive label")
+    counts = headline_rows(snapshot).stacked_by("by").counts
+    keys = counts.keys[0].tolist()
+    place = None
+    if reference is not ...:
+        if reference not in keys:
+            raise InputError(f"reference={brief(reference)} is none of the groups, {brief(keys)}")
+        place = keys.index(reference)
+    return gaps_of(counts, keys, place, checks.whole("min_rows", min_rows))

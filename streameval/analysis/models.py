@@ -1,0 +1,120 @@
+"""From a snapshot to what formulas read, and to the method that gives its intervals."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from streameval.inputs.values import Array
+from streameval.inputs.vocabulary import Vocabulary
+from streameval.kernels import MISS
+from streameval.metrics import names
+from streameval.metrics.confusion import Confusion
+from streameval.metrics.entries import Entries
+from streameval.metrics.interval_method import IntervalMethod
+from streameval.metrics.intervals import Independent
+from streameval.metrics.jackknife import Jackknifed
+from streameval.metrics.label_sets import LabelSets
+from streameval.metrics.metric import Named
+from streameval.metrics.metric_inputs import MetricInputs
+from streameval.metrics.paired import Paired
+from streameval.metrics.queries import Query
+from streameval.metrics.scores import Scores
+from streameval.state.counting.counts import Counts
+from streameval.state.counting.leaving_out import without_each
+from streameval.state.snapshot import Snapshot
+from streameval.state.spec import Spec
+from streameval.state.tallies.tally import HASH_BUCKETS, PAIRS, ROWS
+
+
+def metric_inputs(snapshot: Snapshot) -> MetricInputs:
+    """Return what formulas read of one model's counts, which have no dimension."""
+    task = snapshot.spec.task
+    counts = snapshot.counts
+    labels, ids = task.shown_labels(counts.labels)
+    scores = None
+    if task.tracking is not None:
+        columns = None if task.name == "binary" else ids
+        scores = Scores(counts, task.tracking, columns, snapshot.warned)
+    if not task.is_single_label:
+        return MetricInputs(task.name, labels, counts, LabelSets.of(counts), scores)
+
+    positive = None
+    if task.name == "binary":
+        positive = 1 if ids is None else 0
+    confusion = _confusion(counts, labels, ids)
+    expects_misses = "unknown" in task.settings
+    return MetricInputs(task.name, labels, counts, confusion, scores, positive, expects_misses)
+
+
+def paired_models(snapshot: Snapshot) -> Paired:
+    """Return what formulas read of a comparison's counts, which have no dimension."""
+    task = snapshot.spec.task
+    a = metric_inputs(snapshot.model("a"))
+    b = metric_inputs(snapshot.model("b"))
+    for inputs in (a, b):
+        inputs.is_compared = True
+        inputs.shares_labels = not task.is_single_label
+    ids = task.shown_labels(snapshot.counts.labels)[1]
+    joint = task.paired_writer.joint.name
+    return Paired(a, b, snapshot.counts, joint, partial(_as_shown, ids=ids))
+
+
+def interval_method(snapshot: Snapshot) -> IntervalMethod:
+    """Return what gives the estimates and intervals of counts with no groups or windows."""
+    if not snapshot.spec.has_clusters:
+        return _for_independent_rows(snapshot)
+    counts = snapshot.counts
+    whole = snapshot.without("cluster")
+    leaving_each_out = whole.holding(without_each(counts))
+    has_cluster_ids = bool((counts[ROWS.name].keys[:, 0] < HASH_BUCKETS).any())
+    return Jackknifed(
+        _for_independent_rows(whole), _for_independent_rows(leaving_each_out), has_cluster_ids
+    )
+
+
+def query_of(spec: Spec, name: Named) -> Query:
+    """Return what a metric's name means for a spec, or raise InputError if it means nothing."""
+    empty = Snapshot.empty(spec.plain)
+    return names.parse(name, interval_method(empty).inputs)
+
+
+def is_higher_better(spec: Spec, name: Named) -> bool:
+    query = query_of(spec, name)
+    return query.model == "gain" or query.metric.higher_is_better
+
+
+def has_bounds(spec: Spec, name: Named) -> bool:
+    """Return whether a metric is the area under a curve, which may be known only by bounds."""
+    return query_of(spec, name).metric.needs == "curves"
+
+
+def _for_independent_rows(snapshot: Snapshot) -> IntervalMethod:
+    if snapshot.spec.is_comparison:
+        return paired_models(snapshot)
+    return Independent(metric_inputs(snapshot))
+
+
+def _confusion(counts: Counts, labels: Vocabulary, ids: Array | None) -> Confusion:
+    """Return the confusion matrix over the shown `labels`, whose `ids` those are in the tables."""
+
+    def pairs() -> Entries:
+        entries = Entries.of(counts, counts[PAIRS.name])
+        entries.keys = _as_shown(entries.keys, ids)
+        return entries
+
+    margins = counts.margins
+    if margins is None or ids is None:
+        return Confusion(len(labels), pairs, margins)
+    return Confusion(len(labels), pairs, lambda: margins().take(ids, axis=-1))
+
+
+def _as_shown(keys: Array, ids: Array | None) -> Array:
+    """Return a table's label ids as places among the shown labels, whose `ids` are given."""
+    if ids is None:
+        return keys
+    # There is room for a hidden label, and for MISS, which indexes the end.
+    places = np.full(len(ids) + 2, MISS)
+    places[ids] = np.arange(len(ids))
+    return places[keys]

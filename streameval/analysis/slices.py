@@ -1,0 +1,158 @@
+"""The slices on which a model is worse than elsewhere, as users are shown them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.errors import InputError, brief
+from streameval.inputs.vocabulary import EMPTY, Vocabulary
+from streameval.metrics import names
+from streameval.metrics.metric import Named
+from streameval.metrics.shares import Share
+from streameval.metrics.slices import Finding, Misses, Run, Search
+from streameval.state.slice_spec import SliceSpec
+from streameval.state.snapshot import Snapshot
+from streameval.state.spec import Spec
+from streameval.state.tallies.levels import Outcome
+
+_COUNTED_AS = {
+    "right": (Outcome.RIGHT, Outcome.TP),
+    "wrong": (Outcome.WRONG, Outcome.FP, Outcome.FN),
+    "tp": (Outcome.TP,),
+    "fp": (Outcome.FP,),
+    "fn": (Outcome.FN,),
+    "tn": (Outcome.RIGHT, Outcome.WRONG),
+}
+"""The outcomes in the search's table that make up each kind of row in a Share."""
+
+
+class WeakSlices(NamedTuple):
+    found: list[dict[str, Any]]
+    """Strongest first, each as `Sliced.weakest` describes."""
+    tested: int
+
+
+class SearchedMetric(NamedTuple):
+    """A metric that a slice search can test."""
+
+    name: str
+    share: Share
+    is_higher_better: bool
+
+    @classmethod
+    def parse(cls, spec: Spec, metric: Named) -> SearchedMetric:
+        """Raise InputError unless the search's table has what the metric is a share of."""
+        found = names.look_up(metric)
+        share = None
+        if found is not None and found[0].average in (None, "binary"):
+            share = found[0].share
+        if found is None or share is None or not set(share.out_of) <= _COUNTED_AS.keys():
+            raise InputError(
+                "slices are searched by accuracy, or by a share of one label's outcomes, such as "
+                f"recall, precision, f1, fpr or a Metric of that form; not by {brief(str(metric))}"
+            )
+        query, named_label, _ = found
+        label = slices_of(spec).counted_label(spec.task)
+        if share.is_of_one_label and (label is None or named_label not in (None, str(label))):
+            stem = str(metric).partition("[")[0]
+            raise InputError(
+                f"{metric} needs the slices to have been counted for its label: a binary task's "
+                f"positive one, or a multiclass task's, as in {stem}[cat] or label='cat'"
+            )
+        return cls(str(metric), share, query.metric.higher_is_better)
+
+    @property
+    def misses(self) -> Misses:
+        counted = _outcomes(self.share.counted)
+        others = tuple(each for each in _outcomes(self.share.out_of) if each not in counted)
+        if self.is_higher_better:
+            return Misses(misses=others, hits=counted)
+        return Misses(misses=counted, hits=others)
+
+    def value_at(self, miss_rate: float) -> float:
+        return self.share.to_value(1 - miss_rate if self.is_higher_better else miss_rate)
+
+
+def slices_of(spec: Spec) -> SliceSpec:
+    if spec.slices is None:
+        raise InputError("there are no slices to search; count the rows with Sliced")
+    return spec.slices
+
+
+def can_search(spec: Spec, metric: Named) -> bool:
+    try:
+        SearchedMetric.parse(spec, metric)
+    except InputError:
+        return False
+    return True
+
+
+def weak_slices(snapshot: Snapshot, metric: Named) -> WeakSlices:
+    """Return the slices on which a metric is worse than elsewhere, and how many were tested."""
+    slices = slices_of(snapshot.spec)
+    searched = SearchedMetric.parse(snapshot.spec, metric)
+    levels = [EMPTY if each is None else each for each in snapshot.counts.levels]
+    ranges = []
+    for name, own in zip(slices.over, levels, strict=True):
+        # The level after the last range is that of missing values.
+        is_range = own.values <= len(slices.bins[name]) if name in slices.bins else False
+        ranges.append(int(np.count_nonzero(is_range)))
+    search = Search(snapshot.counts["levels"], list(map(len, levels)), ranges, searched.misses)
+    found = [_described(each, slices, levels, searched) for each in search.findings()]
+    return WeakSlices(found, int(search.tested))
+
+
+def dropped_columns(snapshot: Snapshot) -> list[str]:
+    """Return the columns that had too many levels to be searched."""
+    columns = zip(slices_of(snapshot.spec).over, snapshot.counts.levels, strict=True)
+    return [name for name, levels in columns if levels is None]
+
+
+def share_in_outer_bin(snapshot: Snapshot, column: str) -> float:
+    """Return the share of rows in the fuller of a binned column's two outer bins."""
+    slices = slices_of(snapshot.spec)
+    place = slices.over.index(column)
+    levels = snapshot.counts.levels[place]
+    if not levels:
+        return 0.0
+    table = snapshot.counts["levels"]
+    is_own = (table.keys[:, :2] == place).all(axis=1)
+    bins = levels.values[table.keys[is_own, 2]]
+    rows = table.values[is_own, 0]
+    fuller = max(rows[bins == 0].sum(), rows[bins == len(slices.bins[column])].sum())
+    return float(fuller / snapshot.rows)
+
+
+def _outcomes(kinds: tuple[str, ...]) -> tuple[Outcome, ...]:
+    return tuple(outcome for kind in kinds for outcome in _COUNTED_AS[kind])
+
+
+def _described(
+    finding: Finding, slices: SliceSpec, levels: list[Vocabulary], metric: SearchedMetric
+) -> dict[str, Any]:
+    where = {slices.over[run.column]: _level(run, slices, levels) for run in finding.slice}
+    return {
+        "where": where,
+        "rows": finding.rows,
+        "judged": finding.judged,
+        "metric": metric.name,
+        "value": metric.value_at(finding.misses / finding.judged),
+        "interval": tuple(sorted(map(metric.value_at, finding.interval))),
+        "elsewhere": metric.value_at(finding.rate_elsewhere),
+        "errors": finding.misses,
+        "excess_errors": finding.misses - finding.judged * finding.rate_elsewhere,
+    }
+
+
+def _level(run: Run, slices: SliceSpec, levels: list[Vocabulary]) -> Any:
+    """Return a run's level, or its range as [from, below], with None for an open end."""
+    first, last = levels[run.column].values[[run.start, run.stop - 1]].tolist()
+    edges = slices.bins.get(slices.over[run.column])
+    if edges is None:
+        return first
+    if first > len(edges):
+        return None  # The missing values.
+    bounds = [None, *edges, None]
+    return [bounds[first], bounds[last + 1]]

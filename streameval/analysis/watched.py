@@ -1,0 +1,88 @@
+"""What an alarm watches: a metric that is a share of rows, and perhaps its bound."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from streameval.analysis.models import query_of
+from streameval.errors import InputError, brief
+from streameval.metrics import names
+from streameval.metrics.alarms import FEWEST_WINDOWS
+from streameval.metrics.gates import Gate
+from streameval.metrics.metric import Metric, Named
+from streameval.metrics.shares import Share
+from streameval.state.spec import Spec
+
+
+@dataclass(frozen=True)
+class Watched:
+    """A metric as a rate of hits in some trials, of which more is better."""
+
+    condition: str
+    metric: Named
+    label: str | None
+    """The text of the label that the metric names, if it names one."""
+    share: Share
+    is_higher_better: bool
+    bound: float | None
+    """None if the metric is held to its level in the reference windows."""
+    trials: Metric | None
+    """Counts the rows that the metric is a share of. None if that is all of them."""
+
+    @classmethod
+    def parse(cls, condition: Named | Gate, spec: Spec, metrics: Sequence[Named] = ()) -> Watched:
+        """Read a gate, or a metric alone. Text may name any of a user's own `metrics`."""
+        gate = None
+        # A label, which comes in brackets, may itself hold such a sign.
+        if isinstance(condition, Gate) or set("<>=") & set(str(condition).rpartition("]")[2]):
+            gate = Gate.parse(condition if isinstance(condition, Gate) else str(condition), metrics)
+            metric = gate.name if gate.end else gate.metric
+        elif isinstance(condition, str):
+            metric = {str(each): each for each in metrics}.get(condition.strip(), condition.strip())
+        elif isinstance(condition, Metric):
+            metric = condition
+        else:
+            raise InputError(
+                f'an alarm is a condition such as "recall>=0.9", not {brief(condition)}'
+            )
+
+        found = names.look_up(metric)
+        query = None if found is None or spec.is_comparison else query_of(spec, metric)
+        if found is None or query is None or query.share is None:
+            raise InputError(
+                f"an alarm cannot watch {brief(str(metric))}: it takes one model's share of rows, "
+                "such as accuracy, recall, precision, f1 or fpr, or a Metric of that form; of a "
+                "label, as in recall[cat], or _micro"
+            )
+        if gate is not None and not 0 < gate.bound < 1:
+            raise InputError(f"the bound of the alarm {gate} must lie between 0 and 1")
+
+        share = query.share
+        label = found[1]
+        trials = None
+        if share.is_of_one_label:
+            trials = Metric("trials", share.trials, average=query.average)
+            if label is not None:
+                trials = trials[label]
+        if gate is None:
+            is_higher_better = query.metric.higher_is_better
+            return cls(str(metric), metric, label, share, is_higher_better, None, trials)
+        return cls(str(gate), metric, label, share, gate.is_floor, gate.bound, trials)
+
+    @property
+    def name(self) -> str:
+        return str(self.metric)
+
+    def windows_needed(self, reference: int) -> int:
+        return reference + 1 if self.bound is None else FEWEST_WINDOWS
+
+    def rate(self, value: Any) -> Any:
+        """Return the rate of hits at which the metric has a value."""
+        share = self.share.from_value(value)
+        return share if self.is_higher_better else 1 - share
+
+    def value(self, rate: float) -> float:
+        """Return the metric's value at a rate of hits."""
+        return self.share.to_value(rate if self.is_higher_better else 1 - rate)

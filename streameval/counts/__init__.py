@@ -1,1 +1,0 @@
-"""The additive state: sparse tables, and the pieces that accumulators are assembled from."""

@@ -1,0 +1,59 @@
+"""Where each label has a column of scores or indicators: which label each column stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.handle import Handle
+from streameval.files.cells import spelling
+from streameval.files.cells.roles import MATRIX_ROLES, PREDICTIONS, Roles
+from streameval.files.rows import Cells, as_pylist, own_name
+from streameval.inputs.column_names import check_beside_numbers, match_columns, readings
+from streameval.inputs.vocabulary import Label, Vocabulary
+
+_FIRST_ROWS = 1000
+
+
+def with_columns_as_labels(template: Accumulator, roles: Roles, named: Cells) -> Accumulator:
+    """An empty accumulator. If its labels were undeclared, the columns' names declare them.
+
+    `named` are the first cells that name labels, which show how much of a column's name does.
+    """
+    columns = next((roles[role] for role in MATRIX_ROLES if len(roles.get(role, ())) > 1), None)
+    if not columns or Handle(template).settings.get("labels", ()) is not None:
+        return template.empty_like()
+    cells = as_pylist(named[:_FIRST_ROWS])
+    met = {_folded(label) for cell in cells for label in [cell, *(spelling.items(cell) or ())]}
+    labels = max(namings(columns), key=lambda each: len(met & set(map(_folded, each))))
+    return Handle(template).with_settings(labels=labels)
+
+
+def namings(columns: Sequence[str]) -> list[list[Label]]:
+    """Return the labels that columns may stand for. The first leaves out what their names share."""
+    names = [own_name(name) for name in columns]
+    return [spelling.labels_spelled(each) for each in readings(names)]
+
+
+def in_label_order(roles: Roles, declared: Vocabulary) -> Roles:
+    """Return the roles with their columns in the labels' order. Raise if that order is unclear."""
+    names = {
+        role: tuple(map(own_name, columns))
+        for role, columns in roles.items()
+        if role in MATRIX_ROLES and len(columns) > 1
+    }
+    if not names or not declared.fixed:
+        return roles
+    matching = match_columns(names, tuple(declared.tolist()), declared.accepts_ids)
+    has_label_column = any(len(roles.get(role, ())) == 1 for role in ("y_true", *PREDICTIONS))
+    if has_label_column and not declared.is_text:
+        for role, unmatched in matching.unmatched.items():
+            check_beside_numbers(role, unmatched)
+    ordered = dict(roles)
+    for role, order in matching.orders.items():
+        ordered[role] = [roles[role][column] for column in order]
+    return ordered
+
+
+def _folded(label: object) -> str:
+    return str(spelling.scalar(label)).casefold()

@@ -1,0 +1,84 @@
+"""The columns of one source that feed each argument of `update`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from streameval.errors import InputError
+from streameval.files.cells import roles, time_parts
+from streameval.files.cells.derived import derived
+from streameval.files.cells.roles import Columns, Roles
+from streameval.files.rows import Part, Source
+
+_MEANINGS: dict[str, Any] = dict.fromkeys([*roles.SCORES, "sample_weight"], "number") | {
+    "time": "time",
+    "id": "id",
+    "compared": "id",
+}
+
+
+class Selection:
+    def __init__(self, wanted: Roles, columns: Sequence[str], keys: Sequence[str]) -> None:
+        self._derived = derived(wanted, columns, keys)
+        known = Columns([*columns, *self._derived])
+        self._header = Columns([*columns, *keys])
+        shown = [key for key in keys if not known.like(key)]
+        self.roles = roles.resolve(wanted, known, shown)
+        times = self.roles.get("time", [])
+        self._time_parts = time_parts.in_order(times) if len(times) > 1 else []
+        used = dict.fromkeys(name for names in self.roles.values() for name in names)
+        needs = (self._derived[n].needs if n in self._derived else [n] for n in used)
+        # Even where every column is a key, one has to say how many rows there are.
+        self.needs = list(dict.fromkeys(n for each in needs for n in each)) or list(columns[:1])
+        uses = Counter(name for names in self.roles.values() for name in names)
+        uses.update(name for each in self._derived.values() for name in each.needs)
+        self._meanings = {
+            name: meaning
+            for role, meaning in _MEANINGS.items()
+            for name in self.roles.get(role, ())
+            if uses[name] == 1 and name not in self._time_parts
+        }
+
+    def explain_to(self, source: Source, has_time_format: bool) -> None:
+        kept = self._meanings.items()
+        source.meanings = {n: m for n, m in kept if m != "time" or not has_time_format}
+
+    def parts(self, source: Source, keys: Mapping[str, Any]) -> Iterator[Part]:
+        return (self.completed(part, keys) for part in source.parts(self.needs))
+
+    def completed(self, part: Part, keys: Mapping[str, Any]) -> Part:
+        for rows in part:
+            rows.keys = rows.keys or [(keys, len(rows))]
+            rows.columns |= {name: each.make(rows) for name, each in self._derived.items()}
+            rows.roles = self.roles
+            rows.header = self._header
+            if self._time_parts:
+                parts = {name: rows.columns[name] for name in self._time_parts}
+                name = " ".join(parts)
+                rows.columns[name] = time_parts.joined(parts)
+                rows.roles = self.roles | {"time": [name]}
+            yield rows
+
+
+def select(wanted: Roles, columns: Sequence[str], keys: Sequence[str], where: str) -> Selection:
+    """The files of a folder mostly have the same columns, so this is worked out once."""
+    asked = tuple((role, tuple(names)) for role, names in wanted.items())
+    try:
+        return _selection(asked, tuple(columns), tuple(keys))
+    except roles.NoSuchColumnError as error:
+        raise roles.NoSuchColumnError(f"{where}: {error.problem}", error.role) from None
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+@lru_cache(maxsize=16)
+def _selection(wanted: Any, columns: tuple[str, ...], keys: tuple[str, ...]) -> Selection:
+    return Selection({role: list(names) for role, names in wanted}, columns, keys)
+
+
+def fits(wanted: Roles, keys: Sequence[str], columns: Sequence[str]) -> bool:
+    """Whether a record looks like a header from which the wanted columns can be had."""
+    return Columns([*columns, *derived(wanted, columns, keys)]).fit(wanted)

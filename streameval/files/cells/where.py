@@ -1,0 +1,269 @@
+"""Conditions on cells, such as `v>1`. They are parsed and compared, and never run as code."""
+
+from __future__ import annotations
+
+import operator
+import re
+import unicodedata
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import date, datetime, time
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streameval.errors import InputError, RowError, brief
+from streameval.files.cells import spelling
+from streameval.files.cells.comparing import (
+    FAILS,
+    HOLDS,
+    NO_NUMBER,
+    UNCLEAR,
+    compared,
+    unclear_if_number,
+)
+from streameval.files.cells.roles import Columns
+from streameval.files.cells.times import TimeReader
+from streameval.files.rows import Cells, as_pylist
+from streameval.inputs import time_text
+from streameval.inputs.clocks import Clock
+from streameval.inputs.values import Array
+from streameval.state.contents import Constraint
+
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
+_CONDITION = re.compile(
+    rf"""\s*({_QUOTED}|`[^`]*`|[^<>=!"'`]+?)\s*"""
+    r"(<=|>=|==|!=|<>|<|>|=|(?<=\s)(?:not )?in(?= *[(\[]))\s*(.*?)\s*",
+    re.DOTALL | re.IGNORECASE,
+)
+_VALUE = re.compile(rf"""{_QUOTED}|[^<>=|&"'`][^<>=]*""")
+_LIST = re.compile(rf"""[(\[]\s*(?:(?:{_QUOTED}|[^,"'()\[\]]++)\s*,?\s*)++[)\]]""")
+_ITEM = re.compile(rf"""{_QUOTED}|[^,\s][^,]*""")
+_SEVERAL_VALUES = re.compile(r"[,|]|^[(\[].*[)\]]$")
+_VERSION = re.compile(r"[0-9]+\.[0-9]*[1-9][0-9]*")
+_PADDED = re.compile(r"0[0-9]+")
+_COMPOUND = re.compile(r"\s(and|or|&&?|\|\|?)\s|;", re.IGNORECASE)
+
+
+class Condition:
+    """Numbers compare as numbers, times as times, and the rest, or what is quoted, as text.
+
+    An empty cell meets only `name=""`.
+    """
+
+    def __init__(self, text: str) -> None:
+        parts = _CONDITION.fullmatch(text) if isinstance(text, str) and len(text) < 1e5 else None
+        sign, value = (parts[2].lower(), parts[3]) if parts else ("", "")
+        is_list = sign.endswith("in")
+        is_compound = _COMPOUND.search(re.sub(_QUOTED, "", value))
+        if not parts or is_compound or not (_LIST if is_list else _VALUE).fullmatch(value):
+            raise InputError(
+                f"where={brief(text)} is not a condition; write one like 'v>1', 'region!=eu' or "
+                "'region in (eu, us)', quote a value that has signs, and give several one by one"
+            )
+        self.text, self.column = text, _unquoted(parts[1])
+        self._sign = sign
+        self._order, self._is_negated = _ORDERS.get(sign), sign in ("!=", "<>", "not in")
+        values = [each.strip() for each in (_ITEM.findall(value[1:-1]) if is_list else [value])]
+        self._values = list(map(_Value, values))
+        self._bounds = [each.bound for each in self._values]
+        self.has_times = any(isinstance(bound, date) for bound in self._bounds)
+        is_one_value = is_list or self._order or self.has_times or self._values[0].is_quoted
+        if not is_one_value and _SEVERAL_VALUES.search(value):
+            listed = re.sub(r"\s*[,|]\s*", ", ", value.strip("()[]"))
+            several = f"{self.column} {'not in' if self._is_negated else 'in'} ({listed})"
+            raise InputError(
+                f"where={brief(text)} may mean one value or several; for several write "
+                f"{brief(several)}, and for one, quote it"
+            )
+        if self._order and self._bounds == [None]:
+            raise InputError(f"where={brief(text)} compares with nothing")
+        if self._order and value[0].isdecimal() and isinstance(self._bounds[0], str):
+            raise InputError(
+                f"where={brief(text)} compares with neither a number nor a whole date; for the "
+                "order of text, in which 10 is before 9, quote the value"
+            )
+
+    def test(self, cells: Cells, reader: TimeReader, clock: Clock | None) -> Array:
+        """FAILS, HOLDS or UNCLEAR for each."""
+        compare = self._order or operator.eq
+        each = [compared(cells, compare, bound, reader, clock) for bound in self._bounds]
+        if self._order:
+            return each[0] if not self._values[0].is_word else unclear_if_number(cells, each[0])
+        pairs = zip(self._values, each, strict=True)
+        each = [value.narrowed(cells, equal) for value, equal in pairs]
+        holds, unclear = (
+            np.logical_or.reduce([f == kind for f in each]) for kind in (HOLDS, UNCLEAR)
+        )
+        unclear &= ~holds
+        if self._is_negated:
+            has_text = any(isinstance(bound, str | None) for bound in self._bounds)
+            empty = None if has_text else NO_NUMBER
+            holds = ~holds & (compared(cells, operator.eq, empty, reader, clock) == FAILS)
+        return np.where(unclear, UNCLEAR, holds).astype(np.int8)
+
+    def constraint(self) -> Constraint | None:
+        """Return the condition as a state saves it, or None if its values are of mixed kinds."""
+        operator = self._sign if self._order else "not in" if self._is_negated else "in"
+        kinds, values = zip(*(each.saved(operator) for each in self._values), strict=True)
+        if len(set(kinds)) > 1:
+            return None
+        return Constraint(self.column.casefold(), operator, kinds[0], values)
+
+    @property
+    def words(self) -> list[str]:
+        """The unquoted words among its values, each of which may be meant as a column's name."""
+        return [value.bound for value in self._values if value.is_word]
+
+    def check_columns(self, header: Columns, labels: Collection[str]) -> None:
+        """Refuse a comparison with another column. `labels` are the columns that hold labels.
+
+        A class or a split may be named like a column, so `split=test` is judged by `check_values`.
+        """
+        for value in self._values:
+            if value.is_word and (columns := header.like(value.bound)):
+                value.names_a_column = True
+                if self._order or columns[0] in labels:
+                    raise self._compares_columns(value)
+
+    def check_values(self, is_shard: bool) -> None:
+        """Refuse what all the cells, once they have been tested, show to have two meanings.
+
+        A shard may well lack a number's own spelling, so its spellings are not judged.
+        """
+        for value in self._values:
+            if value.names_a_column and not value.is_met:
+                raise self._compares_columns(value)
+            spellings = value.matched if value.is_met else value.passed_over
+            if len(spellings) > value.is_met and not is_shard:
+                raise InputError(
+                    f"where={brief(self.text)} is unclear, as the cells have that number as "
+                    f"{brief(sorted(spellings.values()))}; to compare text, quote the value, and "
+                    "to compare numbers, use >= and <="
+                )
+
+    def _compares_columns(self, value: _Value) -> InputError:
+        return InputError(
+            f"where={brief(self.text)} names the column {brief(value.bound)}, and two columns "
+            "cannot be compared; add a column with the result, or to compare with that text, "
+            "quote it"
+        )
+
+    def may_hold(self, ends: pa.Array, reader: TimeReader, clock: Clock | None) -> bool:
+        """For some cell from the least to the greatest, or an empty one."""
+        if None in self._bounds:
+            return True
+        if ends[0] == ends[1]:
+            return bool(self.test(ends, reader, clock).any())
+        is_ordered = pa.types.is_integer(ends.type) or pa.types.is_floating(ends.type)
+        kind = date if pa.types.is_temporal(ends.type) else int | float if is_ordered else ()
+        if self._is_negated or not all(isinstance(bound, kind) for bound in self._bounds):
+            return True
+        if self._order:
+            return bool(self.test(ends, reader, clock).any())
+        return any(
+            compared(ends[:1], operator.le, bound, reader, clock).all()
+            and compared(ends[1:], operator.ge, bound, reader, clock).all()
+            for bound in self._bounds
+        )
+
+    def objection(self, cells: Cells, rows: Array) -> RowError:
+        cell = as_pylist(cells[rows[0] : rows[0] + 1])[0]
+        problem = f"{brief(cell)} cannot be compared as in {brief(self.text)}"
+        if self.has_times:
+            problem += "; say how it reads with time_format="
+        elif self._values[0].is_word:
+            problem += "; to compare it as text, quote the value"
+        return RowError("where", rows, problem)
+
+
+class _Value:
+    """One value of a condition, with what the cells have shown about it so far."""
+
+    def __init__(self, given: str) -> None:
+        self.bound = _bound(given)
+        self.is_quoted = given[0] in "\"'"
+        self.is_word = isinstance(self.bound, str) and not self.is_quoted
+        self.names_a_column = False
+        self.is_met = False
+        self.matched: dict[Any, str] = {}
+        """The spellings of this number that were taken for it, by their key as a group."""
+        self.passed_over: dict[Any, str] = {}
+        """The spellings that were taken for something else, as 1.10 is for 1.1."""
+        self._given = given
+
+    def saved(self, operator: str) -> tuple[str, Any]:
+        """Return its kind, and a plain value that compares with others of that kind."""
+        bound = self.bound
+        if isinstance(bound, date):
+            instant = bound if isinstance(bound, datetime) else datetime.combine(bound, time())
+            return f"time{instant:%z}", instant.isoformat()
+        if not isinstance(bound, int | float):
+            return "text", bound or ""
+        # As numbers, v=1.10 and v!=1.1 would seem to exclude each other.
+        is_version = _VERSION.fullmatch(self._given) and self._given != repr(bound)
+        if operator.endswith("in") and is_version:
+            return "text", self._given
+        return "number", bound
+
+    def narrowed(self, cells: Cells, equal: Array) -> Array:
+        """Return `equal`, which compares cells with this, less other spellings of its number."""
+        holds = equal == HOLDS
+        if isinstance(self.bound, int | float) and holds.any():
+            others = [text for text in _texts_in(cells, holds) if not self._is_spelled(text)]
+            if others:
+                equal = np.where(_is_among(cells, others), FAILS, equal)
+                holds = equal == HOLDS
+        if not self.is_met and holds.any():
+            self.is_met = True
+        return equal
+
+    def _is_spelled(self, cell: str) -> bool:
+        """Return whether text that equals this number means it. 05 means 5, but 1.10 not 1.1."""
+        text = cell.strip()
+        are_versions = _VERSION.fullmatch(self._given) and _VERSION.fullmatch(text)
+        is_same = text == self._given or not (are_versions or _PADDED.fullmatch(self._given))
+        (self.matched if is_same else self.passed_over)[spelling.key(text)] = text
+        return is_same
+
+
+def _texts_in(cells: Cells, chosen: Array) -> set[str]:
+    """Return the distinct texts in the chosen cells."""
+    if isinstance(cells, list):
+        return {cell for cell in compress(cells, chosen) if isinstance(cell, str)}
+    if pa.types.is_primitive(cells.type):
+        return set()
+    some = _without_views(cells).filter(chosen).unique()
+    return {cell for cell in as_pylist(some) if isinstance(cell, str)}
+
+
+def _is_among(cells: Cells, texts: list[str]) -> Array:
+    if isinstance(cells, list):
+        return np.array([cell in texts for cell in cells])
+    return np.asarray(pc.is_in(_without_views(cells), pa.array(texts)))
+
+
+def _without_views(cells: Cells) -> Cells:
+    """Arrow cannot filter views of strings."""
+    return cells.cast("large_string") if "string_view" in str(cells.type) else cells
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if text[0] in "\"'`" else text.strip()
+
+
+def _bound(given: str) -> Any:
+    text = unicodedata.normalize("NFC", _unquoted(given).strip())
+    if given[0] not in "\"'" and isinstance(number := spelling.exact_number(text), int | float):
+        if not isinstance(spelling.number(text, may_be_large=True), str):
+            return number
+        return text
+    with suppress(ValueError):
+        return text or None if text.isdecimal() else time_text.parsed(text)
+    if time_text.is_ambiguous(text):
+        raise InputError(f"where= cannot tell the day in {brief(text)}; write it as 2024-05-31")
+    return text or None

@@ -1,0 +1,53 @@
+"""The order in which files of labels were written, which decides what corrects what."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from streameval.files.locations import delta
+from streameval.files.locations.stores import File
+
+_NUMBER = re.compile(r"([0-9]+)")
+_DATED = re.compile(
+    r"(year|month|day|hour|minute)=[0-9]+$|[^0-9]*(19|20)[0-9]{2}([-_.]?[01]?[0-9]|[^0-9]*$)"
+)
+_UNKNOWN = delta.Commit(-1, has_new_rows=False)
+
+
+class LabelOrder:
+    """It is known from a Delta table's log, or from dates in the names, with the year first."""
+
+    def __init__(self, files: Sequence[File]) -> None:
+        self._commits: dict[str, delta.Commit] = {}
+        for table in {file.table for file in files if file.table}:
+            self._commits |= delta.commits_by_path(table)
+        self.files = sorted(files, key=self._place)
+        """From the oldest, as far as that is known."""
+
+    def is_known(self, earlier: File, later: File) -> bool:
+        """Return whether a row that is read first is sure to have been written first."""
+        if earlier.table and earlier.table == later.table:
+            commit = self._commit(later)
+            is_later = earlier is later or self._commit(earlier).version < commit.version
+            return is_later and commit.has_new_rows
+        if earlier is later:
+            return True
+        steps = zip(_steps(earlier), _steps(later), strict=False)
+        one, other = next(pair for pair in steps if pair[0] != pair[1])
+        differ_in_numbers = _NUMBER.split(one)[::2] == _NUMBER.split(other)[::2]
+        return differ_in_numbers and bool(_DATED.match(one) and _DATED.match(other))
+
+    def _commit(self, file: File) -> delta.Commit:
+        return self._commits.get(file.path, _UNKNOWN)
+
+    def _place(self, file: File) -> tuple[Any, ...]:
+        """Return a key that sorts month=9 before month=10."""
+        pieces = _NUMBER.split(file.table or file.path)
+        natural = [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+        return natural, self._commit(file).version, file.path
+
+
+def _steps(file: File) -> list[str]:
+    return re.split(r"[/\\]", file.path)

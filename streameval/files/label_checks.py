@@ -1,0 +1,167 @@
+"""Refusing labels that only all the rows together show to be misread.
+
+The checks look at the finished counts, so the split into blocks, files and threads cannot matter.
+Labels that were declared are taken as they are.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.binary import Binary
+from streameval.accumulators.handle import Handle
+from streameval.accumulators.spans import Spans
+from streameval.errors import InputError, brief
+from streameval.files.cells import markers
+
+_MANY_ROWS = 100
+"""From here on, it is no accident if no true label is ever predicted."""
+_MANY_ANSWERS = 1000
+_PHRASE = re.compile(r"\S+\s+\S+\s+\S|.{40}|.*[.!?\N{IDEOGRAPHIC FULL STOP}]$", re.DOTALL)
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[-_ ](?=[^\W\d_])")
+
+
+class Sides(NamedTuple):
+    """The labels that occur on each side of one model's rows."""
+
+    true: set[Any]
+    predicted: set[Any]
+    rows: int
+
+    @property
+    def have_none_in_common(self) -> bool:
+        return bool(self.true and self.predicted) and self.true.isdisjoint(self.predicted)
+
+
+def check_labels(acc: Accumulator, keeps_case: bool = False) -> None:
+    """Raise an InputError if the labels that were found cannot be what their writer meant.
+
+    With `keeps_case`, the user has said that labels which differ in case are different labels.
+    """
+    handle = Handle(acc)
+    is_binary = isinstance(handle.core, Binary)
+    if handle.labels.fixed or (is_binary and len(handle.declared) == 2):
+        return
+    are_spans = isinstance(handle.core, Spans)
+    if are_spans and handle.settings["tags"]:
+        return
+    declare = "name both with positive= and negative=" if is_binary else "declare them with labels="
+    if are_spans:
+        declare = "declare the tags with tags="
+    texts = handle.labels.tolist() if handle.labels.is_text else []
+    if not keeps_case and (twins := case_twins(texts)):
+        join = "spell them alike" if are_spans else "pass ignore_case=True"
+        raise InputError(
+            f"some labels differ only in case: {', '.join(map(brief, twins[:5]))}; if they are the "
+            f"same, {join}, and if not, {declare}"
+        )
+    if not (is_binary or are_spans) and (missing := markers.among_numbers(texts)):
+        raise InputError(f"{markers.objection(missing[0])}; if not, declare just the numbers")
+    for sides in sides_of(acc):
+        if problem := _free_text(sides) or _other_names(sides) or _other_spellings(sides):
+            raise InputError(f"{problem}; if the labels are right as they are, {declare}")
+
+
+def case_twins(labels: Collection[str]) -> list[list[str]]:
+    """Return the groups of labels that differ only in case."""
+    alike = defaultdict(list)
+    for label in labels:
+        alike[label.casefold()].append(label)
+    return [each for each in alike.values() if len(each) > 1]
+
+
+def sides_of(acc: Accumulator) -> list[Sides]:
+    """Return the sides of each model whose labels were found, and none for a binary task."""
+    handle = Handle(acc)
+    if isinstance(handle.core, Binary) or handle.labels.fixed or not len(handle.labels):
+        return []
+    plain: Any = handle.plain()
+    models = [plain.a, plain.b] if handle.is_comparison else [plain]
+    return list(map(_sides_of_model, models))
+
+
+def _sides_of_model(model: Any) -> Sides:
+    labels = np.array(model.labels, object)
+    is_true = ~np.isnan(model.recall(None, zero_division=np.nan))
+    is_predicted = ~np.isnan(model.precision(None, zero_division=np.nan))
+    return Sides(set(labels[is_true]), set(labels[is_predicted]), model.rows)
+
+
+def _free_text(sides: Sides) -> str | None:
+    """Return a message if the predictions are answers in words, each of which became a class."""
+    answers = [each for each in sides.predicted - sides.true if _kind(each) != "number"]
+    phrases = list(filter(_PHRASE.match, answers))
+    if not sides.true or len(answers) < 2:
+        return None
+    least = 2 if sides.have_none_in_common else max(10, len(sides.true))
+    are_phrases = len(phrases) >= max(least, len(answers) / 2)
+    if are_phrases and any(_PHRASE.match(str(label)) for label in sides.true):
+        are_phrases = False
+    if not (are_phrases or len(answers) > max(_MANY_ANSWERS, sides.rows / 2, 5 * len(sides.true))):
+        return None
+    overlap = ", and the two sides have no label in common" if sides.have_none_in_common else ""
+    return (
+        f"the predictions are free text, such as {brief(min(phrases or answers))}{overlap}; take "
+        'the label out of each with extract=, and pass labels= and unknown="miss" to count the '
+        "rest as wrong"
+    )
+
+
+def _other_names(sides: Sides) -> str | None:
+    """Return a message if the two sides name the classes in different ways.
+
+    A model may always give one wrong answer, or miss every row of a shard that has one class or
+    a few of many numbered ones. Those results stand.
+    """
+    if not sides.have_none_in_common:
+        return None
+    true_kinds = set(map(_kind, sides.true))
+    predicted_kinds = set(map(_kind, sides.predicted))
+    if len(sides.true) > 1 and len(sides.predicted) > 1:
+        are_numbers = true_kinds == predicted_kinds == {"number"}
+        is_misread = sides.rows >= _MANY_ROWS or not are_numbers
+    else:
+        # One word in place of a number may be a model that declines to answer.
+        has_ids = predicted_kinds == {"number"} or (
+            true_kinds == {"number"} and len(sides.predicted) > 1
+        )
+        is_misread = has_ids and true_kinds.isdisjoint(predicted_kinds)
+    if not is_misread:
+        return None
+    return (
+        f"the true labels {brief(sorted(sides.true))} and the predictions "
+        f"{brief(sorted(sides.predicted))} have no label in common; check the columns, and write "
+        "both sides in one way"
+    )
+
+
+def _other_spellings(sides: Sides) -> str | None:
+    """Return a message if a class is always written one way when true, and another if predicted."""
+    only_true = {_core(label): label for label in sorted(sides.true - sides.predicted)}
+    for label in sorted(sides.predicted - sides.true):
+        true = only_true.get(_core(label))
+        if true is not None and str(true).casefold() != str(label).casefold():
+            return (
+                f"the true label {brief(true)} is never predicted, but {brief(label)} is, so that "
+                "class has no label in common; write both sides in one way"
+            )
+    return None
+
+
+def _kind(label: Any) -> str:
+    """Return "number", "word", or "code" for the likes of LABEL_3 and 007."""
+    if markers.is_number(label):
+        return "number"
+    return "code" if any(map(str.isdigit, label)) else "word"
+
+
+def _core(label: Any) -> str:
+    """Return a label less leading zeros, quotes, a full stop and what stands between its words."""
+    text = str(label).casefold().strip("'\"").removesuffix(".")
+    return text.lstrip("0") if text.isdecimal() else _BETWEEN_WORDS.sub("", text)

@@ -1,0 +1,208 @@
+"""Spelling out globs and folders as files.
+
+Every file in a folder is read, or is known to hold no rows, or is refused.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatch
+from functools import lru_cache
+from pathlib import PurePath
+from urllib.parse import unquote
+
+from streameval import object_store
+from streameval.errors import InputError, brief
+from streameval.files.locations import names, spark_logs
+from streameval.files.locations.names import COMPRESSIONS as COMPRESSIONS
+from streameval.files.locations.stores import STDIN, File, Store, store_of
+from streameval.files.locations.tables import Tables
+from streameval.storage import PathLike
+
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+
+
+def expand(paths: PathLike | Sequence[PathLike]) -> list[File]:
+    """Return the files that some paths, globs and folders stand for. A repeated one is refused."""
+    given = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    files: dict[object, File] = {}
+    tables = Tables()
+    for path in given:
+        for file in _files_of(path, tables, is_alone=len(given) == 1):
+            if (first := files.setdefault(file.identity, file)) is not file:
+                raise InputError(
+                    f"{file.path} is named twice (also as {first.path}), and would count twice"
+                )
+    if not files:
+        raise InputError(
+            f"there are no data files in {brief(given)}" if given else "no files were given"
+        )
+    _refuse_compressed_copies(files.values())
+    if len(files) == 1 or not any(file.size for file in files.values()):
+        return list(files.values())
+    return [file._replace(is_one_of_several=True) for file in files.values()]
+
+
+def suffix_of(name: str) -> str:
+    """Return the suffix that names the file's format, which comes before any compression's."""
+    return os.path.splitext(names.without_compression(name.lower()))[1]
+
+
+def _refuse_compressed_copies(files: Iterable[File]) -> None:
+    """Refuse a.csv beside a.csv.gz, which is what `gzip -k` and `zstd` leave."""
+    seen: dict[str, File] = {}
+    for file in files:
+        first = seen.setdefault(names.without_compression(file.path), file)
+        if first is not file and first.size and file.size:
+            raise InputError(
+                f"{first.path} and {file.path} are one file twice, by their names, and its rows "
+                "would count twice; remove one, or if their rows differ, rename one"
+            )
+
+
+def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
+    if path.startswith("kafka://"):
+        raise InputError("a Kafka topic has no end; read it with follow --once")
+    if path == STDIN:
+        return [File(path, "stream", identity=path)]
+    named = (store := store_of(path)).find(path)
+    if named and named.kind in ("file", "stream") and is_alone:
+        return [partitioned(named)]
+    if named and not is_alone and _is_listed_by_a_shell(named):
+        return []
+    if not (matches := [named] if named else store.matches(path)):
+        is_other_url = re.match(r"[a-z][a-z0-9+]+://", path) and not object_store.is_url(path)
+        raise InputError(
+            "a URL is not read, unless it starts with s3://; download it first"
+            if is_other_url
+            else f"{path}: no such file"
+        )
+    walk = _Walk(store, tables)
+    for match in matches:
+        if named or not (walk.has_covered(match) or _is_stray(match, PurePath(path))):
+            walk.take(match)
+    if walk.unknown:
+        raise InputError(
+            f"{path}: it holds {brief(walk.unknown)}, and the names do not say whether to count "
+            "them; rename what has rows of its own to the likes of b.csv, with no _ in front, and "
+            "move the rest out, or choose the files with a glob"
+        )
+    if not walk.files and (is_alone or not walk.met_log):
+        raise InputError(f"{path}: it holds no data files")
+    if not walk.files:
+        warnings.warn(f"{path}: it is not in its table's current version", stacklevel=4)
+    return walk.files
+
+
+def _is_listed_by_a_shell(named: File) -> bool:
+    """Whether it is among several only because a shell has spelled out `folder/*`."""
+    if names.is_being_written(named.base):
+        warnings.warn(f"{named.path}: passed over, as it is still being written", stacklevel=5)
+        return True
+    return names.is_writers_own(named.base)
+
+
+class _Walk:
+    """The files under what a pattern matched. Links are followed, but to no folder twice."""
+
+    def __init__(self, store: Store, tables: Tables) -> None:
+        self.files: list[File] = []
+        self.unknown: list[str] = []
+        """The paths of what may hold rows, or may be a copy or a draft."""
+        self.met_log = False
+        """Whether a commit log has said which files to read."""
+        self._store = store
+        self._tables = tables
+        self._visited: set[object] = set()
+        self._entered: set[str] = set()
+
+    def has_covered(self, match: File) -> bool:
+        """A ** matches a folder, and then all that is in it."""
+        path = self._store.real(os.path.dirname(match.path.rstrip("/")))
+        return any(each in self._entered for each in _upwards(self._store, path))
+
+    def take(self, match: File) -> None:
+        """Add a file, or the files under a folder, that the user or a link has named."""
+        if match.kind == "broken link":
+            raise _broken(match)
+        is_folder = match.kind == "folder"
+        if is_folder and match.identity in self._visited:
+            return
+        if (listed := self._tables.under(self._store, match)) is not None:
+            self.files += map(partitioned, listed)
+            self.met_log = True
+            self._visited.add(match.identity)
+        elif is_folder:
+            self._enter(match)
+        else:
+            self.files.append(partitioned(match))
+        if is_folder:
+            self._entered.add(self._store.real(match.path))
+
+    def _enter(self, folder: File) -> None:
+        if folder.identity in self._visited:
+            return
+        self._visited.add(folder.identity)
+        entries = {each.base: each for each in self._store.children(folder.path)}
+        if (listed := self._tables.at(self._store, folder.path, entries.__contains__)) is not None:
+            self.files += map(partitioned, listed)
+            return
+        uncommitted = spark_logs.uncommitted(entries)
+        for name, entry in entries.items():
+            if not names.is_marker(name) and name not in uncommitted:
+                self._account_for(entry, name)
+
+    def _account_for(self, entry: File, name: str) -> None:
+        if entry.kind == "folder":
+            if names.is_set_aside(name):
+                self.unknown.append(entry.path)
+            elif entry.is_link:
+                self.take(entry)
+            else:
+                self._enter(entry)
+        elif names.is_unfinished(name) or names.holds_no_rows(name):
+            return
+        elif entry.kind == "broken link":
+            raise _broken(entry)
+        elif entry.kind == "file" and names.is_data(name) and not names.is_set_aside(name):
+            self.files.append(partitioned(entry))
+        elif entry.kind != "file" or entry.size:
+            self.unknown.append(entry.path)
+
+
+def _broken(link: File) -> InputError:
+    return InputError(
+        f"{link.path}: no such file, as the link is broken; restore its target, or remove it"
+    )
+
+
+def _upwards(store: Store, real: str | None) -> Iterator[str]:
+    while real:
+        yield real
+        real = store.parent(real)
+
+
+def partitioned(file: File) -> File:
+    """With the keys of the `name=value` folders in its path."""
+    steps = file.path.replace(os.sep, "/").split("/")[:-1]
+    keys = dict([_key_in(step) for step in steps if "=" in step[1:]])
+    return file._replace(keys=keys | dict(file.keys)) if keys else file
+
+
+@lru_cache(maxsize=1024)
+def _key_in(folder: str) -> tuple[str, str | None]:
+    name, _, value = folder.partition("=")
+    return unquote(name), None if value == _NO_KEY else unquote(value)
+
+
+def _is_stray(match: File, pattern: PurePath) -> bool:
+    """Whether a wildcard led to a marker or an unfinished part. *.tmp asks for the latter."""
+    markers = {part for part in PurePath(match.path).parts if names.is_marker(part)}
+    asked = [part for part in pattern.parts if part.startswith((".", "_"))]
+    if any(not any(fnmatch(marker, part) for part in asked) for marker in markers):
+        return True
+    is_unfinished = names.is_unfinished(match.base) and match.kind != "folder"
+    return is_unfinished and not names.is_unfinished(pattern.name)

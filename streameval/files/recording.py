@@ -1,0 +1,43 @@
+"""Recording in an accumulator what happened while its files were read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.handle import Handle
+from streameval.files.cells.feeder import Outcome
+from streameval.files.fingerprints import contents_of
+from streameval.files.job import Job
+from streameval.files.locations.stores import File
+from streameval.state.provenance import UNKNOWN, Provenance, Waiting
+
+
+def state_of(outcome: Outcome, provenance: Provenance = UNKNOWN) -> Accumulator:
+    """Return the outcome's accumulator, with its skipped and unlabelled rows in `provenance`."""
+    handle = Handle(outcome.acc)
+    labelling = outcome.labelling
+    if labelling is not None and handle.clock:
+        labelling = labelling.in_windows_of(handle.clock, handle.keep)
+    skipped = dict(outcome.skipped)
+    return handle.with_provenance(replace(provenance, skipped=skipped, labelling=labelling))
+
+
+def state_of_run(outcome: Outcome, job: Job, files: Sequence[File] = ()) -> Accumulator:
+    """Return the accumulator of a finished job. It will know that it holds the rows of `files`."""
+    provenance = Provenance(waiting=Waiting.of(job.late.wait is not None, job.late.unlabelled))
+    if outcome.acc.rows:
+        contents = contents_of(job.not_ruled_out(files), job.reading)
+        provenance = replace(provenance, contents=contents)
+    return state_of(outcome, provenance)
+
+
+def outcome_of(state: Accumulator) -> Outcome:
+    """Split a state into its counts and its other records, so that reading can go on."""
+    handle = Handle(state)
+    provenance = handle.provenance
+    return Outcome(
+        handle.with_provenance(UNKNOWN), Counter(provenance.skipped), provenance.labelling
+    )

@@ -1,0 +1,104 @@
+"""Opening a log, a topic or standard input, at a position that was saved."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from streameval.errors import FormatError, InputError
+from streameval.files.job import Job
+from streameval.files.locations.paths import partitioned
+from streameval.files.locations.stores import STDIN, File
+from streameval.following import kafka
+from streameval.following.family import Family
+from streameval.following.feed import KAFKA, Feed, Warn
+from streameval.following.gaps import Gaps, Notices
+from streameval.following.log import Log, LogPosition
+from streameval.following.log_checks import check_log
+from streameval.following.log_files import Mark
+from streameval.following.log_fingerprints import LogFingerprints
+from streameval.following.log_reader import LogReader
+from streameval.following.standard_input import CUT_OFF, StandardInput
+from streameval.following.survey import Rules
+
+
+def is_file(source: str) -> bool:
+    return source != STDIN and not source.startswith(KAFKA)
+
+
+def full_name(source: str) -> str:
+    """Return the name under which a source is saved. Raises InputError if it cannot be followed."""
+    if source.startswith(KAFKA):
+        kafka.check_url(source)
+    if not is_file(source):
+        return source
+    check_log(source)
+    return os.path.abspath(source)
+
+
+@dataclass(frozen=True)
+class Opener:
+    state: str
+    others: Sequence[str]
+    """Files that are known to be no rotation."""
+    kafka_config: str | None
+    is_once: bool
+    has_read_rows: bool
+    if_rewritten: str | None
+    gaps: Gaps
+    warn: Warn
+
+    def feed(
+        self,
+        source: str,
+        job: Job,
+        rotated: Sequence[str],
+        saved: Mapping[str, Any] | None,
+        fingerprints: set[str],
+    ) -> Feed:
+        """Open a source. The feed keeps the fingerprints of what it reads in `fingerprints`."""
+        place = saved or {}
+        try:
+            topic_position = kafka.TopicPosition.from_saved(place)
+            has_marks = saved is not None and not source.startswith(KAFKA)
+            marks = [Mark(**each) for each in place["marks"]] if has_marks else []
+            position = LogPosition(marks, list(map(str, place.get("damaged", ()))))
+            temporary_gaps = tuple(map(str, place.get("temporary_gaps", ())))
+            header = str(place.get("header", ""))
+        except (TypeError, KeyError, ValueError, AttributeError):
+            raise FormatError(f"{self.state}: its read position is damaged") from None
+        notices = Notices(source, self.gaps, self.warn, temporary_gaps)
+        if source.startswith(KAFKA):
+            reader = LogReader(job, {})
+            return kafka.Topic(
+                source, self.kafka_config, reader, topic_position, notices, fingerprints
+            )
+        log = partitioned(File(source))
+        reader = LogReader(job, log.keys, header)
+        if source == STDIN:
+            if place.get("is_cut_off") and self.has_read_rows:
+                notices.record_gap(CUT_OFF)
+            has_ids = "id" in job.wanted  # Then a row that is sent again is recognised.
+            return StandardInput(reader, self.is_once, None if has_ids else fingerprints)
+        if saved is None and not os.path.isfile(source):
+            raise InputError(f"{source}: no such file")
+        has_new_names = saved is not None and saved.get("rotated") != list(rotated)
+        unseen_before = self._last_look(marks) if has_new_names else 0
+        return Log(
+            Family(source, rotated, [each for each in self.others if each != source]),
+            reader,
+            position,
+            Rules(saved is None, self.if_rewritten, unseen_before),
+            notices,
+            LogFingerprints(log, job.reading, fingerprints),
+            self.is_once,
+        )
+
+    def _last_look(self, marks: Sequence[Mark]) -> int:
+        """Return a time before which no file was written that is newer than the marked ones."""
+        saved_at = os.stat(self.state).st_mtime_ns
+        if marks and marks[-1].modified >= 0:  # Release 1.0 saved no times.
+            return min(saved_at, marks[-1].modified)
+        return saved_at

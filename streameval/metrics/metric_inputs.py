@@ -1,0 +1,159 @@
+"""Everything that formulas may read about one accumulator, or about all of its groups."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from streameval.errors import InputError, brief
+from streameval.inputs.values import Array, is_row
+from streameval.inputs.vocabulary import Label, Vocabulary
+from streameval.metrics.arithmetic import mean, ratio
+from streameval.metrics.confusion import Confusion
+from streameval.metrics.curves import Area, Steps
+from streameval.metrics.label_sets import LabelSets
+from streameval.metrics.outcomes import Outcomes, Rate, evaluated
+from streameval.metrics.scores import Scores
+from streameval.state.counting.counts import Counts
+from streameval.state.tallies.tracking import TaskName
+
+Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "samples"] | None
+
+
+@dataclass
+class MetricInputs:
+    """The predictions, labels and scores of one model, as formulas read them."""
+
+    task: TaskName
+    labels: Vocabulary
+    counts: Counts
+    predictions: Confusion | LabelSets
+    kept_scores: Scores | None = None
+    positive: int | None = None
+    expects_misses: bool = False
+    """Whether predictions that are no label are counted, as wrong."""
+    shares_labels: bool = False
+    """Whether some of the labels may have been found by a rival model only."""
+    is_compared: bool = False
+    """Whether it is of one of the two models in a comparison."""
+
+    @property
+    def scores(self) -> Scores:
+        assert self.kept_scores is not None
+        return self.kept_scores
+
+    @property
+    def confusion(self) -> Confusion:
+        """Return the predictions of a task with one label a row."""
+        assert isinstance(self.predictions, Confusion)
+        return self.predictions
+
+    @property
+    def sets(self) -> LabelSets:
+        """Return the predictions of a task with a set of labels or spans a row."""
+        assert isinstance(self.predictions, LabelSets)
+        return self.predictions
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return self.predictions.outcomes
+
+    @property
+    def total(self) -> Any:
+        """Return the weight of all rows."""
+        return self.predictions.total
+
+    @property
+    def listed(self) -> Array | None:
+        """Return a mask of the labels that each group or model found itself, or None for all."""
+        if self.labels.fixed or not (self.counts.keys or self.shares_labels):
+            return None
+        if self.counts.keys:
+            return self.counts.labels_by_key
+        outcomes = self.outcomes
+        return np.asarray(outcomes.tp + outcomes.fp + outcomes.fn > 0)
+
+    @property
+    def averaged(self) -> Array | None:
+        """Return a mask of the labels that averages and reports cover, or None for all."""
+        return self.predictions.occurred if type(self.predictions) is Confusion else self.listed
+
+    @property
+    def averaged_ids(self) -> Array:
+        """Return the ids of the labels that averages and reports cover."""
+        marks = self.averaged
+        return np.arange(len(self.labels)) if marks is None else np.flatnonzero(marks)
+
+    def ids(self, labels: Any) -> Array:
+        """Return the ids of chosen labels. One that has not been seen yet is negative."""
+        if not is_row(labels) and not hasattr(labels, "__len__"):
+            raise InputError(f"labels={brief(labels)} must be a list of labels")
+        chosen = Vocabulary.declared(labels)
+        ids = self.labels.find(chosen.values)
+        is_other_type = len(self.labels) and chosen.is_text != self.labels.is_text
+        if (ids < 0).any() and (self.labels.fixed or is_other_type):
+            raise self.unknown(chosen.values[ids < 0][0])
+        return ids
+
+    def unknown(self, label: Label) -> InputError:
+        """Return the error for a label that is not one of these."""
+        return InputError(f"{brief(label)} is not one of the labels ({self.labels})")
+
+    def outcomes_of(self, ids: Array) -> Outcomes:
+        """Return the outcomes of chosen labels. An unseen label has only true negatives."""
+        known = ids >= 0
+        outcomes = self.outcomes
+
+        def pick(counts: Array, otherwise: Any = 0) -> Array:
+            picked = np.empty((*counts.shape[:-1], len(ids)), counts.dtype)
+            picked[..., known] = counts[..., ids[known]]
+            picked[..., ~known] = otherwise
+            return picked
+
+        tp, fp, fn = map(pick, (outcomes.tp, outcomes.fp, outcomes.fn))
+        return Outcomes(tp, fp, fn, lambda: pick(outcomes.tn, self.total[..., None]))
+
+    def rate(self, rate: Rate, average: Average, ids: Array | None, undefined: float) -> Any:
+        """Return a per-label rate under an average, which must suit this task."""
+        if average == "samples":
+            return self.sets.mean_of_rows(rate, undefined)
+        if average == "binary":
+            of_positive = self.outcomes.map(lambda counts: counts.T[self.positive])
+            return evaluated(rate, of_positive, undefined)
+        outcomes = self.outcomes if ids is None else self.outcomes_of(ids)
+        among = self.averaged if ids is None and average else None
+        if average == "micro":
+            return evaluated(rate, outcomes.pooled(among), undefined)
+        values = evaluated(rate, outcomes, undefined)
+        weights = outcomes.support if average == "weighted" else None
+        return mean(values, among, weights) if average else values
+
+    def steps(self, ids: Array | None) -> Steps:
+        """Return the curve's steps for one label, or for the cells of several together."""
+        return self.scores.steps(self._sketched(ids))
+
+    def area(self, area: Area, average: Average, ids: Array | None) -> Array:
+        """Return a curve's area under an average: its estimate, low bound and high bound."""
+        ids = self._sketched(ids)
+        if self.task == "binary" or average == "micro":
+            ends = self.scores.areas(area, ids, pooled=True)
+            return ends[..., 0] if average else ends
+        ends = self.scores.areas(area, ids, pooled=False)
+        if average is None:
+            return ends
+        shares = self.outcomes.support if ids is None else self.outcomes.support[..., ids]
+        if average == "macro":
+            shares = (shares > 0) | (ids is not None or self.task == "multilabel")
+        if ids is None:  # A label that is always or never true has no ROC curve to average.
+            shares = shares * ~np.isnan(ends[0])
+        return np.asarray(ratio(np.where(shares, ends * shares, 0).sum(-1), shares.sum(-1)))
+
+    def _sketched(self, ids: Array | None) -> Array | None:
+        """Return the ids as the sketch takes them. Raise if it has no curves for them."""
+        if ids is not None and self.task == "binary" and ids.tolist() != [self.positive]:
+            raise InputError("Binary keeps curves for the positive label only")
+        if ids is not None and (ids < 0).any():
+            raise InputError("there are no scores for that label")
+        return None if self.task == "binary" else ids

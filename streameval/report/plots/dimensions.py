@@ -1,0 +1,201 @@
+"""The plots of any accumulator: those of its total, and of its groups, windows and models."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from math import nan
+
+import numpy as np
+
+from streameval.analysis import values
+from streameval.analysis.cells import groups_by_window
+from streameval.analysis.models import interval_method, is_higher_better
+from streameval.analysis.timeline import Timeline, windows_of
+from streameval.errors import ApproximationWarning, InputError
+from streameval.inputs.values import Array
+from streameval.metrics.metric import Named
+from streameval.metrics.queries import STRICT, Query
+from streameval.metrics.sampler import Interval
+from streameval.report.plots.classifier import ClassifierPlots
+from streameval.report.plots.heat import heat_map
+from streameval.report.plots.style import COLOURS, GREY, Axes, axes, name_rows, text_of
+from streameval.report.verdicts import compared_by
+from streameval.state.snapshot import Snapshot
+from streameval.words import key_text
+
+_MICROSECONDS_A_DAY = 86_400e6
+_GAP_IN_WINDOWS = 1.5
+"""Starts further apart than this have a window missing between them, even if a clock changed."""
+
+
+class Plots(ClassifierPlots):
+    """Each method draws on `ax`, or on a new figure, and returns the Axes."""
+
+    def supported(self) -> Iterator[Callable[..., Axes]]:
+        """Yield the methods that can draw this state."""
+        spec = self._snapshot.spec
+        if spec.groups and spec.windows:
+            yield self.heat_map
+        for argument in spec.key_arguments:
+            if argument == "by":
+                yield self.by_group
+            elif argument == "time":
+                yield self.over_time
+        if spec.is_comparison:
+            yield self.differences
+        else:
+            yield from super().supported()
+
+    def heat_map(
+        self,
+        metric: Named | None = None,
+        max_groups: int = 20,
+        max_windows: int = 40,
+        *,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw a heat map of a metric by group and window, darker where it is worse.
+
+        It shows the newest `max_windows`, and the `max_groups` whose worst cell is worst.
+        """
+        spec = self._snapshot.spec
+        if not (spec.groups and spec.windows):
+            raise InputError("a heat map needs both groups and windows")
+        name = self._name(metric)
+        cells = groups_by_window(self._snapshot)
+        return heat_map(
+            ax,
+            self._axis_label(name),
+            cells.keys,
+            cells.column(name),
+            cells.rows,
+            is_higher_better(spec, name),
+            max_groups,
+            max_windows,
+        )
+
+    def by_group(
+        self, metric: Named | None = None, max_groups: int = 25, *, ax: Axes | None = None
+    ) -> Axes:
+        """Draw a metric in the `max_groups` largest groups, with 95% intervals if it has them."""
+        if self._snapshot.spec.groups is None:
+            raise InputError("there are no groups to plot; make some with by=")
+        name = self._name(metric)
+        headline = values.headline_rows(self._snapshot)
+        query = values.parse(headline, name)
+        stack = headline.stacked_by("by")
+        keys = stack.counts.keys[0].tolist()
+        largest = np.argsort(-stack.counts.rows_by_key(), kind="stable")[:max_groups].tolist()
+        intervals = {place: _interval_or_value(stack.part(place), query) for place in largest}
+        largest.sort(key=lambda place: np.nan_to_num(intervals[place].estimate, nan=np.inf))
+
+        title = "By group"
+        if len(largest) < len(keys):
+            title = f"The {len(largest)} largest of {len(keys):,} groups"
+        ax = axes(ax, f"{title} (dotted: all rows)", self._axis_label(name))
+        _draw_intervals(
+            ax,
+            [key_text(keys[place]) for place in largest],
+            [intervals[place] for place in largest],
+            values.measure(headline, name),
+        )
+        return ax
+
+    def over_time(self, metric: Named | None = None, *, ax: Axes | None = None) -> Axes:
+        """Draw a metric by window, as a line over bars of rows. Missing windows break it."""
+        from matplotlib import dates
+
+        windows = windows_of(self._snapshot)
+        name = self._name(metric)
+        query = values.parse(self._snapshot, name)
+        over_groups = self._snapshot.without("by")
+        timeline = Timeline(over_groups)
+        kept = np.flatnonzero(~timeline.is_folded)
+        stack = over_groups.stacked()
+        intervals = [_interval_or_value(stack.part(place), query) for place in kept.tolist()]
+        estimates, lows, highs = np.array(intervals).T
+
+        in_steps = isinstance(windows.every, int)
+        starts = np.array(windows.starts(timeline.numbers[kept]))
+        width = float(np.diff(windows.clock.starts(np.arange(2)))[0])
+        if not in_steps:
+            starts = dates.date2num(starts)  # type: ignore[no-untyped-call]
+            width /= _MICROSECONDS_A_DAY
+        zone = getattr(windows.clock, "zone", None)
+        title = f"Over time, every {windows.every}"
+        if np.isfinite(lows).any():
+            title += ", with 95% intervals"
+        ax = axes(ax, title, "Step" if in_steps else f"Time ({zone})", self._axis_label(name))
+        _draw_row_counts(ax.twinx(), starts, timeline.rows[kept], width)
+
+        # A NaN before the first window after a gap breaks the line there.
+        gaps = np.flatnonzero(np.diff(starts) > _GAP_IN_WINDOWS * width) + 1
+        starts = np.insert(starts, gaps, starts[gaps])
+        estimates = np.insert(estimates, gaps, np.nan)
+        lows = np.insert(lows, gaps, np.nan)
+        highs = np.insert(highs, gaps, np.nan)
+        ax.plot(starts, estimates, ".-", color=COLOURS[0], lw=1)
+        ax.fill_between(starts, lows, highs, color=COLOURS[0], alpha=0.2, lw=0)
+        low, high = ax.get_ylim()
+        ticks = [tick for tick in ax.get_yticks() if low <= tick <= high]
+        ax.set(yticks=ticks, ylim=(low - (high - low) / 3, high))  # Room for the bars.
+        if not in_steps:
+            locator = dates.AutoDateLocator(zone)  # type: ignore[no-untyped-call]
+            ax.xaxis.set_major_locator(locator)
+            ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
+        return ax
+
+    def differences(self, *metrics: Named, ax: Axes | None = None) -> Axes:
+        """Draw model B's values less model A's, with paired 95% intervals."""
+        spec = self._snapshot.spec
+        if not spec.is_comparison:
+            raise InputError("differences are between two models; count them with Comparison")
+        total = values.headline_rows(self._snapshot).overall()
+        names: Sequence[Named] = list(dict.fromkeys(metrics))
+        if not names:
+            names = compared_by(spec.task.headline, values.compute_overall(total))
+        values.compute_overall(total, names)  # Raises if one was not tracked.
+        intervals = [_interval_or_value(total, values.parse(total, name)) for name in names]
+        ax = axes(ax, "Model B against model A", "B less A")
+        _draw_intervals(ax, list(map(str, names)), intervals, 0)
+        return ax
+
+    def _name(self, metric: Named | None) -> Named:
+        """Return the metric to draw, which by default is the task's last headline metric."""
+        return metric or self._snapshot.spec.task.headline[-1]
+
+    def _axis_label(self, name: Named) -> str:
+        label = text_of(str(name), 40)
+        return f"{label}, B less A" if self._snapshot.spec.is_comparison else label
+
+
+def _interval_or_value(part: Snapshot, query: Query) -> Interval:
+    """Return a value with its interval, whose ends are NaN if it can have none."""
+    method = interval_method(part)
+    if method.refusal(query):
+        return Interval(float(method.estimate(query._replace(zero_division=STRICT))), nan, nan)
+    with warnings.catch_warnings(action="ignore", category=ApproximationWarning):
+        return values.interval_of_part(part, query)
+
+
+def _draw_row_counts(ax: Axes, starts: Array, rows: Array, width: float) -> None:
+    """Draw each window's rows as a grey bar, in the lowest quarter of the plot."""
+    ax.bar(starts, rows, 0.9 * width, color=GREY, alpha=0.4, linewidth=0)
+    ax.set(ylim=(0, 4 * rows.max()), yticks=[0, rows.max()])
+    ax.set_ylabel("Rows", loc="bottom")
+    ax.spines["top"].set_visible(False)
+
+
+def _draw_intervals(
+    ax: Axes, names: list[str], intervals: Sequence[Interval], reference: float
+) -> None:
+    """Draw a dot and a line for each named interval, and a dotted line at `reference`."""
+    estimates, lows, highs = np.array(intervals).T
+    rows = np.arange(len(names))
+    ax.axvline(reference, color=GREY, linestyle=":")
+    ax.hlines(rows, lows, highs, color=COLOURS[0])
+    ax.plot(estimates, rows, "o", color=COLOURS[0])
+    name_rows(ax, names)
+    if not np.isnan(lows).all():
+        ax.set_xlabel(f"{ax.get_xlabel()}, with 95% intervals")

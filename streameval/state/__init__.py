@@ -1,0 +1,1 @@
+"""What an accumulator holds: its description, its counts, and their saved form."""

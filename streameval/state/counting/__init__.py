@@ -1,0 +1,1 @@
+"""The ledger, which takes checked rows in and gives counts out."""

@@ -1,0 +1,169 @@
+"""Snapshots to and from bytes. Nothing that is loaded is trusted until it has been checked.
+
+docs/saved-format.md describes the header and the tables.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from streameval import storage
+from streameval.errors import FormatError
+from streameval.inputs.vocabulary import Vocabulary, label_of
+from streameval.state.counting.counts import Counts
+from streameval.state.provenance import Provenance
+from streameval.state.snapshot import Snapshot
+from streameval.state.spec import Spec
+from streameval.state.tables.table import Table
+from streameval.state.tallies.squares import SUFFIX
+from streameval.state.tallies.tally import ROWS
+
+
+def encode(snapshot: Snapshot, extras: Mapping[str, Any] | None = None) -> bytes:
+    """Return the saved form. `extras` is whatever must be saved in the same atomic step."""
+    counts = snapshot.counts
+    has_declared_labels = snapshot.spec.task.declared.fixed
+    header = {
+        **snapshot.spec.description(),
+        "labels": None if has_declared_labels else counts.labels.describe(),
+        "keys": [keys.describe() for keys in counts.keys],
+        "extras": snapshot.provenance.saved() | dict(extras or {}),
+    }
+    if counts.key_names:
+        header["key_names"] = counts.key_names
+    if counts.levels:
+        header["levels"] = [None if each is None else each.tolist() for each in counts.levels]
+    arrays = {}
+    for name, table in counts.tables.items():
+        # Leaving out the sums of squared weights says that none of them is known.
+        if not name.endswith(SUFFIX) or _has_squares(counts):
+            arrays[f"{name}.keys"] = table.keys
+            arrays[f"{name}.values"] = table.values
+    return storage.encode(header, arrays)
+
+
+def decode(data: bytes) -> tuple[Snapshot, dict[str, Any]]:
+    """Return the snapshot that `encode` saved, and its extras. Raises FormatError if damaged."""
+    header, arrays = storage.decode(data)
+    with blaming_the_file():
+        spec = Spec.from_description(header)
+        counts = _counts(spec, header, arrays)
+        fault = counts.fault() or _fault_in_rows(counts) or _fault_for(Snapshot(spec, counts))
+        if fault:
+            raise ValueError(fault)
+        if not _has_squares(counts):
+            counts = counts.lacking_squares()
+        extras = dict(header["extras"])
+        return Snapshot(spec, counts, Provenance.from_saved(extras)), extras
+
+
+@contextmanager
+def blaming_the_file() -> Iterator[None]:
+    """Turn the errors that impossible contents can cause into a FormatError."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        raise FormatError(f"its contents are invalid: {error}") from None
+
+
+def _counts(spec: Spec, header: Mapping[str, Any], arrays: storage.Arrays) -> Counts:
+    tallies = spec.writer.tallies
+    tables = {
+        name: Table(arrays[f"{name}.keys"], arrays[f"{name}.values"])
+        for name in tallies
+        if f"{name}.keys" in arrays
+    }
+    if len(arrays) != 2 * len(tables) or len(header["keys"]) != len(spec.dimensions):
+        raise ValueError("its tables do not belong to its settings")
+    if not all(map(len, arrays.values())):
+        raise ValueError("one of its tables is empty")
+
+    keys = []
+    for saved, dimension in zip(header["keys"], spec.dimensions, strict=True):
+        empty = dimension.new_keys([])
+        if empty.is_fixed:
+            keys.append(empty.sorted()[0])
+        else:
+            keys.append(_vocabulary([_key(key) for key in saved]))
+    levels = tuple(None if each is None else _vocabulary(each) for each in header.get("levels", ()))
+    if len(levels) != (len(spec.slices.over) if spec.slices else 0):
+        raise ValueError("its levels do not belong to its settings")
+    key_names = tuple(map(str, header.get("key_names", ())))
+    labels = _labels(spec, header["labels"])
+    return Counts(labels, tuple(keys), tallies, tables.get, key_names, None, levels)
+
+
+def _labels(spec: Spec, saved: Any) -> Vocabulary:
+    if spec.task.declared.fixed:
+        return spec.task.declared
+    if type(saved) is int:  # The number of score columns that fixed them.
+        return Vocabulary.numbered(saved)
+    labels = _vocabulary([label_of(label) for label in saved])
+    # Labels are sorted with numbers before text, so the two ends tell.
+    if labels.is_text and type(labels.values[0]) is not type(labels.values[-1]):
+        raise ValueError("its labels mix text with numbers")
+    return labels
+
+
+def _has_squares(counts: Counts) -> bool:
+    """Return whether any sum of squared weights is known."""
+    return any(
+        name.endswith(SUFFIX) and table.values[:, :-1].any()
+        for name, table in counts.tables.items()
+    )
+
+
+def _vocabulary(values: list[Any]) -> Vocabulary:
+    vocabulary = Vocabulary.found(values)
+    if vocabulary.tolist() != values:
+        raise ValueError("its labels or keys are repeated or out of order")
+    return vocabulary
+
+
+def _key(saved: Any) -> Any:
+    """JSON has no tuples, so a key of several columns is saved as a list."""
+    return tuple(saved) if isinstance(saved, list) else saved
+
+
+def _fault_for(snapshot: Snapshot) -> str:
+    """Return why well-formed counts cannot be those of their spec, or "" if they can."""
+    spec = snapshot.spec
+    counts = snapshot.counts
+    if spec.slices is not None and (fault := spec.slices.fault(counts)):
+        return fault
+    for dimension, keys in zip(spec.dimensions, counts.keys, strict=True):
+        if fault := dimension.fault(keys):
+            return fault
+    if not spec.is_comparison:
+        return spec.task.fault(counts)
+    for side in "ab":
+        if fault := spec.task.fault(snapshot.model(side).counts):
+            return fault
+    return counts.miscount(spec.task.paired_writer.joint.name)
+
+
+def _fault_in_rows(counts: Counts) -> str:
+    """Return why the table of rows cannot go with the keys and the other tables, or ""."""
+    rows = counts[ROWS.name]
+    if rows.values.dtype != np.int64 or not rows.values.all() or (counts.tables and not len(rows)):
+        return "its row counts are impossible"
+    for depth, keys in enumerate(counts.keys):
+        if not keys.fixed and len(np.unique(rows.keys[:, depth])) != len(keys):
+            return "it names a group or bucket that has no rows"
+    if counts.keys:
+        with_rows = _cells_in(counts, rows)
+        for name, table in counts.tables.items():
+            if not counts.tallies[name].is_overall and not _cells_in(counts, table) <= with_rows:
+                return "it has counts for a group or bucket that has no rows"
+    return ""
+
+
+def _cells_in(counts: Counts, table: Table) -> set[tuple[int, ...]]:
+    """Return the combinations of a group and a window that a sorted table has entries for."""
+    keys = table.keys[:, : sum(not each.fixed for each in counts.keys)]
+    is_first = np.diff(keys, axis=0, prepend=-1).any(axis=1)
+    return set(map(tuple, keys[is_first].tolist()))

@@ -1,0 +1,158 @@
+"""Checking constructors' arguments, and putting each in the one form that is compared and saved."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from streameval.errors import InputError, brief
+from streameval.inputs.column_names import check_label_order
+from streameval.inputs.columns import column, values_of
+from streameval.inputs.libraries import is_a
+from streameval.inputs.scores import Scale, limits_of
+from streameval.inputs.values import as_numbers, is_missing, is_row, python_scalar
+from streameval.inputs.vocabulary import EMPTY, MAX_LABELS, Ignore, Vocabulary, named_label
+from streameval.state.tallies.tracking import OPTIONAL_TALLIES, ScoreSettings, TaskName, Tracking
+
+
+def labels(value: Any) -> Vocabulary:
+    if value is None:
+        return EMPTY
+    if isinstance(value, Mapping):
+        return Vocabulary.of_mapping(value)
+    return Vocabulary.declared(value)
+
+
+def ignore(value: Any) -> Ignore:
+    """A label, or a fraction such as the 0.5 that marks a drawn game."""
+    value = python_scalar(value)
+    if value is None or (isinstance(value, float) and np.isfinite(value) and value % 1):
+        return value
+    return named_label("ignore", value)
+
+
+def choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
+    if is_row(value) or value not in choices:
+        raise InputError(f"{name}={brief(value)} is not one of {list(choices)}")
+    return choices[choices.index(value)]
+
+
+def unknown(value: Any, is_declared: bool, declared_by: str) -> dict[str, str]:
+    """The setting, where it is not the default."""
+    if choice("unknown", value, ("error", "miss")) == "error":
+        return {}
+    if not is_declared:
+        raise InputError(f'unknown="miss" needs to know the labels; name them with {declared_by}')
+    return {"unknown": value}
+
+
+def scale(value: Any, *more: Scale) -> Scale:
+    chosen: Scale = choice("scores", value, ("probability", "logit", "raw", *more))
+    return chosen
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | np.integer)
+        or not least <= value < 2**62
+    ):
+        raise InputError(f"{name}={brief(value)} must be a whole number of at least {least}")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float, high: float) -> float:
+    value = python_scalar(value)
+    if not isinstance(value, Real) or not low <= float(value) <= high:
+        raise InputError(f"{name}={brief(value)} must be a number from {low:g} to {high:g}")
+    return float(value)
+
+
+def threshold(value: Any, scores: Scale) -> float:
+    if value is None:
+        return 0.5 if scores == "probability" else 0.0
+    if is_missing(value):
+        raise InputError(
+            "a threshold is NaN; where best_threshold found none, infinity predicts nothing"
+        )
+    # Infinity, which predicts nothing, is where a ROC curve starts.
+    return (
+        np.inf
+        if not is_row(value) and value == np.inf
+        else number("threshold", value, *limits_of(scores))
+    )
+
+
+def thresholds(value: Any, scores: Scale, labels: Vocabulary) -> float | list[float]:
+    """One threshold, or one per label."""
+    if not is_row(value) and not hasattr(value, "__len__"):
+        return threshold(value, scores)
+    given = column("threshold", value)
+    if len(given.shape) != 1:
+        return threshold(value, scores)
+    if is_a(value, "pandas", "Series"):
+        check_label_order("threshold", list(value.index), labels.tolist())
+    each = as_numbers("threshold", values_of(given))
+    return [threshold(number, scores) for number in each.tolist()]
+
+
+def max_fpr(value: Any) -> float | None:
+    return None if value is None else number("max_fpr", value, np.finfo(float).tiny, 1)
+
+
+def tracking(
+    task: TaskName, scores: Scale, options: Mapping[str, Any], is_scale_unstated: bool = False
+) -> tuple[Tracking, dict[str, Any]]:
+    """Return the optional tallies that a constructor's `options` ask for, and their settings.
+
+    The options are `max_bins`, `top_k`, and a switch for any other of OPTIONAL_TALLIES.
+    """
+    switches = dict(options)
+    max_bins = switches.pop("max_bins")
+    if max_bins is not None:
+        max_bins = whole("max_bins", max_bins, least=2)
+    top_k = _top_k(switches.pop("top_k", ()))
+    for name, value in switches.items():
+        if name not in OPTIONAL_TALLIES:
+            raise InputError(f"there is no option {brief(name)}")
+        switches[name] = choice(name, value, (False, True))
+
+    if switches["calibration"] and scores == "raw":
+        if task != "binary":
+            raise InputError('calibration=True needs scores="probability" or scores="logit"')
+        switches["calibration"] = False  # There it is on by default, so nobody asked for it.
+    if scores == "confidence":
+        if switches["curves"] or top_k or switches.get("ranking"):
+            raise InputError(
+                'ranking, curves and top-k need every class\'s score, not scores="confidence"'
+            )
+        switches["calibration"] = True  # That is all that a confidence is good for.
+
+    score_settings = ScoreSettings(task, scores, max_bins, top_k)
+    is_on = switches | {"top_k": bool(top_k)}
+    tallies = {
+        name: make(score_settings) for name, make in OPTIONAL_TALLIES.items() if is_on.get(name)
+    }
+    saved = {
+        "scores": scores,
+        "curves": switches.pop("curves"),
+        "calibration": switches.pop("calibration"),
+        "max_bins": max_bins,
+    }
+    if task != "binary":
+        saved["top_k"] = list(top_k)
+    # Later options are saved only when they are on, so that earlier states have equal settings.
+    saved |= {name: True for name, value in switches.items() if value}
+    return Tracking(score_settings, tallies, is_scale_unstated and "curves" in tallies), saved
+
+
+def _top_k(value: Any) -> tuple[int, ...]:
+    """Return one k or several as distinct numbers in ascending order."""
+    given = value if is_row(value) else [value]
+    top_k = tuple(sorted({whole("top_k", k) for k in given}))
+    if top_k and top_k[-1] > MAX_LABELS:
+        raise InputError(f"top_k={top_k[-1]} is more than the {MAX_LABELS:,} labels there can be")
+    return top_k

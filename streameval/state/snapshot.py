@@ -1,0 +1,159 @@
+"""An accumulator at one moment, as a value that questions are asked of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from streameval.inputs.vocabulary import Vocabulary
+from streameval.state.counting.counts import Counts
+from streameval.state.provenance import UNKNOWN, Provenance
+from streameval.state.spec import Spec
+from streameval.state.tables.table import Table
+from streameval.state.tallies.squares import SUFFIX
+from streameval.state.tallies.tally import PAIRS, ROWS, TRIPLES
+
+
+@dataclass(slots=True, eq=False)
+class Snapshot:
+    """A spec, its counts, and what is known about where the rows came from.
+
+    Methods return new snapshots, whose tables are worked out when they are first read.
+
+    A stacked snapshot has one more key in front than its spec has dimensions. It stands for many
+    accumulators with that spec, such as one for each group, and formulas work on all at once.
+    """
+
+    spec: Spec
+    counts: Counts
+    provenance: Provenance = UNKNOWN
+    warned: set[str] = field(default_factory=set)
+    """The warnings that the user has had about these counts."""
+
+    @classmethod
+    def empty(cls, spec: Spec) -> Snapshot:
+        ledger = spec.new_ledger()
+        return cls(spec, ledger.counts().settled())
+
+    @property
+    def rows(self) -> int:
+        return self.counts.rows
+
+    def depth(self, argument: str) -> int:
+        """Return which key column is that of "by", "time" or "cluster"."""
+        stacked_keys = len(self.counts.keys) - len(self.spec.dimensions)
+        return stacked_keys + self.spec.key_arguments.index(argument)
+
+    def keys(self, argument: str) -> Vocabulary:
+        """Return the groups' keys for "by", or the windows' numbers for "time"."""
+        return self.counts.keys[self.depth(argument)]
+
+    def holding(self, counts: Counts, spec: Spec | None = None) -> Snapshot:
+        """Return a snapshot with other counts, and perhaps another spec, but this provenance."""
+        return Snapshot(spec or self.spec, counts, self.provenance, self.warned)
+
+    def with_provenance(self, provenance: Provenance) -> Snapshot:
+        return Snapshot(self.spec, self.counts, provenance, self.warned)
+
+    # Summing over dimensions.
+
+    def without_slices(self) -> Snapshot:
+        """Return the same rows without the table of the slice search."""
+        if self.spec.slices is None:
+            return self
+        spec = self.spec.inner
+        return self.holding(replace(self.counts, tallies=spec.writer.tallies, levels=()), spec)
+
+    def without(self, argument: str) -> Snapshot:
+        """Return the sum over the dimension of a key argument, with no slice search.
+
+        If the spec has no such dimension, there is nothing to sum.
+        """
+        source = self.without_slices()
+        if argument not in source.spec.key_arguments:
+            return source
+        spec = source.spec.without(argument)
+        counts = source.counts.pooled(source.depth(argument))
+        if argument == "cluster":
+            counts = replace(counts, tallies=spec.writer.tallies)
+        summed = source.holding(counts, spec)
+        had_windows_by_group = source.spec.key_arguments[:2] == ("by", "time")
+        return summed._folded() if argument == "by" and had_windows_by_group else summed
+
+    def total(self) -> Snapshot:
+        """Return the sum over the outermost slice search or dimension."""
+        if self.spec.slices is not None or not self.spec.dimensions:
+            return self.without_slices()
+        return self.without(self.spec.key_arguments[0])
+
+    def overall(self) -> Snapshot:
+        """Return the sum over groups and windows. It keeps the jackknife's clusters."""
+        return self.without("time").without("by")
+
+    def plain(self) -> Snapshot:
+        """Return the sum over every dimension."""
+        if not self.spec.dimensions:
+            return self.without_slices()
+        return self.overall().without("cluster")
+
+    def _folded(self) -> Snapshot:
+        """Fold old windows again. Each group kept its own newest, so together they have more."""
+        windows = self.spec.windows
+        assert windows is not None
+        if len(self.keys("time")) <= windows.most_kept + 1:
+            return self
+        return self.holding(windows.new_keys([]).folded(self.counts, self.depth("time")))
+
+    # Taking parts.
+
+    def stacked_by(self, argument: str) -> Snapshot:
+        """Return a stack with a part for each group or window, summed over the other of the two."""
+        summed = self.without("time" if argument == "by" else "by")
+        return summed.holding(summed.counts, summed.spec.without(argument))
+
+    def stacked(self) -> Snapshot:
+        """Return a stack with a part for each key of the outermost dimension."""
+        return self.holding(self.counts, self.spec.inner)
+
+    def part(self, place: int, all_labels: bool = False) -> Snapshot:
+        """Return one part of a stack. Unless `all_labels`, it lists only those of its own rows."""
+        counts = self.counts.within(place).pruned(labels_too=not all_labels)
+        return Snapshot(self.spec, counts, self.provenance.of_a_part(), self.warned)
+
+    def parts(self, all_labels: bool = False) -> Iterator[tuple[Any, Snapshot]]:
+        """Yield the key of each part of a stack, and that part."""
+        for place, key in enumerate(self.counts.keys[0].tolist()):
+            yield key, self.part(place, all_labels)
+
+    def model(self, side: str) -> Snapshot:
+        """Return the counts of model "a" or "b" in a comparison, with both models' labels."""
+        both = self.counts
+        spec = Spec(self.spec.task, 1, self.spec.dimensions)
+
+        def source(name: str) -> Table:
+            if name.removesuffix(SUFFIX) == PAIRS.name:
+                other_model = -1 if side == "a" else -2
+                return both[name.replace(PAIRS.name, TRIPLES)].without(other_model)
+            return both[name if name == ROWS.name else f"{side}.{name}"]
+
+        own = replace(both, tallies=spec.writer.tallies, source=source, margins=None)
+        if both.keys and not both.labels.fixed and spec.task.is_single_label:
+            # A group lists either model's labels, though each averages over its own.
+            own.labels_by_key = both.labels_by_key
+        return self.holding(own, spec)
+
+    # Renaming.
+
+    def with_labels(self, labels: Sequence[Any]) -> Snapshot:
+        """Return the same rows with these in place of the labels that were found."""
+        return self.holding(self.counts.relabelled(labels))
+
+    def with_group_keys(self, keys: Sequence[Any]) -> Snapshot:
+        """Return the same rows with these in place of the groups' keys. Equal ones are joined."""
+        depth = self.depth("by")
+        distinct = Vocabulary.found(keys)
+        new_ids = distinct.find(keys)
+        return self.holding(
+            self.counts.rekeyed(depth, distinct, lambda old: new_ids[old[:, depth]])
+        )

@@ -1,0 +1,270 @@
+"""The description of an accumulator: everything about it but its counts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from streameval.cached import cached
+from streameval.errors import InputError, brief
+from streameval.state.counting.ledger import Ledger
+from streameval.state.counting.task import Task
+from streameval.state.dimension_specs import (
+    DIMENSIONS,
+    ClusterSpec,
+    DimensionSpec,
+    GroupSpec,
+    WindowSpec,
+)
+from streameval.state.slice_spec import SliceSpec
+from streameval.state.task_specs import TASKS, TaskSpec
+from streameval.state.tasks.sliced import SlicedTask
+
+_UNSAVED_DEFAULTS = {"unknown": "error", "timezone": "UTC"}
+"""Saved settings leave out these defaults, and options that are off."""
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """A task, the number of models that do it, and the dimensions that split its rows.
+
+    Each public wrapper adds one part. `Windowed(Grouped(Comparison(Binary())))` has a binary task,
+    two models, and the dimensions (windows, groups).
+    """
+
+    task: TaskSpec
+    models: int = 1
+    dimensions: tuple[DimensionSpec, ...] = ()
+    """From the outermost wrapper in, which is also the order of a table's first key columns."""
+    slices: SliceSpec | None = None
+
+    # Adding a part, as the wrappers do.
+
+    def compared(self) -> Spec:
+        """Return the spec of two models that each do this task."""
+        if self.kind != self.task.kind:
+            raise InputError(
+                f"Comparison needs a Binary, Multiclass, Multilabel or Spans, not a {self.kind}; "
+                "wrappers go around it, as in Jackknife(Comparison(Binary()))"
+            )
+        return Spec(self.task, models=2)
+
+    def split_by(self, dimension: DimensionSpec) -> Spec:
+        """Return this spec with one more dimension, outside the others."""
+        kind = dimension.kind
+        if self.slices is not None:
+            raise InputError(f"Sliced goes outside other wrappers, as in Sliced({kind}(...))")
+        if isinstance(dimension, ClusterSpec) and self.dimensions:
+            raise InputError(
+                f"Jackknife cannot hold a {self.kind}; it goes inside any other wrapper, "
+                "as in Grouped(Jackknife(Binary()))"
+            )
+        if dimension.argument in self.key_arguments:
+            raise InputError(f"{kind} cannot be nested in itself; by= takes several columns")
+        return Spec(self.task, self.models, (dimension, *self.dimensions))
+
+    def sliced(self, over: Any, bins: Any, max_levels: Any, label: Any) -> Spec:
+        """Return this spec with a slice search, given the arguments of `Sliced`."""
+        if self.is_comparison or self.slices is not None:
+            raise InputError(f"Sliced needs one model's accumulator, not {self.kind}")
+        return replace(self, slices=SliceSpec.of(self.task, over, bins, max_levels, label))
+
+    # What it has.
+
+    @property
+    def kind(self) -> str:
+        """The name of the public class of an accumulator with this spec."""
+        if self.slices is not None:
+            return "Sliced"
+        if self.dimensions:
+            return self.dimensions[0].kind
+        return "Comparison" if self.is_comparison else self.task.kind
+
+    @cached
+    def is_comparison(self) -> bool:
+        return self.models == 2
+
+    @cached
+    def groups(self) -> GroupSpec | None:
+        return next((each for each in self.dimensions if isinstance(each, GroupSpec)), None)
+
+    @cached
+    def windows(self) -> WindowSpec | None:
+        return next((each for each in self.dimensions if isinstance(each, WindowSpec)), None)
+
+    @property
+    def has_clusters(self) -> bool:
+        return ClusterSpec.argument in self.key_arguments
+
+    @cached
+    def key_arguments(self) -> tuple[str, ...]:
+        """The argument of `update` that gives the keys of each dimension, in their order."""
+        return tuple(dimension.argument for dimension in self.dimensions)
+
+    @property
+    def required_columns(self) -> tuple[str, ...]:
+        """The key arguments that every `update` must have: "by" and "time", if it takes them."""
+        return tuple(name for name in reversed(self.key_arguments) if name != ClusterSpec.argument)
+
+    @property
+    def optional_columns(self) -> tuple[str, ...]:
+        """The other arguments of `update` that a table's columns can be read into."""
+        names = ["y_true"]
+        names += ["pred_a", "pred_b"] if self.is_comparison else ["y_pred"]
+        if self.task.tracking is not None:
+            names += ["score_a", "score_b"] if self.is_comparison else ["y_score"]
+        if self.slices is None:
+            names.append("sample_weight")
+        if self.has_clusters:
+            names.append(ClusterSpec.argument)
+        if self.slices is not None:
+            names.append("over")
+        return tuple(names)
+
+    # Removing or changing a part.
+
+    @cached
+    def inner(self) -> Spec:
+        """The spec without its outermost slice search or dimension, or itself if it has neither."""
+        if self.slices is not None:
+            return replace(self, slices=None)
+        if self.dimensions:
+            return Spec(self.task, self.models, self.dimensions[1:])
+        return self
+
+    def without(self, argument: str) -> Spec:
+        """Return the spec without the dimension of a key argument, and with no slice search."""
+        if self.slices is not None:
+            return self.inner.without(argument)
+        if argument == self.key_arguments[0]:
+            return self.inner
+        kept = tuple(each for each in self.dimensions if each.argument != argument)
+        return Spec(self.task, self.models, kept)
+
+    @property
+    def plain(self) -> Spec:
+        """The spec with only its task and models."""
+        return self if self.inner is self else self.inner.plain
+
+    @property
+    def overall(self) -> Spec:
+        """The spec with no groups, windows or slice search. It keeps the jackknife's clusters."""
+        is_overall = self.slices is None and not self.required_columns
+        return self if is_overall else self.inner.overall
+
+    def with_task_settings(self, **changes: Any) -> Spec:
+        """Return the spec with some of the task's constructor arguments changed."""
+        task = self.task.from_saved({**self.task.settings, **changes}, self.task.hints)
+        return replace(self, task=task)
+
+    def with_dimension(self, changed: DimensionSpec) -> Spec:
+        """Return the spec with another dimension in place of its own of the same kind."""
+        dimensions = (changed if each.kind == changed.kind else each for each in self.dimensions)
+        return replace(self, dimensions=tuple(dimensions))
+
+    def with_bins(self, bins: Mapping[str, list[float]]) -> Spec:
+        """Return the spec of a slice search with more of its columns cut into ranges."""
+        assert self.slices is not None
+        all_bins = {**self.slices.bins, **bins}
+        return self.inner.sliced(**self.slices.settings | {"bins": all_bins})
+
+    # Counting.
+
+    @cached
+    def writer(self) -> Task:
+        """Checks the rows of a batch, and writes them to a ledger."""
+        if self.slices is not None:
+            slices = self.slices
+            label = slices.counted_label(self.task)
+            return SlicedTask(self.inner.writer, slices.over, slices.bins, slices.max_levels, label)
+        if self.dimensions:
+            is_jackknife = isinstance(self.dimensions[0], ClusterSpec)
+            return self.inner.writer.in_buckets() if is_jackknife else self.inner.writer
+        return self.task.paired_writer if self.is_comparison else self.task.writer
+
+    def new_ledger(self) -> Ledger:
+        return Ledger(self.writer, [dimension.new_keys for dimension in self.dimensions])
+
+    # Saving and comparing.
+
+    def description(self) -> dict[str, Any]:
+        """Return the spec as it is saved: a class's name and arguments, with its template's."""
+        hints: Mapping[str, Any] = {}
+        if self.slices is not None:
+            settings = {"template": self.inner.description(), **self.slices.settings}
+        elif self.dimensions:
+            settings = {"template": self.inner.description(), **self.dimensions[0].settings}
+            hints = self.dimensions[0].hints
+        elif self.is_comparison:
+            settings = {"template": Spec(self.task).description()}
+        else:
+            settings = dict(self.task.settings)
+            hints = self.task.hints
+        description = {"kind": self.kind, "settings": settings}
+        if hints:
+            description["hints"] = hints
+        return description
+
+    @classmethod
+    def from_description(cls, description: Mapping[str, Any]) -> Spec:
+        """Return the spec that was saved. Raises ValueError, TypeError or KeyError if damaged."""
+        kind = description["kind"]
+        settings = dict(description["settings"])
+        hints = dict(description.get("hints", {}))
+        if kind in TASKS:
+            return cls(TASKS[kind].from_saved(settings, hints))
+        if kind not in (*DIMENSIONS, "Comparison", "Sliced"):
+            raise ValueError("it holds a kind of accumulator that this release does not have")
+        template = cls.from_description(settings.pop("template"))
+        if kind == "Comparison":
+            return template.compared(**settings)
+        if kind == "Sliced":
+            return template.sliced(**settings)
+        return template.split_by(DIMENSIONS[kind].from_saved(settings, hints))
+
+    def difference(self, other: Spec) -> str:
+        """Name the first setting that keeps two accumulators from merging, or return ""."""
+        if self is other:
+            return ""
+        if self.slices and other.slices and self.slices.bins != other.slices.bins:
+            return "their ranges differ; give both the same bins="
+        return _first_difference(self.description(), other.description())
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Spec):
+            return NotImplemented
+        return self.dimensions == other.dimensions and not self.difference(other)
+
+    def __hash__(self) -> int:
+        return hash((self.task.name, self.models, self.dimensions))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spec.from_description, (self.description(),)
+
+
+def _first_difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
+    for name in {**ours, **theirs}:
+        default = _UNSAVED_DEFAULTS.get(name, False)
+        one = ours.get(name, default)
+        other = theirs.get(name, default)
+        if one == other or name == "hints":
+            continue
+        if name == "keep" and None in (one, other):
+            continue  # Windows that were never folded can be folded to any number.
+        if isinstance(one, dict) and isinstance(other, dict):
+            difference = _first_difference(one, other)
+        elif isinstance(one, list) and isinstance(other, list):
+            difference = _difference_of_lists(name, one, other)
+        else:
+            difference = f"{name} is {brief(one)} in one and {brief(other)} in the other"
+        if difference:
+            return difference
+    return ""
+
+
+def _difference_of_lists(name: str, one: list[Any], other: list[Any]) -> str:
+    if len(one) != len(other):
+        return f"{name} has {len(one)} values in one and {len(other)} in the other"
+    place = next(place for place, value in enumerate(one) if value != other[place])
+    return f"{name}[{place}] is {brief(one[place])} in one and {brief(other[place])} in the other"

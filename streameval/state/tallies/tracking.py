@@ -1,0 +1,83 @@
+"""The optional tallies, which keep more about scores than the predictions that they make."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple, TypeAlias, cast
+
+from streameval.inputs.scores import Scale
+from streameval.state.tallies.calibration import Calibration
+from streameval.state.tallies.label_sets import HitsAtK
+from streameval.state.tallies.ranking import Ranking
+from streameval.state.tallies.sketch import Sketch
+from streameval.state.tallies.tally import RANKS, Tally
+
+TaskName: TypeAlias = Literal["binary", "multiclass", "multilabel", "spans"]
+
+
+class ScoreSettings(NamedTuple):
+    """The settings of an accumulator that a tally of scores may depend on."""
+
+    task: TaskName
+    scale: Scale
+    max_bins: int | None
+    top_k: tuple[int, ...]
+    """In ascending order."""
+
+
+def _sketch(settings: ScoreSettings) -> Tally:
+    has_labels = settings.task != "binary"
+    needs_softmax = settings.task == "multiclass" and settings.scale == "logit"
+    holds_probabilities = settings.scale == "probability" or needs_softmax
+    return Sketch.of(has_labels, settings.max_bins, holds_probabilities, needs_softmax)
+
+
+def _calibration(settings: ScoreSettings) -> Tally:
+    return Calibration.of(settings.task == "multilabel", settings.scale)
+
+
+def _top_k(settings: ScoreSettings) -> Tally:
+    return RANKS if settings.task == "multiclass" else HitsAtK(top_k=settings.top_k)
+
+
+def _ranking(settings: ScoreSettings) -> Tally:
+    return Ranking.of(settings.top_k)
+
+
+OPTIONAL_TALLIES: dict[str, Callable[[ScoreSettings], Tally]] = {
+    "curves": _sketch,
+    "calibration": _calibration,
+    "top_k": _top_k,
+    "ranking": _ranking,
+}
+"""How to make each optional tally, by the name of the constructor's option that turns it on."""
+
+_FROM_RANKS = {"top_k", "ranking"}
+"""These read what the task works out from a row's scores. The rest read the scores themselves."""
+
+
+class Tracking:
+    """The optional tallies that an accumulator keeps, and what its scores are.
+
+    `is_scale_unstated` says that curves are kept although nobody has said what the scores are.
+    """
+
+    def __init__(
+        self,
+        settings: ScoreSettings,
+        by_option: Mapping[str, Tally],
+        is_scale_unstated: bool = False,
+    ) -> None:
+        self.scale = settings.scale
+        self.max_bins = settings.max_bins
+        self.top_k = settings.top_k
+        self.is_scale_unstated = is_scale_unstated
+        self.by_option = by_option
+        self.tallies = list(by_option.values())
+        self.needs_every_score = not by_option.keys() <= _FROM_RANKS
+
+        # The tasks test these on every update, which is quicker with plain attributes.
+        self.top = by_option.get("top_k")
+        self.sketch = cast("Sketch | None", by_option.get("curves"))
+        self.calibration = cast("Calibration | None", by_option.get("calibration"))
+        self.ranking = cast("Ranking | None", by_option.get("ranking"))

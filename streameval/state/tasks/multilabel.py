@@ -1,0 +1,310 @@
+"""Rows with any number of labels, which come as indicator matrices or as sets."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeGuard, cast
+
+import numpy as np
+
+from streameval import kernels
+from streameval.errors import SOFT_TARGETS, InputError, RowError, brief
+from streameval.inputs import device
+from streameval.inputs.batch import Audit, Batch, Chunk
+from streameval.inputs.column_names import check_beside_numbers
+from streameval.inputs.columns import Column, Lazy, classes_last, column
+from streameval.inputs.row_order import INDEXED_TYPES, check_row_order
+from streameval.inputs.scores import Predictor, as_scores, best
+from streameval.inputs.sparse_scores import SparseScores
+from streameval.inputs.values import (
+    Array,
+    Ragged,
+    as_matrix,
+    as_ragged,
+    head,
+    is_numeric,
+    offsets_of,
+    refuse,
+)  # fmt: skip
+from streameval.inputs.vocabulary import Ignore, Vocabulary
+from streameval.kernels import MISS, UNKNOWN
+from streameval.state.counting.ledger import Ledger, marked
+from streameval.state.counting.task import Task, check_columns
+from streameval.state.tables.buffer import Buffer, Form, Layout
+from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS
+from streameval.state.tallies.squares import Squares
+from streameval.state.tallies.tracking import Tracking
+
+_SIDES = "y_true", "y_pred"
+_NOT_AN_INDICATOR = "is not 0 or 1; scores go in y_score=, and lists of label ids need ids=True"
+
+
+class Sets(NamedTuple):
+    """Row i holds the label ids `ids[offsets[i]:offsets[i + 1]]`, but for any that are padding."""
+
+    offsets: Array
+    ids: Array
+    ignored: Array | None = None
+    """Flags the ids that stand for an ignored cell."""
+
+
+class MultilabelTask(Task):
+    """Two sides that are both sets stay sets. Beside a matrix, a set becomes indicators."""
+
+    ids = 5
+
+    def __init__(
+        self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, threshold: Any
+    ) -> None:
+        squares = map(Squares.of, (OUTCOMES, OVERLAPS))
+        super().__init__(declared, ignore, [OUTCOMES, OVERLAPS, *tracking.tallies, *squares])
+        self.tracking, self._predictor = tracking, Predictor(tracking.scale, threshold)
+        self._ignored_cell = None if isinstance(ignore, str | None) else float(ignore)
+
+    def read(
+        self, y_true: Any, y_pred: Any = None, y_score: Any = None, sample_weight: Any = None,
+        mask: Any = None, ids: bool = False, flatten: bool = False, class_axis: int = -1,
+    ) -> Batch:  # fmt: skip
+        if y_pred is None and y_score is None:
+            raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
+        if type(y_true) is not np.ndarray and type(y_true).__name__ in INDEXED_TYPES:
+            check_row_order(
+                y_true, y_pred=y_pred, y_score=y_score, sample_weight=sample_weight, mask=mask
+            )
+        columns = {
+            name: classes_last(
+                name, _rows_of_labels(name, column(name, value), flatten), class_axis
+            )
+            for name, value in (("y_true", y_true), ("y_pred", y_pred), ("y_score", y_score))
+            if value is not None or name == "y_true"
+        }
+        batch = Batch(columns["y_true"].shape[:-1])
+        batch.lists_ids = ids
+        for name, given in columns.items():
+            batch.add(name, given, wide=True)
+        if batch.has_frames:
+            batch.match_to_labels(["y_score"] if ids else [*_SIDES, "y_score"], self.declared)
+        if y_score is not None and batch.is_serial:
+            batch.leave_on_device("y_score", is_copied=True)
+        batch.add_per_row(sample_weight, mask)
+        return batch
+
+    def layout(self, form: Form) -> Layout:
+        if not form.width:
+            return {}
+        layout: Layout = dict.fromkeys(["truth", "predicted"], (np.int8, (form.width,)))
+        if form.score_bytes and self.tracking.needs_every_score:
+            layout["scores"] = f"f{form.score_bytes}", (form.width,)
+        if form.score_bytes and self.tracking.top:
+            layout["best"] = np.int32, (min(self.tracking.top_k[-1], form.width),)
+        if form.score_bytes and self.tracking.ranking:
+            layout["ranking"] = np.float64, (self.tracking.ranking.terms,)
+        return layout
+
+    def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
+        if batch.unmatched:
+            self._check_column_names(batch, chunk)
+        sides = [self._encoded(ledger, batch, chunk, name) for name in _SIDES if name in chunk]
+        true, predicted = sides[0], sides[-1]
+        if "y_score" not in chunk and isinstance(true, Sets) and isinstance(predicted, Sets):
+            items = len(true.ids) + len(predicted.ids) + 1
+            buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows, items)
+            written = kernels.multilabel.write_sets(
+                *true, predicted.offsets, predicted.ids,
+                marked(ledger.slots, batch, chunk, buffer, rows),
+                _padding(ledger), np.zeros(ledger.labels.size, np.uint8),
+                buffer.ids, buffer.end, buffer.items, buffer.items_before(buffer.end),
+            )  # fmt: skip
+        else:
+            buffer = self._write_matrices(ledger, batch, chunk, sides, rows)
+            written = kernels.multilabel.write_indicators(
+                buffer.next("truth", rows), buffer.next("predicted", rows), "y_pred" in chunk,
+                marked(ledger.slots, batch, chunk, buffer, rows), buffer.ids, buffer.end,
+            )  # fmt: skip
+        return ledger.commit(buffer, rows) if written else 0
+
+    def _write_matrices(
+        self, ledger: Ledger, batch: Batch, chunk: Chunk, sides: list[Array | Sets], rows: int
+    ) -> Buffer:
+        width, size = ledger.labels.size, 0
+        if "y_score" in chunk:
+            check_columns(ledger, batch, "y_score")
+            scores = chunk["y_score"]
+            sparse = None
+            if type(scores) is not np.ndarray:
+                sparse = SparseScores.of(scores, width, self.tracking.scale)
+            scores = sparse.values if sparse else as_scores(scores, width)
+            size = max(scores.itemsize, 4)
+        buffer = ledger.room(("sample_weight" in chunk, size, width), rows)
+        truth, predicted = buffer.next("truth", rows), buffer.next("predicted", rows)
+        for side, out in zip(sides, (truth, predicted), strict=False):
+            if isinstance(side, Sets):
+                kernels.multilabel.indicate_sets(*side, _padding(ledger), out)
+            else:
+                self._indicate(side, out)
+        if size:
+            if "scores" in buffer.arrays:
+                buffer.next("scores", rows)[:] = scores = device.fetched(scores)
+            if ranking := self.tracking.ranking:
+                scores = device.fetched(scores)
+                terms = buffer.next("ranking", rows)
+                ranking.write(sparse.ranked if sparse else scores, truth, terms, sparse is not None)
+            if "best" in buffer.arrays:
+                candidates = np.where(sparse.has_score, truth, MISS) if sparse else truth
+                best(scores, candidates, buffer.next("best", rows))
+            if "y_pred" in chunk:
+                reached = self._predictor.reach(scores, np.empty_like(predicted))
+                predicted[(reached == UNKNOWN) & (truth != MISS)] = UNKNOWN
+            else:
+                self._predictor.reach(scores, predicted)
+                if sparse:
+                    predicted[~sparse.has_score] = 0
+        return buffer
+
+    def audit(self, ledger: Ledger, audit: Audit) -> None:
+        batch = audit.batch
+        if not len(audit.rows):
+            return
+        sides = {"y_true": self._checked(batch, audit.chunk, "y_true")}
+        if self.ignore is not None:
+            audit.keep(self._counted(batch, sides["y_true"]).max(axis=1))
+        if not len(audit.rows):
+            return
+        chunk = audit.chunk
+        sides = {name: self._checked(batch, chunk, name) for name in _SIDES if name in chunk}
+        named = {n: s for n, s in sides.items() if _lists_labels(s)}
+        self._check_column_names(batch, chunk)
+        for name in (*_SIDES, "y_score"):
+            if name in chunk and name not in named:
+                check_columns(ledger, batch, name, learning=True)
+        if named:
+            self._check_padding(ledger)
+        try:
+            ledger.labels.learn({name: sets.items for name, sets in named.items()})
+        except RowError as error:
+            raise error.at(named[error.argument].row_of(error.rows)) from None
+        if "y_score" in chunk:
+            width = ledger.labels.size
+            sparse = SparseScores.of(chunk["y_score"], width, self.tracking.scale)
+            scores = sparse.values if sparse else as_scores(chunk["y_score"], width)
+            counted = self._counted(batch, sides["y_true"])
+            reached = self._predictor.reach(scores, np.empty(scores.shape, np.int8))
+            if ((reached == UNKNOWN) & counted).any():
+                scores = self._predictor.checked(scores, counted)
+                chunk["y_score"] = sparse.holding(scores) if sparse else scores
+
+    def _check_column_names(self, batch: Batch, chunk: Chunk) -> None:
+        """Raise if one argument lists labels as numbers, and another's columns have other names."""
+        if self.declared.is_text or not batch.unmatched:
+            return
+        given = [name for name in _SIDES if name in chunk]
+        listing = [name for name in given if _lists_labels(self._side(batch, chunk, name))]
+        for name, names in batch.unmatched.items():
+            if listing and name not in listing:
+                check_beside_numbers(name, names)
+
+    def _encoded(self, ledger: Ledger, batch: Batch, chunk: Chunk, name: str) -> Array | Sets:
+        side = self._side(batch, chunk, name)
+        if isinstance(side, Ragged) and side.cells is None:
+            if "mask" in chunk and _holds_text(side) and not ledger.labels.sorted()[0].is_text:
+                raise InputError("text in a masked row must not make indicators pass for labels")
+            self._check_padding(ledger)
+            return Sets(side.offsets, ledger.labels.ids(side.items))
+        check_columns(ledger, batch, name)
+        if not isinstance(side, Ragged):
+            return side
+        cells = self._indicate(cast(Array, side.cells), np.empty(len(side.items), np.int8))
+        ids = np.asarray(side.items, np.int64)
+        if cells.min(initial=1) == 1:
+            return Sets(side.offsets, ids)
+        keep = (cells != 0) & ((cells != MISS) | (name == "y_true"))
+        ids = np.where(cells == UNKNOWN, np.iinfo(np.int64).max, ids)
+        return Sets(offsets_of(keep)[side.offsets], ids[keep], cells[keep] == MISS)
+
+    def _side(self, batch: Batch, chunk: Chunk, name: str) -> Array | Ragged:
+        """Indicators as a matrix, or as Ragged with `cells` if sparse. Sets are Ragged too."""
+        values = chunk[name]
+        if batch.lists_ids or not (is_numeric(values) and values.ndim == 2):
+            values = as_ragged(name, values)
+            if values.cells is None and (batch.lists_ids or _holds_text(values)):
+                return values
+            if values.sets is not None:
+                if len(lists := (~values.sets & (values.lengths > 0)).nonzero()[0]):
+                    problem = (
+                        "lists numbers where other rows are sets; if they are labels, pass ids=True"
+                    )
+                    raise RowError(name, lists, problem)
+                return values
+            if values.cells is None:
+                hint = "; lists of label ids need ids=True"
+                values = as_matrix(name, values, batch.columns[name].shape[-1], hint)
+        if self.ignore in (0, 1):
+            raise InputError(f"ignore={self.ignore} cannot mark indicator cells, which are 0 or 1")
+        return values
+
+    def _indicate(self, cells: Array, out: Array) -> Array:
+        cells = cells.view(np.uint8) if cells.dtype.kind == "b" else cells
+        ignored = self._ignored_cell
+        if ignored and ignored % 1 and cells.dtype.kind == "f":
+            ignored = float(cells.dtype.type(ignored))
+        kernels.multilabel.indicate(cells.ravel(), ignored, out.ravel())
+        return out
+
+    def _checked(self, batch: Batch, chunk: Chunk, name: str) -> Array | Ragged:
+        side = self._side(batch, chunk, name)
+        cells = side.cells if isinstance(side, Ragged) else side
+        if cells is not None:
+            wrong = self._indicate(cells, np.empty(cells.shape, np.int8)) == UNKNOWN
+            is_soft = name == "y_true" and wrong.any() and 0 < cells[wrong][0] < 1
+            with side.locating_errors() if isinstance(side, Ragged) else nullcontext():
+                refuse(
+                    name,
+                    cells,
+                    wrong,
+                    f"is not 0 or 1; {SOFT_TARGETS}" if is_soft else _NOT_AN_INDICATOR,
+                )
+        return side
+
+    def _counted(self, batch: Batch, truth: Array | Ragged) -> Array:
+        """Flags the cells that are not ignored, or with one column whole rows."""
+        if self._ignored_cell is None or (isinstance(truth, Ragged) and truth.cells is None):
+            return np.ones((len(truth), 1), bool)
+        return as_matrix("y_true", truth, batch.columns["y_true"].shape[-1]) != self._ignored_cell
+
+    def _check_padding(self, ledger: Ledger) -> None:
+        if self.ignore is not None and _padding(ledger) is None:
+            raise InputError(
+                f"ignore={brief(self.ignore)} is one of the labels, so it cannot pad a set"
+            )
+
+
+def _padding(ledger: Ledger) -> int | None:
+    ignored: int | None = ledger.labels.ignored
+    return None if ignored is None or 0 <= ignored < ledger.labels.size else ignored
+
+
+def _lists_labels(side: Array | Ragged) -> TypeGuard[Ragged]:
+    """Return whether rows list their labels, as opposed to having an indicator for each."""
+    return isinstance(side, Ragged) and side.cells is None
+
+
+def _holds_text(rows: Ragged) -> bool:
+    """Rows with nothing in them count too, since they can only be empty sets."""
+    if is_numeric(rows.items):
+        return not len(rows.items)
+    kinds = set(map(type, head(rows.items)))
+    return not kinds or any(issubclass(kind, str | bytes) for kind in kinds)
+
+
+def _rows_of_labels(name: str, given: Column, flatten: bool) -> Column:
+    if given.shape[:1] == (0,):
+        return np.empty((0, 0))
+    if len(given.shape) == 1 and isinstance(given, Lazy) and given.array is None:
+        return replace(given, shape=(*given.shape, 1))  # Reading it names the row at fault.
+    if len(given.shape) < 2 or (len(given.shape) > 2 and not flatten):
+        raise InputError(
+            f"{name} has shape {given.shape}, and must hold a row of indicators or a set of "
+            "labels for each example; more axes need flatten=True"
+        )
+    return given

@@ -1,0 +1,342 @@
+"""Rows with one true label, and one that a model predicts: or two models, in a comparison."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from streameval import kernels
+from streameval.errors import COUNT_AS_WRONG, InputError, RowError
+from streameval.inputs import device
+from streameval.inputs.axis import Undo
+from streameval.inputs.batch import Audit, Batch, Chunk
+from streameval.inputs.column_names import check_beside_numbers
+from streameval.inputs.columns import Column, Shape, classes_last, column, is_one_hot
+from streameval.inputs.device import Reduced
+from streameval.inputs.labels import Labels, TwoLabels
+from streameval.inputs.row_order import INDEXED_TYPES, check_row_order
+from streameval.inputs.scores import Checked, Predictor, as_scores, limits_of, rank
+from streameval.inputs.sparse_scores import SparseScores
+from streameval.inputs.values import Array
+from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
+from streameval.kernels import UNKNOWN
+from streameval.state.counting.ledger import Ledger, marked
+from streameval.state.counting.task import Task, check_columns
+from streameval.state.tables.buffer import Buffer, Form, Layout
+from streameval.state.tallies.squares import Squares
+from streameval.state.tallies.tally import BINARY_PAIRS, PAIRS, Tally
+from streameval.state.tallies.tracking import Tracking
+
+_PLAIN, _SCORED = (False, 0, 0), (False, 8, 1)
+_NO_LABEL: Any = object()
+"""Ignoring this gives misses an id, and drops no row."""
+_MANY_LABELS = 1 << 20
+"""A dict of more would take more memory than a row at a time is worth."""
+_CELLS_PAST_CHANCE = 32
+"""A smaller map of two classes may be one-hot by chance."""
+
+
+class SingleLabelTask(Task):
+    """A row's ids are its slot, its true label, the predicted one, and a rank or a rival's."""
+
+    def __init__(
+        self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, misses: bool,
+        pairs: Tally = PAIRS, threshold: float | None = None,
+    ) -> None:  # fmt: skip
+        """With `misses`, a prediction that is no label is counted like one of the ignored value.
+
+        With a `threshold`, each row has one score, which predicts label 1 by reaching it.
+        """
+        tracked, self.misses = tracking.tallies, misses
+        ignore = _NO_LABEL if misses and ignore is None else ignore
+        super().__init__(declared, ignore, [pairs, *tracked, Squares.of(pairs)])
+        self.pairs, self.tracking, self.ids = (
+            pairs,
+            tracking,
+            1 + len(pairs.columns) + bool(tracking.top),
+        )
+        self.has_columns = threshold is None and tracking.scale != "confidence"
+        self._keeps_scores, self._is_tracking = tracking.needs_every_score, bool(tracked)
+        self._reads_scores = self._keeps_scores or bool(tracking.ranking)
+        softmax = self.has_columns and self._keeps_scores and tracking.scale == "logit"
+        checked: Checked = "unstated" if tracking.is_scale_unstated else tracking.scale
+        self._predictor = Predictor(checked, 0.0 if threshold is None else threshold, softmax)
+
+    def read(
+        self, y_true: Any, y_pred: Any = None, y_score: Any = None, sample_weight: Any = None,
+        mask: Any = None, flatten: bool = False, class_axis: int = -1,
+    ) -> Batch:  # fmt: skip
+        if y_pred is None and y_score is None:
+            raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
+        if type(y_true) is not ndarray and type(y_true).__name__ in INDEXED_TYPES:
+            check_row_order(
+                y_true, y_pred=y_pred, y_score=y_score, sample_weight=sample_weight, mask=mask
+            )
+        true = y_true if type(y_true) is ndarray else column("y_true", y_true)
+        shape = true.shape
+        if len(shape) != 1:
+            shape = _rows_in(shape, flatten)
+            if y_score is None and len(shape) > 1:
+                self._check_not_one_hot(true, y_pred, class_axis)
+        batch = Batch(shape)
+        batch.add("y_true", true)
+        if y_pred is not None:
+            batch.add("y_pred", y_pred)
+        if y_score is not None:
+            scores = column("y_score", y_score)
+            if batch.rows or 0 not in scores.shape:
+                self._add_scores(batch, scores, class_axis)
+        if sample_weight is not None or mask is not None:
+            batch.add_per_row(sample_weight, mask)
+        return batch
+
+    def _check_not_one_hot(self, true: Column, y_pred: Any, class_axis: int) -> None:
+        """Raise if flattening would count each cell of a one-hot vector as a row."""
+        shape = true.shape
+        classes = len(self.declared) if self.declared.fixed else 0
+        if class_axis == 1:  # With no scores, that can only describe the labels.
+            axes = [1] if is_one_hot("y_true", true, 1) else []
+        elif len(shape) > 2 and (classes > 2 or prod(shape) >= _CELLS_PAST_CHANCE):
+            axes = [
+                axis
+                for axis in (1, -1)
+                if shape[axis] == classes
+                and is_one_hot("y_true", true, axis)
+                and is_one_hot("y_pred", y_pred, axis)
+            ]
+        else:
+            return
+        if axes:
+            raise InputError(
+                f"y_true has shape {shape}, and is one-hot along axis {axes[0]}; pass the "
+                f"argmax({axes[0]}) of the true and predicted labels, or if each cell is a label, "
+                "reshape them to vectors"
+            )
+
+    def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
+        if not self.has_columns:
+            if "y_pred" not in batch.columns:
+                raise InputError('scores="confidence" needs the predicted labels too, in y_pred=')
+            if len(scores.shape) > len(batch.shape) and np.prod(scores.shape) > batch.rows:
+                raise InputError('scores="confidence" takes one score a row, not one per class')
+            return batch.add("y_score", scores)
+        scores = scores if class_axis == -1 else classes_last("y_score", scores, class_axis)
+        shape = scores.shape
+        if (shape == batch.shape and batch.rows > 1) or not shape or shape[-1] < 2:
+            raise InputError(
+                f"y_score has shape {shape}, and needs a column per class; "
+                'for one score per row, use Binary or scores="confidence"'
+            )
+        batch.add("y_score", scores, False, True, " (or pass class_axis=1)" * (len(shape) > 2))
+        if batch.has_frames:
+            batch.match_to_labels(["y_score"], self.declared)
+            if batch.unmatched and not self.declared.is_text:
+                check_beside_numbers("y_score", batch.unmatched["y_score"])
+        if batch.is_serial:
+            batch.leave_on_device("y_score", self._reads_scores)
+
+    def reduced(self, true: Any, scores: Any) -> Reduced | None:
+        """What these settings need of a tensor of scores, if that is less than all of it."""
+        most = self.tracking.top_k[-1] if self.tracking.top else 0
+        true_is_id = self.declared.is_range and getattr(true, "device", None) == scores.device
+        if self._reads_scores or not self.has_columns or scores.shape[-1] < 2:
+            return None
+        if most and not (true_is_id and true.shape == scores.shape[:-1]):
+            return None
+        return device.reduced(scores, true, limits_of(self.tracking.scale), most)
+
+    def layout(self, form: Form) -> Layout:
+        layout: Layout = {}
+        if form.score_bytes and self._keeps_scores:
+            layout["scores"] = f"f{form.score_bytes}", (form.width,)
+            layout |= {"tops": (np.int32, ())} if self.has_columns else {}
+        if form.score_bytes and self.tracking.ranking:
+            layout["ranking"] = np.float64, (self.tracking.ranking.terms,)
+        return layout
+
+    def write(
+        self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int,
+        predictions: tuple[str, str] = ("y_pred", ""), tally: Tally | None = None,
+    ) -> int:  # fmt: skip
+        """A comparison names two columns of `predictions`, and the `tally` that counts both."""
+        labels, (name, rival_name) = ledger.labels, predictions
+        true, guessed = labels.ids(chunk["y_true"]), labels.answers if self.misses else labels.ids
+        if "y_score" in chunk:
+            buffer, predicted = self._write_scores(ledger, batch, chunk, true)
+        else:
+            buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows)
+            predicted = guessed(chunk[name], name)
+        rival = guessed(chunk[rival_name], rival_name) if rival_name else None
+        slots = (
+            marked(ledger.slots, batch, chunk, buffer, rows)
+            if len(chunk) > 2 or ledger.slots
+            else None
+        )
+        size, ignored = labels.size, labels.ignored
+        is_alone = ledger.expects and not (self._is_tracking and "y_score" in chunk)
+        if is_alone and (matrix := ledger.matrix(tally or self.pairs, buffer.form)):
+            weights = buffer.next("weights", rows) if buffer.form.weighted else None
+            counts = np.empty(kernels.labels.STEP, np.uint32), *matrix.cells
+            return kernels.labels.count(
+                true, predicted, rival, slots, size, ignored, weights, *counts
+            )
+        fit = kernels.labels.write(
+            true, predicted, rival, slots, size, ignored, buffer.ids, buffer.end
+        )
+        return ledger.commit(buffer, rows) if fit else 0
+
+    def _write_scores(
+        self, ledger: Ledger, batch: Batch, chunk: Chunk, true: Array
+    ) -> tuple[Buffer, Array]:
+        """The buffer that has them, and the predictions: UNKNOWN where a score will not do."""
+        rows, width = len(true), ledger.labels.size if self.has_columns else 1
+        scores = chunk["y_score"]
+        sparse = None
+        if self.has_columns:
+            check_columns(ledger, batch, "y_score")
+            if type(scores) is not ndarray:
+                sparse = SparseScores.of(scores, width, self.tracking.scale)
+        scores = sparse.values if sparse else as_scores(scores, width if self.has_columns else None)
+        scores = device.fetched(scores) if self._reads_scores else scores
+        buffer = ledger.room(("sample_weight" in chunk, max(scores.itemsize, 4), width), rows)
+        if self.has_columns:
+            predicted = self._predictor.top(scores)
+        else:
+            predicted = self._predictor.reach(scores, np.empty(rows, np.int64))
+        if sparse:
+            predicted = self._top_of_sparse(ledger, chunk, sparse, predicted)
+        if self._keeps_scores:
+            buffer.next("scores", rows)[:] = scores if self.has_columns else scores[:, None]
+            if self.has_columns:
+                buffer.next("tops", rows)[:] = predicted
+        if sparse:
+            scores = sparse.ranked
+        if ranking := self.tracking.ranking:
+            ranking.write(scores, true, buffer.next("ranking", rows), sparse is not None)
+        if self.tracking.top:
+            most = self.tracking.top_k[-1]
+            ranks = buffer.ids[3, buffer.end : buffer.end + rows]
+            rank(scores, true, most, ranks)
+            if sparse:
+                ranks[~sparse.has_score[np.arange(rows), true.clip(0, width - 1)]] = most
+        if "y_pred" in chunk:
+            guessed = ledger.labels.answers if self.misses else ledger.labels.ids
+            predicted = np.where(predicted == UNKNOWN, UNKNOWN, guessed(chunk["y_pred"], "y_pred"))
+        return buffer, predicted
+
+    def _top_of_sparse(
+        self, ledger: Ledger, chunk: Chunk, sparse: SparseScores, checked: Array
+    ) -> Array:
+        """Return each row's best column that has a score, or UNKNOWN where `checked` is."""
+        if not self._takes_empty_rows(chunk):
+            of_empty_row = UNKNOWN
+        elif self.misses:
+            of_empty_row = ledger.labels.ignored
+        else:
+            of_empty_row = 0  # The prediction in y_pred takes its place.
+        tops = np.where(sparse.has_score.any(axis=1), sparse.ranked.argmax(axis=1), of_empty_row)
+        return np.where(checked == UNKNOWN, UNKNOWN, tops)
+
+    def _takes_empty_rows(self, chunk: Chunk) -> bool:
+        """Return whether a row of a sparse matrix may have no score at all."""
+        return (self.misses or "y_pred" in chunk) and not self._keeps_scores
+
+    def write_row(self, ledger: Ledger, true: Any, predicted: Any, score: Any) -> bool:
+        """One row given as scalars, if it brings nothing new. Arrays take ten times as long."""
+        labels, buffer = ledger.labels, ledger.buffers.get(_PLAIN if score is None else _SCORED)
+        if buffer is None or buffer.end == buffer.capacity or labels.size > _MANY_LABELS:
+            return False
+        known, ignored = labels.known or labels.index(), labels.ignored
+        end, label, guess = buffer.end, known.get(true, UNKNOWN), known.get(predicted, UNKNOWN)
+        if score is not None:
+            guess = self._write_score(buffer, score, None if predicted is None else guess)
+        if label < 0 or guess < 0 or ignored in (label, guess):
+            return False
+        ids = buffer.cells
+        ids[0, end], ids[1, end], ids[2, end] = 0, label, guess
+        ledger.commit(buffer, 1)
+        return True
+
+    def _write_score(self, buffer: Buffer, score: float, predicted: int | None) -> int:
+        return UNKNOWN
+
+    def audit(self, ledger: Ledger, audit: Audit) -> None:
+        if (ignored := ledger.labels.ignored) is not None:
+            audit.keep(ledger.labels.ids(audit.chunk["y_true"], "y_true") != ignored)
+        if not len(audit.rows):
+            return
+        chunk = audit.chunk
+        if self.has_columns and "y_score" in chunk:
+            check_columns(ledger, audit.batch, "y_score", learning=True)
+        try:
+            checked = ("y_true",) if self.misses else ("y_true", "y_pred")
+            ledger.labels.learn({name: chunk[name] for name in checked if name in chunk})
+        except RowError as error:
+            if ledger.labels.fixed and not self.declared.fixed:
+                error.problem += (
+                    f" (undeclared, the score columns stand for {ledger.labels.sorted()[0]})"
+                )
+            if error.argument == "y_pred":
+                error.remedy = COUNT_AS_WRONG
+            raise
+        if "y_score" in chunk:
+            chunk["y_score"] = self._checked_scores(chunk, ledger.labels.size)
+
+    def _checked_scores(self, chunk: Chunk, labels: int) -> Any:
+        """Return a chunk's scores, clipped to their limits, or raise for one that will not do."""
+        if not self.has_columns:
+            return self._predictor.checked(as_scores(chunk["y_score"]))
+        if sparse := SparseScores.of(chunk["y_score"], labels, self.tracking.scale):
+            if not self._takes_empty_rows(chunk):
+                sparse.check_no_row_is_empty(may_miss=not self._keeps_scores)
+            return sparse.holding(self._predictor.checked(sparse.values))
+        scores = as_scores(chunk["y_score"], labels)
+        # What is on a GPU stays there unless it is at fault.
+        fits = self._predictor.top(scores).min() >= 0
+        return scores if fits else self._predictor.checked(scores)
+
+
+class BinaryTask(SingleLabelTask):
+    def __init__(
+        self,
+        positive: Label,
+        negative: Label | None,
+        ignore: Ignore,
+        tracking: Tracking,
+        threshold: float,
+        misses: bool,
+    ) -> None:
+        named = Vocabulary.found([positive] if negative is None else [positive, negative])
+        super().__init__(named, ignore, tracking, misses, BINARY_PAIRS, threshold)
+        self._positive, self._negative, self._threshold = positive, negative, threshold
+        self._low, self._high = limits_of(tracking.scale)
+
+    def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Labels:
+        return TwoLabels(undo, self._positive, self._negative, self.ignore)
+
+    def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
+        two_columns = 2 in scores.shape[1:] and np.prod(scores.shape) == 2 * batch.rows
+        hint = "; pass only the positive label's column (of an array, [:, 1])" * bool(two_columns)
+        batch.add("y_score", scores, hint=hint)
+
+    def _write_score(self, buffer: Buffer, score: float, predicted: int | None) -> int:
+        if not self._low <= (score := float(score)) <= self._high:
+            return UNKNOWN
+        if self._keeps_scores:
+            buffer.arrays["scores"][buffer.end, 0] = score
+        return int(score >= self._threshold) if predicted is None else predicted
+
+
+def _rows_in(shape: Shape, flatten: bool) -> Shape:
+    """For true labels that are not a vector."""
+    if not flatten and shape[1:] not in ((), (1,)):
+        raise InputError(
+            f"y_true has shape {shape}, and must be one label per row. True labels come first, and "
+            "scores go in y_score=. For one-hot rows pass y_true.argmax(-1), as soft targets are "
+            "not taken; for tokens or pixels, flatten=True; for several labels per row, use "
+            "Multilabel"
+        )
+    return (shape if flatten else shape[:1]) or (1,)

@@ -1,1 +1,0 @@
-"""The three kinds of row: how each is checked, and written to a ledger."""
