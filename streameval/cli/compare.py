@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 
-from streameval.accumulators.classifier import Classifier
 from streameval.accumulators.comparison import Comparison
 from streameval.cli import options, output, score
 from streameval.errors import InputError
@@ -26,7 +25,6 @@ def run(arguments: Namespace) -> int:
     has_both = arguments.score and len(arguments.score) == 2 and not arguments.against
     score.settle_task(arguments, arguments.score[:1] if has_both else arguments.score)
     template = options.template_of(arguments)
-    assert isinstance(template, Classifier)
     columns: dict[str, list[str] | None] = {"y_pred": None, "y_score": None}
     for flag in ("pred", "score"):
         if names := getattr(arguments, flag):

@@ -1,4 +1,4 @@
-"""The flags that ask for gates and alarms, and the verdicts on them."""
+"""The flags that ask for gates and alarms, and the `Checks` that they describe."""
 
 from __future__ import annotations
 
@@ -6,14 +6,11 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from streameval.accumulators.base import Accumulator, snapshot_of
-from streameval.accumulators.handle import Handle
-from streameval.analysis.alarms import Alarms, judge_alarms
-from streameval.analysis.gates import Judge, Measures
-from streameval.errors import InputError, brief
+from streameval.analysis.alarms import Alarms
+from streameval.errors import InputError
 from streameval.files.cells import spelling
-from streameval.metrics import gaps
-from streameval.metrics.gates import Gate, split_end
 from streameval.metrics.verdicts import Verdict
+from streameval.report.checks import Checks, SpelledGroup
 from streameval.words import key_text
 
 
@@ -59,57 +56,36 @@ def add_acceptance(parser: ArgumentParser) -> None:
     )
 
 
+def checks_of(arguments: Namespace) -> Checks:
+    """Return the gates and alarms that the flags ask for."""
+    if arguments.alarm and getattr(arguments, "weight", None):
+        raise InputError("alarms count whole rows, so they take no sample_weight=")
+    return Checks(
+        require=arguments.require,
+        require_each=arguments.require_each,
+        cross=arguments.cross,
+        last=arguments.last,
+        expect_rows=arguments.expect_rows,
+        min_rows=arguments.min_rows or 1,
+        gaps=arguments.gaps,
+        reference=... if arguments.reference is None else _spelled_group(arguments.reference),
+        alarms=arguments.alarm,
+        alarm_reference=arguments.alarm_reference,
+        alarm_horizon=arguments.alarm_horizon,
+    )
+
+
 def gate_verdicts(arguments: Namespace, acc: Accumulator, is_final: bool = True) -> list[Verdict]:
     """Judge the gates. The number of rows is tested only if the count `is_final`."""
-    if arguments.last is not None and not arguments.require_each:
-        raise InputError("last= applies to --require-each")
-    if not (arguments.require or arguments.require_each or arguments.expect_rows is not None):
-        return []
-    gates = [Gate.parse(text) for text in arguments.require]
-    judge = Judge(
-        snapshot_of(acc), gates, arguments.min_rows or 1, _reference_group(arguments, acc)
-    )
-    verdicts = [judge.of_total(gate) for gate in gates]
-    if arguments.expect_rows is not None and is_final:
-        verdicts.append(judge.of_row_count(arguments.expect_rows))
-    for text in arguments.require_each:
-        verdicts.append(judge.of_each(Gate.parse(text), arguments.cross, arguments.last))
-    return verdicts
+    return checks_of(arguments).judge_gates(snapshot_of(acc), is_final)
 
 
 def alarms_in(arguments: Namespace, acc: Accumulator) -> Alarms | None:
     """Judge the alarms, if any were asked for."""
-    given = {"reference": arguments.alarm_reference, "horizon": arguments.alarm_horizon}
-    given = {name: value for name, value in given.items() if value is not None}
-    if not arguments.alarm:
-        if given:
-            raise InputError(f"--alarm-{next(iter(given))} needs --alarm")
-        return None
-    if getattr(arguments, "weight", None):
-        raise InputError("alarms count whole rows, so they take no sample_weight=")
-    gated = {Gate.parse(text).name for text in arguments.require}
-    doubts = Handle(acc).provenance.doubts(gated, has_windows=True)
-    return judge_alarms(snapshot_of(acc), arguments.alarm, doubts, **given)
+    return checks_of(arguments).judge_alarms(snapshot_of(acc))
 
 
-def measures_of(arguments: Namespace, acc: Accumulator) -> Measures:
-    return Measures(snapshot_of(acc), arguments.min_rows or 1, _reference_group(arguments, acc))
-
-
-def asks_for_gaps(arguments: Namespace) -> bool:
-    """Return whether the report should compare the groups' selection and error rates."""
-    names = [*arguments.metric, *(Gate.parse(text).name for text in arguments.require)]
-    is_named = any(split_end(name)[0] in gaps.NAMES for name in names)
-    return arguments.gaps or is_named or arguments.reference is not None
-
-
-def _reference_group(arguments: Namespace, acc: Accumulator) -> Any:
-    text = arguments.reference
-    if text is None or not acc.rows or "by" not in Handle(acc).needed:
-        return ...
-    keys = Handle(acc).keys("by").tolist()
-    spellings = {text, key_text(spelling.key(text)), text.replace(",", " / ")}
-    for key in keys:
-        if key_text(key) in spellings:
-            return key
-    raise InputError(f"--reference {brief(text)} is none of the groups, {brief(keys)}")
+def _spelled_group(text: str) -> SpelledGroup:
+    """Return a group's name, which may be written as in a file, or with commas between parts."""
+    as_in_a_file = key_text(spelling.key(text))
+    return SpelledGroup(text, frozenset({text, as_in_a_file, text.replace(",", " / ")}))

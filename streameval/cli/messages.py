@@ -16,13 +16,14 @@ _RENAMED = {
     "score_a": "score",
     "score_b": "score",
     "sample_weight": "weight",
+    "alarms": "alarm",
 }
 _KEYWORDS = (
     "labels|positive|negative|ignore|threshold|scores|top_k|curves|calibration|ranking|max_bins|"
     "truth|ids?|on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme|"
     "where|unknown|extract|time_format|sheet|timezone|against|cluster|over|bins|last|cross|"
     "max_levels|repeated|unlabelled|wait|rotated|truth_rotated|kafka_config|columns|records|"
-    "allow_overlap|pair_by_row"
+    "allow_overlap|pair_by_row|require_each|alarm_reference|alarm_horizon"
 )
 _PYTHON_WORDS = re.compile(
     rf"""

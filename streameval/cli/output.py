@@ -10,23 +10,24 @@ from importlib.util import find_spec
 from typing import Any
 
 from streameval import storage
-from streameval.accumulators.base import Accumulator
-from streameval.accumulators.handle import Handle
-from streameval.analysis.gates import is_only_for_the_total
+from streameval.accumulators.base import Accumulator, overall_values, provenance_of, snapshot_of
+from streameval.analysis.slices import can_search
 from streameval.cli import gates
 from streameval.cli.messages import say as say
 from streameval.errors import InputError
 from streameval.files.cautions import cautions
-from streameval.metrics.gates import split_end
 from streameval.metrics.verdicts import FAILED, PASSED, Verdict
 from streameval.report import findings, gate_sentences
+from streameval.report.checks import metrics_of_parts
 from streameval.report.report import MAX_LINES, Report
-from streameval.state.labelling import Labelling
-from streameval.state.provenance import Provenance
+from streameval.state.spec import Spec
 from streameval.words import some_of
 
 GATE_FAILED = 1
 FORMATS = "table", "json", "csv", "markdown"
+
+_MOST_ORIGINS = 3
+"""How many of the files that were read a page names."""
 
 
 def warn(messages: Iterable[str]) -> None:
@@ -61,70 +62,52 @@ def add_output(parser: ArgumentParser) -> None:
 
 
 def check(arguments: Namespace, template: Accumulator) -> None:
-    """Against an empty accumulator, so that a mistyped name costs no reading."""
-    empty = Handle(template).with_provenance(Provenance(labelling=Labelling()))
-    gates.alarms_in(arguments, empty)
-    _extra_values(arguments, empty)
-    gates.gate_verdicts(arguments, empty)
+    """Check the output's flags against an empty accumulator, so that a typo costs no reading."""
+    gates.checks_of(arguments).validate(template.spec, arguments.metric)
     if arguments.sort:
-        Handle(template).measures([arguments.sort])
-    if arguments.cross and not {"by", "time"} <= set(Handle(template).needed):
-        raise InputError("cross=True needs both by= and time=")
-    _listing(arguments, template)
+        overall_values(template, [arguments.sort])
+    _listing_options(arguments, template.spec)
     if arguments.html and not (find_spec("matplotlib") and find_spec("jinja2")):
         raise InputError("--html needs its extra: pip install 'streameval[plot]'")
 
 
 def metrics_asked(arguments: Namespace) -> list[str]:
-    """Those that groups and windows have too."""
-    return [name for name in arguments.metric if not is_only_for_the_total(name)]
+    """Return the names given to --metric that groups and windows have too."""
+    return metrics_of_parts(arguments.metric)
 
 
 def show(
     arguments: Namespace,
     acc: Accumulator,
     origin: Sequence[str],
-    complete: Callable[[Report], Report] = lambda report: report,
+    complete: Callable[[Report], Report] | None = None,
 ) -> int:
-    """Print the report, and check the gates and alarms. Returns the exit status."""
-    warn(cautions(acc, Handle(acc).provenance.skipped))
-    verdicts = gates.gate_verdicts(arguments, acc)
-    alarms, alarm_checks = gates.alarms_in(arguments, acc) or (None, None)
+    """Print the report and the verdicts on its gates and alarms, and return the exit status.
+
+    `origin` names what the rows were read from, and `complete` may add to the report.
+    """
+    warn(cautions(acc, provenance_of(acc).skipped))
     report = acc.report(
-        intervals=arguments.intervals, metrics=metrics_asked(arguments), **_listing(arguments, acc)
+        intervals=arguments.intervals,
+        metrics=metrics_asked(arguments),
+        **_listing_options(arguments, acc.spec),
     )
-    extra_metrics, gaps = _extra_values(arguments, acc)
-    report = replace(
-        complete(report),
-        metrics=report.metrics | extra_metrics,
-        gaps=gaps,
-        cells=_cells(acc, [*report.headline], arguments.last) if arguments.cross else None,
-        gates=verdicts or None,
-        alarms=alarms,
-        alarm_checks=alarm_checks,
-        title=arguments.title,
-        origin=some_of(origin, 3),
-    )
+    report = gates.checks_of(arguments).complete(report, snapshot_of(acc), arguments.metric)
+    if complete is not None:
+        report = complete(report)
+    report = replace(report, title=arguments.title, origin=some_of(origin, _MOST_ORIGINS))
+
     if arguments.html:  # First, since printing may end in a closed pipe.
         storage.write(arguments.html, report.to_html().encode())
     if arguments.format:
         max_lines = None if arguments.all_labels else MAX_LINES
-        print(rendered(report, arguments.format, max_lines), flush=True)
-        for alarm in alarms or ():
+        print(_rendered(report, arguments.format, max_lines), flush=True)
+        for alarm in report.alarms or ():
             if alarm["until"] is None:
                 say_alarm(alarm)
-    for verdict in [*verdicts, *(alarm_checks or ())]:
+    for verdict in [*(report.gates or ()), *(report.alarm_checks or ())]:
         say_verdict(verdict)
     return 0 if report.verdict in (None, PASSED) else GATE_FAILED
-
-
-def _extra_values(
-    arguments: Namespace, acc: Accumulator
-) -> tuple[dict[str, float], dict[str, Any] | None]:
-    """Return the values that --metric asks for, and the gaps between groups if they are wanted."""
-    measures = gates.measures_of(arguments, acc)
-    values = {name: measures.value(*split_end(name)) for name in arguments.metric}
-    return values, measures.gaps if gates.asks_for_gaps(arguments) else None
 
 
 def say_verdict(verdict: Verdict) -> None:
@@ -140,31 +123,30 @@ def say_verdict(verdict: Verdict) -> None:
 
 
 def say_alarm(alarm: dict[str, Any]) -> None:
+    """Say that an alarm was raised, or that it has ended."""
     level, _, sentence = findings.of_alarm(alarm).partition(": ")
     say(level.lower(), sentence, is_plain=True)
 
 
-def _cells(acc: Accumulator, names: list[str], last: int | None) -> list[dict[str, Any]]:
-    cells = Handle(acc).cells(last)
-    found = zip(cells.keys, cells.rows.tolist(), cells.values(names), strict=True)
-    return [{**keys, "rows": rows, "metrics": metrics} for keys, rows, metrics in found]
+def _listing_options(arguments: Namespace, spec: Spec) -> dict[str, Any]:
+    """Return the arguments of `report` that say which groups and slices it lists, and how."""
+    options: dict[str, Any] = {}
+    if spec.groups is not None:
+        options["sort"] = arguments.sort or None
+        options["min_rows"] = arguments.min_rows or 1
+    elif arguments.sort or (arguments.min_rows and not arguments.require_each):
+        raise InputError("--sort and --min-rows apply to groups; make some with by=")
+    if spec.slices is not None:
+        searchable = (name for name in arguments.metric if can_search(spec, name))
+        options["metric"] = getattr(arguments, "search", None) or next(searchable, "accuracy")
+    return options
 
 
-def _listing(arguments: Namespace, acc: Accumulator) -> dict[str, Any]:
-    given = {name: value for name in ("sort", "min_rows") if (value := getattr(arguments, name))}
-    if "by" not in (handle := Handle(acc)).needed:
-        if arguments.sort or (given and not arguments.require_each):
-            raise InputError("--sort and --min-rows apply to groups; make some with by=")
-        given = {}
-    if handle.over:
-        searchable = filter(handle.can_search, arguments.metric)
-        given["metric"] = getattr(arguments, "search", None) or next(searchable, "accuracy")
-    return given
-
-
-def rendered(report: Report, format: str, max_lines: int | None) -> str:
+def _rendered(report: Report, format: str, max_lines: int | None) -> str:
     if format == "json":
         return json.dumps(report.to_dict(), indent=2)
     if format == "csv":
         return report.to_csv().removesuffix("\n")
-    return report.to_markdown(max_lines) if format == "markdown" else report.to_text(max_lines)
+    if format == "markdown":
+        return report.to_markdown(max_lines)
+    return report.to_text(max_lines)

@@ -1,0 +1,207 @@
+"""The gates and alarms that a report is held to, and the report that has their verdicts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from streameval.analysis.alarms import Alarms, judge_alarms
+from streameval.analysis.cells import groups_by_window
+from streameval.analysis.gates import Judge, Measures, is_only_for_the_total
+from streameval.errors import InputError, brief
+from streameval.metrics import gaps as group_gaps
+from streameval.metrics.gates import Gate, split_end
+from streameval.metrics.metric import Named
+from streameval.metrics.verdicts import Verdict
+from streameval.report.report import Report
+from streameval.state.labelling import Labelling
+from streameval.state.provenance import Provenance
+from streameval.state.snapshot import Snapshot
+from streameval.state.spec import Spec
+from streameval.words import key_text
+
+
+@dataclass(frozen=True)
+class SpelledGroup:
+    """A group that was named in text, as on a command line, and not by its key."""
+
+    text: str
+    spellings: frozenset[str]
+    """The ways in which a report might show the key that the text stands for."""
+
+    def key_among(self, keys: Sequence[Any]) -> Any:
+        """Return the first of `keys` that the text can stand for."""
+        for key in keys:
+            if key_text(key) in self.spellings:
+                return key
+        raise InputError(f"--reference {brief(self.text)} is none of the groups, {brief(keys)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checks:
+    """The gates and alarms for `report(checks=...)` to judge, as the command's flags give them.
+
+    Each of `require` must hold over all the rows, and each of `require_each` in every group and
+    window that has `min_rows` rows. They are text, or comparisons such as `cost <= 2`, and the text
+    may name any of your own `metrics`. `cross` judges and lists each group in each window, and
+    `last` only the newest few windows. `expect_rows` is how many rows must have been counted.
+
+    `gaps` compares the groups' selection and error rates, with the group `reference` if that is
+    given. `alarms`, `alarm_reference` and `alarm_horizon` are the conditions, `reference` and
+    `horizon` of `Windowed.alarms`.
+
+    >>> import streameval as se
+    >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0])
+    >>> acc.report(checks=se.Checks(require=["recall>=0.9"])).verdict
+    'failed'
+    """
+
+    require: Sequence[str | Gate] | str | Gate = ()
+    require_each: Sequence[str | Gate] | str | Gate = ()
+    cross: bool = False
+    last: int | None = None
+    expect_rows: int | None = None
+    min_rows: int = 1
+    gaps: bool = False
+    reference: Any = ...
+    alarms: Sequence[Named | Gate] | Named | Gate = ()
+    alarm_reference: int | None = None
+    alarm_horizon: int | None = None
+    metrics: Sequence[Named] | Named = ()
+
+    def __post_init__(self) -> None:
+        # Tuples keep the value from changing with a list that the caller still has.
+        for name in ("require", "require_each", "alarms", "metrics"):
+            object.__setattr__(self, name, _as_tuple(getattr(self, name)))
+        if self.last is not None and not self.require_each:
+            raise InputError("last= applies to require_each=")
+        for name in self._alarm_options():
+            if not self.alarms:
+                raise InputError(f"alarm_{name}= needs alarms=")
+        self._gates(self.require)
+        self._gates(self.require_each)
+
+    def validate(self, spec: Spec, shown: Sequence[Named] = ()) -> None:
+        """Raise InputError if no accumulator with this spec could be judged.
+
+        It needs no rows, so a mistyped name costs no reading. `shown` are a report's extra metrics.
+
+        >>> import streameval as se
+        >>> se.Checks(require="recall>=0.9").validate(se.Binary().spec)
+        """
+        # Whether labels may be late is known only once rows are read.
+        empty = Snapshot.empty(spec).with_provenance(Provenance(labelling=Labelling()))
+        self.judge_alarms(empty)
+        self._values_and_gaps(empty, shown)
+        self.judge_gates(empty)
+        self._refuse_cross_without_both(spec)
+
+    def judge_gates(self, snapshot: Snapshot, is_final: bool = True) -> list[Verdict]:
+        """Return the verdict on each gate. `expect_rows` is judged only if the count `is_final`."""
+        if not (self.require or self.require_each or self.expect_rows is not None):
+            return []
+        gates = self._gates(self.require)
+        judge = Judge(snapshot, gates, self.min_rows, self._reference_key(snapshot))
+        verdicts = [judge.of_total(gate) for gate in gates]
+        if self.expect_rows is not None and is_final:
+            verdicts.append(judge.of_row_count(self.expect_rows))
+        for gate in self._gates(self.require_each):
+            verdicts.append(judge.of_each(gate, self.cross, self.last))
+        return verdicts
+
+    def judge_alarms(self, snapshot: Snapshot) -> Alarms | None:
+        """Return the alarms raised and each condition's verdict, or None if it has no `alarms`."""
+        if not self.alarms:
+            return None
+        gated = {gate.name for gate in self._gates(self.require)}
+        doubts = snapshot.provenance.doubts(gated, has_windows=True)
+        return judge_alarms(
+            snapshot,
+            _as_tuple(self.alarms),
+            doubts,
+            metrics=_as_tuple(self.metrics),
+            **self._alarm_options(),
+        )
+
+    def complete(self, report: Report, snapshot: Snapshot, shown: Sequence[Named] = ()) -> Report:
+        """Return a snapshot's report with its gates, alarms, gaps and cells added.
+
+        The values of the metrics `shown` are added too, which may be any that a gate can name.
+        """
+        self._refuse_cross_without_both(snapshot.spec)
+        verdicts = self.judge_gates(snapshot)
+        alarms = self.judge_alarms(snapshot)
+        values, gaps = self._values_and_gaps(snapshot, shown)
+        cells = None
+        if self.cross:
+            by_name = {str(metric): metric for metric in shown}
+            columns = [by_name.get(name, name) for name in report.headline]
+            cells = _cells(snapshot, columns, self.last)
+        return replace(
+            report,
+            metrics=report.metrics | values,
+            gaps=gaps,
+            cells=cells,
+            gates=verdicts or None,
+            alarms=alarms.raised if alarms else None,
+            alarm_checks=alarms.checks if alarms else None,
+        )
+
+    def _gates(self, conditions: Sequence[str | Gate] | str | Gate) -> list[Gate]:
+        metrics = _as_tuple(self.metrics)
+        return [Gate.parse(condition, metrics) for condition in _as_tuple(conditions)]
+
+    def _alarm_options(self) -> dict[str, Any]:
+        """Return those options of `judge_alarms` that were given."""
+        options = {"reference": self.alarm_reference, "horizon": self.alarm_horizon}
+        return {name: value for name, value in options.items() if value is not None}
+
+    def _refuse_cross_without_both(self, spec: Spec) -> None:
+        if self.cross and (spec.groups is None or spec.windows is None):
+            raise InputError("cross=True needs both by= and time=")
+
+    def _values_and_gaps(
+        self, snapshot: Snapshot, shown: Sequence[Named]
+    ) -> tuple[dict[str, float], dict[str, Any] | None]:
+        """Return the values of the names `shown`, and the gaps between groups if any are wanted."""
+        names = [metric for metric in shown if isinstance(metric, str)]
+        measures = Measures(snapshot, self.min_rows, self._reference_key(snapshot))
+        values = {name: measures.value(*split_end(name)) for name in names}
+
+        names += [gate.name for gate in self._gates(self.require)]
+        names_a_gap = any(split_end(name)[0] in group_gaps.NAMES for name in names)
+        if self.gaps or names_a_gap or self.reference is not ...:
+            return values, measures.gaps
+        return values, None
+
+    def _reference_key(self, snapshot: Snapshot) -> Any:
+        """Return the key of the group that gaps are from, or the ellipsis if there is none."""
+        if not isinstance(self.reference, SpelledGroup):
+            return self.reference
+        if not snapshot.rows or snapshot.spec.groups is None:
+            return ...
+        return self.reference.key_among(snapshot.keys("by").tolist())
+
+
+def metrics_of_parts(metrics: Sequence[Named]) -> list[Any]:
+    """Return those of `metrics` that groups and windows have too, and not only the total."""
+    return [
+        metric
+        for metric in metrics
+        if not (isinstance(metric, str) and is_only_for_the_total(metric))
+    ]
+
+
+def _cells(snapshot: Snapshot, metrics: Sequence[Named], last: int | None) -> list[dict[str, Any]]:
+    """Return the report's entry for each group in each window."""
+    cells = groups_by_window(snapshot, last)
+    entries = zip(cells.keys, cells.rows.tolist(), cells.values(metrics), strict=True)
+    return [{**keys, "rows": rows, "metrics": values} for keys, rows, values in entries]
+
+
+def _as_tuple(given: Any) -> tuple[Any, ...]:
+    """Return the items of a collection, or a tuple of one condition or metric."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return (given,)
+    return tuple(given)
