@@ -22,56 +22,72 @@ _KEYS = Vocabulary.numbered(BUCKETS)
 
 
 class Clusters(Dimension):
-    """Rows with no id are spread by their position, in a second set of buckets.
+    """Puts each row in the bucket of its cluster's id.
 
-    A merge rotates that set, or many short shards would all fill the same few.
+    Rows with no id are spread by their position, in a second set of buckets. A merge rotates that
+    set, or many short shards would all fill the same few.
     """
 
     is_fixed = True
     size = BUCKETS
 
     def __init__(self, undo: Undo) -> None:
-        self._undo, self._position = undo, 0
+        self._undo = undo
+        self._position = 0
 
     def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
         if "cluster" in chunk:
             return buckets_of(chunk["cluster"])
-        start = self._advance(rows := len(chunk["y_true"]))
+        rows = len(chunk["y_true"])
+        start = self._advance(rows)
         return buckets_of(np.arange(start, start + rows)) + HASH_BUCKETS
 
     def adopt(self, keys: Vocabulary, names: tuple[str, ...], rows: int) -> Array | None:
-        if not (position := self._advance(rows)):
+        position = self._advance(rows)
+        if not position:
             return None
         ids = np.arange(BUCKETS)
-        ids[HASH_BUCKETS:] = np.roll(ids[HASH_BUCKETS:], buckets_of(np.array([position]))[0])
+        rotation = buckets_of(np.array([position]))[0]
+        ids[HASH_BUCKETS:] = np.roll(ids[HASH_BUCKETS:], rotation)
         return ids
 
     def sorted(self) -> tuple[Vocabulary, Array | None]:
         return _KEYS, None
 
     def _advance(self, rows: int) -> int:
-        self._undo.append(partial(setattr, self, "_position", start := self._position))
+        """Move the position past some rows, and return that of the first."""
+        start = self._position
+        self._undo.append(partial(setattr, self, "_position", start))
         self._position += rows
         return start
 
 
 def buckets_of(ids: Values) -> Array:
-    """Saved states depend on this, and docs/saved-format.md describes it."""
-    if (numbers := as_integers(ids)) is not None:
-        kernels.hashes.of_numbers(numbers, out := np.empty(len(numbers), np.int64))
-        return out
-    rows = distinct("cluster", ids)
-    if set(map(type, rows.values)) != {str}:
-        rows = converted("cluster", rows, _as_text)
-    texts = [each.encode(errors="surrogatepass") for each in rows.values]
-    ends, out = np.cumsum(list(map(len, texts)), dtype=np.int64), np.empty(len(texts), np.int64)
-    kernels.hashes.of_texts(np.frombuffer(b"".join(texts), np.uint8), ends, out)
-    return rows.spread(out)
+    """Return the bucket of each cluster id.
+
+    Saved states depend on this mapping, which docs/saved-format.md describes.
+    """
+    numbers = as_integers(ids)
+    if numbers is not None:
+        buckets = np.empty(len(numbers), np.int64)
+        kernels.hashes.of_numbers(numbers, buckets)
+        return buckets
+    clusters = distinct("cluster", ids)
+    if set(map(type, clusters.values)) != {str}:
+        clusters = converted("cluster", clusters, _as_text)
+    texts = [text.encode(errors="surrogatepass") for text in clusters.values]
+    ends = np.cumsum(list(map(len, texts)), dtype=np.int64)
+    buckets = np.empty(len(texts), np.int64)
+    kernels.hashes.of_texts(np.frombuffer(b"".join(texts), np.uint8), ends, buckets)
+    return clusters.spread(buckets)
 
 
-def _as_text(id: Any) -> str:
-    if isinstance(id, bytes):
-        return id.decode(errors="backslashreplace")
-    if (key := id if type(id) is int or type(id).__name__ == "UUID" else key_of(id)) is None:
+def _as_text(cluster: Any) -> str:
+    if isinstance(cluster, bytes):
+        return cluster.decode(errors="backslashreplace")
+    if type(cluster) is int or type(cluster).__name__ == "UUID":
+        return str(cluster)
+    key = key_of(cluster)
+    if key is None:
         raise NoValueError("the cluster's id is missing")
     return str(key)

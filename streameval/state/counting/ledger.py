@@ -18,13 +18,12 @@ from typing import Any
 
 import numpy as np
 
-from streameval import kernels
 from streameval.errors import InputError
 from streameval.inputs import batch as batches
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.column_names import Names, check_same_order
-from streameval.inputs.values import Array, as_mask, as_weights
+from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.kernels.threads import over_spans
 from streameval.state.counting.counts import Counts
@@ -35,57 +34,87 @@ from streameval.state.counting.task import Task
 from streameval.state.tables import buffer as buffers
 from streameval.state.tables.buffer import Buffer, Form
 from streameval.state.tables.table import Table
-from streameval.state.tallies.levels import renumbered
+from streameval.state.tallies.levels import with_level_ids
 from streameval.state.tallies.squares import SUFFIX, Squares
 from streameval.state.tallies.tally import BUCKETS, ROWS, Tally
 
-_FIRST_CAPACITY, _GROWTH = 1 << 10, 16
-_LENT_LABELS = 1 << 12
-_SURELY_FEW_CELLS = 1 << 32
-"""Rows times labels. No tally adds 2**30 for a cell, so fewer cannot overflow."""
+_FIRST_CAPACITY = 1 << 10
+"""The rows that a ledger's first buffer holds."""
+
+_GROWTH = 16
+"""How many times larger a buffer is than the one that it replaces."""
+
+_ITEM_BYTES = 12
+"""An item in a buffer is three int32s."""
+
+_MAX_LENT_LABELS = 1 << 12
+"""The most labels that a thread's ledger is told of in advance, to spare it learning them."""
+
+_TRIAL_CHUNK_DIVISOR = 64
+"""How many times smaller than the rest a thread's first chunk is."""
+
+_SAFE_CELLS = 1 << 32
+"""Rows times labels. No tally adds 2**30 for a cell, so fewer than this cannot overflow."""
 
 
 class Ledger:
-    """Reads hold `lock`. The methods after `counts` are for tasks, while they write."""
+    """The axes, the buffers and each tally's tables of one accumulator.
+
+    Callers hold `lock` while they read. The methods from `room` to `fix_labels` are for tasks,
+    while they write.
+    """
 
     _column_names: Names = ()
-    """Those of the first frame whose columns were taken in order. Later frames must agree."""
+    """The names in the first frame whose columns were taken in order. Later frames must agree."""
 
     def __init__(
-        self, task: Task, dimensions: Sequence[Callable[[Undo], Dimension]] = (), expects: int = 0
+        self,
+        task: Task,
+        dimensions: Sequence[Callable[[Undo], Dimension]] = (),
+        private_rows: int = 0,
     ) -> None:
-        """A ledger that `expects` some rows is one thread's own, for its share of a large batch."""
-        self.task, self.dimensions, self.expects = task, dimensions, expects
+        self.task = task
+        self.dimensions = dimensions
+        self.private_rows = private_rows
+        """The size of a thread's share of a large batch, if this ledger is that thread's, or 0."""
         self.lock = threading.RLock()
         self.undo: Undo = []
+        """Steps that take back what an uncommitted batch has taught the axes."""
         self.labels = task.axis(self.undo)
-        self.slots = (
-            Slots([make(self.undo) for make in dimensions], self.undo) if dimensions else None
-        )
+        self.slots: Slots | None = None
+        if dimensions:
+            self.slots = Slots([make(self.undo) for make in dimensions], self.undo)
         self.levels = task.levels(self.undo) if task.levels else None
         self.buffers: dict[Any, Buffer] = {}
+        """A buffer for each form of row, by the fields of its `Form`."""
         self._piles: dict[str, tuple[Table, ...]] = {}
+        """For each tally, tables that add up to the rows that it has counted."""
         self._matrix: Matrix | None = None
         self._margins: Margins | None = None
         self._counts: Counts | None = None
-        self._fold_at, self._first_capacity = 0, _FIRST_CAPACITY
-        _LIVE.add(self)
+        """What `counts` last returned, until more rows come."""
+        self._fold_at = 0
+        """Old windows are forgotten only once there are more slots than this."""
+        self._first_capacity = _FIRST_CAPACITY
+        _LIVE_LEDGERS.add(self)
 
-    def empty_like(self, expects: int = 0) -> Ledger:
-        return Ledger(self.task, self.dimensions, expects)
+    def empty_like(self, private_rows: int = 0) -> Ledger:
+        """Return a ledger with this one's task and dimensions, and no rows."""
+        return Ledger(self.task, self.dimensions, private_rows)
 
     def become(self, other: Ledger) -> None:
-        """Take over another's state. Nobody else may have that one."""
+        """Take over the state of another ledger, which nobody may use afterwards."""
         with self.lock:
             vars(self).update(vars(other), lock=self.lock, _counts=None, _column_names=())
 
     def add(self, batch: Batch) -> None:
+        """Add all of a batch's rows, or raise and add none."""
         rows = batch.rows
         if batch.unmatched:
             for argument, names in batch.unmatched.items():
                 check_same_order(argument, names, self._column_names, "an earlier batch")
         if rows > batches.CHUNK_ROWS or batch.cells > batches.CHUNK_CELLS:
-            self._add_apart(batch)
+            self._add_in_threads(batch)
         elif rows:
             chunk = batch.chunk(0, rows) if batch.is_lazy else batch.columns
             with self.lock:
@@ -98,7 +127,7 @@ class Ledger:
             self._column_names = next(iter(batch.unmatched.values()))
 
     def merge(self, others: Sequence[Counts]) -> None:
-        """Add all of them, or raise InputError and add none."""
+        """Add all of the other states' counts, or raise InputError and add none."""
         with self.lock:
             try:
                 new: dict[str, list[Table]] = {name: [] for name in self.task.tallies}
@@ -107,51 +136,60 @@ class Ledger:
                     if counts.labels.fixed:
                         self.fix_labels(counts.labels)
                 for counts in others:
-                    labels = self.labels.adopt(counts.labels)
+                    label_ids = self.labels.adopt(counts.labels)
                     slots_of = self.slots.adopt(counts) if self.slots else lambda keys: None
-                    levels = self.levels.adopt(counts.levels) if self.levels else None
+                    level_ids = self.levels.adopt(counts.levels) if self.levels else None
                     for name, table in counts.tables.items():
                         tally = self.task.tallies[name]
-                        new[name].append(
-                            renumbered(table, levels)
-                            if tally.is_overall and levels is not None
-                            else tally.renumbered(table, slots_of(table.keys), labels)
-                        )
-                self._check_room_for(new)
-                piles = self._piled(new)
+                        if tally.is_overall and level_ids is not None:
+                            new[name].append(with_level_ids(table, level_ids))
+                        else:
+                            new[name].append(
+                                tally.renumbered(table, slots_of(table.keys), label_ids)
+                            )
+                self._check_no_overflow(new)
+                piles = self._piles_with(new)
+                # One assignment commits the merge, so that Ctrl-C or a fork cannot split it.
                 self._piles, self._counts, self._margins, self.undo[:] = piles, None, None, ()
             except BaseException:
                 self._take_back()
                 raise
-            self._bound_windows()
+            self._forget_old_windows()
 
     def counts(self) -> Counts:
-        """Everything so far. Use it under the lock, or settle it there."""
+        """Return the counts of all rows so far. They are lazy: use or settle them under the lock."""
         if self._counts is not None and not self.undo:
             return self._counts
         counts = self.unfolded()
-        for depth, each in enumerate(self.slots.dimensions) if self.slots else ():
-            counts = each.folded(counts, depth) if each.overflows and counts.rows else counts
+        if self.slots:
+            for depth, dimension in enumerate(self.slots.dimensions):
+                if dimension.overflows and counts.rows:
+                    counts = dimension.folded(counts, depth)
         if self.undo:  # A signal handler has called from within an update.
             return counts.pruned()
         self._counts = counts
         return counts
 
     def unfolded(self) -> Counts:
-        """Old windows may still be apart here, which makes no difference to their total."""
-        labels, tallies, me = self.labels.sorted()[0], self.task.tallies, weakref.proxy(self)
+        """Return the counts without folding old windows, which changes no total over windows."""
+        labels = self.labels.sorted()[0]
         levels = self.levels.sorted()[0] if self.levels else ()
-        if self.slots is None:  # With a strong reference, buffers would wait for the collector.
-            table, margins = partial(Ledger._table, me, None), partial(Ledger._sorted_margins, me)
-            return Counts(labels, (), tallies, table, (), margins, levels)
-        keys, places = self.slots.sorted()
-        names = max(each.names for each in self.slots.dimensions)
-        return Counts(
-            labels, keys, tallies, partial(Ledger._table, me, places), names, None, levels
-        )
+        # A strong reference would make a cycle, and buffers would wait for the garbage collector.
+        ledger = weakref.proxy(self)
+        if self.slots is None:
+            source = partial(Ledger._table, ledger, None)
+            margins = partial(Ledger._sorted_margins, ledger)
+            return Counts(labels, (), self.task.tallies, source, (), margins, levels)
+        keys, key_ids = self.slots.sorted()
+        key_names = max(dimension.names for dimension in self.slots.dimensions)
+        source = partial(Ledger._table, ledger, key_ids)
+        return Counts(labels, keys, self.task.tallies, source, key_names, None, levels)
 
     def room(self, form: tuple[Any, ...], rows: int, items: int = 0) -> Buffer:
-        """The buffer for rows of a Form's fields, with room for so many more."""
+        """Return the buffer for rows of one form, with room for this many more rows and items.
+
+        `form` has the fields of a `Form`. A plain tuple is quicker to make.
+        """
         buffer = self.buffers.get(form)
         if (
             buffer is None
@@ -162,41 +200,57 @@ class Ledger:
         return buffer
 
     def commit(self, buffer: Buffer, rows: int) -> int:
+        """Accept the rows that were written past a buffer's end, and return their number."""
+        # One assignment, so that Ctrl-C or a fork finds the batch either in or out.
         buffer.end, self._counts, self.undo[:] = buffer.end + rows, None, ()
         return rows
 
-    def commit_together(self, a: Buffer, b: Buffer, c: Buffer, rows: int) -> int:
-        ends = a.end + rows, b.end + rows, c.end + rows
-        (a.end, b.end, c.end), self._counts, self.undo[:] = ends, None, ()
+    def commit_together(self, joint: Buffer, a: Buffer, b: Buffer, rows: int) -> int:
+        """Accept the rows in all three of a comparison's buffers, and return their number."""
+        ends = joint.end + rows, a.end + rows, b.end + rows
+        # One assignment, so that Ctrl-C or a fork finds the batch either in or out.
+        (joint.end, a.end, b.end), self._counts, self.undo[:] = ends, None, ()
         return rows
 
     def matrix(self, tally: Tally, form: Form) -> Matrix | None:
-        """Where one thread's own ledger may count rows at once, if dense counts would pay."""
-        slots, old = self.slots.size if self.slots else 0, self._matrix
+        """Return dense counts for a private ledger to count into, or None if they would not pay."""
+        slots = self.slots.size if self.slots else 0
+        old = self._matrix
         if old and old.slots >= slots and old.labels == self.labels.size:
             return old
         self._empty_matrix()
-        matrix = Matrix(tally, form, max(slots, 2 * old.slots if old else 0), self.labels.size)
-        if matrix.grid.size <= min(MAX_CELLS, 2 * self.expects) and (slots or not self.slots):
-            matrix.allocate(self.expects)
+        # Doubling spares a new matrix for each new key.
+        slot_capacity = max(slots, 2 * old.slots) if old else slots
+        matrix = Matrix(tally, form, slot_capacity, self.labels.size)
+        is_small = matrix.grid.size <= min(MAX_CELLS, 2 * self.private_rows)
+        if is_small and (slots or not self.slots):
+            matrix.allocate(self.private_rows)
             self._matrix = matrix
         return self._matrix
 
     def fix_labels(self, columns: Vocabulary) -> None:
-        """Columns have come to stand for the labels, so those found so far take their ids."""
-        if not self.labels.fixed:
-            self._flush()
-            labels = self.task.axis(self.undo, columns)
-            ids, tallies = labels.adopt(self.labels.sorted()[0]), self.task.tallies
-            ids = None if ids is None else labels.ids(self.labels.values)
-            piles = {
-                name: tuple(tallies[name].renumbered(table, None, ids) for table in pile)
-                for name, pile in self._piles.items()
-            }
-            self.undo.append(partial(vars(self).update, labels=self.labels, _piles=self._piles))
-            self.labels, self._piles = labels, piles
+        """Fix the labels as those that a matrix's columns stand for, unless they are fixed.
+
+        The rows that have been counted so far take the new ids.
+        """
+        if self.labels.fixed:
+            return
+        self._flush()
+        labels = self.task.axis(self.undo, columns)
+        new_ids = labels.adopt(self.labels.sorted()[0])
+        if new_ids is not None:  # Those are by sorted position, and the tables are not.
+            new_ids = labels.ids(self.labels.values)
+        tallies = self.task.tallies
+        piles = {
+            name: tuple(tallies[name].renumbered(table, None, new_ids) for table in pile)
+            for name, pile in self._piles.items()
+        }
+        self.undo.append(partial(vars(self).update, labels=self.labels, _piles=self._piles))
+        # One assignment, so that the tables never have the ids of another axis.
+        self.labels, self._piles = labels, piles
 
     def _write(self, batch: Batch, chunk: Chunk, start: int, stop: int) -> None:
+        """Write a chunk by the quick path, and audit the rows that it does not take."""
         try:
             done = self.task.write(self, batch, chunk, stop - start)
         except InputError:  # The fault may lie in a row that is left out.
@@ -208,11 +262,13 @@ class Ledger:
             self._learn_or_refuse(audit)
 
     def _learn_or_refuse(self, audit: Audit) -> None:
+        """Learn the new labels and keys of audited rows and write them, or raise for a bad row."""
         with audit.locating_errors():
             audit.apply_mask()
             self.task.audit(self, audit)
-            if not (rows := len(audit.rows)):
-                if not self.expects:
+            rows = len(audit.rows)
+            if not rows:
+                if not self.private_rows:
                     self._take_back()
                 return
             audit.check_weights()
@@ -220,46 +276,44 @@ class Ledger:
                 self.slots.ids(audit.batch, audit.chunk, learning=True)
             if self.task.write(self, audit.batch, audit.chunk, rows) < rows:
                 raise AssertionError("a kernel refused rows that had passed their audit")
-        self._bound_windows()
+        self._forget_old_windows()
 
-    def _add_apart(self, batch: Batch) -> None:
-        """A large batch is counted in a ledger for each thread, and those are merged."""
+    def _add_in_threads(self, batch: Batch) -> None:
+        """Count a large batch in a private ledger for each thread, and merge those."""
         with self.lock:
             known = self.labels.sorted()[0]
-        lent, step = (
-            known if known.fixed else Vocabulary(known.values[:_LENT_LABELS]),
-            batch.chunk_rows,
-        )
+        lent_labels = known if known.fixed else Vocabulary(known.values[:_MAX_LENT_LABELS])
+        chunk_rows = batch.chunk_rows
+        # Learning is slower than counting, and a few rows show most of the labels.
+        first_chunk_rows = chunk_rows if self.slots else chunk_rows // _TRIAL_CHUNK_DIVISOR + 1
 
         def count(start: int, stop: int) -> Counts:
-            own = self.empty_like(expects=stop - start)
-            if lent.fixed:
-                own.fix_labels(lent)
-            own.labels.adopt(lent)
-            # Learning is slower than counting, and a few rows show most of what there is to learn.
-            for first, last in pairwise(
-                [start, *range(start + (step if self.slots else step // 64 + 1), stop, step), stop]
-            ):
-                own._write(batch, batch.chunk(first, last), first, last)
-            own._empty_matrix()
-            own.undo.clear()
-            return own.counts().settled()
+            private = self.empty_like(private_rows=stop - start)
+            if lent_labels.fixed:
+                private.fix_labels(lent_labels)
+            private.labels.adopt(lent_labels)
+            bounds = [start, *range(start + first_chunk_rows, stop, chunk_rows), stop]
+            for first, last in pairwise(bounds):
+                private._write(batch, batch.chunk(first, last), first, last)
+            private._empty_matrix()
+            private.undo.clear()
+            return private.counts().settled()
 
-        shares = over_spans(
-            count, batch.rows, 0 if batch.is_serial else max(batch.cells, batch.rows)
-        )
+        parallel_cells = 0 if batch.is_serial else max(batch.cells, batch.rows)
+        shares = over_spans(count, batch.rows, parallel_cells)
         with self.lock:
-            if not (was_reset := self.labels.size < len(lent)):
+            was_reset = self.labels.size < len(lent_labels)
+            if not was_reset:
                 self.merge(shares)
-        if was_reset:  # The labels that were lent must not come back.
-            self._add_apart(batch)
+        if was_reset:  # Merging would bring back labels that the reset has forgotten.
+            self._add_in_threads(batch)
 
-    def _check_room_for(self, new: dict[str, list[Table]]) -> None:
+    def _check_no_overflow(self, new: dict[str, list[Table]]) -> None:
         """Raise if adding these tables would make a sum that overflows, or cannot be loaded."""
         rows = [*self._piles.get(ROWS.name, ()), *new[ROWS.name]]
         if len(rows) < 2 and not self.buffers:  # A state is only being copied.
             return
-        if sum(map(ROWS.magnitude, rows)) * (self.labels.size + 1) < _SURELY_FEW_CELLS:
+        if sum(map(ROWS.magnitude, rows)) * (self.labels.size + 1) < _SAFE_CELLS:
             return
         for name, tally in self.task.tallies.items():
             self._catch_up(name)
@@ -271,138 +325,161 @@ class Ledger:
                 )
 
     def _take_back(self) -> None:
+        """Undo what the uncommitted batch has taught the axes."""
         while self.undo:
+            # A step is removed only after it has run, so an interruption loses none.
             self.undo[-1]()
             self.undo.pop()
 
-    def _bound_windows(self) -> None:
-        """Reads fold old windows. Now and then the ledger itself forgets them."""
+    def _forget_old_windows(self) -> None:
+        """Now and then, fold old windows for good. In between, each read folds them for itself."""
         slots = self.slots
-        if (
-            slots
-            and slots.size > self._fold_at
-            and any(each.overflows for each in slots.dimensions)
-        ):
-            self._empty_matrix()
-            self._counts, folded = None, self.empty_like(self.expects)
-            folded._fold_at = slots.size
-            folded.merge([self.counts().settled()])
-            folded._fold_at = 3 * folded.slots.size // 2 + 8  # type: ignore[union-attr]
-            self.become(folded)
+        if not slots or slots.size <= self._fold_at:
+            return
+        if not any(dimension.overflows for dimension in slots.dimensions):
+            return
+        self._empty_matrix()
+        self._counts = None
+        folded = self.empty_like(self.private_rows)
+        folded._fold_at = slots.size  # Or its merge would fold again.
+        folded.merge([self.counts().settled()])
+        assert folded.slots is not None
+        # Waiting for half as many slots again keeps the cost for each row constant.
+        folded._fold_at = 3 * folded.slots.size // 2 + 8
+        self.become(folded)
 
     def _emptied(self, form: Form, old: Buffer | None, rows: int, items: int) -> Buffer:
-        """Buffers start small, so that a small job stays small, and grow to their limit."""
+        """Count the buffered rows, and return `old` or a larger buffer to take its place.
+
+        Buffers start small, so that a small job stays small, and grow to their limit.
+        """
         if old:
             self._flush()
         tallies = [
-            each
-            for each in self.task.tallies.values()
-            if each.side == form.side and not isinstance(each, Squares)
-            if form.score_bytes or not each.needs_scores
+            tally
+            for tally in self.task.tallies.values()
+            if tally.side == form.side and not isinstance(tally, Squares)
+            if form.score_bytes or not tally.needs_scores
         ]
-        # One that stays in cache is quickest, unless each emptying leaves a large table to merge.
-        merges_slowly = items or any(tally.merges_slowly for tally in tallies)
-        scale = (4, 32) if merges_slowly else (4, 8) if form.width > 1 else (1, 1)
-        layout = self.task.layout(form) | ({"weights": (np.float64, ())} if form.weighted else {})
-        row_bytes = buffers.row_bytes(self.task.ids, layout) + 12 * items // rows
-        limit = buffers.BUFFER_BYTES * scale[self.expects > 0] // row_bytes
-        wanted = self.expects or (_GROWTH * old.capacity if old else self._first_capacity)
-        capacity = max(min(wanted, limit), rows)
-        if (
-            old
-            and old.capacity >= capacity
-            and old.items.shape[1] >= items * capacity // rows // 2 + items
-        ):
+        layout = self.task.layout(form)
+        if form.weighted:
+            layout = layout | {"weights": (np.float64, ())}
+
+        # A buffer that stays in cache is quickest, unless each emptying has a large table to merge.
+        if items or any(tally.merges_slowly for tally in tallies):
+            size_factor = 32 if self.private_rows else 4
+        elif form.width > 1:
+            size_factor = 8 if self.private_rows else 4
+        else:
+            size_factor = 1
+        row_bytes = buffers.row_bytes(self.task.ids, layout) + _ITEM_BYTES * items // rows
+        most_rows = buffers.BUFFER_BYTES * size_factor // row_bytes
+
+        if self.private_rows:
+            wanted_rows = self.private_rows
+        elif old:
+            wanted_rows = _GROWTH * old.capacity
+        else:
+            wanted_rows = self._first_capacity
+        capacity = max(min(wanted_rows, most_rows), rows)
+        items_when_full = items * capacity // rows
+        if old and old.capacity >= capacity and old.items.shape[1] >= items_when_full // 2 + items:
             return old
+
         if old and form.side:  # A comparison's buffers fill together, so they grow together.
-            self.buffers, self._first_capacity = {}, capacity
-        buffer = Buffer(form, self.task.ids, layout, capacity, items * capacity // rows + items)
+            self.buffers = {}
+            self._first_capacity = capacity
+        buffer = Buffer(form, self.task.ids, layout, capacity, items_when_full + items)
         buffer.cursors = {tally.name: 0 for tally in tallies}
         return buffer
 
     def _flush(self) -> None:
+        """Have every tally count its buffered rows, and empty the buffers."""
         self._margins = None
         for name in self.task.tallies:
             self._catch_up(name)
         for buffer in self.buffers.values():
+            # One assignment, so that an interruption cannot leave a cursor past the end.
             buffer.end, buffer.cursors = 0, dict.fromkeys(buffer.cursors, 0)
 
     def _catch_up(self, name: str) -> None:
-        tally, squares = self.task.tallies[name], self.task.tallies.get(name + SUFFIX)
+        """Have one tally count the buffered rows that it has not yet seen."""
+        tally = self.task.tallies[name]
+        squares = self.task.tallies.get(name + SUFFIX)
         for buffer in self.buffers.values():
-            if (start := buffer.cursors.get(name, buffer.end)) < buffer.end:
-                rows = buffer.since(start, bool(self.slots))
-                rows = rows.in_first_buckets(BUCKETS) if tally.joins_buckets else rows
-                if tally.needs_scores or buffer.form.weighted:
-                    # Whatever NumPy is set to do, a result too small for a float is 0.
-                    with np.errstate(under="ignore"):
-                        table = tally.fold(tally.count(rows))
-                        new = {name: [table]}
-                        if buffer.form.weighted and isinstance(squares, Squares):
-                            new[squares.name] = [squares.beside(tally, rows, table)]
-                else:
-                    new = {name: [tally.fold(tally.count(rows))]}
-                self._piles, buffer.cursors[name] = self._piled(new), buffer.end
+            start = buffer.cursors.get(name, buffer.end)
+            if start >= buffer.end:
+                continue
+            rows = buffer.since(start, bool(self.slots))
+            if tally.joins_buckets:
+                rows = rows.in_first_buckets(BUCKETS)
+            if tally.needs_scores or buffer.form.weighted:
+                # Whatever NumPy is set to do, a result too small for a float is 0.
+                with np.errstate(under="ignore"):
+                    table = tally.fold(tally.count(rows))
+                    new = {name: [table]}
+                    if buffer.form.weighted and isinstance(squares, Squares):
+                        new[squares.name] = [squares.beside(tally, rows, table)]
+            else:
+                new = {name: [tally.fold(tally.count(rows))]}
+            # One assignment, so that an interruption can neither lose rows nor count them twice.
+            self._piles, buffer.cursors[name] = self._piles_with(new), buffer.end
 
     def _empty_matrix(self) -> None:
+        """Move any dense counts into the piles."""
         if self._matrix:
-            tables, self._matrix = self._matrix.tables(), None
-            self._piles = self._piled({name: [table] for name, table in tables.items()})
+            tables = self._matrix.tables()
+            self._matrix = None
+            self._piles = self._piles_with({name: [table] for name, table in tables.items()})
 
-    def _piled(self, new: dict[str, list[Table]]) -> dict[str, tuple[Table, ...]]:
-        piles, tallies = self._piles, self.task.tallies
+    def _piles_with(self, new: dict[str, list[Table]]) -> dict[str, tuple[Table, ...]]:
+        """Return the piles with new tables added, leaving the ledger's own as they are."""
+        piles = self._piles
+        tallies = self.task.tallies
         return piles | {name: tallies[name].piled(piles.get(name, ()), *new[name]) for name in new}
 
-    def _table(self, places: list[Array] | None, name: str) -> Table | None:
-        """One tally's rows so far, with the ids of sorted labels and keys."""
+    def _table(self, key_ids: list[Array] | None, name: str) -> Table | None:
+        """Return one tally's table so far, with the ids of sorted labels and keys.
+
+        `key_ids` has, for each dimension, each slot's position among the sorted keys.
+        """
         self._catch_up(name.removesuffix(SUFFIX))
-        tally, pile = self.task.tallies[name], self._piles.get(name)
+        tally = self.task.tallies[name]
+        pile = self._piles.get(name)
         if not pile:
             return None
-        (table,) = self._piles[name] = (tally.fold(Table.sum(pile)),) if pile[1:] else pile
+        table = tally.fold(Table.sum(pile)) if len(pile) > 1 else pile[0]
+        self._piles[name] = (table,)
         if tally.is_overall and self.levels:
-            return renumbered(table, self.levels.sorted()[1])
-        leading = None if places is None else [each[table.keys[:, 0]] for each in places]
+            return with_level_ids(table, self.levels.sorted()[1])
+        leading = None if key_ids is None else [ids[table.keys[:, 0]] for ids in key_ids]
         return tally.renumbered(table, leading, self.labels.sorted()[1])
 
     def _sorted_margins(self) -> Array:
-        # While it is being added to it is not there, so an interruption costs only a recount.
-        margins, self._margins, size = self._margins, None, self.labels.size
-        if margins is None or not margins.follow(self.buffers.values(), size):
-            if any(form[0] for form in self.buffers):  # Weights cannot join whole counts.
+        """Return each label's margins over all rows so far, in the order of the sorted labels."""
+        # They are detached while they are added to, so an interruption costs only a recount.
+        margins = self._margins
+        self._margins = None
+        labels = self.labels.size
+        if margins is None or not margins.follow(self.buffers.values(), labels):
+            if any(weighted for weighted, *_ in self.buffers):
+                # Weights cannot join whole counts. Counting them first makes the sums floats.
                 self.counts()["pairs"]
             cursors = {buffer: buffer.cursors["pairs"] for buffer in self.buffers.values()}
-            margins = Margins(self._piles.get("pairs", ()), cursors, size)
-            margins.follow(self.buffers.values(), size)
-        self._margins, places = margins, self.labels.sorted()[1]
-        return (
-            margins.sums[:, 0]
-            if places is None
-            else margins.sums[:, 0].take(places.argsort(), axis=1)
-        )
+            margins = Margins(self._piles.get("pairs", ()), cursors, labels)
+            margins.follow(self.buffers.values(), labels)
+        self._margins = margins
+        sums = margins.sums[:, 0]
+        positions = self.labels.sorted()[1]
+        return sums if positions is None else sums.take(positions.argsort(), axis=1)
 
 
-def marked(of: Slots | None, batch: Batch, chunk: Chunk, buffer: Buffer, rows: int) -> Array | None:
-    """Each row's slot, as `kernels.ids.mark` gives it. None if they are all 0."""
-    slots = of.ids(batch, chunk) if of else None
-    mask, weights, kept = chunk.get("mask"), chunk.get("sample_weight"), None
-    if mask is None and weights is None:
-        return slots
-    if mask is not None:
-        mask = as_mask(mask)
-    if weights is not None:
-        weights, kept = as_weights(weights), buffer.arrays["weights"]
-    out = np.empty(rows, np.int64)
-    kernels.ids.mark(slots, mask, weights, kept, buffer.end, out)
-    return out
-
-
-_LIVE = weakref.WeakSet[Ledger]()
+_LIVE_LEDGERS = weakref.WeakSet[Ledger]()
 
 
 def _after_fork() -> None:
-    """Another thread may have been in an update. It is gone, so its lock and learning go too."""
-    for ledger in _LIVE:
+    """Give up any update that another thread had begun, since that thread is gone in the child."""
+    for ledger in _LIVE_LEDGERS:
         ledger.lock = threading.RLock()
         ledger._take_back()
 

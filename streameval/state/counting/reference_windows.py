@@ -61,9 +61,9 @@ class BucketsWithReference(Buckets):
         targets = newest_old.copy()
         targets[is_early] = np.minimum(reference_start - 1, newest_old)[is_early]
         targets[is_kept] = places[is_kept]
-        folded = counts.rekeyed(
-            depth,
-            counts.keys[depth],
-            lambda keys: buckets[targets[cells.searchsorted(cells_of(keys))]],
-        )
+
+        def new_buckets(keys: Array) -> Array:
+            return buckets[targets[cells.searchsorted(cells_of(keys))]]
+
+        folded = counts.rekeyed(depth, counts.keys[depth], new_buckets)
         return folded.pruned(labels_too=False)

@@ -21,44 +21,53 @@ from streameval.state.tallies.tally import ROWS
 
 
 class Dimension(ABC):
+    """One way to split rows, which maps each row's key to an id."""
+
     names: tuple[str, ...] = ()
-    """Of its columns, where those had any."""
+    """The names of its key columns, if those had any."""
     is_fixed = False
     """Whether its keys are always the same few numbers. Only the innermost can be."""
 
     @abstractmethod
     def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
-        """Each row's id. Without `learning`, that of a new key is UNKNOWN."""
+        """Return each row's id. Unless `learning`, that of a new key is UNKNOWN."""
 
     @abstractmethod
     def adopt(self, keys: Vocabulary, names: tuple[str, ...], rows: int) -> Array | None:
-        """As `Axis.adopt`, for a state of so many `rows`."""
+        """Learn the keys of a state with this many rows, and return their ids here.
+
+        None means that each key's id is its position in `keys`.
+        """
 
     @abstractmethod
     def sorted(self) -> tuple[Vocabulary, Array | None]:
-        """As `Axis.sorted`."""
+        """Return the sorted keys, and each id's position in them or None if that is the id."""
 
     @property
     @abstractmethod
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """Return the number of keys."""
 
     @property
     def overflows(self) -> bool:
-        """Whether `folded` might have something to do."""
+        """Return whether there may be more keys than are kept apart, so that `folded` is needed."""
         return False
 
     def folded(self, counts: Counts, depth: int) -> Counts:
+        """Return the counts with surplus keys joined. This dimension's key column is at `depth`."""
         return counts
 
 
 class Groups(Dimension):
-    """A key is a value from each of one or more columns.
+    """The dimension of `by=`, where a key is a value from each of one or more columns.
 
-    A copy or a loaded state has only its sorted keys. It makes axes of them when it needs those.
+    A copy or a loaded state has only its sorted keys, and makes axes of them when it needs those.
     """
 
-    def __init__(self, most: int, undo: Undo) -> None:
-        self._most, self._undo, self.names = most, undo, ()
+    def __init__(self, max_groups: int, undo: Undo) -> None:
+        self._most = max_groups
+        self._undo = undo
+        self.names = ()
         self._axes: list[Axis] = []
         self._crossed = Crossed(undo, 1)
         self._sorted: tuple[Vocabulary, Array | None] = EMPTY, None
@@ -68,7 +77,9 @@ class Groups(Dimension):
         return self._crossed.size(self._axes[0].size) if self._axes else len(self._sorted[0])
 
     def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
-        columns, names, axes = batch.key_columns, batch.key_names, self._axes
+        columns = batch.key_columns
+        names = batch.key_names
+        axes = self._axes
         if learning:
             self._learn_names(names)
             return self._learn({name: chunk[name] for name in columns})
@@ -80,14 +91,17 @@ class Groups(Dimension):
 
     def adopt(self, keys: Vocabulary, names: tuple[str, ...], rows: int) -> Array | None:
         self._learn_names(names)
-        widths = {len(key) if isinstance(key, tuple) else 0: key for key in keys.values[[0, -1]]}
-        if len(widths) > 1 or 1 in widths:
-            raise _unlike(*widths.values())
+        # The key of a single column is never a tuple.
+        by_width = {len(key) if isinstance(key, tuple) else 0: key for key in keys.values[[0, -1]]}
+        if len(by_width) > 1 or 1 in by_width:
+            raise _unlike(*by_width.values())
         if not self.size:
             self._sorted = keys, None
             self._check_size()
-        if len(keys) == self.size and keys == (ours := self.sorted())[0]:
-            return None if ours[1] is None else ours[1].argsort()
+        if len(keys) == self.size:
+            known, positions = self.sorted()
+            if keys == known:
+                return None if positions is None else positions.argsort()
         ids = self._learn(_columns_of(keys))
         return None if np.array_equal(ids, np.arange(len(ids))) else ids
 
@@ -95,31 +109,40 @@ class Groups(Dimension):
         if len(self._axes) == 1:
             return self._axes[0].sorted()
         if len(self._sorted[0]) < self.size:
-            each = [axis.sorted() for axis in self._axes]
-            ids = zip(each, self._crossed.split(self._axes[0].size), strict=True)
-            ranks = [own if places is None else places[own] for (_, places), own in ids]
-            order, values = order_of(ranks), (keys.values for keys, _ in each)
-            columns = (keys[own[order]].tolist() for keys, own in zip(values, ranks, strict=True))
+            ids_by_column = self._crossed.split(self._axes[0].size)
+            values_by_column = []
+            ranks_by_column = []
+            for axis, ids in zip(self._axes, ids_by_column, strict=True):
+                values, positions = axis.sorted()
+                values_by_column.append(values.values)
+                ranks_by_column.append(ids if positions is None else positions[ids])
+            order = order_of(ranks_by_column)
+            columns = [
+                values[ranks[order]].tolist()
+                for values, ranks in zip(values_by_column, ranks_by_column, strict=True)
+            ]
             keys = np.fromiter(zip(*columns, strict=True), object, len(order))
             self._sorted = Vocabulary(keys), order.argsort()
         return self._sorted
 
     def _is_news(self, names: tuple[str, ...]) -> bool:
-        """Key columns are taken by position, so the same names in another order are a mistake."""
+        """Return whether these are the first column names, or the known ones in another order."""
         is_other = bool(names) and names != self.names
         return is_other and (not self.names or set(names) == set(self.names))
 
     def _learn_names(self, names: tuple[str, ...]) -> None:
-        """The first step of any change."""
+        """Begin a change: note how to undo it, and learn or check the key columns' names."""
         self._undo.append(partial(vars(self).update, vars(self).copy()))
         if self._is_news(names):
             if self.names:
+                # Key columns are taken by position, so another order would mix them up.
                 raise InputError(
                     f"by= has its columns in the order {brief(names)}, and had {brief(self.names)}"
                 )
             self.names = names
 
     def _learn(self, columns: dict[str, Values]) -> Array:
+        """Learn the keys in some columns, and return each row's id."""
         if not self._axes:
             known = _columns_of(self._sorted[0]) if self.size else {}
             self._crossed = Crossed(self._undo, len(known or columns))
@@ -128,7 +151,7 @@ class Groups(Dimension):
                 self._learn(known)  # New ids are given in sorted order, so these keep theirs.
         if len(columns) != len(self._axes):
             new = tuple(head(values)[0] for values in columns.values())
-            raise _unlike(self.sorted()[0].values[0], new if new[1:] else new[0])
+            raise _unlike(self.sorted()[0].values[0], new if len(new) > 1 else new[0])
         for axis, (name, values) in zip(self._axes, columns.items(), strict=True):
             axis.learn({name: values})
         ids = self._crossed.ids(list(map(Axis.ids, self._axes, columns.values())), learning=True)
@@ -144,9 +167,13 @@ class Groups(Dimension):
 
 
 def _columns_of(keys: Vocabulary) -> dict[str, Values]:
+    """Return keys as the columns that they are made of, under stand-in names."""
     if not isinstance(keys.values[0], tuple):
         return {"": keys.values}
-    return {str(n): packed(each) for n, each in enumerate(zip(*keys.values, strict=True))}
+    return {
+        str(position): packed(values)
+        for position, values in enumerate(zip(*keys.values, strict=True))
+    }
 
 
 def _unlike(*keys: object) -> InputError:
@@ -154,10 +181,12 @@ def _unlike(*keys: object) -> InputError:
 
 
 class Buckets(Dimension):
-    """A key is a bucket's number. Only the newest `keep` stay apart."""
+    """The dimension of windows, where a key is a window's number. The newest `keep` stay apart."""
 
     def __init__(self, clock: Clock, keep: int, undo: Undo) -> None:
-        self._clock, self._keep, self._axis = clock, keep, Axis(undo)
+        self._clock = clock
+        self._keep = keep
+        self._axis = Axis(undo)
 
     @property
     def size(self) -> int:
@@ -180,58 +209,86 @@ class Buckets(Dimension):
         return self._axis.sorted()
 
     def folded(self, counts: Counts, depth: int) -> Counts:
-        """Past `keep` there is one more bucket, which takes in all older ones.
+        """Return the counts with all but the newest `keep` windows joined into one.
 
-        Inside Grouped, each group keeps its own newest buckets.
+        Inside Grouped, each group keeps its own newest windows.
         """
 
-        def groups(keys: Array) -> Array:
+        def groups_of(keys: Array) -> Array:
             return keys[:, 0] if depth else np.zeros(len(keys), np.int64)
 
-        size, rows = len(counts.keys[depth]), counts[ROWS.name].keys
-        owners, buckets = np.divmod(np.unique(groups(rows) * size + rows[:, depth]), size)
-        newer = np.searchsorted(owners, owners, "right") - 1 - np.arange(len(owners))
-        oldest = np.zeros(owners[-1] + 1, np.int64)
-        oldest[owners[newer == self._keep]] = buckets[newer == self._keep]
-        return counts.rekeyed(
-            depth, counts.keys[depth], lambda keys: np.maximum(keys[:, depth], oldest[groups(keys)])
-        ).pruned(labels_too=False)
+        window_count = len(counts.keys[depth])
+        row_keys = counts[ROWS.name].keys
+        cells = np.unique(groups_of(row_keys) * window_count + row_keys[:, depth])
+        groups, windows = np.divmod(cells, window_count)
+        newer_in_group = np.searchsorted(groups, groups, "right") - 1 - np.arange(len(groups))
+        is_catch_all = newer_in_group == self._keep
+        catch_all_by_group = np.zeros(groups[-1] + 1, np.int64)
+        catch_all_by_group[groups[is_catch_all]] = windows[is_catch_all]
+
+        def new_windows(keys: Array) -> Array:
+            return np.maximum(keys[:, depth], catch_all_by_group[groups_of(keys)])
+
+        return counts.rekeyed(depth, counts.keys[depth], new_windows).pruned(labels_too=False)
 
 
 class Slots:
+    """Gives one id, the slot, to each combination of the dimensions' keys.
+
+    The outermost wrapper's dimension comes first.
+    """
+
     def __init__(self, dimensions: Sequence[Dimension], undo: Undo) -> None:
-        """The outermost wrapper's dimension comes first."""
-        last = dimensions[-1].size if dimensions[1:] and dimensions[-1].is_fixed else 0
-        self.dimensions, self._crossed = dimensions, Crossed(undo, len(dimensions), last)
+        self.dimensions = dimensions
+        innermost = dimensions[-1]
+        fixed_size = innermost.size if len(dimensions) > 1 and innermost.is_fixed else 0
+        self._crossed = Crossed(undo, len(dimensions), fixed_size)
 
     @property
     def size(self) -> int:
         return self._crossed.size(self.dimensions[0].size)
 
     def ids(self, batch: Batch, chunk: Chunk, learning: bool = False) -> Array:
+        """Return each row's slot. Unless `learning`, that of a new combination is UNKNOWN."""
         if len(self.dimensions) == 1:
             return self.dimensions[0].ids(batch, chunk, learning)
-        ids = [each.ids(batch, chunk, learning) for each in self.dimensions]
+        ids = [dimension.ids(batch, chunk, learning) for dimension in self.dimensions]
         return self._crossed.ids(ids, learning)
 
     def adopt(self, counts: Counts) -> Callable[[Array], list[Array] | None]:
-        """Learn another state's keys. Returns the way from its tables' keys to slots."""
-        maps = [
-            d.adopt(keys, counts.key_names, counts.rows)
-            for d, keys in zip(self.dimensions, counts.keys, strict=True)
+        """Learn another state's keys, and return a function from its tables' keys to slots.
+
+        That function returns one column in a list, or None if the keys are already the slots.
+        """
+        id_maps = [
+            dimension.adopt(keys, counts.key_names, counts.rows)
+            for dimension, keys in zip(self.dimensions, counts.keys, strict=True)
         ]
 
         def slots_of(keys: Array, learning: bool = False) -> list[Array] | None:
-            ids = [own if new is None else new[own] for new, own in zip(maps, keys.T, strict=False)]
-            return [self._crossed.ids(ids, learning)] if ids[1:] or maps[0] is not None else None
+            ids = [
+                column if new_ids is None else new_ids[column]
+                for new_ids, column in zip(id_maps, keys.T, strict=False)
+            ]
+            if len(ids) == 1 and id_maps[0] is None:
+                return None
+            return [self._crossed.ids(ids, learning)]
 
         slots_of(counts[ROWS.name].keys, learning=True)
         return slots_of
 
     def sorted(self) -> tuple[tuple[Vocabulary, ...], list[Array] | None]:
-        """Each dimension's keys, and each slot's place among them unless that is its own id."""
-        keys, maps = zip(*(each.sorted() for each in self.dimensions), strict=True)
-        if len(maps) == 1 and maps[0] is None:
+        """Return each dimension's sorted keys, and each slot's position in each of them.
+
+        The positions are None if they are the slots themselves.
+        """
+        keys, position_maps = zip(
+            *(dimension.sorted() for dimension in self.dimensions), strict=True
+        )
+        if len(position_maps) == 1 and position_maps[0] is None:
             return keys, None
         ids = self._crossed.split(self.dimensions[0].size)
-        return keys, [own if new is None else new[own] for new, own in zip(maps, ids, strict=True)]
+        return keys, [
+            column if positions is None else positions[column]
+            for positions, column in zip(position_maps, ids, strict=True)
+        ]

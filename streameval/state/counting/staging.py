@@ -4,26 +4,32 @@ from __future__ import annotations
 
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.values import Array
-from streameval.state.counting.ledger import Ledger
+from streameval.state.counting.task import WritableLedger
 from streameval.state.tables.buffer import Buffer
 
 
 class Staging:
-    """What a task uses of a ledger while it writes, but with no commit."""
+    """Stands in for a ledger while a task writes, and holds back the commit.
 
-    expects = 0
+    `buffer` is the one that the task wrote to. In a comparison, `side` names its model.
+    """
+
+    private_rows = 0
     buffer: Buffer
 
-    def __init__(self, ledger: Ledger, slots: Array | None, side: str = "") -> None:
-        self._ledger, self._slots, self.side = ledger, slots, side
+    def __init__(self, ledger: WritableLedger, slots: Array | None, side: str = "") -> None:
+        self._ledger = ledger
+        self._slots = slots
+        self.side = side
         self.labels = ledger.labels
 
     @property
     def slots(self) -> Staging | None:
+        """Return this object, which also stands in for the ledger's slots if there are any."""
         return None if self._slots is None else self
 
     def ids(self, batch: Batch, chunk: Chunk) -> Array | None:
-        """As `Slots.ids`. They are found once, since rows with no cluster would get others."""
+        """Return the rows' slots. They are found only once, as rows with no cluster get new ones."""
         return self._slots
 
     def room(self, form: tuple[bool, int, int], rows: int, items: int = 0) -> Buffer:
@@ -36,5 +42,5 @@ class Staging:
 
     @property
     def is_intact(self) -> bool:
-        """Making room in another buffer may have emptied this one."""
+        """Return whether the rows are still there. Making room in one buffer empties the others."""
         return self.buffer.end == self._start and self.buffer in self._ledger.buffers.values()

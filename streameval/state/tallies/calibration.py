@@ -41,7 +41,7 @@ class Calibration(FixedPointSums):
         rows = rows.kept()
         by, weights, scores = rows.by, rows.weights, rows.arrays["scores"]
         if not len(scores):
-            return self.empty(rows.is_sliced)
+            return self.empty(rows.has_dimensions)
         if "tops" in rows.arrays:
             hits, terms = self._of_classes(rows.ids[1], rows.arrays["tops"], scores)
             return _summed(hits, terms[0], lambda tile: terms[:, tile].copy(), by, weights)

@@ -41,9 +41,9 @@ class JointSketch(Tally):
 
     def count(self, rows: Rows) -> Table:
         if not len((rows := rows.kept()).slots):
-            return self.empty(rows.is_sliced)
-        keys = np.zeros((len(rows.slots), rows.is_sliced + len(self.columns)), np.int64)
-        keys[:, : rows.is_sliced], keys[:, -1] = rows.slots[:, None], rows.ids[1]
+            return self.empty(rows.has_dimensions)
+        keys = np.zeros((len(rows.slots), rows.has_dimensions + len(self.columns)), np.int64)
+        keys[:, : rows.has_dimensions], keys[:, -1] = rows.slots[:, None], rows.ids[1]
         for axis, name in ((-3, "score_a"), (-2, "score_b")):
             kernels.sketch.keys_of(
                 rows.arrays[name], self.mirrored, out := np.empty(len(keys), int)

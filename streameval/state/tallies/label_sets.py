@@ -35,13 +35,13 @@ class _Outcomes(Tally):
         sums = np.zeros(prod(shape) + _LANES, dtype)[:-_LANES].reshape(shape)
         kernels.multilabel.count_indicators(truth, rows.arrays["predicted"], places, weights, sums)
         places, labels = np.nonzero(sums.any(axis=1))
-        keys = np.column_stack([slots[places, 0]] * rows.is_sliced + [labels])
+        keys = np.column_stack([slots[places, 0]] * rows.has_dimensions + [labels])
         return Table(keys, sums[places, :, labels].astype("i8" if weights is None else "f8"))
 
     def _of_items(self, rows: Rows) -> Table:
         owners, labels, outcomes = rows.items
         if not len(owners):
-            return self.empty(rows.is_sliced)
+            return self.empty(rows.has_dimensions)
         weights = None if rows.weights is None else rows.weights[owners]
         keys, places = places_of([*(each[owners] for each in rows.by), labels])
         grid = Grid([range(len(keys)), range(4)])
@@ -79,7 +79,7 @@ class _Tokens(Tally):
         slots = np.where(tokens > 0, np.tile(rows.slots, 2), -1)
         right = np.arange(2).repeat(len(rows.slots))
         weights = tokens * (1.0 if rows.weights is None else np.tile(rows.weights, 2))
-        table = Table.count([slots] * rows.is_sliced + [right], slots, weights)
+        table = Table.count([slots] * rows.has_dimensions + [right], slots, weights)
         return Table(table.keys, table.values.astype("i8" if rows.weights is None else "f8"))
 
 

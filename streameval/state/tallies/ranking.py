@@ -52,7 +52,7 @@ class Ranking(FixedPointSums):
         sums = np.zeros((len(slots), self.terms, 3), "i8" if rows.weights is None else "f8")
         kernels.ranking.add_up(places, rows.arrays["ranking"], rows.weights, self.unit, LIMB, sums)
         places, terms = sums[..., 0].nonzero()
-        keys = np.column_stack([slots[places, 0]] * rows.is_sliced + [terms])
+        keys = np.column_stack([slots[places, 0]] * rows.has_dimensions + [terms])
         return Table(keys, sums[places, terms])
 
     def is_possible(self, table: Table) -> bool:

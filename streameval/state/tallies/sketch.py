@@ -57,7 +57,7 @@ class Sketch(Tally):
     def count(self, rows: Rows) -> Table:
         rows = rows.kept() if self.takes_softmax else rows
         if not len(rows.slots):
-            return self.empty(rows.is_sliced)
+            return self.empty(rows.has_dimensions)
         truth, scores, weights = truth_of(rows), rows.arrays["scores"], rows.weights
         scores = softmax(scores, rows.arrays["tops"]) if self.takes_softmax else scores
         slots, places = places_of(rows.by, rows.slots) if rows.by else (_NO_KEYS, rows.slots)

@@ -29,8 +29,7 @@ from streameval.inputs.values import (
 )  # fmt: skip
 from streameval.inputs.vocabulary import Ignore, Vocabulary
 from streameval.kernels import MISS, UNKNOWN
-from streameval.state.counting.ledger import Ledger, marked
-from streameval.state.counting.task import Task, check_columns
+from streameval.state.counting.task import Task, WritableLedger, check_columns, checked_slots
 from streameval.state.tables.buffer import Buffer, Form, Layout
 from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS
 from streameval.state.tallies.squares import Squares
@@ -102,7 +101,7 @@ class MultilabelTask(Task):
             layout["ranking"] = np.float64, (self.tracking.ranking.terms,)
         return layout
 
-    def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
+    def write(self, ledger: WritableLedger, batch: Batch, chunk: Chunk, rows: int) -> int:
         if batch.unmatched:
             self._check_column_names(batch, chunk)
         sides = [self._encoded(ledger, batch, chunk, name) for name in _SIDES if name in chunk]
@@ -112,7 +111,7 @@ class MultilabelTask(Task):
             buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows, items)
             written = kernels.multilabel.write_sets(
                 *true, predicted.offsets, predicted.ids,
-                marked(ledger.slots, batch, chunk, buffer, rows),
+                checked_slots(ledger.slots, batch, chunk, buffer, rows),
                 _padding(ledger), np.zeros(ledger.labels.size, np.uint8),
                 buffer.ids, buffer.end, buffer.items, buffer.items_before(buffer.end),
             )  # fmt: skip
@@ -120,12 +119,17 @@ class MultilabelTask(Task):
             buffer = self._write_matrices(ledger, batch, chunk, sides, rows)
             written = kernels.multilabel.write_indicators(
                 buffer.next("truth", rows), buffer.next("predicted", rows), "y_pred" in chunk,
-                marked(ledger.slots, batch, chunk, buffer, rows), buffer.ids, buffer.end,
+                checked_slots(ledger.slots, batch, chunk, buffer, rows), buffer.ids, buffer.end,
             )  # fmt: skip
         return ledger.commit(buffer, rows) if written else 0
 
     def _write_matrices(
-        self, ledger: Ledger, batch: Batch, chunk: Chunk, sides: list[Array | Sets], rows: int
+        self,
+        ledger: WritableLedger,
+        batch: Batch,
+        chunk: Chunk,
+        sides: list[Array | Sets],
+        rows: int,
     ) -> Buffer:
         width, size = ledger.labels.size, 0
         if "y_score" in chunk:
@@ -162,7 +166,7 @@ class MultilabelTask(Task):
                     predicted[~sparse.has_score] = 0
         return buffer
 
-    def audit(self, ledger: Ledger, audit: Audit) -> None:
+    def audit(self, ledger: WritableLedger, audit: Audit) -> None:
         batch = audit.batch
         if not len(audit.rows):
             return
@@ -204,7 +208,9 @@ class MultilabelTask(Task):
             if listing and name not in listing:
                 check_beside_numbers(name, names)
 
-    def _encoded(self, ledger: Ledger, batch: Batch, chunk: Chunk, name: str) -> Array | Sets:
+    def _encoded(
+        self, ledger: WritableLedger, batch: Batch, chunk: Chunk, name: str
+    ) -> Array | Sets:
         side = self._side(batch, chunk, name)
         if isinstance(side, Ragged) and side.cells is None:
             if "mask" in chunk and _holds_text(side) and not ledger.labels.sorted()[0].is_text:
@@ -272,14 +278,14 @@ class MultilabelTask(Task):
             return np.ones((len(truth), 1), bool)
         return as_matrix("y_true", truth, batch.columns["y_true"].shape[-1]) != self._ignored_cell
 
-    def _check_padding(self, ledger: Ledger) -> None:
+    def _check_padding(self, ledger: WritableLedger) -> None:
         if self.ignore is not None and _padding(ledger) is None:
             raise InputError(
                 f"ignore={brief(self.ignore)} is one of the labels, so it cannot pad a set"
             )
 
 
-def _padding(ledger: Ledger) -> int | None:
+def _padding(ledger: WritableLedger) -> int | None:
     ignored: int | None = ledger.labels.ignored
     return None if ignored is None or 0 <= ignored < ledger.labels.size else ignored
 

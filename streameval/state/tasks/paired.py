@@ -18,9 +18,8 @@ from streameval.inputs.labels import Labels
 from streameval.inputs.row_order import check_row_order
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
-from streameval.state.counting.ledger import Ledger
 from streameval.state.counting.staging import Staging
-from streameval.state.counting.task import Task
+from streameval.state.counting.task import Task, WritableLedger
 from streameval.state.tables.buffer import Buffer, Form, Layout
 from streameval.state.tallies.joint_sketch import JointSketch
 from streameval.state.tallies.label_sets import JOINT_OVERLAPS
@@ -95,7 +94,7 @@ class PairedTask(Task):
         both.is_lazy, both.is_serial = both.is_lazy or b.is_lazy, both.is_serial or b.is_serial
         return both
 
-    def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
+    def write(self, ledger: WritableLedger, batch: Batch, chunk: Chunk, rows: int) -> int:
         if isinstance(self._model, SingleLabelTask) and "score_a" not in chunk:
             return self._model.write(ledger, batch, chunk, rows, ("pred_a", "pred_b"), self.joint)
         slots = ledger.slots.ids(batch, chunk) if ledger.slots else None
@@ -124,7 +123,7 @@ class PairedTask(Task):
             if name in joint.arrays:
                 joint.next(name, rows)[:] = side.next("scores", rows)[:, 0]
 
-    def audit(self, ledger: Ledger, audit: Audit) -> None:
+    def audit(self, ledger: WritableLedger, audit: Audit) -> None:
         """Which rows and tokens are dropped depends only on the true labels."""
         before, chunk = copy(audit), Chunk()
         for name in SIDES:

@@ -23,8 +23,7 @@ from streameval.inputs.sparse_scores import SparseScores
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
 from streameval.kernels import UNKNOWN
-from streameval.state.counting.ledger import Ledger, marked
-from streameval.state.counting.task import Task, check_columns
+from streameval.state.counting.task import Task, WritableLedger, check_columns, checked_slots
 from streameval.state.tables.buffer import Buffer, Form, Layout
 from streameval.state.tallies.squares import Squares
 from streameval.state.tallies.tally import BINARY_PAIRS, PAIRS, Tally
@@ -158,7 +157,7 @@ class SingleLabelTask(Task):
         return layout
 
     def write(
-        self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int,
+        self, ledger: WritableLedger, batch: Batch, chunk: Chunk, rows: int,
         predictions: tuple[str, str] = ("y_pred", ""), tally: Tally | None = None,
     ) -> int:  # fmt: skip
         """A comparison names two columns of `predictions`, and the `tally` that counts both."""
@@ -171,7 +170,7 @@ class SingleLabelTask(Task):
             predicted = guessed(chunk[name], name)
         rival = guessed(chunk[rival_name], rival_name) if rival_name else None
         slots = (
-            marked(ledger.slots, batch, chunk, buffer, rows)
+            checked_slots(ledger.slots, batch, chunk, buffer, rows)
             if len(chunk) > 2 or ledger.slots
             else None
         )
@@ -189,7 +188,7 @@ class SingleLabelTask(Task):
         return ledger.commit(buffer, rows) if fit else 0
 
     def _write_scores(
-        self, ledger: Ledger, batch: Batch, chunk: Chunk, true: Array
+        self, ledger: WritableLedger, batch: Batch, chunk: Chunk, true: Array
     ) -> tuple[Buffer, Array]:
         """The buffer that has them, and the predictions: UNKNOWN where a score will not do."""
         rows, width = len(true), ledger.labels.size if self.has_columns else 1
@@ -228,7 +227,7 @@ class SingleLabelTask(Task):
         return buffer, predicted
 
     def _top_of_sparse(
-        self, ledger: Ledger, chunk: Chunk, sparse: SparseScores, checked: Array
+        self, ledger: WritableLedger, chunk: Chunk, sparse: SparseScores, checked: Array
     ) -> Array:
         """Return each row's best column that has a score, or UNKNOWN where `checked` is."""
         if not self._takes_empty_rows(chunk):
@@ -244,7 +243,7 @@ class SingleLabelTask(Task):
         """Return whether a row of a sparse matrix may have no score at all."""
         return (self.misses or "y_pred" in chunk) and not self._keeps_scores
 
-    def write_row(self, ledger: Ledger, true: Any, predicted: Any, score: Any) -> bool:
+    def write_row(self, ledger: WritableLedger, true: Any, predicted: Any, score: Any) -> bool:
         """One row given as scalars, if it brings nothing new. Arrays take ten times as long."""
         labels, buffer = ledger.labels, ledger.buffers.get(_PLAIN if score is None else _SCORED)
         if buffer is None or buffer.end == buffer.capacity or labels.size > _MANY_LABELS:
@@ -263,7 +262,7 @@ class SingleLabelTask(Task):
     def _write_score(self, buffer: Buffer, score: float, predicted: int | None) -> int:
         return UNKNOWN
 
-    def audit(self, ledger: Ledger, audit: Audit) -> None:
+    def audit(self, ledger: WritableLedger, audit: Audit) -> None:
         if (ignored := ledger.labels.ignored) is not None:
             audit.keep(ledger.labels.ids(audit.chunk["y_true"], "y_true") != ignored)
         if not len(audit.rows):

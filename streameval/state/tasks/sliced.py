@@ -13,9 +13,8 @@ from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.labels import Labels
 from streameval.inputs.values import Array, Values, as_numbers
 from streameval.inputs.vocabulary import Label, Vocabulary
-from streameval.state.counting.ledger import Ledger
 from streameval.state.counting.staging import Staging
-from streameval.state.counting.task import Task
+from streameval.state.counting.task import Task, WritableLedger
 from streameval.state.tables.buffer import Buffer, Form, Layout
 from streameval.state.tallies.levels import LevelPairs, Levels, Outcome
 from streameval.state.tallies.tally import HASH_BUCKETS, ROWS
@@ -56,10 +55,10 @@ class SlicedTask(Task):
     def read(self, *args: Any, **kwargs: Any) -> Batch:
         return self._model.read(*args, **kwargs)
 
-    def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
+    def write(self, ledger: WritableLedger, batch: Batch, chunk: Chunk, rows: int) -> int:
         assert ledger.levels is not None
         staging = Staging(ledger, ledger.slots.ids(batch, chunk) if ledger.slots else None)
-        if not self._model.write(cast(Ledger, staging), batch, chunk, rows):
+        if not self._model.write(cast(WritableLedger, staging), batch, chunk, rows):
             return 0
         buffer, levels = staging.buffer, np.empty((len(self._edges), rows), np.int16)
         slots = buffer.ids[0, buffer.end : buffer.end + rows]
@@ -73,7 +72,7 @@ class SlicedTask(Task):
         buffer.next("cell", rows)[:] = len(Outcome) * buckets + self._outcomes(ledger, buffer, rows)
         return ledger.commit(buffer, rows)
 
-    def audit(self, ledger: Ledger, audit: Audit) -> None:
+    def audit(self, ledger: WritableLedger, audit: Audit) -> None:
         assert ledger.levels is not None
         self._model.audit(ledger, audit)
         for column in range(len(self._edges) if len(audit.rows) else 0):
@@ -83,7 +82,7 @@ class SlicedTask(Task):
         name, edges = argument_of(column), self._edges[column]
         return chunk[name] if edges is None else ranges_of(name, chunk[name], edges)
 
-    def _outcomes(self, ledger: Ledger, buffer: Buffer, rows: int) -> Array:
+    def _outcomes(self, ledger: WritableLedger, buffer: Buffer, rows: int) -> Array:
         true, predicted, *rest = buffer.ids[1:, buffer.end : buffer.end + rows]
         is_wrong = true != predicted
         if not isinstance(self._model, SingleLabelTask):  # Those are sizes, and then the overlap.

@@ -20,8 +20,7 @@ from streameval.inputs.scores import Predictor, as_scores
 from streameval.inputs.tags import Scheme, Types
 from streameval.inputs.values import Array, Ragged, as_mask, as_matrix, as_ragged, offsets_of, take
 from streameval.inputs.vocabulary import EMPTY, Vocabulary
-from streameval.state.counting.ledger import Ledger, marked
-from streameval.state.counting.task import Task
+from streameval.state.counting.task import Task, WritableLedger, checked_slots
 from streameval.state.tables.buffer import Form, Layout
 from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS, TOKENS
 from streameval.state.tallies.squares import Squares
@@ -78,7 +77,7 @@ class SpansTask(Task):
         batch.add_per_row(sample_weight, mask)
         return batch
 
-    def write(self, ledger: Ledger, batch: Batch, chunk: Chunk, rows: int) -> int:
+    def write(self, ledger: WritableLedger, batch: Batch, chunk: Chunk, rows: int) -> int:
         types = cast(Types, ledger.labels)
         if types.meanings is None:
             return 0
@@ -92,7 +91,7 @@ class SpansTask(Task):
         first = buffer.items_before(buffer.end)
         if not kernels.spans.write(
             true.offsets, types.tags.ids(true.items), predicted, _token_mask(batch, chunk, true),
-            marked(ledger.slots, batch, chunk, buffer, rows), types.meanings,
+            checked_slots(ledger.slots, batch, chunk, buffer, rows), types.meanings,
             _STRICTNESS[self._scheme.name],
             np.empty((4, tokens + 1), np.int32), buffer.ids, buffer.end, buffer.items, first,
         ):  # fmt: skip
@@ -101,7 +100,7 @@ class SpansTask(Task):
         labels[:] = types.labels_of(labels)
         return ledger.commit(buffer, rows)
 
-    def audit(self, ledger: Ledger, audit: Audit) -> None:
+    def audit(self, ledger: WritableLedger, audit: Audit) -> None:
         """Leaves the chunk with only the tokens that count, and with tags in place of logits."""
         batch, chunk = cast(Sentences, audit.batch), audit.chunk
         if not len(audit.rows):
