@@ -10,15 +10,20 @@ if TYPE_CHECKING:
 else:
 
     class cached:
-        """Unlike Python 3.11's own it takes no lock, which a fork could leave held for ever."""
+        """A property whose value is kept in the instance after it is first read.
+
+        Python 3.11's `cached_property` takes a lock, which a fork could leave held for ever.
+        """
 
         def __init__(self, method: Callable[[Any], Any]) -> None:
-            self._method, self.__doc__ = method, method.__doc__
+            self._method = method
+            self.__doc__ = method.__doc__
 
         def __get__(self, instance: Any, owner: type) -> Any:
             if instance is None:
                 return self
-            value = instance.__dict__[self._method.__name__] = self._method(instance)
+            value = self._method(instance)
+            instance.__dict__[self._method.__name__] = value
             return value
 
 

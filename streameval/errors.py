@@ -63,9 +63,12 @@ class ApproximationWarning(UserWarning):
     @classmethod
     def issue(cls, message: str) -> None:
         """Warn from the line of the user's code that asked."""
-        stack = traceback.walk_stack(inspect.currentframe())
-        inside = [f.f_globals.get("__name__", "").startswith("streameval.") for f, _ in stack]
-        warnings.warn(message, cls, stacklevel=[*inside, False].index(False) + 1)
+        level = 1
+        for frame, _ in traceback.walk_stack(inspect.currentframe()):
+            if not frame.f_globals.get("__name__", "").startswith("streameval."):
+                break
+            level += 1
+        warnings.warn(message, cls, stacklevel=level)
 
 
 class RowError(InputError):
@@ -76,7 +79,7 @@ class RowError(InputError):
 
     noun = "row"
     remedy = ""
-    """For callers of `update`. Files have remedies of their own."""
+    """What a caller of `update` can do about it. Files have remedies of their own."""
 
     def __init__(self, argument: str, rows: Any, problem: str, shape: Sequence[int] = ()) -> None:
         super().__init__(argument, rows, problem, shape)
@@ -86,7 +89,7 @@ class RowError(InputError):
         self.shape = shape
 
     def at(self, rows: Any, shape: Sequence[int] = ()) -> RowError:
-        """The same error, with its rows numbered another way."""
+        """Return the same error with its rows numbered another way."""
         moved = type(self)(self.argument, rows, self.problem, shape)
         moved.remedy = self.remedy
         return moved
@@ -106,20 +109,20 @@ class MissingError(RowError):
 
 
 class NoValueError(ValueError):
-    """What converting one missing value raises. Whoever knows its row makes it a MissingError."""
+    """One value is missing. A caller that knows its row raises MissingError in its place."""
 
 
 class FractionError(ValueError):
-    """What converting a label that is no whole number raises."""
+    """A label is a number, but not a whole one."""
 
 
 class UnskippableError(RowError):
-    """Which rows are to blame depends on their order, so leaving them out would be arbitrary."""
+    """An error whose rows cannot be skipped, since which are to blame depends on their order."""
 
 
 @contextmanager
 def locating(rows: Any, shape: Sequence[int] = ()) -> Iterator[None]:
-    """Makes errors about a selection of rows name the `rows` that it was made of."""
+    """Make errors about a selection of rows name the original `rows` that were selected."""
     try:
         yield
     except RowError as error:
@@ -132,7 +135,9 @@ _BRIEF.maxlist = _BRIEF.maxtuple = 10
 
 
 def brief(value: object) -> str:
-    """A user's value as it stands in a message: short, quoted, and free of control codes."""
+    """Return a user's value as it stands in a message: short, quoted, and with no control codes."""
     if isinstance(value, np.ndarray | np.generic):
-        value = value[:11].tolist() if np.ndim(value) else value.item()  # type: ignore[index]
+        array: Any = value
+        # One item more than is shown makes the list end in an ellipsis.
+        value = array[: _BRIEF.maxlist + 1].tolist() if array.ndim else value.item()
     return _BRIEF.repr(value)

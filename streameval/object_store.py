@@ -13,11 +13,12 @@ SCHEME = "s3://"
 
 
 def is_url(path: str | os.PathLike[str]) -> bool:
+    """Return whether a path is an s3:// URL."""
     return os.fspath(path).startswith(SCHEME)
 
 
 def key_of(url: str | os.PathLike[str]) -> str:
-    """The bucket and the key, as the client takes them."""
+    """Return a URL's bucket and key as the client takes them, or raise if it holds more."""
     key = os.fspath(url).removeprefix(SCHEME).rstrip("/")
     bucket = key.partition("/")[0]
     if "@" in bucket or ":" in bucket or "x-amz-" in key.lower():  # It may hold a secret.
@@ -31,17 +32,23 @@ def key_of(url: str | os.PathLike[str]) -> str:
 
 
 def endpoint() -> str | None:
+    """Return the address of the server that the environment names, or None for AWS itself."""
     return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
 
 
 def client() -> Any:
-    """A pyarrow file system."""
-    return _client(os.getpid(), hash(frozenset(i for i in os.environ.items() if "AWS_" in i[0])))
+    """Return a pyarrow file system for S3."""
+    settings = frozenset((name, value) for name, value in os.environ.items() if "AWS_" in name)
+    return _client(os.getpid(), hash(settings))
 
 
 @lru_cache(maxsize=1)
 def _client(process: int, settings: int) -> Any:
-    """Its connections are kept, until there is another process or environment."""
+    """Return a new client.
+
+    The arguments are only the cache's key, so that a client's connections are kept until the
+    process or its settings change.
+    """
     if find_spec("pyarrow") is None:
         raise ImportError("s3:// needs pyarrow: pip install 'streameval[cli]'")
     from pyarrow.fs import S3FileSystem

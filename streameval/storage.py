@@ -33,15 +33,25 @@ _MAGIC = b"\x89SEVAL\r\n"
 _PREFIX = struct.Struct("<8sIQQ")  # Magic, version, length of the file, length of the header.
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _INTEGER_TYPES = ("<i1", "<i2", "<i4", "<i8")
+_FLOAT_TYPE = "<f8"
+
+# A temporary file is named after the start of its target's name, and some random bytes in hex.
+_TEMPORARY_STEM_LENGTH = 64
+_TEMPORARY_RANDOM_BYTES = 4
 
 
 def encode(header: Mapping[str, Any], arrays: Arrays) -> bytes:
+    """Return the bytes of a container that holds a header and some matrices."""
     stored = {
         name: np.ascontiguousarray(array, _narrowest(array)) for name, array in arrays.items()
     }
-    index = [[name, f"<{a.dtype.kind}{a.itemsize}", a.shape] for name, a in stored.items()]
+    index = [
+        [name, f"<{array.dtype.kind}{array.itemsize}", array.shape]
+        for name, array in stored.items()
+    ]
     text = json.dumps({**header, "arrays": index}, separators=(",", ":")).encode()
-    size = _PREFIX.size + len(text) + sum(a.nbytes for a in stored.values()) + _CHECKSUM_BYTES
+    array_bytes = sum(array.nbytes for array in stored.values())
+    size = _PREFIX.size + len(text) + array_bytes + _CHECKSUM_BYTES
     if size > MAX_BYTES:
         raise FormatError(f"this state takes {size:,} bytes, and the limit is {MAX_BYTES:,}")
     prefix = _PREFIX.pack(_MAGIC, VERSION, size, len(text))
@@ -50,7 +60,7 @@ def encode(header: Mapping[str, Any], arrays: Arrays) -> bytes:
 
 
 def decode(data: bytes) -> tuple[dict[str, Any], Arrays]:
-    """The header, and the arrays as int64 or float64."""
+    """Return a container's header, and its arrays as int64 or float64, or raise FormatError."""
     header_size = _check_prefix(data[: _PREFIX.size], len(data))
     body = memoryview(data)[:-_CHECKSUM_BYTES]
     if hashlib.sha256(body).digest() != data[-_CHECKSUM_BYTES:]:
@@ -60,10 +70,10 @@ def decode(data: bytes) -> tuple[dict[str, Any], Arrays]:
     try:
         header = json.loads(bytes(body[_PREFIX.size : offset]))
         for name, dtype, shape in header.pop("arrays"):
-            if dtype not in (*_INTEGER_TYPES, "<f8") or len(shape) != 2 or min(shape) < 0:
+            if dtype not in (*_INTEGER_TYPES, _FLOAT_TYPE) or len(shape) != 2 or min(shape) < 0:
                 raise ValueError("an array has an impossible type or shape")
             array = np.frombuffer(body, dtype, prod(map(int, shape)), offset).reshape(shape)
-            arrays[name] = array.astype(np.float64 if dtype == "<f8" else np.int64)
+            arrays[name] = array.astype(np.float64 if dtype == _FLOAT_TYPE else np.int64)
             offset += array.nbytes
     except (
         ValueError,
@@ -80,7 +90,7 @@ def decode(data: bytes) -> tuple[dict[str, Any], Arrays]:
 
 
 def read(path: PathLike) -> bytes:
-    """A saved file's bytes. One of the wrong kind or length is refused unread."""
+    """Return a saved file's bytes. One of the wrong kind or length is refused unread."""
     with _opened(path) as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
@@ -90,6 +100,7 @@ def read(path: PathLike) -> bytes:
 
 
 def is_state(path: PathLike) -> bool:
+    """Return whether a file starts as a saved state does."""
     with _opened(path) as file:
         return bool(file.read(len(_MAGIC)) == _MAGIC)
 
@@ -104,7 +115,8 @@ def write(path: PathLike, data: bytes) -> None:
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"cannot save to {path}: it is not a regular file")
-    temporary = target.with_name(f".{target.name[:64]}.{secrets.token_hex(4)}.tmp")
+    stem = target.name[:_TEMPORARY_STEM_LENGTH]
+    temporary = target.with_name(f".{stem}.{secrets.token_hex(_TEMPORARY_RANDOM_BYTES)}.tmp")
     try:
         with open(temporary, "xb") as file:
             file.write(data)
@@ -114,6 +126,7 @@ def write(path: PathLike, data: bytes) -> None:
             shutil.copymode(target, temporary)
         os.replace(temporary, target)
     except OSError as error:
+        # The error should name the user's file, not the temporary one.
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
@@ -126,19 +139,26 @@ def write(path: PathLike, data: bytes) -> None:
 
 
 def remove_leftovers(path: PathLike) -> None:
-    """Of writes that were killed. Only for a caller who knows that none is under way."""
+    """Remove the temporary files of writes to `path` that were killed.
+
+    The caller must know that no write is under way.
+    """
     target = Path(path).resolve()
-    for each in target.parent.glob(f".{glob.escape(target.name[:64])}.{'[0-9a-f]' * 8}.tmp"):
-        each.unlink()
+    stem = glob.escape(target.name[:_TEMPORARY_STEM_LENGTH])
+    hex_digits = "[0-9a-f]" * (2 * _TEMPORARY_RANDOM_BYTES)
+    for leftover in target.parent.glob(f".{stem}.{hex_digits}.tmp"):
+        leftover.unlink()
 
 
 def _opened(path: PathLike) -> Any:
+    """Return a local file or an S3 object, open for reading bytes."""
     if object_store.is_url(path):
         return object_store.client().open_input_file(object_store.key_of(path))
     return open(path, "rb")
 
 
 def _check_prefix(prefix: bytes, size: int) -> int:
+    """Return the header's length, or raise unless the prefix suits a file of `size` bytes."""
     if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
         raise FormatError("it is not a saved streameval state, or is cut short")
     _, version, stated_size, header_size = _PREFIX.unpack(prefix)
@@ -154,7 +174,13 @@ def _check_prefix(prefix: bytes, size: int) -> int:
 
 
 def _narrowest(array: NDArray[Any]) -> str:
+    """Return the smallest stored type that holds an array's values."""
     if array.dtype.kind == "f":
-        return "<f8"
-    low, high = array.min(initial=0), array.max(initial=0)
-    return next(t for t in _INTEGER_TYPES if np.iinfo(t).min <= low and high <= np.iinfo(t).max)
+        return _FLOAT_TYPE
+    low = array.min(initial=0)
+    high = array.max(initial=0)
+    return next(
+        dtype
+        for dtype in _INTEGER_TYPES
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max
+    )

@@ -13,8 +13,8 @@ import numpy as np
 from streameval.inputs.clocks import Clock
 from streameval.inputs.values import Array
 
-_OF_WINDOWS = "predictions", "labelled", "corrected", "assumed", "unlabelled"
-_OF_ALL = (
+_WINDOW_COUNTS = "predictions", "labelled", "corrected", "assumed", "unlabelled"
+_OVERALL_COUNTS = (
     "labels_without_prediction",
     "repeated_labels",
     "repeated_predictions",
@@ -24,72 +24,99 @@ _OF_ALL = (
 
 @dataclass
 class Labelling:
+    """Counts of what became of predictions whose labels come later."""
+
     counts: Counter[tuple[int | None, str]] = field(default_factory=Counter)
-    """By a window's first instant, or None if there is no window, and by what is counted."""
+    """The keys are a window's first instant, or None for no window, and what is counted."""
 
     @classmethod
     def from_saved(cls, saved: Any) -> Labelling:
-        return cls(Counter({(at and int(at), str(name)): int(n) for at, name, n in saved}))
+        """Return the record that `saved` gave as lists."""
+        counts = {(start and int(start), str(name)): int(count) for start, name, count in saved}
+        return cls(Counter(counts))
 
     @classmethod
     def sum(cls, parts: Iterable[Labelling | None]) -> Labelling | None:
-        given = [each.counts for each in parts if each is not None]
+        """Return the sum of the records that are not None, or None if there are none."""
+        given = [part.counts for part in parts if part is not None]
         return cls(sum(given, Counter())) if given else None
 
     def __sub__(self, other: Labelling) -> Labelling:
-        """Its counts may be negative, until it is added to those that they are taken from."""
-        (counts := self.counts.copy()).subtract(other.counts)
+        """Return the change since `other`, whose counts may be negative."""
+        counts = self.counts.copy()
+        counts.subtract(other.counts)
         return Labelling(counts)
 
     def saved(self) -> list[list[Any]]:
-        return sorted(([*key, n] for key, n in self.counts.items() if n), key=str)
+        """Return the counts as lists for JSON, in a fixed order."""
+        return sorted(([*key, count] for key, count in self.counts.items() if count), key=str)
 
     def total(self, name: str) -> int:
-        return sum(n for (_, each), n in self.counts.items() if each == name)
+        """Return one count, summed over the windows."""
+        return sum(count for (_, counted), count in self.counts.items() if counted == name)
 
     def in_windows_of(self, clock: Clock, keep: int) -> Labelling:
-        """Those too old to be kept are joined, unless they still wait."""
-        own = np.array(sorted({at for at, _ in self.counts if at is not None}), np.int64)
-        starts = clock.starts(clock.numbers(own)) if len(own) else own
-        new = dict(zip(own.tolist(), starts.tolist(), strict=True))
-        moved = self._rekeyed(new)
-        counted = [at for at, c in moved.windows().items() if c["labelled"] + c["assumed"]]
-        oldest = counted[-keep] if len(counted) > keep else min(new.values(), default=0)
+        """Return the counts in the windows of another clock.
+
+        Windows before the newest `keep` that have labels are joined under None, unless some of
+        their predictions still wait.
+        """
+        old_starts = np.array(
+            sorted({start for start, _ in self.counts if start is not None}), np.int64
+        )
+        new_starts = clock.starts(clock.numbers(old_starts)) if len(old_starts) else old_starts
+        starts = new_starts.tolist()
+        moved = self._rekeyed(dict(zip(old_starts.tolist(), starts, strict=True)))
+        with_labels = [
+            start
+            for start, entry in moved.windows().items()
+            if entry["labelled"] + entry["assumed"]
+        ]
+        oldest = with_labels[-keep] if len(with_labels) > keep else min(starts, default=0)
         waiting = set(moved.waiting())
-        return moved._rekeyed({at: at for at in new.values() if at >= oldest or at in waiting})
+        return moved._rekeyed(
+            {start: start for start in starts if start >= oldest or start in waiting}
+        )
 
     def overall(self) -> dict[str, Any]:
-        counts = Counter({name: self.total(name) for name in _OF_WINDOWS})
-        return _entry(counts) | {name: self.total(name) for name in _OF_ALL}
+        """Return the totals as a report shows them."""
+        counts = Counter({name: self.total(name) for name in _WINDOW_COUNTS})
+        return _entry(counts) | {name: self.total(name) for name in _OVERALL_COUNTS}
 
     def windows(self) -> dict[int, dict[str, Any]]:
-        found = defaultdict[int, Counter[str]](Counter)
-        for (at, name), n in self.counts.items():
-            if at is not None:
-                found[at][name] = n
-        return {at: _entry(found[at]) for at in sorted(found)}
+        """Return each window's counts as a report shows them, by its first instant, in order."""
+        by_start = defaultdict[int, Counter[str]](Counter)
+        for (start, name), count in self.counts.items():
+            if start is not None:
+                by_start[start][name] = count
+        return {start: _entry(by_start[start]) for start in sorted(by_start)}
 
     def waiting(self) -> Array:
-        """The first instants of the windows in which some prediction still waits."""
-        return np.array([at for at, each in self.windows().items() if each["waiting"]], np.int64)
+        """Return the first instants of the windows in which some prediction still waits."""
+        return np.array(
+            [start for start, entry in self.windows().items() if entry["waiting"]], np.int64
+        )
 
     def by_window(self) -> dict[int | None, Labelling]:
         """Return each window's own record, by its first instant."""
         parts = defaultdict[int | None, Labelling](Labelling)
-        for (start, name), n in self.counts.items():
-            parts[start].counts[start, name] = n
+        for (start, name), count in self.counts.items():
+            parts[start].counts[start, name] = count
         return dict(parts)
 
     def _rekeyed(self, starts: Mapping[Any, int]) -> Labelling:
+        """Return the counts under new first instants, or under None where `starts` has none."""
         counts = Counter[tuple[int | None, str]]()
-        for (at, name), n in self.counts.items():
-            counts[starts.get(at), name] += n
+        for (start, name), count in self.counts.items():
+            counts[starts.get(start), name] += count
         return Labelling(counts)
 
 
 def _entry(counts: Counter[str]) -> dict[str, Any]:
-    predictions, labelled = counts["predictions"], counts["labelled"]
-    return {name: counts[name] for name in _OF_WINDOWS} | {
+    """Return one window's counts, with how many predictions wait and the share labelled."""
+    predictions = counts["predictions"]
+    labelled = counts["labelled"]
+    return {name: counts[name] for name in _WINDOW_COUNTS} | {
         "waiting": predictions - labelled - counts["assumed"] - counts["unlabelled"],
         "share_labelled": labelled / predictions if predictions else nan,
     }

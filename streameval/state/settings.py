@@ -17,8 +17,12 @@ from streameval.inputs.values import as_numbers, is_missing, is_row, python_scal
 from streameval.inputs.vocabulary import EMPTY, MAX_LABELS, Ignore, Vocabulary, named_label
 from streameval.state.tallies.tracking import OPTIONAL_TALLIES, ScoreSettings, TaskName, Tracking
 
+_WHOLE_LIMIT = 2**62
+"""Whole settings stay under this, so that arithmetic on them fits in 64 bits."""
+
 
 def labels(value: Any) -> Vocabulary:
+    """Return the labels that were declared as a count, a list or a mapping, if any were."""
     if value is None:
         return EMPTY
     if isinstance(value, Mapping):
@@ -27,21 +31,23 @@ def labels(value: Any) -> Vocabulary:
 
 
 def ignore(value: Any) -> Ignore:
-    """A label, or a fraction such as the 0.5 that marks a drawn game."""
+    """Return the value to ignore: a label, or a fraction such as the 0.5 of a drawn game."""
     value = python_scalar(value)
-    if value is None or (isinstance(value, float) and np.isfinite(value) and value % 1):
+    is_fraction = isinstance(value, float) and np.isfinite(value) and value % 1 != 0
+    if value is None or is_fraction:
         return value
     return named_label("ignore", value)
 
 
 def choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
+    """Return the one of `choices` that equals `value`, or raise."""
     if is_row(value) or value not in choices:
         raise InputError(f"{name}={brief(value)} is not one of {list(choices)}")
     return choices[choices.index(value)]
 
 
 def unknown(value: Any, is_declared: bool, declared_by: str) -> dict[str, str]:
-    """The setting, where it is not the default."""
+    """Return the `unknown=` setting as it is saved, which is empty for the default."""
     if choice("unknown", value, ("error", "miss")) == "error":
         return {}
     if not is_declared:
@@ -50,21 +56,21 @@ def unknown(value: Any, is_declared: bool, declared_by: str) -> dict[str, str]:
 
 
 def scale(value: Any, *more: Scale) -> Scale:
+    """Return the `scores=` setting, which must be one of the usual scales or of `more`."""
     chosen: Scale = choice("scores", value, ("probability", "logit", "raw", *more))
     return chosen
 
 
 def whole(name: str, value: Any, least: int = 1) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | np.integer)
-        or not least <= value < 2**62
-    ):
+    """Return a setting as an int, or raise unless it is a whole number of at least `least`."""
+    is_integer = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if not is_integer or not least <= value < _WHOLE_LIMIT:
         raise InputError(f"{name}={brief(value)} must be a whole number of at least {least}")
     return int(value)
 
 
 def number(name: str, value: Any, low: float, high: float) -> float:
+    """Return a setting as a float, or raise unless it is a number from `low` to `high`."""
     value = python_scalar(value)
     if not isinstance(value, Real) or not low <= float(value) <= high:
         raise InputError(f"{name}={brief(value)} must be a number from {low:g} to {high:g}")
@@ -72,6 +78,7 @@ def number(name: str, value: Any, low: float, high: float) -> float:
 
 
 def threshold(value: Any, scores: Scale) -> float:
+    """Return one threshold on the scale of `scores`. The default stands for even odds."""
     if value is None:
         return 0.5 if scores == "probability" else 0.0
     if is_missing(value):
@@ -79,15 +86,13 @@ def threshold(value: Any, scores: Scale) -> float:
             "a threshold is NaN; where best_threshold found none, infinity predicts nothing"
         )
     # Infinity, which predicts nothing, is where a ROC curve starts.
-    return (
-        np.inf
-        if not is_row(value) and value == np.inf
-        else number("threshold", value, *limits_of(scores))
-    )
+    if not is_row(value) and value == np.inf:
+        return np.inf
+    return number("threshold", value, *limits_of(scores))
 
 
 def thresholds(value: Any, scores: Scale, labels: Vocabulary) -> float | list[float]:
-    """One threshold, or one per label."""
+    """Return one threshold for all labels, or a list with one for each."""
     if not is_row(value) and not hasattr(value, "__len__"):
         return threshold(value, scores)
     given = column("threshold", value)
@@ -95,11 +100,12 @@ def thresholds(value: Any, scores: Scale, labels: Vocabulary) -> float | list[fl
         return threshold(value, scores)
     if is_a(value, "pandas", "Series"):
         check_label_order("threshold", list(value.index), labels.tolist())
-    each = as_numbers("threshold", values_of(given))
-    return [threshold(number, scores) for number in each.tolist()]
+    by_label = as_numbers("threshold", values_of(given))
+    return [threshold(label_threshold, scores) for label_threshold in by_label.tolist()]
 
 
 def max_fpr(value: Any) -> float | None:
+    """Return the false positive rate at which a partial ROC AUC stops, or None for all of it."""
     return None if value is None else number("max_fpr", value, np.finfo(float).tiny, 1)
 
 

@@ -24,7 +24,7 @@ def without_each(counts: Counts) -> Counts:
     """
     used_buckets = np.unique(counts[ROWS.name].keys[:, 0] % HASH_BUCKETS)
 
-    def owners(table: Table) -> Array:
+    def bucket_positions(table: Table) -> Array:
         return np.searchsorted(used_buckets, table.keys[:, 0] % HASH_BUCKETS)
 
     def source(name: str) -> Table | None:

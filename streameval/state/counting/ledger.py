@@ -157,7 +157,7 @@ class Ledger:
             self._forget_old_windows()
 
     def counts(self) -> Counts:
-        """Return the counts of all rows so far. They are lazy: use or settle them under the lock."""
+        """Return the counts of all rows so far. Use or settle them while holding the lock."""
         if self._counts is not None and not self.undo:
             return self._counts
         counts = self.unfolded()

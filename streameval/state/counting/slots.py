@@ -65,7 +65,7 @@ class Groups(Dimension):
     """
 
     def __init__(self, max_groups: int, undo: Undo) -> None:
-        self._most = max_groups
+        self._max_groups = max_groups
         self._undo = undo
         self.names = ()
         self._axes: list[Axis] = []
@@ -83,7 +83,7 @@ class Groups(Dimension):
         if learning:
             self._learn_names(names)
             return self._learn({name: chunk[name] for name in columns})
-        if len(columns) != len(axes) or (names != self.names and self._is_news(names)):
+        if len(columns) != len(axes) or (names != self.names and self._are_new_or_reordered(names)):
             raise InputError("the key columns have to be learned")
         if len(axes) == 1:
             return axes[0].ids(chunk[columns[0]])
@@ -94,7 +94,7 @@ class Groups(Dimension):
         # The key of a single column is never a tuple.
         by_width = {len(key) if isinstance(key, tuple) else 0: key for key in keys.values[[0, -1]]}
         if len(by_width) > 1 or 1 in by_width:
-            raise _unlike(*by_width.values())
+            raise _width_error(*by_width.values())
         if not self.size:
             self._sorted = keys, None
             self._check_size()
@@ -125,7 +125,7 @@ class Groups(Dimension):
             self._sorted = Vocabulary(keys), order.argsort()
         return self._sorted
 
-    def _is_news(self, names: tuple[str, ...]) -> bool:
+    def _are_new_or_reordered(self, names: tuple[str, ...]) -> bool:
         """Return whether these are the first column names, or the known ones in another order."""
         is_other = bool(names) and names != self.names
         return is_other and (not self.names or set(names) == set(self.names))
@@ -133,7 +133,7 @@ class Groups(Dimension):
     def _learn_names(self, names: tuple[str, ...]) -> None:
         """Begin a change: note how to undo it, and learn or check the key columns' names."""
         self._undo.append(partial(vars(self).update, vars(self).copy()))
-        if self._is_news(names):
+        if self._are_new_or_reordered(names):
             if self.names:
                 # Key columns are taken by position, so another order would mix them up.
                 raise InputError(
@@ -151,7 +151,7 @@ class Groups(Dimension):
                 self._learn(known)  # New ids are given in sorted order, so these keep theirs.
         if len(columns) != len(self._axes):
             new = tuple(head(values)[0] for values in columns.values())
-            raise _unlike(self.sorted()[0].values[0], new if len(new) > 1 else new[0])
+            raise _width_error(self.sorted()[0].values[0], new if len(new) > 1 else new[0])
         for axis, (name, values) in zip(self._axes, columns.items(), strict=True):
             axis.learn({name: values})
         ids = self._crossed.ids(list(map(Axis.ids, self._axes, columns.values())), learning=True)
@@ -159,9 +159,9 @@ class Groups(Dimension):
         return ids
 
     def _check_size(self) -> None:
-        if self.size > self._most:
+        if self.size > self._max_groups:
             raise InputError(
-                f"there would be more groups than max_groups={self._most}; "
+                f"there would be more groups than max_groups={self._max_groups}; "
                 "if by= is not an id column given by mistake, raise the limit"
             )
 
@@ -176,7 +176,7 @@ def _columns_of(keys: Vocabulary) -> dict[str, Values]:
     }
 
 
-def _unlike(*keys: object) -> InputError:
+def _width_error(*keys: object) -> InputError:
     return InputError(f"keys {brief(list(keys))} differ in their number of columns")
 
 

@@ -29,7 +29,7 @@ class Staging:
         return None if self._slots is None else self
 
     def ids(self, batch: Batch, chunk: Chunk) -> Array | None:
-        """Return the rows' slots. They are found only once, as rows with no cluster get new ones."""
+        """Return the rows' slots, found only once because rows with no cluster get new ones."""
         return self._slots
 
     def room(self, form: tuple[bool, int, int], rows: int, items: int = 0) -> Buffer:

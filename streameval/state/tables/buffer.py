@@ -23,6 +23,9 @@ ITEMS_END = 4
 WRONG_TOKENS = 5
 RIGHT_TOKENS = 6
 
+MIN_SCORE_BYTES = 4
+"""Narrower scores are kept as float32."""
+
 _ID_BYTES = 4
 
 _SPARE_BYTES = 64
@@ -56,17 +59,17 @@ class Rows:
 
     ids: Array
     """An int32 array of shape (ids, rows), so `ids[TRUE]` has a number for each row.
-    
+
     Every task has SLOT. In a single-label task, TRUE and PREDICTED are label ids, and a prediction
     may be MISS. Binary has 1 for the positive label and 0 for the other. RANK follows if top-k is
     tracked, or PREDICTED_B in the joint rows of a comparison.
-    
+
     In multilabel and span tasks, TRUE, PREDICTED and OVERLAP are how many labels were true,
     predicted and both. Spans also have WRONG_TOKENS and RIGHT_TOKENS.
     """
     arrays: dict[str, Array]
     """The arrays of the task's `layout`, and any "weights". The first axis of each is the row.
-    
+
     "scores" has a column for each label, or a single column for binary scores and confidences.
     They are float32 or float64, on the scale that the user declared. With multiclass scores,
     "tops" is each row's best column. Multilabel matrices have "truth" and "predicted", whose cells

@@ -6,17 +6,21 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.values import Array
-from streameval.state.tables.buffer import Rows
+from streameval.state.tables.buffer import TRUE, Rows
 
 TILE_CELLS = 1 << 16
 """NumPy's passes over so many floats stay in cache."""
 
 
 def truth_of(rows: Rows) -> Array:
-    """An indicator for each score."""
+    """Return a matrix shaped like the scores, with 1 where the label is true and else 0.
+
+    An ignored multilabel cell is MISS.
+    """
     if "truth" in rows.arrays:
         return rows.arrays["truth"]
-    true, width = rows.ids[1][:, None], rows.arrays["scores"].shape[1]
+    true = rows.ids[TRUE][:, None]
+    width = rows.arrays["scores"].shape[1]
     if width == 1:
         return true.astype(np.int8)
     truth = np.zeros((len(true), width), np.int8)
@@ -25,8 +29,11 @@ def truth_of(rows: Rows) -> Array:
 
 
 def softmax(logits: Array, tops: Array) -> Array:
-    """`tops` are the largest columns. Saved states hold these bits, so the steps must stay."""
-    shares = np.empty(logits.shape)
-    kernels.calibration.below_top(logits, tops, shares)
-    np.exp(shares, out=shares)
-    return np.divide(shares, shares.sum(axis=1, keepdims=True), out=shares)
+    """Return the probabilities for rows of logits, given each row's largest column.
+
+    Saved states hold the bits of the results, so these steps must stay as they are.
+    """
+    probabilities = np.empty(logits.shape)
+    kernels.calibration.below_top(logits, tops, probabilities)
+    np.exp(probabilities, out=probabilities)
+    return np.divide(probabilities, probabilities.sum(axis=1, keepdims=True), out=probabilities)

@@ -1,4 +1,4 @@
-"""The tallies of rows with several labels or spans. kernels/multilabel.py describes their ids."""
+"""The tallies of rows that have several labels or spans."""
 
 from __future__ import annotations
 
@@ -8,14 +8,26 @@ from math import prod
 import numpy as np
 
 from streameval import kernels
-from streameval.state.tables.buffer import Rows
+from streameval.state.tables.buffer import (
+    OVERLAP,
+    PREDICTED,
+    RIGHT_TOKENS,
+    TRUE,
+    WRONG_TOKENS,
+    Rows,
+)
 from streameval.state.tables.grid import Grid, places_of
 from streameval.state.tables.table import Table
 from streameval.state.tallies.tally import SIZES, Ids, Tally
 
 UNKNOWN_SIZE = -1
 
+_OUTCOME_COUNT = 4
+
 _LANES = 64
+"""The labels that the kernel adds at once, as `kernels.simd.LANES`."""
+
+_MAX_PADDED_SLOTS = 256
 
 
 class _Outcomes(Tally):
@@ -26,29 +38,39 @@ class _Outcomes(Tally):
         return table.nonzero()
 
     def _of_indicators(self, rows: Rows) -> Table:
-        truth, weights = rows.arrays["truth"], rows.weights
+        """Return the table of rows whose labels came as indicator matrices."""
+        truth = rows.arrays["truth"]
+        weights = rows.weights
         slots, places = places_of([rows.slots], rows.slots)
         width = truth.shape[1]
+        if len(slots) < _MAX_PADDED_SLOTS:
+            # Vectors that do not overlap are quicker, but would take too much memory for many groups.
+            width += -width % _LANES
+        # Narrow integers are added fastest. These have at least 16 bits, and cannot overflow.
         dtype = np.min_scalar_type(max(len(truth), 256)) if weights is None else np.float64
-        # Vectors that do not overlap are quicker, but for many groups would take too much memory.
-        shape = len(slots), 4, width + (-width % _LANES if len(slots) < 256 else 0)
+        shape = len(slots), _OUTCOME_COUNT, width
         sums = np.zeros(prod(shape) + _LANES, dtype)[:-_LANES].reshape(shape)
         kernels.multilabel.count_indicators(truth, rows.arrays["predicted"], places, weights, sums)
         places, labels = np.nonzero(sums.any(axis=1))
-        keys = np.column_stack([slots[places, 0]] * rows.has_dimensions + [labels])
-        return Table(keys, sums[places, :, labels].astype("i8" if weights is None else "f8"))
+        by = [slots[places, 0]] if rows.has_dimensions else []
+        values = sums[places, :, labels].astype(np.int64 if weights is None else np.float64)
+        return Table(np.column_stack([*by, labels]), values)
 
     def _of_items(self, rows: Rows) -> Table:
-        owners, labels, outcomes = rows.items
-        if not len(owners):
+        """Return the table of rows whose labels came as lists."""
+        item_rows, labels, outcomes = rows.items
+        if not len(item_rows):
             return self.empty(rows.has_dimensions)
-        weights = None if rows.weights is None else rows.weights[owners]
-        keys, places = places_of([*(each[owners] for each in rows.by), labels])
-        grid = Grid([range(len(keys)), range(4)])
-        return Table(keys, grid.count([places, outcomes], places, weights)[1].reshape(-1, 4))
+        weights = None if rows.weights is None else rows.weights[item_rows]
+        keys, places = places_of([*(column[item_rows] for column in rows.by), labels])
+        grid = Grid([range(len(keys)), range(_OUTCOME_COUNT)])
+        _, sums = grid.count([places, outcomes], places, weights)
+        return Table(keys, sums.reshape(-1, _OUTCOME_COUNT))
 
 
 class _Overlaps(Tally):
+    """A tally whose last keys are the sizes of two sets, and then of their overlap."""
+
     def is_possible(self, table: Table) -> bool:
         true, predicted, overlap = table.keys[:, -3:].T
         return bool(((overlap <= true) & (overlap <= predicted)).all())
@@ -68,25 +90,30 @@ class HitsAtK(_Overlaps):
         hits = (np.take_along_axis(rows.arrays["truth"], best, axis=1) == 1) & (best >= 0)
         tables = []
         for k in self.top_k:
-            columns = np.full(len(best), k), rows.ids[1], hits[:, :k].sum(axis=1)
+            columns = np.full(len(best), k), rows.ids[TRUE], hits[:, :k].sum(axis=1)
             tables.append(Table.count([*rows.by, *columns], rows.slots, rows.weights))
         return Table.sum(tables)
 
 
 class _Tokens(Tally):
     def count(self, rows: Rows) -> Table:
-        tokens = rows.ids[5:7].ravel()
+        # Each sentence is counted twice, weighted by its wrong tokens and then by its right ones.
+        tokens = rows.ids[WRONG_TOKENS : RIGHT_TOKENS + 1].ravel()
+        is_right = np.arange(2).repeat(len(rows.slots))
         slots = np.where(tokens > 0, np.tile(rows.slots, 2), -1)
-        right = np.arange(2).repeat(len(rows.slots))
-        weights = tokens * (1.0 if rows.weights is None else np.tile(rows.weights, 2))
-        table = Table.count([slots] * rows.has_dimensions + [right], slots, weights)
-        return Table(table.keys, table.values.astype("i8" if rows.weights is None else "f8"))
+        sentence_weights = 1.0 if rows.weights is None else np.tile(rows.weights, 2)
+        by = [slots] if rows.has_dimensions else []
+        table = Table.count([*by, is_right], slots, tokens * sentence_weights)
+        dtype = np.int64 if rows.weights is None else np.float64
+        return Table(table.keys, table.values.astype(dtype))
 
 
-OUTCOMES = _Outcomes("tallies", (Ids.LABEL,), width=4)
+OUTCOMES = _Outcomes("tallies", (Ids.LABEL,), width=_OUTCOME_COUNT)
 """For each label: ignored cells, false positives, false negatives, true positives."""
 
-OVERLAPS = _Overlaps("overlaps", (range(UNKNOWN_SIZE, SIZES.stop),) * 3, reads=(1, 2, 3))
+OVERLAPS = _Overlaps(
+    "overlaps", (range(UNKNOWN_SIZE, SIZES.stop),) * 3, reads=(TRUE, PREDICTED, OVERLAP)
+)
 """Rows by how many labels were true, predicted, and both. Unknown once a threshold has moved."""
 
 JOINT_OVERLAPS = Tally("joint_overlaps", (SIZES,) * 5, reads=(1, 2, 3, 4, 5))

@@ -13,7 +13,7 @@ from streameval.inputs.values import Array
 from streameval.state.tables.buffer import Rows
 from streameval.state.tables.grid import places_of
 from streameval.state.tables.table import Table
-from streameval.state.tallies.fixed_point import LIMB, FixedPointSums
+from streameval.state.tallies.fixed_point import LIMB, ROUNDING_SLACK, FixedPointSums
 
 MEASURES = "lrap", "coverage_error", "ranking_loss", "mrr"
 MEASURES_AT_K = "ndcg_at_{}", "map_at_{}", "hit_rate_at_{}"
@@ -21,49 +21,63 @@ MEASURES_AT_K = "ndcg_at_{}", "map_at_{}", "hit_rate_at_{}"
 
 @dataclass(frozen=True)
 class Ranking(FixedPointSums):
-    """The key is a term of kernels/ranking.py, and the values are its rows and its sum."""
+    """For each term, the rows and the sum of its value over them.
+
+    The terms are MEASURES, and then MEASURES_AT_K for each k. kernels/ranking.py works them out.
+    """
 
     top_k: tuple[int, ...] = ()
 
-    plain_columns, unit = 1, 2.0**-10
+    plain_columns = 1
+    unit = 2.0**-10
 
     @classmethod
     def of(cls, top_k: tuple[int, ...]) -> Ranking:
+        """Return the tally for these values of k, which ascend."""
         terms = range(len(MEASURES) + len(MEASURES_AT_K) * len(top_k))
         return cls("ranking", (terms,), width=3, needs_scores=True, top_k=top_k)
 
     @property
     def terms(self) -> int:
+        """Return the number of terms."""
         return len(MEASURES) + len(MEASURES_AT_K) * len(self.top_k)
 
     def term_of(self, name: str, k: Any) -> int:
+        """Return the key of a measure. Only those of MEASURES_AT_K use `k`."""
         if name in MEASURES:
             return MEASURES.index(name)
         return len(MEASURES) + len(MEASURES_AT_K) * self.top_k.index(k) + MEASURES_AT_K.index(name)
 
     def write(self, scores: Array, truth: Array, out: Array, is_sparse: bool) -> None:
-        """Each row's terms, from its true class or its indicators. Its scores need not be kept."""
+        """Write each row's terms to `out`, so that its scores need not be kept.
+
+        `truth` has each row's true class, or its indicators.
+        """
         measure = kernels.ranking.of_classes if truth.ndim == 1 else kernels.ranking.of_labels
         ks, gains = _cutoffs(self.top_k, scores.shape[1])
         measure(np.ascontiguousarray(scores), truth, ks, gains, is_sparse, out)
 
     def count(self, rows: Rows) -> Table:
         slots, places = places_of([rows.slots], rows.slots)
-        sums = np.zeros((len(slots), self.terms, 3), "i8" if rows.weights is None else "f8")
+        dtype = np.int64 if rows.weights is None else np.float64
+        sums = np.zeros((len(slots), self.terms, self.width), dtype)
         kernels.ranking.add_up(places, rows.arrays["ranking"], rows.weights, self.unit, LIMB, sums)
         places, terms = sums[..., 0].nonzero()
-        keys = np.column_stack([slots[places, 0]] * rows.has_dimensions + [terms])
+        by = [slots[places, 0]] if rows.has_dimensions else []
+        keys = np.column_stack([*by, terms])
         return Table(keys, sums[places, terms])
 
     def is_possible(self, table: Table) -> bool:
         rows, sums = self.sums(table)
         is_share = table.keys[:, -1] != MEASURES.index("coverage_error")
         has_every_term = len(table) == self.terms * np.count_nonzero(table.keys[:, -1] == 0)
-        fits = (sums <= rows * (1 + 1e-9))[is_share].all()
+        fits = (sums <= rows * (1 + ROUNDING_SLACK))[is_share].all()
         return bool(super().is_possible(table) and has_every_term and fits)
 
 
 @lru_cache(maxsize=16)
 def _cutoffs(top_k: tuple[int, ...], width: int) -> tuple[Array, Array]:
+    """Return each k, up to `width`, and the discounted gain of the first 0, 1, 2... places."""
     ks = np.minimum(np.array(top_k, np.int64), width)
-    return ks, np.append(0, np.cumsum(1 / np.log2(np.arange(ks.max(initial=0)) + 2)))
+    discounts = 1 / np.log2(np.arange(ks.max(initial=0)) + 2)
+    return ks, np.append(0, np.cumsum(discounts))

@@ -63,7 +63,7 @@ class Tally:
     """The table's name in `Counts` and in saved states, so it can never change."""
     columns: tuple[Ids | range, ...]
     """What each key column holds: label ids, or numbers in a range. There is at least one.
-    
+
     Groups, windows and clusters put more key columns in front, which are not listed here.
     """
     reads: tuple[int, ...] = ()

@@ -26,6 +26,7 @@ class ScoreSettings(NamedTuple):
 
 
 def _sketch(settings: ScoreSettings) -> Tally:
+    """Return the tally for `curves=True`."""
     has_labels = settings.task != "binary"
     needs_softmax = settings.task == "multiclass" and settings.scale == "logit"
     holds_probabilities = settings.scale == "probability" or needs_softmax
@@ -33,14 +34,17 @@ def _sketch(settings: ScoreSettings) -> Tally:
 
 
 def _calibration(settings: ScoreSettings) -> Tally:
+    """Return the tally for `calibration=True`."""
     return Calibration.of(settings.task == "multilabel", settings.scale)
 
 
 def _top_k(settings: ScoreSettings) -> Tally:
+    """Return the tally for `top_k=`."""
     return RANKS if settings.task == "multiclass" else HitsAtK(top_k=settings.top_k)
 
 
 def _ranking(settings: ScoreSettings) -> Tally:
+    """Return the tally for `ranking=True`."""
     return Ranking.of(settings.top_k)
 
 

@@ -26,11 +26,11 @@ from streameval.inputs.values import (
     is_numeric,
     offsets_of,
     refuse,
-)  # fmt: skip
+)
 from streameval.inputs.vocabulary import Ignore, Vocabulary
 from streameval.kernels import MISS, UNKNOWN
 from streameval.state.counting.task import Task, WritableLedger, check_columns, checked_slots
-from streameval.state.tables.buffer import Buffer, Form, Layout
+from streameval.state.tables.buffer import ITEMS_END, MIN_SCORE_BYTES, Buffer, Form, Layout
 from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS
 from streameval.state.tallies.squares import Squares
 from streameval.state.tallies.tracking import Tracking
@@ -40,7 +40,7 @@ _NOT_AN_INDICATOR = "is not 0 or 1; scores go in y_score=, and lists of label id
 
 
 class Sets(NamedTuple):
-    """Row i holds the label ids `ids[offsets[i]:offsets[i + 1]]`, but for any that are padding."""
+    """Rows of label ids. Row i is `ids[offsets[i]:offsets[i + 1]]`, without any padding."""
 
     offsets: Array
     ids: Array
@@ -49,35 +49,44 @@ class Sets(NamedTuple):
 
 
 class MultilabelTask(Task):
-    """Two sides that are both sets stay sets. Beside a matrix, a set becomes indicators."""
+    """The task of multilabel rows. A side is the true labels or the predicted ones.
 
-    ids = 5
+    Two sides that are both sets stay sets. Beside a matrix, a set becomes indicators.
+    """
+
+    ids = ITEMS_END + 1
 
     def __init__(
         self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, threshold: Any
     ) -> None:
         squares = map(Squares.of, (OUTCOMES, OVERLAPS))
         super().__init__(declared, ignore, [OUTCOMES, OVERLAPS, *tracking.tallies, *squares])
-        self.tracking, self._predictor = tracking, Predictor(tracking.scale, threshold)
+        self.tracking = tracking
+        self._predictor = Predictor(tracking.scale, threshold)
         self._ignored_cell = None if isinstance(ignore, str | None) else float(ignore)
 
     def read(
-        self, y_true: Any, y_pred: Any = None, y_score: Any = None, sample_weight: Any = None,
-        mask: Any = None, ids: bool = False, flatten: bool = False, class_axis: int = -1,
-    ) -> Batch:  # fmt: skip
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        y_score: Any = None,
+        sample_weight: Any = None,
+        mask: Any = None,
+        ids: bool = False,
+        flatten: bool = False,
+        class_axis: int = -1,
+    ) -> Batch:
         if y_pred is None and y_score is None:
             raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
         if type(y_true) is not np.ndarray and type(y_true).__name__ in INDEXED_TYPES:
             check_row_order(
                 y_true, y_pred=y_pred, y_score=y_score, sample_weight=sample_weight, mask=mask
             )
-        columns = {
-            name: classes_last(
-                name, _rows_of_labels(name, column(name, value), flatten), class_axis
-            )
-            for name, value in (("y_true", y_true), ("y_pred", y_pred), ("y_score", y_score))
-            if value is not None or name == "y_true"
-        }
+        columns = {}
+        for name, value in (("y_true", y_true), ("y_pred", y_pred), ("y_score", y_score)):
+            if value is not None or name == "y_true":
+                given = _rows_of_labels(name, column(name, value), flatten)
+                columns[name] = classes_last(name, given, class_axis)
         batch = Batch(columns["y_true"].shape[:-1])
         batch.lists_ids = ids
         for name, given in columns.items():
@@ -105,22 +114,36 @@ class MultilabelTask(Task):
         if batch.unmatched:
             self._check_column_names(batch, chunk)
         sides = [self._encoded(ledger, batch, chunk, name) for name in _SIDES if name in chunk]
-        true, predicted = sides[0], sides[-1]
+        true = sides[0]
+        predicted = sides[-1]
         if "y_score" not in chunk and isinstance(true, Sets) and isinstance(predicted, Sets):
-            items = len(true.ids) + len(predicted.ids) + 1
+            items = len(true.ids) + len(predicted.ids) + 1  # The kernel writes one past its last.
             buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows, items)
+            slots = checked_slots(ledger.slots, batch, chunk, buffer, rows)
+            marks = np.zeros(ledger.labels.size, np.uint8)
             written = kernels.multilabel.write_sets(
-                *true, predicted.offsets, predicted.ids,
-                checked_slots(ledger.slots, batch, chunk, buffer, rows),
-                _padding(ledger), np.zeros(ledger.labels.size, np.uint8),
-                buffer.ids, buffer.end, buffer.items, buffer.items_before(buffer.end),
-            )  # fmt: skip
+                *true,
+                predicted.offsets,
+                predicted.ids,
+                slots,
+                _padding(ledger),
+                marks,
+                buffer.ids,
+                buffer.end,
+                buffer.items,
+                buffer.items_before(buffer.end),
+            )
         else:
             buffer = self._write_matrices(ledger, batch, chunk, sides, rows)
+            slots = checked_slots(ledger.slots, batch, chunk, buffer, rows)
             written = kernels.multilabel.write_indicators(
-                buffer.next("truth", rows), buffer.next("predicted", rows), "y_pred" in chunk,
-                checked_slots(ledger.slots, batch, chunk, buffer, rows), buffer.ids, buffer.end,
-            )  # fmt: skip
+                buffer.next("truth", rows),
+                buffer.next("predicted", rows),
+                "y_pred" in chunk,
+                slots,
+                buffer.ids,
+                buffer.end,
+            )
         return ledger.commit(buffer, rows) if written else 0
 
     def _write_matrices(
@@ -131,7 +154,12 @@ class MultilabelTask(Task):
         sides: list[Array | Sets],
         rows: int,
     ) -> Buffer:
-        width, size = ledger.labels.size, 0
+        """Write the sides as indicators, and what the tallies need of any scores.
+
+        Return the buffer that has them.
+        """
+        width = ledger.labels.size
+        score_bytes = 0
         if "y_score" in chunk:
             check_columns(ledger, batch, "y_score")
             scores = chunk["y_score"]
@@ -139,31 +167,38 @@ class MultilabelTask(Task):
             if type(scores) is not np.ndarray:
                 sparse = SparseScores.of(scores, width, self.tracking.scale)
             scores = sparse.values if sparse else as_scores(scores, width)
-            size = max(scores.itemsize, 4)
-        buffer = ledger.room(("sample_weight" in chunk, size, width), rows)
-        truth, predicted = buffer.next("truth", rows), buffer.next("predicted", rows)
+            score_bytes = max(scores.itemsize, MIN_SCORE_BYTES)
+        buffer = ledger.room(("sample_weight" in chunk, score_bytes, width), rows)
+        truth = buffer.next("truth", rows)
+        predicted = buffer.next("predicted", rows)
         for side, out in zip(sides, (truth, predicted), strict=False):
             if isinstance(side, Sets):
                 kernels.multilabel.indicate_sets(*side, _padding(ledger), out)
             else:
                 self._indicate(side, out)
-        if size:
-            if "scores" in buffer.arrays:
-                buffer.next("scores", rows)[:] = scores = device.fetched(scores)
-            if ranking := self.tracking.ranking:
-                scores = device.fetched(scores)
-                terms = buffer.next("ranking", rows)
-                ranking.write(sparse.ranked if sparse else scores, truth, terms, sparse is not None)
-            if "best" in buffer.arrays:
-                candidates = np.where(sparse.has_score, truth, MISS) if sparse else truth
-                best(scores, candidates, buffer.next("best", rows))
-            if "y_pred" in chunk:
-                reached = self._predictor.reach(scores, np.empty_like(predicted))
-                predicted[(reached == UNKNOWN) & (truth != MISS)] = UNKNOWN
-            else:
-                self._predictor.reach(scores, predicted)
-                if sparse:
-                    predicted[~sparse.has_score] = 0
+        if not score_bytes:
+            return buffer
+
+        if "scores" in buffer.arrays:
+            scores = device.fetched(scores)
+            buffer.next("scores", rows)[:] = scores
+        ranking = self.tracking.ranking
+        if ranking:
+            scores = device.fetched(scores)
+            terms = buffer.next("ranking", rows)
+            ranking.write(sparse.ranked if sparse else scores, truth, terms, sparse is not None)
+        if "best" in buffer.arrays:
+            candidates = np.where(sparse.has_score, truth, MISS) if sparse else truth
+            best(scores, candidates, buffer.next("best", rows))
+        if (
+            "y_pred" in chunk
+        ):  # The scores predict nothing, but a bad one must still stop the write.
+            reached = self._predictor.reach(scores, np.empty_like(predicted))
+            predicted[(reached == UNKNOWN) & (truth != MISS)] = UNKNOWN
+        else:
+            self._predictor.reach(scores, predicted)
+            if sparse:
+                predicted[~sparse.has_score] = 0
         return buffer
 
     def audit(self, ledger: WritableLedger, audit: Audit) -> None:
@@ -177,17 +212,17 @@ class MultilabelTask(Task):
             return
         chunk = audit.chunk
         sides = {name: self._checked(batch, chunk, name) for name in _SIDES if name in chunk}
-        named = {n: s for n, s in sides.items() if _lists_labels(s)}
+        listed = {name: side for name, side in sides.items() if _lists_labels(side)}
         self._check_column_names(batch, chunk)
         for name in (*_SIDES, "y_score"):
-            if name in chunk and name not in named:
+            if name in chunk and name not in listed:
                 check_columns(ledger, batch, name, learning=True)
-        if named:
+        if listed:
             self._check_padding(ledger)
         try:
-            ledger.labels.learn({name: sets.items for name, sets in named.items()})
+            ledger.labels.learn({name: sets.items for name, sets in listed.items()})
         except RowError as error:
-            raise error.at(named[error.argument].row_of(error.rows)) from None
+            raise error.at(listed[error.argument].row_of(error.rows)) from None
         if "y_score" in chunk:
             width = ledger.labels.size
             sparse = SparseScores.of(chunk["y_score"], width, self.tracking.scale)
@@ -211,6 +246,7 @@ class MultilabelTask(Task):
     def _encoded(
         self, ledger: WritableLedger, batch: Batch, chunk: Chunk, name: str
     ) -> Array | Sets:
+        """Return one side as the kernels take it: a dense matrix, or sets of label ids."""
         side = self._side(batch, chunk, name)
         if isinstance(side, Ragged) and side.cells is None:
             if "mask" in chunk and _holds_text(side) and not ledger.labels.sorted()[0].is_text:
@@ -220,23 +256,26 @@ class MultilabelTask(Task):
         check_columns(ledger, batch, name)
         if not isinstance(side, Ragged):
             return side
+        # What remains is a sparse matrix, whose stored cells become a set for each row.
         cells = self._indicate(cast(Array, side.cells), np.empty(len(side.items), np.int8))
         ids = np.asarray(side.items, np.int64)
         if cells.min(initial=1) == 1:
             return Sets(side.offsets, ids)
         keep = (cells != 0) & ((cells != MISS) | (name == "y_true"))
+        # A cell that is no indicator gets an id out of range, at which the kernel stops.
         ids = np.where(cells == UNKNOWN, np.iinfo(np.int64).max, ids)
         return Sets(offsets_of(keep)[side.offsets], ids[keep], cells[keep] == MISS)
 
     def _side(self, batch: Batch, chunk: Chunk, name: str) -> Array | Ragged:
-        """Indicators as a matrix, or as Ragged with `cells` if sparse. Sets are Ragged too."""
+        """Return one side as a dense matrix or as Ragged, which has `cells` if it is sparse."""
         values = chunk[name]
         if batch.lists_ids or not (is_numeric(values) and values.ndim == 2):
             values = as_ragged(name, values)
             if values.cells is None and (batch.lists_ids or _holds_text(values)):
                 return values
             if values.sets is not None:
-                if len(lists := (~values.sets & (values.lengths > 0)).nonzero()[0]):
+                lists = (~values.sets & (values.lengths > 0)).nonzero()[0]
+                if len(lists):
                     problem = (
                         "lists numbers where other rows are sets; if they are labels, pass ids=True"
                     )
@@ -250,35 +289,36 @@ class MultilabelTask(Task):
         return values
 
     def _indicate(self, cells: Array, out: Array) -> Array:
-        cells = cells.view(np.uint8) if cells.dtype.kind == "b" else cells
+        """Write numbers to `out` as 0, 1, MISS or UNKNOWN, and return it."""
+        if cells.dtype.kind == "b":
+            cells = cells.view(np.uint8)
         ignored = self._ignored_cell
         if ignored and ignored % 1 and cells.dtype.kind == "f":
+            # A fraction is rounded as the cells were, so that a float32's 0.1 equals it.
             ignored = float(cells.dtype.type(ignored))
         kernels.multilabel.indicate(cells.ravel(), ignored, out.ravel())
         return out
 
     def _checked(self, batch: Batch, chunk: Chunk, name: str) -> Array | Ragged:
+        """Return one side as `_side` does, or raise if it has a cell that is no indicator."""
         side = self._side(batch, chunk, name)
         cells = side.cells if isinstance(side, Ragged) else side
         if cells is not None:
             wrong = self._indicate(cells, np.empty(cells.shape, np.int8)) == UNKNOWN
             is_soft = name == "y_true" and wrong.any() and 0 < cells[wrong][0] < 1
+            problem = f"is not 0 or 1; {SOFT_TARGETS}" if is_soft else _NOT_AN_INDICATOR
             with side.locating_errors() if isinstance(side, Ragged) else nullcontext():
-                refuse(
-                    name,
-                    cells,
-                    wrong,
-                    f"is not 0 or 1; {SOFT_TARGETS}" if is_soft else _NOT_AN_INDICATOR,
-                )
+                refuse(name, cells, wrong, problem)
         return side
 
     def _counted(self, batch: Batch, truth: Array | Ragged) -> Array:
-        """Flags the cells that are not ignored, or with one column whole rows."""
+        """Return a mask of the cells that are not ignored. One column stands for whole rows."""
         if self._ignored_cell is None or (isinstance(truth, Ragged) and truth.cells is None):
             return np.ones((len(truth), 1), bool)
         return as_matrix("y_true", truth, batch.columns["y_true"].shape[-1]) != self._ignored_cell
 
     def _check_padding(self, ledger: WritableLedger) -> None:
+        """Raise if the ignored value cannot pad sets, because it is a label."""
         if self.ignore is not None and _padding(ledger) is None:
             raise InputError(
                 f"ignore={brief(self.ignore)} is one of the labels, so it cannot pad a set"
@@ -286,8 +326,10 @@ class MultilabelTask(Task):
 
 
 def _padding(ledger: WritableLedger) -> int | None:
+    """Return the id that pads sets: that of the ignored value, unless it is a label."""
     ignored: int | None = ledger.labels.ignored
-    return None if ignored is None or 0 <= ignored < ledger.labels.size else ignored
+    is_label = ignored is not None and 0 <= ignored < ledger.labels.size
+    return None if is_label else ignored
 
 
 def _lists_labels(side: Array | Ragged) -> TypeGuard[Ragged]:
@@ -296,7 +338,7 @@ def _lists_labels(side: Array | Ragged) -> TypeGuard[Ragged]:
 
 
 def _holds_text(rows: Ragged) -> bool:
-    """Rows with nothing in them count too, since they can only be empty sets."""
+    """Return whether rows hold text, or nothing at all. Either way they can only be sets."""
     if is_numeric(rows.items):
         return not len(rows.items)
     kinds = set(map(type, head(rows.items)))
@@ -304,6 +346,7 @@ def _holds_text(rows: Ragged) -> bool:
 
 
 def _rows_of_labels(name: str, given: Column, flatten: bool) -> Column:
+    """Return an argument with a last axis for its labels, or raise if it has the wrong shape."""
     if given.shape[:1] == (0,):
         return np.empty((0, 0))
     if len(given.shape) == 1 and isinstance(given, Lazy) and given.array is None:

@@ -20,7 +20,7 @@ from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.state.counting.staging import Staging
 from streameval.state.counting.task import Task, WritableLedger
-from streameval.state.tables.buffer import Buffer, Form, Layout
+from streameval.state.tables.buffer import PREDICTED, Buffer, Form, Layout
 from streameval.state.tallies.joint_sketch import JointSketch
 from streameval.state.tallies.label_sets import JOINT_OVERLAPS
 from streameval.state.tallies.squares import Squares
@@ -31,31 +31,39 @@ R = TypeVar("R")
 
 SIDES = "a", "b"
 
-_USUAL = {"flatten": False, "ids": False, "class_axis": -1}
-_OWN = {"y_pred": "pred", "y_score": "score", "logits": "logits"}
-"""The columns that each model has for itself, and how their names start here."""
+_DEFAULTS = {"flatten": False, "ids": False, "class_axis": -1}
+"""Options that not every task takes. They are passed on only if they have another value."""
+
+_MODEL_COLUMNS = {"y_pred": "pred", "y_score": "score", "logits": "logits"}
+"""The columns that each model has for itself, and how their names start in a comparison."""
+
+_JOINT_SCORE_BYTES = 8
 
 
 class PairedTask(Task):
-    """The model's own task checks each side, and writes it to a buffer for that side's tallies.
+    """The task of a comparison. Each model, "a" or "b", is one side of it.
 
-    A third buffer has what the sides did together. All three are committed at once.
+    The template's task checks each side, and writes it to a buffer for that side's tallies. A
+    third, joint buffer has what the sides did together. All three are committed at once.
     """
 
     positional = 3
 
     def __init__(self, model: Task) -> None:
-        self._model, self._is_single_label = model, isinstance(model, SingleLabelTask)
-        joint = triples(model.pairs) if isinstance(model, SingleLabelTask) else JOINT_OVERLAPS
-        # One model's pairs follow from the triples.
-        own = [t for t in model.tallies.values() if t.needs_scores or not self._is_single_label]
-        tallies: list[Tally] = [joint, Squares.of(joint)]
+        self._model = model
+        self._is_single_label = isinstance(model, SingleLabelTask)
+        self._arguments = set(inspect.signature(model.read).parameters)
+        self.joint = triples(model.pairs) if isinstance(model, SingleLabelTask) else JOINT_OVERLAPS
+        self.ids = max(model.ids, 1 + len(self.joint.columns))
+
+        tallies: list[Tally] = [self.joint, Squares.of(self.joint)]
         if isinstance(model, BinaryTask) and model.tracking.sketch:
             tallies.append(JointSketch.of(model.tracking.sketch))
-        tallies += [t.of_side(side) for side in SIDES for t in own if t is not ROWS]
+        by_model = [tally for tally in model.tallies.values() if tally is not ROWS]
+        if self._is_single_label:  # Each model's pairs follow from the triples.
+            by_model = [tally for tally in by_model if tally.needs_scores]
+        tallies += [tally.of_side(side) for side in SIDES for tally in by_model]
         super().__init__(model.declared, model.ignore, tallies)
-        self._arguments = set(inspect.signature(model.read).parameters)
-        self.joint, self.ids = joint, max(model.ids, 1 + len(joint.columns))
 
     def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Labels:
         return self._model.axis(undo, columns)
@@ -67,56 +75,83 @@ class PairedTask(Task):
         return {f"score_{side}": (np.float64, ()) for side in SIDES} if has_scores else {}
 
     def read(
-        self, y_true: Any, pred_a: Any = None, pred_b: Any = None, *, score_a: Any = None,
-        score_b: Any = None, **shared: Any,
-    ) -> Batch:  # fmt: skip
+        self,
+        y_true: Any,
+        pred_a: Any = None,
+        pred_b: Any = None,
+        *,
+        score_a: Any = None,
+        score_b: Any = None,
+        **shared: Any,
+    ) -> Batch:
         are_alike = (pred_a is None) == (pred_b is None) and (score_a is None) == (score_b is None)
-        if not are_alike or pred_a is score_a is None or shared.keys() & _OWN:
+        has_neither = pred_a is None and score_a is None
+        if not are_alike or has_neither or shared.keys() & _MODEL_COLUMNS:
             raise InputError(
                 "Comparison takes y_true, with pred_a and pred_b or score_a= and score_b="
             )
-        shared = {n: v for n, v in shared.items() if n not in _USUAL or v != _USUAL[n]}
-        if others := [name for name in shared if name not in self._arguments]:
-            raise InputError(f"{others[0]}= does not apply to this template")
-        both = _as("a", self._model.read, y_true, pred_a, score_a, **shared)
-        both.columns = _from_side(both.columns, "a")
+        shared = {
+            name: value
+            for name, value in shared.items()
+            if name not in _DEFAULTS or value != _DEFAULTS[name]
+        }
+        unsupported = [name for name in shared if name not in self._arguments]
+        if unsupported:
+            raise InputError(f"{unsupported[0]}= does not apply to this template")
+
+        batch = _run_for_side("a", self._model.read, y_true, pred_a, score_a, **shared)
+        batch.columns = _with_paired_names(batch.columns, "a")
         if self._is_single_label and score_b is None:
             check_row_order(y_true, pred_b=pred_b)
-            both.add("pred_b", pred_b)
-            return both
-        b = _as("b", self._model.read, y_true, pred_b, score_b, **shared)
-        both.columns |= _from_side(b.columns, "b")
-        if b.unmatched:
-            for name in both.unmatched.keys() & b.unmatched.keys():
-                check_same_order("model B", b.unmatched[name], both.unmatched[name], "model A")
-            both.unmatched = {**b.unmatched, **both.unmatched}
-        both.cells = max(both.cells, b.cells)
-        both.is_lazy, both.is_serial = both.is_lazy or b.is_lazy, both.is_serial or b.is_serial
-        return both
+            batch.add("pred_b", pred_b)
+            return batch
+
+        batch_b = _run_for_side("b", self._model.read, y_true, pred_b, score_b, **shared)
+        batch.columns |= _with_paired_names(batch_b.columns, "b")
+        if batch_b.unmatched:
+            for name in batch.unmatched.keys() & batch_b.unmatched.keys():
+                check_same_order(
+                    "model B", batch_b.unmatched[name], batch.unmatched[name], "model A"
+                )
+            batch.unmatched = {**batch_b.unmatched, **batch.unmatched}
+        batch.cells = max(batch.cells, batch_b.cells)
+        batch.is_lazy = batch.is_lazy or batch_b.is_lazy
+        batch.is_serial = batch.is_serial or batch_b.is_serial
+        return batch
 
     def write(self, ledger: WritableLedger, batch: Batch, chunk: Chunk, rows: int) -> int:
         if isinstance(self._model, SingleLabelTask) and "score_a" not in chunk:
             return self._model.write(ledger, batch, chunk, rows, ("pred_a", "pred_b"), self.joint)
         slots = ledger.slots.ids(batch, chunk) if ledger.slots else None
-        while True:  # Making room in one buffer may empty the others.
-            a, b = sides = [Staging(ledger, slots, name) for name in SIDES]
-            for side in sides:
-                own = _batch_of(batch, side.side), _of_side(chunk, side.side)
-                if not _as(side.side, self._model.write, side, *own, rows):
+        while (
+            True
+        ):  # Making room in one buffer may empty the others, and then all are written again.
+            a, b = [Staging(ledger, slots, side) for side in SIDES]
+            for staging in (a, b):
+                side = staging.side
+                side_batch = _batch_of_side(batch, side)
+                side_chunk = _columns_of_side(chunk, side)
+                if not _run_for_side(
+                    side, self._model.write, staging, side_batch, side_chunk, rows
+                ):
                     return 0
-            joint = ledger.room(
-                (a.buffer.form.weighted, 8 * bool(a.buffer.form.score_bytes), 0), rows
-            )
+            form = a.buffer.form
+            score_bytes = _JOINT_SCORE_BYTES if form.score_bytes else 0
+            joint = ledger.room((form.weighted, score_bytes, 0), rows)
             if a.is_intact and b.is_intact:
                 break
         self._write_joint(joint, a.buffer, b.buffer, rows)
         return ledger.commit_together(joint, a.buffer, b.buffer, rows)
 
     def _write_joint(self, joint: Buffer, a: Buffer, b: Buffer, rows: int) -> None:
-        """After the slot and the true label, or their number, come each side's own ids."""
-        own = 1 if self._is_single_label else 2
-        ids, ours, theirs = (each.ids[:, each.end : each.end + rows] for each in (joint, a, b))
-        ids[: 2 + own], ids[2 + own : 2 + 2 * own] = ours[: 2 + own], theirs[2 : 2 + own]
+        """Write the joint rows: the slot and the truth, and then each model's own ids."""
+        joint_ids, ids_a, ids_b = (
+            buffer.ids[:, buffer.end : buffer.end + rows] for buffer in (joint, a, b)
+        )
+        per_model = 1 if self._is_single_label else 2  # A label, or a set's size and its overlap.
+        start_of_b = PREDICTED + per_model
+        joint_ids[:start_of_b] = ids_a[:start_of_b]
+        joint_ids[start_of_b : start_of_b + per_model] = ids_b[PREDICTED:start_of_b]
         if joint.form.weighted:
             joint.next("weights", rows)[:] = a.next("weights", rows)
         for name, side in (("score_a", a), ("score_b", b)):
@@ -124,39 +159,49 @@ class PairedTask(Task):
                 joint.next(name, rows)[:] = side.next("scores", rows)[:, 0]
 
     def audit(self, ledger: WritableLedger, audit: Audit) -> None:
-        """Which rows and tokens are dropped depends only on the true labels."""
-        before, chunk = copy(audit), Chunk()
-        for name in SIDES:
-            own = copy(before)
-            own.batch, own.chunk = (
-                _batch_of(own.batch, name),
-                _of_side(own.chunk, name),
-            )
+        """Audit each side. Both keep the same rows, since that depends only on the true labels."""
+        before = copy(audit)
+        chunk = Chunk()
+        for side in SIDES:
+            side_audit = copy(before)
+            side_audit.batch = _batch_of_side(before.batch, side)
+            side_audit.chunk = _columns_of_side(before.chunk, side)
             try:
-                _as(name, self._model.audit, ledger, own)
-            finally:
-                audit.rows = own.rows
-            chunk |= _from_side(own.chunk, name)
+                _run_for_side(side, self._model.audit, ledger, side_audit)
+            finally:  # An error numbers its rows among those that were kept.
+                audit.rows = side_audit.rows
+            chunk |= _with_paired_names(side_audit.chunk, side)
         audit.chunk = chunk
 
 
-def _batch_of(both: Batch, side: str) -> Batch:
-    (own := copy(both)).columns = _of_side(both.columns, side)
-    return own
+def _batch_of_side(paired: Batch, side: str) -> Batch:
+    """Return a comparison's batch as one model's task would have read it."""
+    batch = copy(paired)
+    batch.columns = _columns_of_side(paired.columns, side)
+    return batch
 
 
-def _of_side(columns: dict[str, Any], side: str) -> dict[str, Any]:
-    others = {f"{stem}_{each}" for stem in _OWN.values() for each in SIDES}
-    own = {name: columns[f"{s}_{side}"] for name, s in _OWN.items() if f"{s}_{side}" in columns}
-    return {name: each for name, each in columns.items() if name not in others} | own
+def _columns_of_side(columns: dict[str, Any], side: str) -> dict[str, Any]:
+    """Return the shared columns and one model's own, under the names that its task uses."""
+    paired_names = {f"{stem}_{model}" for stem in _MODEL_COLUMNS.values() for model in SIDES}
+    chosen = {name: values for name, values in columns.items() if name not in paired_names}
+    for name, stem in _MODEL_COLUMNS.items():
+        if f"{stem}_{side}" in columns:
+            chosen[name] = columns[f"{stem}_{side}"]
+    return chosen
 
 
-def _from_side(columns: dict[str, Array | Lazy], side: str) -> dict[str, Any]:
-    return {f"{_OWN[n]}_{side}" if n in _OWN else n: each for n, each in columns.items()}
+def _with_paired_names(columns: dict[str, Array | Lazy], side: str) -> dict[str, Any]:
+    """Return one model's columns under the names that they have in a comparison."""
+    renamed = {}
+    for name, values in columns.items():
+        paired_name = f"{_MODEL_COLUMNS[name]}_{side}" if name in _MODEL_COLUMNS else name
+        renamed[paired_name] = values
+    return renamed
 
 
-def _as(side: str, step: Callable[..., R], *args: Any, **kwargs: Any) -> R:
-    """Errors name the arguments of `Comparison.update`."""
+def _run_for_side(side: str, step: Callable[..., R], *args: Any, **kwargs: Any) -> R:
+    """Call a method of one model's task, so that errors name the arguments of a comparison."""
 
     def renamed(text: str) -> str:
         return text.replace("y_pred", f"pred_{side}").replace("y_score", f"score_{side}")
@@ -164,7 +209,8 @@ def _as(side: str, step: Callable[..., R], *args: Any, **kwargs: Any) -> R:
     try:
         return step(*args, **kwargs)
     except RowError as error:
-        error.argument, error.problem = renamed(error.argument), renamed(error.problem)
+        error.argument = renamed(error.argument)
+        error.problem = renamed(error.problem)
         raise
     except InputError as error:
         raise InputError(renamed(str(error))) from None

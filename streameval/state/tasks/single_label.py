@@ -24,50 +24,74 @@ from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
 from streameval.kernels import UNKNOWN
 from streameval.state.counting.task import Task, WritableLedger, check_columns, checked_slots
-from streameval.state.tables.buffer import Buffer, Form, Layout
+from streameval.state.tables.buffer import (
+    MIN_SCORE_BYTES,
+    PREDICTED,
+    RANK,
+    SLOT,
+    TRUE,
+    Buffer,
+    Form,
+    Layout,
+)
 from streameval.state.tallies.squares import Squares
 from streameval.state.tallies.tally import BINARY_PAIRS, PAIRS, Tally
 from streameval.state.tallies.tracking import Tracking
 
-_PLAIN, _SCORED = (False, 0, 0), (False, 8, 1)
+# The forms of one row that is given as scalars, without a score and with one.
+_PLAIN = (False, 0, 0)
+_SCORED = (False, 8, 1)
+
 _NO_LABEL: Any = object()
-"""Ignoring this gives misses an id, and drops no row."""
+"""A value that no row has. Ignoring it gives misses an id, and drops no row."""
 _MANY_LABELS = 1 << 20
-"""A dict of more would take more memory than a row at a time is worth."""
+"""A dict of more labels would take more memory than a row at a time is worth."""
 _CELLS_PAST_CHANCE = 32
 """A smaller map of two classes may be one-hot by chance."""
 
 
 class SingleLabelTask(Task):
-    """A row's ids are its slot, its true label, the predicted one, and a rank or a rival's."""
+    """The task of multiclass rows. Their ids are SLOT, TRUE, PREDICTED, and RANK or PREDICTED_B.
+
+    With `misses`, a prediction that is no label is counted like one of the ignored value. With a
+    `threshold`, each row has one score, which predicts label 1 by reaching it.
+    """
 
     def __init__(
-        self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, misses: bool,
-        pairs: Tally = PAIRS, threshold: float | None = None,
-    ) -> None:  # fmt: skip
-        """With `misses`, a prediction that is no label is counted like one of the ignored value.
-
-        With a `threshold`, each row has one score, which predicts label 1 by reaching it.
-        """
-        tracked, self.misses = tracking.tallies, misses
-        ignore = _NO_LABEL if misses and ignore is None else ignore
-        super().__init__(declared, ignore, [pairs, *tracked, Squares.of(pairs)])
-        self.pairs, self.tracking, self.ids = (
-            pairs,
-            tracking,
-            1 + len(pairs.columns) + bool(tracking.top),
-        )
+        self,
+        declared: Vocabulary,
+        ignore: Ignore,
+        tracking: Tracking,
+        misses: bool,
+        pairs: Tally = PAIRS,
+        threshold: float | None = None,
+    ) -> None:
+        if misses and ignore is None:
+            ignore = _NO_LABEL
+        super().__init__(declared, ignore, [pairs, *tracking.tallies, Squares.of(pairs)])
+        self.misses = misses
+        self.pairs = pairs
+        self.tracking = tracking
+        self.ids = RANK + 1 if tracking.top else PREDICTED + 1
         self.has_columns = threshold is None and tracking.scale != "confidence"
-        self._keeps_scores, self._is_tracking = tracking.needs_every_score, bool(tracked)
+        """Whether scores have a column for each class, as opposed to one number for each row."""
+        self._is_tracking = bool(tracking.tallies)
+        self._keeps_scores = tracking.needs_every_score
         self._reads_scores = self._keeps_scores or bool(tracking.ranking)
-        softmax = self.has_columns and self._keeps_scores and tracking.scale == "logit"
+        takes_softmax = self.has_columns and self._keeps_scores and tracking.scale == "logit"
         checked: Checked = "unstated" if tracking.is_scale_unstated else tracking.scale
-        self._predictor = Predictor(checked, 0.0 if threshold is None else threshold, softmax)
+        self._predictor = Predictor(checked, 0.0 if threshold is None else threshold, takes_softmax)
 
     def read(
-        self, y_true: Any, y_pred: Any = None, y_score: Any = None, sample_weight: Any = None,
-        mask: Any = None, flatten: bool = False, class_axis: int = -1,
-    ) -> Batch:  # fmt: skip
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        y_score: Any = None,
+        sample_weight: Any = None,
+        mask: Any = None,
+        flatten: bool = False,
+        class_axis: int = -1,
+    ) -> Batch:
         if y_pred is None and y_score is None:
             raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
         if type(y_true) is not ndarray and type(y_true).__name__ in INDEXED_TYPES:
@@ -86,6 +110,7 @@ class SingleLabelTask(Task):
             batch.add("y_pred", y_pred)
         if y_score is not None:
             scores = column("y_score", y_score)
+            # The scores of no rows may have any empty shape.
             if batch.rows or 0 not in scores.shape:
                 self._add_scores(batch, scores, class_axis)
         if sample_weight is not None or mask is not None:
@@ -116,20 +141,24 @@ class SingleLabelTask(Task):
             )
 
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
+        """Check the shape of the scores, and add them to the batch."""
         if not self.has_columns:
             if "y_pred" not in batch.columns:
                 raise InputError('scores="confidence" needs the predicted labels too, in y_pred=')
             if len(scores.shape) > len(batch.shape) and np.prod(scores.shape) > batch.rows:
                 raise InputError('scores="confidence" takes one score a row, not one per class')
-            return batch.add("y_score", scores)
-        scores = scores if class_axis == -1 else classes_last("y_score", scores, class_axis)
+            batch.add("y_score", scores)
+            return
+        if class_axis != -1:
+            scores = classes_last("y_score", scores, class_axis)
         shape = scores.shape
         if (shape == batch.shape and batch.rows > 1) or not shape or shape[-1] < 2:
             raise InputError(
                 f"y_score has shape {shape}, and needs a column per class; "
                 'for one score per row, use Binary or scores="confidence"'
             )
-        batch.add("y_score", scores, False, True, " (or pass class_axis=1)" * (len(shape) > 2))
+        hint = " (or pass class_axis=1)" if len(shape) > 2 else ""
+        batch.add("y_score", scores, wide=True, hint=hint)
         if batch.has_frames:
             batch.match_to_labels(["y_score"], self.declared)
             if batch.unmatched and not self.declared.is_text:
@@ -138,60 +167,85 @@ class SingleLabelTask(Task):
             batch.leave_on_device("y_score", self._reads_scores)
 
     def reduced(self, true: Any, scores: Any) -> Reduced | None:
-        """What these settings need of a tensor of scores, if that is less than all of it."""
-        most = self.tracking.top_k[-1] if self.tracking.top else 0
+        """Return what these settings need of a tensor of scores, or None if that is all of it."""
+        largest_k = self.tracking.top_k[-1] if self.tracking.top else 0
         true_is_id = self.declared.is_range and getattr(true, "device", None) == scores.device
         if self._reads_scores or not self.has_columns or scores.shape[-1] < 2:
             return None
-        if most and not (true_is_id and true.shape == scores.shape[:-1]):
+        if largest_k and not (true_is_id and true.shape == scores.shape[:-1]):
             return None
-        return device.reduced(scores, true, limits_of(self.tracking.scale), most)
+        return device.reduced(scores, true, limits_of(self.tracking.scale), largest_k)
 
     def layout(self, form: Form) -> Layout:
         layout: Layout = {}
         if form.score_bytes and self._keeps_scores:
             layout["scores"] = f"f{form.score_bytes}", (form.width,)
-            layout |= {"tops": (np.int32, ())} if self.has_columns else {}
+            if self.has_columns:
+                layout["tops"] = np.int32, ()
         if form.score_bytes and self.tracking.ranking:
             layout["ranking"] = np.float64, (self.tracking.ranking.terms,)
         return layout
 
     def write(
-        self, ledger: WritableLedger, batch: Batch, chunk: Chunk, rows: int,
-        predictions: tuple[str, str] = ("y_pred", ""), tally: Tally | None = None,
-    ) -> int:  # fmt: skip
-        """A comparison names two columns of `predictions`, and the `tally` that counts both."""
-        labels, (name, rival_name) = ledger.labels, predictions
-        true, guessed = labels.ids(chunk["y_true"]), labels.answers if self.misses else labels.ids
+        self,
+        ledger: WritableLedger,
+        batch: Batch,
+        chunk: Chunk,
+        rows: int,
+        predictions: tuple[str, str] = ("y_pred", ""),
+        tally: Tally | None = None,
+    ) -> int:
+        """Check and commit a chunk, and return how many of its rows went in.
+
+        A comparison names both models' columns in `predictions`, and the `tally` that counts them.
+        """
+        labels = ledger.labels
+        name, name_b = predictions
+        true = labels.ids(chunk["y_true"])
+        prediction_ids = labels.answers if self.misses else labels.ids
         if "y_score" in chunk:
             buffer, predicted = self._write_scores(ledger, batch, chunk, true)
         else:
             buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows)
-            predicted = guessed(chunk[name], name)
-        rival = guessed(chunk[rival_name], rival_name) if rival_name else None
-        slots = (
-            checked_slots(ledger.slots, batch, chunk, buffer, rows)
-            if len(chunk) > 2 or ledger.slots
-            else None
+            predicted = prediction_ids(chunk[name], name)
+        predicted_b = prediction_ids(chunk[name_b], name_b) if name_b else None
+        slots = None
+        if len(chunk) > 2 or ledger.slots:  # Two columns cannot include a mask or weights.
+            slots = checked_slots(ledger.slots, batch, chunk, buffer, rows)
+        size = labels.size
+        ignored = labels.ignored
+
+        # Nobody else sees a private ledger, so it can count rows as they are checked.
+        if ledger.private_rows and not (self._is_tracking and "y_score" in chunk):
+            matrix = ledger.matrix(tally or self.pairs, buffer.form)
+            if matrix:
+                weights = buffer.next("weights", rows) if buffer.form.weighted else None
+                scratch = np.empty(kernels.labels.STEP, np.uint32)
+                return kernels.labels.count(
+                    true,
+                    predicted,
+                    predicted_b,
+                    slots,
+                    size,
+                    ignored,
+                    weights,
+                    scratch,
+                    *matrix.cells,
+                )
+        is_written = kernels.labels.write(
+            true, predicted, predicted_b, slots, size, ignored, buffer.ids, buffer.end
         )
-        size, ignored = labels.size, labels.ignored
-        is_alone = ledger.expects and not (self._is_tracking and "y_score" in chunk)
-        if is_alone and (matrix := ledger.matrix(tally or self.pairs, buffer.form)):
-            weights = buffer.next("weights", rows) if buffer.form.weighted else None
-            counts = np.empty(kernels.labels.STEP, np.uint32), *matrix.cells
-            return kernels.labels.count(
-                true, predicted, rival, slots, size, ignored, weights, *counts
-            )
-        fit = kernels.labels.write(
-            true, predicted, rival, slots, size, ignored, buffer.ids, buffer.end
-        )
-        return ledger.commit(buffer, rows) if fit else 0
+        return ledger.commit(buffer, rows) if is_written else 0
 
     def _write_scores(
         self, ledger: WritableLedger, batch: Batch, chunk: Chunk, true: Array
     ) -> tuple[Buffer, Array]:
-        """The buffer that has them, and the predictions: UNKNOWN where a score will not do."""
-        rows, width = len(true), ledger.labels.size if self.has_columns else 1
+        """Write what the tallies need of the scores, and return the buffer and the predictions.
+
+        A row with an unacceptable score has the prediction UNKNOWN.
+        """
+        rows = len(true)
+        width = ledger.labels.size if self.has_columns else 1
         scores = chunk["y_score"]
         sparse = None
         if self.has_columns:
@@ -199,8 +253,11 @@ class SingleLabelTask(Task):
             if type(scores) is not ndarray:
                 sparse = SparseScores.of(scores, width, self.tracking.scale)
         scores = sparse.values if sparse else as_scores(scores, width if self.has_columns else None)
-        scores = device.fetched(scores) if self._reads_scores else scores
-        buffer = ledger.room(("sample_weight" in chunk, max(scores.itemsize, 4), width), rows)
+        if self._reads_scores:
+            scores = device.fetched(scores)
+        score_bytes = max(scores.itemsize, MIN_SCORE_BYTES)
+        buffer = ledger.room(("sample_weight" in chunk, score_bytes, width), rows)
+
         if self.has_columns:
             predicted = self._predictor.top(scores)
         else:
@@ -211,19 +268,24 @@ class SingleLabelTask(Task):
             buffer.next("scores", rows)[:] = scores if self.has_columns else scores[:, None]
             if self.has_columns:
                 buffer.next("tops", rows)[:] = predicted
+
         if sparse:
             scores = sparse.ranked
-        if ranking := self.tracking.ranking:
+        ranking = self.tracking.ranking
+        if ranking:
             ranking.write(scores, true, buffer.next("ranking", rows), sparse is not None)
         if self.tracking.top:
-            most = self.tracking.top_k[-1]
-            ranks = buffer.ids[3, buffer.end : buffer.end + rows]
-            rank(scores, true, most, ranks)
+            largest_k = self.tracking.top_k[-1]
+            ranks = buffer.ids[RANK, buffer.end : buffer.end + rows]
+            rank(scores, true, largest_k, ranks)
             if sparse:
-                ranks[~sparse.has_score[np.arange(rows), true.clip(0, width - 1)]] = most
+                true_has_score = sparse.has_score[np.arange(rows), true.clip(0, width - 1)]
+                ranks[~true_has_score] = largest_k
+
         if "y_pred" in chunk:
-            guessed = ledger.labels.answers if self.misses else ledger.labels.ids
-            predicted = np.where(predicted == UNKNOWN, UNKNOWN, guessed(chunk["y_pred"], "y_pred"))
+            prediction_ids = ledger.labels.answers if self.misses else ledger.labels.ids
+            given = prediction_ids(chunk["y_pred"], "y_pred")
+            predicted = np.where(predicted == UNKNOWN, UNKNOWN, given)
         return buffer, predicted
 
     def _top_of_sparse(
@@ -244,26 +306,38 @@ class SingleLabelTask(Task):
         return (self.misses or "y_pred" in chunk) and not self._keeps_scores
 
     def write_row(self, ledger: WritableLedger, true: Any, predicted: Any, score: Any) -> bool:
-        """One row given as scalars, if it brings nothing new. Arrays take ten times as long."""
-        labels, buffer = ledger.labels, ledger.buffers.get(_PLAIN if score is None else _SCORED)
+        """Commit one row of scalars, or return False if it needs the general path.
+
+        That path takes ten times as long, since it makes arrays.
+        """
+        labels = ledger.labels
+        buffer = ledger.buffers.get(_PLAIN if score is None else _SCORED)
         if buffer is None or buffer.end == buffer.capacity or labels.size > _MANY_LABELS:
             return False
-        known, ignored = labels.known or labels.index(), labels.ignored
-        end, label, guess = buffer.end, known.get(true, UNKNOWN), known.get(predicted, UNKNOWN)
+        ids_by_label = labels.known or labels.index()
+        true_id = ids_by_label.get(true, UNKNOWN)
+        predicted_id = ids_by_label.get(predicted, UNKNOWN)
         if score is not None:
-            guess = self._write_score(buffer, score, None if predicted is None else guess)
-        if label < 0 or guess < 0 or ignored in (label, guess):
+            predicted_id = self._write_score(
+                buffer, score, None if predicted is None else predicted_id
+            )
+        if true_id < 0 or predicted_id < 0 or labels.ignored in (true_id, predicted_id):
             return False
         ids = buffer.cells
-        ids[0, end], ids[1, end], ids[2, end] = 0, label, guess
+        end = buffer.end
+        ids[SLOT, end] = 0
+        ids[TRUE, end] = true_id
+        ids[PREDICTED, end] = predicted_id
         ledger.commit(buffer, 1)
         return True
 
     def _write_score(self, buffer: Buffer, score: float, predicted: int | None) -> int:
+        """Write one row's only score, and return its prediction. Only BinaryTask takes one."""
         return UNKNOWN
 
     def audit(self, ledger: WritableLedger, audit: Audit) -> None:
-        if (ignored := ledger.labels.ignored) is not None:
+        ignored = ledger.labels.ignored
+        if ignored is not None:
             audit.keep(ledger.labels.ids(audit.chunk["y_true"], "y_true") != ignored)
         if not len(audit.rows):
             return
@@ -288,7 +362,8 @@ class SingleLabelTask(Task):
         """Return a chunk's scores, clipped to their limits, or raise for one that will not do."""
         if not self.has_columns:
             return self._predictor.checked(as_scores(chunk["y_score"]))
-        if sparse := SparseScores.of(chunk["y_score"], labels, self.tracking.scale):
+        sparse = SparseScores.of(chunk["y_score"], labels, self.tracking.scale)
+        if sparse:
             if not self._takes_empty_rows(chunk):
                 sparse.check_no_row_is_empty(may_miss=not self._keeps_scores)
             return sparse.holding(self._predictor.checked(sparse.values))
@@ -299,6 +374,8 @@ class SingleLabelTask(Task):
 
 
 class BinaryTask(SingleLabelTask):
+    """The task of rows with two labels and one score. The positive label has the id 1."""
+
     def __init__(
         self,
         positive: Label,
@@ -310,19 +387,23 @@ class BinaryTask(SingleLabelTask):
     ) -> None:
         named = Vocabulary.found([positive] if negative is None else [positive, negative])
         super().__init__(named, ignore, tracking, misses, BINARY_PAIRS, threshold)
-        self._positive, self._negative, self._threshold = positive, negative, threshold
+        self._positive = positive
+        self._negative = negative
+        self._threshold = threshold
         self._low, self._high = limits_of(tracking.scale)
 
     def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Labels:
         return TwoLabels(undo, self._positive, self._negative, self.ignore)
 
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
-        two_columns = 2 in scores.shape[1:] and np.prod(scores.shape) == 2 * batch.rows
-        hint = "; pass only the positive label's column (of an array, [:, 1])" * bool(two_columns)
+        hint = ""
+        if 2 in scores.shape[1:] and np.prod(scores.shape) == 2 * batch.rows:
+            hint = "; pass only the positive label's column (of an array, [:, 1])"
         batch.add("y_score", scores, hint=hint)
 
     def _write_score(self, buffer: Buffer, score: float, predicted: int | None) -> int:
-        if not self._low <= (score := float(score)) <= self._high:
+        score = float(score)
+        if not self._low <= score <= self._high:
             return UNKNOWN
         if self._keeps_scores:
             buffer.arrays["scores"][buffer.end, 0] = score
@@ -330,7 +411,7 @@ class BinaryTask(SingleLabelTask):
 
 
 def _rows_in(shape: Shape, flatten: bool) -> Shape:
-    """For true labels that are not a vector."""
+    """Return the shape of the rows in true labels that are not a vector, or raise."""
     if not flatten and shape[1:] not in ((), (1,)):
         raise InputError(
             f"y_true has shape {shape}, and must be one label per row. True labels come first, and "
@@ -338,4 +419,6 @@ def _rows_in(shape: Shape, flatten: bool) -> Shape:
             "not taken; for tokens or pixels, flatten=True; for several labels per row, use "
             "Multilabel"
         )
-    return (shape if flatten else shape[:1]) or (1,)
+    if not shape:  # A scalar is one row.
+        return (1,)
+    return shape if flatten else shape[:1]

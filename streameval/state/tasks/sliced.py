@@ -15,42 +15,57 @@ from streameval.inputs.values import Array, Values, as_numbers
 from streameval.inputs.vocabulary import Label, Vocabulary
 from streameval.state.counting.staging import Staging
 from streameval.state.counting.task import Task, WritableLedger
-from streameval.state.tables.buffer import Buffer, Form, Layout
+from streameval.state.tables.buffer import SLOT, TRUE, Buffer, Form, Layout
 from streameval.state.tallies.levels import LevelPairs, Levels, Outcome
 from streameval.state.tallies.tally import HASH_BUCKETS, ROWS
 from streameval.state.tasks.single_label import SingleLabelTask
 
 
 def argument_of(column: int) -> str:
+    """Return the name that a column of the slice search has in a batch."""
     return f"over[{column}]"
 
 
 def ranges_of(name: str, values: Values, edges: Sequence[float]) -> Array:
-    """How many edges each number reaches. A missing one comes after them all."""
+    """Return how many edges each number reaches. A missing number gets one more than any."""
     numbers = as_numbers(name, values)
-    # In the column's own type, so that a float32's 0.7 reaches 0.7.
-    reached = np.array(edges, numbers.dtype if numbers.dtype.kind == "f" else float)
-    return np.where(numbers == numbers, reached.searchsorted(numbers, "right"), len(edges) + 1)
+    # The edges take the column's own type, so that a float32's 0.7 reaches 0.7.
+    typed_edges = np.array(edges, numbers.dtype if numbers.dtype.kind == "f" else float)
+    is_present = numbers == numbers  # Only NaN differs from itself.
+    return np.where(is_present, typed_edges.searchsorted(numbers, "right"), len(edges) + 1)
 
 
 class SlicedTask(Task):
+    """The task of a slice search. It adds levels and an outcome to the rows of another task.
+
+    `label` is the one whose false positives and false negatives are told apart.
+    """
+
     def __init__(
-        self, model: Task, columns: Sequence[str], bins: Mapping[str, Sequence[float]], most: int,
+        self,
+        model: Task,
+        columns: Sequence[str],
+        bins: Mapping[str, Sequence[float]],
+        max_levels: int,
         label: Label | None,
-    ) -> None:  # fmt: skip
-        """`label` is the one whose false positives and negatives are told apart."""
-        own = [tally for tally in model.tallies.values() if tally is not ROWS]
-        super().__init__(model.declared, model.ignore, [*own, LevelPairs.of(len(columns), most)])
-        self._model, self._edges, self._label = model, list(map(bins.get, columns)), label
-        self.ids, self.positional = model.ids, model.positional
-        self.levels = partial(Levels, len(columns), most)
+    ) -> None:
+        model_tallies = [tally for tally in model.tallies.values() if tally is not ROWS]
+        super().__init__(
+            model.declared, model.ignore, [*model_tallies, LevelPairs.of(len(columns), max_levels)]
+        )
+        self._model = model
+        self._edges = list(map(bins.get, columns))
+        self._label = label
+        self.ids = model.ids
+        self.positional = model.positional
+        self.levels = partial(Levels, len(columns), max_levels)
 
     def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Labels:
         return self._model.axis(undo, columns)
 
     def layout(self, form: Form) -> Layout:
-        own: Layout = {"levels": (np.int16, (len(self._edges),)), "cell": (np.int16, ())}
-        return self._model.layout(form) | own
+        added: Layout = {"levels": (np.int16, (len(self._edges),)), "cell": (np.int16, ())}
+        return self._model.layout(form) | added
 
     def read(self, *args: Any, **kwargs: Any) -> Batch:
         return self._model.read(*args, **kwargs)
@@ -60,10 +75,12 @@ class SlicedTask(Task):
         staging = Staging(ledger, ledger.slots.ids(batch, chunk) if ledger.slots else None)
         if not self._model.write(cast(WritableLedger, staging), batch, chunk, rows):
             return 0
-        buffer, levels = staging.buffer, np.empty((len(self._edges), rows), np.int16)
-        slots = buffer.ids[0, buffer.end : buffer.end + rows]
+        buffer = staging.buffer
+        levels = np.empty((len(self._edges), rows), np.int16)
+        slots = buffer.ids[SLOT, buffer.end : buffer.end + rows]
         for column, out in enumerate(levels):
             ids = ledger.levels.ids(column, self._values(chunk, column), argument_of(column))
+            # A new level has to be learned first, unless all its rows are left out.
             if ids is not None and ids.min() < 0 and slots[ids < 0].max() >= 0:
                 return 0
             out[:] = -1 if ids is None else ids
@@ -75,20 +92,27 @@ class SlicedTask(Task):
     def audit(self, ledger: WritableLedger, audit: Audit) -> None:
         assert ledger.levels is not None
         self._model.audit(ledger, audit)
-        for column in range(len(self._edges) if len(audit.rows) else 0):
+        if not len(audit.rows):
+            return
+        for column in range(len(self._edges)):
             ledger.levels.learn(column, self._values(audit.chunk, column), argument_of(column))
 
     def _values(self, chunk: Chunk, column: int) -> Values:
-        name, edges = argument_of(column), self._edges[column]
+        """Return a column's values, or the range of each if the column is binned."""
+        name = argument_of(column)
+        edges = self._edges[column]
         return chunk[name] if edges is None else ranges_of(name, chunk[name], edges)
 
     def _outcomes(self, ledger: WritableLedger, buffer: Buffer, rows: int) -> Array:
-        true, predicted, *rest = buffer.ids[1:, buffer.end : buffer.end + rows]
+        """Return the `Outcome` of each row that has just been written."""
+        true, predicted, *rest = buffer.ids[TRUE:, buffer.end : buffer.end + rows]
         is_wrong = true != predicted
-        if not isinstance(self._model, SingleLabelTask):  # Those are sizes, and then the overlap.
-            return is_wrong | (true != rest[0])
+        if not isinstance(self._model, SingleLabelTask):
+            overlap = rest[0]  # Sets are equal if their sizes and their overlap all are.
+            return is_wrong | (true != overlap)
         if self._label is None:
             return is_wrong
-        (own,) = ledger.labels.ids([self._label])
-        side = 2 * (true == own) + (predicted == own)
-        return np.where(side, side + Outcome.FP - 1, is_wrong)
+        (label_id,) = ledger.labels.ids([self._label])
+        # This is 1 for FP, 2 for FN and 3 for TP, and 0 for a row without the label.
+        of_label = 2 * (true == label_id) + (predicted == label_id)
+        return np.where(of_label, of_label + Outcome.FP - 1, is_wrong)

@@ -21,7 +21,7 @@ from streameval.inputs.tags import Scheme, Types
 from streameval.inputs.values import Array, Ragged, as_mask, as_matrix, as_ragged, offsets_of, take
 from streameval.inputs.vocabulary import EMPTY, Vocabulary
 from streameval.state.counting.task import Task, WritableLedger, checked_slots
-from streameval.state.tables.buffer import Form, Layout
+from streameval.state.tables.buffer import RIGHT_TOKENS, Form, Layout
 from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS, TOKENS
 from streameval.state.tallies.squares import Squares
 
@@ -30,20 +30,27 @@ _STRICTNESS = {None: 0, "IO": 0, "suffix": 0, "IOB2": 1, "IOBES": 2, "BILOU": 2}
 
 
 class SentenceError(RowError):
+    """A RowError whose rows are sentences."""
+
     noun = "sentence"
 
 
 class Sentences(Batch):
+    """A batch whose rows are sentences."""
+
     logits_name = "y_score"
     """The argument that a column of "logits" was given as."""
 
 
 class SpansTask(Task):
-    ids = 7
+    """The task of tagged sentences. A row is a sentence, and its labels are its spans' types."""
+
+    ids = RIGHT_TOKENS + 1
 
     def __init__(self, scheme: Scheme) -> None:
         super().__init__(EMPTY, scheme.ignore, [OUTCOMES, OVERLAPS, TOKENS, Squares.of(OVERLAPS)])
-        self._scheme, self._predictor = scheme, Predictor("raw")
+        self._scheme = scheme
+        self._predictor = Predictor("raw")
 
     def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Types:
         return Types(undo, self._scheme)
@@ -52,13 +59,18 @@ class SpansTask(Task):
         return {}
 
     def read(
-        self, y_true: Any, y_pred: Any = None, y_score: Any = None, sample_weight: Any = None,
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        y_score: Any = None,
+        sample_weight: Any = None,
         mask: Any = None,
-    ) -> Batch:  # fmt: skip
+    ) -> Batch:
         if (y_pred is None) == (y_score is None):
             raise InputError("update needs one of predicted tags in y_pred, and logits in y_score=")
-        name, value = ("y_score", y_score) if y_pred is None else ("y_pred", y_pred)
-        true, predicted = _sentences("y_true", y_true, 2), _sentences(name, value, 3)
+        name = "y_score" if y_pred is None else "y_pred"
+        true = _sentences("y_true", y_true, most_axes=2)
+        predicted = _sentences(name, y_score if y_pred is None else y_pred, most_axes=3)
         if true.shape[0] != predicted.shape[0]:
             raise InputError(
                 f"y_true has {true.shape[0]:,} sentences, and {name} has {predicted.shape[0]:,}"
@@ -90,26 +102,36 @@ class SpansTask(Task):
         buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows, 2 * tokens + 2)
         first = buffer.items_before(buffer.end)
         if not kernels.spans.write(
-            true.offsets, types.tags.ids(true.items), predicted, _token_mask(batch, chunk, true),
-            checked_slots(ledger.slots, batch, chunk, buffer, rows), types.meanings,
+            true.offsets,
+            types.tags.ids(true.items),
+            predicted,
+            _token_mask(batch, chunk, true),
+            checked_slots(ledger.slots, batch, chunk, buffer, rows),
+            types.meanings,
             _STRICTNESS[self._scheme.name],
-            np.empty((4, tokens + 1), np.int32), buffer.ids, buffer.end, buffer.items, first,
-        ):  # fmt: skip
+            np.empty((4, tokens + 1), np.int32),
+            buffer.ids,
+            buffer.end,
+            buffer.items,
+            first,
+        ):
             return 0
         labels = buffer.items[1, first : buffer.items_before(buffer.end + rows)]
         labels[:] = types.labels_of(labels)
         return ledger.commit(buffer, rows)
 
     def audit(self, ledger: WritableLedger, audit: Audit) -> None:
-        """Leaves the chunk with only the tokens that count, and with tags in place of logits."""
-        batch, chunk = cast(Sentences, audit.batch), audit.chunk
+        """Learn new tags, and leave the chunk with only the tokens that count, all as tags."""
+        batch = cast(Sentences, audit.batch)
+        chunk = audit.chunk
         if not len(audit.rows):
             return
         true = as_ragged("y_true", chunk["y_true"])
         with _locating(true, np.arange(len(true.items))):
             tags = coded("y_true", true.items)
-        keep = tags.spread([not self._is_ignored(each) for each in tags.values]) != 0
-        if (mask := _token_mask(batch, chunk, true)) is not None:
+        keep = tags.spread([not self._is_ignored(tag) for tag in tags.values]) != 0
+        mask = _token_mask(batch, chunk, true)
+        if mask is not None:
             keep &= mask
         kept = keep.nonzero()[0]
         if "logits" in chunk:
@@ -128,7 +150,9 @@ class SpansTask(Task):
         with _locating(true, kept):
             cast(Types, ledger.labels).learn_tags(sides)
         offsets = offsets_of(keep)[true.offsets]
-        rest = {name: each for name, each in chunk.items() if name not in ("logits", "token_mask")}
+        rest = {
+            name: values for name, values in chunk.items() if name not in ("logits", "token_mask")
+        }
         audit.chunk = rest | {name: Ragged(offsets, items) for name, items in sides.items()}
 
     def _is_ignored(self, value: Any) -> bool:
@@ -138,9 +162,11 @@ class SpansTask(Task):
             return False
 
     def _logits(self, batch: Batch, chunk: Chunk, true: Ragged) -> Any:
-        """A row for each token."""
-        given, tags = chunk["logits"], self._scheme.tags
-        _, length, width = shape = batch.columns["logits"].shape
+        """Return the logits as a matrix with a row for each token, or raise if they do not fit."""
+        given = chunk["logits"]
+        tags = self._scheme.tags
+        shape = batch.columns["logits"].shape
+        _, length, width = shape
         if not (isinstance(given, np.ndarray) or on_device(given)):
             given = as_ragged("y_score", given)
         uneven = isinstance(given, Ragged) and np.count_nonzero(given.lengths != length)
@@ -149,12 +175,12 @@ class SpansTask(Task):
                 f"logits of shape {shape} need tags= to name each of their columns, "
                 "and y_true padded to their length"
             )
-        return as_scores(
-            given.items if isinstance(given, Ragged) else given.reshape(-1, width), width
-        )
+        by_token = given.items if isinstance(given, Ragged) else given.reshape(-1, width)
+        return as_scores(by_token, width)
 
 
 def _sentences(name: str, value: Any, most_axes: int) -> Column:
+    """Return an argument as a column with a row for each sentence, or raise."""
     given = column(name, value)
     if given.shape[:1] == (0,):
         return np.empty((0, 1))
@@ -168,20 +194,24 @@ def _sentences(name: str, value: Any, most_axes: int) -> Column:
 
 
 def _predictions(chunk: Chunk, true: Ragged) -> Ragged:
+    """Return the predicted tags, or raise unless each sentence has as many as true ones."""
     predicted = as_ragged("y_pred", chunk["y_pred"])
     if np.count_nonzero(true.offsets != predicted.offsets):
         uneven = np.flatnonzero(true.lengths != predicted.lengths)
-        ours, theirs = predicted.lengths[uneven[0]], true.lengths[uneven[0]]
-        problem = f"at position {min(ours, theirs)} one sentence ends: {ours} tags for {theirs}"
+        given = predicted.lengths[uneven[0]]
+        wanted = true.lengths[uneven[0]]
+        problem = f"at position {min(given, wanted)} one sentence ends: {given} tags for {wanted}"
         raise SentenceError("y_pred", uneven, problem)
     return predicted
 
 
 def _token_mask(batch: Batch, chunk: Chunk, true: Ragged) -> Array | None:
+    """Return a flag for each token that says whether it counts, or None if there is no mask."""
     if "token_mask" not in chunk:
         return None
     width = batch.columns["token_mask"].shape[1]
-    if len(uneven := (true.lengths != width).nonzero()[0]):
+    uneven = (true.lengths != width).nonzero()[0]
+    if len(uneven):
         problem = f"has {true.lengths[uneven[0]]} tags where the mask has {width}"
         raise SentenceError("y_true", uneven, problem)
     return as_mask(as_matrix("mask", chunk["token_mask"], width)).ravel()
@@ -189,7 +219,7 @@ def _token_mask(batch: Batch, chunk: Chunk, true: Ragged) -> Array | None:
 
 @contextmanager
 def _locating(sentences: Ragged, kept: Array, name: str = "") -> Iterator[None]:
-    """Makes errors about tokens name their sentence and position."""
+    """Make errors about the tokens `kept` name their sentence and their position in it."""
     try:
         yield
     except RowError as error:
