@@ -1,4 +1,9 @@
-"""Numba loops. Those listed here import Numba, so each is itself imported on first use."""
+"""Numba loops. Each module of them imports Numba, and so is imported only on first use.
+
+Some habits recur for the sake of speed. An index is cast to uint64, which spares the check for a
+negative one. Conditions that the processor could not predict are combined with `&` and `|`, or used
+as 0 and 1, so that they need no branch. An argument that is None is compiled out.
+"""
 
 from __future__ import annotations
 
@@ -29,10 +34,10 @@ if TYPE_CHECKING:
     from streameval.kernels import tables as tables
 
 MISS = -1
-"""In place of an id: the ignored value. Of a row's slot: the row is left out."""
+"""As an id, this stands for the ignored value. As a slot, it says that the row is left out."""
 
 UNKNOWN = -2
-"""In place of an id: a value that has none yet, or that is unacceptable."""
+"""As an id, this stands for a value that has none yet, or that is unacceptable."""
 
 
 def __getattr__(name: str) -> ModuleType:
@@ -40,4 +45,6 @@ def __getattr__(name: str) -> ModuleType:
         with LOADING:
             return importlib.import_module(f"{__name__}.{name}")
     except ModuleNotFoundError as error:
-        raise AttributeError(name) if error.name == f"{__name__}.{name}" else error from None
+        if error.name == f"{__name__}.{name}":
+            raise AttributeError(name) from None
+        raise

@@ -9,7 +9,7 @@ from streameval.kernels.jit import In, Out, kernel
 
 @kernel
 def find_bins(probabilities: In, bins: int, out: Out) -> None:
-    """Even bins, closed on the right, with 0 in the first."""
+    """Write each probability's bin. Bins are even and closed on the right, and 0 is in the first."""
     for row in range(len(out)):
         probability = np.float64(probabilities[row])
         # Rounding can misplace a probability only beside the nearest edge.
@@ -21,9 +21,11 @@ def find_bins(probabilities: In, bins: int, out: Out) -> None:
 def add_up(
     places: In, hits: In, terms: In, weights: In | None, unit: float, limb: float, sums: Out
 ) -> None:
-    """To each row's place add 1, its hit, and its three terms as `unit`s and `limb`ths of one.
+    """Add to each row's place in `sums` a count of 1, its hit, and its three terms.
 
-    Integer sums are the same in any order. With `weights`, sums are floats and need no second limb.
+    A term is added as whole `unit`s, and as steps of `unit / limb` in the next column, since
+    integer sums are the same in any order. With `weights`, the sums are floats and need no second
+    column.
     """
     for row in range(len(places)):
         place = np.uint64(places[row])
@@ -43,7 +45,7 @@ def add_up(
 
 @kernel
 def carry(sums: Out, first_limb: int, limb_bits: int) -> None:
-    """Move whole units out of each second limb."""
+    """Move whole units out of each limb, into the column before it."""
     for entry in range(len(sums)):
         for limb in range(first_limb, sums.shape[1], 2):
             if sums[entry, limb] >> limb_bits:
@@ -53,7 +55,7 @@ def carry(sums: Out, first_limb: int, limb_bits: int) -> None:
 
 @kernel
 def below_top(logits: In, tops: In, out: Out) -> None:
-    """Each logit less its row's largest, in float64."""
+    """Write each logit minus its row's largest, in float64."""
     for row in range(len(out)):
         top = np.float64(logits[row, tops[row]])
         for column in range(out.shape[1]):

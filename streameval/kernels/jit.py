@@ -21,7 +21,7 @@ In: TypeAlias = NDArray[Any]
 """An array that a kernel only reads. One that is not contiguous is copied."""
 
 Strided: TypeAlias = NDArray[Any]
-"""Like In, but read where it lies. Loops over it do not vectorise."""
+"""An array that a kernel only reads, and that is never copied. Loops over it do not vectorise."""
 
 Out: TypeAlias = NDArray[Any]
 """A contiguous array that a kernel writes to."""
@@ -39,20 +39,25 @@ _SIMD_SOURCE = inspect.getsource(simd)
 
 
 def kernel(loop: F, allocates: bool = False) -> F:
-    """Compiles a loop for each mixture of dtypes, and of arguments that are None, that it meets.
+    """Return a loop that is compiled for each mixture of dtypes and None arguments that it meets.
 
-    It may not make arrays: without Numba's reference counts, a call costs half as much.
+    The annotation of each parameter gives its role: one of the aliases above, or a scalar type. The
+    loop may not make arrays, because without Numba's reference counts a call costs half as much.
     """
     annotations = [role for name, role in loop.__annotations__.items() if name != "return"]
     roles = [role.removesuffix(" | None") for role in annotations]
     variants: dict[tuple[Any, ...], Any] = {}
     dispatch: Any = None
-    strided = frozenset[int]()
+    needs_copy = frozenset[int]()
 
     def call(*args: Any) -> Any:
-        for at in strided:
-            if args[at] is not None:
-                args = (*args[:at], np.ascontiguousarray(args[at]), *args[at + 1 :])
+        for position in needs_copy:
+            if args[position] is not None:
+                args = (
+                    *args[:position],
+                    np.ascontiguousarray(args[position]),
+                    *args[position + 1 :],
+                )
         try:
             return dispatch(*args)
         except TypeError:  # Loops never raise, so no variant takes these arguments.
@@ -60,9 +65,15 @@ def kernel(loop: F, allocates: bool = False) -> F:
         return variant_for(args)(*map(_laid_out, args, roles))
 
     def variant_for(args: tuple[Any, ...]) -> Any:
+        """Return the compiled loop that takes these arguments, compiling it if need be."""
         nonlocal dispatch, strided
-        # Being refused costs a hundred calls, so an argument that has been once is not again.
-        strided |= {at for at, arg in enumerate(args) if _laid_out(arg, roles[at]) is not arg}
+        # A failed dispatch costs as much as a hundred calls. So once an argument has come that was
+        # not contiguous, that argument is always made so beforehand.
+        needs_copy |= {
+            position
+            for position, arg in enumerate(args)
+            if _laid_out(arg, roles[position]) is not arg
+        }
         signature = tuple(map(_numba_type, args, roles))
         with LOADING:
             if signature not in variants:
@@ -78,42 +89,49 @@ def kernel(loop: F, allocates: bool = False) -> F:
 
 
 def allocating_kernel(loop: F) -> F:
+    """Return a kernel that may make arrays, and is slower to call."""
     return kernel(loop, allocates=True)
 
 
 def helper(function: F) -> F:
-    """Lets kernels call `function`. The cache watches one file, so keep it beside its callers."""
+    """Return a function that kernels can call, and that is inlined in them.
+
+    Numba's cache watches only the kernel's own file, so keep a helper beside its callers.
+    """
     return cast(F, numba.njit(function, error_model="numpy", forceinline=True))
 
 
 def _laid_out(arg: Any, role: str) -> Any:
+    """Return an argument, or a contiguous copy of it if its role needs one."""
     return np.ascontiguousarray(arg) if role == "In" and arg is not None else arg
 
 
 def _numba_type(arg: Any, role: str) -> Any:
+    """Return the type that an argument has in a kernel's signature."""
     if arg is None or role in ("Width", "Columns"):
         return numba.typeof(arg)
     if role in _SCALARS:
         return _SCALARS[role]
     # One read-only signature takes writable arrays too.
     layout = "A" if role == "Strided" else "C"
-    return numba.types.Array(numba.from_dtype(arg.dtype), arg.ndim, layout, role != "Out")
+    return numba.types.Array(numba.from_dtype(arg.dtype), arg.ndim, layout, readonly=role != "Out")
 
 
 def _compile(loop: types.FunctionType, signature: tuple[Any, ...], allocates: bool) -> Any:
+    """Return a loop compiled for one signature, from the disk cache if that is usable."""
     if numba.config.DISABLE_JIT:
         raise StreamevalError("streameval counts in compiled loops: unset NUMBA_DISABLE_JIT")
     # Processes that cache different signatures under one name can cross their entries, and Numba's
     # cache notices neither bounds checking nor a change to simd.py. So each variant is named apart.
     variant = repr((signature, os.environ.get("NUMBA_BOUNDSCHECK"), _SIMD_SOURCE))
-    twin = types.FunctionType(loop.__code__, loop.__globals__, loop.__name__)
-    twin.__qualname__ = f"{loop.__name__}_{hashlib.sha256(variant.encode()).hexdigest()[:12]}"
+    renamed = types.FunctionType(loop.__code__, loop.__globals__, loop.__name__)
+    renamed.__qualname__ = f"{loop.__name__}_{hashlib.sha256(variant.encode()).hexdigest()[:12]}"
     options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "no_cfunc_wrapper": True}
     try:
         try:
-            return numba.njit(signature, cache=True, **options)(twin)
+            return numba.njit(signature, cache=True, **options)(renamed)
         except Exception:  # Unpickling a damaged file can raise anything.
-            numba.njit(twin, cache=True).recompile()  # Empties this variant's index.
-            return numba.njit(signature, cache=True, **options)(twin)
+            numba.njit(renamed, cache=True).recompile()  # Empties this variant's index.
+            return numba.njit(signature, cache=True, **options)(renamed)
     except Exception:  # There is nowhere to write.
-        return numba.njit(signature, **options)(twin)
+        return numba.njit(signature, **options)(renamed)

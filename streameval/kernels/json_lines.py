@@ -17,9 +17,11 @@ PADDING = simd.LANES
 _QUOTE, _BACKSLASH, _MINUS, _PLUS, _POINT, _ZERO, _NINE = b'"\\-+.09'
 _E, _U, _A, _F = b"euaf"
 _LOWER = 0x20
+"""Setting this bit makes an ASCII letter lower case."""
+_LAST_CONTROL = 0x1F
 _ESCAPES = tuple(b'"\\/bfnrt')
 _WORDS = tuple(
-    (np.uint64(int.from_bytes(w, "little")), len(w)) for w in (b"true", b"false", b"null")
+    (np.uint64(int.from_bytes(word, "little")), len(word)) for word in (b"true", b"false", b"null")
 )
 _LONGEST_NUMBER = 100
 
@@ -31,6 +33,7 @@ def _byte(text: In, at: int) -> int:
 
 @helper
 def _digits_end(text: In, at: int) -> int:
+    """Return where the digits from `at` on end."""
     while _ZERO <= _byte(text, at) <= _NINE:
         at += 1
     return at
@@ -38,10 +41,12 @@ def _digits_end(text: In, at: int) -> int:
 
 @helper
 def _number_end(text: In, start: int) -> int:
+    """Return where the JSON number at `start` ends, or -1 if there is none."""
     at = start + (_byte(text, start) == _MINUS)
     end = at + 1 if _byte(text, at) == _ZERO else _digits_end(text, at)
     if end > at and _byte(text, end) == _POINT:
-        at, end = end + 1, _digits_end(text, end + 1)
+        at = end + 1
+        end = _digits_end(text, at)
     if end > at and _byte(text, end) | _LOWER == _E:
         at = end + 1 + (_byte(text, end + 1) in (_PLUS, _MINUS))
         end = _digits_end(text, at)
@@ -50,8 +55,9 @@ def _number_end(text: In, start: int) -> int:
 
 @helper
 def _bare_end(text: In, at: int) -> int:
-    """Of a number, true, false or null."""
+    """Return where the number, true, false or null at `at` ends, or -1 if there is none."""
     for word, length in _WORDS:
+        # The shift drops the bytes past the word's length.
         if not (simd.word(text, at) ^ word) << np.uint64(64 - 8 * length):
             return at + length
     return _number_end(text, at)
@@ -59,6 +65,7 @@ def _bare_end(text: In, at: int) -> int:
 
 @helper
 def _escape_end(text: In, at: int) -> int:
+    """Return where the escape at `at` in a string ends, or -1 if there is no valid one."""
     if _byte(text, at) != _BACKSLASH:
         return -1
     if _byte(text, at + 1) != _U:
@@ -71,20 +78,22 @@ def _escape_end(text: In, at: int) -> int:
 
 @kernel
 def find_values(text: In, pieces: In, ends: In, columns: In, starts: Out, stops: Out) -> bool:
-    """Note where each line has its wanted values. False if a line departs from the layout.
+    """Write where each line has its wanted values. Return False if one departs from the layout.
 
     `ends` cuts up `pieces`. `columns` gives each gap's row in `starts` and `stops`, or -1. Both
     texts end in PADDING zeros, which no piece or scalar can hold.
     """
     at = 0
     for line in range(starts.shape[1]):
-        done = 0
+        matched = 0
         for gap in range(len(ends)):
-            while done < ends[gap]:
-                step = min(ends[gap] - done, 8)
-                if (simd.word(text, at) ^ simd.word(pieces, done)) << np.uint64(64 - 8 * step):
+            while matched < ends[gap]:
+                step = min(ends[gap] - matched, 8)
+                differing = simd.word(text, at) ^ simd.word(pieces, matched)
+                if differing << np.uint64(64 - 8 * step):
                     return False
-                at, done = at + step, done + step
+                at = at + step
+                matched = matched + step
             if gap == len(columns):
                 break
             start = at
@@ -94,7 +103,7 @@ def find_values(text: In, pieces: In, ends: In, columns: In, starts: Out, stops:
                     special = (
                         simd.equal(text, at, _QUOTE)
                         | simd.equal(text, at, _BACKSLASH)
-                        | simd.at_most(text, at, 0x1F)
+                        | simd.at_most(text, at, _LAST_CONTROL)
                     )
                     at += simd.first(special)
                     if special and _byte(text, at) == _QUOTE:

@@ -1,4 +1,7 @@
-"""Turning scores into predictions. A score that is NaN or out of its limits predicts UNKNOWN."""
+"""Turning scores into predictions. A score that is NaN or out of its limits predicts UNKNOWN.
+
+`limits` has three numbers: the least score, the least that a row's largest may be, and the largest.
+"""
 
 from __future__ import annotations
 
@@ -8,32 +11,46 @@ from streameval.kernels import UNKNOWN, simd
 from streameval.kernels.jit import In, Out, kernel
 
 _BLOCK = 256
+"""A wide row is searched in blocks of this many scores, so that only one is read twice."""
+
+_SCORES_PER_LINE = 16
+"""How many float32s a line of the cache holds."""
 
 
 @kernel
 def top(scores: In, limits: In, out: Out) -> None:
-    """Each row's first largest column. `limits` are the least score, and the largest's range."""
-    width, low, least_top, high = scores.shape[1], limits[0], limits[1], limits[2]
+    """Write each row's first largest column."""
+    width = scores.shape[1]
+    low = limits[0]
+    least_top = limits[1]
+    high = limits[2]
     for row in range(len(out)):
         start = winner = row * width
-        best, stop = simd.largest(scores, start, min(width, _BLOCK), low), start + width
+        best = simd.largest(scores, start, min(width, _BLOCK), low)
+        stop = start + width
         for at in range(start + _BLOCK, stop, _BLOCK):
             largest = simd.largest(scores, at, min(stop - at, _BLOCK), low)
             winner = at if largest > best else winner
             best = largest if (largest > best) | (largest != largest) else best
         while True:
-            found = simd.reaching(scores, winner, stop - winner, best)
-            if found:
+            reaching_best = simd.reaching(scores, winner, stop - winner, best)
+            if reaching_best:
                 break
             winner += simd.SCORE_LANES
         fits = (best >= least_top) & (best <= high)
-        out[row] = winner - start + simd.first(found) if fits else UNKNOWN
+        out[row] = winner - start + simd.first(reaching_best) if fits else UNKNOWN
 
 
 @kernel
 def top_of_planes(planes: In, stride: int, width: int, limits: In, best: Out, out: Out) -> None:
-    """`top` where each column is a run of `planes`, `stride` from the last. `best` is scratch."""
-    low, least_top, high = limits[0], limits[1], limits[2]
+    """Write each row's first largest column, for scores that are stored column by column.
+
+    Each column is a run of `planes` that starts `stride` after the one before. `best` is scratch
+    room.
+    """
+    low = limits[0]
+    least_top = limits[1]
+    high = limits[2]
     for first in range(0, len(out), len(best)):
         winners = out[first : first + len(best)]
         for row in range(len(winners)):
@@ -41,22 +58,25 @@ def top_of_planes(planes: In, stride: int, width: int, limits: In, best: Out, ou
         for column in range(width):
             plane = planes[column * stride + first :]
             for row in range(len(winners)):
-                score, old = plane[row], best[row]
+                score = plane[row]
+                old = best[row]
                 winners[row] = column if score > old else winners[row]
-                best[row] = (score if score > old else old) if score >= low else np.nan
+                larger = score if score > old else old
+                best[row] = larger if score >= low else np.nan
         for row in range(len(winners)):
-            winners[row] = (
-                winners[row] if (best[row] >= least_top) & (best[row] <= high) else UNKNOWN
-            )
+            fits = (best[row] >= least_top) & (best[row] <= high)
+            winners[row] = winners[row] if fits else UNKNOWN
 
 
 @kernel
 def reach(scores: In, thresholds: In, limits: In, out: Out) -> None:
-    """1 where a score is at least its threshold, else 0. The thresholds repeat. All are flat."""
-    low, high = limits[0], limits[2]
+    """Write 1 where a score reaches its threshold, else 0. All are flat, and thresholds repeat."""
+    low = limits[0]
+    high = limits[2]
     for first in range(0, len(out), len(thresholds)):
-        given, predicted = scores[first:], out[first : first + len(thresholds)]
-        for line in range(0, len(predicted), 16):
+        given = scores[first:]
+        predicted = out[first : first + len(thresholds)]
+        for line in range(0, len(predicted), _SCORES_PER_LINE):
             simd.prefetch(given, line)
         for cell in range(len(predicted)):
             score = given[cell]
@@ -66,14 +86,15 @@ def reach(scores: In, thresholds: In, limits: In, out: Out) -> None:
 
 @kernel
 def rank(scores: In, true: In, most: int, out: Out) -> None:
-    """How many columns come before the true one, up to `most`. Ties go to the first column."""
+    """Write how many columns rank before the true one, up to `most`. Ties go to the first."""
     width = scores.shape[1]
     for row in range(len(out)):
-        own = np.int32(min(np.uint64(true[row]), np.uint64(width - 1)))
-        score, before = scores[row, own], np.int32(0)
+        true_column = np.int32(min(np.uint64(true[row]), np.uint64(width - 1)))
+        score = scores[row, true_column]
+        before = np.int32(0)
         for column in range(width):
             other = scores[row, column]
-            ahead = (other > score) | ((other == score) & (np.int32(column) < own))
+            ahead = (other > score) | ((other == score) & (np.int32(column) < true_column))
             before = np.int32(before + np.int32(ahead))
         out[row] = min(before, most)
 
@@ -86,15 +107,17 @@ def best(scores: In, truth: In, out: Out) -> None:
     """
     room = out.shape[1]
     for row in range(len(scores)):
-        found, worst = 0, scores[row, 0]
+        filled = 0
+        worst = scores[row, 0]
         for column in range(scores.shape[1]):
             score = scores[row, column]
-            if (found < room or score > worst) and truth[row, column] >= 0:
-                place, found = min(found, room - 1), min(found + 1, room)
+            if (filled < room or score > worst) and truth[row, column] >= 0:
+                place = min(filled, room - 1)
+                filled = min(filled + 1, room)
                 while place and score > scores[row, out[row, place - 1]]:
                     out[row, place] = out[row, place - 1]
                     place -= 1
                 out[row, place] = column
-                worst = scores[row, out[row, found - 1]]
-        for place in range(found, room):
+                worst = scores[row, out[row, filled - 1]]
+        for place in range(filled, room):
             out[row, place] = -1

@@ -15,13 +15,20 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-LANES, SCORE_LANES = 64, 16
+LANES = 64
+"""How many bytes or counts an operation takes at once."""
 
-_I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+SCORE_LANES = 16
+"""How many floats an operation takes at once."""
+
+_I1 = ir.IntType(1)
+_I32 = ir.IntType(32)
+_I64 = ir.IntType(64)
 _BYTES_AHEAD = 4096
 
 
 def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
+    """Return an operation for kernels, from a function that gives its signature and emitter."""
     return intrinsic(define)
 
 
@@ -35,6 +42,7 @@ class _Vectors:
         self.name = f"v{lanes}f{kind.dtype.bitwidth}"
 
     def call(self, name: str, result: Any, *args: Any, **options: Any) -> Any:
+        """Emit a call to one of LLVM's intrinsics."""
         kind = ir.FunctionType(result, [arg.type for arg in args])
         function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
         return self.builder.call(function, args, **options)
@@ -46,7 +54,7 @@ class _Vectors:
         return self.builder.load(self.address(at), align=1)
 
     def load_some(self, at: Any, count: Any, others: Any) -> Any:
-        """Up to `count` floats, with `others` in the remaining lanes, whose memory is not read."""
+        """Load up to `count` floats, with `others` in the lanes whose memory is not read."""
         places = ir.VectorType(_I32, self.lanes)(list(range(self.lanes)))
         wanted = self.builder.icmp_signed("<", places, self.splat(self.builder.trunc(count, _I32)))
         load = f"masked.load.{self.name}.p0"
@@ -54,21 +62,24 @@ class _Vectors:
 
     def prefetch(self, at: Any) -> None:
         here = self.builder.bitcast(self.address(at), cgutils.voidptr_t)
-        ahead, to_read_from_l2 = self.builder.gep(here, [_I64(_BYTES_AHEAD)]), (0, 2, 1)
+        ahead = self.builder.gep(here, [_I64(_BYTES_AHEAD)])
+        to_read_from_l2 = (0, 2, 1)
         self.call("prefetch.p0", ir.VoidType(), ahead, *map(_I32, to_read_from_l2))
 
     def splat(self, value: Any) -> Any:
+        """Return a vector with `value` in every lane."""
         zeros = ir.VectorType(value.type, self.lanes)(None)
         first = self.builder.insert_element(zeros, value, _I32(0))
         return self.builder.shuffle_vector(first, zeros, ir.VectorType(_I32, self.lanes)(None))
 
     def bits(self, flags: Any) -> Any:
+        """Return a vector of flags as a set of lanes."""
         return self.builder.zext(self.builder.bitcast(flags, ir.IntType(self.lanes)), _I64)
 
 
 @_operation
 def prefetch(_: Any, array: Any, at: Any) -> Any:
-    """Asks for memory a page beyond `at`. Hardware prefetchers stop at each page's end."""
+    """Ask for the memory a page beyond `at`. Hardware prefetchers stop at each page's end."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         _Vectors(context, builder, array, args[0], 1).prefetch(args[1])
@@ -78,28 +89,29 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
 @_operation
 def largest(_: Any, array: Any, at: Any, count: Any, low: Any) -> Any:
-    """The largest of `count` floats. NaN if one of them is NaN, or is under `low`."""
+    """Return the largest of `count` floats, or NaN if one of them is NaN or is under `low`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        each, (start, count, low) = (
-            _Vectors(context, builder, array, args[0], SCORE_LANES),
-            args[1:],
-        )
+        vectors = _Vectors(context, builder, array, args[0], SCORE_LANES)
+        start, count, low = args[1:]
+        # The last vector, which may not be full, is loaded first. Whole ones come before it.
         whole = builder.and_(builder.sub(count, _I64(1)), _I64(-SCORE_LANES))
-        stop, floor = builder.add(start, whole), each.splat(low)
-        each.prefetch(stop)
-        last = each.load_some(stop, builder.sub(count, whole), low)
+        stop = builder.add(start, whole)
+        floor = vectors.splat(low)
+        vectors.prefetch(stop)
+        last = vectors.load_some(stop, builder.sub(count, whole), low)
         best = cgutils.alloca_once_value(builder, last)
         unfit = cgutils.alloca_once_value(builder, builder.fcmp_unordered("<", last, floor))
         with cgutils.for_range_slice(builder, start, stop, _I64(SCORE_LANES)) as (at, _):
-            each.prefetch(at)
-            new, old = each.load(at), builder.load(best)
+            vectors.prefetch(at)
+            new = vectors.load(at)
+            old = builder.load(best)
             builder.store(builder.select(builder.fcmp_ordered(">", new, old), new, old), best)
             under = builder.fcmp_unordered("<", new, floor)
             builder.store(builder.or_(builder.load(unfit), under), unfit)
-        reduce = f"vector.reduce.fmax.{each.name}"
-        value = each.call(reduce, low.type, builder.load(best), fastmath=("nnan",))
-        fit = builder.icmp_unsigned("==", each.bits(builder.load(unfit)), _I64(0))
+        reduce = f"vector.reduce.fmax.{vectors.name}"
+        value = vectors.call(reduce, low.type, builder.load(best), fastmath=("nnan",))
+        fit = builder.icmp_unsigned("==", vectors.bits(builder.load(unfit)), _I64(0))
         return builder.select(fit, value, low.type(float("nan")))
 
     return array.dtype(array, types.int64, types.int64, array.dtype), emit
@@ -107,28 +119,28 @@ def largest(_: Any, array: Any, at: Any, count: Any, low: Any) -> Any:
 
 @_operation
 def reaching(_: Any, array: Any, at: Any, count: Any, bound: Any) -> Any:
-    """Of the first SCORE_LANES of `count` floats, those that are not under `bound`.
+    """Return the lanes, among the first SCORE_LANES of `count` floats, that are not under `bound`.
 
     The lanes past `count` are among them, and so is every lane if `bound` is NaN.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        each = _Vectors(context, builder, array, args[0], SCORE_LANES)
-        return each.bits(
-            builder.fcmp_unordered(">=", each.load_some(*args[1:]), each.splat(args[3]))
+        vectors = _Vectors(context, builder, array, args[0], SCORE_LANES)
+        return vectors.bits(
+            builder.fcmp_unordered(">=", vectors.load_some(*args[1:]), vectors.splat(args[3]))
         )
 
     return types.uint64(array, types.int64, types.int64, array.dtype), emit
 
 
 def _comparison(operator: str) -> Callable[..., Any]:
-    """Makes an operation that gives those of LANES bytes that compare so with one, as unsigned."""
+    """Return an operation that gives the lanes whose unsigned byte compares so with a bound."""
 
     def define(_: Any, array: Any, at: Any, bound: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            each = _Vectors(context, builder, array, args[0], LANES)
-            return each.bits(
-                builder.icmp_unsigned(operator, each.load(args[1]), each.splat(args[2]))
+            vectors = _Vectors(context, builder, array, args[0], LANES)
+            return vectors.bits(
+                builder.icmp_unsigned(operator, vectors.load(args[1]), vectors.splat(args[2]))
             )
 
         return types.uint64(array, types.int64, array.dtype), emit
@@ -136,37 +148,40 @@ def _comparison(operator: str) -> Callable[..., Any]:
     return _operation(define)
 
 
-at_most, equal = map(_comparison, ("<=", "=="))
+at_most = _comparison("<=")
+equal = _comparison("==")
 
 
 @_operation
 def add_where(_: Any, array: Any, at: Any, chosen: Any, amount: Any) -> Any:
-    """Adds `amount` to the `chosen` of LANES numbers."""
+    """Add `amount` to the `chosen` lanes of LANES numbers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        each = _Vectors(context, builder, array, args[0], LANES)
-        flags, old = builder.bitcast(args[2], ir.VectorType(_I1, LANES)), each.load(args[1])
+        vectors = _Vectors(context, builder, array, args[0], LANES)
+        flags = builder.bitcast(args[2], ir.VectorType(_I1, LANES))
+        old = vectors.load(args[1])
         add = builder.fadd if isinstance(array.dtype, types.Float) else builder.add
-        new = builder.select(flags, add(old, each.splat(args[3])), old)
-        builder.store(new, each.address(args[1]), align=1)
+        new = builder.select(flags, add(old, vectors.splat(args[3])), old)
+        builder.store(new, vectors.address(args[1]), align=1)
 
     return types.void(array, types.int64, types.uint64, array.dtype), emit
 
 
 @_operation
 def how_many(_: Any, chosen: Any) -> Any:
+    """Return the number of chosen lanes."""
     return types.int64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
 @_operation
 def first(_: Any, chosen: Any) -> Any:
-    """The lowest of the chosen lanes, or 64 if there is none."""
+    """Return the lowest of the chosen lanes, or 64 if there is none."""
     return types.int64(types.uint64), lambda context, builder, _, args: builder.cttz(*args, _I1(0))
 
 
 @_operation
 def word(_: Any, array: Any, at: Any) -> Any:
-    """Eight bytes as one number."""
+    """Return eight bytes as one number."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitcast(_Vectors(context, builder, array, args[0], 8).load(args[1]), _I64)
@@ -176,7 +191,7 @@ def word(_: Any, array: Any, at: Any) -> Any:
 
 @_operation
 def bit_length(_: Any, number: Any) -> Any:
-    """64 for a negative number."""
+    """Return how many bits a number has, which is 64 if it is negative."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.sub(_I64(64), builder.ctlz(args[0], _I1(0)))

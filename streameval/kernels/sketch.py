@@ -15,10 +15,13 @@ from streameval.kernels.jit import In, Out, Width, allocating_kernel, helper, ke
 _HALF = 0x3FE0000000000000  # The bits of 0.5.
 _TILE = 128
 
+_BIT_LENGTHS = 65
+"""The difference between two keys has from 0 to 64 bits."""
+
 
 @helper
 def _key(score: float, mirrored: bool) -> int:
-    """An integer in the scores' order. `sketch.scores_of` is the inverse."""
+    """Return an integer that is in the scores' order. `Sketch.scores_of` is the inverse."""
     value = np.float64(score)
     if mirrored and value > 0.5:
         return 2 * _HALF - int(np.float64(1 - value).view(np.int64))
@@ -28,14 +31,16 @@ def _key(score: float, mirrored: bool) -> int:
 
 @kernel
 def keys_of(scores: In, mirrored: bool, out: Out) -> None:
+    """Write each score's key."""
     for row in range(len(out)):
         out[row] = _key(scores[row], mirrored)
 
 
 @helper
 def _level(splits: In, max_bins: int) -> int:
-    """The least level that fits, given how many neighbouring keys first differ at each bit."""
-    bins, level = 1 + splits[1:].sum(), 0
+    """Return the least level that fits, given how many neighbours first differ at each bit."""
+    bins = 1 + splits[1:].sum()
+    level = 0
     while bins > max_bins and level < 63:
         level += 1
         bins -= splits[level]
@@ -51,7 +56,7 @@ def lay_out(
     Left out are cells whose place or truth is negative, or whose weight is 0.
     """
     width = np.uint64(truth.shape[1])
-    for placing in range(2):
+    for placing in range(2):  # The first pass measures the runs, and the second fills them.
         for first in range(0, len(truth), _TILE):  # Rows are often too short for an inner loop.
             for label in range(width):
                 for row in range(np.uint64(first), np.uint64(min(first + _TILE, len(truth)))):
@@ -65,22 +70,28 @@ def lay_out(
                         out[at] = scores[row, label]
                         if weights is not None:
                             out_weights[at] = weights[row]
-        start = 0
-        for each in range(0 if placing else len(ends)):
-            start, ends[each] = start + ends[each], start
+        if not placing:
+            start = 0
+            for index in range(len(ends)):
+                length = ends[index]
+                ends[index] = start
+                start += length
 
 
 @helper
 def _find_bins(run: In, mirrored: bool, max_bins: int, starts: Out) -> int:
-    """Note where each bin of a sorted run starts, and where the last ends. Returns how many."""
+    """Write where each bin of a sorted run starts, and where the last ends. Return how many."""
     first_differing = np.empty(len(run), np.uint8)
-    before, after = run[:-1], run[1:]
+    before = run[:-1]
+    after = run[1:]
     for item in range(len(after)):
         differing = _key(before[item], mirrored) ^ _key(after[item], mirrored)
         first_differing[item] = simd.bit_length(differing)
-    level, bins = 0, np.uint64(1)
+    level = 0
+    bins = np.uint64(1)
     if len(run) > max_bins:
-        splits = np.zeros((4, 65), np.int64)  # Apart, so that equal neighbours do not wait in turn.
+        # There are four sets of counts, so that equal neighbours do not wait for each other.
+        splits = np.zeros((4, _BIT_LENGTHS), np.int64)
         for item in range(len(after)):
             splits[item & 3, first_differing[item]] += 1
         level = _level(splits[0] + splits[1] + splits[2] + splits[3], max_bins)
@@ -108,39 +119,47 @@ def from_runs(
 
     `spans` has each run's start and stop. `values` starts as zeros, with an entry to spare.
     """
-    starts, size = np.empty(len(keys) + 2, np.int64), 0
+    starts = np.empty(len(keys) + 2, np.int64)
+    size = 0
     for sketch in range(len(spans)):
-        run, size_before = scores[spans[sketch, 0] : spans[sketch, 1]], size
-        own = weights[spans[sketch, 0] : spans[sketch, 1]]
-        for place in range(_find_bins(run, mirrored, max_bins, starts) if len(run) else 0):
-            start, stop = starts[place], starts[place + 1]
-            low, high = run[np.uint64(start)], run[np.uint64(stop - 1)]
+        run = scores[spans[sketch, 0] : spans[sketch, 1]]
+        size_before = size
+        run_weights = weights[spans[sketch, 0] : spans[sketch, 1]]
+        bins = _find_bins(run, mirrored, max_bins, starts) if len(run) else 0
+        for place in range(bins):
+            start = starts[place]
+            stop = starts[place + 1]
+            low = run[np.uint64(start)]
+            high = run[np.uint64(stop - 1)]
             # The least score's ties end at `inner`, and the greatest's start at `outer`.
-            inner, outer = start + 1, stop - 1
+            inner = start + 1
+            outer = stop - 1
             while inner < len(run) and run[np.uint64(inner)] == low:
                 inner += 1
             while outer > 0 and run[np.uint64(outer - 1)] == high:
                 outer -= 1
             outer = max(outer, inner)
-            here, there = np.uint64(size), np.uint64(size + 1)
-            keys[here], keys[there] = _key(low, mirrored), _key(high, mirrored)
+            low_entry = np.uint64(size)
+            high_entry = np.uint64(size + 1)
+            keys[low_entry], keys[high_entry] = _key(low, mirrored), _key(high, mirrored)
             if len(weights):
-                values[here, side], values[there, side] = (
-                    own[start:inner].sum(),
-                    own[outer:stop].sum(),
+                values[low_entry, side], values[high_entry, side] = (
+                    run_weights[start:inner].sum(),
+                    run_weights[outer:stop].sum(),
                 )
-                values[here, 2 + side] = own[inner:outer].sum()
+                values[low_entry, 2 + side] = run_weights[inner:outer].sum()
             else:
-                values[here, side], values[there, side] = inner - start, stop - outer
-                values[here, 2 + side] = outer - inner
+                values[low_entry, side], values[high_entry, side] = inner - start, stop - outer
+                values[low_entry, 2 + side] = outer - inner
             size += 1 + (outer < stop)
         sizes[sketch] = size - size_before
 
 
 @allocating_kernel
 def find_levels(keys: In, starts: In, max_bins: int, levels: Out) -> None:
-    """The level of each sketch in a table. `starts` bounds their entries."""
-    splits, last = np.zeros(65, np.int64), keys.shape[1] - 1
+    """Write the level of each sketch in a table. `starts` bounds their entries."""
+    splits = np.zeros(_BIT_LENGTHS, np.int64)
+    last = keys.shape[1] - 1
     for sketch in range(len(levels)):
         if starts[sketch + 1] - starts[sketch] > max_bins:
             splits[:] = 0
@@ -153,11 +172,15 @@ def find_levels(keys: In, starts: In, max_bins: int, levels: Out) -> None:
 def coarsen(
     keys: In, values: In, starts: In, levels: In, columns: Width, out_keys: Out, out_values: Out
 ) -> int:
-    """Keep the two end entries of each bin at its sketch's level. Returns how many remain."""
-    last, size, one = len(columns) - 1, np.uint64(0), np.uint64(1)
+    """Keep the two end entries of each bin at its sketch's level, and return how many remain."""
+    last = len(columns) - 1
+    size = np.uint64(0)
+    one = np.uint64(1)
     negatives = positives = 0 * values[0, 0]
     for sketch in range(len(levels)):
-        level, start, stop = levels[sketch] & 63, starts[sketch], starts[sketch + 1]
+        level = levels[sketch] & 63
+        start = starts[sketch]
+        stop = starts[sketch + 1]
         for entry in range(np.uint64(start), np.uint64(stop)):
             inside = 0
             if start < np.int64(entry) < stop - 1:
@@ -170,5 +193,6 @@ def coarsen(
             negatives = (negatives + values[entry, 0]) * inside + values[entry, 2]
             positives = (positives + values[entry, 1]) * inside + values[entry, 3]
             size += np.uint64(1 - inside)
-            out_values[size - one, 2], out_values[size - one, 3] = negatives, positives
+            out_values[size - one, 2] = negatives
+            out_values[size - one, 3] = positives
     return int(np.int64(size))

@@ -9,12 +9,19 @@ import numpy as np
 from streameval.kernels import simd
 from streameval.kernels.jit import In, Out, allocating_kernel, helper
 
-_SHORT, _DIGIT_BITS = 24, 10
+_SHORT = 24
+"""A run of up to this many keys is sorted by insertion."""
+
+_DIGIT_BITS = 10
+"""The most bits that one pass sorts on."""
+
+_SPARE_BITS = 6
+"""Sorting on this many bits more than a run's length has leaves few ties."""
 
 
 @helper
 def _rank(keys: In, at: Any) -> Any:
-    """Integers that are not negative, and the bits of floats, are in this number's order."""
+    """Return a number in the order of the keys, which are floats' bits or are not negative."""
     key = np.int64(keys[np.uint64(at)])
     return key ^ (key >> 63 & np.iinfo(keys.dtype).max)
 
@@ -22,9 +29,11 @@ def _rank(keys: In, at: Any) -> Any:
 @helper
 def _insertion_sort(keys: Out, cargo: Out, start: int, stop: int) -> None:
     for item in range(start + 1, stop):
-        at, rank = item, _rank(keys, item)
+        at = item
+        rank = _rank(keys, item)
         while at > start and _rank(keys, at - 1) > rank:
-            here, before = np.uint64(at), np.uint64(at - 1)
+            here = np.uint64(at)
+            before = np.uint64(at - 1)
             keys[here], keys[before] = keys[before], keys[here]
             if len(cargo):
                 cargo[here], cargo[before] = cargo[before], cargo[here]
@@ -35,12 +44,19 @@ def _insertion_sort(keys: Out, cargo: Out, start: int, stop: int) -> None:
 def _by_digit(
     keys: In, cargo: In, low: int, shift: int, places: Out, out: Out, out_cargo: Out
 ) -> None:
-    mask, start = np.uint64(len(places) - 1), 0
+    """Copy keys and cargo in the order of one digit: the bits of `key - low` from `shift` on.
+
+    `places` is scratch room, with an entry for each value of the digit.
+    """
+    mask = np.uint64(len(places) - 1)
+    start = 0
     places[:] = 0
     for item in range(len(keys)):
         places[np.uint64(_rank(keys, item) - low) >> np.uint64(shift & 63) & mask] += 1
-    for each in range(len(places)):
-        start, places[each] = start + places[each], start
+    for value in range(len(places)):
+        count = places[value]
+        places[value] = start
+        start += count
     for item in range(len(keys)):
         digit = np.uint64(_rank(keys, item) - low) >> np.uint64(shift & 63) & mask
         at = np.uint64(places[digit])
@@ -63,28 +79,38 @@ def sort_runs(keys: Out, cargo: Out, ends: In, spare: Out, spare_cargo: Out) -> 
         if size <= _SHORT:
             _insertion_sort(keys, cargo, start, stop)
             continue
-        run, own = keys[start:stop], cargo[start:stop]
+        run = keys[start:stop]
+        run_cargo = cargo[start:stop]
         low = high = _rank(run, 0)
         for item in range(size):
-            low, high = min(low, _rank(run, item)), max(high, _rank(run, item))
-        bits: Any = np.int64(simd.bit_length(high - low))
-        scale: Any = np.int64(simd.bit_length(size))
-        passes = -(-min(bits, scale + 6) // min(scale, _DIGIT_BITS))
-        digit = min(-(-bits // max(passes, 1)), scale, _DIGIT_BITS)
-        rest = max(bits - passes * digit, 0)
-        sides = (run, own), (spare[:size], spare_cargo[: len(own)])
+            low = min(low, _rank(run, item))
+            high = max(high, _rank(run, item))
+        key_bits: Any = np.int64(simd.bit_length(high - low))
+        size_bits: Any = np.int64(simd.bit_length(size))
+        passes = -(-min(key_bits, size_bits + _SPARE_BITS) // min(size_bits, _DIGIT_BITS))
+        digit_bits = min(-(-key_bits // max(passes, 1)), size_bits, _DIGIT_BITS)
+        unsorted_bits = max(key_bits - passes * digit_bits, 0)
+        sides = (run, run_cargo), (spare[:size], spare_cargo[: len(run_cargo)])
         for turn in range(passes):
-            (a, a_cargo), (b, b_cargo) = sides[turn & 1], sides[~turn & 1]
-            _by_digit(a, a_cargo, low, rest + turn * digit, places[: 1 << digit], b, b_cargo)
-        for item in range(size * (passes & 1)):
-            run[item] = spare[item]
-        for item in range(len(own) * (passes & 1)):
-            own[item] = spare_cargo[item]
+            (source, source_cargo), (target, target_cargo) = sides[turn & 1], sides[~turn & 1]
+            shift = unsorted_bits + turn * digit_bits
+            digit_places = places[: 1 << digit_bits]
+            _by_digit(source, source_cargo, low, shift, digit_places, target, target_cargo)
+        if passes & 1:  # The last pass ended in the spare arrays.
+            for item in range(size):
+                run[item] = spare[item]
+            for item in range(len(run_cargo)):
+                run_cargo[item] = spare_cargo[item]
+        if not unsorted_bits:
+            continue
         first = 0
-        for item in range(1, size + 1 if rest else 0):
-            if item == size or ((_rank(run, item) - low) ^ (_rank(run, first) - low)) >> rest:
+        for item in range(1, size + 1):
+            if (
+                item == size
+                or ((_rank(run, item) - low) ^ (_rank(run, first) - low)) >> unsorted_bits
+            ):
                 if item - first > _SHORT:
                     waiting.append((start + first, start + item))
                 else:
-                    _insertion_sort(run, own, first, item)
+                    _insertion_sort(run, run_cargo, first, item)
                 first = item

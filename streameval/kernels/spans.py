@@ -8,12 +8,17 @@ from streameval.kernels.jit import In, Out, helper, kernel
 OUTSIDE, BEGIN, INSIDE, END, SINGLE, IGNORED = range(6)
 LENIENT, MUST_BEGIN, MUST_BEGIN_AND_END = range(3)
 
+# The columns of `meanings`.
 _ROLE, _TYPE, _TAG = range(3)
+
+# Outcomes, as in kernels/multilabel.py. A true positive is one more than a false negative.
+_FALSE_POSITIVE = 1
+_FALSE_NEGATIVE = 2
 
 
 @helper
 def _find_spans(tags: In, stop: int, meanings: In, strictness: int, lengths: Out) -> None:
-    """Note the length of the span that starts at each token, or 0."""
+    """Write the length of the span that starts at each token, or 0 where none does."""
     start = 0
     while start < stop:
         last = start
@@ -35,44 +40,74 @@ def _find_spans(tags: In, stop: int, meanings: In, strictness: int, lengths: Out
 
 @kernel
 def write(
-    offsets: In, true: In, predicted: In, keep: In | None, slots: In | None, meanings: In,
-    strictness: int, scratch: Out, ids: Out, end: int, items: Out, size: int,
-) -> bool:  # fmt: skip
-    """Write sentences as `multilabel.write_sets` writes rows, with types for labels.
+    offsets: In,
+    true: In,
+    predicted: In,
+    keep: In | None,
+    slots: In | None,
+    meanings: In,
+    strictness: int,
+    scratch: Out,
+    ids: Out,
+    end: int,
+    items: Out,
+    items_end: int,
+) -> bool:
+    """Write each sentence's ids, and an item for each span. Return False if a kept one is bad.
 
-    Then come two more ids: how many tokens were wrong and right. `meanings` has each tag's role,
-    type, and the first id of the same tag. `scratch` is four rows as long as any sentence.
+    The ids are the slot, how many spans were true, predicted and both, where the items end, and how
+    many tokens were wrong and right. An item is a row, a type and an outcome, and they are written
+    from `items_end` on. `meanings` has each tag's role, its type, and the first id of the same tag.
+    `scratch` is four rows as long as any sentence.
     """
-    trues, guesses, true_lengths, guessed_lengths = scratch[0], scratch[1], scratch[2], scratch[3]
+    true_tags = scratch[0]
+    guessed_tags = scratch[1]
+    true_lengths = scratch[2]
+    guessed_lengths = scratch[3]
     for row in range(len(offsets) - 1):
-        slot, tokens, right = 0 if slots is None else slots[row], 0, 0
+        slot = 0 if slots is None else slots[row]
+        tokens = 0
+        right = 0
         if slot == UNKNOWN:
             return False
-        for at in range(offsets[row], offsets[row + (slot != MISS)]):
+        stop = offsets[row + (slot != MISS)]  # A sentence that is left out reads no tokens.
+        for at in range(offsets[row], stop):
             if keep is not None and not keep[at]:
                 continue
             if true[at] >= 0 and meanings[true[at], _ROLE] == IGNORED:
                 continue
             if true[at] < 0 or predicted[at] < 0:
                 return False
-            trues[tokens], guesses[tokens] = true[at], predicted[at]
+            true_tags[tokens], guessed_tags[tokens] = true[at], predicted[at]
             right += meanings[true[at], _TAG] == meanings[predicted[at], _TAG]
             tokens += 1
-        _find_spans(trues, tokens, meanings, strictness, true_lengths)
-        _find_spans(guesses, tokens, meanings, strictness, guessed_lengths)
+        _find_spans(true_tags, tokens, meanings, strictness, true_lengths)
+        _find_spans(guessed_tags, tokens, meanings, strictness, guessed_lengths)
         true_size = predicted_size = overlap = 0
         for at in range(tokens):
-            kind, guessed_kind = meanings[trues[at], _TYPE], meanings[guesses[at], _TYPE]
-            is_true, is_guessed = true_lengths[at] > 0, guessed_lengths[at] > 0
+            kind = meanings[true_tags[at], _TYPE]
+            guessed_kind = meanings[guessed_tags[at], _TYPE]
+            is_true = true_lengths[at] > 0
+            is_guessed = guessed_lengths[at] > 0
             matched = is_true & (true_lengths[at] == guessed_lengths[at]) & (kind == guessed_kind)
             # Each is written past the end, which moves only if it is a span.
-            items[0, size], items[1, size], items[2, size] = end + row, kind, 2 + matched
-            size += is_true
-            items[0, size], items[1, size], items[2, size] = end + row, guessed_kind, 1
-            size += is_guessed & ~matched
-            true_size, predicted_size = true_size + is_true, predicted_size + is_guessed
+            items[0, items_end] = end + row
+            items[1, items_end] = kind
+            items[2, items_end] = _FALSE_NEGATIVE + matched
+            items_end += is_true
+            items[0, items_end] = end + row
+            items[1, items_end] = guessed_kind
+            items[2, items_end] = _FALSE_POSITIVE
+            items_end += is_guessed & ~matched
+            true_size = true_size + is_true
+            predicted_size = predicted_size + is_guessed
             overlap += matched
         at = end + row
-        ids[0, at], ids[1, at], ids[2, at], ids[3, at] = slot, true_size, predicted_size, overlap
-        ids[4, at], ids[5, at], ids[6, at] = size, tokens - right, right
+        ids[0, at] = slot
+        ids[1, at] = true_size
+        ids[2, at] = predicted_size
+        ids[3, at] = overlap
+        ids[4, at] = items_end
+        ids[5, at] = tokens - right
+        ids[6, at] = right
     return True

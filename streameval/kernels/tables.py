@@ -9,7 +9,7 @@ from streameval.kernels.jit import Columns, In, Out, Strided, Width, helper, ker
 
 @kernel
 def collapse(keys: In, values: In, order: In, out_keys: Out, out_values: Out) -> int:
-    """Copy entries in sorted `order`, adding up those with equal keys. Returns how many remain."""
+    """Copy entries in sorted `order`, adding up those with equal keys. Return how many remain."""
     size = 0
     for entry in order:
         repeated = size > 0
@@ -29,9 +29,14 @@ def collapse(keys: In, values: In, order: In, out_keys: Out, out_values: Out) ->
 
 @kernel
 def count(
-    columns: Columns, starts: Width, lengths: Width, slots: In, weights: In | None,
-    rows: Out, sums: Out,
-) -> None:  # fmt: skip
+    columns: Columns,
+    starts: Width,
+    lengths: Width,
+    slots: In,
+    weights: In | None,
+    rows: Out,
+    sums: Out,
+) -> None:
     """Add each row to its cell of a grid, and its weight to `sums`.
 
     One more cell, the last, takes the rows whose slot is negative.
@@ -48,6 +53,7 @@ def count(
 
 @helper
 def _write_key(cell: int, starts: Width, lengths: Width, keys: Out, entry: int) -> None:
+    """Write the ids that a grid's cell stands for, as the key of one entry."""
     rest = np.uint64(cell)
     for axis in range(len(starts) - 1, 0, -1):
         keys[entry, axis] = np.int64(rest % np.uint64(lengths[axis])) + starts[axis]
@@ -57,15 +63,17 @@ def _write_key(cell: int, starts: Width, lengths: Width, keys: Out, entry: int) 
 
 @kernel
 def unravel(cells: In, starts: Width, lengths: Width, keys: Out) -> None:
-    """The keys of some cells of a grid."""
+    """Write the keys of some cells of a grid."""
     for entry in range(len(cells)):
         _write_key(cells[entry], starts, lengths, keys, entry)
 
 
 @kernel
 def list_cells(rows: In, sums: In, starts: Width, lengths: Width, keys: Out, values: Out) -> None:
-    """The key and sum of each of a grid's cells that has rows. Leave room for one more."""
-    size, spare, last = np.uint64(0), len(keys) - 1, len(starts) - 1
+    """Write the key and sum of each cell that has rows. The output needs one spare entry."""
+    size = np.uint64(0)
+    spare = len(keys) - 1
+    last = len(starts) - 1
     for first in range(0, len(rows), lengths[last]):
         _write_key(first, starts, lengths, keys, spare)
         # Which cells have rows cannot be predicted. One that has none is written over.
@@ -81,9 +89,10 @@ def list_cells(rows: In, sums: In, starts: Width, lengths: Width, keys: Out, val
 def fill_matrix(keys: Strided, values: Strided, places: In, matrix: Out) -> None:
     """Write entries of two keys. `places` gives each key's row and column, or -1 for none."""
     for entry in range(len(keys)):
-        i, j = places[keys[entry, 0]], places[keys[entry, 1]]
-        if i >= 0 and j >= 0:
-            matrix[i, j] = values[entry]
+        row = places[keys[entry, 0]]
+        column = places[keys[entry, 1]]
+        if row >= 0 and column >= 0:
+            matrix[row, column] = values[entry]
 
 
 @kernel
@@ -97,23 +106,27 @@ def merge(
     keys: Out,
     values: Out,
 ) -> int:
-    """Add two sorted tables. Returns how many entries the sum has."""
+    """Write the sum of two sorted tables, and return how many entries it has."""
     a = b = size = np.uint64(0)
-    a_size, b_size, one = np.uint64(len(a_keys)), np.uint64(len(b_keys)), np.uint64(1)
+    a_size = np.uint64(len(a_keys))
+    b_size = np.uint64(len(b_keys))
+    one = np.uint64(1)
     while a < a_size and b < b_size:
         less = more = False
         for column in range(len(key_width)):
             less |= (a_keys[a, column] < b_keys[b, column]) & (not more)
             more |= (a_keys[a, column] > b_keys[b, column]) & (not less)
         # Which side is next cannot be predicted, so both are read and multiplied by 0 or 1.
-        take_a, take_b = np.int64(not more), np.int64(not less)
+        take_a = np.int64(not more)
+        take_b = np.int64(not less)
         for column in range(len(key_width)):
-            keys[size, column] = b_keys[b, column] + take_a * (
-                a_keys[a, column] - b_keys[b, column]
-            )
+            difference = a_keys[a, column] - b_keys[b, column]
+            keys[size, column] = b_keys[b, column] + take_a * difference
         for column in range(len(width)):
             values[size, column] = a_values[a, column] * take_a + b_values[b, column] * take_b
-        a, b, size = a + np.uint64(take_a), b + np.uint64(take_b), size + one
+        a = a + np.uint64(take_a)
+        b = b + np.uint64(take_b)
+        size = size + one
     rest_keys, rest_values = (
         (a_keys[a:], a_values[a:]) if a < a_size else (b_keys[b:], b_values[b:])
     )

@@ -46,7 +46,9 @@ def set_num_threads(n: int | None) -> None:
 
 
 def get_num_threads() -> int:
-    """The most threads one update uses: by default the usable CPUs, or OMP_NUM_THREADS if less.
+    """Return the most threads that one update uses.
+
+    By default that is the number of usable CPUs, or OMP_NUM_THREADS if that is less.
 
     >>> import streameval as se
     >>> se.get_num_threads() >= 1
@@ -56,11 +58,17 @@ def get_num_threads() -> int:
         return _chosen
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return min(cpus, int(limit) or cpus) if limit.isdecimal() else cpus
+    if limit.isdecimal() and int(limit):
+        return min(cpus, int(limit))
+    return cpus
 
 
 def over_spans(task: Callable[[int, int], T], rows: int, cells: int) -> list[T]:
-    """Run `task(start, stop)` over spans that cover `rows`. The earliest span's error wins."""
+    """Return the results of `task(start, stop)` for equal spans that cover `rows`.
+
+    `cells` is the size of the job, which decides the number of threads. If several spans raise, the
+    earliest one's error is raised.
+    """
     worthwhile = min(rows, cells // CELLS_PER_THREAD)
     # One of our own workers already has its share of the cores.
     alone = worthwhile < 2 or threading.current_thread().name.startswith(WORKER)

@@ -44,7 +44,7 @@ class _Outcomes(Tally):
         slots, places = places_of([rows.slots], rows.slots)
         width = truth.shape[1]
         if len(slots) < _MAX_PADDED_SLOTS:
-            # Vectors that do not overlap are quicker, but would take too much memory for many groups.
+            # Vectors that do not overlap are quicker, but too large for many groups.
             width += -width % _LANES
         # Narrow integers are added fastest. These have at least 16 bits, and cannot overflow.
         dtype = np.min_scalar_type(max(len(truth), 256)) if weights is None else np.float64

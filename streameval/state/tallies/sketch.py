@@ -148,7 +148,7 @@ class Sketch(Tally):
         """Return the level of each label's sketch in a table with no groups. Binary has one."""
         starts = sketch_starts(table)
         has_labels = len(self.columns) > 1
-        labels = table.keys[starts[:-1], 0] if has_labels else np.zeros(1, np.int64)
+        labels = table.keys[starts[:-1], 0] if has_labels else np.zeros_like(starts[1:])
         levels = np.zeros(labels[-1] + 1, np.int64)
         levels[labels] = self._levels(table, starts)
         return levels

@@ -99,23 +99,31 @@ class SpansTask(Task):
         else:
             predicted = types.tags.ids(_predictions(chunk, true).items)
         tokens = len(predicted)
+        # Each token may start a true and a predicted span, and the kernel writes past its last.
         buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows, 2 * tokens + 2)
         first = buffer.items_before(buffer.end)
-        if not kernels.spans.write(
+        true_tags = types.tags.ids(true.items)
+        token_mask = _token_mask(batch, chunk, true)
+        slots = checked_slots(ledger.slots, batch, chunk, buffer, rows)
+        strictness = _STRICTNESS[self._scheme.name]
+        scratch = np.empty((4, tokens + 1), np.int32)
+        is_written = kernels.spans.write(
             true.offsets,
-            types.tags.ids(true.items),
+            true_tags,
             predicted,
-            _token_mask(batch, chunk, true),
-            checked_slots(ledger.slots, batch, chunk, buffer, rows),
+            token_mask,
+            slots,
             types.meanings,
-            _STRICTNESS[self._scheme.name],
-            np.empty((4, tokens + 1), np.int32),
+            strictness,
+            scratch,
             buffer.ids,
             buffer.end,
             buffer.items,
             first,
-        ):
+        )
+        if not is_written:
             return 0
+        # The kernel wrote each span's type, which is not yet its label's id.
         labels = buffer.items[1, first : buffer.items_before(buffer.end + rows)]
         labels[:] = types.labels_of(labels)
         return ledger.commit(buffer, rows)
