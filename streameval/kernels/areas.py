@@ -90,10 +90,10 @@ def precision(values: In, starts: In, out: Out) -> None:
                         most = positives * (tp_after / (tp_after + fp))
                         shortfall = fp_after * math.log1p(positives / (tp + fp_after))
                         least = min(positives - shortfall, tied)
-                    estimate = estimate + tied
-                    low = low + least
-                    high = high + most
-                fp = fp + negatives
-                tp = tp + positives
+                    estimate += tied
+                    low += least
+                    high += most
+                fp += negatives
+                tp += positives
         for end, area in enumerate((estimate, low, high)):
             out[sketch, end] = area / tp if tp else 0.0

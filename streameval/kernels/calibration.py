@@ -9,7 +9,7 @@ from streameval.kernels.jit import In, Out, kernel
 
 @kernel
 def find_bins(probabilities: In, bins: int, out: Out) -> None:
-    """Write each probability's bin. Bins are even and closed on the right, and 0 is in the first."""
+    """Write each probability's bin. Bins are even and closed on the right. The first has 0."""
     for row in range(len(out)):
         probability = np.float64(probabilities[row])
         # Rounding can misplace a probability only beside the nearest edge.

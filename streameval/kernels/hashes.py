@@ -17,7 +17,7 @@ _FNV_PRIME = 0x100000001B3
 @helper
 def _bucket(bits: Any) -> Any:
     """Return the top six bits of SplitMix64's output for this state."""
-    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    bits += np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return np.int64(bits >> np.uint64(58))

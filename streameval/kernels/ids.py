@@ -32,7 +32,7 @@ def _place(table: In, number: int) -> np.uint64:
 
 @kernel
 def insert(numbers: In, ids: In, table: Out) -> None:
-    """Put numbers and their ids in a hash table. Its length is a power of two, with room to spare."""
+    """Put numbers and their ids in a hash table whose length is a power of two. It never fills."""
     for item in range(len(numbers)):
         place = _place(table, numbers[item])
         table[place, 0], table[place, 1] = numbers[item], ids[item]

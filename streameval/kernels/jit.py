@@ -66,7 +66,7 @@ def kernel(loop: F, allocates: bool = False) -> F:
 
     def variant_for(args: tuple[Any, ...]) -> Any:
         """Return the compiled loop that takes these arguments, compiling it if need be."""
-        nonlocal dispatch, strided
+        nonlocal dispatch, needs_copy
         # A failed dispatch costs as much as a hundred calls. So once an argument has come that was
         # not contiguous, that argument is always made so beforehand.
         needs_copy |= {

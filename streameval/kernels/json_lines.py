@@ -92,8 +92,8 @@ def find_values(text: In, pieces: In, ends: In, columns: In, starts: Out, stops:
                 differing = simd.word(text, at) ^ simd.word(pieces, matched)
                 if differing << np.uint64(64 - 8 * step):
                     return False
-                at = at + step
-                matched = matched + step
+                at += step
+                matched += step
             if gap == len(columns):
                 break
             start = at

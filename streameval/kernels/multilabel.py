@@ -83,10 +83,9 @@ def write_indicators(
             overlap += simd.how_many(true & guessed)
             ignored_size += simd.how_many(ignored)
             unfit |= bad if strict else bad & ~ignored
+        slot = 0 if slots is None else slots[row]
         if ignored_size == truth.shape[1]:
             slot = MISS
-        else:
-            slot = 0 if slots is None else slots[row]
         all_fit &= (slot == MISS) | ((slot >= 0) & (unfit == 0))
         at = np.uint64(end + row)
         ids[0, at] = slot
@@ -165,14 +164,14 @@ def write_sets(
             marks[label] = 0
             items[0, item] = end + row
             items[2, item] = outcome
-            true_size = true_size + (outcome >> 1)
-            predicted_size = predicted_size + (outcome & 1)
-            overlap = overlap + (outcome == _TRUE_POSITIVE)
-            ignored_size = ignored_size + (outcome == 0)
+            true_size += outcome >> 1
+            predicted_size += outcome & 1
+            overlap += outcome == _TRUE_POSITIVE
+            ignored_size += outcome == 0
             item += one
         if ignored_size and ignored_size == len(marks):
             slot = MISS
-            items_end = items_end - labels
+            items_end -= labels
         if slot == UNKNOWN:
             return False
         at = end + row

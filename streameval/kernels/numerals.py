@@ -39,13 +39,13 @@ def _digits(text: In, at: Any, stop: Any, value: Any) -> tuple[Any, Any]:
         word = (word * np.uint64(6553601) >> np.uint64(16)) & np.uint64(0x0000FFFF0000FFFF)
         word = word * np.uint64(42949672960001) >> np.uint64(32)
         value = value * _WHOLE_POWERS[np.uint64(count)] + np.int64(word)
-        at = at + count
+        at += count
     while at < stop:
         digit = np.int64(text[np.uint64(at)]) - _ZERO
         if np.uint64(digit) > np.uint64(9):
             break
         value = value * 10 + digit
-        at = at + 1
+        at += 1
     return value, at
 
 
@@ -73,7 +73,7 @@ def decimals(text: In, starts: In, stops: In, out: Out) -> bool:
         at = start + is_negative
         if at + 1 < stop and text[np.uint64(at + 1)] == _POINT:  # One digit, as in 0.25.
             value = np.int64(text[np.uint64(at)]) - _ZERO
-            at = at + 1
+            at += 1
             if np.uint64(value) > np.uint64(9):
                 return False
         else:
@@ -91,7 +91,7 @@ def decimals(text: In, starts: In, stops: In, out: Out) -> bool:
             and (text[at + 1] == _MINUS or text[at + 1] == _PLUS)
         ):
             exponent, end = _digits(text, at + 2, stop, 0)
-            power = power + (-exponent if text[at + 1] == _MINUS else exponent)
+            power += -exponent if text[at + 1] == _MINUS else exponent
             at = end
         if (
             at != stop

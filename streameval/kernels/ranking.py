@@ -119,12 +119,12 @@ def of_labels(scores: In, truth: In, ks: In, gains: In, is_sparse: bool, out: Ou
             hits = 1
             while tiers[true_above + hits] == tiers[true_above]:
                 hits += 1
-            above = above + wrong[2 * true_above]
+            above += wrong[2 * true_above]
             size = hits + wrong[2 * true_above + 1]
             cutoffs = 0 if is_sparse and tiers[true_above] == np.inf else len(ks)
             _add_tier(above, size, true_above, hits, ks[:cutoffs], gains, out[row])
-            above = above + size
-            true_above = true_above + hits
+            above += size
+            true_above += hits
         _scale(true, labels, ks, gains, out[row])
 
 

@@ -97,7 +97,7 @@ def find_fields(text: In, delimiter: int, columns: In, starts: Out, stops: Out) 
                     starts[np.uint64(column), np.uint64(line)] = start + (quotes > 0)
                     stops[np.uint64(column), np.uint64(line)] = stop - (quotes > 0)
                 field = 0 if ends_line else field + 1
-                line = line + ends_line
+                line += ends_line
                 start = here + 1
                 quotes = 0
     return line == starts.shape[1] and start == len(text)

@@ -99,8 +99,8 @@ def write(
             items[1, items_end] = guessed_kind
             items[2, items_end] = _FALSE_POSITIVE
             items_end += is_guessed & ~matched
-            true_size = true_size + is_true
-            predicted_size = predicted_size + is_guessed
+            true_size += is_true
+            predicted_size += is_guessed
             overlap += matched
         at = end + row
         ids[0, at] = slot

@@ -124,9 +124,9 @@ def merge(
             keys[size, column] = b_keys[b, column] + take_a * difference
         for column in range(len(width)):
             values[size, column] = a_values[a, column] * take_a + b_values[b, column] * take_b
-        a = a + np.uint64(take_a)
-        b = b + np.uint64(take_b)
-        size = size + one
+        a += np.uint64(take_a)
+        b += np.uint64(take_b)
+        size += one
     rest_keys, rest_values = (
         (a_keys[a:], a_values[a:]) if a < a_size else (b_keys[b:], b_values[b:])
     )

@@ -53,7 +53,12 @@ class Counts:
     @property
     def tables(self) -> dict[str, Table]:
         """Return the tables that are not empty, by name."""
-        return {name: table for name in self.tallies if len(table := self[name])}
+        tables = {}
+        for name in self.tallies:
+            table = self[name]
+            if len(table):
+                tables[name] = table
+        return tables
 
     @property
     def _compared(self) -> dict[str, Table]:
