@@ -3,6 +3,7 @@
 Some habits recur for the sake of speed. An index is cast to uint64, which spares the check for a
 negative one. Conditions that the processor could not predict are combined with `&` and `|`, or used
 as 0 and 1, so that they need no branch. An argument that is None is compiled out.
+Stores of related values are one statement, so that their loads all come first.
 """
 
 from __future__ import annotations

@@ -25,7 +25,8 @@ def _likelihood(hits: Any, trials: Any, rate: Any, correlation: Any) -> Any:
     if correlation < _NEGLIGIBLE_CORRELATION:
         return hits * log(rate) + misses * log1p(-rate)
     concentration = 1 / correlation - 1
-    alpha, beta = rate * concentration, (1 - rate) * concentration
+    alpha = rate * concentration
+    beta = (1 - rate) * concentration
     rising = lgamma(hits + alpha) - lgamma(alpha) + lgamma(misses + beta) - lgamma(beta)
     return rising - lgamma(trials + concentration) + lgamma(concentration)
 

@@ -54,7 +54,8 @@ def top_of_planes(planes: In, stride: int, width: int, limits: In, best: Out, ou
     for first in range(0, len(out), len(best)):
         winners = out[first : first + len(best)]
         for row in range(len(winners)):
-            best[row], winners[row] = low, 0
+            best[row] = low
+            winners[row] = 0
         for column in range(width):
             plane = planes[column * stride + first :]
             for row in range(len(winners)):

@@ -36,7 +36,8 @@ class _Vectors:
     """Emits instructions over vectors of one length, in one array."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, array: Any, lanes: int) -> None:
-        self.builder, self.lanes = builder, lanes
+        self.builder = builder
+        self.lanes = lanes
         self.data = context.make_array(kind)(context, builder, array).data
         self.type = ir.VectorType(context.get_data_type(kind.dtype), lanes)
         self.name = f"v{lanes}f{kind.dtype.bitwidth}"

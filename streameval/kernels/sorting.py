@@ -87,12 +87,14 @@ def sort_runs(keys: Out, cargo: Out, ends: In, spare: Out, spare_cargo: Out) -> 
             high = max(high, _rank(run, item))
         key_bits: Any = np.int64(simd.bit_length(high - low))
         size_bits: Any = np.int64(simd.bit_length(size))
+        # Here -(-a // b) is a division that rounds up.
         passes = -(-min(key_bits, size_bits + _SPARE_BITS) // min(size_bits, _DIGIT_BITS))
         digit_bits = min(-(-key_bits // max(passes, 1)), size_bits, _DIGIT_BITS)
         unsorted_bits = max(key_bits - passes * digit_bits, 0)
         sides = (run, run_cargo), (spare[:size], spare_cargo[: len(run_cargo)])
         for turn in range(passes):
-            (source, source_cargo), (target, target_cargo) = sides[turn & 1], sides[~turn & 1]
+            source, source_cargo = sides[turn & 1]
+            target, target_cargo = sides[~turn & 1]
             shift = unsorted_bits + turn * digit_bits
             digit_places = places[: 1 << digit_bits]
             _by_digit(source, source_cargo, low, shift, digit_places, target, target_cargo)

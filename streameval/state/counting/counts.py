@@ -192,7 +192,8 @@ class Counts:
         key_ids = []
         for depth, keys in enumerate(self.keys):
             if keys.fixed:
-                kept, new_ids = keys, keys.values
+                kept = keys
+                new_ids = keys.values
             else:
                 kept, new_ids = _used(keys, [self[ROWS.name].keys[:, depth]])
             kept_keys.append(kept)
