@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from copy import copy
-from typing import Any, Generic, Self, TypeGuard, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import torch
 
 from streameval.accumulators.base import Accumulator, spec_of_template
-from streameval.accumulators.handle import Handle
 from streameval.errors import InputError
 from streameval.inputs.device import Reduced
 from streameval.inputs.libraries import from_torch
+from streameval.integrations._batches import is_plain_tensor
 from streameval.state import settings
+from streameval.state.tasks.single_label import SingleLabelTask
 
 A = TypeVar("A", bound=Accumulator)
 
@@ -38,10 +39,15 @@ class Deferred(Generic[A]):
 
     def __init__(self, acc: A, every: int = 64, max_bytes: int = 1 << 26) -> None:
         spec_of_template(acc)
-        self._acc, self._every = acc, settings.whole("every", every)
-        self._max_bytes, self._handle = settings.whole("max_bytes", max_bytes), Handle(acc)
+        self._acc = acc
+        self._every = settings.whole("every", every)
+        self._max_bytes = settings.whole("max_bytes", max_bytes)
         self._waiting: list[tuple[Any, Any]] = []
-        self._flushed = self._bytes = 0
+        """The `args` and `kwargs` of each batch that is not yet counted."""
+        self._bytes = 0
+        """The size of the arrays and tensors that wait."""
+        self._flushed = 0
+        """How many batches have been given to the accumulator."""
 
     def update(self, *args: Any, **kwargs: Any) -> Self:
         """Take the accumulator's `args` and `kwargs`. The tensors may be written to afterwards.
@@ -51,20 +57,11 @@ class Deferred(Generic[A]):
         >>> Deferred(se.Binary()).update([0, 1], [1, 1]).rows
         2
         """
-        scores, class_axis = kwargs.get("y_score"), kwargs.get("class_axis", -1)
-        if (
-            _is_plain(scores)
-            and scores.is_floating_point()
-            and scores.ndim > 1
-            and class_axis in (1, -1)
-        ):
-            true = args[0] if args else kwargs.get("y_true")
-            reduced = self._handle.reduced(true, scores.detach().movedim(class_axis, -1))
-            if reduced is not None:
-                kwargs = {n: v for n, v in kwargs.items() if n != "class_axis"} | {
-                    "y_score": reduced
-                }
-        self._waiting.append(_mapped((args, kwargs), self._held))
+        reduced = self._reduced_scores(args, kwargs)
+        if reduced is not None:
+            kwargs["y_score"] = reduced
+            kwargs.pop("class_axis", None)
+        self._waiting.append(_map_leaves((args, kwargs), self._copy_to_hold))
         if len(self._waiting) >= self._every or self._bytes > self._max_bytes:
             self.flush()
         return self
@@ -81,20 +78,19 @@ class Deferred(Generic[A]):
         streameval.errors.InputError: batch 1: y_pred, row 0: 5 is not one of the labels ...
         """
         self._wait_for_streams()
-        self._waiting, self._bytes = _on_host(self._waiting), 0
+        self._waiting = _copy_to_host(self._waiting)
+        self._bytes = 0
         errors: dict[int, Exception] = {}
         while self._waiting:
-            (args, kwargs), number = self._waiting.pop(0), self._flushed
+            args, kwargs = self._waiting.pop(0)
+            batch_number = self._flushed
             self._flushed += 1
             try:
                 self._acc.update(*args, **kwargs)
             except (InputError, TypeError) as error:
-                errors[number] = error
+                errors[batch_number] = error
         if errors:
-            number, cause = next(iter(errors.items()))
-            others = f" (also refused: batches {list(errors)[1:]})" * (len(errors) > 1)
-            kind = InputError if isinstance(cause, InputError) else TypeError
-            raise kind(f"batch {number}: {cause}{others}") from None
+            raise _combined_error(errors) from None
         return self._acc
 
     def reset(self) -> Self:
@@ -105,7 +101,9 @@ class Deferred(Generic[A]):
         >>> Deferred(se.Binary()).update([1], [1]).reset().rows
         0
         """
-        self._waiting, self._flushed, self._bytes = [], 0, 0
+        self._waiting = []
+        self._bytes = 0
+        self._flushed = 0
         self._acc.reset()
         return self
 
@@ -135,18 +133,29 @@ class Deferred(Generic[A]):
     def __repr__(self) -> str:
         return f"<Deferred: {len(self._waiting)} waiting, {self._acc!r}>"
 
-    def _held(self, value: Any) -> Any:
+    def _reduced_scores(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Reduced | None:
+        """Return the little that the task needs of a batch's scores, or None if it needs all."""
+        scores = kwargs.get("y_score")
+        class_axis = kwargs.get("class_axis", -1)
+        if not (is_plain_tensor(scores) and scores.is_floating_point() and scores.ndim > 1):
+            return None
+        writer = self._acc.spec.task.writer
+        if class_axis not in (1, -1) or not isinstance(writer, SingleLabelTask):
+            return None
+        y_true = args[0] if args else kwargs.get("y_true")
+        return writer.reduced(y_true, scores.detach().movedim(class_axis, -1))
+
+    def _copy_to_hold(self, value: Any) -> Any:
+        """Return a copy of an argument that the caller may go on to change, and note its size."""
         if not isinstance(value, torch.Tensor):
             self._bytes += getattr(value, "nbytes", 0)
             return value.copy() if hasattr(value, "copy") else copy(value)
         self._bytes += value.numel() * value.itemsize
         if not value.is_cpu:
             self._note_stream(value.device)
-        return (
-            value.detach().clone(memory_format=torch.contiguous_format)
-            if _is_plain(value)
-            else value
-        )
+        if not is_plain_tensor(value):
+            return value  # The accumulator will refuse it.
+        return value.detach().clone(memory_format=torch.contiguous_format)
 
     def _note_stream(self, device: Any) -> None:
         stream = _current_stream(device)
@@ -168,38 +177,48 @@ def _current_stream(device: Any) -> Any:
     return module.current_stream(device) if hasattr(module, "current_stream") else None
 
 
-def _is_plain(value: Any) -> TypeGuard[Any]:
-    return isinstance(value, torch.Tensor) and value.layout is torch.strided and not value.is_nested
+def _combined_error(errors: dict[int, Exception]) -> Exception:
+    """Return one error for the refused batches, given the error of each by its number."""
+    first, *others = errors
+    message = f"batch {first}: {errors[first]}"
+    if others:
+        message += f" (also refused: batches {others})"
+    return InputError(message) if isinstance(errors[first], InputError) else TypeError(message)
 
 
-def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
-    """A copy of some arguments, with each array, tensor or other leaf changed."""
+def _map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Return a copy of nested arguments, with `change` applied to each array or other leaf."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Reduced):
         return Reduced(change(value.facts), value.width)
     if isinstance(value, Mapping):
-        return {name: _mapped(each, change) for name, each in value.items()}
+        return {name: _map_leaves(item, change) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        items = [_mapped(each, change) for each in value]
+        items = [_map_leaves(item, change) for item in value]
         return items if isinstance(value, list) else tuple(items)
     return change(value)
 
 
-def _on_host(batches: list[Any]) -> list[Any]:
-    """With one copy for each device and dtype, however many tensors there are."""
-    alike = defaultdict(list)
+def _copy_to_host(batches: list[Any]) -> list[Any]:
+    """Return the batches with NumPy arrays in place of their tensors.
 
-    def note(value: Any) -> Any:
-        if _is_plain(value):
-            alike[value.device, value.dtype].append(value)
+    Each copy waits for the device, so there is only one for each device and dtype.
+    """
+    tensors_by_type = defaultdict(list)
+
+    def collect(value: Any) -> Any:
+        if is_plain_tensor(value):
+            tensors_by_type[value.device, value.dtype].append(value)
         return value
 
-    _mapped(batches, note)
-    arrays = {}
-    for tensors in alike.values():
-        joined, start = from_torch(torch.cat([each.reshape(-1) for each in tensors])), 0
+    _map_leaves(batches, collect)
+    arrays_by_id = {}
+    for tensors in tensors_by_type.values():
+        joined = from_torch(torch.cat([tensor.reshape(-1) for tensor in tensors]))
+        start = 0
         for tensor in tensors:
-            arrays[id(tensor)] = joined[start : start + tensor.numel()].reshape(tensor.shape)
-            start += tensor.numel()
-    return list(_mapped(batches, lambda value: arrays.get(id(value), value)))
+            stop = start + tensor.numel()
+            arrays_by_id[id(tensor)] = joined[start:stop].reshape(tensor.shape)
+            start = stop
+    return list(_map_leaves(batches, lambda value: arrays_by_id.get(id(value), value)))

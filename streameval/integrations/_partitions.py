@@ -18,37 +18,48 @@ from streameval.files.job import Job
 
 
 def job_of(template: Accumulator, keywords: Mapping[str, Any], is_frame: bool) -> Job:
-    if is_frame and (for_files := [name for name in OF_FILES if name in keywords]):
-        raise InputError(f"{for_files[0]}= applies to files, not to a data frame")
+    """Return the job to send to workers, given the keywords of `streameval.evaluate`."""
+    for name in OF_FILES:
+        if is_frame and name in keywords:
+            raise InputError(f"{name}= applies to files, not to a data frame")
     options = {name: value for name, value in keywords.items() if name in READING + OF_FILES}
-    job = job_for(template, {n: v for n, v in keywords.items() if n not in options}, **options)
+    columns = {name: value for name, value in keywords.items() if name not in options}
+    job = job_for(template, columns, **options)
     return replace(job, template=job.template.empty_like())
 
 
-def needed(job: Job, columns: Sequence[Any]) -> list[Any]:
-    """The frame's columns that are wanted, whole or for a field or an element."""
-    named = {str(column): column for column in columns}
-    known = Columns(named)
-    wanted = [n for names in job.wanted.values() for name in names for n in known.split(name)]
-    roots = {
-        name: found[0]
-        for name in wanted
-        if not known.like(name) and (found := known.like(name.split(".")[0]))
-    }
-    chosen = select(job.wanted, [*named, *roots], (), "the data frame").roles
-    used = [roots.get(name, name) for names in chosen.values() for name in names]
+def needed_columns(job: Job, columns: Sequence[Any]) -> list[Any]:
+    """Return those of a frame's columns that a job reads, whole or for a field or an element."""
+    by_name = {str(column): column for column in columns}
+    available = Columns(by_name)
+    wanted = []
+    for names in job.wanted.values():
+        for name in names:
+            wanted += available.split(name)
+    parents = {}  # A name such as "meta.country" is read from the column "meta".
+    for name in wanted:
+        if not available.like(name):
+            matches = available.like(name.split(".")[0])
+            if matches:
+                parents[name] = matches[0]
+    roles = select(job.wanted, [*by_name, *parents], (), "the data frame").roles
+    needed = [parents.get(name, name) for names in roles.values() for name in names]
     # A partition can refuse a comparison of two columns only if it has them both.
-    for condition in map(Condition, job.reading.where or ()):
-        used += [name for word in condition.words for name in known.like(word)]
-    return list({named[name]: None for name in used})
+    for condition in map(Condition, job.reading.where):
+        for word in condition.words:
+            needed += available.like(word)
+    return [by_name[name] for name in dict.fromkeys(needed)]
 
 
 def count_partition(job: Job, number: int, frames: Iterable[Any]) -> Outcome:
-    rest = iter(frames)
-    if (first := next(rest, None)) is None:
+    """Return the counts of one partition, which comes as any number of frames."""
+    remaining = iter(frames)
+    first = next(remaining, None)
+    if first is None:
         return job.feeder().take()
-    return job.run_on(Frames(f"partition {number}", first, rest))
+    return job.run_on(Frames(f"partition {number}", first, remaining))
 
 
 def total(*outcomes: Outcome) -> Outcome:
+    """Return the sum of some partitions' outcomes."""
     return Outcome.plus(*outcomes)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.distributed as dist
@@ -16,79 +16,99 @@ from streameval.errors import InputError
 
 
 @dataclass
-class Reading:
+class LoaderStatus:
     """What one rank knows of the rows that it has read from one loader."""
 
     has_batches: bool = False
     has_outputs: bool = False
     shard: int | None = None
-    """Set where other ranks may read the same shard, as under tensor parallelism."""
-    first_batch: int = 0
-    """A checksum, kept only where ranks may read the same rows."""
-    true_labels: int = 0
-    """Such a checksum of every step's true labels."""
+    """The shard that it reads, if other ranks may read it too, as under tensor parallelism."""
+    first_batch_checksum: int = 0
+    """It is kept only where ranks may read the same rows."""
+    labels_checksum: int = 0
+    """It covers every step's true labels, and is kept only where `shard` is."""
     is_unchecked: bool = False
     """Whether only the caller's word says that no other rank reads these rows."""
-    refusal: str = ""
+    error: str = ""
     """An error that waits to be raised on every rank, so that none is left waiting."""
+
+
+class RankCounts(NamedTuple):
+    """One rank's counts of one loader, and what it knows of them."""
+
+    counts: Accumulator
+    status: LoaderStatus
+
+
+def has_process_group() -> bool:
+    """Return whether `torch.distributed` has been set up."""
+    return bool(dist.is_available() and dist.is_initialized())
 
 
 def world_size() -> int:
     """Return the number of ranks, which is 1 without a process group."""
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+    return dist.get_world_size() if has_process_group() else 1
 
 
 def gather(data: bytes, number: int = 0, group: Any = None) -> tuple[list[bytes], list[int]]:
-    """Return every rank's bytes and every rank's number."""
-    served = [pair.partition(":")[0] for pair in dist.get_backend_config(group).split(",")]
-    device = torch.device("cpu" if "cpu" in served else served[0])
-
-    def from_all(tensor: torch.Tensor) -> list[torch.Tensor]:
-        tensor = tensor.to(device)
-        gathered = [torch.empty_like(tensor) for _ in range(dist.get_world_size(group))]
-        dist.all_gather(gathered, tensor, group)
-        return [each.cpu() for each in gathered]
-
-    sizes, numbers = torch.stack(from_all(torch.tensor([len(data), number]))).T.tolist()
+    """Return every rank's `data` and every rank's `number`. Every rank must call this."""
+    headers = _all_gather(torch.tensor([len(data), number]), group)
+    sizes, numbers = torch.stack(headers).T.tolist()
+    # The tensors that are gathered must all have one size.
     padded = torch.frombuffer(bytearray(data.ljust(max(sizes))), dtype=torch.uint8)
-    pairs = zip(from_all(padded), sizes, strict=True)
-    return [each[:size].numpy().tobytes() for each, size in pairs], numbers
+    messages = []
+    for tensor, size in zip(_all_gather(padded, group), sizes, strict=True):
+        messages.append(tensor[:size].numpy().tobytes())
+    return messages, numbers
 
 
-def gather_counts(counts: Accumulator, reading: Reading) -> list[tuple[Accumulator, Reading]]:
-    """Return every rank's counts, each with what that rank knows of them."""
+def gather_counts(counts: Accumulator, status: LoaderStatus) -> list[RankCounts]:
+    """Return every rank's counts and status. Every rank must call this."""
     if world_size() == 1:
-        return [(counts, reading)]
-    messages, _ = gather(json.dumps(asdict(reading)).encode() + b"\n" + counts.to_bytes())
-    gathered = []
+        return [RankCounts(counts, status)]
+    messages, _ = gather(json.dumps(asdict(status)).encode() + b"\n" + counts.to_bytes())
+    ranks = []
     for message in messages:
         fields, _, state = message.partition(b"\n")
-        gathered.append((from_bytes(state), Reading(**json.loads(fields))))
-    return gathered
+        ranks.append(RankCounts(from_bytes(state), LoaderStatus(**json.loads(fields))))
+    return ranks
 
 
-def without_replicas(gathered: Sequence[tuple[Accumulator, Reading]]) -> list[Accumulator]:
+def without_replicas(ranks: Sequence[RankCounts]) -> list[Accumulator]:
     """Return the counts of one rank for each shard of rows."""
     distinct: dict[Any, Accumulator] = {}
-    for rank, (counts, reading) in enumerate(gathered):
-        rows = (reading.shard, reading.first_batch, reading.true_labels)
-        distinct.setdefault(rank if reading.shard is None else rows, counts)
+    for rank, (counts, status) in enumerate(ranks):
+        if status.shard is None:
+            distinct[rank] = counts
+        else:
+            rows_read = (status.shard, status.first_batch_checksum, status.labels_checksum)
+            distinct.setdefault(rows_read, counts)
     return list(distinct.values())
 
 
-def check_readings(gathered: Sequence[tuple[Accumulator, Reading]]) -> None:
+def check_ranks(ranks: Sequence[RankCounts]) -> None:
     """Raise what any rank has refused, or if ranks that should differ have read the same rows."""
-    for _, reading in gathered:
-        if reading.refusal:
-            raise InputError(reading.refusal)
-    first_counts, first = gathered[0]
-    if not (first.is_unchecked and first_counts.rows and len(without_replicas(gathered)) > 1):
+    for rank in ranks:
+        if rank.status.error:
+            raise InputError(rank.status.error)
+    first = ranks[0]
+    if not (first.status.is_unchecked and first.counts.rows and len(without_replicas(ranks)) > 1):
         return
     if all(
-        reading.first_batch == first.first_batch and counts == first_counts
-        for counts, reading in gathered
+        status.first_batch_checksum == first.status.first_batch_checksum and counts == first.counts
+        for counts, status in ranks
     ):
         raise InputError(
             "every rank has read the same rows, so each would count several times; shard the "
             "loader by rank, or if they do differ, pass expected_rows="
         )
+
+
+def _all_gather(tensor: torch.Tensor, group: Any) -> list[torch.Tensor]:
+    """Return every rank's tensor on the CPU, exchanged on a device that the group serves."""
+    # The configuration reads like "cpu:gloo,cuda:nccl".
+    devices = [pair.partition(":")[0] for pair in dist.get_backend_config(group).split(",")]
+    tensor = tensor.to(torch.device("cpu" if "cpu" in devices else devices[0]))
+    gathered = [torch.empty_like(tensor) for _ in range(dist.get_world_size(group))]
+    dist.all_gather(gathered, tensor, group)
+    return [received.cpu() for received in gathered]

@@ -1,122 +1,51 @@
-"""From what a training step returns to the arguments of `update`, less any repeated examples."""
+"""Finding the arguments of `update` in what a Lightning step returns."""
 
 from __future__ import annotations
 
 import difflib
 import inspect
-from collections.abc import Iterator, Mapping
-from itertools import compress
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
-import numpy as np
-import torch
-
-from streameval.accumulators.handle import Handle
+from streameval.accumulators.base import empty_accumulator
 from streameval.errors import InputError, brief
-from streameval.inputs.keys import lists_columns
-from streameval.inputs.values import Array, is_row
-from streameval.integrations._batches import tensors_in
+from streameval.state.spec import Spec
 
-_MOST_SHIFT = 2
-"""How far true labels may be shifted or trimmed from those in the batch, and still be known."""
+_TYPO_SIMILARITY = 0.88
+"""A key that is at least this similar to a missing argument is refused as a typing error."""
 
 
-def arguments_in(outputs: Any, handle: Handle[Any]) -> dict[str, Any]:
+def pick_outputs(outputs: Any, key: str | Callable[[Any], Any] | None) -> Any:
+    """Return the part of a step's outputs that `key` names, or None if the batch is skipped."""
+    if outputs is None or (isinstance(outputs, Mapping) and not outputs):
+        return None
+    if key is None:
+        return outputs
+    if callable(key):
+        return key(outputs)
+    if not isinstance(outputs, Mapping) or key not in outputs:
+        raise InputError(f"the step's output has no {key!r}; to skip a batch, set it to None")
+    return outputs[key]
+
+
+def arguments_in(outputs: Any, spec: Spec) -> dict[str, Any]:
+    """Return the entries of a step's dict that are arguments of `update`."""
     if not isinstance(outputs, Mapping) or "y_true" not in outputs:
         raise InputError(
             'the step must return a dict such as {"y_true": y, "y_score": logits}, or one that '
             "holds such a dict under the callback's key="
         )
-    known = [*inspect.signature(handle.unwrapped.update).parameters, *handle.needed]
-    known += [name for name in handle.optional if name not in known]
-    absent = [name for name in known if name not in outputs]
-    for name in outputs.keys() - known:
-        meant = "sample_weight" if name in ("weight", "weights") else str(name)
-        if close := difflib.get_close_matches(meant, absent, 1, cutoff=0.88):
-            raise InputError(f"the step returned {brief(name)}; did you mean {close[0]!r}?")
-    return {name: outputs[name] for name in known if name in outputs}
+    names = _argument_names(spec)
+    missing = [name for name in names if name not in outputs]
+    for key in outputs.keys() - names:
+        spelling = "sample_weight" if key in ("weight", "weights") else str(key)
+        similar = difflib.get_close_matches(spelling, missing, n=1, cutoff=_TYPO_SIMILARITY)
+        if similar:
+            raise InputError(f"the step returned {brief(key)}; did you mean {similar[0]!r}?")
+    return {name: outputs[name] for name in names if name in outputs}
 
 
-class Layout(NamedTuple):
-    """Which example each place along an axis of the arguments belongs to."""
-
-    axis: int
-    owners: Array
-    batch_axis: int
-
-
-def unpadded(
-    arguments: dict[str, Any], real: Array, batch: Any, batch_axis: int | None
-) -> dict[str, Any]:
-    """`batch_axis` is where examples were before any flattening: 0, or 1 if time came first."""
-    layouts = [
-        each
-        for each in _layouts(arguments, len(real))
-        if batch_axis in (None, each.batch_axis) or (each.axis, len(each.owners)) == (0, len(real))
-    ]
-    if not layouts:
-        raise InputError(
-            "to remove padding, the step must return as many rows for each example; drop rows "
-            "with mask"
-        )
-    if layouts[1:]:
-        tensors = list(tensors_in(batch))
-        seen = [each for each in layouts if _is_seen(arguments["y_true"], each, tensors)]
-        if len(seen) != 1:
-            raise InputError(
-                "the step returns several rows for each example, and to remove padding it must be "
-                "known whose each is; pass batch_axis=0 if they come example by example, or "
-                "batch_axis=1 if they are time-major"
-            )
-        layouts = seen
-    axis, keep = layouts[0].axis, real[layouts[0].owners]
-    moved = axis and arguments.get("class_axis") == 1
-    return {
-        name: _kept(value, axis + (moved and name == "y_score"), keep, name == "by")
-        for name, value in arguments.items()
-    }
-
-
-def _layouts(arguments: dict[str, Any], size: int) -> Iterator[Layout]:
-    true, examples = arguments["y_true"], np.arange(size)
-    each, rest = divmod(len(true), size)
-    if not rest:
-        yield Layout(0, examples.repeat(each), 0)
-    if arguments.get("flatten") and getattr(true, "shape", ())[1:2] == (size,):
-        yield Layout(1, examples, 1)
-    elif each > 1 and not rest:
-        yield Layout(0, np.tile(examples, each), 1)
-
-
-def _is_seen(true: Any, layout: Layout, tensors: list[torch.Tensor]) -> bool:
-    """Whether each example's true labels would then be that example's in a tensor of the batch."""
-    if not isinstance(true, torch.Tensor):
-        return False
-    size, order = int(layout.owners.max()) + 1, np.argsort(layout.owners, kind="stable")
-    labels = true.cpu().movedim(layout.axis, 0)[order].reshape(size, -1)
-    for tensor in tensors:
-        for axis in (axis for axis, length in enumerate(tensor.shape[:2]) if length == size):
-            given = tensor.cpu().movedim(axis, 0).reshape(size, -1)
-            spare = given.shape[1] - labels.shape[1]
-            starts = range(spare + 1) if spare <= _MOST_SHIFT else ()
-            runs = [given[:, start : start + labels.shape[1]] for start in starts]
-            runs = [given] if given.shape[1] == 1 else runs
-            if any(((run == labels) | (labels < 0)).all() for run in runs):
-                return True
-    return False
-
-
-def _kept(value: Any, axis: int, keep: Array, are_keys: bool = False) -> Any:
-    if isinstance(value, Mapping):
-        return {name: _kept(each, axis, keep) for name, each in value.items()}
-    if are_keys and lists_columns(value):
-        return tuple(_kept(each, axis, keep) for each in value)
-    if not is_row(value):
-        return value
-    if not hasattr(value, "shape") and not axis:
-        return list(compress(value, keep)) if len(value) == len(keep) else value
-    value = value if hasattr(value, "shape") else np.array(value)
-    # An axis of length 1 repeats, and any other length is for `update` to refuse.
-    if value.shape[axis : axis + 1] != keep.shape:
-        return value
-    return value[:, keep] if axis == 1 else value[:, :, keep] if axis else value[keep]
+def _argument_names(spec: Spec) -> list[str]:
+    """Return the name of every argument that `update` takes with this spec."""
+    of_task = inspect.signature(empty_accumulator(spec.plain).update).parameters
+    return list(dict.fromkeys([*of_task, *spec.required_columns, *spec.optional_columns]))

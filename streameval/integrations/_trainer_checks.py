@@ -1,4 +1,4 @@
-"""What one evaluation's batches show about settings that the caller left out."""
+"""Refusing an evaluation by the Trainer that contradicts the settings which were left out."""
 
 from __future__ import annotations
 
@@ -11,20 +11,24 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs.libraries import is_a
 from streameval.inputs.values import Array
+from streameval.integrations._trainer_outputs import PADDING, to_numpy
+from streameval.state.task_specs import TaskSpec
 
-PADDING = -100
-
-SAY_SHIFT = (
+_SHIFT_REMEDY = (
     "pass shift=True if the model predicts the next token, or shift=False if it predicts each "
     "position's own label"
 )
 
-_FEWEST_TOKENS = 4
+_LANGUAGE_MODEL_CLASSES = 1_000
+"""From this many classes, labels for each token are likely to be a language model's."""
+_MIN_PERFECT_TOKENS = 4
+"""Predicting every next token shows a language model, if there are at least this many."""
 _STANDARD_ERRORS = 4
+"""How far the next token's hits must lead, to rule out chance."""
 
 
 class Observations:
-    """Gathers evidence batch by batch, since no single batch need be telling."""
+    """What the batches of one evaluation have shown so far. No single batch need be telling."""
 
     def __init__(self) -> None:
         self._are_all_probabilities: bool | None = None
@@ -39,15 +43,33 @@ class Observations:
             fits = ((outputs >= 0) & (outputs <= 1)) | (outputs == PADDING)
             self._are_all_probabilities = bool(fits.all())
 
-    def see_unshifted_tokens(self, labels: Array, predicted: Array) -> None:
+    def see_unshifted(self, task: TaskSpec, labels: Array, outputs: Any) -> None:
+        """Note whether a batch that came without `shift=` might be a language model's.
+
+        Raise at once if its tokens have as many classes as such a model has.
+        """
+        if task.name != "multiclass" or labels.ndim != 2 or labels.shape[1] < 2:
+            return
+        has_class_axis = outputs.ndim > labels.ndim
+        classes = outputs.shape[-1] if has_class_axis else labels.max(initial=0) + 1
+        if classes >= _LANGUAGE_MODEL_CLASSES and not task.declared.is_text:
+            raise InputError(
+                f"each token has one of {int(classes):,} classes, as in a language model; "
+                f"{_SHIFT_REMEDY}"
+            )
+        predicted = to_numpy(outputs.argmax(-1) if has_class_axis else outputs)
+        if predicted.shape == labels.shape:
+            self._count_hits(labels, predicted)
+
+    def _count_hits(self, labels: Array, predicted: Array) -> None:
         """Count how often a position's prediction is its own label, and how often the next."""
-        own = labels[:, :-1]
-        following = labels[:, 1:]
+        own_labels = labels[:, :-1]
+        next_labels = labels[:, 1:]
         predicted = predicted[:, :-1]
-        are_labelled = (own != PADDING) & (following != PADDING)
+        are_labelled = (own_labels != PADDING) & (next_labels != PADDING)
         self._tokens += int(are_labelled.sum())
-        self._own_hits += int((are_labelled & (predicted == own)).sum())
-        self._next_hits += int((are_labelled & (predicted == following)).sum())
+        self._own_hits += int((are_labelled & (predicted == own_labels)).sum())
+        self._next_hits += int((are_labelled & (predicted == next_labels)).sum())
 
     def check(self) -> None:
         """Raise if the evaluation as a whole contradicts what was assumed."""
@@ -59,11 +81,11 @@ class Observations:
             )
         lead = self._next_hits - self._own_hits
         is_past_chance = lead > _STANDARD_ERRORS * np.sqrt(self._next_hits + self._own_hits)
-        is_perfect = self._next_hits == self._tokens >= _FEWEST_TOKENS
+        is_perfect = self._next_hits == self._tokens and self._tokens >= _MIN_PERFECT_TOKENS
         if lead > self._own_hits and (is_past_chance or is_perfect):
             raise InputError(
                 f"the predictions match the next token at {self._next_hits:,} positions, and their "
-                f"own at only {self._own_hits:,}; {SAY_SHIFT}"
+                f"own at only {self._own_hits:,}; {_SHIFT_REMEDY}"
             )
 
 
@@ -92,6 +114,7 @@ def _trainers_loader() -> Any:
 
 
 def _may_pad(loader: Any) -> bool:
+    """Return whether accelerate pads a loader's dataset, and the Trainer cannot cut that off."""
     shard: Any = getattr(loader, "dataset", None)
     if not is_a(shard, "accelerate.data_loader", "IterableDatasetShard"):
         return False

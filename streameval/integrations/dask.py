@@ -26,8 +26,12 @@ __all__ = ["evaluate"]
 A = TypeVar("A", bound=Accumulator)
 
 FAN_IN = 8
+"""How many states one task merges."""
 TASK_BYTES = 1 << 26
 """A larger Parquet file is shared among tasks, by row groups."""
+
+_PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+_CONNECT_SECONDS = 10
 
 
 def evaluate(
@@ -41,7 +45,7 @@ def evaluate(
     ids: bool = False,
     **more: Any,
 ) -> A:
-    """A new accumulator of a Dask DataFrame, or of files that every worker can read.
+    """Return a new accumulator of a Dask DataFrame, or of files that every worker can read.
 
     It runs on the current client or scheduler. Keywords are those of `streameval.evaluate`.
     """
@@ -50,58 +54,77 @@ def evaluate(
         raise InputError("this data frame is not Dask's; pass its columns to the template's update")
     is_frame = hasattr(data, "to_delayed")
     job = _partitions.job_of(template, named | more | {"ids": ids}, is_frame)
-    if not is_frame:
-        files = job.with_absent_columns(expand(data))
-        tasks = [delayed(share)() for share in _shares(job, files)]
-        return finished(template, job, _tree(tasks).compute(), files)
-    parts = data[_partitions.needed(job, list(data.columns))].to_delayed()
-    count = delayed(partial(_partitions.count_partition, job))
-    tasks = [count(number, [part]) for number, part in enumerate(parts)]
-    return finished(template, job, _tree(tasks).compute())
+    if is_frame:
+        columns = _partitions.needed_columns(job, list(data.columns))
+        partitions = data[columns].to_delayed()
+        count = delayed(partial(_partitions.count_partition, job))
+        tasks = [count(number, [partition]) for number, partition in enumerate(partitions)]
+        return finished(template, job, _merge_tree(tasks).compute())
+    files = job.with_absent_columns(expand(data))
+    tasks = [delayed(task)() for task in _file_tasks(job, files)]
+    return finished(template, job, _merge_tree(tasks).compute(), files)
 
 
 def run_on_cluster(
     address: str, job: Job, files: Sequence[File], advance: Callable[[float], None]
 ) -> Outcome:
-    """For the command's --scheduler."""
+    """Count files on the cluster whose scheduler is at `address`, and return the outcome.
+
+    As each task ends, `advance` is called with the number of bytes that it has read.
+    """
     from distributed import Client, as_completed
 
-    with Client(address, timeout=10, set_as_default=False) as client:
-        sizes = {
-            client.submit(share, pure=False): sum(f.size / f.share[1] for f in share.args[0])
-            for share in _shares(job, files)
-        }
-        total = client.compute(_tree(list(sizes)))
+    with Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+        sizes = {}
+        for task in _file_tasks(job, files):
+            future = client.submit(task, pure=False)
+            sizes[future] = _bytes_to_read(task)
+        total = client.compute(_merge_tree(list(sizes)))
         for future in as_completed(sizes, loop=client.loop):
             if future.status == "error":
-                future.result()
+                future.result()  # This raises the task's error.
             advance(sizes[future])
         return total.result()
 
 
-def _shares(job: Job, files: Sequence[File]) -> list[partial[Outcome]]:
-    """Pairing with a second file has to see every row, so that is one task."""
+def _file_tasks(job: Job, files: Sequence[File]) -> list[partial[Outcome]]:
+    """Return functions that each count a share of the files."""
     if any(file.kind == "stream" for file in files):
         raise InputError("workers cannot read standard input; name files that they all can")
-    whole = [file._replace(path=_absolute(file.path)) for file in files]
-    if job.truth or job.against:
-        truth, against = (each and _absolute(each) for each in (job.truth, job.against))
-        return [partial(replace(job, truth=truth, against=against).run, whole)]
-    shares = []
-    for file in whole:
-        is_parquet = suffix_of(file.path) in (".parquet", ".parq", ".pq")
-        tasks = file.size // TASK_BYTES + 1 if is_parquet else 1
-        shares += [partial(job.run, [file._replace(share=(n, tasks))]) for n in range(tasks)]
-    return shares
+    # Workers may have another working directory.
+    files = [file._replace(path=_absolute(file.path)) for file in files]
+    if job.truth:
+        job = replace(job, truth=_absolute(job.truth))
+    if job.against:
+        job = replace(job, against=_absolute(job.against))
+    if job.truth or job.against:  # A join with a second file has to see every row.
+        return [partial(job.run, files)]
+    tasks = []
+    for file in files:
+        is_parquet = suffix_of(file.path) in _PARQUET_SUFFIXES
+        shares = file.size // TASK_BYTES + 1 if is_parquet else 1
+        for share in range(shares):
+            tasks.append(partial(job.run, [file._replace(share=(share, shares))]))
+    return tasks
+
+
+def _bytes_to_read(task: partial[Outcome]) -> float:
+    """Return about how many bytes one of `_file_tasks` reads."""
+    total = 0.0
+    for file in task.args[0]:
+        _, shares = file.share
+        total += file.size / shares
+    return total
 
 
 def _absolute(path: str) -> str:
     return path if object_store.is_url(path) else os.path.abspath(path)
 
 
-def _tree(tasks: list[Any]) -> Any:
+def _merge_tree(tasks: list[Any]) -> Any:
+    """Return a delayed sum of the tasks' outcomes, which merges them a few at a time."""
     while True:
         starts = range(0, len(tasks), FAN_IN)
-        tasks = [delayed(_partitions.total)(*tasks[at : at + FAN_IN]) for at in starts]
+        tasks = [delayed(_partitions.total)(*tasks[start : start + FAN_IN]) for start in starts]
         if len(tasks) == 1:
             return tasks[0]

@@ -6,34 +6,34 @@ import re
 import warnings
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from lightning.pytorch import Callback, LightningModule, Trainer
-from lightning.pytorch.utilities import CombinedLoader
 
 from streameval import storage
-from streameval.accumulators.base import Accumulator, spec_of_template
-from streameval.accumulators.handle import Handle
+from streameval.accumulators.base import Accumulator, overall_values, spec_of_template
 from streameval.errors import InputError, brief
 from streameval.integrations._batches import checksum
-from streameval.integrations._padding import (
-    UNKNOWN,
-    is_loader,
-    may_pad,
-    place_among_shards,
-    real_examples,
+from streameval.integrations._layouts import without_padding
+from streameval.integrations._lightning_loaders import (
+    evaluation_loaders,
+    padding_mask_of_step,
+    training_loader,
 )
+from streameval.integrations._padding import PADDING_IS_UNKNOWN
 from streameval.integrations._ranks import (
-    Reading,
-    check_readings,
+    LoaderStatus,
+    RankCounts,
+    check_ranks,
     gather_counts,
     without_replicas,
     world_size,
 )
-from streameval.integrations._step_outputs import arguments_in, unpadded
+from streameval.integrations._samplers import place_among_shards
+from streameval.integrations._step_outputs import arguments_in, pick_outputs
 from streameval.metrics.metric import Named
 from streameval.state import settings
 
@@ -41,9 +41,10 @@ __all__ = ["Evaluate"]
 
 Stage: TypeAlias = Literal["train", "val", "test"]
 
-Rows: TypeAlias = int | Sequence[int] | None
+ExpectedRows: TypeAlias = int | Sequence[int] | None
 
-_HOOKS = {"train": "train", "val": "validation", "test": "test"}
+_HOOK_NAMES = {"train": "train", "val": "validation", "test": "test"}
+"""What each stage is called in the names of Lightning's hooks."""
 
 
 class Evaluate(Callback):
@@ -66,6 +67,7 @@ class Evaluate(Callback):
     []
     """
 
+    # A callback that was pickled by release 1.1 lacks these attributes.
     _already_sharded = False
     _train_loader: int | str | None = None
 
@@ -78,7 +80,7 @@ class Evaluate(Callback):
         prefix: str | None = None,
         prog_bar: bool = False,
         on_step: bool = False,
-        expected_rows: Rows | Mapping[str, Rows] = None,
+        expected_rows: ExpectedRows | Mapping[str, ExpectedRows] = None,
         batch_axis: Literal[0, 1] | None = None,
         already_sharded: bool = False,
         train_loader: int | str | None = None,
@@ -86,26 +88,30 @@ class Evaluate(Callback):
         spec_of_template(template)
         self.results: list[Accumulator] = []
         self.by_stage: dict[str, list[Accumulator]] = {}
-        self._template, self._metrics, self._key = template.empty_like(), metrics, key
-        self._prog_bar, self._on_step, self._expected_rows = prog_bar, on_step, expected_rows
+        self._template = template.empty_like()
+        self._metrics = metrics
+        self._key = key
+        self._prog_bar = prog_bar
+        self._on_step = on_step
+        self._expected_rows = expected_rows
         self._batch_axis = settings.choice("batch_axis", batch_axis, (None, 0, 1))
         self._already_sharded = settings.choice("already_sharded", already_sharded, (False, True))
         self._train_loader = train_loader
-        names = Handle(self._template).measures(metrics)
-        stages: list[Any] = [stage] if isinstance(stage, str) else list(stage) or [stage]
-        self._prefixes = {
-            settings.choice("stage", each, list(_HOOKS)): _prefix(prefix, each, len(stages) > 1)
-            for each in stages
-        }
+        names = overall_values(self._template, metrics)
+        self._prefixes = _prefixes_by_stage(stage, prefix)
         self._logged = [start + name for start in self._prefixes.values() for name in names]
-        self._epochs = {each: _Epoch(self._template) for each in self._prefixes}
-        for each in self._prefixes:
-            setattr(self, f"on_{_HOOKS[each]}_epoch_start", partial(self._start, each))
-            setattr(self, f"on_{_HOOKS[each]}_batch_end", partial(self._update, each))
-            setattr(self, f"on_{_HOOKS[each]}_epoch_end", partial(self._end, each))
+        self._epochs: dict[str, _Epoch] = {}
+        # Only the hooks of the counted stages are defined.
+        for counted_stage in self._prefixes:
+            self._epochs[counted_stage] = _Epoch(self._template)
+            hook = _HOOK_NAMES[counted_stage]
+            setattr(self, f"on_{hook}_epoch_start", partial(self._start, counted_stage))
+            setattr(self, f"on_{hook}_batch_end", partial(self._update, counted_stage))
+            setattr(self, f"on_{hook}_epoch_end", partial(self._end, counted_stage))
 
     @property
     def state_key(self) -> str:
+        """The name under which a checkpoint holds this callback's counts."""
         key = getattr(self._key, "__name__", self._key)
         # Checkpoints are found by this key, so it leaves out what earlier releases did not save.
         header, arrays = storage.decode(self._template.to_bytes())
@@ -114,30 +120,35 @@ class Evaluate(Callback):
         return f"Evaluate-{'-'.join(self._prefixes)}-{zlib.crc32(described):08x}"
 
     def state_dict(self) -> dict[str, Any]:
-        """Lightning calls this on every rank, and saves the first's."""
+        """Return all ranks' counts of the training epoch. Lightning calls this on every rank."""
         if "train" not in self._epochs:
             return {}
         epoch = self._epochs["train"]
-        return epoch.total(epoch.gathered(0)).state_dict()
+        return epoch.total(epoch.gather(0)).state_dict()
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Resume the training epoch from a checkpoint's counts."""
         self._epochs["train"] = _Epoch(self._template, is_resumed=True)
         self._epochs["train"].restored.load_state_dict(state_dict)
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        """Refuse callbacks that would log the same name, and warn if none counts this stage."""
         callbacks: Any = trainer.callbacks
-        ours = [each for each in callbacks if isinstance(each, Evaluate)]
-        for other in ours[: ours.index(self)]:
-            if shared := [name for name in self._logged if name in other._logged]:
-                raise InputError(f"two callbacks would log {brief(shared[0])}; give one a prefix=")
+        evaluators = [callback for callback in callbacks if isinstance(callback, Evaluate)]
+        for earlier in evaluators[: evaluators.index(self)]:
+            for name in self._logged:
+                if name in earlier._logged:
+                    raise InputError(f"two callbacks would log {brief(name)}; give one a prefix=")
         running = {"validate": "val", "test": "test"}.get(stage)
-        if running and self is ours[0] and not any(running in each._epochs for each in ours):
+        is_counted = any(running in evaluator._epochs for evaluator in evaluators)
+        if running and not is_counted and self is evaluators[0]:
             warnings.warn(
                 f"Evaluate counts nothing in trainer.{stage}(); add {running!r} to its stage=",
                 stacklevel=2,
             )
 
     def _start(self, stage: str, trainer: Trainer, module: LightningModule) -> None:
+        """Begin an epoch with no counts, unless it is resumed from a checkpoint."""
         if not self._epochs[stage].is_resumed:
             self._epochs[stage] = _Epoch(self._template)
 
@@ -151,6 +162,7 @@ class Evaluate(Callback):
         batch_idx: int,
         dataloader_idx: int | None = None,
     ) -> None:
+        """Count what one step has returned, without any repeated examples."""
         loaders = self._loaders(trainer, stage)
         if dataloader_idx is None and len(loaders) > 1:
             raise InputError(
@@ -160,137 +172,149 @@ class Evaluate(Callback):
         dataloader_idx = dataloader_idx or 0
         suffix, loader = list(loaders.items())[dataloader_idx]
         epoch = self._epochs[stage]
-        reading = epoch.readings[dataloader_idx]
+        status = epoch.statuses[dataloader_idx]
         if epoch.is_resumed:
             epoch.resume(loader, batch_idx)
-        real = _real_examples(loader, batch_idx - epoch.skipped_batches)
-        if not reading.has_batches:
-            self._begin_reading(reading, trainer, stage, loader, batch, is_known=real is not None)
-        outputs = self._picked(outputs)
+        is_real = padding_mask_of_step(loader, batch_idx - epoch.skipped_batches)
+        if not status.has_batches:
+            is_padding_known = is_real is not None
+            self._see_first_batch(status, trainer, stage, loader, batch, is_padding_known)
+
+        outputs = pick_outputs(outputs, self._key)
         if outputs is None:
             return
-        reading.has_outputs = True
-        if real is not None and len(real) and not real.any():
-            return
-        arguments = arguments_in(outputs, Handle(self._template))
-        if reading.shard is not None:
-            reading.true_labels = checksum(arguments["y_true"], reading.true_labels)
-        if real is not None and not real.all():
+        status.has_outputs = True
+        if is_real is not None and len(is_real) and not is_real.any():
+            return  # The whole batch is padding.
+        arguments = arguments_in(outputs, self._template.spec)
+        if status.shard is not None:
+            status.labels_checksum = checksum(arguments["y_true"], status.labels_checksum)
+        if is_real is not None and not is_real.all():
             try:
-                arguments = unpadded(arguments, real, batch, self._batch_axis)
-            except InputError as error:  # Only the ranks that have padding find out.
-                reading.refusal = str(error)
+                arguments = without_padding(arguments, is_real, batch, self._batch_axis)
+            except InputError as error:
+                # Only the ranks that have padding find out, so all raise it at the epoch's end.
+                status.error = str(error)
                 return
+
         if self._on_step and not trainer.sanity_checking:
             step = self._template.empty_like().update(**arguments)
             epoch.counts[dataloader_idx].merge(step)
-            self._log(module, stage, step, f"_step{suffix}", on_step=True)
+            self._log(module, stage, self._step_values(step), f"_step{suffix}", on_step=True)
         else:
             epoch.counts[dataloader_idx].update(**arguments)
 
-    def _begin_reading(
+    def _see_first_batch(
         self,
-        reading: Reading,
+        status: LoaderStatus,
         trainer: Trainer,
         stage: str,
         loader: Any,
         batch: Any,
-        is_known: bool,
+        is_padding_known: bool,
     ) -> None:
-        """At a loader's first batch, find out whether other ranks may read the same rows."""
-        reading.has_batches = True
+        """Find out whether other ranks may read the same rows, and note that in `status`."""
+        status.has_batches = True
         ranks = world_size()
         strategy = trainer.distributed_sampler_kwargs or {"rank": 0, "num_replicas": ranks}
         shard, shards = place_among_shards(loader) or (strategy["rank"], strategy["num_replicas"])
-        if not is_known and shards > 1:
-            is_checked = self._expected_of(stage) is not None
+        if not is_padding_known and shards > 1:
+            is_checked = self._expected_rows_of(stage) is not None
             if not (is_checked or self._already_sharded):
                 raise InputError(
-                    f"{UNKNOWN}; give each rank its own rows with no padding, and then pass "
-                    "expected_rows= to have the total checked, or already_sharded=True"
+                    f"{PADDING_IS_UNKNOWN}; give each rank its own rows with no padding, and then "
+                    "pass expected_rows= to have the total checked, or already_sharded=True"
                 )
-            reading.is_unchecked = not is_checked or self._epochs[stage].skipped_batches > 0
+            status.is_unchecked = not is_checked or self._epochs[stage].skipped_batches > 0
         if shards < ranks:
-            reading.shard = shard
+            status.shard = shard
         # Ranks that the strategy gives the same rows may still augment them differently.
-        if shards < strategy["num_replicas"] or reading.is_unchecked:
-            reading.first_batch = checksum(batch)
-
-    def _expected_of(self, stage: str) -> Rows:
-        asked = self._expected_rows
-        return asked.get(stage) if isinstance(asked, Mapping) else asked
-
-    def _loaders(self, trainer: Trainer, stage: str) -> dict[str, Any]:
-        """Return a stage's loaders, each by the end of its logged names."""
-        if stage == "train":
-            return {"": _training_loader(trainer.train_dataloader, self._train_loader)}
-        return _evaluation_loaders(getattr(trainer, f"{stage}_dataloaders"))
-
-    def _picked(self, outputs: Any) -> Any:
-        if outputs is None or (isinstance(outputs, Mapping) and not outputs):
-            return None
-        if self._key is None or callable(self._key):
-            return outputs if self._key is None else self._key(outputs)
-        if not isinstance(outputs, Mapping) or self._key not in outputs:
-            raise InputError(
-                f"the step's output has no {self._key!r}; to skip a batch, set it to None"
-            )
-        return outputs[self._key]
+        if shards < strategy["num_replicas"] or status.is_unchecked:
+            status.first_batch_checksum = checksum(batch)
 
     def _end(self, stage: str, trainer: Trainer, module: LightningModule) -> None:
-        epoch, self._epochs[stage] = self._epochs[stage], _Epoch(self._template)
+        """Merge the ranks' counts of an epoch, check them, and log their metrics."""
+        epoch = self._epochs[stage]
+        self._epochs[stage] = _Epoch(self._template)
         if trainer.sanity_checking:
             return
         suffixes = list(self._loaders(trainer, stage))
-        asked = self._expected_of(stage)
-        expected = asked if isinstance(asked, Sequence) else [asked] * len(suffixes)
-        if len(expected) != len(suffixes):
-            raise InputError(
-                f"expected_rows has {len(expected)} values for {len(suffixes)} loaders"
-            )
-        gathered = [epoch.gathered(index) for index in range(len(suffixes))]
-        for ranks in gathered:
-            check_readings(ranks)
-        totals = [epoch.total(ranks) for ranks in gathered]
-        readings = [reading for ranks in gathered for _, reading in ranks]
-        has_batches = any(reading.has_batches for reading in readings)
-        has_outputs = any(reading.has_outputs for reading in readings)
-        if has_batches and not (has_outputs or epoch.restored.rows):
-            raise InputError(
-                f"{_HOOKS[stage]} steps returned nothing to count for a whole epoch; return a dict "
-                'such as {"y_true": y, "y_score": logits}, say with key= where the output holds '
-                f"it, or leave {stage!r} out of stage="
-            )
-        for total, rows in zip(totals, expected, strict=True):
+        expected_rows = self._expected_rows_by_loader(stage, len(suffixes))
+        ranks_by_loader = [epoch.gather(index) for index in range(len(suffixes))]
+        for ranks in ranks_by_loader:
+            check_ranks(ranks)
+        totals = [epoch.total(ranks) for ranks in ranks_by_loader]
+        if not epoch.restored.rows:
+            _check_some_step_had_outputs(stage, ranks_by_loader)
+        for total, rows in zip(totals, expected_rows, strict=True):
             if rows not in (None, total.rows) and not epoch.skipped_batches:
                 raise InputError(f"expected_rows is {rows:,}, but the ranks counted {total.rows:,}")
-        self.results = self.by_stage[stage] = totals
-        for total, suffix, ranks in zip(totals, suffixes, gathered, strict=True):
-            if total.rows or any(reading.has_outputs for _, reading in ranks):
-                self._log(module, stage, total, suffix, on_step=False)
+        self.results = totals
+        self.by_stage[stage] = totals
+        for total, suffix, ranks in zip(totals, suffixes, ranks_by_loader, strict=True):
+            if total.rows or any(rank.status.has_outputs for rank in ranks):
+                values = overall_values(total, self._metrics)
+                self._log(module, stage, values, suffix, on_step=False)
+
+    def _loaders(self, trainer: Trainer, stage: str) -> dict[str, Any]:
+        """Return a stage's loaders, each under the suffix of its logged names."""
+        if stage == "train":
+            return {"": training_loader(trainer.train_dataloader, self._train_loader)}
+        return evaluation_loaders(getattr(trainer, f"{stage}_dataloaders"))
+
+    def _expected_rows_of(self, stage: str) -> ExpectedRows:
+        if isinstance(self._expected_rows, Mapping):
+            return self._expected_rows.get(stage)
+        return self._expected_rows
+
+    def _expected_rows_by_loader(self, stage: str, loaders: int) -> Sequence[int | None]:
+        expected = self._expected_rows_of(stage)
+        if not isinstance(expected, Sequence):
+            return [expected] * loaders
+        if len(expected) != loaders:
+            raise InputError(f"expected_rows has {len(expected)} values for {loaders} loaders")
+        return expected
+
+    def _step_values(self, step: Accumulator) -> dict[str, float]:
+        """Return the metrics of one batch, without any that name a label which it lacks."""
+        if not self._metrics:
+            return overall_values(step)
+        values: dict[str, float] = {}
+        for metric in self._metrics:
+            with suppress(InputError):
+                values |= overall_values(step, [metric])
+        return values
 
     def _log(
-        self, module: LightningModule, stage: str, acc: Accumulator, suffix: str, on_step: bool
+        self,
+        module: LightningModule,
+        stage: str,
+        values: dict[str, float],
+        suffix: str,
+        on_step: bool,
     ) -> None:
-        log = partial(module.log, on_step=on_step, on_epoch=not on_step, add_dataloader_idx=False)
-        values = {} if on_step and self._metrics else Handle(acc).measures(self._metrics)
-        for metric in self._metrics if on_step else ():
-            with suppress(InputError):  # One batch may lack a label that the name has.
-                values |= Handle(acc).measures([metric])
-        # A checkpoint's file name cannot have "recall[3]" or "f0.5" as a field.
-        plain = [re.sub(r"\W+", "_", n.removesuffix("]").replace("[-", "[minus_")) for n in values]
-        for (name, value), other in zip(values.items(), plain, strict=True):
-            log(self._prefixes[stage] + name + suffix, value, prog_bar=self._prog_bar, batch_size=1)
-            if other != name and plain.count(other) == 1:
-                log(self._prefixes[stage] + other + suffix, value, logger=False, batch_size=1)
+        """Log each value, and give callbacks an alias for a name that a file name cannot hold."""
+        log = partial(
+            module.log,
+            on_step=on_step,
+            on_epoch=not on_step,
+            add_dataloader_idx=False,
+            batch_size=1,
+        )
+        prefix = self._prefixes[stage]
+        aliases = [_as_identifier(name) for name in values]
+        for (name, value), alias in zip(values.items(), aliases, strict=True):
+            log(prefix + name + suffix, value, prog_bar=self._prog_bar)
+            if alias != name and aliases.count(alias) == 1:
+                log(prefix + alias + suffix, value, logger=False)
 
 
 class _Epoch:
-    """One stage's counts on this rank, by loader."""
+    """One stage's counts on this rank, by the index of their loader."""
 
     def __init__(self, template: Accumulator, is_resumed: bool = False) -> None:
         self.counts = defaultdict[int, Accumulator](template.empty_like)
-        self.readings = defaultdict[int, Reading](Reading)
+        self.statuses = defaultdict[int, LoaderStatus](LoaderStatus)
         self.is_resumed = is_resumed
         """Whether it is from a checkpoint, and has had no batch since."""
         self.restored = template.empty_like()
@@ -305,57 +329,52 @@ class _Epoch:
             self.restored.reset()
             self.skipped_batches = batch_idx
 
-    def gathered(self, index: int) -> list[tuple[Accumulator, Reading]]:
+    def gather(self, loader_index: int) -> list[RankCounts]:
         """Return every rank's counts of one loader. Every rank must call this."""
-        return gather_counts(self.counts[index], self.readings[index])
+        return gather_counts(self.counts[loader_index], self.statuses[loader_index])
 
-    def total(self, gathered: list[tuple[Accumulator, Reading]]) -> Accumulator:
+    def total(self, ranks: list[RankCounts]) -> Accumulator:
         """Return the sum of the ranks' counts, in which rows that several read count once."""
-        return self.restored.copy().merge(*without_replicas(gathered))
+        return self.restored.copy().merge(*without_replicas(ranks))
 
 
-def _real_examples(loader: Any, index: int) -> Any:
-    if not is_loader(loader):
-        return None
-    if may_pad(loader) and isinstance(loader, Sized):
-        index %= len(loader)  # Beside a longer training loader, this one goes round again.
-    return real_examples(loader, index)
+def _check_some_step_had_outputs(stage: str, ranks_by_loader: list[list[RankCounts]]) -> None:
+    """Raise if an epoch had batches, but no step on any rank returned anything to count."""
+    statuses = [rank.status for ranks in ranks_by_loader for rank in ranks]
+    has_batches = any(status.has_batches for status in statuses)
+    has_outputs = any(status.has_outputs for status in statuses)
+    if has_batches and not has_outputs:
+        raise InputError(
+            f"{_HOOK_NAMES[stage]} steps returned nothing to count for a whole epoch; return a "
+            'dict such as {"y_true": y, "y_score": logits}, say with key= where the output holds '
+            f"it, or leave {stage!r} out of stage="
+        )
+
+
+def _prefixes_by_stage(stage: Stage | Sequence[Stage], prefix: str | None) -> dict[str, str]:
+    """Return the start of each stage's logged names, given the options `stage` and `prefix`."""
+    stages: list[Any] = [stage] if isinstance(stage, str) else list(stage)
+    if not stages:
+        stages = [stage]  # An empty list is refused like any other wrong value.
+    if prefix is None:
+        prefix = "{stage}_"
+    elif len(stages) > 1 and "{stage}" not in prefix:
+        prefix += "{stage}_"
+    prefixes = {}
+    for name in stages:
+        settings.choice("stage", name, list(_HOOK_NAMES))
+        prefixes[name] = prefix.replace("{stage}", name)
+    return prefixes
+
+
+def _as_identifier(name: str) -> str:
+    """Return a metric's name as a field of a checkpoint's file name: "recall[3]" as "recall_3"."""
+    name = name.removesuffix("]").replace("[-", "[minus_")
+    return re.sub(r"\W+", "_", name)
 
 
 def _without_hints(header: Any) -> Any:
+    """Return a saved state's header with no "hints" entry at any depth."""
     if not isinstance(header, dict):
         return header
     return {name: _without_hints(value) for name, value in header.items() if name != "hints"}
-
-
-def _prefix(prefix: str | None, stage: Any, is_one_of_many: bool) -> str:
-    if prefix is None or (is_one_of_many and "{stage}" not in prefix):
-        return f"{prefix or ''}{stage}_"
-    return prefix.replace("{stage}", stage)
-
-
-def _training_loader(given: Any, chosen: int | str | None) -> Any:
-    """Return the loader whose rows a training step returns. It takes all their batches at once."""
-    loaders = CombinedLoader(given).flattened
-    if chosen is None:
-        if len(loaders) > 1 and any(map(may_pad, loaders)):
-            raise InputError(
-                "to remove padding, it must be known which training loader's rows the step "
-                "returns; give its place or name in train_loader=, or if the step returns those "
-                "of several, shard them with DistributedSampler(drop_last=True)"
-            )
-        unknown = (each for each in loaders if place_among_shards(each) is None)
-        return next(unknown, loaders[0])
-    if isinstance(given, Mapping) and chosen in given:
-        return given[chosen]
-    return loaders[settings.choice("train_loader", chosen, range(len(loaders)))]
-
-
-def _evaluation_loaders(given: Any) -> dict[str, Any]:
-    """Return the loaders by the ends of their names. Lightning keeps "/dataloader_idx_"."""
-    loaders = CombinedLoader(given).flattened
-    if len(loaders) == 1:
-        return {"": loaders[0]}
-    is_named = isinstance(given, Mapping) and len(given) == len(loaders)
-    names = given if is_named else (f"loader_{index}" for index in range(len(loaders)))
-    return {f"/{name}": loader for name, loader in zip(names, loaders, strict=True)}

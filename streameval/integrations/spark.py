@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial, reduce
+from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -26,8 +26,11 @@ A = TypeVar("A", bound=Accumulator)
 MERGERS = 8
 """How many states come back to the caller, at most."""
 
-_SCHEMA = pa.schema([("state", pa.binary()), ("skipped", pa.string()), ("error", pa.string())])
-_COLUMNS = "state binary, skipped string, error string"
+# Each task gives one row of these columns.
+_ARROW_SCHEMA = pa.schema(
+    [("state", pa.binary()), ("skipped", pa.string()), ("error", pa.string())]
+)
+_SPARK_SCHEMA = "state binary, skipped string, error string"
 
 
 def evaluate(
@@ -41,44 +44,60 @@ def evaluate(
     ids: bool = False,
     **columns: Any,
 ) -> A:
-    """A new accumulator of a Spark DataFrame. Keywords are those of `streameval.evaluate`."""
+    """Return a new accumulator of a Spark DataFrame.
+
+    Keywords are those of `streameval.evaluate`.
+    """
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
     job = _partitions.job_of(template, named | columns | {"ids": ids}, is_frame=True)
-    used = data.select(
-        *(f"`{n.replace('`', '``')}`" for n in _partitions.needed(job, data.columns))
-    )
+    needed = data.select(*map(_quoted, _partitions.needed_columns(job, data.columns)))
     # Only DataFrame methods are used, since Spark Connect has no others.
-    counted = used.mapInArrow(partial(_count, job), _COLUMNS)
-    merged = counted.repartition(MERGERS).mapInArrow(partial(_merge, job), _COLUMNS)
-    return finished(template, job, _sum(job, (row.asDict() for row in merged.collect())))
+    counted = needed.mapInArrow(partial(_count_partition, job), _SPARK_SCHEMA)
+    merged = counted.repartition(MERGERS).mapInArrow(partial(_merge_results, job), _SPARK_SCHEMA)
+    results = (row.asDict() for row in merged.collect())
+    return finished(template, job, _sum_results(job, results))
 
 
-def _count(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
+def _quoted(column: str) -> str:
+    """Return a column's name in backticks, so that Spark does not split it at a dot."""
+    escaped = column.replace("`", "``")
+    return f"`{escaped}`"
+
+
+def _count_partition(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
+    """Yield the result of counting one partition, on an executor."""
     task: Any = TaskContext.get()
-    yield _result(partial(_partitions.count_partition, job, task.partitionId(), batches))
+    yield _result_of(partial(_partitions.count_partition, job, task.partitionId(), batches))
 
 
-def _merge(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
-    yield _result(partial(_sum, job, (row for batch in batches for row in batch.to_pylist())))
+def _merge_results(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
+    """Yield the sum of some partitions' results, on an executor."""
+    results = (row for batch in batches for row in batch.to_pylist())
+    yield _result_of(partial(_sum_results, job, results))
 
 
-def _result(work: Callable[[], Outcome]) -> pa.RecordBatch:
-    """A state, or why there is none. Raised on an executor, an error is retried and wrapped."""
+def _result_of(work: Callable[[], Outcome]) -> pa.RecordBatch:
+    """Return one row with the state that `work` gives, or with its error.
+
+    If the error were raised on the executor, Spark would retry the task and then wrap the error.
+    """
     try:
-        acc, skipped, _ = work()
-        result = acc.to_bytes(), json.dumps(skipped), ""
+        outcome = work()
+        row = {"state": outcome.acc.to_bytes(), "skipped": json.dumps(outcome.skipped), "error": ""}
     except InputError as error:
-        result = b"", "", str(error)
-    return pa.record_batch([[value] for value in result], schema=_SCHEMA)
+        row = {"state": b"", "skipped": "", "error": str(error)}
+    return pa.RecordBatch.from_pylist([row], schema=_ARROW_SCHEMA)
 
 
-def _sum(job: Job, results: Iterable[dict[str, Any]]) -> Outcome:
-    def outcome(result: dict[str, Any]) -> Outcome:
-        if result["error"]:
-            raise InputError(result["error"])
-        return Outcome(from_bytes(result["state"]), Counter(json.loads(result["skipped"])))
-
+def _sum_results(job: Job, results: Iterable[dict[str, Any]]) -> Outcome:
+    """Return the sum of the tasks' rows, or raise the first error among them."""
+    total = job.feeder().take()
     try:
-        return reduce(_partitions.total, map(outcome, results), job.feeder().take())
+        for result in results:
+            if result["error"]:
+                raise InputError(result["error"])
+            skipped = Counter(json.loads(result["skipped"]))
+            total = _partitions.total(total, Outcome(from_bytes(result["state"]), skipped))
+        return total
     except MergeError as error:
         raise InputError(f"the partitions disagree: {error}") from None

@@ -151,8 +151,8 @@ def test_dask_shares_a_large_file_by_row_groups(client, tmp_path, monkeypatch):
     FRAME.to_parquet(path := tmp_path / "a.parquet", row_group_size=30)
     FRAME.to_csv(misnamed := tmp_path / "b.parquet")
     monkeypatch.setattr(dask, "TASK_BYTES", path.stat().st_size // 4)
-    tasks, tree = [], dask._tree
-    monkeypatch.setattr(dask, "_tree", lambda each: tasks.extend(each) or tree(each))
+    tasks, tree = [], dask._merge_tree
+    monkeypatch.setattr(dask, "_merge_tree", lambda each: tasks.extend(each) or tree(each))
     assert (dask.evaluate(se.Multiclass(), path).confusion_matrix() == MATRIX).all()
     assert [0 < task.compute().acc.rows < 150 for task in tasks] == [True] * 5
     assert dask.evaluate(se.Multiclass(), [path, misnamed], where="row>=100").rows == 600
