@@ -1,1 +1,1 @@
-"""Anything array-like in, a few checked array types out."""
+"""Turning anything array-like into a few checked forms, and values into ids."""

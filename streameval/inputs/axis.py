@@ -19,16 +19,25 @@ from streameval.kernels import MISS, UNKNOWN
 Undo: TypeAlias = list[Callable[[], None]]
 """How to take back what an update has learned so far, in case it is refused."""
 
-_INT64, _WITHIN_INT64 = np.dtype(np.int64), frozenset(map(np.dtype, "?bBhHiIlq"))
+NewValues: TypeAlias = Mapping[str, tuple[Array, Coded]]
+"""For each column, the rows whose values have no id yet, and those rows' values."""
+
+_INT64 = np.dtype(np.int64)
+_TYPES_WITHIN_INT64 = frozenset(map(np.dtype, "?bBhHiIlq"))
+_MIN_SLOTS_PER_VALUE = 3
+"""A hash table that would be fuller than this is built again, larger."""
+_PAIR_SHIFT = 32
+"""Two ids make one number, with the first shifted by this many bits."""
 
 
 class Axis:
-    """Ids are given in the order in which values come, so none ever changes.
+    """A mapping from values to ids. They are given in the order of arrival, so none ever changes.
 
-    `convert` gives the value that a user's stands for, or says in a ValueError why there is none.
+    The first ids are those of `start`. `convert` returns the value that a user's stands for, or
+    raises a ValueError that says why there is none.
     """
 
-    keeps_numbers = False
+    may_skip_lookup = False
     """Whether numbers that are their own ids may pass unchecked, for a kernel to check."""
 
     def __init__(
@@ -38,56 +47,75 @@ class Axis:
         convert: Callable[[Any], Any] = label_of,
         ignore: Ignore = None,
     ) -> None:
-        self._undo, self._convert, self._ignore = undo, convert, ignore
-        self._begin(start, [])
+        self._undo = undo
+        self._convert = convert
+        self._ignore = ignore
+        self._reset_to(start, [], 0)
 
-    def _begin(self, start: Vocabulary, added: list[Any], keep: int = 0) -> None:
-        self._start, self._added = start, added[:keep]
-        self.size, self.fixed = len(start) + keep, start.fixed
-        self._hashed: Array | None = None
+    def _reset_to(self, start: Vocabulary, added: list[Any], added_count: int) -> None:
+        """Hold only the values of `start`, and then the first `added_count` of `added`."""
+        self._start = start
+        self._added = added[:added_count]
+        self.size = len(start) + added_count
+        self.fixed = start.fixed
+        self._hash_table: Array | None = None
         self._sorted: tuple[Vocabulary, Array | None] | None = None
-        self._settle(start.is_range and self._added == list(range(len(start), self.size)))
+        is_range = start.is_range and self._added == list(range(len(start), self.size))
+        self._choose_lookup(is_range)
 
-    def _settle(self, is_range: bool) -> None:
+    def _choose_lookup(self, is_range: bool) -> None:
+        """Decide whether numbers are looked up, given whether each value is its own id."""
         ignore = self._ignore
-        self.is_verbatim = (
-            is_range and self.keeps_numbers and isinstance(ignore, int | None) and ignore != UNKNOWN
-        )
+        can_kernels_ignore = isinstance(ignore, int | None) and ignore != UNKNOWN
+        self._skips_lookup = is_range and self.may_skip_lookup and can_kernels_ignore
         self.known: dict[Any, int] = {}
         """Ids by value, filled when Python's own values first come."""
         self.ignored: Any = ignore
         """The id of the ignored value: its own if it is declared, or if numbers are their ids."""
-        if ignore is not None and not self.is_verbatim:
+        if ignore is not None and not self._skips_lookup:
             self.ignored = max(self._start.id_of(ignore), MISS)
 
     @property
     def values(self) -> Array:
+        """Every value, in the order of their ids."""
         return np.concatenate([self._start.values, packed(self._added)])
 
     def sorted(self) -> tuple[Vocabulary, Array | None]:
-        """The values as they are saved and shown, and each id's place there, if another."""
+        """Return the values in the order in which they are saved and shown.
+
+        Also return each id's place in that order, or None if the ids are already in it.
+        """
         if self._sorted is None and not self._added:
             self._sorted = self._start, None
         elif self._sorted is None:
-            vocabulary = Vocabulary.found(values := self.values)
+            values = self.values
+            vocabulary = Vocabulary.found(values)
             places = vocabulary.find(values)
-            self._sorted = vocabulary, places if (places[1:] < places[:-1]).any() else None
+            is_reordered = (places[1:] < places[:-1]).any()
+            self._sorted = vocabulary, places if is_reordered else None
         return self._sorted
 
     def ids(self, values: Values, name: str = "") -> Array:
-        """Each row's id, as int64. One that has none is UNKNOWN, or past `size` if verbatim."""
-        if type(values) is ndarray and values.dtype in _WITHIN_INT64:
+        """Return each row's id, as int64.
+
+        A value that has none gives UNKNOWN. Where numbers are their own ids, they are returned
+        unchecked, so it may also give a number that is negative or not below `size`.
+        """
+        if type(values) is ndarray and values.dtype in _TYPES_WITHIN_INT64:
             numbers: Array | None = ascontiguousarray(values, _INT64)
         else:
             numbers = as_integers(values)
         if numbers is not None:
-            if self.is_verbatim:
+            if self._skips_lookup:
                 return numbers
-            out = np.empty(len(numbers), _INT64)
-            kernels.ids.look_up(
-                numbers, self._table() if self._hashed is None else self._hashed, out
-            )
-            return out
+            table = self._hash_table
+            if table is None:
+                table = self._build_hash_table()
+            ids = np.empty(len(numbers), _INT64)
+            kernels.ids.look_up(numbers, table, ids)
+            return ids
+
+        # Each attempt is slower than the one before, and takes more kinds of value.
         known = self.known or self.index()
         if isinstance(values, np.ndarray) and values.dtype.kind in "OSTU":
             values = values.tolist()
@@ -100,25 +128,26 @@ class Axis:
         try:
             return rows.spread(codes_in(known, rows.values))
         except (KeyError, TypeError):
-            return rows.spread([known.get(self._leniently(each), UNKNOWN) for each in rows.values])
+            return rows.spread([known.get(self._as_key(value), UNKNOWN) for value in rows.values])
 
     def learn(self, columns: Mapping[str, Values]) -> None:
         """Give an id to each value that has none, or raise for the rows of one that cannot."""
         new = {}
         for name, values in columns.items():
             ids = self.ids(values, name)
-            unknown = ids.view(np.uint64) >= self.size
+            is_unknown = ids.view(np.uint64) >= self.size  # Negative ids become huge.
             if self.ignored is not None:
-                unknown &= ids != self.ignored
-            if len(rows := unknown.nonzero()[0]):
+                is_unknown &= ids != self.ignored
+            rows = is_unknown.nonzero()[0]
+            if len(rows):
                 with locating(rows):
-                    found = distinct(name, values if len(rows) == len(ids) else take(values, rows))
-                    new[name] = rows, converted(name, found, self._convert)
+                    unknown = values if len(rows) == len(ids) else take(values, rows)
+                    new[name] = rows, converted(name, distinct(name, unknown), self._convert)
         if new:
             self._admit(new)
 
     def adopt(self, vocabulary: Vocabulary) -> Array | None:
-        """Learn another state's values. Returns their ids here, unless those are the same."""
+        """Learn another state's values. Return their ids here, or None if those are the same."""
         if not self.size:
             self._restart(vocabulary)
         if vocabulary == self._start:
@@ -126,35 +155,46 @@ class Axis:
         self.learn({"": vocabulary.values})
         return self.ids(vocabulary.values)
 
-    def _admit(self, new: Mapping[str, tuple[Array, Coded]]) -> None:
-        """`new` has, for each column, the rows whose values are new, and those values."""
-        values = Vocabulary.found(*(found.values for _, found in new.values())).values
-        size, added = self.size, values.tolist()
-        self._undo.append(partial(self._begin, self._start, self._added, len(self._added)))
-        self._added += added
-        self.size, self._sorted = size + len(added), None
-        if self.is_verbatim and added != list(range(size, self.size)):
-            self._settle(is_range=False)
-        if self.known:
-            self.known.update(zip(added, range(size, self.size), strict=True))
-        if self._hashed is not None and 3 * self.size > len(self._hashed):
-            self._hashed = None
-        elif self._hashed is not None:
-            _insert(values, size, self._hashed)
-
-    def _restart(self, start: Vocabulary) -> None:
-        self._undo.append(partial(self._begin, self._start, self._added, len(self._added)))
-        self._begin(start, [])
-
     def index(self) -> dict[Any, int]:
+        """Fill `known` with the id of every value, and return it."""
         known = self._aliases()
         known.update(zip(self.values.tolist(), range(self.size), strict=True))
         if self._ignore is not None:
             known[self._ignore] = self.ignored
-        if isinstance(self._ignore, float) and (narrow := float(np.float32(self._ignore))) % 1:
-            known[narrow] = self.ignored
+        if isinstance(self._ignore, float):
+            # A column of float32 holds a fraction such as 0.3 as a slightly different number.
+            rounded = float(np.float32(self._ignore))
+            if rounded % 1:
+                known[rounded] = self.ignored
         self.known = known
-        return self.known
+        return known
+
+    def _admit(self, new: NewValues) -> None:
+        """Give the next ids to new values. A subclass may refuse some first."""
+        values = Vocabulary.found(*(column.values for _, column in new.values())).values
+        added = values.tolist()
+        first_id = self.size
+        # The undo step comes first, so that Ctrl-C at any later point is taken back too.
+        self._undo.append(partial(self._reset_to, self._start, self._added, len(self._added)))
+        self._added += added
+        self.size = first_id + len(added)
+        self._sorted = None
+        new_ids = range(first_id, self.size)
+        if self._skips_lookup and added != list(new_ids):
+            self._choose_lookup(is_range=False)
+        if self.known:
+            self.known.update(zip(added, new_ids, strict=True))
+        if self._hash_table is None:
+            return
+        if len(self._hash_table) < _MIN_SLOTS_PER_VALUE * self.size:
+            self._hash_table = None
+        else:
+            _insert_numbers(values, first_id, self._hash_table)
+
+    def _restart(self, start: Vocabulary) -> None:
+        """Hold only the values of `start`, in a way that can be taken back."""
+        self._undo.append(partial(self._reset_to, self._start, self._added, len(self._added)))
+        self._reset_to(start, [], 0)
 
     def _aliases(self) -> dict[Any, int]:
         """Return the ids of any other values that stand for those of the axis."""
@@ -164,15 +204,18 @@ class Axis:
         """Return, in id order, the values that whole numbers are looked up among."""
         return self.values
 
-    def _table(self) -> Array:
-        table = np.full((8 << self.size.bit_length() >> 1, 2), UNKNOWN)
-        _insert(self._numbers(), 0, table)
+    def _build_hash_table(self) -> Array:
+        """Make and return the table in which kernels look up the ids of whole numbers."""
+        slots = 4 << self.size.bit_length()  # A power of two, with at least four for each value.
+        table = np.full((slots, 2), UNKNOWN)
+        _insert_numbers(self._numbers(), 0, table)
         if isinstance(self._ignore, int):
-            _insert(np.array([self._ignore]), self.ignored, table)
-        self._hashed = table
+            _insert_numbers(np.array([self._ignore]), self.ignored, table)
+        self._hash_table = table
         return table
 
-    def _leniently(self, value: Any) -> Any:
+    def _as_key(self, value: Any) -> Any:
+        """Return the key that a user's value has in `known`, or else one that matches nothing."""
         try:
             return self._convert(value)
         except ValueError:  # The ignored value may be a fraction.
@@ -180,37 +223,53 @@ class Axis:
 
 
 class Crossed:
-    """Gives an id to each combination of some axes' ids that occurs."""
+    """Gives an id to each combination of some axes' ids that occurs.
+
+    The first two axes' ids make a pair, which gets an id. That and the third axis's id make the
+    next pair, and so on. With `last_size`, the last axis always has that many ids, and is not
+    looked up: each combination of the others has a run of that many ids.
+    """
 
     def __init__(self, undo: Undo, axes: int, last_size: int = 0) -> None:
-        """With `last_size`, each combination of the others has a run of ids for the last axis."""
-        self._links, self._last = [Axis(undo) for _ in range(axes - 1 - bool(last_size))], last_size
+        looked_up = axes - 1 if last_size else axes
+        self._pair_axes = [Axis(undo) for _ in range(looked_up - 1)]
+        self._last_size = last_size
 
     def ids(self, columns: Sequence[Array], learning: bool = False) -> Array:
+        """Return the id of each row's combination. Unless `learning`, a new one is UNKNOWN."""
         ids = columns[0]
-        for link, more in zip(self._links, columns[1:], strict=False):
-            pairs = ids << 32 | more  # Negative, and so never learned, if either is UNKNOWN.
+        for axis, next_ids in zip(self._pair_axes, columns[1:], strict=False):
+            # A pair is negative, and so never learned, if either id is UNKNOWN.
+            pairs = ids << _PAIR_SHIFT | next_ids
             if learning:
-                link.learn({"": pairs})
-            ids = link.ids(pairs)
-        return np.maximum(ids * self._last + columns[-1], UNKNOWN) if self._last else ids
+                axis.learn({"": pairs})
+            ids = axis.ids(pairs)
+        if self._last_size:
+            return np.maximum(ids * self._last_size + columns[-1], UNKNOWN)
+        return ids
 
     def size(self, first_size: int) -> int:
-        return (self._links[-1].size if self._links else first_size) * (self._last or 1)
+        """Return the number of combinations, given the size of the first axis."""
+        looked_up = self._pair_axes[-1].size if self._pair_axes else first_size
+        return looked_up * (self._last_size or 1)
 
     def split(self, first_size: int) -> list[Array]:
-        """For each axis, its id in each combination."""
-        columns = [np.arange(self.size(first_size))]
-        if self._last:
-            columns[:1] = np.divmod(columns[0], self._last)
-        for link in reversed(self._links):
-            columns[:1] = np.divmod(link.values[columns[0]], 1 << 32)
-        return columns
+        """Return, for each axis, its id in each combination."""
+        ids = np.arange(self.size(first_size))
+        later_columns = []
+        if self._last_size:
+            ids, last_ids = np.divmod(ids, self._last_size)
+            later_columns.append(last_ids)
+        for axis in reversed(self._pair_axes):
+            ids, last_ids = np.divmod(axis.values[ids], 1 << _PAIR_SHIFT)
+            later_columns.insert(0, last_ids)
+        return [ids, *later_columns]
 
 
-def _insert(values: Array, first_id: int, table: Array) -> None:
-    """Put the values that are whole numbers in a hash table."""
-    ids = np.arange(len(values))
+def _insert_numbers(values: Array, first_id: int, table: Array) -> None:
+    """Put those of the values that are whole numbers in a hash table, with ids from `first_id`."""
     if values.dtype == object:
-        ids = np.flatnonzero([type(value) is int for value in values])
-    kernels.ids.insert(values[ids].astype(np.int64), ids + first_id, table)
+        places = np.flatnonzero([type(value) is int for value in values])
+    else:
+        places = np.arange(len(values))
+    kernels.ids.insert(values[places].astype(np.int64), places + first_id, table)

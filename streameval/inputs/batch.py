@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from math import prod
 from typing import Any, TypeAlias
 
@@ -13,7 +14,7 @@ from numpy import ndarray
 from streameval.errors import InputError, RowError
 from streameval.inputs.column_names import Names, match_columns
 from streameval.inputs.columns import (
-    READY,
+    KERNEL_TYPES,
     Column,
     Lazy,
     Shape,
@@ -22,26 +23,32 @@ from streameval.inputs.columns import (
     of_array,
     reordered,
     values_of,
-    whole,
+    whole_array,
 )
 from streameval.inputs.device import on_device
 from streameval.inputs.values import Array, Coded, as_list, as_mask, as_weights, refuse, take
 from streameval.inputs.vocabulary import Vocabulary
 
+# A chunk has at most this many rows, and about this many cells in its widest column.
 CHUNK_ROWS = 1 << 18
 CHUNK_CELLS = 1 << 20
 
-_DEVICE_CELLS = 128
-"""The scores that a GPU reduces in the time that we read one."""
+_DEVICE_SPEEDUP = 128
+"""How many scores a GPU reduces in the time that the host reads one."""
+_MAX_WEIGHT = 1e100
 
 Chunk: TypeAlias = dict[str, Any]
 """The Values of each argument, in a bounded run of a batch's rows. GPU scores stay tensors."""
 
 
 class Batch:
+    """The columns of one update, by the name of their argument. `shape` is that of its rows."""
+
+    # These defaults are on the class, so that a small update does not pay to set them.
     cells = 0
-    """Of its largest column."""
+    """The number of cells in its largest column that is wide or lazy."""
     is_lazy = False
+    """Whether some column is converted as it is read."""
     is_serial = False
     """Whether threads would only wait: Python objects need the GIL, and a GPU its stream."""
     lists_ids = False
@@ -49,25 +56,30 @@ class Batch:
     key_columns: Sequence[str] = ("by",)
     """The arguments that `by` was split into."""
     key_names: tuple[str, ...] = ()
-    """The names that those had in a frame or dict."""
+    """The names that the columns of `by` had in a frame or dict."""
     has_frames = False
     """Whether some argument has named columns."""
     unmatched: Mapping[str, Names] = {}
     """By argument, the names of a frame's columns if they do not name every label."""
 
     def __init__(self, shape: Shape) -> None:
-        self.shape, self.rows = shape, prod(shape)
+        self.shape = shape
+        self.rows = prod(shape)
         self.columns: dict[str, Any] = {}
 
     def add(
         self, name: str, given: Any, stretch: bool = False, wide: bool = False, hint: str = ""
     ) -> None:
-        """With `stretch`, axes of length 1 repeat. A `wide` column has one more axis."""
-        if type(given) is not ndarray or given.dtype not in READY:
+        """Add an argument as a column, or raise if it does not have the batch's rows.
+
+        With `stretch`, a scalar or an axis of length 1 repeats. A `wide` column has one more axis,
+        for the labels. `hint` ends the message of an error about the shape.
+        """
+        if type(given) is not ndarray or given.dtype not in KERNEL_TYPES:
             given = column(name, given)
-        own = given.shape[:-1] if wide else given.shape
-        if own != self.shape or len(own) != 1:
-            given = self._fitted(name, given, own, stretch, hint)
+        row_shape = given.shape[:-1] if wide else given.shape
+        if row_shape != self.shape or len(row_shape) != 1:
+            given = self._fit_to_rows(name, given, row_shape, stretch, hint)
         if wide or type(given) is Lazy:
             self.put(name, given)
         else:
@@ -79,16 +91,19 @@ class Batch:
         if isinstance(given, Lazy):
             if given.headers:
                 self.has_frames = True
-            cells = cells if given.stored_cells is None else given.stored_cells
+            if given.stored_cells is not None:
+                cells = given.stored_cells
             self.is_lazy = True
             self.is_serial |= given.is_python or on_device(given.array)
-        self.columns[name], self.cells = given, max(self.cells, cells)
+        self.columns[name] = given
+        self.cells = max(self.cells, cells)
 
     def add_per_row(self, sample_weight: Any, mask: Any) -> None:
+        """Add the weights and the mask, where they are given."""
         if sample_weight is not None:
-            self.add("sample_weight", sample_weight, True)
+            self.add("sample_weight", sample_weight, stretch=True)
         if mask is not None:
-            self.add("mask", mask, True)
+            self.add("mask", mask, stretch=True)
 
     def match_to_labels(self, arguments: Sequence[str], declared: Vocabulary) -> None:
         """Put the columns of the frames among `arguments` in the order of the labels.
@@ -97,7 +112,8 @@ class Batch:
         """
         names = {}
         for argument in arguments:
-            if headers := getattr(self.columns.get(argument), "headers", None):
+            headers = getattr(self.columns.get(argument), "headers", None)
+            if headers:
                 names[argument] = tuple(headers)
         if not names:
             return
@@ -107,87 +123,124 @@ class Batch:
             self.columns[argument] = reordered(self.columns[argument], order)
 
     def leave_on_device(self, name: str, is_copied: bool) -> None:
-        """Scores on a GPU are read as tensors, so that they can be reduced there."""
-        given, axes = self.columns[name], len(self.shape)
+        """Have scores that are on a GPU read as tensors, so that they can be reduced there.
+
+        Unless all the scores are also copied to the host, chunks can then be much larger.
+        """
+        given = self.columns[name]
         if isinstance(given, Lazy) and on_device(given.array) and given.array.is_floating_point():
-            tensor = given.array
-            self.columns[name] = Lazy(given.shape, lambda *span: flat_rows(tensor, axes, *span))
-            self.cells //= 1 if is_copied else _DEVICE_CELLS
+            read = partial(flat_rows, given.array, len(self.shape))
+            self.columns[name] = Lazy(given.shape, read)
+            if not is_copied:
+                self.cells //= _DEVICE_SPEEDUP
 
     @property
     def chunk_rows(self) -> int:
-        return max(min(CHUNK_ROWS, CHUNK_CELLS * self.rows // max(self.cells, 1)), 1)
+        """How many rows to read at a time."""
+        rows_within_cells = CHUNK_CELLS * self.rows // max(self.cells, 1)
+        return max(min(CHUNK_ROWS, rows_within_cells), 1)
 
     def chunk(self, start: int, stop: int) -> Chunk:
+        """Return each column's values in the rows from `start` to `stop`."""
         return {
             name: given.read(start, stop) if isinstance(given, Lazy) else given[start:stop]
             for name, given in self.columns.items()
         }
 
-    def _fitted(self, name: str, given: Column, own: Shape, stretch: bool, hint: str) -> Column:
-        rows, width = self.shape, given.shape[len(own) :]
+    def _fit_to_rows(
+        self, name: str, given: Column, row_shape: Shape, stretch: bool, hint: str
+    ) -> Column:
+        """Return a column whose rows are the batch's, flattened. Raise if its shape cannot be."""
+        shape = self.shape
+        label_shape = given.shape[len(row_shape) :]
         if not self.rows and given.shape[:1] == (0,):
             return given
-        if stretch and not own:
+        if stretch and not row_shape:
             return _repeated(name, given, self.rows)
-        if own == rows or _squeezed(own) == _squeezed(rows):
+        if row_shape == shape or _squeezed(row_shape) == _squeezed(shape):
             if isinstance(given, Lazy) and given.is_flat:
                 return given
-            array = whole(name, given)
-            array = array if own == rows else array.reshape(rows + width)
-        elif stretch and len(own) == len(rows) and all(map(_stretches, own, rows)):
-            array = whole(name, given)
-            array = array.expand(rows) if hasattr(array, "expand") else np.broadcast_to(array, rows)
+            array = whole_array(name, given)
+            if row_shape != shape:
+                array = array.reshape(shape + label_shape)
+        elif stretch and len(row_shape) == len(shape) and all(map(_stretches, row_shape, shape)):
+            array = whole_array(name, given)
+            is_tensor = hasattr(array, "expand")
+            array = array.expand(shape) if is_tensor else np.broadcast_to(array, shape)
         else:
-            if stretch and own == rows[: len(own)]:
-                hint = f", or repeat along axes of length 1: {name}[:{', :' * (len(own) - 1)}"
-                hint += f"{', None' * (len(rows) - len(own))}]"
-            elif "pred" in name and len(own) > len(rows) and not width:
-                hint = "; scores go in y_score="
-            raise InputError(
-                f"{name} has shape {given.shape}, but y_true has rows of shape {rows}; "
-                f"they must be the same{', and then a column per label' * len(width)}{hint}"
-            )
-        fitted = of_array(array, len(rows))
-        if headers := getattr(given, "headers", ()):
-            read = fitted.read if isinstance(fitted, Lazy) else lambda *span: fitted[slice(*span)]
-            return Lazy(fitted.shape, read, headers=headers)
-        return fitted
+            raise self._shape_error(name, given.shape, row_shape, stretch, hint)
+
+        fitted = of_array(array, len(shape))
+        headers = getattr(given, "headers", ())
+        if not headers:
+            return fitted
+        if isinstance(fitted, Lazy):
+            return Lazy(fitted.shape, fitted.read, headers=headers)
+        return Lazy(fitted.shape, lambda start, stop: fitted[start:stop], headers=headers)
+
+    def _shape_error(
+        self, name: str, given_shape: Shape, row_shape: Shape, stretch: bool, hint: str
+    ) -> InputError:
+        """Return the error for an argument that does not have the batch's rows."""
+        is_wide = len(given_shape) > len(row_shape)
+        if stretch and row_shape == self.shape[: len(row_shape)]:
+            missing_axes = len(self.shape) - len(row_shape)
+            index = ", ".join([":"] * len(row_shape) + ["None"] * missing_axes)
+            hint = f", or repeat along axes of length 1: {name}[{index}]"
+        elif "pred" in name and len(row_shape) > len(self.shape) and not is_wide:
+            hint = "; scores go in y_score="
+        if is_wide:
+            hint = f", and then a column per label{hint}"
+        return InputError(
+            f"{name} has shape {given_shape}, but y_true has rows of shape {self.shape}; "
+            f"they must be the same{hint}"
+        )
 
 
 class Audit:
-    """A chunk that a kernel stopped at. Rows that are left out go first: they may hold anything."""
+    """A chunk at which a kernel has stopped, being searched for the cause.
+
+    Rows that do not count are dropped first, since they may hold anything. `rows` has the places
+    in the batch of those that are left.
+    """
 
     def __init__(self, batch: Batch, chunk: Chunk, start: int, stop: int) -> None:
-        self.batch, self.chunk, self.rows = batch, dict(chunk), np.arange(start, stop)
+        self.batch = batch
+        self.chunk = dict(chunk)
+        self.rows = np.arange(start, stop)
 
     @contextmanager
     def locating_errors(self) -> Iterator[None]:
-        """Makes errors name rows of the batch, not of what is left of the chunk."""
+        """Make errors name rows of the batch, and not of what is left of the chunk."""
         try:
             yield
         except RowError as error:
             raise error.at(self.rows[error.rows], self.batch.shape) from None
 
     def keep(self, keep: Array) -> None:
-        if len(kept := keep.nonzero()[0]) < len(keep):
-            chunk = {name: take(values, kept) for name, values in self.chunk.items()}
-            self.chunk, self.rows = chunk, self.rows[kept]
+        """Drop the rows where `keep` is False."""
+        kept = keep.nonzero()[0]
+        if len(kept) < len(keep):
+            self.chunk = {name: take(values, kept) for name, values in self.chunk.items()}
+            self.rows = self.rows[kept]
 
     def apply_mask(self) -> None:
+        """Drop the rows that the `mask` argument leaves out."""
         if "mask" in self.chunk:
             self.keep(as_mask(self.chunk.pop("mask")))
 
     def check_weights(self) -> None:
+        """Raise for the rows whose weight is negative, missing or too large."""
         if "sample_weight" in self.chunk:
             weights = as_weights(self.chunk["sample_weight"])
-            wrong = ~((weights >= 0) & (weights < 1e100))
-            refuse("sample_weight", weights, wrong, "is not a weight: they run from 0 up to 1e100")
+            is_valid = (weights >= 0) & (weights < _MAX_WEIGHT)
+            problem = "is not a weight: they run from 0 up to 1e100"
+            refuse("sample_weight", weights, ~is_valid, problem)
 
 
-def _repeated(name: str, given: Column, rows: int) -> Column:
-    """One value for every row."""
-    value = values_of(of_array(whole(name, given).reshape(1)))
+def _repeated(name: str, scalar: Column, rows: int) -> Column:
+    """Return a column that has one value in every row."""
+    value = values_of(of_array(whole_array(name, scalar).reshape(1)))
     if isinstance(value, np.ndarray) and value.dtype != object:
         return Lazy((rows,), lambda start, stop: value.repeat(stop - start))
     values = as_list(value)
@@ -195,8 +248,9 @@ def _repeated(name: str, given: Column, rows: int) -> Column:
 
 
 def _squeezed(shape: Shape) -> Shape:
+    """Return a shape without its axes of length 1."""
     return tuple(length for length in shape if length != 1)
 
 
-def _stretches(length: int, to: int) -> bool:
-    return length in (1, to)
+def _stretches(length: int, target: int) -> bool:
+    return length in (1, target)

@@ -21,12 +21,13 @@ Places: TypeAlias = list[int | None]
 _SEPARATOR = re.compile(r"[_.: ()\[\]]")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,19})(\.0+)?")
 _WORD = re.compile(r"[^\W\d_]{2}|[^\x00-\x7f]")
+"""Two letters in a row, or any character outside ASCII, which may be a word by itself."""
 _USUAL_NAMES_OF_NUMBERS = {
     **dict.fromkeys(["false", "no", "neg", "negative"], 0),
     **dict.fromkeys(["true", "yes", "pos", "positive"], 1),
 }
 _SHORTEST_ABBREVIATION = 3
-_MOST_SEARCHED = 200
+_MAX_LABELS_SEARCHED = 200
 """Looking for every label inside every name takes quadratic time."""
 
 
@@ -72,7 +73,7 @@ def check_label_order(argument: str, names: Sequence[Any], labels: Sequence[Any]
 
 @lru_cache(maxsize=32)
 def check_same_order(argument: str, names: Names, earlier: Names, owner: str) -> None:
-    """Raise if two sets of columns name the same things in different orders."""
+    """Raise if an argument's column names are the `earlier` ones of `owner`, in another order."""
     if len(names) != len(earlier) or names == earlier:
         return
     texts = _texts(names)
@@ -80,7 +81,8 @@ def check_same_order(argument: str, names: Names, earlier: Names, owner: str) ->
     if _count_up(texts) and _count_up(earlier_texts):
         return
     for reading in readings(earlier_texts):
-        if any(map(_is_out_of_order, _candidates(texts, tuple(reading), accepts_ids=False))):
+        candidates = _candidates(texts, tuple(reading), accepts_ids=False)
+        if any(map(_is_out_of_order, candidates)):
             raise InputError(
                 f"{argument} has its columns in the order {brief(list(names))}, but {owner} has "
                 f"{brief(list(earlier))}; reorder one of them, or name the labels with labels="
@@ -106,7 +108,7 @@ def readings(names: Sequence[str]) -> list[list[str]]:
     """Return the labels that a set of column names may stand for.
 
     The first reading is the shortest: `p_a`, `a_prob` and `p0` lose what all the names share. The
-    second is the names as they are.
+    second is the names as they are, and the others lose only some of what they share.
     """
     names = [name.strip() for name in names]
     trimmed = []
@@ -121,7 +123,7 @@ def readings(names: Sequence[str]) -> list[list[str]]:
         shortest = [name.removeprefix(stem) for name in shortest]
     if not all(shortest):
         shortest = names
-    return [each for each in (shortest, *trimmed) if all(each)] or [names]
+    return [reading for reading in (shortest, *trimmed) if all(reading)] or [names]
 
 
 @lru_cache(maxsize=32)
@@ -144,8 +146,9 @@ def _order_of(
     for places in _candidates(texts, labels, accepts_ids):
         columns = {place: column for column, place in enumerate(places) if place is not None}
         if len(columns) == len(labels):
-            is_in_order = not _is_out_of_order(places)
-            return () if is_in_order else tuple(columns[place] for place in range(len(labels)))
+            if not _is_out_of_order(places):
+                return ()
+            return tuple(columns[place] for place in range(len(labels)))
         is_contradicted |= _is_out_of_order(places)
     if not is_contradicted or _count_up(texts):
         return None
@@ -168,7 +171,7 @@ def _candidates(names: list[str], labels: Names, accepts_ids: bool) -> Iterator[
         for reading in every_reading:
             yield [exact.get(name) for name in reading]
             yield [folded.get(_folded(name)) for name in reading]
-        if len(labels) <= _MOST_SEARCHED:
+        if len(labels) <= _MAX_LABELS_SEARCHED:
             texts = [_folded(label) for label in labels]
             yield _places_of_labels_inside(names, texts)
             yield [_place_of_abbreviation(_folded(name), texts) for name in shortest]
@@ -181,20 +184,23 @@ def _candidates(names: list[str], labels: Names, accepts_ids: bool) -> Iterator[
 
 
 def _places_of_labels_inside(names: list[str], labels: list[str]) -> Places:
-    """Find the longest label in each name that covers what is its own, as `dog` in `pDog`."""
+    """Return the place of the label inside each name, as `dog` is in `pDog` beside `pCat`.
+
+    It must cover all that the name does not share with the others. Of several, the longest wins.
+    """
     names = [_folded(name) for name in names]
-    start = _shared_length(names)
-    end = _shared_length([name[::-1] for name in names])
+    prefix_length = _shared_length(names)
+    suffix_length = _shared_length([name[::-1] for name in names])
     places: Places = []
     for name in names:
-        own = name[start : len(name) - end]
-        inside = [label for label in labels if own and own in label and label in name]
+        unshared = name[prefix_length : len(name) - suffix_length]
+        inside = [label for label in labels if unshared and unshared in label and label in name]
         places.append(labels.index(max(inside, key=len)) if inside else None)
     return places
 
 
 def _place_of_abbreviation(name: str, labels: list[str]) -> int | None:
-    """Find the only label that starts with a name, as `negative` does with `neg`."""
+    """Return the place of the only label that starts with a name, as `negative` does with `neg`."""
     if len(name) < _SHORTEST_ABBREVIATION or not name.isalpha():
         return None
     places = [place for place, label in enumerate(labels) if label.startswith(name)]
@@ -202,6 +208,7 @@ def _place_of_abbreviation(name: str, labels: list[str]) -> int | None:
 
 
 def _is_out_of_order(places: Places) -> bool:
+    """Return whether some column is named after the label of another place."""
     return any(place not in (None, column) for column, place in enumerate(places))
 
 
@@ -236,8 +243,10 @@ def _are_misnumbered(names: Names) -> bool:
 
 
 def _number_in(name: str, has_usual_names: bool = False) -> int | None:
-    if found := _WHOLE_NUMBER.fullmatch(name):
-        return int(found[1])
+    """Return the number that a name is, or None. With `has_usual_names`, "no" is 0 and so on."""
+    match = _WHOLE_NUMBER.fullmatch(name)
+    if match:
+        return int(match[1])
     return _USUAL_NAMES_OF_NUMBERS.get(_folded(name)) if has_usual_names else None
 
 
@@ -246,6 +255,7 @@ def _texts(names: Names) -> list[str]:
 
 
 def _folded(text: str) -> str:
+    """Return text in a form that ignores case, and how accents are encoded."""
     return unicodedata.normalize("NFC", text).casefold()
 
 
@@ -262,5 +272,5 @@ def _shared_length(names: list[str]) -> int:
 def _without_prefixes(names: list[str]) -> list[list[str]]:
     """Return the names as they are, and then without more and more of the words they start with."""
     prefixes = ["", *(names[0][: mark.end()] for mark in _SEPARATOR.finditer(names[0]))]
-    shared = [each for each in prefixes if all(name.startswith(each) for name in names)]
+    shared = [prefix for prefix in prefixes if all(name.startswith(prefix) for name in names)]
     return [[name.removeprefix(prefix) for name in names] for prefix in shared]

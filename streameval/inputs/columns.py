@@ -30,15 +30,23 @@ from streameval.inputs.values import (
     numbers_in,
     python_scalar,
     sliced,
-)  # fmt: skip
+)
 
-Shape = tuple[int, ...]
+Shape: TypeAlias = tuple[int, ...]
 
 SCALARS = frozenset(
     [str, int, float, bool, np.str_, np.int64, np.int32, np.float64, np.float32, np.bool_]
 )
-READY = frozenset(map(np.dtype, [bool, *"bBhHiIlLqQfd"]))
+"""The usual types of a single label or number."""
+KERNEL_TYPES = frozenset(map(np.dtype, [bool, *"bBhHiIlLqQfd"]))
+"""The dtypes that kernels take as they are: booleans, integers, float32 and float64."""
+
 _FEW_ROWS = 1 << 12
+"""A column with at most this many rows is converted at once, and a longer one lazily."""
+_FEW_CELLS = 1 << 18
+"""A 16-bit tensor with at most this many cells is widened at once."""
+_MAX_AXES = 31
+"""Nested lists are not followed deeper than this, as a list may hold itself."""
 
 
 @dataclass
@@ -48,12 +56,15 @@ class Lazy:
     shape: Shape
     """Where rows are lists, the later axes are those of the first row."""
     read: Callable[[int, int], Values]
+    """Returns the values of the rows from a start to a stop."""
     array: Any = None
     """The NumPy array or tensor behind it, if there is one."""
     headers: Sequence[Any] = ()
+    """The names of a frame's columns."""
     stored_cells: int | None = None
-    """Set where they are fewer than the shape says."""
+    """How many cells it holds, if that is fewer than its shape says."""
     is_python: bool = False
+    """Whether it holds Python objects, so that reading it needs the GIL."""
     is_flat: bool = False
     """Whether `read` already takes all axes but the last as one."""
 
@@ -61,52 +72,65 @@ class Lazy:
 Column: TypeAlias = Array | Lazy
 
 
+# Making columns.
+
+
 def column(name: str, value: Any) -> Column:
-    if type(value) is np.ndarray and value.dtype in READY:
+    """Return the argument `name` as a column, whatever its container."""
+    if type(value) is np.ndarray and value.dtype in KERNEL_TYPES:
         return value
-    return (_READERS.get(type(value)) or _reader_for(value))(name, value)
-
-
-def values_of(given: Column) -> Values:
-    return given.read(0, given.shape[0]) if isinstance(given, Lazy) else given
+    reader = _READERS.get(type(value)) or _reader_for(value)
+    return reader(name, value)
 
 
 def of_values(values: Values, shape: Shape) -> Column:
-    """Values that have been converted already."""
+    """Return a column of values that have been converted already."""
     if is_numeric(values):
         return values
-    return Lazy(shape, partial(_slice, values, lambda rows: rows, sliced), is_python=True)
+    return Lazy(shape, partial(_read_values, values), is_python=True)
 
 
 def of_array(array: Any, row_axes: int = 1) -> Column:
-    """An array or tensor, whose first axes are read as one."""
-    if (
-        type(array) is np.ndarray
-        and array.dtype in READY
-        and (row_axes == 1 or array.flags.c_contiguous)
-    ):
-        return (
-            array
-            if row_axes == 1
-            else array.reshape(prod(array.shape[:row_axes]), *array.shape[row_axes:])
-        )
+    """Return a column of an array or tensor, whose first `row_axes` axes are read as one."""
+    if type(array) is np.ndarray and array.dtype in KERNEL_TYPES:
+        if row_axes == 1:
+            return array
+        if array.flags.c_contiguous:  # Otherwise reshaping would copy all of it.
+            return array.reshape(prod(array.shape[:row_axes]), *array.shape[row_axes:])
     convert = libraries.from_numpy if isinstance(array, np.ndarray) else libraries.from_torch
-    return Lazy(tuple(array.shape), lambda *span: convert(flat_rows(array, row_axes, *span)), array)
+
+    def read(start: int, stop: int) -> Values:
+        return convert(flat_rows(array, row_axes, start, stop))
+
+    return Lazy(tuple(array.shape), read, array)
 
 
 def of_columns(name: str, columns: Sequence[tuple[Any, Any]], rows: int) -> Lazy:
-    """Named columns side by side, as one matrix."""
-    each = [column(name, values) for _, values in columns]
-    is_lazy = Lazy in map(type, each)
+    """Return one matrix of columns side by side. Each is given with its header, or with None."""
+    parts = [column(name, values) for _, values in columns]
+    has_lazy_part = Lazy in map(type, parts)
 
     def read(start: int, stop: int) -> Values:
-        found = [c.read(start, stop) if isinstance(c, Lazy) else c[start:stop] for c in each]
-        if is_lazy and not all(map(is_numeric, found)):
-            return list(zip(*map(as_list, found), strict=True))
-        return np.array(found).reshape(len(found), stop - start).T
+        slices = [
+            part.read(start, stop) if isinstance(part, Lazy) else part[start:stop] for part in parts
+        ]
+        if has_lazy_part and not all(map(is_numeric, slices)):
+            return list(zip(*map(as_list, slices), strict=True))
+        return np.array(slices).reshape(len(slices), stop - start).T
 
-    alone = each[0][:, None] if len(each) == 1 and isinstance(each[0], np.ndarray) else None
-    return Lazy((rows, len(each)), read, alone, [h for h, _ in columns if h is not None])
+    array = None
+    if len(parts) == 1 and isinstance(parts[0], np.ndarray):
+        array = parts[0][:, None]
+    headers = [header for header, _ in columns if header is not None]
+    return Lazy((rows, len(parts)), read, array, headers)
+
+
+# Reading and reshaping columns.
+
+
+def values_of(given: Column) -> Values:
+    """Return the values in all the rows of a column."""
+    return given.read(0, given.shape[0]) if isinstance(given, Lazy) else given
 
 
 def reordered(frame: Lazy, order: Sequence[int]) -> Lazy:
@@ -121,39 +145,48 @@ def reordered(frame: Lazy, order: Sequence[int]) -> Lazy:
     return Lazy(frame.shape, read, is_python=frame.is_python)
 
 
-def whole(name: str, given: Column) -> Any:
-    """All of a column as an array or tensor, to be reshaped."""
-    if not isinstance(given, Lazy) or given.array is not None:
-        return given.array if isinstance(given, Lazy) else given
-    if isinstance(items := values_of(given), np.ndarray) and items.shape == given.shape:
+def whole_array(name: str, given: Column) -> Any:
+    """Return all of a column as one array or tensor, which can be reshaped."""
+    if not isinstance(given, Lazy):
+        return given
+    if given.array is not None:
+        return given.array
+    items = values_of(given)
+    if isinstance(items, np.ndarray) and items.shape == given.shape:
         return items
     if isinstance(items, Ragged) and items.cells is not None:
         _check_every_score_is_stored(name, len(items.cells), given.shape)
         return as_matrix(name, items, given.shape[1])
-    try:
-        for length in given.shape[1:]:
-            if ((rows := as_ragged(name, items)).lengths != length).any() or rows.sets is not None:
-                raise RowError(name, 0, "")
-            items = rows.items
-    except RowError:
-        raise InputError(f"{name} has rows of unequal length") from None
-    if not is_numeric(items) and (numbers := as_integers(cells := as_list(items))) is None:
-        numbers = np.fromiter(
-            cells, float if set(map(type, cells)) == {float} else object, len(cells)
-        )
-    return (items if is_numeric(items) else numbers).reshape(given.shape)  # type: ignore[union-attr]
+
+    for length in given.shape[1:]:  # Each pass removes one level of nested lists.
+        try:
+            rows = as_ragged(name, items)
+        except RowError:
+            rows = None
+        if rows is None or (rows.lengths != length).any() or rows.sets is not None:
+            raise InputError(f"{name} has rows of unequal length")
+        items = rows.items
+    if is_numeric(items):
+        return items.reshape(given.shape)
+    cells = as_list(items)
+    array = as_integers(cells)
+    if array is None:
+        dtype = float if set(map(type, cells)) == {float} else object
+        array = np.fromiter(cells, dtype, len(cells))
+    return array.reshape(given.shape)
 
 
 def classes_last(name: str, given: Column, class_axis: int) -> Column:
+    """Return a column with its axis of classes moved to the end."""
     axes = len(given.shape)
     if class_axis in (-1, axes - 1):
         return given
     if class_axis != 1 or axes < 2:
         raise InputError(f"class_axis is 1 or -1, for a {name} with at least two axes")
-    array, order = whole(name, given), (0, *range(2, axes), 1)
-    return of_array(
-        array.transpose(order) if isinstance(array, np.ndarray) else array.permute(order)
-    )
+    array = whole_array(name, given)
+    order = (0, *range(2, axes), 1)
+    moved = array.transpose(order) if isinstance(array, np.ndarray) else array.permute(order)
+    return of_array(moved)
 
 
 def is_one_hot(name: str, value: Any, axis: int) -> bool:
@@ -161,7 +194,7 @@ def is_one_hot(name: str, value: Any, axis: int) -> bool:
 
     A vector may also have no 1, as an unlabelled pixel does, but most must have one.
     """
-    array = whole(name, column(name, value))
+    array = whole_array(name, column(name, value))
     if array.ndim < 2 or array.shape[axis] < 2 or 0 in array.shape:
         return False
     if isinstance(array, np.ndarray) and array.dtype.kind not in "biuf":
@@ -173,33 +206,42 @@ def is_one_hot(name: str, value: Any, axis: int) -> bool:
 
 
 def flat_rows(array: Any, row_axes: int, start: int, stop: int) -> Any:
-    """Rows of an array or tensor, as if its first axes were flattened. Copies few others."""
+    """Return some rows of an array or tensor, as if its first `row_axes` axes were flattened.
+
+    Flattening all of it first might copy all of it. This copies few rows but those that it returns.
+    """
     if row_axes == 1:
         return array if stop - start == array.shape[0] else array[start:stop]
-    slab = prod(array.shape[1:row_axes])
-    first, last = start // slab, (stop - 1) // slab
-    start, stop = start - first * slab, stop - first * slab
+    # A slab is the rows that share a place along the first axis, such as one image's pixels.
+    slab_rows = prod(array.shape[1:row_axes])
+    first = start // slab_rows
+    last = (stop - 1) // slab_rows
+    start -= first * slab_rows
+    stop -= first * slab_rows
     if first == last:
         return flat_rows(array[first], row_axes - 1, start, stop)
-    if slab <= stop - start:
-        rows = (last + 1 - first) * slab
+    if slab_rows <= stop - start:  # The slabs are small, so whole ones are flattened.
+        rows = (last + 1 - first) * slab_rows
         slabs = flat_rows(array, 1, first, last + 1).reshape(rows, *array.shape[row_axes:])
         return flat_rows(slabs, 1, start, stop)
     halves = [
-        flat_rows(array[first], row_axes - 1, start, slab),
-        flat_rows(array[last], row_axes - 1, 0, stop - slab),
+        flat_rows(array[first], row_axes - 1, start, slab_rows),
+        flat_rows(array[last], row_axes - 1, 0, stop - slab_rows),
     ]
-    if isinstance(array, np.ndarray):
-        return (np.ma if np.ma.isMaskedArray(array) else np).concatenate(halves)
-    return sys.modules["torch"].cat(halves)
+    if not isinstance(array, np.ndarray):
+        return sys.modules["torch"].cat(halves)
+    return np.ma.concatenate(halves) if np.ma.isMaskedArray(array) else np.concatenate(halves)
 
 
-def _slice(
-    values: Any, convert: Callable[[Any], Values], cut: Any, start: int, stop: int
-) -> Values:
-    if stop - start == len(values):
-        return convert(values)
-    return convert(cut(values, start, stop) if cut else values[start:stop])
+def _read_values(values: Values, start: int, stop: int) -> Values:
+    return values if stop - start == len(values) else sliced(values, start, stop)
+
+
+def _read_converted(rows: Any, convert: Callable[[Any], Values], start: int, stop: int) -> Values:
+    return convert(rows if stop - start == len(rows) else rows[start:stop])
+
+
+# A reader for each kind of container. Each takes the argument's name and value.
 
 
 def _of_numpy(name: str, array: Array) -> Column:
@@ -211,10 +253,13 @@ def _of_numpy(name: str, array: Array) -> Column:
 
 
 def _of_python(name: str, rows: Any) -> Column:
+    """Return a column of a list, tuple, range or vector of Python objects."""
     convert: Any = np.ndarray.tolist if isinstance(rows, np.ndarray) else _as_list
-    if 0 < len(rows) <= _FEW_ROWS and (numbers := numbers_in(convert(rows))) is not None:
-        return numbers
-    read = partial(_slice, rows, convert, None)
+    if 0 < len(rows) <= _FEW_ROWS:
+        numbers = numbers_in(convert(rows))
+        if numbers is not None:
+            return numbers
+    read = partial(_read_converted, rows, convert)
     return Lazy((len(rows), *_shape_of_a_row(rows)), read, is_python=True)
 
 
@@ -223,56 +268,70 @@ def _as_list(rows: Any) -> list[Any]:
 
 
 def _shape_of_a_row(rows: Iterable[Any]) -> Shape:
-    """A row that will be dropped may be missing or empty, so this is of the first that is not."""
+    """Return the shape of the first row that is neither missing nor empty.
+
+    Those say nothing, since a row that will be dropped may hold anything.
+    """
     shape: Shape = ()
     for row in rows:
-        if type(row) in SCALARS and row == row:
+        if type(row) in SCALARS and row == row:  # NaN is not equal to itself.
             return ()
-        if not is_missing(row):
-            shape = ()
-            while is_row(row) and len(shape) < 31:
-                shape += (len(row),)
-                row = None if isinstance(row, Set) else next(iter(row), None)
-            if shape != (0,):
-                break
+        if is_missing(row):
+            continue
+        shape = ()
+        while is_row(row) and len(shape) < _MAX_AXES:
+            shape += (len(row),)
+            row = None if isinstance(row, Set) else next(iter(row), None)
+        if shape != (0,):
+            break
     return shape
 
 
 def _of_series(convert: Callable[[Any], Values], name: str, series: Any) -> Column:
-    """Another library's column. Its first rows show its shape, and are often all that it has."""
+    """Return a column of another library's, given the function that converts a slice of that."""
     size = len(series)
     rows = convert(series if size <= _FEW_ROWS else series[:_FEW_ROWS])
-    if size <= _FEW_ROWS and type(rows) is np.ndarray and rows.dtype in READY:
+    if size <= _FEW_ROWS and type(rows) is np.ndarray and rows.dtype in KERNEL_TYPES:
         return rows
-    read = partial(_slice, series, convert, None)
-    shape: Shape = ()
+    read = partial(_read_converted, series, convert)
+
+    # The first rows nearly always show the shape of a row. If they are missing or empty, read on.
+    row_shape: Shape = ()
     for start in range(0, max(size, 1), _FEW_ROWS):
-        rows = read(start, min(start + _FEW_ROWS, size)) if start else rows
+        if start:
+            rows = read(start, min(start + _FEW_ROWS, size))
         if isinstance(rows, Coded) or (isinstance(rows, np.ndarray) and rows.dtype != object):
-            shape = getattr(rows, "shape", ())[1:]
+            row_shape = getattr(rows, "shape", ())[1:]
             break
         if isinstance(rows, Ragged):
-            first = int(np.append(rows.lengths > 0, False).argmax())
-            items = sliced(rows.items, *rows.offsets[first : first + 2]) if len(rows) else []
-            shape = (len(items), *_shape_of_a_row(as_list(sliced(items, 0, min(len(items), 1)))))
+            first_filled = int(np.append(rows.lengths > 0, False).argmax())
+            bounds = rows.offsets[first_filled : first_filled + 2]
+            items = sliced(rows.items, *bounds) if len(rows) else []
+            first_item = as_list(sliced(items, 0, min(len(items), 1)))
+            row_shape = (len(items), *_shape_of_a_row(first_item))
+            is_shape_known = row_shape != (0,)
         else:
-            shape = _shape_of_a_row(rows) or shape
-        if shape != (0,) and (shape or not all(map(is_missing, rows))):  # type: ignore[arg-type]
+            row_shape = _shape_of_a_row(rows) or row_shape
+            is_shape_known = row_shape != (0,) if row_shape else not all(map(is_missing, rows))
+        if is_shape_known:
             break
-    return of_values(rows, (size, *shape)) if len(rows) == size else Lazy((size, *shape), read)
+    shape = (size, *row_shape)
+    return of_values(rows, shape) if len(rows) == size else Lazy(shape, read)
 
 
 def _of_tensor(name: str, tensor: Any) -> Column:
     if tensor.requires_grad:
         tensor = tensor.detach()
-    is_narrow = tensor.itemsize == 2  # Widening copies, so a large one is left to be read in parts.
-    if tensor.is_cpu and not (is_narrow and tensor.numel() > _FEW_ROWS * 64):
+    is_16_bit = tensor.itemsize == 2
+    # Widening copies, so a large tensor that needs it is left to be read in parts.
+    if tensor.is_cpu and not (is_16_bit and tensor.numel() > _FEW_CELLS):
         try:
-            array = (tensor.float() if is_narrow and tensor.is_floating_point() else tensor).numpy()
-        except (TypeError, RuntimeError):  # Of a type or layout that NumPy lacks.
+            widened = tensor.float() if is_16_bit and tensor.is_floating_point() else tensor
+            array = widened.numpy()
+        except (TypeError, RuntimeError):  # NumPy lacks its type or layout.
             pass
         else:
-            return array if array.dtype in READY else column(name, array)
+            return array if array.dtype in KERNEL_TYPES else column(name, array)
     if not libraries.is_dense(tensor):
         raise InputError(f"{name} is a sparse, nested or meta tensor; pass a dense one")
     return of_array(tensor)
@@ -282,18 +341,24 @@ def _of_pandas_series(name: str, series: Any) -> Column:
     return column(name, series.values if isinstance(series.dtype, np.dtype) else series.array)
 
 
+def _of_pandas_arrow_array(name: str, array: Any) -> Column:
+    return column(name, array.__arrow_array__())
+
+
 def _of_frame(name: str, frame: Any) -> Column:
     return of_columns(name, libraries.frame_columns(frame) or [], len(frame))
 
 
 def _of_pandas_frame(name: str, frame: Any) -> Column:
-    """Taking its columns one by one is slow, so numbers are taken together."""
-    if len(frame) > _FEW_ROWS or not is_numeric(numbers := frame.to_numpy()):
+    if len(frame) > _FEW_ROWS:
         return _of_frame(name, frame)
-    matrix = libraries.from_numpy(numbers)
-    return Lazy(
-        matrix.shape, lambda start, stop: matrix[start:stop], matrix, frame.columns.tolist()
-    )
+    # Taking its columns one by one is slow, so a small frame of numbers is taken whole.
+    cells = frame.to_numpy()
+    if not is_numeric(cells):
+        return _of_frame(name, frame)
+    matrix = libraries.from_numpy(cells)
+    headers = frame.columns.tolist()
+    return Lazy(matrix.shape, lambda start, stop: matrix[start:stop], matrix, headers)
 
 
 def _of_sparse(name: str, matrix: Any) -> Column:
@@ -306,7 +371,10 @@ def _of_sparse(name: str, matrix: Any) -> Column:
 
 
 def _check_every_score_is_stored(name: str, stored: int, shape: Shape) -> None:
-    """Only a matrix with a row per example and a column per label may leave scores out."""
+    """Raise if sparse scores that are about to be made dense have absent entries.
+
+    Only a matrix with a row for each example and a column for each label may leave scores out.
+    """
     if name == "y_score" and stored < prod(shape):
         raise InputError(
             f"{name} is sparse with shape {shape}, and an absent entry has no score; if those "
@@ -317,16 +385,23 @@ def _check_every_score_is_stored(name: str, stored: int, shape: Shape) -> None:
 def _of_reduced(name: str, given: Reduced) -> Column:
     flat = Reduced(given.facts.reshape(-1, given.facts.shape[-1]), given.width)
     shape = (*given.facts.shape[:-1], given.width)
-    return Lazy(
-        shape, lambda *span: cast(Values, flat[slice(*span)]), stored_cells=len(flat), is_flat=True
-    )
+
+    def read(start: int, stop: int) -> Values:
+        return cast(Values, flat[start:stop])
+
+    return Lazy(shape, read, stored_cells=len(flat), is_flat=True)
+
+
+def _of_lazy(name: str, given: Lazy) -> Column:
+    return given
 
 
 def _of_other(name: str, value: Any) -> Column:
+    """Return a column of a scalar, or of anything that NumPy can make an array of."""
     if type(value) in SCALARS:
         value = python_scalar(value)
-        fits = type(value) is not str and (type(value) is not int or abs(value) < 2**63)
-        return of_array(np.array(value, None if fits else object))
+        needs_object = type(value) is str or (type(value) is int and abs(value) >= 2**63)
+        return of_array(np.array(value, object if needs_object else None))
     if hasattr(value, "__array__") or hasattr(value, "__dlpack__"):
         try:
             array = np.asarray(value) if hasattr(value, "__array__") else np.from_dlpack(value)
@@ -340,27 +415,31 @@ def _of_other(name: str, value: Any) -> Column:
     return of_array(np.array(value, dtype=object))
 
 
-Reader: TypeAlias = Callable[[str, Any], Column]
+_Reader: TypeAlias = Callable[[str, Any], Column]
 
-_CONTAINERS: list[tuple[str, str, Reader]] = [
-    ("numpy", "ndarray", _of_numpy),
-    ("builtins", "list tuple range", _of_python),
-    ("torch", "Tensor", _of_tensor),
-    ("pandas", "DataFrame", _of_pandas_frame),
-    ("pandas", "Series Index", _of_pandas_series),
-    ("pandas.arrays", "ArrowExtensionArray", lambda name, a: column(name, a.__arrow_array__())),
-    ("pandas.api.extensions", "ExtensionArray", partial(_of_series, libraries.from_pandas)),
-    ("polars", "DataFrame", _of_frame),
-    ("polars", "Series", partial(_of_series, libraries.from_polars)),
-    ("pyarrow", "Table RecordBatch", _of_frame),
-    ("pyarrow", "Array ChunkedArray", partial(_of_series, from_arrow)),
-    ("scipy.sparse", "sparray spmatrix", _of_sparse),
+_CONTAINERS: list[tuple[str, list[str], _Reader]] = [
+    ("numpy", ["ndarray"], _of_numpy),
+    ("builtins", ["list", "tuple", "range"], _of_python),
+    ("torch", ["Tensor"], _of_tensor),
+    ("pandas", ["DataFrame"], _of_pandas_frame),
+    ("pandas", ["Series", "Index"], _of_pandas_series),
+    ("pandas.arrays", ["ArrowExtensionArray"], _of_pandas_arrow_array),
+    ("pandas.api.extensions", ["ExtensionArray"], partial(_of_series, libraries.from_pandas)),
+    ("polars", ["DataFrame"], _of_frame),
+    ("polars", ["Series"], partial(_of_series, libraries.from_polars)),
+    ("pyarrow", ["Table", "RecordBatch"], _of_frame),
+    ("pyarrow", ["Array", "ChunkedArray"], partial(_of_series, from_arrow)),
+    ("scipy.sparse", ["sparray", "spmatrix"], _of_sparse),
 ]
-_READERS: dict[type, Reader] = {Lazy: lambda name, given: given, Reduced: _of_reduced}
+"""A module, some of its classes, and their reader. The first that fits a value is used."""
+
+_READERS: dict[type, _Reader] = {Lazy: _of_lazy, Reduced: _of_reduced}
+"""The reader of each type that has been met."""
 
 
-def _reader_for(value: Any) -> Reader:
-    fitting = (
-        r for module, kinds, r in _CONTAINERS if libraries.is_a(value, module, *kinds.split())
-    )
-    return _READERS.setdefault(type(value), next(fitting, _of_other))
+def _reader_for(value: Any) -> _Reader:
+    """Return the reader of a value's type, and remember it."""
+    for module, classes, reader in _CONTAINERS:
+        if libraries.is_a(value, module, *classes):
+            return _READERS.setdefault(type(value), reader)
+    return _READERS.setdefault(type(value), _of_other)

@@ -1,4 +1,7 @@
-"""What kernels/scores.py does, for a matrix on a GPU, so that only what is counted is copied."""
+"""Reducing a matrix of scores on its GPU, so that only what is counted is copied to the host.
+
+These functions give what those of the same names in kernels/scores.py give for arrays.
+"""
 
 from __future__ import annotations
 
@@ -15,16 +18,23 @@ from streameval.kernels import UNKNOWN
 SLACK = 1e-4
 """A probability this near to [0, 1] is clipped: float32 softmax and fastText write such ones."""
 
+# The columns of `Reduced.facts`.
+_TOP_COLUMN = 0
+_TRUE_RANK = 1
+_SCORE_RANGE = slice(2, 4)
+
 
 @dataclass
 class Reduced:
-    """It stands in for a matrix `width` wide that is no longer at hand, in the functions below."""
+    """Four numbers for each row, which stand in for a matrix of scores that is `width` wide."""
 
     facts: Any
-    """For each row: its top column or UNKNOWN, the true class's rank, its least and its largest."""
+    """For each row: its top column or UNKNOWN, the true class's rank, its least and top scores."""
     width: int
 
-    is_cpu, itemsize = False, 4
+    # With these attributes of a tensor, it is passed to the functions below as one would be.
+    is_cpu = False
+    itemsize = 4
 
     def __len__(self) -> int:
         return len(self.facts)
@@ -33,68 +43,91 @@ class Reduced:
         return Reduced(self.facts[rows], self.width)
 
 
-def reduced(scores: Any, true: Any, limits: tuple[float, float], most: int) -> Reduced:
-    """Nothing here reads a value back, so the host does not wait for the device."""
-    exact = (
-        scores.dtype if scores.itemsize == 8 else sys.modules["torch"].float32
-    )  # To 2**24 columns.
-    least, largest = scores.amin(dim=-1).to(exact), scores.amax(dim=-1).to(exact)
-    fits = (least >= limits[0] - SLACK) & (largest <= limits[1] + SLACK)
-    scores = scores.clamp(*limits) if limits[0] > -np.inf else scores
-    tops = scores.argmax(dim=-1).masked_fill_(~fits, UNKNOWN).to(exact)
-    ranks = _ranks(scores, true.long(), most).to(exact) if most else tops
-    return Reduced(sys.modules["torch"].stack([tops, ranks, least, largest], -1), scores.shape[-1])
+def reduced(scores: Any, true: Any, limits: tuple[float, float], max_rank: int) -> Reduced:
+    """Return the reduced form of a tensor of scores, which must lie within `limits`.
+
+    Nothing here reads a value back, so the host does not wait for the device.
+    """
+    torch = sys.modules["torch"]
+    low, high = limits
+    # A float32 holds any narrower score exactly, and any column's number up to 2**24.
+    dtype = scores.dtype if scores.itemsize == 8 else torch.float32
+    least = scores.amin(dim=-1).to(dtype)
+    largest = scores.amax(dim=-1).to(dtype)
+    is_valid = (least >= low - SLACK) & (largest <= high + SLACK)
+    if low > -np.inf:
+        scores = scores.clamp(low, high)
+    top_columns = scores.argmax(dim=-1).masked_fill_(~is_valid, UNKNOWN).to(dtype)
+    # With no top-k to count, the ranks are never read.
+    ranks = _ranks(scores, true.long(), max_rank).to(dtype) if max_rank else top_columns
+    return Reduced(torch.stack([top_columns, ranks, least, largest], -1), scores.shape[-1])
 
 
 def on_device(array: Any) -> bool:
+    """Return whether a value is a tensor outside main memory, or stands in for one."""
     return not getattr(array, "is_cpu", True)
 
 
 def fetched(scores: Any) -> Array:
-    """All of them: for curves and calibration, or to say what is wrong with one."""
+    """Return all the scores on the host: for curves and calibration, or to say what is wrong.
+
+    Of reduced scores, only each row's least and largest are left.
+    """
     if isinstance(scores, Reduced):
-        return np.asarray(scores.facts[:, 2:])
+        return np.asarray(scores.facts[:, _SCORE_RANGE])
     return from_torch(scores) if on_device(scores) else scores
 
 
 def top(scores: Any, limits: Array) -> Array:
+    """Return each row's first largest column, or UNKNOWN if its scores are outside `limits`."""
     if isinstance(scores, Reduced):
-        return np.asarray(scores.facts[:, 0], np.int64)
+        return np.asarray(scores.facts[:, _TOP_COLUMN], np.int64)
     low, least_top, high = limits.tolist()
-    greatest, columns = scores.max(dim=1)
-    greatest = greatest.double() if scores.itemsize == 8 else greatest.float()
-    fits = (greatest >= least_top) & (greatest <= high)
+    largest, columns = scores.max(dim=1)
+    largest = largest.double() if scores.itemsize == 8 else largest.float()
+    is_valid = (largest >= least_top) & (largest <= high)
     if low > -np.inf:
-        fits &= scores.amin(dim=1) >= low
-    return from_torch(columns.masked_fill_(~fits, UNKNOWN))
+        is_valid &= scores.amin(dim=1) >= low
+    return from_torch(columns.masked_fill_(~is_valid, UNKNOWN))
 
 
 def reach(scores: Any, thresholds: Array, limits: Array) -> Array:
-    scores = scores if scores.itemsize >= 4 else scores.float()
-    reached = (scores >= _sent(thresholds, scores)).char()
-    fits = (scores >= limits[0].item()) & (scores <= limits[2].item())
-    return from_torch(reached.masked_fill_(~fits, UNKNOWN))
+    """Return 1 where a score reaches its threshold and else 0, or UNKNOWN outside `limits`."""
+    if scores.itemsize < 4:
+        scores = scores.float()
+    low, _, high = limits.tolist()
+    reached = (scores >= _to_device_of(scores, thresholds)).char()
+    is_valid = (scores >= low) & (scores <= high)
+    return from_torch(reached.masked_fill_(~is_valid, UNKNOWN))
 
 
-def rank(scores: Any, true: Array, most: int) -> Array:
+def rank(scores: Any, true: Array, max_rank: int) -> Array:
+    """Return how many classes outscore each row's true one, up to `max_rank`."""
     if isinstance(scores, Reduced):
-        return np.asarray(scores.facts[:, 1], np.int64)
-    return from_torch(_ranks(scores, _sent(true, scores), most))
+        return np.asarray(scores.facts[:, _TRUE_RANK], np.int64)
+    return from_torch(_ranks(scores, _to_device_of(scores, true), max_rank))
 
 
-def _ranks(scores: Any, true: Any, most: int) -> Any:
-    own = true.clamp(0, scores.shape[-1] - 1)[..., None]
-    columns = sys.modules["torch"].arange(scores.shape[-1], device=scores.device)
-    score = scores.gather(-1, own)
-    return ((scores > score) | ((scores == score) & (columns < own))).sum(dim=-1).clamp(max=most)
-
-
-def best(scores: Any, truth: Array, room: int) -> Array:
+def best(scores: Any, truth: Array, count: int) -> Array:
+    """Return each row's `count` best columns in order. Cells with a negative `truth` come last."""
     lowest = sys.modules["torch"].finfo(scores.dtype).min
-    # A radix sort would tell -0.0 from 0.0. Unlike topk, a stable one gives ties to the first.
-    scores = (scores + 0.0).clamp(min=lowest).masked_fill(_sent(truth < 0, scores), -np.inf)
-    return from_torch(scores.argsort(dim=1, descending=True, stable=True)[:, :room].contiguous())
+    scores = scores + 0.0  # This makes -0.0 into 0.0, which a radix sort would tell apart.
+    is_ignored = _to_device_of(scores, truth < 0)
+    scores = scores.clamp(min=lowest).masked_fill(is_ignored, -np.inf)
+    # Unlike topk, a stable sort gives ties to the first column.
+    order = scores.argsort(dim=1, descending=True, stable=True)
+    return from_torch(order[:, :count].contiguous())
 
 
-def _sent(array: Array, beside: Any) -> Any:
-    return sys.modules["torch"].tensor(array, device=beside.device)
+def _ranks(scores: Any, true: Any, max_rank: int) -> Any:
+    width = scores.shape[-1]
+    true_columns = true.clamp(0, width - 1)[..., None]  # An ignored label may be any number.
+    true_scores = scores.gather(-1, true_columns)
+    columns = sys.modules["torch"].arange(width, device=scores.device)
+    wins_tie = (scores == true_scores) & (columns < true_columns)
+    is_ahead = (scores > true_scores) | wins_tie
+    return is_ahead.sum(dim=-1).clamp(max=max_rank)
+
+
+def _to_device_of(tensor: Any, array: Array) -> Any:
+    return sys.modules["torch"].tensor(array, device=tensor.device)

@@ -23,67 +23,82 @@ from streameval.inputs.values import Array, Coded, Values, as_list, is_numeric, 
 
 
 def codes_in(known: dict[Any, int], rows: list[Any]) -> Array:
-    """Each row's entry in a dict, with no Python run for any."""
-    found = itemgetter(*rows)(known) if len(rows) > 1 else [known[row] for row in rows]
-    return packed_as(np.int64, found)
+    """Return each row's entry in a dict, without running Python code for each row."""
+    # Only with several keys does itemgetter return a tuple.
+    codes = itemgetter(*rows)(known) if len(rows) > 1 else [known[row] for row in rows]
+    return packed_as(np.int64, codes)
 
 
 def coded(name: str, values: Values) -> Coded:
+    """Return a column as a list of values and a code for each row. Some values may go unused."""
     if isinstance(values, Coded):
         return values
     if is_numeric(values) and values.dtype == np.int64 and len(values):
-        low, high = int(values.min()), int(values.max())
-        if high - low < len(values):
-            return Coded(values - low, list(range(low, high + 1)))
+        lowest = int(values.min())
+        highest = int(values.max())
+        if highest - lowest < len(values):  # Listing a short range is faster than sorting.
+            return Coded(values - lowest, list(range(lowest, highest + 1)))
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufmM":
         # Finer times than Python has would come out as plain numbers.
-        unit = f"{values.dtype.kind}8[us]" if values.dtype.kind in "mM" else values.dtype
-        found, codes = np.unique(values.astype(unit, copy=False), return_inverse=True)
-        return Coded(codes, found.tolist())
+        dtype = f"{values.dtype.kind}8[us]" if values.dtype.kind in "mM" else values.dtype
+        unique, codes = np.unique(values.astype(dtype, copy=False), return_inverse=True)
+        return Coded(codes, unique.tolist())
     rows = as_list(values)
-    seen: dict[Any, int] = defaultdict(count().__next__)
+    codes_by_value: dict[Any, int] = defaultdict(count().__next__)
     try:
-        return Coded(codes_in(seen, rows), list(seen))
+        codes = codes_in(codes_by_value, rows)
     except TypeError:
-        nested = [place for place, row in enumerate(rows) if _objection(hash, row)]
-        raise RowError(name, nested or [0], "holds a collection, not one label") from None
+        unhashable = [place for place, row in enumerate(rows) if _error_of(hash, row)]
+        raise RowError(name, unhashable or [0], "holds a collection, not one label") from None
+    return Coded(codes, list(codes_by_value))
 
 
 def distinct(name: str, values: Values) -> Coded:
-    """Like `coded`, with no value that goes unused."""
+    """Return a column as a list of values and a code for each row. Every value is used."""
     rows = coded(name, values)
     if len(rows) and not 0 <= rows.codes.min() <= rows.codes.max() < len(rows.values):
         raise InputError(f"{name} is a damaged dictionary column: a code lies outside it")
-    used = np.zeros(len(rows.values), bool)
-    used[rows.codes] = True
-    if used.all():
+    is_used = np.zeros(len(rows.values), bool)
+    is_used[rows.codes] = True
+    if is_used.all():
         return rows
-    return Coded(rows.spread(used.cumsum() - 1), [rows.values[i] for i in used.nonzero()[0]])
+    new_codes = is_used.cumsum() - 1
+    used_values = [rows.values[code] for code in is_used.nonzero()[0]]
+    return Coded(rows.spread(new_codes), used_values)
 
 
 def converted(name: str, rows: Coded, convert: Callable[[Any], Any]) -> Coded:
-    """With `convert` applied to each value. Its ValueError is raised for the value's rows."""
+    """Return a coded column with `convert` applied to each value.
+
+    If that raises a ValueError, raise a RowError for all the rows whose values it refuses.
+    """
     try:
         return Coded(rows.codes, list(map(convert, rows.values)))
     except ValueError:
-        wrong, first = holding(rows, [_objection(convert, value) for value in rows.values])
-    objection = _objection(convert, first)
-    if isinstance(objection, FractionError) and name == "y_true":
+        errors = [_error_of(convert, value) for value in rows.values]
+    bad_rows, first = rows_holding(rows, errors)
+    cause = _error_of(convert, first)
+    if isinstance(cause, FractionError) and name == "y_true":
         problem = f"{brief(first)} is not a whole number; if it marks a draw, pass ignore={first}"
-        fraction = RowError(name, wrong, problem)
-        fraction.remedy = SOFT_TARGETS
-        raise fraction
-    error = MissingError if isinstance(objection, NoValueError) else RowError
-    raise error(name, wrong, str(objection))
+        error = RowError(name, bad_rows, problem)
+        error.remedy = SOFT_TARGETS
+        raise error
+    if isinstance(cause, NoValueError):
+        raise MissingError(name, bad_rows, str(cause))
+    raise RowError(name, bad_rows, str(cause))
 
 
-def holding(rows: Coded, chosen: Sequence[object]) -> tuple[Array, Any]:
-    """The rows that hold one of the chosen values, and the first row's value."""
-    found = np.flatnonzero(rows.spread(list(map(bool, chosen))))
-    return found, rows.values[rows.codes[found[0]]]
+def rows_holding(column: Coded, chosen: Sequence[object]) -> tuple[Array, Any]:
+    """Return the rows whose value is chosen, and the value of the first of them.
+
+    `chosen` has something true or false for each of the column's values.
+    """
+    rows = np.flatnonzero(column.spread(list(map(bool, chosen))))
+    return rows, column.values[column.codes[rows[0]]]
 
 
-def _objection(convert: Callable[[Any], Any], value: Any) -> Exception | None:
+def _error_of(convert: Callable[[Any], Any], value: Any) -> Exception | None:
+    """Return the error with which `convert` refuses a value, or None if it takes it."""
     try:
         convert(value)
     except (ValueError, TypeError) as error:

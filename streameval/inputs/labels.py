@@ -2,71 +2,96 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from streameval.errors import InputError, RowError, UnskippableError, brief
-from streameval.inputs.axis import Axis, Undo
-from streameval.inputs.distinct import holding
-from streameval.inputs.values import Array, Coded, Values
+from streameval.inputs.axis import Axis, NewValues, Undo
+from streameval.inputs.distinct import rows_holding
+from streameval.inputs.values import Array, Values
 from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
+
+_NOT_MET = ...
+"""Keeps the place of a negative label that no row has had. An ellipsis is nobody's label."""
 
 
 class Labels(Axis):
-    """All text or all numbers. Once they are fixed, by `labels=` or by columns, none is added."""
+    """An axis of labels, which are all text or all numbers.
 
-    keeps_numbers = True
+    Once they are fixed, by `labels=` or by the number of score columns, none is added.
+    """
+
+    may_skip_lookup = True
 
     def answers(self, values: Values, name: str) -> Array:
-        """Like `ids`, with that of the ignored value for whatever is no label."""
+        """Return the id of each prediction, with the ignored value's for any that is no label."""
         ids = self.ids(values, name)
-        return np.where(ids.view(np.uint64) < self.size, ids, self.ignored)
+        is_label = ids.view(np.uint64) < self.size  # Negative ids become huge.
+        return np.where(is_label, ids, self.ignored)
 
     def adopt(self, vocabulary: Vocabulary) -> Array | None:
-        if vocabulary != self._start and len(vocabulary) and self.size:
-            self._check_joinable(vocabulary)
-        return super().adopt(vocabulary) if len(vocabulary) else None
+        if not len(vocabulary):
+            return None
+        if self.size and vocabulary != self._start:
+            self._check_can_join(vocabulary)
+        return super().adopt(vocabulary)
 
-    def _check_joinable(self, other: Vocabulary) -> None:
+    def _check_can_join(self, other: Vocabulary) -> None:
+        """Raise if another state's labels cannot be added to these."""
         if self.fixed and other.fixed:
             raise InputError(f"{len(other)} columns cannot be added to {self.size} columns")
-        if self.fixed and len(outside := other.values[self._start.find(other.values) < 0]):
-            raise InputError(
-                f"label {brief(outside[0])} is not among the {self.size} columns, which stand for "
-                f"{self._start}; name the columns with labels="
-            )
-        if isinstance(ours := self._example(), str) != other.is_text:
-            pair = (other.values[0], ours) if other.is_text else (ours, other.values[0])
-            raise InputError(_mixed_kinds(*pair))
+        if self.fixed:
+            outside = other.values[self._start.find(other.values) < 0]
+            if len(outside):
+                raise InputError(
+                    f"label {brief(outside[0])} is not among the {self.size} columns, which stand "
+                    f"for {self._start}; name the columns with labels="
+                )
+        ours = self._first_label()
+        theirs = other.values[0]
+        if other.is_text and not isinstance(ours, str):
+            raise InputError(_mixed_kinds(theirs, ours))
+        if isinstance(ours, str) and not other.is_text:
+            raise InputError(_mixed_kinds(ours, theirs))
 
-    def _example(self) -> Label:
-        return (self._start.values[:1].tolist() or self._added)[0]
+    def _first_label(self) -> Label:
+        labels = self._start.values[:1].tolist() or self._added
+        return labels[0]
 
-    def _admit(self, new: Mapping[str, tuple[Array, Coded]]) -> None:
-        model = self._example() if self.size else next(iter(new.values()))[1].values[0]
-        for name, (rows, found) in new.items():
-            wrong = [self.fixed or type(label) is not type(model) for label in found.values]
-            if any(wrong):
-                places, label = holding(found, wrong)
+    def _admit(self, new: NewValues) -> None:
+        if self.size:
+            first_label = self._first_label()
+        else:
+            _, first_column = next(iter(new.values()))
+            first_label = first_column.values[0]
+        label_type = type(first_label)
+        for name, (rows, column) in new.items():
+            are_refused = [self.fixed or type(label) is not label_type for label in column.values]
+            if any(are_refused):
+                places, label = rows_holding(column, are_refused)
                 problem = (
-                    f"{brief(label)} is not one of the labels ({self._start}); "
-                    f"declare it in labels=, or leave it out with ignore="
+                    self._undeclared(label) if self.fixed else _mixed_kinds(label, first_label)
                 )
-                if self._start.is_text and type(label) is int and 0 <= label < self.size:
-                    problem += "; if rows hold ids, make labels= a mapping from each id to its name"
-                raise RowError(
-                    name, rows[places], problem if self.fixed else _mixed_kinds(label, model)
-                )
+                raise RowError(name, rows[places], problem)
         super()._admit(new)
+
+    def _undeclared(self, label: Label) -> str:
+        """Return the message for a label that is not among the fixed ones."""
+        message = (
+            f"{brief(label)} is not one of the labels ({self._start}); "
+            "declare it in labels=, or leave it out with ignore="
+        )
+        if self._start.is_text and type(label) is int and 0 <= label < self.size:
+            message += "; if rows hold ids, make labels= a mapping from each id to its name"
+        return message
 
 
 class LabelsWithIds(Labels):
     """Declared names, for which a row may also give the id: as a number, or as a file's text."""
 
-    def _settle(self, is_range: bool) -> None:
-        super()._settle(is_range)
+    def _choose_lookup(self, is_range: bool) -> None:
+        super()._choose_lookup(is_range)
         if self._start.is_id(self._ignore):
             self.ignored = self._ignore
 
@@ -79,20 +104,22 @@ class LabelsWithIds(Labels):
 
 
 class TwoLabels(Labels):
-    """Id 1 is the positive label, and id 0 the other, which may not have been met yet."""
+    """A binary task's labels. Id 1 is the positive one, and id 0 the other, once it is known."""
 
     def __init__(self, undo: Undo, positive: Label, negative: Label | None, ignore: Ignore) -> None:
-        self._positive, self._is_declared = positive, negative is not None
-        super().__init__(undo, self._pair(negative), ignore=ignore)
+        self._positive = positive
+        self._is_negative_declared = negative is not None
+        super().__init__(undo, self._pair_with(negative), ignore=ignore)
 
     def sorted(self) -> tuple[Vocabulary, Array | None]:
         if self._sorted is None:
-            met = [label for label in self._start.tolist() if label is not ...]
+            met = [label for label in self._start.tolist() if label is not _NOT_MET]
             self._sorted = Vocabulary.found(met), None
         return self._sorted
 
     def adopt(self, vocabulary: Vocabulary) -> None:
-        labels = Vocabulary.found(self.sorted()[0].values, vocabulary.values).tolist()
+        ours, _ = self.sorted()
+        labels = Vocabulary.found(ours.values, vocabulary.values).tolist()
         if len(set(map(type, labels))) > 1:
             raise InputError(_mixed_kinds(labels[-1], labels[0]))
         if len(labels) > 2:
@@ -100,29 +127,34 @@ class TwoLabels(Labels):
                 f"Binary takes positive={brief(self._positive)} and one other label, not all of "
                 f"{brief(labels)}; set positive= or ignore=, or use Multiclass"
             )
-        if len(labels) > len(self.sorted()[0]):
-            self._restart(self._pair(labels[labels[0] == self._positive]))
+        if len(labels) > len(ours):
+            negative = labels[1] if labels[0] == self._positive else labels[0]
+            self._restart(self._pair_with(negative))
 
-    def _admit(self, new: Mapping[str, tuple[Array, Coded]]) -> None:
+    def _admit(self, new: NewValues) -> None:
+        """Take the first new label of the positive one's type as the negative. Refuse any other."""
         negative = self._start.tolist()[0]
-        for _, found in new.values():
-            alike = [type(label) is type(self._positive) for label in found.values]
-            if negative is ... and any(alike):
-                negative = holding(found, alike)[1]
-        for name, (rows, found) in new.items():
-            if any(third := [label != negative for label in found.values]):
-                places, label = holding(found, third)
-                error = RowError if self._is_declared else UnskippableError
+        for _, column in new.values():
+            are_alike = [type(label) is type(self._positive) for label in column.values]
+            if negative is _NOT_MET and any(are_alike):
+                _, negative = rows_holding(column, are_alike)
+        for name, (rows, column) in new.items():
+            are_refused = [label != negative for label in column.values]
+            if any(are_refused):
+                places, label = rows_holding(column, are_refused)
+                # Unless it is declared, the rows that were taken as negative may be the bad ones.
+                error = RowError if self._is_negative_declared else UnskippableError
                 raise error(name, rows[places], self._no_room_for(label, negative))
-        self._restart(self._pair(negative))
+        self._restart(self._pair_with(negative))
 
-    def _pair(self, negative: Label | None) -> Vocabulary:
-        """An ellipsis, which is nobody's label, keeps the place of one that has not been met."""
-        pair = [... if negative is None else negative, self._positive]
+    def _pair_with(self, negative: Label | None) -> Vocabulary:
+        """Return a negative label and the positive one, in the order of their ids."""
+        pair = [_NOT_MET if negative is None else negative, self._positive]
         return Vocabulary(np.array(pair, np.int64 if type(negative) is int else object))
 
     def _no_room_for(self, label: Label, negative: object) -> str:
-        if negative is ...:
+        """Return the message for a label that can be neither the positive nor the negative one."""
+        if negative is _NOT_MET:
             return (
                 f"{brief(label)} and positive={brief(self._positive)} mix text with numbers; "
                 "name the positive label with positive="

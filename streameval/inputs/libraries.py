@@ -18,12 +18,13 @@ FEW_VALUES = 512
 
 
 def is_a(value: object, module: str, *classes: str) -> bool:
+    """Return whether a value is of one of a module's classes, without importing the module."""
     library = sys.modules.get(module)
     return any(isinstance(value, getattr(library, name, ())) for name in classes)
 
 
 def frame_columns(value: Any) -> list[tuple[Any, Any]] | None:
-    """The named columns of a data frame. None for anything else."""
+    """Return the name and values of each column of a data frame, or None for anything else."""
     if not hasattr(type(value), "columns"):
         return None
     if is_a(value, "pandas", "DataFrame"):
@@ -36,13 +37,13 @@ def frame_columns(value: Any) -> list[tuple[Any, Any]] | None:
 
 
 def is_dense(tensor: Any) -> bool:
-    return tensor.layout is sys.modules["torch"].strided and not (
-        tensor.is_meta or tensor.is_nested
-    )
+    """Return whether a tensor is an ordinary one, with a value in every cell."""
+    is_strided = tensor.layout is sys.modules["torch"].strided
+    return is_strided and not (tensor.is_meta or tensor.is_nested)
 
 
 def from_numpy(array: Array) -> Array:
-    """The same values in a type that kernels compile for."""
+    """Return an array's values in a type that kernels compile for. Masked ones become None."""
     if isinstance(array, np.ma.MaskedArray):
         missing = np.ma.getmaskarray(array)
         array = np.where(missing, np.array(None), array.data) if missing.any() else array.data
@@ -52,21 +53,23 @@ def from_numpy(array: Array) -> Array:
 
 
 def from_torch(tensor: Any) -> Array:
+    """Return a tensor on any device as an array. Floats of under 32 bits are widened."""
     if tensor.itemsize < 4 and tensor.is_floating_point():
-        tensor = (tensor if tensor.is_cpu else tensor.cpu()).float()
+        if not tensor.is_cpu:
+            tensor = tensor.cpu()  # It is copied first, while it is still small.
+        tensor = tensor.float()
     return tensor.numpy(force=True)
 
 
 def from_pandas(array: Any) -> Values:
-    """For extension arrays: categorical, nullable, text and zoned times."""
+    """Return the values of a pandas extension array: categorical, nullable, text or zoned times."""
     dtype = array.dtype
     if dtype.name == "category" and len(dtype.categories) <= max(len(array), FEW_VALUES):
-        codes, values = array.codes, dtype.categories.tolist()
-        return (
-            Coded(codes + np.int64(1), [None, *values])
-            if (codes < 0).any()
-            else Coded(codes, values)
-        )
+        codes = array.codes
+        categories = dtype.categories.tolist()
+        if (codes < 0).any():  # A missing value has the code -1.
+            return Coded(codes + np.int64(1), [None, *categories])
+        return Coded(codes, categories)
     if is_a(dtype, "pandas", "DatetimeTZDtype"):
         return np.asarray(array.tz_convert(None)).view(Instants)
     if hasattr(dtype, "numpy_dtype") and not array.isna().any():
@@ -76,22 +79,26 @@ def from_pandas(array: Any) -> Values:
 
 
 def from_polars(series: Any) -> Values:
-    polars, dtype = sys.modules["polars"], series.dtype
-    kind = type(dtype).__name__
-    if kind in ("String", "Categorical", "Enum"):
+    """Return the values of a Polars series."""
+    polars = sys.modules["polars"]
+    dtype = series.dtype
+    type_name = type(dtype).__name__
+    if type_name in ("String", "Categorical", "Enum"):
         if len(series) < FEW_VALUES:
             return list(series.to_list())
         text = series.cast(polars.String)
         values = text.unique().drop_nulls()
         codes = text.cast(polars.Enum(values)).to_physical().cast(polars.Int32)
         return Coded(codes.fill_null(len(values)).to_numpy(), [*values.to_list(), None])
-    if kind == "Datetime":
+    if type_name == "Datetime":
         return series.to_numpy().view(Instants if dtype.time_zone else np.ndarray)
-    if not (series.null_count() or dtype.is_nested() or "128" in kind):
+    if series.null_count():
+        return list(series.to_list())
+    if not dtype.is_nested() and "128" not in type_name:  # NumPy has no 128-bit integers.
         return from_numpy(series.to_numpy())
-    if kind == "Array" and dtype.inner.is_float() and not series.null_count():
+    if type_name == "Array" and dtype.inner.is_float():
         return from_numpy(series.to_numpy())
-    if kind in ("List", "Array") and len(series) >= FEW_VALUES and not series.null_count():
+    if type_name in ("List", "Array") and len(series) >= FEW_VALUES:
         rows = series.cast(polars.List(dtype.inner))
         lengths = rows.list.len()
         # Exploding an empty list would make a null.
@@ -101,9 +108,11 @@ def from_polars(series: Any) -> Values:
 
 
 def from_csr(name: str, matrix: Any, start: int, stop: int) -> Ragged:
+    """Return the rows from `start` to `stop` of a SciPy CSR matrix."""
     offsets = matrix.indptr[start : stop + 1].astype(np.int64)
     stored = slice(offsets[0], offsets[-1])
-    columns, cells = matrix.indices[stored], from_numpy(matrix.data[stored])
+    columns = matrix.indices[stored]
+    cells = from_numpy(matrix.data[stored])
     offsets -= offsets[0]
     # SciPy does not check these, and a kernel will index with them.
     if (

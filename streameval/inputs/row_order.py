@@ -13,6 +13,8 @@ from streameval.inputs.libraries import is_a
 INDEXED_TYPES = frozenset(["Series", "DataFrame"])
 """The names of the types that may have an index, so that others cost no call."""
 
+_ENTRIES_SHOWN = 20
+
 
 def check_row_order(y_true: Any, **arguments: Any) -> None:
     """Raise if the index of an argument lists the rows of `y_true` in another order.
@@ -25,13 +27,14 @@ def check_row_order(y_true: Any, **arguments: Any) -> None:
     true_index = y_true.index
     for name, value in arguments.items():
         if isinstance(value, Mapping):
-            check_row_order(y_true, **{f"{name}[{key!r}]": each for key, each in value.items()})
+            columns = {f"{name}[{key!r}]": column for key, column in value.items()}
+            check_row_order(y_true, **columns)
         elif _has_index(value) and _is_reordering(value.index, true_index):
             raise InputError(
                 f"{name} has the rows of y_true in another order: its index is "
-                f"{brief(value.index[:20].tolist())}, and that of y_true is "
-                f"{brief(true_index[:20].tolist())}; match them with {name}.loc[y_true.index], or "
-                f"if the index means nothing, pass {name}.to_numpy()"
+                f"{brief(value.index[:_ENTRIES_SHOWN].tolist())}, and that of y_true is "
+                f"{brief(true_index[:_ENTRIES_SHOWN].tolist())}; match them with "
+                f"{name}.loc[y_true.index], or if the index means nothing, pass {name}.to_numpy()"
             )
 
 
@@ -40,6 +43,7 @@ def _has_index(value: Any) -> bool:
 
 
 def _is_reordering(index: Any, true_index: Any) -> bool:
+    """Return whether an index has exactly the entries of `true_index`, in another order."""
     if len(index) != len(true_index) or index.nlevels != true_index.nlevels:
         return False
     if index.equals(true_index) or _is_default(index):
@@ -52,6 +56,7 @@ def _is_reordering(index: Any, true_index: Any) -> bool:
 
 
 def _is_default(index: Any) -> bool:
+    """Return whether an index counts up from 0, as that of a new Series does."""
     if not len(index) or index.dtype.kind not in "iu" or not index.is_monotonic_increasing:
         return False
     return bool(index[0] == 0 and index[-1] == len(index) - 1)

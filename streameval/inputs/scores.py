@@ -25,17 +25,20 @@ _REMEDIES: dict[Checked, str] = {
         'through softmax, or scores="raw" to rank each column as it is'
     ),
 }
-_FLOATS: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
-_RUN = 2048
+_FLOATS_BY_SIZE: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
+_LOOP_CELLS = 2048
 """About how many cells a kernel's inner loop should take."""
+_TILED_THRESHOLDS = 256
+"""A few thresholds are repeated to about this many, so that the loop over them is vectorised."""
 
 
 def limits_of(scale: Checked) -> tuple[float, float]:
+    """Return the least and the largest score that a scale allows."""
     return (-np.inf, np.inf) if scale in ("logit", "raw") else (0.0, 1.0)
 
 
 def as_scores(values: Any, width: int | None = None, name: str = "y_score") -> Any:
-    """Floats: a vector, or a matrix `width` wide, which may be on a GPU."""
+    """Return scores as floats: a vector, or a matrix `width` wide, which may be on a GPU."""
     if type(values) is np.ndarray:
         if values.dtype.kind == "f" and (width is None or values.shape[1:] == (width,)):
             return values
@@ -46,71 +49,92 @@ def as_scores(values: Any, width: int | None = None, name: str = "y_score") -> A
 
 
 class Predictor:
-    """A score that is not acceptable predicts UNKNOWN, and `checked` then says why."""
+    """Turns scores into predictions. A bad score predicts UNKNOWN, and `checked` then says why."""
 
     def __init__(self, scale: Checked, threshold: Any = None, needs_softmax: bool = False) -> None:
-        self._scale, self._threshold, self._needs_softmax = scale, threshold, needs_softmax
-        self._limits = _limits(scale, needs_softmax)
-        self._thresholds: dict[int, Array] = {}
+        self._scale = scale
+        self._threshold = threshold
+        self._needs_softmax = needs_softmax
+        self._limits_by_size = _kernel_limits(scale, needs_softmax)
+        self._thresholds_by_size: dict[int, Array] = {}
 
     def top(self, scores: Any) -> Array:
-        """Each row's first largest column."""
-        limits = self._limits[scores.itemsize]
+        """Return each row's first largest column."""
+        limits = self._limits_by_size[scores.itemsize]
         if type(scores) is not np.ndarray:
             return device.top(scores, limits)
-        out = np.empty(len(scores), np.int64)
-        down, across = scores.strides
-        if down == scores.itemsize and across > _RUN and across % down == 0:
-            (rows, width), stride = scores.shape, across // down
-            planes = as_strided(scores, ((width - 1) * stride + rows,), (down,), writeable=False)
-            scratch = np.empty(_RUN, scores.dtype)
-            kernels.scores.top_of_planes(planes, stride, width, limits, scratch, out)
+        columns = np.empty(len(scores), np.int64)
+        row_step, column_step = scores.strides
+        if (
+            row_step == scores.itemsize
+            and column_step > _LOOP_CELLS
+            and column_step % row_step == 0
+        ):
+            # Each class's scores lie together, as in an image. They are read there, with no copy.
+            rows, width = scores.shape
+            stride = column_step // row_step
+            cells = (width - 1) * stride + rows
+            planes = as_strided(scores, (cells,), (row_step,), writeable=False)
+            scratch = np.empty(_LOOP_CELLS, scores.dtype)
+            kernels.scores.top_of_planes(planes, stride, width, limits, scratch, columns)
         else:
-            kernels.scores.top(np.ascontiguousarray(scores), limits, out)
-        return out
+            kernels.scores.top(np.ascontiguousarray(scores), limits, columns)
+        return columns
 
     def reach(self, scores: Any, out: Array) -> Array:
-        """Whether each score is at least its threshold."""
-        size = max(scores.itemsize, 4)
-        if (thresholds := self._thresholds.get(size)) is None:
-            thresholds = self._thresholds[size] = _tiled(np.ravel(self._threshold), _FLOATS[size])
+        """Fill `out` with whether each score is at least its threshold, and return it."""
+        size = max(scores.itemsize, 4)  # Narrower floats are compared as float32.
+        limits = self._limits_by_size[size]
+        thresholds = self._thresholds_by_size.get(size)
+        if thresholds is None:
+            thresholds = _kernel_thresholds(np.ravel(self._threshold), _FLOATS_BY_SIZE[size])
+            self._thresholds_by_size[size] = thresholds
         if type(scores) is np.ndarray:
-            kernels.scores.reach(scores.ravel(), thresholds, self._limits[size], out.ravel())
+            kernels.scores.reach(scores.ravel(), thresholds, limits, out.ravel())
         else:
-            out[:] = device.reach(
-                scores, np.resize(thresholds, scores.shape[1]), self._limits[size]
-            )
+            out[:] = device.reach(scores, np.resize(thresholds, scores.shape[1]), limits)
         return out
 
     def checked(self, scores: Any, counted: Array | None = None) -> Array:
-        """Raise for a score that is not acceptable. The others come back, clipped."""
+        """Return the scores clipped to their scale, or raise for the rows with a bad one.
+
+        Where `counted` is False, any score is taken as 0.
+        """
         scores = device.fetched(scores)
-        scores = scores if counted is None else np.where(counted, scores, 0)
+        if counted is not None:
+            scores = np.where(counted, scores, 0)
         low, high = limits_of(self._scale)
         cells = scores.reshape(len(scores), -1)
-        wrong = ~((cells >= low - SLACK) & (cells <= high + SLACK))
-        if len(rows := wrong.any(axis=1).nonzero()[0]):
-            if np.isnan(first := cells[rows[0], wrong[rows[0]].argmax()]):
-                raise MissingError("y_score", rows, "a score is NaN or missing")
-            problem = f"{brief(first)} is not a probability{_REMEDIES.get(self._scale, '')}"
-            raise RowError("y_score", rows, problem)
-        if self._needs_softmax and len(rows := np.isinf(cells.max(axis=1)).nonzero()[0]):
-            raise RowError(
-                "y_score", rows, "the largest logit is infinite, so softmax is undefined"
-            )
+        is_bad = ~((cells >= low - SLACK) & (cells <= high + SLACK))
+        bad_rows = is_bad.any(axis=1).nonzero()[0]
+        if len(bad_rows):
+            row = bad_rows[0]
+            score = cells[row, is_bad[row].argmax()]
+            if np.isnan(score):
+                raise MissingError("y_score", bad_rows, "a score is NaN or missing")
+            problem = f"{brief(score)} is not a probability{_REMEDIES.get(self._scale, '')}"
+            raise RowError("y_score", bad_rows, problem)
+        if self._needs_softmax:
+            bad_rows = np.isinf(cells.max(axis=1)).nonzero()[0]
+            if len(bad_rows):
+                problem = "the largest logit is infinite, so softmax is undefined"
+                raise RowError("y_score", bad_rows, problem)
         return scores.clip(low, high)
 
 
-def rank(scores: Any, true: Array, most: int, out: Array) -> None:
-    """How many classes outscore the true one, up to `most`."""
+def rank(scores: Any, true: Array, max_rank: int, out: Array) -> None:
+    """Fill `out` with how many classes outscore each row's true one, up to `max_rank`."""
     if type(scores) is np.ndarray:
-        kernels.scores.rank(np.ascontiguousarray(scores), true, most, out)
+        kernels.scores.rank(np.ascontiguousarray(scores), true, max_rank, out)
     else:
-        out[:] = device.rank(scores, true, most)
+        out[:] = device.rank(scores, true, max_rank)
 
 
 def best(scores: Any, truth: Array, out: Array) -> None:
-    """Each row's best columns in order. Ties go to the first, and ignored cells come last."""
+    """Fill `out` with each row's best columns in order.
+
+    Ties go to the first column, and cells whose `truth` is ignored come last.
+    """
     if type(scores) is np.ndarray:
         kernels.scores.best(np.ascontiguousarray(scores), truth, out)
     else:
@@ -118,25 +142,28 @@ def best(scores: Any, truth: Array, out: Array) -> None:
 
 
 @cache
-def _limits(scale: Checked, needs_softmax: bool) -> dict[int, Array]:
-    """By the size of a float: the least score, and the range of a row's largest."""
+def _kernel_limits(scale: Checked, needs_softmax: bool) -> dict[int, Array]:
+    """Return the limits that kernels check, for each size of float in bytes.
+
+    They are the least of any score, and then the least and the most of a row's largest.
+    """
     low, high = limits_of(scale)
     if scale == "unstated":  # Nothing is clipped, so the kernels allow the slack themselves.
         low -= SLACK
         high += SLACK
-    found = {}
-    for size, dtype in _FLOATS.items():
+    limits = {}
+    for size, dtype in _FLOATS_BY_SIZE.items():
         finite = np.finfo(dtype)
-        found[size] = np.array(
-            [low, *((finite.min, finite.max) if needs_softmax else (low, high))], dtype
-        )
-    return found | {1: found[4], 2: found[4]}
+        range_of_largest = (finite.min, finite.max) if needs_softmax else (low, high)
+        limits[size] = np.array([low, *range_of_largest], dtype)
+    # Only tensors have narrower floats, and those are compared as float32.
+    return limits | {1: limits[4], 2: limits[4]}
 
 
-def _tiled(thresholds: Array, dtype: np.dtype[Any]) -> Array:
-    """Thresholds of the scores' own type that decide every score as float64 would."""
+def _kernel_thresholds(thresholds: Array, dtype: np.dtype[Any]) -> Array:
+    """Return thresholds of the scores' own type that decide every score as float64 would."""
     with np.errstate(over="ignore", under="ignore"):
-        narrow = thresholds.astype(dtype)
-        next_up = np.nextafter(narrow, np.array(np.inf, dtype))
-    narrow = np.where(narrow < thresholds, next_up, narrow)
-    return np.tile(narrow, max(_RUN // 8 // len(narrow), 1))
+        nearest = thresholds.astype(dtype)
+        next_up = np.nextafter(nearest, np.array(np.inf, dtype))
+    rounded_up = np.where(nearest < thresholds, next_up, nearest)
+    return np.tile(rounded_up, max(_TILED_THRESHOLDS // len(rounded_up), 1))

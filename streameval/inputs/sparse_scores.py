@@ -18,12 +18,14 @@ class SparseScores:
         stored = as_matrix("y_score", rows, width)
         if stored.dtype.kind != "f":
             stored = stored.astype(np.float64)
+        row_of_entry = np.repeat(np.arange(len(rows)), rows.lengths)
         self.has_score = np.zeros(stored.shape, bool)
-        self.has_score[np.repeat(np.arange(len(rows)), rows.lengths), np.asarray(rows.items)] = True
-        self.values = np.where(self.has_score, stored, limits_of(scale)[0])
-        """For checks, curves and calibration. An absent entry has the scale's least value."""
+        self.has_score[row_of_entry, np.asarray(rows.items)] = True
+        least_score, _ = limits_of(scale)
+        self.values = np.where(self.has_score, stored, least_score)
+        """The scores for checks, curves and calibration. An absent one is the scale's least."""
         self.ranked = np.where(self.has_score, stored, -np.inf)
-        """For putting a row in order. An absent entry comes below even a probability of 0."""
+        """The scores that order a row. An absent one comes below even a probability of 0."""
 
     @classmethod
     def of(cls, values: Any, width: int, scale: Scale) -> SparseScores | None:

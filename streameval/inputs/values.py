@@ -1,5 +1,7 @@
 """The four forms that the values in some rows of a column take, whichever library held them.
 
+They are a NumPy array, a Python list, `Coded` and `Ragged`.
+
 A file's cell that cannot be read holds the ValueError that says why, to be raised if it is used.
 """
 
@@ -23,31 +25,40 @@ from streameval.kernels import UNKNOWN
 
 Array: TypeAlias = NDArray[Any]
 
+_HEAD_ROWS = 64
+_PANDAS_AND_NUMPY_MISSING_TYPES = ("NAType", "NaTType", "MaskedConstant")
+
 
 class Instants(np.ndarray[Any, Any]):
     """Times that had a zone, now in UTC. A plain array of times has none."""
 
 
 class Coded:
-    """Row i holds `values[codes[i]]`. Values may repeat or go unused."""
+    """Dictionary-coded rows: row i holds `values[codes[i]]`. Values may repeat or go unused."""
 
     def __init__(self, codes: Array, values: list[Any]) -> None:
-        self.codes, self.values = codes, values
+        self.codes = codes
+        self.values = values
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def spread(self, per_value: Any) -> Array:
-        """From a whole number for each value to one for each row. A bad code gives UNKNOWN."""
-        out, table = np.empty(len(self.codes), np.int64), np.empty(len(per_value) + 1, np.int64)
-        table[:-1], table[-1] = per_value, UNKNOWN
-        kernels.ids.translate(self.codes, table, out)
-        return out
+        """Return a whole number for each row, given one for each value.
+
+        A code that lies outside the values gives UNKNOWN.
+        """
+        table = np.empty(len(per_value) + 1, np.int64)
+        table[:-1] = per_value
+        table[-1] = UNKNOWN
+        per_row = np.empty(len(self.codes), np.int64)
+        kernels.ids.translate(self.codes, table, per_row)
+        return per_row
 
 
 @dataclass
 class Ragged:
-    """Row i holds `items[offsets[i]:offsets[i + 1]]`."""
+    """Rows of any lengths: row i holds `items[offsets[i]:offsets[i + 1]]`."""
 
     offsets: Array
     items: Values
@@ -61,14 +72,16 @@ class Ragged:
 
     @property
     def lengths(self) -> Array:
+        """The number of items in each row."""
         return self.offsets[1:] - self.offsets[:-1]
 
     def row_of(self, items: Array) -> Array:
+        """Return the row that holds each of some places in `items`."""
         return np.searchsorted(self.offsets, items, side="right") - 1
 
     @contextmanager
     def locating_errors(self) -> Iterator[None]:
-        """Makes errors about items name their rows."""
+        """Make errors about items name the rows that hold them."""
         try:
             yield
         except RowError as error:
@@ -79,12 +92,14 @@ Values: TypeAlias = Array | list[Any] | Coded | Ragged
 
 
 def offsets_of(lengths: Any) -> Array:
+    """Return where each row starts, and last where they all end, given their lengths."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
 
 
 def take(values: Values, rows: Array) -> Values:
+    """Return the rows at some places, in the same form."""
     if isinstance(values, list):
         return [values[row] for row in rows.tolist()]
     if isinstance(values, Coded):
@@ -100,110 +115,126 @@ def take(values: Values, rows: Array) -> Values:
 
 
 def sliced(values: Values, start: int, stop: int) -> Values:
+    """Return the rows from `start` to `stop`, in the same form."""
     if isinstance(values, Coded):
         return Coded(values.codes[start:stop], values.values)
-    return (
-        take(values, np.arange(start, stop)) if isinstance(values, Ragged) else values[start:stop]
-    )
+    if isinstance(values, Ragged):
+        return take(values, np.arange(start, stop))
+    return values[start:stop]
 
 
 def head(values: Values) -> list[Any]:
-    """Enough of the first values to tell what kind they are."""
-    return as_list(sliced(values, 0, min(len(values), 64)))
+    """Return enough of the first values to tell what kind they are."""
+    return as_list(sliced(values, 0, min(len(values), _HEAD_ROWS)))
 
 
 def as_list(values: Values) -> list[Any]:
+    """Return the rows as a list of Python values."""
     if isinstance(values, Coded):
         return list(map(values.values.__getitem__, values.codes.tolist()))
     if isinstance(values, Ragged):
-        items, offsets = as_list(values.items), values.offsets.tolist()
-        return [items[start:stop] for start, stop in pairwise(offsets)]
+        items = as_list(values.items)
+        return [items[start:stop] for start, stop in pairwise(values.offsets.tolist())]
     if isinstance(values, list):
         return values
-    # Finer times than Python has would come out as plain numbers.
-    return list((values.astype("M8[us]") if values.dtype.kind == "M" else values).tolist())
+    if values.dtype.kind == "M":  # Finer times than Python has would come out as plain numbers.
+        values = values.astype("M8[us]")
+    return list(values.tolist())
 
 
 def is_missing(value: object) -> bool:
+    """Return whether a value is None, NaN, or a library's marker for a missing value."""
     if isinstance(value, float | np.floating):
         return bool(value != value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+    return value is None or type(value).__name__ in _PANDAS_AND_NUMPY_MISSING_TYPES
 
 
 def is_row(value: object) -> bool:
-    """Whether `value` is a collection, as opposed to one label or number."""
+    """Return whether a value is a collection, as opposed to one label or number."""
     return isinstance(value, (list, tuple, range, Set)) or getattr(value, "ndim", 0) > 0
 
 
 def is_numeric(values: Values) -> TypeGuard[Array]:
+    """Return whether the values are an array of booleans, integers or floats."""
     return isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
 
 
 def as_ragged(name: str, values: Values) -> Ragged:
+    """Return rows that are collections as a Ragged, or raise for those that are not."""
     if isinstance(values, Ragged):
         return values
     if isinstance(values, np.ndarray) and values.ndim == 2:
         return Ragged(np.arange(len(values) + 1) * values.shape[1], values.reshape(-1))
     rows = as_list(values)
-    kinds = set(map(type, rows))
-    if not kinds <= {list, tuple, set, frozenset}:
-        if bare := [place for place, row in enumerate(rows) if not is_row(row)]:
-            problem = f"{brief(rows[bare[0]])} is not a row of labels; give a list or set per row"
-            raise RowError(name, bare, problem)
+    row_types = set(map(type, rows))
+    if not row_types <= {list, tuple, set, frozenset}:
+        scalars = [place for place, row in enumerate(rows) if not is_row(row)]
+        if scalars:
+            first = rows[scalars[0]]
+            problem = f"{brief(first)} is not a row of labels; give a list or set per row"
+            raise RowError(name, scalars, problem)
         rows = [row.tolist() if hasattr(row, "tolist") else row for row in rows]
     offsets = packed_as(np.int64, [0, *accumulate(map(len, rows))])
     sets = None
-    if kinds <= {set, frozenset}:
+    if row_types <= {set, frozenset}:
         sets = np.ones(len(rows), bool)
-    elif kinds != {list} and any(issubclass(kind, Set) for kind in kinds):
+    elif row_types != {list} and any(issubclass(row_type, Set) for row_type in row_types):
         sets = np.array([isinstance(row, Set) for row in rows])
     return Ragged(offsets, list(chain.from_iterable(rows)), sets=sets)
 
 
 def packed_as(dtype: type[np.int64 | np.float64], numbers: Sequence[Any]) -> Array:
-    """Several times faster than np.array. Raises struct.error for what does not fit."""
+    """Return Python numbers as a read-only array, several times faster than np.array does.
+
+    Raise struct.error for a value that does not fit the type.
+    """
     code = "q" if dtype is np.int64 else "d"
     return np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), dtype)
 
 
 def numbers_in(rows: list[Any]) -> Array | None:
-    """Python's own numbers as an array, if that keeps each as it is."""
-    kind = type(rows[0])
-    if kind is int:
+    """Return a list of Python numbers as an array, or None if that would change any of them."""
+    first_type = type(rows[0])
+    if first_type is int:
         return as_integers(rows)
-    if kind in (float, bool) and countOf(map(type, rows), kind) == len(rows):
-        return packed_as(np.float64, rows) if kind is float else np.frombuffer(bytes(rows), bool)
-    return None
+    if first_type not in (float, bool) or countOf(map(type, rows), first_type) < len(rows):
+        return None
+    if first_type is float:
+        return packed_as(np.float64, rows)
+    return np.frombuffer(bytes(rows), bool)
 
 
 def as_integers(values: Values) -> Array | None:
-    """Whole numbers as int64. None for anything else."""
+    """Return the values as int64, or None unless they are all whole numbers that fit."""
     if isinstance(values, list):
+        if values and type(values[0]) is str:  # Text is common, and an exception is slow.
+            return None
         try:
-            return None if values and type(values[0]) is str else packed_as(np.int64, values)
+            return packed_as(np.int64, values)
         except (struct.error, TypeError):
             return None
     if not is_numeric(values) or (values.dtype == np.uint64 and values.max(initial=0) >= 2**63):
         return None
     if values.dtype.kind != "f":
         return np.ascontiguousarray(values, np.int64)
-    out = np.empty(len(values), np.int64)
-    return out if kernels.ids.whole(np.ascontiguousarray(values), out) else None
+    integers = np.empty(len(values), np.int64)
+    are_whole = kernels.ids.whole(np.ascontiguousarray(values), integers)
+    return integers if are_whole else None
 
 
 def as_numbers(name: str, values: Values) -> Array:
-    """One number a row, NaN where it is missing."""
+    """Return one number for each row, NaN where it is missing. Raise for rows of anything else."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return values
     rows = as_list(values)
     if not set(map(type, rows)) <= {int, float, bool}:
         rows = [np.nan if is_missing(value) else python_scalar(value) for value in rows]
-        if wrong := [row for row, value in enumerate(rows) if not _is_real(value)]:
-            first = rows[wrong[0]]
-            is_worded = isinstance(first, ValueError)
-            raise RowError(
-                name, wrong, str(first) if is_worded else f"{brief(first)} is not a number"
-            )
+        bad_rows = [row for row, value in enumerate(rows) if not _is_real(value)]
+        if bad_rows:
+            first = rows[bad_rows[0]]
+            if isinstance(first, ValueError):  # A file's cell that could not be read.
+                raise RowError(name, bad_rows, str(first))
+            raise RowError(name, bad_rows, f"{brief(first)} is not a number")
     try:
         return packed_as(np.float64, rows)
     except struct.error:
@@ -212,37 +243,45 @@ def as_numbers(name: str, values: Values) -> Array:
 
 
 def as_mask(values: Values) -> Array:
+    """Return the `mask` argument as booleans, or raise for rows that hold anything but 0 or 1."""
     if type(values) is np.ndarray and values.dtype.kind == "b":
         return np.ascontiguousarray(values)
-    mask = np.ascontiguousarray(numbers := as_numbers("mask", values), bool)
+    numbers = as_numbers("mask", values)
+    mask = np.ascontiguousarray(numbers, bool)
     refuse("mask", numbers, mask != numbers, "is neither true nor false")
     return mask
 
 
 def as_weights(values: Values) -> Array:
+    """Return the `sample_weight` argument as float64. Its range is not checked here."""
     return np.ascontiguousarray(as_numbers("sample_weight", values), np.float64)
 
 
 def refuse(
     name: str, values: Array, wrong: Array, problem: str, error: type[RowError] = RowError
 ) -> None:
-    """Raise for the rows in which any value is `wrong`."""
+    """Raise for the rows in which any value is `wrong`, naming the first and then the `problem`."""
     if np.count_nonzero(wrong):
         rows = np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=1))
         raise error(name, rows, f"{brief(values[wrong][0])} {problem}")
 
 
 def as_matrix(name: str, values: Values, width: int, remedy: str = "") -> Array:
-    """`width` numbers a row, NaN where one is missing."""
+    """Return `width` numbers for each row, NaN where one is missing.
+
+    A sparse matrix's absent entries become 0. `remedy` ends the error for a row of another length.
+    """
     if is_numeric(values) and values.shape[1:] == (width,):
         return values
     rows = as_ragged(name, values)
     if rows.cells is not None:
         matrix = np.zeros((len(rows), width), rows.cells.dtype)
-        places = np.repeat(np.arange(len(rows)), rows.lengths), np.asarray(rows.items)
-        np.add.at(matrix, places, rows.cells)
+        row_of_cell = np.repeat(np.arange(len(rows)), rows.lengths)
+        # As in SciPy, entries for the same place add up.
+        np.add.at(matrix, (row_of_cell, np.asarray(rows.items)), rows.cells)
         return matrix
-    if len(uneven := (rows.lengths != width).nonzero()[0]):
+    uneven = (rows.lengths != width).nonzero()[0]
+    if len(uneven):
         problem = f"has {rows.lengths[uneven[0]]} values where {width} are needed{remedy}"
         raise RowError(name, uneven, problem)
     with rows.locating_errors():
@@ -250,7 +289,7 @@ def as_matrix(name: str, values: Values, width: int, remedy: str = "") -> Array:
 
 
 def python_scalar(value: Any) -> Any:
-    """Unwraps NumPy scalars and tensors with no axes."""
+    """Return the Python value in a NumPy scalar or a tensor with no axes, or else the value."""
     return value.item() if getattr(value, "ndim", None) == 0 else value
 
 

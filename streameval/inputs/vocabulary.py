@@ -25,14 +25,18 @@ MAX_LABELS = 10_000_000
 
 
 def label_of(value: Any) -> Label:
-    """The int or str that `value` stands for. Otherwise a ValueError says why there is none."""
+    """Return the int or str that a value stands for, or raise a ValueError that says why not."""
     if type(value) is str or (type(value) is int and -(2**63) <= value < 2**63):
         return value
-    if isinstance(value, ValueError):
+    if isinstance(value, ValueError):  # A file's cell that could not be read.
         raise value
-    value = python_scalar(value.value if isinstance(value, Enum) else value)
-    if isinstance(value, str | bytes):
-        return value.decode() if isinstance(value, bytes) else str(value)
+    if isinstance(value, Enum):
+        value = value.value
+    value = python_scalar(value)
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bytes):
+        return value.decode()
     if is_missing(value):
         raise NoValueError(f"the label is missing ({brief(value)})")
     if not isinstance(value, Number) or isinstance(value, complex):
@@ -46,7 +50,7 @@ def label_of(value: Any) -> Label:
 
 
 def named_label(argument: str, value: Any) -> Label:
-    """A label that is given as a setting."""
+    """Return the label that the setting `argument` names, or raise an InputError."""
     try:
         return label_of(value)
     except ValueError:
@@ -56,16 +60,16 @@ def named_label(argument: str, value: Any) -> Label:
 
 
 def packed(values: Sequence[Any] | Array) -> Array:
-    """An int64 array if every value is an int, else an array of objects."""
+    """Return the values as an int64 array if every one is an int, or else as one of objects."""
     if isinstance(values, np.ndarray) and values.dtype == np.int64:
         return values
-    whole = set(map(type, values)) <= {int}
-    return np.fromiter(values, np.int64 if whole else object, len(values))
+    are_ints = set(map(type, values)) <= {int}
+    return np.fromiter(values, np.int64 if are_ints else object, len(values))
 
 
 @dataclass(eq=False)
 class Vocabulary:
-    """Distinct values in id order. Found ones are sorted. Never changed once made."""
+    """Distinct values in the order of their ids. It is never changed once it is made."""
 
     values: Array
     fixed: bool = False
@@ -75,16 +79,19 @@ class Vocabulary:
 
     @classmethod
     def found(cls, *parts: Sequence[Any] | Array) -> Vocabulary:
+        """Return the distinct values that are found in any of the parts, sorted."""
         arrays = [packed(part) for part in parts]
         if all(array.dtype == np.int64 for array in arrays):
             values = np.sort(np.concatenate([np.empty(0, np.int64), *arrays]))
-            return cls(np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]]))
+            differs_from_previous = values[1:] != values[:-1]
+            return cls(np.concatenate([values[:1], values[1:][differs_from_previous]]))
         distinct = dict.fromkeys(chain.from_iterable(array.tolist() for array in arrays))
-        plain = set(map(type, distinct)) == {str}
-        return cls(packed(sorted(distinct, key=None if plain else _order)))
+        are_all_text = set(map(type, distinct)) == {str}
+        return cls(packed(sorted(distinct, key=None if are_all_text else _sort_key)))
 
     @classmethod
     def numbered(cls, size: int) -> Vocabulary:
+        """Return the fixed labels from 0 to `size` - 1."""
         if not 0 < size <= MAX_LABELS:
             raise InputError(f"there must be from 1 to {MAX_LABELS:,} labels, not {size:,}")
         numbered = cls(np.arange(size, dtype=np.int64), fixed=True)
@@ -93,22 +100,22 @@ class Vocabulary:
 
     @classmethod
     def declared(cls, labels: Any, argument: str = "labels") -> Vocabulary:
-        """From a number of labels, a sequence of them, or a mapping such as a model's id2label."""
+        """Return the fixed labels of a count, a sequence, or a mapping such as `id2label`."""
         if isinstance(labels, int | np.integer) and not isinstance(labels, bool):
             return cls.numbered(int(labels))
         if isinstance(labels, Mapping):
             labels = _in_id_order(labels, argument)
-        if isinstance(labels, Iterable) and not isinstance(labels, str | set | frozenset):
-            given = column(argument, labels if hasattr(labels, "shape") else list(labels))
-        else:
+        if not isinstance(labels, Iterable) or isinstance(labels, str | set | frozenset):
             raise InputError(f"{argument}={brief(labels)} must be a count or a list, in order")
+        given = column(argument, labels if hasattr(labels, "shape") else list(labels))
         if len(given.shape) != 1 or not 0 < given.shape[0] <= MAX_LABELS:
             raise InputError(f"{argument} must be a flat list of 1 to {MAX_LABELS:,} labels")
-        values = [named_label(argument, each) for each in as_list(values_of(given))]
+        values = [named_label(argument, value) for value in as_list(values_of(given))]
         if len(set(map(type, values))) > 1:
             raise InputError(f"{argument}={brief(values)} mixes text with numbers")
         if len(set(values)) < len(values):
-            raise InputError(f"{argument} repeats {brief(Counter(values).most_common(1)[0][0])}")
+            repeated, _ = Counter(values).most_common(1)[0]
+            raise InputError(f"{argument} repeats {brief(repeated)}")
         return cls(packed(values), fixed=True)
 
     @classmethod
@@ -148,6 +155,7 @@ class Vocabulary:
 
     @property
     def is_text(self) -> bool:
+        """Whether some value is not an int. Labels are then all text."""
         return bool(self.values.dtype == object)
 
     @cached
@@ -156,14 +164,15 @@ class Vocabulary:
         return not self.is_text and np.array_equal(self.values, np.arange(len(self)))
 
     def describe(self) -> int | list[Any]:
-        """As `labels=` would give them."""
+        """Return the labels as `labels=` would give them: as a count, or as a list."""
         return len(self) if self.fixed and self.is_range else self.tolist()
 
     def tolist(self) -> list[Any]:
+        """Return the values as Python's own, in the order of their ids."""
         return list(self.values.tolist())
 
     def find(self, values: Sequence[Any] | Array) -> Array:
-        """The id of each value, or UNKNOWN."""
+        """Return the id of each value, or UNKNOWN for one that has none."""
         values = packed(values)
         if self.is_text or values.dtype == object or not len(self):
             ids = [self._ids.get(value, UNKNOWN) for value in values.tolist()]
@@ -171,10 +180,11 @@ class Vocabulary:
         if self.is_range:
             return np.where((values >= 0) & (values < len(self)), values, UNKNOWN)
         places = np.searchsorted(self.values, values, sorter=self._sorter)
-        found = self._sorter[np.minimum(places, len(self) - 1)]
-        return np.where(self.values[found] == values, found, UNKNOWN)
+        nearest_ids = self._sorter[np.minimum(places, len(self) - 1)]
+        return np.where(self.values[nearest_ids] == values, nearest_ids, UNKNOWN)
 
     def id_of(self, value: Any) -> int:
+        """Return the id of one value, or UNKNOWN if it has none."""
         if self.is_range:
             return value if type(value) is int and 0 <= value < len(self) else UNKNOWN
         return self._ids.get(value, UNKNOWN)
@@ -192,6 +202,7 @@ EMPTY = Vocabulary(np.empty(0, np.int64))
 
 
 def _in_id_order(labels: Mapping[Any, Any], argument: str) -> list[Any]:
+    """Return the labels of a mapping from ids, or raise unless those count up from 0."""
     by_id = {str(id): label for id, label in labels.items()}  # JSON makes ids text.
     ids = [str(id) for id in range(len(labels))]
     if set(by_id) != set(ids):
@@ -201,8 +212,12 @@ def _in_id_order(labels: Mapping[Any, Any], argument: str) -> list[Any]:
     return [by_id[id] for id in ids]
 
 
-def _order(value: Any) -> tuple[Any, ...]:
-    """A total order over group keys: numbers, text, tuples, and last the missing key."""
+def _sort_key(value: Any) -> tuple[Any, ...]:
+    """Return a key that sorts group keys: numbers, then text, then tuples, and last None."""
+    if value is None:
+        return (3,)
     if isinstance(value, tuple):
-        return 2, tuple(map(_order, value))
-    return (3,) if value is None else (isinstance(value, str), value)
+        return 2, tuple(map(_sort_key, value))
+    if isinstance(value, str):
+        return 1, value
+    return 0, value
