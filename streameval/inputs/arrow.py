@@ -14,82 +14,115 @@ from streameval.inputs.distinct import codes_in
 from streameval.inputs.libraries import FEW_VALUES, from_numpy
 from streameval.inputs.values import Array, Coded, Instants, Ragged, Values, offsets_of
 
-FEW_STRINGS = 1 << 12
-
 TEXT_TYPES = ("string", "large_string")
+
+FEW_STRINGS = 1 << 12
+"""The most distinct strings that our own kernel encodes."""
+_MIN_ROWS_TO_ENCODE = 1 << 14
+"""A shorter array of strings is left for Arrow to encode."""
+_SMALL_DICTIONARY = 1024
+"""A larger dictionary that outnumbers the rows is cut down to the values that they use."""
 
 
 def from_arrow(array: Any) -> Values:
-    arrow, kind = sys.modules["pyarrow"], array.type
-    is_dictionary = isinstance(kind, arrow.DictionaryType)
+    """Return the values of an Arrow array or chunked array."""
+    arrow = sys.modules["pyarrow"]
+    dtype = array.type
+    is_dictionary = isinstance(dtype, arrow.DictionaryType)
     if isinstance(array, arrow.ChunkedArray):
         if array.num_chunks > 1 and is_dictionary:
-            return _united(array.chunks)
+            return _join_dictionaries(array.chunks)
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    if isinstance(kind, arrow.TimestampType):
-        return array.to_numpy(zero_copy_only=False).view(Instants if kind.tz else np.ndarray)
-    if arrow.types.is_primitive(kind):
-        if not array.null_count or arrow.types.is_floating(kind):
+    if isinstance(dtype, arrow.TimestampType):
+        return array.to_numpy(zero_copy_only=False).view(Instants if dtype.tz else np.ndarray)
+    if arrow.types.is_primitive(dtype):
+        # A null becomes NaN, which would make floats of integers and lose their last digits.
+        if not array.null_count or arrow.types.is_floating(dtype):
             return from_numpy(array.to_numpy(zero_copy_only=False))
     elif is_dictionary:
-        if len(values := array.dictionary) > max(len(array), 1024):
-            used = array.indices.dictionary_encode()
-            array = arrow.DictionaryArray.from_arrays(used.indices, _taken(values, used.dictionary))
-        codes, values = array.indices, array.dictionary.to_pylist()
+        if len(array.dictionary) > max(len(array), _SMALL_DICTIONARY):
+            array = _without_unused_values(array)
+        codes = array.indices
+        values = array.dictionary.to_pylist()
         if codes.null_count:
-            codes, values = codes.cast("int64").fill_null(len(values)), [*values, None]
+            codes = codes.cast("int64").fill_null(len(values))
+            values.append(None)
         return Coded(codes.to_numpy(), values)
-    elif isinstance(kind, arrow.FixedShapeTensorType) and not array.null_count:
-        return from_numpy(array.to_numpy_ndarray()) if len(array) else np.empty((0, *kind.shape))
+    elif isinstance(dtype, arrow.FixedShapeTensorType) and not array.null_count:
+        return from_numpy(array.to_numpy_ndarray()) if len(array) else np.empty((0, *dtype.shape))
     elif is_list(array) and not array.null_count:
         return Ragged(offsets_of(array.value_lengths().to_numpy()), from_arrow(array.flatten()))
-    elif len(array) >= FEW_VALUES and kind in (*TEXT_TYPES, "string_view"):
+    elif len(array) >= FEW_VALUES and dtype in (*TEXT_TYPES, "string_view"):
         return from_arrow(with_few_strings_coded(array).dictionary_encode())
     return list(array.to_pylist())
 
 
 def is_list(array: Any) -> bool:
+    """Return whether each row of an Arrow array is a list. A map, which has keys, is not."""
     return hasattr(array, "value_lengths") and not hasattr(array, "keys")
 
 
-def _taken(values: Any, places: Any) -> Any:
-    """Arrow cannot take from views of strings."""
-    return (values.cast("large_string") if values.type == "string_view" else values).take(places)
-
-
 def without_dictionary(array: Any) -> Any:
+    """Return an Arrow array with its values in place of any dictionary codes."""
     return array.cast(array.type.value_type) if hasattr(array.type, "index_type") else array
 
 
 def codes_of_spans(text: Array, starts: Array, stops: Array) -> tuple[Array, Array] | None:
-    """A code for each span of bytes, and each code's first row. None if they are not few."""
-    codes, firsts = np.empty(len(starts), np.int16), np.empty(FEW_STRINGS, np.int64)
-    found = kernels.strings.encode(text, starts, stops, codes, firsts)
-    return (codes, firsts[:found]) if found >= 0 else None
+    """Return a code for each span of bytes, and the first row that has each code.
+
+    Return None if there are more than a few distinct spans.
+    """
+    codes = np.empty(len(starts), np.int16)
+    first_rows = np.empty(FEW_STRINGS, np.int64)
+    distinct = kernels.strings.encode(text, starts, stops, codes, first_rows)
+    return (codes, first_rows[:distinct]) if distinct >= 0 else None
 
 
 def with_few_strings_coded(array: Any) -> Any:
-    """A long array that repeats a few strings, as a dictionary: faster than Arrow would make it."""
-    if len(array) < 1 << 14 or array.null_count or array.type not in TEXT_TYPES:
+    """Return a long array that repeats a few strings as a dictionary array, and others as they are.
+
+    This is faster than Arrow's own encoding.
+    """
+    if len(array) < _MIN_ROWS_TO_ENCODE or array.null_count or array.type not in TEXT_TYPES:
         return array
-    _, offsets, text = array.buffers()
-    width = np.int32 if array.type == "string" else np.int64
-    offsets = np.frombuffer(offsets, width, array.offset + len(array) + 1)[array.offset :]
-    found = codes_of_spans(np.frombuffer(text or b"", np.uint8), offsets[:-1], offsets[1:])
-    if found is None:
+    _, offsets_buffer, text_buffer = array.buffers()
+    offset_type = np.int32 if array.type == "string" else np.int64
+    # The buffers may be those of a longer array, of which this is a slice.
+    offsets = np.frombuffer(offsets_buffer, offset_type, array.offset + len(array) + 1)
+    offsets = offsets[array.offset :]
+    text = np.frombuffer(text_buffer or b"", np.uint8)
+    encoded = codes_of_spans(text, offsets[:-1], offsets[1:])
+    if encoded is None:
         return array
-    codes, firsts = found
-    return sys.modules["pyarrow"].DictionaryArray.from_arrays(codes, array.take(firsts), safe=False)
+    codes, first_rows = encoded
+    arrow = sys.modules["pyarrow"]
+    return arrow.DictionaryArray.from_arrays(codes, array.take(first_rows), safe=False)
 
 
-def _united(chunks: list[Any]) -> Coded:
-    """Arrow cannot unite dictionaries that hold nulls or views, or outgrow their codes' type."""
-    seen: dict[Any, int] = defaultdict(count().__next__)
-    each = [cast(Coded, from_arrow(chunk)) for chunk in chunks]
-    # A code outside its own dictionary becomes one outside them all, to be refused later.
-    tables = [np.append(codes_in(seen, rows.values), -1) for rows in each]
-    codes, start = np.empty(sum(map(len, each)), np.int8 if len(seen) < 128 else np.int32), 0
-    for rows, table in zip(each, tables, strict=True):
-        kernels.ids.translate(rows.codes, table, codes[start : start + len(rows)])
-        start += len(rows)
-    return Coded(codes, list(seen))
+def _without_unused_values(array: Any) -> Any:
+    """Return a dictionary array whose dictionary has only the values that its rows use."""
+    values = array.dictionary
+    if values.type == "string_view":  # Arrow cannot take from views of strings.
+        values = values.cast("large_string")
+    used = array.indices.dictionary_encode()
+    arrow = sys.modules["pyarrow"]
+    return arrow.DictionaryArray.from_arrays(used.indices, values.take(used.dictionary))
+
+
+def _join_dictionaries(chunks: list[Any]) -> Coded:
+    """Return the rows of several dictionary arrays, coded with one list of values.
+
+    Arrow cannot join dictionaries that hold nulls or views, or that outgrow their codes' type.
+    """
+    parts = [cast(Coded, from_arrow(chunk)) for chunk in chunks]
+    codes_by_value: dict[Any, int] = defaultdict(count().__next__)
+    # A code outside its own dictionary becomes -1, to be refused later.
+    tables = [np.append(codes_in(codes_by_value, part.values), -1) for part in parts]
+    code_type = np.int8 if len(codes_by_value) < 2**7 else np.int32
+    codes = np.empty(sum(map(len, parts)), code_type)
+    start = 0
+    for part, table in zip(parts, tables, strict=True):
+        stop = start + len(part)
+        kernels.ids.translate(part.codes, table, codes[start:stop])
+        start = stop
+    return Coded(codes, list(codes_by_value))

@@ -15,6 +15,7 @@ _MONTH_NUMBERS = {
     for number, name in enumerate(_MONTHS.split(), 1)
     for spelled in (name, name[:3], name[:4], str(number), f"{number:02}")
 }
+"""Each month's number by its name, its first three or four letters, and its digits."""
 _DATES = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
     r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
@@ -24,35 +25,59 @@ _DATES = (
 _WEEKDAY = r"((mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 _CLOCK = (
     r"(([t_:]|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(:(?P<second>\d\d)([.,](?P<fraction>\d+))?)?"
-    r" ?(?P<half>[ap]m\b)?)?"
+    r" ?(?P<am_pm>[ap]m\b)?)?"
 )
 _ZONE = r" ?(?P<offset>z|(utc|gmt)?[-+]\d\d?(:?\d\d)?)? ?[\[(]?(?P<zone>[a-z][-+\w/]+)?[\])]?"
 _SPELLINGS = [re.compile(_WEEKDAY + date + _CLOCK + _ZONE, re.I | re.ASCII) for date in _DATES]
 _DAY_OR_MONTH_FIRST = re.compile(r"[0-9]{1,2}([-/])[0-9]{1,2}\1[0-9]{2}")
 
+_FRACTION_DIGITS = 6
+
 # Others, such as CST, IST and BST, are used in several parts of the world.
-_HOURS_AHEAD = {"UTC": 0, "UT": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2}
-_HOURS_AHEAD |= {"EEST": 3, "JST": 9, "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8}
-_HOURS_AHEAD |= {"PDT": -7}
+_HOURS_AHEAD = {
+    "UTC": 0,
+    "UT": 0,
+    "GMT": 0,
+    "WET": 0,
+    "WEST": 1,
+    "CET": 1,
+    "CEST": 2,
+    "EET": 2,
+    "EEST": 3,
+    "JST": 9,
+    "EST": -5,
+    "EDT": -4,
+    "MST": -7,
+    "MDT": -6,
+    "PST": -8,
+    "PDT": -7,
+}
 
 
 def parsed(given: str) -> datetime:
-    """Naive unless the text has an offset or a zone. Raises a ValueError that says why not."""
+    """Return the time that some text spells, or raise a ValueError that says why there is none.
+
+    The result is naive unless the text has an offset or a zone.
+    """
     with suppress(ValueError):
         return datetime.fromisoformat(given.strip())
     text = " ".join(given.split())
-    if found := _DAY_OR_MONTH_FIRST.match(text):
-        day_first, month_first = (found[1].join(each) for each in (["%d", "%m"], ["%m", "%d"]))
+    ambiguous = _DAY_OR_MONTH_FIRST.match(text)
+    if ambiguous:
+        separator = ambiguous[1]
+        day_first = separator.join(["%d", "%m", "%Y"])
+        month_first = separator.join(["%m", "%d", "%Y"])
         raise ValueError(
             f"{brief(given)} is not ISO 8601, and its day or its month may be first; in a file, "
-            f"say which with time_format='{day_first}{found[1]}%Y' or "
-            f"'{month_first}{found[1]}%Y', and ' %H:%M' or the like for the rest"
+            f"say which with time_format='{day_first}' or '{month_first}', and ' %H:%M' or the "
+            "like for the rest"
         )
     for spelling in _SPELLINGS:
-        if parts := spelling.fullmatch(text):
+        parts = spelling.fullmatch(text)
+        if parts:
             zone = _zone_in(parts, given)
             with suppress(ValueError, KeyError, OverflowError):
-                return _built(parts, zone)
+                return _datetime_of(parts, zone)
     raise ValueError(
         f"{brief(given)} is not an ISO 8601 time, such as 2024-05-31T09:30:00Z, nor another "
         "usual spelling; in a file, describe it with time_format="
@@ -60,30 +85,40 @@ def parsed(given: str) -> datetime:
 
 
 def is_ambiguous(text: str) -> bool:
+    """Return whether text starts with a date whose day or month may be first, as 01/02/2024."""
     return bool(_DAY_OR_MONTH_FIRST.match(text))
 
 
-def _built(parts: re.Match[str], zone: tzinfo | None) -> datetime:
+def _datetime_of(parts: re.Match[str], zone: tzinfo | None) -> datetime:
+    """Return the time in a match of one of the spellings. Raise if there is no such time."""
     hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
-    if parts["half"]:
+    if parts["am_pm"]:
         if not 1 <= hour <= 12:
             raise ValueError("no such hour")
-        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    fraction = int((parts["fraction"] or "")[:6].ljust(6, "0"))
+        hour %= 12
+        if parts["am_pm"].lower() == "pm":
+            hour += 12
+    fraction = parts["fraction"] or ""
+    microsecond = int(fraction[:_FRACTION_DIGITS].ljust(_FRACTION_DIGITS, "0"))
     if second == 60:  # A leap second belongs to the minute that it ends.
-        second, fraction = 59, 999_999
+        second = 59
+        microsecond = 999_999
+    year = int(parts["year"])
     month = _MONTH_NUMBERS[parts["month"].lower()]
-    return datetime(
-        int(parts["year"]), month, int(parts["day"]), hour, minute, second, fraction, zone
-    )
+    day = int(parts["day"])
+    return datetime(year, month, day, hour, minute, second, microsecond, zone)
 
 
 def _zone_in(parts: re.Match[str], given: str) -> tzinfo | None:
-    offset, name = parts["offset"], parts["zone"]
+    """Return the zone of a match's offset or name, or None if it has neither."""
+    offset = parts["offset"]
+    name = parts["zone"]
     if offset:
         digits = re.sub(r"\D", "", offset)
-        hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits or "0", "0")
-        ahead = timedelta(hours=int(hours), minutes=int(minutes))
+        if len(digits) > 2:
+            ahead = timedelta(hours=int(digits[:-2]), minutes=int(digits[-2:]))
+        else:
+            ahead = timedelta(hours=int(digits or 0))  # "Z" has no digits.
         return timezone(-ahead if "-" in offset else ahead)
     if name is None:
         return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import partial
 from math import floor
 from typing import Any
 
@@ -25,23 +26,41 @@ from streameval.inputs.values import (
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+"""The length of each unit that a numeric time may have."""
 PLAUSIBLE = range(-9 * 10**15, 9 * 10**15)
-"""About the years 1685 to 2255."""
+"""The microseconds of about the years 1685 to 2255."""
 
-_MICROSECOND = timedelta(microseconds=1)
-_SPANS = {"d": 86_400_000_000, "h": 3_600_000_000, "m": 60_000_000, "s": 1_000_000, "ms": 1000}
+MILLISECOND = 1000
+SECOND = 1000 * MILLISECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+MAX_STEP = 2**62
+"""Steps lie strictly between this and its negative, so that sums of two fit 64 bits."""
+
+_ONE_MICROSECOND = timedelta(microseconds=1)
+_PLAUSIBLE_SECONDS = PLAUSIBLE.stop / SECOND
+_MAX_NUMBER = 2**80
+"""A larger number is no time in any unit, and arithmetic on it might overflow a float."""
+_SAVED_UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": MILLISECOND}
+"""The units in which a duration is written, from the largest."""
+_DURATION_UNITS = {**_SAVED_UNITS, "min": MINUTE, "w": 7 * DAY}
+_DURATION = re.compile(r"(?P<number>[0-9]{1,12}(?:\.[0-9]+)?) ?(?P<unit>ms|s|m|min|h|d|w)")
 
 
 def duration(name: str, value: Any) -> int:
-    """From "90s", "5m", "1h", "7d", "2w" or a timedelta."""
-    value = value.astype("m8[us]").item() if isinstance(value, np.timedelta64) else value
-    span = value // _MICROSECOND if isinstance(value, timedelta) else 0
-    if isinstance(value, str) and (
-        parts := re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(ms|s|m|min|h|d|w)", value)
-    ):
-        size = {**_SPANS, "min": _SPANS["m"], "w": 7 * _SPANS["d"]}[parts[2]]
-        span = round(float(parts[1]) * size)
-    if not 0 < span < PLAUSIBLE.stop or span % 1000:
+    """Return the microseconds in a timedelta, or in text such as "90s", "5m", "1h" or "2w"."""
+    if isinstance(value, np.timedelta64):
+        value = value.astype("m8[us]").item()
+    span = 0
+    if isinstance(value, timedelta):
+        span = value // _ONE_MICROSECOND
+    elif isinstance(value, str):
+        parts = _DURATION.fullmatch(value)
+        if parts:
+            span = round(float(parts["number"]) * _DURATION_UNITS[parts["unit"]])
+    if not 0 < span < PLAUSIBLE.stop or span % MILLISECOND:
         raise InputError(
             f"{name}={brief(value)} is not a duration in whole milliseconds, such as '30s', '5m', "
             f"'1h' or '7d', nor 'day', 'week' or 'month'"
@@ -49,49 +68,67 @@ def duration(name: str, value: Any) -> int:
     return int(span)
 
 
-def spelled(span: int) -> str:
-    return next(f"{span // size}{name}" for name, size in _SPANS.items() if span % size == 0)
+def duration_text(span: int) -> str:
+    """Return a duration in microseconds as text, in the largest unit that divides it."""
+    return next(f"{span // size}{unit}" for unit, size in _SAVED_UNITS.items() if span % size == 0)
 
 
-def instant(microseconds: int) -> datetime:
-    return EPOCH + microseconds * _MICROSECOND
+def to_datetime(microseconds: int) -> datetime:
+    """Return an instant as a datetime in UTC."""
+    return EPOCH + microseconds * _ONE_MICROSECOND
 
 
 def microseconds(values: Values, unit: str, zone: tzinfo = UTC) -> Array:
-    """`unit` is that of numbers, and `zone` that of times that name none."""
-    if isinstance(values, list) and (kinds := set(map(type, values))) in ({int}, {float}):
-        numbers = as_integers(values) if int in kinds else np.array(values)
-        values = values if numbers is None else numbers
+    """Return each row's time in microseconds, or raise for the rows that have none.
+
+    `unit` is that of numbers, and `zone` that of times which name none.
+    """
+    if isinstance(values, list):
+        row_types = set(map(type, values))
+        if row_types == {float}:
+            values = np.array(values)
+        elif row_types == {int}:
+            integers = as_integers(values)
+            values = values if integers is None else integers
+
     if is_numeric(values) and values.dtype != bool:
-        seconds = abs(values * np.float64(NANOSECONDS[unit] / 1e9))
-        if np.count_nonzero(seconds < PLAUSIBLE.stop / 1e6) < len(values):
+        nanoseconds = NANOSECONDS[unit]
+        seconds = abs(values * np.float64(nanoseconds / 1e9))
+        if np.count_nonzero(seconds < _PLAUSIBLE_SECONDS) < len(values):
             refuse("time", values, np.isnan(seconds), "is a missing time", MissingError)
-            refuse("time", values, seconds >= PLAUSIBLE.stop / 1e6, _implausible(unit))
+            refuse("time", values, seconds >= _PLAUSIBLE_SECONDS, _implausible(unit))
         if values.dtype.kind == "f":
-            return np.floor(values * np.float64(NANOSECONDS[unit] / 1000)).astype(np.int64)
-        whole = values.astype(np.int64, copy=False)
-        return whole // 1000 if unit == "ns" else whole * (NANOSECONDS[unit] // 1000)
+            return np.floor(values * np.float64(nanoseconds / NANOSECONDS["us"])).astype(np.int64)
+        integers = values.astype(np.int64, copy=False)
+        if unit == "ns":
+            return integers // NANOSECONDS["us"]
+        return integers * (nanoseconds // NANOSECONDS["us"])
+
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
         refuse("time", values, np.isnat(values), "is a missing time", MissingError)
-        times = _plausible(np.asarray(values, "M8[us]").view(np.int64))
-        return times if isinstance(values, Instants) else zones.from_the_wall(times, zone)
-    rows = converted(
-        "time", distinct("time", values), lambda each: microseconds_of(each, unit, zone)
-    )
-    return _plausible(rows.spread(rows.values))
+        times = np.asarray(values, "M8[us]").view(np.int64)
+        _check_plausible(times)
+        return times if isinstance(values, Instants) else zones.to_utc(times, zone)
 
-
-def _plausible(times: Array) -> Array:
-    if len(times) and max(-times.min(), times.max()) >= PLAUSIBLE.stop:
-        wrong = abs(times) >= PLAUSIBLE.stop
-        refuse("time", times.view("M8[us]"), wrong, "is not a plausible time")
+    convert = partial(microseconds_of, unit=unit, zone=zone)
+    rows = converted("time", distinct("time", values), convert)
+    times = rows.spread(rows.values)
+    _check_plausible(times)
     return times
 
 
+def _check_plausible(times: Array) -> None:
+    if len(times) and max(-times.min(), times.max()) >= PLAUSIBLE.stop:
+        is_implausible = abs(times) >= PLAUSIBLE.stop
+        refuse("time", times.view("M8[us]"), is_implausible, "is not a plausible time")
+
+
 def steps(values: Values) -> Array:
-    whole = as_integers(values)
-    if whole is not None and not np.count_nonzero(whole + 2**62 <= 0):  # Too large a one wraps.
-        return whole
+    """Return each row's step as int64, or raise for the rows that have none."""
+    integers = as_integers(values)
+    # One comparison checks both ends, since too large a step wraps round to a negative sum.
+    if integers is not None and not np.count_nonzero(integers + MAX_STEP <= 0):
+        return integers
     rows = converted("time", distinct("time", values), _step_of)
     return rows.spread(rows.values)
 
@@ -100,7 +137,7 @@ def _step_of(value: Any) -> int:
     if is_missing(value):
         raise NoValueError("the step is missing")
     value = python_scalar(value)
-    if not isinstance(value, int | float) or not -(2**62) < value < 2**62 or value % 1:
+    if not isinstance(value, int | float) or not -MAX_STEP < value < MAX_STEP or value % 1:
         raise ValueError(
             f"{brief(value)} is not a step; for times, give every= a duration such as '5m'"
         )
@@ -108,7 +145,8 @@ def _step_of(value: Any) -> int:
 
 
 def microseconds_of(value: Any, unit: str, zone: tzinfo) -> int:
-    if isinstance(value, ValueError):
+    """Return one number, date, time or text in microseconds, or raise a ValueError."""
+    if isinstance(value, ValueError):  # A file's cell that could not be read.
         raise value
     if isinstance(value, np.datetime64):
         value = value.astype("M8[us]").item()
@@ -116,17 +154,16 @@ def microseconds_of(value: Any, unit: str, zone: tzinfo) -> int:
         raise NoValueError("the time is missing")
     if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
         number: Any = int(value) if isinstance(value, np.integer) else value
-        if (
-            not abs(number) < 2**80
-            or (whole := floor(number * NANOSECONDS[unit] // 1000)) not in PLAUSIBLE
-        ):
-            raise ValueError(f"{brief(value)} {_implausible(unit)}")
-        return int(whole)
+        if abs(number) < _MAX_NUMBER:
+            instant = floor(number * NANOSECONDS[unit] // NANOSECONDS["us"])
+            if instant in PLAUSIBLE:
+                return int(instant)
+        raise ValueError(f"{brief(value)} {_implausible(unit)}")
     if not isinstance(value, datetime):
         value = time_text.parsed(value.isoformat() if isinstance(value, date) else str(value))
     if value.tzinfo is None:
         value = datetime.combine(value.date(), value.time(), zone)
-    return int((value - EPOCH) // _MICROSECOND)
+    return int((value - EPOCH) // _ONE_MICROSECOND)
 
 
 def _implausible(unit: str) -> str:
