@@ -230,7 +230,8 @@ def flat_rows(array: Any, row_axes: int, start: int, stop: int) -> Any:
     ]
     if not isinstance(array, np.ndarray):
         return sys.modules["torch"].cat(halves)
-    return np.ma.concatenate(halves) if np.ma.isMaskedArray(array) else np.concatenate(halves)
+    module: Any = np.ma if np.ma.isMaskedArray(array) else np
+    return module.concatenate(halves)
 
 
 def _read_values(values: Values, start: int, stop: int) -> Values:
