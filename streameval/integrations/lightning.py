@@ -322,6 +322,13 @@ class _Epoch:
         self.skipped_batches = 0
         """How far the batches' numbers are ahead of a loader that has started again."""
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Open a pickle. One from release 1.1 has no statuses and no restored counts."""
+        counts = state["counts"]
+        empty = _Epoch(counts.default_factory())
+        for name, default in vars(empty).items():
+            setattr(self, name, state.get(name, default))
+
     def resume(self, loader: Any, batch_idx: int) -> None:
         """Keep the checkpoint's counts only if the loader goes on from where they end."""
         self.is_resumed = False

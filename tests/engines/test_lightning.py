@@ -180,6 +180,16 @@ def test_checkpoints_of_release_1_1_are_found(template, key):
     assert Evaluate(template, "accuracy", stage="train").state_key == f"Evaluate-train-{key}"
 
 
+def test_a_callback_pickled_with_the_attributes_of_release_1_1_can_save_a_checkpoint():
+    callback = Evaluate(THREE, stage="train")
+    epoch = callback._epochs["train"]
+    epoch.counts[0].update([0, 1], [0, 2])
+    del epoch.statuses, epoch.restored, epoch.skipped_batches
+    saved = THREE.empty_like()
+    saved.load_state_dict(pickle.loads(pickle.dumps(callback)).state_dict())
+    assert saved.accuracy() == 0.5
+
+
 def test_an_iterable_dataset():
     logged = validated(Evaluate(THREE, "accuracy"), loaders=DataLoader(Stream(DATA), 16))
     assert logged["val_accuracy"] == pytest.approx(RIGHT.mean())
