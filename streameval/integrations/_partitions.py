@@ -45,7 +45,7 @@ def needed_columns(job: Job, columns: Sequence[Any]) -> list[Any]:
     roles = select(job.wanted, [*by_name, *parents], (), "the data frame").roles
     needed = [parents.get(name, name) for names in roles.values() for name in names]
     # A partition can refuse a comparison of two columns only if it has them both.
-    for condition in map(Condition, job.reading.where):
+    for condition in map(Condition, job.reading.where or ()):
         for word in condition.words:
             needed += available.like(word)
     return [by_name[name] for name in dict.fromkeys(needed)]
