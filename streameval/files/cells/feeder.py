@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.accumulators.base import Accumulator
-from streameval.accumulators.handle import Handle
+from streameval.accumulators.base import Accumulator, counted_labels, empty_accumulator
 from streameval.errors import COUNT_AS_WRONG, InputError, MissingError, RowError, UnskippableError
 from streameval.files.cells import markers
 from streameval.files.cells.label_columns import in_label_order, with_columns_as_labels
@@ -77,7 +76,8 @@ class Feeder:
         self._reading = reading
         self._uncut = uncut
         self.times = TimeReader(reading.time_format, assumes_unit)
-        self.clock = Handle(template).clock
+        spec = template.spec
+        self.clock = spec.windows.clock if spec.windows else None
         self.skips_bad_rows = reading.skip_bad_rows
         self.sieve = Sieve(reading, wanted, self.times, self.clock, assumes_unit)
         self.labelling: Labelling | None = None
@@ -86,7 +86,7 @@ class Feeder:
         self._lock = threading.Lock()
         self.is_settled = False
         # The jackknife spreads rows with no cluster by their order, and runs should repeat.
-        self._keeps_order = "cluster" in Handle(template).optional and "cluster" not in wanted
+        self._keeps_order = spec.has_clusters and "cluster" not in wanted
         self._watch = None if is_shard else markers.MarkerWatch()
         self._marked: dict[str, Accumulator] = {}
         """Rows with a label such as NA, by their cause should they turn out to be bad."""
@@ -96,7 +96,7 @@ class Feeder:
     def resume(self, acc: Accumulator) -> None:
         """Take note of the labels that an earlier run found, which say what NA means."""
         if self._watch:
-            self._watch.rows_in(list(map(str, Handle(acc).labels.tolist())), None)
+            self._watch.rows_in(list(map(str, counted_labels(acc).tolist())), None)
 
     def take(self) -> Outcome:
         """What has been counted since this was last called."""
@@ -118,7 +118,7 @@ class Feeder:
         keep = keep if only is None else only & (True if keep is None else keep)
         if keep is not None and not keep.any():
             return
-        ordered = in_label_order(rows.roles, Handle(acc).declared)
+        ordered = in_label_order(rows.roles, acc.spec.task.declared)
         arguments = self._cells.arguments(
             {
                 role: {name: rows.columns[name] for name in names}
@@ -191,13 +191,14 @@ class Feeder:
                     (rows.columns[names[0]] for names in each if len(names) == 1), []
                 )
                 template = with_columns_as_labels(self._template, rows.roles, named)
-                over = zip(Handle(template).over, rows.roles.get("over", ()), strict=True)
+                slices = template.spec.slices
+                over = zip(slices.over if slices else (), rows.roles.get("over", ()), strict=True)
                 labels = {n for role in ("y_true", *PREDICTIONS) for n in rows.roles.get(role, ())}
                 uncut = {
                     n: rows.columns[c] for n, c in over if n in self._uncut and c not in labels
                 }
                 if edges := edges_for(uncut):
-                    template = Handle(template).with_bins(edges)
+                    template = empty_accumulator(template.spec.with_bins(edges))
                 self._cells = CellReader(template, rows.roles, self._reading, self.times)
                 self._acc = template
             return self._acc

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from streameval.accumulators.base import Accumulator
-from streameval.accumulators.handle import Handle
+from streameval.accumulators.base import Accumulator, empty_accumulator
 from streameval.files.cells import spelling
 from streameval.files.cells.roles import MATRIX_ROLES, PREDICTIONS, Roles
 from streameval.files.rows import Cells, as_pylist, own_name
@@ -21,12 +20,12 @@ def with_columns_as_labels(template: Accumulator, roles: Roles, named: Cells) ->
     `named` are the first cells that name labels, which show how much of a column's name does.
     """
     columns = next((roles[role] for role in MATRIX_ROLES if len(roles.get(role, ())) > 1), None)
-    if not columns or Handle(template).settings.get("labels", ()) is not None:
+    if not columns or template.spec.task.settings.get("labels", ()) is not None:
         return template.empty_like()
     cells = as_pylist(named[:_FIRST_ROWS])
     met = {_folded(label) for cell in cells for label in [cell, *(spelling.items(cell) or ())]}
     labels = max(namings(columns), key=lambda each: len(met & set(map(_folded, each))))
-    return Handle(template).with_settings(labels=labels)
+    return empty_accumulator(template.spec.with_task_settings(labels=labels))
 
 
 def namings(columns: Sequence[str]) -> list[list[Label]]:

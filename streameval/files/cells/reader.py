@@ -10,10 +10,6 @@ from typing import Any
 import numpy as np
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.binary import Binary
-from streameval.accumulators.handle import Handle
-from streameval.accumulators.multilabel import Multilabel
-from streameval.accumulators.spans import Spans
 from streameval.errors import InputError
 from streameval.files.cells import spelling
 from streameval.files.cells.answers import Extractor, one_hot, only
@@ -51,15 +47,16 @@ class CellReader:
     def __init__(
         self, template: Accumulator, roles: Roles, reading: Reading, times: TimeReader
     ) -> None:
-        handle = Handle(template)
-        core, known, ignore = handle.core, handle.declared, handle.settings["ignore"]
-        self._core, self._ignore_case, self._ids = core, reading.ignore_case, reading.ids
-        self._known, self._times, self._positive = known, times, handle.settings.get("positive")
+        task = template.spec.task
+        slices = template.spec.slices
+        known, ignore = task.declared, task.settings["ignore"]
+        self._task_name, self._ignore_case, self._ids = task.name, reading.ignore_case, reading.ids
+        self._known, self._times, self._positive = known, times, task.settings.get("positive")
         self._extractor = (
             Extractor(reading.extract, reading.ignore_case) if reading.extract else None
         )
-        self._over, self._bins = handle.over, handle.bins
-        self._one_score = isinstance(core, Binary) or handle.settings.get("scores") == "confidence"
+        self._over, self._bins = (list(slices.over), dict(slices.bins)) if slices else ([], {})
+        self._one_score = task.name == "binary" or task.settings.get("scores") == "confidence"
         has_columns = bool(roles.keys() & SCORES) and not self._one_score
         self._as_text = known.is_text or not (len(known) or has_columns)
         named = [*(known.tolist() if known.is_text else []), *([] if ignore is None else [ignore])]
@@ -67,14 +64,14 @@ class CellReader:
         self._verbatim = {each for each in named if isinstance(each, str)}
         self._label = lru_cache(1 << 16, typed=True)(self._label_of)
         self._one_text_label = lru_cache(1 << 16)(self._unwrapped)
-        self.finds_labels = self._as_text and not len(known) and not isinstance(core, Spans)
+        self.finds_labels = self._as_text and not len(known) and task.name != "spans"
         """Whether any cell may bring a new label."""
         self.spellings: dict[str, set[str]] = {}
         """The ways in which each label that is a number has been written."""
 
     def arguments(self, cells: Mapping[str, Mapping[str, Cells]]) -> dict[str, Any]:
         """From each argument's columns, by name."""
-        options = {"ids": True} if self._ids and isinstance(self._core, Multilabel) else {}
+        options = {"ids": True} if self._ids and self._task_name == "multilabel" else {}
         return {role: self._argument(role, columns) for role, columns in cells.items()} | options
 
     def _argument(self, role: str, columns: Mapping[str, Cells]) -> Any:
@@ -98,7 +95,7 @@ class CellReader:
             return _column(role, ids_of(first))
         if role == "time":
             return self._times.read(first)
-        is_single_label = not isinstance(self._core, Multilabel | Spans)
+        is_single_label = self._task_name not in ("multilabel", "spans")
         if others and is_single_label and role not in SCORES:
             return _column(role, self._one_hot(columns))
         if others:
@@ -111,7 +108,7 @@ class CellReader:
         extractor = self._extractor if role in PREDICTIONS else None
         if is_single_label:
             return _column(role, self._single(first, extractor))
-        if isinstance(self._core, Spans):
+        if self._task_name == "spans":
             return _column(role, _lists(first, lambda rows: rows.items, ordered=True))
         cells = list(map(extractor.all, as_pylist(first))) if extractor else first
         return _column(role, _lists(cells, self._items, ids=self._ids))

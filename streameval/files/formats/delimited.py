@@ -16,7 +16,6 @@ import pyarrow.csv
 
 from streameval import kernels
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.handle import Handle
 from streameval.errors import InputError
 from streameval.files.cells.spelling import number
 from streameval.files.formats import quoting, text_columns
@@ -51,8 +50,8 @@ class Delimited(TextSource):
         self.header = header
         self._nulls: list[str] = []
         if core is not None and quoting.quotes_all_text(text.head, header.delimiter):
-            handle = Handle(core)
-            named = [*handle.declared.tolist(), handle.settings["ignore"]]
+            task = core.spec.task
+            named = [*task.declared.tolist(), task.settings["ignore"]]
             folded = {str(label).casefold() for label in named if label is not None}
             self._nulls = [word for word in quoting.NULLS if word.casefold() not in folded]
         self.columns = [""] * has_row_names(text, header) + header.names

@@ -14,8 +14,6 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.multilabel import Multilabel
-from streameval.accumulators.spans import Spans
 from streameval.errors import InputError, brief
 from streameval.files.cells.reading import Reading
 from streameval.files.cells.spelling import FASTTEXT
@@ -122,7 +120,7 @@ def _text_source(text: Text, expected: Expected, reading: Reading) -> Source:
     if start and suffix == ".json":
         json_documents.content_of(text)  # If it is damaged, this says where.
         raise InputError(f"{text.name}: it is neither a JSON array nor a JSON object a line")
-    if start and isinstance(expected.core, Spans) and suffix != ".csv":
+    if start and expected.core.spec.task.name == "spans" and suffix != ".csv":
         return Conll(text, expected.may_be_bare())
     return _delimited_or_lines(text, expected, reading)
 
@@ -135,7 +133,7 @@ def _from_one_object(
         return inside
     is_one_line = b"\n" not in text.head.strip() and text.has_ended
     has_only_lists = all(isinstance(each, list) and len(each) > 1 for each in whole.values())
-    are_columns = has_only_lists and not isinstance(expected.core, Multilabel | Spans)
+    are_columns = has_only_lists and expected.core.spec.task.name not in ("multilabel", "spans")
     # By default, pandas saves each column as an object whose keys number the rows.
     are_columns |= all(isinstance(each, dict) and "0" in each for each in whole.values())
     if is_one_line and not are_columns:
@@ -147,7 +145,7 @@ def _from_one_object(
 
 def _delimited_or_lines(text: Text, expected: Expected, reading: Reading) -> Source:
     start = text.head.lstrip()
-    holds_sets = isinstance(expected.core, Multilabel)
+    holds_sets = expected.core.spec.task.name == "multilabel"
     may_be_lines = suffix_of(text.name) not in (".csv", ".tsv") and expected.may_be_bare()
     if may_be_lines and start.startswith(FASTTEXT.encode()):
         return Lines(text, holds_sets)
@@ -181,7 +179,7 @@ def _stored(file: File, expected: Expected, reading: Reading) -> Source | None:
     if magic.startswith(b"\x93NUMPY"):
         return Npy(file)
     if magic.startswith(b"PK") and name.lower().endswith(workbook.SUFFIXES):
-        holds_sets = isinstance(expected.core, Multilabel)
+        holds_sets = expected.core.spec.task.name == "multilabel"
         sheet, insists = reading.sheet, not expected.is_truth
         return workbook.Workbook(name, native, expected.is_header, sheet, insists, holds_sets)
     native.seek(0)
