@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from operator import attrgetter
@@ -18,13 +18,12 @@ import pyarrow as pa
 
 from streameval import object_store
 from streameval.errors import InputError
-from streameval.files.formats.arrow_tables import names_in
 from streameval.files.locations.stores import File, store_of
 
 LOG = "_delta_log"
 
-_PARTITION = "partition."
-_COMMIT = re.compile(r"[0-9]{20}\.json")
+_PARTITION_PREFIX = "partition."
+_COMMIT_FILE = re.compile(r"(?P<version>[0-9]{20})\.json")
 _WRITES_NEW_ROWS = re.compile(r"WRITE|STREAMING UPDATE|COPY INTO|(CREATE|REPLACE) .*")
 
 
@@ -46,7 +45,7 @@ def current_files(folder: str) -> list[File]:
     from deltalake.exceptions import DeltaError
 
     try:
-        with _readable(folder) as location:
+        with _openable_location(folder) as location:
             table = DeltaTable(location, storage_options=_storage_options(folder))
             return _files_of(table, folder)
     except (DeltaError, OSError) as error:
@@ -57,20 +56,25 @@ def commits_by_path(folder: str) -> dict[str, Commit]:
     """Return the commit that added each file, as far back as the log has been kept."""
     commits = {}
     for file in store_of(folder).children(f"{folder}/{LOG}"):
-        if _COMMIT.fullmatch(file.base):
-            actions = [json.loads(line) for line in file.read().splitlines() if line.strip()]
-            operations = ((each.get("commitInfo") or {}).get("operation", "") for each in actions)
-            has_new_rows = any(map(_WRITES_NEW_ROWS.fullmatch, operations))
-            for action in actions:
-                if action.get("add"):
-                    path = _path_of(action["add"]["path"], folder)
-                    commits[path] = Commit(int(file.base[:20]), has_new_rows)
+        name = _COMMIT_FILE.fullmatch(file.base)
+        if not name:
+            continue
+        actions = [json.loads(line) for line in file.read().splitlines() if line.strip()]
+        operations = ((action.get("commitInfo") or {}).get("operation", "") for action in actions)
+        has_new_rows = any(map(_WRITES_NEW_ROWS.fullmatch, operations))
+        for action in actions:
+            if action.get("add"):
+                path = _path_of(action["add"]["path"], folder)
+                commits[path] = Commit(int(name["version"]), has_new_rows)
     return commits
 
 
 @contextmanager
-def _readable(folder: str) -> Iterator[str]:
-    """Give a folder with the table's log that deltalake can open: it takes %20 for a space."""
+def _openable_location(folder: str) -> Iterator[str]:
+    """Yield a folder that has the table's log, and that deltalake can open.
+
+    It takes %20 in a local path for a space, so the log of such a table is copied elsewhere.
+    """
     if object_store.is_url(folder) or unquote(folder) == folder:
         yield folder
         return
@@ -87,6 +91,7 @@ def _storage_options(folder: str) -> dict[str, str] | None:
 
 
 def _files_of(table: Any, folder: str) -> list[File]:
+    """Return the files that a `deltalake.DeltaTable` lists, sorted by path."""
     mapping = table.metadata().configuration.get("delta.columnMapping.mode", "none")
     if mapping != "none" or "deletionVectors" in (table.protocol().reader_features or ()):
         raise InputError(
@@ -97,16 +102,25 @@ def _files_of(table: Any, folder: str) -> list[File]:
         return []
     keys = table.metadata().partition_columns
     schema = pa.schema(table.schema().to_arrow())
-    columns = tuple(dict.fromkeys([*schema.names, *names_in(schema)]))
+    columns = tuple(dict.fromkeys([*schema.names, *_flattened_names(schema)]))
     actions = pa.table(table.get_add_actions(flatten=True))
-    actions = actions.select(["path", "size_bytes", *(_PARTITION + key for key in keys)])
+    actions = actions.select(["path", "size_bytes", *(_PARTITION_PREFIX + key for key in keys)])
     files = []
     for action in actions.to_pylist():
         path = _path_of(action["path"], folder)
-        values = {key: action[_PARTITION + key] for key in keys}
+        values = {key: action[_PARTITION_PREFIX + key] for key in keys}
         size = action["size_bytes"]
         files.append(File(path, size=size, identity=path, keys=values, lacks=columns, table=folder))
     return sorted(files, key=attrgetter("path"))
+
+
+def _flattened_names(fields: Iterable[pa.Field]) -> Iterator[str]:
+    """Yield the names of some columns, with `a.b` and so on in place of a struct `a`."""
+    for field in fields:
+        if pa.types.is_struct(field.type):
+            yield from _flattened_names(field.flatten())
+        else:
+            yield field.name
 
 
 def _path_of(logged: str, folder: str) -> str:

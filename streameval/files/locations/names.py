@@ -14,7 +14,7 @@ _FORMAT_INSIDE = re.compile(rf"\.({_FORMATS})\b")
 _NUMBERED_PART = re.compile(r"part[-_.]?(.-)?[0-9a-f]*[0-9]")
 _BACKUP = re.compile(r"~$|^#.*#$|\.(bak|backup|old|orig|copy)$")
 
-_WRITERS_OWN = re.compile(
+_BOOKKEEPING = re.compile(
     r"_(success|temporary|delta_log|symlink_format_manifest|(common_|spark_)?metadata"
     r"|(started|committed)_.*)$"
 )
@@ -44,19 +44,19 @@ def is_data(name: str) -> bool:
     return "." not in name or bool(_NUMBERED_PART.match(name))
 
 
-def is_set_aside(name: str) -> bool:
-    """Return whether it starts with an underscore, which some engines read and others skip."""
+def has_leading_underscore(name: str) -> bool:
+    """Return whether a name starts with an underscore, which only some engines skip."""
     return name.startswith("_") and "=" not in name
 
 
-def is_writers_own(name: str) -> bool:
-    """Return whether it is bookkeeping that Spark, Hadoop or Delta leaves beside the data."""
-    return bool(_WRITERS_OWN.match(name.lower()))
+def is_bookkeeping(name: str) -> bool:
+    """Return whether Spark, Hadoop or Delta leaves a file of this name beside the data."""
+    return bool(_BOOKKEEPING.match(name.lower()))
 
 
-def is_marker(name: str) -> bool:
-    """Return whether it is a hidden file or folder, or a writer's bookkeeping."""
-    return bool(_HIDDEN.match(name.lower())) or is_writers_own(name)
+def is_hidden_or_bookkeeping(name: str) -> bool:
+    """Return whether a file or folder is hidden, or is a writer's bookkeeping."""
+    return bool(_HIDDEN.match(name.lower())) or is_bookkeeping(name)
 
 
 def is_being_written(name: str) -> bool:
@@ -70,5 +70,5 @@ def is_unfinished(name: str) -> bool:
 
 
 def holds_no_rows(name: str) -> bool:
-    """Return whether it is a document, a picture, a script, a checksum or a saved state."""
+    """Return whether a file is a document, a picture, a script, a checksum or a saved state."""
     return bool(_WITHOUT_ROWS.search(name.lower()))

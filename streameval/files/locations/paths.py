@@ -1,4 +1,4 @@
-"""Spelling out globs and folders as files.
+"""Expanding globs and folders into files.
 
 Every file in a folder is read, or is known to hold no rows, or is refused.
 """
@@ -22,24 +22,28 @@ from streameval.files.locations.stores import STDIN, File, Store, store_of
 from streameval.files.locations.tables import Tables
 from streameval.storage import PathLike
 
-_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_URL = re.compile(r"[a-z][a-z0-9+]+://")
 
 
 def expand(paths: PathLike | Sequence[PathLike]) -> list[File]:
     """Return the files that some paths, globs and folders stand for. A repeated one is refused."""
-    given = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
+    given = [os.fspath(path) for path in paths]
+    if not given:
+        raise InputError("no files were given")
     files: dict[object, File] = {}
     tables = Tables()
     for path in given:
         for file in _files_of(path, tables, is_alone=len(given) == 1):
-            if (first := files.setdefault(file.identity, file)) is not file:
+            first = files.setdefault(file.identity, file)
+            if first is not file:
                 raise InputError(
                     f"{file.path} is named twice (also as {first.path}), and would count twice"
                 )
     if not files:
-        raise InputError(
-            f"there are no data files in {brief(given)}" if given else "no files were given"
-        )
+        raise InputError(f"there are no data files in {brief(given)}")
     _refuse_compressed_copies(files.values())
     if len(files) == 1 or not any(file.size for file in files.values()):
         return list(files.values())
@@ -64,23 +68,23 @@ def _refuse_compressed_copies(files: Iterable[File]) -> None:
 
 
 def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
+    """Return the files for one path, glob or folder. It `is_alone` if no other was given."""
     if path.startswith("kafka://"):
         raise InputError("a Kafka topic has no end; read it with follow --once")
     if path == STDIN:
         return [File(path, "stream", identity=path)]
-    named = (store := store_of(path)).find(path)
+    store = store_of(path)
+    named = store.find(path)
     if named and named.kind in ("file", "stream") and is_alone:
         return [partitioned(named)]
     if named and not is_alone and _is_listed_by_a_shell(named):
         return []
-    if not (matches := [named] if named else store.matches(path)):
-        is_other_url = re.match(r"[a-z][a-z0-9+]+://", path) and not object_store.is_url(path)
-        raise InputError(
-            "a URL is not read, unless it starts with s3://; download it first"
-            if is_other_url
-            else f"{path}: no such file"
-        )
-    walk = _Walk(store, tables)
+    matches = [named] if named else store.matches(path)
+    if not matches:
+        if _URL.match(path) and not object_store.is_url(path):
+            raise InputError("a URL is not read, unless it starts with s3://; download it first")
+        raise InputError(f"{path}: no such file")
+    walk = _FolderWalk(store, tables)
     for match in matches:
         if named or not (walk.has_covered(match) or _is_stray(match, PurePath(path))):
             walk.take(match)
@@ -90,7 +94,7 @@ def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
             "them; rename what has rows of its own to the likes of b.csv, with no _ in front, and "
             "move the rest out, or choose the files with a glob"
         )
-    if not walk.files and (is_alone or not walk.met_log):
+    if not walk.files and (is_alone or not walk.has_used_log):
         raise InputError(f"{path}: it holds no data files")
     if not walk.files:
         warnings.warn(f"{path}: it is not in its table's current version", stacklevel=4)
@@ -98,21 +102,21 @@ def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
 
 
 def _is_listed_by_a_shell(named: File) -> bool:
-    """Whether it is among several only because a shell has spelled out `folder/*`."""
+    """Return whether a file is among several only because a shell expanded `folder/*`."""
     if names.is_being_written(named.base):
         warnings.warn(f"{named.path}: passed over, as it is still being written", stacklevel=5)
         return True
-    return names.is_writers_own(named.base)
+    return names.is_bookkeeping(named.base)
 
 
-class _Walk:
-    """The files under what a pattern matched. Links are followed, but to no folder twice."""
+class _FolderWalk:
+    """Collects the files under a pattern's matches. It follows links, but to no folder twice."""
 
     def __init__(self, store: Store, tables: Tables) -> None:
         self.files: list[File] = []
         self.unknown: list[str] = []
         """The paths of what may hold rows, or may be a copy or a draft."""
-        self.met_log = False
+        self.has_used_log = False
         """Whether a commit log has said which files to read."""
         self._store = store
         self._tables = tables
@@ -120,20 +124,21 @@ class _Walk:
         self._entered: set[str] = set()
 
     def has_covered(self, match: File) -> bool:
-        """A ** matches a folder, and then all that is in it."""
-        path = self._store.real(os.path.dirname(match.path.rstrip("/")))
-        return any(each in self._entered for each in _upwards(self._store, path))
+        """Return whether a match is in a folder that was walked: `**` matches both."""
+        parent = self._store.real(os.path.dirname(match.path.rstrip("/")))
+        return any(folder in self._entered for folder in _folder_and_parents(self._store, parent))
 
     def take(self, match: File) -> None:
         """Add a file, or the files under a folder, that the user or a link has named."""
         if match.kind == "broken link":
-            raise _broken(match)
+            raise _broken_link_error(match)
         is_folder = match.kind == "folder"
         if is_folder and match.identity in self._visited:
             return
-        if (listed := self._tables.under(self._store, match)) is not None:
+        listed = self._tables.under(self._store, match)
+        if listed is not None:
             self.files += map(partitioned, listed)
-            self.met_log = True
+            self.has_used_log = True
             self._visited.add(match.identity)
         elif is_folder:
             self._enter(match)
@@ -146,18 +151,20 @@ class _Walk:
         if folder.identity in self._visited:
             return
         self._visited.add(folder.identity)
-        entries = {each.base: each for each in self._store.children(folder.path)}
-        if (listed := self._tables.at(self._store, folder.path, entries.__contains__)) is not None:
+        entries = {entry.base: entry for entry in self._store.children(folder.path)}
+        listed = self._tables.at(self._store, folder.path, entries.__contains__)
+        if listed is not None:
             self.files += map(partitioned, listed)
             return
         uncommitted = spark_logs.uncommitted(entries)
         for name, entry in entries.items():
-            if not names.is_marker(name) and name not in uncommitted:
-                self._account_for(entry, name)
+            if not names.is_hidden_or_bookkeeping(name) and name not in uncommitted:
+                self._classify(entry, name)
 
-    def _account_for(self, entry: File, name: str) -> None:
+    def _classify(self, entry: File, name: str) -> None:
+        """Add a folder's entry to `files` or `unknown`, or enter it, or pass over it."""
         if entry.kind == "folder":
-            if names.is_set_aside(name):
+            if names.has_leading_underscore(name):
                 self.unknown.append(entry.path)
             elif entry.is_link:
                 self.take(entry)
@@ -166,27 +173,29 @@ class _Walk:
         elif names.is_unfinished(name) or names.holds_no_rows(name):
             return
         elif entry.kind == "broken link":
-            raise _broken(entry)
-        elif entry.kind == "file" and names.is_data(name) and not names.is_set_aside(name):
+            raise _broken_link_error(entry)
+        elif (
+            entry.kind == "file" and names.is_data(name) and not names.has_leading_underscore(name)
+        ):
             self.files.append(partitioned(entry))
         elif entry.kind != "file" or entry.size:
             self.unknown.append(entry.path)
 
 
-def _broken(link: File) -> InputError:
+def _broken_link_error(link: File) -> InputError:
     return InputError(
         f"{link.path}: no such file, as the link is broken; restore its target, or remove it"
     )
 
 
-def _upwards(store: Store, real: str | None) -> Iterator[str]:
+def _folder_and_parents(store: Store, real: str | None) -> Iterator[str]:
     while real:
         yield real
         real = store.parent(real)
 
 
 def partitioned(file: File) -> File:
-    """With the keys of the `name=value` folders in its path."""
+    """Return the file with the partition keys of the `name=value` folders in its path."""
     steps = file.path.replace(os.sep, "/").split("/")[:-1]
     keys = dict([_key_in(step) for step in steps if "=" in step[1:]])
     return file._replace(keys=keys | dict(file.keys)) if keys else file
@@ -195,14 +204,18 @@ def partitioned(file: File) -> File:
 @lru_cache(maxsize=1024)
 def _key_in(folder: str) -> tuple[str, str | None]:
     name, _, value = folder.partition("=")
-    return unquote(name), None if value == _NO_KEY else unquote(value)
+    return unquote(name), None if value == _HIVE_NULL else unquote(value)
 
 
 def _is_stray(match: File, pattern: PurePath) -> bool:
-    """Whether a wildcard led to a marker or an unfinished part. *.tmp asks for the latter."""
-    markers = {part for part in PurePath(match.path).parts if names.is_marker(part)}
+    """Return whether a wildcard led to a hidden or unfinished file that was not asked for.
+
+    A pattern such as `*.tmp` or `_logs/*` does ask for them.
+    """
+    hidden = {part for part in PurePath(match.path).parts if names.is_hidden_or_bookkeeping(part)}
     asked = [part for part in pattern.parts if part.startswith((".", "_"))]
-    if any(not any(fnmatch(marker, part) for part in asked) for marker in markers):
-        return True
+    for name in hidden:
+        if not any(fnmatch(name, part) for part in asked):
+            return True
     is_unfinished = names.is_unfinished(match.base) and match.kind != "folder"
     return is_unfinished and not names.is_unfinished(pattern.name)

@@ -27,22 +27,23 @@ def sink_files(store: Store, folder: str) -> list[File]:
     # The log is read first, so that every file in it is there by the time they are listed.
     logged = list(_logged_paths(store, folder))
     present = dict(_files_under(store, folder, ""))
-    found = {}
+    committed = {}
     for path in logged:
         # The log has the paths as they were written, and the folder may have moved since.
         steps = unquote(path).split("/")
         endings = ("/".join(steps[start:]) for start in range(len(steps)))
-        inside = next((each for each in endings if each in present), None)
+        inside = next((ending for ending in endings if ending in present), None)
         if inside is None:
             raise InputError(
                 f"{folder}: its {SINK_LOG} lists {steps[-1]}, which is gone; restore it, or copy "
                 "the files to count to another folder"
             )
-        found[inside] = present[inside]
-    return sorted(found.values(), key=attrgetter("path"))
+        committed[inside] = present[inside]
+    return sorted(committed.values(), key=attrgetter("path"))
 
 
 def _logged_paths(store: Store, folder: str) -> Iterator[str]:
+    """Yield the path of each file that a batch in the sink's log has added."""
     batches = {}
     first = 0
     for file in store.children(f"{folder}/{SINK_LOG}"):
@@ -90,15 +91,16 @@ def uncommitted(entries: Mapping[str, File]) -> set[str]:
         if name.startswith(_STARTED):
             started.add(name.removeprefix(_STARTED))
         else:
-            added[name.removeprefix(_COMMITTED)], removed = _changes_in(entries[name])
+            job_files, removed = _changes_in(entries[name])
+            added[name.removeprefix(_COMMITTED)] = job_files
             ruled_out |= removed
     unfinished = started - added.keys()
     for name, entry in entries.items():
         if transaction := _TRANSACTION.search(name):
-            own = added.get(transaction[1])
-            if transaction[1] in unfinished or (own is not None and name not in own):
+            job_files = added.get(transaction[1])
+            if transaction[1] in unfinished or (job_files is not None and name not in job_files):
                 ruled_out.add(name)
-        elif unfinished and names.is_data(name) and not names.is_marker(name):
+        elif unfinished and names.is_data(name) and not names.is_hidden_or_bookkeeping(name):
             job = min(unfinished)
             raise InputError(
                 f"{os.path.dirname(entry.path)}: it has {_STARTED}{job} and no {_COMMITTED}{job}, "

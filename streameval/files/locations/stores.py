@@ -17,23 +17,28 @@ from streameval.errors import InputError
 
 STDIN = "-"
 
+_READ_BYTES = 1 << 20
+_NANOSECONDS_IN_A_SECOND = 10**9
+_WILDCARDS = frozenset("*?[")
+
 
 class File(NamedTuple):
-    """Or a folder, while it is being listed."""
+    """A file or a stream to read, or a folder while it is being listed."""
 
     path: str
     kind: Literal["file", "folder", "stream", "broken link", "empty table"] = "file"
     size: int = 0
     modified: int = 0
+    """When it last changed, in nanoseconds since 1970."""
     identity: object = None
-    """The same for all its names."""
+    """A value that is equal for all the names of one file."""
     is_link: bool = False
     keys: Mapping[str, Any] = {}
     """The value of each partition column."""
     lacks: tuple[str, ...] = ()
     """Columns of its table or lake, which are empty if it was written before they were added."""
     is_one_of_several: bool = False
-    """If so it may be empty, as a part is whose task had no rows."""
+    """Whether other files are read with it. It may then be empty, as a job's part can be."""
     share: tuple[int, int] = (0, 1)
     """Which of how many equal parts of its row groups to read."""
     table: str | None = None
@@ -43,62 +48,79 @@ class File(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The name to use in messages."""
         return "standard input" if self.path == STDIN else self.path
 
     @property
     def base(self) -> str:
+        """The last step of the path."""
         return self.path.rpartition(os.sep)[2].rpartition("/")[2]
 
     def open(self) -> Any:
-        """As an Arrow file that threads may share."""
+        """Open it as an Arrow file that threads may share."""
         if object_store.is_url(self.path):
             return object_store.client().open_input_file(object_store.key_of(self.path))
         return pa.OSFile(os.fsencode(self.path))
 
     def read(self) -> bytes:
+        """Return all of its bytes."""
         if object_store.is_url(self.path):
             return bytes(self.open().read())
         # Each system call lets another thread in, and `open` would make twice as many.
-        handle = os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        descriptor = os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
         try:
-            whole = os.read(handle, self.size + 1)
-            while len(whole) != self.size and (more := os.read(handle, 1 << 20)):
-                whole += more
-            return whole
+            content = os.read(descriptor, self.size + 1)
+            while len(content) != self.size and (more := os.read(descriptor, _READ_BYTES)):
+                content += more
+            return content
         finally:
-            os.close(handle)
+            os.close(descriptor)
 
 
 class Disk:
+    """This machine's file system."""
+
     def find(self, path: str) -> File | None:
+        """Return what is at a path, or None if nothing is."""
         try:
             return _described(path, os.stat(path), os.path.islink(path))
         except (FileNotFoundError, NotADirectoryError):
             return File(path, "broken link") if os.path.islink(path) else None
 
     def children(self, folder: str) -> list[File]:
-        found = []
+        """Return a folder's files and folders, sorted by path."""
+        files = []
         with os.scandir(folder) as entries:
             for entry in entries:
                 try:
-                    found.append(_described(entry.path, entry.stat(), entry.is_symlink()))
+                    files.append(_described(entry.path, entry.stat(), entry.is_symlink()))
                 except OSError:
-                    found.append(File(entry.path, "broken link"))
-        return sorted(found)
+                    files.append(File(entry.path, "broken link"))
+        return sorted(files)
 
     def matches(self, pattern: str) -> list[File]:
-        return list(filter(None, map(self.find, sorted(glob.glob(pattern, recursive=True)))))
+        """Return the files and folders that a glob matches, sorted by path."""
+        paths = sorted(glob.glob(pattern, recursive=True))
+        return list(filter(None, map(self.find, paths)))
 
     def real(self, path: str) -> str:
+        """Return the absolute path, with links resolved."""
         return os.path.realpath(path)
 
     def parent(self, real: str) -> str | None:
-        return None if (above := os.path.dirname(real)) == real else above
+        """Return the folder that holds a real path, or None for the root."""
+        above = os.path.dirname(real)
+        return None if above == real else above
 
 
 def _described(path: str, status: os.stat_result, is_link: bool) -> File:
-    mode = status.st_mode
-    kind: Any = "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "stream"
+    kind: Literal["file", "folder", "stream"]
+    if stat.S_ISREG(status.st_mode):
+        kind = "file"
+    elif stat.S_ISDIR(status.st_mode):
+        kind = "folder"
+    else:
+        kind = "stream"
     return File(path, kind, status.st_size, status.st_mtime_ns, _identity(path, status), is_link)
 
 
@@ -112,7 +134,10 @@ def _identity(path: str, status: os.stat_result) -> object:
 
 
 class Bucket:
-    """Each request takes long, so a folder is listed once, with all that is under it."""
+    """An S3 store, with the methods of `Disk`.
+
+    Each request takes long, so a folder is listed once, with all that is under it.
+    """
 
     def __init__(self) -> None:
         self._listed: dict[str, list[File]] = {}
@@ -121,10 +146,13 @@ class Bucket:
         return self._file(self._info(path, object_store.key_of(path)))
 
     def children(self, folder: str) -> list[File]:
-        if (folder := self.real(folder)) not in self._listed:
+        folder = self.real(folder)
+        if folder not in self._listed:
             from pyarrow.fs import FileSelector
 
-            selector = FileSelector(object_store.key_of(folder), True, recursive=True)
+            selector = FileSelector(
+                object_store.key_of(folder), allow_not_found=True, recursive=True
+            )
             listed: dict[str, list[File]] = {folder: []}
             for file in sorted(filter(None, map(self._file, self._info(folder, selector)))):
                 listed.setdefault(posixpath.dirname(file.path), []).append(file)
@@ -133,10 +161,12 @@ class Bucket:
 
     def matches(self, pattern: str) -> list[File]:
         steps = object_store.key_of(pattern).split("/")
-        fixed = next((at for at, step in enumerate(steps) if set(step) & set("*?[")), 0)
-        start = File(object_store.SCHEME + "/".join(steps[:fixed]), "folder")
-        found = {each.path: each for each in self._matching(start, steps[fixed:])} if fixed else {}
-        return sorted(found.values())
+        first_wild = next((place for place, step in enumerate(steps) if _WILDCARDS & set(step)), 0)
+        if first_wild == 0:  # There is no wildcard, or it is in the bucket's name.
+            return []
+        start = File(object_store.SCHEME + "/".join(steps[:first_wild]), "folder")
+        by_path = {file.path: file for file in self._matching(start, steps[first_wild:])}
+        return sorted(by_path.values())
 
     def real(self, path: str) -> str:
         return path.rstrip("/")
@@ -145,10 +175,12 @@ class Bucket:
         return posixpath.dirname(real) if "/" in object_store.key_of(real) else None
 
     def _matching(self, file: File, steps: list[str]) -> Iterator[File]:
+        """Yield what the remaining steps of a glob match, from a file or folder down."""
         if not steps:
             yield file
         elif file.kind == "folder":
-            if is_deep := steps[0] == "**":
+            is_deep = steps[0] == "**"
+            if is_deep:
                 yield from self._matching(file, steps[1:])
             for child in self.children(file.path):
                 if fnmatchcase(child.base, steps[0]):
@@ -171,12 +203,18 @@ Store = Disk | Bucket
 
 
 def store_of(path: str) -> Store:
+    """Return the store that holds a path or URL."""
     return Bucket() if object_store.is_url(path) else Disk()
 
 
 def check_unchanged(file: File) -> None:
-    """An object is fetched in pieces, which would be of two versions if it was replaced."""
+    """Raise if an object in a bucket was replaced: its pieces may be of two versions."""
     if object_store.is_url(file.path) and file.modified:
         now = Bucket().find(file.path)
-        if now is None or (now.size, now.modified // 10**9) != (file.size, file.modified // 10**9):
+        if now is None or _size_and_second(now) != _size_and_second(file):
             raise InputError(f"{file.path}: it changed while it was being read")
+
+
+def _size_and_second(file: File) -> tuple[int, int]:
+    # A listing may give fractions of a second, which a request for one object does not.
+    return file.size, file.modified // _NANOSECONDS_IN_A_SECOND

@@ -17,7 +17,9 @@ from streameval.files.locations.stores import File, Store
 _NOT_ALLOWED = "ACCESS_DENIED"
 
 
-class _Table(NamedTuple):
+class _LoggedTable(NamedTuple):
+    """A Delta table or a Spark sink, with the files that its log lists."""
+
     folder: str
     files: list[File]
     """Sorted by path."""
@@ -27,16 +29,16 @@ class _Table(NamedTuple):
         return self.files or [File(self.folder, "empty table", identity=self.folder)]
 
     def is_self_contained(self) -> bool:
-        """Return whether all its files are in its own folder, unlike a shallow clone's."""
+        """Return whether all its files are in its table folder, unlike a shallow clone's."""
         ends = self.files[:1] + self.files[-1:]
-        return all(file.path.startswith(_inside(self.folder)) for file in ends)
+        return all(file.path.startswith(_path_prefix(self.folder)) for file in ends)
 
 
 class Tables:
-    """Reads each log once, since a second reading might be of another version."""
+    """Finds tables and their files. It reads a log once, lest it see two versions."""
 
     def __init__(self) -> None:
-        self._around: dict[str, _Table | None] = {}
+        self._table_by_folder: dict[str, _LoggedTable | None] = {}
         self._uncommitted: dict[str, set[str]] = {}
 
     def at(self, store: Store, folder: str, has: Callable[[str], bool]) -> list[File] | None:
@@ -60,62 +62,77 @@ class Tables:
                 f"{match.path}: its table also has files in other folders, as a shallow clone "
                 f"does; name {table.folder} itself, and choose rows with where="
             )
-        start = _inside(real) if is_folder else real
+        start = _path_prefix(real) if is_folder else real
         first = bisect_left(table.files, start, key=attrgetter("path"))
         later = islice(table.files, first, None)
         return list(takewhile(lambda file: file.path.startswith(start), later))
 
-    def _table_at(self, store: Store, folder: str, has: Callable[[str], bool]) -> _Table | None:
+    def _table_at(
+        self, store: Store, folder: str, has: Callable[[str], bool]
+    ) -> _LoggedTable | None:
+        """Return the table whose log is in this very folder, or None."""
         is_delta = has(delta.LOG)
-        if is_delta or has(spark_logs.SINK_LOG):
-            real = store.real(folder)
-            if real not in self._around:
-                files = (
-                    delta.current_files(real) if is_delta else spark_logs.sink_files(store, real)
-                )
-                self._around[real] = _Table(real, files)
-            return self._around[real]
-        metadata = (
-            store.children(f"{folder}/metadata")
-            if has("metadata") and _is_folder(store, f"{folder}/metadata")
-            else ()
-        )
-        is_iceberg = any(each.path.endswith(".metadata.json") for each in metadata)
-        if is_iceberg or has(".hoodie"):
-            raise InputError(
-                f"{folder}: {'Iceberg' if is_iceberg else 'Hudi'} tables are not read, and their "
-                "files may hold deleted rows; export the table as Parquet"
-            )
-        return None
+        if not (is_delta or has(spark_logs.SINK_LOG)):
+            _refuse_other_table_formats(store, folder, has)
+            return None
+        real = store.real(folder)
+        if real not in self._table_by_folder:
+            files = delta.current_files(real) if is_delta else spark_logs.sink_files(store, real)
+            self._table_by_folder[real] = _LoggedTable(real, files)
+        return self._table_by_folder[real]
 
-    def _table_around(self, store: Store, folder: str | None) -> _Table | None:
+    def _table_around(self, store: Store, folder: str | None) -> _LoggedTable | None:
+        """Return the table whose log is in a folder or in any above it, or None."""
         if folder is None:
             return None
-        if folder not in self._around:
-            own = self._table_at(store, folder, lambda name: _is_folder(store, f"{folder}/{name}"))
-            self._around[folder] = own or self._table_around(store, store.parent(folder))
-        return self._around[folder]
+        if folder not in self._table_by_folder:
+            table = self._table_at(
+                store, folder, lambda name: _is_folder(store, f"{folder}/{name}")
+            )
+            self._table_by_folder[folder] = table or self._table_around(store, store.parent(folder))
+        return self._table_by_folder[folder]
 
     def _is_committed(self, store: Store, real: str, name: str) -> bool:
         folder = store.parent(real)
         if folder is None or not spark_logs.is_of_a_transaction(name):
             return True
         if folder not in self._uncommitted:
-            entries = {each.base: each for each in store.children(folder)}
+            entries = {entry.base: entry for entry in store.children(folder)}
             self._uncommitted[folder] = spark_logs.uncommitted(entries)
         return name not in self._uncommitted[folder]
 
 
-def _inside(folder: str) -> str:
+def _refuse_other_table_formats(store: Store, folder: str, has: Callable[[str], bool]) -> None:
+    """Raise if the folder is an Iceberg or a Hudi table."""
+    metadata = f"{folder}/metadata"
+    is_iceberg = (
+        has("metadata")
+        and _is_folder(store, metadata)
+        and any(file.path.endswith(".metadata.json") for file in store.children(metadata))
+    )
+    if is_iceberg or has(".hoodie"):
+        raise InputError(
+            f"{folder}: {'Iceberg' if is_iceberg else 'Hudi'} tables are not read, and their "
+            "files may hold deleted rows; export the table as Parquet"
+        )
+
+
+def _path_prefix(folder: str) -> str:
     """Return what the paths in a folder start with."""
     return folder + ("/" if object_store.is_url(folder) else os.sep)
 
 
 def _is_folder(store: Store, path: str) -> bool:
-    """Keys often give no right to look at what lies above the data."""
+    """Return whether a path is a folder that may be looked at.
+
+    Credentials often give no right to look at what lies above the data.
+    """
     try:
-        return (found := store.find(path)) is not None and found.kind == "folder"
-    except (PermissionError, InputError) as error:
-        if isinstance(error, InputError) and _NOT_ALLOWED not in str(error):
-            raise
+        entry = store.find(path)
+    except PermissionError:
         return False
+    except InputError as error:
+        if _NOT_ALLOWED in str(error):
+            return False
+        raise
+    return entry is not None and entry.kind == "folder"
