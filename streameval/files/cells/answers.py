@@ -16,7 +16,7 @@ _PRINTED_ITEM = re.compile(r"""\[\s*('[^']*'|"[^"]*"|-?[0-9]+)\s*\]""")
 
 
 class Extractor:
-    """The label is the first group that took part in a match, or else all of the match."""
+    """Finds labels in free text. Each is a match's first group that took part, or all of it."""
 
     def __init__(self, pattern: str, ignore_case: bool) -> None:
         try:
@@ -27,28 +27,33 @@ class Extractor:
             ) from None
 
     def first(self, cell: Any) -> Any:
-        cell = cell if isinstance(cell, str) else only(cell)
+        """Return the first label in a cell, None for an empty cell, or the error that it has."""
+        if not isinstance(cell, str):
+            cell = single_item(cell)
         if cell is None or isinstance(cell, ValueError):
             return cell
-        found = self._pattern.search(_text(cell))
-        return (
-            _label_in(found) if found else NoValueError(f"extract= finds nothing in {brief(cell)}")
-        )
+        match = self._pattern.search(_as_text(cell))
+        if match is None:
+            return NoValueError(f"extract= finds nothing in {brief(cell)}")
+        return _label_in(match)
 
     def all(self, cell: Any) -> list[str] | None:
-        return None if cell is None else list(map(_label_in, self._pattern.finditer(_text(cell))))
+        """Return every label in a cell, or None for an empty cell."""
+        if cell is None:
+            return None
+        return list(map(_label_in, self._pattern.finditer(_as_text(cell))))
 
 
-def _text(cell: Any) -> str:
+def _as_text(cell: Any) -> str:
     return cell if isinstance(cell, str) else str(spelling.scalar(cell))
 
 
-def _label_in(found: re.Match[str]) -> str:
-    return next((group for group in found.groups() if group is not None), found[0])
+def _label_in(match: re.Match[str]) -> str:
+    return next((group for group in match.groups() if group is not None), match[0])
 
 
-def only(cell: Any) -> Any:
-    """A list's one item, or the cell itself if it is no list."""
+def single_item(cell: Any) -> Any:
+    """Return a list's one item, any other cell as it is, or an error for a collection."""
     if isinstance(cell, str):
         text = spelling.unwrapped(cell.strip())
         if text.startswith(spelling.FASTTEXT):
@@ -62,17 +67,20 @@ def only(cell: Any) -> Any:
         )
     if isinstance(cell, list):
         cell = cell[0] if cell else None
-    return only(cell) if isinstance(cell, list | dict) else cell
+    return single_item(cell) if isinstance(cell, list | dict) else cell
 
 
 def one_hot(columns: Sequence[Values], labels: Sequence[Any]) -> Coded:
-    """The label of the one column that has a 1."""
-    cells = np.array([each if is_numeric(each) else _zeros_and_ones(each) for each in columns])
+    """Return for value row the label of the one column that has a 1, or else an error."""
+    cells = np.array(
+        [values if is_numeric(values) else _zeros_and_ones(values) for values in columns]
+    )
     ones = cells == 1
     is_clear = (ones.sum(axis=0) == 1) & (ones | (cells == 0)).all(axis=0)
     unclear = ValueError("one of these columns must be 1, and the others 0")
-    return Coded(np.where(is_clear, ones.argmax(axis=0), len(labels)), [*labels, unclear])
+    codes = np.where(is_clear, ones.argmax(axis=0), len(labels))
+    return Coded(codes, [*labels, unclear])
 
 
 def _zeros_and_ones(values: Values) -> list[float]:
-    return [each if each in (0, 1) else np.nan for each in as_list(values)]
+    return [value if value in (0, 1) else np.nan for value in as_list(values)]

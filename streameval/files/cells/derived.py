@@ -16,62 +16,87 @@ from streameval.files.rows import Cells, Rows, as_pylist, in_one_piece
 from streameval.inputs.arrow import is_list
 from streameval.inputs.values import offsets_of
 
-_VECTOR = ("type", "values", "size", "indices")
+_VECTOR_FIELDS = ("type", "values", "size", "indices")
+"""The fields of the struct in which Spark stores a vector."""
+_SPARSE = 0
+"""The `type` of a sparse vector."""
+_PAST_ANY_LIST = 2**31
 
 
-class Derived(NamedTuple):
+class DerivedColumn(NamedTuple):
+    """How to make a column that a file does not have by name."""
+
     needs: list[str]
-    """Columns of the file."""
+    """The file's columns that it is made from."""
     make: Callable[[Rows], Cells]
 
 
-def derived(wanted: Roles, columns: Sequence[str], keys: Sequence[str]) -> dict[str, Derived]:
-    """The wanted columns that can be made. The file's own come first."""
-    found = {}
-    own, every = Columns(columns), Columns([*columns, *keys])
-    for role, names in wanted.items():
-        if not own.fit({role: names}):
-            each = [n for name in names for n in every.split(name)]
-            for name in each or roles.USUAL[role]:
-                if not own.like(name) and (made := _derived(name, own, keys)):
-                    found[name] = made
-    return found
+def derived_columns(
+    wanted: Roles, columns: Sequence[str], keys: Sequence[str]
+) -> dict[str, DerivedColumn]:
+    """Return the wanted columns that the file lacks, but that can be made, by name."""
+    derived = {}
+    in_file = Columns(columns)
+    with_keys = Columns([*columns, *keys])
+    for role, given in wanted.items():
+        if in_file.fit({role: given}):
+            continue
+        names = [name for joined in given for name in with_keys.split(joined)]
+        for name in names or roles.USUAL[role]:
+            if in_file.like(name):
+                continue
+            if column := _derived_column(name, in_file, keys):
+                derived[name] = column
+    return derived
 
 
-def _derived(name: str, columns: Columns, keys: Sequence[str]) -> Derived | None:
-    if own := columns.like(name):
-        return Derived(own[:1], lambda rows: rows.columns[own[0]])
-    fields = {field: found[0] for field in _VECTOR if (found := columns.like(f"{name}.{field}"))}
+def _derived_column(name: str, columns: Columns, keys: Sequence[str]) -> DerivedColumn | None:
+    """Return how to make the column of a name, or None if it cannot be made."""
+    if in_file := columns.like(name):
+        return DerivedColumn(in_file[:1], lambda rows: rows.columns[in_file[0]])
+    fields = {}
+    for field in _VECTOR_FIELDS:
+        if matches := columns.like(f"{name}.{field}"):
+            fields[field] = matches[0]
     if "type" in fields and "values" in fields:
-        return Derived(list(fields.values()), lambda rows: _vectors(rows, fields))
-    if key := roles.like(name, keys):
-        return Derived([], partial(_keys, key[0]))
+        return DerivedColumn(list(fields.values()), lambda rows: _vectors(rows, fields))
+    if matching_keys := roles.like(name, keys):
+        return DerivedColumn([], partial(_partition_column, matching_keys[0]))
     steps = name.split(".")
-    for at in range(1, len(steps)):
-        if steps[at].isdecimal() and (whole := _derived(".".join(steps[:at]), columns, ())):
-            return Derived(whole.needs, partial(_inside, whole, steps[at:]))
+    for place in range(1, len(steps)):
+        if not steps[place].isdecimal():
+            continue
+        if lists := _derived_column(".".join(steps[:place]), columns, ()):
+            return DerivedColumn(lists.needs, partial(_nested_elements, lists, steps[place:]))
     return None
 
 
-def _keys(name: str, rows: Rows) -> pa.Array:
+def _partition_column(name: str, rows: Rows) -> pa.Array:
+    """Return the value of a partition key for each row. The rows may be of several files."""
     values = pa.array([keys.get(name) for keys, _ in rows.keys])
-    values = values.cast(pa.string()) if pa.types.is_null(values.type) else values
-    places = np.arange(len(values), dtype=np.int32).repeat([length for _, length in rows.keys])
-    return (values.dictionary_encode() if values.type == "string" else values).take(places)
+    if pa.types.is_null(values.type):
+        values = values.cast(pa.string())
+    lengths = [length for _, length in rows.keys]
+    file_of_row = np.arange(len(values), dtype=np.int32).repeat(lengths)
+    if values.type == "string":
+        values = values.dictionary_encode()
+    return values.take(file_of_row)
 
 
-def _inside(whole: Derived, steps: list[str], rows: Rows) -> Cells:
-    cells = whole.make(rows)
+def _nested_elements(outer: DerivedColumn, steps: list[str], rows: Rows) -> Cells:
+    cells = outer.make(rows)
     for step in steps:
         cells = element(cells, step)
     return cells
 
 
 def element(cells: Cells, step: str) -> Cells:
-    """An element of each list, or a field of each record. It is empty where there is none."""
+    """Return an element of each list, or a field of each record. It is empty where none is."""
     if not isinstance(cells, list):
-        if is_list(array := in_one_piece(cells)) and step.isdecimal():
-            lengths, place = array.value_lengths().fill_null(0).to_numpy(), min(int(step), 2**31)
+        array = in_one_piece(cells)
+        if is_list(array) and step.isdecimal():
+            lengths = array.value_lengths().fill_null(0).to_numpy()
+            place = min(int(step), _PAST_ANY_LIST)
             places = pa.array(offsets_of(lengths)[:-1] + place, mask=lengths <= np.int64(place))
             return array.flatten().take(places)
         if pa.types.is_struct(cells.type) and cells.type.get_field_index(step) >= 0:
@@ -80,7 +105,8 @@ def element(cells: Cells, step: str) -> Cells:
 
 
 def _element(cell: Any, step: str) -> Any:
-    cell = spelling.nested(cell) if isinstance(cell, str) else cell
+    if isinstance(cell, str):
+        cell = spelling.nested(cell)
     if isinstance(cell, dict):
         return cell.get(step)
     is_there = isinstance(cell, list) and step.isdecimal() and int(step) < len(cell)
@@ -88,20 +114,31 @@ def _element(cell: Any, step: str) -> Any:
 
 
 def _vectors(rows: Rows, fields: Mapping[str, str]) -> Cells:
-    """Those of type 0 are sparse."""
-    kinds, values = (rows.columns[fields[each]] for each in ("type", "values"))
-    if (0 not in kinds) if isinstance(kinds, list) else not pc.any(pc.equal(kinds, 0)).as_py():
-        return values
-    each = (
-        as_pylist(rows.columns[fields[f]]) if f in fields else [None] * len(rows) for f in _VECTOR
-    )
-    return [row if kind else _dense(row, *sparse) for kind, row, *sparse in zip(*each, strict=True)]
+    """Return Spark's vectors as lists. `fields` has the file's column for each of their fields."""
+    kinds = rows.columns[fields["type"]]
+    if isinstance(kinds, list):
+        has_sparse = _SPARSE in kinds
+    else:
+        has_sparse = pc.any(pc.equal(kinds, _SPARSE)).as_py()
+    if not has_sparse:
+        return rows.columns[fields["values"]]
+    columns = [
+        as_pylist(rows.columns[fields[field]]) if field in fields else [None] * len(rows)
+        for field in _VECTOR_FIELDS
+    ]
+    return [
+        values if is_dense else _dense(values, size, indices)
+        for is_dense, values, size, indices in zip(*columns, strict=True)
+    ]
 
 
 def _dense(values: Any, size: Any, indices: Any) -> list[Any] | None:
+    """Return a sparse vector with its zeros filled in, or None if it is damaged or too long."""
     try:
         stored = dict(zip(indices, values, strict=True))
-        is_sound = size <= spelling.MAX_LABELS_IN_A_CELL and all(0 <= at < size for at in stored)
-        return [stored.get(at, 0.0) for at in range(size)] if is_sound else None
+        is_sound = size <= spelling.MAX_LABELS_IN_A_CELL and all(
+            0 <= index < size for index in stored
+        )
+        return [stored.get(index, 0.0) for index in range(size)] if is_sound else None
     except (TypeError, ValueError):
         return None

@@ -1,4 +1,4 @@
-"""Where each label has a column of scores or indicators: which label each column stands for."""
+"""Where reading label has a column of scores or indicators: which label reading column stands for."""
 
 from __future__ import annotations
 
@@ -14,24 +14,27 @@ from streameval.inputs.vocabulary import Label, Vocabulary
 _FIRST_ROWS = 1000
 
 
-def with_columns_as_labels(template: Accumulator, roles: Roles, named: Cells) -> Accumulator:
-    """An empty accumulator. If its labels were undeclared, the columns' names declare them.
+def with_columns_as_labels(template: Accumulator, roles: Roles, label_cells: Cells) -> Accumulator:
+    """Return an empty accumulator. If its labels were undeclared, the columns' names declare them.
 
-    `named` are the first cells that name labels, which show how much of a column's name does.
+    `label_cells` are the first cells that hold labels. They show how much of a column's name is
+    the label.
     """
     columns = next((roles[role] for role in MATRIX_ROLES if len(roles.get(role, ())) > 1), None)
-    if not columns or template.spec.task.settings.get("labels", ()) is not None:
+    settings = template.spec.task.settings
+    has_undeclared_labels = "labels" in settings and settings["labels"] is None
+    if not columns or not has_undeclared_labels:
         return template.empty_like()
-    cells = as_pylist(named[:_FIRST_ROWS])
-    met = {_folded(label) for cell in cells for label in [cell, *(spelling.items(cell) or ())]}
-    labels = max(namings(columns), key=lambda each: len(met & set(map(_folded, each))))
+    cells = as_pylist(label_cells[:_FIRST_ROWS])
+    seen = {_folded(label) for cell in cells for label in [cell, *(spelling.items(cell) or ())]}
+    labels = max(namings(columns), key=lambda naming: len(seen & set(map(_folded, naming))))
     return empty_accumulator(template.spec.with_task_settings(labels=labels))
 
 
 def namings(columns: Sequence[str]) -> list[list[Label]]:
     """Return the labels that columns may stand for. The first leaves out what their names share."""
     names = [own_name(name) for name in columns]
-    return [spelling.labels_spelled(each) for each in readings(names)]
+    return [spelling.labels_spelled(reading) for reading in readings(names)]
 
 
 def in_label_order(roles: Roles, declared: Vocabulary) -> Roles:

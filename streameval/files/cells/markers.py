@@ -52,38 +52,41 @@ class MarkerWatch:
         """Whether the markers stand for missing labels, by the rows so far."""
         return self._has_numbers and not self.has_words
 
-    def rows_in(self, values: Values, keep: Array | None) -> tuple[Array, str] | None:
-        """Return a mask of the kept rows that hold a marker, and the first one's; or None."""
+    def rows_with_marker(self, values: Values, keep: Array | None) -> tuple[Array, str] | None:
+        """Note a batch's labels. Return a mask of its kept rows with a marker, and the first marker.
+
+        Return None if there is no such row, or if any label so far has been a word.
+        """
         if self.has_words:
             return None
         if isinstance(values, list) and not {list, set, dict}.isdisjoint(map(type, values)):
-            values = _sound_sets(values)
+            values = _label_sets_of_good_rows(values)
         items = values.items if isinstance(values, Ragged) else values
         if is_numeric(items):
             return None
         try:
-            found = coded("", items)
+            batch = coded("", items)
         except RowError:  # Some labels are themselves lists, which the accumulator will refuse.
-            found = coded("", [each if isinstance(each, str) else None for each in as_list(items)])
-        if self._has_numbers and self._numbers.issuperset(found.values):
+            batch = coded("", [item if isinstance(item, str) else None for item in as_list(items)])
+        if self._has_numbers and self._numbers.issuperset(batch.values):
             return None
         is_kept = np.ones(len(values), bool) if keep is None else keep
         if isinstance(values, Ragged):
             is_kept = is_kept.repeat(values.lengths)
-        is_marker = self._note(found, is_kept)
+        is_marker = self._note_kinds(batch, is_kept)
         if self.has_words or not any(is_marker):
             return None
-        places = np.flatnonzero((found.spread(is_marker) > 0) & is_kept)
+        places = np.flatnonzero((batch.spread(is_marker) > 0) & is_kept)
         rows = np.zeros(len(values), bool)
         rows[values.row_of(places) if isinstance(values, Ragged) else places] = True
-        return rows, found.values[found.codes[places[0]]]
+        return rows, batch.values[batch.codes[places[0]]]
 
-    def _note(self, found: Coded, is_kept: Array) -> list[bool]:
+    def _note_kinds(self, batch: Coded, is_kept: Array) -> list[bool]:
         """Note the kinds of the values that kept rows hold, and return which are markers."""
-        is_marker = [False] * len(found.values)
-        uses = np.bincount(found.codes[is_kept], minlength=len(found.values))
+        is_marker = [False] * len(batch.values)
+        uses = np.bincount(batch.codes[is_kept], minlength=len(batch.values))
         for code in np.flatnonzero(uses).tolist():
-            value = found.values[code]
+            value = batch.values[code]
             if not isinstance(value, str):
                 continue
             if value in self._numbers or is_number(value):
@@ -97,6 +100,6 @@ class MarkerWatch:
         return is_marker
 
 
-def _sound_sets(rows: list[Any]) -> Ragged:
-    """Return the label sets of a batch that has bad rows, with none for each of those."""
+def _label_sets_of_good_rows(rows: list[Any]) -> Ragged:
+    """Return the label sets of a batch that has bad rows, with none for item of those."""
     return as_ragged("", [row if isinstance(row, list | set) else [] for row in rows])

@@ -12,48 +12,57 @@ from streameval.files.cells.typed import numbers_of
 from streameval.files.rows import Cells
 from streameval.inputs.values import Array, as_numbers
 
-RANGES, FEW_NUMBERS = 10, 12
-"""A column with no more numbers than that keeps them as its levels."""
-
+_RANGES = 10
+_FEW_NUMBERS = 12
+"""A column with no more distinct numbers than this keeps them as its levels."""
 _LEEWAY = 0.025
+"""The share of the rows by which an edge may move, so as to be round."""
+_TRIAL_ROWS = 100
+_FLOAT_DIGITS = 17
 
 
 def edges_for(columns: Mapping[str, Cells]) -> dict[str, list[float]]:
-    """For those that are numeric."""
-    found = {}
+    """Return the edges for each of the columns that holds many distinct numbers."""
+    edges = {}
     for name, cells in columns.items():
         try:
-            as_numbers(name, numbers_of(cells[:100]))  # Text is slow to refuse.
+            as_numbers(name, numbers_of(cells[:_TRIAL_ROWS]))  # Text is slow to refuse.
             numbers = as_numbers(name, numbers_of(cells))
         except RowError:
             continue
         numbers = np.sort(numbers[np.isfinite(numbers)])
-        if np.count_nonzero(np.diff(numbers)) >= FEW_NUMBERS:
-            edges = {_edge(numbers, at / RANGES) for at in range(1, RANGES)}
-            # Where most rows have the least value, it gets a range of its own.
-            second = float(numbers[numbers.searchsorted(numbers[0], "right")])
-            found[name] = sorted(
-                {
-                    each if each > numbers[0] else _roundest(numbers[0], second, second)
-                    for each in edges
-                }
-            )
-    return found
+        if np.count_nonzero(np.diff(numbers)) >= _FEW_NUMBERS:
+            edges[name] = _edges_of_sorted(numbers)
+    return edges
+
+
+def _edges_of_sorted(numbers: Array) -> list[float]:
+    least = numbers[0]
+    second_least = float(numbers[numbers.searchsorted(least, "right")])
+    edges = set()
+    for place in range(1, _RANGES):
+        edge = _edge(numbers, place / _RANGES)
+        if edge <= least:  # Many rows have the least value, so it gets a range of its own.
+            edge = _roundest(least, second_least, second_least)
+        edges.add(edge)
+    return sorted(edges)
 
 
 def _edge(numbers: Array, share: float) -> float:
-    low, middle, high = (
-        float(numbers[int((share + by) * len(numbers))]) for by in (-_LEEWAY, 0, _LEEWAY)
-    )
+    """Return a round number that about this share of the sorted numbers are below."""
+    low = float(numbers[int((share - _LEEWAY) * len(numbers))])
+    middle = float(numbers[int(share * len(numbers))])
+    high = float(numbers[int((share + _LEEWAY) * len(numbers))])
     return middle if low == high else _roundest(low, middle, high)
 
 
 def _roundest(low: float, near: float, high: float) -> float:
-    """The number above `low`, and up to `high`, that has the fewest digits."""
-    first = floor(log10(max(abs(low), abs(high)))) + 1
-    for power in range(first, first - 17, -1):
+    """Return the number above `low`, and up to `high`, that has the fewest digits."""
+    highest_power = floor(log10(max(abs(low), abs(high)))) + 1
+    for power in range(highest_power, highest_power - _FLOAT_DIGITS, -1):
         for step in (10.0**power, 10.0**power / 2):
-            nearest = (round((round(near / step) + by) * step, 1 - power) for by in (0, 1, -1))
-            if (found := next((each for each in nearest if low < each <= high), None)) is not None:
-                return found + 0.0
+            for shift in (0, 1, -1):
+                candidate = round((round(near / step) + shift) * step, 1 - power)
+                if low < candidate <= high:
+                    return candidate + 0.0  # This turns -0.0 into 0.0.
     return high

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Reading:
-    """A follower saves these by name, and takes one that its state lacks for None."""
+    """The user's options for reading files.
+
+    A follower saves these by name, and takes one that its state lacks for None.
+    """
 
     skip_bad_rows: bool = False
     ignore_case: bool = False

@@ -11,15 +11,21 @@ from streameval.errors import InputError, brief
 Roles: TypeAlias = dict[str, list[str]]
 """Column names by argument. An empty list asks for the usual name."""
 
-PREDICTIONS, SCORES = ("y_pred", "pred_a", "pred_b"), ("y_score", "score_a", "score_b")
-MATRIX_ROLES = ("y_true", *PREDICTIONS, *SCORES)
+PREDICTIONS = ("y_pred", "pred_a", "pred_b")
+SCORES = ("y_score", "score_a", "score_b")
+LABEL_ROLES = ("y_true", *PREDICTIONS)
+MATRIX_ROLES = (*LABEL_ROLES, *SCORES)
+"""The arguments that may have a column for each label."""
 USUAL = {"y_true": ("y_true", "label"), "y_pred": ("y_pred", "pred", "prediction")}
+"""The names to look for where the user has chosen no column."""
 USUAL_SCORES = ("y_score", "score")
-"""Those of a binary task, in a file that has no predictions."""
+"""The names to look for as a binary task's scores, in a file that has no predictions."""
 MAY_BE_PREDICTIONS = re.compile(r".*pred.*|\s*y_?hat\s*", re.IGNORECASE)
 IDS = ("id", "uid", "uuid", "guid", "qid")
 ROW_NAMES = re.compile(r"\s*|Unnamed: 0|__index_level_[0-9]__")
 """What R and pandas call the column of a frame's index."""
+
+_MOST_NAMES_SHOWN = 30
 
 
 class NoSuchColumnError(InputError):
@@ -35,8 +41,11 @@ class NoSuchColumnError(InputError):
 
 
 class Columns:
-    """Names to look up. They are indexed, since a model can have a column for each of thousands
-    of classes, and every row that might be the header is searched for all of them."""
+    """The names of a file's columns, to look up in any case.
+
+    They are indexed, since a model can have a column for each of thousands of classes, and every
+    row that might be the header is searched for all of them.
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names = list(names)
@@ -45,51 +54,57 @@ class Columns:
             self._spellings.setdefault(name.strip().casefold(), []).append(name)
 
     def like(self, name: str) -> list[str]:
-        """Those spelled exactly so, or else those that differ in case or outer spaces."""
+        """Return the columns of exactly this name, or else those that differ in case or spaces."""
         close = self._spellings.get(name.strip().casefold(), [])
-        return [each for each in close if each == name] or close
+        return [column for column in close if column == name] or close
 
     def split(self, name: str) -> list[str]:
-        """ "a,b" is two columns, unless one is called that."""
+        """Return the names in "a,b", which is two columns unless one is called that."""
         return name.split(",") if "," in name and not self.like(name) else [name]
 
     def fit(self, wanted: Mapping[str, Sequence[str]]) -> bool:
-        """Whether they look like a header with these columns, even if they repeat one."""
-        return all(
-            all(self.like(n) for name in names for n in self.split(name))
-            if names
-            else any(map(self.like, USUAL[role]))
-            for role, names in wanted.items()
-        )
+        """Return whether every wanted column is among these, even if it is there twice."""
+        for role, given in wanted.items():
+            if given:
+                is_there = all(self.like(name) for joined in given for name in self.split(joined))
+            else:
+                is_there = any(map(self.like, USUAL[role]))
+            if not is_there:
+                return False
+        return True
 
 
 def resolve(wanted: Mapping[str, Sequence[str]], known: Columns, keys: Sequence[str] = ()) -> Roles:
-    """The file's own spelling of each wanted column. `keys` are only listed in an error."""
+    """Return the file's spelling of each wanted column. `keys` are only listed in an error."""
     roles = {}
-    for role, names in wanted.items():
-        choices = [[n] for name in names for n in known.split(name)] or [list(USUAL[role])]
-        roles[role] = [_only(role, each, known, keys) for each in choices]
+    for role, given in wanted.items():
+        if given:
+            names = [name for joined in given for name in known.split(joined)]
+            roles[role] = [_one_column(role, [name], known, keys) for name in names]
+        else:
+            roles[role] = [_one_column(role, USUAL[role], known, keys)]
         if len(set(roles[role])) < len(roles[role]) and role != "where":
             raise InputError(f"{role}= names a column twice")
     return roles
 
 
 def like(name: str, columns: Sequence[str]) -> list[str]:
+    """Return the columns of exactly this name, or else those that differ in case or spaces."""
     return Columns(columns).like(name)
 
 
-def _only(role: str, names: Sequence[str], columns: Columns, keys: Sequence[str]) -> str:
-    found = [column for name in names for column in columns.like(name)]
-    if len(found) == 1:
-        return found[0]
-    problem = (
-        f"more than one column fits {role}="
-        if found
-        else f"no column is named {' or '.join(map(brief, names))}"
-    )
-    every = [*columns.names, *keys]
-    shown = ", ".join(map(brief, every[:30])) + ", ..." * (len(every) > 30)
-    problem += f"; the columns are {shown or 'none'}"
-    if found:
-        raise InputError(f"{problem}; choose with {role}=")
-    raise NoSuchColumnError(problem, role)
+def _one_column(role: str, names: Sequence[str], columns: Columns, keys: Sequence[str]) -> str:
+    """Return the one column that has any of the names. Raise if there are none or several."""
+    matches = [column for name in names for column in columns.like(name)]
+    if len(matches) == 1:
+        return matches[0]
+    available = [*columns.names, *keys]
+    shown = ", ".join(map(brief, available[:_MOST_NAMES_SHOWN])) or "none"
+    if len(available) > _MOST_NAMES_SHOWN:
+        shown += ", ..."
+    if matches:
+        raise InputError(
+            f"more than one column fits {role}=; the columns are {shown}; choose with {role}="
+        )
+    sought = " or ".join(map(brief, names))
+    raise NoSuchColumnError(f"no column is named {sought}; the columns are {shown}", role)

@@ -1,4 +1,4 @@
-"""The columns of one source that feed each argument of `update`."""
+"""The columns of one source that feed column argument of `update`."""
 
 from __future__ import annotations
 
@@ -9,32 +9,40 @@ from typing import Any
 
 from streameval.errors import InputError
 from streameval.files.cells import roles, time_parts
-from streameval.files.cells.derived import derived
+from streameval.files.cells.derived import derived_columns
 from streameval.files.cells.roles import Columns, Roles
 from streameval.files.rows import Part, Source
 
-_MEANINGS: dict[str, Any] = dict.fromkeys([*roles.SCORES, "sample_weight"], "number") | {
+_MEANINGS: dict[str, Any] = {
+    **dict.fromkeys([*roles.SCORES, "sample_weight"], "number"),
     "time": "time",
     "id": "id",
     "compared": "id",
 }
+"""What the column of column role holds, so that a parser can go straight to that type."""
 
 
 class Selection:
+    """The columns that play column role in one file, and those to read in order to have them."""
+
     def __init__(self, wanted: Roles, columns: Sequence[str], keys: Sequence[str]) -> None:
-        self._derived = derived(wanted, columns, keys)
+        self._derived = derived_columns(wanted, columns, keys)
         known = Columns([*columns, *self._derived])
         self._header = Columns([*columns, *keys])
         shown = [key for key in keys if not known.like(key)]
         self.roles = roles.resolve(wanted, known, shown)
         times = self.roles.get("time", [])
         self._time_parts = time_parts.in_order(times) if len(times) > 1 else []
-        used = dict.fromkeys(name for names in self.roles.values() for name in names)
-        needs = (self._derived[n].needs if n in self._derived else [n] for n in used)
-        # Even where every column is a key, one has to say how many rows there are.
-        self.needs = list(dict.fromkeys(n for each in needs for n in each)) or list(columns[:1])
+
         uses = Counter(name for names in self.roles.values() for name in names)
-        uses.update(name for each in self._derived.values() for name in each.needs)
+        needs: list[str] = []
+        for name in uses:
+            needs += self._derived[name].needs if name in self._derived else [name]
+        # Even where every column is a key, one has to say how many rows there are.
+        self.needs = list(dict.fromkeys(needs)) or list(columns[:1])
+
+        # A column with two uses stays as the file has it, since they may need different types.
+        uses.update(name for column in self._derived.values() for name in column.needs)
         self._meanings = {
             name: meaning
             for role, meaning in _MEANINGS.items()
@@ -43,16 +51,22 @@ class Selection:
         }
 
     def explain_to(self, source: Source, has_time_format: bool) -> None:
-        kept = self._meanings.items()
-        source.meanings = {n: m for n, m in kept if m != "time" or not has_time_format}
+        """Tell a source which of its columns hold numbers, times and ids."""
+        source.meanings = {
+            name: meaning
+            for name, meaning in self._meanings.items()
+            if meaning != "time" or not has_time_format
+        }
 
     def parts(self, source: Source, keys: Mapping[str, Any]) -> Iterator[Part]:
+        """Return the source's parts, completed. `keys` are its file's partition keys."""
         return (self.completed(part, keys) for part in source.parts(self.needs))
 
     def completed(self, part: Part, keys: Mapping[str, Any]) -> Part:
+        """Yield a part's rows, with their derived columns and their roles added."""
         for rows in part:
             rows.keys = rows.keys or [(keys, len(rows))]
-            rows.columns |= {name: each.make(rows) for name, each in self._derived.items()}
+            rows.columns |= {name: column.make(rows) for name, column in self._derived.items()}
             rows.roles = self.roles
             rows.header = self._header
             if self._time_parts:
@@ -64,7 +78,10 @@ class Selection:
 
 
 def select(wanted: Roles, columns: Sequence[str], keys: Sequence[str], where: str) -> Selection:
-    """The files of a folder mostly have the same columns, so this is worked out once."""
+    """Return the selection for a file's columns and partition keys. Errors start with `where`.
+
+    The files of a folder mostly have the same columns, so the result is cached.
+    """
     asked = tuple((role, tuple(names)) for role, names in wanted.items())
     try:
         return _selection(asked, tuple(columns), tuple(keys))
@@ -80,5 +97,5 @@ def _selection(wanted: Any, columns: tuple[str, ...], keys: tuple[str, ...]) -> 
 
 
 def fits(wanted: Roles, keys: Sequence[str], columns: Sequence[str]) -> bool:
-    """Whether a record looks like a header from which the wanted columns can be had."""
-    return Columns([*columns, *derived(wanted, columns, keys)]).fit(wanted)
+    """Return whether a record looks like a header from which the wanted columns can be had."""
+    return Columns([*columns, *derived_columns(wanted, columns, keys)]).fit(wanted)

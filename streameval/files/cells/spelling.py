@@ -16,6 +16,9 @@ from streameval.inputs.vocabulary import Label
 MAX_LABELS_IN_A_CELL = 100_000
 FASTTEXT = "__label__"
 
+_INT64_LIMIT = 2**63
+_INT64_DIGITS = 19
+
 # No leading zeros, so 007 stays text. A decimal comma takes two digits at most, unlike 1,000.
 _NUMERIC_LABEL = re.compile(
     r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{1,30}([eE][-+][0-9]{2})?|,[0-9]{1,2})?"
@@ -54,7 +57,7 @@ _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,'"]+""")
 
 
 def scalar(value: Any) -> Any:
-    """`1`, `1.0` and `True` are the number 1, however they are written. An empty cell is None."""
+    """Return a cell's value: 1 for `1`, `1.0` or `True`, None if it is empty, or else its text."""
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str):
@@ -64,22 +67,24 @@ def scalar(value: Any) -> Any:
         if not _NUMERIC_LABEL.fullmatch(text):
             return _TRUTH.get(text.lower(), text or None)
         value = Decimal(text.replace(",", "."))
-        if abs(value) >= 2**63:
+        if abs(value) >= _INT64_LIMIT:
             return text
     if isinstance(value, bool | float | Decimal):
         if value != value:
             return None
-        return int(value) if -(2**63) < value < 2**63 and value == int(value) else float(value)
+        is_whole = -_INT64_LIMIT < value < _INT64_LIMIT and value == int(value)
+        return int(value) if is_whole else float(value)
     return value
 
 
 def literal(value: Any) -> Any:
-    """Return the label that a value spells. As `scalar`, and `+1` and `tensor(1)` are 1 too."""
+    """Return the label that a value spells: its `scalar`, but 1 for `+1` and `tensor(1)` too."""
     if isinstance(value, str):
         text = unwrapped(value.strip())
         text = text[1:] if _PLUS.match(text) else text.replace("\N{MINUS SIGN}", "-")
         if text != value.strip():
-            if type(whole := scalar(text.removesuffix("."))) is int:
+            whole = scalar(text.removesuffix("."))
+            if type(whole) is int:
                 return whole
             if text.startswith("'") and _PRINTED_ARRAY.fullmatch(value.strip()):
                 return scalar(text[1:-1])
@@ -114,13 +119,18 @@ def unwrapped(text: str) -> str:
 
 
 def labels_spelled(texts: Sequence[str]) -> list[Label]:
-    """As numbers if all are whole numbers, else as text."""
+    """Return the labels as numbers if all are whole numbers, or else as text."""
     values = [literal(text) for text in texts]
-    return values if all(type(each) is int for each in values) else [text.strip() for text in texts]
+    if all(type(value) is int for value in values):
+        return values
+    return [text.strip() for text in texts]
 
 
 def number(value: Any, may_be_large: bool = False) -> Any:
-    """Text that is no number comes back as it is, for the accumulator to refuse."""
+    """Return the number that text spells. Other text comes back, for the accumulator to refuse.
+
+    Where it `may_be_large`, as a weight may, a comma can also mark thousands.
+    """
     if not isinstance(value, str):
         return value
     text = value.strip().replace("\N{MINUS SIGN}", "-")
@@ -129,20 +139,25 @@ def number(value: Any, may_be_large: bool = False) -> Any:
     if may_be_large and _MAYBE_THOUSANDS.fullmatch(digits):
         return f"{text} (its comma may mark thousands or decimals)"
     if not _NUMBER.fullmatch(digits):
-        if may_be_large and (grouped := _GROUPED.fullmatch(text)):
+        grouped = _GROUPED.fullmatch(text) if may_be_large else None
+        if grouped:
             return number(text.replace(grouped["mark"], ""))
         return _TRUTH.get(text.lower(), text or None)
-    return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
+    parsed = float(digits.replace(",", "."))
+    return parsed / 100 if text.endswith("%") else parsed
 
 
 def exact_number(value: Any) -> Any:
-    """Like `number`, but long whole numbers, such as ids and nanoseconds, keep every digit."""
+    """Return the number that text spells, with every digit of a long id or time kept."""
     is_whole = isinstance(value, str) and _WHOLE.fullmatch(value.strip())
     return int(value) if is_whole else number(value)
 
 
 def key(cell: Any) -> Any:
-    """A fraction is a number only as Python would print it: 1.10 and 1.1 are different versions."""
+    """Return a cell as a group's key.
+
+    A fraction is a number only as Python would print it: 1.10 and 1.1 are different versions.
+    """
     value = None if is_null(cell) else scalar(cell)
     is_other_spelling = (
         isinstance(cell, str) and isinstance(value, float) and repr(value) != cell.strip()
@@ -151,34 +166,42 @@ def key(cell: Any) -> Any:
 
 
 def fasttext_labels(text: str) -> list[str]:
-    """Without the probabilities or the words beside them."""
+    """Return a fastText line's labels, without the probabilities or words beside them."""
     return [word for word in text.split() if word.startswith(FASTTEXT)]
 
 
 def nested(text: str) -> Any:
-    """A list or record that was printed into a cell, in its order. None if it is neither."""
+    """Return the list or record that was printed into a cell, or None if it is neither."""
     if text.lstrip().startswith(FASTTEXT):
         return fasttext_labels(text)
     text = unwrapped(text)
-    for parse in (json.loads, ast.literal_eval) if "{" in text or "[" in text[1:] else ():
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return parse(text.strip())
-    return items(text) if text.lstrip()[:1] in ("[", "(") else None
+    is_more_than_a_flat_list = "{" in text or "[" in text[1:]
+    if is_more_than_a_flat_list:
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return parse(text.strip())
+    return items(text) if text.lstrip().startswith(("[", "(")) else None
 
 
 def items(cell: Any, ids: bool = False) -> list[Any] | set[Any] | None:
-    """A list as it is or as it prints, and joined text as a set. None if it is neither."""
-    found: list[Any] | set[Any] | None
+    """Return a list for a list or a printed one, a set for joined text, and otherwise None.
+
+    With `ids`, text such as `0,1,1` is a set of labels, where otherwise it is unclear.
+    """
+    parsed_items: list[Any] | set[Any] | None
     if isinstance(cell, str):
-        found = _items_in(unwrapped(cell.strip()), ids)
+        parsed_items = _items_in(unwrapped(cell.strip()), ids)
     elif isinstance(cell, int | float):
-        found = {cell}
+        parsed_items = {cell}
     else:
-        found = cell if isinstance(cell, list) else None
-    return None if found is None or len(found) > MAX_LABELS_IN_A_CELL else found
+        parsed_items = cell if isinstance(cell, list) else None
+    return (
+        None if parsed_items is None or len(parsed_items) > MAX_LABELS_IN_A_CELL else parsed_items
+    )
 
 
 def _items_in(text: str, ids: bool) -> list[Any] | set[Any] | None:
+    """Return the items of a printed collection or of joined text, or None if it is unclear."""
     if text in _NULLS:
         return None
     if call := _PRINTED_CALL.fullmatch(text):
@@ -206,30 +229,33 @@ def _is_balanced(text: str) -> bool:
 
 
 def _printed_list(text: str) -> list[Any] | set[Any] | None:
-    """As JSON, Python or NumPy prints one. None if it is cut short, nested or a mapping."""
+    """Return the items of a list or set as JSON, Python or NumPy prints one.
+
+    Return None if it is cut short, nested or a mapping.
+    """
     if _BRACKETS[text[0]] != text[-1]:
         return None
     if text.startswith("[[") and text.count("[") == 2:  # A batch of one row.
         return _printed_list(text[1:-1])
-    found: list[Any] = []
+    parsed_items: list[Any] = []
     for token in _LIST_ITEM.findall(text[1:-1]):
         if token[0] not in "'\"":
             words = token.split()
             if "..." in words or token.lstrip().startswith((":", "[")) or not _is_balanced(token):
                 return None
             numbers = list(map(number, words))
-            if any(isinstance(each, str) for each in numbers):
-                found.append(token.strip())
+            if any(isinstance(value, str) for value in numbers):
+                parsed_items.append(token.strip())
             else:
-                found += map(_whole, words, numbers)
+                parsed_items += map(_exact_if_whole, words, numbers)
             continue
         try:
-            found.append(json.loads(token) if token[0] == '"' else ast.literal_eval(token))
+            parsed_items.append(json.loads(token) if token[0] == '"' else ast.literal_eval(token))
         except (ValueError, SyntaxError):
             return None
-    return set(found) if text[0] == "{" else found
+    return set(parsed_items) if text[0] == "{" else parsed_items
 
 
-def _whole(text: str, value: float) -> float:
-    """Long ids must not pass through a float."""
-    return int(text) if text.isdecimal() and len(text) < 19 else value
+def _exact_if_whole(text: str, value: float) -> float:
+    """Return a whole number from its text, since a float would round a long id."""
+    return int(text) if text.isdecimal() and len(text) < _INT64_DIGITS else value

@@ -13,26 +13,31 @@ import pyarrow.compute as pc
 
 from streameval.errors import InputError, brief
 from streameval.files.cells import spelling
-from streameval.files.cells.typed import cell_values, mapped
+from streameval.files.cells.typed import EXACT_FLOAT_LIMIT, cell_values, mapped
 from streameval.files.rows import Cells
 from streameval.inputs.arrow import TEXT_TYPES
 from streameval.inputs.columns import Column, of_values
 from streameval.inputs.distinct import distinct
 from streameval.inputs.values import Array, Values, is_numeric
 
-SERIAL = "excel"
+_EXCEL = "excel"
 """The format of a spreadsheet's days since 1899."""
-BY_CELL = "by cell"
+_BY_CELL = "by cell"
 """Stands for the format where none was given, nor any unit. See `_number_without_unit`."""
 
-_IN_DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_FORMAT_BY_DIGITS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _CENTURIES = range(19, 22)
+"""The first two digits of a number that is taken for a date."""
+_LEAST_TEN_DIGIT_DATE = 1900_00_00_00
+_MILLISECONDS_IN_A_DAY = 86_400_000
 _LEAST_SECONDS = 10**8
 """March 1973. Years, steps and a spreadsheet's days are all smaller numbers."""
-_SERIAL_START = datetime(1899, 12, 30)
+_EXCEL_EPOCH = datetime(1899, 12, 30)
 
 
 class TimeReader:
+    """Reads a column of times: in the user's format, or else as numbers or ISO 8601."""
+
     def __init__(
         self, format: str | None = None, assumes_unit: bool = False, is_lenient: bool = False
     ) -> None:
@@ -40,61 +45,70 @@ class TimeReader:
 
         One that `is_lenient` passes on what does not fit the format, as it is.
         """
-        self.format = format or (BY_CELL if assumes_unit else None)
+        self.format = format or (_BY_CELL if assumes_unit else None)
         self._is_lenient = is_lenient
 
     def read(self, cells: Cells) -> Column:
+        """Return the cells as the `time` argument of `update`."""
         return of_values(self.values(cells), (len(cells),))
 
     def values(self, cells: Cells) -> Values:
+        """Return the cells as times or numbers, with an error for each that does not fit."""
         if self.format is None:
             return _unformatted(cells)
-        if self.format == BY_CELL:
+        if self.format == _BY_CELL:
             return _without_unit(_unformatted(cells))
         return self._formatted(cells, self.format)
 
     def settle(self, format: str | None) -> None:
-        """Go on with the `format` that a follower saved.
+        """Go on with the `format` that a follower saved, so that it resumes exactly.
 
-        Release 1.1 saved the one that its first rows had shown, or None for seconds.
+        Release 1.1 saved the format that its first rows had shown, or None for seconds.
         """
-        if self.format == BY_CELL:
+        if self.format == _BY_CELL:
             self.format = format
 
     def _formatted(self, cells: Cells, format: str) -> Values:
         def read(cell: Any) -> Any:
-            time = _time(format, cell)
+            time = _parsed_time(format, cell)
             is_other_text = isinstance(cell, str) and isinstance(time, ValueError)
             return cell if self._is_lenient and is_other_text else time
 
         is_text = not isinstance(cells, list) and cells.type in TEXT_TYPES
-        if is_text and (times := _parsed_by_arrow(cells, format)) is not None:
-            return times
+        if is_text:
+            times = _parsed_by_arrow(cells, format)
+            if times is not None:
+                return times
         values = cell_values(cells)
         return mapped(distinct("", values) if is_numeric(values) else values, read)
 
 
 def check_format(format: str | None) -> None:
-    if format not in (None, SERIAL):
-        try:
-            example = datetime(2024, 5, 31, 15, 45, tzinfo=UTC)
-            read = datetime.strptime(example.strftime(format), format)
-            # What it keeps of a time is the year, and each next part up to some point.
-            kept = [a == b for a, b in zip(read.timetuple()[:5], example.timetuple(), strict=False)]
-            is_whole = kept[0] and kept == sorted(kept, reverse=True)
-            is_whole &= ("%p" in format) == ("%I" in format)
-        except (ValueError, TypeError, re.error):
-            is_whole = False
-        if not is_whole:
-            raise InputError(
-                f"time_format={brief(format)} is neither 'excel' nor a format with a year "
-                "and no gaps, such as '%d/%m/%Y %H:%M' or '%m/%d/%Y %I:%M %p'"
-            )
+    """Raise unless `format` is None, "excel", or a `strptime` format that fixes a time."""
+    if format is not None and format != _EXCEL and not _fixes_a_time(format):
+        raise InputError(
+            f"time_format={brief(format)} is neither 'excel' nor a format with a year "
+            "and no gaps, such as '%d/%m/%Y %H:%M' or '%m/%d/%Y %I:%M %p'"
+        )
+
+
+def _fixes_a_time(format: str) -> bool:
+    """Return whether a format keeps the year, and each next part of a time up to some point."""
+    example = datetime(2024, 5, 31, 15, 45, tzinfo=UTC)
+    try:
+        parsed = datetime.strptime(example.strftime(format), format)
+    except (ValueError, TypeError, re.error):
+        return False
+    parts = ("year", "month", "day", "hour", "minute")
+    is_kept = [getattr(parsed, part) == getattr(example, part) for part in parts]
+    has_no_gaps = is_kept == sorted(is_kept, reverse=True)
+    has_clear_hours = ("%p" in format) == ("%I" in format)
+    return is_kept[0] and has_no_gaps and has_clear_hours
 
 
 def _parsed_by_arrow(texts: pa.Array, format: str) -> Values | None:
     """Return the times, or None unless every text is exactly of the format."""
-    if format == SERIAL or "%Z" in format:
+    if format == _EXCEL or "%Z" in format:
         return None
     with suppress(pa.ArrowException):
         # Arrow is quick, but takes 31 February for 2 March. Such a day prints otherwise.
@@ -123,7 +137,7 @@ def _are_all_seconds(numbers: Array) -> bool:
     """Return whether all that are not NaN lie from 1973 to where ten digits look like a date."""
     least = np.fmin.reduce(numbers)
     greatest = np.fmax.reduce(numbers)
-    return bool(least >= _LEAST_SECONDS and greatest < _CENTURIES.start * 10**8)
+    return bool(least >= _LEAST_SECONDS and greatest < _LEAST_TEN_DIGIT_DATE)
 
 
 def _number_without_unit(cell: Any) -> Any:
@@ -131,7 +145,7 @@ def _number_without_unit(cell: Any) -> Any:
     if not isinstance(cell, int | float):
         return cell
     if format := _format_in_digits(cell):
-        time = _time(format, cell)
+        time = _parsed_time(format, cell)
         if isinstance(time, ValueError):
             return ValueError(f"{time}; if the times count from 1970, say in what with unit=")
         return time
@@ -146,24 +160,28 @@ def _number_without_unit(cell: Any) -> Any:
 
 def _format_in_digits(number: Any) -> str | None:
     """Return the format of a number that starts like a year and is as long as a date."""
-    for digits, format in _IN_DIGITS.items():
+    for digits, format in _FORMAT_BY_DIGITS.items():
         century = 10 ** (digits - 2)
         if _CENTURIES.start * century <= number < _CENTURIES.stop * century:
             return format
     return None
 
 
-def _time(format: str, cell: Any) -> Any:
+def _parsed_time(format: str, cell: Any) -> Any:
+    """Return a cell's time in a format, None if it is missing, or the error that it has."""
     if isinstance(cell, date):
         return cell
-    if (value := spelling.scalar(cell)) is None or spelling.is_no_number(cell):
+    value = spelling.scalar(cell)
+    if value is None or spelling.is_no_number(cell):
         return None
     try:
-        if format == SERIAL:
-            return _SERIAL_START + timedelta(milliseconds=round(spelling.number(cell) * 86_400_000))
+        if format == _EXCEL:
+            return _EXCEL_EPOCH + timedelta(
+                milliseconds=round(spelling.number(cell) * _MILLISECONDS_IN_A_DAY)
+            )
         text = cell.strip() if isinstance(cell, str) and isinstance(value, float) else str(value)
         # Without marks between them, Python would take 2024111 for some day or other.
-        if format in _IN_DIGITS.values() and _IN_DIGITS.get(len(text)) != format:
+        if format in _FORMAT_BY_DIGITS.values() and _FORMAT_BY_DIGITS.get(len(text)) != format:
             raise ValueError(text)
         time = datetime.strptime(text, format)
         if "%Z" in format and not time.tzinfo:  # Python reads the name, and then forgets it.
@@ -176,13 +194,14 @@ def _time(format: str, cell: Any) -> Any:
 
 
 def _unformatted(cells: Cells) -> Values:
-    """Numbers and ISO 8601 at Arrow's speed. Floats come first: as integers, it takes 0x10."""
+    """Return the cells as numbers, as times if they are ISO 8601, or else as text."""
     if not isinstance(cells, list) and cells.type in TEXT_TYPES:
+        # Floats are tried before integers, since Arrow would read 0x10 as an integer.
         for kind in (pa.float64(), pa.timestamp("us", "UTC"), pa.timestamp("us")):
             with suppress(pa.ArrowInvalid):
                 cells[:1].cast(kind)  # Failing on a whole column is slow.
                 values = cell_values(cells.cast(kind))
-                is_rounded = is_numeric(values) and (abs(values) >= 2**53).any()
+                is_rounded = is_numeric(values) and (abs(values) >= EXACT_FLOAT_LIMIT).any()
                 return cell_values(cells.cast(pa.int64())) if is_rounded else values
     return mapped(cell_values(cells), _number_or_text)
 

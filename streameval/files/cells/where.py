@@ -47,72 +47,82 @@ _SEVERAL_VALUES = re.compile(r"[,|]|^[(\[].*[)\]]$")
 _VERSION = re.compile(r"[0-9]+\.[0-9]*[1-9][0-9]*")
 _PADDED = re.compile(r"0[0-9]+")
 _COMPOUND = re.compile(r"\s(and|or|&&?|\|\|?)\s|;", re.IGNORECASE)
+_MAX_CHARACTERS = 100_000
 
 
 class Condition:
-    """Numbers compare as numbers, times as times, and the rest, or what is quoted, as text.
+    """One condition of `where`: a column, a sign, and one value or a list of them.
 
+    Numbers compare as numbers, times as times, and the rest, or what is quoted, as text.
     An empty cell meets only `name=""`.
     """
 
     def __init__(self, text: str) -> None:
-        parts = _CONDITION.fullmatch(text) if isinstance(text, str) and len(text) < 1e5 else None
-        sign, value = (parts[2].lower(), parts[3]) if parts else ("", "")
+        column, sign, value = _parts_of(text)
         is_list = sign.endswith("in")
-        is_compound = _COMPOUND.search(re.sub(_QUOTED, "", value))
-        if not parts or is_compound or not (_LIST if is_list else _VALUE).fullmatch(value):
-            raise InputError(
-                f"where={brief(text)} is not a condition; write one like 'v>1', 'region!=eu' or "
-                "'region in (eu, us)', quote a value that has signs, and give several one by one"
-            )
-        self.text, self.column = text, _unquoted(parts[1])
+        self.text = text
+        self.column = _unquoted(column)
         self._sign = sign
-        self._order, self._is_negated = _ORDERS.get(sign), sign in ("!=", "<>", "not in")
-        values = [each.strip() for each in (_ITEM.findall(value[1:-1]) if is_list else [value])]
-        self._values = list(map(_Value, values))
-        self._bounds = [each.bound for each in self._values]
+        self._order = _ORDERS.get(sign)
+        self._is_negated = sign in ("!=", "<>", "not in")
+        items = _ITEM.findall(value[1:-1]) if is_list else [value]
+        self._values = [_Operand(item.strip()) for item in items]
+        self._bounds = [operand.bound for operand in self._values]
         self.has_times = any(isinstance(bound, date) for bound in self._bounds)
-        is_one_value = is_list or self._order or self.has_times or self._values[0].is_quoted
-        if not is_one_value and _SEVERAL_VALUES.search(value):
-            listed = re.sub(r"\s*[,|]\s*", ", ", value.strip("()[]"))
-            several = f"{self.column} {'not in' if self._is_negated else 'in'} ({listed})"
+        if self._order:
+            self._check_ordered_value(value)
+        elif not (is_list or self.has_times or self._values[0].is_quoted):
+            self._check_is_one_value(value)
+
+    def _check_ordered_value(self, value: str) -> None:
+        if self._bounds == [None]:
+            raise InputError(f"where={brief(self.text)} compares with nothing")
+        if value[0].isdecimal() and isinstance(self._bounds[0], str):
             raise InputError(
-                f"where={brief(text)} may mean one value or several; for several write "
-                f"{brief(several)}, and for one, quote it"
-            )
-        if self._order and self._bounds == [None]:
-            raise InputError(f"where={brief(text)} compares with nothing")
-        if self._order and value[0].isdecimal() and isinstance(self._bounds[0], str):
-            raise InputError(
-                f"where={brief(text)} compares with neither a number nor a whole date; for the "
-                "order of text, in which 10 is before 9, quote the value"
+                f"where={brief(self.text)} compares with neither a number nor a whole date; for "
+                "the order of text, in which 10 is before 9, quote the value"
             )
 
+    def _check_is_one_value(self, value: str) -> None:
+        if _SEVERAL_VALUES.search(value):
+            listed = re.sub(r"\s*[,|]\s*", ", ", value.strip("()[]"))
+            several = f"{self.column} {self._membership_sign} ({listed})"
+            raise InputError(
+                f"where={brief(self.text)} may mean one value or several; for several write "
+                f"{brief(several)}, and for one, quote it"
+            )
+
+    @property
+    def _membership_sign(self) -> str:
+        return "not in" if self._is_negated else "in"
+
     def test(self, cells: Cells, reader: TimeReader, clock: Clock | None) -> Array:
-        """FAILS, HOLDS or UNCLEAR for each."""
-        compare = self._order or operator.eq
-        each = [compared(cells, compare, bound, reader, clock) for bound in self._bounds]
+        """Return FAILS, HOLDS or UNCLEAR for each cell."""
         if self._order:
-            return each[0] if not self._values[0].is_word else unclear_if_number(cells, each[0])
-        pairs = zip(self._values, each, strict=True)
-        each = [value.narrowed(cells, equal) for value, equal in pairs]
-        holds, unclear = (
-            np.logical_or.reduce([f == kind for f in each]) for kind in (HOLDS, UNCLEAR)
-        )
+            outcome = compared(cells, self._order, self._bounds[0], reader, clock)
+            return unclear_if_number(cells, outcome) if self._values[0].is_word else outcome
+        outcomes = [
+            value.narrowed(cells, compared(cells, operator.eq, value.bound, reader, clock))
+            for value in self._values
+        ]
+        holds = np.logical_or.reduce([outcome == HOLDS for outcome in outcomes])
+        unclear = np.logical_or.reduce([outcome == UNCLEAR for outcome in outcomes])
         unclear &= ~holds
         if self._is_negated:
+            # A missing value meets no negated condition. Beside text, NA is not missing.
             has_text = any(isinstance(bound, str | None) for bound in self._bounds)
-            empty = None if has_text else NO_NUMBER
-            holds = ~holds & (compared(cells, operator.eq, empty, reader, clock) == FAILS)
+            missing = None if has_text else NO_NUMBER
+            is_present = compared(cells, operator.eq, missing, reader, clock) == FAILS
+            holds = ~holds & is_present
         return np.where(unclear, UNCLEAR, holds).astype(np.int8)
 
     def constraint(self) -> Constraint | None:
         """Return the condition as a state saves it, or None if its values are of mixed kinds."""
-        operator = self._sign if self._order else "not in" if self._is_negated else "in"
-        kinds, values = zip(*(each.saved(operator) for each in self._values), strict=True)
+        sign = self._sign if self._order else self._membership_sign
+        kinds, values = zip(*(value.saved(sign) for value in self._values), strict=True)
         if len(set(kinds)) > 1:
             return None
-        return Constraint(self.column.casefold(), operator, kinds[0], values)
+        return Constraint(self.column.casefold(), sign, kinds[0], values)
 
     @property
     def words(self) -> list[str]:
@@ -125,10 +135,11 @@ class Condition:
         A class or a split may be named like a column, so `split=test` is judged by `check_values`.
         """
         for value in self._values:
-            if value.is_word and (columns := header.like(value.bound)):
+            columns = header.like(value.bound) if value.is_word else []
+            if columns:
                 value.names_a_column = True
                 if self._order or columns[0] in labels:
-                    raise self._compares_columns(value)
+                    raise self._two_columns_error(value)
 
     def check_values(self, is_shard: bool) -> None:
         """Refuse what all the cells, once they have been tested, show to have two meanings.
@@ -137,16 +148,21 @@ class Condition:
         """
         for value in self._values:
             if value.names_a_column and not value.is_met:
-                raise self._compares_columns(value)
-            spellings = value.matched if value.is_met else value.passed_over
-            if len(spellings) > value.is_met and not is_shard:
+                raise self._two_columns_error(value)
+            if value.is_met:
+                spellings = value.matched
+                is_unclear = len(spellings) > 1
+            else:
+                spellings = value.passed_over
+                is_unclear = len(spellings) > 0
+            if is_unclear and not is_shard:
                 raise InputError(
                     f"where={brief(self.text)} is unclear, as the cells have that number as "
                     f"{brief(sorted(spellings.values()))}; to compare text, quote the value, and "
                     "to compare numbers, use >= and <="
                 )
 
-    def _compares_columns(self, value: _Value) -> InputError:
+    def _two_columns_error(self, value: _Operand) -> InputError:
         return InputError(
             f"where={brief(self.text)} names the column {brief(value.bound)}, and two columns "
             "cannot be compared; add a column with the result, or to compare with that text, "
@@ -154,14 +170,12 @@ class Condition:
         )
 
     def may_hold(self, ends: pa.Array, reader: TimeReader, clock: Clock | None) -> bool:
-        """For some cell from the least to the greatest, or an empty one."""
+        """Return whether it may hold for an empty cell, or for one between the two `ends`."""
         if None in self._bounds:
             return True
         if ends[0] == ends[1]:
             return bool(self.test(ends, reader, clock).any())
-        is_ordered = pa.types.is_integer(ends.type) or pa.types.is_floating(ends.type)
-        kind = date if pa.types.is_temporal(ends.type) else int | float if is_ordered else ()
-        if self._is_negated or not all(isinstance(bound, kind) for bound in self._bounds):
+        if self._is_negated or not all(_sorts_with(bound, ends.type) for bound in self._bounds):
             return True
         if self._order:
             return bool(self.test(ends, reader, clock).any())
@@ -171,7 +185,8 @@ class Condition:
             for bound in self._bounds
         )
 
-    def objection(self, cells: Cells, rows: Array) -> RowError:
+    def error_for(self, cells: Cells, rows: Array) -> RowError:
+        """Return the error for the rows whose cells cannot be compared."""
         cell = as_pylist(cells[rows[0] : rows[0] + 1])[0]
         problem = f"{brief(cell)} cannot be compared as in {brief(self.text)}"
         if self.has_times:
@@ -181,7 +196,7 @@ class Condition:
         return RowError("where", rows, problem)
 
 
-class _Value:
+class _Operand:
     """One value of a condition, with what the cells have shown about it so far."""
 
     def __init__(self, given: str) -> None:
@@ -196,7 +211,7 @@ class _Value:
         """The spellings that were taken for something else, as 1.10 is for 1.1."""
         self._given = given
 
-    def saved(self, operator: str) -> tuple[str, Any]:
+    def saved(self, sign: str) -> tuple[str, Any]:
         """Return its kind, and a plain value that compares with others of that kind."""
         bound = self.bound
         if isinstance(bound, date):
@@ -206,7 +221,7 @@ class _Value:
             return "text", bound or ""
         # As numbers, v=1.10 and v!=1.1 would seem to exclude each other.
         is_version = _VERSION.fullmatch(self._given) and self._given != repr(bound)
-        if operator.endswith("in") and is_version:
+        if sign.endswith("in") and is_version:
             return "text", self._given
         return "number", bound
 
@@ -214,7 +229,7 @@ class _Value:
         """Return `equal`, which compares cells with this, less other spellings of its number."""
         holds = equal == HOLDS
         if isinstance(self.bound, int | float) and holds.any():
-            others = [text for text in _texts_in(cells, holds) if not self._is_spelled(text)]
+            others = [text for text in _texts_in(cells, holds) if not self._note_spelling(text)]
             if others:
                 equal = np.where(_is_among(cells, others), FAILS, equal)
                 holds = equal == HOLDS
@@ -222,13 +237,42 @@ class _Value:
             self.is_met = True
         return equal
 
-    def _is_spelled(self, cell: str) -> bool:
-        """Return whether text that equals this number means it. 05 means 5, but 1.10 not 1.1."""
+    def _note_spelling(self, cell: str) -> bool:
+        """Note text that equals this number, and return whether it means it.
+
+        05 means 5, but 1.10 does not mean 1.1.
+        """
         text = cell.strip()
         are_versions = _VERSION.fullmatch(self._given) and _VERSION.fullmatch(text)
         is_same = text == self._given or not (are_versions or _PADDED.fullmatch(self._given))
-        (self.matched if is_same else self.passed_over)[spelling.key(text)] = text
+        spellings = self.matched if is_same else self.passed_over
+        spellings[spelling.key(text)] = text
         return is_same
+
+
+def _parts_of(text: str) -> tuple[str, str, str]:
+    """Return a condition's column, sign and value, as text. Raise if it is not one condition."""
+    is_short_text = isinstance(text, str) and len(text) < _MAX_CHARACTERS
+    parts = _CONDITION.fullmatch(text) if is_short_text else None
+    if parts:
+        column, sign, value = parts.groups()
+        sign = sign.lower()
+        pattern = _LIST if sign.endswith("in") else _VALUE
+        is_compound = _COMPOUND.search(re.sub(_QUOTED, "", value))
+        if not is_compound and pattern.fullmatch(value):
+            return column, sign, value
+    raise InputError(
+        f"where={brief(text)} is not a condition; write one like 'v>1', 'region!=eu' or "
+        "'region in (eu, us)', quote a value that has signs, and give several one by one"
+    )
+
+
+def _sorts_with(bound: Any, column_type: pa.DataType) -> bool:
+    """Return whether a bound is compared in the order that a column's statistics use."""
+    if pa.types.is_temporal(column_type):
+        return isinstance(bound, date)
+    is_numeric = pa.types.is_integer(column_type) or pa.types.is_floating(column_type)
+    return is_numeric and isinstance(bound, int | float)
 
 
 def _texts_in(cells: Cells, chosen: Array) -> set[str]:
@@ -248,7 +292,7 @@ def _is_among(cells: Cells, texts: list[str]) -> Array:
 
 
 def _without_views(cells: Cells) -> Cells:
-    """Arrow cannot filter views of strings."""
+    """Return the cells with plain strings in place of views, which Arrow cannot filter."""
     return cells.cast("large_string") if "string_view" in str(cells.type) else cells
 
 
@@ -257,13 +301,17 @@ def _unquoted(text: str) -> str:
 
 
 def _bound(given: str) -> Any:
+    """Return a condition's value as a number, a time or text, or None if it is empty."""
     text = unicodedata.normalize("NFC", _unquoted(given).strip())
-    if given[0] not in "\"'" and isinstance(number := spelling.exact_number(text), int | float):
-        if not isinstance(spelling.number(text, may_be_large=True), str):
-            return number
+    if given[0] not in "\"'":
+        number = spelling.exact_number(text)
+        if isinstance(number, int | float):
+            may_have_thousands = isinstance(spelling.number(text, may_be_large=True), str)
+            return text if may_have_thousands else number
+    if text.isdecimal():
         return text
     with suppress(ValueError):
-        return text or None if text.isdecimal() else time_text.parsed(text)
+        return time_text.parsed(text)
     if time_text.is_ambiguous(text):
         raise InputError(f"where= cannot tell the day in {brief(text)}; write it as 2024-05-31")
     return text or None
