@@ -1,1 +1,1 @@
-"""From a file to rows of cells. A format is one file, and a line in `opening` that picks it."""
+"""From a file to rows of cells. Each format has a module, and `opening` picks among them."""

@@ -12,40 +12,46 @@ _LAST_BLANK_LINE = re.compile(rb".*\n[ \t\r]*\n", re.DOTALL)
 
 
 class Conll(TextSource):
+    """A CoNLL file, with a row for each sentence."""
+
     def __init__(self, text: Text, is_bare: bool) -> None:
         """A bare file has one side's tags, and another file has the other's."""
         super().__init__(text)
-        self.is_bare, self.columns = is_bare, (BARE,) if is_bare else ("y_true", "y_pred")
+        self.is_bare = is_bare
+        self.columns = (BARE,) if is_bare else ("y_true", "y_pred")
 
     def last_end(self, block: TextBlock) -> int:
-        found = _LAST_BLANK_LINE.match(block.text)
-        return found.end() if found else 0
+        blank_line = _LAST_BLANK_LINE.match(block.text)
+        return blank_line.end() if blank_line else 0
 
     def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
-        sides: list[list[list[str]]] = [[] for _ in self.columns]
-        starts: list[int] = []
+        tag_columns: list[list[list[str]]] = [[] for _ in self.columns]
+        tags_per_line = len(tag_columns)
+        first_lines: list[int] = []
         words: list[bytes] = []
-        malformed, width = {}, 0
+        malformed = {}
+        is_in_sentence = False
         for number, line in enumerate(block.text.splitlines(), block.line):
             fields = line.split()
             if not fields or fields[0] == b"-DOCSTART-":
-                width = 0
+                is_in_sentence = False
                 continue
-            if not width:
-                width = len(fields)
-                starts.append(number)
+            if not is_in_sentence:
+                is_in_sentence = True
+                first_lines.append(number)
                 words.append(b"")
-                for side in sides:
-                    side.append([])
-            words[-1] += b" " + fields[0] if len(fields) > len(sides) else b""
-            if len(fields) < len(sides):
-                malformed[len(starts) - 1] = f"line {number} needs a true and a predicted tag"
-            for side, tag in zip(sides, fields[-len(sides) :], strict=False):
-                side[-1].append(tag.decode())
-        cells: dict[str, Cells] = {**dict(zip(self.columns, sides, strict=True)), WORDS: words}
-        return Rows(
-            cells,
-            lambda row, _: f"{self.name}, the sentence at line {starts[row]}",
-            malformed,
-            block.progress,
-        )
+                for sentences in tag_columns:
+                    sentences.append([])
+            if len(fields) > tags_per_line:
+                words[-1] += b" " + fields[0]
+            elif len(fields) < tags_per_line:
+                malformed[len(first_lines) - 1] = f"line {number} needs a true and a predicted tag"
+            for sentences, tag in zip(tag_columns, fields[-tags_per_line:], strict=False):
+                sentences[-1].append(tag.decode())
+
+        def locate(row: int, column: str) -> str:
+            return f"{self.name}, the sentence at line {first_lines[row]}"
+
+        cells: dict[str, Cells] = dict(zip(self.columns, tag_columns, strict=True))
+        cells[WORDS] = words
+        return Rows(cells, locate, malformed, block.progress)

@@ -32,13 +32,18 @@ from streameval.files.rows import Rows, as_pylist
 from streameval.inputs.arrow import with_few_strings_coded
 from streameval.inputs.values import Array
 
-_FEW_COLUMNS = 16
+_MAX_KERNEL_COLUMNS = 16
 _PARSERS = {"number": text_columns.numbers, "time": text_columns.times, "id": text_columns.strings}
-_AROUND_NAMES = '\ufeff" \t'
-"""After a byte-order mark, as in files joined end to end, a quote is not seen as one."""
+_AROUND_NAMES = '" \t'
+"""What to strip from a name. After a space, a parser takes a quote for part of the field."""
 
 
 class Delimited(TextSource):
+    """Delimited text. Each block goes to the fastest of three parsers that can read it.
+
+    They are a kernel for regular lines, Arrow's reader, and Python's `csv` module.
+    """
+
     def __init__(
         self, text: Text, header: Header, blank_is_data: bool, core: Accumulator | None = None
     ) -> None:
@@ -48,22 +53,24 @@ class Delimited(TextSource):
         """
         super().__init__(text)
         self.header = header
+        self._delimiter = header.delimiter
+        self._blank_is_data = blank_is_data
         self._nulls: list[str] = []
         if core is not None and quoting.quotes_all_text(text.head, header.delimiter):
             task = core.spec.task
             named = [*task.declared.tolist(), task.settings["ignore"]]
             folded = {str(label).casefold() for label in named if label is not None}
             self._nulls = [word for word in quoting.NULLS if word.casefold() not in folded]
-        self.columns = [""] * has_row_names(text, header) + header.names
-        self._delimiter = header.delimiter
-        self._blank_is_data = blank_is_data
+        self.columns = list(header.names)
+        if has_row_names(text, header):
+            self.columns = ["", *header.names]
         self.body_start = sum(map(len, text.head.splitlines(keepends=True)[: header.lines]))
         # A row that repeats a header of numbers, such as 0,1, is a row.
-        is_text = any(isinstance(number(name), str) for name in self.columns)
-        self._header = list(map(_spelled, self.columns)) if is_text else []
+        has_words = any(isinstance(number(name), str) for name in self.columns)
+        self._header_names = list(map(_normalized, self.columns)) if has_words else []
 
     def last_end(self, block: TextBlock) -> int:
-        if len(self.columns) == 1:
+        if len(self.columns) == 1:  # Blank lines are rows only if more rows follow, so they wait.
             block = replace(block, text=block.text.rstrip(b"\r\n"))
         return self._last_record_end(block)
 
@@ -77,46 +84,51 @@ class Delimited(TextSource):
             return super().last_end(block)
         text = np.frombuffer(with_doubled_quotes(block.text, self._delimiter), np.uint8)
         end = kernels.records.last_end(text, ord(self._delimiter))
-        if end < 0:
-            raise self._unclosed(block, -1 - end)
+        if end < 0:  # The kernel gives the place of the bad quote as a negative number.
+            raise self._unclosed_quote_error(block, -1 - end)
         return end
 
     def finished(self, last: TextBlock) -> TextBlock:
         ended = replace(last, text=last.text + b"\n")
-        if (end := self._last_record_end(ended)) < len(ended.text):
-            raise self._unclosed(last, end)
-        trimmed = len(self.columns) == 1 and not self._blank_is_data
-        return replace(last, text=last.text.rstrip()) if trimmed else last
+        end = self._last_record_end(ended)
+        if end < len(ended.text):
+            raise self._unclosed_quote_error(last, end)
+        if len(self.columns) == 1 and not self._blank_is_data:
+            return replace(last, text=last.text.rstrip())
+        return last
 
     def parse_quickly(self, block: TextBlock, columns: Sequence[str]) -> Rows | None:
         places = {name: self.columns.index(name) for name in columns}
         with suppress(pa.ArrowInvalid):
             cells = self._parse_regular(block, places) or self._parse_with_arrow(block, places)
-            if (kept := self._data_rows(block, cells)) is not None:
-                cells = {name: each.filter(kept) for name, each in cells.items()}
+            kept = self._data_rows(block, cells)
+            if kept is not None:
+                cells = {name: column.filter(kept) for name, column in cells.items()}
             return Rows(cells, self._locator(block, len(columns)), {}, block.progress)
         return None
 
     def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
-        places, width = {name: self.columns.index(name) for name in columns}, len(self.columns)
+        width = len(self.columns)
         records = [record for _, record in self._records(block, len(columns))]
         malformed = {
             row: f"it has {len(record)} fields, and the header has {width}"
             for row, record in enumerate(records)
             if len(record) < width or any(record[width:])
         }
-        cells = {
-            name: pa.array(
-                [None if row in malformed else r[place] for row, r in enumerate(records)],
-                pa.string(),
-            )
-            for name, place in places.items()
-        }
+        cells = {}
+        for name in columns:
+            place = self.columns.index(name)
+            fields = [
+                None if row in malformed else record[place] for row, record in enumerate(records)
+            ]
+            cells[name] = pa.array(fields, pa.string())
         return Rows(cells, self._locator(block, len(columns)), malformed, block.progress)
 
-    def _locator(self, block: TextBlock, wanted: int) -> Callable[[int, str], str]:
+    def _locator(self, block: TextBlock, columns_read: int) -> Callable[[int, str], str]:
+        """Return a function that names a row's line. Lines are counted only if it is called."""
+
         def locate(row: int, column: str) -> str:
-            line, _ = next(islice(self._records(block, wanted), row, None))
+            line, _ = next(islice(self._records(block, columns_read), row, None))
             return f"{self.name}, line {line}"
 
         return locate
@@ -124,23 +136,34 @@ class Delimited(TextSource):
     def _parse_regular(
         self, block: TextBlock, places: dict[str, int]
     ) -> dict[str, pa.Array] | None:
-        """The shortcut: a few columns of a block that has a whole record on every line."""
-        if not block.is_large or len(places) > _FEW_COLUMNS:
+        """Return a few columns of a large block with a whole record on every line, or else None."""
+        if not block.is_large or len(places) > _MAX_KERNEL_COLUMNS:
             return None
-        text, wanted = np.frombuffer(block.text, np.uint8), np.full(len(self.columns), -1)
-        wanted[list(places.values())] = range(len(places))
+        text = np.frombuffer(block.text, np.uint8)
+        output_of_field = np.full(len(self.columns), -1)
+        output_of_field[list(places.values())] = range(len(places))
         starts, stops = np.empty((2, len(places), block.lines), np.int32)
-        if not kernels.records.find_fields(text, ord(self._delimiter), wanted, starts, stops):
+        if not kernels.records.find_fields(
+            text, ord(self._delimiter), output_of_field, starts, stops
+        ):
             return None
         return {
-            name: (name in self.meanings and _PARSERS[self.meanings[name]](text, start, stop))
-            or text_columns.dictionary(text, start, stop, _texts)
-            or text_columns.strings(text, start, stop)
-            for name, start, stop in zip(places, starts, stops, strict=True)
+            name: self._column_of_spans(name, text, column_starts, column_stops)
+            for name, column_starts, column_stops in zip(places, starts, stops, strict=True)
         }
 
+    def _column_of_spans(self, name: str, text: Array, starts: Array, stops: Array) -> pa.Array:
+        """Return a column in the type that its meaning asks for if it fits, or else as strings."""
+        if name in self.meanings:
+            typed = _PARSERS[self.meanings[name]](text, starts, stops)
+            if typed:
+                return typed
+        coded = text_columns.dictionary(text, starts, stops, _decoded)
+        return coded or text_columns.strings(text, starts, stops)
+
     def _parse_with_arrow(self, block: TextBlock, places: dict[str, int]) -> dict[str, pa.Array]:
-        wanted, has_quotes = [str(place) for place in places.values()], b'"' in block.text
+        columns_read = [str(place) for place in places.values()]
+        has_quotes = b'"' in block.text
         # Where its own blocks meet, Arrow drops the line feed of a quoted CRLF.
         must_be_whole = has_quotes and b"\r" in block.text
         table = pa.csv.read_csv(
@@ -156,93 +179,106 @@ class Delimited(TextSource):
                 ignore_empty_lines=len(self.columns) > 1,
             ),
             pa.csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted, pa.string()),
-                include_columns=wanted,
+                column_types=dict.fromkeys(columns_read, pa.string()),
+                include_columns=columns_read,
                 check_utf8=False,
             ),
         )
-        columns = (with_few_strings_coded(each.combine_chunks()) for each in table.columns)
+        columns = (with_few_strings_coded(column.combine_chunks()) for column in table.columns)
         return dict(zip(places, columns, strict=True))
 
     def _data_rows(self, block: TextBlock, cells: dict[str, pa.Array]) -> Array | None:
-        """Which rows to keep, or None for all. Only blanks and column names get a closer look."""
-        texts = [each for each in cells.values() if not pa.types.is_primitive(each.type)]
-        may_be_names = not all(isinstance(number(name), str | None) for name in self.columns)
-        if len(texts) < len(cells) and not may_be_names:
+        """Return a mask of the rows that hold data, or None for all.
+
+        Only rows of nothing but blanks and column names get a closer look.
+        """
+        texts = [column for column in cells.values() if not pa.types.is_primitive(column.type)]
+        names_have_words = not all(isinstance(number(name), str | None) for name in self.columns)
+        if len(texts) < len(cells) and not names_have_words:
             return None
-        if texts and _rows_of_only(["", *self.columns], texts) is None:
+        blank_or_name = ["", *self.columns]
+        if texts and _rows_of_only(blank_or_name, texts) is None:
             return None
-        every = self._parse_with_arrow(block, {str(at): at for at in range(len(self.columns))})
-        if (doubtful := _rows_of_only(["", *self.columns], every.values())) is None:
+        all_places = {str(place): place for place in range(len(self.columns))}
+        all_columns = self._parse_with_arrow(block, all_places).values()
+        doubtful = _rows_of_only(blank_or_name, all_columns)
+        if doubtful is None:
             return None
-        records = list(
-            zip(*(as_pylist(each.filter(doubtful)) for each in every.values()), strict=True)
-        )
+        doubtful_cells = (as_pylist(column.filter(doubtful)) for column in all_columns)
+        records = list(zip(*doubtful_cells, strict=True))
         if any(map(self._is_reordered_header, set(records))):
             list(self._records(block, len(cells)))  # This raises, with its line.
         kept = ~doubtful
         kept[doubtful] = [self._is_data(record, len(cells)) for record in records]
         return kept
 
-    def _records(self, block: TextBlock, wanted: int) -> Iterator[tuple[int, list[str]]]:
-        """Those that hold data, with the line of each."""
+    def _records(self, block: TextBlock, columns_read: int) -> Iterator[tuple[int, list[str]]]:
+        """Yield the line number and the fields of each record that holds data."""
         lines = list(io.StringIO(block.text.decode(), newline=""))
         ending = block.ending.decode()
         numbers = list(accumulate((line.endswith(ending) for line in lines), initial=block.line))
-        reader, done = csv.reader(lines, delimiter=self._delimiter), 0
-        for fields in reader:
-            record = fields or [""] * (len(self.columns) == 1)
+        reader = csv.reader(lines, delimiter=self._delimiter)
+        lines_done = 0
+        for record in reader:
+            if not record and len(self.columns) == 1:
+                record = [""]
             if self._is_reordered_header(record):
                 raise InputError(
-                    f"{self.name}, line {numbers[done]}: the header recurs with its columns in "
-                    "another order; give the parts as separate files"
+                    f"{self.name}, line {numbers[lines_done]}: the header recurs with its columns "
+                    "in another order; give the parts as separate files"
                 )
-            if self._is_data(record, wanted):
-                yield numbers[done], record
-            done = reader.line_num
+            if self._is_data(record, columns_read):
+                yield numbers[lines_done], record
+            lines_done = reader.line_num
 
-    def _is_data(self, record: Sequence[str], wanted: int) -> bool:
-        """An empty row is not, and nor is the header where it recurs."""
+    def _is_data(self, record: Sequence[str], columns_read: int) -> bool:
+        """Return whether a record is a row, and is not blank or the header where it recurs."""
         if any(map(str.strip, record)):
-            return self._as_header(record) != self._header or not self._header
+            return self._as_header(record) != self._header_names or not self._header_names
         # With one column, leaving a blank out would put two files out of step.
         width = len(self.columns)
-        return width == 1 or (self._blank_is_data and len(record) == wanted == width)
+        return width == 1 or (self._blank_is_data and len(record) == columns_read == width)
 
     def _is_reordered_header(self, record: Sequence[str]) -> bool:
-        spelled = self._as_header(record)
-        return spelled != self._header and sorted(spelled) == sorted(self._header)
+        names = self._as_header(record)
+        return names != self._header_names and sorted(names) == sorted(self._header_names)
 
     def _as_header(self, record: Sequence[str]) -> list[str]:
-        """Its cells spelled as names are, or nothing if the first shows that it is no header."""
-        may_be = bool(record) and _spelled(record[0]) in self._header
-        return list(map(_spelled, record)) if may_be else []
+        """Return a record's cells normalized as names are, or none if the first is no name."""
+        may_be_header = bool(record) and _normalized(record[0]) in self._header_names
+        return list(map(_normalized, record)) if may_be_header else []
 
-    def _unclosed(self, block: TextBlock, at: int) -> InputError:
-        line = block.line + line_breaks(block.text[:at])
+    def _unclosed_quote_error(self, block: TextBlock, offset: int) -> InputError:
+        line = block.line + line_breaks(block.text[:offset])
         return InputError(f"{self.name}, line {line}: a quote opens a field and does not close it")
 
 
-def _texts(fields: list[bytes]) -> list[str]:
+def _decoded(fields: list[bytes]) -> list[str]:
     return [field.decode() for field in fields]
 
 
-def _spelled(name: str) -> str:
+def _normalized(name: str) -> str:
     return name.strip(_AROUND_NAMES).lower()
 
 
 def _rows_of_only(texts: Sequence[str], columns: Iterable[pa.Array]) -> Array | None:
-    """The rows whose every cell is spelled like one of `texts`. None if there are none."""
+    """Return a mask of the rows whose every cell is like one of `texts`, or None for no rows."""
 
-    def spelled(array: pa.Array) -> pa.Array:
+    def normalized(array: pa.Array) -> pa.Array:
         return pc.utf8_lower(pc.utf8_trim(pc.utf8_trim_whitespace(array), _AROUND_NAMES))
 
-    rows, wanted = None, spelled(pa.array(texts))
-    for column in sorted(columns, key=lambda each: not hasattr(each, "dictionary")):
-        found = pc.is_in(spelled(getattr(column, "dictionary", column)), wanted)
-        found = found.to_numpy(zero_copy_only=False)
-        if hasattr(column, "dictionary") and found.any():
-            found = found[column.indices.to_numpy()]
-        if not found.any() or not (rows := found if rows is None else rows & found).any():
+    sought = normalized(pa.array(texts))
+    rows = None
+    # Dictionaries come first, since their few values mostly settle it.
+    for column in sorted(columns, key=lambda column: not hasattr(column, "dictionary")):
+        is_coded = hasattr(column, "dictionary")
+        values = column.dictionary if is_coded else column
+        matches = pc.is_in(normalized(values), sought).to_numpy(zero_copy_only=False)
+        if not matches.any():
+            return None
+        if is_coded:
+            matches = matches[column.indices.to_numpy()]
+        rows = matches if rows is None else rows & matches
+        if not rows.any():
             return None
     return rows

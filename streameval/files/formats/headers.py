@@ -20,44 +20,62 @@ csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 
 
 class Header(NamedTuple):
+    """A record that names the columns, or may do so, with the delimiter that parts them."""
+
     names: list[str]
     delimiter: str
     lines: int
-    """How many it takes, with any title rows."""
+    """The number of lines that it takes up, with any title rows above it."""
     is_given: bool = False
     """Whether the user has named the columns, in a file that does not."""
 
 
 def headers_in(text: Text) -> list[Header]:
-    """The first records under each delimiter, the likeliest header first."""
-    delimiters = ",\t;|" + " " * bool(_AS_R_QUOTES.match(text.head))
-    found = [each for delimiter in delimiters for each in first_records(text, delimiter)]
-    return sorted(found, key=lambda each: (-sum(map(bool, each.names[1:])), each.lines))
+    """Return the first records under each delimiter, with the likeliest header first."""
+    delimiters = [",", "\t", ";", "|"]
+    if _AS_R_QUOTES.match(text.head):
+        delimiters.append(" ")
+    records = [record for delimiter in delimiters for record in first_records(text, delimiter)]
+    return sorted(records, key=_fullest_then_earliest)
+
+
+def _fullest_then_earliest(record: Header) -> tuple[int, int]:
+    # The first name is left out, as the column of a frame's index has none.
+    return -sum(map(bool, record.names[1:])), record.lines
 
 
 def find_header(text: Text, fits: Callable[[Sequence[str]], bool]) -> Header | None:
-    """The first record that names the wanted columns."""
-    by_line = sorted(headers_in(text), key=lambda each: each.lines)
-    if found := next((each for each in by_line if any(each.names) and fits(each.names)), None):
-        return found
-    # Spaces also part words, so the rows must show that these part columns.
-    header, *rows = first_records(text, " ") or [Header([], " ", 0)]
-    widths = {len(each.names) - len(header.names) for each in rows if each.names}
-    return header if widths in ({0}, {1}) and header.names[1:] and fits(header.names) else None
+    """Return the first record that names the wanted columns, or None."""
+    for record in sorted(headers_in(text), key=lambda record: record.lines):
+        if any(record.names) and fits(record.names):
+            return record
+    records = first_records(text, " ")
+    if not records:
+        return None
+    # Spaces also part words, so the rows must show that these part columns. Rows with names, as R
+    # writes them, all have one more field.
+    header, *rows = records
+    extra_fields = {len(row.names) - len(header.names) for row in rows if row.names}
+    if extra_fields in ({0}, {1}) and len(header.names) > 1 and fits(header.names):
+        return header
+    return None
 
 
 def has_row_names(text: Text, header: Header) -> bool:
-    """R writes no header for them. It quotes them or counts from 1, unlike a stray last column."""
+    """Return whether each row starts with its name, for which R writes no header.
+
+    R quotes the names or counts from 1, which tells them from a stray last column.
+    """
     if header.is_given:
         return False
     records = first_records(text, header.delimiter, header.lines + _ROWS_TO_SEE)
-    rows = [each.names for each in records if each.lines > header.lines and each.names]
+    rows = [record.names for record in records if record.lines > header.lines and record.names]
     if {len(row) for row in rows} != {len(header.names) + 1} or not any(row[-1] for row in rows):
         return False
     names = [row[0] for row in rows]
-    lines = text.head.splitlines()[header.lines : header.lines + 1]
-    is_like_r = lines[0].startswith(b'"') or names == [str(n + 1) for n in range(len(rows))]
-    return is_like_r and len(set(names)) == len(rows)
+    is_quoted = text.head.splitlines()[header.lines].startswith(b'"')
+    counts_from_one = names == [str(number) for number in range(1, len(rows) + 1)]
+    return (is_quoted or counts_from_one) and len(set(names)) == len(rows)
 
 
 def first_records(text: Text, delimiter: str, most: int = MAX_TITLE_ROWS) -> list[Header]:

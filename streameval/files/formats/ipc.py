@@ -13,20 +13,24 @@ from streameval.files.rows import BATCH_ROWS, Part, Source
 
 
 class Ipc(Source):
+    """An Arrow IPC file, or one or more IPC streams end to end."""
+
     def __init__(self, name: str, stream: Any, is_file: bool) -> None:
         self.name = name
         if is_file:
             reader = pa.ipc.open_file(stream)
             self._batches: Iterable[Any] = map(reader.get_batch, range(reader.num_record_batches))
         else:
-            self._batches = self._joined(reader := pa.ipc.open_stream(stream), stream)
+            reader = pa.ipc.open_stream(stream)
+            self._batches = self._joined(reader, stream)
         self.columns = names_in(reader.schema)
 
     def _joined(self, reader: Any, stream: Any) -> Iterator[Any]:
-        """Streams that were concatenated follow each other's ends."""
+        """Yield the reader's batches, and then those of any streams that follow its end."""
         yield from reader
         while stream.peek(1):
-            if names_in((reader := pa.ipc.open_stream(stream)).schema) != self.columns:
+            reader = pa.ipc.open_stream(stream)
+            if names_in(reader.schema) != self.columns:
                 raise InputError(f"{self.name}: it joins Arrow streams whose columns differ")
             yield from reader
 
@@ -34,4 +38,5 @@ class Ipc(Source):
         for rows in numbered(self.name, self._batches, columns, 0, 0):
             for cells in rows.columns.values():
                 cells.validate(full=True)  # Nothing else checks the offsets in such a file.
-            yield from ([rows[at : at + BATCH_ROWS]] for at in range(0, len(rows), BATCH_ROWS))
+            for start in range(0, len(rows), BATCH_ROWS):
+                yield [rows[start : start + BATCH_ROWS]]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from streameval.errors import InputError, brief
-from streameval.files.formats.json_fields import field, names
+from streameval.files.formats.json_fields import field, field_names
 from streameval.files.formats.json_rows import rows_of
 from streameval.files.formats.text import MAX_RECORD_BYTES, Text, undecodable
 from streameval.files.rows import BATCH_ROWS, Part, Source
@@ -17,10 +17,12 @@ MAX_BYTES = 1 << 27
 
 
 class JsonArray(Source):
+    """The records of a JSON array, which has been read whole."""
+
     def __init__(self, name: str, records: list[Any]) -> None:
         self.name = name
         self._records = records
-        self.columns = names(records)
+        self.columns = field_names(records)
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
         rows = rows_of(self._records, columns)
@@ -50,61 +52,62 @@ def object_in(text: Text) -> dict[str, Any] | None:
             return None
     except (ValueError, RecursionError):
         return None
-    whole: dict[str, Any] = content_of(text)
-    return whole
+    content: dict[str, Any] = content_of(text)
+    return content
 
 
-def records_in(name: str, whole: dict[str, Any], fields: Sequence[str]) -> JsonArray | None:
+def records_in(name: str, content: dict[str, Any], fields: Sequence[str]) -> JsonArray | None:
     """Return the records in the one of `fields` that the object has, or None if it has none."""
-    found = [each for each in fields if isinstance(field(whole, each), list)]
-    if len(found) > 1:
-        raise InputError(f"{name}: it has lists at both {brief(found)}; give records= only one")
-    if not found:
+    present = [path for path in fields if isinstance(field(content, path), list)]
+    if len(present) > 1:
+        raise InputError(f"{name}: it has lists at both {brief(present)}; give records= only one")
+    if not present:
         return None
-    source = JsonArray(name, field(whole, found[0]))
-    source.read_with = ("records", found[0])
+    source = JsonArray(name, field(content, present[0]))
+    source.read_with = ("records", present[0])
     return source
 
 
-def refusal(name: str, whole: dict[str, Any]) -> InputError:
+def not_a_row_error(name: str, content: dict[str, Any]) -> InputError:
     """Return the error for one object that is not a row."""
-    lists = {
-        each: value for each in names([whole]) if isinstance(value := field(whole, each), list)
-    }
-    of_records = [each for each, value in lists.items() if value and isinstance(value[0], dict)]
-    if not of_records:
+    lists = lists_of_records(content)
+    if not lists:
         return InputError(
             f"{name}: it is one JSON object, with no list of records that records= could name; "
             "save an object for each row, in an array or one a line"
         )
-    longest = max(of_records, key=lambda each: len(lists[each]))
+    longest = max(lists, key=lambda path: len(lists[path]))
     return InputError(
-        f"{name}: it is one JSON object, with lists of records at {brief(of_records)}; name the "
+        f"{name}: it is one JSON object, with lists of records at {brief(list(lists))}; name the "
         f"one to read, as in records={brief(longest)}"
     )
 
 
-def has_lists_of_records(whole: dict[str, Any]) -> bool:
-    """Return whether any field, at any depth, is a list of objects."""
-    values = (field(whole, name) for name in names([whole]))
-    return any(isinstance(each, list) and each and isinstance(each[0], dict) for each in values)
+def lists_of_records(content: dict[str, Any]) -> dict[str, list[Any]]:
+    """Return the fields, at any depth, that are lists of objects."""
+    lists = {}
+    for path in field_names([content]):
+        value = field(content, path)
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            lists[path] = value
+    return lists
 
 
 def content_of(text: Text) -> Any:
     """Return the one JSON value that a file holds."""
-    whole = text.head + text.read(MAX_BYTES)
-    if len(whole) > MAX_BYTES:
+    content = text.head + text.read(MAX_BYTES)
+    if len(content) > MAX_BYTES:
         raise InputError(
             f"{text.name}: a JSON array or object is read whole, up to {MAX_BYTES >> 20} MiB; "
             "save larger files as JSON Lines"
         )
     try:
-        return json.loads(whole.decode())
+        return json.loads(content.decode())
     except UnicodeDecodeError as error:
         raise undecodable(text.name, error) from None
     except (ValueError, RecursionError) as error:
         has_more_values = isinstance(error, json.JSONDecodeError) and error.msg == "Extra data"
-        if has_more_values and whole.find(b"\n") > MAX_RECORD_BYTES:
+        if has_more_values and content.find(b"\n") > MAX_RECORD_BYTES:
             raise InputError(
                 f"{text.name}, line 1: a record is past the limit of {MAX_RECORD_BYTES >> 20} MiB"
             ) from None

@@ -19,21 +19,24 @@ _TWO_FIELDS = re.compile(rb"(?m)^[ \t]*+(?!__label__)[^\t\r\n]++\t[ \t]*+[^\r\n]
 class Lines(TextSource):
     """One value a line. A blank line is an empty value, but for those at the very end."""
 
-    columns, is_bare = (BARE,), True
+    columns = (BARE,)
+    is_bare = True
 
     def __init__(self, text: Text, blank_is_data: bool) -> None:
         super().__init__(text)
         self._blank_is_data = blank_is_data
 
     def last_end(self, block: TextBlock) -> int:
+        # Blank lines wait, since they may turn out to be the last.
         return super().last_end(replace(block, text=block.text.rstrip()))
 
     def finished(self, last: TextBlock) -> TextBlock:
         return last if self._blank_is_data else replace(last, text=last.text.rstrip())
 
     def parse(self, block: TextBlock, columns: Sequence[str]) -> Rows:
-        if b"\t" in block.text and (found := _TWO_FIELDS.search(block.text)):
-            line = block.line + line_breaks(block.text[: found.start()])
+        two_fields = _TWO_FIELDS.search(block.text) if b"\t" in block.text else None
+        if two_fields:
+            line = block.line + line_breaks(block.text[: two_fields.start()])
             raise InputError(
                 f"{self.name}, line {line}: it has a tab, so it has columns and is not one label; "
                 "name them in order, as in columns='id,label'"

@@ -20,8 +20,12 @@ from streameval.inputs.libraries import from_numpy
 
 
 class Npy(Source):
+    """An array of one or two axes. A structured one has columns, and any other is one column."""
+
     def __init__(self, file: File) -> None:
-        self.name = self._path = name = file.name
+        name = file.name
+        self.name = name
+        self._path = name
         if object_store.is_url(name):  # Only a file on this machine can be mapped.
             self._copy = tempfile.TemporaryDirectory()
             self._path = os.path.join(self._copy.name, "copy.npy")
@@ -32,12 +36,18 @@ class Npy(Source):
             raise InputError(f"{name}: it is not a .npy file of numbers or text: {error}") from None
         if array.ndim not in (1, 2) or 0 in array.shape[1:]:
             raise InputError(f"{name}: it has shape {array.shape}, and needs one or two axes")
-        self.shape, self.dtype = array.shape, array.dtype
-        self.columns, self.is_bare = array.dtype.names or (BARE,), not array.dtype.names
+        self.shape = array.shape
+        self.dtype = array.dtype
+        self.columns = array.dtype.names or (BARE,)
+        self.is_bare = not array.dtype.names
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
-        step = min(BATCH_ROWS, BATCH_BYTES // (self.dtype.itemsize * prod(self.shape[1:]) + 1) + 1)
-        return (lazily(self._read, columns, at, at + step) for at in range(0, self.shape[0], step))
+        row_bytes = self.dtype.itemsize * prod(self.shape[1:])
+        step = min(BATCH_ROWS, BATCH_BYTES // (row_bytes + 1) + 1)
+        return (
+            lazily(self._read, columns, start, start + step)
+            for start in range(0, self.shape[0], step)
+        )
 
     def _mapped(self) -> Any:
         return np.lib.format.open_memmap(self._path, "r")
@@ -50,5 +60,5 @@ class Npy(Source):
             cells[name] = pa.array(values.reshape(-1))
             if values.shape[1:] not in ((), (1,)):
                 cells[name] = pa.FixedSizeListArray.from_arrays(cells[name], values[0].size)
-        share = os.path.getsize(self._path) * len(array) / self.shape[0]
-        return Rows(cells, lambda row, _: f"{self.name}, row {start + row + 1}", {}, share)
+        progress = os.path.getsize(self._path) * len(array) / self.shape[0]
+        return Rows(cells, lambda row, _: f"{self.name}, row {start + row + 1}", {}, progress)

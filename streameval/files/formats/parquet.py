@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -16,109 +17,156 @@ from streameval.inputs.values import is_missing
 _NAIVE_TIME = pa.timestamp("us")
 """What an INT96 column is read as."""
 
+_BUFFER_BYTES = 1 << 20
+_DECODED_VALUE_BYTES = 8
+
 MayHold: TypeAlias = Callable[[Any], bool]
 """Whether a row that is wanted may lie between the least and the greatest of a column."""
 
 
-class _Layout(NamedTuple):
+class ParquetLayout(NamedTuple):
+    """The columns of a Parquet file, with structs flattened."""
+
     columns: list[str]
     types: dict[str, pa.DataType]
     leaves: tuple[str, ...]
+    """The dotted path of each column as Parquet stores them, in the file's order."""
     in_utc: list[str]
     """The columns of times that are in UTC, though their type names no zone."""
 
 
+@dataclass
+class _RowGroupRun:
+    """Adjacent row groups that are read together."""
+
+    groups: list[int]
+    first_row: int
+    rows: int = 0
+    decoded_bytes: int = 0
+
+
 class Parquet(Source):
+    """A Parquet file, of which only the wanted columns and row groups are read."""
+
     def __init__(self, name: str, file: Any) -> None:
-        self.name, self._file, reader = name, file, reader_of(file)
-        self._metadata, self._layout = reader.metadata, layout_of(reader)
+        reader = reader_of(file)
+        self.name = name
+        self._file = file
+        self._metadata = reader.metadata
+        self._layout = layout_of(reader)
         self.columns = self._layout.columns
-        self._groups: Sequence[int] = range(self._metadata.num_row_groups)
+        self._chosen_groups: Sequence[int] = range(self._metadata.num_row_groups)
 
     def narrow(self, share: tuple[int, int], tests: Mapping[str, list[MayHold]]) -> None:
         """Leave out the row groups of other shares, and those whose statistics fail a test."""
-        first, last = (len(self._groups) * (share[0] + each) // share[1] for each in (0, 1))
-        self._groups = [g for g in self._groups[first:last] if self._passes(g, tests)]
+        place, shares = share
+        start = len(self._chosen_groups) * place // shares
+        stop = len(self._chosen_groups) * (place + 1) // shares
+        in_share = self._chosen_groups[start:stop]
+        self._chosen_groups = [
+            group for group in in_share if self._may_have_wanted_rows(group, tests)
+        ]
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
-        """Small row groups are read together, since each batch has a fixed cost."""
         leaves = leaves_of(self._layout.leaves, tuple(columns))
-        chosen, groups = set(self._groups), list[int]()
-        first = rows = size = 0
+        for run in self._runs(leaves):
+            yield self._read_run(run, leaves, columns)
+
+    def _runs(self, leaves: list[int]) -> Iterator[_RowGroupRun]:
+        """Yield the chosen row groups, with small ones together: each batch has a fixed cost."""
+        chosen = set(self._chosen_groups)
+        run = _RowGroupRun([], first_row=0)
         for group in range(self._metadata.num_row_groups):
-            about = self._metadata.row_group(group)
+            metadata = self._metadata.row_group(group)
             # Once decoded, repeated values take as much room as any.
-            own = sum(
-                max(c.total_uncompressed_size, 8 * c.num_values) for c in map(about.column, leaves)
+            decoded_bytes = sum(
+                max(chunk.total_uncompressed_size, _DECODED_VALUE_BYTES * chunk.num_values)
+                for chunk in map(metadata.column, leaves)
             )
-            if groups and (size + own > BATCH_BYTES or group not in chosen):
-                yield self._row_groups(groups, leaves, first, rows, size, columns)
-                groups, first, rows, size = [], first + rows, 0, 0
+            is_full = run.decoded_bytes + decoded_bytes > BATCH_BYTES
+            if run.groups and (is_full or group not in chosen):
+                yield run
+                run = _RowGroupRun([], first_row=run.first_row + run.rows)
             if group in chosen:
-                groups.append(group)
-                rows, size = rows + about.num_rows, size + own
+                run.groups.append(group)
+                run.rows += metadata.num_rows
+                run.decoded_bytes += decoded_bytes
             else:
-                first += about.num_rows
-        if groups:
-            yield self._row_groups(groups, leaves, first, rows, size, columns)
+                run.first_row += metadata.num_rows
+        if run.groups:
+            yield run
 
-    def _row_groups(
-        self, groups: list[int], leaves: list[int], first: int, rows: int, size: int,
-        columns: Sequence[str],
-    ) -> Part:  # fmt: skip
-        types, paths = self._layout.types, self._layout.leaves
-        text = [at for at in leaves if types.get(paths[at]) in TEXT_TYPES]
-        text = [at for at in text if self.meanings.get(paths[at]) != "id"]
+    def _read_run(self, run: _RowGroupRun, leaves: list[int], columns: Sequence[str]) -> Part:
+        paths = self._layout.leaves
+        # Text is quickest as a dictionary, unless it is ids, which seldom repeat.
+        as_dictionary = [
+            leaf
+            for leaf in leaves
+            if self._layout.types.get(paths[leaf]) in TEXT_TYPES
+            and self.meanings.get(paths[leaf]) != "id"
+        ]
         reader = reader_of(
-            self._file, metadata=self._metadata, read_dictionary=text, buffer_size=1 << 20
+            self._file,
+            metadata=self._metadata,
+            read_dictionary=as_dictionary,
+            buffer_size=_BUFFER_BYTES,
         )
-        if size <= BATCH_BYTES:
-            batches = [reader.read_row_groups(groups, leaves, use_threads=False)]
+        if run.decoded_bytes <= BATCH_BYTES:
+            batches = [reader.read_row_groups(run.groups, leaves, use_threads=False)]
         else:
-            batches = reader.iter_batches(BATCH_BYTES * rows // size + 1, groups, leaves, False)
+            batch_rows = BATCH_BYTES * run.rows // run.decoded_bytes + 1
+            batches = reader.iter_batches(batch_rows, run.groups, leaves, use_threads=False)
         row_bytes = self._file.size() / (self._metadata.num_rows or 1)
-        for each in numbered(self.name, batches, columns, first, row_bytes):
-            yield with_zones(each, self._layout)
+        for rows in numbered(self.name, batches, columns, run.first_row, row_bytes):
+            yield with_zones(rows, self._layout)
 
-    def _passes(self, group: int, tests: Mapping[str, list[MayHold]]) -> bool:
+    def _may_have_wanted_rows(self, group: int, tests: Mapping[str, list[MayHold]]) -> bool:
         for name in tests.keys() & self._layout.leaves:
-            column = self._metadata.row_group(group).column(self._layout.leaves.index(name))
-            about = column.statistics
-            if about is not None and about.has_min_max and name not in self._layout.in_utc:
-                if is_missing(about.min) or is_missing(about.max):
-                    continue  # The specification says to ignore a bound that is NaN.
-                try:
-                    ends = pa.array([about.min, about.max], self._layout.types[name])
-                except (pa.ArrowException, ValueError, OverflowError):
-                    continue
-                if not all(may_hold(ends) for may_hold in tests[name]):
-                    return False
+            ends = self._least_and_greatest(group, name)
+            if ends is not None and not all(may_hold(ends) for may_hold in tests[name]):
+                return False
         return True
+
+    def _least_and_greatest(self, group: int, name: str) -> pa.Array | None:
+        """Return a column's two extremes in a row group, or None if they cannot be trusted."""
+        chunk = self._metadata.row_group(group).column(self._layout.leaves.index(name))
+        statistics = chunk.statistics
+        if statistics is None or not statistics.has_min_max or name in self._layout.in_utc:
+            return None
+        if is_missing(statistics.min) or is_missing(statistics.max):
+            return None  # The specification says to ignore a bound that is NaN.
+        try:
+            return pa.array([statistics.min, statistics.max], self._layout.types[name])
+        except (pa.ArrowException, ValueError, OverflowError):
+            return None
 
 
 def reader_of(file: Any, **options: Any) -> Any:
+    """Return Arrow's low-level reader for an open Parquet file."""
+    reader = pq.ParquetReader()
     # In nanoseconds, a far date would wrap round to another.
-    (reader := pq.ParquetReader()).open(file, coerce_int96_timestamp_unit="us", **options)
+    reader.open(file, coerce_int96_timestamp_unit="us", **options)
     return reader
 
 
-def layout_of(reader: Any) -> _Layout:
+def layout_of(reader: Any) -> ParquetLayout:
+    """Return the columns of the file that a reader has open."""
     flat = flattened(pa.Table.from_batches([], reader.schema_arrow)).schema
     types = dict(zip(flat.names, flat.types, strict=True))
     leaves = tuple(map(".".join, reader.column_paths))
-    return _Layout(flat.names, types, leaves, _int96_in_utc(reader, leaves, types))
+    return ParquetLayout(flat.names, types, leaves, _int96_in_utc(reader, leaves, types))
 
 
 def _int96_in_utc(reader: Any, leaves: Sequence[str], types: Mapping[str, Any]) -> list[str]:
     """Return the INT96 columns. Spark and Hive store UTC in them, and Impala a wall clock's."""
     if (reader.metadata.created_by or "").startswith("impala"):
         return []
-    naive = [at for at, name in enumerate(leaves) if types.get(name) == _NAIVE_TIME]
+    naive = [leaf for leaf, name in enumerate(leaves) if types.get(name) == _NAIVE_TIME]
     schema = reader.metadata.schema
-    return [leaves[at] for at in naive if schema.column(at).physical_type == "INT96"]
+    return [leaves[leaf] for leaf in naive if schema.column(leaf).physical_type == "INT96"]
 
 
-def with_zones(rows: Rows, layout: _Layout) -> Rows:
+def with_zones(rows: Rows, layout: ParquetLayout) -> Rows:
     """Return the rows, having marked as UTC the times that are."""
     for name in rows.columns.keys() & layout.in_utc:
         rows.columns[name] = rows.columns[name].cast(pa.timestamp("us", "UTC"))
@@ -126,5 +174,6 @@ def with_zones(rows: Rows, layout: _Layout) -> Rows:
 
 
 def leaves_of(paths: Sequence[str], columns: Sequence[str]) -> list[int]:
+    """Return the places among `paths` of the stored columns that make up `columns`."""
     prefixes = tuple(f"{name}." for name in columns)
-    return [at for at, path in enumerate(paths) if f"{path}.".startswith(prefixes)]
+    return [leaf for leaf, path in enumerate(paths) if f"{path}.".startswith(prefixes)]

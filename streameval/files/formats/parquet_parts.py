@@ -14,59 +14,70 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from streameval.files.formats.arrow_tables import BATCH_BYTES, numbered
-from streameval.files.formats.opening import FAULTS, naming_file
+from streameval.files.formats.opening import FAULTS, error_in_file
 from streameval.files.formats.parquet import layout_of, leaves_of, reader_of, with_zones
 from streameval.files.locations.stores import File
 from streameval.files.rows import Part, Rows, Source
 
 _FEW_ROWS = 1 << 14
+_SUFFIX_LENGTH = 16
+"""The end of a name in which to look for its format, as in `.parquet.gzip`."""
 
 
-class _Opened(NamedTuple):
+class _OpenedFile(NamedTuple):
+    """A file with its Parquet reader, or with None if it is to be read by itself."""
+
     file: File
     reader: Any
 
 
 class ParquetParts(Source):
-    def __init__(self, opened: list[_Opened]) -> None:
-        self._opened, self._layout = opened, layout_of(opened[0].reader)
+    """Some short Parquet files with the same schema and partition columns."""
+
+    def __init__(self, opened: list[_OpenedFile]) -> None:
+        self._opened = opened
+        self._layout = layout_of(opened[0].reader)
         self.first = opened[0].file
-        self.name, self.columns = self.first.name, self._layout.columns
+        self.name = self.first.name
+        self.columns = self._layout.columns
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
-        leaves, size = leaves_of(self._layout.leaves, tuple(columns)), 0
+        leaves = leaves_of(self._layout.leaves, tuple(columns))
+        size = 0
         read: list[tuple[File, pa.Table]] = []
         for file, reader in self._opened:
             try:
-                read.append((file, table := reader.read_all(leaves, use_threads=False)))
+                table = reader.read_all(leaves, use_threads=False)
             except FAULTS as error:
-                raise naming_file(file.name, error) from None
+                raise error_in_file(file.name, error) from None
+            read.append((file, table))
             size += table.get_total_buffer_size()
             if size > BATCH_BYTES or file is self._opened[-1].file:
                 yield [with_zones(_joined(read, columns), self._layout)]
-                read, size = [], 0
+                read = []
+                size = 0
 
 
 def grouped(files: Sequence[File]) -> Iterator[ParquetParts | File]:
-    """Files that are of another format, long or damaged are left to be read by themselves."""
-    for form, alike in groupby(map(_opened, files), _form):
-        if form is None:
-            yield from (each.file for each in alike)
+    """Yield runs of short Parquet files that are alike, and each other file by itself."""
+    for key, alike in groupby(map(_opened, files), _grouping_key):
+        if key is None:
+            yield from (opened.file for opened in alike)
         else:
             yield ParquetParts(list(alike))
 
 
-def _opened(file: File) -> _Opened:
+def _opened(file: File) -> _OpenedFile:
     try:
-        is_named = ".parq" in file.path[-16:] or "." not in file.base
-        reader = reader_of(pa.BufferReader(file.read())) if is_named else None
+        may_be_parquet = ".parq" in file.path[-_SUFFIX_LENGTH:] or "." not in file.base
+        reader = reader_of(pa.BufferReader(file.read())) if may_be_parquet else None
     except FAULTS:
         reader = None
     is_short = reader is not None and reader.metadata.num_rows <= _FEW_ROWS
-    return _Opened(file, reader if is_short else None)
+    return _OpenedFile(file, reader if is_short else None)
 
 
-def _form(opened: _Opened) -> Any:
+def _grouping_key(opened: _OpenedFile) -> Any:
     file, reader = opened
     if reader is None:
         return None
@@ -75,12 +86,13 @@ def _form(opened: _Opened) -> Any:
 
 
 def _joined(read: list[tuple[File, pa.Table]], columns: Sequence[str]) -> Rows:
+    """Return the tables of several files as one batch, whose rows still know their file."""
     lengths = [len(table) for _, table in read]
     starts = list(accumulate(lengths, initial=0))
 
     def locate(row: int, column: str) -> str:
-        at = bisect_right(starts, row) - 1
-        return f"{read[at][0].name}, row {row - starts[at] + 1}"
+        place = bisect_right(starts, row) - 1
+        return f"{read[place][0].name}, row {row - starts[place] + 1}"
 
     table = pa.concat_tables([table for _, table in read]).combine_chunks()
     (rows,) = numbered("", [table], columns, 0, 0)

@@ -20,20 +20,27 @@ _HEAD_BYTES = 1 << 14
 
 
 def with_doubled_quotes(text: bytes, delimiter: str) -> bytes:
-    """Text of the same length. A field that is valid as it stands is left alone."""
+    """Return text of the same length, with `""` for each quote that a backslash escapes.
+
+    A field that is valid as it stands is left alone.
+    """
     if b"\\" not in text or b'\\"' not in text:
         return text
     return _next_escaped_field(delimiter).sub(_doubled, text)
 
 
-def _doubled(found: re.Match[bytes]) -> bytes:
-    escapes = re.sub(rb"\\.", lambda each: b'""' if each[0] == b'\\"' else each[0], found[2] or b"")
-    return found[1] + escapes + (found[3] or b"")
+def _doubled(match: re.Match[bytes]) -> bytes:
+    usual_fields, escaped_field, invalid_field = match.groups(b"")
+    return usual_fields + re.sub(rb"\\.", _doubled_if_quote, escaped_field) + invalid_field
+
+
+def _doubled_if_quote(escape: re.Match[bytes]) -> bytes:
+    return b'""' if escape[0] == b'\\"' else escape[0]
 
 
 @cache
 def _next_escaped_field(delimiter: str) -> re.Pattern[bytes]:
-    """The usual fields before it; then itself, or else a field that is valid in neither way."""
+    """Return a pattern for a run of usual fields, and then an escaped or an invalid one."""
     ends = re.escape(delimiter) + r"\r\n"
     at_end = rf"(?=[{ends}]|\Z)"
     usual = rf'"(?:[^"]++|"")*+"{at_end}|[^"{ends}][^{ends}]*+|[{ends}]'
@@ -51,13 +58,13 @@ def quotes_all_text(head: bytes, delimiter: str) -> bool:
     text = head[: head.rfind(b"\n", 0, _HEAD_BYTES) + 1].decode(errors="ignore")
     mark = re.escape(delimiter)
     header, _, body = text.partition("\n")
-    fields = [each.strip() for each in re.findall(rf'"(?:[^"]|"")*+"|[^{mark}\r\n]+', body)]
-    bare = (each for each in fields if not each.lstrip("\ufeff").startswith('"'))
-    if any(_WORD.search(each) and each.lstrip("-") not in _BARE_IN_R for each in bare):
+    fields = [field.strip() for field in re.findall(rf'"(?:[^"]|"")*+"|[^{mark}\r\n]+', body)]
+    bare = (field for field in fields if not field.lstrip("\ufeff").startswith('"'))
+    if any(_WORD.search(field) and field.lstrip("-") not in _BARE_IN_R for field in bare):
         return False
     names = {name.strip().strip('"') for name in header.split(delimiter)}
-    needless = re.compile(rf'"([^"{mark}\r\n]+)"')
-    return any(found[1] not in names for found in map(needless.fullmatch, fields) if found)
+    needlessly_quoted = re.compile(rf'"([^"{mark}\r\n]+)"')
+    return any(match[1] not in names for match in map(needlessly_quoted.fullmatch, fields) if match)
 
 
 def with_nulls_marked(text: bytes, delimiter: str, nulls: Sequence[str]) -> bytes:
@@ -65,18 +72,19 @@ def with_nulls_marked(text: bytes, delimiter: str, nulls: Sequence[str]) -> byte
     if not nulls or b"N" not in text:
         return text
     data = np.frombuffer(text, np.uint8)
-    ends = np.zeros(256, bool)
-    ends[list(f"{delimiter}\r\n".encode())] = True
+    ends_a_field = np.zeros(256, bool)  # Indexed by byte.
+    ends_a_field[list(f"{delimiter}\r\n".encode())] = True
     starts = np.flatnonzero(data == ord("N"))
-    starts = starts[ends[data[starts - 1]] | (starts == 0)]
+    starts = starts[ends_a_field[data[starts - 1]] | (starts == 0)]
     if not len(starts):
         return text
-    starts = starts[np.flatnonzero(data == ord('"')).searchsorted(starts) % 2 == 0]
+    quotes_before = np.flatnonzero(data == ord('"')).searchsorted(starts)
+    starts = starts[quotes_before % 2 == 0]  # The others are inside a quoted field.
     marked = np.frombuffer(text + b"\n" * max(map(len, nulls)), np.uint8).copy()
     for word in map(str.encode, nulls):
-        own = starts[ends[marked[starts + len(word)]]]
+        word_starts = starts[ends_a_field[marked[starts + len(word)]]]
         for place, byte in enumerate(word):
-            own = own[marked[own + place] == byte]
+            word_starts = word_starts[marked[word_starts + place] == byte]
         for place, byte in enumerate(b"\\N".ljust(len(word))):
-            marked[own + place] = byte
+            marked[word_starts + place] = byte
     return marked[: len(text)].tobytes()

@@ -15,25 +15,26 @@ from streameval.inputs.values import Array
 
 
 def dictionary(text: Array, starts: Array, stops: Array, read: Callable[[list[bytes]], Any]) -> Any:
-    """A dictionary of what `read` makes of the distinct spans. None if they are not few."""
-    if (found := codes_of_spans(text, starts, stops)) is None:
+    """Return a dictionary array of what `read` makes of each distinct span, or None if many."""
+    coded = codes_of_spans(text, starts, stops)
+    if coded is None:
         return None
-    codes, firsts = found
+    codes, firsts = coded
     spans = zip(starts[firsts].tolist(), stops[firsts].tolist(), strict=True)
     values = read([text[start:stop].tobytes() for start, stop in spans])
     return pa.DictionaryArray.from_arrays(codes, values, safe=False)
 
 
 def numbers(text: Array, starts: Array, stops: Array) -> pa.Array | None:
-    """None unless they all are plain decimals."""
+    """Return the spans as floats, or None unless they all are plain decimals."""
     out = np.empty(len(starts))
-    return (
-        _wrapped(out, pa.float64()) if kernels.numerals.decimals(text, starts, stops, out) else None
-    )
+    if kernels.numerals.decimals(text, starts, stops, out):
+        return _wrapped(out, pa.float64())
+    return None
 
 
 def times(text: Array, starts: Array, stops: Array) -> pa.Array | None:
-    """None unless they all are plain decimals, or all ISO 8601."""
+    """Return the spans as times if all are ISO 8601, as floats if all are decimals, or None."""
     out = np.empty(len(starts), np.int64)
     if kind := kernels.numerals.times(text, starts, stops, out):
         return _wrapped(out, pa.timestamp("us", "UTC" if kind == kernels.numerals.ZONED else None))
@@ -45,7 +46,8 @@ def _wrapped(values: Array, kind: pa.DataType) -> pa.Array:
 
 
 def strings(text: Array, starts: Array, stops: Array, nulls: Array | None = None) -> pa.Array:
-    """The spans, and the text between them, are already an array of strings: take every other."""
+    """Return the spans as strings, with null where `nulls` is true."""
+    # The spans and the text between them already are an array of strings, so take every other.
     offsets = np.stack([starts, stops], axis=1)
     both = pa.StringArray.from_buffers(offsets.size - 1, pa.py_buffer(offsets), pa.py_buffer(text))
     return pc.take(both, pa.array(np.arange(0, len(both), 2), mask=nulls))
