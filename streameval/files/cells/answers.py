@@ -71,7 +71,7 @@ def single_item(cell: Any) -> Any:
 
 
 def one_hot(columns: Sequence[Values], labels: Sequence[Any]) -> Coded:
-    """Return for value row the label of the one column that has a 1, or else an error."""
+    """Return for each row the label of the one column that has a 1, or else an error."""
     cells = np.array(
         [values if is_numeric(values) else _zeros_and_ones(values) for values in columns]
     )

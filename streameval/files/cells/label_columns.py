@@ -1,4 +1,4 @@
-"""Where reading label has a column of scores or indicators: which label reading column stands for."""
+"""Working out which label each column of scores or indicators stands for."""
 
 from __future__ import annotations
 

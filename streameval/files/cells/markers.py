@@ -53,7 +53,7 @@ class MarkerWatch:
         return self._has_numbers and not self.has_words
 
     def rows_with_marker(self, values: Values, keep: Array | None) -> tuple[Array, str] | None:
-        """Note a batch's labels. Return a mask of its kept rows with a marker, and the first marker.
+        """Note a batch's labels. Return a mask of its kept rows with a marker, and the first one.
 
         Return None if there is no such row, or if any label so far has been a word.
         """
@@ -101,5 +101,5 @@ class MarkerWatch:
 
 
 def _label_sets_of_good_rows(rows: list[Any]) -> Ragged:
-    """Return the label sets of a batch that has bad rows, with none for item of those."""
+    """Return the label sets of a batch that has bad rows, with none for each of those."""
     return as_ragged("", [row if isinstance(row, list | set) else [] for row in rows])

@@ -189,7 +189,7 @@ class CellReader:
         return cell if isinstance(cell, list | dict | ValueError) else self._cached_label(cell)
 
     def _set_items(self, rows: Ragged) -> Values:
-        """Return the items as labels, unless the rows are lists of numbers, which are indicators."""
+        """Return the items as labels, unless the rows are lists of numbers: indicators."""
         are_sets = self._ids or rows.sets is not None
         if are_sets or any(isinstance(item, str) for item in head(rows.items)):
             return self._labels(rows.items, self._item_label)

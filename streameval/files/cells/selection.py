@@ -1,4 +1,4 @@
-"""The columns of one source that feed column argument of `update`."""
+"""The columns of one source that feed each argument of `update`."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ _MEANINGS: dict[str, Any] = {
     "id": "id",
     "compared": "id",
 }
-"""What the column of column role holds, so that a parser can go straight to that type."""
+"""What the column of each role holds, so that a parser can go straight to that type."""
 
 
 class Selection:
-    """The columns that play column role in one file, and those to read in order to have them."""
+    """The columns that play each role in one file, and those to read in order to have them."""
 
     def __init__(self, wanted: Roles, columns: Sequence[str], keys: Sequence[str]) -> None:
         self._derived = derived_columns(wanted, columns, keys)

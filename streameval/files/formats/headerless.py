@@ -32,7 +32,7 @@ def given_header(
                 break
     if len(fitting) > 1:
         raise InputError(
-            f"{text.name}: more than one list of columns= fits it; give record file's label or "
+            f"{text.name}: more than one list of columns= fits it; give each file's label or "
             "prediction a name that only its own list has"
         )
     for header, rows in fitting.values():

@@ -29,7 +29,7 @@ class _LoggedTable(NamedTuple):
         return self.files or [File(self.folder, "empty table", identity=self.folder)]
 
     def is_self_contained(self) -> bool:
-        """Return whether all its files are in its table folder, unlike a shallow clone's."""
+        """Return whether all its files are in its own folder, unlike a shallow clone's."""
         ends = self.files[:1] + self.files[-1:]
         return all(file.path.startswith(_path_prefix(self.folder)) for file in ends)
 
