@@ -10,6 +10,8 @@ import numpy as np
 
 from streameval.analysis.cells import Cells
 from streameval.analysis.timeline import Timeline, windows_of
+from streameval.analysis.undefined import ENOUGH_ROWS, rows_ignored
+from streameval.analysis.values import parse
 from streameval.analysis.watched import Watched
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
@@ -44,6 +46,8 @@ class Series(NamedTuple):
     rows: Array
     reference: int
     """How many of its first windows are its reference. It is fewer if some were folded."""
+    silence: str = ""
+    """Why its newest windows say nothing of the metric although they should, or else ""."""
 
     @property
     def name(self) -> str:
@@ -126,21 +130,51 @@ class _History:
 
         for cells in self._tables:
             hits, trials = _hits_and_trials(watched, cells)
+            ignored = _rows_ignored(watched, cells, trials)
             windows = cells.places["time"]
             cells_by_group: dict[Any, list[int]] = {} if "by" in cells.places else {...: []}
             for cell, keys in enumerate(cells.keys):
                 cells_by_group.setdefault(keys.get("group", ...), []).append(cell)
             for group, own_cells in cells_by_group.items():
-                own = np.array(own_cells, np.int64)
-                own = own[trials[own] > 0]
-                used = own[is_usable[windows[own]]]
+                of_group = np.array(own_cells, np.int64)
+                with_trials = of_group[trials[of_group] > 0]
+                used = with_trials[is_usable[windows[with_trials]]]
                 own_reference = reference
-                if is_lost[windows[own]].any():
+                if is_lost[windows[with_trials]].any():
                     own_reference = min(reference, int(timeline.is_spared[windows[used]].sum()))
                 starts = [cells.keys[cell]["window"] for cell in used]
+                usable = of_group[is_usable[windows[of_group]]]
+                silence = _silence(trials[usable], cells.rows[usable], ignored[usable])
                 yield Series(
-                    group, starts, hits[used], trials[used], cells.rows[used], own_reference
+                    group,
+                    starts,
+                    hits[used],
+                    trials[used],
+                    cells.rows[used],
+                    own_reference,
+                    silence,
                 )
+
+
+def _silence(trials: Array, rows: Array, ignored: Array) -> str:
+    """Say so if the newest windows of a series have no trials, and chance does not explain it."""
+    with_trials = np.flatnonzero(trials)
+    first = with_trials[-1] + 1 if len(with_trials) else 0
+    newest = f"in its newest {counted(len(trials) - first, 'closed window')}"
+    if first:
+        expected_trials = rows[first:].sum() * trials.sum() / rows[:first].sum()
+        if expected_trials >= ENOUGH_ROWS:
+            return f"{newest}, which have none of the rows that it is a share of"
+    elif ignored.sum() >= ENOUGH_ROWS:
+        return f"{newest}, where the model always gives the same answer"
+    return ""
+
+
+def _rows_ignored(watched: Watched, cells: Cells, trials: Array) -> Array:
+    """Return each cell's rows that show the model to be why the metric is undefined there."""
+    if trials.all() or not trials.any():
+        return np.zeros(len(cells))  # If the total has no trials either, it is in doubt anyway.
+    return rows_ignored(cells.stack, parse(cells.stack, watched.metric))
 
 
 def _hits_and_trials(watched: Watched, cells: Cells) -> tuple[Array, Array]:
@@ -165,6 +199,8 @@ class _Replay:
 
     def add(self, series: Series) -> None:
         watched = self.watched
+        if series.silence:
+            self._doubts.append(f"{watched.name} of {series.name} is undefined {series.silence}")
         has_own_floor = watched.bound is None
         if has_own_floor and series.reference < FEWEST_WINDOWS and series.windows:
             self._doubts.append(
@@ -189,8 +225,11 @@ class _Replay:
 
         # A fall looks like drift, so only the windows before it are tested.
         calm = min((fall.since for fall in falls), default=len(hits))
-        if not any(fall.until is None for fall in falls) and self._hides_a_fall(series, detector):
-            return
+        if not any(fall.until is None for fall in falls):
+            if self._hides_a_fall(series, detector):
+                return
+            recovered = max((fall.until + 1 for fall in falls if fall.until is not None), default=0)
+            self._check_level(series, floor, max(recovered, len(hits) - REFERENCE_WINDOWS))
         if calm >= 2 * FEWEST_WINDOWS and detector.drifts(hits[:calm], trials[:calm]):
             self._drifting.append(series.name)
 
@@ -221,6 +260,22 @@ class _Replay:
         else:
             rows = int(series.rows.sum())
             self._unjudged.append({"group": series.group, "rows": rows, "reason": "few windows"})
+
+    def _check_level(self, series: Series, floor: float, first: int) -> None:
+        """Record a doubt if the windows from `first` on are far too low, but too uneven to tell.
+
+        The detector learns from the reference how much windows vary, and wild ones blind it.
+        """
+        hits = series.hits[first:]
+        trials = series.trials[first:]
+        if self.detector.is_far_under(hits, trials, floor):
+            watched = self.watched
+            value = watched.value(hits.sum() / trials.sum())
+            self._doubts.append(
+                f"{watched.name} of {series.name} is {value:.4g} "
+                f"over its newest {counted(len(hits), 'closed window')}, which vary too much for "
+                "a fall to be certain; use longer windows"
+            )
 
     def _hides_a_fall(self, series: Series, detector: Detector) -> bool:
         """Record a doubt if the level changes within the reference, which blinds the detector."""

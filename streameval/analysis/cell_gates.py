@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from streameval.analysis.cells import Cells
-from streameval.analysis.models import has_bounds
-from streameval.analysis.values import overall_interval
+from streameval.analysis.models import has_bounds, query_of
+from streameval.analysis.undefined import ENOUGH_ROWS, rows_ignored
+from streameval.analysis.values import overall_interval, parse
 from streameval.inputs.values import Array
 from streameval.metrics.gates import (
     FEW_ROWS,
@@ -17,24 +18,12 @@ from streameval.metrics.gates import (
     TOO_SMALL,
     UNDEFINED,
     Gate,
-    split_label,
-    split_model,
 )
-from streameval.metrics.metric import Metric
 from streameval.metrics.multiple_tests import holm, pvalue_from_interval
-from streameval.metrics.outcomes import Rate
 from streameval.metrics.qualified import Qualified
 from streameval.state.spec import Spec
 
 STRADDLING = "bounds straddle"
-
-_COMMON_LABEL_ROWS = 10
-_ROWS_NEEDED: dict[str, Rate] = {
-    "precision": lambda c: c.support,
-    "npv": lambda c: c.tn + c.fp,
-    "mcc": lambda c: np.minimum(c.support, c.tn + c.fp),
-}
-"""For each metric, the true rows that would define it if the model predicted their label."""
 
 
 class CellGate:
@@ -63,7 +52,9 @@ class CellGate:
         else:
             is_failing = is_tested & ~gate.passes(estimates)
         if is_undefined.any():
-            is_failing |= is_large & is_undefined & self._is_the_models_fault()
+            is_failing |= (
+                is_large & self._is_undefined_for_b(is_undefined) & self._is_the_models_fault()
+            )
 
         reasons = np.select(
             [is_failing, ~is_large, is_undefined, is_straddling, self._rows < FEW_ROWS],
@@ -101,22 +92,21 @@ class CellGate:
             is_failing[is_tested] &= holm(pvalues[is_tested])
         return ends, is_failing
 
+    def _is_undefined_for_b(self, is_undefined: Array) -> Array:
+        """Narrow the undefined cells of a comparison to those where model B's own value is."""
+        if not self._spec.is_comparison:
+            return is_undefined
+        return is_undefined & np.isnan(self._column(Qualified(self._gate.metric, "b")))
+
     def _is_the_models_fault(self) -> Array:
         """Mark the cells where the metric is undefined as a common label is never predicted."""
-        model, name = split_model(str(self._gate.metric))
-        stem, label = split_label(name)
-        rows_needed = _ROWS_NEEDED.get(stem.partition("_")[0])
-        if rows_needed is None or model == "a":
-            return np.zeros(len(self._rows), bool)
-        needed = Metric("needed", rows_needed)
-        if label is not None:
-            needed = needed[label]
-        elif self._spec.task.name != "binary":
-            needed = needed.averaged("macro")
-        if not self._spec.is_comparison:
-            return self._column(needed) >= _COMMON_LABEL_ROWS
-        is_common = self._column(Qualified(needed, "b")) >= _COMMON_LABEL_ROWS
-        return np.asarray(is_common & np.isnan(self._column(Qualified(name, "b"))))
+        metric = self._gate.metric
+        found = []
+        for cells in self._tables:
+            query = parse(cells.stack, metric) if len(cells) else query_of(self._spec, metric)
+            is_ignored = rows_ignored(cells.stack, query) >= ENOUGH_ROWS
+            found.append(is_ignored & (query.model != "a"))
+        return np.concatenate(found)
 
     def _column(self, metric: Any) -> Array:
         return np.concatenate([cells.column(metric) for cells in self._tables])

@@ -63,7 +63,7 @@ class Measures:
         if metric in OF_THE_INPUT and end:
             raise InputError(f"{metric} is counted exactly, so it has no .{end}")
         if metric == "skipped_share":
-            skipped = provenance.skipped_rows
+            skipped = provenance.uncounted_rows
             return float(ratio(skipped, skipped + self._snapshot.rows))
         if metric == "share_labelled":
             if provenance.labelling is None:

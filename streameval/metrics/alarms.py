@@ -24,6 +24,7 @@ _SHARE_FOR_CHANGES = 0.1
 """Of the chance of a false alarm, the share with which a steady reference is called unsteady."""
 _ODDS = np.array([1.1, 1.25, 1.5, 2, 3, 6])
 """The falls that are tested for, as factors on the odds of a miss."""
+_FAR_ODDS = 2
 _Z_OF_A_FIFTH = NormalDist().inv_cdf(0.2)
 _LEAST_VARIANCE = 1e-12
 
@@ -57,6 +58,10 @@ class Detector:
         if not len(trials):
             return False
         return clopper_pearson(hits.sum(), trials.sum(), 1 - 2 * self.chance)[1] < floor
+
+    def is_far_under(self, hits: Array, trials: Array, floor: float) -> bool:
+        """Return whether some windows together surely have twice the floor's odds of a miss."""
+        return self.is_under(hits, trials, floor / (floor + (1 - floor) * _FAR_ODDS))
 
     def change_in_reference(self, hits: Array, trials: Array) -> int | None:
         """Return the reference window from which the rate is clearly another, or None.
@@ -118,6 +123,8 @@ class Detector:
             for_this_fall = totals[:, totals[0].argmax()]
             is_over = np.maximum.accumulate(for_any_fall) - for_any_fall > log(self.horizon)
             is_over &= np.maximum.accumulate(for_this_fall) - for_this_fall > log(self.horizon)
+            # A milder fall also makes the evidence ebb, so some window must meet the floor again.
+            is_over &= hits[raised:] >= floor * trials[raised:]
             if not is_over.any():
                 yield Fall(since, raised, None)
                 return

@@ -35,6 +35,18 @@ class Share(NamedTuple):
         """Return how many rows a share of one label's outcomes is of."""
         return sum(getattr(outcomes, name) for name in self.out_of)
 
+    def rows_ignored(self, outcomes: Outcomes) -> Any:
+        """Return each label's rows that show the model to be why the share is undefined.
+
+        A share of the predicted positives, such as precision, has the positive rows of a label that
+        is never predicted. A share of true rows, such as recall, has none.
+        """
+        if set(self.out_of) == {"tp", "fp"}:
+            return never_predicted(outcomes)
+        if set(self.out_of) == {"tn", "fn"}:
+            return always_predicted(outcomes)
+        return np.zeros_like(outcomes.tp)
+
     def from_value(self, value: Any) -> Any:
         """Return the share at which the metric has a value."""
         return value / (2 - value) if self.is_f_score else value
@@ -51,6 +63,16 @@ F_SCORE = Share(("tp",), ("tp", "fp", "fn"), is_f_score=True)
 
 _TRIAL_COUNTS = np.array([[3.0, 701, 13, 1], [5, 2, 997, 89], [17, 11, 7, 4001], [29, 53, 211, 19]])
 """Unrelated values of the four OUTCOMES, on which a formula will not match a share by accident."""
+
+
+def never_predicted(outcomes: Outcomes) -> Any:
+    """Return the positive rows of each label that is never predicted, and 0 for the others."""
+    return np.where(outcomes.predicted == 0, outcomes.fn, 0)
+
+
+def always_predicted(outcomes: Outcomes) -> Any:
+    """Return the negative rows of each label that is always predicted, and 0 for the others."""
+    return np.where(outcomes.tn + outcomes.fn == 0, outcomes.fp, 0)
 
 
 def share_of(formula: Rate) -> Share | None:

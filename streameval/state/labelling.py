@@ -21,6 +21,9 @@ _OVERALL_COUNTS = (
     "overdue_predictions",
 )
 
+_SURPRISING_ABSENCE = 10
+"""If so many labels are expected, the chance of none is under 1 in 20,000."""
+
 
 @dataclass
 class Labelling:
@@ -96,6 +99,20 @@ class Labelling:
         return np.array(
             [start for start, entry in self.windows().items() if entry["waiting"]], np.int64
         )
+
+    def predictions_since_labels_stopped(self) -> int:
+        """Return the predictions of the newest closed windows, if none of them got a label.
+
+        It is 0 unless the share that was labelled before makes that too unlikely to be chance.
+        """
+        closed = [entry for entry in self.windows().values() if not entry["waiting"]]
+        predictions = 0
+        while closed and not closed[-1]["labelled"] + closed[-1]["assumed"]:
+            predictions += closed.pop()["predictions"]
+        earlier = sum(entry["predictions"] for entry in closed)
+        labelled = sum(entry["labelled"] for entry in closed)
+        expected_labels = predictions * labelled / earlier if earlier else 0
+        return predictions if expected_labels >= _SURPRISING_ABSENCE else 0
 
     def by_window(self) -> dict[int | None, Labelling]:
         """Return each window's own record, by its first instant."""

@@ -113,8 +113,20 @@ class Provenance:
         return sum(self.skipped.values())
 
     @property
+    def uncounted(self) -> dict[str, int]:
+        """The rows that were read but not counted, by cause: bad ones, and overdue predictions."""
+        causes = dict(self.skipped)
+        if self.labelling and (overdue := self.labelling.total("overdue_predictions")):
+            causes["read after their wait had ended"] = overdue
+        return causes
+
+    @property
+    def uncounted_rows(self) -> int:
+        return sum(self.uncounted.values())
+
+    @property
     def has_unaccepted_skips(self) -> bool:
-        return bool(self.skipped_rows) and not self.skips_are_accepted
+        return bool(self.uncounted_rows) and not self.skips_are_accepted
 
     @property
     def waiting_rows(self) -> int:
@@ -141,12 +153,14 @@ class Provenance:
         """
         doubts = self.doubts_from_gaps()
         if self.has_unaccepted_skips and "skipped_share" not in gated:
-            causes = ", ".join(f"{cause}: {n:,}" for cause, n in sorted(self.skipped.items()))
+            causes = ", ".join(f"{cause}: {n:,}" for cause, n in sorted(self.uncounted.items()))
             doubts.append(
-                f"{counted(self.skipped_rows, 'bad row')} could not be counted ({causes}); bound "
+                f"{counted(self.uncounted_rows, 'bad row')} could not be counted ({causes}); bound "
                 "their share with a gate on skipped_share, or accept them with --on-bad-row skip "
                 "or accept(skipped_rows=True)"
             )
+        if self.labelling and self.waiting is Waiting.UNTIL_DEADLINE:
+            doubts += self._doubts_from_silence(self.labelling)
         if self.waiting is Waiting.ACCEPTED or "share_labelled" in gated or not self.waiting_rows:
             return doubts
         still_waiting = f"labels are still due for {counted(self.waiting_rows, 'prediction')}"
@@ -158,6 +172,16 @@ class Provenance:
         elif not has_windows:
             doubts.append(f"{still_waiting}; judge the windows' closed() rows instead")
         return doubts
+
+    @staticmethod
+    def _doubts_from_silence(labelling: Labelling) -> list[str]:
+        predictions = labelling.predictions_since_labels_stopped()
+        if not predictions:
+            return []
+        return [
+            f"labels have stopped, as none came for the {counted(predictions, 'prediction')} of "
+            "the newest closed windows; check their source, or allow them longer with --wait"
+        ]
 
     def doubts_from_gaps(self) -> list[str]:
         gaps = [gap for gap in self.log_gaps if not gap.accepted]

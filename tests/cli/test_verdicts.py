@@ -354,3 +354,73 @@ def test_an_error_quotes_a_label_unchanged(run, label):
     error = run("score a.csv --labels a,b", files=files).err
     assert repr(label) in error
     assert "declare it in --labels" in error
+
+
+@pytest.mark.parametrize(
+    ("template", "true", "silent", "gate", "weight"),
+    [
+        (se.Binary(), [1, 0] * 50, [0] * 100, "precision>=0.9", 0.001),
+        (se.Binary(), [1, 0] * 50, [1] * 100, "npv>=0.9", 1),
+        (se.Binary(), [1, 0] * 50, [0] * 100, "positive_likelihood_ratio>=5", 1),
+        (se.Multiclass(), [*range(20)] * 5, [0] * 100, "mcc>=0.5", 1),
+        (
+            se.Multilabel(),
+            np.eye(20)[[*range(20)] * 5],
+            np.zeros((100, 20)),
+            "precision_micro>=0.9",
+            1,
+        ),
+        (
+            se.Multilabel(),
+            np.eye(20)[[*range(20)] * 5],
+            np.zeros((100, 20)),
+            "precision_macro>=0.9",
+            1,
+        ),
+    ],
+)
+def test_a_group_that_the_model_ignores_fails(template, true, silent, gate, weight):
+    nearly_right = np.array(true)
+    nearly_right[1] = nearly_right[0]
+    acc = se.Grouped(template).update(true, nearly_right, by="a")
+    acc.update(true, silent, by="b", sample_weight=[weight] * 100)
+    with pytest.raises(se.GateError, match="fails in 1 of 2: b"):
+        acc.require_each(gate)
+
+
+LATE = "follow p --truth t --id id --task binary --time ts --every day --wait 2d --state s --once"
+
+
+def days_of_rows(days, predicted=1, prefix=""):
+    """Return 40 predictions a day in January, and their labels, which are all 1."""
+    ids = [(day, f"{prefix}{day}-{row}") for day in days for row in range(40)]
+    predictions = [
+        {"id": id, "pred": predicted, "ts": f"2024-01-{day:02}T12:00"} for day, id in ids
+    ]
+    labels = [{"id": id, "label": 1} for _, id in ids]
+    return ["".join(json.dumps(row) + "\n" for row in rows) for rows in (predictions, labels)]
+
+
+@pytest.mark.parametrize(
+    "check", ["--require-each accuracy>=0.9 --last 3", "--alarm accuracy>=0.9"]
+)
+def test_nothing_passes_on_old_windows_once_labels_have_stopped(run, check):
+    predictions, _ = days_of_rows(range(1, 21))
+    _, labels = days_of_rows(range(1, 11))
+    ran = run(LATE, check, "--format json", files={"p": predictions, "t": labels})
+    assert verdict_of(ran) == "inconclusive"
+    assert "labels have stopped" in ran.err
+
+
+def test_predictions_that_come_after_their_wait_are_accounted_for(run):
+    predictions, labels = days_of_rows(range(1, 11))
+    gate = "--require accuracy>=0.9 --format json"
+    assert verdict_of(run(LATE, gate, files={"p": predictions, "t": labels})) == "passed"
+    for name, backfill in zip("pt", days_of_rows([4], predicted=0, prefix="late"), strict=True):
+        with open(name, "a") as log:
+            log.write(backfill)
+    assert verdict_of(run(LATE, gate)) == "inconclusive"
+    with pytest.raises(se.InconclusiveError, match="after their wait had ended: 40"):
+        se.load("s").require("accuracy>=0.9")
+    assert verdict_of(run(LATE, gate, "--require skipped_share<=0.05")) == "failed"
+    assert verdict_of(run(LATE, gate, "--on-bad-row skip")) == "passed"

@@ -183,3 +183,40 @@ def test_a_group_whose_reference_was_folded_is_inconclusive():
     with pytest.raises(se.InconclusiveError, match="reference windows of group 1 were folded"):
         acc.alarms("recall")
     assert acc.reset_reference().alarms("recall") == []
+
+
+def of_counts(windows, template=None, **keys):
+    """Each window is its true positives, false positives and false negatives."""
+    acc = template or se.Windowed(se.Binary(), every=1)
+    for step, (tp, fp, fn) in enumerate(windows):
+        acc.update([1] * tp + [0] * fp + [1] * fn, [1] * (tp + fp) + [0] * fn, time=step, **keys)
+    return acc
+
+
+@pytest.mark.parametrize("condition", ["precision>=0.9", "precision"])
+def test_a_model_that_stops_predicting_the_label_does_not_pass(condition):
+    healthy = [(48, 2, 2)] * 40
+    with pytest.raises(se.InconclusiveError, match="undefined in its newest 4 closed windows"):
+        of_counts(healthy + [(0, 0, 50)] * 5).alarms(condition)
+    assert of_counts(healthy + [(0, 0, 2)] * 3).alarms(condition) == []
+
+
+def test_a_group_in_which_the_label_is_never_predicted_does_not_pass():
+    acc = of_counts([(48, 2, 2)] * 9, se.Windowed(se.Grouped(se.Binary()), every=1), by="a")
+    assert of_counts([(0, 0, 1)] * 9, acc.copy(), by="b").alarms("precision>=0.9") == []
+    with pytest.raises(se.InconclusiveError, match="group 'b' is undefined"):
+        of_counts([(0, 0, 5)] * 9, acc, by="b").alarms("precision>=0.9")
+
+
+@pytest.mark.parametrize(("found", "repeats"), [((800, 400), 4), ((950, 100), 50)])
+def test_wild_windows_far_under_the_floor_do_not_pass(found, repeats):
+    acc = of_counts([(tp, 0, 1000 - tp) for tp in found] * repeats)
+    with pytest.raises(se.InconclusiveError, match="vary too much"):
+        acc.alarms("recall>=0.9")
+
+
+def test_an_alarm_is_not_over_until_the_floor_is_met():
+    windows = [(950, 0, 50)] * 30 + [(300, 0, 700)] * 30
+    (lasting,) = of_counts([*windows, (880, 0, 120), (300, 0, 700)]).alarms("recall>=0.9")
+    (over,) = of_counts([*windows, (950, 0, 50), (300, 0, 700)]).alarms("recall>=0.9")
+    assert (lasting["until"], over["until"]) == (None, 59)
