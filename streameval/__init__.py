@@ -32,6 +32,7 @@ from streameval.kernels.threads import get_num_threads, set_num_threads
 from streameval.metrics.metric import Metric
 from streameval.metrics.paired import McNemar
 from streameval.metrics.sampler import Interval
+from streameval.report.checks import Checks
 from streameval.report.report import Report
 
 __version__ = "1.1.0"
@@ -40,6 +41,7 @@ __all__ = [
     "Accumulator",
     "ApproximationWarning",
     "Binary",
+    "Checks",
     "Comparison",
     "FormatError",
     "GateError",

@@ -26,7 +26,8 @@ from streameval.metrics.names import as_tuple
 from streameval.metrics.queries import ZeroDivision
 from streameval.metrics.sampler import Sampler
 from streameval.metrics.verdicts import FAILED, PASSED, Verdict, overall
-from streameval.report.assemble import assemble, summary
+from streameval.report.assemble import summary
+from streameval.report.checks import Checks, checked_report
 from streameval.report.gate_sentences import why_not_passed
 from streameval.report.report import Report
 from streameval.state import saved_format
@@ -181,6 +182,7 @@ class Accumulator:
         intervals: bool = False,
         metrics: Named | Sequence[Named] = (),
         metric: Named | None = None,
+        checks: Checks | None = None,
     ) -> Report:
         """Return the results of all the rows, with tables of any groups, windows and slices.
 
@@ -189,6 +191,9 @@ class Accumulator:
         `sort`, and only if they have `min_rows` rows. Slices are searched by `metric`, which by
         default is accuracy.
 
+        `checks` adds gates, alarms and gaps between groups, as the command's flags do. A gate that
+        does not pass raises nothing: the report's `verdict` says so.
+
         >>> import streameval as se
         >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).report().labels["recall"]
         [1.0, 0.5, 1.0]
@@ -196,9 +201,13 @@ class Accumulator:
         >>> [group["key"] for group in acc.report(sort="recall").groups]
         ['de', 'en']
         """
+        if not isinstance(checks, Checks | None):
+            raise InputError(f"checks= takes se.Checks(require=...), not {brief(checks)}")
         frozen = self.copy()
-        made = assemble(frozen._view(), intervals, as_tuple(metrics), sort, min_rows, metric)
-        return replace(made, source=frozen)
+        report = checked_report(
+            frozen._view(), checks, intervals, as_tuple(metrics), sort, min_rows, metric
+        )
+        return replace(report, source=frozen)
 
     def to_frame(self, *metrics: Named, intervals: bool = False) -> Any:
         """Return a pandas frame with a row for each combination of a group and a window.

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from streameval import storage
-from streameval.accumulators.base import Accumulator, overall_values, provenance_of, snapshot_of
+from streameval.accumulators.base import Accumulator, overall_values, provenance_of
 from streameval.analysis.slices import can_search
 from streameval.cli import gates
 from streameval.cli.messages import say as say
@@ -89,10 +89,10 @@ def show(
     warn(cautions(acc, provenance_of(acc).skipped))
     report = acc.report(
         intervals=arguments.intervals,
-        metrics=metrics_asked(arguments),
+        metrics=arguments.metric,
+        checks=gates.checks_of(arguments),
         **_listing_options(arguments, acc.spec),
     )
-    report = gates.checks_of(arguments).complete(report, snapshot_of(acc), arguments.metric)
     if complete is not None:
         report = complete(report)
     report = replace(report, title=arguments.title, origin=some_of(origin, _MOST_ORIGINS))
@@ -133,7 +133,6 @@ def _listing_options(arguments: Namespace, spec: Spec) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if spec.groups is not None:
         options["sort"] = arguments.sort or None
-        options["min_rows"] = arguments.min_rows or 1
     elif arguments.sort or (arguments.min_rows and not arguments.require_each):
         raise InputError("--sort and --min-rows apply to groups; make some with by=")
     if spec.slices is not None:

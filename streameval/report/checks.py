@@ -14,6 +14,7 @@ from streameval.metrics import gaps as group_gaps
 from streameval.metrics.gates import Gate, split_end
 from streameval.metrics.metric import Named
 from streameval.metrics.verdicts import Verdict
+from streameval.report.assemble import assemble
 from streameval.report.report import Report
 from streameval.state.labelling import Labelling
 from streameval.state.provenance import Provenance
@@ -43,9 +44,10 @@ class Checks:
     """The gates and alarms for `report(checks=...)` to judge, as the command's flags give them.
 
     Each of `require` must hold over all the rows, and each of `require_each` in every group and
-    window that has `min_rows` rows. They are text, or comparisons such as `cost <= 2`, and the text
-    may name any of your own `metrics`. `cross` judges and lists each group in each window, and
-    `last` only the newest few windows. `expect_rows` is how many rows must have been counted.
+    window. They are text, or comparisons such as `cost <= 2`, and the text may name any of your own
+    `metrics`. `cross` judges and lists each group in each window, and `last` only the newest few
+    windows. Only groups with `min_rows` rows are judged and listed. `expect_rows` is how many rows
+    must have been counted.
 
     `gaps` compares the groups' selection and error rates, with the group `reference` if that is
     given. `alarms`, `alarm_reference` and `alarm_horizon` are the conditions, `reference` and
@@ -76,14 +78,15 @@ class Checks:
             object.__setattr__(self, name, _as_tuple(getattr(self, name)))
         if self.last is not None and not self.require_each:
             raise InputError("last= applies to require_each=")
-        for name in self._alarm_options():
-            if not self.alarms:
-                raise InputError(f"alarm_{name}= needs alarms=")
+        alarm_options = list(self._alarm_options())
+        if alarm_options and not self.alarms:
+            raise InputError(f"alarm_{alarm_options[0]}= needs alarms=")
+        # Parsing refuses at once what is no condition.
         self._gates(self.require)
         self._gates(self.require_each)
 
     def validate(self, spec: Spec, shown: Sequence[Named] = ()) -> None:
-        """Raise InputError if no accumulator with this spec could be judged.
+        """Raise InputError if no accumulator with this `spec` could be judged.
 
         It needs no rows, so a mistyped name costs no reading. `shown` are a report's extra metrics.
 
@@ -98,7 +101,14 @@ class Checks:
         self._refuse_cross_without_both(spec)
 
     def judge_gates(self, snapshot: Snapshot, is_final: bool = True) -> list[Verdict]:
-        """Return the verdict on each gate. `expect_rows` is judged only if the count `is_final`."""
+        """Return each gate's verdict on a `snapshot`, with that of `expect_rows` if it `is_final`.
+
+        >>> import streameval as se
+        >>> from streameval.accumulators.base import snapshot_of
+        >>> snapshot = snapshot_of(se.Binary().update([1, 1], [1, 0]))
+        >>> se.Checks(require="recall>=0.9").judge_gates(snapshot)[0]["verdict"]
+        'failed'
+        """
         if not (self.require or self.require_each or self.expect_rows is not None):
             return []
         gates = self._gates(self.require)
@@ -111,7 +121,14 @@ class Checks:
         return verdicts
 
     def judge_alarms(self, snapshot: Snapshot) -> Alarms | None:
-        """Return the alarms raised and each condition's verdict, or None if it has no `alarms`."""
+        """Return a `snapshot`'s alarms and each condition's verdict, or None without `alarms`.
+
+        >>> import streameval as se
+        >>> from streameval.accumulators.base import snapshot_of
+        >>> snapshot = snapshot_of(se.Windowed(se.Binary()))
+        >>> se.Checks(alarms="recall>=0.9").judge_alarms(snapshot).checks[0]["verdict"]
+        'inconclusive'
+        """
         if not self.alarms:
             return None
         gated = {gate.name for gate in self._gates(self.require)}
@@ -125,9 +142,15 @@ class Checks:
         )
 
     def complete(self, report: Report, snapshot: Snapshot, shown: Sequence[Named] = ()) -> Report:
-        """Return a snapshot's report with its gates, alarms, gaps and cells added.
+        """Return the `report` of a `snapshot` with its gates, alarms, gaps and cells added.
 
         The values of the metrics `shown` are added too, which may be any that a gate can name.
+
+        >>> import streameval as se
+        >>> from streameval.accumulators.base import snapshot_of
+        >>> acc = se.Binary().update([1, 1], [1, 0])
+        >>> se.Checks(expect_rows=2).complete(acc.report(), snapshot_of(acc)).verdict
+        'passed'
         """
         self._refuse_cross_without_both(snapshot.spec)
         verdicts = self.judge_gates(snapshot)
@@ -182,6 +205,24 @@ class Checks:
         if not snapshot.rows or snapshot.spec.groups is None:
             return ...
         return self.reference.key_among(snapshot.keys("by").tolist())
+
+
+def checked_report(
+    snapshot: Snapshot,
+    checks: Checks | None,
+    intervals: bool,
+    metrics: Sequence[Named],
+    sort: Named | None,
+    min_rows: int,
+    searched: Named | None,
+) -> Report:
+    """Return the report that `Accumulator.report` describes, with the verdicts of any `checks`."""
+    if checks is None:
+        checks = Checks()
+    elif snapshot.spec.groups is not None:
+        min_rows = max(min_rows, checks.min_rows)
+    report = assemble(snapshot, intervals, metrics_of_parts(metrics), sort, min_rows, searched)
+    return checks.complete(report, snapshot, metrics)
 
 
 def metrics_of_parts(metrics: Sequence[Named]) -> list[Any]:
