@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from streameval.cli import states
+from streameval.files.saved_states import load_merged
+from streameval.files.targets import check_state_target
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -13,6 +15,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    states.check_state_target(arguments.save)
-    states.load_merged(arguments.states, arguments.allow_overlap).save(arguments.save)
+    check_state_target(arguments.save)
+    load_merged(arguments.states, arguments.allow_overlap).save(arguments.save)
     return 0

@@ -1,34 +1,17 @@
-"""The flags that commands share, and the accumulator and job that they describe."""
+"""The flags that commands share for the columns, the task, and groups and windows."""
 
 from __future__ import annotations
 
-import inspect
-import os
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Callable
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from argparse import ArgumentParser, BooleanOptionalAction
+from typing import Any
 
-import numpy as np
-
-from streameval.accumulators.base import CLASSES, Accumulator
-from streameval.accumulators.grouped import Grouped
-from streameval.accumulators.handle import Handle
-from streameval.accumulators.jackknife import Jackknife
-from streameval.accumulators.windowed import Windowed
-from streameval.errors import InputError, brief
-from streameval.files import effects
+from streameval.cli.jobs import job_of as job_of
+from streameval.cli.jobs import template_of as template_of
 from streameval.files.cells import spelling
-from streameval.files.evaluate import OF_FILES, READING, job_for
-from streameval.files.joins.lateness import Lateness
-from streameval.inputs.clocks import Timed
 from streameval.inputs.tags import PREFIXES
 
-if TYPE_CHECKING:
-    from streameval.files.job import Job
-
-TASKS = ("multiclass", "binary", "multilabel", "spans")
-COLUMN_FLAGS = {"y_true": "true", "y_pred": "pred", "y_score": "score", "sample_weight": "weight"}
+_TASKS = ("multiclass", "binary", "multilabel", "spans")
+_BINARY_SCALES = ("probability", "logit", "raw")
 
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
@@ -39,14 +22,19 @@ def add_reading(
     takes_weights: bool = True,
     takes_predictions: bool = True,
 ) -> None:
+    """Add the flags that name columns and say how to read them. A follower `is_live`."""
     parser.set_defaults(is_live=is_live)
     columns = parser.add_argument_group("columns")
     columns.add_argument(
         "--true", **_SEVERAL, metavar="COL", help="true labels (default: y_true or label)"
     )
     if takes_predictions:
-        usual = "predictions (default: y_pred, pred or prediction)"
-        columns.add_argument("--pred", **_SEVERAL, metavar="COL", help=usual)
+        columns.add_argument(
+            "--pred",
+            **_SEVERAL,
+            metavar="COL",
+            help="predictions (default: y_pred, pred or prediction)",
+        )
         columns.add_argument("--extract", metavar="REGEX", help="take them out of free text")
     columns.add_argument(
         "--score", **_SEVERAL, metavar="COL", help="scores: one column, or one per label"
@@ -91,10 +79,12 @@ def add_reading(
 
 
 def add_truth(parser: ArgumentParser, is_live: bool = False) -> None:
+    """Add the flags that pair predictions with true labels from a second source."""
     group = parser.add_argument_group("true labels from a second file")
-    about = (
-        "a log or topic of them" if is_live else "paired with the predictions by row, or by --id"
-    )
+    if is_live:
+        about = "a log or topic of them"
+    else:
+        about = "paired with the predictions by row, or by --id"
     group.add_argument("--truth", metavar="FILE", help=about)
     group.add_argument("--id", metavar="COL", help="the column that pairs them")
     if not is_live:
@@ -103,7 +93,8 @@ def add_truth(parser: ArgumentParser, is_live: bool = False) -> None:
             action="store_true",
             help="pair rows in order even though their ids or words differ",
         )
-    repeated, unlabelled = ("last", "skip") if is_live else ("error", "error")
+    repeated = "last" if is_live else "error"
+    unlabelled = "skip" if is_live else "error"
     group.add_argument(
         "--repeated",
         choices=("error", "first", "last"),
@@ -123,22 +114,21 @@ def add_truth(parser: ArgumentParser, is_live: bool = False) -> None:
 
 
 def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
-    """One that `is_binary` has only the flags that choosing a threshold can use."""
+    """Add the task and its settings. With `is_binary`, add only those that a threshold can use."""
     group = parser.add_argument_group("the task")
-    tasks = ("binary",) if is_binary else TASKS
     if is_binary:
-        group.add_argument("--task", choices=tasks, default="binary", help="default: binary")
+        group.add_argument("--task", choices=("binary",), default="binary", help="default: binary")
     else:
         group.add_argument(
             "--task",
-            choices=tasks,
+            choices=_TASKS,
             help="default: multiclass, or for a file with one score a row, binary",
         )
     group.add_argument("--positive", metavar="LABEL", help="binary (default: 1)")
     group.add_argument("--negative", metavar="LABEL", help="binary (default: the other label)")
     group.add_argument("--ignore", metavar="LABEL", help="drop the rows with this true label")
     group.add_argument("--threshold", **_SEVERAL, metavar="T", help="one, or one per label")
-    scales = ("probability", "logit", "raw", "confidence")[: 4 - is_binary]
+    scales = _BINARY_SCALES if is_binary else (*_BINARY_SCALES, "confidence")
     group.add_argument("--scores", choices=scales, help="what the scores are")
     group.add_argument("--max-bins", metavar="N", help="of each curve, or 'none' to stay exact")
     if is_binary:
@@ -165,6 +155,7 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
 
 
 def add_slicing(parser: ArgumentParser) -> None:
+    """Add the flags that split the rows into groups, windows and clusters."""
     group = parser.add_argument_group("groups, windows and clusters")
     group.add_argument(
         "--by", **_SEVERAL, metavar="COL", help="results for each value of these columns"
@@ -203,116 +194,3 @@ def add_slicing(parser: ArgumentParser) -> None:
         "--jackknife", action="store_true", help="intervals for any metric, of independent rows"
     )
     group.add_argument("--max-groups", type=int, metavar="N", help="default: 100,000")
-
-
-def sliced(template: Accumulator, arguments: Namespace) -> Accumulator:
-    if arguments.cluster or arguments.jackknife:
-        template = Jackknife(template)
-    for flag, wrapper, names in (
-        ("by", Grouped, ["max_groups"]),
-        ("time", Windowed, ["every", "keep", "unit", "timezone"]),
-    ):
-        given = {n: spelling.scalar(v) for n in names if (v := getattr(arguments, n)) is not None}
-        if getattr(arguments, flag):
-            if flag == "time" and not arguments.is_live:
-                given.setdefault("keep", None)  # Whole files end, so their windows are bounded.
-            template = wrapper(template, **given)
-            if flag == "time" and "keep" not in given and getattr(arguments, "wait", None):
-                template = _keeping_the_wait(template, given, arguments.wait)
-        elif given:
-            raise InputError(f"{next(iter(given))}= needs {flag}=")
-    return template
-
-
-def _keeping_the_wait(windowed: Any, given: dict[str, Any], wait: Any) -> Accumulator:
-    """Or every kept window might still be waiting, and none could be judged."""
-    handle = Handle(windowed)
-    assert handle.clock is not None
-    start, end = handle.clock.numbers(
-        np.array([0, Lateness.of(handle.clock, None, None, wait).wait])
-    )
-    return Windowed(windowed.total(), **given, keep=handle.keep + int(end - start) + 1)
-
-
-def template_of(arguments: Namespace) -> Accumulator:
-    task = arguments.task or TASKS[0]
-    kind = CLASSES[task.capitalize()]
-    chosen = {}
-    for name, read in _SETTINGS.items():
-        if (given := getattr(arguments, name, None)) is not None:
-            if name not in inspect.signature(kind).parameters:
-                raise InputError(f"{name}= does not apply to --task {task}")
-            chosen[name] = read(given)
-    if isinstance(chosen.get("positive"), str) and "negative" in chosen:
-        chosen["negative"] = arguments.negative
-    return kind(**chosen)
-
-
-def job_of(arguments: Namespace, template: Accumulator, **more_columns: Any) -> Job:
-    return job_for_flags(arguments, sliced(template, arguments), **more_columns)
-
-
-def job_for_flags(arguments: Namespace, template: Accumulator, **more_columns: Any) -> Job:
-    columns = {role: getattr(arguments, flag, None) for role, flag in COLUMN_FLAGS.items()}
-    columns |= {role: getattr(arguments, role, None) for role in ("by", "time", "cluster")}
-    options: dict[str, Any] = {name: getattr(arguments, name, None) for name in READING + OF_FILES}
-    is_resumed = arguments.is_live and os.path.exists(arguments.state)
-    job = job_for(template, columns | more_columns, is_resumed=is_resumed, **options)
-    return job if is_resumed else _with_effects_checked(job, arguments)
-
-
-def _with_effects_checked(job: Job, arguments: Namespace) -> Job:
-    """Return the job, having refused the task's flags that are known to have no effect."""
-    handle = Handle(job.template)
-    given = [name for name in effects.OF_SCORES if getattr(arguments, name, None) is not None]
-    if getattr(arguments, "unknown", None) == "miss":
-        given.append("unknown")
-    # Where no column of predictions is named, only the files can show whether they hold scores.
-    is_unnamed = any(job.wanted.get(role) == [] for role in ("y_pred", "pred_a"))
-    if arguments.is_live or not is_unnamed:
-        effects.check_settings(given, job.wanted)
-    if "max_bins" in given and not handle.settings["curves"]:
-        raise effects.no_effect("max_bins", "no curves are kept without curves=True")
-    for name in ("repeated", "unlabelled"):
-        if getattr(arguments, name, None) and not job.id:
-            raise effects.no_effect(name, "no labels are paired with truth= and id=")
-    if getattr(arguments, "unit", None):
-        if not isinstance(handle.clock, Timed):
-            raise effects.no_effect("unit", "every= counts steps")
-        if job.reading.time_format:
-            raise effects.no_effect("unit", "time_format= says how times are read")
-    return replace(job, settings_given=given)
-
-
-def _split(texts: list[str]) -> list[str]:
-    return texts[0].split(",") if len(texts) == 1 else texts
-
-
-def _labels(texts: list[str]) -> Any:
-    labels = spelling.labels_spelled(_split(texts))
-    if "" in labels:
-        raise InputError(f"labels={brief(labels)} has an empty label")
-    return labels[0] if len(labels) == 1 and isinstance(labels[0], int) else labels
-
-
-def _thresholds(texts: list[str]) -> Any:
-    values = [spelling.number(text) for text in _split(texts)]
-    return values if values[1:] else values[0]
-
-
-_SETTINGS: dict[str, Callable[[Any], Any]] = {
-    "labels": _labels,
-    "tags": _split,
-    "scheme": str,
-    "positive": spelling.literal,
-    "negative": spelling.literal,
-    "ignore": spelling.literal,
-    "threshold": _thresholds,
-    "scores": str,
-    "unknown": str,
-    "top_k": lambda texts: [spelling.scalar(text) for text in _split(texts)],
-    "curves": bool,
-    "calibration": bool,
-    "ranking": bool,
-    "max_bins": lambda text: None if text.lower() == "none" else spelling.scalar(text),
-}

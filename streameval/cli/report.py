@@ -2,12 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
-from streameval.accumulators.handle import Handle
 from streameval.accumulators.windowed import Windowed
 from streameval.cli import gates, output, states
-from streameval.errors import InputError, brief
+from streameval.errors import InputError
 from streameval.files.cells.spelling import scalar
-from streameval.inputs.keys import key_names
+from streameval.files.saved_states import check_dimensions, load_merged
+from streameval.files.targets import check_target
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,16 +28,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    states.check_target(arguments.html, arguments.states)
-    acc = states.load_merged(arguments.states, arguments.allow_overlap)
+    check_target(arguments.html, arguments.states)
+    acc = load_merged(arguments.states, arguments.allow_overlap)
     acc.accept(gaps=arguments.accept_gaps, skipped_rows=arguments.on_bad_row == "skip")
-    asked = {"by": arguments.by, "time": arguments.every or arguments.time}
-    for role, value in asked.items():
-        if value is not None and role not in Handle(acc).needed:
-            raise InputError(f"this state was saved without {role}=, and holds no rows to slice")
-    saved, named = Handle(acc).key_names, key_names(dict.fromkeys(arguments.by or ()))
-    if saved and named and ",".join(saved) != ",".join(named):
-        raise InputError(f"this state is grouped by {brief(list(saved))}, and cannot be regrouped")
+    needs_windows = bool(arguments.every) or arguments.time is not None
+    check_dimensions(acc, arguments.by, needs_windows)
     if arguments.every:
         if not isinstance(acc, Windowed):
             raise InputError("every= needs a state whose outer wrapper is Windowed")

@@ -8,15 +8,17 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from streameval.cli import options, output, states
+from streameval.cli import jobs, options, output
 from streameval.cli.progress import progress
 from streameval.errors import InputError
 from streameval.files.cautions import cautions_of_job
 from streameval.files.evaluate import lists_of_columns
+from streameval.files.targets import check_state_target, check_target
 from streameval.report.report import Report
 
 if TYPE_CHECKING:
     from streameval.accumulators.base import Accumulator
+    from streameval.files.cells.feeder import Outcome
     from streameval.files.job import Job
     from streameval.files.locations.stores import File
 
@@ -30,15 +32,16 @@ def configure(parser: ArgumentParser) -> None:
     output.add_output(parser)
 
 
-def add_files(parser: ArgumentParser, on_clusters: bool = True) -> None:
+def add_files(parser: ArgumentParser, takes_scheduler: bool = True) -> None:
+    """Add the files to read, and the flags for where to count them and save the counts."""
     parser.add_argument(
         "files",
         nargs="+",
         metavar="FILE",
         help="files, globs, directories, or - for standard input",
     )
-    parser.set_defaults(scheduler=None)
-    if on_clusters:
+    parser.set_defaults(scheduler=None, listed_files=None)
+    if takes_scheduler:
         parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     parser.add_argument(
         "--save", metavar="STATE", help="also save the counts, to merge or report later"
@@ -47,35 +50,23 @@ def add_files(parser: ArgumentParser, on_clusters: bool = True) -> None:
 
 def run(arguments: Namespace) -> int:
     settle_task(arguments, arguments.score)
-    return run_job(arguments, options.job_of(arguments, options.template_of(arguments)))
+    return run_job(arguments, jobs.job_of(arguments, jobs.template_of(arguments)))
 
 
-def settle_task(arguments: Namespace, scores: Sequence[str] | None) -> None:
-    """Set the task if none was given: binary if the files have one score a row, or else multiclass.
-
-    `scores` are the columns that were named for one model's scores.
-    """
+def settle_task(arguments: Namespace, score_columns: Sequence[str] | None) -> None:
+    """Set the task if none was given. `score_columns` are those named for one model's scores."""
     if arguments.task:
         return
-    needs_classes = arguments.labels or arguments.top_k or arguments.ranking
-    needs_classes = needs_classes or arguments.scores == "confidence"
-    has_one_column = scores and len(scores) == 1 and "," not in scores[0]
-    may_be_binary = has_one_column or not (scores or arguments.pred)
-    # Beside predicted labels, one score a row may be the confidence in them.
-    if arguments.pred and not (arguments.threshold or arguments.positive or arguments.negative):
-        may_be_binary = False
-    is_binary = may_be_binary and not needs_classes and _has_one_score_a_row(arguments, scores)
-    arguments.task = "binary" if is_binary else "multiclass"
-
-
-def _has_one_score_a_row(arguments: Namespace, scores: Sequence[str] | None) -> bool:
     from streameval.files import survey
     from streameval.files.cells.reading import Reading
+    from streameval.files.task_inference import infer_task
 
-    try:
-        arguments.found_files = list(map(survey.buffered, _files_of(arguments)))
-    except InputError:
-        return False  # It is raised again once the flags have been checked.
+    def list_files() -> list[File]:
+        # They are kept, since listing can take long, and a stream can be opened only once.
+        files = [survey.buffered(file) for file in _files_of(arguments)]
+        arguments.listed_files = files
+        return files
+
     reading = Reading(
         encoding=arguments.encoding,
         extract=arguments.extract,
@@ -83,58 +74,67 @@ def _has_one_score_a_row(arguments: Namespace, scores: Sequence[str] | None) -> 
         columns=lists_of_columns(arguments.columns),
         records=arguments.records,
     )
-    return survey.has_one_score_a_row(arguments.found_files, reading, scores[0] if scores else None)
-
-
-def _files_of(arguments: Namespace) -> list[File]:
-    """Return the files that the arguments name. They are listed once, since that can take long."""
-    from streameval.files.locations.paths import expand
-
-    return getattr(arguments, "found_files", None) or expand(arguments.files)
+    arguments.task = infer_task(list_files, reading, score_columns, arguments.pred, vars(arguments))
 
 
 def run_job(arguments: Namespace, job: Job) -> int:
+    """Count the files and print the report, and return the exit status."""
     from streameval.files.examples import examples_of
 
     output.check(arguments, job.template)
     files = _files_of(arguments)
-    examples = getattr(arguments, "examples", None)
-    if examples and any(file.kind == "stream" for file in files):
+    most_examples = getattr(arguments, "examples", None)
+    if most_examples and any(file.kind == "stream" for file in files):
         raise InputError("--examples reads the rows again, so it needs files, not a stream")
     acc = read(arguments, job, files)
 
     def with_examples(report: Report) -> Report:
-        if not (examples and report.slices):
+        if not (most_examples and report.slices):
             return report
-        found = zip(
-            report.slices, examples_of(job, files, acc, report.slices, examples), strict=True
-        )
-        return replace(report, slices=[each | {"examples": rows} for each, rows in found])
+        examples = examples_of(job, files, acc, report.slices, most_examples)
+        pairs = zip(report.slices, examples, strict=True)
+        return replace(report, slices=[entry | {"examples": rows} for entry, rows in pairs])
 
-    origin = [*arguments.files, *filter(None, [job.against])]
+    origin = list(arguments.files)
+    if job.against:
+        origin.append(job.against)
     return output.show(arguments, acc, origin, with_examples)
 
 
 def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Accumulator:
-    """Count the files, and save the counts if that was asked for."""
+    """Return the counts of the files, having saved them if that was asked for."""
     from streameval.files.recording import state_of_run
 
-    for target in (arguments.save, getattr(arguments, "html", None)):
-        states.check_target(target, [*(file.path for file in files), job.truth, job.against])
-    states.check_state_target(arguments.save)
-    with progress(files) as advance:
-        if not arguments.scheduler:
-            outcome = job.run(files, lambda rows: advance(rows.progress))
-        elif find_spec("distributed"):
-            from streameval.integrations.dask import run_on_cluster
+    inputs = [*(file.path for file in files), job.truth, job.against]
+    check_target(arguments.save, inputs)
+    check_target(getattr(arguments, "html", None), inputs)
+    check_state_target(arguments.save)
 
-            surveyed = job.with_absent_columns(files)  # Each task sees only its own file.
-            outcome = run_on_cluster(arguments.scheduler, job, surveyed, advance)
-        else:
-            raise InputError("--scheduler needs its extra: pip install 'streameval[dask]'")
+    outcome = _count(job, files, arguments.scheduler)
     job.check(outcome)
     output.warn(cautions_of_job(job, outcome))
-    state = state_of_run(outcome, job, files if arguments.save else ())
-    if arguments.save:
-        state.save(arguments.save)
+    if not arguments.save:
+        return state_of_run(outcome, job)
+    state = state_of_run(outcome, job, files)
+    state.save(arguments.save)
     return state
+
+
+def _count(job: Job, files: Sequence[File], scheduler: str | None) -> Outcome:
+    """Run the job with a progress bar, here or on the Dask cluster at `scheduler`."""
+    with progress(files) as advance:
+        if not scheduler:
+            return job.run(files, lambda rows: advance(rows.progress))
+        if not find_spec("distributed"):
+            raise InputError("--scheduler needs its extra: pip install 'streameval[dask]'")
+        from streameval.integrations.dask import run_on_cluster
+
+        surveyed = job.with_absent_columns(files)  # Each task sees only its own file.
+        return run_on_cluster(scheduler, job, surveyed, advance)
+
+
+def _files_of(arguments: Namespace) -> list[File]:
+    """Return the files that the arguments name, as `settle_task` listed them if it did."""
+    from streameval.files.locations.paths import expand
+
+    return arguments.listed_files or expand(arguments.files)

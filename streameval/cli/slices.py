@@ -6,8 +6,9 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from typing import Any
 
+from streameval.accumulators.base import Accumulator
 from streameval.accumulators.sliced import Sliced
-from streameval.cli import options, output, score
+from streameval.cli import jobs, options, output, score
 from streameval.errors import InputError, brief
 from streameval.files.cells import spelling
 from streameval.metrics.gates import split_label
@@ -15,7 +16,7 @@ from streameval.state import settings
 
 
 def configure(parser: ArgumentParser) -> None:
-    score.add_files(parser, on_clusters=False)
+    score.add_files(parser, takes_scheduler=False)
     group = parser.add_argument_group("the search, which the first --metric is for")
     group.add_argument("--over", nargs="+", action="extend", required=True, metavar="COL")
     group.add_argument(
@@ -38,39 +39,57 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     score.settle_task(arguments, arguments.score)
     over = [name for names in arguments.over for name in names.split(",")]
-    given = dict(_bins(text, over) for text in arguments.bins)
-    if len(given) < len(arguments.bins):
+    edges_by_column = dict(_parse_bins(text, over) for text in arguments.bins)
+    if len(edges_by_column) < len(arguments.bins):
         raise InputError("--bins is given twice for one column; give all its edges at once")
+
     arguments.search = arguments.metric[0] if arguments.metric else "accuracy"
-    named = split_label(arguments.search)[1]
     if arguments.search == "accuracy" and arguments.task in ("multilabel", "spans"):
+        # For these tasks the name only chooses the search, and is not one more metric to show.
         arguments.metric = arguments.metric[1:]
+
+    task_template = jobs.template_of(arguments)
     template = Sliced(
-        options.sliced(core := options.template_of(arguments), arguments),
+        jobs.with_dimensions(task_template, arguments),
         over,
-        bins={name: edges for name, edges in given.items() if edges},
+        bins={name: edges for name, edges in edges_by_column.items() if edges},
         max_levels=arguments.max_levels,
-        label=_label(named, core) if named and arguments.task == "multiclass" else None,
+        label=_label_searched(arguments, task_template),
     )
-    template.weakest(arguments.search)
+    template.weakest(arguments.search)  # This checks the metric before any row is read.
     if arguments.examples is not None:
         settings.whole("--examples", arguments.examples)
-    job = options.job_for_flags(arguments, template, over=over)
-    return score.run_job(arguments, replace(job, uncut=[n for n in over if n not in given]))
+
+    job = jobs.job_for_template(arguments, template, over=over)
+    uncut = [name for name in over if name not in edges_by_column]
+    return score.run_job(arguments, replace(job, uncut=uncut))
 
 
-def _label(text: str, core: Any) -> Any:
-    """Labels that are found in files are counted as text."""
-    return text if not core.labels or isinstance(core.labels[0], str) else spelling.literal(text)
+def _label_searched(arguments: Namespace, template: Accumulator) -> Any:
+    """Return the label of a multiclass task that the searched metric names, or None."""
+    text = split_label(arguments.search)[1]
+    if not text or arguments.task != "multiclass":
+        return None
+    # Labels that are not declared are found in the files, where they are counted as text.
+    if not template.labels or isinstance(template.labels[0], str):
+        return text
+    return spelling.literal(text)
 
 
-def _bins(text: str, over: list[str]) -> tuple[str, list[Any]]:
-    name, mark, edges = text.rpartition("=")
-    if not mark and len(over) > 1:
+def _parse_bins(text: str, over: list[str]) -> tuple[str, list[Any]]:
+    """Return the column and the edges in text such as "age=18,40". "zip=none" has no edges."""
+    given_name, equals_sign, edges = text.rpartition("=")
+    if equals_sign:
+        name = next((name for name in over if name.casefold() == given_name.casefold()), None)
+        if name is None:
+            raise InputError(f"bins= has {brief(given_name)}, which is not in over=")
+    elif len(over) == 1:
+        name = over[0]
+    else:
         raise InputError(f"--bins takes a column and its edges, as in age=18,40, not {brief(text)}")
-    name = next((n for n in over if n.casefold() == name.casefold()), name) if mark else over[0]
-    if name not in over:
-        raise InputError(f"bins= has {brief(name)}, which is not in over=")
+
     if "" in edges.split(","):
         raise InputError(f"--bins {brief(text)} has an empty edge")
-    return name, [] if edges.lower() == "none" else list(map(spelling.number, edges.split(",")))
+    if edges.lower() == "none":
+        return name, []
+    return name, [spelling.number(edge) for edge in edges.split(",")]

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import streameval as se
+from streameval.accumulators.base import snapshot_of
+from streameval.report.threshold import ThresholdSearch, cost_metric
 from tests.kinds import close
 
 GOALS = {
@@ -81,3 +84,10 @@ def test_nfl_elo(run, dataset, goal):
 def test_no_threshold_rests_on_an_undefined_value(run, flags):
     files = {"a.csv": "label,p\n1,0.9\n0,0.2\n"}
     assert run("threshold a.csv --score p --where", flags, files=files).status == 1
+
+
+def test_python_makes_the_same_choice(run, rows):
+    printed = run("threshold a.csv --score p --cost fp=1,fn=3 --require recall>=0.5 --format json")
+    acc = se.evaluate(se.Grouped(se.Binary()), "a.csv", y_score="p", by="g")
+    search = ThresholdSearch(cost_metric({"fp": 1, "fn": 3}), ["recall>=0.5"])
+    assert search.report(snapshot_of(acc)).to_dict() == printed.json

@@ -1,0 +1,123 @@
+"""The best threshold of a binary task, beside its neighbours and the current one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import inf, isnan, nan, nextafter
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.analysis import curves, values
+from streameval.analysis.confusion import confusion_matrix
+from streameval.analysis.models import metric_inputs
+from streameval.errors import InputError
+from streameval.inputs.values import Array
+from streameval.metrics.curves import roc_curve
+from streameval.metrics.gates import Gate, split_end
+from streameval.metrics.metric import Metric, Named
+from streameval.state.snapshot import Snapshot
+
+OUTCOME_NAMES = ("tn", "fp", "fn", "tp")
+
+_NEIGHBOURS = ((2, 0.05), (1, 0.01))
+"""How far each pair of neighbours is from the chosen threshold: at least this many distinct scores,
+and about this share of the rows."""
+
+
+class OperatingPoint(NamedTuple):
+    """A binary classifier's results at one threshold."""
+
+    role: str
+    """This is "chosen", "neighbour" or "current"."""
+    threshold: float
+    metrics: dict[str, float]
+    counts: dict[str, Any]
+    """The value of each of OUTCOME_NAMES."""
+
+
+def binary_total(snapshot: Snapshot) -> Snapshot:
+    """Return the rows that a threshold is chosen on, with their groups and windows summed."""
+    total = values.headline_rows(snapshot).plain()
+    if total.spec.kind != "Binary":
+        raise InputError(f"a threshold is chosen for a binary task, not for {total.spec.kind}")
+    return total
+
+
+def operating_points(
+    total: Snapshot, goal: Named, gates: Sequence[Gate], shown: Sequence[Named]
+) -> list[OperatingPoint]:
+    """Return the chosen, neighbouring and current thresholds' results, from the lowest threshold.
+
+    The chosen one has the best `goal` of those that pass the `gates`. There may be none.
+    """
+    current = float(total.spec.task.settings["threshold"])
+    roles = [("current", current)]
+    best = _best_threshold(total, goal, gates)
+    if not isnan(best):
+        thresholds, shares = _shares_predicted_positive(total)
+        for threshold in _neighbours(best, thresholds, shares):
+            if threshold != current:
+                roles.append(("neighbour", threshold))
+        if best == inf and len(thresholds) > 1 and thresholds[1] != 1:
+            best = nextafter(thresholds[1], inf)  # JSON has no infinity.
+        roles.append(("chosen", best))
+    roles.sort(key=lambda role_and_threshold: role_and_threshold[1])
+    return [_point_at(total, role, threshold, shown) for role, threshold in roles]
+
+
+def _best_threshold(total: Snapshot, goal: Named, gates: Sequence[Gate]) -> float:
+    """Return the best threshold, or NaN if it would rest on a value that is 0 by convention."""
+    if not total.rows:
+        return nan
+    best: float = curves.best_threshold(metric_inputs(total), goal, gates)
+    if isnan(best):
+        return nan
+    at_best = curves.at_threshold(total, best)
+    for metric in (goal, *(gate.metric for gate in gates)):
+        if not isinstance(metric, str):
+            continue
+        if isnan(values.measure(at_best, *split_end(metric), is_gated=True)):
+            return nan
+    return best
+
+
+def _shares_predicted_positive(total: Snapshot) -> tuple[Array, Array]:
+    """Return every threshold from the highest, and the share of the rows at or above each."""
+    inputs = metric_inputs(total)
+    steps = curves.curve_steps(inputs, None, None)
+    fpr, tpr, thresholds = roc_curve(steps, drop_intermediate=False)
+
+    # The shares of the negative and the positive rows, in that order.
+    class_shares = confusion_matrix(inputs, None, "all").sum(axis=1)
+    labels = total.spec.task.shown_labels(total.counts.labels)[0].tolist()
+    if labels[1] != total.spec.task.settings["positive"]:
+        class_shares = class_shares[::-1]
+    return thresholds, np.nan_to_num([fpr, tpr]).T @ class_shares
+
+
+def _neighbours(best: float, thresholds: Array, shares: Array) -> set[float]:
+    """Return the thresholds to show on either side of the best."""
+    place = int(np.argmax(thresholds <= best))
+    places = []
+    for steps, share in _NEIGHBOURS:
+        higher = int(shares.searchsorted(shares[place] - share))
+        lower = int(shares.searchsorted(shares[place] + share, "right")) - 1
+        places += [min(higher, place - steps), max(lower, place + steps)]
+    # The first threshold is infinity.
+    return {float(thresholds[place]) for place in places if 0 < place < len(thresholds)}
+
+
+def _point_at(
+    total: Snapshot, role: str, threshold: float, shown: Sequence[Named]
+) -> OperatingPoint:
+    moved = curves.at_threshold(total, threshold)
+    counts: dict[str, Any] = dict.fromkeys(OUTCOME_NAMES, 0)
+    if total.rows:
+        outcomes = [Metric(name, attrgetter(name)) for name in OUTCOME_NAMES]
+        for name, count in values.compute_overall(moved, outcomes).items():
+            counts[name] = int(count) if count.is_integer() else count
+    # It differs from `threshold` if that falls inside a bin.
+    used = float(moved.spec.task.settings["threshold"])
+    return OperatingPoint(role, used, values.compute_overall(moved, shown), counts)

@@ -1,0 +1,68 @@
+"""Adding up the saved states that some paths name, and checking that they have what is wanted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from streameval.accumulators import saving
+from streameval.accumulators.base import Accumulator, accumulator_of, provenance_of, snapshot_of
+from streameval.errors import InputError, MergeError, brief
+from streameval.inputs.keys import key_names
+from streameval.state.contents import Contents
+from streameval.state.provenance import UNKNOWN, Provenance
+
+
+def load_merged(patterns: Sequence[str], allow_overlap: bool = False) -> Accumulator:
+    """Return the sum of the states that some paths or globs name."""
+    from streameval.files.cells.relabelling import merged
+    from streameval.files.locations.paths import expand
+
+    total = None
+    provenance = UNKNOWN
+    contents_by_path: dict[str, Contents] = {}
+    for file in expand(patterns):
+        state = saving.load(file.path)
+        # Provenance is added up apart from the counts, so that an overlap can name both files.
+        counts = _with_provenance(state, UNKNOWN)
+        try:
+            total = counts if total is None else merged([total, counts])
+        except MergeError as error:
+            raise MergeError(f"{file.path}: {error}") from None
+
+        contents = provenance_of(state).contents
+        if not allow_overlap and provenance.contents.overlaps(contents):
+            earlier = next(
+                path for path, other in contents_by_path.items() if other.overlaps(contents)
+            )
+            raise MergeError(
+                f"{file.path} and {earlier} hold the same rows of a file, which would count twice; "
+                "leave one of them out, or pass allow_overlap=True if the rows only look alike"
+            )
+        contents_by_path[file.path] = contents
+        provenance += provenance_of(state)
+    assert total is not None
+    return _with_provenance(total, provenance)
+
+
+def check_dimensions(state: Accumulator, by: Sequence[str] | None, needs_windows: bool) -> None:
+    """Raise InputError unless a state is grouped by the columns `by`, and has any windows needed.
+
+    With `by=None` it need have no groups, and with an empty `by` any groups will do.
+    """
+    is_needed = {"by": by is not None, "time": needs_windows}
+    for argument in is_needed:
+        if is_needed[argument] and argument not in state.spec.key_arguments:
+            raise InputError(
+                f"this state was saved without {argument}=, and holds no rows to slice"
+            )
+    if not by:
+        return
+    saved = snapshot_of(state).counts.key_names
+    wanted = key_names(dict.fromkeys(by))
+    if saved and wanted and ",".join(saved) != ",".join(wanted):
+        raise InputError(f"this state is grouped by {brief(list(saved))}, and cannot be regrouped")
+
+
+def _with_provenance(state: Accumulator, provenance: Provenance) -> Accumulator:
+    changed: Accumulator = accumulator_of(snapshot_of(state).with_provenance(provenance))
+    return changed
