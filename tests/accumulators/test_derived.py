@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.accumulators.handle import Handle
+from streameval.accumulators.base import accumulator_of, provenance_of, snapshot_of
 from streameval.state.provenance import Provenance
 
 
@@ -42,7 +42,7 @@ def test_an_undefined_error_rate_is_left_out_of_averages():
 )
 def test_another_threshold_keeps_what_is_known_of_the_rows(counted):
     provenance = Provenance(skipped={"no label": 3}, skips_are_accepted=False)
-    moved = Handle(counted).with_provenance(provenance).at_threshold(0.7)
-    assert Handle(moved).provenance == provenance
+    moved = accumulator_of(snapshot_of(counted).with_provenance(provenance)).at_threshold(0.7)
+    assert provenance_of(moved) == provenance
     with pytest.raises(se.InconclusiveError):
         moved.require("f1_micro>=0")

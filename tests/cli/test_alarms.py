@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 import streameval as se
-from streameval.accumulators.handle import Handle
+from streameval.accumulators.base import accumulator_of
 from streameval.cli.watch import Watch
 from streameval.state.provenance import Provenance
+from streameval.state.snapshot import Snapshot
 from tests.cli.logs import append, as_json
 from tests.metrics.test_alarms import stream
 
@@ -82,8 +83,8 @@ def test_a_condition_given_twice_is_one_alarm(run):
 
 
 def watching(condition):
-    unset = dict.fromkeys(["alarm_horizon", "once", "format", "last", "expect_rows"])
-    gates = {"require": [], "require_each": []}
+    unset = dict.fromkeys(["alarm_horizon", "once", "format", "last", "expect_rows", "min_rows"])
+    gates = {"require": [], "require_each": [], "cross": False, "gaps": False, "reference": None}
     return Watch(Namespace(alarm=[condition], alarm_reference=5, **gates, **unset))
 
 
@@ -101,9 +102,10 @@ def test_a_running_follower_says_when_an_alarm_begins_and_ends(capsys, condition
 
 
 def test_a_running_follower_says_once_that_every_row_is_skipped(capsys):
-    watch, empty = watching("recall>=0.9"), Handle(se.Windowed(se.Binary(), every=1))
+    watch = watching("recall>=0.9")
+    empty = Snapshot.empty(se.Windowed(se.Binary(), every=1).spec)
     for rows in (5, 100, 200):
-        watch.judge(empty.with_provenance(Provenance(skipped={"no label": rows})))
+        watch.judge(accumulator_of(empty.with_provenance(Provenance(skipped={"no label": rows}))))
     assert capsys.readouterr().err.count("every row so far is skipped (no label)") == 1
 
 
