@@ -15,10 +15,11 @@ from streameval.words import key_text
 
 
 def add_gates(parser: ArgumentParser) -> None:
+    """Add the flags for gates, and for the gaps between groups."""
     group = parser.add_argument_group("gates, which exit with 1 unless they are known to hold")
-    several: dict[str, Any] = {"action": "append", "default": [], "metavar": "GATE"}
-    group.add_argument("--require", **several, help='this must hold: "f1_macro>=0.8"')
-    group.add_argument("--require-each", **several, help="this must, in every group and window")
+    repeatable: dict[str, Any] = {"action": "append", "default": [], "metavar": "GATE"}
+    group.add_argument("--require", **repeatable, help='this must hold: "f1_macro>=0.8"')
+    group.add_argument("--require-each", **repeatable, help="this must, in every group and window")
     group.add_argument("--cross", action="store_true", help="judge each group in each window")
     group.add_argument("--last", type=int, metavar="N", help="judge only the newest N windows")
     group.add_argument("--expect-rows", type=int, metavar="N", help="N rows must be counted")
@@ -49,6 +50,7 @@ def add_alarms(parser: ArgumentParser) -> None:
 
 
 def add_acceptance(parser: ArgumentParser) -> None:
+    """Add the flag that accepts the gaps in a follower's log."""
     parser.add_argument(
         "--accept-gaps",
         action="store_true",

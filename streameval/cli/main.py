@@ -12,46 +12,49 @@ from importlib.util import find_spec
 
 from streameval import __version__
 from streameval.cli import compare, follow, merge, report, score, slices, threshold
-from streameval.cli.output import say
+from streameval.cli.messages import say
 from streameval.cli.parser import Parser
 from streameval.errors import StreamevalError
 
 COMMANDS = (score, compare, slices, threshold, follow, merge, report)
-BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
+"""Each is a module with `configure(parser)` and `run(arguments)`. Its docstring is its help."""
+
+BAD_INPUT = 2
+INTERNAL_ERROR = 3
+# A shell gives these two statuses to a program that SIGINT or SIGPIPE ends.
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+_MODULES_OF_THE_EXTRA = ("pyarrow", "rich", "prometheus_client")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(
-        "streameval",
-        description="Score a classifier's predictions, in files of any size.",
-        epilog="Exit status: 0 done, 1 a gate or alarm, 2 bad input or usage, 3 an internal error.",
-    )
-    parser.add_argument("--version", action="version", version=f"streameval {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in COMMANDS:
-        name, about = command.__name__.rpartition(".")[2], command.__doc__
-        own = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
-        own.set_defaults(run=command.run)
-        command.configure(own)
+    """Run the command that `argv` or the process's arguments name, and return its exit status."""
+    typed = sys.argv[1:] if argv is None else argv
     try:
-        arguments = parser.parse_args(argv)
+        arguments = _parser().parse_args(typed)
     except StreamevalError as error:
-        say("error", str(error))
+        say("error", str(error), typed=typed)
         return BAD_INPUT
-    if not (all(map(find_spec, ("pyarrow", "rich", "prometheus_client")))):
+    if not all(map(find_spec, _MODULES_OF_THE_EXTRA)):
         say("error", "the command needs its extra: pip install 'streameval[cli]'")
         return BAD_INPUT
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may not have every label's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+
+    def say_warning(message: object, *_: object, **__: object) -> None:
+        say("warning", str(message), typed=typed)
+
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: say("warning", str(message))
+            warnings.showwarning = say_warning
             return int(arguments.run(arguments))
     except BrokenPipeError:
+        # Otherwise Python would fail again when it flushes standard output at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except (StreamevalError, OSError) as error:
-        say("error", str(error))
+        say("error", str(error), typed=typed)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -59,3 +62,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         traceback.print_exc()
         say("error", "this is a fault in streameval, not in the input")
         return INTERNAL_ERROR
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "streameval",
+        description="Score a classifier's predictions, in files of any size.",
+        epilog="Exit status: 0 done, 1 a gate or alarm, 2 bad input or usage, 3 an internal error.",
+    )
+    parser.add_argument("--version", action="version", version=f"streameval {__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in COMMANDS:
+        name = command.__name__.rpartition(".")[2]
+        subparser = subparsers.add_parser(
+            name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
+        )
+        subparser.set_defaults(run=command.run)
+        command.configure(subparser)
+    return parser

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Iterable
 
 from streameval.report.text import printable
 
-_RENAMED = {
+_RENAMED_KEYWORDS = {
     "y_true": "true",
     "y_pred": "pred",
     "pred_a": "pred",
@@ -18,41 +19,60 @@ _RENAMED = {
     "sample_weight": "weight",
     "alarms": "alarm",
 }
-_KEYWORDS = (
+"""The keywords whose flags have other names."""
+
+_OTHER_KEYWORDS = (
     "labels|positive|negative|ignore|threshold|scores|top_k|curves|calibration|ranking|max_bins|"
-    "truth|ids?|on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme|"
+    "truth|id|ids|on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme|"
     "where|unknown|extract|time_format|sheet|timezone|against|cluster|over|bins|last|cross|"
     "max_levels|repeated|unlabelled|wait|rotated|truth_rotated|kafka_config|columns|records|"
     "allow_overlap|pair_by_row|require_each|alarm_reference|alarm_horizon"
 )
-_PYTHON_WORDS = re.compile(
-    rf"""
-    (?<![\w'/])(?P<keyword>{"|".join(_RENAMED)}|{_KEYWORDS})=
-        (?![^\s'"]*/)  # A folder such as by=eu/ is no keyword.
+
+_PYTHON_WORDS = rf"""
+    (?<![^\s(])(?P<keyword>{"|".join(_RENAMED_KEYWORDS)}|{_OTHER_KEYWORDS})=
+        (?![^\s'"]*(?:/|\.[A-Za-z]))  # A path such as by=eu/ or by=eu.csv is no keyword.
         (?:True|"(?P<word>\w+)"|(?=(?P<value>[\w'\[-])))?
     | use\ (?P<task>Binary|Multiclass|Multilabel)\b
     | (?P<jackknife>use\ se\.Jackknife)
-    | (?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")  # What is quoted is the user's own text.
-    """,
-    re.VERBOSE,
-)
+"""
+
+_USER_TEXT = r"""
+    (?<!\w)b?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)  # A quoted value.
+    | (?<=\w)\[[^\]]*\]  # The label in a name such as recall[cat].
+"""
 
 
-def say(level: str, message: str, is_plain: bool = False) -> None:
-    """Print a message. One that `is_plain` has no keywords, and is left as it is."""
+def say(level: str, message: str, is_plain: bool = False, typed: Iterable[str] = ()) -> None:
+    """Print a message, with flags in place of its keywords unless it `is_plain` and has none.
+
+    The user's own text is left as it is. That is what the message quotes, the paths that it names,
+    and any of the words that were `typed` on the command line.
+    """
     if not is_plain:
-        message = _PYTHON_WORDS.sub(_in_the_commands_words, message)
+        message = _with_flags(message, typed)
     print(f"streameval: {level}: {printable(message)}", file=sys.stderr)
 
 
-def _in_the_commands_words(found: re.Match[str]) -> str:
-    if keyword := found["keyword"]:
-        flag = "--" + _RENAMED.get(keyword, keyword).replace("_", "-")
-        if found["word"] or found["value"]:
-            return f"{flag} {found['word'] or ''}"
+def _with_flags(message: str, typed: Iterable[str]) -> str:
+    lookalikes = [word for word in typed if re.search(r"\w=.", word) and word in message]
+    # The user's text is matched too, so that the search passes over whatever is inside it.
+    pattern = "|".join([*map(re.escape, lookalikes), _PYTHON_WORDS, _USER_TEXT])
+    return re.sub(pattern, _as_flag, message, flags=re.VERBOSE)
+
+
+def _as_flag(match: re.Match[str]) -> str:
+    """Return the command's words for Python's, or the user's text as it is."""
+    keyword = match["keyword"]
+    if keyword:
+        flag = "--" + _RENAMED_KEYWORDS.get(keyword, keyword).replace("_", "-")
+        if match["word"]:
+            return f"{flag} {match['word']}"
+        if match["value"]:
+            return f"{flag} "  # The value follows the match.
         return flag
-    if found["task"]:
-        return f"use --task {found['task'].lower()}"
-    if found["jackknife"]:
+    if match["task"]:
+        return f"use --task {match['task'].lower()}"
+    if match["jackknife"]:
         return "use --jackknife, or --cluster COL"
-    return found[0]
+    return match[0]

@@ -1,4 +1,4 @@
-"""Results go to standard output, and everything else to standard error."""
+"""Printing a report to standard output, and its warnings and verdicts to standard error."""
 
 from __future__ import annotations
 
@@ -31,11 +31,13 @@ _MOST_ORIGINS = 3
 
 
 def warn(messages: Iterable[str]) -> None:
+    """Print each message as a warning."""
     for message in messages:
         say("warning", message)
 
 
 def add_output(parser: ArgumentParser) -> None:
+    """Add the flags that shape a report, and those for its gates and alarms."""
     group = parser.add_argument_group("output")
     group.add_argument("--format", choices=FORMATS, default="table")
     group.add_argument(
@@ -111,7 +113,7 @@ def show(
 
 
 def say_verdict(verdict: Verdict) -> None:
-    """Say what a gate or alarm left out, and why it did not pass. `say_alarm` tells of a fall."""
+    """Say what a gate or alarm left out, and why it did not pass, unless an alarm was raised."""
     is_gate = "gate" in verdict
     name = verdict["gate"] if is_gate else verdict["alarm"]
     for caution in gate_sentences.cautions_in(verdict):

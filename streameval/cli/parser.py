@@ -8,10 +8,11 @@ from typing import Any
 from streameval.errors import InputError
 
 _GIVEN = "_given"
+"""The attribute of the parsed arguments that has the first value of each flag."""
 
 
 class Parser(argparse.ArgumentParser):
-    """Refuses a second value for a flag that takes one, where argparse would keep the last."""
+    """A parser that refuses a second value for a flag, where argparse would keep the last."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -23,7 +24,7 @@ class _StoreOnce(argparse.Action):
     def __call__(
         self, parser: Any, namespace: argparse.Namespace, values: Any, flag: str | None = None
     ) -> None:
-        _note(namespace, self, values)
+        _record_once(namespace, self, values)
         setattr(namespace, self.dest, values)
 
 
@@ -31,15 +32,15 @@ class _SwitchOnce(argparse.BooleanOptionalAction):
     def __call__(
         self, parser: Any, namespace: argparse.Namespace, values: Any, flag: str | None = None
     ) -> None:
-        _note(namespace, self, flag)
+        _record_once(namespace, self, flag)
         super().__call__(parser, namespace, values, flag)
 
 
-def _note(namespace: argparse.Namespace, action: argparse.Action, value: Any) -> None:
+def _record_once(namespace: argparse.Namespace, action: argparse.Action, value: Any) -> None:
     """Record a flag's value, and refuse it if the flag has had another."""
     given = vars(namespace).setdefault(_GIVEN, {})
     if given.setdefault(action.dest, value) != value:
-        flag = min(action.option_strings, key=lambda each: not each.startswith("--"))
+        flag = next(name for name in action.option_strings if name.startswith("--"))
         remedy = "give it once"
         if action.dest in ("truth", "against"):
             remedy += ", with a folder or a quoted glob for several files"

@@ -13,14 +13,15 @@ if TYPE_CHECKING:
 
 @contextmanager
 def progress(files: Sequence[File]) -> Iterator[Callable[[float], None]]:
-    """Gives a function to call with the bytes just read."""
+    """Show a bar while the files are read. Yield a function to call with the bytes just read."""
     if not sys.stderr.isatty():
         yield lambda done: None
         return
     from rich import progress as bars
     from rich.console import Console
 
-    total = sum(file.size for file in files) if all(file.kind == "file" for file in files) else None
+    has_known_size = all(file.kind == "file" for file in files)
+    total = sum(file.size for file in files) if has_known_size else None
     columns = (
         bars.BarColumn(),
         bars.DownloadColumn(),
