@@ -28,6 +28,7 @@ from streameval.errors import (
     StreamevalError,
 )
 from streameval.files.evaluate import evaluate
+from streameval.following.follow import follow
 from streameval.kernels.threads import get_num_threads, set_num_threads
 from streameval.metrics.metric import Metric
 from streameval.metrics.paired import McNemar
@@ -61,6 +62,7 @@ __all__ = [
     "StreamevalError",
     "Windowed",
     "evaluate",
+    "follow",
     "from_bytes",
     "get_num_threads",
     "load",

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import re
 import signal
 import threading
-import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
-from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
 
-from streameval import object_store
+from streameval.accumulators.base import Accumulator
 from streameval.cli import gates, options, output, states
+from streameval.cli.messages import say
 from streameval.errors import InputError
-from streameval.files.cautions import cautions_of_job
+from streameval.files.cells import spelling
+from streameval.following.follow import CHECKPOINT_EVERY_SECONDS
+from streameval.following.listener import Listener
+from streameval.metrics.verdicts import Verdict
+from streameval.report.checks import Checks, metrics_of_parts
 from streameval.state import settings
 
 if TYPE_CHECKING:
-    from streameval.cli.follower import Follower
-    from streameval.cli.watch import Watch
-    from streameval.files.job import Job
+    from streameval.following.options import FollowOptions
 
-_IDLE_SECONDS = 0.1
-_SHOW_EVERY_SECONDS = 2
+_OWN_KEYWORD = re.compile(
+    r'(?<!\S)(state|once|if_rewritten|reset_reference|prometheus)=(?:True|"(\w+)")?(?![^\s,;])'
+)
+"""A keyword of `streameval.follow` in a message, for which no other command has a flag."""
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -36,7 +41,11 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--once", action="store_true", help="read what is there, save and exit")
     parser.add_argument(
-        "--checkpoint-every", type=float, default=5, metavar="SECONDS", help="default: 5"
+        "--checkpoint-every",
+        type=float,
+        default=CHECKPOINT_EVERY_SECONDS,
+        metavar="SECONDS",
+        help=f"default: {CHECKPOINT_EVERY_SECONDS}",
     )
     parser.add_argument("--show-every", type=float, metavar="SECONDS", help="default: 2")
     parser.add_argument(
@@ -77,94 +86,106 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from streameval.cli import live, prometheus
-    from streameval.cli.follower import Follower
-    from streameval.cli.watch import Watch
-    from streameval.files.label_checks import check_labels
+    try:
+        counts = _follow(arguments)
+    except InputError as error:
+        raise InputError(_OWN_KEYWORD.sub(_as_flag, str(error))) from None
+    return output.show(arguments, counts, [arguments.file])
 
-    job, stop = _job(arguments), threading.Event()
-    with ExitStack() as stack:
+
+class Printer(Listener):
+    """Prints a follower's news to standard error."""
+
+    wants_cautions = False  # They are printed with the results.
+
+    def on_warning(self, message: str) -> None:
+        say("warning", message)
+
+    def on_gap(self, reason: str) -> None:
+        say("gap", reason, is_plain=True)
+
+    def on_alarm(self, alarm: dict[str, Any]) -> None:
+        output.say_alarm(alarm)
+
+    def on_inconclusive(self, verdict: Verdict) -> None:
+        output.say_verdict(verdict)
+
+
+def _follow(arguments: Namespace) -> Accumulator:
+    """Run a follower until it ends or is stopped, and return its counts."""
+    # These need the [cli] extra, and the parser must work without it.
+    from streameval.cli import live
+    from streameval.following.follower import SHOW_EVERY_SECONDS, Follower
+    from streameval.following.options import MAX_SECONDS
+
+    follow_options = _options_of(arguments)
+    filled = Namespace(**(vars(arguments) | follow_options.with_defaults()))
+    job = options.job_of(filled, options.template_of(filled))
+    output.check(arguments, job.template)
+    show_every = SHOW_EVERY_SECONDS if arguments.show_every is None else arguments.show_every
+    settings.number("show_every", show_every, 0, MAX_SECONDS)
+    _refuse_output_flags_without_effect(arguments)
+    states.check_target(arguments.html, [*follow_options.sources, arguments.state])
+
+    metrics = metrics_of_parts(arguments.metric)
+    only_the_report_judges = arguments.once and arguments.format
+    checks = Checks() if only_the_report_judges else gates.checks_of(arguments)
+    with (
+        _stop_on_signals() as stop,
+        Follower[Accumulator](job, follow_options, checks, metrics, Printer()) as follower,
+    ):
+        display = live.display(follower.status, metrics)
+        with nullcontext(lambda: None) if arguments.format else display as show:
+            counts = follower.run(show, show_every, stop)
+            show()
+    return counts
+
+
+def _options_of(arguments: Namespace) -> FollowOptions:
+    from streameval.following.options import FollowOptions
+
+    reset_reference = False
+    if arguments.reset_reference is not None:
+        start = spelling.scalar(arguments.reset_reference)
+        reset_reference = True if start is None else start
+    return FollowOptions(
+        source=arguments.file,
+        state=arguments.state,
+        truth=arguments.truth,
+        id=arguments.id,
+        on_bad_row=arguments.on_bad_row,
+        repeated=arguments.repeated,
+        unlabelled=arguments.unlabelled,
+        wait=arguments.wait,
+        once=arguments.once,
+        checkpoint_every=arguments.checkpoint_every,
+        rotated=arguments.rotated,
+        truth_rotated=arguments.truth_rotated,
+        if_rewritten=arguments.if_rewritten,
+        kafka_config=arguments.kafka_config,
+        accept_gaps=arguments.accept_gaps,
+        reset_reference=reset_reference,
+        prometheus=arguments.prometheus,
+    )
+
+
+@contextmanager
+def _stop_on_signals() -> Iterator[threading.Event]:
+    """Yield an event that SIGINT and SIGTERM set, so that the follower stops between two steps."""
+    stop = threading.Event()
+    with ExitStack() as handlers:
         for number in (signal.SIGINT, signal.SIGTERM):
-            stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
-        follower, watch = Follower(job, arguments, stack), Watch(arguments)
-        view = live.View(follower, watch, arguments)
-        if arguments.prometheus:
-            stack.enter_context(prometheus.serving(arguments.prometheus, view))
-        with view.display() as show:
-            _follow(follower, watch, arguments, stop, show)
-            follower.save()
-            check_labels(follower.total.acc, job.keeps_case)
-            for source in follower.feeds if arguments.once and not stop.is_set() else ():
-                if source.is_behind and source.trouble:
-                    raise InputError(f"not all could be read ({source.trouble}); what was is saved")
-                if source.lag and not source.trouble:
-                    output.say(
-                        "warning", "a log ends in a half-written row, which is not counted yet"
-                    )
-            watch.judge(follower.state)
-            show()
-    output.warn(cautions_of_job(job, follower.total))
-    return output.show(arguments, follower.state, [arguments.file])
+            previous = signal.signal(number, lambda *_: stop.set())
+            handlers.callback(signal.signal, number, previous)
+        yield stop
 
 
-def _follow(
-    follower: Follower, watch: Watch, arguments: Namespace, stop: threading.Event,
-    show: Callable[[], None],
-) -> None:  # fmt: skip
-    saved = shown = time.monotonic()
-    show_every = _SHOW_EVERY_SECONDS if arguments.show_every is None else arguments.show_every
-    has_input_ended = False
-    while not stop.is_set():
-        is_last = arguments.once or has_input_ended
-        has_caught_up = follower.poll(is_urgent=is_last)
-        if is_last and (has_caught_up or any(f.is_behind and f.trouble for f in follower.feeds)):
-            return
-        has_input_ended |= has_caught_up and any(each.has_ended for each in follower.feeds)
-        if time.monotonic() - saved >= arguments.checkpoint_every - _IDLE_SECONDS:
-            saved = time.monotonic()
-            try:
-                follower.save()
-            except OSError as error:
-                output.say("warning", f"the checkpoint failed, and the last one stands: {error}")
-        if arguments.once:
-            continue
-        watch.judge_if_due(follower.state)
-        if time.monotonic() - shown >= show_every:
-            watch.judge(follower.state)
-            show()
-            shown = time.monotonic()
-        if has_caught_up and not has_input_ended:
-            time.sleep(0 if follower.was_busy else _IDLE_SECONDS)
-
-
-def _with_defaults(arguments: Namespace) -> Namespace:
-    """Return a copy of the flags with a follower's defaults for those that were not given."""
-    defaults = {"on_bad_row": "skip"}
-    if arguments.truth:
-        defaults |= {"repeated": "last", "unlabelled": "skip"}
-    absent = {name: value for name, value in defaults.items() if getattr(arguments, name) is None}
-    return Namespace(**(vars(arguments) | absent))
-
-
-def _refuse_flags_without_effect(arguments: Namespace) -> None:
-    from streameval.following.feed import KAFKA
-    from streameval.following.opening import is_file
-
-    sources = [each for each in (arguments.file, arguments.truth) if each]
+def _refuse_output_flags_without_effect(arguments: Namespace) -> None:
     reasons = {}
-    if not is_file(arguments.file):
-        reasons["rotated"] = "the predictions do not come from a file"
-    if not (arguments.truth and is_file(arguments.truth)):
-        reasons["truth_rotated"] = "no labels come from a file of their own"
-    if not any(map(is_file, sources)):
-        reasons["if_rewritten"] = "no file is followed"
-    if not any(each.startswith(KAFKA) for each in sources):
-        reasons["kafka_config"] = f"no {KAFKA} topic is followed"
     if arguments.format:
         reasons["show_every"] = "--format prints only a report, at the end"
     if arguments.once:
         reasons["show_every"] = "--once prints only at the end"
-        reasons["prometheus"] = "--once exits when it has read the log"
     if not (arguments.format or arguments.html):
         no_report = "there is no report without --format or --html"
         reasons |= dict.fromkeys(("title", "intervals", "sort", "all_labels", "gaps"), no_report)
@@ -174,41 +195,15 @@ def _refuse_flags_without_effect(arguments: Namespace) -> None:
             reasons |= dict.fromkeys(("min_rows", "reference"), no_report)
     for name, reason in reasons.items():
         value = getattr(arguments, name)
-        if value is not False and value not in (None, "", []):
-            flag = "--" + name.replace("_", "-")
-            raise InputError(f"{flag} has no effect, as {reason}; leave it out")
+        is_given = value is not False and value not in (None, "")  # A value of 0 is given.
+        if is_given:
+            raise InputError(f"{_flag(name)} has no effect, as {reason}; leave it out")
 
 
-def _job(arguments: Namespace) -> Job:
-    from streameval.files.formats.opening import codec
+def _as_flag(keyword: re.Match[str]) -> str:
+    name, value = keyword.groups()
+    return f"{_flag(name)} {value}" if value else _flag(name)
 
-    if bool(arguments.truth) != bool(arguments.id):
-        raise InputError("follow pairs labels by id, so it needs both truth= and id=")
-    if arguments.truth:
-        if arguments.unlabelled not in (None, "skip") and not arguments.wait:
-            raise InputError("unlabelled= is for when a wait ends, so it needs wait= and time=")
-        if arguments.file == arguments.truth == "-":
-            raise InputError("only one of the two can be standard input")
-        if "-" in (arguments.file, arguments.truth) and arguments.wait and not arguments.once:
-            raise InputError(
-                "a wait ends only when both sides are up to date, which a pipe cannot tell; "
-                "--once reads it to its end"
-            )
-        if not arguments.wait:
-            output.say("warning", "without wait=, every row is kept on disk for ever")
-    if arguments.reset_reference is not None and not arguments.time:
-        raise InputError("--reset-reference applies to alarms on windows; make some with time=")
-    filled = _with_defaults(arguments)
-    job = options.job_of(filled, options.template_of(filled))
-    output.check(arguments, job.template)
-    for name in ("checkpoint_every", "show_every"):
-        if (seconds := getattr(arguments, name)) is not None:
-            settings.number(name, seconds, 0, 1e9)
-    _refuse_flags_without_effect(arguments)
-    if b"\n".decode(codec(job.reading.encoding), "ignore") != "\n":
-        raise InputError("follow needs an encoding with one-byte line breaks, such as UTF-8")
-    files = [each for each in (arguments.file, arguments.truth, arguments.state) if each]
-    if any(map(object_store.is_url, files)):
-        raise InputError("follow needs its log and its state on this machine, not in a bucket")
-    states.check_target(arguments.html, files)
-    return job
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

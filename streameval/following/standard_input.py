@@ -43,7 +43,7 @@ class StandardInput(Feed):
         if fingerprint in self._fingerprints:
             raise InputError(
                 "standard input starts with rows that this state has counted; send only new rows, "
-                "or follow the file itself with a new --state"
+                "or follow the file itself with a new state="
             )
         self._fingerprints.add(fingerprint)
 

@@ -196,8 +196,8 @@ class Survey:
         if suspects and self._rules.if_rewritten is None:
             raise InputError(
                 f"{suspects[0].path} was edited, trimmed or replaced, so it may hold rows that "
-                "were counted before; to count it anew, use a new --state; to go on, pass "
-                "--if-rewritten read if all its rows are new, or --if-rewritten skip to count "
+                "were counted before; to count it anew, use a new state=; to go on, pass "
+                'if_rewritten="read" if all its rows are new, or if_rewritten="skip" to count '
                 "only those added from now on; if the log was rotated to another name, give that "
                 "with rotated=, or for labels truth_rotated="
             )

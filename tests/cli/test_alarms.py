@@ -1,12 +1,12 @@
 import json
-from argparse import Namespace
 
 import pandas as pd
 import pytest
 
 import streameval as se
 from streameval.accumulators.base import accumulator_of
-from streameval.cli.watch import Watch
+from streameval.cli.follow import Printer
+from streameval.following.watch import Watch
 from streameval.state.provenance import Provenance
 from streameval.state.snapshot import Snapshot
 from tests.cli.logs import append, as_json
@@ -83,9 +83,7 @@ def test_a_condition_given_twice_is_one_alarm(run):
 
 
 def watching(condition):
-    unset = dict.fromkeys(["alarm_horizon", "once", "format", "last", "expect_rows", "min_rows"])
-    gates = {"require": [], "require_each": [], "cross": False, "gaps": False, "reference": None}
-    return Watch(Namespace(alarm=[condition], alarm_reference=5, **gates, **unset))
+    return Watch(se.Checks(alarms=condition, alarm_reference=5), Printer())
 
 
 @pytest.mark.parametrize(

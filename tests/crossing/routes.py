@@ -132,7 +132,10 @@ def by_command(case, rows, folder):
 
 
 def with_late_labels(case, rows, folder, follows):
-    """Every id first gets another row's label, and later its own, in another order."""
+    """Every id first gets another row's label, and later its own, in another order.
+
+    `follows` is False for `score`, or else says who follows: "command" or "python".
+    """
     keywords, (table, names) = written(case, rows, folder)[1], table_for(case, rows)
     ids, order = pa.array(np.arange(len(table)) + 100), np.arange(len(table))[::-1]
     truth = table.select(names["y_true"])
@@ -143,10 +146,18 @@ def with_late_labels(case, rows, folder, follows):
     write(predictions, ours)
     keywords |= {"truth": theirs, "id": "id", "repeated": "last"}
     keywords |= layout_of(case, predictions, right)
+    corrected = pa.concat_tables([wrong, right.take(order)])
+    if follows == "python":
+        write(wrong, theirs)
+        template, state = calls.template_for(case, rows), folder / "saved.state"
+        with se.follow(template, ours, state=state, **keywords) as follower:
+            follower.poll()
+            write(corrected, theirs)
+            return follower.poll()
     words = words_for(case, rows, folder, [ours], keywords)
     if follows:
         words = ["follow", *(w.replace("--save=", "--state=") for w in words[1:]), "--once"]
-    for labels in [*[wrong][:follows], pa.concat_tables([wrong, right.take(order)])]:
+    for labels in [wrong, corrected] if follows else [corrected]:
         write(labels, theirs)
         with redirect_stdout(io.StringIO()):
             assert main(words) == 0

@@ -96,7 +96,8 @@ LOGS = {"container": ("csv", "jsonl"), "compared": False, "task": but(*options.R
 ORDERED = but("npy", "conll", "delta")
 """Those that have ids, and keep their rows' order."""
 LATE = [(c, False) for c in mixtures(50, 4, route="command", container=ORDERED)]
-LATE += [(c, True) for c in mixtures(50, 5, route="command", **LOGS)]
+LATE += [(c, "command") for c in mixtures(50, 5, route="command", **LOGS)]
+LATE += [(c, "python") for c in mixtures(30, 6, route="evaluate", **LOGS)]
 
 
 @pytest.mark.parametrize(("case", "follows"), LATE, ids=str)

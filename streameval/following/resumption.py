@@ -1,0 +1,105 @@
+"""What may differ between the options that a follower was saved with, and those it starts with."""
+
+from __future__ import annotations
+
+import base64
+from dataclasses import dataclass, replace
+from typing import Any
+
+from streameval.accumulators import saving
+from streameval.accumulators.base import Accumulator, accumulator_of, snapshot_of
+from streameval.errors import FormatError, InputError
+from streameval.files.cells.feeder import Outcome
+from streameval.files.cells.label_columns import namings
+from streameval.files.job import Job
+from streameval.files.recording import outcome_of
+from streameval.following.checkpoint import Progress
+from streameval.state.labelling import Labelling
+from streameval.state.spec import Spec
+
+_USES_OF_OPTION = {"repeated": ["repeated_labels"], "unlabelled": ["assumed", "unlabelled"]}
+"""Options that may change until they first apply, with the counts that show that they have."""
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """Checks the state saved at `path` against the job that is to go on from it."""
+
+    path: str
+    job: Job
+    template: Accumulator
+    """The job's template, with any labels that the names of its columns declare."""
+
+    def check_options(
+        self, options: dict[str, Any], progress: Progress, labelling: Labelling | None
+    ) -> None:
+        """Raise InputError if an option differs from the saved one, and may no longer change."""
+        saved = progress.get("options")
+        if not isinstance(saved, dict):
+            raise FormatError(f"{self.path}: its read position is damaged")
+        changed = [
+            name
+            for name in saved | options
+            if not self._is_same(name, saved.get(name), options.get(name))
+            and not _may_still_change(name, labelling)
+        ]
+        self._refuse(", ".join(changed))
+
+    def adapted(self, saved: Outcome) -> Outcome:
+        """Return saved counts under the job's settings. Raises InputError if they cannot be."""
+        wanted = self._wanted_spec(saved.acc.spec)
+        spec = saved.acc.spec
+        if spec.groups and wanted.groups and spec.groups.max_groups < wanted.groups.max_groups:
+            spec = spec.with_dimension(replace(spec.groups, max_groups=wanted.groups.max_groups))
+        negative = self.job.template.spec.task.settings.get("negative")
+        if negative is not None and _leaves_open(spec, "negative"):
+            spec = spec.with_task_settings(negative=negative)
+        self._refuse(spec.difference(wanted))
+        if spec is saved.acc.spec:
+            return saved
+        snapshot = snapshot_of(saved.acc)
+        return saved._replace(acc=accumulator_of(snapshot.holding(snapshot.counts, spec)))
+
+    def settled_in(self, progress: Progress) -> Outcome:
+        """Return the saved counts of the rows whose wait has ended."""
+        try:
+            settled = saving.from_bytes(base64.b64decode(progress["settled"]))
+        except (KeyError, TypeError, ValueError):
+            raise FormatError(f"{self.path}: its settled counts are damaged") from None
+        return outcome_of(settled)
+
+    def _is_same(self, option: str, saved: Any, given: Any) -> bool:
+        if option in self.job.wanted and isinstance(saved, list):
+            # The command's "a,b" names the same columns as Python's ["a", "b"].
+            return ",".join(map(str, saved)) == ",".join(given)
+        return bool(saved == given)
+
+    def _wanted_spec(self, saved: Spec) -> Spec:
+        wanted = self.template.spec
+        if not _leaves_open(self.job.template.spec, "labels"):
+            return wanted
+        # The first rows may have shown that columns' names stand for labels in another way.
+        labels = saved.task.declared.tolist()
+        for names in self.job.wanted.values():
+            columns = ",".join(names).split(",")
+            if len(columns) > 1 and labels in namings(columns):
+                return wanted.with_task_settings(labels=labels)
+        return wanted
+
+    def _refuse(self, difference: str) -> None:
+        if difference:
+            raise InputError(
+                f"{self.path} has other options ({difference}); use the same ones, or a new state="
+            )
+
+
+def _may_still_change(option: str, labelling: Labelling | None) -> bool:
+    if not labelling or option not in _USES_OF_OPTION:
+        return False
+    return not any(map(labelling.total, _USES_OF_OPTION[option]))
+
+
+def _leaves_open(spec: Spec, setting: str) -> bool:
+    """Return whether the task has this setting, and was given no value for it."""
+    settings = spec.task.settings
+    return setting in settings and settings[setting] is None
