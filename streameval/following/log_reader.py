@@ -12,8 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from streameval.accumulators.handle import Handle
-from streameval.accumulators.multilabel import Multilabel
 from streameval.errors import InputError
 from streameval.files.cells import roles, selection
 from streameval.files.formats.delimited import Delimited
@@ -60,7 +58,7 @@ class LogReader:
             return JsonLines(text)
         if header is None and self.header:
             text = Text(name, io.BytesIO(self.header.encode()))
-        holds_sets = isinstance(Handle(self._job.template).core, Multilabel)
+        holds_sets = self._job.template.spec.task.name == "multilabel"
         layout = header or find_header(text, fits) or headers_in(text)[0]
         source = Delimited(text, layout, holds_sets)
         self._delimiter = layout.delimiter
