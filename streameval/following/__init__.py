@@ -1,1 +1,1 @@
-"""Logs that are still being written."""
+"""Following logs and topics that are still being written. `follow.py` is the way in."""

@@ -16,7 +16,7 @@ from streameval.inputs.clocks import Clock
 from streameval.state import saved_format
 
 if TYPE_CHECKING:
-    from streameval.following.waiting_room import WaitingRoom
+    from streameval.following.pending_store import PendingStore
 
 Progress: TypeAlias = dict[str, Any]
 """What is saved beside the counts: the options, and how far each source has been read."""
@@ -39,20 +39,20 @@ class Checkpoint:
         self._resources = resources
         self._next_path = f"{self.path}.next"
         self._store_path = f"{self.path}.waiting"
-        self._store: WaitingRoom | None = None
+        self._store: PendingStore | None = None
         if os.path.isdir(self.path):
             raise InputError(f"{path} is a folder, and state= takes a file; name one inside it")
         self._lock()
         storage.remove_leftovers(self.path)
         storage.remove_leftovers(self._next_path)
 
-    def open_store(self, sources: list[str], clock: Clock | None) -> WaitingRoom:
+    def open_store(self, sources: list[str], clock: Clock | None) -> PendingStore:
         """Open the pending rows, and finish or undo a save that a crash interrupted."""
         if find_spec("duckdb") is None:
             raise InputError("follow with truth= needs its extra: pip install 'streameval[cli]'")
-        from streameval.following.waiting_room import WaitingRoom
+        from streameval.following.pending_store import PendingStore
 
-        store = WaitingRoom(self._store_path, sources, clock)
+        store = PendingStore(self._store_path, sources, clock)
         self._resources.callback(store.close)
         self._store = store
         if os.path.exists(self._next_path):

@@ -38,13 +38,14 @@ class Notices:
     gaps: Gaps
     warn: Callable[[str], None]
     temporary_gaps: tuple[str, ...] = ()
-    """The reasons of those that will be withdrawn if their rows turn up."""
+    """The reasons of the gaps that will be withdrawn if their rows turn up."""
 
     def record_gap(self, reason: str) -> None:
+        """Note a gap in this feed's source."""
         self.gaps.record(self.source, reason)
 
     def set_temporary_gaps(self, reasons: Iterable[str]) -> None:
-        """Record those that are new, and withdraw those that no longer hold."""
+        """Record the temporary gaps that are new, and withdraw those that no longer hold."""
         before = self.temporary_gaps
         self.temporary_gaps = tuple(reasons)
         for reason in before:

@@ -26,13 +26,15 @@ _ADDRESS = r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}"
 _URL = re.compile(rf"{KAFKA}({_ADDRESS}(?:,{_ADDRESS})*)/([A-Za-z0-9._-]+)")
 _RECORDS_A_TURN = 100_000
 _REFRESH_SECONDS = 5
+_RETRY_SECONDS = 1
 _SILENT_PATIENCES = 3
+"""After so many of the client's timeouts with no record, a broker counts as refusing them."""
 _FRAME_BYTES = 5
 """The Schema Registry's serializers put a zero byte and the schema's id before a record."""
 
 
 def check_url(url: str) -> None:
-    """It is not repeated, as it may hold a password."""
+    """Raise InputError for a malformed URL, without repeating it, as it may hold a password."""
     if not _URL.fullmatch(url):
         raise InputError(
             f"a topic is named as {KAFKA}HOST:PORT/TOPIC; credentials go in a file, which "
@@ -51,22 +53,26 @@ class TopicPosition:
 
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any]) -> TopicPosition:
-        offsets = {int(each): int(at) for each, at in saved.get("offsets", {}).items()}
+        offsets = {
+            int(partition): int(offset) for partition, offset in saved.get("offsets", {}).items()
+        }
         last_records = {
-            int(each): (int(at), str(text))
-            for each, (at, text) in saved.get("last_records", {}).items()
+            int(partition): (int(offset), str(text))
+            for partition, (offset, text) in saved.get("last_records", {}).items()
         }
         return cls(offsets, saved.get("topic_id"), last_records)
 
     def saved(self) -> dict[str, Any]:
         return {
-            "offsets": {str(each): at for each, at in self.offsets.items()},
+            "offsets": {str(partition): offset for partition, offset in self.offsets.items()},
             "topic_id": self.topic_id,
-            "last_records": {str(each): last for each, last in self.last_records.items()},
+            "last_records": {str(partition): last for partition, last in self.last_records.items()},
         }
 
 
 class Topic(Feed):
+    """Reads every partition of a topic, and records a gap where records have gone."""
+
     lag_unit = "records"
 
     def __init__(
@@ -97,7 +103,7 @@ class Topic(Feed):
             self.close()
             raise InputError(f"cannot read {url}: {error}") from None
 
-    def position(self) -> dict[str, Any]:
+    def saved_position(self) -> dict[str, Any]:
         return self._position.saved()
 
     def close(self) -> None:
@@ -106,7 +112,7 @@ class Topic(Feed):
     def take_skipped(self) -> Counter[str]:
         skipped = Counter(tombstone=self._tombstones)
         self._tombstones = 0
-        return +skipped
+        return +skipped  # The plus drops a count of 0.
 
     def read(self) -> list[Part]:
         try:
@@ -118,7 +124,7 @@ class Topic(Feed):
             self._unassign_all()
             self._refreshed = -inf  # The topic may be another by the time that it is back.
             self.is_behind = True
-            time.sleep(1)
+            time.sleep(_RETRY_SECONDS)
             return []
         self._measure_lag()
         self.is_behind = bool(self.lag)
@@ -136,7 +142,7 @@ class Topic(Feed):
 
     def _measure_lag(self) -> None:
         offsets = self._position.offsets
-        self.lag = sum(max(end - offsets[each], 0) for each, end in self._ends.items())
+        self.lag = sum(max(end - offsets[partition], 0) for partition, end in self._ends.items())
 
     def _look_ahead(self) -> None:
         """Find where each partition ends, and now and then new partitions and lost records."""
@@ -146,11 +152,13 @@ class Topic(Feed):
             ends = self._client.ends(self._client.assigned)
         if not self.lag:  # Or it would never catch up with a busy topic.
             self._ends = ends
-        self._ends = {each: min(end, ends.get(each, 0)) for each, end in self._ends.items()}
+        self._ends = {
+            partition: min(end, ends.get(partition, 0)) for partition, end in self._ends.items()
+        }
         self._measure_lag()
 
     def _refresh(self) -> dict[int, int]:
-        """Check the topic and assign its partitions. Returns where they end."""
+        """Check the topic, assign its partitions, and return where they end."""
         topic_id, partitions = self._client.describe()
         self._gives_ids = topic_id is not None
         starts = self._client.starts(partitions)
@@ -176,6 +184,7 @@ class Topic(Feed):
         )
 
     def _assign(self, partition: int, start: int, end: int) -> None:
+        """Fetch a partition from the saved offset, or from the nearest that it still has."""
         position = self._position
         # One that was added since the first start is wanted from its first record.
         offset = position.offsets.setdefault(partition, 0)
@@ -200,13 +209,15 @@ class Topic(Feed):
         self._client.assign(partition, last if start <= last < offset else offset)
 
     def _consume(self) -> list[Part]:
+        """Return the rows of a turn's records, and move the offsets past them."""
         codes = self._client.codes
         began = time.monotonic()
         records = defaultdict[int, list[Any]](list)
         reached: dict[int, int] = {}
         faults = []
         for message in self._client.consume(_RECORDS_A_TURN):
-            if (error := message.error()) is None:
+            error = message.error()
+            if error is None:
                 records[message.partition()].append(message)
             elif error.code() == codes._PARTITION_EOF:  # Transactions' markers have offsets too.
                 reached[message.partition()] = message.offset()
@@ -216,13 +227,13 @@ class Topic(Feed):
             self._unassign_all()
             self._refreshed = -inf
             return []
-        lost_places = (codes._AUTO_OFFSET_RESET, codes._LOG_TRUNCATION)
+        lost_offset_codes = (codes._AUTO_OFFSET_RESET, codes._LOG_TRUNCATION)
         trouble = ""
         for message in faults:
             # The client has stopped fetching this partition, or may have, until it is assigned.
             self._client.unassign(message.partition())
             self._refreshed = -inf
-            if message.error().code() not in lost_places:
+            if message.error().code() not in lost_offset_codes:
                 trouble = self._client.explain(message.error())
 
         before = dict(self._position.offsets)
@@ -241,11 +252,11 @@ class Topic(Feed):
         return [part for part in parts if part is not None]
 
     def _is_the_same_topic(self) -> bool:
-        """Records from a topic that was made again must not move the old one's offsets."""
+        """Return False if the topic was made again, whose records must not move the old offsets."""
         return not self._gives_ids or self._client.topic_id() == self._position.topic_id
 
     def _unassign_all(self) -> None:
-        """Whatever was fetched and not counted will be fetched again."""
+        """Stop fetching. Whatever was fetched and not counted will be fetched again."""
         for partition in list(self._client.assigned):
             self._client.unassign(partition)
 
@@ -261,34 +272,37 @@ class Topic(Feed):
             position.last_records[partition] = last, _digest_of(records[0])
         offset = position.offsets[partition]
         if records[0].offset() < offset:
-            records = [each for each in records if each.offset() >= offset]
+            records = [record for record in records if record.offset() >= offset]
         if not records:
             return None
         position.offsets[partition] = records[-1].offset() + 1
         position.last_records[partition] = records[-1].offset(), _digest_of(records[-1])
         self._fingerprints.add(digest((position.topic_id or self._url).encode()))
-        values = [each.value() for each in records]
+        values = [record.value() for record in records]
         if None in values:
             self._tombstones += values.count(None)
-            records = [each for each in records if each.value() is not None]
-            values = [each.value() for each in records]
+            records = [record for record in records if record.value() is not None]
+            values = [record.value() for record in records]
         return self._part(self._name(partition), records, values) if records else None
 
     def _part(self, name: str, records: list[Any], lines: list[bytes]) -> Part:
+        """Yield the rows of some records, whose values are made into one line each."""
         text = b"\n".join(lines)
         if b"\0" in text:
-            lines = [each[_FRAME_BYTES:] if each.startswith(b"\0") else each for each in lines]
+            lines = [line[_FRAME_BYTES:] if line.startswith(b"\0") else line for line in lines]
             text = b"\n".join(lines)
         if text.count(b"\n") >= len(lines) or not all(map(bytes.strip, lines)):
-            text = b"\n".join(each.replace(b"\n", b" ").strip() or DAMAGED for each in lines)
+            text = b"\n".join(line.replace(b"\n", b" ").strip() or DAMAGED for line in lines)
         text = self._reader.as_utf8(text + b"\n")
-        source, done = JsonLines(Text(name, io.BytesIO(text))), 0
+        source = JsonLines(Text(name, io.BytesIO(text)))
+        done = 0
         for rows in self._reader.part(source, TextBlock(text, 1)):
 
             def locate(row: int, column: str, first: int = done) -> str:
                 return f"{name}, offset {records[first + row].offset()}"
 
-            rows.locate, done = locate, done + len(rows)
+            rows.locate = locate
+            done += len(rows)
             yield rows
 
     def _name(self, partition: int) -> str:

@@ -13,6 +13,7 @@ from streameval.errors import InputError
 
 PATIENCE_SECONDS = 10.0
 
+_CONSUME_SECONDS = 0.1
 _SETTING = re.compile(r"([a-z][a-z0-9._]*) *= *(.*)")
 _NO_SECRETS = {"", "plaintext", "ssl", "sasl_plaintext", "sasl_ssl", "plain", "true", "false"}
 _USUAL = {"group.id": "streameval", "fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 100}
@@ -23,9 +24,9 @@ _FIXED = {
     "auto.offset.reset": "error",
     "log_level": 0,
 }
-"""Exactness rests on these, and the client's log could show its settings."""
+"""Settings that cannot be changed: exactness rests on them, and a log could show secrets."""
 _NO_TOPIC_ID = "A" * 22
-"""Zeros, in Base64. Brokers before Kafka 2.8 give it."""
+"""The id that brokers before Kafka 2.8 give, which is zeros in Base64."""
 
 
 class Unreadable(Exception):
@@ -33,6 +34,8 @@ class Unreadable(Exception):
 
 
 class Client:
+    """Wraps librdkafka's consumer. A request that fails raises Unreadable."""
+
     def __init__(self, servers: str, topic: str, config: str | None) -> None:
         """`config` is the path of a file of librdkafka's settings."""
         if find_spec("confluent_kafka") is None:
@@ -63,7 +66,7 @@ class Client:
 
     def describe(self) -> tuple[str | None, set[int]]:
         """Return the topic's id, or None if the broker gives none, and its partitions."""
-        with self._faults():
+        with self._explaining_errors():
             cluster = self._consumer.list_topics(self._topic, PATIENCE_SECONDS)
             about = cluster.topics[self._topic]
             if about.error:
@@ -73,51 +76,57 @@ class Client:
         return topic_id, set(about.partitions)
 
     def topic_id(self) -> str | None:
-        """Ask the cluster's controller, which it must have."""
+        """Return the topic's id, or None if there is none. The cluster must have a controller."""
         topics = self._kafka.TopicCollection([self._topic])
-        with self._faults():
+        with self._explaining_errors():
             asked = self._admin.describe_topics(topics, request_timeout=PATIENCE_SECONDS)
-            found = asked[self._topic].result().topic_id
-        return None if found is None or str(found) == _NO_TOPIC_ID else str(found)
+            topic_id = asked[self._topic].result().topic_id
+        return None if topic_id is None or str(topic_id) == _NO_TOPIC_ID else str(topic_id)
 
     def starts(self, partitions: Collection[int]) -> dict[int, int]:
+        """Return the offset of each partition's oldest record."""
         return self._offsets_at(self._kafka.OFFSET_BEGINNING, partitions)
 
     def ends(self, partitions: Collection[int]) -> dict[int, int]:
+        """Return the offset after each partition's newest record."""
         return self._offsets_at(self._kafka.OFFSET_END, partitions)
 
     def _offsets_at(self, end: int, partitions: Collection[int]) -> dict[int, int]:
-        asked = [self._kafka.TopicPartition(self._topic, each, end) for each in partitions]
-        with self._faults():
-            found = self._consumer.offsets_for_times(asked, PATIENCE_SECONDS)
-            if error := next((each.error for each in found if each.error), None):
-                raise self._kafka.KafkaException(error)
-        return {each.partition: each.offset for each in found}
+        asked = [self._kafka.TopicPartition(self._topic, number, end) for number in partitions]
+        with self._explaining_errors():
+            answers = self._consumer.offsets_for_times(asked, PATIENCE_SECONDS)
+            for answer in answers:
+                if answer.error:
+                    raise self._kafka.KafkaException(answer.error)
+        return {answer.partition: answer.offset for answer in answers}
 
     def assign(self, partition: int, offset: int) -> None:
+        """Start fetching a partition from an offset."""
         self.unassign(partition)
-        with self._faults():
+        with self._explaining_errors():
             place = self._kafka.TopicPartition(self._topic, partition, offset)
             self._consumer.incremental_assign([place])
         self.assigned.add(partition)
 
     def unassign(self, partition: int) -> None:
+        """Stop fetching a partition."""
         if partition in self.assigned:
-            with self._faults():
+            with self._explaining_errors():
                 place = self._kafka.TopicPartition(self._topic, partition)
                 self._consumer.incremental_unassign([place])
             self.assigned.remove(partition)
 
     def consume(self, most: int) -> list[Any]:
-        with self._faults():
-            return list(self._consumer.consume(most, 0.1))
+        """Return up to `most` messages, which may be records or errors."""
+        with self._explaining_errors():
+            return list(self._consumer.consume(most, _CONSUME_SECONDS))
 
     def explain(self, error: Any) -> str:
         """Return librdkafka's message, without any of the settings' values."""
         # Times and counts would make one lasting fault look like many.
         message = re.sub(r"after \d+ms |, \d+ identical error\(s\) suppressed", "", error.str())
-        secret = (each for each in self._given.values() if each.lower() not in _NO_SECRETS)
-        for value in sorted(secret, key=len, reverse=True):
+        secrets = (value for value in self._given.values() if value.lower() not in _NO_SECRETS)
+        for value in sorted(secrets, key=len, reverse=True):
             message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "...", message)
         return str(message)
 
@@ -125,10 +134,10 @@ class Client:
         self._admin.poll(0)
         errors = self._connection_errors.copy()
         self._connection_errors.clear()
-        return [each for each in errors if each.code() != self.codes._ALL_BROKERS_DOWN]
+        return [error for error in errors if error.code() != self.codes._ALL_BROKERS_DOWN]
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except self._kafka.KafkaException as error:
@@ -140,11 +149,12 @@ class Client:
 
 
 def _settings(path: str) -> dict[str, Any]:
-    found = {}
+    """Return the settings in a file, but for "debug", whose log could show the others."""
+    settings = {}
     lines = Path(path).read_text("utf-8-sig", "replace").splitlines()
     for number, line in enumerate(map(str.strip, lines), 1):
         if setting := _SETTING.fullmatch(line):
-            found[setting[1]] = setting[2]
+            settings[setting[1]] = setting[2]
         elif line and not line.startswith(("#", "!")):
             raise InputError(f"{path}, line {number}: a setting is written as name=value")
-    return {name: value for name, value in found.items() if name != "debug"}
+    return {name: value for name, value in settings.items() if name != "debug"}

@@ -1,7 +1,8 @@
 """Counting predictions whose labels come apart from them, in any order, and may be corrected.
 
-A sketch cannot take a row back. So rows stay in the waiting room, labelled or not, until their wait
-ends and they join the settled counts. After a correction, the total is those and the room, anew.
+A sketch cannot take a row back. So rows stay in the pending store, labelled or not, until their
+wait ends and they join the settled counts. After a correction, the total is worked out again from
+the settled counts and the stored rows.
 """
 
 from __future__ import annotations
@@ -18,11 +19,11 @@ from streameval.files.joins.lateness import Lateness
 from streameval.files.rows import TRUTH, Part, Rows
 from streameval.files.threads import feed, in_order
 from streameval.following.feed import Warn
-from streameval.following.waiting_room import LABELS, PREDICTIONS, SIDES, WaitingRoom
+from streameval.following.pending_store import LABELS, PREDICTIONS, SIDES, PendingStore
 from streameval.inputs.present import Present
 from streameval.state.labelling import Labelling
 
-_FEW = 100
+_FEW_STRAYS = 100
 _OVERDUE = (
     "some predictions came after their wait had ended, and are left out, since they may have been "
     "counted before; overdue_predictions counts them"
@@ -34,27 +35,51 @@ _STRAYS = (
 
 
 class LateLabels:
-    def __init__(
-        self, late: Lateness, feeder: Feeder, room: WaitingRoom, total: Outcome, settled: Outcome,
-        warn: Warn,
-    ) -> None:  # fmt: skip
-        self._warn_once = cache(warn)
-        self._late, self._feeder, self._clock, self._names = late, feeder, feeder.clock, room.names
-        self.room, self.total, self.settled = room, total, settled
-        self._present = self._late.present(self._clock) if self._clock and self._late.wait else None
-        if self._present:
-            self._present.rows, self._present.latest = self.room.notes.get("present", (0, []))
+    """Joins the two sides' rows by id, and keeps the counts of the pairs.
 
-    def add(self, side: int, parts: Iterable[Part], skipped: Counter[str]) -> None:
+    It keeps three notes in the store. "counted" is the place up to which `total` has the rows,
+    "present" says how far the predictions' times have come, and "forgotten" is the time up to
+    which ids have been removed.
+    """
+
+    def __init__(
+        self,
+        late: Lateness,
+        feeder: Feeder,
+        store: PendingStore,
+        total: Outcome,
+        settled: Outcome,
+        warn: Warn,
+    ) -> None:
+        self._late = late
+        self._feeder = feeder
+        self._store = store
+        self._warn_once = cache(warn)
+        self.total = total
+        """The counts of all the rows, as of the last `settle`."""
+        self.settled = settled
+        """The counts of the rows that have left the store."""
+        self._watermark: Present | None = None
+        if feeder.clock and late.wait:
+            self._watermark = late.present(feeder.clock)
+            self._watermark.rows, self._watermark.latest = store.notes.get("present", (0, []))
+
+    @property
+    def has_news(self) -> bool:
+        """Whether rows have been stored since the last `settle`."""
+        return bool(self._store.notes.get("counted", 0) < self._store.notes["end"])
+
+    def add(self, side_index: int, parts: Iterable[Part], skipped: Counter[str]) -> None:
         """Store rows, which the next `settle` counts. The feed has left out the `skipped`."""
-        screened = intake.of_labels if side else intake.of_predictions
-        batches = [screened(rows, self._feeder) for rows in in_order(parts)]
+        side = SIDES[side_index]
+        screen = intake.of_predictions if side == PREDICTIONS else intake.of_labels
+        batches = [screen(rows, self._feeder) for rows in in_order(parts)]
         overdue = 0
-        if self._present and SIDES[side] == PREDICTIONS:
-            overdue = sum(self._leave_out_overdue(rows, self._present) for rows in batches)
-            self.room.notes["present"] = self._present.rows, self._present.latest
+        if self._watermark and side == PREDICTIONS:
+            overdue = sum(self._leave_out_overdue(rows, self._watermark) for rows in batches)
+            self._store.notes["present"] = (self._watermark.rows, self._watermark.latest)
         if batches:
-            self.room.add(SIDES[side], batches)
+            self._store.add(side, batches)
         if overdue:
             self._warn_once(_OVERDUE)
         bad = self._feeder.take()
@@ -64,72 +89,92 @@ class LateLabels:
             self.total = self.total.plus(left_out)
             self.settled = self.settled.plus(left_out)
 
-    def _leave_out_overdue(self, rows: Rows, present: Present) -> int:
-        """Stop keeping the rows as old as some whose ids are forgotten. Returns their number."""
+    def settle(self) -> None:
+        """Count the new rows and end waits. Both sides must have been read up to date."""
+        store = self._store
+        since = store.notes.get("counted", 0)
+        total = None
+        # Adding the new rows reads them twice, so it pays only while they are under half.
+        if 2 * store.size(since) < store.size():
+            total = self._total_with_new_rows(since)
+        given_up = self._end_waits()
+        if total is None:
+            stored, _ = self._count(only_chosen=False)
+            total = self.settled.plus(stored)
+        elif given_up is not None:
+            total = total.plus(given_up)
+        self.total = total
+        store.notes["counted"] = store.notes["end"]
+
+    def _leave_out_overdue(self, rows: Rows, watermark: Present) -> int:
+        """Drop the rows that are as old as some forgotten ids, and return how many there were."""
         assert rows.kept is not None
         instants = intake.instants_in(rows)
-        present.add(instants[rows.kept])
-        is_overdue = rows.kept & (instants <= self.room.notes.get("forgotten", -inf))
+        watermark.add(instants[rows.kept])
+        is_overdue = rows.kept & (instants <= self._store.notes.get("forgotten", -inf))
         rows.kept = rows.kept & ~is_overdue
         return int(is_overdue.sum())
 
-    @property
-    def has_news(self) -> bool:
-        return bool(self.room.notes.get("counted", 0) < self.room.notes["end"])
-
-    def settle(self) -> None:
-        """Only once both sides have been read up to now, as it ends waits."""
-        since = self.room.notes.get("counted", 0)
-        total = self._with_the_new(since) if 2 * self.room.size(since) < self.room.size() else None
-        now = self._present.now if self._present else None
-        if now is not None and self.room.choose_overdue(now, wait := self._late.wait or 0):
-            labelled, given_up = self._counted(are_chosen=True, gives_up=True)
-            self.room.remove_chosen()
-            self.room.notes["forgotten"] = max(now - wait, self.room.notes.get("forgotten", -inf))
-            fates = labelled.labelling or Labelling()
-            if fates.total("labels_without_prediction") > max(fates.total("labelled"), _FEW):
-                self._warn_once(_STRAYS)
-            self.settled = self.settled.plus(labelled, given_up)
-            total = total and total.plus(given_up)
-        self.total = total or self.settled.plus(self._counted(are_chosen=False)[0])
-        self.room.notes["counted"] = self.room.notes["end"]
-
-    def _with_the_new(self, since: int) -> Outcome | None:
-        """None if some new row is about an id that has been counted."""
-        self.room.choose_touched(since)
-        before = self._counted(are_chosen=True, before=since)[0].labelling or Labelling()
-        if before.total("labelled"):
+    def _end_waits(self) -> Outcome | None:
+        """Move the overdue ids to the settled counts. Return what those with no label add."""
+        store = self._store
+        now = self._watermark.now if self._watermark else None
+        wait = self._late.wait or 0
+        if now is None or not store.choose_overdue(now, wait):
             return None
-        after = self._counted(are_chosen=True)[0]
-        return self.total.plus(after._replace(labelling=(after.labelling or Labelling()) - before))
+        labelled, given_up = self._count(only_chosen=True, gives_up=True)
+        store.remove_chosen()
+        store.notes["forgotten"] = max(now - wait, store.notes.get("forgotten", -inf))
+        labelling = labelled.labelling or Labelling()
+        strays = labelling.total("labels_without_prediction")
+        if strays > max(labelling.total("labelled"), _FEW_STRAYS):
+            self._warn_once(_STRAYS)
+        self.settled = self.settled.plus(labelled, given_up)
+        return given_up
 
-    def _counted(
-        self, are_chosen: bool, before: int | None = None, gives_up: bool = False
+    def _total_with_new_rows(self, since: int) -> Outcome | None:
+        """Return the total plus the rows from `since` on, or None if one is of a counted id."""
+        self._store.choose_touched(since)
+        before, _ = self._count(only_chosen=True, before=since)
+        labelling_before = before.labelling or Labelling()
+        if labelling_before.total("labelled"):
+            return None
+        after, _ = self._count(only_chosen=True)
+        change = (after.labelling or Labelling()) - labelling_before
+        return self.total.plus(after._replace(labelling=change))
+
+    def _count(
+        self, only_chosen: bool, before: int | None = None, gives_up: bool = False
     ) -> tuple[Outcome, Outcome]:
-        """The rows with labels; and what giving up on the others adds."""
+        """Return the counts of the stored rows with labels, and what giving up on the rest adds."""
         feeder = self._feeder
         labelled = given_up = Outcome(feeder.take().acc, Counter(), Labelling())
-        for predictions, labels in self.room.shares(are_chosen, before):
-            join = ById(self._names[LABELS], labels, TRUTH, self._late, self._clock)
-            lone: list[Rows] | None = [] if gives_up else None
-            feed(feeder, _paired(join, predictions, lone))
-            early = self._finished(join)
-            labelled = labelled.plus(feeder.take()._replace(labelling=early))
-            if lone:
-                feed(feeder, ([each] for rows in lone for each in join.give_up(rows)))
-                given_up = given_up.plus(
-                    feeder.take()._replace(labelling=self._finished(join) - early)
-                )
+        for predictions, labels in self._store.shares(only_chosen, before):
+            join = ById(self._store.sources[LABELS], labels, TRUTH, self._late, feeder.clock)
+            unlabelled: list[Rows] | None = [] if gives_up else None
+            feed(feeder, _paired(join, predictions, unlabelled))
+            labelling = self._labelling_of(join)
+            labelled = labelled.plus(feeder.take()._replace(labelling=labelling))
+            if unlabelled:
+                feed(feeder, ([assumed] for rows in unlabelled for assumed in join.give_up(rows)))
+                counted = feeder.take()
+                change = self._labelling_of(join) - labelling
+                given_up = given_up.plus(counted._replace(labelling=change))
         return labelled, given_up
 
-    def _finished(self, join: ById) -> Labelling:
-        found = join.finish(self._names[PREDICTIONS], self._feeder.skips_bad_rows, is_whole=False)
-        return Labelling(found.counts.copy())
+    def _labelling_of(self, join: ById) -> Labelling:
+        """Return a copy of the join's counts of labelled and waiting rows so far."""
+        source = self._store.sources[PREDICTIONS]
+        labelling = join.finish(source, self._feeder.skips_bad_rows, is_whole=False)
+        return Labelling(labelling.counts.copy())
 
 
-def _paired(join: ById, predictions: Iterator[Rows], lone: list[Rows] | None) -> Iterator[Part]:
+def _paired(
+    join: ById, predictions: Iterator[Rows], unlabelled: list[Rows] | None
+) -> Iterator[Part]:
+    """Yield the predictions that have labels, and add the others to any list of `unlabelled`."""
     for rows in predictions:
         paired, others = join.pair(rows)
-        if lone is not None:
-            lone.append(others)
+        if unlabelled is not None:
+            unlabelled.append(others)
         yield paired

@@ -17,65 +17,68 @@ from streameval.files.formats.text import (
     line_breaks,
 )
 from streameval.files.rows import Part
-from streameval.following.family import Family, Rotated
 from streameval.following.feed import TURN_BYTES, Feed
+from streameval.following.file_finder import FileFinder, FilesChanged
+from streameval.following.file_matching import FileMatching
 from streameval.following.gaps import Notices
-from streameval.following.heirs import Heirs
-from streameval.following.log_files import LogFile, Mark
+from streameval.following.log_files import LogFile, ReadPosition
 from streameval.following.log_fingerprints import LogFingerprints
 from streameval.following.log_reader import LogReader
-from streameval.following.survey import Rules, Survey
+from streameval.following.survey import Survey, SurveyRules
 
 
 @dataclass
-class LogPosition:
-    """How far a log has been read."""
+class LogProgress:
+    """How far a log has been read. Its fields are saved."""
 
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[ReadPosition] = field(default_factory=list)
+    """The read position of each of its files, oldest first."""
     damaged: list[str] = field(default_factory=list)
     """The versions of the archives whose damage has been recorded as a gap."""
 
 
 class Log(Feed):
+    """A log file and its rotations, which are surveyed anew at each read."""
+
     def __init__(
         self,
-        family: Family,
+        finder: FileFinder,
         reader: LogReader,
-        position: LogPosition,
-        rules: Rules,
+        progress: LogProgress,
+        rules: SurveyRules,
         notices: Notices,
         fingerprints: LogFingerprints,
         is_once: bool,
     ) -> None:
-        self._family = family
+        self._finder = finder
         self._reader = reader
-        self._position = position
+        self._progress = progress
         self._rules = rules
         self._notices = notices
         self._fingerprints = fingerprints
         self._is_once = is_once
         if rules.is_first_start:
             with self._surveyed() as survey:
-                position.marks = [each.as_seen(each.mark) for each in survey.files]
+                progress.marks = [file.as_seen(file.position) for file in survey.files]
             self._rules = replace(rules, is_first_start=False)
 
-    def position(self) -> dict[str, Any]:
+    def saved_position(self) -> dict[str, Any]:
         return {
             "header": self._reader.header,
-            "rotated": list(self._family.patterns),
+            "rotated": list(self._finder.patterns),
             "temporary_gaps": list(self._notices.temporary_gaps),
-            **asdict(self._position),
+            **asdict(self._progress),
         }
 
     def close(self) -> None:
-        self._family.keep_unpacked([])
+        self._finder.keep_unpacked([])
 
     def read(self) -> list[Part]:
         with self._surveyed() as survey:
             self.trouble = survey.absence
             self.is_behind = False
             if survey.absence:
-                reason = f"{self._family.path} {survey.absence}, and no copy was found"
+                reason = f"{self._finder.path} {survey.absence}, and no copy was found"
                 self._notices.set_temporary_gaps([reason])
                 return []
             for warning in survey.warnings:
@@ -83,104 +86,128 @@ class Log(Feed):
             for reason in survey.gaps:
                 self._notices.record_gap(reason)
             parts = self._read_on(survey.files)
-            self._position = LogPosition(
-                [each.mark for each in survey.files], [each.version for each in survey.damaged]
+            self._progress = LogProgress(
+                [file.position for file in survey.files], [file.version for file in survey.damaged]
             )
-            self.lag = sum(each.unread for each in survey.files)
+            self.lag = sum(file.unread for file in survey.files)
             if not self.is_behind:
                 self._notices.set_temporary_gaps(self._unended_rows(survey.files))
             return parts
 
     def _read_on(self, files: list[LogFile]) -> list[Part]:
+        """Return a turn's rows from the oldest files that have some, and move their positions."""
         # Once the writer is in the new file, it will add no more to the old ones.
-        has_moved_on = any(each.is_live and each.size for each in files)
+        has_moved_on = any(file.is_live and file.size for file in files)
         parts: list[Part] = []
-        for each in files:
-            before = each.mark
-            is_closed = bool(each.unpacked) or (has_moved_on and not each.is_live)
-            if each.unread and not self.is_behind:
+        for file in files:
+            before = file.position
+            is_closed = bool(file.unpacked) or (has_moved_on and not file.is_live)
+            if file.unread and not self.is_behind:
                 # The last line of a damaged archive may be only the start of a row.
-                self.is_behind = self._advance(each, is_closed and not each.is_cut_short, parts)
-                if each.is_cut_short and not self.is_behind:
-                    each.mark = replace(each.mark, is_foreign=True)
-            self._fingerprints.renew(each, before)
-            is_finished = not each.unread and (is_closed or each.mark.is_finished)
-            each.mark = each.as_seen(replace(each.mark, is_finished=is_finished))
+                ends_a_row = is_closed and not file.is_cut_short
+                self.is_behind = self._advance(file, ends_a_row, parts)
+                if file.is_cut_short and not self.is_behind:
+                    file.position = replace(file.position, is_foreign=True)
+            self._fingerprints.renew(file, before)
+            is_finished = not file.unread and (is_closed or file.position.is_finished)
+            file.position = file.as_seen(replace(file.position, is_finished=is_finished))
         return parts
 
     def _unended_rows(self, files: list[LogFile]) -> Iterator[str]:
         """Yield a gap's reason for each CSV file that a last read leaves with a likely row."""
-        for each in files if self._is_once else ():
-            if not each.unread:
+        if not self._is_once:
+            return
+        for file in files:
+            if not file.unread:
                 continue
-            source = self._source(each, is_closed=False)
-            rest = each.read(each.mark.offset, HEAD_BYTES)
+            source = self._source(file, is_closed=False)
+            rest = file.read(file.position.offset, HEAD_BYTES)
             if source and self._reader.may_be_a_row(source, rest):
                 yield (
-                    f"the end of {each.path} is not counted until a line break or a closing quote "
+                    f"the end of {file.path} is not counted until a line break or a closing quote "
                     "shows that its row is whole"
                 )
 
     @contextmanager
     def _surveyed(self) -> Iterator[Survey]:
         """Open the log's files as they all are at one moment."""
-        marks = self._position.marks
+        positions = self._progress.marks
         widely = False
         while True:
-            with ExitStack() as stack, suppress(Rotated):
-                files = self._family.opened(stack, marks, widely)
-                heirs = Heirs(files, marks)
-                if heirs.orphans and not widely:
+            with ExitStack() as stack, suppress(FilesChanged):
+                files = self._finder.open_all(stack, positions, widely)
+                matching = FileMatching(files, positions)
+                if matching.lost and not widely:
                     widely = True
                     continue
-                survey = Survey(self._family, heirs, self._rules, self._position.damaged)
+                survey = Survey(self._finder, matching, self._rules, self._progress.damaged)
                 yield survey
-                unread = [each for each in survey.files if each.unread]
-                self._family.keep_unpacked(survey.incomplete + unread)
+                unread = [file for file in survey.files if file.unread]
+                self._finder.keep_unpacked(survey.incomplete + unread)
                 return
 
-    def _source(self, log: LogFile, is_closed: bool) -> TextSource | None:
-        return self._reader.source(str(log.path), log.read(0, HEAD_BYTES) + b"\n" * is_closed)
+    def _source(self, file: LogFile, is_closed: bool) -> TextSource | None:
+        head = file.read(0, HEAD_BYTES)
+        if is_closed:
+            head += b"\n"
+        return self._reader.source(str(file.path), head)
 
-    def _advance(self, log: LogFile, is_closed: bool, parts: list[Part]) -> bool:
-        """Adds to `parts`, and returns whether there is more to read at once."""
-        mark, size = log.mark, log.size
-        witness = log.marked_at(size)
-        if (source := self._source(log, is_closed)) is None:
+    def _advance(self, file: LogFile, is_closed: bool, parts: list[Part]) -> bool:
+        """Add a turn's rows to `parts`, and return whether there is more to read at once.
+
+        The last line of a file that `is_closed` is a whole row, even with no line break.
+        """
+        before = file.position
+        size = file.size
+        end_before_reading = file.position_at(size)
+        source = self._source(file, is_closed)
+        if source is None:
             return False
-        if (start := _next_row(log, source, is_closed)) is None:
+        start = _next_row(file, source, is_closed)
+        if start is None:
             return False
+
         offset = start
-        line, blocks = mark.line, list[TextBlock]()
+        line = before.line
+        blocks: list[TextBlock] = []
         while offset < min(size, start + TURN_BYTES):
-            for room in (BLOCK_BYTES, MAX_RECORD_BYTES):
-                data = log.read(offset, room)
-                used, text = self._reader.whole(
-                    source, data, is_closed and offset + len(data) == size
-                )
-                if used:
-                    break
-            else:
+            used, text = self._records_at(file, source, offset, is_closed)
+            if not used:
                 break
             blocks.append(TextBlock(text, line))
-            offset, line = offset + used, line + line_breaks(text)
-        reached = log.marked_at(offset, line)
-        if not (log.bears(mark) and log.bears(witness) and log.read(size - 1, 1)):
+            offset += used
+            line += line_breaks(text)
+        reached = file.position_at(offset, line)
+
+        is_intact = file.matches(before) and file.matches(end_before_reading)
+        if not (is_intact and file.read(size - 1, 1)):
             return True  # It was truncated while being read. The next survey finds its copy.
-        parts += (self._reader.part(source, block) for block in blocks)
-        log.mark = reached
-        return offset >= start + TURN_BYTES or (bool(blocks) and not log.is_live)
+        parts.extend(self._reader.part(source, block) for block in blocks)
+        file.position = reached
+        return offset >= start + TURN_BYTES or (bool(blocks) and not file.is_live)
+
+    def _records_at(
+        self, file: LogFile, source: TextSource, offset: int, is_closed: bool
+    ) -> tuple[int, bytes]:
+        """Return how many bytes from `offset` on make a block of whole records, and their text."""
+        for most_bytes in (BLOCK_BYTES, MAX_RECORD_BYTES):  # One record may exceed a block.
+            data = file.read(offset, most_bytes)
+            is_last = is_closed and offset + len(data) == file.size
+            used, text = self._reader.whole_records(source, data, is_last)
+            if used:
+                return used, text
+        return 0, b""
 
 
-def _next_row(log: LogFile, source: TextSource, is_closed: bool) -> int | None:
+def _next_row(file: LogFile, source: TextSource, is_closed: bool) -> int | None:
     """Return where the first unread row starts, or None if that is not known yet."""
-    offset = log.mark.offset
+    offset = file.position.offset
     if offset <= source.body_start:
-        return min(source.body_start, log.size)
-    if log.read(offset - 1, 1) in (b"\n", b"\r"):
+        return min(source.body_start, file.size)
+    if file.read(offset - 1, 1) in (b"\n", b"\r"):
         return offset
-    # The mark is inside a line, whose start was counted or skipped.
-    rest, line_break, _ = log.read(offset, MAX_RECORD_BYTES).partition(b"\n")
+    # The position is inside a line, whose start was counted or skipped.
+    rest, line_break, _ = file.read(offset, MAX_RECORD_BYTES).partition(b"\n")
     if isinstance(source, JsonLines) and rest.strip():
         return offset
     if line_break or is_closed or len(rest) == MAX_RECORD_BYTES:

@@ -22,7 +22,8 @@ _NO_LOGS = {
     ),
     rb"\s*\[\s*{": "a JSON array; score reads it whole",
 }
-"""By their first bytes."""
+"""What a file is, and what to do with it, by a pattern for its first bytes."""
+_START_BYTES = 64
 
 
 def check_log(path: str) -> None:
@@ -34,13 +35,14 @@ def check_log(path: str) -> None:
 
 
 def _what_else(path: str) -> str | None:
+    """Return what `path` is if it is no log, with a remedy."""
     if os.path.isdir(path):
         return "a folder; name the log in it, or use score, which reads a whole folder"
     if os.path.exists(path) and not os.path.isfile(path):
         return "a pipe or a device; send it to standard input, and follow -"
     try:
         with open(path, "rb") as file:
-            start = file.read(64)
+            start = file.read(_START_BYTES)
     except FileNotFoundError:
         return None
     return next((what for magic, what in _NO_LOGS.items() if re.match(magic, start)), None)

@@ -35,15 +35,18 @@ DAMAGED = b"\xef\xbf\xbd"
 
 
 class LogReader:
+    """Works out a log's format, cuts its bytes at whole records, and parses them."""
+
     def __init__(self, job: Job, keys: Mapping[str, Any], header: str = "") -> None:
-        """`keys` are those that the log's folders name."""
-        self._job, self._keys = job, keys
+        """`keys` are the columns that the log's folders give, as "region=eu/" does."""
+        self._job = job
+        self._keys = keys
         self.header = header
         """The last CSV header, for a file that was truncated and got no new one."""
         self._delimiter = ","
 
     def source(self, name: str, head: bytes) -> TextSource | None:
-        """None until a whole line shows the format."""
+        """Return a parser for the file that starts with `head`, or None until a line shows how."""
         if b"\n" not in head and len(head) >= HEAD_BYTES:  # Too long to be a header.
             head = b"{\n"
         if b"\n" not in head and self._is_json_object(head):
@@ -64,28 +67,31 @@ class LogReader:
         self._delimiter = layout.delimiter
         selection.select(self._job.wanted, source.columns, list(self._keys), name)
         self.header = text.head[: source.body_start].decode()
-        source.body_start = sum(map(len, head.splitlines(True)[: header.lines])) if header else 0
+        # The offset must be into the file's own bytes, which may not be UTF-8.
+        header_lines = head.splitlines(keepends=True)[: header.lines] if header else []
+        source.body_start = sum(map(len, header_lines))
         return source
 
-    def whole(self, source: TextSource, data: bytes, is_last: bool) -> tuple[int, bytes]:
-        """How many bytes make whole records, and the text to parse for them."""
+    def whole_records(self, source: TextSource, data: bytes, is_last: bool) -> tuple[int, bytes]:
+        """Return how many of the bytes make whole records, and the text to parse for them.
+
+        If `is_last`, no more bytes will follow. A line that can start no record is given as one
+        damaged row, so that reading goes on after it.
+        """
         is_a_full_block = len(data) == BLOCK_BYTES  # Then the next block has the line's end.
         if isinstance(source, JsonLines) and not (is_last or is_a_full_block):
             # Nothing more can belong to a whole object, so it need not wait for its line break.
             is_last = self._is_json_object(data[data.rfind(b"\n") + 1 :])
-        ended, stray_quote = data + b"\n" if is_last else data, False
-        if isinstance(source, Delimited) and (open_at := _long_quote(source, ended)) is not None:
-            ended, stray_quote = ended[:open_at], True
-        while True:
-            try:
-                end = source.last_end(TextBlock(ended[: ended.rfind(b"\n") + 1], 0))
-                break
-            except InputError:
-                ended, stray_quote = ended[: len(ended) // 2], True
-        stray_quote |= not end and data.count(b"\n") > _MAX_LINES_A_RECORD
-        if end or not (stray_quote or is_last or len(data) >= MAX_RECORD_BYTES):
-            return min(end, len(data)), self.as_utf8(ended[:end]).removeprefix(codecs.BOM_UTF8)
-        return data.find(b"\n") + 1 or len(data), DAMAGED + b"\n"
+        text = data + b"\n" if is_last else data
+        end, has_stray_quote = _end_of_records(source, text)
+        if end:
+            records = self.as_utf8(text[:end]).removeprefix(codecs.BOM_UTF8)
+            return min(end, len(data)), records
+        is_too_long = data.count(b"\n") > _MAX_LINES_A_RECORD or len(data) >= MAX_RECORD_BYTES
+        if has_stray_quote or is_last or is_too_long:
+            first_line_bytes = data.find(b"\n") + 1 or len(data)
+            return first_line_bytes, DAMAGED + b"\n"
+        return 0, b""
 
     def may_be_a_row(self, source: TextSource, rest: bytes) -> bool:
         """Return whether what follows a CSV log's last whole record has all of a row's cells."""
@@ -102,47 +108,75 @@ class LogReader:
             return False
 
     def part(self, source: TextSource, block: TextBlock) -> Part:
-        chosen = selection.select(
-            self._job.wanted, self._columns(source, block), list(self._keys), source.name
-        )
+        """Return the rows of a block of whole records, with the columns that the job wants."""
+        columns = self._columns(source, block)
+        chosen = selection.select(self._job.wanted, columns, list(self._keys), source.name)
         chosen.explain_to(source, bool(self._job.reading.time_format))
-        return named(source.name, chosen.completed(source.rows_in(block, chosen.needs), self._keys))
+        rows = source.rows_in(block, chosen.needs)
+        return named(source.name, chosen.completed(rows, self._keys))
 
     def _columns(self, source: TextSource, block: TextBlock) -> list[str]:
-        """A JSON field need not have appeared yet: labels often come late."""
+        """Return the source's columns, and any wanted JSON fields that have not appeared yet."""
         columns = list(source.columns)
-        for role, names in self._job.wanted.items() if isinstance(source, JsonLines) else ():
-            if not selection.fits({role: names}, list(self._keys) if names else (), columns):
-                usual = sorted(
-                    roles.USUAL.get(role, ()), key=lambda n: f'"{n}"'.encode() not in block.text
-                )
-                typed = [each for name in names for each in name.split(",")] or usual[:1]
-                columns += [
-                    name for name in typed if not selection.fits({role: [name]}, (), columns)
-                ]
+        if not isinstance(source, JsonLines):
+            return columns
+        for role, names in self._job.wanted.items():
+            keys = list(self._keys) if names else []
+            if selection.fits({role: names}, keys, columns):
+                continue
+            wanted = ",".join(names).split(",") if names else _usual_name(role, block)
+            columns += [name for name in wanted if not selection.fits({role: [name]}, (), columns)]
         return columns
 
     def as_utf8(self, data: bytes) -> bytes:
+        """Return the lines in UTF-8, with DAMAGED for any that cannot be decoded."""
         # A writer that does not append leaves a hole of zeros after a truncation.
         data = data.lstrip(b"\0")
-        return data if data.isascii() else b"\n".join(map(self._line, data.split(b"\n")))
+        return data if data.isascii() else b"\n".join(map(self._line_as_utf8, data.split(b"\n")))
 
-    def _line(self, line: bytes) -> bytes:
+    def _line_as_utf8(self, line: bytes) -> bytes:
         try:
             return line.decode(self._job.reading.encoding).encode()
         except UnicodeError:
             return DAMAGED
 
 
+def _usual_name(role: str, block: TextBlock) -> list[str]:
+    """Return a list of the first usual name for a role, preferring one that the block has."""
+    usual = list(roles.USUAL.get(role, ()))
+    in_the_block = [name for name in usual if f'"{name}"'.encode() in block.text]
+    return (in_the_block or usual)[:1]
+
+
+def _end_of_records(source: TextSource, text: bytes) -> tuple[int, bool]:
+    """Return where the last whole record ends, and whether a stray quote came in the way."""
+    has_stray_quote = False
+    open_at = _long_quote(source, text) if isinstance(source, Delimited) else None
+    if open_at is not None:
+        text = text[:open_at]
+        has_stray_quote = True
+    while True:
+        whole_lines = text[: text.rfind(b"\n") + 1]
+        try:
+            return source.last_end(TextBlock(whole_lines, 0)), has_stray_quote
+        except InputError:
+            text = text[: len(text) // 2]
+            has_stray_quote = True
+
+
 def _long_quote(source: Delimited, data: bytes) -> int | None:
-    """Where the first record starts that has too many lines: a later stray quote may close it."""
+    """Return where the first record with too many lines starts, or None if none has.
+
+    A later stray quote may close such a record, so the parser would not object to it.
+    """
     if b'"' not in data:
         return None
     text = np.frombuffer(data, np.uint8)
     ends = np.flatnonzero(text == ord("\n")) + 1
     quotes_before = np.flatnonzero(text == ord('"')).searchsorted(ends)
     start = 0
-    for line in np.flatnonzero(np.diff(quotes_before, prepend=0) % 2).tolist():
+    lines_with_odd_quotes = np.flatnonzero(np.diff(quotes_before, prepend=0) % 2)
+    for line in lines_with_odd_quotes.tolist():
         if ends[line] > start and line + _MAX_LINES_A_RECORD < len(ends):
             start = max(start, int(ends[line - 1]) if line else 0)
             try:
@@ -156,5 +190,5 @@ def _long_quote(source: Delimited, data: bytes) -> int | None:
 
 
 def _is_named_json(name: str) -> bool:
-    """Also once rotated, as `app.jsonl.1` is."""
-    return any(each.startswith((".json", ".ndjson")) for each in Path(name).suffixes)
+    """Return whether the name is a JSON file's, also once rotated, as `app.jsonl.1` is."""
+    return any(suffix.startswith((".json", ".ndjson")) for suffix in Path(name).suffixes)

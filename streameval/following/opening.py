@@ -12,19 +12,20 @@ from streameval.files.job import Job
 from streameval.files.locations.paths import partitioned
 from streameval.files.locations.stores import STDIN, File
 from streameval.following import kafka
-from streameval.following.family import Family
 from streameval.following.feed import KAFKA, Feed, Warn
+from streameval.following.file_finder import FileFinder
 from streameval.following.gaps import Gaps, Notices
-from streameval.following.log import Log, LogPosition
+from streameval.following.log import Log, LogProgress
 from streameval.following.log_checks import check_log
-from streameval.following.log_files import Mark
+from streameval.following.log_files import ReadPosition
 from streameval.following.log_fingerprints import LogFingerprints
 from streameval.following.log_reader import LogReader
 from streameval.following.standard_input import CUT_OFF, StandardInput
-from streameval.following.survey import Rules
+from streameval.following.survey import SurveyRules
 
 
 def is_file(source: str) -> bool:
+    """Return whether a source names a file, and not a topic or standard input."""
     return source != STDIN and not source.startswith(KAFKA)
 
 
@@ -40,6 +41,8 @@ def full_name(source: str) -> str:
 
 @dataclass(frozen=True)
 class Opener:
+    """Opens a follower's sources, with the options that all of them share."""
+
     state: str
     others: Sequence[str]
     """Files that are known to be no rotation."""
@@ -59,14 +62,16 @@ class Opener:
         fingerprints: set[str],
     ) -> Feed:
         """Open a source. The feed keeps the fingerprints of what it reads in `fingerprints`."""
-        place = saved or {}
+        progress = saved or {}
         try:
-            topic_position = kafka.TopicPosition.from_saved(place)
-            has_marks = saved is not None and not source.startswith(KAFKA)
-            marks = [Mark(**each) for each in place["marks"]] if has_marks else []
-            position = LogPosition(marks, list(map(str, place.get("damaged", ()))))
-            temporary_gaps = tuple(map(str, place.get("temporary_gaps", ())))
-            header = str(place.get("header", ""))
+            topic_position = kafka.TopicPosition.from_saved(progress)
+            has_positions = saved is not None and not source.startswith(KAFKA)
+            positions = (
+                [ReadPosition(**fields) for fields in progress["marks"]] if has_positions else []
+            )
+            log_progress = LogProgress(positions, list(map(str, progress.get("damaged", ()))))
+            temporary_gaps = tuple(map(str, progress.get("temporary_gaps", ())))
+            header = str(progress.get("header", ""))
         except (TypeError, KeyError, ValueError, AttributeError):
             raise FormatError(f"{self.state}: its read position is damaged") from None
         notices = Notices(source, self.gaps, self.warn, temporary_gaps)
@@ -78,27 +83,27 @@ class Opener:
         log = partitioned(File(source))
         reader = LogReader(job, log.keys, header)
         if source == STDIN:
-            if place.get("is_cut_off") and self.has_read_rows:
+            if progress.get("is_cut_off") and self.has_read_rows:
                 notices.record_gap(CUT_OFF)
             has_ids = "id" in job.wanted  # Then a row that is sent again is recognised.
             return StandardInput(reader, self.is_once, None if has_ids else fingerprints)
         if saved is None and not os.path.isfile(source):
             raise InputError(f"{source}: no such file")
         has_new_names = saved is not None and saved.get("rotated") != list(rotated)
-        unseen_before = self._last_look(marks) if has_new_names else 0
+        unseen_before = self._last_look(positions) if has_new_names else 0
         return Log(
-            Family(source, rotated, [each for each in self.others if each != source]),
+            FileFinder(source, rotated, [path for path in self.others if path != source]),
             reader,
-            position,
-            Rules(saved is None, self.if_rewritten, unseen_before),
+            log_progress,
+            SurveyRules(saved is None, self.if_rewritten, unseen_before),
             notices,
             LogFingerprints(log, job.reading, fingerprints),
             self.is_once,
         )
 
-    def _last_look(self, marks: Sequence[Mark]) -> int:
-        """Return a time before which no file was written that is newer than the marked ones."""
+    def _last_look(self, positions: Sequence[ReadPosition]) -> int:
+        """Return a time before which no file was written that is newer than those with positions."""
         saved_at = os.stat(self.state).st_mtime_ns
-        if marks and marks[-1].modified >= 0:  # Release 1.0 saved no times.
-            return min(saved_at, marks[-1].modified)
+        if positions and positions[-1].modified >= 0:  # Release 1.0 saved no times.
+            return min(saved_at, positions[-1].modified)
         return saved_at

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from streameval.following.log_files import CODECS, LogFile, Mark
+from streameval.following.log_files import CODECS, LogFile, ReadPosition
 
 MONTHS = "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"
 YEAR_AND_MONTH = r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])"
@@ -30,15 +30,17 @@ class RotationOrder:
     """The order of files that have given no rows yet, worked out from those that have."""
 
     def __init__(
-        self, stems: Iterable[str], known: Sequence[LogFile], vanished: Sequence[Mark]
+        self, stems: Iterable[str], known: Sequence[LogFile], vanished: Sequence[ReadPosition]
     ) -> None:
-        """`known` are older files, oldest first. `vanished` are the marks that no file has now."""
+        """`known` are older files, oldest first. `vanished` are positions that match no file."""
         self._stems = sorted(stems, key=len, reverse=True)
-        self._read = [file.path for file in known if not file.mark.is_foreign]
+        self._read = [file.path for file in known if not file.position.is_foreign]
         self._left_unread = [
-            file.path for file in known if file.mark.is_foreign and file.mark.copy_of is None
+            file.path
+            for file in known
+            if file.position.is_foreign and file.position.copy_of is None
         ]
-        self._vanished = [Path(mark.path) for mark in vanished]
+        self._vanished = [Path(position.path) for position in vanished]
 
     def sorted(self, files: Sequence[LogFile]) -> list[LogFile]:
         """Return the files, oldest first."""
@@ -82,20 +84,22 @@ class RotationOrder:
         return stamps if len(stamps) == len(files) and len(forms) == 1 else {}
 
     def _numbers(self, paths: Sequence[Path], like: dict[LogFile, Stamp]) -> list[tuple[int, ...]]:
+        """Return the numbers in those of the paths whose stamps have the form of `like`."""
         forms = {stamp.form for stamp in like.values()}
-        return [each.numbers for each in map(self._stamp, paths) if each and each.form in forms]
+        stamps = map(self._stamp, paths)
+        return [stamp.numbers for stamp in stamps if stamp and stamp.form in forms]
 
     def _stamp(self, path: Path) -> Stamp | None:
         """Return None if the name has no number, or a date that does not start with its year."""
         name = path.stem if path.suffix in CODECS else path.name
-        stem = next((each for each in self._stems if name.startswith(each)), "")
+        stem = next((stem for stem in self._stems if name.startswith(stem)), "")
         name = name.removeprefix(stem)
         for number, month in enumerate(MONTHS, 1):
             name = name.replace(month, f"{number:02}")
         groups = re.findall("[0-9]+", name)
         if not groups:
             return None
-        is_long = len(groups[0]) >= 4
+        is_long = len(groups[0]) >= len("YYYY")
         if len(groups) > 1 and not is_long:
             return None
         if len(groups[0]) == len("YYYYMMDD") and not re.match(YEAR_AND_MONTH, groups[0]):
@@ -106,5 +110,5 @@ class RotationOrder:
 def _were_renamed_in_this_order(files: Sequence[LogFile]) -> bool:
     """Return whether the first was the live file when last seen, and the times agree."""
     times = [file.modified for file in files]
-    was_live = bool(files[0].mark.path)
+    was_live = bool(files[0].position.path)
     return was_live and times == sorted(times) and not any(file.unpacked for file in files)

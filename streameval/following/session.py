@@ -153,7 +153,7 @@ class Session:
 
     def save(self) -> None:
         """Write a checkpoint, unless nothing has changed since the last."""
-        positions = [feed.position() for feed in self.feeds]
+        positions = [feed.saved_position() for feed in self.feeds]
         if (positions, self._gaps.recorded) == self._last_saved:
             return
         progress = {

@@ -15,20 +15,27 @@ from streameval.following.log_reader import LogReader
 
 CUT_OFF = "standard input was not read to its end when the follower last stopped"
 
-_READS_A_TURN, _PATIENCE_SECONDS = 64, 0.1
+_DESCRIPTOR = 0
+_READ_BYTES = 1 << 16
+_READS_A_TURN = 64
+_PATIENCE_SECONDS = 0.1
 
 
 class StandardInput(Feed):
+    """Reads what has arrived on standard input, without waiting long for more."""
+
     def __init__(
         self, reader: LogReader, is_read_to_its_end: bool, fingerprints: set[str] | None
     ) -> None:
         """`fingerprints` has those of earlier streams, or is None if rows may be sent again."""
-        self._reader, self._waiting, self._is_read_to_its_end = reader, b"", is_read_to_its_end
-        self._source: TextSource | None = None
+        self._reader = reader
+        self._is_read_to_its_end = is_read_to_its_end
         self._fingerprints = fingerprints
+        self._source: TextSource | None = None
         self._start = b""
+        self._unparsed = b""
 
-    def position(self) -> dict[str, Any]:
+    def saved_position(self) -> dict[str, Any]:
         return {"header": self._reader.header, "marks": [], "is_cut_off": not self.has_ended}
 
     def _refuse_a_replay(self, more: bytes) -> None:
@@ -48,28 +55,35 @@ class StandardInput(Feed):
         self._fingerprints.add(fingerprint)
 
     def read(self) -> list[Part]:
-        pieces: list[bytes] = []
-        patience = _PATIENCE_SECONDS if self._is_read_to_its_end else 0
-        while not self.has_ended and select.select([0], [], [], 0 if pieces else patience)[0]:
-            pieces.append(os.read(0, 1 << 16))
-            self.has_ended = not pieces[-1]
-            if len(pieces) == _READS_A_TURN:
-                break
-        has_more = self._is_read_to_its_end or len(pieces) == _READS_A_TURN
-        self.is_behind = has_more and not self.has_ended
-        more = b"".join(pieces)
+        more = self._receive()
         self._refuse_a_replay(more)
-        self._waiting += more
+        self._unparsed += more
         if self._source is None:
-            self._source = self._reader.source(
-                "standard input", self._waiting + b"\n" * self.has_ended
-            )
-            self._waiting = self._waiting[self._source.body_start if self._source else 0 :]
+            head = self._unparsed + b"\n" if self.has_ended else self._unparsed
+            self._source = self._reader.source("standard input", head)
+            if self._source is None:
+                return []
+            self._unparsed = self._unparsed[self._source.body_start :]
         parts = []
-        while self._source and self._waiting:
-            used, text = self._reader.whole(self._source, self._waiting, self.has_ended)
+        while self._unparsed:
+            used, text = self._reader.whole_records(self._source, self._unparsed, self.has_ended)
             if not used:
                 break
             parts.append(self._reader.part(self._source, TextBlock(text, 1)))
-            self._waiting = self._waiting[used:]
+            self._unparsed = self._unparsed[used:]
         return parts
+
+    def _receive(self) -> bytes:
+        """Return a turn's bytes, and note whether the input has ended or has more."""
+        pieces: list[bytes] = []
+        timeout = _PATIENCE_SECONDS if self._is_read_to_its_end else 0
+        while not self.has_ended and len(pieces) < _READS_A_TURN:
+            readable, _, _ = select.select([_DESCRIPTOR], [], [], timeout)
+            if not readable:
+                break
+            pieces.append(os.read(_DESCRIPTOR, _READ_BYTES))
+            self.has_ended = not pieces[-1]
+            timeout = 0
+        has_more = self._is_read_to_its_end or len(pieces) == _READS_A_TURN
+        self.is_behind = has_more and not self.has_ended
+        return b"".join(pieces)

@@ -16,7 +16,7 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.following import waiting_room
+from streameval.following import pending_store
 from tests.cli import fraud
 from tests.cli.logs import append, as_json
 from tests.kinds import close
@@ -107,7 +107,7 @@ def metrics_in(report):
 
 @pytest.mark.parametrize("flags", FLAGS)
 def test_following_bit_by_bit_ends_as_scoring_does(run, flags, monkeypatch):
-    monkeypatch.setattr(waiting_room, "_IDS_A_SHARE", 150)
+    monkeypatch.setattr(pending_store, "_IDS_A_SHARE", 150)
     flags = f"{BOTH} --score score --time ts --every day --wait 5d {flags}"
     for new_predictions, new_labels in (world := fraud.World(days=16, rows=60)).days():
         append(as_json(new_predictions) + "damaged\n", "p"), append(as_json(new_labels), "t")
@@ -238,7 +238,8 @@ def test_a_crash_inside_a_checkpoint(run, monkeypatch, step):
     append(EXAMPLE["t"], "t")
     with monkeypatch.context() as patch:
         patch.setattr(
-            *((waiting_room.WaitingRoom, "commit") if step == "commit" else (os, "replace")), crash
+            *((pending_store.PendingStore, "commit") if step == "commit" else (os, "replace")),
+            crash,
         )
         assert run(WAITING).status == 130
     assert run(WAITING).json["labelling"]["repeated_labels"] == 1
@@ -306,8 +307,8 @@ def test_a_hundred_score_columns(run):
 
 def test_a_lack_of_memory_is_not_blamed_on_the_disk(run, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(waiting_room, "_BASE_MEGABYTES", 1)
-        patch.setattr(waiting_room, "_MEGABYTES_A_CELL", 0)
+        patch.setattr(pending_store, "_BASE_MEGABYTES", 1)
+        patch.setattr(pending_store, "_MEGABYTES_A_CELL", 0)
         many = predictions(*((f"more{n}", 1, 0) for n in range(50_000)))
         ran = run(WAITING, files=EXAMPLE | {"p": EXAMPLE["p"] + many})
     assert (ran.status, "more memory" in ran.err, "make room" in ran.err) == (2, True, False)
