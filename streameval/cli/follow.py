@@ -7,7 +7,7 @@ import signal
 import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from streameval.accumulators.base import Accumulator
@@ -134,8 +134,9 @@ def _follow(arguments: Namespace) -> Accumulator:
         _stop_on_signals() as stop,
         Follower[Accumulator](job, follow_options, checks, metrics, Printer()) as follower,
     ):
-        display = live.display(follower.status, metrics)
-        with nullcontext(lambda: None) if arguments.format else display as show:
+        if arguments.format:  # Only the report is printed.
+            return follower.run(stop=stop)
+        with live.display(follower.status, metrics) as show:
             counts = follower.run(show, show_every, stop)
             show()
     return counts

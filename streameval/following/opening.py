@@ -65,10 +65,9 @@ class Opener:
         progress = saved or {}
         try:
             topic_position = kafka.TopicPosition.from_saved(progress)
-            has_positions = saved is not None and not source.startswith(KAFKA)
-            positions = (
-                [ReadPosition(**fields) for fields in progress["marks"]] if has_positions else []
-            )
+            positions = []
+            if saved is not None and not source.startswith(KAFKA):
+                positions = [ReadPosition(**fields) for fields in progress["marks"]]
             log_progress = LogProgress(positions, list(map(str, progress.get("damaged", ()))))
             temporary_gaps = tuple(map(str, progress.get("temporary_gaps", ())))
             header = str(progress.get("header", ""))
@@ -102,7 +101,7 @@ class Opener:
         )
 
     def _last_look(self, positions: Sequence[ReadPosition]) -> int:
-        """Return a time before which no file was written that is newer than those with positions."""
+        """Return a time before which no file was written that is newer than the known ones."""
         saved_at = os.stat(self.state).st_mtime_ns
         if positions and positions[-1].modified >= 0:  # Release 1.0 saved no times.
             return min(saved_at, positions[-1].modified)
