@@ -11,14 +11,15 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from streameval.accumulators.base import Accumulator
-from streameval.cli import gates, options, output, states
+from streameval.cli import gates, jobs, options, output
 from streameval.cli.messages import say
 from streameval.errors import InputError
 from streameval.files.cells import spelling
+from streameval.files.targets import check_target
 from streameval.following.follow import CHECKPOINT_EVERY_SECONDS
 from streameval.following.listener import Listener
 from streameval.metrics.verdicts import Verdict
-from streameval.report.checks import Checks, metrics_of_parts
+from streameval.report.checks import Checks
 from streameval.state import settings
 
 if TYPE_CHECKING:
@@ -120,14 +121,14 @@ def _follow(arguments: Namespace) -> Accumulator:
 
     follow_options = _options_of(arguments)
     filled = Namespace(**(vars(arguments) | follow_options.with_defaults()))
-    job = options.job_of(filled, options.template_of(filled))
+    job = jobs.job_of(filled, jobs.template_of(filled))
     output.check(arguments, job.template)
     show_every = SHOW_EVERY_SECONDS if arguments.show_every is None else arguments.show_every
     settings.number("show_every", show_every, 0, MAX_SECONDS)
     _refuse_output_flags_without_effect(arguments)
-    states.check_target(arguments.html, [*follow_options.sources, arguments.state])
+    check_target(arguments.html, [*follow_options.sources, arguments.state])
 
-    metrics = metrics_of_parts(arguments.metric)
+    metrics = output.metrics_asked(arguments)
     only_the_report_judges = arguments.once and arguments.format
     checks = Checks() if only_the_report_judges else gates.checks_of(arguments)
     with (

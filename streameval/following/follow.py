@@ -10,12 +10,12 @@ from datetime import timedelta
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-import numpy as np
-
 from streameval.accumulators import saving
-from streameval.accumulators.base import Accumulator, empty_accumulator
+from streameval.accumulators.base import Accumulator
 from streameval.errors import FormatError, InputError
 from streameval.files.evaluate import Names, job_for
+from streameval.files.given_options import with_options_checked
+from streameval.files.wait_windows import keeping_the_wait
 from streameval.following.listener import Listener
 from streameval.metrics.metric import Named
 from streameval.metrics.names import as_tuple
@@ -25,6 +25,7 @@ from streameval.storage import PathLike
 if TYPE_CHECKING:
     from streameval.files.job import Job
     from streameval.following.follower import Follower
+    from streameval.following.options import FollowOptions
 
 A = TypeVar("A", bound=Accumulator)
 
@@ -127,6 +128,7 @@ def follow(
         reset_reference=False if reset_reference is None else reset_reference,
         prometheus=None if prometheus is None else str(prometheus),
     )
+    is_resumed = os.path.exists(state)
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
     job = job_for(
         template,
@@ -141,10 +143,13 @@ def follow(
         extract=extract,
         time_format=time_format,
         wait=wait,
-        is_resumed=os.path.exists(state),
+        is_resumed=is_resumed,
         **options.with_defaults(),
     )
-    job = replace(job, template=_template_to_count_into(job, options.state))
+    if not is_resumed:  # Otherwise it must repeat its options, even one that has no effect.
+        given = {"unknown": unknown, "repeated": repeated, "unlabelled": unlabelled}
+        job = with_options_checked(job, given, is_live=True)
+    job = replace(job, template=_template_to_count_into(job, options))
     checks = checks or Checks()
     shown = metrics_of_parts(as_tuple(metrics))
     _check_checks(checks, job, shown)
@@ -157,21 +162,14 @@ def _globs(given: PathLike | Sequence[PathLike] | None) -> list[str]:
     return [os.fspath(pattern) for pattern in given or ()]
 
 
-def _template_to_count_into(job: Job, state: str) -> Accumulator:
-    """Return an empty template, which by default keeps more windows than the wait spans.
-
-    Otherwise every kept window might still be waiting, and none could be judged.
-    """
-    spec = job.template.spec
-    windows = spec.windows
-    is_default = windows is not None and windows.keep == _DEFAULT_KEEP
-    # A template cannot say that it means 288, but the command can have been told so.
-    if windows and is_default and job.late.wait and _saved_keep(state) != _DEFAULT_KEEP:
-        first, last = windows.clock.numbers(np.array([0, job.late.wait]))
-        keep = _DEFAULT_KEEP + int(last - first) + 1
-        spec = spec.with_dimension(replace(windows, keep=keep))
-    template: Accumulator = empty_accumulator(spec)
-    return template
+def _template_to_count_into(job: Job, options: FollowOptions) -> Accumulator:
+    """Return an empty template, which by default also keeps the windows that the wait spans."""
+    windows = job.template.spec.windows
+    keeps_the_default = windows is not None and windows.keep == _DEFAULT_KEEP
+    # A template cannot say that it means the default, but the command can have been told so.
+    if options.wait and keeps_the_default and _saved_keep(options.state) != _DEFAULT_KEEP:
+        return keeping_the_wait(job.template, options.wait)
+    return job.template.empty_like()
 
 
 def _saved_keep(state: str) -> int | None:

@@ -213,6 +213,7 @@ def test_a_gap_is_a_warning_and_is_in_the_provenance():
     [
         ({"truth": "t"}, "both truth= and id="),
         ({"truth": "t", "id": "n", "unlabelled": 0}, "needs wait="),
+        ({"repeated": "error"}, "repeated= would have no effect"),
         ({"truth_rotated": "t*"}, "truth_rotated= has no effect"),
         ({"kafka_config": "c"}, "kafka_config= has no effect"),
         ({"once": True, "prometheus": 0}, "prometheus= has no effect"),
