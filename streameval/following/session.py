@@ -201,7 +201,8 @@ class Session:
             self._contents = Contents.of(self._fingerprints, self._selection)
 
     def _provenance(self, total: Outcome) -> Provenance:
-        has_new_skips = total.skipped.total() > self._accepted_skips
+        uncounted = Provenance(skipped=total.skipped, labelling=total.labelling).uncounted_rows
+        has_new_skips = uncounted > self._accepted_skips
         return Provenance(
             skips_are_accepted=self._options.on_bad_row == "skip" or not has_new_skips,
             waiting=self._options.waiting,
@@ -241,7 +242,7 @@ class Session:
         if provenance.contents.selections:
             self._fingerprints = set(provenance.contents.selections)
         if provenance.skips_are_accepted:
-            self._accepted_skips = provenance.skipped_rows
+            self._accepted_skips = provenance.uncounted_rows
 
         resumption = Resumption(self._checkpoint.path, self._job, self.total.acc)
         resumption.check_options(self._options_to_save(), progress, provenance.labelling)
