@@ -63,12 +63,17 @@ class ApproximationWarning(UserWarning):
     @classmethod
     def issue(cls, message: str) -> None:
         """Warn from the line of the user's code that asked."""
-        level = 1
-        for frame, _ in traceback.walk_stack(inspect.currentframe()):
-            if not frame.f_globals.get("__name__", "").startswith("streameval."):
-                break
-            level += 1
-        warnings.warn(message, cls, stacklevel=level)
+        warn_caller(message, cls)
+
+
+def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
+    """Give a warning that names the line of the user's code that called streameval."""
+    level = 1
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if not frame.f_globals.get("__name__", "").startswith("streameval."):
+            break
+        level += 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 class RowError(InputError):

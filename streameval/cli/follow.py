@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import signal
 import threading
 from argparse import ArgumentParser, Namespace
@@ -24,11 +23,6 @@ from streameval.state import settings
 
 if TYPE_CHECKING:
     from streameval.following.options import FollowOptions
-
-_OWN_KEYWORD = re.compile(
-    r'(?<!\S)(state|once|if_rewritten|reset_reference|prometheus)=(?:True|"(\w+)")?(?![^\s,;])'
-)
-"""A keyword of `streameval.follow` in a message, for which no other command has a flag."""
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -87,10 +81,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    try:
-        counts = _follow(arguments)
-    except InputError as error:
-        raise InputError(_OWN_KEYWORD.sub(_as_flag, str(error))) from None
+    counts = _follow(arguments)
     return output.show(arguments, counts, [arguments.file])
 
 
@@ -199,13 +190,5 @@ def _refuse_output_flags_without_effect(arguments: Namespace) -> None:
         value = getattr(arguments, name)
         is_given = value is not False and value not in (None, "")  # A value of 0 is given.
         if is_given:
-            raise InputError(f"{_flag(name)} has no effect, as {reason}; leave it out")
-
-
-def _as_flag(keyword: re.Match[str]) -> str:
-    name, value = keyword.groups()
-    return f"{_flag(name)} {value}" if value else _flag(name)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{flag} has no effect, as {reason}; leave it out")

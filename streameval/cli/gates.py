@@ -5,11 +5,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from streameval.accumulators.base import Accumulator, snapshot_of
-from streameval.analysis.alarms import Alarms
 from streameval.errors import InputError
 from streameval.files.cells import spelling
-from streameval.metrics.verdicts import Verdict
 from streameval.report.checks import Checks, SpelledGroup
 from streameval.words import key_text
 
@@ -75,16 +72,6 @@ def checks_of(arguments: Namespace) -> Checks:
         alarm_reference=arguments.alarm_reference,
         alarm_horizon=arguments.alarm_horizon,
     )
-
-
-def gate_verdicts(arguments: Namespace, acc: Accumulator, is_final: bool = True) -> list[Verdict]:
-    """Judge the gates. The number of rows is tested only if the count `is_final`."""
-    return checks_of(arguments).judge_gates(snapshot_of(acc), is_final)
-
-
-def alarms_in(arguments: Namespace, acc: Accumulator) -> Alarms | None:
-    """Judge the alarms, if any were asked for."""
-    return checks_of(arguments).judge_alarms(snapshot_of(acc))
 
 
 def _spelled_group(text: str) -> SpelledGroup:

@@ -26,7 +26,8 @@ _OTHER_KEYWORDS = (
     "truth|id|ids|on_bad_row|ignore_case|encoding|by|time|every|keep|unit|max_groups|tags|scheme|"
     "where|unknown|extract|time_format|sheet|timezone|against|cluster|over|bins|last|cross|"
     "max_levels|repeated|unlabelled|wait|rotated|truth_rotated|kafka_config|columns|records|"
-    "allow_overlap|pair_by_row|require_each|alarm_reference|alarm_horizon"
+    "allow_overlap|pair_by_row|require_each|alarm_reference|alarm_horizon|"
+    "state|once|if_rewritten|reset_reference|prometheus"
 )
 
 _PYTHON_WORDS = rf"""

@@ -5,8 +5,6 @@ from __future__ import annotations
 from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
-from streameval.cli.jobs import job_of as job_of
-from streameval.cli.jobs import template_of as template_of
 from streameval.files.cells import spelling
 from streameval.inputs.tags import PREFIXES
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from argparse import ArgumentParser
 
-from streameval.files.targets import check_target as check_target
-
 
 def add_states(parser: ArgumentParser) -> None:
     """Add the paths of the states to add up, and the flag that lets them overlap."""

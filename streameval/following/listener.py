@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
-import traceback
-import warnings
 from typing import Any
 
+from streameval.errors import warn_caller
 from streameval.metrics.verdicts import Verdict
 from streameval.report import findings, gate_sentences
 
@@ -19,7 +17,7 @@ class Listener:
 
     def on_warning(self, message: str) -> None:
         """Tell of something that happened while reading or saving."""
-        warnings.warn(message, stacklevel=_level_of_the_caller())
+        warn_caller(message)
 
     def on_gap(self, reason: str) -> None:
         """Tell of a place where rows may have been missed."""
@@ -32,13 +30,3 @@ class Listener:
     def on_inconclusive(self, verdict: Verdict) -> None:
         """Tell of an alarm that cannot be judged for now."""
         self.on_warning(f"not passed: {gate_sentences.why_not_passed(verdict)}")
-
-
-def _level_of_the_caller() -> int:
-    """Return the `stacklevel` that makes a warning name the user's line."""
-    level = 0
-    for frame, _ in traceback.walk_stack(inspect.currentframe()):
-        if not frame.f_globals.get("__name__", "").startswith("streameval."):
-            break
-        level += 1
-    return level
