@@ -17,6 +17,7 @@ _HALF = np.uint64(32)
 _LOW = np.uint64(2**32 - 1)
 _HIGH_BITS = np.uint64(0x8080808080808080)
 _SPACE, _MINUS, _POINT, _COMMA, _ZERO, _NINE, _T, _F, _E = b" -.,09tfe"
+_PLUS = ord("+")
 _LOWER = 0x20
 """Setting this bit makes an ASCII letter lower case."""
 _AHEAD = 128
@@ -46,7 +47,7 @@ def _word(text: Any, at: Any, stop: Any) -> Any:
 def mark_odd(text: In, offsets: In, out: Out) -> None:
     """Flag the ids that may be another spelling of some id.
 
-    Those are empty, padded or not ASCII, or look like a fraction, -0, true or false.
+    Those are empty, padded or not ASCII, or look like a fraction, 1e+05, -0, true or false.
     """
     for row in range(len(out)):
         start = np.int64(offsets[row])
@@ -68,6 +69,7 @@ def mark_odd(text: In, offsets: In, out: Out) -> None:
                 while end < stop and _ZERO <= text[end] <= _NINE:
                     end += 1
                 is_odd |= end < stop and (text[end] == _POINT or text[end] == _COMMA)
+                is_odd |= end + 1 < stop and text[end + 1] == _PLUS
         out[row] = is_odd
 
 

@@ -253,3 +253,31 @@ def test_tags_with_no_prefix_or_with_it_last(run, scheme, true, predicted):
 def test_a_tag_of_another_scheme_is_not_taken_for_a_type(scheme, tag):
     with pytest.raises(se.InputError, match=tag):
         se.Spans(scheme=scheme).update([[tag]], [["O"]])
+
+
+@pytest.mark.parametrize(("short", "whole"), [("1e+05", "100000"), ("1.2e+07", "12000000")])
+def test_rs_exponents_are_numbers_as_labels_and_ids(run, short, whole):
+    files = one_file(f"label,pred / {short},{whole} / 2,2")
+    assert rows_and_accuracy(scored(run, "a.csv", files=files)) == (2, 1.0)
+    files = {
+        "a.csv": lines(f"id,pred / {short},1 / 2,0"),
+        "t.csv": lines(f"id,label / 2,0 / {whole},1"),
+    }
+    assert rows_and_accuracy(scored(run, "a.csv --truth t.csv --id id", files=files)) == (2, 1.0)
+
+
+def test_codes_that_look_like_exponents_stay_text(run):
+    codes = ["1e5", "100000", "2E10", "20000000000", "3E-12"]
+    rows = "".join(f"{code},{code},{code}\n" for code in codes)
+    files = {"a.csv": f"id,label,pred\n{rows}", "t.csv": f"id,label,pred\n{rows}"}
+    assert labels_of(scored(run, "a.csv --truth t.csv --id id", files=files)) == sorted(codes)
+
+
+def test_a_fraction_that_is_a_class_is_told_to_be_declared(run):
+    assert "--labels" in refusal(run("score a.csv", files=one_file("label,pred / 1.1,1.1 / 2,1.1")))
+    assert rows_and_accuracy(scored(run, "a.csv --labels 1.1,2")) == (2, 0.5)
+
+
+def test_a_header_is_found_under_the_most_title_rows(run):
+    files = {"a.csv": "A title\n" * 50 + lines("label,pred / 1,1 / 0,1")}
+    assert rows_and_accuracy(scored(run, "a.csv", files=files)) == (2, 0.5)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,9 @@ _PRINTED_ITEM = re.compile(r"""\[\s*('[^']*'|"[^"]*"|-?[0-9]+)\s*\]""")
 class Extractor:
     """Finds labels in free text. Each is a match's first group that took part, or all of it."""
 
-    def __init__(self, pattern: str, ignore_case: bool) -> None:
+    def __init__(self, pattern: str, ignore_case: bool, named_nulls: Collection[str]) -> None:
+        """`named_nulls` are declared labels such as #N/A, which are not missing."""
+        self._named_nulls = named_nulls
         try:
             self._pattern = re.compile(pattern, re.IGNORECASE if ignore_case else 0)
         except (re.error, TypeError, OverflowError, RecursionError) as error:
@@ -30,7 +32,9 @@ class Extractor:
         """Return the first label in a cell, None for an empty cell, or the error that it has."""
         if not isinstance(cell, str):
             cell = single_item(cell)
-        if cell is None or isinstance(cell, ValueError):
+        if self._is_missing(cell):
+            return None
+        if isinstance(cell, ValueError):
             return cell
         match = self._pattern.search(_as_text(cell))
         if match is None:
@@ -39,9 +43,13 @@ class Extractor:
 
     def all(self, cell: Any) -> list[str] | None:
         """Return every label in a cell, or None for an empty cell."""
-        if cell is None:
+        if self._is_missing(cell):
             return None
         return list(map(_label_in, self._pattern.finditer(_as_text(cell))))
+
+    def _is_missing(self, cell: Any) -> bool:
+        # A pattern such as [A-D] would find an answer in #N/A.
+        return cell is None or (spelling.is_null(cell) and cell.strip() not in self._named_nulls)
 
 
 def _as_text(cell: Any) -> str:

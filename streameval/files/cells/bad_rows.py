@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 
-from streameval.errors import COUNT_AS_WRONG, MissingError, RowError, UnskippableError
+from streameval.errors import COUNT_AS_WRONG, SOFT_TARGETS, MissingError, RowError, UnskippableError
 from streameval.files.cells.roles import PREDICTIONS, SCORES, Roles
 from streameval.files.rows import Rows, own_name
 
 SKIP_REMEDY = 'on_bad_row="skip" leaves such rows out'
 _CORRECT_REMEDY = "such cells need correcting: to leave their rows out could bias the result"
 _ANSWER_REMEDY = f"{COUNT_AS_WRONG}, and extract= takes the label out of free text"
+_FRACTION_REMEDY = "that leaves its rows out; if it is a class, declare them all with labels="
 
 _NOUN_BY_ROLE = {
     "y_true": "label",
@@ -63,6 +64,8 @@ def _remedy(error: RowError) -> str:
         return _ANSWER_REMEDY if error.argument in PREDICTIONS else ""
     if error.remedy == COUNT_AS_WRONG:
         return _ANSWER_REMEDY
+    if error.remedy == SOFT_TARGETS:
+        return _FRACTION_REMEDY
     is_of_the_model = error.argument in (*PREDICTIONS, *SCORES)
     if isinstance(error, MissingError) and not is_of_the_model:
         return SKIP_REMEDY

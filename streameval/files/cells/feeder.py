@@ -5,11 +5,18 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.accumulators.base import Accumulator, counted_labels, empty_accumulator
+from streameval.accumulators.base import (
+    Accumulator,
+    accumulator_of,
+    counted_labels,
+    empty_accumulator,
+    snapshot_of,
+)
 from streameval.errors import COUNT_AS_WRONG, InputError, MissingError, RowError, UnskippableError
 from streameval.files.cells import bad_rows, markers
 from streameval.files.cells.label_columns import in_label_order, with_columns_as_labels
@@ -21,7 +28,6 @@ from streameval.files.cells.roles import LABEL_ROLES, PREDICTIONS, Roles
 from streameval.files.cells.sieve import Sieve
 from streameval.files.cells.times import TimeReader
 from streameval.files.rows import ASSUMED, Cells, Rows
-from streameval.inputs.columns import values_of
 from streameval.inputs.values import Array
 from streameval.state.labelling import Labelling
 
@@ -82,17 +88,18 @@ class Feeder:
         self.is_settled = False
         # The jackknife spreads rows with no cluster by their order, and runs should repeat.
         self._keeps_order = spec.has_clusters and "cluster" not in wanted
-        self._marker_watch = None if is_shard else markers.MarkerWatch()
-        self._marked: dict[str, Accumulator] = {}
-        """Rows with a label such as NA, by their cause should they turn out to be bad."""
-        self._first_marker_message = ""
-        """The error for the first of them."""
+        self._marker_watch = None if is_shard else markers.LabelWatch()
+        self._marked: dict[tuple[markers.Doubt, ...], Accumulator] = {}
+        """Rows with a label such as NA, by the doubts that they raise."""
+        self._marker_messages: dict[markers.Doubt, str] = {}
+        """The error for the first row that raised each doubt."""
 
     def resume(self, acc: Accumulator) -> None:
         """Take note of the labels that an earlier run found, which say what NA means."""
         if self._marker_watch:
-            labels = [str(label) for label in counted_labels(acc).tolist()]
-            self._marker_watch.rows_with_marker(labels, None)
+            self._marker_watch.true.marked(list(map(str, _true_labels(acc))), None)
+            labels = counted_labels(acc).tolist()
+            self._marker_watch.predicted.marked(list(map(str, labels)), None)
 
     def take(self) -> Outcome:
         """Return what has been counted since this was last called, and start afresh."""
@@ -150,45 +157,53 @@ class Feeder:
         self, acc: Accumulator, arguments: dict[str, Any], rows: Rows, keep: Array | None
     ) -> Array | None:
         """Count apart the rows with a label such as NA, and return a mask of the other rows."""
-        watch = self._marker_watch
-        if watch is None or watch.has_words:
+        if self._marker_watch is None:
             return keep
-        # Every column is looked at first, since a word in any of them makes NA a class.
-        markers_by_role = {
-            role: watch.rows_with_marker(values_of(arguments[role]), keep)
-            for role in LABEL_ROLES
-            if role in arguments
-        }
-        for role, rows_and_marker in markers_by_role.items():
-            if rows_and_marker is None or watch.has_words:
-                continue
-            marked, marker = rows_and_marker
-            if keep is None:
-                keep = np.ones(len(rows), bool)
-            marked &= keep
-            keep = keep & ~marked
-            cause = bad_rows.cause(role, is_missing=True)
+        marked_by_doubt = self._marker_watch.marked(arguments, self._label_sets(rows), keep)
+        if not marked_by_doubt:
+            return keep
+        with self._lock:
+            for doubt, marked in marked_by_doubt.items():
+                if doubt not in self._marker_messages:
+                    self._marker_messages[doubt] = _marker_message(doubt, marked, rows)
+        # A row may raise several doubts, of which any one may prove right.
+        raised = np.stack([marked.rows for marked in marked_by_doubt.values()], axis=1)
+        is_marked = raised.any(axis=1)
+        for combination in np.unique(raised[is_marked], axis=0):
+            doubts = tuple(compress(marked_by_doubt, combination))
             with self._lock:
-                if not self._marked:
-                    error = MissingError(role, marked.argmax(), markers.objection(marker))
-                    error.remedy = COUNT_AS_WRONG if role in PREDICTIONS else ""
-                    self._first_marker_message = bad_rows.message(error, rows, rows.roles[role])
-                if cause not in self._marked:
-                    self._marked[cause] = acc.empty_like()
-            self._count(self._marked[cause], arguments, rows, marked)
-        return keep
+                if doubts not in self._marked:
+                    self._marked[doubts] = acc.empty_like()
+            self._count(self._marked[doubts], arguments, rows, (raised == combination).all(axis=1))
+        return ~is_marked if keep is None else keep & ~is_marked
+
+    def _label_sets(self, rows: Rows) -> dict[str, Cells]:
+        """Return the cells of each argument that is read as one column of label sets."""
+        if self._template.spec.task.name != "multilabel":
+            return {}
+        roles = ("y_true",) if self._reading.extract else LABEL_ROLES
+        return {
+            role: rows.columns[names[0]]
+            for role, names in rows.roles.items()
+            if role in roles and len(names) == 1
+        }
 
     def _settle_marked(self, acc: Accumulator) -> None:
         """Add the rows that were counted apart to `acc`, unless their labels are missing ones."""
+        if self._marker_watch is None:
+            return
         marked = self._marked
+        messages = self._marker_messages
         self._marked = {}
-        for cause, apart in marked.items():
-            if not (self._marker_watch and self._marker_watch.are_missing):
+        self._marker_messages = {}
+        for doubts, apart in marked.items():
+            proven = next(filter(self._marker_watch.is_missing, doubts), None)
+            if proven is None:
                 acc.merge(apart)
             elif apart.rows and not self.skips_bad_rows:
-                raise InputError(self._first_marker_message)
+                raise InputError(messages[proven])
             elif apart.rows:
-                self._skipped[cause] += apart.rows
+                self._skipped[bad_rows.cause(proven.role, is_missing=True)] += apart.rows
 
     def _accumulator(self, rows: Rows) -> Accumulator:
         """Return the accumulator. The first rows decide its labels and its bins."""
@@ -249,6 +264,25 @@ class Feeder:
     def _note_skipped(self, cause: str, rows: int) -> None:
         with self._lock:
             self._skipped[cause] += rows
+
+
+def _true_labels(acc: Accumulator) -> list[Any]:
+    """Return the labels that some row has as its true label, or all where they are not found."""
+    labels = counted_labels(acc)
+    if labels.fixed or not labels.is_text or acc.spec.task.name in ("binary", "spans"):
+        return list(labels.tolist())
+    plain = accumulator_of(snapshot_of(acc).plain())
+    model = getattr(plain, "a", plain)  # The models of a comparison share their true labels.
+    is_true = ~np.isnan(model.recall(None, zero_division=np.nan))
+    return list(compress(model.labels, is_true))
+
+
+def _marker_message(doubt: markers.Doubt, marked: markers.Marked, rows: Rows) -> str:
+    """Return the error for the first of some rows, should its marker be a missing label."""
+    problem = markers.objection(marked.marker, doubt.among)
+    error = MissingError(doubt.role, marked.rows.argmax(), problem)
+    error.remedy = COUNT_AS_WRONG if doubt.role in PREDICTIONS else ""
+    return bad_rows.message(error, rows, rows.roles[doubt.role])
 
 
 def _first_label_column(rows: Rows) -> Cells:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -61,9 +61,6 @@ class CellReader:
         self._times = times
         self._ignore_case = reading.ignore_case
         self._ids = reading.ids
-        self._extractor = (
-            Extractor(reading.extract, reading.ignore_case) if reading.extract else None
-        )
         self._takes_one_score = task.name == "binary" or task.settings.get("scores") == "confidence"
 
         has_score_for_each_label = bool(roles.keys() & SCORES) and not self._takes_one_score
@@ -82,6 +79,10 @@ class CellReader:
         self._named = {self._folded(spelling.literal(label)): label for label in named}
         """The labels that the user has named, by the value of a cell that means each."""
         self._verbatim = {label for label in named if isinstance(label, str)}
+        self._named_nulls = set(filter(spelling.is_null, self._verbatim))
+        self._extractor = None
+        if reading.extract:
+            self._extractor = Extractor(reading.extract, reading.ignore_case, self._named_nulls)
         self._cached_label = lru_cache(_CACHED_LABELS, typed=True)(self._label_of)
         self._cached_unwrapped_label = lru_cache(_CACHED_LABELS)(self._unwrapped_label)
 
@@ -123,7 +124,8 @@ class CellReader:
         if self._task_name == "spans":
             return _column(role, _lists(first, lambda rows: rows.items, ordered=True))
         cells = list(map(extractor.all, as_pylist(first))) if extractor else first
-        return _column(role, _lists(cells, self._set_items, ids=self._ids))
+        label_sets = _lists(cells, self._set_items, ids=self._ids, named_nulls=self._named_nulls)
+        return _column(role, label_sets)
 
     def _slice_columns(self, columns: Mapping[str, Cells]) -> dict[str, Column]:
         """Return the `over` argument: numbers for the binned columns, and keys for the others."""
@@ -238,19 +240,23 @@ def _are_empty(values: Values) -> bool:
 
 
 def _lists(
-    cells: Cells, convert: Callable[[Ragged], Values], ordered: bool = False, ids: bool = False
+    cells: Cells,
+    convert: Callable[[Ragged], Values],
+    ordered: bool = False,
+    ids: bool = False,
+    named_nulls: Collection[str] = (),
 ) -> Values:
     """Return a list or a set for each cell, with the items that `convert` makes of theirs.
 
     A cell that is no collection stays as it is, for the accumulator to refuse. So does a set where
-    the items are `ordered`.
+    the items are `ordered`. `named_nulls` are declared labels such as #N/A, which are not missing.
     """
     values = cell_values(cells)
     if isinstance(values, Ragged):
         return Ragged(values.offsets, convert(values))
     if isinstance(values, Coded):  # Each distinct cell is read once.
         unique = distinct("", values)
-        lists = _lists(unique.values, convert, ordered, ids)
+        lists = _lists(unique.values, convert, ordered, ids, named_nulls)
         if isinstance(lists, Ragged) and set(map(type, as_list(lists.items))) == {str}:
             lists = replace(lists, items=coded("", lists.items))
         return take(lists, unique.codes)
@@ -261,6 +267,11 @@ def _lists(
         items_in_text(cell, ids) if isinstance(cell, str) else spelling.items(cell)
         for cell in given
     ]
+    if named_nulls:
+        rows = [
+            {cell} if isinstance(cell, str) and cell.strip() in named_nulls else row
+            for row, cell in zip(rows, given, strict=True)
+        ]
     # Among rows of indicators, an empty cell or a word is a bad row, and not a set of labels.
     needs_lists = ordered or (not ids and _has_indicators(rows))
     usable = list if needs_lists else list | set
@@ -274,8 +285,10 @@ def _lists(
     for items, row, cell in zip(as_list(converted), rows, given, strict=True):
         if isinstance(row, usable):
             with_bad_rows.append(items if sets is None else set(items))
+        elif isinstance(cell, str) and not spelling.is_null(cell):
+            with_bad_rows.append(cell)
         else:
-            with_bad_rows.append(cell if isinstance(cell, str) else None)
+            with_bad_rows.append(None)
     return with_bad_rows
 
 

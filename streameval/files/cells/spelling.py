@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
+from string import ascii_lowercase
 from typing import Any
 
 from streameval.inputs.vocabulary import Label
@@ -20,8 +22,10 @@ _INT64_LIMIT = 2**63
 _INT64_DIGITS = 19
 
 # No leading zeros, so 007 stays text. A decimal comma takes two digits at most, unlike 1,000.
+# An exponent has a sign and two digits, as in R's 1e+05, so codes such as 1e5 and 3E-12 stay text.
 _NUMERIC_LABEL = re.compile(
     r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{1,30}([eE][-+][0-9]{2})?|,[0-9]{1,2})?"
+    r"|-?[1-9][eE]\+[0-9]{2}"
 )
 _NUMBER = re.compile(
     r"[-+]?(([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[-+]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE
@@ -48,11 +52,18 @@ _PRINTED_CALL = re.compile(
     r"|(?:character|integer|numeric)\(0\)",
     re.DOTALL,
 )
-_NULLS = frozenset(
-    {"\\N", "#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!"}
-    | {"#ERROR!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#GETTING_DATA"}
+_NULLS = frozenset({"\\N", "<NA>", "#GETTING_DATA"})
+_SPREADSHEET_ERROR = re.compile(r"#([¡¿]?[^\W\d_][\w/. ]{1,20}[!?]|[^\W\d_]/[^\W\d_])")
+"""In capitals, this is an error in any language: #VALUE!, #WERT!, #¿NOMBRE?, #N/A or #N/D."""
+_MARKERS = frozenset(
+    {"na", "n/a", "n.a.", "<na>", "nat", "null", "(null)", "none", "nil", "undefined"}
+    | {"nan", "-nan", "+nan", "nan(ind)", "-nan(ind)", "1.#qnan", "-1.#qnan", "1.#ind", "-1.#ind"}
+    | {"?", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+    | {".", *(f".{letter}" for letter in ascii_lowercase)}  # As SAS and Stata write them.
 )
-_MARKERS = frozenset({"na", "n/a", "<na>", "nan", "null", "none"})
+_ERROR_OR_HASHTAG = re.compile(r"#[^\W\d]{2,20}")
+"""In capitals, this may be an error such as the German #NV."""
+_BARE_NULLS = frozenset({"None", "null", "NULL", "NA"})
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,'"]+""")
 
 
@@ -99,13 +110,29 @@ def is_shown_as_written(text: str) -> bool:
 
 
 def is_null(cell: Any) -> bool:
-    """Return whether a cell is a database's `\\N` or a spreadsheet's error: always missing."""
-    return isinstance(cell, str) and cell.strip() in _NULLS
+    """Return whether a cell is `\\N`, pandas' `<NA>` or a spreadsheet's error: always missing."""
+    if not isinstance(cell, str):
+        return False
+    text = cell.strip()
+    if text in _NULLS:
+        return True
+    return "#" in text and text.isupper() and bool(_SPREADSHEET_ERROR.fullmatch(text))
 
 
 def may_mean_missing(cell: Any) -> bool:
-    """Return whether a cell is `NA` or the like, which is missing only in place of a number."""
-    return isinstance(cell, str) and cell.strip().lower() in _MARKERS
+    """Return whether a cell is `NA` or the like, which is missing in place of a number or list."""
+    if not isinstance(cell, str):
+        return False
+    text = cell.strip()
+    if text.lower() in _MARKERS:
+        return True
+    return "#" in text and text.isupper() and bool(_ERROR_OR_HASHTAG.fullmatch(text))
+
+
+def is_printed_collection(text: str) -> bool:
+    """Return whether text is a list or a set in brackets, as a program prints one."""
+    text = unwrapped(text.strip())
+    return text[:1] in _BRACKETS or bool(_PRINTED_CALL.fullmatch(text))
 
 
 def is_no_number(cell: Any) -> bool:
@@ -202,7 +229,7 @@ def items(cell: Any, ids: bool = False) -> list[Any] | set[Any] | None:
 
 def _items_in(text: str, ids: bool) -> list[Any] | set[Any] | None:
     """Return the items of a printed collection or of joined text, or None if it is unclear."""
-    if text in _NULLS:
+    if is_null(text):
         return None
     if call := _PRINTED_CALL.fullmatch(text):
         inside = call[1] or ""
@@ -244,10 +271,12 @@ def _printed_list(text: str) -> list[Any] | set[Any] | None:
             if "..." in words or token.lstrip().startswith((":", "[")) or not _is_balanced(token):
                 return None
             numbers = list(map(number, words))
-            if any(isinstance(value, str) for value in numbers):
-                parsed_items.append(token.strip())
-            else:
+            if not any(isinstance(value, str) for value in numbers):
                 parsed_items += map(_exact_if_whole, words, numbers)
+            elif token.strip() in _BARE_NULLS and ("'" in text or '"' in text):
+                parsed_items.append(math.nan)  # As a label, it would have quotes like the others.
+            else:
+                parsed_items.append(token.strip())
             continue
         try:
             parsed_items.append(json.loads(token) if token[0] == '"' else ast.literal_eval(token))

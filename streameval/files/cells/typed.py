@@ -70,7 +70,7 @@ def ids_of(cells: Cells) -> Values:
             and cell.isascii()
             and cell[_LONGEST_TRUTH_WORD:]
             and "." not in cell
-            and cell[0] != "#"  # It may be a spreadsheet's error.
+            and cell[0] not in "#-"  # It may be a spreadsheet's error, or -1e+05.
         )
         if is_plain_text:
             return cell.strip() or None

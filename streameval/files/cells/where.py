@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.errors import InputError, RowError, brief
-from streameval.files.cells import spelling
+from streameval.files.cells import markers, spelling
 from streameval.files.cells.comparing import (
     FAILS,
     HOLDS,
@@ -27,10 +27,11 @@ from streameval.files.cells.comparing import (
 )
 from streameval.files.cells.roles import Columns
 from streameval.files.cells.times import TimeReader
+from streameval.files.cells.typed import cell_values
 from streameval.files.rows import Cells, as_pylist
 from streameval.inputs import time_text
 from streameval.inputs.clocks import Clock
-from streameval.inputs.values import Array
+from streameval.inputs.values import Array, is_numeric
 from streameval.state.contents import Constraint
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -69,6 +70,12 @@ class Condition:
         self._values = [_Operand(item.strip()) for item in items]
         self._bounds = [operand.bound for operand in self._values]
         self.has_times = any(isinstance(bound, date) for bound in self._bounds)
+        asks_if_empty = None in self._bounds and not any(
+            map(spelling.may_mean_missing, self._bounds)
+        )
+        self._watch = markers.ColumnWatch(_is_number) if asks_if_empty else None
+        self._marker: str | None = None
+        """A cell such as NA that was taken for a value, and not for an empty cell."""
         if self._order:
             self._check_ordered_value(value)
         elif not (is_list or self.has_times or self._values[0].is_quoted):
@@ -101,6 +108,7 @@ class Condition:
         if self._order:
             outcome = compared(cells, self._order, self._bounds[0], reader, clock)
             return unclear_if_number(cells, outcome) if self._values[0].is_word else outcome
+        self._note_markers(cells)
         outcomes = [
             value.narrowed(cells, compared(cells, operator.eq, value.bound, reader, clock))
             for value in self._values
@@ -115,6 +123,15 @@ class Condition:
             is_present = compared(cells, operator.eq, missing, reader, clock) == FAILS
             holds = ~holds & is_present
         return np.where(unclear, UNCLEAR, holds).astype(np.int8)
+
+    def _note_markers(self, cells: Cells) -> None:
+        if self._watch is None or self._watch.has_words:
+            return
+        values = cell_values(cells)
+        if is_numeric(values):
+            self._watch.has_usual = True
+        elif marked := self._watch.marked(values, None):
+            self._marker = self._marker or marked.marker
 
     def constraint(self) -> Constraint | None:
         """Return the condition as a state saves it, or None if its values are of mixed kinds."""
@@ -146,6 +163,13 @@ class Condition:
 
         A shard may well lack a number's own spelling, so its spellings are not judged.
         """
+        if self._marker and self._watch and self._watch.has_only_usual and not is_shard:
+            items = ", ".join([*(value.given for value in self._values), f'"{self._marker}"'])
+            raise InputError(
+                f"where={brief(self.text)} is unclear, as {brief(self._marker)} stands among "
+                "numbers; to take it for an empty cell, write "
+                f"'{self.column} {self._membership_sign} ({items})'"
+            )
         for value in self._values:
             if value.names_a_column and not value.is_met:
                 raise self._two_columns_error(value)
@@ -209,7 +233,7 @@ class _Operand:
         """The spellings of this number that were taken for it, by their key as a group."""
         self.passed_over: dict[Any, str] = {}
         """The spellings that were taken for something else, as 1.10 is for 1.1."""
-        self._given = given
+        self.given = given
 
     def saved(self, sign: str) -> tuple[str, Any]:
         """Return its kind, and a plain value that compares with others of that kind."""
@@ -220,9 +244,9 @@ class _Operand:
         if not isinstance(bound, int | float):
             return "text", bound or ""
         # As numbers, v=1.10 and v!=1.1 would seem to exclude each other.
-        is_version = _VERSION.fullmatch(self._given) and self._given != repr(bound)
+        is_version = _VERSION.fullmatch(self.given) and self.given != repr(bound)
         if sign.endswith("in") and is_version:
-            return "text", self._given
+            return "text", self.given
         return "number", bound
 
     def narrowed(self, cells: Cells, equal: Array) -> Array:
@@ -243,8 +267,8 @@ class _Operand:
         05 means 5, but 1.10 does not mean 1.1.
         """
         text = cell.strip()
-        are_versions = _VERSION.fullmatch(self._given) and _VERSION.fullmatch(text)
-        is_same = text == self._given or not (are_versions or _PADDED.fullmatch(self._given))
+        are_versions = _VERSION.fullmatch(self.given) and _VERSION.fullmatch(text)
+        is_same = text == self.given or not (are_versions or _PADDED.fullmatch(self.given))
         spellings = self.matched if is_same else self.passed_over
         spellings[spelling.key(text)] = text
         return is_same
@@ -267,12 +291,16 @@ def _parts_of(text: str) -> tuple[str, str, str]:
     )
 
 
+def _is_number(text: str) -> bool:
+    return isinstance(spelling.number(text), int | float)
+
+
 def _sorts_with(bound: Any, column_type: pa.DataType) -> bool:
     """Return whether a bound is compared in the order that a column's statistics use."""
     if pa.types.is_temporal(column_type):
         return isinstance(bound, date)
-    is_numeric = pa.types.is_integer(column_type) or pa.types.is_floating(column_type)
-    return is_numeric and isinstance(bound, int | float)
+    has_numbers = pa.types.is_integer(column_type) or pa.types.is_floating(column_type)
+    return has_numbers and isinstance(bound, int | float)
 
 
 def _texts_in(cells: Cells, chosen: Array) -> set[str]:

@@ -78,7 +78,7 @@ def has_row_names(text: Text, header: Header) -> bool:
     return (is_quoted or counts_from_one) and len(set(names)) == len(rows)
 
 
-def first_records(text: Text, delimiter: str, most: int = MAX_TITLE_ROWS) -> list[Header]:
+def first_records(text: Text, delimiter: str, most: int = MAX_TITLE_ROWS + 1) -> list[Header]:
     """Return the first rows as they are under one delimiter."""
     lines = io.TextIOWrapper(io.BytesIO(text.head), "utf-8", "ignore", newline="")
     reader = csv.reader(lines, delimiter=delimiter)
