@@ -90,10 +90,9 @@ def test_a_bare_marker_among_json_lists_is_missing(run):
 def test_a_missing_set_of_predictions_has_a_remedy_that_works(run):
     files = rows_file("['a'],['a'] / ['b'],nan")
     message = refusal(run("score a.csv", MULTILABEL, files=files))
-    print(message)
-    print(run("score a.csv --labels a,b --unknown miss", MULTILABEL))
-    print(run("score a.csv", MULTILABEL, files=rows_file("['a'],['a'] / ['b'],\\N")))
-    assert "line 3" in message
+    assert "write []" in message
+    assert "--unknown" not in message
+    assert scored(run, "a.csv", MULTILABEL, files=rows_file("['a'],['a'] / ['b'],[]"))["rows"] == 2
 
 
 @pytest.mark.parametrize("flags", [MULTILABEL, "--extract [A-Z]"])

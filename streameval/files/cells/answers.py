@@ -18,7 +18,7 @@ _PRINTED_ITEM = re.compile(r"""\[\s*('[^']*'|"[^"]*"|-?[0-9]+)\s*\]""")
 class Extractor:
     """Finds labels in free text. Each is a match's first group that took part, or all of it."""
 
-    def __init__(self, pattern: str, ignore_case: bool, named_nulls: Collection[str]) -> None:
+    def __init__(self, pattern: str, ignore_case: bool, named_nulls: Collection[str] = ()) -> None:
         """`named_nulls` are declared labels such as #N/A, which are not missing."""
         self._named_nulls = named_nulls
         try:

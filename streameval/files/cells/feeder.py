@@ -79,6 +79,7 @@ class Feeder:
         self.times = TimeReader(reading.time_format, assumes_unit)
         spec = template.spec
         self.clock = spec.windows.clock if spec.windows else None
+        self._is_multilabel = spec.task.name == "multilabel"
         self.skips_bad_rows = reading.skip_bad_rows
         self.sieve = Sieve(reading, wanted, self.times, self.clock, assumes_unit)
         self.labelling: Labelling | None = None
@@ -165,10 +166,10 @@ class Feeder:
         with self._lock:
             for doubt, marked in marked_by_doubt.items():
                 if doubt not in self._marker_messages:
-                    self._marker_messages[doubt] = _marker_message(doubt, marked, rows)
+                    self._marker_messages[doubt] = self._marker_message(doubt, marked, rows)
         # A row may raise several doubts, of which any one may prove right.
         raised = np.stack([marked.rows for marked in marked_by_doubt.values()], axis=1)
-        is_marked = raised.any(axis=1)
+        is_marked = np.asarray(raised.any(axis=1))
         for combination in np.unique(raised[is_marked], axis=0):
             doubts = tuple(compress(marked_by_doubt, combination))
             with self._lock:
@@ -177,9 +178,20 @@ class Feeder:
             self._count(self._marked[doubts], arguments, rows, (raised == combination).all(axis=1))
         return ~is_marked if keep is None else keep & ~is_marked
 
+    def _marker_message(self, doubt: markers.Doubt, marked: markers.Marked, rows: Rows) -> str:
+        """Return the error for the first of some rows, should its marker be a missing label."""
+        problem = markers.objection(marked.marker, doubt.among)
+        error = MissingError(doubt.role, marked.rows.argmax(), problem)
+        error.remedy = ""
+        if doubt.role in PREDICTIONS and self._is_multilabel:
+            error.problem += "; for a prediction of no labels, write []"
+        elif doubt.role in PREDICTIONS:
+            error.remedy = COUNT_AS_WRONG
+        return bad_rows.message(error, rows, rows.roles[doubt.role])
+
     def _label_sets(self, rows: Rows) -> dict[str, Cells]:
         """Return the cells of each argument that is read as one column of label sets."""
-        if self._template.spec.task.name != "multilabel":
+        if not self._is_multilabel:
             return {}
         roles = ("y_true",) if self._reading.extract else LABEL_ROLES
         return {
@@ -275,14 +287,6 @@ def _true_labels(acc: Accumulator) -> list[Any]:
     model = getattr(plain, "a", plain)  # The models of a comparison share their true labels.
     is_true = ~np.isnan(model.recall(None, zero_division=np.nan))
     return list(compress(model.labels, is_true))
-
-
-def _marker_message(doubt: markers.Doubt, marked: markers.Marked, rows: Rows) -> str:
-    """Return the error for the first of some rows, should its marker be a missing label."""
-    problem = markers.objection(marked.marker, doubt.among)
-    error = MissingError(doubt.role, marked.rows.argmax(), problem)
-    error.remedy = COUNT_AS_WRONG if doubt.role in PREDICTIONS else ""
-    return bad_rows.message(error, rows, rows.roles[doubt.role])
 
 
 def _first_label_column(rows: Rows) -> Cells:

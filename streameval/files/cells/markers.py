@@ -179,7 +179,7 @@ def _are_all_lists(cells: Cells) -> bool:
         return set(map(type, cells)) == {list}
     if pa.types.is_nested(cells.type):
         return True
-    texts = getattr(cells, "dictionary", cells)
+    texts = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
     is_text = pa.types.is_string(texts.type) or pa.types.is_large_string(texts.type)
     return is_text and bool(pc.all(pc.starts_with(texts, "[")).as_py())
 

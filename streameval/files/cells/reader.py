@@ -287,6 +287,8 @@ def _lists(
             with_bad_rows.append(items if sets is None else set(items))
         elif isinstance(cell, str) and not spelling.is_null(cell):
             with_bad_rows.append(cell)
+        elif not needs_lists and (cell is None or isinstance(cell, str)):
+            with_bad_rows.append({None})  # This is refused as a missing label.
         else:
             with_bad_rows.append(None)
     return with_bad_rows

@@ -70,9 +70,8 @@ class Condition:
         self._values = [_Operand(item.strip()) for item in items]
         self._bounds = [operand.bound for operand in self._values]
         self.has_times = any(isinstance(bound, date) for bound in self._bounds)
-        asks_if_empty = None in self._bounds and not any(
-            map(spelling.may_mean_missing, self._bounds)
-        )
+        names_a_marker = any(map(spelling.may_mean_missing, self._bounds))
+        asks_if_empty = None in self._bounds and not names_a_marker
         self._watch = markers.ColumnWatch(_is_number) if asks_if_empty else None
         self._marker: str | None = None
         """A cell such as NA that was taken for a value, and not for an empty cell."""
