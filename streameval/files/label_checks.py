@@ -64,6 +64,10 @@ def check_labels(acc: Accumulator, keeps_case: bool = False) -> None:
     if not (is_binary or are_spans) and (missing := markers.among_numbers(texts)):
         raise InputError(f"{markers.objection(missing[0])}; if not, declare just the numbers")
     for sides in sides_of(acc):
+        # Shards that were read apart could not judge their markers.
+        gaps = [] if acc.spec.task.name == "spans" else markers.among_numbers(sorted(sides.true))
+        if gaps:
+            raise InputError(f"{markers.objection(gaps[0])}; if not, leave it out with ignore=")
         if problem := _free_text(sides) or _other_names(sides) or _other_spellings(sides):
             raise InputError(f"{problem}; if the labels are right as they are, {declare}")
 

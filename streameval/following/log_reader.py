@@ -63,7 +63,7 @@ class LogReader:
             text = Text(name, io.BytesIO(self.header.encode()))
         holds_sets = self._job.template.spec.task.name == "multilabel"
         layout = header or find_header(text, fits) or headers_in(text)[0]
-        source = Delimited(text, layout, holds_sets)
+        source = Delimited(text, layout, holds_sets, self._job.template)
         self._delimiter = layout.delimiter
         selection.select(self._job.wanted, source.columns, list(self._keys), name)
         self.header = text.head[: source.body_start].decode()

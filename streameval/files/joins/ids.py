@@ -56,7 +56,7 @@ def _respelled(texts: pa.Array) -> pa.Array:
 
 
 def _spelled(cell: Any) -> str:
-    is_fraction = isinstance(cell, str) and "." in cell.rstrip("0")[:-1]
+    is_fraction = isinstance(cell, str) and "." in cell.rstrip("0")[:-1] and "+" not in cell
     id = cell.strip() if is_fraction else spelling.scalar(cell)
     if id is None or isinstance(id, list | dict):
         return ""
