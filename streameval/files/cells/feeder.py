@@ -20,6 +20,7 @@ from streameval.accumulators.base import (
 from streameval.errors import COUNT_AS_WRONG, InputError, MissingError, RowError, UnskippableError
 from streameval.files.cells import bad_rows, markers
 from streameval.files.cells.label_columns import in_label_order, with_columns_as_labels
+from streameval.files.cells.marker_watch import Doubt, LabelWatch, Marked
 from streameval.files.cells.ranges import edges_for
 from streameval.files.cells.reader import CellReader
 from streameval.files.cells.reading import Reading
@@ -89,10 +90,10 @@ class Feeder:
         self.is_settled = False
         # The jackknife spreads rows with no cluster by their order, and runs should repeat.
         self._keeps_order = spec.has_clusters and "cluster" not in wanted
-        self._marker_watch = None if is_shard else markers.LabelWatch()
-        self._marked: dict[tuple[markers.Doubt, ...], Accumulator] = {}
+        self._marker_watch = None if is_shard else LabelWatch()
+        self._marked: dict[tuple[Doubt, ...], Accumulator] = {}
         """Rows with a label such as NA, by the doubts that they raise."""
-        self._marker_messages: dict[markers.Doubt, str] = {}
+        self._marker_messages: dict[Doubt, str] = {}
         """The error for the first row that raised each doubt."""
 
     def resume(self, acc: Accumulator) -> None:
@@ -178,7 +179,7 @@ class Feeder:
             self._count(self._marked[doubts], arguments, rows, (raised == combination).all(axis=1))
         return ~is_marked if keep is None else keep & ~is_marked
 
-    def _marker_message(self, doubt: markers.Doubt, marked: markers.Marked, rows: Rows) -> str:
+    def _marker_message(self, doubt: Doubt, marked: Marked, rows: Rows) -> str:
         """Return the error for the first of some rows, should its marker be a missing label."""
         problem = markers.objection(marked.marker, doubt.among)
         error = MissingError(doubt.role, marked.rows.argmax(), problem)

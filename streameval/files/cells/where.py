@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.errors import InputError, RowError, brief
-from streameval.files.cells import markers, spelling
+from streameval.files.cells import spelling
 from streameval.files.cells.comparing import (
     FAILS,
     HOLDS,
@@ -25,6 +25,7 @@ from streameval.files.cells.comparing import (
     compared,
     unclear_if_number,
 )
+from streameval.files.cells.marker_watch import ColumnWatch
 from streameval.files.cells.roles import Columns
 from streameval.files.cells.times import TimeReader
 from streameval.files.cells.typed import cell_values
@@ -72,7 +73,7 @@ class Condition:
         self.has_times = any(isinstance(bound, date) for bound in self._bounds)
         names_a_marker = any(map(spelling.may_mean_missing, self._bounds))
         asks_if_empty = None in self._bounds and not names_a_marker
-        self._watch = markers.ColumnWatch(_is_number) if asks_if_empty else None
+        self._watch = ColumnWatch(_is_number) if asks_if_empty else None
         self._marker: str | None = None
         """A cell such as NA that was taken for a value, and not for an empty cell."""
         if self._order:
