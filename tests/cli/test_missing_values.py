@@ -2,6 +2,8 @@
 
 import pytest
 
+import streameval as se
+from streameval.files.label_checks import check_labels
 from tests.cli.tables import json_lines, labels_of, lines, refusal, rows_and_accuracy, scored
 
 SKIP = "score a.csv --on-bad-row skip --format json"
@@ -117,6 +119,21 @@ def test_asking_for_empty_cells_is_unclear_with_na_among_numbers(run, sign, reme
     condition = f'v {remedy} ("", "NA")'
     assert condition in refusal(run("score a.csv --where", f'v{sign}""', files=files))
     assert scored(run, "a.csv --where", Word(condition))["rows"] == rows
+
+
+def test_na_is_found_among_many_distinct_numbers(run):
+    rows = "".join(f"1,1,{row}.5\n" for row in range(5000))
+    assert (
+        scored(run, 'a.csv --where v!=""', files={"a.csv": f"label,pred,v\n{rows}"})["rows"] == 5000
+    )
+    files = {"a.csv": f"label,pred,v\n{rows}1,1,NA\n"}
+    assert "among numbers" in refusal(run('score a.csv --where v!=""', files=files))
+
+
+def test_shards_that_are_added_up_are_checked_for_a_missing_true_label():
+    acc = se.Multiclass().update(["1", "0", "1", "NA"], ["1", "0", "unsure", "NA"])
+    with pytest.raises(se.InputError, match="'NA' marks a missing label"):
+        check_labels(acc)
 
 
 def test_na_among_words_is_a_value_and_a_group(run):

@@ -47,6 +47,7 @@ _LIST = re.compile(rf"""[(\[]\s*(?:(?:{_QUOTED}|[^,"'()\[\]]++)\s*,?\s*)++[)\]]"
 _ITEM = re.compile(rf"""{_QUOTED}|[^,\s][^,]*""")
 _SEVERAL_VALUES = re.compile(r"[,|]|^[(\[].*[)\]]$")
 _VERSION = re.compile(r"[0-9]+\.[0-9]*[1-9][0-9]*")
+_PLAIN_NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
 _PADDED = re.compile(r"0[0-9]+")
 _COMPOUND = re.compile(r"\s(and|or|&&?|\|\|?)\s|;", re.IGNORECASE)
 _MAX_CHARACTERS = 100_000
@@ -127,6 +128,12 @@ class Condition:
     def _note_markers(self, cells: Cells) -> None:
         if self._watch is None or self._watch.has_words:
             return
+        if getattr(cells, "type", None) == "string":
+            # There may be many distinct numbers, which Python need not see one by one.
+            is_plain_number = pc.match_substring_regex(cells, _PLAIN_NUMBER)
+            if pc.any(is_plain_number).as_py():
+                self._watch.has_usual = True
+            cells = pc.filter(cells, pc.invert(is_plain_number))
         values = cell_values(cells)
         if is_numeric(values):
             self._watch.has_usual = True
