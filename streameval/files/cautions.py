@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streameval.accumulators.base import Accumulator
+from streameval.accumulators.base import Accumulator, accumulator_of, counted_labels, snapshot_of
 from streameval.accumulators.binary import Binary
-from streameval.accumulators.handle import Handle
-from streameval.accumulators.multiclass import Multiclass
+from streameval.analysis.slices import share_in_outer_bin
 from streameval.errors import COUNT_AS_WRONG, InputError, brief
 from streameval.files import label_checks
 from streameval.files.cells import markers
@@ -27,19 +26,20 @@ if TYPE_CHECKING:
 
 
 def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
-    handle = Handle(acc)
+    task = acc.spec.task
+    labels = counted_labels(acc)
     if skipped:
         causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
-        flatters = isinstance(handle.core, Binary | Multiclass) and "prediction" in causes
+        flatters = task.name in ("binary", "multiclass") and "prediction" in causes
         remedy = f"; that may flatter the model: {COUNT_AS_WRONG}" * flatters
         yield f"skipped {sum(skipped.values()):,} bad rows ({causes}){remedy}"
     for name in getattr(acc, "dropped", ()):
         yield f"{brief(name)} has too many levels to be searched; see max_levels= and bins="
-    if handle.labels.is_text and not handle.labels.fixed and len(handle.declared) < 2:
-        yield from _of_spellings(handle.labels.tolist())
-    if "unknown" in handle.settings and acc.rows:
-        plain: Any = handle.plain()
-        models = [plain.a, plain.b] if handle.is_comparison else [plain]
+    if labels.is_text and not labels.fixed and len(task.declared) < 2:
+        yield from _of_spellings(labels.tolist())
+    if "unknown" in task.settings and acc.rows:
+        plain: Any = accumulator_of(snapshot_of(acc).plain())
+        models = [plain.a, plain.b] if acc.spec.is_comparison else [plain]
         if (share := max(each.compute("unanswered")["unanswered"] for each in models)) > 0.9:
             yield (
                 f"{share:.0%} of the predictions are no label; check the column, ignore_case=True "
@@ -47,20 +47,21 @@ def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
             )
     if any(sides.have_none_in_common for sides in label_checks.sides_of(acc)):
         yield "the true and predicted labels have none in common; are they spelled alike?"
-    if isinstance(handle.core, Binary) and not handle.is_comparison:
+    if task.name == "binary" and not acc.spec.is_comparison:
         with suppress(InputError):  # It has no curves.
-            yield from _of_direction(handle)
+            yield from _of_direction(acc)
 
 
 def cautions_of_job(job: Job, outcome: Outcome) -> Iterator[str]:
     """Those that only whoever read the files can give."""
-    handle = Handle(acc := outcome.acc)
+    acc = outcome.acc
+    bins = acc.spec.slices.bins if acc.spec.slices else {}
     has_predictions = outcome.labelling and outcome.labelling.total("predictions")
     if job.reading.where and not (acc.rows or outcome.skipped or has_predictions):
         yield f"no row meets {' and '.join(map(brief, job.reading.where))}"
-    for name in (each for each in job.uncut if each in handle.bins):
+    for name in (each for each in job.uncut if each in bins):
         # Each edge had a tenth of the first rows to itself.
-        if (share := handle.share_in_an_end(name)) > 1.25 - len(handle.bins[name]) / 10:
+        if (share := share_in_outer_bin(snapshot_of(acc), name)) > 1.25 - len(bins[name]) / 10:
             yield (
                 f"{share:.0%} of the rows are in one end range of {brief(name)}, whose edges came "
                 "from the first rows; if the rows are sorted, choose them with bins="
@@ -82,8 +83,8 @@ def _of_spellings(labels: list[str]) -> Iterator[str]:
         yield f"{brief(missing[0])} is counted as a label among numbers"
 
 
-def _of_direction(handle: Handle[Accumulator]) -> Iterator[str]:
-    overall = handle.plain()
+def _of_direction(acc: Accumulator) -> Iterator[str]:
+    overall = accumulator_of(snapshot_of(acc).plain())
     assert isinstance(overall, Binary)
     if (area := overall.bounds("roc_auc")[1]) < 0.5:
         # Chance alone has this spread. With very few rows, only a large gap can be seen at all.

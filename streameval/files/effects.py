@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
-from streameval.accumulators.handle import Handle
-from streameval.accumulators.multilabel import Multilabel
-from streameval.accumulators.spans import Spans
 from streameval.errors import InputError, brief
 from streameval.files.cells.roles import PREDICTIONS, SCORES
 from streameval.inputs.clocks import Timed
@@ -27,12 +24,13 @@ def no_effect(option: str, reason: str) -> InputError:
 
 def check_job(job: Job, compares_times: bool) -> None:
     """Check the reading options against the task. `compares_times` is about its conditions."""
-    handle = Handle(job.template)
-    if job.reading.ids and not isinstance(handle.core, Multilabel):
+    spec = job.template.spec
+    has_durations = spec.windows is not None and isinstance(spec.windows.clock, Timed)
+    if job.reading.ids and spec.task.name != "multilabel":
         raise no_effect("ids", "it is for the label sets of a multilabel task")
-    if job.reading.ignore_case and isinstance(handle.core, Spans):
+    if job.reading.ignore_case and spec.task.name == "spans":
         raise no_effect("ignore_case", "tags are read as they are written")
-    if job.reading.time_format and not (compares_times or isinstance(handle.clock, Timed)):
+    if job.reading.time_format and not (compares_times or has_durations):
         raise no_effect("time_format", "no column is read as times")
     if job.pairs_by_row and (job.id or not (job.truth or job.against)):
         raise no_effect("pair_by_row", "no second file is paired by row")

@@ -9,11 +9,7 @@ from importlib.util import find_spec
 from os import fspath
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
-from streameval.accumulators.base import Accumulator, spec_of_template
-from streameval.accumulators.binary import Binary
-from streameval.accumulators.handle import Handle
-from streameval.accumulators.multiclass import Multiclass
-from streameval.accumulators.spans import Spans
+from streameval.accumulators.base import Accumulator, empty_accumulator, spec_of_template
 from streameval.errors import InputError, brief
 from streameval.files import effects
 from streameval.files.cautions import cautions, cautions_of_job, of_labelling
@@ -166,7 +162,9 @@ def job_for(
     from streameval.files.cells.where import Condition
     from streameval.files.job import Job
 
-    wanted, handle = wanted_for(template, named, against is not None), Handle(template)
+    wanted = wanted_for(template, named, against is not None)
+    spec = template.spec
+    clock = spec.windows.clock if spec.windows else None
     skip = settings.choice("on_bad_row", on_bad_row, ("error", "skip")) == "skip"
     conditions = [where] if isinstance(where, str) else list(where or ())
     fields = [records] if isinstance(records, str) else list(records or ())
@@ -182,19 +180,21 @@ def job_for(
     if parsed:
         wanted["where"] = [each.column for each in parsed]
     check_format(reading.time_format)
-    if reading.time_format and not (conditions or isinstance(handle.clock, Timed)):
+    if reading.time_format and not (conditions or isinstance(clock, Timed)):
         raise InputError("time_format= needs time=, with every= a duration")
     if reading.extract is not None:
         Extractor(reading.extract, reading.ignore_case)
-        if isinstance(handle.core, Spans) or not wanted.keys() & PREDICTIONS:
+        if spec.task.name == "spans" or not wanted.keys() & PREDICTIONS:
             raise InputError("extract= applies to a column of predicted labels, but not to spans")
-    if unknown not in (None, handle.settings.get("unknown", "error")):
-        if not isinstance(handle.core, Binary | Multiclass):
+    if unknown not in (None, spec.task.settings.get("unknown", "error")):
+        if spec.task.name not in ("binary", "multiclass"):
             raise InputError("unknown= applies to binary and multiclass tasks")
-        template = handle.with_settings(unknown=unknown)
-    assumes_unit = handle.assumes_unit and isinstance(handle.clock, Timed)
+        template = empty_accumulator(spec.with_task_settings(unknown=unknown))
+    assumes_unit = bool(spec.windows and not spec.windows.unit_is_given) and isinstance(
+        clock, Timed
+    )
     truth, against = (None if each is None else fspath(each) for each in (truth, against))
-    late = Lateness.of(handle.clock, repeated, unlabelled, wait)
+    late = Lateness.of(clock, repeated, unlabelled, wait)
     if late != STRICT and not (truth and id):
         raise InputError("repeated=, unlabelled= and wait= need both truth= and id=")
     job = Job(
@@ -239,25 +239,25 @@ def wanted_for(
     template: Accumulator, columns: Mapping[str, Names], has_rival_file: bool
 ) -> dict[str, list[str]]:
     """The columns to look for, by argument. An empty list asks for the usual name."""
-    spec_of_template(template)
+    spec = spec_of_template(template)
     given = {
         role: [str(names)] if isinstance(names, str | int) else list(map(str, names))
         for role, names in columns.items()
         if names is not None
     }
-    handle = Handle(template)
-    needed, optional = handle.needed, handle.optional
-    if handle.over and len(given.setdefault("over", handle.over)) != len(handle.over):
-        raise InputError(f"over= needs a column for each of {handle.over}")
+    over = list(spec.slices.over) if spec.slices else []
+    needed, optional = spec.required_columns, spec.optional_columns
+    if over and len(given.setdefault("over", over)) != len(over):
+        raise InputError(f"over= needs a column for each of {over}")
     if unknown := [role for role in given if role not in (*needed, *optional)]:
-        raise InputError(f"{unknown[0]}= does not apply to {handle.kind}")
+        raise InputError(f"{unknown[0]}= does not apply to {spec.kind}")
     if absent := [role for role in needed if role not in given]:
-        raise InputError(f"{handle.kind} needs a column named by {absent[0]}=")
-    if handle.is_comparison:
+        raise InputError(f"{spec.kind} needs a column named by {absent[0]}=")
+    if spec.is_comparison:
         return {"y_true": []} | _of_two_models(given, has_rival_file)
     if has_rival_file:
-        raise InputError(f"against= needs a Comparison, not {handle.kind}")
-    has_confidence = handle.settings.get("scores") == "confidence"
+        raise InputError(f"against= needs a Comparison, not {spec.kind}")
+    has_confidence = spec.task.settings.get("scores") == "confidence"
     if has_confidence and "y_score" in optional and "y_score" not in given:
         raise InputError('scores="confidence" needs a column named by y_score=')
     predicts = "y_score" in given and not has_confidence

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streameval.accumulators.base import Accumulator
+from streameval.accumulators.base import Accumulator, counted_labels, empty_accumulator
 from streameval.accumulators.grouped import Grouped
-from streameval.accumulators.handle import Handle
+from streameval.analysis.slices import slices_of
 from streameval.errors import RowError
 from streameval.files.cells.typed import keys_of, numbers_of
 from streameval.files.job import Job
@@ -24,6 +24,8 @@ from streameval.inputs.keys import key_of
 from streameval.inputs.values import Array, is_numeric
 from streameval.metrics.metric import Metric
 from streameval.metrics.names import look_up
+from streameval.state.slice_spec import SliceSpec
+from streameval.state.spec import Spec
 
 _AT_A_TIME = 4096
 _PLACE = "\3place"
@@ -39,12 +41,14 @@ def examples_of(
 ) -> list[list[dict[str, Any]]]:
     """Each has where it is "at", and the "cells" that were read."""
     found: list[list[dict[str, Any]]] = [[] for _ in slices]
-    handle = Handle(acc)
+    search = slices_of(acc.spec)
     # With each row as a group of its own, a row fails where its metric is as bad as can be.
-    feeder = replace(job, template=Grouped(handle.core), uncut=()).feeder(is_shard=True)
+    feeder = replace(
+        job, template=Grouped(empty_accumulator(Spec(acc.spec.task))), uncut=()
+    ).feeder(is_shard=True)
     for rows in chain.from_iterable(job.parts(files, job.feeder())):
         for own, slice in zip(found, slices, strict=True):
-            inside = np.flatnonzero(_inside(rows, slice["where"], handle))
+            inside = np.flatnonzero(_inside(rows, slice["where"], search))
             for start in range(0, len(inside), _AT_A_TIME):
                 if len(own) < most:
                     places = inside[start : start + _AT_A_TIME]
@@ -57,9 +61,9 @@ def examples_of(
     return found
 
 
-def _inside(rows: Rows, where: Mapping[str, Any], handle: Handle[Any]) -> Array:
-    columns = dict(zip(handle.over, rows.roles["over"], strict=True))
-    marks = (_has(rows.columns[columns[n]], level, n in handle.bins) for n, level in where.items())
+def _inside(rows: Rows, where: Mapping[str, Any], search: SliceSpec) -> Array:
+    columns = dict(zip(search.over, rows.roles["over"], strict=True))
+    marks = (_has(rows.columns[columns[n]], level, n in search.bins) for n, level in where.items())
     return np.logical_and.reduce(list(marks))
 
 
@@ -89,15 +93,15 @@ def _numbered(rows: Rows) -> Rows:
 
 
 def _failing(each_row: Accumulator, metric: str) -> list[int]:
-    stem, kind = metric.partition("[")[0], Handle(Handle(each_row).core).kind
-    if kind in ("Multilabel", "Spans"):
+    stem, kind = metric.partition("[")[0], each_row.spec.task.name
+    if kind in ("multilabel", "spans"):
         errors = each_row.compute(_ERRORS)
         return [row for row, values in errors.items() if values[_ERRORS.name] > 0]
     found = look_up(metric)
     assert found is not None
     worst = 0 if found[0].metric.higher_is_better else 1
     if "[" in metric and metric[len(stem) + 1 : -1] not in map(
-        str, Handle(each_row).labels.tolist()
+        str, counted_labels(each_row).tolist()
     ):
         return []
     values = each_row.compute(metric, zero_division=np.nan)

@@ -7,12 +7,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from itertools import chain
 
-from streameval.accumulators.base import Accumulator
-from streameval.accumulators.binary import Binary
-from streameval.accumulators.handle import Handle
-from streameval.accumulators.multiclass import Multiclass
-from streameval.accumulators.multilabel import Multilabel
-from streameval.accumulators.spans import Spans
+from streameval.accumulators.base import Accumulator, empty_accumulator
 from streameval.errors import InputError
 from streameval.files.cells import roles, selection
 from streameval.files.cells.reading import Reading
@@ -29,6 +24,7 @@ from streameval.files.formats.parquet_parts import ParquetParts
 from streameval.files.joins import in_step
 from streameval.files.locations.stores import File
 from streameval.files.rows import BARE, Part, Source, joined
+from streameval.state.spec import Spec
 
 _COMPARED = "compared"
 """The role of the columns that are read only to see that two files are in step."""
@@ -36,9 +32,10 @@ _COMPARED = "compared"
 
 class FileReader:
     def __init__(self, template: Accumulator, reading: Reading) -> None:
-        self._core = Handle(template).core
+        self._task = template.spec.task.name
+        self._core = empty_accumulator(Spec(template.spec.task))
         self._reading = reading
-        self.is_of_spans = isinstance(self._core, Spans)
+        self.is_of_spans = self._task == "spans"
         self.used: set[str | tuple[str, ...]] = set()
         """What the files so far were opened with, as `effects.check_used` takes it."""
         self._by_prediction: dict[bool, str] = {}
@@ -119,7 +116,7 @@ class FileReader:
             late = [name for name in file.lacks if not own({"by": [name]})]
             source.columns = [*source.columns, *late]
         keys = (*file.keys, *file.lacks)
-        if wanted.get("y_pred") == [] and isinstance(self._core, Binary):
+        if wanted.get("y_pred") == [] and self._task == "binary":
             wanted = self._with_usual_score(wanted, keys, source.columns)
             self._by_prediction.setdefault("y_pred" in wanted, source.name)
             if len(self._by_prediction) > 1:
@@ -142,7 +139,7 @@ class FileReader:
     ) -> Roles:
         """Return `wanted`, with a binary task's `score` in place of predictions that it lacks."""
         is_free = wanted.get("y_pred") == [] and "y_score" not in wanted
-        if not (is_free and isinstance(self._core, Binary)) or self._reading.extract:
+        if not (is_free and self._task == "binary") or self._reading.extract:
             return wanted
         # Beside a column such as pred_label, a score may be only the confidence in it.
         if any(map(roles.MAY_BE_PREDICTIONS.fullmatch, [*columns, *keys])):
@@ -189,14 +186,14 @@ class FileReader:
         ids = [*wanted.get("id", ()), "id"]
         columns = [name for name in columns if not roles.like(name, ids)]
         if isinstance(source, Npy) and source.is_bare and role == "y_pred":
-            is_multiclass = isinstance(self._core, Multiclass)
+            is_multiclass = self._task == "multiclass"
             if source.shape[1:] > (1,) if is_multiclass else source.dtype.kind == "f":
                 return {
                     "y_score" if each == role else each: names or columns
                     for each, names in wanted.items()
                 }
         has_header = all(isinstance(number(name), str) for name in columns)
-        are_indicators = isinstance(self._core, Multilabel) and role == "y_true" and columns[1:]
+        are_indicators = self._task == "multilabel" and role == "y_true" and columns[1:]
         if source.is_bare or (is_vector and columns) or (are_indicators and has_header):
             return wanted | {role: columns}
         return wanted

@@ -13,10 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.accumulators.base import Accumulator
-from streameval.accumulators.binary import Binary
-from streameval.accumulators.handle import Handle
-from streameval.accumulators.spans import Spans
+from streameval.accumulators.base import Accumulator, accumulator_of, counted_labels, snapshot_of
 from streameval.errors import InputError, brief
 from streameval.files.cells import markers
 
@@ -44,17 +41,18 @@ def check_labels(acc: Accumulator, keeps_case: bool = False) -> None:
 
     With `keeps_case`, the user has said that labels which differ in case are different labels.
     """
-    handle = Handle(acc)
-    is_binary = isinstance(handle.core, Binary)
-    if handle.labels.fixed or (is_binary and len(handle.declared) == 2):
+    task = acc.spec.task
+    labels = counted_labels(acc)
+    is_binary = task.name == "binary"
+    if labels.fixed or (is_binary and len(task.declared) == 2):
         return
-    are_spans = isinstance(handle.core, Spans)
-    if are_spans and handle.settings["tags"]:
+    are_spans = task.name == "spans"
+    if are_spans and task.settings["tags"]:
         return
     declare = "name both with positive= and negative=" if is_binary else "declare them with labels="
     if are_spans:
         declare = "declare the tags with tags="
-    texts = handle.labels.tolist() if handle.labels.is_text else []
+    texts = labels.tolist() if labels.is_text else []
     if not keeps_case and (twins := case_twins(texts)):
         join = "spell them alike" if are_spans else "pass ignore_case=True"
         raise InputError(
@@ -82,11 +80,12 @@ def case_twins(labels: Collection[str]) -> list[list[str]]:
 
 def sides_of(acc: Accumulator) -> list[Sides]:
     """Return the sides of each model whose labels were found, and none for a binary task."""
-    handle = Handle(acc)
-    if isinstance(handle.core, Binary) or handle.labels.fixed or not len(handle.labels):
+    task = acc.spec.task
+    labels = counted_labels(acc)
+    if task.name == "binary" or labels.fixed or not len(labels):
         return []
-    plain: Any = handle.plain()
-    models = [plain.a, plain.b] if handle.is_comparison else [plain]
+    plain: Any = accumulator_of(snapshot_of(acc).plain())
+    models = [plain.a, plain.b] if acc.spec.is_comparison else [plain]
     return list(map(_sides_of_model, models))
 
 

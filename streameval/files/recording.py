@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from streameval.accumulators.base import Accumulator
-from streameval.accumulators.handle import Handle
+from streameval.accumulators.base import Accumulator, accumulator_of, snapshot_of
 from streameval.files.cells.feeder import Outcome
 from streameval.files.fingerprints import contents_of
 from streameval.files.job import Job
@@ -17,12 +16,13 @@ from streameval.state.provenance import UNKNOWN, Provenance, Waiting
 
 def state_of(outcome: Outcome, provenance: Provenance = UNKNOWN) -> Accumulator:
     """Return the outcome's accumulator, with its skipped and unlabelled rows in `provenance`."""
-    handle = Handle(outcome.acc)
+    windows = outcome.acc.spec.windows
     labelling = outcome.labelling
-    if labelling is not None and handle.clock:
-        labelling = labelling.in_windows_of(handle.clock, handle.keep)
+    if labelling is not None and windows:
+        labelling = labelling.in_windows_of(windows.clock, windows.most_kept)
     skipped = dict(outcome.skipped)
-    return handle.with_provenance(replace(provenance, skipped=skipped, labelling=labelling))
+    provenance = replace(provenance, skipped=skipped, labelling=labelling)
+    return accumulator_of(snapshot_of(outcome.acc).with_provenance(provenance))
 
 
 def state_of_run(outcome: Outcome, job: Job, files: Sequence[File] = ()) -> Accumulator:
@@ -36,8 +36,10 @@ def state_of_run(outcome: Outcome, job: Job, files: Sequence[File] = ()) -> Accu
 
 def outcome_of(state: Accumulator) -> Outcome:
     """Split a state into its counts and its other records, so that reading can go on."""
-    handle = Handle(state)
-    provenance = handle.provenance
+    snapshot = snapshot_of(state)
+    provenance = snapshot.provenance
     return Outcome(
-        handle.with_provenance(UNKNOWN), Counter(provenance.skipped), provenance.labelling
+        accumulator_of(snapshot.with_provenance(UNKNOWN)),
+        Counter(provenance.skipped),
+        provenance.labelling,
     )
