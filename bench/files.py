@@ -108,12 +108,29 @@ def mixed(rows: int) -> Race:
     return Race(ours, {"Polars": polars})
 
 
+def frame(rows: int, is_text: bool) -> Race:
+    """A Polars frame through `evaluate`, against `update` on its columns."""
+    true, predicted = labels(rows, 50)
+    names = pl.Series([f"class_{i:02}" for i in range(50)] if is_text else range(50))
+    data = pl.DataFrame({"y_true": names.gather(true), "y_pred": names.gather(predicted)})
+
+    def update() -> np.ndarray:
+        return se.Multiclass().update(data["y_true"], data["y_pred"]).confusion_matrix()
+
+    return Race(lambda: se.evaluate(se.Multiclass(), data).confusion_matrix(), {"update": update})
+
+
+FRAME_TARGET = 0.77
+"""`evaluate` may take 1.3 times as long as `update`."""
+
 ENTRIES: list[Entry] = [
     ("20M rows of Parquet", 1.5, partial(scoring, "parquet", 20_000_000)),
     ("20M rows of CSV", 1.3, partial(scoring, "csv", 20_000_000)),
     ("10M rows of JSON Lines", 1.5, partial(scoring, "ndjson", 10_000_000)),
     ("2,000 Parquet files in Hive folders, by a key", 0.7, hive),
     ("10M rows of CSV with scores, weights, groups and times", 1, partial(mixed, 10_000_000)),
+    ("A Polars frame of 10M integer labels", FRAME_TARGET, partial(frame, 10_000_000, False)),
+    ("A Polars frame of 10M text labels", FRAME_TARGET, partial(frame, 10_000_000, True)),
 ]
 
 

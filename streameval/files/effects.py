@@ -55,6 +55,21 @@ def check_settings(given: Collection[str], roles: Collection[str]) -> None:
             raise no_effect(name, "the predictions come from scores")
 
 
+def check_for_frames(reading: Reading) -> None:
+    """Refuse the options for file formats, in a job that reads only data frames."""
+    from streameval.files.formats.opening import codec
+
+    is_given = {
+        "encoding": codec(reading.encoding) != "utf-8",
+        "sheet": reading.sheet is not None,
+        "columns": bool(reading.columns),
+        "records": bool(reading.records),
+    }
+    for option in is_given:
+        if is_given[option]:
+            raise no_effect(option, "it applies to files, not to a data frame")
+
+
 def check_used(reading: Reading, used: Collection[str | Sequence[str]]) -> None:
     """Check the options for formats against what was `used` to open the files."""
     from streameval.files.formats.opening import TEXT, codec

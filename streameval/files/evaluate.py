@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from importlib.util import find_spec
 from os import fspath
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar, cast
 
 from streameval.accumulators.base import Accumulator, empty_accumulator, spec_of_template
 from streameval.errors import InputError, brief
@@ -28,15 +29,30 @@ A = TypeVar("A", bound=Accumulator)
 Names: TypeAlias = str | Sequence[str] | None
 
 
+class ArrowExporter(Protocol):
+    """A table that exports an Arrow stream, as pandas, Polars and DuckDB do."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class LazyQuery(Protocol):
+    """A Polars lazy frame."""
+
+    def collect_schema(self) -> Any: ...
+
+
+Frame: TypeAlias = ArrowExporter | LazyQuery
+
+
 def evaluate(
     template: A,
-    paths: PathLike | Sequence[PathLike],
+    paths: PathLike | Sequence[PathLike] | Frame,
     *,
     y_true: Names = None,
     y_pred: Names = None,
     y_score: Names = None,
     sample_weight: str | None = None,
-    truth: PathLike | None = None,
+    truth: PathLike | Frame | None = None,
     id: str | None = None,
     on_bad_row: Literal["error", "skip"] = "error",
     ignore_case: bool | None = None,
@@ -47,7 +63,7 @@ def evaluate(
     extract: str | None = None,
     time_format: str | None = None,
     sheet: str | None = None,
-    against: PathLike | None = None,
+    against: PathLike | Frame | None = None,
     repeated: Literal["error", "first", "last"] = "error",
     unlabelled: str | int = "error",
     wait: str | timedelta | int | None = None,
@@ -56,7 +72,10 @@ def evaluate(
     pair_by_row: bool = False,
     **more: Names,
 ) -> A:
-    """A new accumulator like `template`, of the rows in the files at `paths`.
+    """Return a new accumulator like `template`, with the rows of some files or of a data frame.
+
+    `paths` names files, globs or folders. It may instead be a pandas or Polars frame, a Polars
+    lazy frame, a DuckDB relation, or anything else that exports an Arrow stream.
 
     `y_true`, `y_pred`, `y_score` and `sample_weight` name columns, and `more` those of further
     arguments such as by and time. `where` keeps the rows that meet conditions such as "v>1", and
@@ -70,7 +89,7 @@ def evaluate(
     file that has no header, or is a list of such lists for files that differ. `records` is the
     field that holds the rows of a file that is one JSON object. docs/files.md has the formats.
 
-    `truth` is a file of true labels, and for a Comparison `against` is one of model B's
+    `truth` is a file or frame of true labels, and for a Comparison `against` is one of model B's
     predictions. They are paired by the column `id`, or else by row; `pair_by_row` insists on that
     where their ids or words differ. With `id`, `repeated` picks one of an id's labels, and
     `unlabelled` is "skip" or a label to assume where there is none, for predictions older than
@@ -82,11 +101,15 @@ def evaluate(
     >>> se.evaluate(se.Multiclass(), "rows.csv").accuracy()
     0.5
     """
+    _require_pyarrow()
+    from streameval.files.given_data import GivenData
+
+    data = GivenData.of(paths, truth, against)
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
     job = job_for(
         template,
         named | more,
-        truth=truth,
+        truth=data.truth,
         id=id,
         on_bad_row=on_bad_row,
         ignore_case=ignore_case,
@@ -97,7 +120,7 @@ def evaluate(
         extract=extract,
         time_format=time_format,
         sheet=sheet,
-        against=against,
+        against=data.against,
         repeated=repeated,
         unlabelled=unlabelled,
         wait=wait,
@@ -105,9 +128,10 @@ def evaluate(
         records=records,
         pair_by_row=pair_by_row,
     )
-    from streameval.files.locations.paths import expand
-
-    files = expand(paths)
+    if data.has_only_frames:
+        effects.check_for_frames(job.reading)
+    job = replace(job, frames=data.frames)
+    files = data.files(paths)
     return finished(template, job, job.run(files), files)
 
 
@@ -154,8 +178,7 @@ def job_for(
     `named` has the columns of each argument, and `options` the other fields of Reading. A follower
     that `is_resumed` must repeat its options, so it may keep one that has no effect.
     """
-    if find_spec("pyarrow") is None:
-        raise ImportError("reading files needs pyarrow: pip install 'streameval[cli]'")
+    _require_pyarrow()
     from streameval.files.cells.answers import Extractor
     from streameval.files.cells.reading import Reading
     from streameval.files.cells.times import check_format
@@ -212,6 +235,11 @@ def job_for(
     if not is_resumed:
         effects.check_job(job, compares_times=any(each.has_times for each in parsed))
     return job
+
+
+def _require_pyarrow() -> None:
+    if find_spec("pyarrow") is None:
+        raise ImportError("reading files or frames needs pyarrow: pip install 'streameval[cli]'")
 
 
 def lists_of_columns(columns: Any) -> list[list[str]] | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import chain
 
@@ -94,6 +94,8 @@ class FileReader:
         needs_every_row: bool = True,
     ) -> AbstractContextManager[Source | None]:
         """Open the file at the header that has the wanted columns. An empty part gives None."""
+        if isinstance(file.stream, Source):  # It stands for a data frame.
+            return nullcontext(file.stream)
         keys = (*file.keys, *file.lacks)
         # A header has to name something, or any line would do.
         is_header = partial(self._fits, wanted, () if selection.fits(wanted, keys, ()) else keys)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, groupby, islice
@@ -49,6 +49,8 @@ class Job:
     """Whether labels that differ only in case are meant to be different labels."""
     settings_given: Sequence[str] = ()
     """The settings that were asked for, which are refused if the files give them nothing to do."""
+    frames: Mapping[str, File] = field(default_factory=dict)
+    """The stand-in files of data frames, by names that `truth` and `against` may hold."""
 
     def feeder(self, is_shard: bool = False) -> Feeder:
         """Return a new feeder. One that `is_shard` sees only some of the job's rows."""
@@ -109,7 +111,12 @@ class Job:
 
     @cached_property
     def _others(self) -> list[list[File]]:
-        return [expand(each) if each else [] for each in (self.truth, self.against)]
+        return [self._files_named(name) for name in (self.truth, self.against)]
+
+    def _files_named(self, name: str | None) -> list[File]:
+        if not name:
+            return []
+        return [self.frames[name]] if name in self.frames else expand(name)
 
     def run_on(self, source: Source) -> Outcome:
         """For an engine's task, which has its share of the cores already."""

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import combinations
 
 from tests.crossing.files import AS_TEXT, FILES
+from tests.crossing.frames import FRAMES
 from tests.crossing.holders import HOLDERS
 
 BATCH_ROWS = {
@@ -26,7 +27,7 @@ OPTIONS = {
     "task": ("multiclass", "binary", "indicators", "sets", "spans", "rivals", "binary_rivals"),
     "route": ("update", "evaluate", "command"),
     "given": ("labels", "scores", "both"),
-    "container": (*HOLDERS, *FILES),
+    "container": (*HOLDERS, *FILES, *FRAMES),
     "labels": ("declared", "found"),
     "names": ("range", "scattered", "huge", "text"),
     "dtype": ("int64", "int32", "int8", "uint8", "uint64", "bool", *FLOAT_TYPES, *TEXT_TYPES),
@@ -146,7 +147,8 @@ RULES = [
     (when(wrap=but("plain", "grouped")), then(clock=but(None))),
     # Files. A mask is `where`, "fortran" a column per label, and "contiguous" a column of lists.
     (when(route="update"), then(container=tuple(HOLDERS))),
-    (when(route=but("update")), then(container=tuple(FILES), reads=False)),
+    (when(route=but("update")), then(container=(*FILES, *FRAMES), reads=False)),
+    (when(container=tuple(FRAMES)), then(route="evaluate")),
     (when(route="update"), then(extract=False, one_hot=False)),
     (when(unknown=True), then(task=SINGLE_LABEL, given="labels", labels="declared")),
     (when(unknown=True), then(dtype=but("bool"))),

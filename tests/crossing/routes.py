@@ -12,6 +12,7 @@ import streameval as se
 from streameval.cli.main import main
 from tests.crossing import calls
 from tests.crossing.files import AS_TEXT, FILES
+from tests.crossing.frames import FRAMES
 from tests.crossing.holders import Ragged, arrow_column
 from tests.crossing.options import BATCH_ROWS, RIVALS
 
@@ -78,11 +79,16 @@ def written(case, rows, folder):
         table, names = table_for(case, batch)
         paths.append(folder / f"part{place}.{suffix}")
         write(table, paths[-1])
+    keywords = keywords_for(case, names) | layout_of(case, table)
+    return paths, {} if case.container == "conll" else keywords
+
+
+def keywords_for(case, names):
+    """`evaluate`'s keywords for a table, given the names of each argument's columns."""
     ids = {"ids": True} if case.task == "sets" and case.names != "text" else {}
     where = {"where": "mask = true"} if names.pop("mask", None) else {}
     extract = {"extract": "<(.*?)>"} if case.extract else {}
-    layout = layout_of(case, table)
-    return paths, {} if case.container == "conll" else names | ids | where | extract | layout
+    return names | ids | where | extract
 
 
 def layout_of(case, *tables):
@@ -93,8 +99,13 @@ def layout_of(case, *tables):
 
 
 def by_evaluate(case, rows, folder):
-    paths, keywords = written(case, rows, folder)
-    return se.evaluate(calls.template_for(case, rows), paths, **keywords)
+    if case.container in FRAMES:
+        table, names = table_for(case, rows)
+        data = FRAMES[case.container](table)
+        keywords = keywords_for(case, names)
+    else:
+        data, keywords = written(case, rows, folder)
+    return se.evaluate(calls.template_for(case, rows), data, **keywords)
 
 
 def flags(keywords):
