@@ -1,4 +1,4 @@
-"""Warnings about counts that are right, and deserve a second look.
+"""Data checks that warn about counts which are right, but deserve a second look.
 
 What shows that the files were misread is refused instead: see `label_checks`.
 """
@@ -7,12 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from streameval.accumulators.base import Accumulator, accumulator_of, counted_labels, snapshot_of
-from streameval.accumulators.binary import Binary
+from streameval.accumulators.base import Accumulator, counted_labels, snapshot_of
 from streameval.analysis.slices import share_in_outer_bin
 from streameval.errors import COUNT_AS_WRONG, InputError, brief
 from streameval.files import label_checks
@@ -20,78 +19,109 @@ from streameval.files.cells import markers
 from streameval.report import findings
 from streameval.state.labelling import Labelling
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # These need pyarrow, which `import streameval` does not.
     from streameval.files.cells.feeder import Outcome
     from streameval.files.job import Job
 
+_MOST_UNANSWERED = 0.9
+"""If a larger share of the predictions are no label, they were probably misread."""
+_QUANTILES = 10
+"""A slice search that chooses its own ranges cuts the first rows at their deciles."""
+_OUTER_BIN_MARGIN = 0.25
+"""How much more of the rows an outer range may hold than the first rows suggest."""
+_CHANCE_AUC = 0.5
+_STANDARD_ERRORS = 3
+_LARGE_AUC_GAP = 0.35
+"""A ROC AUC this far under chance is warned about, however few the rows."""
+
 
 def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
+    """Yield warnings about an accumulator's counts. `skipped` has its bad rows by cause."""
     task = acc.spec.task
-    labels = counted_labels(acc)
     if skipped:
-        causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
-        flatters = task.name in ("binary", "multiclass") and "prediction" in causes
-        remedy = f"; that may flatter the model: {COUNT_AS_WRONG}" * flatters
-        yield f"skipped {sum(skipped.values()):,} bad rows ({causes}){remedy}"
-    for name in getattr(acc, "dropped", ()):
-        yield f"{brief(name)} has too many levels to be searched; see max_levels= and bins="
+        yield _skipped_rows_warning(skipped, task.name)
+    for column in getattr(acc, "dropped", ()):
+        yield f"{brief(column)} has too many levels to be searched; see max_levels= and bins="
+    labels = counted_labels(acc)
     if labels.is_text and not labels.fixed and len(task.declared) < 2:
-        yield from _of_spellings(labels.tolist())
+        yield from _spelling_warnings(labels.tolist())
     if "unknown" in task.settings and acc.rows:
-        plain: Any = accumulator_of(snapshot_of(acc).plain())
-        models = [plain.a, plain.b] if acc.spec.is_comparison else [plain]
-        if (share := max(each.compute("unanswered")["unanswered"] for each in models)) > 0.9:
-            yield (
-                f"{share:.0%} of the predictions are no label; check the column, ignore_case=True "
-                'and extract=, or see one with unknown="error"'
-            )
+        yield from _unanswered_warnings(acc)
     if any(sides.have_none_in_common for sides in label_checks.sides_of(acc)):
         yield "the true and predicted labels have none in common; are they spelled alike?"
     if task.name == "binary" and not acc.spec.is_comparison:
-        with suppress(InputError):  # It has no curves.
-            yield from _of_direction(acc)
+        with suppress(InputError):  # It may have no curves.
+            yield from _reversed_score_warnings(acc)
 
 
 def cautions_of_job(job: Job, outcome: Outcome) -> Iterator[str]:
-    """Those that only whoever read the files can give."""
+    """Yield the warnings that depend on how the files were read, which a state does not record."""
     acc = outcome.acc
-    bins = acc.spec.slices.bins if acc.spec.slices else {}
     has_predictions = outcome.labelling and outcome.labelling.total("predictions")
     if job.reading.where and not (acc.rows or outcome.skipped or has_predictions):
         yield f"no row meets {' and '.join(map(brief, job.reading.where))}"
-    for name in (each for each in job.uncut if each in bins):
+    edges = acc.spec.slices.bins if acc.spec.slices else {}
+    for column in job.uncut:
+        if column not in edges:
+            continue
+        share = share_in_outer_bin(snapshot_of(acc), column)
         # Each edge had a tenth of the first rows to itself.
-        if (share := share_in_outer_bin(snapshot_of(acc), name)) > 1.25 - len(bins[name]) / 10:
+        if share > 1 + _OUTER_BIN_MARGIN - len(edges[column]) / _QUANTILES:
             yield (
-                f"{share:.0%} of the rows are in one end range of {brief(name)}, whose edges came "
-                "from the first rows; if the rows are sorted, choose them with bins="
+                f"{share:.0%} of the rows are in one end range of {brief(column)}, whose edges "
+                "came from the first rows; if the rows are sorted, choose them with bins="
             )
 
 
 def of_labelling(labelling: Labelling | None) -> Iterator[str]:
-    """For Python, which gets no report."""
-    if labelling and (counts := labelling.overall())["labelled"] < counts["predictions"]:
+    """Yield a warning if some predictions have no label, for callers that show no report."""
+    if not labelling:
+        return
+    counts = labelling.overall()
+    if counts["labelled"] < counts["predictions"]:
         yield findings.of_labels(counts)
 
 
-def _of_spellings(labels: list[str]) -> Iterator[str]:
-    """Yield what a reading would refuse, and states that were saved apart can add up to."""
-    if twins := label_checks.case_twins(labels):
-        shown = ", ".join(map(brief, twins[:5]))
+def _skipped_rows_warning(skipped: Mapping[str, int], task_name: str) -> str:
+    causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
+    message = f"skipped {sum(skipped.values()):,} bad rows ({causes})"
+    if task_name in ("binary", "multiclass") and "prediction" in causes:
+        message += f"; that may flatter the model: {COUNT_AS_WRONG}"
+    return message
+
+
+def _spelling_warnings(labels: list[str]) -> Iterator[str]:
+    """Warn about labels that one reading would refuse, but that merged states can hold."""
+    twins = label_checks.case_twins(labels)
+    if twins:
+        shown = ", ".join(map(brief, twins[: label_checks.MOST_SHOWN]))
         yield f"some labels differ only in case, and are counted apart: {shown}"
-    if missing := markers.among_numbers(labels):
+    missing = markers.among_numbers(labels)
+    if missing:
         yield f"{brief(missing[0])} is counted as a label among numbers"
 
 
-def _of_direction(acc: Accumulator) -> Iterator[str]:
-    overall = accumulator_of(snapshot_of(acc).plain())
-    assert isinstance(overall, Binary)
-    if (area := overall.bounds("roc_auc")[1]) < 0.5:
-        # Chance alone has this spread. With very few rows, only a large gap can be seen at all.
-        share = overall.confusion_matrix(normalize="all").sum(axis=1)
-        spread = 1 / np.sqrt(12 * overall.rows * share.prod())
-        if 0.5 - area > min(3 * spread, 0.35):
+def _unanswered_warnings(acc: Accumulator) -> Iterator[str]:
+    """Warn if nearly all of a model's predictions are no label."""
+    models = label_checks.each_model(acc)
+    share = max(model.compute("unanswered")["unanswered"] for model in models)
+    if share > _MOST_UNANSWERED:
+        yield (
+            f"{share:.0%} of the predictions are no label; check the column, ignore_case=True "
+            'and extract=, or see one with unknown="error"'
+        )
+
+
+def _reversed_score_warnings(acc: Accumulator) -> Iterator[str]:
+    """Warn if a binary model's scores are clearly worse than chance."""
+    (model,) = label_checks.each_model(acc)
+    _, highest_auc = model.bounds("roc_auc")
+    if highest_auc < _CHANCE_AUC:
+        class_shares = model.confusion_matrix(normalize="all").sum(axis=1)
+        # This is the standard error of the Mann-Whitney statistic for random scores.
+        standard_error = 1 / np.sqrt(12 * model.rows * class_shares.prod())
+        if _CHANCE_AUC - highest_auc > min(_STANDARD_ERRORS * standard_error, _LARGE_AUC_GAP):
             yield (
-                f"ROC AUC is {area:.3g}, under the 0.5 of chance: the score may be the other "
-                "label's; see positive="
+                f"ROC AUC is {highest_auc:.3g}, under the 0.5 of chance: the score may be the "
+                "other label's; see positive="
             )

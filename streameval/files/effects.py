@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 from streameval.errors import InputError, brief
+from streameval.files.cells.reading import Reading
 from streameval.files.cells.roles import PREDICTIONS, SCORES
-from streameval.inputs.clocks import Timed
-
-if TYPE_CHECKING:
-    from streameval.files.cells.reading import Reading
-    from streameval.files.job import Job
+from streameval.state.spec import Spec
 
 OF_SCORES = ("threshold", "scores", "curves", "calibration", "ranking", "top_k", "max_bins")
 """The settings that act only on scores."""
@@ -22,22 +18,21 @@ def no_effect(option: str, reason: str) -> InputError:
     return InputError(f"{option}= would have no effect, as {reason}; leave it out")
 
 
-def check_job(job: Job, compares_times: bool) -> None:
-    """Check the reading options against the task. `compares_times` is about its conditions."""
-    spec = job.template.spec
-    has_durations = spec.windows is not None and isinstance(spec.windows.clock, Timed)
-    if job.reading.ids and spec.task.name != "multilabel":
+def check_reading(reading: Reading, spec: Spec, reads_times: bool) -> None:
+    """Refuse the reading options that do not apply to a task.
+
+    `reads_times` is whether any column is read as times, for windows or for a condition.
+    """
+    if reading.ids and spec.task.name != "multilabel":
         raise no_effect("ids", "it is for the label sets of a multilabel task")
-    if job.reading.ignore_case and spec.task.name == "spans":
+    if reading.ignore_case and spec.task.name == "spans":
         raise no_effect("ignore_case", "tags are read as they are written")
-    if job.reading.time_format and not (compares_times or has_durations):
+    if reading.time_format and not reads_times:
         raise no_effect("time_format", "no column is read as times")
-    if job.pairs_by_row and (job.id or not (job.truth or job.against)):
-        raise no_effect("pair_by_row", "no second file is paired by row")
 
 
 def check_settings(given: Collection[str], roles: Collection[str]) -> None:
-    """Check the names of the settings that were `given` against the arguments that get a column."""
+    """Refuse any setting that was `given` if none of the `roles`, which get columns, uses it."""
     has_scores = any(role in SCORES for role in roles)
     has_predictions = any(role in PREDICTIONS for role in roles)
     for name in given:
@@ -65,13 +60,13 @@ def check_for_frames(reading: Reading) -> None:
         "columns": bool(reading.columns),
         "records": bool(reading.records),
     }
-    for option in is_given:
-        if is_given[option]:
+    for option, given in is_given.items():
+        if given:
             raise no_effect(option, "it applies to files, not to a data frame")
 
 
 def check_used(reading: Reading, used: Collection[str | Sequence[str]]) -> None:
-    """Check the options for formats against what was `used` to open the files."""
+    """Refuse the options for file formats that were not `used` to open any file."""
     from streameval.files.formats.opening import TEXT, codec
 
     if codec(reading.encoding) != "utf-8" and TEXT not in used:

@@ -1,4 +1,7 @@
-"""`streameval.evaluate`, which can be imported without pyarrow."""
+"""`streameval.evaluate`, and the checking of its options.
+
+The package imports this module even without pyarrow, so whatever needs that is imported when used.
+"""
 
 from __future__ import annotations
 
@@ -14,14 +17,17 @@ from streameval.accumulators.base import Accumulator, empty_accumulator, spec_of
 from streameval.errors import InputError, brief
 from streameval.files import effects
 from streameval.files.cautions import cautions, cautions_of_job, of_labelling
-from streameval.files.cells.roles import PREDICTIONS, SCORES
+from streameval.files.cells.roles import PREDICTIONS, Roles
 from streameval.files.joins.lateness import STRICT, Lateness
+from streameval.files.wanted_columns import wanted_columns
 from streameval.inputs.clocks import Timed
 from streameval.state import settings
+from streameval.state.spec import Spec
 from streameval.storage import PathLike
 
 if TYPE_CHECKING:
     from streameval.files.cells.feeder import Outcome
+    from streameval.files.cells.reading import Reading
     from streameval.files.job import Job
     from streameval.files.locations.stores import File
 
@@ -136,6 +142,7 @@ def evaluate(
 
 
 READING = ("on_bad_row", "ignore_case", "ids", "where", "unknown", "extract", "time_format")
+"""The keywords of `evaluate` that say how cells are read."""
 OF_FILES = (
     "truth",
     "against",
@@ -149,7 +156,7 @@ OF_FILES = (
     "records",
     "pair_by_row",
 )
-"""With READING, the keywords of `evaluate` that name no column."""
+"""The keywords of `evaluate` that say how files are opened and paired. Any others name columns."""
 
 
 def job_for(
@@ -179,67 +186,53 @@ def job_for(
     that `is_resumed` must repeat its options, so it may keep one that has no effect.
     """
     _require_pyarrow()
-    from streameval.files.cells.answers import Extractor
     from streameval.files.cells.reading import Reading
     from streameval.files.cells.times import check_format
     from streameval.files.cells.where import Condition
     from streameval.files.job import Job
 
-    wanted = wanted_for(template, named, against is not None)
-    spec = template.spec
+    spec = spec_of_template(template)
+    wanted = wanted_columns(spec, named, has_second_model_file=against is not None)
     clock = spec.windows.clock if spec.windows else None
-    skip = settings.choice("on_bad_row", on_bad_row, ("error", "skip")) == "skip"
-    conditions = [where] if isinstance(where, str) else list(where or ())
-    fields = [records] if isinstance(records, str) else list(records or ())
+    reads_times = isinstance(clock, Timed)
     reading = Reading(
-        skip,
-        bool(ignore_case),
-        where=conditions or None,
+        skip_bad_rows=settings.choice("on_bad_row", on_bad_row, ("error", "skip")) == "skip",
+        ignore_case=bool(ignore_case),
+        where=_as_list(where) or None,
         columns=lists_of_columns(columns),
-        records=fields or None,
+        records=_as_list(records) or None,
         **options,
     )
-    parsed = list(map(Condition, conditions))
-    if parsed:
-        wanted["where"] = [each.column for each in parsed]
+    conditions = [Condition(text) for text in reading.where or ()]
+    if conditions:
+        wanted["where"] = [condition.column for condition in conditions]
     check_format(reading.time_format)
-    if reading.time_format and not (conditions or isinstance(clock, Timed)):
+    if reading.time_format and not (conditions or reads_times):
         raise InputError("time_format= needs time=, with every= a duration")
-    if reading.extract is not None:
-        Extractor(reading.extract, reading.ignore_case)
-        if spec.task.name == "spans" or not wanted.keys() & PREDICTIONS:
-            raise InputError("extract= applies to a column of predicted labels, but not to spans")
-    if unknown not in (None, spec.task.settings.get("unknown", "error")):
-        if spec.task.name not in ("binary", "multiclass"):
-            raise InputError("unknown= applies to binary and multiclass tasks")
-        template = empty_accumulator(spec.with_task_settings(unknown=unknown))
-    assumes_unit = bool(spec.windows and not spec.windows.unit_is_given) and isinstance(
-        clock, Timed
-    )
-    truth, against = (None if each is None else fspath(each) for each in (truth, against))
-    late = Lateness.of(clock, repeated, unlabelled, wait)
-    if late != STRICT and not (truth and id):
+    _check_extract(reading, spec, wanted)
+    template = _with_unknown(template, unknown)
+    lateness = Lateness.of(clock, repeated, unlabelled, wait)
+    if lateness != STRICT and not (truth and id):
         raise InputError("repeated=, unlabelled= and wait= need both truth= and id=")
+    has_unit = spec.windows is not None and spec.windows.unit_is_given
     job = Job(
         template,
         wanted,
         reading,
-        truth,
-        id,
-        assumes_unit,
-        against,
-        late=late,
+        truth=None if truth is None else fspath(truth),
+        id=id,
+        assumes_unit=reads_times and not has_unit,
+        against=None if against is None else fspath(against),
+        late=lateness,
         pairs_by_row=bool(pair_by_row),
         keeps_case=ignore_case is False,
     )
     if not is_resumed:
-        effects.check_job(job, compares_times=any(each.has_times for each in parsed))
+        compares_times = any(condition.has_times for condition in conditions)
+        effects.check_reading(reading, spec, reads_times or compares_times)
+        if pair_by_row and (id or not (truth or against)):
+            raise effects.no_effect("pair_by_row", "no second file is paired by row")
     return job
-
-
-def _require_pyarrow() -> None:
-    if find_spec("pyarrow") is None:
-        raise ImportError("reading files or frames needs pyarrow: pip install 'streameval[cli]'")
 
 
 def lists_of_columns(columns: Any) -> list[list[str]] | None:
@@ -248,60 +241,19 @@ def lists_of_columns(columns: Any) -> list[list[str]] | None:
         return None
     if isinstance(columns, str):
         columns = [columns]
-    lists = [columns] if all(isinstance(each, str) for each in columns) else columns
-    found = []
-    for each in lists:
-        if not isinstance(each, list | tuple) or not all(isinstance(name, str) for name in each):
+    given_lists = [columns] if _are_all_text(columns) else columns
+    checked_lists = []
+    for given in given_lists:
+        if not (isinstance(given, list | tuple) and _are_all_text(given)):
             raise InputError(f"columns={brief(columns)} must be names, or lists of names")
-        names = [name.strip() for name in ",".join(each).split(",")]
+        names = [name.strip() for name in ",".join(given).split(",")]
         if "" in names or len(set(names)) < len(names):
             raise InputError(
                 f"columns={brief(names)} must give each column a name of its own; files that "
                 "differ take a list each"
             )
-        found.append(names)
-    return found
-
-
-def wanted_for(
-    template: Accumulator, columns: Mapping[str, Names], has_rival_file: bool
-) -> dict[str, list[str]]:
-    """The columns to look for, by argument. An empty list asks for the usual name."""
-    spec = spec_of_template(template)
-    given = {
-        role: [str(names)] if isinstance(names, str | int) else list(map(str, names))
-        for role, names in columns.items()
-        if names is not None
-    }
-    over = list(spec.slices.over) if spec.slices else []
-    needed, optional = spec.required_columns, spec.optional_columns
-    if over and len(given.setdefault("over", over)) != len(over):
-        raise InputError(f"over= needs a column for each of {over}")
-    if unknown := [role for role in given if role not in (*needed, *optional)]:
-        raise InputError(f"{unknown[0]}= does not apply to {spec.kind}")
-    if absent := [role for role in needed if role not in given]:
-        raise InputError(f"{spec.kind} needs a column named by {absent[0]}=")
-    if spec.is_comparison:
-        return {"y_true": []} | _of_two_models(given, has_rival_file)
-    if has_rival_file:
-        raise InputError(f"against= needs a Comparison, not {spec.kind}")
-    has_confidence = spec.task.settings.get("scores") == "confidence"
-    if has_confidence and "y_score" in optional and "y_score" not in given:
-        raise InputError('scores="confidence" needs a column named by y_score=')
-    predicts = "y_score" in given and not has_confidence
-    usual = ["y_true", "y_pred"] if "y_pred" in optional and not predicts else ["y_true"]
-    return {role: [] for role in usual} | given
-
-
-def _of_two_models(given: dict[str, list[str]], has_rival_file: bool) -> dict[str, list[str]]:
-    for a, b in (PREDICTIONS[1:], SCORES[1:]):
-        if (a in given) != (b in given):
-            raise InputError(f"Comparison needs a column named by {b if a in given else a}= too")
-    if given.keys() & {"pred_a", "score_a"}:
-        return given
-    if not has_rival_file:
-        raise InputError("Comparison needs a column named by pred_a=, or by score_a=")
-    return given | {"pred_a": [], "pred_b": []}
+        checked_lists.append(names)
+    return checked_lists
 
 
 def finished(template: A, job: Job, outcome: Outcome, files: Sequence[File] = ()) -> A:
@@ -312,10 +264,45 @@ def finished(template: A, job: Job, outcome: Outcome, files: Sequence[File] = ()
     from streameval.files.recording import state_of_run
 
     job.check(outcome)
-    for message in (
+    messages = [
         *cautions(outcome.acc, outcome.skipped),
         *cautions_of_job(job, outcome),
         *of_labelling(outcome.labelling),
-    ):
-        warnings.warn(message, stacklevel=3)
+    ]
+    for message in messages:
+        warnings.warn(message, stacklevel=3)  # It points at the caller of `evaluate`.
     return cast(A, state_of_run(outcome, job, files))
+
+
+def _require_pyarrow() -> None:
+    if find_spec("pyarrow") is None:
+        raise ImportError("reading files or frames needs pyarrow: pip install 'streameval[cli]'")
+
+
+def _as_list(texts: Names) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts or ())
+
+
+def _are_all_text(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, str) for value in values)
+
+
+def _check_extract(reading: Reading, spec: Spec, wanted: Roles) -> None:
+    """Refuse a pattern that is invalid, or that has no predicted labels to apply to."""
+    from streameval.files.cells.answers import Extractor
+
+    if reading.extract is None:
+        return
+    Extractor(reading.extract, reading.ignore_case)  # This checks the pattern.
+    if spec.task.name == "spans" or not wanted.keys() & PREDICTIONS:
+        raise InputError("extract= applies to a column of predicted labels, but not to spans")
+
+
+def _with_unknown(template: Accumulator, unknown: str | None) -> Accumulator:
+    """Return the template with this setting for predictions that are no label, if one is given."""
+    task = template.spec.task
+    if unknown in (None, task.settings.get("unknown", "error")):
+        return template
+    if task.name not in ("binary", "multiclass"):
+        raise InputError("unknown= applies to binary and multiclass tasks")
+    return empty_accumulator(template.spec.with_task_settings(unknown=unknown))

@@ -1,11 +1,11 @@
-"""Some failing rows of each weak slice, from a second read, since a state holds no rows."""
+"""Finding some failing rows of each weak slice, by a second read, since a state holds no rows."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from streameval.accumulators.base import Accumulator, counted_labels, empty_accu
 from streameval.accumulators.grouped import Grouped
 from streameval.analysis.slices import slices_of
 from streameval.errors import RowError
+from streameval.files.cells.feeder import Feeder
 from streameval.files.cells.typed import keys_of, numbers_of
 from streameval.files.job import Job
 from streameval.files.locations.stores import File
@@ -27,9 +28,10 @@ from streameval.metrics.names import look_up
 from streameval.state.slice_spec import SliceSpec
 from streameval.state.spec import Spec
 
-_AT_A_TIME = 4096
-_PLACE = "\3place"
-_ERRORS = Metric("errors", lambda c: c.fp + c.fn, average="micro")
+_ROWS_AT_A_TIME = 4096
+_ROW_NUMBER = "\3place"
+"""The column that makes each row a group of its own. No file's column has such a name."""
+_ERRORS = Metric("errors", lambda counts: counts.fp + counts.fn, average="micro")
 
 
 def examples_of(
@@ -39,40 +41,56 @@ def examples_of(
     slices: Sequence[Mapping[str, Any]],
     most: int,
 ) -> list[list[dict[str, Any]]]:
-    """Each has where it is "at", and the "cells" that were read."""
-    found: list[list[dict[str, Any]]] = [[] for _ in slices]
+    """Return up to `most` failing rows of each slice: where each is "at", and its "cells"."""
     search = slices_of(acc.spec)
     # With each row as a group of its own, a row fails where its metric is as bad as can be.
-    feeder = replace(
-        job, template=Grouped(empty_accumulator(Spec(acc.spec.task))), uncut=()
-    ).feeder(is_shard=True)
+    by_row = Grouped(empty_accumulator(Spec(acc.spec.task)))
+    feeder = replace(job, template=by_row, uncut=()).feeder(is_shard=True)
+    examples_by_slice: list[list[dict[str, Any]]] = [[] for _ in slices]
     for rows in chain.from_iterable(job.parts(files, job.feeder())):
-        for own, slice in zip(found, slices, strict=True):
-            inside = np.flatnonzero(_inside(rows, slice["where"], search))
-            for start in range(0, len(inside), _AT_A_TIME):
-                if len(own) < most:
-                    places = inside[start : start + _AT_A_TIME]
-                    some = rows[places[0] : places[-1] + 1]
-                    feeder.add(_numbered(some), np.isin(np.arange(len(some)), places - places[0]))
-                    failing = _failing(feeder.take().acc, slice["metric"])
-                    own += [_shown(some, row) for row in failing[: most - len(own)]]
-        if all(len(own) == most for own in found):
+        for examples, weak_slice in zip(examples_by_slice, slices, strict=True):
+            inside = np.flatnonzero(_is_in_slice(rows, weak_slice["where"], search))
+            failing = _failing_examples(rows, inside, weak_slice["metric"], feeder)
+            examples += islice(failing, most - len(examples))
+        if all(len(examples) == most for examples in examples_by_slice):
             break
-    return found
+    return examples_by_slice
 
 
-def _inside(rows: Rows, where: Mapping[str, Any], search: SliceSpec) -> Array:
-    columns = dict(zip(search.over, rows.roles["over"], strict=True))
-    marks = (_has(rows.columns[columns[n]], level, n in search.bins) for n, level in where.items())
-    return np.logical_and.reduce(list(marks))
+def _failing_examples(
+    rows: Rows, inside: Array, metric: str, feeder: Feeder
+) -> Iterator[dict[str, Any]]:
+    """Yield each of the rows at the places `inside` that fails, counting only a few ahead."""
+    for start in range(0, len(inside), _ROWS_AT_A_TIME):
+        places = inside[start : start + _ROWS_AT_A_TIME]
+        span = rows[places[0] : places[-1] + 1]
+        is_inside = np.zeros(len(span), bool)
+        is_inside[places - places[0]] = True
+        feeder.add(_grouped_by_row(span), is_inside)
+        for row in _failing_rows(feeder.take().acc, metric):
+            yield _example(span, row)
 
 
-def _has(cells: Cells, level: Any, is_cut: bool) -> Array:
-    values = numbers_of(cells) if is_cut else keys_of(cells)
-    low, high = [*level] if isinstance(level, list) else (None, None)
-    low, high = -np.inf if low is None else low, np.inf if high is None else high
-    if is_cut and is_numeric(values):
-        return values != values if level is None else (low <= values) & (values < high)
+def _is_in_slice(rows: Rows, levels: Mapping[str, Any], search: SliceSpec) -> Array:
+    """Return a mask of the rows that have all these levels, which are given by column."""
+    column_of = dict(zip(search.over, rows.roles["over"], strict=True))
+    masks = [
+        _has_level(rows.columns[column_of[name]], level, is_binned=name in search.bins)
+        for name, level in levels.items()
+    ]
+    return np.logical_and.reduce(masks)
+
+
+def _has_level(cells: Cells, level: Any, is_binned: bool) -> Array:
+    """Return a mask of the cells at a level: a key, a range as [low, high], or None for empty."""
+    values = numbers_of(cells) if is_binned else keys_of(cells)
+    low, high = level if isinstance(level, list) else (None, None)
+    if low is None:
+        low = -np.inf
+    if high is None:
+        high = np.inf
+    if is_binned and is_numeric(values):
+        return np.isnan(values) if level is None else (low <= values) & (values < high)
 
     def matches(cell: Any) -> bool:
         if isinstance(level, list):
@@ -80,36 +98,39 @@ def _has(cells: Cells, level: Any, is_cut: bool) -> Array:
         return not isinstance(cell, list | dict) and bool(key_of(cell) == level)
 
     try:
-        found = coded("over", values)
-    except RowError:  # Some are lists, in rows that were skipped.
+        distinct = coded("over", values)
+    except RowError:  # Some cells are lists, in rows that were skipped.
         return np.array(list(map(matches, values)))  # type: ignore[arg-type]
-    return found.spread(list(map(matches, found.values))) > 0
+    return distinct.spread(list(map(matches, distinct.values))) > 0
 
 
-def _numbered(rows: Rows) -> Rows:
-    kept = {r: names for r, names in rows.roles.items() if r not in ("over", "time", "cluster")}
-    columns = rows.columns | {_PLACE: pa.array(np.arange(len(rows)))}
-    return replace(rows, columns=columns, roles=kept | {"by": [_PLACE]})
+def _grouped_by_row(rows: Rows) -> Rows:
+    """Return the rows with their own numbers as the only key."""
+    other_keys = ("over", "time", "cluster")
+    roles = {role: names for role, names in rows.roles.items() if role not in other_keys}
+    roles["by"] = [_ROW_NUMBER]
+    columns = rows.columns | {_ROW_NUMBER: pa.array(np.arange(len(rows)))}
+    return replace(rows, columns=columns, roles=roles)
 
 
-def _failing(each_row: Accumulator, metric: str) -> list[int]:
-    stem, kind = metric.partition("[")[0], each_row.spec.task.name
-    if kind in ("multilabel", "spans"):
-        errors = each_row.compute(_ERRORS)
+def _failing_rows(by_row: Accumulator, metric: str) -> list[int]:
+    """Return the numbers of the rows that fail, given an accumulator with a group for each."""
+    if by_row.spec.task.name in ("multilabel", "spans"):
+        errors = by_row.compute(_ERRORS)
         return [row for row, values in errors.items() if values[_ERRORS.name] > 0]
-    found = look_up(metric)
-    assert found is not None
-    worst = 0 if found[0].metric.higher_is_better else 1
-    if "[" in metric and metric[len(stem) + 1 : -1] not in map(
-        str, counted_labels(each_row).tolist()
-    ):
-        return []
-    values = each_row.compute(metric, zero_division=np.nan)
-    return [row for row, each in values.items() if each[metric] == worst]
+    entry = look_up(metric)
+    assert entry is not None
+    worst = 0 if entry[0].metric.higher_is_better else 1
+    if "[" in metric:  # It is one label's, as in "recall[cat]".
+        label = metric.partition("[")[2].removesuffix("]")
+        if label not in map(str, counted_labels(by_row).tolist()):
+            return []
+    values_by_row = by_row.compute(metric, zero_division=np.nan)
+    return [row for row, values in values_by_row.items() if values[metric] == worst]
 
 
-def _shown(rows: Rows, row: int) -> dict[str, Any]:
+def _example(rows: Rows, row: int) -> dict[str, Any]:
+    """Return a row's place and its cells, as values that JSON can hold."""
     names = dict.fromkeys(chain(*rows.roles.values()))
     cells = {own_name(name): as_pylist(rows.columns[name][row : row + 1])[0] for name in names}
-    plain = json.loads(json.dumps(cells, default=str))
-    return {"at": rows.locate(row, ""), "cells": plain}
+    return {"at": rows.locate(row, ""), "cells": json.loads(json.dumps(cells, default=str))}

@@ -21,25 +21,28 @@ from streameval.files.formats.json_rows import JsonLines
 from streameval.files.formats.npy import Npy
 from streameval.files.formats.parquet import Parquet
 from streameval.files.formats.parquet_parts import ParquetParts
-from streameval.files.joins import in_step
+from streameval.files.identifying_columns import columns_to_compare
 from streameval.files.locations.stores import File
 from streameval.files.rows import BARE, Part, Source, joined
 from streameval.state.spec import Spec
 
 _COMPARED = "compared"
 """The role of the columns that are read only to see that two files are in step."""
+_NAMES_IN_AN_EXAMPLE = 3
 
 
 class FileReader:
+    """Opens the files of one job, and finds the wanted columns in each."""
+
     def __init__(self, template: Accumulator, reading: Reading) -> None:
-        self._task = template.spec.task.name
-        self._core = empty_accumulator(Spec(template.spec.task))
+        self._task_name = template.spec.task.name
+        self._task_template = empty_accumulator(Spec(template.spec.task))
         self._reading = reading
-        self.is_of_spans = self._task == "spans"
+        self.is_of_spans = self._task_name == "spans"
         self.used: set[str | tuple[str, ...]] = set()
         """What the files so far were opened with, as `effects.check_used` takes it."""
-        self._by_prediction: dict[bool, str] = {}
-        """A file that has the usual column of predictions, and one that has only a score."""
+        self._first_file_with: dict[str, str] = {}
+        """The first file that was read by its usual "y_pred", and the first by its "y_score"."""
 
     def parts(
         self,
@@ -50,37 +53,41 @@ class FileReader:
         also: Roles | None = None,
         is_paired_by_row: bool = False,
     ) -> Iterator[Part]:
-        """`side` is the role of a file that is paired with another, and need not name it.
+        """Yield the parts of a file, with the `wanted` columns, and those of `also` if it has them.
 
-        It gives the columns of `also` if it has them. One that `is_paired_by_row` also gives those
-        that say which example each row is.
+        `side` is the role of a file that is paired with another, and need not name that column.
+        One that `is_paired_by_row` also gives the columns that say which example each row is.
+        With a `sieve`, Parquet's row groups are left out if they cannot hold a wanted row.
         """
+        share, shares = file.share
         with self.opened(file, wanted, side, also) as source:
-            if source is None or (file.share[0] and not isinstance(source, Parquet)):
+            if source is None:
                 return
+            if share > 0 and not isinstance(source, Parquet):
+                return  # No other format can be split, so the first share has all of it.
             self.used |= opening.used_by(source)
-            wanted = self._for_bare(source, wanted, side) if side else wanted
-            keys = (*file.keys, *file.lacks)
-            if also and not source.is_bare and selection.fits(also, keys, source.columns):
+            if side:
+                wanted = self._with_unnamed_columns(source, wanted, side)
+            if also and not source.is_bare and selection.fits(also, _keys_of(file), source.columns):
                 wanted = wanted | also
             chosen = self.selected(source, file, wanted)
-            compared = self._compared(source, chosen) if is_paired_by_row else {}
+            compared = self._columns_to_compare(source, chosen) if is_paired_by_row else {}
             if compared:
                 chosen = self.selected(source, file, wanted | {_COMPARED: list(compared.values())})
             chosen.explain_to(source, bool(self._reading.time_format))
-            if sieve and isinstance(source, Parquet) and (sieve.conditions or file.share[1] > 1):
+            if sieve and isinstance(source, Parquet) and (sieve.conditions or shares > 1):
                 source.narrow(file.share, sieve.range_tests(chosen.roles))
             for part in chosen.parts(source, file.keys):
                 yield opening.named(file.name, _from_file(part, file, compared))
 
     def together(self, files: Sequence[File], wanted: Roles, sieve: Sieve) -> Part:
-        """Small files, in few batches, since each batch has a fixed cost."""
+        """Yield the rows of many small files in few batches, since each batch has a fixed cost."""
 
-        def parts_of(each: ParquetParts | File) -> Iterator[Part]:
-            if isinstance(each, File):
-                return self.parts(each, wanted, sieve=sieve)
-            self.used |= opening.used_by(each)
-            return self.selected(each, each.first, wanted).parts(each, {})
+        def parts_of(group: ParquetParts | File) -> Iterator[Part]:
+            if isinstance(group, File):
+                return self.parts(group, wanted, sieve=sieve)
+            self.used |= opening.used_by(group)
+            return self.selected(group, group.first, wanted).parts(group, {})
 
         parts = chain.from_iterable(map(parts_of, parquet_parts.grouped(files)))
         yield from joined(chain.from_iterable(parts))
@@ -96,13 +103,14 @@ class FileReader:
         """Open the file at the header that has the wanted columns. An empty part gives None."""
         if isinstance(file.stream, Source):  # It stands for a data frame.
             return nullcontext(file.stream)
-        keys = (*file.keys, *file.lacks)
-        # A header has to name something, or any line would do.
-        is_header = partial(self._fits, wanted, () if selection.fits(wanted, keys, ()) else keys)
-        is_unnamed = bool(side) and not any(wanted.values())
-        is_unnamed &= not (also and self.is_of_spans)  # CoNLL then has both tags.
+        keys = _keys_of(file)
+        if selection.fits(wanted, keys, ()):
+            keys = ()  # A header has to name something, or any line would do.
+        is_header = partial(self._fits, wanted, keys)
+        has_both_tags = bool(also) and self.is_of_spans  # CoNLL then has true and predicted ones.
+        is_unnamed = bool(side) and not any(wanted.values()) and not has_both_tags
         expected = opening.Expected(
-            self._core,
+            self._task_template,
             is_header,
             may_be_bare=lambda: is_unnamed or is_header([BARE]),
             may_be_empty=file.is_one_of_several,
@@ -114,24 +122,29 @@ class FileReader:
     def selected(self, source: Source, file: File, wanted: Roles) -> Selection:
         """Return the source's columns for each argument, or raise an error that lists them."""
         if isinstance(source, JsonLines):  # A field that the first records lack may come later.
-            own = partial(selection.fits, keys=list(file.keys), columns=source.columns)
-            late = [name for name in file.lacks if not own({"by": [name]})]
-            source.columns = [*source.columns, *late]
-        keys = (*file.keys, *file.lacks)
-        if wanted.get("y_pred") == [] and self._task == "binary":
+            fits = partial(selection.fits, keys=list(file.keys), columns=source.columns)
+            later_fields = [name for name in file.lacks if not fits({"by": [name]})]
+            source.columns = [*source.columns, *later_fields]
+        keys = _keys_of(file)
+        if wanted.get("y_pred") == [] and self._task_name == "binary":
             wanted = self._with_usual_score(wanted, keys, source.columns)
-            self._by_prediction.setdefault("y_pred" in wanted, source.name)
-            if len(self._by_prediction) > 1:
-                raise InputError(
-                    f"{self._by_prediction[True]} has predictions, and {self._by_prediction[False]}"
-                    " has only scores; say which to read with y_pred= or y_score="
-                )
+            self._check_read_alike(source, "y_pred" if "y_pred" in wanted else "y_score")
         try:
             return selection.select(wanted, source.columns, keys, source.name)
         except roles.NoSuchColumnError as error:
             if isinstance(source, Delimited) and not source.header.is_given:
-                raise self._without_header(error, source, wanted) from None
+                raise self._with_header_remedy(error, source, wanted) from None
             raise
+
+    def _check_read_alike(self, source: Source, role: str) -> None:
+        """Refuse to read one file by its predictions and another by its scores."""
+        first_file_with = self._first_file_with
+        first_file_with.setdefault(role, source.name)
+        if len(first_file_with) > 1:
+            raise InputError(
+                f"{first_file_with['y_pred']} has predictions, and {first_file_with['y_score']} "
+                "has only scores; say which to read with y_pred= or y_score="
+            )
 
     def _fits(self, wanted: Roles, keys: Sequence[str], columns: Sequence[str]) -> bool:
         return selection.fits(self._with_usual_score(wanted, keys, columns), keys, columns)
@@ -140,19 +153,19 @@ class FileReader:
         self, wanted: Roles, keys: Sequence[str], columns: Sequence[str]
     ) -> Roles:
         """Return `wanted`, with a binary task's `score` in place of predictions that it lacks."""
-        is_free = wanted.get("y_pred") == [] and "y_score" not in wanted
-        if not (is_free and self._task == "binary") or self._reading.extract:
+        is_unnamed = wanted.get("y_pred") == [] and "y_score" not in wanted
+        if not is_unnamed or self._task_name != "binary" or self._reading.extract:
             return wanted
         # Beside a column such as pred_label, a score may be only the confidence in it.
         if any(map(roles.MAY_BE_PREDICTIONS.fullmatch, [*columns, *keys])):
             return wanted
-        scores = [each for name in roles.USUAL_SCORES for each in roles.like(name, columns)]
+        scores = [column for name in roles.USUAL_SCORES for column in roles.like(name, columns)]
         if len(scores) != 1:
             return wanted
         others = {role: names for role, names in wanted.items() if role != "y_pred"}
         return others | {"y_score": scores}
 
-    def _without_header(
+    def _with_header_remedy(
         self, error: roles.NoSuchColumnError, source: Delimited, wanted: Roles
     ) -> InputError:
         """Return the error with a remedy for a file whose first line is, or may be, a row."""
@@ -161,44 +174,63 @@ class FileReader:
             remedy = f"give columns= once more, with a list of this file's {width} columns"
         else:
             remedy = "name its columns in order"
-        roles_in_order = sorted(wanted, key=lambda role: role != "id")
-        names = [name for role in roles_in_order for name in wanted[role] or roles.USUAL[role][1:2]]
-        if len(names) < width and "id" not in names:
-            names.insert(0, "id")
-        example = ",".join(names if len(names) == width else [*names[:3], "..."])
-        remedy += f", as in columns={example!r}"
+        remedy += f", as in columns={_example_header(wanted, width)!r}"
         if headerless.is_data(source.text, source.header):
             return InputError(f"{error.problem}; it seems to have no header, so {remedy}")
         return InputError(f"{error}, or if the file has no header, {remedy}")
 
-    def _compared(self, source: Source, chosen: Selection) -> dict[str, str]:
+    def _columns_to_compare(self, source: Source, chosen: Selection) -> dict[str, str]:
         """Return the columns that may say which example a row is, but for labels and scores."""
         counted = {name for role in roles.MATRIX_ROLES for name in chosen.roles.get(role, ())}
         others = [name for name in source.columns if name not in counted]
-        return in_step.columns_to_compare(others, self.is_of_spans)
+        return columns_to_compare(others, self.is_of_spans)
 
-    def _for_bare(self, source: Source, wanted: Roles, role: str) -> Roles:
-        """A file that has nothing but labels or scores need not have them named."""
-        if wanted.get(role) != [] or roles.Columns(source.columns).fit({role: []}):
+    def _with_unnamed_columns(self, source: Source, wanted: Roles, side: str) -> Roles:
+        """Return `wanted`, with the columns of a file that holds nothing but the role `side`."""
+        if wanted.get(side) != [] or roles.Columns(source.columns).fit({side: []}):
             return wanted
         columns = [name for name in source.columns if not roles.ROW_NAMES.fullmatch(name)]
-        is_vector = len(columns) == 1 < len(source.columns)  # As R and pandas save one.
-        if role == "y_pred" and "y_pred" not in self._with_usual_score(wanted, (), columns):
+        # R and pandas save a vector as one column beside the row names.
+        is_vector = len(columns) == 1 and len(source.columns) > 1
+        if side == "y_pred" and "y_pred" not in self._with_usual_score(wanted, (), columns):
             return wanted
-        ids = [*wanted.get("id", ()), "id"]
-        columns = [name for name in columns if not roles.like(name, ids)]
-        if isinstance(source, Npy) and source.is_bare and role == "y_pred":
-            is_multiclass = self._task == "multiclass"
-            if source.shape[1:] > (1,) if is_multiclass else source.dtype.kind == "f":
-                return {
-                    "y_score" if each == role else each: names or columns
-                    for each, names in wanted.items()
-                }
+        id_names = [*wanted.get("id", ()), "id"]
+        columns = [name for name in columns if not roles.like(name, id_names)]
+        if side == "y_pred" and self._is_array_of_scores(source):
+            return {
+                "y_score" if role == side else role: names or columns
+                for role, names in wanted.items()
+            }
         has_header = all(isinstance(number(name), str) for name in columns)
-        are_indicators = self._task == "multilabel" and role == "y_true" and columns[1:]
+        are_indicators = self._task_name == "multilabel" and side == "y_true" and len(columns) > 1
         if source.is_bare or (is_vector and columns) or (are_indicators and has_header):
-            return wanted | {role: columns}
+            return wanted | {side: columns}
         return wanted
+
+    def _is_array_of_scores(self, source: Source) -> bool:
+        """Return whether a model's file is a NumPy array of scores, and not of labels."""
+        if not (isinstance(source, Npy) and source.is_bare):
+            return False
+        if self._task_name == "multiclass":
+            return len(source.shape) == 2 and source.shape[1] > 1
+        return source.dtype.kind == "f"
+
+
+def _keys_of(file: File) -> tuple[str, ...]:
+    """Return the columns that a file has without holding them: partition keys and empty ones."""
+    return (*file.keys, *file.lacks)
+
+
+def _example_header(wanted: Roles, width: int) -> str:
+    """Return what `columns=` might be for a file that has `width` columns."""
+    names: list[str] = []
+    for role in sorted(wanted, key=lambda role: role != "id"):
+        names += wanted[role] or [roles.USUAL[role][1]]  # That is "label" or "pred".
+    if len(names) < width and "id" not in names:
+        names.insert(0, "id")
+    if len(names) != width:
+        names = [*names[:_NAMES_IN_AN_EXAMPLE], "..."]
+    return ",".join(names)
 
 
 def _from_file(part: Part, file: File, compared: dict[str, str]) -> Part:
@@ -206,6 +238,6 @@ def _from_file(part: Part, file: File, compared: dict[str, str]) -> Part:
     for rows in part:
         rows.file = file
         if compared:
-            rows.columns |= {name: rows.columns[own] for name, own in compared.items()}
+            rows.columns |= {common: rows.columns[name] for common, name in compared.items()}
             rows.roles = {role: names for role, names in rows.roles.items() if role != _COMPARED}
         yield rows

@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -22,7 +22,10 @@ from streameval.state.contents import Constraint, Contents, Selection
 WHOLE_BYTES = 1 << 18
 """A file up to this size is hashed whole. Of a larger one, about this much is sampled."""
 START_BYTES = 1 << 12
+"""How much of its start identifies a file that may grow."""
+_FINGERPRINT_DIGITS = 16
 _SAMPLES = 32
+"""How many blocks of a large file are hashed. Each costs a request if the file is remote."""
 _REMOTE_SAMPLES = 3
 _REMOTE_THREADS = 16
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2"}
@@ -30,29 +33,78 @@ _ONE_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{(?![^\n]*\}\s*\n\s*\{)")
 """The start of a JSON object that is not followed by another on the next line."""
 
 
+class _Identity(NamedTuple):
+    """What a state records about one file."""
+
+    fingerprints: list[str]
+    part: Selection
+    """Which of its sheets or lists of records is read."""
+
+
+class _WatchedFile(File):
+    """A file that shows its bytes to `on_read` whenever it is read whole."""
+
+    on_read: Callable[[File, bytes], None] | None = None
+
+    def read(self) -> bytes:
+        data = super().read()
+        if self.on_read is not None:
+            self.on_read(self, data)
+        return data
+
+
+class Fingerprinter:
+    """Works out which rows a job counts. Small files are hashed as the job reads them."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._identities: dict[str, _Identity] = {}
+        """Those of the small files that have been read, by path."""
+
+    def watched(self, file: File) -> File:
+        """Return the file to read in place of this one, so that it need not be read twice."""
+        if file.kind != "file" or file.size > WHOLE_BYTES:
+            return file
+        watched = _WatchedFile._make(file)
+        watched.on_read = self._note
+        return watched
+
+    def contents_of(self, files: Sequence[File]) -> Contents:
+        """Return the record of which rows are counted when these files are read."""
+        stored = [file for file in files if file.kind == "file"]
+        if any(object_store.is_url(file.path) for file in stored):
+            with ThreadPoolExecutor(_REMOTE_THREADS) as pool:
+                identities = list(pool.map(self._identity_of, stored))
+        else:
+            identities = list(map(self._identity_of, stored))
+        fingerprints_by_part: dict[Selection, list[str]] = {}
+        for fingerprints, part in identities:
+            fingerprints_by_part.setdefault(part, []).extend(fingerprints)
+
+        has_stream = any(file.kind == "stream" for file in files)
+        contents = Contents.of_a_stream() if has_stream else Contents()
+        conditions = selection_of(self._reading)
+        for part, fingerprints in fingerprints_by_part.items():
+            contents |= Contents.of(fingerprints, (*part, *conditions))
+        return contents
+
+    def _note(self, file: File, data: bytes) -> None:
+        with suppress(pa.ArrowException, OSError):  # Its reader will say how it is damaged.
+            self._identities[file.path] = _identify(file, _decompressed(data), self._reading)
+
+    def _identity_of(self, file: File) -> _Identity:
+        return self._identities.get(file.path) or _identify(file, _sample(file), self._reading)
+
+
 def contents_of(files: Sequence[File], reading: Reading) -> Contents:
     """Return the record of which rows are counted when these files are read in this way."""
-    conditions = selection_of(reading)
-    stored = [file for file in files if file.kind == "file"]
-    identify = partial(_identified, reading=reading)
-    found: Iterable[tuple[list[str], Selection]] = map(identify, stored)
-    if any(object_store.is_url(file.path) for file in stored):
-        with ThreadPoolExecutor(_REMOTE_THREADS) as pool:
-            found = pool.map(identify, stored)
-    by_part: dict[Selection, list[str]] = {}
-    for fingerprints, part in found:
-        by_part.setdefault(part, []).extend(fingerprints)
-    has_stream = any(file.kind == "stream" for file in files)
-    contents = Contents.of_a_stream() if has_stream else Contents()
-    for part, fingerprints in by_part.items():
-        contents |= Contents.of(fingerprints, (*part, *conditions))
-    return contents
+    return Fingerprinter(reading).contents_of(files)
 
 
 def of_a_growing_file(path: str, start: bytes) -> str | None:
     """Return a fingerprint that stays the same while lines are added to the file at `path`.
 
-    `start` is its first bytes. It is None if they are too few to tell two files apart, or no text.
+    `start` is its first bytes. Return None if they are too few to tell files apart, or no text.
     """
     start = start[:START_BYTES]
     if len(start) < START_BYTES or b"\0" in start:
@@ -62,36 +114,38 @@ def of_a_growing_file(path: str, start: bytes) -> str | None:
 
 
 def selection_of(reading: Reading) -> Selection:
-    """Return which of a file's rows are counted when it is read in this way."""
     """Return the conditions that a row must meet to be counted, as a state saves them."""
+    given_headers = [[name.casefold() for name in names] for names in reading.columns or ()]
     constraints = []
     for text in reading.where or ():
-        if constraint := Condition(text).constraint():
-            # Another run may give this name to another of a headerless file's columns.
-            lists = ([name.casefold() for name in names] for names in reading.columns or ())
-            places = [each.index(constraint.column) for each in lists if constraint.column in each]
-            column = f"{constraint.column} at {places}" if places else constraint.column
-            constraints.append(constraint._replace(column=column))
+        constraint = Condition(text).constraint()
+        if not constraint:
+            continue
+        # Another run may give this name to another of a headerless file's columns.
+        name = constraint.column
+        places = [header.index(name) for header in given_headers if name in header]
+        if places:
+            constraint = constraint._replace(column=f"{name} at {places}")
+        constraints.append(constraint)
     return tuple(sorted(constraints, key=str))
 
 
-def _identified(file: File, reading: Reading) -> tuple[list[str], Selection]:
-    """Return a file's fingerprints, and which of its sheets or lists of records is read."""
-    sample = _sample(file)
+def _identify(file: File, sample: bytes, reading: Reading) -> _Identity:
+    """Return what a state records about a file, given its sample."""
     # A part with only a header is the same in every run, and holds no row that could count twice.
     if file.is_one_of_several and not _has_rows(file, sample, reading):
-        return [], ()
-    return list(_fingerprints(file, sample)), _part_of(sample, reading)
-
-
-def _fingerprints(file: File, sample: bytes) -> Iterator[str]:
+        return _Identity([], ())
     # Equal bytes in another partition stand for other rows.
-    yield digest(ascii(sorted(file.keys.items())).encode(), sample)
-    if growing := of_a_growing_file(file.path, sample):
-        yield growing
+    partition = ascii(sorted(file.keys.items())).encode()
+    fingerprints = [digest(partition, sample)]
+    while_growing = of_a_growing_file(file.path, sample)
+    if while_growing:
+        fingerprints.append(while_growing)
+    return _Identity(fingerprints, _part_of(sample, reading))
 
 
 def _part_of(sample: bytes, reading: Reading) -> Selection:
+    """Return which sheet or list of records is read, if the file is of a format that has them."""
     if reading.sheet and sample.startswith(b"PK"):
         return (Constraint("sheet=", "in", "text", (reading.sheet.casefold(),)),)
     if reading.records and _ONE_OBJECT.match(sample):
@@ -105,8 +159,8 @@ def _has_rows(file: File, sample: bytes, reading: Reading) -> bool:
         return True
     if sample.startswith(b"PAR1"):
         # An empty file is mostly its footer, which takes longer to parse than a file to hash.
-        footer = int.from_bytes(sample[-8:-4], "little")
-        is_mostly_data = len(sample) > 3 * footer
+        footer_size = int.from_bytes(sample[-8:-4], "little")
+        is_mostly_data = len(sample) > 3 * footer_size
         return is_mostly_data or bool(reader_of(pa.BufferReader(sample)).metadata.num_rows)
     text = sample.strip()
     may_lack_header = bool(reading.columns and text)
@@ -138,4 +192,4 @@ def _decompressed(data: bytes) -> bytes:
 
 def digest(*parts: bytes) -> str:
     """Return the fingerprint of some bytes."""
-    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:_FINGERPRINT_DIGITS]

@@ -16,6 +16,7 @@ from streameval.files.cells.roles import Roles
 from streameval.files.cells.selection import select
 from streameval.files.cells.sieve import Sieve
 from streameval.files.files import FileReader
+from streameval.files.fingerprints import Fingerprinter
 from streameval.files.formats import workbook
 from streameval.files.formats.opening import SMALL_BYTES
 from streameval.files.joins.lateness import STRICT, Lateness
@@ -25,21 +26,27 @@ from streameval.files.locations.paths import expand
 from streameval.files.locations.stores import File, check_unchanged
 from streameval.files.rows import Part, Rows, Source
 from streameval.files.threads import OnRows, feed
+from streameval.state.contents import Contents
 
-_FILES_A_PART = 128
+_SMALL_FILES_PER_PART = 128
 
 
 @dataclass(frozen=True)
 class Job:
+    """What to count in some files, and how to read and pair them."""
+
     template: Accumulator
     wanted: Roles
+    """The columns to look for, by argument of `update`."""
     reading: Reading = field(default_factory=Reading)
     truth: str | None = None
+    """Where the true labels are, unless they are beside the predictions."""
     id: str | None = None
+    """The column that pairs the rows of two files. Without one, they are paired by row."""
     assumes_unit: bool = False
     """Whether nobody has said what numeric times count."""
-
     against: str | None = None
+    """Where the predictions of a comparison's model B are, unless they are beside model A's."""
     uncut: Sequence[str] = ()
     """Columns of a slice search that are cut into ranges if their first rows are numbers."""
     late: Lateness = STRICT
@@ -67,14 +74,23 @@ class Job:
 
         is_shard = _is_shard(files)
         feeder = self.feeder(is_shard)
-        reader = FileReader(self.template, self.reading)
-        feed(feeder, self._parts_from(reader, files, feeder), after_counting)
-        for file in (*files, *chain(*self._others)):
-            if file.size > SMALL_BYTES:
+        reader = self._new_reader()
+        feed(feeder, self._parts(reader, files, feeder), after_counting)
+        for file in (*files, *self._truth_files, *self._model_b_files):
+            if file.size > SMALL_BYTES:  # A smaller one was fetched in one piece.
                 check_unchanged(file)
         feeder.sieve.check_values(is_shard)
         if reader.used and not is_shard:
             effects.check_used(self.reading, reader.used)
+        return feeder.take()
+
+    def run_on(self, source: Source) -> Outcome:
+        """Count one partition on this thread, since an engine's task has its share of the cores."""
+        feeder = self.feeder(is_shard=True)
+        selection = select(self.wanted, source.columns, (), source.name)
+        for rows in chain.from_iterable(selection.parts(source, {})):
+            feeder.add(rows)
+        feeder.sieve.check_values(is_shard=True)
         return feeder.take()
 
     def check(self, outcome: Outcome) -> None:
@@ -84,86 +100,101 @@ class Job:
         check_labels(outcome.acc, self.keeps_case)
 
     def parts(self, files: Sequence[File], feeder: Feeder) -> Iterator[Part]:
-        return self._parts_from(FileReader(self.template, self.reading), files, feeder)
+        """Return the files' rows, paired with any others, without counting them."""
+        return self._parts(self._new_reader(), files, feeder)
 
     def with_absent_columns(self, files: Sequence[File]) -> list[File]:
         """Return the files, each allowed to lack the group and `where` columns that another has."""
-        reader = FileReader(self.template, self.reading)
-        return survey.with_absent_columns(reader, files, self.wanted)
+        return survey.with_absent_columns(self._new_reader(), files, self.wanted)
 
-    def not_ruled_out(self, files: Sequence[File]) -> Sequence[File]:
-        """Return the files whose partitions may hold a row that meets the conditions."""
-        if not self.reading.where or self.truth or self.against:
-            return files
-        reader = FileReader(self.template, self.reading)
-        return self._not_ruled_out(reader, self.with_absent_columns(files), self.feeder().sieve)
-
-    def _parts_from(
-        self, reader: FileReader, files: Sequence[File], feeder: Feeder
-    ) -> Iterator[Part]:
-        truth, rivals = self._others
-        self._check_files(files, truth, rivals)
-        files = self.with_absent_columns(files)
-        if not (truth or rivals):
-            return self._parts(reader, files, feeder.sieve)
-        pairing = Pairing(reader, feeder, self.id, self.late, self.pairs_by_row)
-        return ([each] for each in pairing.rows(files, rivals, truth, self.wanted))
+    def contents_of(self, files: Sequence[File]) -> Contents:
+        """Return the record of which rows of these files the job counts."""
+        if self.reading.where and not (self.truth or self.against):
+            surveyed = self.with_absent_columns(files)
+            files = self._not_ruled_out(self._new_reader(), surveyed, self.feeder().sieve)
+        return self._fingerprinter.contents_of(files)
 
     @cached_property
-    def _others(self) -> list[list[File]]:
-        return [self._files_named(name) for name in (self.truth, self.against)]
+    def _fingerprinter(self) -> Fingerprinter:
+        return Fingerprinter(self.reading)
+
+    @cached_property
+    def _truth_files(self) -> list[File]:
+        return self._files_named(self.truth)
+
+    @cached_property
+    def _model_b_files(self) -> list[File]:
+        return self._files_named(self.against)
 
     def _files_named(self, name: str | None) -> list[File]:
         if not name:
             return []
         return [self.frames[name]] if name in self.frames else expand(name)
 
-    def run_on(self, source: Source) -> Outcome:
-        """For an engine's task, which has its share of the cores already."""
-        feeder = self.feeder(is_shard=True)
-        for part in select(self.wanted, source.columns, (), source.name).parts(source, {}):
-            for rows in part:
-                feeder.add(rows)
-        feeder.sieve.check_values(is_shard=True)
-        return feeder.take()
+    def _new_reader(self) -> FileReader:
+        return FileReader(self.template, self.reading)
 
-    def _check_files(
-        self, files: Sequence[File], truth: Sequence[File], rivals: Sequence[File]
-    ) -> None:
-        if self.id and not (truth or rivals):
+    def _parts(self, reader: FileReader, files: Sequence[File], feeder: Feeder) -> Iterator[Part]:
+        self._check_files(files)
+        files = self.with_absent_columns(files)
+        files = list(map(self._fingerprinter.watched, files))
+        if not (self._truth_files or self._model_b_files):
+            return self._unpaired_parts(reader, files, feeder.sieve)
+        pairing = Pairing(reader, feeder, self.id, self.late, self.pairs_by_row)
+        paired = pairing.rows(files, self._model_b_files, self._truth_files, self.wanted)
+        return ([rows] for rows in paired)
+
+    def _unpaired_parts(
+        self, reader: FileReader, files: Sequence[File], sieve: Sieve
+    ) -> Iterator[Part]:
+        """Yield the parts of each large file, and one part for each run of small ones."""
+        for are_small, run in groupby(self._not_ruled_out(reader, files, sieve), _is_small):
+            files_at_a_time = _SMALL_FILES_PER_PART if are_small else 1
+            while neighbours := list(islice(run, files_at_a_time)):
+                if len(neighbours) > 1:
+                    yield reader.together(neighbours, self.wanted, sieve)
+                else:
+                    yield from reader.parts(neighbours[0], self.wanted, sieve=sieve)
+
+    def _check_files(self, files: Sequence[File]) -> None:
+        """Refuse options that do not suit the number of files, or their names."""
+        truth = self._truth_files
+        model_b = self._model_b_files
+        is_paired = bool(truth or model_b)
+        if self.id and not is_paired:
             raise InputError(
                 "id= pairs predictions with a file of true labels; name it with truth="
             )
-        if (truth or rivals) and not self.id and max(map(len, (files, truth, rivals))) > 1:
+        if is_paired and not self.id and max(len(files), len(truth), len(model_b)) > 1:
+            option = "truth" if truth else "against"
             raise InputError(
-                f"{'truth' if truth else 'against'}= pairs one file by row; for several, name an "
-                "id column with id="
+                f"{option}= pairs one file by row; for several, name an id column with id="
             )
-        names = (each.path.lower() for each in (*files, *truth, *rivals))
-        has_workbook = (name.endswith(workbook.SUFFIXES) for name in names)
-        if self.reading.sheet and not _is_shard(files) and not any(has_workbook):
-            raise effects.no_effect("sheet", "no file is named .xlsx")
+        if self.reading.sheet and not _is_shard(files):
+            names = (file.path.lower() for file in (*files, *truth, *model_b))
+            if not any(name.endswith(workbook.SUFFIXES) for name in names):
+                raise effects.no_effect("sheet", "no file is named .xlsx")
 
     def _not_ruled_out(
         self, reader: FileReader, files: Sequence[File], sieve: Sieve
     ) -> Sequence[File]:
-        wanted = [file for file in files if not sieve.rules_out(file.keys)]
-        if len(wanted) == len(files):
+        """Return the files whose partitions may hold a row that meets the conditions."""
+        kept = [file for file in files if not sieve.rules_out(file.keys)]
+        if len(kept) == len(files):
             return files
-        sample = (wanted or files)[0]
+        # A file's own column may be named like a partition key, and then the key says nothing.
+        sample = (kept or files)[0]
         rows = next(chain.from_iterable(reader.parts(sample, self.wanted)), None)
-        return wanted if rows is None or sieve.is_as_keys_say(rows, sample.keys) else files
+        return kept if rows is None or sieve.is_as_keys_say(rows, sample.keys) else files
 
-    def _parts(self, reader: FileReader, files: Sequence[File], sieve: Sieve) -> Iterator[Part]:
-        wanted = self._not_ruled_out(reader, files, sieve)
-        for are_small, run in groupby(wanted, lambda f: f.kind == "file" and f.size <= SMALL_BYTES):
-            while some := list(islice(run, _FILES_A_PART if are_small else 1)):
-                if some[1:]:
-                    yield reader.together(some, self.wanted, sieve)
-                else:
-                    yield from reader.parts(some[0], self.wanted, sieve=sieve)
+
+def _is_small(file: File) -> bool:
+    return file.kind == "file" and file.size <= SMALL_BYTES
 
 
 def _is_shard(files: Sequence[File]) -> bool:
-    """Return whether they are one task's share of a job's files."""
-    return len(files) == 1 and (files[0].is_one_of_several or files[0].share[1] > 1)
+    """Return whether these are one task's share of a job's files."""
+    if len(files) != 1:
+        return False
+    _, shares = files[0].share
+    return files[0].is_one_of_several or shares > 1

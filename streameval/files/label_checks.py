@@ -20,7 +20,15 @@ from streameval.files.cells import markers
 _MANY_ROWS = 100
 """From here on, it is no accident if no true label is ever predicted."""
 _MANY_ANSWERS = 1000
+"""So many predicted labels that are never true may be free text, however short they are."""
+_ANSWERS_PER_LABEL = 5
+"""They must also outnumber the true labels by this factor."""
+_MANY_PHRASES = 10
+"""So many phrases are free text, even if other predictions are true labels."""
+MOST_SHOWN = 5
+"""How many groups of labels a message lists."""
 _PHRASE = re.compile(r"\S+\s+\S+\s+\S|.{40}|.*[.!?\N{IDEOGRAPHIC FULL STOP}]$", re.DOTALL)
+"""Text of three words, of 40 characters, or that ends as a sentence does."""
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[-_ ](?=[^\W\d_])")
 
 
@@ -44,49 +52,61 @@ def check_labels(acc: Accumulator, keeps_case: bool = False) -> None:
     task = acc.spec.task
     labels = counted_labels(acc)
     is_binary = task.name == "binary"
-    if labels.fixed or (is_binary and len(task.declared) == 2):
-        return
-    are_spans = task.name == "spans"
-    if are_spans and task.settings["tags"]:
-        return
-    declare = "name both with positive= and negative=" if is_binary else "declare them with labels="
-    if are_spans:
+    is_spans = task.name == "spans"
+    if is_binary:
+        are_declared = len(task.declared) == 2
+        declare = "name both with positive= and negative="
+    elif is_spans:
+        are_declared = bool(task.settings["tags"])
         declare = "declare the tags with tags="
+    else:
+        are_declared = False
+        declare = "declare them with labels="
+    if labels.fixed or are_declared:
+        return
+
     texts = labels.tolist() if labels.is_text else []
-    if not keeps_case and (twins := case_twins(texts)):
-        join = "spell them alike" if are_spans else "pass ignore_case=True"
+    twins = [] if keeps_case else case_twins(texts)
+    if twins:
+        shown = ", ".join(map(brief, twins[:MOST_SHOWN]))
+        join = "spell them alike" if is_spans else "pass ignore_case=True"
         raise InputError(
-            f"some labels differ only in case: {', '.join(map(brief, twins[:5]))}; if they are the "
-            f"same, {join}, and if not, {declare}"
+            f"some labels differ only in case: {shown}; if they are the same, {join}, and if not, "
+            f"{declare}"
         )
-    if not (is_binary or are_spans) and (missing := markers.among_numbers(texts)):
+    missing = [] if is_binary or is_spans else markers.among_numbers(texts)
+    if missing:
         raise InputError(f"{markers.objection(missing[0])}; if not, declare just the numbers")
     for sides in sides_of(acc):
         # Shards that were read apart could not judge their markers.
         gaps = [] if acc.spec.task.name == "spans" else markers.among_numbers(sorted(sides.true))
         if gaps:
             raise InputError(f"{markers.objection(gaps[0])}; if not, leave it out with ignore=")
-        if problem := _free_text(sides) or _other_names(sides) or _other_spellings(sides):
+        problem = _free_text(sides) or _other_names(sides) or _other_spellings(sides)
+        if problem:
             raise InputError(f"{problem}; if the labels are right as they are, {declare}")
 
 
 def case_twins(labels: Collection[str]) -> list[list[str]]:
     """Return the groups of labels that differ only in case."""
-    alike = defaultdict(list)
+    by_folded = defaultdict(list)
     for label in labels:
-        alike[label.casefold()].append(label)
-    return [each for each in alike.values() if len(each) > 1]
+        by_folded[label.casefold()].append(label)
+    return [group for group in by_folded.values() if len(group) > 1]
 
 
 def sides_of(acc: Accumulator) -> list[Sides]:
-    """Return the sides of each model whose labels were found, and none for a binary task."""
-    task = acc.spec.task
+    """Return the sides of each model, or none if the task is binary or its labels are declared."""
     labels = counted_labels(acc)
-    if task.name == "binary" or labels.fixed or not len(labels):
+    if acc.spec.task.name == "binary" or labels.fixed or not len(labels):
         return []
-    plain: Any = accumulator_of(snapshot_of(acc).plain())
-    models = [plain.a, plain.b] if acc.spec.is_comparison else [plain]
-    return list(map(_sides_of_model, models))
+    return [_sides_of_model(model) for model in each_model(acc)]
+
+
+def each_model(acc: Accumulator) -> list[Any]:
+    """Return an accumulator of all the rows, with no wrappers, for each of the models."""
+    plain = accumulator_of(snapshot_of(acc).plain())
+    return [plain.a, plain.b] if acc.spec.is_comparison else [plain]
 
 
 def _sides_of_model(model: Any) -> Sides:
@@ -98,15 +118,16 @@ def _sides_of_model(model: Any) -> Sides:
 
 def _free_text(sides: Sides) -> str | None:
     """Return a message if the predictions are answers in words, each of which became a class."""
-    answers = [each for each in sides.predicted - sides.true if _kind(each) != "number"]
-    phrases = list(filter(_PHRASE.match, answers))
+    answers = [label for label in sides.predicted - sides.true if _kind(label) != "number"]
     if not sides.true or len(answers) < 2:
         return None
-    least = 2 if sides.have_none_in_common else max(10, len(sides.true))
-    are_phrases = len(phrases) >= max(least, len(answers) / 2)
+    phrases = list(filter(_PHRASE.match, answers))
+    least_phrases = 2 if sides.have_none_in_common else max(_MANY_PHRASES, len(sides.true))
+    are_phrases = len(phrases) >= max(least_phrases, len(answers) / 2)
     if are_phrases and any(_PHRASE.match(str(label)) for label in sides.true):
-        are_phrases = False
-    if not (are_phrases or len(answers) > max(_MANY_ANSWERS, sides.rows / 2, 5 * len(sides.true))):
+        are_phrases = False  # The classes themselves have long names.
+    most_answers = max(_MANY_ANSWERS, sides.rows / 2, _ANSWERS_PER_LABEL * len(sides.true))
+    if not (are_phrases or len(answers) > most_answers):
         return None
     overlap = ", and the two sides have no label in common" if sides.have_none_in_common else ""
     return (
@@ -146,9 +167,9 @@ def _other_names(sides: Sides) -> str | None:
 
 def _other_spellings(sides: Sides) -> str | None:
     """Return a message if a class is always written one way when true, and another if predicted."""
-    only_true = {_core(label): label for label in sorted(sides.true - sides.predicted)}
+    only_true = {_normalized(label): label for label in sorted(sides.true - sides.predicted)}
     for label in sorted(sides.predicted - sides.true):
-        true = only_true.get(_core(label))
+        true = only_true.get(_normalized(label))
         if true is not None and str(true).casefold() != str(label).casefold():
             return (
                 f"the true label {brief(true)} is never predicted, but {brief(label)} is, so that "
@@ -164,7 +185,7 @@ def _kind(label: Any) -> str:
     return "code" if any(map(str.isdigit, label)) else "word"
 
 
-def _core(label: Any) -> str:
+def _normalized(label: Any) -> str:
     """Return a label less leading zeros, quotes, a full stop and what stands between its words."""
     text = str(label).casefold().strip("'\"").removesuffix(".")
     return text.lstrip("0") if text.isdecimal() else _BETWEEN_WORDS.sub("", text)

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from streameval.accumulators.base import Accumulator, accumulator_of, snapshot_of
 from streameval.files.cells.feeder import Outcome
-from streameval.files.fingerprints import contents_of
 from streameval.files.job import Job
 from streameval.files.locations.stores import File
 from streameval.state.provenance import UNKNOWN, Provenance, Waiting
@@ -29,8 +28,7 @@ def state_of_run(outcome: Outcome, job: Job, files: Sequence[File] = ()) -> Accu
     """Return the accumulator of a finished job. It will know that it holds the rows of `files`."""
     provenance = Provenance(waiting=Waiting.of(job.late.wait is not None, job.late.unlabelled))
     if outcome.acc.rows:
-        contents = contents_of(job.not_ruled_out(files), job.reading)
-        provenance = replace(provenance, contents=contents)
+        provenance = replace(provenance, contents=job.contents_of(files))
     return state_of(outcome, provenance)
 
 
@@ -38,8 +36,5 @@ def outcome_of(state: Accumulator) -> Outcome:
     """Split a state into its counts and its other records, so that reading can go on."""
     snapshot = snapshot_of(state)
     provenance = snapshot.provenance
-    return Outcome(
-        accumulator_of(snapshot.with_provenance(UNKNOWN)),
-        Counter(provenance.skipped),
-        provenance.labelling,
-    )
+    counts = accumulator_of(snapshot.with_provenance(UNKNOWN))
+    return Outcome(counts, Counter(provenance.skipped), provenance.labelling)

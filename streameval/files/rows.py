@@ -21,41 +21,49 @@ Cells: TypeAlias = Any
 """An Arrow array, or a list where the values are not all of one type."""
 
 BATCH_ROWS = 1 << 18
+"""About how many rows are counted at a time."""
 BARE = "value"
 """The name of the one column in a file with no header."""
-TRUTH, RIVAL = "\0", "\1"
-"""Put before the column names of a second file, which the first may use too."""
+
+# These prefixes are control characters, so that no file's own column names clash with them.
+TRUTH = "\0"
+"""The prefix of the columns from a file of true labels."""
+RIVAL = "\1"
+"""The prefix of the columns from the file of a comparison's model B."""
 TIDIED = "\4"
-"""Put before the name of a column of ids or times that a join has read."""
+"""The prefix of a column of ids or times that a join has parsed."""
 ASSUMED = "\5"
-"""The column of a label that is assumed."""
+"""The column that holds the label which is assumed for rows that have none."""
 ROW_ID = "\2"
-"""Put before the name of a column that is read only to see that two files are in step."""
+"""The prefix of a column that is read only to check that two files have their rows in one order."""
 WORDS = f"{ROW_ID}words"
-"""Such a column, of the words of each sentence."""
+"""The column of each sentence's words, by which the order of two files is checked."""
 
 
 @dataclass
 class Rows:
+    """A batch of rows as they were read, before their cells become labels or numbers."""
+
     columns: dict[str, Cells]
     locate: Callable[[int, str], str]
-    """The file and line of a row's cell in some column."""
+    """Returns the file and line of a cell, given its row and its column."""
     malformed: dict[int, str] = field(default_factory=dict)
-    """Why, by row. Such rows keep their place, so that two files stay in step."""
+    """The fault of each malformed row. Such rows keep their place, so two files stay in step."""
     progress: float = 0
-    """How many of the file's bytes these stand for."""
+    """How many of the file's bytes these rows stand for."""
     roles: dict[str, list[str]] = field(default_factory=dict)
     """The columns of each argument of `update`, once they have been chosen."""
     keys: Sequence[tuple[Mapping[str, Any], int]] = ()
-    """Until then: the partition keys of each run of rows, and its length."""
+    """The partition keys and the length of each run of rows, until they are made into columns."""
     kept: Array | None = None
-    """Those to count, if a join has dealt with the others already."""
+    """A mask of the rows to count, if a join has dealt with the others already."""
     header: Columns = field(default_factory=lambda: Columns(()))
     """All the columns of their file, also those that were not read."""
     file: File | None = None
-    """Where they are all from, unless they have been cut or joined."""
+    """The file that the rows are from, unless they have been sliced or joined."""
 
     def is_unpaired(self, row: int) -> bool:
+        """Return whether a row is malformed, or was left out by a join."""
         return row in self.malformed or (self.kept is not None and not self.kept[row])
 
     def __len__(self) -> int:
@@ -75,11 +83,11 @@ class Rows:
 
 
 Part: TypeAlias = Iterable[Rows]
-"""Lazy, so that the thread that iterates it does the parsing."""
+"""Some batches of a file. It is lazy, so that the thread that iterates it does the parsing."""
 
 
 class Source(ABC):
-    """One open file."""
+    """An open file or data frame."""
 
     name: str
     columns: Sequence[str]
@@ -92,96 +100,118 @@ class Source(ABC):
 
     @abstractmethod
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:
-        """The file's rows in order, in parts that can be read at the same time."""
+        """Yield the rows in order, in parts that can be read at the same time."""
 
 
 def own_name(column: str) -> str:
+    """Return a column's name as its file has it, without the prefixes that joins add."""
     return column.lstrip(TRUTH + RIVAL + TIDIED)
 
 
 def lazily(read: Callable[..., Rows], *args: Any) -> Part:
+    """Return a part of one batch, which is read when the part is iterated."""
     yield read(*args)
 
 
 def as_pylist(cells: Cells) -> list[Any]:
+    """Return the cells as a list of Python values."""
     return cells if isinstance(cells, list) else list(without_dictionary(cells).to_pylist())
 
 
 def in_one_piece(cells: Cells) -> Cells:
+    """Return a chunked array as a plain one, and any other cells as they are."""
     if not isinstance(cells, pa.ChunkedArray):
         return cells
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
 
 def joined(part: Part) -> Part:
-    """The same rows in fewer batches: neighbours with the same columns and types are joined."""
+    """Yield the same rows in fewer batches, by joining neighbours whose columns are alike."""
     waiting: list[Rows] = []
-    size, form = 0, None
+    waiting_rows = 0
+    waiting_schema = None
     for rows in part:
-        own = rows.roles, [(n, getattr(c, "type", None)) for n, c in rows.columns.items()]
-        if waiting and (own != form or size >= BATCH_ROWS):
+        types = [(name, _type_of(cells)) for name, cells in rows.columns.items()]
+        schema = (rows.roles, types)
+        if waiting and (schema != waiting_schema or waiting_rows >= BATCH_ROWS):
             yield _concatenated(waiting)
-            waiting, size = [], 0
+            waiting = []
+            waiting_rows = 0
         waiting.append(rows)
-        size, form = size + len(rows), own
+        waiting_rows += len(rows)
+        waiting_schema = schema
     if waiting:
         yield _concatenated(waiting)
 
 
-def _concatenated(each: list[Rows]) -> Rows:
-    if len(each) == 1:
-        return each[0]
-    starts = list(accumulate(map(len, each), initial=0))
+def _concatenated(batches: list[Rows]) -> Rows:
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+    starts = list(accumulate(map(len, batches), initial=0))
 
     def locate(row: int, column: str) -> str:
-        at = bisect_right(starts, row) - 1
-        return each[at].locate(row - starts[at], column)
+        batch = bisect_right(starts, row) - 1
+        return batches[batch].locate(row - starts[batch], column)
 
-    return Rows(
-        {name: end_to_end([rows.columns[name] for rows in each]) for name in each[0].columns},
-        locate,
-        {
-            at + row: why
-            for at, rows in zip(starts, each, strict=False)
-            for row, why in rows.malformed.items()
-        },
-        sum(rows.progress for rows in each),
-        each[0].roles,
-        header=each[0].header,
-    )
+    columns = {name: end_to_end([rows.columns[name] for rows in batches]) for name in first.columns}
+    malformed = {}
+    for start, rows in zip(starts, batches, strict=False):
+        for row, problem in rows.malformed.items():
+            malformed[start + row] = problem
+    progress = sum(rows.progress for rows in batches)
+    return Rows(columns, locate, malformed, progress, first.roles, header=first.header)
 
 
 def typed(cells: Cells) -> Cells:
-    """A list as an Arrow array, if its values are all whole, all fractions or all text."""
-    if isinstance(cells, list) and {*map(type, cells)} - {type(None)} in ({int}, {float}, {str}):
+    """Return a list of only integers, only floats or only text as an Arrow array."""
+    if not isinstance(cells, list):
+        return cells
+    value_types = set(map(type, cells)) - {type(None)}
+    if value_types in ({int}, {float}, {str}):
         with suppress(OverflowError, UnicodeError):
             return pa.array(cells)
     return cells
 
 
+def are_identical(one: Cells, other: Cells) -> bool:
+    """Return whether two columns have the same values and types. Others may still mean the same."""
+    if type(one) is not type(other):
+        return False
+    return bool(one == other if isinstance(one, list) else one.equals(other))
+
+
 def end_to_end(pieces: list[Cells]) -> Cells:
+    """Return the pieces of a column as one. It is a list if they cannot be given one type."""
     if _are_unlike(pieces):
         pieces = list(map(typed, pieces))
         if all(map(_is_text, pieces)):
-            coded = pa.dictionary(pa.int32(), pa.large_string())
-            pieces = [each.dictionary_encode().cast(coded) for each in pieces]
+            dictionary_type = pa.dictionary(pa.int32(), pa.large_string())
+            pieces = [piece.dictionary_encode().cast(dictionary_type) for piece in pieces]
         else:
             pieces = [
-                each if isinstance(each, list) else without_dictionary(each) for each in pieces
+                piece if isinstance(piece, list) else without_dictionary(piece) for piece in pieces
             ]
     if _are_unlike(pieces) or isinstance(pieces[0], list):
         return list(chain.from_iterable(map(as_pylist, pieces)))
-    chunks = [chunk for each in pieces for chunk in getattr(each, "chunks", [each])]
+    chunks = [chunk for piece in pieces for chunk in getattr(piece, "chunks", [piece])]
     cells = pa.chunked_array(chunks, pieces[0].type)
-    with suppress(pa.ArrowException):  # It cannot unite every kind of dictionary.
+    with suppress(pa.ArrowException):  # Arrow cannot unite every kind of dictionary.
         return cells.combine_chunks()
     return cells
 
 
+def _type_of(cells: Cells) -> pa.DataType | None:
+    """Return the Arrow type of some cells, or None for a list."""
+    return getattr(cells, "type", None)
+
+
 def _are_unlike(pieces: list[Cells]) -> bool:
-    return len({getattr(each, "type", None) for each in pieces}) > 1
+    return len(set(map(_type_of, pieces))) > 1
 
 
 def _is_text(cells: Cells) -> bool:
-    kind = getattr(cells, "type", None)
-    return (kind.value_type if isinstance(kind, pa.DictionaryType) else kind) in TEXT_TYPES
+    dtype = _type_of(cells)
+    if isinstance(dtype, pa.DictionaryType):
+        dtype = dtype.value_type
+    return dtype in TEXT_TYPES

@@ -21,7 +21,9 @@ MOST_FILES = 1000
 """How many of the newest files are searched for a column."""
 
 _MAY_BE_ABSENT = ("by", "where", "over")
+"""The roles whose columns some files of a job may lack."""
 _STREAM_BYTES = 1 << 20
+"""How much of a stream can be looked at before it is read."""
 
 
 def with_absent_columns(reader: FileReader, files: Sequence[File], wanted: Roles) -> list[File]:
@@ -37,32 +39,39 @@ def with_absent_columns(reader: FileReader, files: Sequence[File], wanted: Roles
         if role not in _MAY_BE_ABSENT
         for name in names or roles.USUAL[role]
     ]
-    known_by_name = {(*file.keys, *file.lacks) for file in files}
-    found = []
+    known_without_reading = {(*file.keys, *file.lacks) for file in files}
+
+    def search(name: str) -> str | None:
+        is_known = all(roles.like(name, names) for names in known_without_reading)
+        if is_known or roles.like(name, required):
+            return None
+        # Text with a comma is seldom one column's name, so it gets only a short search.
+        return _spelling_in(reader, files, name, most_files=1 if "," in name else MOST_FILES)
+
+    optional = []
     for role in _MAY_BE_ABSENT:
         for given in wanted.get(role, ()):
-            for name in dict.fromkeys([given, *given.split(",")]):
-                is_known = all(roles.like(name, each) for each in known_by_name)
-                if is_known or roles.like(name, required):
-                    continue
-                # Text with a comma is seldom one column's name, so it gets only a short search.
-                most = 1 if "," in name else MOST_FILES
-                if spelled := _spelling_in(reader, files, name, most):
-                    found.append(spelled)
-                    if name == given:
-                        break
-    if not found:
+            spelling = search(given)
+            if spelling:
+                optional.append(spelling)
+            elif "," in given:
+                optional += filter(None, map(search, dict.fromkeys(given.split(","))))
+    if not optional:
         return list(files)
-    return [file._replace(lacks=tuple(dict.fromkeys([*file.lacks, *found]))) for file in files]
+    return [file._replace(lacks=tuple(dict.fromkeys([*file.lacks, *optional]))) for file in files]
 
 
-def _spelling_in(reader: FileReader, files: Sequence[File], name: str, most: int) -> str | None:
+def _spelling_in(
+    reader: FileReader, files: Sequence[File], name: str, most_files: int
+) -> str | None:
     """Return the column's name as the newest file that has it spells it."""
-    stored = (file for file in files if file.kind == "file")
+    stored = [file for file in files if file.kind == "file"]
+    stored.sort(key=lambda file: (file.modified, file.path), reverse=True)
     wanted = {"by": [name]}
-    for file in sorted(stored, key=lambda each: (each.modified, each.path), reverse=True)[:most]:
-        if key := roles.like(name, [*file.keys, *file.lacks]):
-            return key[0]
+    for file in stored[:most_files]:
+        keys = roles.like(name, [*file.keys, *file.lacks])
+        if keys:
+            return keys[0]
         # A file that cannot be read is reported when its turn comes.
         with suppress(InputError), reader.opened(file, wanted, needs_every_row=False) as source:
             if source:

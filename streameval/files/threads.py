@@ -14,20 +14,26 @@ from streameval.kernels.threads import WORKER, get_num_threads
 OnRows = Callable[[Rows], None]
 R = TypeVar("R")
 
+_MOST_THREADS = 4
+"""Each thread holds a batch, so this bounds the memory."""
+
 
 def feed(feeder: Feeder, parts: Iterable[Part], on_rows: OnRows = lambda rows: None) -> None:
+    """Read and count the parts, and call `on_rows` with each batch once it is counted."""
+
     def count(part: Part, earlier: list[Future[None]]) -> None:
         for rows in part:
-            if not feeder.is_settled:
+            if not feeder.is_settled:  # The first rows decide how the rest are read.
                 wait(earlier)
             feeder.add(rows)
             on_rows(rows)
 
-    deque(_results(count, parts), 0)
+    for _ in _results(count, parts):
+        pass
 
 
 def in_order(parts: Iterable[Part]) -> Iterator[Rows]:
-    """Their batches, but for empty ones."""
+    """Read the parts ahead on threads, and yield their batches in order, except empty ones."""
 
     def read(part: Part, earlier: object) -> list[Rows]:
         return list(filter(len, part))
@@ -37,13 +43,16 @@ def in_order(parts: Iterable[Part]) -> Iterator[Rows]:
 
 
 def _results(work: Callable[[Part, list[Future[R]]], R], parts: Iterable[Part]) -> Iterator[R]:
-    """In order, so that the earliest part's error wins."""
-    threads = min(get_num_threads(), 4)
+    """Yield `work(part, earlier)` for each part in order, so that the earliest error is raised.
+
+    `earlier` has the futures of the earlier parts that may still be running.
+    """
+    threads = min(get_num_threads(), _MOST_THREADS)
     with ThreadPoolExecutor(threads, WORKER) as pool:
         running = deque[Future[R]]()
         for part in parts:
             running.append(pool.submit(work, part, list(running)))
             if len(running) > threads:
                 yield running.popleft().result()
-        for each in running:
-            yield each.result()
+        for future in running:
+            yield future.result()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,32 +11,13 @@ import pyarrow.compute as pc
 
 from streameval.errors import InputError, brief
 from streameval.files.cells import spelling
-from streameval.files.cells.roles import IDS, ROW_NAMES
+from streameval.files.cells.roles import IDS
 from streameval.files.joins import ids
-from streameval.files.rows import ROW_ID, WORDS, Cells, Rows, as_pylist, own_name
+from streameval.files.rows import ROW_ID, WORDS, Cells, Rows, are_identical, as_pylist, own_name
 
-_MAY_NAME_ROWS = re.compile(
-    r"(?i:(?!label|class|categ|target|pred|true|gold)(.*[-_. ])?"
-    r"(id|idx|index|key|name|file|filename|path|url)|text|sentence|question|prompt)|.*[a-z](Id|ID)"
-)
-_TOKENS = ("tokens", "words")
 _UNKNOWN_WORDS = {"<unk>", "[unk]"}
 _TAG = re.compile(r"o|[bieslum](-.+)?", re.IGNORECASE)
 _OR_ACCEPT = "or if the rows do belong together as they are, pass pair_by_row=True"
-
-
-def columns_to_compare(columns: Sequence[str], has_words: bool) -> dict[str, str]:
-    """Return the columns that may say which example a row is, by a name that any file would use."""
-    found: dict[str, list[str]] = {}
-    for column in columns:
-        name = column.strip().casefold()
-        if has_words and name in _TOKENS:
-            found.setdefault(WORDS, []).append(column)
-        elif ROW_NAMES.fullmatch(column):
-            found.setdefault(ROW_ID, []).append(column)
-        elif name in IDS or _MAY_NAME_ROWS.fullmatch(column.strip()):
-            found.setdefault(ROW_ID + name, []).append(column)
-    return {name: each[0] for name, each in found.items() if len(each) == 1}
 
 
 class StepCheck:
@@ -50,46 +30,51 @@ class StepCheck:
     def __init__(self) -> None:
         self._first_difference: dict[str, str] = {}
         self._checksums: dict[str, int] = {}
-        """Of one side's values less the other's, in the rows where they differ."""
+        """The left side's checksum less the right's, over the rows where a column differs."""
 
-    def compare(self, ours: Rows, theirs: Rows) -> None:
-        our_names = _compared_names(ours)
-        their_names = _compared_names(theirs)
-        for name in sorted(our_names.keys() & their_names.keys()):
-            one = ours.columns[our_names[name]]
-            other = theirs.columns[their_names[name]]
-            if _are_equal(one, other):
+    def compare(self, left: Rows, right: Rows) -> None:
+        """Raise an InputError if two batches of equal length are plainly of other examples."""
+        left_names = _compared_names(left)
+        right_names = _compared_names(right)
+        for name in sorted(left_names.keys() & right_names.keys()):
+            left_cells = left.columns[left_names[name]]
+            right_cells = right.columns[right_names[name]]
+            if are_identical(left_cells, right_cells):
                 continue
             if name == WORDS:
-                _compare_words(as_pylist(one), as_pylist(other), ours, theirs)
+                _compare_words(as_pylist(left_cells), as_pylist(right_cells), left, right)
             else:
-                self._compare_ids(name.removeprefix(ROW_ID), one, other, ours, theirs)
+                self._compare_ids(name.removeprefix(ROW_ID), left_cells, right_cells, left, right)
 
     def finish(self) -> None:
+        """Raise an InputError if a column had the same values on both sides, in another order."""
         for name, difference in self._first_difference.items():
-            if self._checksums[name] % 2**64 == 0:
+            if self._checksums[name] % 2**64 == 0:  # Checksums wrap round.
                 raise _out_of_step(name, f"the same values in another order: {difference}")
 
-    def _compare_ids(self, name: str, one: Cells, other: Cells, ours: Rows, theirs: Rows) -> None:
-        our_ids = ids.spelled(one)
-        their_ids = ids.spelled(other)
-        left = _normal(our_ids)
-        right = _normal(their_ids)
-        differ = np.asarray(pc.not_equal(left, right))
-        for side in (our_ids, their_ids):
+    def _compare_ids(
+        self, name: str, left_cells: Cells, right_cells: Cells, left: Rows, right: Rows
+    ) -> None:
+        left_ids = ids.spelled(left_cells)
+        right_ids = ids.spelled(right_cells)
+        left_normal = _normal(left_ids)
+        right_normal = _normal(right_ids)
+        differ = np.asarray(pc.not_equal(left_normal, right_normal))
+        for side in (left_ids, right_ids):  # A missing id agrees with any.
             differ = differ & np.asarray(pc.not_equal(side, ""))
         if not differ.any():
             return
         row = int(differ.argmax())
         difference = (
-            f"{brief(ids.as_given(our_ids[row].as_py()))} at {ours.locate(row, '')}, but "
-            f"{brief(ids.as_given(their_ids[row].as_py()))} at {theirs.locate(row, '')}"
+            f"{brief(ids.as_given(left_ids[row].as_py()))} at {left.locate(row, '')}, but "
+            f"{brief(ids.as_given(right_ids[row].as_py()))} at {right.locate(row, '')}"
         )
         if name in IDS:
             raise _out_of_step(name, f"ids that disagree row by row: {difference}")
         self._first_difference.setdefault(name, difference)
-        change = ids.checksum(left.filter(differ)) - ids.checksum(right.filter(differ))
-        self._checksums[name] = self._checksums.get(name, 0) + change
+        left_checksum = ids.checksum(left_normal.filter(differ))
+        right_checksum = ids.checksum(right_normal.filter(differ))
+        self._checksums[name] = self._checksums.get(name, 0) + left_checksum - right_checksum
 
 
 def _compared_names(rows: Rows) -> dict[str, str]:
@@ -98,18 +83,13 @@ def _compared_names(rows: Rows) -> dict[str, str]:
     return {own_name(name): name for name in names if own_name(name).startswith(ROW_ID)}
 
 
-def _are_equal(one: Cells, other: Cells) -> bool:
-    if type(one) is not type(other):
-        return False
-    return bool(one == other if isinstance(one, list) else one.equals(other))
-
-
 def _normal(texts: pa.Array) -> pa.Array:
     """Return ids less the case and the leading zeros, which a spreadsheet may have changed."""
     return pc.utf8_ltrim(pc.utf8_lower(texts), "0")
 
 
 def _out_of_step(name: str, problem: str) -> InputError:
+    """Return the error for a column that shows the files' orders to differ."""
     if not name:
         return InputError(
             f"the row names of the two files have {problem}; give that column a name and pair the "
@@ -121,21 +101,24 @@ def _out_of_step(name: str, problem: str) -> InputError:
     )
 
 
-def _compare_words(one: list[Any], other: list[Any], ours: Rows, theirs: Rows) -> None:
-    for row, sentences in enumerate(zip(one, other, strict=True)):
+def _compare_words(
+    left_sentences: list[Any], right_sentences: list[Any], left: Rows, right: Rows
+) -> None:
+    """Raise an InputError at the first word that differs in more than case, and is not <unk>."""
+    for row, sentences in enumerate(zip(left_sentences, right_sentences, strict=True)):
         if sentences[0] == sentences[1]:
             continue
-        left, right = map(_words_in, sentences)
-        if not (left and right):
+        left_words, right_words = map(_words_in, sentences)
+        if not (left_words and right_words):
             continue
-        pairs = zip([*left, ""], [*right, ""], strict=False)
-        for pair in pairs:
-            folded = {word.casefold() for word in pair}
+        # The empty word at each end shows if one sentence is longer.
+        for left_word, right_word in zip([*left_words, ""], [*right_words, ""], strict=False):
+            folded = {left_word.casefold(), right_word.casefold()}
             if len(folded) > 1 and _UNKNOWN_WORDS.isdisjoint(folded):
                 raise InputError(
-                    f"the words differ: {brief(pair[0])} in {ours.locate(row, '')}, but "
-                    f"{brief(pair[1])} in {theirs.locate(row, '')}; give files of the same text in "
-                    f"the same order, {_OR_ACCEPT}"
+                    f"the words differ: {brief(left_word)} in {left.locate(row, '')}, but "
+                    f"{brief(right_word)} in {right.locate(row, '')}; give files of the same text "
+                    f"in the same order, {_OR_ACCEPT}"
                 )
 
 
@@ -147,5 +130,5 @@ def _words_in(sentence: Any) -> list[str]:
         sentence = spelling.nested(sentence) or sentence.split()
     words = list(map(str, sentence)) if isinstance(sentence, list) else []
     numbered = [str(place) for place in range(len(words) + 1)]
-    is_other_column = words in (numbered[:-1], numbered[1:]) or all(map(_TAG.fullmatch, words))
-    return [] if is_other_column else words
+    are_positions = words in (numbered[:-1], numbered[1:])  # They count from 0 or from 1.
+    return [] if are_positions or all(map(_TAG.fullmatch, words)) else words

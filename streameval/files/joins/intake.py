@@ -17,8 +17,8 @@ from streameval.inputs.values import Array, take
 
 
 def of_labels(rows: Rows, feeder: Feeder) -> Rows:
-    """Only those that are sound."""
-    rows = _with_ids(rows, feeder.sound_rows(rows), feeder)
+    """Return the well-formed rows of a batch of labels, with their ids spelled."""
+    rows = _with_spelled_ids(rows, feeder.sound_rows(rows), feeder)
     assert rows.kept is not None
     if rows.kept.all():
         return rows
@@ -28,56 +28,73 @@ def of_labels(rows: Rows, feeder: Feeder) -> Rows:
 
 
 def of_predictions(rows: Rows, feeder: Feeder) -> Rows:
-    """Those that are not `kept` stay, since their labels are then no strays."""
-    rows = _with_ids(rows, feeder.wanted_rows(rows), feeder)
-    if (clock := feeder.clock) is None:
+    """Return a batch of predictions with their ids spelled and their times parsed.
+
+    Rows that are not `kept` stay in it, so that their labels do not seem to lack a prediction.
+    """
+    rows = _with_spelled_ids(rows, feeder.wanted_rows(rows), feeder)
+    clock = feeder.clock
+    if clock is None:
         return rows
     assert rows.kept is not None
-    column, instants = rows.roles["time"][0], np.zeros(len(rows), np.int64)
-    values = feeder.times.values(rows.columns[column])
-    while len(places := np.flatnonzero(rows.kept)):
+    column = rows.roles["time"][0]
+    times = feeder.times.values(rows.columns[column])
+    instants = np.zeros(len(rows), np.int64)
+    while rows.kept.any():  # Each attempt that fails drops the rows with one kind of bad time.
+        places = np.flatnonzero(rows.kept)
         try:
-            some = values if len(places) == len(rows) else take(values, places)
-            instants[places] = clock.instants(some)
+            kept_times = times if len(places) == len(rows) else take(times, places)
+            instants[places] = clock.instants(kept_times)
             break
         except RowError as error:
             feeder.drop(error.at(places[error.rows]), rows, [column])
             rows.kept[places[error.rows]] = False
-    return _with(rows, "time", as_times(instants, clock))
+    return _with_parsed(rows, "time", as_times(instants, clock))
 
 
 def as_times(instants: Cells, clock: Clock) -> pa.Array:
-    return pa.array(instants).cast(
-        pa.timestamp("us", "UTC") if isinstance(clock, Timed) else "int64"
-    )
+    """Return a clock's instants as a column of times in UTC, or of steps."""
+    dtype = pa.timestamp("us", "UTC") if isinstance(clock, Timed) else pa.int64()
+    return pa.array(instants).cast(dtype)
 
 
 def ids_in(rows: Rows) -> pa.Array:
+    """Return the spelled ids of rows that have been made ready."""
     return rows.columns[rows.roles["id"][0]]
 
 
 def instants_in(rows: Rows) -> Array:
+    """Return the parsed times of predictions that have been made ready, as the clock's instants."""
     return rows.columns[rows.roles["time"][0]].cast("int64").to_numpy()
 
 
 def taken(cells: Cells, places: Array) -> Cells:
+    """Return the cells at these places."""
     if isinstance(cells, list):
-        return [cells[at] for at in places.tolist()]
-    return (cells.cast("string") if cells.type == "string_view" else cells).take(places)
+        return [cells[place] for place in places.tolist()]
+    if cells.type == "string_view":  # Arrow cannot take from views of strings.
+        cells = cells.cast("string")
+    return cells.take(places)
 
 
-def _with_ids(rows: Rows, keep: Array | None, feeder: Feeder) -> Rows:
-    keep = np.ones(len(rows), bool) if keep is None else keep
-    spelled = ids.spelled(rows.columns[column := rows.roles["id"][0]])
-    if len(missing := np.flatnonzero(keep & (pc.binary_length(spelled).to_numpy() == 0))):
+def _with_spelled_ids(rows: Rows, keep: Array | None, feeder: Feeder) -> Rows:
+    """Return the rows with their ids spelled, and `kept` if they are in `keep` and have an id."""
+    if keep is None:
+        keep = np.ones(len(rows), bool)
+    column = rows.roles["id"][0]
+    spelled = ids.spelled(rows.columns[column])
+    is_empty = pc.binary_length(spelled).to_numpy() == 0
+    missing = np.flatnonzero(keep & is_empty)
+    if len(missing):
         feeder.drop(MissingError("id", missing, "the id is missing"), rows, [column])
         keep[missing] = False
-    return _with(replace(rows, kept=keep, malformed={}), "id", spelled)
+    return _with_parsed(replace(rows, kept=keep, malformed={}), "id", spelled)
 
 
-def _with(rows: Rows, role: str, cells: Cells) -> Rows:
-    """Under a name of its own, since another role may want the column as it was."""
-    roles = rows.roles | {role: [name := TIDIED + rows.roles[role][0]]}
-    columns = rows.columns | {name: cells}
+def _with_parsed(rows: Rows, role: str, cells: Cells) -> Rows:
+    """Return the rows with a new column for a role. The old one stays if another role uses it."""
+    new_name = TIDIED + rows.roles[role][0]
+    roles = rows.roles | {role: [new_name]}
+    columns = rows.columns | {new_name: cells}
     used = {name: columns[name] for names in roles.values() for name in names}
     return replace(rows, columns=used, roles=roles)

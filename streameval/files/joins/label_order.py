@@ -13,18 +13,19 @@ _NUMBER = re.compile(r"([0-9]+)")
 _DATED = re.compile(
     r"(year|month|day|hour|minute)=[0-9]+$|[^0-9]*(19|20)[0-9]{2}([-_.]?[01]?[0-9]|[^0-9]*$)"
 )
+"""The name of a file or folder that has a date with the year first, or is a part of a date."""
 _UNKNOWN = delta.Commit(-1, has_new_rows=False)
 
 
 class LabelOrder:
-    """It is known from a Delta table's log, or from dates in the names, with the year first."""
+    """The order of some files, from a Delta table's log, or from dates in their names."""
 
     def __init__(self, files: Sequence[File]) -> None:
         self._commits: dict[str, delta.Commit] = {}
         for table in {file.table for file in files if file.table}:
             self._commits |= delta.commits_by_path(table)
-        self.files = sorted(files, key=self._place)
-        """From the oldest, as far as that is known."""
+        self.files = sorted(files, key=self._sort_key)
+        """The files from the oldest to the newest, as far as that is known."""
 
     def is_known(self, earlier: File, later: File) -> bool:
         """Return whether a row that is read first is sure to have been written first."""
@@ -34,20 +35,21 @@ class LabelOrder:
             return is_later and commit.has_new_rows
         if earlier is later:
             return True
-        steps = zip(_steps(earlier), _steps(later), strict=False)
-        one, other = next(pair for pair in steps if pair[0] != pair[1])
-        differ_in_numbers = _NUMBER.split(one)[::2] == _NUMBER.split(other)[::2]
-        return differ_in_numbers and bool(_DATED.match(one) and _DATED.match(other))
+        name_pairs = zip(_names_in_path(earlier), _names_in_path(later), strict=False)
+        one, other = next(pair for pair in name_pairs if pair[0] != pair[1])
+        # Splitting leaves the text at the even places, and the numbers at the odd ones.
+        differ_only_in_numbers = _NUMBER.split(one)[::2] == _NUMBER.split(other)[::2]
+        return differ_only_in_numbers and bool(_DATED.match(one) and _DATED.match(other))
 
     def _commit(self, file: File) -> delta.Commit:
         return self._commits.get(file.path, _UNKNOWN)
 
-    def _place(self, file: File) -> tuple[Any, ...]:
+    def _sort_key(self, file: File) -> tuple[Any, ...]:
         """Return a key that sorts month=9 before month=10."""
         pieces = _NUMBER.split(file.table or file.path)
-        natural = [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+        natural = [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
         return natural, self._commit(file).version, file.path
 
 
-def _steps(file: File) -> list[str]:
+def _names_in_path(file: File) -> list[str]:
     return re.split(r"[/\\]", file.path)

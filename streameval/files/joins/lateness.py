@@ -14,31 +14,41 @@ from streameval.state import settings
 
 @dataclass(frozen=True)
 class Lateness:
+    """The options of a join by id. A follower saves them by name."""
+
     repeated: str = "error"
+    """What to do if an id has several labels: "error", or take the "first" or the "last"."""
     unlabelled: str = "error"
-    """Or "skip", or the label to assume."""
+    """What to do if a prediction has no label: "error", "skip", or else the label to assume."""
     wait: int | None = None
-    """In the clock's instants."""
+    """How long a prediction waits for its label, in the clock's instants."""
 
     @classmethod
     def of(cls, clock: Clock | None, repeated: Any, unlabelled: Any, wait: Any) -> Lateness:
+        """Check the options as the user gave them. None stands for the default."""
         repeated = settings.choice("repeated", repeated or "error", ("error", "first", "last"))
         if not isinstance(unlabelled, str | int | None):
             raise InputError(f'unlabelled={brief(unlabelled)} is not "error", "skip" or a label')
         if wait is not None:
             if clock is None:
                 raise InputError("wait= runs on the predictions' own time, so it needs time=")
-            wait = (times.duration if isinstance(clock, Timed) else clock.length)("wait", wait)
+            if isinstance(clock, Timed):
+                wait = times.duration("wait", wait)
+            else:
+                wait = clock.length("wait", wait)
         return cls(repeated, "error" if unlabelled is None else str(unlabelled), wait)
 
     @property
     def assumed(self) -> str | None:
+        """The label that a prediction with none is given, if there is one."""
         return None if self.unlabelled in ("error", "skip") else self.unlabelled
 
     def present(self, clock: Clock) -> Present:
-        """One misdated row can cut at most a quarter off any wait."""
+        """Return a watermark, which says when a wait has passed."""
+        # One misdated row can then cut at most a quarter off any wait.
         leeway = (self.wait or 0) // 4
         return Present(clock, min(leeway, DAY) if isinstance(clock, Timed) else leeway)
 
 
 STRICT = Lateness()
+"""The default, under which every id must be on each side exactly once."""

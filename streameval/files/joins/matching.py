@@ -12,57 +12,70 @@ from streameval.files.rows import Rows
 
 
 def by_row(
-    predictions: Iterator[Rows],
-    truth: Iterator[Rows],
+    left_batches: Iterator[Rows],
+    right_batches: Iterator[Rows],
     names: Sequence[str],
     prefix: str,
     check: StepCheck | None,
 ) -> Iterator[Rows]:
-    """Yield the rows of two files side by side. Without a `check`, their order is trusted."""
-    streams = [predictions, truth]
-    (ours, theirs), paired = (next(stream, None) for stream in streams), 0
-    while ours and theirs:
-        size = min(len(ours), len(theirs))
-        yield beside(ours[:size], theirs[:size], prefix)
-        if check:  # Afterwards, since true labels that disagree are the plainer fault.
-            check.compare(ours[:size], theirs[:size])
+    """Yield the rows of two files side by side. Without a `check`, their order is trusted.
+
+    `names` has the two files' names, and the right one's columns get the `prefix`.
+    """
+    left = next(left_batches, None)
+    right = next(right_batches, None)
+    paired = 0
+    while left and right:
+        size = min(len(left), len(right))
+        left_head = left[:size]
+        right_head = right[:size]
+        yield beside(left_head, right_head, prefix)
+        if check:  # This comes afterwards, since true labels that disagree are the plainer fault.
+            check.compare(left_head, right_head)
         paired += size
-        ours, theirs = (
-            ours[size:] or next(streams[0], None),
-            theirs[size:] or next(streams[1], None),
+        left = left[size:] or next(left_batches, None)
+        right = right[size:] or next(right_batches, None)
+    if left or right:
+        left_rows = paired + len(left or ()) + sum(map(len, left_batches))
+        right_rows = paired + len(right or ()) + sum(map(len, right_batches))
+        raise InputError(
+            f"{names[0]} has {left_rows:,} rows and {names[1]} has {right_rows:,} rows; to pair "
+            "rows by an id column, use id="
         )
-    if ours or theirs:
-        left = (
-            len(rows or ()) + sum(map(len, rest))
-            for rows, rest in zip((ours, theirs), streams, strict=True)
-        )
-        counts = (
-            f"{name} has {paired + rows:,} rows" for name, rows in zip(names, left, strict=True)
-        )
-        raise InputError(f"{' and '.join(counts)}; to pair rows by an id column, use id=")
     if check:
         check.finish()
 
 
-def beside(rows: Rows, other: Rows, prefix: str) -> Rows:
-    def locate(row: int, column: str) -> str:
-        is_theirs = column.startswith(prefix) or (
-            row in other.malformed and row not in rows.malformed
-        )
-        return (other if is_theirs else rows).locate(row, column)
+def beside(left: Rows, right: Rows, prefix: str) -> Rows:
+    """Return two batches of equal length as one. The right one's columns get the `prefix`."""
 
-    columns = rows.columns | {prefix + name: cells for name, cells in other.columns.items()}
-    theirs = {role: [prefix + name for name in names] for role, names in other.roles.items()}
-    malformed, roles = other.malformed | rows.malformed, theirs | rows.roles
-    return Rows(columns, locate, malformed, rows.progress, roles, kept=rows.kept)
+    def locate(row: int, column: str) -> str:
+        is_malformed_on_the_right = row in right.malformed and row not in left.malformed
+        side = right if column.startswith(prefix) or is_malformed_on_the_right else left
+        return side.locate(row, column)
+
+    right_columns = {prefix + name: cells for name, cells in right.columns.items()}
+    right_roles = {role: [prefix + name for name in names] for role, names in right.roles.items()}
+    return Rows(
+        left.columns | right_columns,
+        locate,
+        malformed=right.malformed | left.malformed,
+        progress=left.progress,
+        roles=right_roles | left.roles,
+        kept=left.kept,
+    )
 
 
 def is_alike(one: Any, other: Any) -> bool:
-    """As labels, or as sets of them, however each file spells those."""
+    """Return whether two cells are the same label, or the same labels, however each is spelled."""
     if spelling.literal(one) == spelling.literal(other):
         return True
-    a, b = map(spelling.items, (one, other))
-    if a is None or b is None:
+    items = spelling.items(one)
+    other_items = spelling.items(other)
+    if items is None or other_items is None:
         return False
-    kind = set if set in (type(a), type(b)) else list
-    return bool(kind(map(str, map(spelling.scalar, a))) == kind(map(str, map(spelling.scalar, b))))
+    labels = [str(spelling.scalar(item)) for item in items]
+    other_labels = [str(spelling.scalar(item)) for item in other_items]
+    if isinstance(items, set) or isinstance(other_items, set):
+        return set(labels) == set(other_labels)
+    return labels == other_labels

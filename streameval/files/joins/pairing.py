@@ -1,4 +1,4 @@
-"""Putting files side by side: predictions, a rival model's, and the true labels."""
+"""Putting files side by side: the predictions, those of a second model, and the true labels."""
 
 from __future__ import annotations
 
@@ -17,15 +17,21 @@ from streameval.files.joins.label_order import LabelOrder
 from streameval.files.joins.lateness import STRICT, Lateness
 from streameval.files.joins.matching import by_row, is_alike
 from streameval.files.locations.stores import File
-from streameval.files.rows import RIVAL, TRUTH, Rows, as_pylist, in_one_piece
+from streameval.files.rows import RIVAL, TRUTH, Rows, are_identical, as_pylist, in_one_piece
 from streameval.files.threads import in_order
 
-_AS_A = {"y_pred": "pred_a", "y_score": "score_a"}
-_AS_B = {"y_pred": "pred_b", "y_score": "score_b", "y_true": "true_of_b"}
+# Each model's file is read as if it were the only one, and its roles are then renamed.
+_ROLES_OF_A = {"y_pred": "pred_a", "y_score": "score_a"}
+_ROLES_OF_B = {"y_pred": "pred_b", "y_score": "score_b", "y_true": "true_of_b"}
+_COPIES_OF_THE_TRUTH = ("true_of_a", "true_of_b")
+"""The roles of true labels in a model's file that are read only to be checked."""
+_MOST_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
 class Pairing:
+    """Pairs the rows of a job's files, by the column `id` or else by their order."""
+
     reader: FileReader
     feeder: Feeder
     id: str | None
@@ -34,106 +40,151 @@ class Pairing:
     """Whether the user has said that rows belong together, whatever their ids or words."""
 
     def rows(
-        self, files: Sequence[File], rivals: Sequence[File], truth: Sequence[File], wanted: Roles
+        self,
+        files: Sequence[File],
+        model_b_files: Sequence[File],
+        truth_files: Sequence[File],
+        wanted: Roles,
     ) -> Iterator[Rows]:
-        ours, theirs = dict(wanted), dict[str, list[str]]()
-        for role, own in _AS_A.items() if rivals else ():
-            if own in ours:
-                ours[role], theirs[role] = ours.pop(own), ours.pop(_AS_B[role])
-        order = LabelOrder(truth) if self.late.repeated != "error" else None
-        truth = order.files if order else truth
-        if truth:
-            gold, columns = self._truth(truth, ours.pop("y_true"))
-            for roles, some in ((ours, files), (theirs, rivals)):
-                if columns[1:] and roles.get("y_pred") == [] and not some[0].path.endswith(".npy"):
-                    roles["y_pred"] = columns  # A column per label, named as in the truth.
+        """Return the rows of `files` beside those of the others, either of which may be empty."""
+        wanted_of_a, wanted_of_b = _split_by_model(wanted) if model_b_files else (dict(wanted), {})
+        order = None
+        if self.late.repeated != "error":
+            order = LabelOrder(truth_files)
+            truth_files = order.files
+        if truth_files:
+            truth, true_columns = self._read_truth(truth_files, wanted_of_a.pop("y_true"))
+            _name_as_in_truth(wanted_of_a, files, true_columns)
+            _name_as_in_truth(wanted_of_b, model_b_files, true_columns)
+        copy_of_truth: Roles = {}
         # Beside a truth file, a CoNLL file's last column is all that is known of it.
-        also = (
-            {"y_true": wanted["y_true"]}
-            if rivals and not (truth and self.reader.is_of_spans)
-            else {}
-        )
-        if truth:
-            stream = _renamed(self._read(files, ours, "y_pred", also), {"y_true": "true_of_a"})
-        else:
-            stream = self._read(files, ours, "")
-        if self.id:
-            stream = (intake.of_predictions(rows, self.feeder) for rows in stream)
-        if rivals:
-            other = _renamed(self._read(rivals, theirs, "y_pred", also), _AS_B)
-            stream = self._beside(_renamed(stream, _AS_A), other, files, rivals, RIVAL)
-        if truth:
-            stream = self._beside(stream, gold, files, truth, TRUTH, order)
-        return map(_agreed, stream)
+        if model_b_files and not (truth_files and self.reader.is_of_spans):
+            copy_of_truth = {"y_true": wanted["y_true"]}
 
-    def _truth(self, files: Sequence[File], names: list[str]) -> tuple[Iterator[Rows], list[str]]:
-        """And its columns, which the first file may have without their being named."""
-        gold = self._read(files, wanted := {"y_true": names}, "y_true")
-        if (first := next(gold, None)) is None:
-            return gold, []
-        if (columns := first.roles["y_true"])[1:]:
-            wanted["y_true"] = columns
-        return chain([first], gold), columns
+        if truth_files:
+            batches = self._read(files, wanted_of_a, "y_pred", copy_of_truth)
+            batches = _with_roles_renamed(batches, {"y_true": "true_of_a"})
+        else:
+            batches = self._read(files, wanted_of_a, "")
+        if self.id:
+            batches = (intake.of_predictions(rows, self.feeder) for rows in batches)
+        if model_b_files:
+            model_a = _with_roles_renamed(batches, _ROLES_OF_A)
+            model_b = self._read(model_b_files, wanted_of_b, "y_pred", copy_of_truth)
+            model_b = _with_roles_renamed(model_b, _ROLES_OF_B)
+            batches = self._join(model_a, model_b, files, model_b_files, RIVAL)
+        if truth_files:
+            batches = self._join(batches, truth, files, truth_files, TRUTH, order)
+        return map(_without_copies_of_the_truth, batches)
+
+    def _read_truth(
+        self, files: Sequence[File], names: list[str]
+    ) -> tuple[Iterator[Rows], list[str]]:
+        """Return the batches of true labels, and the columns that the first file has them in."""
+        wanted = {"y_true": names}
+        batches = self._read(files, wanted, "y_true")
+        first = next(batches, None)
+        if first is None:
+            return batches, []
+        columns = first.roles["y_true"]
+        if len(columns) > 1:
+            wanted["y_true"] = columns  # Files that are yet to be opened must have the same ones.
+        return chain([first], batches), columns
 
     def _read(
         self, files: Sequence[File], wanted: Roles, side: str, also: Roles | None = None
     ) -> Iterator[Rows]:
-        key = {"id": [self.id]} if self.id else {}
-        is_checked = not (self.id or self.trusts_order)
-        parts = (
-            self.reader.parts(file, wanted | key, side, also=also, is_paired_by_row=is_checked)
+        """Return the batches of some files in order, with the columns that pair them."""
+        id_role = {"id": [self.id]} if self.id else {}
+        checks_order = not (self.id or self.trusts_order)
+        parts_by_file = (
+            self.reader.parts(
+                file, wanted | id_role, side, also=also, is_paired_by_row=checks_order
+            )
             for file in files
         )
-        return in_order(chain.from_iterable(parts))
+        return in_order(chain.from_iterable(parts_by_file))
 
-    def _beside(
+    def _join(
         self,
-        ours: Iterator[Rows],
-        theirs: Iterator[Rows],
-        files: Sequence[File],
-        others: Sequence[File],
+        left: Iterator[Rows],
+        right: Iterator[Rows],
+        left_files: Sequence[File],
+        right_files: Sequence[File],
         prefix: str,
         order: LabelOrder | None = None,
     ) -> Iterator[Rows]:
+        """Yield the left rows beside the right ones, whose columns get the `prefix`."""
+        left_name = left_files[0].name
+        right_name = right_files[0].name
         if not self.id:
             check = None if self.trusts_order else StepCheck()
-            yield from by_row(ours, theirs, [files[0].name, others[0].name], prefix, check)
+            yield from by_row(left, right, [left_name, right_name], prefix, check)
             return
-        late, feeder = self.late if prefix == TRUTH else STRICT, self.feeder
-        labels = (intake.of_labels(rows, feeder) for rows in theirs)
-        clock = feeder.clock if late != STRICT else None
-        is_one_plain_file = len(others) == 1 and not others[0].table
-        join = ById(
-            others[0].name, labels, prefix, late, clock, None if is_one_plain_file else order
-        )
-        yield from join.joined(ours)
-        labelling = join.finish(files[0].name, feeder.skips_bad_rows and late != STRICT)
-        feeder.labelling = None if late == STRICT else labelling
+
+        feeder = self.feeder
+        late = self.late if prefix == TRUTH else STRICT
+        is_lenient = late != STRICT
+        if len(right_files) == 1 and not right_files[0].table:
+            order = None  # The rows of one plain file are in the order in which they were written.
+        labels = (intake.of_labels(rows, feeder) for rows in right)
+        join = ById(right_name, labels, prefix, late, feeder.clock if is_lenient else None, order)
+        yield from join.joined(left)
+        labelling = join.finish(left_name, feeder.skips_bad_rows and is_lenient)
+        feeder.labelling = labelling if is_lenient else None
 
 
-def _renamed(stream: Iterator[Rows], roles: dict[str, str]) -> Iterator[Rows]:
-    for rows in stream:
-        rows.roles = {roles.get(role, role): names for role, names in rows.roles.items()}
+def _split_by_model(wanted: Roles) -> tuple[Roles, Roles]:
+    """Return the columns to look for in model A's files, and in model B's."""
+    wanted_of_a = dict(wanted)
+    wanted_of_b = {}
+    for role, role_of_a in _ROLES_OF_A.items():
+        if role_of_a in wanted:
+            wanted_of_a[role] = wanted_of_a.pop(role_of_a)
+            wanted_of_b[role] = wanted_of_a.pop(_ROLES_OF_B[role])
+    return wanted_of_a, wanted_of_b
+
+
+def _name_as_in_truth(wanted: Roles, files: Sequence[File], true_columns: list[str]) -> None:
+    """Look for unnamed predictions under the truth's names, if that has a column for each label."""
+    is_unnamed = wanted.get("y_pred") == []
+    if len(true_columns) > 1 and is_unnamed and not files[0].path.endswith(".npy"):
+        wanted["y_pred"] = true_columns
+
+
+def _with_roles_renamed(batches: Iterator[Rows], new_names: dict[str, str]) -> Iterator[Rows]:
+    for rows in batches:
+        rows.roles = {new_names.get(role, role): names for role, names in rows.roles.items()}
         yield rows
 
 
-def _agreed(rows: Rows) -> Rows:
-    """Files of predictions for the same rows have the same true labels, if any."""
-    copies = (rows.roles.pop(role, []) for role in ("true_of_a", "true_of_b"))
-    for own, other in chain(*(zip(rows.roles["y_true"], each, strict=False) for each in copies)):
-        a, b = (in_one_piece(rows.columns[name]) for name in (own, other))
-        if type(a) is type(b) and (a == b if isinstance(a, list) else a.equals(b)):
-            continue
-        pairs = enumerate(zip(as_pylist(a), as_pylist(b), strict=True))
-        differing = [(row, x, y) for row, (x, y) in pairs if x != y and not is_alike(x, y)]
-        if differing := [each for each in differing if not rows.is_unpaired(each[0])]:
-            shown = "; ".join(
-                f"{brief(x)} at {rows.locate(row, own)}, but {brief(y)} at "
-                f"{rows.locate(row, other)}"
-                for row, x, y in differing[:3]
-            )
-            raise InputError(
-                f"the true labels disagree: {shown}; if the rows are in another order, pair them "
-                "with id="
-            )
+def _without_copies_of_the_truth(rows: Rows) -> Rows:
+    """Return the rows without the true labels of the models' files, having checked those."""
+    for role in _COPIES_OF_THE_TRUTH:
+        copies = rows.roles.pop(role, [])
+        for column, copy in zip(rows.roles["y_true"], copies, strict=False):
+            _check_same_labels(rows, column, copy)
     return rows
+
+
+def _check_same_labels(rows: Rows, column: str, copy: str) -> None:
+    """Raise an InputError if two columns of true labels disagree in a row that was paired."""
+    labels = in_one_piece(rows.columns[column])
+    copies = in_one_piece(rows.columns[copy])
+    if are_identical(labels, copies):
+        return
+    examples = []
+    for row, (label, copied) in enumerate(zip(as_pylist(labels), as_pylist(copies), strict=True)):
+        if label == copied or is_alike(label, copied) or rows.is_unpaired(row):
+            continue
+        examples.append(
+            f"{brief(label)} at {rows.locate(row, column)}, but {brief(copied)} at "
+            f"{rows.locate(row, copy)}"
+        )
+        if len(examples) == _MOST_EXAMPLES:
+            break
+    if examples:
+        raise InputError(
+            f"the true labels disagree: {'; '.join(examples)}; if the rows are in another order, "
+            "pair them with id="
+        )

@@ -1,0 +1,30 @@
+"""Finding the columns that say which example a row is, by which two files' order is checked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from streameval.files.cells.roles import IDS, ROW_NAMES
+from streameval.files.rows import ROW_ID, WORDS
+
+_MAY_NAME_ROWS = re.compile(
+    r"(?i:(?!label|class|categ|target|pred|true|gold)(.*[-_. ])?"
+    r"(id|idx|index|key|name|file|filename|path|url)|text|sentence|question|prompt)|.*[a-z](Id|ID)"
+)
+"""Names such as sample_id, userId and filename, but not those such as label_id."""
+_TOKENS = ("tokens", "words")
+
+
+def columns_to_compare(columns: Sequence[str], has_words: bool) -> dict[str, str]:
+    """Return the columns that may say which example a row is, by a name that any file would use."""
+    candidates: dict[str, list[str]] = {}
+    for column in columns:
+        name = column.strip().casefold()
+        if has_words and name in _TOKENS:
+            candidates.setdefault(WORDS, []).append(column)
+        elif ROW_NAMES.fullmatch(column):
+            candidates.setdefault(ROW_ID, []).append(column)
+        elif name in IDS or _MAY_NAME_ROWS.fullmatch(column.strip()):
+            candidates.setdefault(ROW_ID + name, []).append(column)
+    return {name: matches[0] for name, matches in candidates.items() if len(matches) == 1}
