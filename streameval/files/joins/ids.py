@@ -94,7 +94,11 @@ def _digests(texts: pa.Array) -> Array:
 
 
 class IdIndex:
-    """Numbers ids in the order in which they first come, in about 24 bytes each."""
+    """Numbers ids in the order in which they first come, in about 24 bytes each.
+
+    DuckDB could do the join, but is slower. For 3M shuffled rows, its full join on ids as text took
+    1.4 to 1.6 times the processor time of our whole job, before any check or count.
+    """
 
     def __init__(self, expected: int) -> None:
         self.size = 0
