@@ -96,6 +96,12 @@ def test_a_series_is_true_labels_or_paths(series, tmp_path):
     assert se.evaluate(se.Multiclass(), series([str(tmp_path / "rows.csv")])) == EXPECTED
 
 
+def test_a_comparison_of_columns_is_refused_in_rows_that_are_paired():
+    predictions = pd.DataFrame({"pred": PREDICTED, "a": "x", "b": "y"})
+    with pytest.raises(se.InputError, match="column"):
+        se.evaluate(se.Multiclass(), predictions, truth=pd.Series(TRUE), where="a<b")
+
+
 def test_a_shuffled_index_is_refused():
     rows = pd.DataFrame({"label": TRUE, "pred": PREDICTED})
     with pytest.raises(se.InputError, match="same values in another order"):

@@ -63,6 +63,7 @@ def beside(left: Rows, right: Rows, prefix: str) -> Rows:
         progress=left.progress,
         roles=right_roles | left.roles,
         kept=left.kept,
+        header=left.header,
     )
 
 
