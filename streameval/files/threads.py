@@ -14,7 +14,7 @@ from streameval.kernels.threads import WORKER, get_num_threads
 OnRows = Callable[[Rows], None]
 R = TypeVar("R")
 
-_MOST_THREADS = 4
+MOST_THREADS = 4
 """Each thread holds a batch, so this bounds the memory."""
 
 
@@ -47,7 +47,7 @@ def _results(work: Callable[[Part, list[Future[R]]], R], parts: Iterable[Part]) 
 
     `earlier` has the futures of the earlier parts that may still be running.
     """
-    threads = min(get_num_threads(), _MOST_THREADS)
+    threads = min(get_num_threads(), MOST_THREADS)
     with ThreadPoolExecutor(threads, WORKER) as pool:
         running = deque[Future[R]]()
         for part in parts:

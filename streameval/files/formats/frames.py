@@ -10,6 +10,7 @@ import tempfile
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from math import ceil
 from typing import Any
 
 import pyarrow as pa
@@ -19,12 +20,16 @@ from streameval.files.formats.arrow_tables import BATCH_BYTES, flattened, names_
 from streameval.files.formats.frame_cells import pandas_cells, polars_cells
 from streameval.files.locations.stores import File
 from streameval.files.rows import BARE, BATCH_ROWS, Cells, Part, Rows, Source, lazily
+from streameval.files.threads import MOST_THREADS
 from streameval.inputs.libraries import is_a
+from streameval.kernels.threads import get_num_threads
 
 _ADAPTERS = {"dask": ("Dask", "dask"), "pyspark": ("Spark", "spark")}
 """The name of each engine and of its adapter's module, by the engine's package."""
 _QUERY_BATCH_ROWS = 1 << 16
 """How many rows a query is asked for at a time. It is low, since a row may hold long lists."""
+_BATCHES_PER_SLICE = 4
+"""A slice of a frame is no copy, so it can be larger than a batch, and have less fixed cost."""
 _UNNAMED_INDEX = ""
 """What the CSV of a pandas frame calls an index that has no name."""
 
@@ -128,7 +133,7 @@ class PandasFrame(FrameSource):
         pandas = sys.modules["pandas"]
         columns = {self._names[place]: self._column(place) for place in fields}
         frame = pandas.DataFrame(columns, copy=False)
-        step = _rows_per_piece(len(frame), frame.memory_usage(index=False).sum())
+        step = _rows_per_slice(len(frame), frame.memory_usage(index=False).sum())
         if any(pandas.api.types.is_object_dtype(dtype) for dtype in frame.dtypes):
             step = min(step, _QUERY_BATCH_ROWS)  # The size of the objects is not known.
         for start in range(0, len(frame), step):
@@ -158,7 +163,7 @@ class PolarsFrame(FrameSource):
         frame = self._frame.select(sys.modules["polars"].nth(fields))
         if is_a(frame, "polars", "LazyFrame"):
             return iter(frame.collect_batches(chunk_size=_QUERY_BATCH_ROWS))
-        return frame.iter_slices(_rows_per_piece(len(frame), frame.estimated_size()))
+        return frame.iter_slices(_rows_per_slice(len(frame), frame.estimated_size()))
 
 
 class DuckDbRelation(FrameSource):
@@ -262,6 +267,17 @@ def _rows_per_piece(rows: int, size: int) -> int:
     """Return how many rows fill a batch, given that all `rows` take `size` bytes."""
     bytes_per_row = max(size / max(rows, 1), 8)  # A narrower value is widened as it is read.
     return int(BATCH_BYTES / bytes_per_row) + 1
+
+
+def _rows_per_slice(rows: int, size: int) -> int:
+    """Return how many rows of a frame that is in memory to count at a time."""
+    rows_per_batch = _rows_per_piece(rows, size)
+    if rows <= rows_per_batch:
+        return rows_per_batch
+    # Each thread gets the same number of slices, so that none is left to finish alone.
+    threads = min(get_num_threads(), MOST_THREADS)
+    rounds = ceil(rows / (threads * rows_per_batch * _BATCHES_PER_SLICE))
+    return ceil(rows / (threads * rounds))
 
 
 def _in_even_pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
