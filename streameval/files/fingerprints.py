@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -23,6 +24,7 @@ WHOLE_BYTES = 1 << 18
 """A file up to this size is hashed whole. Of a larger one, about this much is sampled."""
 START_BYTES = 1 << 12
 """How much of its start identifies a file that may grow."""
+_MOST_KEPT_BYTES = 1 << 24
 _FINGERPRINT_DIGITS = 16
 _SAMPLES = 32
 """How many blocks of a large file are hashed. Each costs a request if the file is remote."""
@@ -54,12 +56,20 @@ class _WatchedFile(File):
 
 
 class Fingerprinter:
-    """Works out which rows a job counts. Small files are hashed as the job reads them."""
+    """Works out which rows a job counts. The small files that it reads are not read again."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._identities: dict[str, _Identity] = {}
-        """Those of the small files that have been read, by path."""
+        """Those of the small files that were hashed as they were read, by path."""
+        self._kept: dict[str, bytes] = {}
+        """The bytes of the other small files that have been read, by path."""
+        self._kept_bytes = 0
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a new one, since a job is sent to other machines, which read other files."""
+        return Fingerprinter, (self._reading,)
 
     def watched(self, file: File) -> File:
         """Return the file to read in place of this one, so that it need not be read twice."""
@@ -89,11 +99,25 @@ class Fingerprinter:
         return contents
 
     def _note(self, file: File, data: bytes) -> None:
-        with suppress(pa.ArrowException, OSError):  # Its reader will say how it is damaged.
-            self._identities[file.path] = _identify(file, _decompressed(data), self._reading)
+        """Keep a file's bytes while there is room, and otherwise hash them now.
+
+        Hashing hands the GIL to the other readers, so it costs less once they have finished.
+        """
+        with self._lock:
+            has_room = self._kept_bytes + len(data) <= _MOST_KEPT_BYTES
+            if has_room:
+                self._kept_bytes += len(data)
+                self._kept[file.path] = data
+        if not has_room:
+            with suppress(pa.ArrowException, OSError):  # Its reader will say how it is damaged.
+                self._identities[file.path] = _identify(file, _decompressed(data), self._reading)
 
     def _identity_of(self, file: File) -> _Identity:
-        return self._identities.get(file.path) or _identify(file, _sample(file), self._reading)
+        if file.path in self._identities:
+            return self._identities[file.path]
+        data = self._kept.get(file.path)
+        sample = _sample(file) if data is None else _decompressed(data)
+        return _identify(file, sample, self._reading)
 
 
 def contents_of(files: Sequence[File], reading: Reading) -> Contents:
