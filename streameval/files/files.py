@@ -17,6 +17,7 @@ from streameval.files.cells.sieve import Sieve
 from streameval.files.cells.spelling import number
 from streameval.files.formats import headerless, opening, parquet_parts
 from streameval.files.formats.delimited import Delimited
+from streameval.files.formats.frames import FrameSource
 from streameval.files.formats.json_rows import JsonLines
 from streameval.files.formats.npy import Npy
 from streameval.files.formats.parquet import Parquet
@@ -52,12 +53,14 @@ class FileReader:
         sieve: Sieve | None = None,
         also: Roles | None = None,
         is_paired_by_row: bool = False,
+        is_only_file: bool = False,
     ) -> Iterator[Part]:
         """Yield the parts of a file, with the `wanted` columns, and those of `also` if it has them.
 
         `side` is the role of a file that is paired with another, and need not name that column.
         One that `is_paired_by_row` also gives the columns that say which example each row is.
         With a `sieve`, Parquet's row groups are left out if they cannot hold a wanted row.
+        If it `is_only_file` of its job and has a schema, its rows have their final types.
         """
         share, shares = file.share
         with self.opened(file, wanted, side, also) as source:
@@ -77,8 +80,9 @@ class FileReader:
             chosen.explain_to(source, bool(self._reading.time_format))
             if sieve and isinstance(source, Parquet) and (sieve.conditions or shares > 1):
                 source.narrow(file.share, sieve.range_tests(chosen.roles))
+            has_final_types = is_only_file and isinstance(source, Parquet | FrameSource)
             for part in chosen.parts(source, file.keys):
-                yield opening.named(file.name, _from_file(part, file, compared))
+                yield opening.named(file.name, _from_file(part, file, compared, has_final_types))
 
     def together(self, files: Sequence[File], wanted: Roles, sieve: Sieve) -> Part:
         """Yield the rows of many small files in few batches, since each batch has a fixed cost."""
@@ -233,10 +237,11 @@ def _example_header(wanted: Roles, width: int) -> str:
     return ",".join(names)
 
 
-def _from_file(part: Part, file: File, compared: dict[str, str]) -> Part:
+def _from_file(part: Part, file: File, compared: dict[str, str], has_final_types: bool) -> Part:
     """Yield the rows with their file, and with the `compared` columns under their common names."""
     for rows in part:
         rows.file = file
+        rows.has_final_types = has_final_types
         if compared:
             rows.columns |= {common: rows.columns[name] for common, name in compared.items()}
             rows.roles = {role: names for role, names in rows.roles.items() if role != _COMPARED}

@@ -154,7 +154,9 @@ class Job:
                 if len(neighbours) > 1:
                     yield reader.together(neighbours, self.wanted, sieve)
                 else:
-                    yield from reader.parts(neighbours[0], self.wanted, sieve=sieve)
+                    yield from reader.parts(
+                        neighbours[0], self.wanted, sieve=sieve, is_only_file=len(files) == 1
+                    )
 
     def _check_files(self, files: Sequence[File]) -> None:
         """Refuse options that do not suit the number of files, or their names."""

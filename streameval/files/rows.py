@@ -8,14 +8,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate, chain
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import pyarrow as pa
 
-from streameval.files.cells.roles import Columns
 from streameval.files.locations.stores import File
 from streameval.inputs.arrow import TEXT_TYPES, without_dictionary
 from streameval.inputs.values import Array
+
+if TYPE_CHECKING:
+    from streameval.files.cells.roles import Columns
 
 Cells: TypeAlias = Any
 """An Arrow array, or a list where the values are not all of one type."""
@@ -57,10 +59,12 @@ class Rows:
     """The partition keys and the length of each run of rows, until they are made into columns."""
     kept: Array | None = None
     """A mask of the rows to count, if a join has dealt with the others already."""
-    header: Columns = field(default_factory=lambda: Columns(()))
+    header: Columns | None = None
     """All the columns of their file, also those that were not read."""
     file: File | None = None
     """The file that the rows are from, unless they have been sliced or joined."""
+    has_final_types: bool = False
+    """Whether all the other rows of the job are known to have columns of the same types."""
 
     def is_unpaired(self, row: int) -> bool:
         """Return whether a row is malformed, or was left out by a join."""

@@ -60,6 +60,19 @@ def test_a_bad_row_is_numbered_across_pieces(frame, monkeypatch):
         se.evaluate(se.Multiclass(), frame(label=["a"] * 99 + [None], pred=["a"] * 100))
 
 
+@pytest.mark.parametrize("ignore", [None, -1, "-1"])
+def test_integer_labels_are_read_as_their_text_is(frame, ignore):
+    columns = {"label": [10, 2, -1, None, 2], "pred": [10, 7, 2, 2, 2]}
+    texts = {name: pa.array(cells).cast("string") for name, cells in columns.items()}
+    with pytest.warns(UserWarning, match="skipped 1 bad rows"):
+        from_integers, from_text = (
+            se.evaluate(se.Multiclass(ignore=ignore), frame(**each), on_bad_row="skip")
+            for each in (columns, texts)
+        )
+    assert from_integers == from_text
+    assert from_integers.rows == (4 if ignore is None else 3)
+
+
 def test_truth_and_against(frame, tmp_path):
     ids = [1, 2, 3, 4]
     assert se.evaluate(se.Multiclass(), frame(pred=PREDICTED), truth=frame(label=TRUE)) == EXPECTED

@@ -224,7 +224,7 @@ class Feeder:
             if self._acc is None:
                 acc = with_columns_as_labels(self._template, rows.roles, _first_label_column(rows))
                 acc = self._with_bins(acc, rows)
-                self._cell_reader = CellReader(acc, rows.roles, self._reading, self.times)
+                self._cell_reader = CellReader(acc, rows, self._reading, self.times)
                 self._acc = acc
             return self._acc
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
@@ -16,7 +17,7 @@ from streameval.files.cells.answers import Extractor, one_hot, single_item
 from streameval.files.cells.derived import element
 from streameval.files.cells.label_columns import namings
 from streameval.files.cells.reading import Reading
-from streameval.files.cells.roles import PREDICTIONS, SCORES, Roles
+from streameval.files.cells.roles import LABEL_ROLES, PREDICTIONS, SCORES
 from streameval.files.cells.times import TimeReader
 from streameval.files.cells.typed import (
     cell_values,
@@ -26,7 +27,7 @@ from streameval.files.cells.typed import (
     mapped,
     numbers_of,
 )
-from streameval.files.rows import Cells, as_pylist
+from streameval.files.rows import Cells, Rows, as_pylist
 from streameval.inputs.columns import Column, of_columns, of_values
 from streameval.inputs.distinct import coded, distinct
 from streameval.inputs.values import (
@@ -47,12 +48,14 @@ _ROWS_TO_CHECK_FOR_LISTS = 8
 class CellReader:
     """Turns cells into what one accumulator takes.
 
-    Labels that are not declared are given to it as text: see `relabelling`.
+    Labels that are not declared are given to it as text, unless a schema shows that all of them
+    are integers: see `relabelling`.
     """
 
     def __init__(
-        self, template: Accumulator, roles: Roles, reading: Reading, times: TimeReader
+        self, template: Accumulator, first_rows: Rows, reading: Reading, times: TimeReader
     ) -> None:
+        roles = first_rows.roles
         task = template.spec.task
         self._task_name = task.name
         self._slices = template.spec.slices
@@ -65,8 +68,15 @@ class CellReader:
 
         has_score_for_each_label = bool(roles.keys() & SCORES) and not self._takes_one_score
         has_declared = len(task.declared) > 0
+        given_labels = [task.settings["ignore"], self._slices.label if self._slices else None]
+        are_all_integers = (
+            task.name == "multiclass"
+            and not reading.extract
+            and not any(isinstance(label, str) for label in given_labels)
+            and _has_only_integer_labels(first_rows)
+        )
         self._labels_are_text = task.declared.is_text or not (
-            has_declared or has_score_for_each_label
+            has_declared or has_score_for_each_label or are_all_integers
         )
         self.finds_labels = self._labels_are_text and not has_declared and task.name != "spans"
         """Whether any cell may bring a new label."""
@@ -223,6 +233,21 @@ class CellReader:
 def _exact_numbers(cells: Cells) -> Values:
     """Return the cells as numbers. A float32 stays one, to reach the edge that it prints as."""
     return cell_values(cells) if getattr(cells, "type", None) == "float32" else numbers_of(cells)
+
+
+def _has_only_integer_labels(rows: Rows) -> bool:
+    """Return whether the types of the columns show that every label of the job is an integer."""
+    if not rows.has_final_types:
+        return False
+    for role in rows.roles.keys() & LABEL_ROLES:
+        name, *others = rows.roles[role]
+        cells = rows.columns[name]
+        if others or isinstance(cells, list):
+            return False
+        # The largest unsigned values do not fit a label, and are kept as text.
+        if not pa.types.is_integer(cells.type) or cells.type == pa.uint64():
+            return False
+    return True
 
 
 def holds_lists(cells: Cells) -> bool:
