@@ -21,7 +21,7 @@ from streameval.errors import (
 )
 from streameval.inputs.vocabulary import Label, Vocabulary
 from streameval.metrics.gates import Gate
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.names import as_tuple
 from streameval.metrics.queries import ZeroDivision
 from streameval.metrics.sampler import Sampler
@@ -33,7 +33,7 @@ from streameval.report.report import Report
 from streameval.state import saved_format
 from streameval.state import settings as checks
 from streameval.state.counting.counts import Counts
-from streameval.state.counting.slots import Buckets
+from streameval.state.counting.slots import WindowKeys
 from streameval.state.provenance import UNKNOWN, Provenance
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
@@ -87,7 +87,7 @@ class Accumulator:
 
     # Questions.
 
-    def compute(self, *metrics: Named, zero_division: ZeroDivision = None) -> dict[Any, Any]:
+    def compute(self, *metrics: MetricOrName, zero_division: ZeroDivision = None) -> dict[Any, Any]:
         """Return `metrics` by name, such as "f1_macro" or "recall[spam]", or else the usual ones.
 
         With groups, the result has such a dict for each key. Windows are summed. A comparison gives
@@ -108,7 +108,7 @@ class Accumulator:
 
     def interval(
         self,
-        metric: Named,
+        metric: MetricOrName,
         level: float = 0.95,
         seed: int = 0,
         *,
@@ -135,7 +135,7 @@ class Accumulator:
         return self._ask(values.interval, metric, sampler)
 
     def require(
-        self, *conditions: str | Gate, metrics: Named | Sequence[Named] = ()
+        self, *conditions: str | Gate, metrics: MetricOrName | Sequence[MetricOrName] = ()
     ) -> dict[str, float]:
         """Raise GateError unless all `conditions` hold over all the rows. Returns their values.
 
@@ -176,12 +176,12 @@ class Accumulator:
 
     def report(
         self,
-        sort: Named | None = None,
+        sort: MetricOrName | None = None,
         min_rows: int = 1,
         *,
         intervals: bool = False,
-        metrics: Named | Sequence[Named] = (),
-        metric: Named | None = None,
+        metrics: MetricOrName | Sequence[MetricOrName] = (),
+        metric: MetricOrName | None = None,
         checks: Checks | None = None,
     ) -> Report:
         """Return the results of all the rows, with tables of any groups, windows and slices.
@@ -209,7 +209,7 @@ class Accumulator:
         )
         return replace(report, source=frozen)
 
-    def to_frame(self, *metrics: Named, intervals: bool = False) -> Any:
+    def to_frame(self, *metrics: MetricOrName, intervals: bool = False) -> Any:
         """Return a pandas frame with a row for each combination of a group and a window.
 
         Its columns are "group" (or one for each column of `by`), "window", "rows", and the named
@@ -466,7 +466,9 @@ def empty_accumulator(spec: Spec) -> Any:
     return accumulator
 
 
-def overall_values(accumulator: Accumulator, metrics: Sequence[Named] = ()) -> dict[str, float]:
+def overall_values(
+    accumulator: Accumulator, metrics: Sequence[MetricOrName] = ()
+) -> dict[str, float]:
     """Return the named metrics, or the usual ones, of all the groups and windows together."""
     return dict(accumulator._ask(values.compute_overall, metrics))
 
@@ -520,5 +522,5 @@ def _compared(snapshot: Snapshot) -> Counts:
     windows = snapshot.spec.windows
     if windows is None or len(snapshot.keys("time")) <= windows.most_kept + 1:
         return snapshot.counts
-    buckets = Buckets(windows.clock, windows.most_kept, [])
+    buckets = WindowKeys(windows.clock, windows.most_kept, [])
     return buckets.folded(snapshot.counts, snapshot.depth("time"))

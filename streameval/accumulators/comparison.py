@@ -8,7 +8,7 @@ from streameval.accumulators.base import Accumulator, accumulator_of, snapshot_o
 from streameval.accumulators.score_metrics import ScoreMetrics
 from streameval.analysis.models import paired_models
 from streameval.inputs.values import Array
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.paired import McNemar
 from streameval.metrics.sampler import Interval
 
@@ -79,7 +79,7 @@ class Comparison(ScoreMetrics[float, Array], Generic[T], kind="Comparison"):
         """An ordinary accumulator of model B's predictions."""
         return self._model("b")
 
-    def difference(self, metric: Named, level: float = 0.95, seed: int = 0) -> Interval:
+    def difference(self, metric: MetricOrName, level: float = 0.95, seed: int = 0) -> Interval:
         """B's value less A's, with a paired interval.
 
         `metric` is a name or a Metric, `level` the confidence, and `seed` fixes the random draws.

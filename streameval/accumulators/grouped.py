@@ -13,7 +13,7 @@ from streameval.analysis import groups
 from streameval.inputs.keys import key_of
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.state import settings as checks
 from streameval.state.dimension_specs import GroupSpec
 
@@ -88,7 +88,7 @@ class Grouped(Wrapper[T, dict[Any, float], dict[Any, Array]], kind="Grouped"):
                 raise KeyError(key)
             return cast(T, accumulator_of(snapshot.stacked().part(place)))
 
-    def gap(self, metric: Named, min_rows: int = 1) -> float:
+    def gap(self, metric: MetricOrName, min_rows: int = 1) -> float:
         """The largest value of `metric` less the smallest, over the groups where it is defined.
 
         Groups with under `min_rows` rows are left out.
@@ -102,7 +102,7 @@ class Grouped(Wrapper[T, dict[Any, float], dict[Any, Array]], kind="Grouped"):
         return float(np.ptp(values)) if len(values) else np.nan
 
     def mean(
-        self, metric: Named, weight: Literal["rows"] | None = "rows", min_rows: int = 1
+        self, metric: MetricOrName, weight: Literal["rows"] | None = "rows", min_rows: int = 1
     ) -> float:
         """The mean of `metric` over the groups where it is defined, as in AUC per user.
 

@@ -19,7 +19,7 @@ from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Label
 from streameval.metrics.curves import precision_recall_curve, roc_curve
 from streameval.metrics.gates import Gate
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query, ZeroDivision
 from streameval.metrics.table import METRICS
@@ -155,7 +155,7 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
         return self._ask(values.ask_one_model, "a curve", curve)
 
     def best_threshold(
-        self, metric: Named = "f1", require: str | Gate | Sequence[str | Gate] = ()
+        self, metric: MetricOrName = "f1", require: str | Gate | Sequence[str | Gate] = ()
     ) -> Any:
         """Return the threshold with the best value of a count `metric`.
 

@@ -11,7 +11,7 @@ from streameval.analysis import slices
 from streameval.errors import InputError
 from streameval.inputs.row_order import check_row_order
 from streameval.inputs.vocabulary import Label
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.state import settings as checks
 
 
@@ -64,7 +64,9 @@ class Sliced(Wrapper[T, Any, Any], kind="Sliced"):
         """The columns that had more than `max_levels` levels, and are not searched."""
         return list(self._ask(slices.dropped_columns))
 
-    def weakest(self, metric: Named = "accuracy", n: int | None = None) -> list[dict[str, Any]]:
+    def weakest(
+        self, metric: MetricOrName = "accuracy", n: int | None = None
+    ) -> list[dict[str, Any]]:
         """Up to `n` slices on which `metric` is worse than elsewhere, strongest first.
 
         The metric is accuracy, or any share of the label's outcomes, which may be a Metric.

@@ -21,7 +21,7 @@ from streameval.errors import ApproximationWarning, InputError
 from streameval.inputs.batch import Batch
 from streameval.inputs.row_order import INDEXED_TYPES, check_row_order
 from streameval.metrics.gates import Gate
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.names import as_tuple
 from streameval.metrics.verdicts import INCONCLUSIVE, Verdict, overall
 from streameval.report.gate_sentences import cautions_in
@@ -48,7 +48,7 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
         cross: bool = False,
         last: int | None = None,
         min_rows: int = 1,
-        metrics: Named | Sequence[Named] = (),
+        metrics: MetricOrName | Sequence[MetricOrName] = (),
     ) -> list[dict[str, Any]]:
         """Raise GateError unless all `conditions` hold in every group and every window.
 
@@ -74,12 +74,12 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
 
     def alarms(
         self,
-        *conditions: Named | Gate,
+        *conditions: MetricOrName | Gate,
         reference: int = 30,
         horizon: int | None = None,
         chance: float = 0.05,
         waiting: Iterable[Any] = (),
-        metrics: Named | Sequence[Named] = (),
+        metrics: MetricOrName | Sequence[MetricOrName] = (),
     ) -> list[dict[str, Any]]:
         """Where and since when a metric has really fallen, overall or in any group.
 
@@ -133,7 +133,7 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
             self._become(self._like(windows.with_reference_from(snapshot_of(self), start)))
         return self
 
-    def difference(self, metric: Named, level: float = 0.95, seed: int = 0) -> Any:
+    def difference(self, metric: MetricOrName, level: float = 0.95, seed: int = 0) -> Any:
         """Return model B's value less model A's, with its interval. It needs a Comparison inside.
 
         `metric`, `level` and `seed` are as in `interval`, which gives the same.

@@ -17,7 +17,7 @@ from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
 from streameval.metrics.alarms import FEWEST_WINDOWS, Detector, Fall
 from streameval.metrics.gates import Gate
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.verdicts import Verdict, decide
 from streameval.state import settings
 from streameval.state.counting.reference_windows import REFERENCE_WINDOWS
@@ -56,14 +56,14 @@ class Series(NamedTuple):
 
 def judge_alarms(
     snapshot: Snapshot,
-    conditions: Sequence[Named | Gate],
+    conditions: Sequence[MetricOrName | Gate],
     doubts: Sequence[str],
     *,
     reference: int = REFERENCE_WINDOWS,
     horizon: int | None = None,
     chance: float = 0.05,
     waiting: Sequence[Any] = (),
-    metrics: Sequence[Named] = (),
+    metrics: Sequence[MetricOrName] = (),
 ) -> Alarms:
     """Judge `conditions`, with the options of `Windowed.alarms`.
 

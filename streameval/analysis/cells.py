@@ -13,7 +13,7 @@ from streameval.analysis.values import compute_each
 from streameval.cached import cached
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.state.snapshot import Snapshot
 from streameval.state.tables.table import Table
 from streameval.state.tallies.tally import ROWS
@@ -70,11 +70,11 @@ class Cells:
                 cell[KEY_NAMES[argument]] = shown[place]
         return found
 
-    def values(self, metrics: Sequence[Named]) -> list[dict[str, float]]:
+    def values(self, metrics: Sequence[MetricOrName]) -> list[dict[str, float]]:
         """Return each cell's metrics, with NaN where one is undefined."""
         return compute_each(self.stack, metrics)
 
-    def column(self, metric: Named) -> Array:
+    def column(self, metric: MetricOrName) -> Array:
         """Return one metric of each cell, with NaN where it is undefined."""
         return np.array([each[str(metric)] for each in self.values([metric])])
 

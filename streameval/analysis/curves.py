@@ -13,9 +13,9 @@ from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Label
 from streameval.metrics import thresholds
 from streameval.metrics.confusion import TWO_BY_TWO
-from streameval.metrics.curves import Steps
+from streameval.metrics.curves import CurveSteps
 from streameval.metrics.gates import Gate
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.state import settings as checks
 from streameval.state.counting.counts import Counts
@@ -25,7 +25,7 @@ from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS, UNKNOWN_SIZE
 from streameval.state.tallies.tally import PAIRS
 
 
-def curve_steps(inputs: MetricInputs, label: Label | None, average: str | None) -> Steps:
+def curve_steps(inputs: MetricInputs, label: Label | None, average: str | None) -> CurveSteps:
     """Return the points of one label's curves, or with `average="micro"` of all the cells'."""
     _require(inputs, "curves", "a curve")
     checks.choice("average", average, (None, "micro"))
@@ -42,7 +42,7 @@ def calibration_curve(inputs: MetricInputs, label: Label | None, bins: int) -> t
     return came_true, mean_probability
 
 
-def best_threshold(inputs: MetricInputs, metric: Named, gates: Sequence[Gate]) -> Any:
+def best_threshold(inputs: MetricInputs, metric: MetricOrName, gates: Sequence[Gate]) -> Any:
     """Return the best threshold that passes the gates, or an array with one for each label."""
     found = [thresholds.best(steps, inputs, metric, gates) for steps in _steps_by_label(inputs)]
     if any(is_doubtful for _, is_doubtful in found):
@@ -108,7 +108,7 @@ def _multilabel_tables(counts: Counts, matrices: Array) -> dict[str, Table]:
     }
 
 
-def _steps_by_label(inputs: MetricInputs) -> list[Steps]:
+def _steps_by_label(inputs: MetricInputs) -> list[CurveSteps]:
     if inputs.task not in ("binary", "multilabel"):
         raise InputError(f"a {inputs.task} task has no threshold")
     _require(inputs, "curves", "another threshold")

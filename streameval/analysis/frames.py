@@ -14,12 +14,12 @@ from streameval.analysis.models import interval_method
 from streameval.analysis.timeline import Timeline, windows_of
 from streameval.errors import InputError
 from streameval.metrics import names
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.queries import Query
 from streameval.state.snapshot import Snapshot
 
 
-def to_frame(snapshot: Snapshot, metrics: Sequence[Named], intervals: bool) -> Any:
+def to_frame(snapshot: Snapshot, metrics: Sequence[MetricOrName], intervals: bool) -> Any:
     """Return the pandas frame that `Accumulator.to_frame` describes."""
     try:
         import pandas as pd
@@ -54,7 +54,7 @@ def to_frame(snapshot: Snapshot, metrics: Sequence[Named], intervals: bool) -> A
 class _Columns:
     """The columns of the frame, which grow a row at a time."""
 
-    def __init__(self, metrics: Sequence[Named], with_intervals: dict[str, Query]) -> None:
+    def __init__(self, metrics: Sequence[MetricOrName], with_intervals: dict[str, Query]) -> None:
         self.keys_and_rows: dict[str, list[Any]] = {}
         self.values: dict[str, list[float]] = {}
         for name in map(str, metrics):
@@ -69,7 +69,7 @@ class _Columns:
 
 
 def _of_all_rows(
-    snapshot: Snapshot, metrics: Sequence[Named], with_intervals: dict[str, Query]
+    snapshot: Snapshot, metrics: Sequence[MetricOrName], with_intervals: dict[str, Query]
 ) -> _Columns:
     columns = _Columns(metrics, with_intervals)
     columns.keys_and_rows["rows"] = [snapshot.rows]
@@ -83,7 +83,7 @@ def _of_all_rows(
 
 
 def _of_cells(
-    snapshot: Snapshot, metrics: Sequence[Named], with_intervals: dict[str, Query]
+    snapshot: Snapshot, metrics: Sequence[MetricOrName], with_intervals: dict[str, Query]
 ) -> _Columns:
     spec = snapshot.spec
     arguments = [argument for argument in KEY_NAMES if argument in spec.key_arguments]

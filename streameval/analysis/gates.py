@@ -20,7 +20,7 @@ from streameval.inputs.values import Array
 from streameval.metrics import gaps
 from streameval.metrics.arithmetic import ratio
 from streameval.metrics.gates import EMPTY, FEW_ROWS, Gate, split_end, split_model
-from streameval.metrics.metric import Metric, Named
+from streameval.metrics.metric import Metric, MetricOrName
 from streameval.metrics.qualified import Qualified
 from streameval.metrics.verdicts import Verdict, decide
 from streameval.state import settings
@@ -57,7 +57,7 @@ class Measures:
         reference = self._reference if headline.rows else ...
         return fairness_gaps(headline, reference, self._min_rows)
 
-    def value(self, metric: Named, end: str = "", is_gated: bool = False) -> float:
+    def value(self, metric: MetricOrName, end: str = "", is_gated: bool = False) -> float:
         """Return a value, or an end of its interval. If `is_gated`, an undefined one is NaN."""
         provenance = self._snapshot.provenance
         if metric in OF_THE_INPUT and end:
@@ -254,7 +254,7 @@ class Judge:
             scope["closed_rows"] = self._judged.rows
         return scope
 
-    def _bounds(self, metric: Named) -> Sequence[float]:
+    def _bounds(self, metric: MetricOrName) -> Sequence[float]:
         return [self._measures.value(Qualified(metric, end=end)) for end in ("low", "high")]
 
     def _passes_by_convention(self, gate: Gate) -> bool:

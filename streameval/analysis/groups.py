@@ -10,12 +10,12 @@ from streameval.analysis.values import compute_each, headline_rows
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
 from streameval.metrics.gaps import gaps_of
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.state import settings as checks
 from streameval.state.snapshot import Snapshot
 
 
-def defined_values(snapshot: Snapshot, metric: Named, min_rows: int) -> tuple[Array, Array]:
+def defined_values(snapshot: Snapshot, metric: MetricOrName, min_rows: int) -> tuple[Array, Array]:
     """Return the values and the rows of the groups with a defined value and at least `min_rows`."""
     stack = headline_rows(snapshot).stacked_by("by")
     values = np.array([each[str(metric)] for each in compute_each(stack, [metric])])

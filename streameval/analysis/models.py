@@ -13,16 +13,16 @@ from streameval.metrics import names
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.entries import Entries
 from streameval.metrics.interval_method import IntervalMethod
-from streameval.metrics.intervals import Independent
-from streameval.metrics.jackknife import Jackknifed
+from streameval.metrics.intervals import IndependentIntervals
+from streameval.metrics.jackknife import JackknifeIntervals
 from streameval.metrics.label_sets import LabelSets
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import MetricInputs
-from streameval.metrics.paired import Paired
+from streameval.metrics.paired import PairedIntervals
 from streameval.metrics.queries import Query
 from streameval.metrics.scores import Scores
 from streameval.state.counting.counts import Counts
-from streameval.state.counting.leaving_out import without_each
+from streameval.state.counting.leaving_out import without_each_bucket
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
 from streameval.state.tallies.tally import HASH_BUCKETS, PAIRS, ROWS
@@ -48,7 +48,7 @@ def metric_inputs(snapshot: Snapshot) -> MetricInputs:
     return MetricInputs(task.name, labels, counts, confusion, scores, positive, expects_misses)
 
 
-def paired_models(snapshot: Snapshot) -> Paired:
+def paired_models(snapshot: Snapshot) -> PairedIntervals:
     """Return what formulas read of a comparison's counts, which have no dimension."""
     task = snapshot.spec.task
     a = metric_inputs(snapshot.model("a"))
@@ -58,7 +58,7 @@ def paired_models(snapshot: Snapshot) -> Paired:
         inputs.shares_labels = not task.is_single_label
     ids = task.shown_labels(snapshot.counts.labels)[1]
     joint = task.paired_writer.joint.name
-    return Paired(a, b, snapshot.counts, joint, partial(_as_shown, ids=ids))
+    return PairedIntervals(a, b, snapshot.counts, joint, partial(_as_shown, ids=ids))
 
 
 def interval_method(snapshot: Snapshot) -> IntervalMethod:
@@ -67,25 +67,25 @@ def interval_method(snapshot: Snapshot) -> IntervalMethod:
         return _for_independent_rows(snapshot)
     counts = snapshot.counts
     whole = snapshot.without("cluster")
-    leaving_each_out = whole.holding(without_each(counts))
+    leaving_each_out = whole.holding(without_each_bucket(counts))
     has_cluster_ids = bool((counts[ROWS.name].keys[:, 0] < HASH_BUCKETS).any())
-    return Jackknifed(
+    return JackknifeIntervals(
         _for_independent_rows(whole), _for_independent_rows(leaving_each_out), has_cluster_ids
     )
 
 
-def query_of(spec: Spec, name: Named) -> Query:
+def query_of(spec: Spec, name: MetricOrName) -> Query:
     """Return what a metric's name means for a spec, or raise InputError if it means nothing."""
     empty = Snapshot.empty(spec.plain)
     return names.parse(name, interval_method(empty).inputs)
 
 
-def is_higher_better(spec: Spec, name: Named) -> bool:
+def is_higher_better(spec: Spec, name: MetricOrName) -> bool:
     query = query_of(spec, name)
     return query.model == "gain" or query.metric.higher_is_better
 
 
-def has_bounds(spec: Spec, name: Named) -> bool:
+def has_bounds(spec: Spec, name: MetricOrName) -> bool:
     """Return whether a metric is the area under a curve, which may be known only by bounds."""
     return query_of(spec, name).metric.needs == "curves"
 
@@ -93,7 +93,7 @@ def has_bounds(spec: Spec, name: Named) -> bool:
 def _for_independent_rows(snapshot: Snapshot) -> IntervalMethod:
     if snapshot.spec.is_comparison:
         return paired_models(snapshot)
-    return Independent(metric_inputs(snapshot))
+    return IndependentIntervals(metric_inputs(snapshot))
 
 
 def _confusion(counts: Counts, labels: Vocabulary, ids: Array | None) -> Confusion:

@@ -16,7 +16,7 @@ from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.metrics.curves import roc_curve
 from streameval.metrics.gates import Gate, split_end
-from streameval.metrics.metric import Metric, Named
+from streameval.metrics.metric import Metric, MetricOrName
 from streameval.state.snapshot import Snapshot
 
 OUTCOME_NAMES = ("tn", "fp", "fn", "tp")
@@ -46,7 +46,7 @@ def binary_total(snapshot: Snapshot) -> Snapshot:
 
 
 def operating_points(
-    total: Snapshot, goal: Named, gates: Sequence[Gate], shown: Sequence[Named]
+    total: Snapshot, goal: MetricOrName, gates: Sequence[Gate], shown: Sequence[MetricOrName]
 ) -> list[OperatingPoint]:
     """Return the chosen, neighbouring and current thresholds' results, from the lowest threshold.
 
@@ -67,7 +67,7 @@ def operating_points(
     return [_point_at(total, role, threshold, shown) for role, threshold in roles]
 
 
-def _best_threshold(total: Snapshot, goal: Named, gates: Sequence[Gate]) -> float:
+def _best_threshold(total: Snapshot, goal: MetricOrName, gates: Sequence[Gate]) -> float:
     """Return the best threshold, or NaN if it would rest on a value that is 0 by convention."""
     if not total.rows:
         return nan
@@ -110,7 +110,7 @@ def _neighbours(best: float, thresholds: Array, shares: Array) -> set[float]:
 
 
 def _point_at(
-    total: Snapshot, role: str, threshold: float, shown: Sequence[Named]
+    total: Snapshot, role: str, threshold: float, shown: Sequence[MetricOrName]
 ) -> OperatingPoint:
     moved = curves.at_threshold(total, threshold)
     counts: dict[str, Any] = dict.fromkeys(OUTCOME_NAMES, 0)

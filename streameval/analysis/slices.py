@@ -9,21 +9,21 @@ import numpy as np
 from streameval.errors import InputError, brief
 from streameval.inputs.vocabulary import EMPTY, Vocabulary
 from streameval.metrics import names
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.shares import Share
-from streameval.metrics.slices import Finding, Misses, Run, Search
+from streameval.metrics.slices import Finding, LevelRun, Misses, SliceSearch
 from streameval.state.slice_spec import SliceSpec
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
-from streameval.state.tallies.levels import Outcome
+from streameval.state.tallies.levels import SliceOutcome
 
 _COUNTED_AS = {
-    "right": (Outcome.RIGHT, Outcome.TP),
-    "wrong": (Outcome.WRONG, Outcome.FP, Outcome.FN),
-    "tp": (Outcome.TP,),
-    "fp": (Outcome.FP,),
-    "fn": (Outcome.FN,),
-    "tn": (Outcome.RIGHT, Outcome.WRONG),
+    "right": (SliceOutcome.RIGHT, SliceOutcome.TP),
+    "wrong": (SliceOutcome.WRONG, SliceOutcome.FP, SliceOutcome.FN),
+    "tp": (SliceOutcome.TP,),
+    "fp": (SliceOutcome.FP,),
+    "fn": (SliceOutcome.FN,),
+    "tn": (SliceOutcome.RIGHT, SliceOutcome.WRONG),
 }
 """The outcomes in the search's table that make up each kind of row in a Share."""
 
@@ -42,7 +42,7 @@ class SearchedMetric(NamedTuple):
     is_higher_better: bool
 
     @classmethod
-    def parse(cls, spec: Spec, metric: Named) -> SearchedMetric:
+    def parse(cls, spec: Spec, metric: MetricOrName) -> SearchedMetric:
         """Raise InputError unless the search's table has what the metric is a share of."""
         found = names.look_up(metric)
         share = None
@@ -81,7 +81,7 @@ def slices_of(spec: Spec) -> SliceSpec:
     return spec.slices
 
 
-def can_search(spec: Spec, metric: Named) -> bool:
+def can_search(spec: Spec, metric: MetricOrName) -> bool:
     try:
         SearchedMetric.parse(spec, metric)
     except InputError:
@@ -89,7 +89,7 @@ def can_search(spec: Spec, metric: Named) -> bool:
     return True
 
 
-def weak_slices(snapshot: Snapshot, metric: Named) -> WeakSlices:
+def weak_slices(snapshot: Snapshot, metric: MetricOrName) -> WeakSlices:
     """Return the slices on which a metric is worse than elsewhere, and how many were tested."""
     slices = slices_of(snapshot.spec)
     searched = SearchedMetric.parse(snapshot.spec, metric)
@@ -99,7 +99,7 @@ def weak_slices(snapshot: Snapshot, metric: Named) -> WeakSlices:
         # The level after the last range is that of missing values.
         is_range = own.values <= len(slices.bins[name]) if name in slices.bins else False
         ranges.append(int(np.count_nonzero(is_range)))
-    search = Search(snapshot.counts["levels"], list(map(len, levels)), ranges, searched.misses)
+    search = SliceSearch(snapshot.counts["levels"], list(map(len, levels)), ranges, searched.misses)
     found = [_described(each, slices, levels, searched) for each in search.findings()]
     return WeakSlices(found, int(search.tested))
 
@@ -125,7 +125,7 @@ def share_in_outer_bin(snapshot: Snapshot, column: str) -> float:
     return float(fuller / snapshot.rows)
 
 
-def _outcomes(kinds: tuple[str, ...]) -> tuple[Outcome, ...]:
+def _outcomes(kinds: tuple[str, ...]) -> tuple[SliceOutcome, ...]:
     return tuple(outcome for kind in kinds for outcome in _COUNTED_AS[kind])
 
 
@@ -146,7 +146,7 @@ def _described(
     }
 
 
-def _level(run: Run, slices: SliceSpec, levels: list[Vocabulary]) -> Any:
+def _level(run: LevelRun, slices: SliceSpec, levels: list[Vocabulary]) -> Any:
     """Return a run's level, or its range as [from, below], with None for an open end."""
     first, last = levels[run.column].values[[run.start, run.stop - 1]].tolist()
     edges = slices.bins.get(slices.over[run.column])

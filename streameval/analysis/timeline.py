@@ -8,8 +8,8 @@ import numpy as np
 
 from streameval.cached import cached
 from streameval.errors import InputError
-from streameval.inputs.present import Present
 from streameval.inputs.values import Array
+from streameval.inputs.watermark import Watermark
 from streameval.state.counting.counts import Counts
 from streameval.state.counting.reference_windows import spared_windows
 from streameval.state.dimension_specs import WindowSpec
@@ -55,7 +55,7 @@ class Timeline:
     @cached
     def present(self) -> int | None:
         """The number of the newest window, unless that has only a few rows dated far ahead."""
-        return Present.of_windows(self._clock, self.numbers, self.rows)
+        return Watermark.of_windows(self._clock, self.numbers, self.rows)
 
     @cached
     def is_folded(self) -> Array:

@@ -17,10 +17,10 @@ from streameval.analysis.timeline import closed_windows
 from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.metrics import names
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import STRICT, Query, ZeroDivision
-from streameval.metrics.sampler import USUAL, Interval, Sampler
+from streameval.metrics.sampler import DEFAULT_SAMPLER, Interval, Sampler
 from streameval.state.provenance import Waiting
 from streameval.state.snapshot import Snapshot
 
@@ -40,7 +40,7 @@ def headline_rows(snapshot: Snapshot) -> Snapshot:
 
 
 def compute(
-    snapshot: Snapshot, metrics: Sequence[Named] = (), zero_division: ZeroDivision = None
+    snapshot: Snapshot, metrics: Sequence[MetricOrName] = (), zero_division: ZeroDivision = None
 ) -> dict[Any, Any]:
     """Return the named metrics, or the usual ones."""
     snapshot = headline_rows(snapshot)
@@ -52,7 +52,7 @@ def compute(
 
 
 def compute_overall(
-    snapshot: Snapshot, metrics: Sequence[Named] = (), zero_division: ZeroDivision = None
+    snapshot: Snapshot, metrics: Sequence[MetricOrName] = (), zero_division: ZeroDivision = None
 ) -> dict[str, float]:
     """Return the named metrics, or the usual ones, of all the groups and windows together."""
     values = _named_values(snapshot.plain(), metrics, zero_division)
@@ -60,7 +60,7 @@ def compute_overall(
 
 
 def compute_each(
-    stack: Snapshot, metrics: Sequence[Named], zero_division: ZeroDivision = STRICT
+    stack: Snapshot, metrics: Sequence[MetricOrName], zero_division: ZeroDivision = STRICT
 ) -> list[dict[str, float]]:
     """Return the named metrics, or the usual ones, of each part of a stack.
 
@@ -128,7 +128,7 @@ def bounds(snapshot: Snapshot, query: Query, is_one_number: bool) -> Any:
     return ask_each(snapshot, of_part, all_labels=True)
 
 
-def interval(snapshot: Snapshot, metric: Named, sampler: Sampler = USUAL) -> Any:
+def interval(snapshot: Snapshot, metric: MetricOrName, sampler: Sampler = DEFAULT_SAMPLER) -> Any:
     """Return a metric's estimate with its confidence interval."""
     if snapshot.spec.groups is None:
         return overall_interval(headline_rows(snapshot), metric, sampler)
@@ -137,13 +137,15 @@ def interval(snapshot: Snapshot, metric: Named, sampler: Sampler = USUAL) -> Any
     return ask_each(snapshot, lambda part: interval_of_part(part, query, sampler))
 
 
-def overall_interval(snapshot: Snapshot, metric: Named, sampler: Sampler = USUAL) -> Interval:
+def overall_interval(
+    snapshot: Snapshot, metric: MetricOrName, sampler: Sampler = DEFAULT_SAMPLER
+) -> Interval:
     """Return the interval of a metric of all the groups and windows together."""
     method = interval_method(snapshot.overall())
     return method.interval(names.parse(metric, method.inputs), sampler)
 
 
-def interval_of_part(part: Snapshot, query: Query, sampler: Sampler = USUAL) -> Interval:
+def interval_of_part(part: Snapshot, query: Query, sampler: Sampler = DEFAULT_SAMPLER) -> Interval:
     """Return the interval of one group or window. It is all NaN if the value is undefined."""
     method = interval_method(part)
     if isnan(method.estimate(query._replace(zero_division=STRICT))):
@@ -151,12 +153,14 @@ def interval_of_part(part: Snapshot, query: Query, sampler: Sampler = USUAL) -> 
     return method.interval(query, sampler)
 
 
-def parse(snapshot: Snapshot, metric: Named) -> Query:
+def parse(snapshot: Snapshot, metric: MetricOrName) -> Query:
     """Return what a metric's name means for a snapshot, whose labels it may name."""
     return names.parse(metric, interval_method(snapshot.plain()).inputs)
 
 
-def measure(snapshot: Snapshot, metric: Named, end: str = "", is_gated: bool = False) -> float:
+def measure(
+    snapshot: Snapshot, metric: MetricOrName, end: str = "", is_gated: bool = False
+) -> float:
     """Return a metric of all the rows, or with `end` the "low" or "high" end of its interval.
 
     If it `is_gated`, an undefined value is NaN, whatever the convention.
@@ -202,7 +206,7 @@ def is_exact(snapshot: Snapshot) -> bool:
 
 
 def _named_values(
-    snapshot: Snapshot, metrics: Sequence[Named], zero_division: ZeroDivision
+    snapshot: Snapshot, metrics: Sequence[MetricOrName], zero_division: ZeroDivision
 ) -> dict[str, Any]:
     """Return values by name for counts with no dimension. Those of a stack are arrays."""
     if not snapshot.spec.is_comparison:

@@ -11,7 +11,7 @@ from streameval.errors import InputError, brief
 from streameval.metrics import names
 from streameval.metrics.alarms import FEWEST_WINDOWS
 from streameval.metrics.gates import Gate
-from streameval.metrics.metric import Metric, Named
+from streameval.metrics.metric import Metric, MetricOrName
 from streameval.metrics.shares import Share
 from streameval.state.spec import Spec
 
@@ -21,7 +21,7 @@ class Watched:
     """A metric as a rate of hits in some trials, of which more is better."""
 
     condition: str
-    metric: Named
+    metric: MetricOrName
     label: str | None
     """The text of the label that the metric names, if it names one."""
     share: Share
@@ -32,7 +32,9 @@ class Watched:
     """Counts the rows that the metric is a share of. None if that is all of them."""
 
     @classmethod
-    def parse(cls, condition: Named | Gate, spec: Spec, metrics: Sequence[Named] = ()) -> Watched:
+    def parse(
+        cls, condition: MetricOrName | Gate, spec: Spec, metrics: Sequence[MetricOrName] = ()
+    ) -> Watched:
         """Read a gate, or a metric alone. Text may name any of a user's own `metrics`."""
         gate = None
         # A label, which comes in brackets, may itself hold such a sign.

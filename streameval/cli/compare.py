@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_reading(parser)
     options.add_truth(parser)
     options.add_settings(parser)
-    options.add_slicing(parser)
+    options.add_dimensions(parser)
     output.add_output(parser)
     parser.epilog = 'To fail only on a real regression: --require "gain.f1_macro.high>=0"'
 

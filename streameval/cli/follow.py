@@ -66,7 +66,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_reading(parser, is_live=True)
     options.add_truth(parser, is_live=True)
     options.add_settings(parser)
-    options.add_slicing(parser)
+    options.add_dimensions(parser)
     output.add_output(parser)
     gates.add_acceptance(parser)
     parser.add_argument(

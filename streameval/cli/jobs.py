@@ -14,7 +14,7 @@ from streameval.accumulators.jackknife import Jackknife
 from streameval.accumulators.windowed import Windowed
 from streameval.errors import InputError, brief
 from streameval.files.cells import spelling
-from streameval.files.evaluate import OF_FILES, READING, job_for
+from streameval.files.evaluate import FILE_OPTIONS, READING_OPTIONS, job_for
 from streameval.files.given_options import with_options_checked
 from streameval.files.wait_windows import keeping_the_wait
 
@@ -82,7 +82,7 @@ def job_for_template(arguments: Namespace, template: Accumulator, **more_columns
     """
     flags = vars(arguments)
     columns = {role: flags.get(flag) for role, flag in _COLUMN_FLAGS.items()}
-    options: dict[str, Any] = {name: flags.get(name) for name in READING + OF_FILES}
+    options: dict[str, Any] = {name: flags.get(name) for name in READING_OPTIONS + FILE_OPTIONS}
     is_resumed = arguments.is_live and os.path.exists(arguments.state)
     job = job_for(template, columns | more_columns, is_resumed=is_resumed, **options)
     if is_resumed:  # It must repeat its options, even one that has no effect.

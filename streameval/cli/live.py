@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.markup import escape
 from rich.table import Table
 
-from streameval.report.findings import of_alarm
+from streameval.report.findings import alarm_sentence
 from streameval.report.text import printable
 from streameval.words import amount, number
 
@@ -53,7 +53,7 @@ def _table(status: dict[str, Any], asked: Sequence[str]) -> Table:
 
 
 def _caption(status: dict[str, Any]) -> str:
-    lines = [of_alarm(alarm) for alarm in status.get("alarms", ())]
+    lines = [alarm_sentence(alarm) for alarm in status.get("alarms", ())]
     lines += [f"Gap in the log: {gap['reason']}" for gap in status.get("log_gaps", ())]
     if "verdict" in status:
         lines.append(f"Gates and alarms: {status['verdict']}")

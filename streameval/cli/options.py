@@ -152,7 +152,7 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
     )
 
 
-def add_slicing(parser: ArgumentParser) -> None:
+def add_dimensions(parser: ArgumentParser) -> None:
     """Add the flags that split the rows into groups, windows and clusters."""
     group = parser.add_argument_group("groups, windows and clusters")
     group.add_argument(

@@ -15,7 +15,7 @@ from streameval.analysis.slices import can_search
 from streameval.cli import gates
 from streameval.cli.messages import say as say
 from streameval.errors import InputError
-from streameval.files.cautions import cautions
+from streameval.files.data_checks import count_warnings
 from streameval.metrics.verdicts import FAILED, PASSED, Verdict
 from streameval.report import findings, gate_sentences
 from streameval.report.checks import metrics_of_parts
@@ -88,7 +88,7 @@ def show(
 
     `origin` names what the rows were read from, and `complete` may add to the report.
     """
-    warn(cautions(acc, provenance_of(acc).skipped))
+    warn(count_warnings(acc, provenance_of(acc).skipped))
     report = acc.report(
         intervals=arguments.intervals,
         metrics=arguments.metric,
@@ -126,7 +126,7 @@ def say_verdict(verdict: Verdict) -> None:
 
 def say_alarm(alarm: dict[str, Any]) -> None:
     """Say that an alarm was raised, or that it has ended."""
-    level, _, sentence = findings.of_alarm(alarm).partition(": ")
+    level, _, sentence = findings.alarm_sentence(alarm).partition(": ")
     say(level.lower(), sentence, is_plain=True)
 
 

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 from streameval.cli import jobs, options, output
 from streameval.cli.progress import progress
 from streameval.errors import InputError
-from streameval.files.cautions import cautions_of_job
+from streameval.files.data_checks import job_warnings
 from streameval.files.evaluate import lists_of_columns
 from streameval.files.targets import check_state_target, check_target
 from streameval.report.report import Report
 
 if TYPE_CHECKING:
     from streameval.accumulators.base import Accumulator
-    from streameval.files.cells.feeder import Outcome
+    from streameval.files.cells.feeder import ReadResult
     from streameval.files.job import Job
     from streameval.files.locations.stores import File
 
@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_reading(parser)
     options.add_truth(parser)
     options.add_settings(parser)
-    options.add_slicing(parser)
+    options.add_dimensions(parser)
     output.add_output(parser)
 
 
@@ -58,7 +58,7 @@ def settle_task(arguments: Namespace, score_columns: Sequence[str] | None) -> No
     if arguments.task:
         return
     from streameval.files import survey
-    from streameval.files.cells.reading import Reading
+    from streameval.files.cells.reading import ReadOptions
     from streameval.files.task_inference import infer_task
 
     def list_files() -> list[File]:
@@ -67,7 +67,7 @@ def settle_task(arguments: Namespace, score_columns: Sequence[str] | None) -> No
         arguments.listed_files = files
         return files
 
-    reading = Reading(
+    reading = ReadOptions(
         encoding=arguments.encoding,
         extract=arguments.extract,
         sheet=arguments.sheet,
@@ -112,7 +112,7 @@ def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Accumulator:
 
     outcome = _count(job, files, arguments.scheduler)
     job.check(outcome)
-    output.warn(cautions_of_job(job, outcome))
+    output.warn(job_warnings(job, outcome))
     if not arguments.save:
         return state_of_run(outcome, job)
     state = state_of_run(outcome, job, files)
@@ -120,7 +120,7 @@ def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Accumulator:
     return state
 
 
-def _count(job: Job, files: Sequence[File], scheduler: str | None) -> Outcome:
+def _count(job: Job, files: Sequence[File], scheduler: str | None) -> ReadResult:
     """Run the job with a progress bar, here or on the Dask cluster at `scheduler`."""
     with progress(files) as advance:
         if not scheduler:

@@ -32,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_reading(parser, takes_weights=False)
     options.add_truth(parser)
     options.add_settings(parser)
-    options.add_slicing(parser)
+    options.add_dimensions(parser)
     output.add_output(parser)
 
 

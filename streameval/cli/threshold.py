@@ -13,8 +13,8 @@ from streameval.accumulators.binary import Binary
 from streameval.analysis.operating_points import OUTCOME_NAMES, binary_total
 from streameval.cli import jobs, options, output, score
 from streameval.errors import InputError, brief
-from streameval.files.cautions import cautions, of_labelling
 from streameval.files.cells import spelling
+from streameval.files.data_checks import count_warnings, labelling_warnings
 from streameval.files.saved_states import load_merged
 from streameval.metrics.metric import Metric
 from streameval.report.threshold import ThresholdReport, ThresholdSearch, cost_metric
@@ -91,7 +91,7 @@ def _load_states(arguments: Namespace) -> Accumulator:
     for flag in _FLAGS_FOR_ROWS:
         if getattr(arguments, flag) is not None:
             raise InputError(f"--{flag} does not apply to a saved state, which holds no rows")
-    output.warn(cautions(saved, provenance_of(saved).skipped))
+    output.warn(count_warnings(saved, provenance_of(saved).skipped))
     if not arguments.threshold:
         return saved
     total: Binary = accumulator_of(binary_total(snapshot_of(saved)))
@@ -104,7 +104,9 @@ def _count_files(arguments: Namespace, files: Sequence[File]) -> Accumulator:
     job = jobs.job_for_template(arguments, jobs.template_of(arguments))
     acc = score.read(arguments, job, files)
     provenance = provenance_of(acc)
-    output.warn([*cautions(acc, provenance.skipped), *of_labelling(provenance.labelling)])
+    output.warn(
+        [*count_warnings(acc, provenance.skipped), *labelling_warnings(provenance.labelling)]
+    )
     return acc
 
 

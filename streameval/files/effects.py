@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from streameval.errors import InputError, brief
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.roles import PREDICTIONS, SCORES
 from streameval.state.spec import Spec
 
-OF_SCORES = ("threshold", "scores", "curves", "calibration", "ranking", "top_k", "max_bins")
+SCORE_SETTINGS = ("threshold", "scores", "curves", "calibration", "ranking", "top_k", "max_bins")
 """The settings that act only on scores."""
 
 
@@ -18,7 +18,7 @@ def no_effect(option: str, reason: str) -> InputError:
     return InputError(f"{option}= would have no effect, as {reason}; leave it out")
 
 
-def check_reading(reading: Reading, spec: Spec, reads_times: bool) -> None:
+def check_reading(reading: ReadOptions, spec: Spec, reads_times: bool) -> None:
     """Refuse the reading options that do not apply to a task.
 
     `reads_times` is whether any column is read as times, for windows or for a condition.
@@ -36,7 +36,7 @@ def check_settings(given: Collection[str], roles: Collection[str]) -> None:
     has_scores = any(role in SCORES for role in roles)
     has_predictions = any(role in PREDICTIONS for role in roles)
     for name in given:
-        if name in OF_SCORES and not has_scores:
+        if name in SCORE_SETTINGS and not has_scores:
             raise InputError(
                 f"{name}= would have no effect, as no scores are read; name their column with "
                 "y_score=, or leave it out"
@@ -50,7 +50,7 @@ def check_settings(given: Collection[str], roles: Collection[str]) -> None:
             raise no_effect(name, "the predictions come from scores")
 
 
-def check_for_frames(reading: Reading) -> None:
+def check_for_frames(reading: ReadOptions) -> None:
     """Refuse the options for file formats, in a job that reads only data frames."""
     from streameval.files.formats.opening import codec
 
@@ -65,7 +65,7 @@ def check_for_frames(reading: Reading) -> None:
             raise no_effect(option, "it applies to files, not to a data frame")
 
 
-def check_used(reading: Reading, used: Collection[str | Sequence[str]]) -> None:
+def check_used(reading: ReadOptions, used: Collection[str | Sequence[str]]) -> None:
     """Refuse the options for file formats that were not `used` to open any file."""
     from streameval.files.formats.opening import TEXT, codec
 

@@ -16,18 +16,18 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar, ca
 from streameval.accumulators.base import Accumulator, empty_accumulator, spec_of_template
 from streameval.errors import InputError, brief
 from streameval.files import effects
-from streameval.files.cautions import cautions, cautions_of_job, of_labelling
 from streameval.files.cells.roles import PREDICTIONS, Roles
+from streameval.files.data_checks import count_warnings, job_warnings, labelling_warnings
 from streameval.files.joins.lateness import STRICT, Lateness
 from streameval.files.wanted_columns import wanted_columns
-from streameval.inputs.clocks import Timed
+from streameval.inputs.clocks import TimeClock
 from streameval.state import settings
 from streameval.state.spec import Spec
 from streameval.storage import PathLike
 
 if TYPE_CHECKING:
-    from streameval.files.cells.feeder import Outcome
-    from streameval.files.cells.reading import Reading
+    from streameval.files.cells.feeder import ReadResult
+    from streameval.files.cells.reading import ReadOptions
     from streameval.files.job import Job
     from streameval.files.locations.stores import File
 
@@ -141,9 +141,9 @@ def evaluate(
     return finished(template, job, job.run(files), files)
 
 
-READING = ("on_bad_row", "ignore_case", "ids", "where", "unknown", "extract", "time_format")
+READING_OPTIONS = ("on_bad_row", "ignore_case", "ids", "where", "unknown", "extract", "time_format")
 """The keywords of `evaluate` that say how cells are read."""
-OF_FILES = (
+FILE_OPTIONS = (
     "truth",
     "against",
     "id",
@@ -186,7 +186,7 @@ def job_for(
     that `is_resumed` must repeat its options, so it may keep one that has no effect.
     """
     _require_pyarrow()
-    from streameval.files.cells.reading import Reading
+    from streameval.files.cells.reading import ReadOptions
     from streameval.files.cells.times import check_format
     from streameval.files.cells.where import Condition
     from streameval.files.job import Job
@@ -194,8 +194,8 @@ def job_for(
     spec = spec_of_template(template)
     wanted = wanted_columns(spec, named, has_second_model_file=against is not None)
     clock = spec.windows.clock if spec.windows else None
-    reads_times = isinstance(clock, Timed)
-    reading = Reading(
+    reads_times = isinstance(clock, TimeClock)
+    reading = ReadOptions(
         skip_bad_rows=settings.choice("on_bad_row", on_bad_row, ("error", "skip")) == "skip",
         ignore_case=bool(ignore_case),
         where=_as_list(where) or None,
@@ -256,7 +256,7 @@ def lists_of_columns(columns: Any) -> list[list[str]] | None:
     return checked_lists
 
 
-def finished(template: A, job: Job, outcome: Outcome, files: Sequence[File] = ()) -> A:
+def finished(template: A, job: Job, outcome: ReadResult, files: Sequence[File] = ()) -> A:
     """Return the accumulator of all a job's rows, having checked it and given any warnings.
 
     It knows that it holds the rows of `files`, so a merge that would count them twice is refused.
@@ -265,9 +265,9 @@ def finished(template: A, job: Job, outcome: Outcome, files: Sequence[File] = ()
 
     job.check(outcome)
     messages = [
-        *cautions(outcome.acc, outcome.skipped),
-        *cautions_of_job(job, outcome),
-        *of_labelling(outcome.labelling),
+        *count_warnings(outcome.acc, outcome.skipped),
+        *job_warnings(job, outcome),
+        *labelling_warnings(outcome.labelling),
     ]
     for message in messages:
         warnings.warn(message, stacklevel=3)  # It points at the caller of `evaluate`.
@@ -287,7 +287,7 @@ def _are_all_text(values: Sequence[Any]) -> bool:
     return all(isinstance(value, str) for value in values)
 
 
-def _check_extract(reading: Reading, spec: Spec, wanted: Roles) -> None:
+def _check_extract(reading: ReadOptions, spec: Spec, wanted: Roles) -> None:
     """Refuse a pattern that is invalid, or that has no predicted labels to apply to."""
     from streameval.files.cells.answers import Extractor
 

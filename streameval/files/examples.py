@@ -19,7 +19,7 @@ from streameval.files.cells.feeder import Feeder
 from streameval.files.cells.typed import keys_of, numbers_of
 from streameval.files.job import Job
 from streameval.files.locations.stores import File
-from streameval.files.rows import Cells, Rows, as_pylist, own_name
+from streameval.files.rows import Cells, Rows, as_pylist, unprefixed_name
 from streameval.inputs.distinct import coded
 from streameval.inputs.keys import key_of
 from streameval.inputs.values import Array, is_numeric
@@ -132,5 +132,7 @@ def _failing_rows(by_row: Accumulator, metric: str) -> list[int]:
 def _example(rows: Rows, row: int) -> dict[str, Any]:
     """Return a row's place and its cells, as values that JSON can hold."""
     names = dict.fromkeys(chain(*rows.roles.values()))
-    cells = {own_name(name): as_pylist(rows.columns[name][row : row + 1])[0] for name in names}
+    cells = {
+        unprefixed_name(name): as_pylist(rows.columns[name][row : row + 1])[0] for name in names
+    }
     return {"at": rows.locate(row, ""), "cells": json.loads(json.dumps(cells, default=str))}

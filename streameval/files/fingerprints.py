@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from streameval import object_store
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.where import Condition
 from streameval.files.formats.parquet import reader_of
 from streameval.files.locations.stores import File
@@ -58,7 +58,7 @@ class _WatchedFile(File):
 class Fingerprinter:
     """Works out which rows a job counts. The small files that it reads are not read again."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ReadOptions) -> None:
         self._reading = reading
         self._identities: dict[str, _Identity] = {}
         """Those of the small files that were hashed as they were read, by path."""
@@ -120,7 +120,7 @@ class Fingerprinter:
         return _identify(file, sample, self._reading)
 
 
-def contents_of(files: Sequence[File], reading: Reading) -> Contents:
+def contents_of(files: Sequence[File], reading: ReadOptions) -> Contents:
     """Return the record of which rows are counted when these files are read in this way."""
     return Fingerprinter(reading).contents_of(files)
 
@@ -137,7 +137,7 @@ def of_a_growing_file(path: str, start: bytes) -> str | None:
     return digest(os.fsencode(place), start)
 
 
-def selection_of(reading: Reading) -> Selection:
+def selection_of(reading: ReadOptions) -> Selection:
     """Return the conditions that a row must meet to be counted, as a state saves them."""
     given_headers = [[name.casefold() for name in names] for names in reading.columns or ()]
     constraints = []
@@ -154,7 +154,7 @@ def selection_of(reading: Reading) -> Selection:
     return tuple(sorted(constraints, key=str))
 
 
-def _identify(file: File, sample: bytes, reading: Reading) -> _Identity:
+def _identify(file: File, sample: bytes, reading: ReadOptions) -> _Identity:
     """Return what a state records about a file, given its sample."""
     # A part with only a header is the same in every run, and holds no row that could count twice.
     if file.is_one_of_several and not _has_rows(file, sample, reading):
@@ -168,7 +168,7 @@ def _identify(file: File, sample: bytes, reading: Reading) -> _Identity:
     return _Identity(fingerprints, _part_of(sample, reading))
 
 
-def _part_of(sample: bytes, reading: Reading) -> Selection:
+def _part_of(sample: bytes, reading: ReadOptions) -> Selection:
     """Return which sheet or list of records is read, if the file is of a format that has them."""
     if reading.sheet and sample.startswith(b"PK"):
         return (Constraint("sheet=", "in", "text", (reading.sheet.casefold(),)),)
@@ -177,7 +177,7 @@ def _part_of(sample: bytes, reading: Reading) -> Selection:
     return ()
 
 
-def _has_rows(file: File, sample: bytes, reading: Reading) -> bool:
+def _has_rows(file: File, sample: bytes, reading: ReadOptions) -> bool:
     """Return whether a file may have rows, given its sample. Only small ones can be empty."""
     if file.size > WHOLE_BYTES:
         return True

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from streameval.files import effects
-from streameval.inputs.clocks import Timed
+from streameval.inputs.clocks import TimeClock
 
 if TYPE_CHECKING:
     from streameval.files.job import Job
@@ -22,7 +22,7 @@ def with_options_checked(job: Job, given: Mapping[str, Any], is_live: bool = Fal
     The result refuses others once its files show that they have none. A job that `is_live` cannot
     wait for that.
     """
-    settings = [name for name in effects.OF_SCORES if given.get(name) is not None]
+    settings = [name for name in effects.SCORE_SETTINGS if given.get(name) is not None]
     if given.get("unknown") == "miss":
         settings.append("unknown")
     # Where no column of predictions is named, only the files can show whether they hold scores.
@@ -37,7 +37,7 @@ def with_options_checked(job: Job, given: Mapping[str, Any], is_live: bool = Fal
         if given.get(name) and not job.id:
             raise effects.no_effect(name, "no labels are paired with truth= and id=")
     if given.get("unit"):
-        if spec.windows is None or not isinstance(spec.windows.clock, Timed):
+        if spec.windows is None or not isinstance(spec.windows.clock, TimeClock):
             raise effects.no_effect("unit", "every= counts steps")
         if job.reading.time_format:
             raise effects.no_effect("unit", "time_format= says how times are read")

@@ -10,12 +10,12 @@ from itertools import chain, groupby, islice
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
 from streameval.files import effects, survey
-from streameval.files.cells.feeder import Feeder, Outcome
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.feeder import Feeder, ReadResult
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.roles import Roles
+from streameval.files.cells.row_filter import RowFilter
 from streameval.files.cells.selection import select
-from streameval.files.cells.sieve import Sieve
-from streameval.files.files import FileReader
+from streameval.files.file_reader import FileReader
 from streameval.files.fingerprints import Fingerprinter
 from streameval.files.formats import workbook
 from streameval.files.formats.opening import SMALL_BYTES
@@ -38,7 +38,7 @@ class Job:
     template: Accumulator
     wanted: Roles
     """The columns to look for, by argument of `update`."""
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadOptions = field(default_factory=ReadOptions)
     truth: str | None = None
     """Where the true labels are, unless they are beside the predictions."""
     id: str | None = None
@@ -65,7 +65,7 @@ class Job:
             self.template, self.wanted, self.reading, self.assumes_unit, self.uncut, is_shard
         )
 
-    def run(self, files: Sequence[File], on_rows: OnRows = lambda rows: None) -> Outcome:
+    def run(self, files: Sequence[File], on_rows: OnRows = lambda rows: None) -> ReadResult:
         """Count the files, which may be one task's share. `check` judges the sum of the shares."""
 
         def after_counting(rows: Rows) -> None:
@@ -79,21 +79,21 @@ class Job:
         for file in (*files, *self._truth_files, *self._model_b_files):
             if file.size > SMALL_BYTES:  # A smaller one was fetched in one piece.
                 check_unchanged(file)
-        feeder.sieve.check_values(is_shard)
+        feeder.row_filter.check_values(is_shard)
         if reader.used and not is_shard:
             effects.check_used(self.reading, reader.used)
         return feeder.take()
 
-    def run_on(self, source: Source) -> Outcome:
+    def run_on(self, source: Source) -> ReadResult:
         """Count one partition on this thread, since an engine's task has its share of the cores."""
         feeder = self.feeder(is_shard=True)
         selection = select(self.wanted, source.columns, (), source.name)
         for rows in chain.from_iterable(selection.parts(source, {})):
             feeder.add(rows)
-        feeder.sieve.check_values(is_shard=True)
+        feeder.row_filter.check_values(is_shard=True)
         return feeder.take()
 
-    def check(self, outcome: Outcome) -> None:
+    def check(self, outcome: ReadResult) -> None:
         """Raise an InputError if all the rows, now counted, show that they were misread."""
         if outcome.skipped and not outcome.acc.rows:
             raise InputError("every row was bad; run without on_bad_row= to see why")
@@ -111,7 +111,7 @@ class Job:
         """Return the record of which rows of these files the job counts."""
         if self.reading.where and not (self.truth or self.against):
             surveyed = self.with_absent_columns(files)
-            files = self._not_ruled_out(self._new_reader(), surveyed, self.feeder().sieve)
+            files = self._not_ruled_out(self._new_reader(), surveyed, self.feeder().row_filter)
         return self._fingerprinter.contents_of(files)
 
     @cached_property
@@ -139,23 +139,26 @@ class Job:
         files = self.with_absent_columns(files)
         files = list(map(self._fingerprinter.watched, files))
         if not (self._truth_files or self._model_b_files):
-            return self._unpaired_parts(reader, files, feeder.sieve)
+            return self._unpaired_parts(reader, files, feeder.row_filter)
         pairing = Pairing(reader, feeder, self.id, self.late, self.pairs_by_row)
         paired = pairing.rows(files, self._model_b_files, self._truth_files, self.wanted)
         return ([rows] for rows in paired)
 
     def _unpaired_parts(
-        self, reader: FileReader, files: Sequence[File], sieve: Sieve
+        self, reader: FileReader, files: Sequence[File], row_filter: RowFilter
     ) -> Iterator[Part]:
         """Yield the parts of each large file, and one part for each run of small ones."""
-        for are_small, run in groupby(self._not_ruled_out(reader, files, sieve), _is_small):
+        for are_small, run in groupby(self._not_ruled_out(reader, files, row_filter), _is_small):
             files_at_a_time = _SMALL_FILES_PER_PART if are_small else 1
             while neighbours := list(islice(run, files_at_a_time)):
                 if len(neighbours) > 1:
-                    yield reader.together(neighbours, self.wanted, sieve)
+                    yield reader.together(neighbours, self.wanted, row_filter)
                 else:
                     yield from reader.parts(
-                        neighbours[0], self.wanted, sieve=sieve, is_only_file=len(files) == 1
+                        neighbours[0],
+                        self.wanted,
+                        row_filter=row_filter,
+                        is_only_file=len(files) == 1,
                     )
 
     def _check_files(self, files: Sequence[File]) -> None:
@@ -178,16 +181,20 @@ class Job:
                 raise effects.no_effect("sheet", "no file is named .xlsx")
 
     def _not_ruled_out(
-        self, reader: FileReader, files: Sequence[File], sieve: Sieve
+        self, reader: FileReader, files: Sequence[File], row_filter: RowFilter
     ) -> Sequence[File]:
         """Return the files whose partitions may hold a row that meets the conditions."""
-        kept = [file for file in files if not sieve.rules_out(file.keys)]
+        kept = [file for file in files if not row_filter.rules_out(file.keys)]
         if len(kept) == len(files):
             return files
         # A file's own column may be named like a partition key, and then the key says nothing.
         sample = (kept or files)[0]
         rows = next(chain.from_iterable(reader.parts(sample, self.wanted)), None)
-        return kept if rows is None or sieve.is_as_keys_say(rows, sample.keys) else files
+        return (
+            kept
+            if rows is None or row_filter.agrees_with_partition_keys(rows, sample.keys)
+            else files
+        )
 
 
 def _is_small(file: File) -> bool:

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from streameval.accumulators.base import Accumulator, accumulator_of, snapshot_of
-from streameval.files.cells.feeder import Outcome
+from streameval.files.cells.feeder import ReadResult
 from streameval.files.job import Job
 from streameval.files.locations.stores import File
 from streameval.state.provenance import UNKNOWN, Provenance, Waiting
 
 
-def state_of(outcome: Outcome, provenance: Provenance = UNKNOWN) -> Accumulator:
+def state_of(outcome: ReadResult, provenance: Provenance = UNKNOWN) -> Accumulator:
     """Return the outcome's accumulator, with its skipped and unlabelled rows in `provenance`."""
     windows = outcome.acc.spec.windows
     labelling = outcome.labelling
@@ -24,7 +24,7 @@ def state_of(outcome: Outcome, provenance: Provenance = UNKNOWN) -> Accumulator:
     return accumulator_of(snapshot_of(outcome.acc).with_provenance(provenance))
 
 
-def state_of_run(outcome: Outcome, job: Job, files: Sequence[File] = ()) -> Accumulator:
+def state_of_run(outcome: ReadResult, job: Job, files: Sequence[File] = ()) -> Accumulator:
     """Return the accumulator of a finished job. It will know that it holds the rows of `files`."""
     provenance = Provenance(waiting=Waiting.of(job.late.wait is not None, job.late.unlabelled))
     if outcome.acc.rows:
@@ -32,9 +32,9 @@ def state_of_run(outcome: Outcome, job: Job, files: Sequence[File] = ()) -> Accu
     return state_of(outcome, provenance)
 
 
-def outcome_of(state: Accumulator) -> Outcome:
+def outcome_of(state: Accumulator) -> ReadResult:
     """Split a state into its counts and its other records, so that reading can go on."""
     snapshot = snapshot_of(state)
     provenance = snapshot.provenance
     counts = accumulator_of(snapshot.with_provenance(UNKNOWN))
-    return Outcome(counts, Counter(provenance.skipped), provenance.labelling)
+    return ReadResult(counts, Counter(provenance.skipped), provenance.labelling)

@@ -30,9 +30,9 @@ BARE = "value"
 # These prefixes are control characters, so that no file's own column names clash with them.
 TRUTH = "\0"
 """The prefix of the columns from a file of true labels."""
-RIVAL = "\1"
+MODEL_B = "\1"
 """The prefix of the columns from the file of a comparison's model B."""
-TIDIED = "\4"
+PARSED = "\4"
 """The prefix of a column of ids or times that a join has parsed."""
 ASSUMED = "\5"
 """The column that holds the label which is assumed for rows that have none."""
@@ -107,9 +107,9 @@ class Source(ABC):
         """Yield the rows in order, in parts that can be read at the same time."""
 
 
-def own_name(column: str) -> str:
+def unprefixed_name(column: str) -> str:
     """Return a column's name as its file has it, without the prefixes that joins add."""
-    return column.lstrip(TRUTH + RIVAL + TIDIED)
+    return column.lstrip(TRUTH + MODEL_B + PARSED)
 
 
 def lazily(read: Callable[..., Rows], *args: Any) -> Part:

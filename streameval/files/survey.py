@@ -12,9 +12,9 @@ from streameval.accumulators.binary import Binary
 from streameval.errors import InputError
 from streameval.files.cells import roles, selection
 from streameval.files.cells.reader import holds_lists
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.roles import Roles
-from streameval.files.files import FileReader
+from streameval.files.file_reader import FileReader
 from streameval.files.locations.stores import STDIN, File
 
 MOST_FILES = 1000
@@ -37,7 +37,7 @@ def with_absent_columns(reader: FileReader, files: Sequence[File], wanted: Roles
         name
         for role, names in wanted.items()
         if role not in _MAY_BE_ABSENT
-        for name in names or roles.USUAL[role]
+        for name in names or roles.DEFAULT_COLUMNS[role]
     ]
     known_without_reading = {(*file.keys, *file.lacks) for file in files}
 
@@ -87,7 +87,7 @@ def buffered(file: File) -> File:
     return file._replace(stream=io.BufferedReader(raw, _STREAM_BYTES))
 
 
-def has_one_score_a_row(files: Sequence[File], reading: Reading, name: str | None) -> bool:
+def has_one_score_a_row(files: Sequence[File], reading: ReadOptions, name: str | None) -> bool:
     """Return whether the first rows have plain numbers for scores, as only a binary task's do.
 
     `name` is the scores' column. Without one, a file that has predictions is not read by its score.

@@ -7,7 +7,7 @@ from typing import Any
 
 from streameval.errors import InputError
 from streameval.files import survey
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.locations.stores import File
 
 _MULTICLASS_SETTINGS = ("labels", "top_k", "ranking")
@@ -16,7 +16,7 @@ _BINARY_SETTINGS = ("threshold", "positive", "negative")
 
 def infer_task(
     list_files: Callable[[], Sequence[File]],
-    reading: Reading,
+    reading: ReadOptions,
     score_columns: Sequence[str] | None,
     prediction_columns: Sequence[str] | None,
     settings: Mapping[str, Any],

@@ -17,7 +17,7 @@ from streameval.files.evaluate import Names, job_for
 from streameval.files.given_options import with_options_checked
 from streameval.files.wait_windows import keeping_the_wait
 from streameval.following.listener import Listener
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.names import as_tuple
 from streameval.report.checks import Checks, metrics_of_parts
 from streameval.storage import PathLike
@@ -65,7 +65,7 @@ def follow(
     accept_gaps: bool = False,
     reset_reference: Any = False,
     checks: Checks | None = None,
-    metrics: Named | Sequence[Named] = (),
+    metrics: MetricOrName | Sequence[MetricOrName] = (),
     prometheus: int | str | None = None,
     **more: Names,
 ) -> Follower[A]:
@@ -180,7 +180,7 @@ def _saved_keep(state: str) -> int | None:
     return None
 
 
-def _check_checks(checks: Checks, job: Job, metrics: Sequence[Named]) -> None:
+def _check_checks(checks: Checks, job: Job, metrics: Sequence[MetricOrName]) -> None:
     """Raise InputError for checks that this follower could never judge."""
     if not isinstance(checks, Checks):
         raise InputError('checks= takes a Checks, such as Checks(alarms="recall")')

@@ -12,7 +12,7 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
-from streameval.files.cautions import cautions, cautions_of_job, of_labelling
+from streameval.files.data_checks import count_warnings, job_warnings, labelling_warnings
 from streameval.files.job import Job
 from streameval.files.label_checks import check_labels
 from streameval.following.listener import Listener
@@ -20,7 +20,7 @@ from streameval.following.options import MAX_SECONDS, FollowOptions
 from streameval.following.session import Session
 from streameval.following.status import status_of
 from streameval.following.watch import Watch
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.verdicts import Verdict
 from streameval.report.checks import Checks
 from streameval.state import settings
@@ -44,7 +44,7 @@ class Follower(Generic[A]):
         job: Job,
         options: FollowOptions,
         checks: Checks,
-        metrics: Sequence[Named],
+        metrics: Sequence[MetricOrName],
         listener: Listener,
     ) -> None:
         options.check(job)
@@ -231,11 +231,14 @@ class Follower(Generic[A]):
             return
         self._cautioned_state = state
         total = self._session.total
-        for message in cautions_of_job(self._job, total):
+        for message in job_warnings(self._job, total):
             if self._is_new_caution(message):
                 self._listener.on_warning(message)
         if self._listener.wants_cautions:
-            for message in (*cautions(total.acc, total.skipped), *of_labelling(total.labelling)):
+            for message in (
+                *count_warnings(total.acc, total.skipped),
+                *labelling_warnings(total.labelling),
+            ):
                 if self._is_new_caution(message):
                     self._listener.on_warning(message)
 

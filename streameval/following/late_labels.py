@@ -12,15 +12,15 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from math import inf
 
-from streameval.files.cells.feeder import Feeder, Outcome
+from streameval.files.cells.feeder import Feeder, ReadResult
 from streameval.files.joins import intake
-from streameval.files.joins.by_id import ById
+from streameval.files.joins.by_id import IdJoin
 from streameval.files.joins.lateness import Lateness
 from streameval.files.rows import TRUTH, Part, Rows
 from streameval.files.threads import feed, in_order
 from streameval.following.feed import Warn
 from streameval.following.pending_store import LABELS, PREDICTIONS, SIDES, PendingStore
-from streameval.inputs.present import Present
+from streameval.inputs.watermark import Watermark
 from streameval.state.labelling import Labelling
 
 _FEW_STRAYS = 100
@@ -47,8 +47,8 @@ class LateLabels:
         late: Lateness,
         feeder: Feeder,
         store: PendingStore,
-        total: Outcome,
-        settled: Outcome,
+        total: ReadResult,
+        settled: ReadResult,
         warn: Warn,
     ) -> None:
         self._late = late
@@ -59,7 +59,7 @@ class LateLabels:
         """The counts of all the rows, as of the last `settle`."""
         self.settled = settled
         """The counts of the rows that have left the store."""
-        self._watermark: Present | None = None
+        self._watermark: Watermark | None = None
         if feeder.clock and late.wait:
             self._watermark = late.present(feeder.clock)
             self._watermark.rows, self._watermark.latest = store.notes.get("present", (0, []))
@@ -85,7 +85,7 @@ class LateLabels:
         bad = self._feeder.take()
         if bad.skipped or skipped or overdue:
             labelling = Labelling(Counter({(None, "overdue_predictions"): overdue}))
-            left_out = Outcome(bad.acc, bad.skipped + skipped, labelling)
+            left_out = ReadResult(bad.acc, bad.skipped + skipped, labelling)
             self.total = self.total.plus(left_out)
             self.settled = self.settled.plus(left_out)
 
@@ -106,7 +106,7 @@ class LateLabels:
         self.total = total
         store.notes["counted"] = store.notes["end"]
 
-    def _leave_out_overdue(self, rows: Rows, watermark: Present) -> int:
+    def _leave_out_overdue(self, rows: Rows, watermark: Watermark) -> int:
         """Drop the rows that are as old as some forgotten ids, and return how many there were."""
         assert rows.kept is not None
         instants = intake.instants_in(rows)
@@ -115,7 +115,7 @@ class LateLabels:
         rows.kept = rows.kept & ~is_overdue
         return int(is_overdue.sum())
 
-    def _end_waits(self) -> Outcome | None:
+    def _end_waits(self) -> ReadResult | None:
         """Move the overdue ids to the settled counts. Return what those with no label add."""
         store = self._store
         now = self._watermark.now if self._watermark else None
@@ -132,7 +132,7 @@ class LateLabels:
         self.settled = self.settled.plus(labelled, given_up)
         return given_up
 
-    def _total_with_new_rows(self, since: int) -> Outcome | None:
+    def _total_with_new_rows(self, since: int) -> ReadResult | None:
         """Return the total plus the rows from `since` on, or None if one is of a counted id."""
         self._store.choose_touched(since)
         before, _ = self._count(only_chosen=True, before=since)
@@ -145,12 +145,12 @@ class LateLabels:
 
     def _count(
         self, only_chosen: bool, before: int | None = None, gives_up: bool = False
-    ) -> tuple[Outcome, Outcome]:
+    ) -> tuple[ReadResult, ReadResult]:
         """Return the counts of the stored rows with labels, and what giving up on the rest adds."""
         feeder = self._feeder
-        labelled = given_up = Outcome(feeder.take().acc, Counter(), Labelling())
+        labelled = given_up = ReadResult(feeder.take().acc, Counter(), Labelling())
         for predictions, labels in self._store.shares(only_chosen, before):
-            join = ById(self._store.sources[LABELS], labels, TRUTH, self._late, feeder.clock)
+            join = IdJoin(self._store.sources[LABELS], labels, TRUTH, self._late, feeder.clock)
             unlabelled: list[Rows] | None = [] if gives_up else None
             feed(feeder, _paired(join, predictions, unlabelled))
             labelling = self._labelling_of(join)
@@ -162,7 +162,7 @@ class LateLabels:
                 given_up = given_up.plus(counted._replace(labelling=change))
         return labelled, given_up
 
-    def _labelling_of(self, join: ById) -> Labelling:
+    def _labelling_of(self, join: IdJoin) -> Labelling:
         """Return a copy of the join's counts of labelled and waiting rows so far."""
         source = self._store.sources[PREDICTIONS]
         labelling = join.finish(source, self._feeder.skips_bad_rows, is_whole=False)
@@ -170,7 +170,7 @@ class LateLabels:
 
 
 def _paired(
-    join: ById, predictions: Iterator[Rows], unlabelled: list[Rows] | None
+    join: IdJoin, predictions: Iterator[Rows], unlabelled: list[Rows] | None
 ) -> Iterator[Part]:
     """Yield the predictions that have labels, and add the others to any list of `unlabelled`."""
     for rows in predictions:

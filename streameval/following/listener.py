@@ -25,7 +25,7 @@ class Listener:
 
     def on_alarm(self, alarm: dict[str, Any]) -> None:
         """Tell of an alarm that has begun or ended."""
-        self.on_warning(findings.of_alarm(alarm))
+        self.on_warning(findings.alarm_sentence(alarm))
 
     def on_inconclusive(self, verdict: Verdict) -> None:
         """Tell of an alarm that cannot be judged for now."""

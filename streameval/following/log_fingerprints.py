@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from streameval.files import fingerprints
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.locations.stores import File
 from streameval.following.log_files import LogFile, ReadPosition
 
@@ -16,7 +16,7 @@ from streameval.following.log_files import LogFile, ReadPosition
 class LogFingerprints:
     """Keeps a follower's set of fingerprints up to date as the files of one log are read."""
 
-    def __init__(self, log: File, reading: Reading, held: set[str]) -> None:
+    def __init__(self, log: File, reading: ReadOptions, held: set[str]) -> None:
         """`held` has the fingerprints that the follower's state holds, and is changed in place."""
         self._log = log
         self._reading = reading

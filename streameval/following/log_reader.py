@@ -111,7 +111,7 @@ class LogReader:
         """Return the rows of a block of whole records, with the columns that the job wants."""
         columns = self._columns(source, block)
         chosen = selection.select(self._job.wanted, columns, list(self._keys), source.name)
-        chosen.explain_to(source, bool(self._job.reading.time_format))
+        chosen.set_column_types(source, bool(self._job.reading.time_format))
         rows = source.rows_in(block, chosen.needs)
         return named(source.name, chosen.completed(rows, self._keys))
 
@@ -143,7 +143,7 @@ class LogReader:
 
 def _usual_name(role: str, block: TextBlock) -> list[str]:
     """Return a list of the first usual name for a role, preferring one that the block has."""
-    usual = list(roles.USUAL.get(role, ()))
+    usual = list(roles.DEFAULT_COLUMNS.get(role, ()))
     in_the_block = [name for name in usual if f'"{name}"'.encode() in block.text]
     return (in_the_block or usual)[:1]
 

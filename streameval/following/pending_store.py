@@ -16,7 +16,7 @@ from streameval.errors import InputError, brief
 from streameval.files.cells.roles import Roles
 from streameval.files.joins.ids import as_given
 from streameval.files.joins.intake import as_times, ids_in, instants_in
-from streameval.files.rows import BATCH_ROWS, TIDIED, Rows
+from streameval.files.rows import BATCH_ROWS, PARSED, Rows
 from streameval.following.stored_cells import SQL_TYPES, from_stored, to_stored
 from streameval.inputs.clocks import Clock
 from streameval.kernels.threads import get_num_threads
@@ -26,8 +26,8 @@ LABELS = "labels"
 SIDES = (PREDICTIONS, LABELS)
 """The two sides of the join, which are also the names of their tables."""
 
-_ID = f"{TIDIED}id"
-_TIME = f"{TIDIED}time"
+_ID = f"{PARSED}id"
+_TIME = f"{PARSED}time"
 _IDS_A_SHARE = 2_000_000
 _MAX_THREADS = 4
 _BASE_MEGABYTES = 256

@@ -17,7 +17,7 @@ from streameval.errors import InputError, brief
 from streameval.following import status
 from streameval.following.session import Session
 from streameval.following.watch import Watch
-from streameval.metrics.metric import Metric, Named
+from streameval.metrics.metric import Metric, MetricOrName
 from streameval.metrics.verdicts import FAILED, INCONCLUSIVE, PASSED, Verdict
 from streameval.report.text import printable
 from streameval.state.snapshot import Snapshot
@@ -32,7 +32,7 @@ _MAX_PORT = 65535
 
 @contextmanager
 def serving(
-    address: str, session: Session, watch: Watch, metrics: Sequence[Named]
+    address: str, session: Session, watch: Watch, metrics: Sequence[MetricOrName]
 ) -> Iterator[None]:
     """Answer scrapes at "PORT" or "HOST:PORT", from another thread, until the block ends."""
     host, _, port = address.rpartition(":")
@@ -49,7 +49,7 @@ def serving(
 
 
 class _Collector:
-    def __init__(self, session: Session, watch: Watch, metrics: Sequence[Named]) -> None:
+    def __init__(self, session: Session, watch: Watch, metrics: Sequence[MetricOrName]) -> None:
         self._session = session
         self._watch = watch
         self._metrics = metrics
@@ -122,7 +122,7 @@ def _of_absent_rows(snapshot: Snapshot) -> Iterator[Any]:
     yield _gauge("log_gaps", "Places where rows may have been missed.", ["accepted"], gaps)
 
 
-def _metric_samples(snapshot: Snapshot, metrics: Sequence[Named]) -> Iterator[Sample]:
+def _metric_samples(snapshot: Snapshot, metrics: Sequence[MetricOrName]) -> Iterator[Sample]:
     headline = accumulator_of(values.headline_rows(snapshot))
     report = headline.report(metrics=status.available_metrics(snapshot, metrics))
     for scope, key, metric, value in report.to_records():

@@ -9,8 +9,8 @@ from typing import Any
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator, accumulator_of, snapshot_of
 from streameval.errors import FormatError, InputError
-from streameval.files.cells.feeder import Outcome
-from streameval.files.cells.label_columns import namings
+from streameval.files.cells.feeder import ReadResult
+from streameval.files.cells.label_columns import candidate_labels
 from streameval.files.job import Job
 from streameval.files.recording import outcome_of
 from streameval.following.checkpoint import Progress
@@ -45,7 +45,7 @@ class Resumption:
         ]
         self._refuse(", ".join(changed))
 
-    def adapted(self, saved: Outcome) -> Outcome:
+    def adapted(self, saved: ReadResult) -> ReadResult:
         """Return saved counts under the job's settings. Raises InputError if they cannot be."""
         wanted = self._wanted_spec(saved.acc.spec)
         spec = saved.acc.spec
@@ -60,7 +60,7 @@ class Resumption:
         snapshot = snapshot_of(saved.acc)
         return saved._replace(acc=accumulator_of(snapshot.holding(snapshot.counts, spec)))
 
-    def settled_in(self, progress: Progress) -> Outcome:
+    def settled_in(self, progress: Progress) -> ReadResult:
         """Return the saved counts of the rows whose wait has ended."""
         try:
             settled = saving.from_bytes(base64.b64decode(progress["settled"]))
@@ -82,7 +82,7 @@ class Resumption:
         labels = saved.task.declared.tolist()
         for names in self.job.wanted.values():
             columns = ",".join(names).split(",")
-            if len(columns) > 1 and labels in namings(columns):
+            if len(columns) > 1 and labels in candidate_labels(columns):
                 return wanted.with_task_settings(labels=labels)
         return wanted
 

@@ -19,7 +19,7 @@ from streameval.accumulators.base import (
 from streameval.analysis.windows import present_window
 from streameval.errors import InputError
 from streameval.files import threads
-from streameval.files.cells.feeder import Outcome
+from streameval.files.cells.feeder import ReadResult
 from streameval.files.fingerprints import selection_of
 from streameval.files.job import Job
 from streameval.files.locations.stores import STDIN
@@ -63,7 +63,7 @@ class Session:
         self._gaps = Gaps(options.accept_gaps, listener.on_gap)
         self._accepted_skips = 0
         self._has_read_rows = False
-        self._cached_state: tuple[Outcome, Provenance, Accumulator] | None = None
+        self._cached_state: tuple[ReadResult, Provenance, Accumulator] | None = None
         self._last_saved: object = None
         """The positions and gaps of the last checkpoint, or None if the counts have changed."""
         self._turn = 0
@@ -76,7 +76,7 @@ class Session:
         store = None
         if job.truth:
             store = self._checkpoint.open_store(self._sources, self._feeder.clock)
-        self.total = Outcome(self._feeder.take().acc, Counter(), Labelling() if store else None)
+        self.total = ReadResult(self._feeder.take().acc, Counter(), Labelling() if store else None)
         progress, settled = self._restore()
         self._recent = self.total.acc.empty_like()
         self._late_labels: LateLabels | None = None
@@ -182,7 +182,7 @@ class Session:
         threads.feed(self._feeder, parts)
         new = self._feeder.take()
         self.total = self.total.plus(new._replace(skipped=new.skipped + skipped))
-        self._recent = new.plus(Outcome(self._recent, Counter())).acc
+        self._recent = new.plus(ReadResult(self._recent, Counter())).acc
 
     def _settle(self, late_labels: LateLabels, must_settle: bool) -> None:
         start = time.monotonic()
@@ -200,7 +200,7 @@ class Session:
         if self._contents.selections.keys() != self._fingerprints:
             self._contents = Contents.of(self._fingerprints, self._selection)
 
-    def _provenance(self, total: Outcome) -> Provenance:
+    def _provenance(self, total: ReadResult) -> Provenance:
         uncounted = Provenance(skipped=total.skipped, labelling=total.labelling).uncounted_rows
         has_new_skips = uncounted > self._accepted_skips
         return Provenance(
@@ -220,7 +220,7 @@ class Session:
             options |= asdict(job.late) | {"truth": self._sources[1], "id": job.id}
         return options
 
-    def _restore(self) -> tuple[Progress | None, Outcome]:
+    def _restore(self) -> tuple[Progress | None, ReadResult]:
         """Take up any saved state. Return its progress, and the counts whose wait has ended."""
         progress = None
         settled = self.total
@@ -236,7 +236,7 @@ class Session:
             raise InputError("reset_reference= has no effect, as this state has no reference yet")
         return progress, settled
 
-    def _resume(self, state: Accumulator, progress: Progress) -> tuple[Outcome, Outcome]:
+    def _resume(self, state: Accumulator, progress: Progress) -> tuple[ReadResult, ReadResult]:
         """Return the saved total, and the counts of the rows whose wait has ended."""
         provenance = provenance_of(state)
         if provenance.contents.selections:

@@ -14,14 +14,14 @@ from streameval.analysis import values
 from streameval.analysis.timeline import Timeline
 from streameval.errors import InputError
 from streameval.following.watch import Watch
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.verdicts import overall
 from streameval.report.report import defined
 from streameval.state.snapshot import Snapshot
 
 
 def status_of(
-    state: Accumulator, recent: Accumulator, watch: Watch, metrics: Sequence[Named]
+    state: Accumulator, recent: Accumulator, watch: Watch, metrics: Sequence[MetricOrName]
 ) -> dict[str, Any]:
     """Return the usual metrics and `metrics`, of all the rows and of the `recent` ones."""
     snapshot = snapshot_of(state)
@@ -46,7 +46,7 @@ def status_of(
     return defined(status)
 
 
-def rows_and_metrics(snapshot: Snapshot, metrics: Sequence[Named]) -> dict[str, Any]:
+def rows_and_metrics(snapshot: Snapshot, metrics: Sequence[MetricOrName]) -> dict[str, Any]:
     """Return the number of rows, the usual metrics, and those of `metrics` that have a value."""
     headline = values.headline_rows(snapshot)
     computed = values.compute_overall(headline)
@@ -55,7 +55,7 @@ def rows_and_metrics(snapshot: Snapshot, metrics: Sequence[Named]) -> dict[str, 
     return {"rows": snapshot.rows, "metrics": computed}
 
 
-def available_metrics(snapshot: Snapshot, metrics: Sequence[Named]) -> list[Named]:
+def available_metrics(snapshot: Snapshot, metrics: Sequence[MetricOrName]) -> list[MetricOrName]:
     """Return those of `metrics` that can be computed. One may name a label that is yet to come."""
     available = []
     for metric in metrics:

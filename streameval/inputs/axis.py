@@ -222,7 +222,7 @@ class Axis:
             return value if isinstance(value, float | np.floating) else object()
 
 
-class Crossed:
+class CombinedAxis:
     """Gives an id to each combination of some axes' ids that occurs.
 
     The first two axes' ids make a pair, which gets an id. That and the third axis's id make the

@@ -16,7 +16,7 @@ from streameval.inputs.column_names import Names, match_columns
 from streameval.inputs.columns import (
     KERNEL_TYPES,
     Column,
-    Lazy,
+    LazyColumn,
     Shape,
     column,
     flat_rows,
@@ -80,7 +80,7 @@ class Batch:
         row_shape = given.shape[:-1] if wide else given.shape
         if row_shape != self.shape or len(row_shape) != 1:
             given = self._fit_to_rows(name, given, row_shape, stretch, hint)
-        if wide or type(given) is Lazy:
+        if wide or type(given) is LazyColumn:
             self.put(name, given)
         else:
             self.columns[name] = given
@@ -88,7 +88,7 @@ class Batch:
     def put(self, name: str, given: Column) -> None:
         """Add a column whose rows are known to fit."""
         cells = prod(given.shape)
-        if isinstance(given, Lazy):
+        if isinstance(given, LazyColumn):
             if given.headers:
                 self.has_frames = True
             if given.stored_cells is not None:
@@ -128,9 +128,13 @@ class Batch:
         Unless all the scores are also copied to the host, chunks can then be much larger.
         """
         given = self.columns[name]
-        if isinstance(given, Lazy) and on_device(given.array) and given.array.is_floating_point():
+        if (
+            isinstance(given, LazyColumn)
+            and on_device(given.array)
+            and given.array.is_floating_point()
+        ):
             read = partial(flat_rows, given.array, len(self.shape))
-            self.columns[name] = Lazy(given.shape, read)
+            self.columns[name] = LazyColumn(given.shape, read)
             if not is_copied:
                 self.cells //= _DEVICE_SPEEDUP
 
@@ -143,7 +147,7 @@ class Batch:
     def chunk(self, start: int, stop: int) -> Chunk:
         """Return each column's values in the rows from `start` to `stop`."""
         return {
-            name: given.read(start, stop) if isinstance(given, Lazy) else given[start:stop]
+            name: given.read(start, stop) if isinstance(given, LazyColumn) else given[start:stop]
             for name, given in self.columns.items()
         }
 
@@ -158,7 +162,7 @@ class Batch:
         if stretch and not row_shape:
             return _repeated(name, given, self.rows)
         if row_shape == shape or _squeezed(row_shape) == _squeezed(shape):
-            if isinstance(given, Lazy) and given.is_flat:
+            if isinstance(given, LazyColumn) and given.is_flat:
                 return given
             array = whole_array(name, given)
             if row_shape != shape:
@@ -174,9 +178,9 @@ class Batch:
         headers = getattr(given, "headers", ())
         if not headers:
             return fitted
-        if isinstance(fitted, Lazy):
-            return Lazy(fitted.shape, fitted.read, headers=headers)
-        return Lazy(fitted.shape, lambda start, stop: fitted[start:stop], headers=headers)
+        if isinstance(fitted, LazyColumn):
+            return LazyColumn(fitted.shape, fitted.read, headers=headers)
+        return LazyColumn(fitted.shape, lambda start, stop: fitted[start:stop], headers=headers)
 
     def _shape_error(
         self, name: str, given_shape: Shape, row_shape: Shape, stretch: bool, hint: str
@@ -242,9 +246,9 @@ def _repeated(name: str, scalar: Column, rows: int) -> Column:
     """Return a column that has one value in every row."""
     value = values_of(of_array(whole_array(name, scalar).reshape(1)))
     if isinstance(value, np.ndarray) and value.dtype != object:
-        return Lazy((rows,), lambda start, stop: value.repeat(stop - start))
+        return LazyColumn((rows,), lambda start, stop: value.repeat(stop - start))
     values = as_list(value)
-    return Lazy((rows,), lambda start, stop: Coded(np.zeros(stop - start, np.int64), values))
+    return LazyColumn((rows,), lambda start, stop: Coded(np.zeros(stop - start, np.int64), values))
 
 
 def _squeezed(shape: Shape) -> Shape:

@@ -83,7 +83,7 @@ class StepClock(Clock):
         return int(instant)
 
 
-class Timed(Clock):
+class TimeClock(Clock):
     """A clock of dates and times. `unit` is that of numbers, and `zone` that of local times."""
 
     def __init__(self, unit: str, zone: tzinfo) -> None:
@@ -99,7 +99,7 @@ class Timed(Clock):
         return local.astimezone(timezone(local.utcoffset() or timedelta()))
 
 
-class DurationClock(Timed):
+class DurationClock(TimeClock):
     """Buckets of a fixed duration. Long ones follow local time, so a day may have 23 or 25 hours.
 
     Those of up to an hour are of elapsed time, so an hour that is repeated makes two.
@@ -134,7 +134,7 @@ class DurationClock(Timed):
         return zones.to_utc(numbers * self.size + self._origin, self._bucket_zone)
 
 
-class MonthClock(Timed):
+class MonthClock(TimeClock):
     """Buckets of a fixed number of calendar months, in local time."""
 
     def __init__(self, every: str, unit: str, zone: tzinfo) -> None:

@@ -50,7 +50,7 @@ _MAX_AXES = 31
 
 
 @dataclass
-class Lazy:
+class LazyColumn:
     """A column that has to be converted. It is left where it is, and read a few rows at a time."""
 
     shape: Shape
@@ -69,7 +69,7 @@ class Lazy:
     """Whether `read` already takes all axes but the last as one."""
 
 
-Column: TypeAlias = Array | Lazy
+Column: TypeAlias = Array | LazyColumn
 
 
 # Making columns.
@@ -87,7 +87,7 @@ def of_values(values: Values, shape: Shape) -> Column:
     """Return a column of values that have been converted already."""
     if is_numeric(values):
         return values
-    return Lazy(shape, partial(_read_values, values), is_python=True)
+    return LazyColumn(shape, partial(_read_values, values), is_python=True)
 
 
 def of_array(array: Any, row_axes: int = 1) -> Column:
@@ -102,17 +102,18 @@ def of_array(array: Any, row_axes: int = 1) -> Column:
     def read(start: int, stop: int) -> Values:
         return convert(flat_rows(array, row_axes, start, stop))
 
-    return Lazy(tuple(array.shape), read, array)
+    return LazyColumn(tuple(array.shape), read, array)
 
 
-def of_columns(name: str, columns: Sequence[tuple[Any, Any]], rows: int) -> Lazy:
+def of_columns(name: str, columns: Sequence[tuple[Any, Any]], rows: int) -> LazyColumn:
     """Return one matrix of columns side by side. Each is given with its header, or with None."""
     parts = [column(name, values) for _, values in columns]
-    has_lazy_part = Lazy in map(type, parts)
+    has_lazy_part = LazyColumn in map(type, parts)
 
     def read(start: int, stop: int) -> Values:
         slices = [
-            part.read(start, stop) if isinstance(part, Lazy) else part[start:stop] for part in parts
+            part.read(start, stop) if isinstance(part, LazyColumn) else part[start:stop]
+            for part in parts
         ]
         if has_lazy_part and not all(map(is_numeric, slices)):
             return list(zip(*map(as_list, slices), strict=True))
@@ -122,7 +123,7 @@ def of_columns(name: str, columns: Sequence[tuple[Any, Any]], rows: int) -> Lazy
     if len(parts) == 1 and isinstance(parts[0], np.ndarray):
         array = parts[0][:, None]
     headers = [header for header, _ in columns if header is not None]
-    return Lazy((rows, len(parts)), read, array, headers)
+    return LazyColumn((rows, len(parts)), read, array, headers)
 
 
 # Reading and reshaping columns.
@@ -130,10 +131,10 @@ def of_columns(name: str, columns: Sequence[tuple[Any, Any]], rows: int) -> Lazy
 
 def values_of(given: Column) -> Values:
     """Return the values in all the rows of a column."""
-    return given.read(0, given.shape[0]) if isinstance(given, Lazy) else given
+    return given.read(0, given.shape[0]) if isinstance(given, LazyColumn) else given
 
 
-def reordered(frame: Lazy, order: Sequence[int]) -> Lazy:
+def reordered(frame: LazyColumn, order: Sequence[int]) -> LazyColumn:
     """Return a frame's columns in another order."""
 
     def read(start: int, stop: int) -> Values:
@@ -142,12 +143,12 @@ def reordered(frame: Lazy, order: Sequence[int]) -> Lazy:
             return rows.take(order, axis=1)
         return [[row[place] for place in order] for row in as_list(rows)]
 
-    return Lazy(frame.shape, read, is_python=frame.is_python)
+    return LazyColumn(frame.shape, read, is_python=frame.is_python)
 
 
 def whole_array(name: str, given: Column) -> Any:
     """Return all of a column as one array or tensor, which can be reshaped."""
-    if not isinstance(given, Lazy):
+    if not isinstance(given, LazyColumn):
         return given
     if given.array is not None:
         return given.array
@@ -261,7 +262,7 @@ def _of_python(name: str, rows: Any) -> Column:
         if numbers is not None:
             return numbers
     read = partial(_read_converted, rows, convert)
-    return Lazy((len(rows), *_shape_of_a_row(rows)), read, is_python=True)
+    return LazyColumn((len(rows), *_shape_of_a_row(rows)), read, is_python=True)
 
 
 def _as_list(rows: Any) -> list[Any]:
@@ -317,7 +318,7 @@ def _of_series(convert: Callable[[Any], Values], name: str, series: Any) -> Colu
         if is_shape_known:
             break
     shape = (size, *row_shape)
-    return of_values(rows, shape) if len(rows) == size else Lazy(shape, read)
+    return of_values(rows, shape) if len(rows) == size else LazyColumn(shape, read)
 
 
 def _of_tensor(name: str, tensor: Any) -> Column:
@@ -359,7 +360,7 @@ def _of_pandas_frame(name: str, frame: Any) -> Column:
         return _of_frame(name, frame)
     matrix = libraries.from_numpy(cells)
     headers = frame.columns.tolist()
-    return Lazy(matrix.shape, lambda start, stop: matrix[start:stop], matrix, headers)
+    return LazyColumn(matrix.shape, lambda start, stop: matrix[start:stop], matrix, headers)
 
 
 def _of_sparse(name: str, matrix: Any) -> Column:
@@ -368,7 +369,7 @@ def _of_sparse(name: str, matrix: Any) -> Column:
         return column(name, matrix.toarray())
     rows = matrix.tocsr()
     stored = None if name == "y_score" else len(rows.data)  # Scores are made dense.
-    return Lazy(rows.shape, partial(libraries.from_csr, name, rows), stored_cells=stored)
+    return LazyColumn(rows.shape, partial(libraries.from_csr, name, rows), stored_cells=stored)
 
 
 def _check_every_score_is_stored(name: str, stored: int, shape: Shape) -> None:
@@ -390,10 +391,10 @@ def _of_reduced(name: str, given: Reduced) -> Column:
     def read(start: int, stop: int) -> Values:
         return cast(Values, flat[start:stop])
 
-    return Lazy(shape, read, stored_cells=len(flat), is_flat=True)
+    return LazyColumn(shape, read, stored_cells=len(flat), is_flat=True)
 
 
-def _of_lazy(name: str, given: Lazy) -> Column:
+def _of_lazy(name: str, given: LazyColumn) -> Column:
     return given
 
 
@@ -434,7 +435,7 @@ _CONTAINERS: list[tuple[str, list[str], _Reader]] = [
 ]
 """A module, some of its classes, and their reader. The first that fits a value is used."""
 
-_READERS: dict[type, _Reader] = {Lazy: _of_lazy, Reduced: _of_reduced}
+_READERS: dict[type, _Reader] = {LazyColumn: _of_lazy, Reduced: _of_reduced}
 """The reader of each type that has been met."""
 
 

@@ -103,7 +103,7 @@ class LabelsWithIds(Labels):
         return np.arange(self.size)
 
 
-class TwoLabels(Labels):
+class BinaryLabels(Labels):
     """A binary task's labels. Id 1 is the positive one, and id 0 the other, once it is known."""
 
     def __init__(self, undo: Undo, positive: Label, negative: Label | None, ignore: Ignore) -> None:

@@ -15,10 +15,10 @@ from streameval.inputs.device import SLACK
 from streameval.inputs.values import Array, as_matrix, as_numbers
 
 Scale: TypeAlias = Literal["probability", "logit", "raw", "confidence"]
-Checked: TypeAlias = Scale | Literal["unstated"]
+CheckedScale: TypeAlias = Scale | Literal["unstated"]
 """What scores are checked as. Unstated ones must be probabilities, but are counted as they are."""
 
-_REMEDIES: dict[Checked, str] = {
+_REMEDIES: dict[CheckedScale, str] = {
     "probability": '; for logits or margins, set scores="logit" or scores="raw"',
     "unstated": (
         ', and curves need to know what the scores are; set scores="logit" for logits, which go '
@@ -32,7 +32,7 @@ _TILED_THRESHOLDS = 256
 """A few thresholds are repeated to about this many, so that the loop over them is vectorised."""
 
 
-def limits_of(scale: Checked) -> tuple[float, float]:
+def limits_of(scale: CheckedScale) -> tuple[float, float]:
     """Return the least and the largest score that a scale allows."""
     return (-np.inf, np.inf) if scale in ("logit", "raw") else (0.0, 1.0)
 
@@ -51,7 +51,9 @@ def as_scores(values: Any, width: int | None = None, name: str = "y_score") -> A
 class Predictor:
     """Turns scores into predictions. A bad score predicts UNKNOWN, and `checked` then says why."""
 
-    def __init__(self, scale: Checked, threshold: Any = None, needs_softmax: bool = False) -> None:
+    def __init__(
+        self, scale: CheckedScale, threshold: Any = None, needs_softmax: bool = False
+    ) -> None:
         self._scale = scale
         self._threshold = threshold
         self._needs_softmax = needs_softmax
@@ -142,7 +144,7 @@ def best(scores: Any, truth: Array, out: Array) -> None:
 
 
 @cache
-def _kernel_limits(scale: Checked, needs_softmax: bool) -> dict[int, Array]:
+def _kernel_limits(scale: CheckedScale, needs_softmax: bool) -> dict[int, Array]:
     """Return the limits that kernels check, for each size of float in bytes.
 
     They are the least of any score, and then the least and the most of a row's largest.

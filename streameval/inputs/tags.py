@@ -129,7 +129,7 @@ def _is_bare_type(tag: str) -> bool:
     return not (tag in _MISSPELLED_OUTSIDE or _MARK_FIRST.match(tag) or _MARK_LAST.fullmatch(tag))
 
 
-class Types(Labels):
+class SpanTypes(Labels):
     """The axis of the types of span, such as "PER". A type becomes a label once a span has it."""
 
     def __init__(self, undo: Undo, scheme: Scheme) -> None:

@@ -8,21 +8,23 @@ from typing import Any
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
-from streameval.files.cells.feeder import Outcome
+from streameval.files.cells.feeder import ReadResult
 from streameval.files.cells.roles import Columns
 from streameval.files.cells.selection import select
 from streameval.files.cells.where import Condition
-from streameval.files.evaluate import OF_FILES, READING, job_for
-from streameval.files.formats.frames import Frames
+from streameval.files.evaluate import FILE_OPTIONS, READING_OPTIONS, job_for
+from streameval.files.formats.frames import Partition
 from streameval.files.job import Job
 
 
 def job_of(template: Accumulator, keywords: Mapping[str, Any], is_frame: bool) -> Job:
     """Return the job to send to workers, given the keywords of `streameval.evaluate`."""
-    for name in OF_FILES:
+    for name in FILE_OPTIONS:
         if is_frame and name in keywords:
             raise InputError(f"{name}= applies to files, not to a data frame")
-    options = {name: value for name, value in keywords.items() if name in READING + OF_FILES}
+    options = {
+        name: value for name, value in keywords.items() if name in READING_OPTIONS + FILE_OPTIONS
+    }
     columns = {name: value for name, value in keywords.items() if name not in options}
     job = job_for(template, columns, **options)
     return replace(job, template=job.template.empty_like())
@@ -51,15 +53,15 @@ def needed_columns(job: Job, columns: Sequence[Any]) -> list[Any]:
     return [by_name[name] for name in dict.fromkeys(needed)]
 
 
-def count_partition(job: Job, number: int, frames: Iterable[Any]) -> Outcome:
+def count_partition(job: Job, number: int, frames: Iterable[Any]) -> ReadResult:
     """Return the counts of one partition, which comes as any number of frames."""
     remaining = iter(frames)
     first = next(remaining, None)
     if first is None:
         return job.feeder().take()
-    return job.run_on(Frames(f"partition {number}", first, remaining))
+    return job.run_on(Partition(f"partition {number}", first, remaining))
 
 
-def total(*outcomes: Outcome) -> Outcome:
+def total(*outcomes: ReadResult) -> ReadResult:
     """Return the sum of some partitions' outcomes."""
-    return Outcome.plus(*outcomes)
+    return ReadResult.plus(*outcomes)

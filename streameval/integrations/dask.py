@@ -13,7 +13,7 @@ from dask.delayed import delayed
 from streameval import object_store
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
-from streameval.files.cells.feeder import Outcome
+from streameval.files.cells.feeder import ReadResult
 from streameval.files.evaluate import Names, finished
 from streameval.files.job import Job
 from streameval.files.locations.paths import expand, suffix_of
@@ -67,7 +67,7 @@ def evaluate(
 
 def run_on_cluster(
     address: str, job: Job, files: Sequence[File], advance: Callable[[float], None]
-) -> Outcome:
+) -> ReadResult:
     """Count files on the cluster whose scheduler is at `address`, and return the outcome.
 
     As each task ends, `advance` is called with the number of bytes that it has read.
@@ -87,7 +87,7 @@ def run_on_cluster(
         return total.result()
 
 
-def _file_tasks(job: Job, files: Sequence[File]) -> list[partial[Outcome]]:
+def _file_tasks(job: Job, files: Sequence[File]) -> list[partial[ReadResult]]:
     """Return functions that each count a share of the files."""
     if any(file.kind == "stream" for file in files):
         raise InputError("workers cannot read standard input; name files that they all can")
@@ -108,7 +108,7 @@ def _file_tasks(job: Job, files: Sequence[File]) -> list[partial[Outcome]]:
     return tasks
 
 
-def _bytes_to_read(task: partial[Outcome]) -> float:
+def _bytes_to_read(task: partial[ReadResult]) -> float:
     """Return about how many bytes one of `_file_tasks` reads."""
     total = 0.0
     for file in task.args[0]:

@@ -34,7 +34,7 @@ from streameval.integrations._ranks import (
 )
 from streameval.integrations._samplers import place_among_shards
 from streameval.integrations._step_outputs import arguments_in, pick_outputs
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.state import settings
 
 __all__ = ["Evaluate"]
@@ -74,7 +74,7 @@ class Evaluate(Callback):
     def __init__(
         self,
         template: Accumulator,
-        *metrics: Named,
+        *metrics: MetricOrName,
         stage: Stage | Sequence[Stage] = "val",
         key: str | Callable[[Any], Any] | None = None,
         prefix: str | None = None,

@@ -14,7 +14,7 @@ from pyspark import TaskContext
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.saving import from_bytes
 from streameval.errors import InputError, MergeError
-from streameval.files.cells.feeder import Outcome
+from streameval.files.cells.feeder import ReadResult
 from streameval.files.evaluate import Names, finished
 from streameval.files.job import Job
 from streameval.integrations import _partitions
@@ -76,7 +76,7 @@ def _merge_results(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
     yield _result_of(partial(_sum_results, job, results))
 
 
-def _result_of(work: Callable[[], Outcome]) -> pa.RecordBatch:
+def _result_of(work: Callable[[], ReadResult]) -> pa.RecordBatch:
     """Return one row with the state that `work` gives, or with its error.
 
     If the error were raised on the executor, Spark would retry the task and then wrap the error.
@@ -89,7 +89,7 @@ def _result_of(work: Callable[[], Outcome]) -> pa.RecordBatch:
     return pa.RecordBatch.from_pylist([row], schema=_ARROW_SCHEMA)
 
 
-def _sum_results(job: Job, results: Iterable[dict[str, Any]]) -> Outcome:
+def _sum_results(job: Job, results: Iterable[dict[str, Any]]) -> ReadResult:
     """Return the sum of the tasks' rows, or raise the first error among them."""
     total = job.feeder().take()
     try:
@@ -97,7 +97,7 @@ def _sum_results(job: Job, results: Iterable[dict[str, Any]]) -> Outcome:
             if result["error"]:
                 raise InputError(result["error"])
             skipped = Counter(json.loads(result["skipped"]))
-            total = _partitions.total(total, Outcome(from_bytes(result["state"]), skipped))
+            total = _partitions.total(total, ReadResult(from_bytes(result["state"]), skipped))
         return total
     except MergeError as error:
         raise InputError(f"the partitions disagree: {error}") from None

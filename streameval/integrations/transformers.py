@@ -26,7 +26,7 @@ from streameval.integrations._trainer_outputs import (
     update_arguments,
     with_classes_last,
 )
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.state import settings
 from streameval.state.spec import Spec
 from streameval.state.task_specs import TaskSpec
@@ -38,7 +38,7 @@ Head: TypeAlias = int | tuple[int, int] | None
 
 def compute_metrics(
     template: Accumulator,
-    *metrics: Named,
+    *metrics: MetricOrName,
     shift: bool | None = None,
     class_axis: Literal[1, -1] | None = None,
     rename: Mapping[str, str] | None = None,
@@ -92,7 +92,7 @@ class _TrainerEvaluator:
     """The checked options of `compute_metrics`, and the counts of the evaluation in progress."""
 
     counts: Accumulator
-    metrics: Sequence[Named]
+    metrics: Sequence[MetricOrName]
     keys: Mapping[str, str]
     """The key of each metric in the result, by its name."""
     shift: bool | None

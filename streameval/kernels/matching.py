@@ -44,7 +44,7 @@ def _word(text: Any, at: Any, stop: Any) -> Any:
 
 
 @kernel
-def mark_odd(text: In, offsets: In, out: Out) -> None:
+def flag_other_spellings(text: In, offsets: In, out: Out) -> None:
     """Flag the ids that may be another spelling of some id.
 
     Those are empty, padded or not ASCII, or look like a fraction, 1e+05, -0, true or false.

@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval.errors import ApproximationWarning
 from streameval.inputs.values import Array
-from streameval.metrics.curves import Steps
+from streameval.metrics.curves import CurveSteps
 from streameval.metrics.distributions import bisected, clopper_pearson
 from streameval.state.tables.table import Table
 
@@ -18,7 +18,7 @@ NO_SPREAD = 1e-28
 _FEW_ERRORS = 5
 
 
-def variance(steps: Steps, area: float) -> float:
+def variance(steps: CurveSteps, area: float) -> float:
     """Return DeLong's variance of an area.
 
     A row's placement is the share of the other class that it outranks.

@@ -26,7 +26,7 @@ _EVEN_SHARES = 32
 
 
 @dataclass(frozen=True)
-class Steps:
+class CurveSteps:
     """The steps of a curve, from the highest scores down.
 
     Every score in a step is at or above the step's threshold.
@@ -39,7 +39,7 @@ class Steps:
     """Marks the steps whose order within is unknown. The others are true ties."""
 
     @classmethod
-    def of(cls, scores: Array, entries: Array) -> Steps:
+    def of(cls, scores: Array, entries: Array) -> CurveSteps:
         """Return the steps of a sketch, given its ascending scores and its counts for them."""
         # What lies between a score and the next is exactly what is above it and not yet counted.
         with np.errstate(over="ignore", under="ignore"):
@@ -86,7 +86,7 @@ class Steps:
         return below, reached + 1
 
 
-def roc_curve(steps: Steps, drop_intermediate: bool) -> tuple[Array, Array, Array]:
+def roc_curve(steps: CurveSteps, drop_intermediate: bool) -> tuple[Array, Array, Array]:
     """Return false positive rates, true positive rates and thresholds, as scikit-learn does."""
     fp = steps.fp
     tp = steps.tp
@@ -100,7 +100,9 @@ def roc_curve(steps: Steps, drop_intermediate: bool) -> tuple[Array, Array, Arra
     return ratio(fp, fp[-1]), ratio(tp, tp[-1]), thresholds
 
 
-def precision_recall_curve(steps: Steps, drop_intermediate: bool) -> tuple[Array, Array, Array]:
+def precision_recall_curve(
+    steps: CurveSteps, drop_intermediate: bool
+) -> tuple[Array, Array, Array]:
     """Return precisions, recalls and thresholds, as scikit-learn does."""
     fp = steps.fp[1:]
     tp = steps.tp[1:]

@@ -13,7 +13,7 @@ from streameval.metrics.qualified import Qualified
 from streameval.metrics.queries import MODELS
 
 if TYPE_CHECKING:
-    from streameval.metrics.metric import Named
+    from streameval.metrics.metric import MetricOrName
 
 FEW_ROWS = 30
 """A group or window with fewer rows is too small for a gate to vouch for."""
@@ -38,12 +38,12 @@ class Gate:
     name: str
     comparison: str
     bound: float
-    metric: Named
+    metric: MetricOrName
     end: str = ""
     """This is "low" or "high" if the gate tests an end of the metric's interval."""
 
     @classmethod
-    def parse(cls, text: str | Gate, metrics: Sequence[Named] = ()) -> Gate:
+    def parse(cls, text: str | Gate, metrics: Sequence[MetricOrName] = ()) -> Gate:
         """Return the gate that `text` spells. It may name one of a user's own `metrics`."""
 
         if isinstance(text, Gate):

@@ -11,7 +11,7 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
-from streameval.metrics.sampler import USUAL, Interval, Sampler
+from streameval.metrics.sampler import DEFAULT_SAMPLER, Interval, Sampler
 from streameval.metrics.table import METRICS
 
 REMEDY = "for any metric's, use se.Jackknife"
@@ -80,7 +80,7 @@ class IntervalMethod(ABC):
         if self.lacks_squares:
             raise InputError(f"there are no intervals here: {NO_SQUARES}; {REMEDY}")
         return {
-            name: self.interval(query, USUAL)[1:]
+            name: self.interval(query, DEFAULT_SAMPLER)[1:]
             for name, query in queries.items()
             if not self.refusal(query)
         }

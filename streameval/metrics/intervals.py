@@ -40,7 +40,7 @@ _FEW_ERRORS = 3
 _OTHER_CLASSES = 3
 
 
-class Independent(IntervalMethod):
+class IndependentIntervals(IntervalMethod):
     """Intervals of one model, which take its rows as independent."""
 
     def __init__(self, inputs: MetricInputs) -> None:

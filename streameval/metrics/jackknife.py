@@ -15,7 +15,7 @@ from streameval.metrics.distributions import clopper_pearson, student
 from streameval.metrics.interval_method import IntervalMethod
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
-from streameval.metrics.sampler import USUAL, Interval, Sampler
+from streameval.metrics.sampler import DEFAULT_SAMPLER, Interval, Sampler
 from streameval.state.tallies.tally import HASH_BUCKETS
 from streameval.words import some_of
 
@@ -31,7 +31,7 @@ _NO_SPREAD = 1e-28
 _LEAST_UNEVENNESS = 1e-9
 
 
-class Jackknifed(IntervalMethod):
+class JackknifeIntervals(IntervalMethod):
     """Intervals by the delete-a-group jackknife, for one model or for two."""
 
     def __init__(
@@ -68,7 +68,7 @@ class Jackknifed(IntervalMethod):
         ends = {}
         doubtful = []
         for name, query in queries.items():
-            interval, degrees = self._with_degrees(query, USUAL)
+            interval, degrees = self._with_degrees(query, DEFAULT_SAMPLER)
             ends[name] = (interval.low, interval.high)
             if degrees < FEW_DEGREES:
                 doubtful.append(name)

@@ -115,7 +115,7 @@ class Metric:
         return variant
 
 
-Named: TypeAlias = str | Metric | Qualified
+MetricOrName: TypeAlias = str | Metric | Qualified
 
 
 def over_labels(rate: Rate, undefined: float | None, inputs: MetricInputs, query: Query) -> Any:

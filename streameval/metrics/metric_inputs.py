@@ -12,7 +12,7 @@ from streameval.inputs.values import Array, is_row
 from streameval.inputs.vocabulary import Label, Vocabulary
 from streameval.metrics.arithmetic import mean, ratio
 from streameval.metrics.confusion import Confusion
-from streameval.metrics.curves import Area, Steps
+from streameval.metrics.curves import Area, CurveSteps
 from streameval.metrics.label_sets import LabelSets
 from streameval.metrics.outcomes import Outcomes, Rate, evaluated
 from streameval.metrics.scores import Scores
@@ -35,7 +35,7 @@ class MetricInputs:
     expects_misses: bool = False
     """Whether predictions that are no label are counted, as wrong."""
     shares_labels: bool = False
-    """Whether some of the labels may have been found by a rival model only."""
+    """Whether some of the labels may have been found by the other model only."""
     is_compared: bool = False
     """Whether it is of one of the two models in a comparison."""
 
@@ -130,7 +130,7 @@ class MetricInputs:
         weights = outcomes.support if average == "weighted" else None
         return mean(values, among, weights) if average else values
 
-    def steps(self, ids: Array | None) -> Steps:
+    def steps(self, ids: Array | None) -> CurveSteps:
         """Return the curve's steps for one label, or for the cells of several together."""
         return self.scores.steps(self._sketched(ids))
 

@@ -11,7 +11,7 @@ from typing import Any
 from streameval.errors import InputError, brief
 from streameval.inputs.vocabulary import Label
 from streameval.metrics.gates import split_model
-from streameval.metrics.metric import Metric, Named
+from streameval.metrics.metric import Metric, MetricOrName
 from streameval.metrics.metric_inputs import Average, MetricInputs
 from streameval.metrics.qualified import Qualified
 from streameval.metrics.queries import Query, ZeroDivision
@@ -46,7 +46,7 @@ def listed(inputs: MetricInputs) -> Iterator[Query]:
                     yield query
 
 
-def parse(name: Named, inputs: MetricInputs) -> Query:
+def parse(name: MetricOrName, inputs: MetricInputs) -> Query:
     """Return the query that a name such as "f2_macro" or "recall[spam]" stands for."""
     if isinstance(name, str):
         model, rest = split_model(name)
@@ -71,7 +71,7 @@ def parse(name: Named, inputs: MetricInputs) -> Query:
     return query
 
 
-def look_up(name: Named) -> tuple[Query, str | None, bool] | None:
+def look_up(name: MetricOrName) -> tuple[Query, str | None, bool] | None:
     """Return what a name means in any task, or None if there is no such metric.
 
     That is its query, the text of the label in it if it has one, and whether it is an alias.
@@ -107,7 +107,7 @@ def _suggestion(name: str, inputs: MetricInputs) -> str:
     return f"the usual ones are {', '.join(known[:_MOST_LISTED])}{ellipsis}"
 
 
-def as_tuple(names: Named | Sequence[Named]) -> tuple[Named, ...]:
+def as_tuple(names: MetricOrName | Sequence[MetricOrName]) -> tuple[MetricOrName, ...]:
     """Return one name, or a sequence of names, as a tuple."""
     return (names,) if isinstance(names, str | Metric | Qualified) else tuple(names)
 
@@ -123,7 +123,7 @@ def one_number(query: Query, values: Any) -> Any:
 
 
 def queries(
-    names: Sequence[Named], inputs: MetricInputs, zero_division: ZeroDivision = None
+    names: Sequence[MetricOrName], inputs: MetricInputs, zero_division: ZeroDivision = None
 ) -> dict[str, Query]:
     """Return the named queries by name, or the listed ones if no name is given."""
     by_name: dict[str, Query] = {}

@@ -41,7 +41,7 @@ class McNemar(NamedTuple):
     pvalue: float
 
 
-class Paired(IntervalMethod):
+class PairedIntervals(IntervalMethod):
     """Intervals of two models on the same independent rows. Its values are B's less A's."""
 
     def __init__(
@@ -77,7 +77,7 @@ class Paired(IntervalMethod):
         return query.model not in ("a", "b")
 
     def _one_model(self, query: Query) -> IntervalMethod:
-        return intervals.Independent(self.a if query.model == "a" else self.b)
+        return intervals.IndependentIntervals(self.a if query.model == "a" else self.b)
 
     def changes(self) -> tuple[Array, Array]:
         """Return the rows that B fixed and broke: by true label, or for label sets in all."""

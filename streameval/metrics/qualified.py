@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from streameval.metrics.metric import Named
+    from streameval.metrics.metric import MetricOrName
 
 
 @dataclass(frozen=True)
 class Qualified:
     """A metric narrowed to one side of a comparison, or to one bound of a curve's area."""
 
-    metric: Named
+    metric: MetricOrName
     model: str = ""
     end: str = "estimate"
 

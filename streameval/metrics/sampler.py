@@ -104,4 +104,4 @@ class Sampler:
         return Interval(estimate, min(ends), max(ends))
 
 
-USUAL = Sampler()
+DEFAULT_SAMPLER = Sampler()

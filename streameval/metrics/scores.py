@@ -10,7 +10,7 @@ from streameval.cached import cached
 from streameval.errors import ApproximationWarning, InputError, brief
 from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio, sum_by
-from streameval.metrics.curves import Area, Steps
+from streameval.metrics.curves import Area, CurveSteps
 from streameval.metrics.entries import Entries
 from streameval.state.counting.counts import Counts
 from streameval.state.tables.table import Table
@@ -95,10 +95,10 @@ class Scores:
         sketch = self.tracking.sketch
         return sketch is None or sketch.is_exact(self._table(sketch))
 
-    def steps(self, ids: Array | None) -> Steps:
+    def steps(self, ids: Array | None) -> CurveSteps:
         """Return the steps of one label's curve, or of several labels pooled. None means all."""
         table = self._pooled(ids)
-        return Steps.of(self._sketch.scores_of(table.keys[:, -1]), table.values)
+        return CurveSteps.of(self._sketch.scores_of(table.keys[:, -1]), table.values)
 
     def areas(self, area: Area, ids: Array | None, pooled: bool) -> Array:
         """Return an area's estimate and bounds by group and label. `pooled` labels are one."""

@@ -17,7 +17,7 @@ from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio, sum_by
 from streameval.metrics.distributions import clopper_pearson
 from streameval.state.tables.table import Table
-from streameval.state.tallies.levels import Outcome
+from streameval.state.tallies.levels import SliceOutcome
 from streameval.state.tallies.tally import HASH_BUCKETS
 
 ALPHA = 0.05
@@ -37,11 +37,11 @@ _OUTCOME = 5
 class Misses(NamedTuple):
     """The outcomes that count against a metric, and those that count for it."""
 
-    misses: tuple[Outcome, ...]
-    hits: tuple[Outcome, ...]
+    misses: tuple[SliceOutcome, ...]
+    hits: tuple[SliceOutcome, ...]
 
 
-class Run(NamedTuple):
+class LevelRun(NamedTuple):
     """Neighbouring levels of one column. It is one level, unless they are ranges of numbers."""
 
     column: int
@@ -49,7 +49,7 @@ class Run(NamedTuple):
     stop: int
 
 
-Slice = tuple[Run, ...]
+Slice = tuple[LevelRun, ...]
 """The rows that are in every one of some runs, whose columns differ and ascend."""
 
 
@@ -67,7 +67,7 @@ class Finding(NamedTuple):
 
 
 @dataclass
-class Search:
+class SliceSearch:
     """A search of the counts by pair of levels for weak slices."""
 
     table: Table
@@ -179,7 +179,7 @@ class Search:
         Each is taken to be as common in the slice as in the slice's run where it is commonest.
         """
 
-        def share_in(run: Run, further: Run) -> float:
+        def share_in(run: LevelRun, further: LevelRun) -> float:
             in_both = self._count(_intersection((run,), (further,)))[1]
             return ratio(in_both, self._count((run,))[1], 0.0)
 
@@ -250,9 +250,9 @@ class Search:
         inside &= (b.start <= keys[:, _SECOND_LEVEL]) & (keys[:, _SECOND_LEVEL] < b.stop)
         return sum_by(keys[inside, _BUCKET], counts[:2, inside], HASH_BUCKETS)
 
-    def _ends(self, slice: Slice) -> tuple[Run, Run]:
+    def _ends(self, slice: Slice) -> tuple[LevelRun, LevelRun]:
         """Return a slice as two runs, which are the same if it has fewer."""
-        runs = slice or (Run(self._columns[0], 0, self.sizes[self._columns[0]]),)
+        runs = slice or (LevelRun(self._columns[0], 0, self.sizes[self._columns[0]]),)
         return runs[0], runs[-1]
 
     def _entries(self, a: int, b: int) -> tuple[Array, Array]:
@@ -273,12 +273,12 @@ class Search:
             self._grids[a, b] = cells.reshape(3, *shape)
         return self._grids[a, b]
 
-    def _runs(self, column: int) -> list[Run]:
+    def _runs(self, column: int) -> list[LevelRun]:
         """Return every run of a column's neighbouring ranges, and each of its other levels."""
         ordered = self.ordered[column]
-        runs = [Run(column, a, b) for a, b in combinations(range(ordered + 1), 2)]
+        runs = [LevelRun(column, a, b) for a, b in combinations(range(ordered + 1), 2)]
         return runs + [
-            Run(column, level, level + 1) for level in range(ordered, self.sizes[column])
+            LevelRun(column, level, level + 1) for level in range(ordered, self.sizes[column])
         ]
 
     def _members(self, column: int) -> Array:
@@ -320,7 +320,7 @@ def _intersection(one: Slice, other: Slice) -> Slice:
     runs = {run.column: run for run in one}
     for run in other:
         earlier = runs.get(run.column, run)
-        runs[run.column] = Run(
+        runs[run.column] = LevelRun(
             run.column, max(earlier.start, run.start), min(earlier.stop, run.stop)
         )
     return tuple(sorted(runs.values()))

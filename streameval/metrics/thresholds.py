@@ -11,9 +11,9 @@ from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics import names
 from streameval.metrics.confusion import TWO_BY_TWO, Confusion
-from streameval.metrics.curves import CROWDED, Steps
+from streameval.metrics.curves import CROWDED, CurveSteps
 from streameval.metrics.gates import Gate
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
 from streameval.metrics.scores import WIDE
@@ -22,12 +22,12 @@ _TIE = 1e-14
 """Values this close to the best, relative to its size, are as good."""
 
 
-def matrices(fp: Array, tp: Array, steps: Steps) -> Array:
+def matrices(fp: Array, tp: Array, steps: CurveSteps) -> Array:
     """Return TN, FP, FN and TP at some points of a sketch's ROC plane."""
     return np.stack([steps.fp[-1] - fp, fp, steps.tp[-1] - tp, tp], axis=-1)
 
 
-def sweep(steps: Steps, of: MetricInputs, corners: bool = False) -> MetricInputs:
+def sweep(steps: CurveSteps, of: MetricInputs, corners: bool = False) -> MetricInputs:
     """Return a binary task with a leading axis of thresholds, the first being infinite.
 
     With `corners`, the axis is of the best that a cut inside each mixed step could do.
@@ -44,7 +44,7 @@ def sweep(steps: Steps, of: MetricInputs, corners: bool = False) -> MetricInputs
 
 
 def best(
-    steps: Steps, of: MetricInputs, metric: Named, gates: Sequence[Gate]
+    steps: CurveSteps, of: MetricInputs, metric: MetricOrName, gates: Sequence[Gate]
 ) -> tuple[float, bool]:
     """Return the highest of the best thresholds that pass the gates, or NaN if none does.
 
@@ -75,7 +75,7 @@ def best(
     return float(threshold), doubtful
 
 
-def _query(name: Named, inputs: MetricInputs, of: MetricInputs) -> Query:
+def _query(name: MetricOrName, inputs: MetricInputs, of: MetricInputs) -> Query:
     """Parse a name against a sweep. Raise if thresholds cannot be chosen by it."""
     is_of_many = str(name).endswith(("]", "_macro", "_micro", "_weighted", "_samples", "miou"))
     if of.task != "binary" and (is_of_many or getattr(name, "average", None)):

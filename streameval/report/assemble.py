@@ -14,12 +14,12 @@ from streameval.analysis.timeline import Timeline, windows_of
 from streameval.analysis.values import compute_each, compute_overall, headline_rows
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.report.build import intervals_of, report_of
 from streameval.report.caveats import with_caveats
 from streameval.report.comparison import comparison_report, uncertainty_of
 from streameval.report.report import Report
-from streameval.report.verdicts import correct_for_their_number
+from streameval.report.verdicts import correct_for_multiple_tests
 from streameval.state.snapshot import Snapshot
 from streameval.words import counted, number
 
@@ -30,10 +30,10 @@ MOST_JUDGED = 50
 def assemble(
     snapshot: Snapshot,
     intervals: bool = False,
-    more: Sequence[Named] = (),
-    sort: Named | None = None,
+    more: Sequence[MetricOrName] = (),
+    sort: MetricOrName | None = None,
     min_rows: int = 1,
-    searched: Named | None = None,
+    searched: MetricOrName | None = None,
 ) -> Report:
     """Return the report that `Accumulator.report` describes. `more` are its extra metrics."""
     spec = snapshot.spec
@@ -76,7 +76,7 @@ def summary(snapshot: Snapshot) -> str:
     return ", ".join(parts)
 
 
-def _report_of_total(total: Snapshot, intervals: bool, more: Sequence[Named]) -> Report:
+def _report_of_total(total: Snapshot, intervals: bool, more: Sequence[MetricOrName]) -> Report:
     spec = total.spec
     make = comparison_report if spec.is_comparison else report_of
     # Intervals are what a jackknife is for.
@@ -87,8 +87,8 @@ def _with_groups(
     report: Report,
     snapshot: Snapshot,
     intervals: bool,
-    more: Sequence[Named],
-    sort: Named | None,
+    more: Sequence[MetricOrName],
+    sort: MetricOrName | None,
     min_rows: int,
 ) -> Report:
     stack = snapshot.stacked_by("by")
@@ -113,7 +113,7 @@ def _with_groups(
 
 
 def _with_windows(
-    report: Report, snapshot: Snapshot, intervals: bool, more: Sequence[Named]
+    report: Report, snapshot: Snapshot, intervals: bool, more: Sequence[MetricOrName]
 ) -> Report:
     over_groups = snapshot.without("by")
     timeline = Timeline(over_groups)
@@ -128,7 +128,7 @@ def _with_windows(
     return replace(report, windows=windows, notes=notes)
 
 
-def _with_slices(report: Report, snapshot: Snapshot, metric: Named) -> Report:
+def _with_slices(report: Report, snapshot: Snapshot, metric: MetricOrName) -> Report:
     max_levels = slices_of(snapshot.spec).max_levels
     slices = weak_slices(snapshot, metric)
     notes = list(report.notes)
@@ -141,7 +141,7 @@ def _with_slices(report: Report, snapshot: Snapshot, metric: Named) -> Report:
 
 
 def _entries(
-    whole: Snapshot, stack: Snapshot, places: Array, intervals: bool, more: Sequence[Named]
+    whole: Snapshot, stack: Snapshot, places: Array, intervals: bool, more: Sequence[MetricOrName]
 ) -> list[dict[str, Any]]:
     """Return what a report lists of some groups or windows, which are parts of a stack."""
     if not len(places):
@@ -170,5 +170,5 @@ def _entries(
             entries[place] |= uncertainty_of(method, spec.task.headline, more)
         else:
             entries[place]["intervals"] = intervals_of(method, more, per_label=False)
-    correct_for_their_number(entries, tables=len(whole.spec.required_columns))
+    correct_for_multiple_tests(entries, tables=len(whole.spec.required_columns))
     return entries

@@ -13,7 +13,7 @@ from streameval.inputs.values import Array
 from streameval.metrics import names
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.interval_method import IntervalMethod
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
 from streameval.metrics.scores import WIDE
@@ -28,7 +28,10 @@ _MOST_NAMED = 5
 
 
 def report_of(
-    method: IntervalMethod, headline: tuple[str, ...], with_intervals: bool, more: Sequence[Named]
+    method: IntervalMethod,
+    headline: tuple[str, ...],
+    with_intervals: bool,
+    more: Sequence[MetricOrName],
 ) -> Report:
     """Return the report on one model's total. `more` are metrics beyond the usual ones."""
     inputs = method.inputs
@@ -64,7 +67,7 @@ def interval_note(method: IntervalMethod, metrics: Iterable[str], intervals: Con
 
 
 def intervals_of(
-    method: IntervalMethod, more: Sequence[Named], per_label: bool
+    method: IntervalMethod, more: Sequence[MetricOrName], per_label: bool
 ) -> dict[str, tuple[float, float]]:
     """Return the 95% intervals of those of the usual metrics, and of `more`, that have one."""
     inputs = method.inputs
@@ -76,7 +79,7 @@ def intervals_of(
     return method.for_report(queries)
 
 
-def parsable_queries(asked: Sequence[Named], inputs: MetricInputs) -> dict[str, Query]:
+def parsable_queries(asked: Sequence[MetricOrName], inputs: MetricInputs) -> dict[str, Query]:
     """Return the queries of the names that parse, as a group may lack a name's label."""
     queries = {}
     for name in asked:
@@ -85,7 +88,7 @@ def parsable_queries(asked: Sequence[Named], inputs: MetricInputs) -> dict[str, 
     return queries
 
 
-def extended_headline(headline: tuple[str, ...], more: Sequence[Named]) -> tuple[str, ...]:
+def extended_headline(headline: tuple[str, ...], more: Sequence[MetricOrName]) -> tuple[str, ...]:
     """Return the headline metrics' names followed by those of `more`, without repeats."""
     return tuple(dict.fromkeys([*headline, *map(str, more)]))
 

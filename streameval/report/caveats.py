@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streameval.analysis.values import compute_overall
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.report.report import Report
 from streameval.state.dimension_specs import WindowSpec
 from streameval.state.labelling import Labelling
@@ -17,7 +17,7 @@ from streameval.state.provenance import UNKNOWN, Waiting
 from streameval.state.snapshot import Snapshot
 
 
-def with_caveats(report: Report, snapshot: Snapshot, more: Sequence[Named] = ()) -> Report:
+def with_caveats(report: Report, snapshot: Snapshot, more: Sequence[MetricOrName] = ()) -> Report:
     """Return the report with the snapshot's provenance in it. `more` are its extra metrics."""
     provenance = snapshot.provenance
     if provenance is UNKNOWN:

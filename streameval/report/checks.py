@@ -12,7 +12,7 @@ from streameval.analysis.gates import Judge, Measures, is_only_for_the_total
 from streameval.errors import InputError, brief
 from streameval.metrics import gaps as group_gaps
 from streameval.metrics.gates import Gate, split_end
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.verdicts import Verdict
 from streameval.report.assemble import assemble
 from streameval.report.report import Report
@@ -67,10 +67,10 @@ class Checks:
     min_rows: int = 1
     gaps: bool = False
     reference: Any = ...
-    alarms: Sequence[Named | Gate] | Named | Gate = ()
+    alarms: Sequence[MetricOrName | Gate] | MetricOrName | Gate = ()
     alarm_reference: int | None = None
     alarm_horizon: int | None = None
-    metrics: Sequence[Named] | Named = ()
+    metrics: Sequence[MetricOrName] | MetricOrName = ()
 
     def __post_init__(self) -> None:
         # Tuples keep the value from changing with a list that the caller still has.
@@ -85,7 +85,7 @@ class Checks:
         self._gates(self.require)
         self._gates(self.require_each)
 
-    def validate(self, spec: Spec, shown: Sequence[Named] = ()) -> None:
+    def validate(self, spec: Spec, shown: Sequence[MetricOrName] = ()) -> None:
         """Raise InputError if no accumulator with this `spec` could be judged.
 
         It needs no rows, so a mistyped name costs no reading. `shown` are a report's extra metrics.
@@ -141,7 +141,9 @@ class Checks:
             **self._alarm_options(),
         )
 
-    def complete(self, report: Report, snapshot: Snapshot, shown: Sequence[Named] = ()) -> Report:
+    def complete(
+        self, report: Report, snapshot: Snapshot, shown: Sequence[MetricOrName] = ()
+    ) -> Report:
         """Return the `report` of a `snapshot` with its gates, alarms, gaps and cells added.
 
         The values of the metrics `shown` are added too, which may be any that a gate can name.
@@ -185,7 +187,7 @@ class Checks:
             raise InputError("cross=True needs both by= and time=")
 
     def _values_and_gaps(
-        self, snapshot: Snapshot, shown: Sequence[Named]
+        self, snapshot: Snapshot, shown: Sequence[MetricOrName]
     ) -> tuple[dict[str, float], dict[str, Any] | None]:
         """Return the values of the names `shown`, and the gaps between groups if any are wanted."""
         names = [metric for metric in shown if isinstance(metric, str)]
@@ -211,10 +213,10 @@ def checked_report(
     snapshot: Snapshot,
     checks: Checks | None,
     intervals: bool,
-    metrics: Sequence[Named],
-    sort: Named | None,
+    metrics: Sequence[MetricOrName],
+    sort: MetricOrName | None,
     min_rows: int,
-    searched: Named | None,
+    searched: MetricOrName | None,
 ) -> Report:
     """Return the report that `Accumulator.report` describes, with the verdicts of any `checks`."""
     if checks is None:
@@ -225,7 +227,7 @@ def checked_report(
     return checks.complete(report, snapshot, metrics)
 
 
-def metrics_of_parts(metrics: Sequence[Named]) -> list[Any]:
+def metrics_of_parts(metrics: Sequence[MetricOrName]) -> list[Any]:
     """Return those of `metrics` that groups and windows have too, and not only the total."""
     return [
         metric
@@ -234,7 +236,9 @@ def metrics_of_parts(metrics: Sequence[Named]) -> list[Any]:
     ]
 
 
-def _cells(snapshot: Snapshot, metrics: Sequence[Named], last: int | None) -> list[dict[str, Any]]:
+def _cells(
+    snapshot: Snapshot, metrics: Sequence[MetricOrName], last: int | None
+) -> list[dict[str, Any]]:
     """Return the report's entry for each group in each window."""
     cells = groups_by_window(snapshot, last)
     entries = zip(cells.keys, cells.rows.tolist(), cells.values(metrics), strict=True)

@@ -9,9 +9,9 @@ import numpy as np
 
 from streameval.metrics import names
 from streameval.metrics.interval_method import IntervalMethod
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.multiple_tests import ALPHA
-from streameval.metrics.paired import Paired
+from streameval.metrics.paired import PairedIntervals
 from streameval.metrics.queries import Query
 from streameval.metrics.table import PER_LABEL
 from streameval.report.build import extended_headline, interval_note, parsable_queries
@@ -24,14 +24,14 @@ def comparison_report(
     method: IntervalMethod,
     headline: tuple[str, ...],
     requires_intervals: bool,
-    more: Sequence[Named],
+    more: Sequence[MetricOrName],
 ) -> Report:
     """Return the report on model B against model A.
 
     It has intervals if the counts allow them. If they do not, `requires_intervals` raises.
     """
     paired = method.whole
-    assert isinstance(paired, Paired)
+    assert isinstance(paired, PairedIntervals)
     a = paired.a
     b = paired.b
     queries = names.queries([*_usual_names(method, headline), *more], a)
@@ -57,7 +57,7 @@ def comparison_report(
 
 
 def uncertainty_of(
-    method: IntervalMethod, headline: Sequence[str], more: Sequence[Named]
+    method: IntervalMethod, headline: Sequence[str], more: Sequence[MetricOrName]
 ) -> dict[str, Any]:
     """Return the "intervals" and "verdicts" of a comparison in one group or window."""
     return _judged(
@@ -85,7 +85,7 @@ def _judged(method: IntervalMethod, queries: dict[str, Query]) -> dict[str, Any]
     return {"intervals": ends, "verdicts": verdicts}
 
 
-def _by_label(paired: Paired) -> dict[str, list[Any]]:
+def _by_label(paired: PairedIntervals) -> dict[str, list[Any]]:
     """Return the table of labels, by column."""
     a = paired.a
     b = paired.b
@@ -97,7 +97,7 @@ def _by_label(paired: Paired) -> dict[str, list[Any]]:
     return {name: column[ids].tolist() for name, column in columns.items()}
 
 
-def _mcnemar_note(paired: Paired) -> str:
+def _mcnemar_note(paired: PairedIntervals) -> str:
     fixed, broken, pvalue = paired.mcnemar()
     noun = "sentence" if paired.a.task == "spans" else "row"
     direction = "more" if fixed > broken else "less"

@@ -52,7 +52,7 @@ def of_monitoring(report: Report) -> Iterator[str]:
     """Yield sentences on alarms, late labels, provisional values and gaps in the log."""
     if report.alarm_checks and overall(report.alarm_checks) == PASSED:
         yield "No alarm is raised."
-    yield from map(of_alarm, (report.alarms or [])[:_MOST_ALARMS])
+    yield from map(alarm_sentence, (report.alarms or [])[:_MOST_ALARMS])
     more = len(report.alarms or ()) - _MOST_ALARMS
     if more > 0:
         yield f"JSON and CSV list {counted(more, 'more alarm')}."
@@ -88,7 +88,7 @@ def of_labels(counts: dict[str, Any]) -> str:
     return sentence
 
 
-def of_alarm(alarm: dict[str, Any]) -> str:
+def alarm_sentence(alarm: dict[str, Any]) -> str:
     """Return sentences on one alarm: what moved, where, when, and how far."""
     where = f"in {key_text(alarm['group'])}" if "group" in alarm else "overall"
     since = start_text(alarm["since"])

@@ -21,7 +21,7 @@ _AVERAGES = ("micro", "macro", "weighted", "samples")
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """A table of text. The first column holds names, and the others hold numbers."""
 
     header: list[str]
@@ -37,14 +37,14 @@ class Page:
     """The parts of a report in the order of reading, ready for any format."""
 
     title: str
-    grids: list[Grid]
+    grids: list[TextTable]
     notes: list[str]
     lead: list[str]
     """The sentences that it opens with."""
     verdict: str = ""
     gates: list[tuple[str, str]] = field(default_factory=list)
     """The outcome of each gate and alarm, and a sentence on it."""
-    weak: list[Grid] = field(default_factory=list)
+    weak: list[TextTable] = field(default_factory=list)
     """The tables of weak slices, which come before the others."""
 
 
@@ -88,7 +88,7 @@ def _first(entries: list[Any], max_lines: int | None, noun: str) -> tuple[list[A
     return shown, f"The first {len(shown)} of {counted(len(entries), noun)}."
 
 
-def _weak_grids(report: Report, max_lines: int | None) -> list[Grid]:
+def _weak_grids(report: Report, max_lines: int | None) -> list[TextTable]:
     """Return the table of weak slices, and a table of failing rows for each that has some."""
     shown, caption = _first(report.slices or [], max_lines, "weak slice")
     if not shown:
@@ -105,18 +105,18 @@ def _weak_grids(report: Report, max_lines: int | None) -> list[Grid]:
         ]
         for weak in shown
     ]
-    grids = [Grid(header, body, caption=caption)]
+    grids = [TextTable(header, body, caption=caption)]
     for weak in shown:
         examples = weak.get("examples")
         if examples:
             header = ["at", *examples[0]["cells"]]
             body = [[row["at"], *map(key_text, row["cells"].values())] for row in examples]
             caption = f"Failing rows where {where_text(weak['where'])}."
-            grids.append(Grid(header, body, caption=caption, is_text=True))
+            grids.append(TextTable(header, body, caption=caption, is_text=True))
     return grids
 
 
-def _gap_grids(report: Report, max_lines: int | None) -> list[Grid]:
+def _gap_grids(report: Report, max_lines: int | None) -> list[TextTable]:
     """Return the table of the widest gaps, and the tables of each group's rates."""
     gaps = report.gaps
     if not gaps:
@@ -130,26 +130,26 @@ def _gap_grids(report: Report, max_lines: int | None) -> list[Grid]:
     widest = [
         [name, _value_text(gaps["metrics"], name, gaps["intervals"])] for name in gaps["metrics"]
     ]
-    grids = [Grid(["gap", "widest"], widest, caption=caption)]
+    grids = [TextTable(["gap", "widest"], widest, caption=caption)]
 
     shown, caption = _first(gaps["groups"], max_lines, "group")
     for names in columns_by_table:
         body = [[key_text(group["key"]), *_values_of(group, names)] for group in shown]
-        grids.append(Grid(["group", *names], body, caption=caption))
+        grids.append(TextTable(["group", *names], body, caption=caption))
     return grids
 
 
-def _cell_grid(report: Report, max_lines: int | None) -> Grid:
+def _cell_grid(report: Report, max_lines: int | None) -> TextTable:
     """Return the table of each group in each window."""
     shown, caption = _first(report.cells or [], max_lines, "cell")
     body = []
     for entry in shown:
         values = [_value_text(entry["metrics"], name) for name in report.headline]
         body.append([cell_text(entry), amount(entry["rows"]), *values])
-    return Grid(["cell", "rows", *report.headline], body, caption=caption)
+    return TextTable(["cell", "rows", *report.headline], body, caption=caption)
 
 
-def _labelling_grid(report: Report, max_lines: int | None) -> Grid:
+def _labelling_grid(report: Report, max_lines: int | None) -> TextTable:
     """Return the table of how many predictions have a label in the newest windows."""
     windows = report.labelling["windows"] if report.labelling else []
     shown = windows[-max_lines:] if max_lines else windows
@@ -161,10 +161,10 @@ def _labelling_grid(report: Report, max_lines: int | None) -> Grid:
     caption = ""
     if len(shown) < len(windows):
         caption = f"The newest {len(shown)} of {len(windows):,} windows."
-    return Grid(["window", "share_labelled", *columns], body, caption=caption)
+    return TextTable(["window", "share_labelled", *columns], body, caption=caption)
 
 
-def _label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> Grid:
+def _label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> TextTable:
     """Return the table of labels. Of more than `max_lines`, it shows only the weakest."""
     table = report.labels
     shown = list(range(len(table["label"])))
@@ -188,23 +188,23 @@ def _label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> Gr
         ]
         body.append(line)
     footer = [] if report.models else _average_lines(report)
-    return Grid(list(table), body, footer, caption)
+    return TextTable(list(table), body, footer, caption)
 
 
-def _metric_grid(report: Report) -> Grid:
+def _metric_grid(report: Report) -> TextTable:
     """Return the table of the metrics that the table of labels does not show."""
     lines = []
     if report.models:
         for name in report.metrics:
             by_model = [_value_text(metrics, name) for metrics in report.models.values()]
             lines.append([name, *by_model, _value_text(report.metrics, name, report.intervals)])
-        return Grid(["metric", "A", "B", "B less A"], lines)
+        return TextTable(["metric", "A", "B", "B less A"], lines)
     averages = [f"{column}_{average}" for column in report.labels for average in _AVERAGES]
     already_shown = {"accuracy", *report.labels, *averages}
     for name in report.metrics:
         if name not in already_shown:
             lines.append([name, _value_text(report.metrics, name, report.intervals)])
-    return Grid(["metric", "value"], lines)
+    return TextTable(["metric", "value"], lines)
 
 
 def weakest(report: Report, n: int) -> list[int]:
@@ -219,13 +219,13 @@ def weakest(report: Report, n: int) -> list[int]:
     return heapq.nsmallest(n, range(len(merit)), lambda i: (merit[i], -table["support"][i]))
 
 
-def _group_grid(report: Report, max_lines: int | None) -> Grid:
+def _group_grid(report: Report, max_lines: int | None) -> TextTable:
     """Return the table of the first groups."""
     shown, caption = _first(report.groups or [], max_lines, "group")
     return _headline_grid(report, shown, "group", "key", caption)
 
 
-def _window_grid(report: Report, max_lines: int | None) -> Grid:
+def _window_grid(report: Report, max_lines: int | None) -> TextTable:
     """Return the table of the newest windows."""
     shown = report.windows or []
     caption = ""
@@ -237,7 +237,7 @@ def _window_grid(report: Report, max_lines: int | None) -> Grid:
 
 def _headline_grid(
     report: Report, entries: list[dict[str, Any]], noun: str, key_field: str, caption: str
-) -> Grid:
+) -> TextTable:
     """Return a table of the headline metrics of some groups or windows."""
     if report.models:
         caption = f"B less A. {caption}".strip()
@@ -247,7 +247,7 @@ def _headline_grid(
         if entry.get("is_waiting"):
             name += " (waiting)"
         body.append([name, amount(entry["rows"]), *_values_of(entry, report.headline)])
-    return Grid([noun, "rows", *report.headline], body, caption=caption)
+    return TextTable([noun, "rows", *report.headline], body, caption=caption)
 
 
 def _values_of(entry: dict[str, Any], names: Sequence[str]) -> list[str]:

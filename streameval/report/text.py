@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from csv import writer as csv_writer
 from html import escape
 
-from streameval.report.layout import Grid, Page
+from streameval.report.layout import Page, TextTable
 
 MAX_LABEL_WIDTH = 48
 
@@ -89,7 +89,7 @@ def csv(lines: Sequence[Sequence[object]]) -> str:
     return out.getvalue()
 
 
-def html_grid(grid: Grid) -> str:
+def html_grid(grid: TextTable) -> str:
     """Return one table as HTML."""
 
     def section(name: str, tag: str, lines: list[list[str]]) -> str:
@@ -101,7 +101,7 @@ def html_grid(grid: Grid) -> str:
     return f"<table>{caption}{section('thead', 'th', [grid.header])}{body}</table>"
 
 
-def _plain_grid(grid: Grid) -> str:
+def _plain_grid(grid: TextTable) -> str:
     lines = [grid.header, *grid.body, *grid.footer]
     lines = [[shortened(printable(cell)) for cell in line] for line in lines]
     widths = [max(map(width, column)) for column in zip(*lines, strict=True)]
@@ -117,7 +117,7 @@ def _plain_grid(grid: Grid) -> str:
     return "\n".join([printable(grid.caption), *out] if grid.caption else out)
 
 
-def _markdown_grid(grid: Grid) -> str:
+def _markdown_grid(grid: TextTable) -> str:
     def drawn(cells: list[str]) -> str:
         return f"| {' | '.join(cells)} |"
 

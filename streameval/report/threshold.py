@@ -17,9 +17,9 @@ from streameval.analysis.operating_points import (
 from streameval.analysis.values import compute_overall
 from streameval.errors import InputError
 from streameval.metrics.gates import Gate
-from streameval.metrics.metric import Metric, Named
+from streameval.metrics.metric import Metric, MetricOrName
 from streameval.report import text
-from streameval.report.layout import Grid, Page
+from streameval.report.layout import Page, TextTable
 from streameval.report.report import defined
 from streameval.state import settings
 from streameval.state.snapshot import Snapshot
@@ -49,7 +49,10 @@ class ThresholdSearch:
     """
 
     def __init__(
-        self, goal: Named = "f1", require: Sequence[str | Gate] = (), metrics: Sequence[Named] = ()
+        self,
+        goal: MetricOrName = "f1",
+        require: Sequence[str | Gate] = (),
+        metrics: Sequence[MetricOrName] = (),
     ) -> None:
         self._goal = goal
         self._gates = [Gate.parse(condition, [goal]) for condition in require]
@@ -153,4 +156,4 @@ class ThresholdReport:
             rows.append([point.role, repr(point.threshold), *metrics, *counts])
         title = f"Threshold: {counted(self.rows, 'row')}"
         sentence = f"{self.conclusion[0].upper()}{self.conclusion[1:]}."
-        return Page(title, [Grid(self._header(), rows)], [], [sentence])
+        return Page(title, [TextTable(self._header(), rows)], [], [sentence])

@@ -41,7 +41,7 @@ def verdict(ends: tuple[float, float] | None, higher_is_better: bool) -> str:
     return UNCLEAR
 
 
-def correct_for_their_number(entries: Sequence[dict[str, Any]], tables: int) -> None:
+def correct_for_multiple_tests(entries: Sequence[dict[str, Any]], tables: int) -> None:
     """Withdraw the verdicts of groups or windows that chance could explain among so many.
 
     Holm's correction runs over all their metrics. A report with both groups and windows has two

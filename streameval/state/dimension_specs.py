@@ -18,7 +18,7 @@ from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.state import settings as checks
 from streameval.state.counting.clusters import Clusters
-from streameval.state.counting.reference_windows import BucketsWithReference
+from streameval.state.counting.reference_windows import WindowKeysWithReference
 from streameval.state.counting.slots import Dimension, Groups
 
 KEEP_ALL = 2**62
@@ -166,7 +166,7 @@ class WindowSpec(DimensionSpec):
         ]
 
     def new_keys(self, undo: Undo) -> Dimension:
-        return BucketsWithReference(self.clock, self.most_kept, self.reference_start, undo)
+        return WindowKeysWithReference(self.clock, self.most_kept, self.reference_start, undo)
 
     def add_keys(self, batch: Batch, values: Any) -> None:
         if values is None:

@@ -19,7 +19,7 @@ from streameval.state.provenance import Provenance
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
 from streameval.state.tables.table import Table
-from streameval.state.tallies.squares import SUFFIX
+from streameval.state.tallies.squares import SQUARES_SUFFIX
 from streameval.state.tallies.tally import ROWS
 
 
@@ -40,7 +40,7 @@ def encode(snapshot: Snapshot, extras: Mapping[str, Any] | None = None) -> bytes
     arrays = {}
     for name, table in counts.tables.items():
         # Leaving out the sums of squared weights says that none of them is known.
-        if not name.endswith(SUFFIX) or _has_squares(counts):
+        if not name.endswith(SQUARES_SUFFIX) or _has_squares(counts):
             arrays[f"{name}.keys"] = table.keys
             arrays[f"{name}.values"] = table.values
     return storage.encode(header, arrays)
@@ -112,7 +112,7 @@ def _labels(spec: Spec, saved: Any) -> Vocabulary:
 def _has_squares(counts: Counts) -> bool:
     """Return whether any sum of squared weights is known."""
     return any(
-        name.endswith(SUFFIX) and table.values[:, :-1].any()
+        name.endswith(SQUARES_SUFFIX) and table.values[:, :-1].any()
         for name, table in counts.tables.items()
     )
 
@@ -143,7 +143,7 @@ def _fault_for(snapshot: Snapshot) -> str:
     for side in "ab":
         if fault := spec.task.fault(snapshot.model(side).counts):
             return fault
-    return counts.miscount(spec.task.paired_writer.joint.name)
+    return counts.row_count_fault(spec.task.paired_writer.joint.name)
 
 
 def _fault_in_rows(counts: Counts) -> str:

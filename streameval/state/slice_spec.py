@@ -17,7 +17,7 @@ from streameval.inputs.vocabulary import Label, named_label
 from streameval.state import settings as checks
 from streameval.state.counting.counts import Counts
 from streameval.state.task_specs import TaskSpec
-from streameval.state.tasks.sliced import argument_of
+from streameval.state.tasks.sliced import slice_argument_name
 
 MAX_COLUMNS = 64
 MAX_EDGES = 30
@@ -82,7 +82,7 @@ class SliceSpec:
         for place, name in enumerate(self.over):
             if name not in given:
                 raise InputError(f"over= must be a data frame or dict with {brief(name)}")
-            batch.add(argument_of(place), given[name], stretch=True)
+            batch.add(slice_argument_name(place), given[name], stretch=True)
 
     def fault(self, counts: Counts) -> str:
         """Return why saved counts cannot be of this search, or "" if they can."""

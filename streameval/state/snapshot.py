@@ -11,7 +11,7 @@ from streameval.state.counting.counts import Counts
 from streameval.state.provenance import UNKNOWN, Provenance
 from streameval.state.spec import Spec
 from streameval.state.tables.table import Table
-from streameval.state.tallies.squares import SUFFIX
+from streameval.state.tallies.squares import SQUARES_SUFFIX
 from streameval.state.tallies.tally import PAIRS, ROWS, TRIPLES
 
 
@@ -132,7 +132,7 @@ class Snapshot:
         spec = Spec(self.spec.task, 1, self.spec.dimensions)
 
         def source(name: str) -> Table:
-            if name.removesuffix(SUFFIX) == PAIRS.name:
+            if name.removesuffix(SQUARES_SUFFIX) == PAIRS.name:
                 other_model = -1 if side == "a" else -2
                 return both[name.replace(PAIRS.name, TRIPLES)].without(other_model)
             return both[name if name == ROWS.name else f"{side}.{name}"]

@@ -146,7 +146,7 @@ class BinarySpec(TaskSpec):
         lacks_positive = self.settings["positive"] not in labels
         if counts.labels.fixed or lacks_positive or self.settings["ignore"] in labels:
             return "its labels contradict its settings"
-        return counts.miscount(PAIRS.name)
+        return counts.row_count_fault(PAIRS.name)
 
 
 @lru_cache(maxsize=64)
@@ -202,7 +202,7 @@ class MulticlassSpec(TaskSpec):
         hidden = counts.labels.id_of(self.settings["ignore"])
         if hidden >= 0 and (counts[PAIRS.name].keys[:, -2:] == hidden).any():
             return "it counts the ignored label"
-        return counts.miscount(PAIRS.name)
+        return counts.row_count_fault(PAIRS.name)
 
 
 class MultilabelSpec(TaskSpec):
@@ -242,7 +242,7 @@ class MultilabelSpec(TaskSpec):
         has_too_large_sets = (overlaps.keys[:, -3:] > len(counts.labels)).any()
         if has_too_many_cells or has_too_large_sets:
             return "it counts more labels than its rows can hold"
-        return counts.miscount(OVERLAPS.name)
+        return counts.row_count_fault(OVERLAPS.name)
 
 
 class SpansSpec(TaskSpec):
@@ -268,7 +268,7 @@ class SpansSpec(TaskSpec):
     def fault(self, counts: Counts) -> str:
         if len(counts.labels) and not counts.labels.is_text:
             return "its types are not text"
-        return counts.miscount(OVERLAPS.name)
+        return counts.row_count_fault(OVERLAPS.name)
 
 
 def _check_tags(tags: Vocabulary, rules: Scheme) -> None:

@@ -9,8 +9,8 @@ from streameval.cli.follow import Printer
 from streameval.following.watch import Watch
 from streameval.state.provenance import Provenance
 from streameval.state.snapshot import Snapshot
-from tests.cli.logs import append, as_json
-from tests.metrics.test_alarms import stream
+from tests.analysis.test_alarms import stream
+from tests.following.logs import append, as_json
 
 FLAGS = "--task binary --by g --time t --every 1 --alarm recall>=0.9"
 

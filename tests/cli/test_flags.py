@@ -5,7 +5,7 @@ import pytest
 from pyarrow import parquet
 
 import streameval as se
-from tests.cli.tables import lines, refusal, scored
+from tests.files.tables import lines, refusal, scored
 
 FILES = {
     "a.csv": lines("label,p,s,t / 1,1,0.8,2024-01-01 / 0,0,0.2,2024-01-02"),

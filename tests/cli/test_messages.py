@@ -4,7 +4,7 @@ import pytest
 
 from streameval.cli.messages import say
 from streameval.errors import brief
-from tests.cli.tables import refusal
+from tests.files.tables import refusal
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import streameval as se
+from tests.analysis.test_slices import frame_with
 from tests.kinds import close
-from tests.metrics.test_slices import frame_with
 
 WEAK = "city == 'Rome' and age >= 60"
 FLAGS = "--true true --over city plan age --format json"

@@ -10,9 +10,9 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from tests.cli import fraud
-from tests.cli.broker import Broker
-from tests.cli.logs import append, as_json, rotate
+from tests.following import fraud
+from tests.following.broker import Broker
+from tests.following.logs import append, as_json, rotate
 
 FLAGS = (
     "--id id --task binary --score score --max-bins none --by region --time ts --every day "

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.cli.logs import as_json
+from tests.following.logs import as_json
 
 ROOT = Path(__file__).parents[2]
 

@@ -16,8 +16,8 @@ import streameval as se
 from streameval import storage
 from streameval.cli.main import main
 from streameval.files.cells.feeder import Feeder
-from tests.cli.logs import append, as_json, clean_pass, lines
-from tests.cli.test_saved_followers import DAYS, restore
+from tests.following.logs import append, as_json, clean_pass, lines
+from tests.following.test_saved_followers import DAYS, restore
 from tests.saved import followers
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

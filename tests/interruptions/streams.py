@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import streameval as se
-from tests.release.compare import opened
+from tests.saved.reading import opened
 
 ROWS = 12
 WORDS = np.array([f"w{i}" for i in range(30, 0, -1)])

@@ -138,7 +138,7 @@ def test_threads_follow_the_environment_until_set(monkeypatch):
 def test_the_kernels_stay_in_bounds():
     chosen = [
         "tests/kernels/test_kernels.py",
-        "tests/sources/test_shortcuts.py",
+        "tests/files/test_shortcuts.py",
         "tests/inputs/test_bad_input.py",
         "tests/accumulators/test_laws.py",
     ]

@@ -6,7 +6,7 @@ import re
 
 from streameval.errors import COUNT_AS_WRONG, SOFT_TARGETS, MissingError, RowError, UnskippableError
 from streameval.files.cells.roles import PREDICTIONS, SCORES, Roles
-from streameval.files.rows import Rows, own_name
+from streameval.files.rows import Rows, unprefixed_name
 
 SKIP_REMEDY = 'on_bad_row="skip" leaves such rows out'
 _CORRECT_REMEDY = "such cells need correcting: to leave their rows out could bias the result"
@@ -45,7 +45,7 @@ def message(error: RowError, rows: Rows, columns: list[str]) -> str:
     """Return the error's file, line and column, then its problem, and then any remedy."""
     place = rows.locate(int(error.rows[0]), columns[0])
     if len(columns) == 1:
-        place += f", column {own_name(columns[0])!r}"
+        place += f", column {unprefixed_name(columns[0])!r}"
     remedy = _remedy(error)
     if remedy:
         return f"{place}: {error.problem} ({remedy})"

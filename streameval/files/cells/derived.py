@@ -42,7 +42,7 @@ def derived_columns(
         if in_file.fit({role: given}):
             continue
         names = [name for joined in given for name in with_keys.split(joined)]
-        for name in names or roles.USUAL[role]:
+        for name in names or roles.DEFAULT_COLUMNS[role]:
             if in_file.like(name):
                 continue
             if column := _derived_column(name, in_file, keys):

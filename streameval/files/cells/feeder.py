@@ -23,17 +23,17 @@ from streameval.files.cells.label_columns import in_label_order, with_columns_as
 from streameval.files.cells.marker_watch import Doubt, LabelWatch, Marked
 from streameval.files.cells.ranges import edges_for
 from streameval.files.cells.reader import CellReader
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.relabelling import merged, with_final_labels
 from streameval.files.cells.roles import LABEL_ROLES, PREDICTIONS, Roles
-from streameval.files.cells.sieve import Sieve
+from streameval.files.cells.row_filter import RowFilter
 from streameval.files.cells.times import TimeReader
 from streameval.files.rows import ASSUMED, Cells, Rows
 from streameval.inputs.values import Array
 from streameval.state.labelling import Labelling
 
 
-class Outcome(NamedTuple):
+class ReadResult(NamedTuple):
     """The result of reading some rows: the counts of the good ones, and a tally of the rest."""
 
     acc: Accumulator
@@ -42,12 +42,12 @@ class Outcome(NamedTuple):
     labelling: Labelling | None = None
     """How many predictions have a label, where labels may be late or missing."""
 
-    def plus(self, *others: Outcome) -> Outcome:
+    def plus(self, *others: ReadResult) -> ReadResult:
         """Return the sum of this outcome and some others."""
         outcomes = (self, *others)
         # One with no rows has had nothing to settle its labels.
         counted = [outcome.acc for outcome in outcomes if outcome.acc.rows] or [self.acc]
-        return Outcome(
+        return ReadResult(
             merged(counted) if len(counted) > 1 else counted[0],
             sum((outcome.skipped for outcome in outcomes), Counter[str]()),
             Labelling.sum(outcome.labelling for outcome in outcomes),
@@ -64,7 +64,7 @@ class Feeder:
         self,
         template: Accumulator,
         wanted: Roles,
-        reading: Reading,
+        reading: ReadOptions,
         assumes_unit: bool,
         uncut: Sequence[str] = (),
         is_shard: bool = False,
@@ -82,7 +82,7 @@ class Feeder:
         self.clock = spec.windows.clock if spec.windows else None
         self._is_multilabel = spec.task.name == "multilabel"
         self.skips_bad_rows = reading.skip_bad_rows
-        self.sieve = Sieve(reading, wanted, self.times, self.clock, assumes_unit)
+        self.row_filter = RowFilter(reading, wanted, self.times, self.clock, assumes_unit)
         self.labelling: Labelling | None = None
         self._acc: Accumulator | None = None
         self._skipped = Counter[str]()
@@ -103,7 +103,7 @@ class Feeder:
             labels = counted_labels(acc).tolist()
             self._marker_watch.predicted.marked(list(map(str, labels)), None)
 
-    def take(self) -> Outcome:
+    def take(self) -> ReadResult:
         """Return what has been counted since this was last called, and start afresh."""
         if self._acc is None:
             roles = {role: ",".join(names).split(",") for role, names in self._wanted.items()}
@@ -114,7 +114,7 @@ class Feeder:
             self._acc = self._acc.empty_like()
         skipped = self._skipped
         self._skipped = Counter()
-        return Outcome(acc, skipped, self.labelling)
+        return ReadResult(acc, skipped, self.labelling)
 
     def add(self, rows: Rows, only: Array | None = None) -> None:
         """Count the rows that meet the conditions, and are in the mask `only` if there is one."""
@@ -242,7 +242,7 @@ class Feeder:
         edges = edges_for(uncut)
         return empty_accumulator(acc.spec.with_bins(edges)) if edges else acc
 
-    def sound_rows(self, rows: Rows) -> Array:
+    def well_formed_rows(self, rows: Rows) -> Array:
         """Return a mask of the rows that are not malformed. The others are skipped, or raise."""
         keep = np.ones(len(rows), bool)
         if rows.malformed:
@@ -258,10 +258,10 @@ class Feeder:
         """Return a mask of the sound rows that meet the conditions, or None for all the rows."""
         if rows.kept is not None:
             return None if rows.kept.all() else rows.kept.copy()
-        if not (rows.malformed or self.sieve.conditions):
+        if not (rows.malformed or self.row_filter.conditions):
             return None
-        keep = self.sound_rows(rows)
-        for column, error in self.sieve.apply(rows, keep):
+        keep = self.well_formed_rows(rows)
+        for column, error in self.row_filter.apply(rows, keep):
             self.drop(error, rows, [column])
         return keep
 

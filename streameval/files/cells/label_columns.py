@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from streameval.accumulators.base import Accumulator, empty_accumulator
 from streameval.files.cells import spelling
 from streameval.files.cells.roles import MATRIX_ROLES, PREDICTIONS, Roles
-from streameval.files.rows import Cells, as_pylist, own_name
+from streameval.files.rows import Cells, as_pylist, unprefixed_name
 from streameval.inputs.column_names import check_beside_numbers, match_columns, readings
 from streameval.inputs.vocabulary import Label, Vocabulary
 
@@ -27,20 +27,22 @@ def with_columns_as_labels(template: Accumulator, roles: Roles, label_cells: Cel
         return template.empty_like()
     cells = as_pylist(label_cells[:_FIRST_ROWS])
     seen = {_folded(label) for cell in cells for label in [cell, *(spelling.items(cell) or ())]}
-    labels = max(namings(columns), key=lambda naming: len(seen & set(map(_folded, naming))))
+    labels = max(
+        candidate_labels(columns), key=lambda naming: len(seen & set(map(_folded, naming)))
+    )
     return empty_accumulator(template.spec.with_task_settings(labels=labels))
 
 
-def namings(columns: Sequence[str]) -> list[list[Label]]:
+def candidate_labels(columns: Sequence[str]) -> list[list[Label]]:
     """Return the labels that columns may stand for. The first leaves out what their names share."""
-    names = [own_name(name) for name in columns]
+    names = [unprefixed_name(name) for name in columns]
     return [spelling.labels_spelled(reading) for reading in readings(names)]
 
 
 def in_label_order(roles: Roles, declared: Vocabulary) -> Roles:
     """Return the roles with their columns in the labels' order. Raise if that order is unclear."""
     names = {
-        role: tuple(map(own_name, columns))
+        role: tuple(map(unprefixed_name, columns))
         for role, columns in roles.items()
         if role in MATRIX_ROLES and len(columns) > 1
     }

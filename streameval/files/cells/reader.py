@@ -15,8 +15,8 @@ from streameval.errors import InputError
 from streameval.files.cells import spelling
 from streameval.files.cells.answers import Extractor, one_hot, single_item
 from streameval.files.cells.derived import element
-from streameval.files.cells.label_columns import namings
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.label_columns import candidate_labels
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.roles import LABEL_ROLES, PREDICTIONS, SCORES
 from streameval.files.cells.times import TimeReader
 from streameval.files.cells.typed import (
@@ -53,7 +53,7 @@ class CellReader:
     """
 
     def __init__(
-        self, template: Accumulator, first_rows: Rows, reading: Reading, times: TimeReader
+        self, template: Accumulator, first_rows: Rows, reading: ReadOptions, times: TimeReader
     ) -> None:
         roles = first_rows.roles
         task = template.spec.task
@@ -176,7 +176,7 @@ class CellReader:
         if self._declared.fixed and len(self._declared) == len(columns):
             labels = list(self._declared.tolist())
         else:
-            labels = [self._cached_label(name) for name in namings(list(columns))[0]]
+            labels = [self._cached_label(name) for name in candidate_labels(list(columns))[0]]
         return one_hot(list(map(numbers_of, columns.values())), labels)
 
     def _labels(self, values: Values, label: Callable[[Any], Any]) -> Values:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The user's options for reading files.
 
     A follower saves these by name, and takes one that its state lacks for None.

@@ -16,9 +16,9 @@ SCORES = ("y_score", "score_a", "score_b")
 LABEL_ROLES = ("y_true", *PREDICTIONS)
 MATRIX_ROLES = (*LABEL_ROLES, *SCORES)
 """The arguments that may have a column for each label."""
-USUAL = {"y_true": ("y_true", "label"), "y_pred": ("y_pred", "pred", "prediction")}
+DEFAULT_COLUMNS = {"y_true": ("y_true", "label"), "y_pred": ("y_pred", "pred", "prediction")}
 """The names to look for where the user has chosen no column."""
-USUAL_SCORES = ("y_score", "score")
+DEFAULT_SCORE_COLUMNS = ("y_score", "score")
 """The names to look for as a binary task's scores, in a file that has no predictions."""
 MAY_BE_PREDICTIONS = re.compile(r".*pred.*|\s*y_?hat\s*", re.IGNORECASE)
 IDS = ("id", "uid", "uuid", "guid", "qid")
@@ -68,7 +68,7 @@ class Columns:
             if given:
                 is_there = all(self.like(name) for joined in given for name in self.split(joined))
             else:
-                is_there = any(map(self.like, USUAL[role]))
+                is_there = any(map(self.like, DEFAULT_COLUMNS[role]))
             if not is_there:
                 return False
         return True
@@ -82,7 +82,7 @@ def resolve(wanted: Mapping[str, Sequence[str]], known: Columns, keys: Sequence[
             names = [name for joined in given for name in known.split(joined)]
             roles[role] = [_one_column(role, [name], known, keys) for name in names]
         else:
-            roles[role] = [_one_column(role, USUAL[role], known, keys)]
+            roles[role] = [_one_column(role, DEFAULT_COLUMNS[role], known, keys)]
         if len(set(roles[role])) < len(roles[role]) and role != "where":
             raise InputError(f"{role}= names a column twice")
     return roles

@@ -50,7 +50,7 @@ class Selection:
             if uses[name] == 1 and name not in self._time_parts
         }
 
-    def explain_to(self, source: Source, has_time_format: bool) -> None:
+    def set_column_types(self, source: Source, has_time_format: bool) -> None:
         """Tell a source which of its columns hold numbers, times and ids."""
         source.meanings = {
             name: meaning

@@ -199,7 +199,7 @@ class ArrowStream(FrameSource):
         return _in_even_pieces(batch.select(fields) for batch in self._reader)
 
 
-class Frames(FrameSource):
+class Partition(FrameSource):
     """One partition of a Dask or Spark frame, which comes as pandas frames or Arrow batches."""
 
     def __init__(self, name: str, first: Any, rest: Iterable[Any]) -> None:

@@ -13,7 +13,12 @@ from streameval.files.formats.text import Text
 
 _DELIMITERS = "\t,;| "
 """Text beside a tab often holds the others, and seldom the other way round."""
-_USUAL_NAMES = {"id", *roles.USUAL["y_true"], *roles.USUAL["y_pred"], *roles.USUAL_SCORES}
+_USUAL_NAMES = {
+    "id",
+    *roles.DEFAULT_COLUMNS["y_true"],
+    *roles.DEFAULT_COLUMNS["y_pred"],
+    *roles.DEFAULT_SCORE_COLUMNS,
+}
 
 
 def given_header(

@@ -22,7 +22,14 @@ from streameval.files.rows import Rows
 _SAMPLE_LINES = 1000
 _SAMPLE_BYTES = 1 << 20
 _LINES_FOR_TYPES = 64
-UNFIT = pa.ArrowException, LookupError, ValueError, TypeError, OverflowError, RecursionError
+FAST_PARSER_ERRORS = (
+    pa.ArrowException,
+    LookupError,
+    ValueError,
+    TypeError,
+    OverflowError,
+    RecursionError,
+)
 """What a fast parser may raise for a block that it cannot read."""
 _BETWEEN_OBJECTS = re.compile(rb"}[ \t\r]*\n[ \t]*{")
 _NO_OBJECT = "it is not a JSON object"
@@ -38,7 +45,7 @@ class JsonLines(TextSource):
 
     def parse_quickly(self, block: TextBlock, columns: Sequence[str]) -> Rows | None:
         for parser in (parse_alike, _parse_with_arrow):
-            with suppress(*UNFIT):
+            with suppress(*FAST_PARSER_ERRORS):
                 cells = parser(block, columns)
                 if cells and not any(map(_may_be_rounded, cells.values())):
                     return Rows(cells, self.by_line(block), {}, block.progress)

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError, brief
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.spelling import FASTTEXT
 from streameval.files.formats import headerless, json_documents, workbook
 from streameval.files.formats.conll import Conll
@@ -85,7 +85,7 @@ class Expected(NamedTuple):
 
 
 @contextmanager
-def opened(file: File, expected: Expected, reading: Reading) -> Iterator[Source | None]:
+def opened(file: File, expected: Expected, reading: ReadOptions) -> Iterator[Source | None]:
     """Yield the file as a source of rows, or None if it is an empty part.
 
     Parts that the source has handed out can still be read after this ends.
@@ -125,7 +125,7 @@ def used_by(source: Source) -> set[str | tuple[str, ...]]:
     return {source.read_with, TEXT} if is_text else {source.read_with}
 
 
-def _text_source(text: Text, expected: Expected, reading: Reading) -> Source:
+def _text_source(text: Text, expected: Expected, reading: ReadOptions) -> Source:
     """Return the source for text: JSON, CoNLL, delimited, or one value a line."""
     suffix = suffix_of(text.name)
     start = text.head.lstrip()
@@ -146,7 +146,7 @@ def _text_source(text: Text, expected: Expected, reading: Reading) -> Source:
 
 
 def _from_one_object(
-    text: Text, content: dict[str, Any], expected: Expected, reading: Reading
+    text: Text, content: dict[str, Any], expected: Expected, reading: ReadOptions
 ) -> Source:
     """Return the records inside the object, or the object itself if it is one row."""
     if inside := json_documents.records_in(text.name, content, reading.records or ()):
@@ -163,7 +163,7 @@ def _from_one_object(
     raise json_documents.not_a_row_error(text.name, content)
 
 
-def _delimited_or_lines(text: Text, expected: Expected, reading: Reading) -> Source:
+def _delimited_or_lines(text: Text, expected: Expected, reading: ReadOptions) -> Source:
     start = text.head.lstrip()
     holds_sets = expected.task_name == "multilabel"
     may_be_lines = suffix_of(text.name) not in (".csv", ".tsv") and expected.may_be_bare()
@@ -187,7 +187,7 @@ def _delimited_or_lines(text: Text, expected: Expected, reading: Reading) -> Sou
     return source
 
 
-def _file_source(file: File, expected: Expected, reading: Reading) -> Source | None:
+def _file_source(file: File, expected: Expected, reading: ReadOptions) -> Source | None:
     """Return the source for a stored file, which can be read in any order."""
     name = file.name
     if file.size <= SMALL_BYTES:
@@ -218,7 +218,7 @@ def _file_source(file: File, expected: Expected, reading: Reading) -> Source | N
 
 
 def _stream_source(
-    name: str, stream: Any, raw: Any, expected: Expected, reading: Reading
+    name: str, stream: Any, raw: Any, expected: Expected, reading: ReadOptions
 ) -> Source | None:
     """Return the source for bytes that are read in order. `raw` is any stored file beneath."""
     compression = COMPRESSIONS.get(os.path.splitext(name)[1].lower())

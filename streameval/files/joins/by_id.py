@@ -17,7 +17,7 @@ from streameval.files.joins.intake import ids_in, instants_in
 from streameval.files.joins.label_order import LabelOrder
 from streameval.files.joins.lateness import Lateness
 from streameval.files.joins.matching import beside
-from streameval.files.rows import ASSUMED, RIVAL, Rows
+from streameval.files.rows import ASSUMED, MODEL_B, Rows
 from streameval.inputs.clocks import Clock
 from streameval.inputs.values import Array
 from streameval.state.labelling import Labelling
@@ -26,7 +26,7 @@ _LONG_AGO = -(2**62)
 """An instant before any other, to which a wait can be added without overflow."""
 
 
-class ById:
+class IdJoin:
     """A hash join of predictions with labels, both of which have been through `intake`.
 
     The labels may be the predictions of a comparison's model B.
@@ -49,7 +49,7 @@ class ById:
         self._prefix = prefix
         self._late = late
         self._clock = clock
-        self._labels = HeldLabels(name, labels, late.repeated, order, is_truth=prefix != RIVAL)
+        self._labels = HeldLabels(name, labels, late.repeated, order, is_truth=prefix != MODEL_B)
         self.labelling = Labelling()
         if self._labels.repeats:
             self.labelling.counts[None, "repeated_labels"] = self._labels.repeats
@@ -154,7 +154,7 @@ class ById:
         problems = "; ".join(str(fault) for fault in faults if fault.count)
         if not problems:
             return self.labelling
-        if self._prefix == RIVAL:
+        if self._prefix == MODEL_B:
             raise InputError(f"the rows of {name} do not match {self._name}: {problems}")
         remedy = self._remedy(missing.count)
         raise InputError(f"the predictions do not match {self._name}: {problems}{remedy}")

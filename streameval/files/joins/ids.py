@@ -63,7 +63,7 @@ def _are_whole(floats: pa.Array) -> bool:
 def _respelled(texts: pa.Array) -> pa.Array:
     """Return each id in its one spelling. Python sees only the few that may need a change."""
     is_odd = np.empty(len(texts), bool)
-    kernels.matching.mark_odd(*_buffers(texts), is_odd)
+    kernels.matching.flag_other_spellings(*_buffers(texts), is_odd)
     if not is_odd.any():
         return texts
     respelled = pa.array(list(map(_spelled, texts.filter(is_odd).to_pylist())), pa.string())

@@ -13,7 +13,15 @@ from streameval.errors import InputError, brief
 from streameval.files.cells import spelling
 from streameval.files.cells.roles import IDS
 from streameval.files.joins import ids
-from streameval.files.rows import ROW_ID, WORDS, Cells, Rows, are_identical, as_pylist, own_name
+from streameval.files.rows import (
+    ROW_ID,
+    WORDS,
+    Cells,
+    Rows,
+    are_identical,
+    as_pylist,
+    unprefixed_name,
+)
 
 _UNKNOWN_WORDS = {"<unk>", "[unk]"}
 _TAG = re.compile(r"o|[bieslum](-.+)?", re.IGNORECASE)
@@ -80,7 +88,9 @@ class StepCheck:
 def _compared_names(rows: Rows) -> dict[str, str]:
     """Return the columns to compare. Of two files that are side by side, the first's are taken."""
     names = reversed(rows.columns)
-    return {own_name(name): name for name in names if own_name(name).startswith(ROW_ID)}
+    return {
+        unprefixed_name(name): name for name in names if unprefixed_name(name).startswith(ROW_ID)
+    }
 
 
 def _normal(texts: pa.Array) -> pa.Array:

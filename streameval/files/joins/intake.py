@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 from streameval.errors import MissingError, RowError
 from streameval.files.cells.feeder import Feeder
 from streameval.files.joins import ids
-from streameval.files.rows import TIDIED, Cells, Rows
-from streameval.inputs.clocks import Clock, Timed
+from streameval.files.rows import PARSED, Cells, Rows
+from streameval.inputs.clocks import Clock, TimeClock
 from streameval.inputs.values import Array, take
 
 
 def of_labels(rows: Rows, feeder: Feeder) -> Rows:
     """Return the well-formed rows of a batch of labels, with their ids spelled."""
-    rows = _with_spelled_ids(rows, feeder.sound_rows(rows), feeder)
+    rows = _with_spelled_ids(rows, feeder.well_formed_rows(rows), feeder)
     assert rows.kept is not None
     if rows.kept.all():
         return rows
@@ -54,7 +54,7 @@ def of_predictions(rows: Rows, feeder: Feeder) -> Rows:
 
 def as_times(instants: Cells, clock: Clock) -> pa.Array:
     """Return a clock's instants as a column of times in UTC, or of steps."""
-    dtype = pa.timestamp("us", "UTC") if isinstance(clock, Timed) else pa.int64()
+    dtype = pa.timestamp("us", "UTC") if isinstance(clock, TimeClock) else pa.int64()
     return pa.array(instants).cast(dtype)
 
 
@@ -93,7 +93,7 @@ def _with_spelled_ids(rows: Rows, keep: Array | None, feeder: Feeder) -> Rows:
 
 def _with_parsed(rows: Rows, role: str, cells: Cells) -> Rows:
     """Return the rows with a new column for a role. The old one stays if another role uses it."""
-    new_name = TIDIED + rows.roles[role][0]
+    new_name = PARSED + rows.roles[role][0]
     roles = rows.roles | {role: [new_name]}
     columns = rows.columns | {new_name: cells}
     used = {name: columns[name] for names in roles.values() for name in names}

@@ -7,8 +7,9 @@ from typing import Any
 
 from streameval.errors import InputError, brief
 from streameval.inputs import times
-from streameval.inputs.clocks import Clock, Timed
-from streameval.inputs.present import DAY, Present
+from streameval.inputs.clocks import Clock, TimeClock
+from streameval.inputs.times import DAY
+from streameval.inputs.watermark import Watermark
 from streameval.state import settings
 
 
@@ -32,7 +33,7 @@ class Lateness:
         if wait is not None:
             if clock is None:
                 raise InputError("wait= runs on the predictions' own time, so it needs time=")
-            if isinstance(clock, Timed):
+            if isinstance(clock, TimeClock):
                 wait = times.duration("wait", wait)
             else:
                 wait = clock.length("wait", wait)
@@ -43,11 +44,11 @@ class Lateness:
         """The label that a prediction with none is given, if there is one."""
         return None if self.unlabelled in ("error", "skip") else self.unlabelled
 
-    def present(self, clock: Clock) -> Present:
+    def present(self, clock: Clock) -> Watermark:
         """Return a watermark, which says when a wait has passed."""
         # One misdated row can then cut at most a quarter off any wait.
         leeway = (self.wait or 0) // 4
-        return Present(clock, min(leeway, DAY) if isinstance(clock, Timed) else leeway)
+        return Watermark(clock, min(leeway, DAY) if isinstance(clock, TimeClock) else leeway)
 
 
 STRICT = Lateness()

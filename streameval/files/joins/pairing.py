@@ -9,15 +9,15 @@ from itertools import chain
 from streameval.errors import InputError, brief
 from streameval.files.cells.feeder import Feeder
 from streameval.files.cells.roles import Roles
-from streameval.files.files import FileReader
+from streameval.files.file_reader import FileReader
 from streameval.files.joins import intake
-from streameval.files.joins.by_id import ById
+from streameval.files.joins.by_id import IdJoin
 from streameval.files.joins.in_step import StepCheck
 from streameval.files.joins.label_order import LabelOrder
 from streameval.files.joins.lateness import STRICT, Lateness
 from streameval.files.joins.matching import by_row, is_alike
 from streameval.files.locations.stores import File
-from streameval.files.rows import RIVAL, TRUTH, Rows, are_identical, as_pylist, in_one_piece
+from streameval.files.rows import MODEL_B, TRUTH, Rows, are_identical, as_pylist, in_one_piece
 from streameval.files.threads import in_order
 
 # Each model's file is read as if it were the only one, and its roles are then renamed.
@@ -72,7 +72,7 @@ class Pairing:
             model_a = _with_roles_renamed(batches, _ROLES_OF_A)
             model_b = self._read(model_b_files, wanted_of_b, "y_pred", copy_of_truth)
             model_b = _with_roles_renamed(model_b, _ROLES_OF_B)
-            batches = self._join(model_a, model_b, files, model_b_files, RIVAL)
+            batches = self._join(model_a, model_b, files, model_b_files, MODEL_B)
         if truth_files:
             batches = self._join(batches, truth, files, truth_files, TRUTH, order)
         return map(_without_copies_of_the_truth, batches)
@@ -128,7 +128,7 @@ class Pairing:
         if len(right_files) == 1 and not right_files[0].table:
             order = None  # The rows of one plain file are in the order in which they were written.
         labels = (intake.of_labels(rows, feeder) for rows in right)
-        join = ById(right_name, labels, prefix, late, feeder.clock if is_lenient else None, order)
+        join = IdJoin(right_name, labels, prefix, late, feeder.clock if is_lenient else None, order)
         yield from join.joined(left)
         labelling = join.finish(left_name, feeder.skips_bad_rows and is_lenient)
         feeder.labelling = labelling if is_lenient else None

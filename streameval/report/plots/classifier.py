@@ -16,7 +16,7 @@ from streameval.kernels import MISS
 from streameval.metrics import curves, names, thresholds
 from streameval.metrics.arithmetic import ratio
 from streameval.metrics.confusion import Confusion
-from streameval.metrics.curves import Area, Steps
+from streameval.metrics.curves import Area, CurveSteps
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.table import PER_LABEL
 from streameval.report.plots.style import (
@@ -195,7 +195,7 @@ class ClassifierPlots:
             raise InputError(f"a {self._inputs.task} task keeps no scores to plot")
         self._inputs.kept_scores.require(option, "this plot")
 
-    def _sketches(self, labels: Any, area: Area) -> tuple[list[tuple[Any, Steps, float]], str]:
+    def _sketches(self, labels: Any, area: Area) -> tuple[list[tuple[Any, CurveSteps, float]], str]:
         """Return (label, steps, area) for each curve to draw, and an ending for the title."""
         inputs = self._inputs
         note = ""

@@ -14,7 +14,7 @@ from streameval.analysis.models import interval_method, is_higher_better
 from streameval.analysis.timeline import Timeline, windows_of
 from streameval.errors import ApproximationWarning, InputError
 from streameval.inputs.values import Array
-from streameval.metrics.metric import Named
+from streameval.metrics.metric import MetricOrName
 from streameval.metrics.queries import STRICT, Query
 from streameval.metrics.sampler import Interval
 from streameval.report.plots.classifier import ClassifierPlots
@@ -49,7 +49,7 @@ class Plots(ClassifierPlots):
 
     def heat_map(
         self,
-        metric: Named | None = None,
+        metric: MetricOrName | None = None,
         max_groups: int = 20,
         max_windows: int = 40,
         *,
@@ -76,7 +76,7 @@ class Plots(ClassifierPlots):
         )
 
     def by_group(
-        self, metric: Named | None = None, max_groups: int = 25, *, ax: Axes | None = None
+        self, metric: MetricOrName | None = None, max_groups: int = 25, *, ax: Axes | None = None
     ) -> Axes:
         """Draw a metric in the `max_groups` largest groups, with 95% intervals if it has them."""
         if self._snapshot.spec.groups is None:
@@ -102,7 +102,7 @@ class Plots(ClassifierPlots):
         )
         return ax
 
-    def over_time(self, metric: Named | None = None, *, ax: Axes | None = None) -> Axes:
+    def over_time(self, metric: MetricOrName | None = None, *, ax: Axes | None = None) -> Axes:
         """Draw a metric by window, as a line over bars of rows. Missing windows break it."""
         from matplotlib import dates
 
@@ -146,13 +146,13 @@ class Plots(ClassifierPlots):
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
         return ax
 
-    def differences(self, *metrics: Named, ax: Axes | None = None) -> Axes:
+    def differences(self, *metrics: MetricOrName, ax: Axes | None = None) -> Axes:
         """Draw model B's values less model A's, with paired 95% intervals."""
         spec = self._snapshot.spec
         if not spec.is_comparison:
             raise InputError("differences are between two models; count them with Comparison")
         total = values.headline_rows(self._snapshot).overall()
-        names: Sequence[Named] = list(dict.fromkeys(metrics))
+        names: Sequence[MetricOrName] = list(dict.fromkeys(metrics))
         if not names:
             names = compared_by(spec.task.headline, values.compute_overall(total))
         values.compute_overall(total, names)  # Raises if one was not tracked.
@@ -161,11 +161,11 @@ class Plots(ClassifierPlots):
         _draw_intervals(ax, list(map(str, names)), intervals, 0)
         return ax
 
-    def _name(self, metric: Named | None) -> Named:
+    def _name(self, metric: MetricOrName | None) -> MetricOrName:
         """Return the metric to draw, which by default is the task's last headline metric."""
         return metric or self._snapshot.spec.task.headline[-1]
 
-    def _axis_label(self, name: Named) -> str:
+    def _axis_label(self, name: MetricOrName) -> str:
         label = text_of(str(name), 40)
         return f"{label}, B less A" if self._snapshot.spec.is_comparison else label
 

@@ -14,7 +14,7 @@ from streameval.inputs.vocabulary import Vocabulary
 from streameval.kernels import MISS
 from streameval.state.tables.table import Table
 from streameval.state.tallies.levels import SortedLevels
-from streameval.state.tallies.squares import SUFFIX, Squares, squares_of
+from streameval.state.tallies.squares import SQUARES_SUFFIX, Squares, squares_of
 from streameval.state.tallies.tally import ROWS, Ids, Tally
 
 
@@ -63,7 +63,9 @@ class Counts:
     @property
     def _compared(self) -> dict[str, Table]:
         """Return the tables that equality depends on. A state of release 1.0 has no squares."""
-        return {name: table for name, table in self.tables.items() if not name.endswith(SUFFIX)}
+        return {
+            name: table for name, table in self.tables.items() if not name.endswith(SQUARES_SUFFIX)
+        }
 
     @property
     def rows(self) -> int:
@@ -91,14 +93,14 @@ class Counts:
     @property
     def weighted(self) -> bool:
         """Return whether any row had a weight."""
-        names = [name for name in self.tallies if not name.endswith(SUFFIX)]
+        names = [name for name in self.tallies if not name.endswith(SQUARES_SUFFIX)]
         # ROWS is first, and never weighted. Of the next two, one has an entry for every row.
         return any(self[name].values.dtype == np.float64 for name in names[1:3])
 
     def squares(self, name: str) -> Array | None:
         """Return the sums of squared weights behind a table's values, or None if not known."""
         table = self[name]
-        return squares_of(table, self[name + SUFFIX]) if self.weighted else table.values
+        return squares_of(table, self[name + SQUARES_SUFFIX]) if self.weighted else table.values
 
     def lacking_squares(self) -> Counts:
         """Return these counts with their sums of squared weights marked as unknown.
@@ -109,7 +111,7 @@ class Counts:
         if self.weighted:
             for name, tally in self.tallies.items():
                 if isinstance(tally, Squares):
-                    tables[name] = tally.unknown(self[name.removesuffix(SUFFIX)])
+                    tables[name] = tally.unknown(self[name.removesuffix(SQUARES_SUFFIX)])
         return replace(self, source=tables.get, margins=None)
 
     def holding(self, tables: Mapping[str, Table]) -> Counts:
@@ -237,7 +239,7 @@ class Counts:
                 return f"the entries of {name} contradict each other"
         return ""
 
-    def miscount(self, name: str) -> str:
+    def row_count_fault(self, name: str) -> str:
         """Return why a tally that counts each row once disagrees with the rows, or ""."""
         values = self[name].values
         adds_up = values.dtype == np.float64 or values.sum() == self.rows

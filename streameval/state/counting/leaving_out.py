@@ -17,7 +17,7 @@ from streameval.state.tallies.sketch import COARSE, Sketch
 from streameval.state.tallies.tally import HASH_BUCKETS, PAIRS, ROWS
 
 
-def without_each(counts: Counts) -> Counts:
+def without_each_bucket(counts: Counts) -> Counts:
     """Return, for each bucket that has rows, the counts of all the other buckets.
 
     The only key of `counts` is the bucket. That of the result is the bucket that is left out.

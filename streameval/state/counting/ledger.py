@@ -35,7 +35,7 @@ from streameval.state.tables import buffer as buffers
 from streameval.state.tables.buffer import Buffer, Form
 from streameval.state.tables.table import Table
 from streameval.state.tallies.levels import with_level_ids
-from streameval.state.tallies.squares import SUFFIX, Squares
+from streameval.state.tallies.squares import SQUARES_SUFFIX, Squares
 from streameval.state.tallies.tally import BUCKETS, ROWS, Tally
 
 _FIRST_CAPACITY = 1 << 10
@@ -405,7 +405,7 @@ class Ledger:
     def _catch_up(self, name: str) -> None:
         """Have one tally count the buffered rows that it has not yet seen."""
         tally = self.task.tallies[name]
-        squares = self.task.tallies.get(name + SUFFIX)
+        squares = self.task.tallies.get(name + SQUARES_SUFFIX)
         for buffer in self.buffers.values():
             start = buffer.cursors.get(name, buffer.end)
             if start >= buffer.end:
@@ -443,7 +443,7 @@ class Ledger:
 
         `key_ids` has, for each dimension, each slot's position among the sorted keys.
         """
-        self._catch_up(name.removesuffix(SUFFIX))
+        self._catch_up(name.removesuffix(SQUARES_SUFFIX))
         tally = self.task.tallies[name]
         pile = self._piles.get(name)
         if not pile:

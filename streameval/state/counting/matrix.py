@@ -7,7 +7,7 @@ import numpy as np
 from streameval.inputs.values import Array
 from streameval.kernels import MISS
 from streameval.state.tables.buffer import Form
-from streameval.state.tables.grid import Grid
+from streameval.state.tables.grid import IdGrid
 from streameval.state.tables.table import Table
 from streameval.state.tallies.squares import Squares
 from streameval.state.tallies.tally import ROWS, Tally, rows_table
@@ -28,7 +28,7 @@ class Matrix:
         self.labels = labels
         slot_ranges = [range(slots)] if slots else []
         label_ranges = [range(MISS, labels)] * len(tally.columns)
-        self.grid = Grid(slot_ranges + label_ranges)
+        self.grid = IdGrid(slot_ranges + label_ranges)
 
     def allocate(self, most_rows: int) -> None:
         """Make the arrays that the kernel counts into."""

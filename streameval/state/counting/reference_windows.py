@@ -8,7 +8,7 @@ from streameval.inputs.axis import Undo
 from streameval.inputs.clocks import Clock
 from streameval.inputs.values import Array
 from streameval.state.counting.counts import Counts
-from streameval.state.counting.slots import Buckets
+from streameval.state.counting.slots import WindowKeys
 from streameval.state.tallies.tally import ROWS
 
 REFERENCE_WINDOWS = 30
@@ -20,7 +20,7 @@ def spared_windows(keep: int) -> int:
     return min(REFERENCE_WINDOWS, keep - 1) if keep >= _LEAST_KEEP_FOR_ALARMS else 0
 
 
-class BucketsWithReference(Buckets):
+class WindowKeysWithReference(WindowKeys):
     """Keeps the newest `keep` buckets apart, and also the first few from the number `start` on.
 
     The first buckets of merged shards are among each shard's own, so merging stays exact.

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from streameval.errors import InputError, brief
-from streameval.inputs.axis import Axis, Crossed, Undo
+from streameval.inputs.axis import Axis, CombinedAxis, Undo
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.clocks import Clock
 from streameval.inputs.keys import key_of
@@ -69,7 +69,7 @@ class Groups(Dimension):
         self._undo = undo
         self.names = ()
         self._axes: list[Axis] = []
-        self._crossed = Crossed(undo, 1)
+        self._crossed = CombinedAxis(undo, 1)
         self._sorted: tuple[Vocabulary, Array | None] = EMPTY, None
 
     @property
@@ -145,7 +145,7 @@ class Groups(Dimension):
         """Learn the keys in some columns, and return each row's id."""
         if not self._axes:
             known = _columns_of(self._sorted[0]) if self.size else {}
-            self._crossed = Crossed(self._undo, len(known or columns))
+            self._crossed = CombinedAxis(self._undo, len(known or columns))
             self._axes = [Axis(self._undo, convert=key_of) for _ in known or columns]
             if known:
                 self._learn(known)  # New ids are given in sorted order, so these keep theirs.
@@ -180,7 +180,7 @@ def _width_error(*keys: object) -> InputError:
     return InputError(f"keys {brief(list(keys))} differ in their number of columns")
 
 
-class Buckets(Dimension):
+class WindowKeys(Dimension):
     """The dimension of windows, where a key is a window's number. The newest `keep` stay apart."""
 
     def __init__(self, clock: Clock, keep: int, undo: Undo) -> None:
@@ -242,7 +242,7 @@ class Slots:
         self.dimensions = dimensions
         innermost = dimensions[-1]
         fixed_size = innermost.size if len(dimensions) > 1 and innermost.is_fixed else 0
-        self._crossed = Crossed(undo, len(dimensions), fixed_size)
+        self._crossed = CombinedAxis(undo, len(dimensions), fixed_size)
 
     @property
     def size(self) -> int:

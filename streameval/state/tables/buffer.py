@@ -12,7 +12,7 @@ from streameval.inputs.values import Array
 
 BUFFER_BYTES = 1 << 20
 
-# Positions in a row's ids. The docstring of `Rows` says which task has which.
+# Positions in a row's ids. The docstring of `BufferedRows` says which task has which.
 SLOT = 0
 TRUE = 1
 PREDICTED = 2
@@ -48,7 +48,7 @@ class Form(NamedTuple):
 
 
 @dataclass
-class Rows:
+class BufferedRows:
     """Checked rows from one buffer, as `Tally.count` gets them. There is at least one.
 
     The arrays are views of the buffer, which is used again: do not change them or keep them.
@@ -97,19 +97,19 @@ class Rows:
         """Return each row's weight as a float64, or None if the rows have no weights."""
         return self.arrays.get("weights")
 
-    def in_first_buckets(self, buckets: int) -> Rows:
+    def in_first_buckets(self, buckets: int) -> BufferedRows:
         """Return these rows, each moved to the first jackknife bucket of its group and window."""
         ids = self.ids.copy()
         ids[SLOT] = np.where(self.slots < 0, self.slots, self.slots // buckets * buckets)
         return replace(self, ids=ids)
 
-    def kept(self) -> Rows:
+    def kept(self) -> BufferedRows:
         """Return only the rows that are not left out, which may be none. `items` is unchanged."""
         if self.slots.min() >= 0:
             return self
         kept = (self.slots >= 0).nonzero()[0]
         arrays = {name: array.take(kept, axis=0) for name, array in self.arrays.items()}
-        return Rows(
+        return BufferedRows(
             self.ids.take(kept, axis=1), arrays, self.items, self.scored, self.has_dimensions
         )
 
@@ -143,14 +143,14 @@ class Buffer:
         """Return how many items belong to the rows before this one."""
         return int(self.ids[ITEMS_END, row - 1]) if row and self.items.size else 0
 
-    def since(self, start: int, has_dimensions: bool) -> Rows:
+    def since(self, start: int, has_dimensions: bool) -> BufferedRows:
         """Return the committed rows from `start` on."""
         arrays = {name: array[start : self.end] for name, array in self.arrays.items()}
         items = self.items[:, self.items_before(start) : self.items_before(self.end)]
         if start:  # Items name their rows, which are now numbered from `start`.
             items = items - np.array([[start], [0], [0]], np.int32)
         scored = self.form.score_bytes > 0
-        return Rows(self.ids[:, start : self.end], arrays, items, scored, has_dimensions)
+        return BufferedRows(self.ids[:, start : self.end], arrays, items, scored, has_dimensions)
 
 
 def row_bytes(ids: int, layout: Layout) -> int:

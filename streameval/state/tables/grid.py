@@ -17,7 +17,7 @@ _SIGN_SHIFT = 31
 """Shifting a slot so far gives -1 if it is negative, and otherwise 0."""
 
 
-class Grid:
+class IdGrid:
     """Numbers every combination of ids from some ranges, in the order in which they sort."""
 
     def __init__(self, spans: Sequence[range]) -> None:
@@ -29,7 +29,7 @@ class Grid:
         self.bounds = (starts, lengths)
 
     @classmethod
-    def around(cls, columns: Sequence[Array]) -> Grid:
+    def around(cls, columns: Sequence[Array]) -> IdGrid:
         """Return the smallest grid that holds the ids in some columns."""
         least = np.minimum.reduce
         most = np.maximum.reduce
@@ -87,7 +87,7 @@ def sort(keys: Array, cargo: Array | None = None, ends: Array | None = None) -> 
 def order_of(columns: Sequence[Array], nearly_sorted: bool = False) -> Array:
     """Return the indices that sort rows by some columns, the first being the most significant."""
     rows = len(columns[0])
-    grid = Grid.around(columns) if rows else None
+    grid = IdGrid.around(columns) if rows else None
     if grid is None or grid.size >= MAX_GRID_SIZE:
         if len(columns) > 1 or nearly_sorted:
             return np.lexsort(columns[::-1])
@@ -107,7 +107,7 @@ def places_of(columns: Sequence[Array], slots: Array | None = None) -> tuple[Arr
     The position is -1 where `slots` is negative. This is for kernels that sum into a dense array,
     which it keeps about as small as the rows. Some of the keys may have no rows.
     """
-    grid = Grid.around(columns)
+    grid = IdGrid.around(columns)
     rows = len(columns[0])
     if grid.size <= rows:
         places = grid.cells(columns, slots).astype(np.int32, copy=False)

@@ -12,7 +12,7 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.values import Array
-from streameval.state.tables.grid import MAX_GRID_SIZE, Grid, order_of, sort
+from streameval.state.tables.grid import MAX_GRID_SIZE, IdGrid, order_of, sort
 
 size_of = attrgetter("keys.size")
 """Orders tables as `len` does, with no call into Python."""
@@ -73,7 +73,7 @@ class Table:
         `columns` are the key columns, with an id for each row. Rows whose slot is negative are
         skipped. A row of weight 0 still makes an entry.
         """
-        grid = Grid.around(columns)
+        grid = IdGrid.around(columns)
         if grid.is_dense(len(slots)):
             return cls.of_grid(grid, *grid.count(columns, slots, weights))
         if weights is None and grid.size < MAX_GRID_SIZE:
@@ -90,7 +90,7 @@ class Table:
         return cls.of(keys, values[:, None])
 
     @classmethod
-    def of_grid(cls, grid: Grid, rows: Array, sums: Array) -> Table:
+    def of_grid(cls, grid: IdGrid, rows: Array, sums: Array) -> Table:
         """Return a table of the `sums` in those cells of a dense array that have `rows`."""
         room = np.count_nonzero(rows) + 1
         keys = np.empty((room, len(grid.spans)), np.int64)

@@ -10,7 +10,7 @@ import numpy as np
 from streameval import kernels
 from streameval.inputs.scores import Scale
 from streameval.inputs.values import Array
-from streameval.state.tables.buffer import PREDICTED, TRUE, Rows
+from streameval.state.tables.buffer import PREDICTED, TRUE, BufferedRows
 from streameval.state.tables.grid import places_of
 from streameval.state.tables.table import Table
 from streameval.state.tallies.fixed_point import LIMB, ROUNDING_SLACK, FixedPointSums
@@ -48,7 +48,7 @@ class Calibration(FixedPointSums):
         columns = (Ids.LABEL, range(BINS)) if labelled else (range(BINS),)
         return cls("calibration", columns, width=_WIDTH, needs_scores=True, scale=scale)
 
-    def count(self, rows: Rows) -> Table:
+    def count(self, rows: BufferedRows) -> Table:
         rows = rows.kept()
         by = rows.by
         weights = rows.weights

@@ -6,13 +6,13 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.values import Array
-from streameval.state.tables.buffer import TRUE, Rows
+from streameval.state.tables.buffer import TRUE, BufferedRows
 
 TILE_CELLS = 1 << 16
 """NumPy's passes over so many floats stay in cache."""
 
 
-def truth_of(rows: Rows) -> Array:
+def truth_of(rows: BufferedRows) -> Array:
     """Return a matrix shaped like the scores, with 1 where the label is true and else 0.
 
     An ignored multilabel cell is MISS.

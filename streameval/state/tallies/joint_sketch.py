@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.values import Array
-from streameval.state.tables.buffer import TRUE, Rows
+from streameval.state.tables.buffer import TRUE, BufferedRows
 from streameval.state.tables.table import Table
 from streameval.state.tallies.sketch import Sketch, sketch_starts
 from streameval.state.tallies.tally import Tally
@@ -49,7 +49,7 @@ class JointSketch(Tally):
     def in_buckets(self) -> list[Self]:
         return [replace(self, joins_buckets=True)]
 
-    def count(self, rows: Rows) -> Table:
+    def count(self, rows: BufferedRows) -> Table:
         rows = rows.kept()
         leading = int(rows.has_dimensions)
         if not len(rows.slots):

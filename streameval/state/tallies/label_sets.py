@@ -14,9 +14,9 @@ from streameval.state.tables.buffer import (
     RIGHT_TOKENS,
     TRUE,
     WRONG_TOKENS,
-    Rows,
+    BufferedRows,
 )
-from streameval.state.tables.grid import Grid, places_of
+from streameval.state.tables.grid import IdGrid, places_of
 from streameval.state.tables.table import Table
 from streameval.state.tallies.tally import SIZES, Ids, Tally
 
@@ -31,13 +31,13 @@ _MAX_PADDED_SLOTS = 256
 
 
 class _Outcomes(Tally):
-    def count(self, rows: Rows) -> Table:
+    def count(self, rows: BufferedRows) -> Table:
         return self._of_indicators(rows) if "truth" in rows.arrays else self._of_items(rows)
 
     def fold(self, table: Table) -> Table:
         return table.nonzero()
 
-    def _of_indicators(self, rows: Rows) -> Table:
+    def _of_indicators(self, rows: BufferedRows) -> Table:
         """Return the table of rows whose labels came as indicator matrices."""
         truth = rows.arrays["truth"]
         weights = rows.weights
@@ -56,14 +56,14 @@ class _Outcomes(Tally):
         values = sums[places, :, labels].astype(np.int64 if weights is None else np.float64)
         return Table(np.column_stack([*by, labels]), values)
 
-    def _of_items(self, rows: Rows) -> Table:
+    def _of_items(self, rows: BufferedRows) -> Table:
         """Return the table of rows whose labels came as lists."""
         item_rows, labels, outcomes = rows.items
         if not len(item_rows):
             return self.empty(rows.has_dimensions)
         weights = None if rows.weights is None else rows.weights[item_rows]
         keys, places = places_of([*(column[item_rows] for column in rows.by), labels])
-        grid = Grid([range(len(keys)), range(_OUTCOME_COUNT)])
+        grid = IdGrid([range(len(keys)), range(_OUTCOME_COUNT)])
         _, sums = grid.count([places, outcomes], places, weights)
         return Table(keys, sums.reshape(-1, _OUTCOME_COUNT))
 
@@ -85,7 +85,7 @@ class HitsAtK(_Overlaps):
     needs_scores: bool = True
     top_k: tuple[int, ...] = ()
 
-    def count(self, rows: Rows) -> Table:
+    def count(self, rows: BufferedRows) -> Table:
         best = rows.arrays["best"]
         hits = (np.take_along_axis(rows.arrays["truth"], best, axis=1) == 1) & (best >= 0)
         tables = []
@@ -96,7 +96,7 @@ class HitsAtK(_Overlaps):
 
 
 class _Tokens(Tally):
-    def count(self, rows: Rows) -> Table:
+    def count(self, rows: BufferedRows) -> Table:
         # Each sentence is counted twice, weighted by its wrong tokens and then by its right ones.
         tokens = rows.ids[WRONG_TOKENS : RIGHT_TOKENS + 1].ravel()
         is_right = np.arange(2).repeat(len(rows.slots))

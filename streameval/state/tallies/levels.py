@@ -18,8 +18,8 @@ from streameval.inputs.axis import Axis, Undo
 from streameval.inputs.keys import key_of
 from streameval.inputs.values import Array, Values
 from streameval.inputs.vocabulary import Vocabulary
-from streameval.state.tables.buffer import Rows
-from streameval.state.tables.grid import Grid
+from streameval.state.tables.buffer import BufferedRows
+from streameval.state.tables.grid import IdGrid
 from streameval.state.tables.table import Table
 from streameval.state.tallies.tally import HASH_BUCKETS, Tally
 
@@ -27,7 +27,7 @@ SortedLevels: TypeAlias = tuple[Vocabulary | None, ...]
 """Each column's sorted levels, or None for a column that had too many."""
 
 
-class Outcome(IntEnum):
+class SliceOutcome(IntEnum):
     """Whether a row was predicted right. FP, FN and TP are for one label against the rest."""
 
     RIGHT = 0
@@ -103,10 +103,10 @@ class LevelPairs(Tally):
         """Return the tally for a search over this many columns."""
         column = range(columns)
         level = range(max_levels)
-        keys = column, column, level, level, range(HASH_BUCKETS), range(len(Outcome))
+        keys = column, column, level, level, range(HASH_BUCKETS), range(len(SliceOutcome))
         return cls("levels", keys, merges_slowly=True, is_overall=True)
 
-    def count(self, rows: Rows) -> Table:
+    def count(self, rows: BufferedRows) -> Table:
         needed = {name: rows.arrays[name] for name in ("levels", "cell")}
         rows = replace(rows, arrays=needed).kept()
         # A cell is a row's bucket and its outcome, as one number.
@@ -123,14 +123,14 @@ class LevelPairs(Tally):
         tables = []
         for a, b in combinations_with_replacement(np.flatnonzero(is_wanted).tolist(), 2):
             ids = levels[a], levels_and_cells[b]
-            grid = Grid([range(level_counts[a]), range(level_counts[b] * cell_count)])
+            grid = IdGrid([range(level_counts[a]), range(level_counts[b] * cell_count)])
             if grid.is_dense(len(cells)):
                 table = Table.of_grid(grid, *grid.count(ids, rows.slots, None))
             else:
                 table = Table.count(ids, rows.slots, None)
             level_a = table.keys[:, 0]
             level_b, cell = np.divmod(table.keys[:, 1], cell_count)
-            bucket, outcome = np.divmod(cell, len(Outcome))
+            bucket, outcome = np.divmod(cell, len(SliceOutcome))
             column_a = np.full(len(cell), a)
             column_b = np.full(len(cell), b)
             keys = np.column_stack([column_a, column_b, level_a, level_b, bucket, outcome])

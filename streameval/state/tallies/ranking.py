@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.values import Array
-from streameval.state.tables.buffer import Rows
+from streameval.state.tables.buffer import BufferedRows
 from streameval.state.tables.grid import places_of
 from streameval.state.tables.table import Table
 from streameval.state.tallies.fixed_point import LIMB, ROUNDING_SLACK, FixedPointSums
@@ -57,7 +57,7 @@ class Ranking(FixedPointSums):
         ks, gains = _cutoffs(self.top_k, scores.shape[1])
         measure(np.ascontiguousarray(scores), truth, ks, gains, is_sparse, out)
 
-    def count(self, rows: Rows) -> Table:
+    def count(self, rows: BufferedRows) -> Table:
         slots, places = places_of([rows.slots], rows.slots)
         dtype = np.int64 if rows.weights is None else np.float64
         sums = np.zeros((len(slots), self.terms, self.width), dtype)

@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.values import Array
-from streameval.state.tables.buffer import Rows
+from streameval.state.tables.buffer import BufferedRows
 from streameval.state.tables.grid import places_of, sort
 from streameval.state.tables.table import Table
 from streameval.state.tallies.forecasts import softmax, truth_of
@@ -68,7 +68,7 @@ class Sketch(Tally):
         coarse = replace(self, name=self.name + COARSE, max_bins=min(self.max_bins, _COARSE_BINS))
         return [replace(self, joins_buckets=True), coarse]
 
-    def count(self, rows: Rows) -> Table:
+    def count(self, rows: BufferedRows) -> Table:
         if self.takes_softmax:
             rows = rows.kept()
         if not len(rows.slots):

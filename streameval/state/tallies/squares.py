@@ -8,11 +8,11 @@ from functools import lru_cache
 import numpy as np
 
 from streameval.inputs.values import Array
-from streameval.state.tables.buffer import Rows
+from streameval.state.tables.buffer import BufferedRows
 from streameval.state.tables.table import Table, side_by_side
 from streameval.state.tallies.tally import Tally
 
-SUFFIX = "_squared"
+SQUARES_SUFFIX = "_squared"
 
 _SQUARES_LIMIT = 1e300
 
@@ -30,12 +30,12 @@ class Squares(Tally):
     def of(tally: Tally) -> Squares:
         """Return the tally of the squared weights behind `tally`."""
         width = 2 * tally.width + 1
-        return Squares(tally.name + SUFFIX, tally.columns, width=width, side=tally.side)
+        return Squares(tally.name + SQUARES_SUFFIX, tally.columns, width=width, side=tally.side)
 
     def limit(self, table: Table) -> float:
         return _SQUARES_LIMIT
 
-    def beside(self, tally: Tally, rows: Rows, sums: Table) -> Table:
+    def beside(self, tally: Tally, rows: BufferedRows, sums: Table) -> Table:
         """Return the table of squares for rows that `tally` has counted into `sums`."""
         squared_weights = np.square(rows.arrays["weights"])
         squared_rows = replace(rows, arrays=rows.arrays | {"weights": squared_weights})

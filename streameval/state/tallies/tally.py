@@ -12,7 +12,7 @@ import numpy as np
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import MAX_LABELS
 from streameval.kernels import MISS
-from streameval.state.tables.buffer import PREDICTED, PREDICTED_B, RANK, TRUE, Rows
+from streameval.state.tables.buffer import PREDICTED, PREDICTED_B, RANK, TRUE, BufferedRows
 from streameval.state.tables.grid import order_of
 from streameval.state.tables.table import Table, size_of
 
@@ -67,7 +67,7 @@ class Tally:
     Groups, windows and clusters put more key columns in front, which are not listed here.
     """
     reads: tuple[int, ...] = ()
-    """The position in `Rows.ids` of each key column, unless `count` is overridden."""
+    """The position in `BufferedRows.ids` of each key column, unless `count` is overridden."""
     width: int = 1
     """The number of value columns."""
     needs_scores: bool = False
@@ -89,7 +89,7 @@ class Tally:
         """Return the tallies that the jackknife keeps in place of this one."""
         return [self]
 
-    def count(self, rows: Rows) -> Table:
+    def count(self, rows: BufferedRows) -> Table:
         """Return a table of some buffered rows. It must not raise, as they are already committed.
 
         The keys are `rows.by` and then `columns`. There are `width` values, which are float64 if
@@ -180,7 +180,7 @@ class Tally:
 
 
 class _RowTally(Tally):
-    def count(self, rows: Rows) -> Table:
+    def count(self, rows: BufferedRows) -> Table:
         if not rows.has_dimensions:
             return rows_table(np.array([np.count_nonzero(rows.slots >= 0)]), rows.scored)
         by_slot = Table.count([rows.slots], rows.slots, None)

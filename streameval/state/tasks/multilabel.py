@@ -13,7 +13,7 @@ from streameval.errors import SOFT_TARGETS, InputError, RowError, brief
 from streameval.inputs import device
 from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.column_names import check_beside_numbers
-from streameval.inputs.columns import Column, Lazy, classes_last, column
+from streameval.inputs.columns import Column, LazyColumn, classes_last, column
 from streameval.inputs.row_order import INDEXED_TYPES, check_row_order
 from streameval.inputs.scores import Predictor, as_scores, best
 from streameval.inputs.sparse_scores import SparseScores
@@ -349,7 +349,7 @@ def _rows_of_labels(name: str, given: Column, flatten: bool) -> Column:
     """Return an argument with a last axis for its labels, or raise if it has the wrong shape."""
     if given.shape[:1] == (0,):
         return np.empty((0, 0))
-    if len(given.shape) == 1 and isinstance(given, Lazy) and given.array is None:
+    if len(given.shape) == 1 and isinstance(given, LazyColumn) and given.array is None:
         return replace(given, shape=(*given.shape, 1))  # Reading it names the row at fault.
     if len(given.shape) < 2 or (len(given.shape) > 2 and not flatten):
         raise InputError(

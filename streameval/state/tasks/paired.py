@@ -13,7 +13,7 @@ from streameval.errors import InputError, RowError
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.column_names import check_same_order
-from streameval.inputs.columns import Lazy
+from streameval.inputs.columns import LazyColumn
 from streameval.inputs.labels import Labels
 from streameval.inputs.row_order import check_row_order
 from streameval.inputs.values import Array
@@ -191,7 +191,7 @@ def _columns_of_side(columns: dict[str, Any], side: str) -> dict[str, Any]:
     return chosen
 
 
-def _with_paired_names(columns: dict[str, Array | Lazy], side: str) -> dict[str, Any]:
+def _with_paired_names(columns: dict[str, Array | LazyColumn], side: str) -> dict[str, Any]:
     """Return one model's columns under the names that they have in a comparison."""
     renamed = {}
     for name, values in columns.items():

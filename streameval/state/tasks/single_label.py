@@ -16,9 +16,9 @@ from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.column_names import check_beside_numbers
 from streameval.inputs.columns import Column, Shape, classes_last, column, is_one_hot
 from streameval.inputs.device import Reduced
-from streameval.inputs.labels import Labels, TwoLabels
+from streameval.inputs.labels import BinaryLabels, Labels
 from streameval.inputs.row_order import INDEXED_TYPES, check_row_order
-from streameval.inputs.scores import Checked, Predictor, as_scores, limits_of, rank
+from streameval.inputs.scores import CheckedScale, Predictor, as_scores, limits_of, rank
 from streameval.inputs.sparse_scores import SparseScores
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
@@ -79,7 +79,7 @@ class SingleLabelTask(Task):
         self._keeps_scores = tracking.needs_every_score
         self._reads_scores = self._keeps_scores or bool(tracking.ranking)
         takes_softmax = self.has_columns and self._keeps_scores and tracking.scale == "logit"
-        checked: Checked = "unstated" if tracking.is_scale_unstated else tracking.scale
+        checked: CheckedScale = "unstated" if tracking.is_scale_unstated else tracking.scale
         self._predictor = Predictor(checked, 0.0 if threshold is None else threshold, takes_softmax)
 
     def read(
@@ -393,7 +393,7 @@ class BinaryTask(SingleLabelTask):
         self._low, self._high = limits_of(tracking.scale)
 
     def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Labels:
-        return TwoLabels(undo, self._positive, self._negative, self.ignore)
+        return BinaryLabels(undo, self._positive, self._negative, self.ignore)
 
     def _add_scores(self, batch: Batch, scores: Column, class_axis: int) -> None:
         hint = ""

@@ -16,12 +16,12 @@ from streameval.inputs.vocabulary import Label, Vocabulary
 from streameval.state.counting.staging import Staging
 from streameval.state.counting.task import Task, WritableLedger
 from streameval.state.tables.buffer import SLOT, TRUE, Buffer, Form, Layout
-from streameval.state.tallies.levels import LevelPairs, Levels, Outcome
+from streameval.state.tallies.levels import LevelPairs, Levels, SliceOutcome
 from streameval.state.tallies.tally import HASH_BUCKETS, ROWS
 from streameval.state.tasks.single_label import SingleLabelTask
 
 
-def argument_of(column: int) -> str:
+def slice_argument_name(column: int) -> str:
     """Return the name that a column of the slice search has in a batch."""
     return f"over[{column}]"
 
@@ -79,14 +79,18 @@ class SlicedTask(Task):
         levels = np.empty((len(self._edges), rows), np.int16)
         slots = buffer.ids[SLOT, buffer.end : buffer.end + rows]
         for column, out in enumerate(levels):
-            ids = ledger.levels.ids(column, self._values(chunk, column), argument_of(column))
+            ids = ledger.levels.ids(
+                column, self._values(chunk, column), slice_argument_name(column)
+            )
             # A new level has to be learned first, unless all its rows are left out.
             if ids is not None and ids.min() < 0 and slots[ids < 0].max() >= 0:
                 return 0
             out[:] = -1 if ids is None else ids
         buffer.next("levels", rows)[:] = levels.T
         buckets = slots % HASH_BUCKETS if "cluster" in chunk else 0
-        buffer.next("cell", rows)[:] = len(Outcome) * buckets + self._outcomes(ledger, buffer, rows)
+        buffer.next("cell", rows)[:] = len(SliceOutcome) * buckets + self._outcomes(
+            ledger, buffer, rows
+        )
         return ledger.commit(buffer, rows)
 
     def audit(self, ledger: WritableLedger, audit: Audit) -> None:
@@ -95,16 +99,18 @@ class SlicedTask(Task):
         if not len(audit.rows):
             return
         for column in range(len(self._edges)):
-            ledger.levels.learn(column, self._values(audit.chunk, column), argument_of(column))
+            ledger.levels.learn(
+                column, self._values(audit.chunk, column), slice_argument_name(column)
+            )
 
     def _values(self, chunk: Chunk, column: int) -> Values:
         """Return a column's values, or the range of each if the column is binned."""
-        name = argument_of(column)
+        name = slice_argument_name(column)
         edges = self._edges[column]
         return chunk[name] if edges is None else ranges_of(name, chunk[name], edges)
 
     def _outcomes(self, ledger: WritableLedger, buffer: Buffer, rows: int) -> Array:
-        """Return the `Outcome` of each row that has just been written."""
+        """Return the `SliceOutcome` of each row that has just been written."""
         true, predicted, *rest = buffer.ids[TRUE:, buffer.end : buffer.end + rows]
         is_wrong = true != predicted
         if not isinstance(self._model, SingleLabelTask):
@@ -115,4 +121,4 @@ class SlicedTask(Task):
         (label_id,) = ledger.labels.ids([self._label])
         # This is 1 for FP, 2 for FN and 3 for TP, and 0 for a row without the label.
         of_label = 2 * (true == label_id) + (predicted == label_id)
-        return np.where(of_label, of_label + Outcome.FP - 1, is_wrong)
+        return np.where(of_label, of_label + SliceOutcome.FP - 1, is_wrong)

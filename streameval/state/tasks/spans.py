@@ -13,11 +13,11 @@ from streameval import kernels
 from streameval.errors import InputError, RowError
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Audit, Batch, Chunk
-from streameval.inputs.columns import Column, Lazy, column
+from streameval.inputs.columns import Column, LazyColumn, column
 from streameval.inputs.device import on_device
 from streameval.inputs.distinct import coded
 from streameval.inputs.scores import Predictor, as_scores
-from streameval.inputs.tags import Scheme, Types
+from streameval.inputs.tags import Scheme, SpanTypes
 from streameval.inputs.values import Array, Ragged, as_mask, as_matrix, as_ragged, offsets_of, take
 from streameval.inputs.vocabulary import EMPTY, Vocabulary
 from streameval.state.counting.task import Task, WritableLedger, checked_slots
@@ -52,8 +52,8 @@ class SpansTask(Task):
         self._scheme = scheme
         self._predictor = Predictor("raw")
 
-    def axis(self, undo: Undo, columns: Vocabulary | None = None) -> Types:
-        return Types(undo, self._scheme)
+    def axis(self, undo: Undo, columns: Vocabulary | None = None) -> SpanTypes:
+        return SpanTypes(undo, self._scheme)
 
     def layout(self, form: Form) -> Layout:
         return {}
@@ -90,7 +90,7 @@ class SpansTask(Task):
         return batch
 
     def write(self, ledger: WritableLedger, batch: Batch, chunk: Chunk, rows: int) -> int:
-        types = cast(Types, ledger.labels)
+        types = cast(SpanTypes, ledger.labels)
         if types.meanings is None:
             return 0
         true = as_ragged("y_true", chunk["y_true"])
@@ -156,7 +156,7 @@ class SpansTask(Task):
             predicted = take(predicted, kept)
         sides = {"y_true": take(tags, kept), "y_pred": predicted}
         with _locating(true, kept):
-            cast(Types, ledger.labels).learn_tags(sides)
+            cast(SpanTypes, ledger.labels).learn_tags(sides)
         offsets = offsets_of(keep)[true.offsets]
         rest = {
             name: values for name, values in chunk.items() if name not in ("logits", "token_mask")
@@ -192,7 +192,7 @@ def _sentences(name: str, value: Any, most_axes: int) -> Column:
     given = column(name, value)
     if given.shape[:1] == (0,):
         return np.empty((0, 1))
-    if len(given.shape) == 1 and isinstance(given, Lazy) and given.array is None:
+    if len(given.shape) == 1 and isinstance(given, LazyColumn) and given.array is None:
         return replace(given, shape=(given.shape[0], 1))  # Reading it names the row at fault.
     if not 2 <= len(given.shape) <= most_axes:
         raise InputError(

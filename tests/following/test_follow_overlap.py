@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.cli.logs import append, lines, rotate
+from tests.following.logs import append, lines, rotate
 
 FOLLOW = "follow log --once --state"
 

@@ -10,10 +10,10 @@ from itertools import chain
 from streameval.accumulators.base import Accumulator, empty_accumulator
 from streameval.errors import InputError
 from streameval.files.cells import roles, selection
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.roles import Roles
+from streameval.files.cells.row_filter import RowFilter
 from streameval.files.cells.selection import Selection
-from streameval.files.cells.sieve import Sieve
 from streameval.files.cells.spelling import number
 from streameval.files.formats import headerless, opening, parquet_parts
 from streameval.files.formats.delimited import Delimited
@@ -35,7 +35,7 @@ _NAMES_IN_AN_EXAMPLE = 3
 class FileReader:
     """Opens the files of one job, and finds the wanted columns in each."""
 
-    def __init__(self, template: Accumulator, reading: Reading) -> None:
+    def __init__(self, template: Accumulator, reading: ReadOptions) -> None:
         self._task_name = template.spec.task.name
         self._task_template = empty_accumulator(Spec(template.spec.task))
         self._reading = reading
@@ -50,7 +50,7 @@ class FileReader:
         file: File,
         wanted: Roles,
         side: str = "",
-        sieve: Sieve | None = None,
+        row_filter: RowFilter | None = None,
         also: Roles | None = None,
         is_paired_by_row: bool = False,
         is_only_file: bool = False,
@@ -59,7 +59,7 @@ class FileReader:
 
         `side` is the role of a file that is paired with another, and need not name that column.
         One that `is_paired_by_row` also gives the columns that say which example each row is.
-        With a `sieve`, Parquet's row groups are left out if they cannot hold a wanted row.
+        With a `row_filter`, Parquet's row groups are left out if they cannot hold a wanted row.
         If it `is_only_file` of its job and has a schema, its rows have their final types.
         """
         share, shares = file.share
@@ -77,19 +77,19 @@ class FileReader:
             compared = self._columns_to_compare(source, chosen) if is_paired_by_row else {}
             if compared:
                 chosen = self.selected(source, file, wanted | {_COMPARED: list(compared.values())})
-            chosen.explain_to(source, bool(self._reading.time_format))
-            if sieve and isinstance(source, Parquet) and (sieve.conditions or shares > 1):
-                source.narrow(file.share, sieve.range_tests(chosen.roles))
+            chosen.set_column_types(source, bool(self._reading.time_format))
+            if row_filter and isinstance(source, Parquet) and (row_filter.conditions or shares > 1):
+                source.narrow(file.share, row_filter.range_tests(chosen.roles))
             has_final_types = is_only_file and isinstance(source, Parquet | FrameSource)
             for part in chosen.parts(source, file.keys):
                 yield opening.named(file.name, _from_file(part, file, compared, has_final_types))
 
-    def together(self, files: Sequence[File], wanted: Roles, sieve: Sieve) -> Part:
+    def together(self, files: Sequence[File], wanted: Roles, row_filter: RowFilter) -> Part:
         """Yield the rows of many small files in few batches, since each batch has a fixed cost."""
 
         def parts_of(group: ParquetParts | File) -> Iterator[Part]:
             if isinstance(group, File):
-                return self.parts(group, wanted, sieve=sieve)
+                return self.parts(group, wanted, row_filter=row_filter)
             self.used |= opening.used_by(group)
             return self.selected(group, group.first, wanted).parts(group, {})
 
@@ -163,7 +163,9 @@ class FileReader:
         # Beside a column such as pred_label, a score may be only the confidence in it.
         if any(map(roles.MAY_BE_PREDICTIONS.fullmatch, [*columns, *keys])):
             return wanted
-        scores = [column for name in roles.USUAL_SCORES for column in roles.like(name, columns)]
+        scores = [
+            column for name in roles.DEFAULT_SCORE_COLUMNS for column in roles.like(name, columns)
+        ]
         if len(scores) != 1:
             return wanted
         others = {role: names for role, names in wanted.items() if role != "y_pred"}
@@ -229,7 +231,7 @@ def _example_header(wanted: Roles, width: int) -> str:
     """Return what `columns=` might be for a file that has `width` columns."""
     names: list[str] = []
     for role in sorted(wanted, key=lambda role: role != "id"):
-        names += wanted[role] or [roles.USUAL[role][1]]  # That is "label" or "pred".
+        names += wanted[role] or [roles.DEFAULT_COLUMNS[role][1]]  # That is "label" or "pred".
     if len(names) < width and "id" not in names:
         names.insert(0, "id")
     if len(names) != width:

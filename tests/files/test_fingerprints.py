@@ -5,7 +5,7 @@ import pytest
 import streameval as se
 from streameval.accumulators.base import provenance_of
 from streameval.files import fingerprints
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.locations.paths import expand
 from streameval.files.locations.stores import File
 
@@ -14,7 +14,7 @@ from streameval.files.locations.stores import File
 def test_small_files_are_read_once(room, tmp_path, monkeypatch):
     for part in range(3):
         (tmp_path / f"{part}.csv").write_text(f"label,pred\n{part},{part}\n")
-    expected = fingerprints.contents_of(expand(tmp_path), Reading())
+    expected = fingerprints.contents_of(expand(tmp_path), ReadOptions())
     reads = []
     read = File.read
     monkeypatch.setattr(File, "read", lambda file: reads.append(file.path) or read(file))

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import streameval as se
-from tests.cli.logs import line
+from tests.following.logs import line
 
 
 def sqlite(path):

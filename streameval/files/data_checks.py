@@ -20,7 +20,7 @@ from streameval.report import findings
 from streameval.state.labelling import Labelling
 
 if TYPE_CHECKING:  # These need pyarrow, which `import streameval` does not.
-    from streameval.files.cells.feeder import Outcome
+    from streameval.files.cells.feeder import ReadResult
     from streameval.files.job import Job
 
 _MOST_UNANSWERED = 0.9
@@ -35,7 +35,7 @@ _LARGE_AUC_GAP = 0.35
 """A ROC AUC this far under chance is warned about, however few the rows."""
 
 
-def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
+def count_warnings(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
     """Yield warnings about an accumulator's counts. `skipped` has its bad rows by cause."""
     task = acc.spec.task
     if skipped:
@@ -54,7 +54,7 @@ def cautions(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str]:
             yield from _reversed_score_warnings(acc)
 
 
-def cautions_of_job(job: Job, outcome: Outcome) -> Iterator[str]:
+def job_warnings(job: Job, outcome: ReadResult) -> Iterator[str]:
     """Yield the warnings that depend on how the files were read, which a state does not record."""
     acc = outcome.acc
     has_predictions = outcome.labelling and outcome.labelling.total("predictions")
@@ -73,7 +73,7 @@ def cautions_of_job(job: Job, outcome: Outcome) -> Iterator[str]:
             )
 
 
-def of_labelling(labelling: Labelling | None) -> Iterator[str]:
+def labelling_warnings(labelling: Labelling | None) -> Iterator[str]:
     """Yield a warning if some predictions have no label, for callers that show no report."""
     if not labelling:
         return

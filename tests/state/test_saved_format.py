@@ -12,7 +12,7 @@ import streameval as se
 from streameval import storage
 from tests.kinds import KINDS, close, flat, part
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("v*/*.state")), ids=lambda path: path.stem)

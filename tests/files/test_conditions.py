@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cli.tables import lines, refusal, scored
+from tests.files.tables import lines, refusal, scored
 
 ROWS = {
     "a.csv": lines(

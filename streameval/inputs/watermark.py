@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streameval.inputs.clocks import Clock, Timed
+from streameval.inputs.clocks import Clock, TimeClock
 from streameval.inputs.times import DAY, SECOND
 from streameval.inputs.values import Array
-
-__all__ = ["DAY", "Present"]
 
 # A time is trusted once one row in `_ROWS_PER_WITNESS` has reached it, within these bounds.
 _MIN_WITNESSES = 3
@@ -26,7 +24,7 @@ _MAX_AHEAD = 366 * DAY
 
 
 @dataclass
-class Present:
+class Watermark:
     """The latest time that a few rows have reached, or that lies within `leeway` of such a one.
 
     It depends on the set of times and not on their order, so a replay finds the same.
@@ -51,7 +49,7 @@ class Present:
             return None
         starts = clock.starts(numbers)
         leeway = int((clock.starts(numbers + 1) - starts).max())  # The longest window.
-        if isinstance(clock, Timed):
+        if isinstance(clock, TimeClock):
             leeway = max(leeway, DAY)
         watermark = cls(clock, leeway, checks_the_date=False)
         watermark.add(starts.repeat(np.minimum(rows, _MAX_WITNESSES)))
@@ -60,7 +58,7 @@ class Present:
 
     @property
     def _has_dates_to_check(self) -> bool:
-        return self.checks_the_date and isinstance(self.clock, Timed)
+        return self.checks_the_date and isinstance(self.clock, TimeClock)
 
     def add(self, instants: Array) -> None:
         """Take note of some rows' times."""

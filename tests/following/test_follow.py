@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import streameval as se
-from tests.cli.logs import ONCE, append, clean_pass, gaps, line, lines, rotate
+from tests.following.logs import ONCE, append, clean_pass, gaps, line, lines, rotate
 
 
 def test_half_written_lines_wait_and_bad_rows_are_counted(run):

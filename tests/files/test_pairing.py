@@ -5,7 +5,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 import streameval as se
-from tests.cli.tables import json_lines, lines, refusal, rows_and_accuracy, scored
+from tests.files.tables import json_lines, lines, refusal, rows_and_accuracy, scored
 
 
 @pytest.mark.usefixtures("any_blocks")

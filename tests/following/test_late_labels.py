@@ -17,8 +17,8 @@ from sklearn import metrics
 
 import streameval as se
 from streameval.following import pending_store
-from tests.cli import fraud
-from tests.cli.logs import append, as_json
+from tests.following import fraud
+from tests.following.logs import append, as_json
 from tests.kinds import close
 
 BOTH = "p --truth t --id id --task binary --format json"

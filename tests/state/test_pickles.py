@@ -9,7 +9,7 @@ import streameval as se
 from tests.saved.own_classes import Digits
 from tests.saved.write_pickles import values
 
-FILES = sorted((Path(__file__).parent / "saved" / "pickles").glob("*.pickle"))
+FILES = sorted((Path(__file__).parents[1] / "saved" / "pickles").glob("*.pickle"))
 
 
 @pytest.fixture(params=FILES, ids=lambda path: path.stem)
@@ -53,3 +53,9 @@ def test_a_metric_and_its_gate_still_work():
     released = pickle.loads(FILES[1].read_bytes())
     assert released["binary"].compute(released["metric"]) == {"missed": 1 / 3}
     assert released["binary"].require(released["gate"]) == {"missed": 1 / 3}
+
+
+def test_a_deferred_accumulator_keeps_the_batch_that_waits():
+    deferred = pickle.loads(FILES[1].with_name("1.1-deferred.pkl").read_bytes())
+    deferred.update([2], [2])
+    assert deferred.confusion_matrix().tolist() == [[1, 0, 0], [0, 1, 0], [0, 1, 1]]

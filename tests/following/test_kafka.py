@@ -13,8 +13,8 @@ from streameval.files.evaluate import job_for
 from streameval.following import kafka, kafka_client
 from streameval.following.gaps import Gaps, Notices
 from streameval.following.log_reader import LogReader
-from tests.cli.broker import Broker
-from tests.cli.logs import clean_pass, gaps, line
+from tests.following.broker import Broker
+from tests.following.logs import clean_pass, gaps, line
 
 
 @pytest.fixture

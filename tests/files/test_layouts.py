@@ -11,7 +11,7 @@ from deltalake import write_deltalake
 from pyarrow import csv, parquet
 
 import streameval as se
-from tests.cli.tables import json_lines, lines, refusal, rows_and_accuracy, scored
+from tests.files.tables import json_lines, lines, refusal, rows_and_accuracy, scored
 
 SAMPLES = [{"label": "a", "pred": "a"}, {"label": "a", "pred": "b"}]
 

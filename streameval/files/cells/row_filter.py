@@ -11,7 +11,7 @@ import numpy as np
 from streameval.errors import RowError
 from streameval.files.cells import roles, spelling
 from streameval.files.cells.comparing import FAILS, UNCLEAR
-from streameval.files.cells.reading import Reading
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.roles import Roles
 from streameval.files.cells.times import TimeReader
 from streameval.files.cells.where import Condition
@@ -22,12 +22,12 @@ from streameval.inputs.values import Array
 _ROWS_TO_COMPARE_WITH_KEYS = 1000
 
 
-class Sieve:
+class RowFilter:
     """The row filter: all the conditions of `where`, each of which a wanted row must meet."""
 
     def __init__(
         self,
-        reading: Reading,
+        reading: ReadOptions,
         wanted: Roles,
         times: TimeReader,
         clock: Clock | None,
@@ -80,7 +80,7 @@ class Sieve:
         for condition in self.conditions:
             condition.check_columns(rows.header, labels)
 
-    def is_as_keys_say(self, rows: Rows, keys: Mapping[str, Any]) -> bool:
+    def agrees_with_partition_keys(self, rows: Rows, keys: Mapping[str, Any]) -> bool:
         """Return whether the first rows agree with the partition keys that conditions name.
 
         A file's own column may be named like a folder's key, and hold something else.

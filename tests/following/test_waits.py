@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from tests.cli.logs import append
-from tests.cli.test_late_labels import DAY, LATER, WAITING, cells, labels, predictions
+from tests.following.logs import append
+from tests.following.test_late_labels import DAY, LATER, WAITING, cells, labels, predictions
 
 ASSUMING = f"{WAITING} --unlabelled 0"
 

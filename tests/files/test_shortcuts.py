@@ -14,7 +14,7 @@ from streameval.files.formats import text, text_columns
 from streameval.files.formats.delimited import Delimited
 from streameval.files.formats.headers import Header
 from streameval.files.formats.json_layout import parse_alike
-from streameval.files.formats.json_rows import UNFIT
+from streameval.files.formats.json_rows import FAST_PARSER_ERRORS
 from streameval.files.formats.text import Text, TextBlock
 from streameval.files.rows import as_pylist
 from streameval.inputs import arrow
@@ -48,7 +48,7 @@ def test_json_lines(end):
     clean, taken = end.join(map(json.dumps, RECORDS)), []
     for mutant in mutants(clean, '"\\{},: \n\t\0u0-.eE+9an'):
         cells = None
-        with suppress(*UNFIT):
+        with suppress(*FAST_PARSER_ERRORS):
             cells = parse_alike(TextBlock(mutant.encode(), 1), ["m.p", "y", "n"])
         if cells:
             taken.append(mutant)

@@ -9,7 +9,7 @@ import pytest
 
 import streameval as se
 from streameval import storage
-from tests.cli.logs import gaps
+from tests.following.logs import gaps
 from tests.saved import followers
 
 SAVED = Path(__file__).parents[1] / "saved" / "v1.1-follow"

@@ -4,7 +4,7 @@ import pytest
 
 import streameval as se
 from streameval.files.label_checks import check_labels
-from tests.cli.tables import json_lines, labels_of, lines, refusal, rows_and_accuracy, scored
+from tests.files.tables import json_lines, labels_of, lines, refusal, rows_and_accuracy, scored
 
 SKIP = "score a.csv --on-bad-row skip --format json"
 MULTILABEL = "--task multilabel"

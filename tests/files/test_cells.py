@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 import streameval as se
-from tests.cli.tables import json_lines, labels_of, lines, refusal, rows_and_accuracy, scored
+from tests.files.tables import json_lines, labels_of, lines, refusal, rows_and_accuracy, scored
 
 
 def one_file(text):

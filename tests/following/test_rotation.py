@@ -12,7 +12,7 @@ import pytest
 
 import streameval as se
 from streameval import storage
-from tests.cli.logs import append, clean_pass, gaps, line, lines
+from tests.following.logs import append, clean_pass, gaps, line, lines
 
 ONCE = "follow app.log --state s --once"
 PACKERS = {
