@@ -415,7 +415,8 @@ class Accumulator:
     def _ask(self, question: Callable[..., Any], *arguments: Any) -> Any:
         """Return the answer to a question that does not tell windows apart.
 
-        Only the tallies that it reads catch up with the rows, and old windows are not folded.
+        Only the tallies that it reads count their buffered rows. The snapshot may have old windows
+        that are still to be folded, which changes no sum over windows.
         """
         ledger = self._ledger
         with ledger.lock:

@@ -44,6 +44,9 @@ def to_frame(snapshot: Snapshot, metrics: Sequence[MetricOrName], intervals: boo
         raise InputError(f"the frame already has a column {name!r}; rename the metric")
 
     frame = pd.DataFrame(columns.keys_and_rows)
+    for name, keys in columns.keys_and_rows.items():
+        if frame[name].dtype.kind == "f" and any(isinstance(key, int) for key in keys):
+            frame[name] = pd.Series(keys, dtype=object)  # Floats would round long whole numbers.
     if "window" in frame:
         in_steps = isinstance(windows_of(snapshot).every, int)
         dtype = "Int64" if in_steps else pd.DatetimeTZDtype("us", windows_of(snapshot).timezone)

@@ -61,7 +61,8 @@ class SearchedMetric(NamedTuple):
                 f"{metric} needs the slices to have been counted for its label: a binary task's "
                 f"positive one, or a multiclass task's, as in {stem}[cat] or label='cat'"
             )
-        return cls(str(metric), share, query.metric.higher_is_better)
+        is_higher_better = query.metric.higher_is_better and not share.counts_errors
+        return cls(str(metric), share, is_higher_better)
 
     @property
     def misses(self) -> Misses:

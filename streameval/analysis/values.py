@@ -191,7 +191,9 @@ def ask_one_model(snapshot: Snapshot, what: str, question: Callable[[MetricInput
     `what` names the answer, for the error that a comparison gets.
     """
     if snapshot.spec.is_comparison:
-        raise InputError(f"{what} is of one model; ask a Comparison's .a or .b")
+        raise InputError(
+            f"{what} is of one model; ask the Comparison's .a or .b, after total() if it is wrapped"
+        )
     return ask_each(snapshot, lambda part: question(metric_inputs(part.plain())), all_labels=True)
 
 

@@ -69,7 +69,7 @@ class Watched:
             if label is not None:
                 trials = trials[label]
         if gate is None:
-            is_higher_better = query.metric.higher_is_better
+            is_higher_better = query.metric.higher_is_better and not share.counts_errors
             return cls(str(metric), metric, label, share, is_higher_better, None, trials)
         return cls(str(gate), metric, label, share, gate.is_floor, gate.bound, trials)
 

@@ -19,7 +19,7 @@ from streameval.files.wait_windows import keeping_the_wait
 from streameval.following.listener import Listener
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.names import as_tuple
-from streameval.report.checks import Checks, metrics_of_parts
+from streameval.report.checks import Checks, metrics_of_parts, with_metrics
 from streameval.storage import PathLike
 
 if TYPE_CHECKING:
@@ -152,6 +152,8 @@ def follow(
     job = replace(job, template=_template_to_count_into(job, options))
     checks = checks or Checks()
     shown = metrics_of_parts(as_tuple(metrics))
+    if isinstance(checks, Checks):
+        checks = with_metrics(checks, shown)
     _check_checks(checks, job, shown)
     return Follower(job, options, checks, shown, Listener())
 

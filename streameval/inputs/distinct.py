@@ -40,7 +40,9 @@ def coded(name: str, values: Values) -> Coded:
             return Coded(values - lowest, list(range(lowest, highest + 1)))
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufmM":
         # Finer times than Python has would come out as plain numbers.
-        dtype = f"{values.dtype.kind}8[us]" if values.dtype.kind in "mM" else values.dtype
+        dtype = values.dtype
+        if dtype.kind in "mM" and dtype != "M8[D]":
+            dtype = np.dtype(f"{dtype.kind}8[us]")
         unique, codes = np.unique(values.astype(dtype, copy=False), return_inverse=True)
         return Coded(codes, unique.tolist())
     rows = as_list(values)

@@ -137,7 +137,8 @@ def as_list(values: Values) -> list[Any]:
         return [items[start:stop] for start, stop in pairwise(values.offsets.tolist())]
     if isinstance(values, list):
         return values
-    if values.dtype.kind == "M":  # Finer times than Python has would come out as plain numbers.
+    # Finer times than Python has would come out as plain numbers. Dates stay dates.
+    if values.dtype.kind == "M" and values.dtype != "M8[D]":
         values = values.astype("M8[us]")
     return list(values.tolist())
 

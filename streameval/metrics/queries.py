@@ -122,7 +122,7 @@ class Query(NamedTuple):
         share = self.metric.share
         if share is None or self.average not in (None, "binary", "micro"):
             return None
-        if share.is_f_score and self.number != 1:
+        if share.is_f_score and self.number not in (None, 1):
             return None
         return share
 

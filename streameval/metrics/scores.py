@@ -15,6 +15,7 @@ from streameval.metrics.entries import Entries
 from streameval.state.counting.counts import Counts
 from streameval.state.tables.table import Table
 from streameval.state.tallies.calibration import BINS, Calibration
+from streameval.state.tallies.fixed_point import FixedPointSums
 from streameval.state.tallies.sketch import Sketch, sketch_starts
 from streameval.state.tallies.tally import ROWS, Tally
 from streameval.state.tallies.tracking import Tracking
@@ -87,7 +88,10 @@ class Scores:
 
     def entries(self, option: str) -> Entries:
         """Return the table of the optional tally that `option` turns on."""
-        return Entries.of(self.counts, self._table(self.tracking.by_option[option]))
+        tally = self.tracking.by_option[option]
+        table = self._table(tally)
+        sums = tally.sums(table) if isinstance(tally, FixedPointSums) else None
+        return Entries.of(self.counts, table, sums)
 
     @property
     def exact(self) -> bool:
@@ -150,8 +154,7 @@ class Scores:
         """Return the mean over rows of one of the ranking tally's measures."""
         ranking = self.tracking.ranking
         assert ranking is not None
-        table = self._table(ranking)
-        terms = Entries.of(self.counts, table, ranking.sums(table))
+        terms = self.entries("ranking")
         rows, sums = terms.sum(terms.keys[:, 0] == ranking.term_of(name, k))
         return ratio(sums, rows)
 

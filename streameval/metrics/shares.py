@@ -31,6 +31,11 @@ class Share(NamedTuple):
         """Whether the kinds of row are one label's outcomes."""
         return self.out_of[0] in OUTCOMES
 
+    @property
+    def counts_errors(self) -> bool:
+        """Whether it counts only wrong predictions, so that less of it can only be better."""
+        return set(self.counted) <= {"fp", "fn"}
+
     def trials(self, outcomes: Outcomes) -> Any:
         """Return how many rows a share of one label's outcomes is of."""
         return sum(getattr(outcomes, name) for name in self.out_of)
@@ -85,10 +90,15 @@ def share_of(formula: Rate) -> Share | None:
     if not is_counted.any() or np.array_equal(is_counted, is_included):
         return None
     expected = _TRIAL_COUNTS[is_counted].sum(axis=0) / _TRIAL_COUNTS[is_included].sum(axis=0)
-    if not np.allclose(_values(formula, _TRIAL_COUNTS), expected, rtol=1e-9, atol=0):
-        return None
     names = np.array(OUTCOMES)
-    return Share(tuple(names[is_counted].tolist()), tuple(names[is_included].tolist()))
+    share = Share(tuple(names[is_counted].tolist()), tuple(names[is_included].tolist()))
+    values = _values(formula, _TRIAL_COUNTS)
+    if np.allclose(values, expected, rtol=1e-9, atol=0):
+        return share
+    is_jaccard = share._replace(is_f_score=True) == F_SCORE
+    if is_jaccard and np.allclose(F_SCORE.from_value(values), expected, rtol=1e-9, atol=0):
+        return F_SCORE
+    return None
 
 
 def _values(formula: Rate, counts: Array) -> Any:

@@ -219,12 +219,19 @@ def checked_report(
     searched: MetricOrName | None,
 ) -> Report:
     """Return the report that `Accumulator.report` describes, with the verdicts of any `checks`."""
-    if checks is None:
-        checks = Checks()
-    elif snapshot.spec.groups is not None:
+    checks = with_metrics(checks or Checks(), metrics)
+    if snapshot.spec.groups is not None:
         min_rows = max(min_rows, checks.min_rows)
+        checks = replace(checks, min_rows=min_rows)
+    if isinstance(searched, str):
+        searched = {str(metric): metric for metric in metrics}.get(searched, searched)
     report = assemble(snapshot, intervals, metrics_of_parts(metrics), sort, min_rows, searched)
     return checks.complete(report, snapshot, metrics)
+
+
+def with_metrics(checks: Checks, metrics: Sequence[MetricOrName]) -> Checks:
+    """Return checks whose text may also name these metrics."""
+    return replace(checks, metrics=(*_as_tuple(checks.metrics), *metrics))
 
 
 def metrics_of_parts(metrics: Sequence[MetricOrName]) -> list[Any]:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -135,7 +136,7 @@ class BinarySpec(TaskSpec):
         }
         counts_misses = "unknown" in settings
         writer = BinaryTask(positive, negative, ignore, tracking, threshold, counts_misses)
-        return cls(settings, writer, tracking)
+        return cls(MappingProxyType(settings), writer, tracking)
 
     def shown_labels(self, counted: Vocabulary) -> tuple[Vocabulary, Array | None]:
         settings = self.settings
@@ -187,7 +188,11 @@ class MulticlassSpec(TaskSpec):
             **checks.unknown(unknown, declared.fixed, "labels="),
         }
         counts_misses = "unknown" in settings
-        return cls(settings, SingleLabelTask(declared, ignore, tracking, counts_misses), tracking)
+        return cls(
+            MappingProxyType(settings),
+            SingleLabelTask(declared, ignore, tracking, counts_misses),
+            tracking,
+        )
 
     def shown_labels(self, counted: Vocabulary) -> tuple[Vocabulary, Array | None]:
         """An ignored label may have a score column, and so an id, but results do not list it."""
@@ -230,7 +235,11 @@ class MultilabelSpec(TaskSpec):
             "threshold": threshold,
             **score_settings,
         }
-        return cls(settings, MultilabelTask(declared, ignore, tracking, threshold), tracking)
+        return cls(
+            MappingProxyType(settings),
+            MultilabelTask(declared, ignore, tracking, threshold),
+            tracking,
+        )
 
     def fault(self, counts: Counts) -> str:
         overlaps = counts[OVERLAPS.name]
@@ -263,7 +272,7 @@ class SpansSpec(TaskSpec):
             "scheme": scheme,
             "ignore": rules.ignore,
         }
-        return cls(settings, SpansTask(rules))
+        return cls(MappingProxyType(settings), SpansTask(rules))
 
     def fault(self, counts: Counts) -> str:
         if len(counts.labels) and not counts.labels.is_text:

@@ -1,11 +1,13 @@
 """The corners of the shared questions: undefined groups, frames, specs and shares of rows."""
 
 import dataclasses
+import datetime
 import pickle
 from math import isnan
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import streameval as se
@@ -171,3 +173,56 @@ def test_what_is_no_share_of_rows_is_refused(metric):
         falling(se.Windowed(se.Binary(), every=1)).alarms(metric)
     with pytest.raises(se.InputError, match="share of one label's outcomes"):
         se.Sliced(se.Binary(), "city").weakest(metric)
+
+
+def test_a_share_of_errors_is_watched_the_right_way_without_being_told():
+    unmarked = se.Metric("fdr", lambda c: c.fp / c.predicted)
+    acc = falling(se.Windowed(se.Binary(), every=1))
+    assert acc.alarms(unmarked, reference=8) == acc.alarms(FALSE_DISCOVERY, reference=8) != []
+    cities = {"city": ["good"] * 100 + ["bad"] * 100}
+    true = [1] * 95 + [0] * 5 + [1, 0] * 50
+    sliced = se.Sliced(se.Binary(), "city").update(true, [1] * 200, over=cities)
+    assert [each["where"] for each in sliced.weakest(unmarked)] == [{"city": "bad"}]
+    assert sliced.report(metric="fdr", metrics=unmarked).slices == sliced.weakest(unmarked)
+
+
+def test_a_users_own_f1_is_watched_as_ours_is():
+    own = se.Metric("f1", lambda c: 2 * c.tp / (2 * c.tp + c.fp + c.fn))
+    acc = falling(se.Windowed(se.Binary(), every=1))
+    assert acc.alarms(own >= 0.9) == acc.alarms("f1>=0.9") != []
+
+
+def test_a_report_and_its_checks_share_their_options():
+    acc = se.Grouped(se.Binary()).update([1] * 45, [1] * 40 + [0] * 5, by=["a"] * 40 + ["b"] * 5)
+    checks = se.Checks(require="fdr<=0.1", require_each="recall>=0.5")
+    assert acc.report(metrics=FALSE_DISCOVERY, checks=checks).verdict == "failed"
+    assert acc.report(metrics=FALSE_DISCOVERY, min_rows=30, checks=checks).verdict == "passed"
+
+
+def test_a_frame_keeps_long_keys_apart():
+    keys = [2**60 + 1, 2**60 + 2, None]
+    acc = se.Grouped(se.Binary()).update([1] * 3, [1] * 3, by=keys)
+    assert acc.to_frame("recall")["group"].tolist() == keys
+
+
+@every_kind
+def test_an_empty_accumulator_has_plots_but_draws_none(kind):
+    plots = kind.make().plot
+    with pytest.raises(se.InputError, match="nothing to plot"):
+        plots.per_label()
+
+
+@pytest.mark.parametrize("rows", [1, 5000])
+def test_a_date_is_the_same_key_from_every_container(rows, tmp_path):
+    dates = [datetime.date(2024, 3, 30)] * rows
+    template = se.Grouped(se.Binary())
+    frame = pl.DataFrame({"label": [1] * rows, "pred": [1] * rows, "day": dates})
+    frame.write_csv(tmp_path / "rows.csv")
+    frame.write_parquet(tmp_path / "rows.parquet")
+    sources = [frame, frame.lazy(), tmp_path / "rows.csv", tmp_path / "rows.parquet"]
+    counted = [se.evaluate(template, source, by="day") for source in sources]
+    for keys in (dates, frame["day"], np.array(dates, "M8[D]")):
+        counted.append(template.empty_like().update(frame["label"], frame["pred"], by=keys))
+    assert [acc.keys() for acc in counted] == [["2024-03-30"]] * 7
+    by_day = se.evaluate(se.Windowed(se.Binary(), "day"), frame, time="day")
+    assert [start.date() for start in by_day.buckets()] == dates[:1]

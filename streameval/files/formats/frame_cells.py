@@ -63,7 +63,7 @@ def _categorical_cells(series: Any) -> Cells:
 
 def _plain(value: Any) -> Any:
     """Return any Python object as a value that a file could hold."""
-    if isinstance(value, np.datetime64):
+    if isinstance(value, np.datetime64) and value.dtype != "M8[D]":
         value = value.astype("M8[us]")  # A finer time would become a plain number.
     if hasattr(value, "tolist"):
         value = value.tolist()

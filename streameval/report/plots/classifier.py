@@ -50,15 +50,22 @@ class ClassifierPlots:
     """Each method draws on `ax`, or on a new figure, and returns the Axes."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        if not snapshot.rows:
+        self._state = snapshot
+
+    @property
+    def _snapshot(self) -> Snapshot:
+        if not self._state.rows:
             raise InputError("there is nothing to plot: no rows have been counted")
-        self._snapshot = snapshot
+        return self._state
 
     @cached
     def _inputs(self) -> MetricInputs:
         """Return the metric inputs of all the groups and windows together."""
         if self._snapshot.spec.is_comparison:
-            raise InputError("this plot is of one model; ask a Comparison's .a or .b")
+            raise InputError(
+                "this plot is of one model; ask the Comparison's .a or .b, "
+                "after total() if it is wrapped"
+            )
         return metric_inputs(headline_rows(self._snapshot).plain())
 
     def supported(self) -> Iterator[Callable[..., Axes]]:

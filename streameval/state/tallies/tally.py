@@ -45,7 +45,7 @@ class Tally:
     and override `count`. This one counts rows by whether their highest score is over a half:
 
         class Confident(Tally):
-            def count(self, rows: Rows) -> Table:
+            def count(self, rows: BufferedRows) -> Table:
                 is_confident = rows.arrays["scores"].max(axis=1) > 0.5
                 columns = [*rows.by, is_confident.astype(np.int32)]
                 return Table.count(columns, rows.slots, rows.weights)
