@@ -174,7 +174,9 @@ def jackknifed(measure, buckets):
 )
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_the_jackknife_is_that_of_the_rows(name, metric, is_weighted, monkeypatch):
-    monkeypatch.setattr("streameval.metrics.intervals.Independent.refusal", lambda *_: "not held")
+    monkeypatch.setattr(
+        "streameval.metrics.intervals.IndependentIntervals.refusal", lambda *_: "not held"
+    )
     kind, users = KINDS[name], np.arange(600) // 4
     batch = kind.sample(600) | ({"sample_weight": 1 + users % 3 / 2} if is_weighted else {})
     acc = se.Jackknife(kind.make()).update(**batch, cluster=users)
