@@ -129,6 +129,8 @@ class LateLabels:
         strays = labelling.total("labels_without_prediction")
         if strays > max(labelling.total("labelled"), _FEW_STRAYS):
             self._warn_once(_STRAYS)
+        expired = Labelling(Counter({(None, "expired_labels"): strays}))
+        given_up = given_up._replace(labelling=Labelling.sum([given_up.labelling, expired]))
         self.settled = self.settled.plus(labelled, given_up)
         return given_up
 
@@ -166,7 +168,9 @@ class LateLabels:
         """Return a copy of the join's counts of labelled and waiting rows so far."""
         source = self._store.sources[PREDICTIONS]
         labelling = join.finish(source, self._feeder.skips_bad_rows, is_whole=False)
-        return Labelling(labelling.counts.copy())
+        counts = labelling.counts.copy()
+        counts[None, "labels_of_rows_left_out"] = join.labels_of_rows_left_out
+        return Labelling(counts)
 
 
 def _paired(

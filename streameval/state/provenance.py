@@ -159,6 +159,8 @@ class Provenance:
                 "their share with a gate on skipped_share, or accept them with --on-bad-row skip "
                 "or accept(skipped_rows=True)"
             )
+        if self.labelling:
+            doubts += self._doubts_from_unmatched_ids(self.labelling)
         if self.labelling and self.waiting is Waiting.UNTIL_DEADLINE:
             doubts += self._doubts_from_silence(self.labelling)
         if self.waiting is Waiting.ACCEPTED or "share_labelled" in gated or not self.waiting_rows:
@@ -172,6 +174,19 @@ class Provenance:
         elif not has_windows:
             doubts.append(f"{still_waiting}; judge the windows' closed() rows instead")
         return doubts
+
+    @staticmethod
+    def _doubts_from_unmatched_ids(labelling: Labelling) -> list[str]:
+        # A label may come before its prediction, so only those whose wait has ended are judged.
+        expired = labelling.total("expired_labels")
+        matched = labelling.total("labelled") + labelling.total("labels_of_rows_left_out")
+        if matched or not expired:
+            return []
+        return [
+            f"no label has ever matched a prediction, and the wait of {counted(expired, 'label')} "
+            "has ended; the ids may be spelled differently, as 001 and 1 are, so write them in one "
+            "way and start a new --state"
+        ]
 
     @staticmethod
     def _doubts_from_silence(labelling: Labelling) -> list[str]:

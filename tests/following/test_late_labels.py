@@ -313,3 +313,14 @@ def test_a_lack_of_memory_is_not_blamed_on_the_disk(run, monkeypatch):
         ran = run(WAITING, files=EXAMPLE | {"p": EXAMPLE["p"] + many})
     assert (ran.status, "more memory" in ran.err, "make room" in ran.err) == (2, True, False)
     assert run(WAITING).json["labelling"]["labelled"] == 3
+
+
+@pytest.mark.parametrize(("label_id", "status"), [("1", 1), ("001", 0)])
+def test_no_gate_passes_once_labels_have_expired_and_none_has_matched(run, label_id, status):
+    gated = f"{WAITING} --unlabelled 0 --require accuracy>=0.5"
+    files = {"p": predictions(("001", 0, 0)) + LATER, "t": labels((label_id, 0), ("x", 1))}
+    assert run(gated, files=files).status == 0  # The labels' predictions may be yet to come.
+    append(predictions(*((f"last{n}", 0, 20) for n in range(3))), "p")
+    for ran in (run(gated), run(gated), run("report s --require accuracy>=0.5")):
+        assert ran.status == status
+        assert ("no label has ever matched" in ran.out + ran.err) == bool(status)

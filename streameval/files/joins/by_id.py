@@ -53,6 +53,8 @@ class IdJoin:
         self.labelling = Labelling()
         if self._labels.repeats:
             self.labelling.counts[None, "repeated_labels"] = self._labels.repeats
+        self._first_id: str | None = None
+        """The id of the first prediction that was kept."""
         self._extra = IdFault("extra in them")
         self._repeated = IdFault("repeated in them")
         self._is_predicted = np.zeros(self._labels.distinct + 1, bool)
@@ -100,6 +102,8 @@ class IdJoin:
         assert rows.kept is not None
         labels = self._labels
         ids = ids_in(rows)
+        if self._first_id is None and rows.kept.any():
+            self._first_id = ids[int(rows.kept.argmax())].as_py()
         numbers = labels.index.numbers(ids)
         is_first = self._claim(numbers, rows.kept)
         self._repeated.add(ids, np.flatnonzero(rows.kept & ~is_first))
@@ -153,11 +157,30 @@ class IdJoin:
             faults.append(self._repeated)
         problems = "; ".join(str(fault) for fault in faults if fault.count)
         if not problems:
+            if is_whole and not is_accounted_for.any():
+                self._refuse_unmatched_ids()
             return self.labelling
         if self._prefix == MODEL_B:
             raise InputError(f"the rows of {name} do not match {self._name}: {problems}")
         remedy = self._remedy(missing.count)
         raise InputError(f"the predictions do not match {self._name}: {problems}{remedy}")
+
+    @property
+    def labels_of_rows_left_out(self) -> int:
+        """How many labels are those of predictions that were bad, or did not meet a condition."""
+        return int(self._is_left_out[: self._labels.distinct].sum())
+
+    def _refuse_unmatched_ids(self) -> None:
+        """Raise an InputError that no label matches a prediction, unless a side is empty."""
+        if self._first_id is None or not self._labels.distinct:
+            return
+        label_id = as_given(self._labels.ids[0].as_py())
+        raise InputError(
+            f"no id is on both sides: the predictions have ids such as "
+            f"{brief(as_given(self._first_id))}, and {self._name} such as {brief(label_id)}; they "
+            "may be spelled differently, so write them in one way, or if these labels are all of "
+            "other predictions, give a file of labels that has only its header"
+        )
 
     def _claim(self, numbers: Array, kept: Array) -> Array:
         """Mark the kept rows' ids as predicted, and return which rows are the first of theirs."""
