@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import chain
@@ -22,9 +22,9 @@ from streameval.files.formats.json_rows import JsonLines
 from streameval.files.formats.npy import Npy
 from streameval.files.formats.parquet import Parquet
 from streameval.files.formats.parquet_parts import ParquetParts
-from streameval.files.identifying_columns import columns_to_compare
+from streameval.files.identifying_columns import columns_to_compare, other_columns
 from streameval.files.locations.stores import File
-from streameval.files.rows import BARE, Part, Source, joined
+from streameval.files.rows import BARE, SHARED, Part, Source, joined
 from streameval.state.spec import Spec
 
 _COMPARED = "compared"
@@ -54,11 +54,13 @@ class FileReader:
         also: Roles | None = None,
         is_paired_by_row: bool = False,
         is_only_file: bool = False,
+        watched: Collection[str] | None = (),
     ) -> Iterator[Part]:
         """Yield the parts of a file, with the `wanted` columns, and those of `also` if it has them.
 
         `side` is the role of a file that is paired with another, and need not name that column.
-        One that `is_paired_by_row` also gives the columns that say which example each row is.
+        One that `is_paired_by_row` also gives the columns that say which example each row is:
+        those with a key's name, and the `watched` ones, where None stands for all the others.
         With a `row_filter`, Parquet's row groups are left out if they cannot hold a wanted row.
         If it `is_only_file` of its job and has a schema, its rows have their final types.
         """
@@ -74,7 +76,7 @@ class FileReader:
             if also and not source.is_bare and selection.fits(also, _keys_of(file), source.columns):
                 wanted = wanted | also
             chosen = self.selected(source, file, wanted)
-            compared = self._columns_to_compare(source, chosen) if is_paired_by_row else {}
+            compared = self._columns_to_compare(source, chosen, watched) if is_paired_by_row else {}
             if compared:
                 chosen = self.selected(source, file, wanted | {_COMPARED: list(compared.values())})
             chosen.set_column_types(source, bool(self._reading.time_format))
@@ -185,11 +187,18 @@ class FileReader:
             return InputError(f"{error.problem}; it seems to have no header, so {remedy}")
         return InputError(f"{error}, or if the file has no header, {remedy}")
 
-    def _columns_to_compare(self, source: Source, chosen: Selection) -> dict[str, str]:
+    def _columns_to_compare(
+        self, source: Source, chosen: Selection, watched: Collection[str] | None
+    ) -> dict[str, str]:
         """Return the columns that may say which example a row is, but for labels and scores."""
         counted = {name for role in roles.MATRIX_ROLES for name in chosen.roles.get(role, ())}
         others = [name for name in source.columns if name not in counted]
-        return columns_to_compare(others, self.is_of_spans)
+        compared = columns_to_compare(others, self.is_of_spans)
+        used = [*chain(*chosen.roles.values()), *chosen.needs, *compared.values()]
+        for name, column in other_columns(source.columns, used).items():
+            if watched is None or name in watched:
+                compared[SHARED + name] = column
+        return compared
 
     def _with_unnamed_columns(self, source: Source, wanted: Roles, side: str) -> Roles:
         """Return `wanted`, with the columns of a file that holds nothing but the role `side`."""

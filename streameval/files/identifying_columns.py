@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from streameval.files.cells.roles import IDS, ROW_NAMES
 from streameval.files.rows import ROW_ID, WORDS
@@ -25,6 +25,26 @@ def columns_to_compare(columns: Sequence[str], has_words: bool) -> dict[str, str
             candidates.setdefault(WORDS, []).append(column)
         elif ROW_NAMES.fullmatch(column):
             candidates.setdefault(ROW_ID, []).append(column)
-        elif name in IDS or _MAY_NAME_ROWS.fullmatch(column.strip()):
+        elif _is_named_as_a_key(column):
             candidates.setdefault(ROW_ID + name, []).append(column)
+    return _unambiguous(candidates)
+
+
+def other_columns(columns: Sequence[str], used: Collection[str]) -> dict[str, str]:
+    """Return the columns that are not `used` and have no key's name, by their folded names."""
+    used_names = {name.strip().casefold() for name in used}
+    candidates: dict[str, list[str]] = {}
+    for column in columns:
+        name = column.strip().casefold()
+        if not (name in used_names or ROW_NAMES.fullmatch(column) or _is_named_as_a_key(column)):
+            candidates.setdefault(name, []).append(column)
+    return _unambiguous(candidates)
+
+
+def _is_named_as_a_key(column: str) -> bool:
+    name = column.strip()
+    return name.casefold() in IDS or bool(_MAY_NAME_ROWS.fullmatch(name))
+
+
+def _unambiguous(candidates: dict[str, list[str]]) -> dict[str, str]:
     return {name: matches[0] for name, matches in candidates.items() if len(matches) == 1}

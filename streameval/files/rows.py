@@ -38,6 +38,8 @@ ASSUMED = "\5"
 """The column that holds the label which is assumed for rows that have none."""
 ROW_ID = "\2"
 """The prefix of a column that is read only to check that two files have their rows in one order."""
+SHARED = ROW_ID * 2
+"""The prefix of such a column if its name does not say that it is a key."""
 WORDS = f"{ROW_ID}words"
 """The column of each sentence's words, by which the order of two files is checked."""
 

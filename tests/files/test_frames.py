@@ -118,7 +118,7 @@ def test_a_comparison_of_columns_is_refused_in_rows_that_are_paired():
 def test_a_shuffled_index_is_refused():
     rows = pd.DataFrame({"label": TRUE, "pred": PREDICTED})
     with pytest.raises(se.InputError, match="same values in another order"):
-        se.evaluate(se.Multiclass(), rows[["pred"]], truth=rows["label"][::-1])
+        se.evaluate(se.Multiclass(), rows[["pred"]][::-1], truth=rows["label"])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Names beat positions: rows of two files are paired rightly, or refused."""
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
@@ -76,3 +78,88 @@ def test_plain_files_of_labels_are_ordered_only_by_dates_in_their_names(run):
     flags = "p.csv --id id --repeated last --truth"
     assert rows_and_accuracy(scored(run, flags, "d-*.csv", files=files)) == (1, 1.0)
     assert "which was written first" in refusal(run("score", flags, "part-*.csv"))
+
+
+@pytest.mark.parametrize("unlabelled", ["0", "skip", "error"])
+@pytest.mark.parametrize("rows", [2, 400])
+def test_labels_that_match_no_prediction_are_refused(run, unlabelled, rows):
+    files = {
+        "p.csv": "id,pred\n" + "".join(f"{n + 1:04},0\n" for n in range(rows)),
+        "t.csv": "id,label\n" + "".join(f"{n + 1},1\n" for n in range(rows)),
+    }
+    command = "score p.csv --truth t.csv --id id --task binary --unlabelled"
+    message = refusal(run(command, unlabelled, files=files))
+    assert "no id is on both sides" in message
+    assert "'0001'" in message
+
+
+@pytest.mark.parametrize("truth", ["id,label", "id,label / 2,1"])
+def test_no_labels_or_only_those_of_rows_left_out_are_no_mismatch(run, truth):
+    files = {"p.csv": lines("id,pred,g / 1,0,x / 2,0,y"), "t.csv": lines(truth)}
+    command = "score p.csv --truth t.csv --id id --task binary --unlabelled 0 --where g=x"
+    assert rows_and_accuracy(run(command, "--format json", files=files).json) == (1, 1.0)
+
+
+@pytest.mark.usefixtures("any_blocks")
+@pytest.mark.parametrize("name", ["image", "review", "SKU"])
+def test_a_shared_column_of_any_name_contradicts_the_order(run, name):
+    files = {
+        "p.csv": lines(f"{name},pred / 0.jpg,cow / 1.jpg,cat / 2.jpg,dog"),
+        "t.csv": lines(f"{name},label / 0.jpg,cow / 2.jpg,dog / 1.jpg,cat"),
+    }
+    assert f"--id '{name.lower()}'" in refusal(run("score p.csv --truth t.csv", files=files))
+    assert rows_and_accuracy(scored(run, "p.csv --truth t.csv --id", name.lower())) == (3, 1.0)
+
+
+def given_as(kind, frame, name):
+    """Return a frame as `evaluate` takes it, in a file of some format or in a library's type."""
+    writers = {
+        "csv": lambda path: frame.to_csv(path, index=False),
+        "parquet": frame.to_parquet,
+        "json": lambda path: frame.to_json(path, orient="records"),
+        "jsonl": lambda path: frame.to_json(path, orient="records", lines=True),
+    }
+    if kind in writers:
+        writers[kind](f"{name}.{kind}")
+        return f"{name}.{kind}"
+    return frame if kind == "pandas" else pa.table(frame).to_reader()
+
+
+@pytest.mark.parametrize("keys", [np.arange(3000), np.arange(3000) / 8 + 1 / 16])
+@pytest.mark.parametrize("truth_kind", ["csv", "parquet", "json", "arrow"])
+@pytest.mark.parametrize("kind", ["csv", "parquet", "json", "jsonl", "pandas", "arrow"])
+def test_shared_columns_are_compared_in_every_format(run, kind, truth_kind, keys):
+    rows = np.arange(len(keys))
+
+    def evaluated(order):
+        # None of the other shared columns says anything about the order.
+        ours = {"user": keys, "seen": rows, "fold": rows % 5, "box": [[1, 2]] * len(rows)}
+        theirs = ours | {"user": keys[order], "seen": rows + 1, "fold": rows[::-1] % 5}
+        predictions = given_as(kind, pd.DataFrame(ours | {"pred": rows % 2}), "p")
+        truth = given_as(truth_kind, pd.DataFrame(theirs | {"label": order % 2}), "t")
+        return se.evaluate(se.Multiclass(), predictions, truth=truth)
+
+    assert evaluated(rows).accuracy() == 1.0
+    with pytest.raises(se.InputError, match="id='user'"):
+        evaluated(rows[::-1])
+
+
+@pytest.mark.usefixtures("any_blocks")
+@pytest.mark.parametrize("start", [0, 1])
+def test_the_default_index_of_the_predictions_says_nothing(run, start):
+    truth = pd.Series(["a", "b", "c"], np.array([2, 0, 1]) + start, name="label")
+    predictions = pd.DataFrame({"pred": ["a", "b", "c"]}, np.arange(3) + start)
+    files = {"p.csv": predictions.to_csv(), "t.csv": truth.to_csv()}
+    assert rows_and_accuracy(scored(run, "p.csv --truth t.csv", files=files)) == (3, 1.0)
+    assert se.evaluate(se.Multiclass(), predictions, truth=truth).accuracy() == 1.0
+    with pytest.raises(se.InputError, match="row names"):
+        se.evaluate(se.Multiclass(), predictions[::-1], truth=truth)
+
+
+def test_shared_times_contradict_the_order_only_if_they_are_the_same_ones():
+    times = pd.date_range("2024-01-01", periods=2000, freq="s")
+    predictions = pd.DataFrame({"at": times, "pred": 1})
+    later = pd.DataFrame({"at": times + pd.Timedelta(seconds=1), "label": 1})
+    assert se.evaluate(se.Multiclass(), predictions, truth=later).rows == 2000
+    with pytest.raises(se.InputError, match="id='at'"):
+        se.evaluate(se.Multiclass(), predictions, truth=later.assign(at=times[::-1]))

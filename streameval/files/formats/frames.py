@@ -158,6 +158,10 @@ class PolarsFrame(FrameSource):
         schema = frame.collect_schema()
         super().__init__(name, [_names_in_polars_field(*field) for field in schema.items()])
 
+    @property
+    def is_lazy(self) -> bool:
+        return is_a(self._frame, "polars", "LazyFrame")
+
     def _pieces(self, fields: list[int]) -> Iterator[Any]:
         # By position, since Polars takes a name such as "*" for a pattern.
         frame = self._frame.select(sys.modules["polars"].nth(fields))

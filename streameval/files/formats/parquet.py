@@ -72,6 +72,13 @@ class Parquet(Source):
         for run in self._runs(leaves):
             yield self._read_run(run, leaves, columns)
 
+    def first_rows(self, columns: Sequence[str], rows: int) -> Part:
+        """Yield the rows in batches of this size, for a caller that wants only the first."""
+        leaves = leaves_of(self._layout.leaves, tuple(columns))
+        reader = reader_of(self._file, metadata=self._metadata, buffer_size=_BUFFER_BYTES)
+        batches = reader.iter_batches(rows, list(self._chosen_groups), leaves, use_threads=False)
+        yield from numbered(self.name, batches, columns, 0, 0)
+
     def _runs(self, leaves: list[int]) -> Iterator[_RowGroupRun]:
         """Yield the chosen row groups, with small ones together: each batch has a fixed cost."""
         chosen = set(self._chosen_groups)

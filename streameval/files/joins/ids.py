@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from streameval import kernels
 from streameval.errors import InputError, brief
 from streameval.files.cells import spelling
-from streameval.files.rows import Cells, as_pylist, in_one_piece
+from streameval.files.rows import Cells, as_pylist, in_one_piece, typed
 from streameval.inputs.arrow import TEXT_TYPES, without_dictionary
 from streameval.inputs.values import Array
 
@@ -43,6 +43,20 @@ def spelled(cells: Cells) -> pa.Array:
         if pa.types.is_integer(cells.type) or cells.type in (*TEXT_TYPES, "string_view"):
             return _respelled(cells.cast("string").fill_null(""))
     return pa.array(list(map(_spelled, as_pylist(cells))), pa.string())
+
+
+def plain_text(cells: Cells) -> pa.Array:
+    """Return any column as text, with no step for each cell. What has no text is empty.
+
+    Unlike `spelled`, it may give two files' equal values different spellings.
+    """
+    cells = typed(cells)
+    if isinstance(cells, list):
+        return spelled(cells)
+    try:
+        return in_one_piece(without_dictionary(cells)).cast("string").fill_null("")
+    except pa.ArrowException:
+        return pa.repeat("", len(cells))
 
 
 def as_given(id: str) -> Any:

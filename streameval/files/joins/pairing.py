@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from streameval.errors import InputError, brief
@@ -16,6 +16,7 @@ from streameval.files.joins.in_step import StepCheck
 from streameval.files.joins.label_order import LabelOrder
 from streameval.files.joins.lateness import STRICT, Lateness
 from streameval.files.joins.matching import by_row, is_alike
+from streameval.files.joins.shared_columns import Side, columns_to_watch
 from streameval.files.locations.stores import File
 from streameval.files.rows import MODEL_B, TRUTH, Rows, are_identical, as_pylist, in_one_piece
 from streameval.files.threads import in_order
@@ -38,6 +39,8 @@ class Pairing:
     late: Lateness
     trusts_order: bool = False
     """Whether the user has said that rows belong together, whatever their ids or words."""
+    watched: Collection[str] | None = ()
+    """The columns with no key's name by which the files' order is checked, or None for any."""
 
     def rows(
         self,
@@ -48,6 +51,21 @@ class Pairing:
     ) -> Iterator[Rows]:
         """Return the rows of `files` beside those of the others, either of which may be empty."""
         wanted_of_a, wanted_of_b = _split_by_model(wanted) if model_b_files else (dict(wanted), {})
+        pairing = self
+        if not (self.id or self.trusts_order):
+            sides = _sides(files[0], model_b_files, truth_files, wanted_of_a, wanted_of_b)
+            pairing = replace(self, watched=columns_to_watch(self.reader, sides))
+        return pairing._rows(files, model_b_files, truth_files, wanted_of_a, wanted_of_b)
+
+    def _rows(
+        self,
+        files: Sequence[File],
+        model_b_files: Sequence[File],
+        truth_files: Sequence[File],
+        wanted_of_a: Roles,
+        wanted_of_b: Roles,
+    ) -> Iterator[Rows]:
+        true_names = wanted_of_a["y_true"]
         order = None
         if self.late.repeated != "error":
             order = LabelOrder(truth_files)
@@ -59,7 +77,7 @@ class Pairing:
         copy_of_truth: Roles = {}
         # Beside a truth file, a CoNLL file's last column is all that is known of it.
         if model_b_files and not (truth_files and self.reader.is_of_spans):
-            copy_of_truth = {"y_true": wanted["y_true"]}
+            copy_of_truth = {"y_true": true_names}
 
         if truth_files:
             batches = self._read(files, wanted_of_a, "y_pred", copy_of_truth)
@@ -99,7 +117,12 @@ class Pairing:
         checks_order = not (self.id or self.trusts_order)
         parts_by_file = (
             self.reader.parts(
-                file, wanted | id_role, side, also=also, is_paired_by_row=checks_order
+                file,
+                wanted | id_role,
+                side,
+                also=also,
+                is_paired_by_row=checks_order,
+                watched=self.watched,
             )
             for file in files
         )
@@ -132,6 +155,22 @@ class Pairing:
         yield from join.joined(left)
         labelling = join.finish(left_name, feeder.skips_bad_rows and is_lenient)
         feeder.labelling = labelling if is_lenient else None
+
+
+def _sides(
+    file: File,
+    model_b_files: Sequence[File],
+    truth_files: Sequence[File],
+    wanted_of_a: Roles,
+    wanted_of_b: Roles,
+) -> list[Side]:
+    """Return the two or three files that are paired by row, each with its wanted columns."""
+    sides = [Side(file_of_b, wanted_of_b, "y_pred") for file_of_b in model_b_files]
+    if not truth_files:
+        return [Side(file, wanted_of_a, ""), *sides]
+    of_predictions = dict(wanted_of_a)
+    of_truth = {"y_true": of_predictions.pop("y_true")}
+    return [Side(file, of_predictions, "y_pred"), *sides, Side(truth_files[0], of_truth, "y_true")]
 
 
 def _split_by_model(wanted: Roles) -> tuple[Roles, Roles]:
