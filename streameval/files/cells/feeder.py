@@ -24,7 +24,7 @@ from streameval.files.cells.marker_watch import Doubt, LabelWatch, Marked
 from streameval.files.cells.ranges import edges_for
 from streameval.files.cells.reader import CellReader
 from streameval.files.cells.reading import ReadOptions
-from streameval.files.cells.relabelling import merged, with_final_labels
+from streameval.files.cells.relabelling import merged, with_final_labels, with_slice_label
 from streameval.files.cells.roles import LABEL_ROLES, PREDICTIONS, Roles
 from streameval.files.cells.row_filter import RowFilter
 from streameval.files.cells.times import TimeReader
@@ -111,6 +111,8 @@ class Feeder:
         else:
             self._settle_marked(self._acc)
             acc = with_final_labels(self._acc, self._cell_reader.spellings)
+            if slices := self._template.spec.slices:
+                acc = with_slice_label(acc, slices.label)
             self._acc = self._acc.empty_like()
         skipped = self._skipped
         self._skipped = Counter()
@@ -225,6 +227,9 @@ class Feeder:
                 acc = with_columns_as_labels(self._template, rows.roles, _first_label_column(rows))
                 acc = self._with_bins(acc, rows)
                 self._cell_reader = CellReader(acc, rows, self._reading, self.times)
+                slices = acc.spec.slices
+                if slices and slices.label is not None:
+                    acc = with_slice_label(acc, self._cell_reader.counted_as(slices.label))
                 self._acc = acc
             return self._acc
 

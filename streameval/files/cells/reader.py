@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +40,7 @@ from streameval.inputs.values import (
     is_numeric,
     take,
 )
+from streameval.inputs.vocabulary import Label
 
 _CACHED_LABELS = 1 << 16
 _ROWS_TO_CHECK_FOR_LISTS = 8
@@ -206,6 +207,17 @@ class CellReader:
         if are_sets or any(isinstance(item, str) for item in head(rows.items)):
             return self._labels(rows.items, self._item_label)
         return rows.items
+
+    def counted_as(self, label: Label) -> Label:
+        """Return the label under which cells are counted if they mean one that the user named."""
+        if label in self._verbatim:
+            return label
+        value = self._folded(spelling.literal(label))
+        if value in self._named:
+            return cast(Label, self._named[value])
+        if type(value) is not int:
+            return value if isinstance(value, str) else label
+        return str(value) if self._labels_are_text else value
 
     def _label_of(self, cell: Any) -> Any:
         """Return the label that a cell's value is counted under, or None if it is missing."""

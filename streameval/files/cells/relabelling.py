@@ -7,11 +7,12 @@ While rows are counted, `True`, `+1` and `1` are all the text "1". At the end th
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from streameval.accumulators.base import Accumulator, accumulator_of, counted_labels, snapshot_of
 from streameval.files.cells import spelling
-from streameval.inputs.vocabulary import EMPTY
+from streameval.inputs.vocabulary import EMPTY, Label
 
 
 def with_final_labels(acc: Accumulator, spellings: Mapping[str, Collection[str]]) -> Accumulator:
@@ -27,6 +28,16 @@ def with_final_labels(acc: Accumulator, spellings: Mapping[str, Collection[str]]
         return _with_labels(acc, numbers)
     written = [_shown_spelling(text, spellings.get(text, ())) for text in texts]
     return acc.copy() if written == texts else _with_labels(acc, written)
+
+
+def with_slice_label(acc: Accumulator, label: Label | None) -> Accumulator:
+    """Return a slice search with another spelling of the label whose outcomes it tells apart."""
+    slices = acc.spec.slices
+    if slices is None or slices.label == label:
+        return acc
+    spec = replace(acc.spec, slices=replace(slices, label=label))
+    snapshot = snapshot_of(acc)
+    return accumulator_of(snapshot.holding(snapshot.counts, spec))
 
 
 def merged(parts: Sequence[Accumulator]) -> Accumulator:
