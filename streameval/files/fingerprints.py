@@ -6,9 +6,10 @@ import hashlib
 import os
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -17,8 +18,10 @@ from streameval import object_store
 from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.where import Condition
 from streameval.files.formats.parquet import reader_of
+from streameval.files.locations import delta
+from streameval.files.locations.paths import partitioned
 from streameval.files.locations.stores import File
-from streameval.state.contents import Constraint, Contents, Selection
+from streameval.state.contents import Constraint, Contents, Selection, qualifiers
 
 WHOLE_BYTES = 1 << 18
 """A file up to this size is hashed whole. Of a larger one, about this much is sampled."""
@@ -31,16 +34,35 @@ _SAMPLES = 32
 _REMOTE_SAMPLES = 3
 _REMOTE_THREADS = 16
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bz2"}
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_TRUTH = "truth="
+"""The name of the qualifier for the true labels' files. No partition key has an equals sign."""
 _ONE_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{(?![^\n]*\}\s*\n\s*\{)")
 """The start of a JSON object that is not followed by another on the next line."""
 
 
 class _Identity(NamedTuple):
-    """What a state records about one file."""
+    """What a sample of one file's bytes says about it."""
 
-    fingerprints: list[str]
+    digest: str
+    start: bytes
+    """The digest of its first bytes, if it is text that is long enough to be told by them."""
     part: Selection
     """Which of its sheets or lists of records is read."""
+
+
+class _Folder(NamedTuple):
+    """Where a file really is, whatever links and working directory led to it."""
+
+    path: str
+    keys: dict[str, str]
+    """The partition keys in that path."""
+
+    @classmethod
+    def at(cls, path: str) -> _Folder:
+        real = path if object_store.is_url(path) else os.path.realpath(path)
+        keys = partitioned(File(f"{real}/")).keys
+        return cls(real, {name: value or "" for name, value in keys.items()})
 
 
 class _WatchedFile(File):
@@ -60,7 +82,8 @@ class Fingerprinter:
 
     def __init__(self, reading: ReadOptions) -> None:
         self._reading = reading
-        self._identities: dict[str, _Identity] = {}
+        self._folder_at = cache(_Folder.at)
+        self._identities: dict[str, _Identity | None] = {}
         """Those of the small files that were hashed as they were read, by path."""
         self._kept: dict[str, bytes] = {}
         """The bytes of the other small files that have been read, by path."""
@@ -79,24 +102,72 @@ class Fingerprinter:
         watched.on_read = self._note
         return watched
 
-    def contents_of(self, files: Sequence[File]) -> Contents:
-        """Return the record of which rows are counted when these files are read."""
+    def contents_of(
+        self, files: Sequence[File], truth: Sequence[File] = (), has_ids: bool = False
+    ) -> Contents:
+        """Return the record of which rows are counted when these files are read.
+
+        `truth` has the files of their true labels, and `has_ids` says that ids pair the rows.
+        """
         stored = [file for file in files if file.kind == "file"]
-        if any(object_store.is_url(file.path) for file in stored):
-            with ThreadPoolExecutor(_REMOTE_THREADS) as pool:
-                identities = list(pool.map(self._identity_of, stored))
-        else:
-            identities = list(map(self._identity_of, stored))
+        has_tiny_file = any(file.size < START_BYTES for file in stored)
+        truth_digest = self._digest_of_all(truth) if has_tiny_file else None
         fingerprints_by_part: dict[Selection, list[str]] = {}
-        for fingerprints, part in identities:
-            fingerprints_by_part.setdefault(part, []).extend(fingerprints)
+        for file, identity in zip(stored, self._identities_of(stored), strict=True):
+            if identity:
+                fingerprints = self._fingerprints(file, identity, truth_digest, has_ids)
+                fingerprints_by_part.setdefault(identity.part, []).extend(fingerprints)
+        fingerprints_by_part.setdefault((), []).extend(self._delta_fingerprints(stored))
 
         has_stream = any(file.kind == "stream" for file in files)
         contents = Contents.of_a_stream() if has_stream else Contents()
         conditions = selection_of(self._reading)
-        for part, fingerprints in fingerprints_by_part.items():
-            contents |= Contents.of(fingerprints, (*part, *conditions))
+        for part, part_fingerprints in fingerprints_by_part.items():
+            contents |= Contents.of(part_fingerprints, (*part, *conditions))
         return contents
+
+    def _fingerprints(
+        self, file: File, identity: _Identity, truth_digest: str | None, has_ids: bool
+    ) -> Iterator[str]:
+        """Yield the fingerprints of one file."""
+        folder = self._folder_at(os.path.dirname(file.path))
+        place = os.fsencode(f"{folder.path}/{file.base}")
+        # Equal bytes in another partition stand for other rows.
+        keys = {name: str(value) for name, value in file.keys.items()} | folder.keys
+        if truth_digest and file.size < START_BYTES:
+            # So few predictions may be equal by chance, and then their labels tell them apart.
+            keys[_TRUTH] = truth_digest
+            if has_ids:  # The very same file has the same examples, whatever their labels are now.
+                yield digest(place, identity.digest.encode())
+        yield identity.digest + qualifiers(keys)
+        if identity.start:
+            yield digest(place, identity.start)
+
+    def _delta_fingerprints(self, files: Sequence[File]) -> Iterator[str]:
+        """Yield a fingerprint for each file of a Delta table, and for each that it replaced."""
+        paths_by_table: dict[str, list[str]] = {}
+        for file in files:
+            if file.table:
+                paths_by_table.setdefault(file.table, []).append(file.path)
+        for table, paths in paths_by_table.items():
+            for path in delta.with_predecessors(table, paths):
+                folder, name = os.path.split(path)
+                # A name with a UUID is known in any copy of its table.
+                unique_name = name if _UUID.search(name) else path
+                yield digest(os.fsencode(unique_name)) + qualifiers(self._folder_at(folder).keys)
+
+    def _digest_of_all(self, files: Sequence[File]) -> str | None:
+        """Return one digest of some files, or None unless there are some and all are stored."""
+        if not files or any(file.kind != "file" for file in files):
+            return None
+        identities = filter(None, self._identities_of(files))
+        return digest(*sorted(identity.digest.encode() for identity in identities))
+
+    def _identities_of(self, files: Sequence[File]) -> list[_Identity | None]:
+        if not any(object_store.is_url(file.path) for file in files):
+            return list(map(self._identity_of, files))
+        with ThreadPoolExecutor(_REMOTE_THREADS) as pool:
+            return list(pool.map(self._identity_of, files))
 
     def _note(self, file: File, data: bytes) -> None:
         """Keep a file's bytes while there is room, and otherwise hash them now.
@@ -112,7 +183,7 @@ class Fingerprinter:
             with suppress(pa.ArrowException, OSError):  # Its reader will say how it is damaged.
                 self._identities[file.path] = _identify(file, _decompressed(data), self._reading)
 
-    def _identity_of(self, file: File) -> _Identity:
+    def _identity_of(self, file: File) -> _Identity | None:
         if file.path in self._identities:
             return self._identities[file.path]
         data = self._kept.get(file.path)
@@ -130,11 +201,19 @@ def of_a_growing_file(path: str, start: bytes) -> str | None:
 
     `start` is its first bytes. Return None if they are too few to tell files apart, or no text.
     """
-    start = start[:START_BYTES]
-    if len(start) < START_BYTES or b"\0" in start:
+    start_digest = _digest_of_start(start)
+    if not start_digest:
         return None
-    place = path if object_store.is_url(path) else os.path.abspath(path)
-    return digest(os.fsencode(place), start)
+    folder, name = os.path.split(path)
+    return digest(os.fsencode(f"{_Folder.at(folder).path}/{name}"), start_digest)
+
+
+def _digest_of_start(content: bytes) -> bytes:
+    """Return the digest of a file's first bytes, which is empty if they are too few or no text."""
+    start = content[:START_BYTES]
+    if len(start) < START_BYTES or b"\0" in start:
+        return b""
+    return hashlib.sha256(start).digest()
 
 
 def selection_of(reading: ReadOptions) -> Selection:
@@ -154,18 +233,12 @@ def selection_of(reading: ReadOptions) -> Selection:
     return tuple(sorted(constraints, key=str))
 
 
-def _identify(file: File, sample: bytes, reading: ReadOptions) -> _Identity:
-    """Return what a state records about a file, given its sample."""
+def _identify(file: File, sample: bytes, reading: ReadOptions) -> _Identity | None:
+    """Return what a file's sample says about it, or None if it has no rows."""
     # A part with only a header is the same in every run, and holds no row that could count twice.
     if file.is_one_of_several and not _has_rows(file, sample, reading):
-        return _Identity([], ())
-    # Equal bytes in another partition stand for other rows.
-    partition = ascii(sorted(file.keys.items())).encode()
-    fingerprints = [digest(partition, sample)]
-    while_growing = of_a_growing_file(file.path, sample)
-    if while_growing:
-        fingerprints.append(while_growing)
-    return _Identity(fingerprints, _part_of(sample, reading))
+        return None
+    return _Identity(digest(sample), _digest_of_start(sample), _part_of(sample, reading))
 
 
 def _part_of(sample: bytes, reading: ReadOptions) -> Selection:

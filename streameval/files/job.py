@@ -112,7 +112,7 @@ class Job:
         if self.reading.where and not (self.truth or self.against):
             surveyed = self.with_absent_columns(files)
             files = self._not_ruled_out(self._new_reader(), surveyed, self.feeder().row_filter)
-        return self._fingerprinter.contents_of(files)
+        return self._fingerprinter.contents_of(files, self._truth_files, has_ids=bool(self.id))
 
     @cached_property
     def _fingerprinter(self) -> Fingerprinter:
@@ -129,7 +129,9 @@ class Job:
     def _files_named(self, name: str | None) -> list[File]:
         if not name:
             return []
-        return [self.frames[name]] if name in self.frames else expand(name)
+        if name in self.frames:
+            return [self.frames[name]]
+        return expand(name, refuses_copies=False)  # The join deals with ids that are repeated.
 
     def _new_reader(self) -> FileReader:
         return FileReader(self.template, self.reading)

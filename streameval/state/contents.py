@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import quote
 
 
 class Constraint(NamedTuple):
@@ -42,6 +43,17 @@ Selection: TypeAlias = tuple[Constraint, ...]
 """The rows of a file that meet all of these. With none, it is the whole file."""
 
 
+def qualifiers(values: Mapping[str, str]) -> str:
+    """Return what follows a digest in a fingerprint, such as "/dt=1/region=eu".
+
+    Equal digests stand for different rows if a name that both have has different values.
+    """
+    return "".join(
+        f"/{quote(name, '', errors='replace')}={quote(value, '', errors='replace')}"
+        for name, value in sorted(values.items())
+    )
+
+
 @dataclass(frozen=True)
 class Contents:
     """The fingerprint of each file or stream that was counted, and which of its rows were."""
@@ -76,11 +88,17 @@ class Contents:
 
     def overlaps(self, other: Contents) -> bool:
         """Return whether some row may have been counted by both."""
-        for fingerprint in self.selections.keys() & other.selections.keys():
-            for ours in self.selections[fingerprint]:
-                for theirs in other.selections[fingerprint]:
-                    if not any(a.excludes(b) for a in ours for b in theirs):
-                        return True
+        fewer, more = sorted([self.selections, other.selections], key=len)
+        if not fewer:
+            return False
+        by_digest: dict[str, list[str]] = {}
+        for fingerprint in fewer:
+            by_digest.setdefault(fingerprint.partition("/")[0], []).append(fingerprint)
+        for fingerprint in more:
+            for match in by_digest.get(fingerprint.partition("/")[0], ()):
+                is_one_file = not _qualifiers_differ(fingerprint, match)
+                if is_one_file and _may_share_a_row(more[fingerprint], fewer[match]):
+                    return True
         return False
 
     def __or__(self, other: Contents) -> Contents:
@@ -88,6 +106,21 @@ class Contents:
         for fingerprint in self.selections.keys() & other.selections.keys():
             selections[fingerprint] |= self.selections[fingerprint]
         return Contents(selections)
+
+
+def _qualifiers_differ(fingerprint: str, other: str) -> bool:
+    """Return whether two fingerprints give different values to a name that both have."""
+    differing = set(fingerprint.split("/")) ^ set(other.split("/"))
+    names = {qualifier.partition("=")[0] for qualifier in differing}
+    return len(names) < len(differing)
+
+
+def _may_share_a_row(selections: frozenset[Selection], others: frozenset[Selection]) -> bool:
+    for ours in selections:
+        for theirs in others:
+            if not any(a.excludes(b) for a in ours for b in theirs):
+                return True
+    return False
 
 
 def _constraint(column: str, operator: str, kind: str, values: list[Any]) -> Constraint:

@@ -6,7 +6,9 @@ import shutil
 from pathlib import Path
 
 import openpyxl
+import pyarrow as pa
 import pytest
+from deltalake import DeltaTable, write_deltalake
 
 import streameval as se
 from streameval.files.locations.stores import File
@@ -155,3 +157,65 @@ def test_partitions_that_are_ruled_out_are_not_opened_for_a_fingerprint(run, mon
     assert set(opened) == {"1"}
     with pytest.raises(se.MergeError):
         part.merge(se.evaluate(se.Multiclass(), "lake"))
+
+
+def state_of(path, **options):
+    return se.evaluate(se.Multiclass(), path, **options)
+
+
+def are_refused(one, other):
+    try:
+        se.from_bytes(one.to_bytes()).merge(other)
+    except se.MergeError:
+        return True
+    return False
+
+
+def test_a_partition_is_known_however_it_is_reached(run, monkeypatch):
+    for number in (1, 2):
+        Path(f"lake/dt={number}").mkdir(parents=True)
+        Path(f"lake/dt={number}/p.csv").write_text(day(0))
+    Path("latest").symlink_to("lake/dt=1")
+    shutil.copytree("lake", "run=2/lake")
+    lake = state_of("lake")
+    second_day = state_of("lake/dt=2")
+    assert are_refused(lake, state_of("run=2/lake"))
+    by_link = state_of("latest")
+    monkeypatch.chdir("lake/dt=1")
+    for first_day in (by_link, state_of("p.csv")):
+        assert are_refused(lake, first_day)
+        assert not are_refused(second_day, first_day)
+
+
+def test_a_delta_table_overlaps_itself_after_compaction_but_not_after_an_overwrite(run):
+    def write(number, mode):
+        table = pa.table({"label": [number] * 2, "pred": [number] * 2, "dt": [1, 2], "n": [1, 2]})
+        write_deltalake("t", table, mode=mode, partition_by="dt")
+
+    for number in range(3):
+        write(number, "append")
+    before = state_of("t")
+    first_day = state_of("t/dt=1")
+    low = state_of("t", where="n<2")
+    DeltaTable("t").optimize.compact()
+    write(3, "append")
+    DeltaTable("t").optimize.compact()
+    assert are_refused(before, state_of("t"))
+    assert are_refused(first_day, state_of("t/dt=1"))
+    assert not are_refused(first_day, state_of("t/dt=2"))
+    assert not are_refused(low, state_of("t", where="n>=2"))
+    write(4, "overwrite")
+    assert not are_refused(before, state_of("t"))
+
+
+@pytest.mark.parametrize(("rows", "overlaps"), [(2, False), (2000, True)])
+@pytest.mark.parametrize("id", [None, "id"])
+def test_equal_small_predictions_are_told_apart_by_their_labels(run, id, rows, overlaps):
+    for name in "ab":
+        Path(f"p{name}.csv").write_text("id,pred\n" + "".join(f"{n},x\n" for n in range(rows)))
+        truth = "".join(f"{n},{name if n else 'x'}\n" for n in range(rows))
+        Path(f"t{name}.csv").write_text("id,label\n" + truth)
+    first = state_of("pa.csv", truth="ta.csv", id=id)
+    assert are_refused(first, state_of("pb.csv", truth="tb.csv", id=id)) == overlaps
+    assert are_refused(first, state_of("pb.csv", truth="ta.csv", id=id))
+    assert are_refused(first, state_of("pa.csv", truth="tb.csv", id=id)) == (overlaps or bool(id))

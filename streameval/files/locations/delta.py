@@ -8,6 +8,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.util import find_spec
 from operator import attrgetter
@@ -25,6 +26,10 @@ LOG = "_delta_log"
 _PARTITION_PREFIX = "partition."
 _COMMIT_FILE = re.compile(r"(?P<version>[0-9]{20})\.json")
 _WRITES_NEW_ROWS = re.compile(r"WRITE|STREAMING UPDATE|COPY INTO|(CREATE|REPLACE) .*")
+_KEEPS_ROWS = ("OPTIMIZE", "UPDATE", "DELETE", "MERGE")
+"""The operations whose new files have rows of those that they replace."""
+_MOST_COMMITS_TRACED = 1000
+_REMOTE_THREADS = 16
 
 
 class Commit(NamedTuple):
@@ -67,6 +72,42 @@ def commits_by_path(folder: str) -> dict[str, Commit]:
                 path = _path_of(action["add"]["path"], folder)
                 commits[path] = Commit(int(name["version"]), has_new_rows)
     return commits
+
+
+def with_predecessors(folder: str, paths: Iterable[str]) -> set[str]:
+    """Return some files' paths, and those of the earlier files whose rows were rewritten to them.
+
+    Only the newest commits are traced, as far back as the log has been kept.
+    """
+    log = store_of(folder).children(f"{folder}/{LOG}")
+    commit_files = [file for file in log if _COMMIT_FILE.fullmatch(file.base)]
+    newest_first = sorted(commit_files, reverse=True)[:_MOST_COMMITS_TRACED]
+    with ThreadPoolExecutor(_REMOTE_THREADS if object_store.is_url(folder) else 1) as pool:
+        rewrites = list(pool.map(_rewriting_actions, newest_first))
+    traced = set(paths)
+    for actions in rewrites:
+        added = [action["add"] for action in actions if action.get("add")]
+        removed = [action["remove"] for action in actions if action.get("remove")]
+        # Rows stay in their partition, which is their folder.
+        added_paths = (_path_of(file["path"], folder) for file in added)
+        partitions = {os.path.dirname(path) for path in added_paths if path in traced}
+        removed_paths = (_path_of(file["path"], folder) for file in removed)
+        traced.update(path for path in removed_paths if os.path.dirname(path) in partitions)
+    return traced
+
+
+def _rewriting_actions(commit: File) -> list[dict[str, Any]]:
+    """Return a commit's actions if it moves rows from some files to others, or else none."""
+    content = commit.read()
+    if b'"remove"' not in content:
+        return []
+    actions = [json.loads(line) for line in content.splitlines() if line.strip()]
+    for action in actions:
+        operation = (action.get("commitInfo") or {}).get("operation")
+        changes_data = (action.get("add") or {}).get("dataChange", True)
+        if operation in _KEEPS_ROWS or not changes_data:
+            return actions
+    return []
 
 
 @contextmanager

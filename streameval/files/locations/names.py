@@ -34,6 +34,18 @@ def without_compression(name: str) -> str:
     return stem if suffix.lower() in COMPRESSIONS else name
 
 
+def compression_of(name: str) -> str | None:
+    """Return the codec that the name's suffix stands for, if it has such a suffix."""
+    return COMPRESSIONS.get(os.path.splitext(name)[1].lower())
+
+
+def without_format(name: str) -> str:
+    """Return the name less any suffixes such as `.csv.gz`."""
+    name = without_compression(name)
+    stem, suffix = os.path.splitext(name)
+    return stem if _DATA.match(suffix.lower()) else name
+
+
 def is_data(name: str) -> bool:
     """Return whether a folder's file is to be read. Hive and Athena give theirs no suffix."""
     name = without_compression(name.lower())

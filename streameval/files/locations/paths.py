@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from functools import lru_cache
 from pathlib import PurePath
@@ -16,7 +16,7 @@ from urllib.parse import unquote
 
 from streameval import object_store
 from streameval.errors import InputError, brief
-from streameval.files.locations import names, spark_logs
+from streameval.files.locations import copies, names, spark_logs
 from streameval.files.locations.names import COMPRESSIONS as COMPRESSIONS
 from streameval.files.locations.stores import STDIN, File, Store, store_of
 from streameval.files.locations.tables import Tables
@@ -26,8 +26,11 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _URL = re.compile(r"[a-z][a-z0-9+]+://")
 
 
-def expand(paths: PathLike | Sequence[PathLike]) -> list[File]:
-    """Return the files that some paths, globs and folders stand for. A repeated one is refused."""
+def expand(paths: PathLike | Sequence[PathLike], refuses_copies: bool = True) -> list[File]:
+    """Return the files that some paths, globs and folders stand for. A repeated one is refused.
+
+    With `refuses_copies`, so are two that have the same bytes.
+    """
     if isinstance(paths, str | os.PathLike):
         paths = [paths]
     given = [os.fspath(path) for path in paths]
@@ -44,7 +47,9 @@ def expand(paths: PathLike | Sequence[PathLike]) -> list[File]:
                 )
     if not files:
         raise InputError(f"there are no data files in {brief(given)}")
-    _refuse_compressed_copies(files.values())
+    copies.refuse_compressed_copies(files.values())
+    if refuses_copies and len(files) > 1:
+        copies.refuse_equal_files(files.values())
     if len(files) == 1 or not any(file.size for file in files.values()):
         return list(files.values())
     return [file._replace(is_one_of_several=True) for file in files.values()]
@@ -53,18 +58,6 @@ def expand(paths: PathLike | Sequence[PathLike]) -> list[File]:
 def suffix_of(name: str) -> str:
     """Return the suffix that names the file's format, which comes before any compression's."""
     return os.path.splitext(names.without_compression(name.lower()))[1]
-
-
-def _refuse_compressed_copies(files: Iterable[File]) -> None:
-    """Refuse a.csv beside a.csv.gz, which is what `gzip -k` and `zstd` leave."""
-    seen: dict[str, File] = {}
-    for file in files:
-        first = seen.setdefault(names.without_compression(file.path), file)
-        if first is not file and first.size and file.size:
-            raise InputError(
-                f"{first.path} and {file.path} are one file twice, by their names, and its rows "
-                "would count twice; remove one, or if their rows differ, rename one"
-            )
 
 
 def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
@@ -157,9 +150,12 @@ class _FolderWalk:
             self.files += map(partitioned, listed)
             return
         uncommitted = spark_logs.uncommitted(entries)
+        files_before = len(self.files)
         for name, entry in entries.items():
             if not names.is_hidden_or_bookkeeping(name) and name not in uncommitted:
                 self._classify(entry, name)
+        added = self.files[files_before:]
+        copies.refuse_converted_copies(file for file in added if file.base in entries)
 
     def _classify(self, entry: File, name: str) -> None:
         """Add a folder's entry to `files` or `unknown`, or enter it, or pass over it."""
