@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from streameval.accumulators import saving
-from streameval.accumulators.base import Accumulator, accumulator_of, provenance_of, snapshot_of
+from streameval.accumulators.base import (
+    Accumulator,
+    accumulator_of,
+    counted_labels,
+    provenance_of,
+    snapshot_of,
+)
 from streameval.errors import InputError, MergeError, brief
+from streameval.files.label_checks import case_twins, check_labels
 from streameval.inputs.keys import key_names
 from streameval.state.contents import Contents
 from streameval.state.provenance import UNKNOWN, Provenance
@@ -20,7 +27,7 @@ def load_merged(patterns: Sequence[str], allow_overlap: bool = False) -> Accumul
     total = None
     provenance = UNKNOWN
     contents_by_path: dict[str, Contents] = {}
-    for file in expand(patterns):
+    for file in expand(patterns, refuses_copies=False):
         state = saving.load(file.path)
         # Provenance is added up apart from the counts, so that an overlap can name both files.
         counts = _with_provenance(state, UNKNOWN)
@@ -41,7 +48,38 @@ def load_merged(patterns: Sequence[str], allow_overlap: bool = False) -> Accumul
         contents_by_path[file.path] = contents
         provenance += provenance_of(state)
     assert total is not None
+    if len(contents_by_path) > 1:
+        _check_labels_of_sum(total, contents_by_path.keys())
     return _with_provenance(total, provenance)
+
+
+def _check_labels_of_sum(total: Accumulator, paths: Collection[str]) -> None:
+    """Raise MergeError if the sum's labels show a misreading that no state shows by itself."""
+    if not _label_problem(total, keeps_case=False):
+        return
+    # The states are seldom needed again, so they are not all held in memory.
+    keeps_case = any(_has_case_twins(saving.load(path)) for path in paths)
+    problem = _label_problem(total, keeps_case)
+    if problem and not any(_label_problem(saving.load(path), keeps_case) for path in paths):
+        raise MergeError(
+            "together, these states show that their files were misread, so score those again in "
+            f"one run: {problem}"
+        )
+
+
+def _label_problem(state: Accumulator, keeps_case: bool) -> str | None:
+    """Return why `score` would refuse a state's labels, or None if it would not."""
+    try:
+        check_labels(state, keeps_case)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _has_case_twins(state: Accumulator) -> bool:
+    """Return whether a state was saved with labels that differ only in case."""
+    labels = counted_labels(state)
+    return labels.is_text and bool(case_twins(labels.tolist()))
 
 
 def check_dimensions(state: Accumulator, by: Sequence[str] | None, needs_windows: bool) -> None:
