@@ -78,7 +78,7 @@ def test_every_format_gives_the_state_that_python_does(tmp_path, template, colum
             path.name
         )
     assert (
-        se.evaluate(template, tmp_path, **{name: name for name in columns}).rows
+        se.evaluate(template, tmp_path / "a.*", **{name: name for name in columns}).rows
         == 6 * expected.rows
     )
 

@@ -84,9 +84,9 @@ def test_in_python(run):
      ("a" * 40 + "b", "a" * 40 + "c", False), ("a", "a\0", False), ("\ud800", "\ud800", True)],
 )  # fmt: skip
 def test_how_ids_are_spelled(run, one, other, is_same):
-    files = {"p": predictions((one, 1, 0)), "t": labels((other, 1))}
+    files = {"p": predictions((one, 1, 0), ("z", 1, 0)), "t": labels((other, 1), ("z", 1))}
     for command in ("score --unlabelled skip", "follow --once --state s"):
-        assert run(command, BOTH, files=files).json["rows"] == is_same
+        assert run(command, BOTH, files=files).json["rows"] == 1 + is_same
 
 
 FLAGS = [
