@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from streameval.errors import InputError, brief
-from streameval.inputs.libraries import is_a
 
 INDEXED_TYPES = frozenset(["Series", "DataFrame"])
 """The names of the types that may have an index, so that others cost no call."""
@@ -26,7 +24,9 @@ def check_row_order(y_true: Any, **arguments: Any) -> None:
         return
     true_index = y_true.index
     for name, value in arguments.items():
-        if isinstance(value, Mapping):
+        if value is None:
+            continue
+        if isinstance(value, dict):
             columns = {f"{name}[{key!r}]": column for key, column in value.items()}
             check_row_order(y_true, **columns)
         elif _has_index(value) and _is_reordering(value.index, true_index):
@@ -39,11 +39,15 @@ def check_row_order(y_true: Any, **arguments: Any) -> None:
 
 
 def _has_index(value: Any) -> bool:
-    return type(value).__name__ in INDEXED_TYPES and is_a(value, "pandas", *INDEXED_TYPES)
+    cls = type(value)
+    return cls.__name__ in INDEXED_TYPES and cls.__module__.startswith("pandas")
 
 
 def _is_reordering(index: Any, true_index: Any) -> bool:
     """Return whether an index has exactly the entries of `true_index`, in another order."""
+    # The usual indexes are one object, or ranges that ascend, and these tests are quick.
+    if index is true_index or min(getattr(index, "step", 0), getattr(true_index, "step", 0)) > 0:
+        return False
     if len(index) != len(true_index) or index.nlevels != true_index.nlevels:
         return False
     if index.equals(true_index) or _is_default(index):

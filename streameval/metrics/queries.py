@@ -139,7 +139,8 @@ class Query(NamedTuple):
         values = self.metric.formula(inputs, self)
         total = inputs.total
         # A 0 may only be standing in for an undefined rate, which a second pass reveals.
-        if self.is_strict and self.metric.takes_zero_division and np.any(values == 0):
+        is_strict = self.zero_division == STRICT
+        if is_strict and self.metric.takes_zero_division and np.any(values == 0):
             without_convention = self.metric.formula(inputs, self._replace(zero_division=np.nan))
             values = np.where(np.isnan(without_convention), np.nan, values)
         if total.ndim:

@@ -216,8 +216,10 @@ class Report:
 
 def defined(value: Any) -> Any:
     """Return a copy with None for each NaN or infinity, at any depth."""
+    if isinstance(value, float):  # Most values are, so this comes first.
+        return value if math.isfinite(value) else None
     if isinstance(value, dict):
         return {name: defined(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(defined, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return value

@@ -180,8 +180,15 @@ class Provenance:
         # A label may come before its prediction, so only those whose wait has ended are judged.
         expired = labelling.total("expired_labels")
         matched = labelling.total("labelled") + labelling.total("labels_of_rows_left_out")
-        if matched or not expired:
+        if matched:
             return []
+        if not expired:
+            if not labelling.total("assumed"):
+                return []
+            return [
+                "no label has matched a prediction, so every true label is assumed; check that "
+                "both sides spell their ids in one way"
+            ]
         return [
             f"no label has ever matched a prediction, and the wait of {counted(expired, 'label')} "
             "has ended; the ids may be spelled differently, as 001 and 1 are, so write them in one "

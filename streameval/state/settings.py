@@ -25,7 +25,7 @@ def labels(value: Any) -> Vocabulary:
     """Return the labels that were declared as a count, a list or a mapping, if any were."""
     if value is None:
         return EMPTY
-    if isinstance(value, Mapping):
+    if type(value) is not int and isinstance(value, Mapping):
         return Vocabulary.of_mapping(value)
     return Vocabulary.declared(value)
 
@@ -41,7 +41,9 @@ def ignore(value: Any) -> Ignore:
 
 def choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
     """Return the one of `choices` that equals `value`, or raise."""
-    if is_row(value) or value not in choices:
+    # An array cannot be tested with `in`. Most values are plain, which is quicker to tell.
+    is_one_value = type(value) in (bool, str) or not is_row(value)
+    if not is_one_value or value not in choices:
         raise InputError(f"{name}={brief(value)} is not one of {list(choices)}")
     return choices[choices.index(value)]
 
@@ -138,10 +140,10 @@ def tracking(
         switches["calibration"] = True  # That is all that a confidence is good for.
 
     score_settings = ScoreSettings(task, scores, max_bins, top_k)
-    is_on = switches | {"top_k": bool(top_k)}
-    tallies = {
-        name: make(score_settings) for name, make in OPTIONAL_TALLIES.items() if is_on.get(name)
-    }
+    tallies = {}
+    for name, make in OPTIONAL_TALLIES.items():
+        if switches.get(name) or (name == "top_k" and top_k):
+            tallies[name] = make(score_settings)
     saved = {
         "scores": scores,
         "curves": switches.pop("curves"),
@@ -151,7 +153,9 @@ def tracking(
     if task != "binary":
         saved["top_k"] = list(top_k)
     # Later options are saved only when they are on, so that earlier states have equal settings.
-    saved |= {name: True for name, value in switches.items() if value}
+    for name, value in switches.items():
+        if value:
+            saved[name] = True
     return Tracking(score_settings, tallies, is_scale_unstated and "curves" in tallies), saved
 
 

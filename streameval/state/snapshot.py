@@ -93,8 +93,8 @@ class Snapshot:
 
     def plain(self) -> Snapshot:
         """Return the sum over every dimension."""
-        if not self.spec.dimensions:
-            return self.without_slices()
+        if not self.spec.dimensions and self.spec.slices is None:
+            return self
         return self.overall().without("cluster")
 
     def _folded(self) -> Snapshot:

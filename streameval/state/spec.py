@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from streameval.cached import cached
@@ -38,6 +38,23 @@ class Spec:
     dimensions: tuple[DimensionSpec, ...] = ()
     """From the outermost wrapper in, which is also the order of a table's first key columns."""
     slices: SliceSpec | None = None
+
+    # These follow from the fields above. Every update or question reads some, so they are stored.
+    is_comparison: bool = field(default=False, init=False, repr=False)
+    groups: GroupSpec | None = field(default=None, init=False, repr=False)
+    windows: WindowSpec | None = field(default=None, init=False, repr=False)
+    key_arguments: tuple[str, ...] = field(default=(), init=False, repr=False)
+    """The argument of `update` that gives the keys of each dimension, in their order."""
+
+    def __post_init__(self) -> None:
+        derived = vars(self)  # Frozen fields cannot be assigned to.
+        derived["is_comparison"] = self.models == 2
+        for dimension in self.dimensions:
+            derived["key_arguments"] = (*self.key_arguments, dimension.argument)
+            if isinstance(dimension, GroupSpec):
+                derived["groups"] = dimension
+            elif isinstance(dimension, WindowSpec):
+                derived["windows"] = dimension
 
     # Adding a part, as the wrappers do.
 
@@ -81,26 +98,9 @@ class Spec:
             return self.dimensions[0].kind
         return "Comparison" if self.is_comparison else self.task.kind
 
-    @cached
-    def is_comparison(self) -> bool:
-        return self.models == 2
-
-    @cached
-    def groups(self) -> GroupSpec | None:
-        return next((each for each in self.dimensions if isinstance(each, GroupSpec)), None)
-
-    @cached
-    def windows(self) -> WindowSpec | None:
-        return next((each for each in self.dimensions if isinstance(each, WindowSpec)), None)
-
     @property
     def has_clusters(self) -> bool:
         return ClusterSpec.argument in self.key_arguments
-
-    @cached
-    def key_arguments(self) -> tuple[str, ...]:
-        """The argument of `update` that gives the keys of each dimension, in their order."""
-        return tuple(dimension.argument for dimension in self.dimensions)
 
     @property
     def required_columns(self) -> tuple[str, ...]:

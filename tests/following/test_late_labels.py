@@ -319,7 +319,8 @@ def test_a_lack_of_memory_is_not_blamed_on_the_disk(run, monkeypatch):
 def test_no_gate_passes_once_labels_have_expired_and_none_has_matched(run, label_id, status):
     gated = f"{WAITING} --unlabelled 0 --require accuracy>=0.5"
     files = {"p": predictions(("001", 0, 0)) + LATER, "t": labels((label_id, 0), ("x", 1))}
-    assert run(gated, files=files).status == 0  # The labels' predictions may be yet to come.
+    first = run(gated, files=files)
+    assert (first.status, "every true label is assumed" in first.err) == (status, bool(status))
     append(predictions(*((f"last{n}", 0, 20) for n in range(3))), "p")
     for ran in (run(gated), run(gated), run("report s --require accuracy>=0.5")):
         assert ran.status == status

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple, TypeAlias, cast
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from streameval.inputs.scores import Scale
 from streameval.state.tallies.calibration import Calibration
@@ -82,6 +82,7 @@ class Tracking:
 
         # The tasks test these on every update, which is quicker with plain attributes.
         self.top = by_option.get("top_k")
-        self.sketch = cast("Sketch | None", by_option.get("curves"))
-        self.calibration = cast("Calibration | None", by_option.get("calibration"))
-        self.ranking = cast("Ranking | None", by_option.get("ranking"))
+        tallies: Mapping[str, Any] = by_option
+        self.sketch: Sketch | None = tallies.get("curves")
+        self.calibration: Calibration | None = tallies.get("calibration")
+        self.ranking: Ranking | None = tallies.get("ranking")
