@@ -201,8 +201,6 @@ class Accumulator:
         >>> [group["key"] for group in acc.report(sort="recall").groups]
         ['de', 'en']
         """
-        if not isinstance(checks, Checks | None):
-            raise InputError(f"checks= takes se.Checks(require=...), not {brief(checks)}")
         frozen = self.copy()
         report = checked_report(
             frozen._view(), checks, intervals, as_tuple(metrics), sort, min_rows, metric

@@ -150,10 +150,8 @@ def follow(
         given = {"unknown": unknown, "repeated": repeated, "unlabelled": unlabelled}
         job = with_options_checked(job, given, is_live=True)
     job = replace(job, template=_template_to_count_into(job, options))
-    checks = checks or Checks()
     shown = metrics_of_parts(as_tuple(metrics))
-    if isinstance(checks, Checks):
-        checks = with_metrics(checks, shown)
+    checks = with_metrics(checks, shown)
     _check_checks(checks, job, shown)
     return Follower(job, options, checks, shown, Listener())
 
@@ -184,8 +182,6 @@ def _saved_keep(state: str) -> int | None:
 
 def _check_checks(checks: Checks, job: Job, metrics: Sequence[MetricOrName]) -> None:
     """Raise InputError for checks that this follower could never judge."""
-    if not isinstance(checks, Checks):
-        raise InputError('checks= takes a Checks, such as Checks(alarms="recall")')
     if checks.alarms and "sample_weight" in job.wanted:
         raise InputError("alarms count whole rows, so they take no sample_weight=")
     if checks.expect_rows is not None:

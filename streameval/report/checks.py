@@ -219,7 +219,7 @@ def checked_report(
     searched: MetricOrName | None,
 ) -> Report:
     """Return the report that `Accumulator.report` describes, with the verdicts of any `checks`."""
-    checks = with_metrics(checks or Checks(), metrics)
+    checks = with_metrics(checks, metrics)
     if snapshot.spec.groups is not None:
         min_rows = max(min_rows, checks.min_rows)
         checks = replace(checks, min_rows=min_rows)
@@ -229,8 +229,12 @@ def checked_report(
     return checks.complete(report, snapshot, metrics)
 
 
-def with_metrics(checks: Checks, metrics: Sequence[MetricOrName]) -> Checks:
-    """Return checks whose text may also name these metrics."""
+def with_metrics(checks: Checks | None, metrics: Sequence[MetricOrName]) -> Checks:
+    """Return the `checks` that a user gave, if any, with more metrics that their text may name."""
+    if checks is None:
+        checks = Checks()
+    if not isinstance(checks, Checks):
+        raise InputError(f"checks= takes se.Checks(require=...), not {brief(checks)}")
     return replace(checks, metrics=(*_as_tuple(checks.metrics), *metrics))
 
 
