@@ -83,8 +83,9 @@ def compute_each(
 
 def evaluate(snapshot: Snapshot, query: Query) -> Any:
     """Return a query's number, or its array by label if it has no average."""
-    snapshot = headline_rows(snapshot)
-    is_by_label = query.average is None and bool(query.metric.averages)
+    if snapshot.spec.windows:
+        snapshot = headline_rows(snapshot)
+    is_by_label = query.metric.averages and query.average is None
     if snapshot.spec.groups is None:
         values = _query_values(snapshot.plain(), query)
         return values if is_by_label else float(values)
@@ -96,7 +97,7 @@ def evaluate(snapshot: Snapshot, query: Query) -> Any:
     if not keys:
         _query_values(Snapshot.empty(stack.spec), query)  # Checks the query.
     results: list[Any] = []
-    for _, block in _blocks(stack, all_labels=is_by_label or query.labels is not None):
+    for _, block in _blocks(stack, all_labels=bool(is_by_label) or query.labels is not None):
         values = _query_values(block, query)
         results.extend(values if is_by_label else values.tolist())
     return dict(zip(keys, results, strict=True))

@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -64,6 +63,12 @@ class _Folder(NamedTuple):
         keys = partitioned(File(f"{real}/")).keys
         return cls(real, {name: value or "" for name, value in keys.items()})
 
+    def child(self, name: str) -> _Folder:
+        """Return the folder of that name inside this one, which must not be a link."""
+        keys = partitioned(File(f"{name}/")).keys
+        own_keys = {key: value or "" for key, value in keys.items()}
+        return _Folder(os.path.join(self.path, name), self.keys | own_keys)
+
 
 class _WatchedFile(File):
     """A file that shows its bytes to `on_read` whenever it is read whole."""
@@ -82,7 +87,7 @@ class Fingerprinter:
 
     def __init__(self, reading: ReadOptions) -> None:
         self._reading = reading
-        self._folder_at = cache(_Folder.at)
+        self._folders: dict[str, _Folder] = {}
         self._identities: dict[str, _Identity | None] = {}
         """Those of the small files that were hashed as they were read, by path."""
         self._kept: dict[str, bytes] = {}
@@ -125,6 +130,17 @@ class Fingerprinter:
         for part, part_fingerprints in fingerprints_by_part.items():
             contents |= Contents.of(part_fingerprints, (*part, *conditions))
         return contents
+
+    def _folder_at(self, path: str) -> _Folder:
+        """Return where a folder is. A lake's folders share their parents, which are found once."""
+        if path not in self._folders:
+            parent, name = os.path.split(path)
+            is_plain_name = name not in ("", os.curdir, os.pardir)
+            if is_plain_name and not (object_store.is_url(path) or os.path.islink(path)):
+                self._folders[path] = self._folder_at(parent).child(name)
+            else:
+                self._folders[path] = _Folder.at(path)
+        return self._folders[path]
 
     def _fingerprints(
         self, file: File, identity: _Identity, truth_digest: str | None, has_ids: bool

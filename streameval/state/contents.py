@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import quote
 
@@ -48,10 +49,12 @@ def qualifiers(values: Mapping[str, str]) -> str:
 
     Equal digests stand for different rows if a name that both have has different values.
     """
-    return "".join(
-        f"/{quote(name, '', errors='replace')}={quote(value, '', errors='replace')}"
-        for name, value in sorted(values.items())
-    )
+    return "".join([_qualifier(*pair) for pair in sorted(values.items())])
+
+
+@lru_cache(maxsize=1024)
+def _qualifier(name: str, value: str) -> str:
+    return f"/{quote(name, '', errors='replace')}={quote(value, '', errors='replace')}"
 
 
 @dataclass(frozen=True)

@@ -155,7 +155,8 @@ class _FolderWalk:
             if not names.is_hidden_or_bookkeeping(name) and name not in uncommitted:
                 self._classify(entry, name)
         added = self.files[files_before:]
-        copies.refuse_converted_copies(file for file in added if file.base in entries)
+        if len(added) > 1:
+            copies.refuse_converted_copies(file for file in added if file.base in entries)
 
     def _classify(self, entry: File, name: str) -> None:
         """Add a folder's entry to `files` or `unknown`, or enter it, or pass over it."""
