@@ -11,11 +11,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from streameval.accumulators.base import Accumulator, accumulator_of, counted_labels, snapshot_of
+from streameval.analysis.models import metric_inputs
 from streameval.errors import InputError, brief
 from streameval.files.cells import markers
+from streameval.state.snapshot import Snapshot
 
 _MANY_ROWS = 100
 """From here on, it is no accident if no true label is ever predicted."""
@@ -100,7 +100,9 @@ def sides_of(acc: Accumulator) -> list[Sides]:
     labels = counted_labels(acc)
     if acc.spec.task.name == "binary" or labels.fixed or not len(labels):
         return []
-    return [_sides_of_model(model) for model in each_model(acc)]
+    plain = snapshot_of(acc).plain()
+    models = [plain.model(side) for side in "ab"] if acc.spec.is_comparison else [plain]
+    return [_sides_of_model(model) for model in models]
 
 
 def each_model(acc: Accumulator) -> list[Any]:
@@ -109,11 +111,13 @@ def each_model(acc: Accumulator) -> list[Any]:
     return [plain.a, plain.b] if acc.spec.is_comparison else [plain]
 
 
-def _sides_of_model(model: Any) -> Sides:
-    labels = np.array(model.labels, object)
-    is_true = ~np.isnan(model.recall(None, zero_division=np.nan))
-    is_predicted = ~np.isnan(model.precision(None, zero_division=np.nan))
-    return Sides(set(labels[is_true]), set(labels[is_predicted]), model.rows)
+def _sides_of_model(model: Snapshot) -> Sides:
+    inputs = metric_inputs(model)
+    labels = inputs.labels.values
+    outcomes = inputs.outcomes
+    true = labels[outcomes.support > 0].tolist()
+    predicted = labels[outcomes.predicted > 0].tolist()
+    return Sides(set(true), set(predicted), model.rows)
 
 
 def _free_text(sides: Sides) -> str | None:
