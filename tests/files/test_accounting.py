@@ -6,6 +6,7 @@ import json
 import os
 import sqlite3
 from contextlib import closing, contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import duckdb
@@ -211,3 +212,27 @@ def test_a_file_that_is_no_table_is_called_what_it_is(run):
         database.execute("create table t (label int)")
     for name, kind in {"a.state": "a saved state", "a.db": "SQLite", "b.db": "DuckDB"}.items():
         assert kind in refusal(run, name)
+
+
+@pytest.mark.parametrize("suffix", ["arrow", "xlsx", "parquet", "csv"])
+@pytest.mark.parametrize("rows", [0, 1, 500])
+def test_equal_files_are_refused_only_if_they_have_many_rows(tmp_path, suffix, rows):
+    def write(name, size):
+        labels = pd.Series([f"class {row % 7}" for row in range(size)], dtype="string")
+        frame = pd.DataFrame({"label": labels, "pred": labels})
+        writers = {
+            "arrow": frame.to_feather,
+            "xlsx": partial(frame.to_excel, index=False),
+            "parquet": frame.to_parquet,
+            "csv": partial(frame.to_csv, index=False),
+        }
+        writers[suffix](tmp_path / f"{name}.{suffix}")
+
+    write("a", rows)
+    write("c", 3)
+    (tmp_path / f"b.{suffix}").write_bytes((tmp_path / f"a.{suffix}").read_bytes())
+    if rows == 500:
+        with pytest.raises(se.InputError, match="the same bytes"):
+            se.evaluate(se.Multiclass(), tmp_path)
+    else:
+        assert se.evaluate(se.Multiclass(), tmp_path).rows == 2 * rows + 3

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import io
+import zipfile
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain, islice
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,6 +26,8 @@ _SMALL_BYTES = 1 << 18
 _SAMPLE_BYTES = 1 << 12
 _READ_BYTES = 1 << 20
 _REMOTE_THREADS = 16
+_MOST_ROWS_READ = 1 << 16
+_ARROW_STREAM = b"\xff\xff\xff\xff"
 _LEAST_VARIED_ROWS = 32
 """If so many rows differ from the commonest one, two files do not match by chance."""
 _LEAST_PACKED_BYTES = 256
@@ -113,21 +118,46 @@ def _could_recur(file: File) -> bool:
     if file.size > _SMALL_BYTES:
         return False
     try:
-        rows = _rows_as_bytes(file)
-    except (pa.ArrowException, OSError, ValueError):  # Its reader will say how it is damaged.
-        return True
+        data = _content(file)
+        if data.startswith(b"PK"):
+            return _rows_in_workbook(data) <= _LEAST_VARIED_ROWS
+        rows = _rows_as_bytes(data)
+    except (pa.ArrowException, OSError, ValueError, zipfile.BadZipFile):
+        return True  # Its reader will say how it is damaged.
     varied_rows = len(rows) - max(Counter(rows).values(), default=0)
     packed_bytes = len(zlib.compress(b"\n".join(dict.fromkeys(rows))))
     return varied_rows < _LEAST_VARIED_ROWS and packed_bytes < _LEAST_PACKED_BYTES
 
 
-def _rows_as_bytes(file: File) -> list[bytes]:
-    """Return a small file's first rows. Those of any format but Parquet are taken to be lines."""
+def _content(file: File) -> bytes:
+    """Return a small file's bytes, or the first of them after decompression."""
     data = file.read()
-    if data.startswith(b"PAR1"):
-        batch = next(pq.ParquetFile(pa.BufferReader(data)).iter_batches(), None)
-        return [ascii(list(row.values())).encode() for row in batch.to_pylist()] if batch else []
     codec = names.compression_of(file.path)
     if codec:
-        data = pa.input_stream(pa.py_buffer(data), codec).read(_READ_BYTES)
-    return data.splitlines()[1:]  # The first may be a header.
+        return bytes(pa.input_stream(pa.py_buffer(data), codec).read(_READ_BYTES))
+    return data
+
+
+def _rows_as_bytes(data: bytes) -> list[bytes]:
+    """Return a small file's first rows. Unless it is Parquet or Arrow, they are its lines."""
+    if data.startswith(b"PAR1"):
+        batches = pq.ParquetFile(pa.BufferReader(data)).iter_batches()
+    elif data.startswith(b"ARROW1"):
+        batches = pa.ipc.open_file(data).read_all().to_batches()
+    elif data.startswith(_ARROW_STREAM):
+        batches = pa.ipc.open_stream(data)
+    else:
+        return data.splitlines()[1:]  # The first may be a header.
+    rows = chain.from_iterable(batch.to_pylist() for batch in batches)
+    return [ascii(list(row.values())).encode() for row in islice(rows, _MOST_ROWS_READ)]
+
+
+def _rows_in_workbook(data: bytes) -> int:
+    """Return how many rows there are near the starts of a workbook's sheets, with their headers."""
+    rows = 0
+    with zipfile.ZipFile(io.BytesIO(data)) as workbook:
+        for name in workbook.namelist():
+            if name.startswith("xl/worksheets/"):
+                with workbook.open(name) as sheet:
+                    rows += sheet.read(_READ_BYTES).count(b"<row ")
+    return rows
