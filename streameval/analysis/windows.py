@@ -1,7 +1,7 @@
 """Parts of a timeline: single windows, the last few, decayed ones, and longer ones.
 
-But for `present_window` and `with_reference_from`, the snapshots here have windows as their
-outermost dimension.
+`present_window` and `with_reference_from` take any snapshot that has windows. The other functions
+need the windows to be its outermost dimension.
 """
 
 from __future__ import annotations

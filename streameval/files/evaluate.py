@@ -5,7 +5,6 @@ The package imports this module even without pyarrow, so whatever needs that is 
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -14,7 +13,7 @@ from os import fspath
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar, cast
 
 from streameval.accumulators.base import Accumulator, empty_accumulator, spec_of_template
-from streameval.errors import InputError, brief
+from streameval.errors import InputError, brief, warn_caller
 from streameval.files import effects
 from streameval.files.cells.roles import PREDICTIONS, Roles
 from streameval.files.data_checks import count_warnings, job_warnings, labelling_warnings
@@ -270,7 +269,7 @@ def finished(template: A, job: Job, outcome: ReadResult, files: Sequence[File] =
         *labelling_warnings(outcome.labelling),
     ]
     for message in messages:
-        warnings.warn(message, stacklevel=3)  # It points at the caller of `evaluate`.
+        warn_caller(message)
     return cast(A, state_of_run(outcome, job, files))
 
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from functools import lru_cache
@@ -15,7 +14,7 @@ from pathlib import PurePath
 from urllib.parse import unquote
 
 from streameval import object_store
-from streameval.errors import InputError, brief
+from streameval.errors import InputError, brief, warn_caller
 from streameval.files.locations import copies, names, spark_logs
 from streameval.files.locations.names import COMPRESSIONS as COMPRESSIONS
 from streameval.files.locations.stores import STDIN, File, Store, store_of
@@ -90,14 +89,14 @@ def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
     if not walk.files and (is_alone or not walk.has_used_log):
         raise InputError(f"{path}: it holds no data files")
     if not walk.files:
-        warnings.warn(f"{path}: it is not in its table's current version", stacklevel=4)
+        warn_caller(f"{path}: it is not in its table's current version")
     return walk.files
 
 
 def _is_listed_by_a_shell(named: File) -> bool:
     """Return whether a file is among several only because a shell expanded `folder/*`."""
     if names.is_being_written(named.base):
-        warnings.warn(f"{named.path}: passed over, as it is still being written", stacklevel=5)
+        warn_caller(f"{named.path}: passed over, as it is still being written")
         return True
     return names.is_bookkeeping(named.base)
 
