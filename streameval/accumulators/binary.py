@@ -43,7 +43,8 @@ class Binary(SingleLabel, kind="Binary"):
         max_bins: int | None = 65_536,
         unknown: Literal["error", "miss"] = "error",
     ) -> None:
-        task = BinarySpec.of(
+        spec = Spec.of_task(
+            BinarySpec,
             positive=positive,
             negative=negative,
             ignore=ignore,
@@ -54,7 +55,7 @@ class Binary(SingleLabel, kind="Binary"):
             calibration=calibration,
             max_bins=max_bins,
         )
-        super().__init__(Spec(task))
+        super().__init__(spec)
 
     @classmethod
     def from_confusion_matrix(

@@ -42,7 +42,8 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         ranking: bool = False,
         unknown: Literal["error", "miss"] = "error",
     ) -> None:
-        task = MulticlassSpec.of(
+        spec = Spec.of_task(
+            MulticlassSpec,
             labels=labels,
             ignore=ignore,
             scores=scores,
@@ -53,7 +54,7 @@ class Multiclass(SingleLabel, kind="Multiclass"):
             top_k=top_k,
             ranking=ranking,
         )
-        super().__init__(Spec(task))
+        super().__init__(spec)
 
     @classmethod
     def from_confusion_matrix(

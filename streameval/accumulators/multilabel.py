@@ -44,7 +44,8 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
         max_bins: int | None = 4_096,
         ranking: bool = False,
     ) -> None:
-        task = MultilabelSpec.of(
+        spec = Spec.of_task(
+            MultilabelSpec,
             labels=labels,
             ignore=ignore,
             threshold=threshold,
@@ -55,7 +56,7 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
             top_k=top_k,
             ranking=ranking,
         )
-        super().__init__(Spec(task))
+        super().__init__(spec)
 
     def update(
         self,

@@ -10,9 +10,9 @@ from typing import Any, cast
 import numpy as np
 
 from streameval import kernels
-from streameval.inputs.distinct import codes_in
+from streameval.inputs.distinct import entries_of
 from streameval.inputs.libraries import FEW_VALUES, from_numpy
-from streameval.inputs.values import Array, Coded, Instants, Ragged, Values, offsets_of
+from streameval.inputs.values import Array, Coded, Instants, Ragged, Values, offsets_of, packed_as
 
 TEXT_TYPES = ("string", "large_string")
 
@@ -117,7 +117,7 @@ def _join_dictionaries(chunks: list[Any]) -> Coded:
     parts = [cast(Coded, from_arrow(chunk)) for chunk in chunks]
     codes_by_value: dict[Any, int] = defaultdict(count().__next__)
     # A code outside its own dictionary becomes -1, to be refused later.
-    tables = [np.append(codes_in(codes_by_value, part.values), -1) for part in parts]
+    tables = [packed_as(np.int64, (*entries_of(codes_by_value, part.values), -1)) for part in parts]
     code_type = np.int8 if len(codes_by_value) < 2**7 else np.int32
     codes = np.empty(sum(map(len, parts)), code_type)
     start = 0

@@ -11,8 +11,8 @@ from numpy import ascontiguousarray, ndarray
 
 from streameval import kernels
 from streameval.errors import locating
-from streameval.inputs.distinct import coded, codes_in, converted, distinct
-from streameval.inputs.values import Array, Coded, Values, as_integers, take
+from streameval.inputs.distinct import coded, converted, distinct, entries_of
+from streameval.inputs.values import Array, Coded, Values, as_integers, packed_as, take
 from streameval.inputs.vocabulary import EMPTY, Ignore, Vocabulary, label_of, packed
 from streameval.kernels import MISS, UNKNOWN
 
@@ -76,8 +76,15 @@ class Axis:
             self.ignored = max(self._start.id_of(ignore), MISS)
 
     @property
+    def is_blank(self) -> bool:
+        """Whether it has learned nothing yet, and so the first rows are likely to teach it."""
+        return not self.size
+
+    @property
     def values(self) -> Array:
         """Every value, in the order of their ids."""
+        if not self._added:
+            return self._start.values
         return np.concatenate([self._start.values, packed(self._added)])
 
     def sorted(self) -> tuple[Vocabulary, Array | None]:
@@ -103,6 +110,8 @@ class Axis:
         """
         if type(values) is ndarray and values.dtype in _TYPES_WITHIN_INT64:
             numbers: Array | None = ascontiguousarray(values, _INT64)
+        elif type(values) is Coded:
+            return self._ids_of_coded(values)
         else:
             numbers = as_integers(values)
         if numbers is not None:
@@ -115,20 +124,23 @@ class Axis:
             kernels.ids.look_up(numbers, table, ids)
             return ids
 
-        # Each attempt is slower than the one before, and takes more kinds of value.
-        known = self.known or self.index()
-        if isinstance(values, np.ndarray) and values.dtype.kind in "OSTU":
+        if isinstance(values, ndarray) and values.dtype.kind in "OSTU":
             values = values.tolist()
         if isinstance(values, list):
             try:
-                return codes_in(known, values)
-            except (KeyError, TypeError):
+                return packed_as(np.int64, entries_of(self.known or self.index(), values))
+            except (KeyError, TypeError):  # Some value is new, or has to be converted.
                 pass
-        rows = coded(name, values)
+        return self._ids_of_coded(coded(name, values))
+
+    def _ids_of_coded(self, rows: Coded) -> Array:
+        """Return each row's id, looking each of the column's values up only once."""
+        known = self.known or self.index()
         try:
-            return rows.spread(codes_in(known, rows.values))
+            ids = entries_of(known, rows.values)
         except (KeyError, TypeError):
-            return rows.spread([known.get(self._as_key(value), UNKNOWN) for value in rows.values])
+            ids = [known.get(self._as_key(value), UNKNOWN) for value in rows.values]
+        return rows.spread(ids)
 
     def learn(self, columns: Mapping[str, Values]) -> None:
         """Give an id to each value that has none, or raise for the rows of one that cannot."""

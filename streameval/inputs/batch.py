@@ -80,10 +80,12 @@ class Batch:
         row_shape = given.shape[:-1] if wide else given.shape
         if row_shape != self.shape or len(row_shape) != 1:
             given = self._fit_to_rows(name, given, row_shape, stretch, hint)
-        if wide or type(given) is LazyColumn:
+        if type(given) is LazyColumn:
             self.put(name, given)
-        else:
-            self.columns[name] = given
+            return
+        self.columns[name] = given
+        if wide and given.size > self.cells:
+            self.cells = given.size
 
     def put(self, name: str, given: Column) -> None:
         """Add a column whose rows are known to fit."""
@@ -94,9 +96,11 @@ class Batch:
             if given.stored_cells is not None:
                 cells = given.stored_cells
             self.is_lazy = True
-            self.is_serial |= given.is_python or on_device(given.array)
+            if given.is_python or on_device(given.array):
+                self.is_serial = True
         self.columns[name] = given
-        self.cells = max(self.cells, cells)
+        if cells > self.cells:
+            self.cells = cells
 
     def add_per_row(self, sample_weight: Any, mask: Any) -> None:
         """Add the weights and the mask, where they are given."""
@@ -143,6 +147,14 @@ class Batch:
         """How many rows to read at a time."""
         rows_within_cells = CHUNK_CELLS * self.rows // max(self.cells, 1)
         return max(min(CHUNK_ROWS, rows_within_cells), 1)
+
+    def whole(self) -> Chunk:
+        """Return each column's values in all the rows."""
+        chunk = self.columns.copy()
+        for name, given in self.columns.items():
+            if type(given) is LazyColumn:
+                chunk[name] = given.read(0, self.rows) if given.values is None else given.values
+        return chunk
 
     def chunk(self, start: int, stop: int) -> Chunk:
         """Return each column's values in the rows from `start` to `stop`."""

@@ -49,7 +49,7 @@ _MAX_AXES = 31
 """Nested lists are not followed deeper than this, as a list may hold itself."""
 
 
-@dataclass
+@dataclass(slots=True)
 class LazyColumn:
     """A column that has to be converted. It is left where it is, and read a few rows at a time."""
 
@@ -67,6 +67,8 @@ class LazyColumn:
     """Whether it holds Python objects, so that reading it needs the GIL."""
     is_flat: bool = False
     """Whether `read` already takes all axes but the last as one."""
+    values: Values | None = None
+    """All of its rows, if they need no more converting."""
 
 
 Column: TypeAlias = Array | LazyColumn
@@ -85,9 +87,9 @@ def column(name: str, value: Any) -> Column:
 
 def of_values(values: Values, shape: Shape) -> Column:
     """Return a column of values that have been converted already."""
-    if is_numeric(values):
+    if isinstance(values, np.ndarray) and is_numeric(values):
         return values
-    return LazyColumn(shape, partial(_read_values, values), is_python=True)
+    return LazyColumn(shape, partial(_read_values, values), is_python=True, values=values)
 
 
 def of_array(array: Any, row_axes: int = 1) -> Column:
@@ -172,8 +174,9 @@ def whole_array(name: str, given: Column) -> Any:
     cells = as_list(items)
     array = as_integers(cells)
     if array is None:
-        dtype = float if set(map(type, cells)) == {float} else object
-        array = np.fromiter(cells, dtype, len(cells))
+        array = numbers_in(cells)
+    if array is None:
+        array = np.fromiter(cells, object, len(cells))
     return array.reshape(given.shape)
 
 
@@ -256,17 +259,22 @@ def _of_numpy(name: str, array: Array) -> Column:
 
 def _of_python(name: str, rows: Any) -> Column:
     """Return a column of a list, tuple, range or vector of Python objects."""
-    convert: Any = np.ndarray.tolist if isinstance(rows, np.ndarray) else _as_list
-    if 0 < len(rows) <= _FEW_ROWS:
-        numbers = numbers_in(convert(rows))
-        if numbers is not None:
-            return numbers
-    read = partial(_read_converted, rows, convert)
-    return LazyColumn((len(rows), *_shape_of_a_row(rows)), read, is_python=True)
+    size = len(rows)
+    if not 0 < size <= _FEW_ROWS:
+        read = partial(_read_converted, rows, _as_list)
+        return LazyColumn((size, *_shape_of_a_row(rows)), read, is_python=True)
+    if type(rows) is not list:
+        rows = _as_list(rows)
+    if type(rows[0]) is str:
+        return of_values(rows, (size,))
+    numbers = numbers_in(rows)
+    return of_values(rows, (size, *_shape_of_a_row(rows))) if numbers is None else numbers
 
 
 def _as_list(rows: Any) -> list[Any]:
-    return rows if type(rows) is list else list(rows)
+    if type(rows) is list:
+        return rows
+    return np.ndarray.tolist(rows) if isinstance(rows, np.ndarray) else list(rows)
 
 
 def _shape_of_a_row(rows: Iterable[Any]) -> Shape:
@@ -293,8 +301,11 @@ def _of_series(convert: Callable[[Any], Values], name: str, series: Any) -> Colu
     """Return a column of another library's, given the function that converts a slice of that."""
     size = len(series)
     rows = convert(series if size <= _FEW_ROWS else series[:_FEW_ROWS])
-    if size <= _FEW_ROWS and type(rows) is np.ndarray and rows.dtype in KERNEL_TYPES:
-        return rows
+    if size <= _FEW_ROWS:
+        if type(rows) is np.ndarray and rows.dtype in KERNEL_TYPES:
+            return rows
+        if type(rows) is Coded:
+            return of_values(rows, (size,))
     read = partial(_read_converted, series, convert)
 
     # The first rows nearly always show the shape of a row. If they are missing or empty, read on.
@@ -322,25 +333,28 @@ def _of_series(convert: Callable[[Any], Values], name: str, series: Any) -> Colu
 
 
 def _of_tensor(name: str, tensor: Any) -> Column:
-    if tensor.requires_grad:
-        tensor = tensor.detach()
     is_16_bit = tensor.itemsize == 2
     # Widening copies, so a large tensor that needs it is left to be read in parts.
     if tensor.is_cpu and not (is_16_bit and tensor.numel() > _FEW_CELLS):
         try:
-            widened = tensor.float() if is_16_bit and tensor.is_floating_point() else tensor
-            array = widened.numpy()
+            if is_16_bit and tensor.is_floating_point():
+                tensor = tensor.detach().float()
+            array = tensor.numpy(force=True)  # This detaches it, and copies nothing.
         except (TypeError, RuntimeError):  # NumPy lacks its type or layout.
             pass
         else:
             return array if array.dtype in KERNEL_TYPES else column(name, array)
     if not libraries.is_dense(tensor):
         raise InputError(f"{name} is a sparse, nested or meta tensor; pass a dense one")
-    return of_array(tensor)
+    return of_array(tensor.detach() if tensor.requires_grad else tensor)
 
 
 def _of_pandas_series(name: str, series: Any) -> Column:
-    return column(name, series.values if isinstance(series.dtype, np.dtype) else series.array)
+    # pandas takes longer to make a public view of this array than a kernel does to count it.
+    array = getattr(series, "_values", None)
+    if type(array) is not np.ndarray:
+        array = series.values if isinstance(series.dtype, np.dtype) else series.array
+    return column(name, array)
 
 
 def _of_pandas_arrow_array(name: str, array: Any) -> Column:

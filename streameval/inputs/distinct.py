@@ -19,14 +19,13 @@ from streameval.errors import (
     RowError,
     brief,
 )
-from streameval.inputs.values import Array, Coded, Values, as_list, is_numeric, packed_as
+from streameval.inputs.values import Array, Coded, Values, as_list, extremes, is_numeric, packed_as
 
 
-def codes_in(known: dict[Any, int], rows: list[Any]) -> Array:
+def entries_of(known: dict[Any, int], rows: list[Any]) -> Sequence[int]:
     """Return each row's entry in a dict, without running Python code for each row."""
     # Only with several keys does itemgetter return a tuple.
-    codes = itemgetter(*rows)(known) if len(rows) > 1 else [known[row] for row in rows]
-    return packed_as(np.int64, codes)
+    return itemgetter(*rows)(known) if len(rows) > 1 else [known[row] for row in rows]
 
 
 def coded(name: str, values: Values) -> Coded:
@@ -34,8 +33,7 @@ def coded(name: str, values: Values) -> Coded:
     if isinstance(values, Coded):
         return values
     if is_numeric(values) and values.dtype == np.int64 and len(values):
-        lowest = int(values.min())
-        highest = int(values.max())
+        lowest, highest = extremes(values)
         if highest - lowest < len(values):  # Listing a short range is faster than sorting.
             return Coded(values - lowest, list(range(lowest, highest + 1)))
     if isinstance(values, np.ndarray) and values.dtype.kind in "biufmM":
@@ -48,7 +46,7 @@ def coded(name: str, values: Values) -> Coded:
     rows = as_list(values)
     codes_by_value: dict[Any, int] = defaultdict(count().__next__)
     try:
-        codes = codes_in(codes_by_value, rows)
+        codes = packed_as(np.int64, entries_of(codes_by_value, rows))
     except TypeError:
         unhashable = [place for place, row in enumerate(rows) if _error_of(hash, row)]
         raise RowError(name, unhashable or [0], "holds a collection, not one label") from None
@@ -58,11 +56,15 @@ def coded(name: str, values: Values) -> Coded:
 def distinct(name: str, values: Values) -> Coded:
     """Return a column as a list of values and a code for each row. Every value is used."""
     rows = coded(name, values)
-    if len(rows) and not 0 <= rows.codes.min() <= rows.codes.max() < len(rows.values):
-        raise InputError(f"{name} is a damaged dictionary column: a code lies outside it")
+    if rows is values and len(rows):  # These codes are another library's.
+        lowest, highest = extremes(rows.codes)
+        if lowest < 0 or highest >= len(rows.values):
+            raise InputError(f"{name} is a damaged dictionary column: a code lies outside it")
+    if len(rows) and len(rows.values) == 1:
+        return rows
     is_used = np.zeros(len(rows.values), bool)
     is_used[rows.codes] = True
-    if is_used.all():
+    if np.count_nonzero(is_used) == len(is_used):
         return rows
     new_codes = is_used.cumsum() - 1
     used_values = [rows.values[code] for code in is_used.nonzero()[0]]

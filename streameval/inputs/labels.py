@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -109,12 +110,15 @@ class BinaryLabels(Labels):
     def __init__(self, undo: Undo, positive: Label, negative: Label | None, ignore: Ignore) -> None:
         self._positive = positive
         self._is_negative_declared = negative is not None
-        super().__init__(undo, self._pair_with(negative), ignore=ignore)
+        super().__init__(undo, _in_id_order(negative, positive), ignore=ignore)
+
+    @property
+    def is_blank(self) -> bool:
+        return self._start.values[0] is _NOT_MET
 
     def sorted(self) -> tuple[Vocabulary, Array | None]:
         if self._sorted is None:
-            met = [label for label in self._start.tolist() if label is not _NOT_MET]
-            self._sorted = Vocabulary.found(met), None
+            self._sorted = _in_sorted_order(*self._start.values.tolist()), None
         return self._sorted
 
     def adopt(self, vocabulary: Vocabulary) -> None:
@@ -129,7 +133,7 @@ class BinaryLabels(Labels):
             )
         if len(labels) > len(ours):
             negative = labels[1] if labels[0] == self._positive else labels[0]
-            self._restart(self._pair_with(negative))
+            self._restart(_in_id_order(negative, self._positive))
 
     def _admit(self, new: NewValues) -> None:
         """Take the first new label of the positive one's type as the negative. Refuse any other."""
@@ -137,7 +141,8 @@ class BinaryLabels(Labels):
         for _, column in new.values():
             are_alike = [type(label) is type(self._positive) for label in column.values]
             if negative is _NOT_MET and any(are_alike):
-                _, negative = rows_holding(column, are_alike)
+                is_only_value = len(are_alike) == 1
+                negative = column.values[0] if is_only_value else rows_holding(column, are_alike)[1]
         for name, (rows, column) in new.items():
             are_refused = [label != negative for label in column.values]
             if any(are_refused):
@@ -145,12 +150,12 @@ class BinaryLabels(Labels):
                 # Unless it is declared, the rows that were taken as negative may be the bad ones.
                 error = RowError if self._is_negative_declared else UnskippableError
                 raise error(name, rows[places], self._no_room_for(label, negative))
-        self._restart(self._pair_with(negative))
+        self._restart(_in_id_order(negative, self._positive))
 
-    def _pair_with(self, negative: Label | None) -> Vocabulary:
-        """Return a negative label and the positive one, in the order of their ids."""
-        pair = [_NOT_MET if negative is None else negative, self._positive]
-        return Vocabulary(np.array(pair, np.int64 if type(negative) is int else object))
+    def _build_hash_table(self) -> Array:
+        # No label is ever inserted into a binary task's table, so axes can share one.
+        table = self._hash_table = _shared_hash_table(*self._start.values.tolist(), self._ignore)
+        return table
 
     def _no_room_for(self, label: Label, negative: object) -> str:
         """Return the message for a label that can be neither the positive nor the negative one."""
@@ -163,6 +168,28 @@ class BinaryLabels(Labels):
             f"{brief(label)} is a third label, beside {brief(negative)} and "
             f"positive={brief(self._positive)}; set positive= or ignore=, or use Multiclass"
         )
+
+
+# Nearly every binary task has the same two labels, so what follows from them is worked out once.
+
+
+@lru_cache(maxsize=64)
+def _in_id_order(negative: Any, positive: Label) -> Vocabulary:
+    """Return a binary task's negative label, or a stand-in for it, and then the positive one."""
+    pair = [_NOT_MET if negative is None else negative, positive]
+    return Vocabulary(np.array(pair, np.int64 if type(negative) is int else object))
+
+
+@lru_cache(maxsize=64)
+def _in_sorted_order(negative: Any, positive: Label) -> Vocabulary:
+    """Return those of a binary task's labels that have been met, sorted."""
+    return Vocabulary.found([positive] if negative is _NOT_MET else [negative, positive])
+
+
+@lru_cache(maxsize=64)
+def _shared_hash_table(negative: Any, positive: Label, ignore: Ignore) -> Array:
+    """Return the table in which kernels look up a binary task's labels."""
+    return Axis([], _in_id_order(negative, positive), ignore=ignore)._build_hash_table()
 
 
 def _mixed_kinds(one: Label, other: Label) -> str:

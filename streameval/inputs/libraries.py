@@ -16,11 +16,21 @@ from streameval.inputs.values import Array, Coded, Instants, Ragged, Values, off
 FEW_VALUES = 512
 """Fewer are quicker to take as Python's own than to have their library encode."""
 
+_RECENT_CATEGORIES: dict[int, tuple[Any, list[Any]]] = {}
+"""Indexes of categories and their values, by the index's `id`, which holding it keeps unique.
+
+The batches of a column share one index, which never changes, and pandas is slow to list it.
+"""
+_MAX_RECENT_CATEGORIES = 64
+
 
 def is_a(value: object, module: str, *classes: str) -> bool:
     """Return whether a value is of one of a module's classes, without importing the module."""
     library = sys.modules.get(module)
-    return any(isinstance(value, getattr(library, name, ())) for name in classes)
+    for name in classes:  # noqa: SIM110 (A generator takes twice as long.)
+        if isinstance(value, getattr(library, name, ())):
+            return True
+    return False
 
 
 def frame_columns(value: Any) -> list[tuple[Any, Any]] | None:
@@ -64,10 +74,10 @@ def from_torch(tensor: Any) -> Array:
 def from_pandas(array: Any) -> Values:
     """Return the values of a pandas extension array: categorical, nullable, text or zoned times."""
     dtype = array.dtype
-    if dtype.name == "category" and len(dtype.categories) <= max(len(array), FEW_VALUES):
+    categories = _categories(dtype.categories, len(array)) if dtype.name == "category" else None
+    if categories is not None:
         codes = array.codes
-        categories = dtype.categories.tolist()
-        if (codes < 0).any():  # A missing value has the code -1.
+        if len(codes) and codes.item(codes.argmin()) < 0:  # A missing value has the code -1.
             return Coded(codes + np.int64(1), [None, *categories])
         return Coded(codes, categories)
     if is_a(dtype, "pandas", "DatetimeTZDtype"):
@@ -76,6 +86,20 @@ def from_pandas(array: Any) -> Values:
         return from_numpy(array.to_numpy(dtype.numpy_dtype))
     codes, values = array.factorize(use_na_sentinel=False)
     return Coded(codes, values.tolist())
+
+
+def _categories(index: Any, rows: int) -> list[Any] | None:
+    """Return a pandas index of categories as a list, or None if it is too long for so few rows."""
+    if remembered := _RECENT_CATEGORIES.get(id(index)):
+        return remembered[1]
+    if len(index) > max(rows, FEW_VALUES):
+        return None
+    categories: list[Any] = index.tolist()
+    if len(categories) <= FEW_VALUES:
+        if len(_RECENT_CATEGORIES) >= _MAX_RECENT_CATEGORIES:
+            _RECENT_CATEGORIES.clear()
+        _RECENT_CATEGORIES[id(index)] = index, categories
+    return categories
 
 
 def from_polars(series: Any) -> Values:

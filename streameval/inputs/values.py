@@ -11,7 +11,8 @@ import struct
 from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import accumulate, chain, pairwise
+from functools import lru_cache
+from itertools import accumulate, pairwise
 from numbers import Number
 from operator import countOf
 from typing import Any, TypeAlias, TypeGuard
@@ -26,6 +27,7 @@ from streameval.kernels import UNKNOWN
 Array: TypeAlias = NDArray[Any]
 
 _HEAD_ROWS = 64
+_FLOAT64 = np.dtype(np.float64)
 _PANDAS_AND_NUMPY_MISSING_TYPES = ("NAType", "NaTType", "MaskedConstant")
 
 
@@ -96,6 +98,11 @@ def offsets_of(lengths: Any) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
+
+
+def extremes(integers: Array) -> tuple[int, int]:
+    """Return the least and the greatest of a vector, with less overhead than `min` and `max`."""
+    return integers.item(integers.argmin()), integers.item(integers.argmax())
 
 
 def take(values: Values, rows: Array) -> Values:
@@ -181,7 +188,10 @@ def as_ragged(name: str, values: Values) -> Ragged:
         sets = np.ones(len(rows), bool)
     elif row_types != {list} and any(issubclass(row_type, Set) for row_type in row_types):
         sets = np.array([isinstance(row, Set) for row in rows])
-    return Ragged(offsets, list(chain.from_iterable(rows)), sets=sets)
+    items: list[Any] = []
+    for row in rows:  # Copying whole rows is quicker than chaining their items.
+        items.extend(row)
+    return Ragged(offsets, items, sets=sets)
 
 
 def packed_as(dtype: type[np.int64 | np.float64], numbers: Sequence[Any]) -> Array:
@@ -189,8 +199,13 @@ def packed_as(dtype: type[np.int64 | np.float64], numbers: Sequence[Any]) -> Arr
 
     Raise struct.error for a value that does not fit the type.
     """
+    return np.frombuffer(_packer(dtype, len(numbers)).pack(*numbers), dtype)
+
+
+@lru_cache(maxsize=256)
+def _packer(dtype: type, count: int) -> struct.Struct:
     code = "q" if dtype is np.int64 else "d"
-    return np.frombuffer(struct.Struct(f"{len(numbers)}{code}").pack(*numbers), dtype)
+    return struct.Struct(f"{count}{code}")
 
 
 def numbers_in(rows: list[Any]) -> Array | None:
@@ -228,7 +243,7 @@ def as_numbers(name: str, values: Values) -> Array:
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return values
     rows = as_list(values)
-    if not set(map(type, rows)) <= {int, float, bool}:
+    if not _are_python_numbers(rows):
         rows = [np.nan if is_missing(value) else python_scalar(value) for value in rows]
         bad_rows = [row for row, value in enumerate(rows) if not _is_real(value)]
         if bad_rows:
@@ -243,6 +258,20 @@ def as_numbers(name: str, values: Values) -> Array:
         raise RowError(name, huge or [0], "holds a number too large for a float") from None
 
 
+def _are_python_numbers(rows: list[Any]) -> bool:
+    """Return whether a list holds only Python's own real numbers.
+
+    Their sum is a float, and that of anything else is not. Adding is much quicker than asking each
+    for its type.
+    """
+    if rows and type(rows[0]) not in (float, int, bool):
+        return False
+    try:
+        return type(sum(rows, 0.0)) is float
+    except Exception:  # Adding another library's values can raise anything.
+        return False
+
+
 def as_mask(values: Values) -> Array:
     """Return the `mask` argument as booleans, or raise for rows that hold anything but 0 or 1."""
     if type(values) is np.ndarray and values.dtype.kind == "b":
@@ -255,7 +284,7 @@ def as_mask(values: Values) -> Array:
 
 def as_weights(values: Values) -> Array:
     """Return the `sample_weight` argument as float64. Its range is not checked here."""
-    return np.ascontiguousarray(as_numbers("sample_weight", values), np.float64)
+    return np.ascontiguousarray(as_numbers("sample_weight", values), _FLOAT64)
 
 
 def refuse(

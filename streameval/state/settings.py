@@ -90,7 +90,7 @@ def threshold(value: Any, scores: Scale) -> float:
     # Infinity, which predicts nothing, is where a ROC curve starts.
     if not is_row(value) and value == np.inf:
         return np.inf
-    return number("threshold", value, *limits_of(scores))
+    return number("threshold", value, *limits_of(scores)) + 0.0  # This makes -0.0 into 0.0.
 
 
 def thresholds(value: Any, scores: Scale, labels: Vocabulary) -> float | list[float]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from streameval.cached import cached
@@ -23,6 +24,10 @@ from streameval.state.tasks.sliced import SlicedTask
 
 _UNSAVED_DEFAULTS = {"unknown": "error", "timezone": "UTC"}
 """Saved settings leave out these defaults, and options that are off."""
+
+_PLAIN_TYPES = frozenset([bool, int, float, str, type(None)])
+_MAX_SHARED_LABELS = 1 << 12
+"""A spec with more labels is not kept for later accumulators, since it would hold on to memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +60,20 @@ class Spec:
                 derived["groups"] = dimension
             elif isinstance(dimension, WindowSpec):
                 derived["windows"] = dimension
+
+    @staticmethod
+    def of_task(kind: type[TaskSpec], **arguments: Any) -> Spec:
+        """Return the spec of one model's task, given the arguments of its public class.
+
+        A spec never changes, so accumulators with the same plain arguments share one.
+        """
+        for value in arguments.values():
+            if type(value) not in _PLAIN_TYPES and not (type(value) is tuple and not value):
+                return Spec(kind.of(**arguments))
+        labels = arguments.get("labels")
+        if type(labels) is int and labels > _MAX_SHARED_LABELS:
+            return Spec(kind.of(**arguments))
+        return _shared_spec(kind, **arguments)
 
     # Adding a part, as the wrappers do.
 
@@ -241,6 +260,11 @@ class Spec:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Spec.from_description, (self.description(),)
+
+
+@lru_cache(maxsize=32, typed=True)
+def _shared_spec(kind: Any, **arguments: Any) -> Spec:
+    return Spec(kind.of(**arguments))
 
 
 def _first_difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:

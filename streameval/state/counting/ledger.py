@@ -116,7 +116,7 @@ class Ledger:
         if rows > batches.CHUNK_ROWS or batch.cells > batches.CHUNK_CELLS:
             self._add_in_threads(batch)
         elif rows:
-            chunk = batch.chunk(0, rows) if batch.is_lazy else batch.columns
+            chunk = batch.whole() if batch.is_lazy else batch.columns
             with self.lock:
                 try:
                     self._write(batch, chunk, 0, rows)
@@ -252,7 +252,8 @@ class Ledger:
     def _write(self, batch: Batch, chunk: Chunk, start: int, stop: int) -> None:
         """Write a chunk by the quick path, and audit the rows that it does not take."""
         try:
-            done = self.task.write(self, batch, chunk, stop - start)
+            must_learn = not self.buffers and self.labels.is_blank
+            done = 0 if must_learn else self.task.write(self, batch, chunk, stop - start)
         except InputError:  # The fault may lie in a row that is left out.
             done = 0
         if done < stop - start:

@@ -125,8 +125,8 @@ class Buffer:
         self.capacity = capacity
         self.end = 0
         self.ids = np.empty((ids, capacity), np.int32)
-        self.cells = self.ids.data
-        """The same memory, which Python writes to faster."""
+        self.id_views = self.ids[SLOT].data, self.ids[TRUE].data, self.ids[PREDICTED].data
+        """The memory of the first three ids, which Python writes to faster than to an array."""
         self.items = np.empty((3, items), np.int32)
         self.arrays: dict[str, Array] = {}
         for name, (dtype, shape) in layout.items():

@@ -28,8 +28,6 @@ from streameval.state.tables.buffer import (
     MIN_SCORE_BYTES,
     PREDICTED,
     RANK,
-    SLOT,
-    TRUE,
     Buffer,
     Form,
     Layout,
@@ -253,9 +251,9 @@ class SingleLabelTask(Task):
             if type(scores) is not ndarray:
                 sparse = SparseScores.of(scores, width, self.tracking.scale)
         scores = sparse.values if sparse else as_scores(scores, width if self.has_columns else None)
-        if self._reads_scores:
+        if self._reads_scores and type(scores) is not ndarray:
             scores = device.fetched(scores)
-        score_bytes = max(scores.itemsize, MIN_SCORE_BYTES)
+        score_bytes = 8 if scores.itemsize == 8 else MIN_SCORE_BYTES
         buffer = ledger.room(("sample_weight" in chunk, score_bytes, width), rows)
 
         if self.has_columns:
@@ -321,13 +319,15 @@ class SingleLabelTask(Task):
             predicted_id = self._write_score(
                 buffer, score, None if predicted is None else predicted_id
             )
-        if true_id < 0 or predicted_id < 0 or labels.ignored in (true_id, predicted_id):
+        if true_id < 0 or predicted_id < 0:
             return False
-        ids = buffer.cells
+        if labels.ignored is not None and labels.ignored in (true_id, predicted_id):
+            return False
+        slots, true_ids, predicted_ids = buffer.id_views
         end = buffer.end
-        ids[SLOT, end] = 0
-        ids[TRUE, end] = true_id
-        ids[PREDICTED, end] = predicted_id
+        slots[end] = 0
+        true_ids[end] = true_id
+        predicted_ids[end] = predicted_id
         ledger.commit(buffer, 1)
         return True
 
@@ -361,7 +361,9 @@ class SingleLabelTask(Task):
     def _checked_scores(self, chunk: Chunk, labels: int) -> Any:
         """Return a chunk's scores, clipped to their limits, or raise for one that will not do."""
         if not self.has_columns:
-            return self._predictor.checked(as_scores(chunk["y_score"]))
+            scores = as_scores(chunk["y_score"])
+            predicted = self._predictor.reach(scores, np.empty(len(scores), np.int64))
+            return scores if predicted[predicted.argmin()] >= 0 else self._predictor.checked(scores)
         sparse = SparseScores.of(chunk["y_score"], labels, self.tracking.scale)
         if sparse:
             if not self._takes_empty_rows(chunk):
