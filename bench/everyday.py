@@ -145,6 +145,19 @@ def text_lists() -> Race:
     )
 
 
+def categoricals(rows: int = 96) -> Race:
+    """Slices of two columns of text categories. The peer gets ids, already in tensors."""
+    true, predicted = labels(64 * rows, 10)
+    columns = (pd.Series(NAMES[ids], dtype="category") for ids in (true, predicted))
+    batches = rotating(*columns, convert=lambda series: series, rows=rows)
+    _, native = both_sides(true, predicted, rows=rows)
+    return Race(
+        lambda: fed(se.Multiclass(), batches).confusion_matrix(),
+        {"torchmetrics, on ids": lambda: fed(unchecked_matrix(10), native).compute()},
+        calls=CALLS,
+    )
+
+
 def one_text_row() -> Race:
     rows = list(zip(*(NAMES[ids] for ids in labels(SINGLE_ROWS, 10)), strict=True))
     return Race(
@@ -317,6 +330,7 @@ ENTRIES: list[Entry] = [
     ),
     ("Lists of text", 1, text_lists),
     ("pandas Series", 3, partial(converted, pd.Series, lambda series: series.values)),
+    ("96 rows of pandas categoricals", 1, categoricals),
     ("One row of text labels", 0.5, one_text_row),
     ("One row with a score, default Binary", 2, one_scored_row),
     ("bfloat16 logits", 2, bfloat16),

@@ -23,6 +23,8 @@ NewValues: TypeAlias = Mapping[str, tuple[Array, Coded]]
 """For each column, the rows whose values have no id yet, and those rows' values."""
 
 _INT64 = np.dtype(np.int64)
+_NO_GAPS = (_INT64.itemsize,)
+"""The strides of a contiguous vector of int64."""
 _TYPES_WITHIN_INT64 = frozenset(map(np.dtype, "?bBhHiIlq"))
 _MIN_SLOTS_PER_VALUE = 3
 """A hash table that would be fuller than this is built again, larger."""
@@ -108,8 +110,11 @@ class Axis:
         A value that has none gives UNKNOWN. Where numbers are their own ids, they are returned
         unchecked, so it may also give a number that is negative or not below `size`.
         """
-        if type(values) is ndarray and values.dtype in _TYPES_WITHIN_INT64:
-            numbers: Array | None = ascontiguousarray(values, _INT64)
+        numbers: Array | None
+        if type(values) is ndarray and values.dtype is _INT64 and values.strides == _NO_GAPS:
+            numbers = values
+        elif type(values) is ndarray and values.dtype in _TYPES_WITHIN_INT64:
+            numbers = ascontiguousarray(values, _INT64)
         elif type(values) is Coded:
             return self._ids_of_coded(values)
         else:

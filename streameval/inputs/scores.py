@@ -26,6 +26,7 @@ _REMEDIES: dict[CheckedScale, str] = {
     ),
 }
 _FLOATS_BY_SIZE: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}
+_INT64 = np.dtype(np.int64)
 _LOOP_CELLS = 2048
 """About how many cells a kernel's inner loop should take."""
 _TILED_THRESHOLDS = 256
@@ -65,7 +66,10 @@ class Predictor:
         limits = self._limits_by_size[scores.itemsize]
         if type(scores) is not np.ndarray:
             return device.top(scores, limits)
-        columns = np.empty(len(scores), np.int64)
+        columns = np.empty(len(scores), _INT64)
+        if scores.flags.c_contiguous:
+            kernels.scores.top(scores, limits, columns)
+            return columns
         row_step, column_step = scores.strides
         if (
             row_step == scores.itemsize
@@ -85,7 +89,7 @@ class Predictor:
 
     def reach(self, scores: Any, out: Array) -> Array:
         """Fill `out` with whether each score is at least its threshold, and return it."""
-        size = max(scores.itemsize, 4)  # Narrower floats are compared as float32.
+        size = 8 if scores.itemsize == 8 else 4  # Narrower floats are compared as float32.
         limits = self._limits_by_size[size]
         thresholds = self._thresholds_by_size.get(size)
         if thresholds is None:

@@ -18,6 +18,7 @@ from streameval.inputs.values import (
     Instants,
     Values,
     as_integers,
+    extremes,
     is_missing,
     is_numeric,
     python_scalar,
@@ -93,8 +94,10 @@ def microseconds(values: Values, unit: str, zone: tzinfo = UTC) -> Array:
 
     if is_numeric(values) and values.dtype != bool:
         nanoseconds = NANOSECONDS[unit]
-        seconds = abs(values * np.float64(nanoseconds / 1e9))
-        if np.count_nonzero(seconds < _PLAUSIBLE_SECONDS) < len(values):
+        seconds_per_unit = nanoseconds / 1e9
+        least, greatest = extremes(values) if len(values) else (0, 0)
+        if not max(-least, greatest) * seconds_per_unit < _PLAUSIBLE_SECONDS:  # Or one is NaN.
+            seconds = abs(values * np.float64(seconds_per_unit))
             refuse("time", values, np.isnan(seconds), "is a missing time", MissingError)
             refuse("time", values, seconds >= _PLAUSIBLE_SECONDS, _implausible(unit))
         if values.dtype.kind == "f":
@@ -118,7 +121,7 @@ def microseconds(values: Values, unit: str, zone: tzinfo = UTC) -> Array:
 
 
 def _check_plausible(times: Array) -> None:
-    if len(times) and max(-times.min(), times.max()) >= PLAUSIBLE.stop:
+    if len(times) and max(map(abs, extremes(times))) >= PLAUSIBLE.stop:
         is_implausible = abs(times) >= PLAUSIBLE.stop
         refuse("time", times.view("M8[us]"), is_implausible, "is not a plausible time")
 

@@ -100,9 +100,12 @@ def offsets_of(lengths: Any) -> Array:
     return offsets
 
 
-def extremes(integers: Array) -> tuple[int, int]:
-    """Return the least and the greatest of a vector, with less overhead than `min` and `max`."""
-    return integers.item(integers.argmin()), integers.item(integers.argmax())
+def extremes(numbers: Array) -> tuple[Any, Any]:
+    """Return the least and the greatest of some numbers, as Python's own. A NaN makes both NaN.
+
+    `min` and `max` take several times as long to set up.
+    """
+    return numbers.item(numbers.argmin()), numbers.item(numbers.argmax())
 
 
 def take(values: Values, rows: Array) -> Values:
@@ -182,7 +185,6 @@ def as_ragged(name: str, values: Values) -> Ragged:
             problem = f"{brief(first)} is not a row of labels; give a list or set per row"
             raise RowError(name, scalars, problem)
         rows = [row.tolist() if hasattr(row, "tolist") else row for row in rows]
-    offsets = packed_as(np.int64, [0, *accumulate(map(len, rows))])
     sets = None
     if row_types <= {set, frozenset}:
         sets = np.ones(len(rows), bool)
@@ -191,6 +193,7 @@ def as_ragged(name: str, values: Values) -> Ragged:
     items: list[Any] = []
     for row in rows:  # Copying whole rows is quicker than chaining their items.
         items.extend(row)
+    offsets = packed_as(np.int64, [0, *accumulate(map(len, rows))])
     return Ragged(offsets, items, sets=sets)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streameval.errors import InputError, brief
-from streameval.inputs.values import Array
+from streameval.inputs.values import Array, extremes
 
 _MICROSECONDS_PER_SECOND = 10**6
 _DAY_SECONDS = 86_400
@@ -53,8 +53,9 @@ def to_utc(local_times: Array, zone: tzinfo) -> Array:
 def _changes_around(times: Array, zone: tzinfo) -> tuple[Array, Array]:
     """Return when a zone's offset changes near some times, and the offsets around the changes."""
     # The times may be local, and so up to a day from UTC.
-    first_second = int(times.min()) // _MICROSECONDS_PER_SECOND - _DAY_SECONDS
-    last_second = int(times.max()) // _MICROSECONDS_PER_SECOND + _DAY_SECONDS
+    first, last = extremes(times)
+    first_second = first // _MICROSECONDS_PER_SECOND - _DAY_SECONDS
+    last_second = last // _MICROSECONDS_PER_SECOND + _DAY_SECONDS
     return _changes_in_blocks(first_second // _BLOCK_SECONDS, last_second // _BLOCK_SECONDS, zone)
 
 

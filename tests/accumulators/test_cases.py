@@ -243,7 +243,8 @@ def test_a_copy_of_groups_goes_on_like_the_original(pairs):
 
 
 @pytest.mark.usefixtures("tiny_chunks")
-def test_a_reset_during_a_large_update_forgets_the_earlier_labels():
+def test_a_reset_during_a_large_update_forgets_the_earlier_labels(monkeypatch):
+    monkeypatch.setattr("streameval.inputs.columns._FEW_ROWS", 7)  # So the list is read in parts.
     acc, resets = se.Multiclass().update([7], [7]), [True]
 
     class Resetting(list):
