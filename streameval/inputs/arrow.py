@@ -51,7 +51,7 @@ def from_arrow(array: Any) -> Values:
     elif isinstance(dtype, arrow.FixedShapeTensorType) and not array.null_count:
         return from_numpy(array.to_numpy_ndarray()) if len(array) else np.empty((0, *dtype.shape))
     elif is_list(array) and not array.null_count:
-        return Ragged(offsets_of(array.value_lengths().to_numpy()), from_arrow(array.flatten()))
+        return Ragged(_offsets_of_lists(array), from_arrow(array.flatten()))
     elif len(array) >= FEW_VALUES and dtype in (*TEXT_TYPES, "string_view"):
         return from_arrow(with_few_strings_coded(array).dictionary_encode())
     return list(array.to_pylist())
@@ -60,6 +60,15 @@ def from_arrow(array: Any) -> Values:
 def is_list(array: Any) -> bool:
     """Return whether each row of an Arrow array is a list. A map, which has keys, is not."""
     return hasattr(array, "value_lengths") and not hasattr(array, "keys")
+
+
+def _offsets_of_lists(array: Any) -> Array:
+    """Return where each list of an array with no nulls starts, and last where they all end."""
+    arrow = sys.modules["pyarrow"]
+    if not len(array) or not isinstance(array, (arrow.ListArray, arrow.LargeListArray)):
+        return offsets_of(array.value_lengths().to_numpy())
+    stored = array.offsets.to_numpy()  # Those of a slice do not start at 0.
+    return np.asarray(np.subtract(stored, stored[0], dtype=np.int64))
 
 
 def without_dictionary(array: Any) -> Any:

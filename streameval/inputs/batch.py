@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy import ndarray
@@ -101,6 +101,12 @@ class Batch:
         self.columns[name] = given
         if cells > self.cells:
             self.cells = cells
+
+    def holding(self, columns: dict[str, Any]) -> Self:
+        """Return a batch like this one, with other columns of the same rows."""
+        batch = object.__new__(type(self))
+        vars(batch).update(vars(self), columns=columns)
+        return batch
 
     def add_per_row(self, sample_weight: Any, mask: Any) -> None:
         """Add the weights and the mask, where they are given."""

@@ -10,8 +10,9 @@ from math import prod
 from typing import Any, TypeAlias, cast
 
 import numpy as np
+from numpy import ndarray
 
-from streameval.errors import InputError, RowError
+from streameval.errors import InputError
 from streameval.inputs import libraries
 from streameval.inputs.arrow import from_arrow
 from streameval.inputs.device import Reduced
@@ -23,10 +24,10 @@ from streameval.inputs.values import (
     as_integers,
     as_list,
     as_matrix,
-    as_ragged,
     is_missing,
     is_numeric,
     is_row,
+    items_of_even_rows,
     numbers_in,
     python_scalar,
     sliced,
@@ -79,9 +80,10 @@ Column: TypeAlias = Array | LazyColumn
 
 def column(name: str, value: Any) -> Column:
     """Return the argument `name` as a column, whatever its container."""
-    if type(value) is np.ndarray and value.dtype in KERNEL_TYPES:
-        return value
-    reader = _READERS.get(type(value)) or _reader_for(value)
+    container = type(value)
+    if container is LazyColumn or (container is ndarray and value.dtype in KERNEL_TYPES):
+        return value  # type: ignore[no-any-return]
+    reader = _READERS.get(container) or _reader_for(value)
     return reader(name, value)
 
 
@@ -162,19 +164,15 @@ def whole_array(name: str, given: Column) -> Any:
         return as_matrix(name, items, given.shape[1])
 
     for length in given.shape[1:]:  # Each pass removes one level of nested lists.
-        try:
-            rows = as_ragged(name, items)
-        except RowError:
-            rows = None
-        if rows is None or (rows.lengths != length).any() or rows.sets is not None:
+        inner_items = items_of_even_rows(items, length)
+        if inner_items is None:
             raise InputError(f"{name} has rows of unequal length")
-        items = rows.items
+        items = inner_items
     if is_numeric(items):
         return items.reshape(given.shape)
     cells = as_list(items)
-    array = as_integers(cells)
-    if array is None:
-        array = numbers_in(cells)
+    are_floats = bool(cells) and type(cells[0]) is float
+    array = numbers_in(cells) if are_floats else as_integers(cells)
     if array is None:
         array = np.fromiter(cells, object, len(cells))
     return array.reshape(given.shape)
@@ -291,7 +289,8 @@ def _shape_of_a_row(rows: Iterable[Any]) -> Shape:
         shape = ()
         while is_row(row) and len(shape) < _MAX_AXES:
             shape += (len(row),)
-            row = None if isinstance(row, Set) else next(iter(row), None)
+            is_set = type(row) is not list and isinstance(row, Set)
+            row = None if is_set else next(iter(row), None)
         if shape != (0,):
             break
     return shape
@@ -408,10 +407,6 @@ def _of_reduced(name: str, given: Reduced) -> Column:
     return LazyColumn(shape, read, stored_cells=len(flat), is_flat=True)
 
 
-def _of_lazy(name: str, given: LazyColumn) -> Column:
-    return given
-
-
 def _of_other(name: str, value: Any) -> Column:
     """Return a column of a scalar, or of anything that NumPy can make an array of."""
     if type(value) in SCALARS:
@@ -449,7 +444,7 @@ _CONTAINERS: list[tuple[str, list[str], _Reader]] = [
 ]
 """A module, some of its classes, and their reader. The first that fits a value is used."""
 
-_READERS: dict[type, _Reader] = {LazyColumn: _of_lazy, Reduced: _of_reduced}
+_READERS: dict[type, _Reader] = {Reduced: _of_reduced}
 """The reader of each type that has been met."""
 
 

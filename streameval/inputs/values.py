@@ -162,6 +162,8 @@ def is_missing(value: object) -> bool:
 
 def is_row(value: object) -> bool:
     """Return whether a value is a collection, as opposed to one label or number."""
+    if type(value) in (float, int, str):  # This spares the slow test for an abstract class.
+        return False
     return isinstance(value, (list, tuple, range, Set)) or getattr(value, "ndim", 0) > 0
 
 
@@ -190,11 +192,27 @@ def as_ragged(name: str, values: Values) -> Ragged:
         sets = np.ones(len(rows), bool)
     elif row_types != {list} and any(issubclass(row_type, Set) for row_type in row_types):
         sets = np.array([isinstance(row, Set) for row in rows])
-    items: list[Any] = []
-    for row in rows:  # Copying whole rows is quicker than chaining their items.
-        items.extend(row)
     offsets = packed_as(np.int64, [0, *accumulate(map(len, rows))])
-    return Ragged(offsets, items, sets=sets)
+    return Ragged(offsets, _joined(rows), sets=sets)
+
+
+def items_of_even_rows(values: Values, length: int) -> Values | None:
+    """Return the items in all rows, or None unless each is a sequence of this length."""
+    if type(values) is list and countOf(map(type, values), list) == len(values):
+        return _joined(values) if countOf(map(len, values), length) == len(values) else None
+    try:
+        rows = as_ragged("", values)
+    except RowError:
+        return None
+    return None if rows.sets is not None or np.count_nonzero(rows.lengths != length) else rows.items
+
+
+def _joined(rows: list[Any]) -> list[Any]:
+    """Return the items of some collections, which is quicker row by row than with `chain`."""
+    items: list[Any] = []
+    for row in rows:
+        items.extend(row)
+    return items
 
 
 def packed_as(dtype: type[np.int64 | np.float64], numbers: Sequence[Any]) -> Array:
@@ -306,6 +324,9 @@ def as_matrix(name: str, values: Values, width: int, remedy: str = "") -> Array:
     """
     if is_numeric(values) and values.shape[1:] == (width,):
         return values
+    items = items_of_even_rows(values, width) if type(values) is list else None
+    if type(items) is list and _are_python_numbers(items):
+        return packed_as(np.float64, items).reshape(len(values), width)
     rows = as_ragged(name, values)
     if rows.cells is not None:
         matrix = np.zeros((len(rows), width), rows.cells.dtype)

@@ -37,6 +37,12 @@ _DEFAULTS = {"flatten": False, "ids": False, "class_axis": -1}
 _MODEL_COLUMNS = {"y_pred": "pred", "y_score": "score", "logits": "logits"}
 """The columns that each model has for itself, and how their names start in a comparison."""
 
+_PAIRED_NAMES = {
+    side: {name: f"{stem}_{side}" for name, stem in _MODEL_COLUMNS.items()} for side in SIDES
+}
+"""For each model, the name that each of its own columns has in a comparison."""
+_ALL_PAIRED_NAMES = frozenset(name for names in _PAIRED_NAMES.values() for name in names.values())
+
 _JOINT_SCORE_BYTES = 8
 
 
@@ -176,28 +182,22 @@ class PairedTask(Task):
 
 def _batch_of_side(paired: Batch, side: str) -> Batch:
     """Return a comparison's batch as one model's task would have read it."""
-    batch = copy(paired)
-    batch.columns = _columns_of_side(paired.columns, side)
-    return batch
+    return paired.holding(_columns_of_side(paired.columns, side))
 
 
 def _columns_of_side(columns: dict[str, Any], side: str) -> dict[str, Any]:
     """Return the shared columns and one model's own, under the names that its task uses."""
-    paired_names = {f"{stem}_{model}" for stem in _MODEL_COLUMNS.values() for model in SIDES}
-    chosen = {name: values for name, values in columns.items() if name not in paired_names}
-    for name, stem in _MODEL_COLUMNS.items():
-        if f"{stem}_{side}" in columns:
-            chosen[name] = columns[f"{stem}_{side}"]
+    chosen = {name: values for name, values in columns.items() if name not in _ALL_PAIRED_NAMES}
+    for name, paired_name in _PAIRED_NAMES[side].items():
+        if paired_name in columns:
+            chosen[name] = columns[paired_name]
     return chosen
 
 
 def _with_paired_names(columns: dict[str, Array | LazyColumn], side: str) -> dict[str, Any]:
     """Return one model's columns under the names that they have in a comparison."""
-    renamed = {}
-    for name, values in columns.items():
-        paired_name = f"{_MODEL_COLUMNS[name]}_{side}" if name in _MODEL_COLUMNS else name
-        renamed[paired_name] = values
-    return renamed
+    paired_names = _PAIRED_NAMES[side]
+    return {paired_names.get(name, name): values for name, values in columns.items()}
 
 
 def _run_for_side(side: str, step: Callable[..., R], *args: Any, **kwargs: Any) -> R:
