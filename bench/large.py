@@ -109,7 +109,7 @@ def roc_auc_by_group(rows: int = 1_000_000) -> Race:
 
 ENTRIES: list[Entry] = [
     ("Pixels, 4 x 19 x 512 x 512, `class_axis=1`", 10, pixels),
-    ("Log loss of 4 x 256 x 50,257 logits", 1.5, log_loss),
+    ("Log loss of 4 x 256 x 50,257 logits", 2, log_loss),
     ("10M weighted labels", 2.5, weighted_labels),
     ("ROC AUC of 10M scores, default Binary", 8, roc_auc),
     ("ROC AUC of 10M weighted scores, `calibration=False`", 6, weighted_roc_auc),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from streameval.kernels import simd
 from streameval.kernels.jit import In, Out, kernel
 
 
@@ -15,6 +16,27 @@ def find_bins(probabilities: In, bins: int, out: Out) -> None:
         # Rounding can misplace a probability only beside the nearest edge.
         edge = np.rint(probability * bins)
         out[row] = max(np.int32(edge) - np.int32(probability <= edge / bins), 0)
+
+
+@kernel
+def terms_of_logits(logits: In, true: In, tops: In, terms: Out) -> None:
+    """Write each row's top probability, log loss and squared error, as the rows of `terms`.
+
+    `tops` has each row's largest column. No probabilities are stored, so a row is read only once.
+    """
+    width = logits.shape[1]
+    for row in range(len(true)):
+        others, squares = simd.odds_against(logits, row * width, width, tops[row])
+        total = 1 + others
+        below_top = np.float64(logits[row, tops[row]]) - np.float64(logits[row, true[row]])
+        if true[row] == tops[row]:
+            errors = squares + others**2
+        else:
+            of_true = np.exp(-below_top)
+            errors = 1 + squares - of_true**2 + (total - of_true) ** 2
+        terms[0, row] = 1 / total
+        terms[1, row] = below_top + np.log1p(others)
+        terms[2, row] = errors / total**2
 
 
 @kernel

@@ -8,6 +8,7 @@ LLVM's portable vector types. Lane counts are powers of two, since others abort 
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import factorial, log
 from typing import Any
 
 from llvmlite import ir
@@ -24,7 +25,19 @@ SCORE_LANES = 16
 _I1 = ir.IntType(1)
 _I32 = ir.IntType(32)
 _I64 = ir.IntType(64)
+_F64 = ir.DoubleType()
 _BYTES_AHEAD = 4096
+
+_EXP_SERIES = [1 / factorial(power) for power in range(13)]
+"""Enough terms for float64, within half of log 2 from 0."""
+
+_LEAST_EXPONENT = -300.0
+"""Lower ones are raised to this, so that no square is denormal, which is slow."""
+
+_ROUNDER = 1.5 * 2**52 + 1023
+"""Adding this rounds a float64 to a whole number, and leaves it in the low bits as an exponent."""
+
+_FRACTION_BITS = 52
 
 
 def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -56,10 +69,47 @@ class _Vectors:
 
     def load_some(self, at: Any, count: Any, others: Any) -> Any:
         """Load up to `count` floats, with `others` in the lanes whose memory is not read."""
-        places = ir.VectorType(_I32, self.lanes)(list(range(self.lanes)))
-        wanted = self.builder.icmp_signed("<", places, self.splat(self.builder.trunc(count, _I32)))
+        wanted = self.places("<", count)
         load = f"masked.load.{self.name}.p0"
         return self.call(load, self.type, self.address(at), _I32(1), wanted, self.splat(others))
+
+    def places(self, operator: str, place: Any) -> Any:
+        """Return a flag for each lane, of whether its number compares so with `place`."""
+        numbers = ir.VectorType(_I32, self.lanes)(list(range(self.lanes)))
+        bound = self.splat(self.builder.trunc(place, _I32))
+        return self.builder.icmp_signed(operator, numbers, bound)
+
+    def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
+        """Return a * b + c, for vectors of float64."""
+        return self.call(f"fmuladd.v{self.lanes}f64", a.type, a, b, c)
+
+    def exp(self, x: Any) -> Any:
+        """Return the exponentials of float64s that are at most 0. `llvm.exp` does not vectorise."""
+        builder = self.builder
+
+        def constant(value: float) -> Any:
+            return self.splat(_F64(value))
+
+        least = constant(_LEAST_EXPONENT)
+        x = builder.select(builder.fcmp_ordered(">", x, least), x, least)
+        # exp(x) is 2**whole * exp(rest), where x = whole * log(2) + rest.
+        rounded = self.multiply_add(x, constant(1 / log(2)), constant(_ROUNDER))
+        whole = builder.fsub(rounded, constant(_ROUNDER))
+        rest = self.multiply_add(whole, constant(-log(2)), x)
+        series = constant(_EXP_SERIES[-1])
+        for coefficient in reversed(_EXP_SERIES[:-1]):
+            series = self.multiply_add(series, rest, constant(coefficient))
+        bits = builder.bitcast(rounded, ir.VectorType(_I64, self.lanes))
+        power_of_two = builder.shl(bits, self.splat(_I64(_FRACTION_BITS)))
+        return builder.fmul(series, builder.bitcast(power_of_two, x.type))
+
+    def total(self, vector: Any) -> Any:
+        """Return the sum of a vector of floats, adding its halves until one number is left."""
+        terms = [self.builder.extract_element(vector, _I32(lane)) for lane in range(self.lanes)]
+        while len(terms) > 1:
+            half = len(terms) // 2
+            terms = list(map(self.builder.fadd, terms[:half], terms[half:]))
+        return terms[0]
 
     def prefetch(self, at: Any) -> None:
         here = self.builder.bitcast(self.address(at), cgutils.voidptr_t)
@@ -132,6 +182,41 @@ def reaching(_: Any, array: Any, at: Any, count: Any, bound: Any) -> Any:
         )
 
     return types.uint64(array, types.int64, types.int64, array.dtype), emit
+
+
+@_operation
+def odds_against(_: Any, array: Any, at: Any, count: Any, top: Any) -> Any:
+    """Return the sum of exp(logit - largest) over `count` logits, and the sum of its squares.
+
+    The largest is at the place `top` among them, and is left out, so a tiny sum keeps its digits.
+    The arithmetic is in float64, and its order depends on `count` alone.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vectors = _Vectors(context, builder, array, args[0], SCORE_LANES)
+        start, count, top = args[1:]
+        zeros = vectors.splat(_F64(0))
+        minus_infinity = vectors.type.element(float("-inf"))
+
+        def widened(logits: Any) -> Any:
+            return logits if logits.type == zeros.type else builder.fpext(logits, zeros.type)
+
+        top_logit = builder.load(builder.gep(vectors.data, [builder.add(start, top)]), align=1)
+        largest = widened(vectors.splat(top_logit))
+        sums = cgutils.alloca_once_value(builder, zeros)
+        squares = cgutils.alloca_once_value(builder, zeros)
+        with cgutils.for_range_slice(builder, _I64(0), count, _I64(SCORE_LANES)) as (done, _):
+            left = builder.sub(count, done)
+            logits = vectors.load_some(builder.add(start, done), left, minus_infinity)
+            is_other = vectors.places("!=", builder.sub(top, done))
+            logits = builder.select(is_other, logits, vectors.splat(minus_infinity))
+            odds = vectors.exp(builder.fsub(widened(logits), largest))
+            builder.store(builder.fadd(builder.load(sums), odds), sums)
+            builder.store(vectors.multiply_add(odds, odds, builder.load(squares)), squares)
+        totals = [vectors.total(builder.load(each)) for each in (sums, squares)]
+        return context.make_tuple(builder, signature.return_type, totals)
+
+    return types.UniTuple(types.float64, 2)(array, types.int64, types.int64, types.int64), emit
 
 
 def _comparison(operator: str) -> Callable[..., Any]:

@@ -147,6 +147,42 @@ def test_class_calibration_and_curves(dtype, scale, layout, extra):
             check_areas(acc, hits, shares, weights[:, None] * np.ones(width), width)
 
 
+@floats
+def test_losses_of_extreme_logits(dtype):
+    most = np.finfo(dtype).max
+    ceiling = -np.log(np.finfo(float).eps)
+    for width in CLASS_WIDTHS:
+        others = width - 1
+        odds = others * np.exp(-20)
+        # The last column's logit, that of the others, the true column, and the loss.
+        cases = [
+            (20, 0, others, np.log1p(odds)),
+            (20, 0, 0, 20 + np.log1p(odds)),
+            (most, most, 0, np.log(width)),
+            (-most, -most, others, np.log(width)),
+            (most, -most, 0, ceiling),
+            (-np.inf, 7, 0, np.log(others)),
+            (-np.inf, 7, others, ceiling),
+        ]
+        for last, other, true, loss in cases:
+            logits = np.array([[other] * others + [last]], dtype)
+            acc = se.Multiclass(width, scores="logit", calibration=True)
+            acc.update([true], y_score=logits)
+            assert acc.log_loss() == pytest.approx(loss, rel=1e-9, abs=1e-15), (width, last, other)
+
+
+def test_a_row_of_logits_counts_the_same_in_any_batch_and_type():
+    for width in CLASS_WIDTHS:
+        rng = np.random.default_rng(width)
+        logits = 5 * rng.standard_normal((ROWS, width), np.float32)
+        true = rng.integers(0, width, ROWS)
+        whole, parts = (se.Multiclass(width, scores="logit", calibration=True) for _ in range(2))
+        whole.update(true, y_score=logits)
+        parts.update(true[5:], y_score=logits[5:].astype(float))
+        parts.update(true[:5], y_score=logits[:5])
+        assert whole.to_bytes() == parts.to_bytes(), width
+
+
 def truth(rng, width, extra):
     """Indicators, some ignored, with a row of no labels and a row of all."""
     true = (rng.random((ROWS, width)) < 0.4).astype(np.int64)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy._core._multiarray_umath import __cpu_features__ as CPU
 
 import streameval as se
 from streameval import storage
@@ -36,8 +35,8 @@ def test_the_same_rows_save_to_the_released_bytes(path):
         streamed.update(**part(batch, [row]))
     assert streamed.to_bytes() == kind.filled(30).to_bytes()
     assert se.load(path).to_bytes() == released
-    if b'"logit"' in released and b"Multiclass" in released and not CPU.get("AVX512_SKX"):
-        # Their softmax was saved with AVX-512, without which NumPy's exp differs in its last bit.
+    if b'"logit"' in released and b"Multiclass" in released:
+        # The last bits of a softmax depend on how its exponentials are taken.
         (ours, arrays), (theirs, expected) = map(storage.decode, (streamed.to_bytes(), released))
         assert (ours, list(arrays)) == (theirs, list(expected))
         for name, array in arrays.items():

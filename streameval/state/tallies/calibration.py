@@ -14,7 +14,7 @@ from streameval.state.tables.buffer import PREDICTED, TRUE, BufferedRows
 from streameval.state.tables.grid import places_of
 from streameval.state.tables.table import Table
 from streameval.state.tallies.fixed_point import LIMB, ROUNDING_SLACK, FixedPointSums
-from streameval.state.tallies.forecasts import TILE_CELLS, softmax, truth_of
+from streameval.state.tallies.forecasts import TILE_CELLS, truth_of
 from streameval.state.tallies.tally import Ids
 
 BINS = 600
@@ -56,7 +56,14 @@ class Calibration(FixedPointSums):
         if not len(scores):
             return self.empty(rows.has_dimensions)
         if "tops" in rows.arrays:
-            hits, terms = self._multiclass_terms(rows.ids[TRUE], rows.arrays["tops"], scores)
+            true = rows.ids[TRUE]
+            tops = rows.arrays["tops"]
+            terms = np.empty((_TERMS, len(true)))
+            if self.scale == "logit":
+                kernels.calibration.terms_of_logits(scores, true, tops, terms)
+            else:
+                _terms_of_probabilities(scores, true, tops, terms)
+            hits = (tops == true).view(np.int8)
             return _summed(hits, terms[0], lambda tile: terms[:, tile].copy(), by, weights)
 
         if self.scale == "confidence":
@@ -101,30 +108,26 @@ class Calibration(FixedPointSums):
         np.square(error, out=error)
         return terms
 
-    def _multiclass_terms(self, true: Array, tops: Array, scores: Array) -> tuple[Array, Array]:
-        """Return each row's hit and its terms. Its probability is that of its top class."""
-        terms = np.empty((_TERMS, len(true)))
-        confidence, loss, error = terms
-        for tile in _tiles(len(true), scores.shape[1]):
-            if self.scale == "logit":
-                probabilities = softmax(scores[tile], tops[tile])
-            else:
-                probabilities = scores[tile].astype(np.float64)
-            rows = np.arange(len(probabilities))
-            confidence[tile] = probabilities[rows, tops[tile]]
-            loss[tile] = probabilities[rows, true[tile]]
-            errors = probabilities  # They are worked out in place.
-            errors[rows, true[tile]] -= 1
-            error[tile] = np.square(errors, out=errors).sum(axis=1)
-        with np.errstate(divide="ignore"):
-            np.log(loss, out=loss)
-        np.negative(loss, out=loss)
-        return (tops == true).view(np.int8), terms
-
     def is_possible(self, table: Table) -> bool:
         rows, hits, probability = self.sums(table)[:3]
         most = rows * (1 + ROUNDING_SLACK)
         return super().is_possible(table) and bool(((hits <= most) & (probability <= most)).all())
+
+
+def _terms_of_probabilities(scores: Array, true: Array, tops: Array, terms: Array) -> None:
+    """Write each row's top probability, log loss and squared error, as the rows of `terms`."""
+    confidence, loss, error = terms
+    for tile in _tiles(len(true), scores.shape[1]):
+        probabilities = scores[tile].astype(np.float64)
+        rows = np.arange(len(probabilities))
+        confidence[tile] = probabilities[rows, tops[tile]]
+        loss[tile] = probabilities[rows, true[tile]]
+        errors = probabilities  # They are worked out in place.
+        errors[rows, true[tile]] -= 1
+        error[tile] = np.square(errors, out=errors).sum(axis=1)
+    with np.errstate(divide="ignore"):
+        np.log(loss, out=loss)
+    np.negative(loss, out=loss)
 
 
 def _tiles(rows: int, width: int) -> list[slice]:
