@@ -96,12 +96,16 @@ class _Vectors:
         rounded = self.multiply_add(x, constant(1 / log(2)), constant(_ROUNDER))
         whole = builder.fsub(rounded, constant(_ROUNDER))
         rest = self.multiply_add(whole, constant(-log(2)), x)
-        series = constant(_EXP_SERIES[-1])
-        for coefficient in reversed(_EXP_SERIES[:-1]):
-            series = self.multiply_add(series, rest, constant(coefficient))
+        # Estrin's scheme joins the terms in pairs, so that few steps wait for each other.
+        terms = list(map(constant, _EXP_SERIES))
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            odd_one = terms[-1:] if len(terms) % 2 else []
+            terms = [self.multiply_add(high, rest, low) for low, high in pairs] + odd_one
+            rest = builder.fmul(rest, rest)
         bits = builder.bitcast(rounded, ir.VectorType(_I64, self.lanes))
         power_of_two = builder.shl(bits, self.splat(_I64(_FRACTION_BITS)))
-        return builder.fmul(series, builder.bitcast(power_of_two, x.type))
+        return builder.fmul(terms[0], builder.bitcast(power_of_two, x.type))
 
     def total(self, vector: Any) -> Any:
         """Return the sum of a vector of floats, adding its halves until one number is left."""
@@ -198,19 +202,29 @@ def odds_against(_: Any, array: Any, at: Any, count: Any, top: Any) -> Any:
         zeros = vectors.splat(_F64(0))
         minus_infinity = vectors.type.element(float("-inf"))
 
-        def widened(logits: Any) -> Any:
-            return logits if logits.type == zeros.type else builder.fpext(logits, zeros.type)
+        def widened(floats: Any) -> Any:
+            return floats if floats.type == zeros.type else builder.fpext(floats, zeros.type)
 
         top_logit = builder.load(builder.gep(vectors.data, [builder.add(start, top)]), align=1)
         largest = widened(vectors.splat(top_logit))
+        logits = cgutils.alloca_once_value(builder, zeros)
         sums = cgutils.alloca_once_value(builder, zeros)
         squares = cgutils.alloca_once_value(builder, zeros)
         with cgutils.for_range_slice(builder, _I64(0), count, _I64(SCORE_LANES)) as (done, _):
+            at = builder.add(start, done)
             left = builder.sub(count, done)
-            logits = vectors.load_some(builder.add(start, done), left, minus_infinity)
-            is_other = vectors.places("!=", builder.sub(top, done))
-            logits = builder.select(is_other, logits, vectors.splat(minus_infinity))
-            odds = vectors.exp(builder.fsub(widened(logits), largest))
+            to_top = builder.sub(top, done)
+            is_last = builder.icmp_signed("<", left, _I64(SCORE_LANES))
+            has_top = builder.icmp_unsigned("<", to_top, _I64(SCORE_LANES))
+            with builder.if_else(builder.or_(is_last, has_top), likely=False) as (partial, whole):
+                with partial:
+                    some = vectors.load_some(at, left, minus_infinity)
+                    is_other = vectors.places("!=", to_top)
+                    others = builder.select(is_other, some, vectors.splat(minus_infinity))
+                    builder.store(widened(others), logits)
+                with whole:
+                    builder.store(widened(vectors.load(at)), logits)
+            odds = vectors.exp(builder.fsub(builder.load(logits), largest))
             builder.store(builder.fadd(builder.load(sums), odds), sums)
             builder.store(vectors.multiply_add(odds, odds, builder.load(squares)), squares)
         totals = [vectors.total(builder.load(each)) for each in (sums, squares)]
