@@ -17,6 +17,7 @@ from streameval.kernels.threads import LOADING
 if TYPE_CHECKING:
     from streameval.kernels import alarms as alarms
     from streameval.kernels import areas as areas
+    from streameval.kernels import beta as beta
     from streameval.kernels import calibration as calibration
     from streameval.kernels import hashes as hashes
     from streameval.kernels import ids as ids
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from streameval.kernels import numerals as numerals
     from streameval.kernels import ranking as ranking
     from streameval.kernels import records as records
+    from streameval.kernels import replicates as replicates
     from streameval.kernels import scores as scores
     from streameval.kernels import sketch as sketch
     from streameval.kernels import sorting as sorting

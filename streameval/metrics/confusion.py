@@ -41,6 +41,15 @@ class Confusion:
         """Return the matrix over `size` labels in which the pairs have these weights."""
         return cls(size, lambda: Entries(pairs, weight))
 
+    def plus(self, other: Confusion) -> Confusion:
+        """Return the sum with a matrix of the same labels and draws. Their margins are reused."""
+
+        def pairs() -> Entries:
+            keys = np.concatenate([self.pairs.keys, other.pairs.keys])
+            return Entries(keys, np.concatenate([self.pairs.weight, other.pairs.weight], axis=-1))
+
+        return Confusion(self.size, pairs, lambda: self.margins + other.margins)
+
     @cached
     def pairs(self) -> Entries:
         return self._pairs()

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import exp, lgamma, log, log1p, sqrt
-from statistics import NormalDist
+from math import sqrt
 
-_NORMAL_FROM = 10**6
-"""With this many of both outcomes, a beta distribution is normal to well within its own width."""
+import numpy as np
+
+from streameval import kernels
+from streameval.inputs.values import Array
 
 _RELATIVE_TOLERANCE = 1e-13
 _TINY = 1e-300
-_MOST_TERMS = 10_000
-_CONVERGED = 1e-14
 
 
-def beta_cdf(x: float, a: float, b: float) -> float:
-    """Return the chance that a Beta(a, b) variable is at most `x`."""
-    if not 0 < x < 1:
-        return float(x >= 1)
-    if min(a, b) > _NORMAL_FROM:
-        return NormalDist(a / (a + b), sqrt(a * b / (a + b + 1)) / (a + b)).cdf(x)
-    if x > (a + 1) / (a + b + 2):
-        return 1 - _lower_tail(1 - x, b, a)
-    return _lower_tail(x, a, b)
+def beta_quantiles(chance: float, a: Array, b: Array) -> Array:
+    """Return a quantile of Beta(a, b) for each pair of shapes."""
+    # Labels often have equal counts. As complex numbers, the pairs are quick to tell apart.
+    shapes, places = np.unique(a + 1j * b, return_inverse=True)
+    quantiles = np.empty(len(shapes))
+    kernels.beta.quantiles(chance, shapes.real.copy(), shapes.imag.copy(), quantiles)
+    return quantiles[places]
 
 
 def clopper_pearson(hits: float, rows: float, level: float) -> tuple[float, float]:
@@ -56,26 +53,11 @@ def sign_test(one: int, other: int) -> float:
     """Return the two-sided p-value of a fair coin's giving this many of each face."""
     if one == other:
         return 1.0
-    one_sided = beta_cdf(0.5, max(one, other), min(one, other) + 1)
+    one_sided = kernels.beta.cdf(0.5, float(max(one, other)), min(one, other) + 1.0)
     return min(1.0, 2 * one_sided)
 
 
-def _lower_tail(x: float, a: float, b: float) -> float:
-    """Return the incomplete beta function, from its continued fraction by Lentz's method."""
-    c = 1.0
-    d = 1 / (1 - (a + b) * x / (a + 1))
-    fraction = d
-    for m in range(1, _MOST_TERMS):
-        even = m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m))
-        odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1))
-        for term in (even, odd):
-            c = (1 + term / c) or _TINY
-            d = 1 / ((1 + term * d) or _TINY)
-            fraction *= c * d
-        if abs(c * d - 1) < _CONVERGED:
-            break
-    return fraction * exp(lgamma(a + b) - lgamma(a) - lgamma(b) + a * log(x) + b * log1p(-x)) / a
-
-
-def _beta_quantile(share: float, a: float, b: float) -> float:
-    return bisected(lambda x: beta_cdf(x, a, b) < share, 0.0, 1.0)
+def _beta_quantile(chance: float, a: float, b: float) -> float:
+    quantile = np.empty(1)
+    kernels.beta.quantiles(chance, np.array([a], float), np.array([b], float), quantile)
+    return float(quantile[0])

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, cast
 
@@ -11,7 +14,7 @@ from streameval.cached import cached
 from streameval.errors import ApproximationWarning
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
-from streameval.metrics import auc_intervals, curves, names
+from streameval.metrics import auc_intervals, curves, names, replicates
 from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.distributions import clopper_pearson
 from streameval.metrics.entries import Entries
@@ -20,8 +23,15 @@ from streameval.metrics.label_sets import LabelSets
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.outcomes import Outcomes
 from streameval.metrics.queries import Query
+from streameval.metrics.sampler import (
+    DEFAULT_SAMPLER,
+    PSEUDO_ROWS_A_CLASS,
+    RowKinds,
+    Sampler,
+    draws_for,
+)
 from streameval.metrics.sampler import Interval as Interval  # Pickles of release 1.0 look here.
-from streameval.metrics.sampler import RowKinds, Sampler
+from streameval.metrics.share_intervals import share_ends
 from streameval.metrics.table import METRICS, UNANSWERED
 from streameval.state.tables.table import Table
 from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS
@@ -33,8 +43,10 @@ _ONE_LABEL = Vocabulary.numbered(1)
 _TWO_LABELS = Vocabulary.numbered(2)
 _ROUNDING = 1e-12
 
+_MOST_CELLS_DRAWN = 5000
+"""A larger confusion matrix, pseudo-rows included, gets its intervals from replicates."""
+
 # The weights of pseudo-rows, in rows. docs/uncertainty.md gives the coverage that they yield.
-PSEUDO_ROWS_A_CLASS = 0.5
 _PSEUDO_ROWS_IN_ALL = 2
 _FEW_ERRORS = 3
 _OTHER_CLASSES = 3
@@ -66,24 +78,84 @@ class IndependentIntervals(IntervalMethod):
             return ""
         return refusal_for_sets(query, inputs)
 
+    def for_report(self, queries: Mapping[str, Query]) -> dict[str, tuple[float, float]]:
+        """Return the ends of each 95% interval, working out together those that are alike."""
+        if self.lacks_squares or not self.inputs.total:
+            return super().for_report(queries)
+        queries = {name: query for name, query in queries.items() if not self.refusal(query)}
+        names_by_share = defaultdict(list)
+        drawn = {}
+        others = {}
+        for name, query in queries.items():
+            if query.labels is not None and self._is_share_of_label(query):
+                names_by_share[id(query.metric), query.zero_division].append(name)
+            elif self._is_drawn_from_matrix(query) and not np.isnan(self.estimate(query)):
+                drawn[name] = query
+            else:
+                others[name] = query
+
+        ends = super().for_report(others)
+        for alike in names_by_share.values():
+            # Two names may mean the same, as "f1[a]" and "dice[a]" do.
+            labels = list(dict.fromkeys(queries[name].labels[0] for name in alike))
+            of_all = queries[alike[0]]._replace(labels=labels)
+            low, high = self._share_ends(of_all, DEFAULT_SAMPLER).tolist()
+            by_label = dict(zip(labels, zip(low, high, strict=True), strict=True))
+            ends |= {name: by_label[queries[name].labels[0]] for name in alike}
+        if drawn:
+            estimates = [float(self.estimate(query)) for query in drawn.values()]
+            intervals = _drawn_intervals(
+                list(drawn.values()), self.inputs, self._seen, estimates, DEFAULT_SAMPLER
+            )
+            ends.update(zip(drawn, (interval[1:] for interval in intervals), strict=True))
+        return {name: ends[name] for name in queries}
+
     def _interval_around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
         inputs = self.inputs
         if query.metric.needs:
             return _auc_interval(inputs, query.ids(inputs), sampler)
+        if self._is_share_of_label(query):
+            return Interval(estimate, *self._share_ends(query, sampler)[:, 0].tolist())
         if query.labels is not None:
             seen = self._against_the_rest(inputs.ids(query.labels))
             matrix = Confusion.of(TWO_BY_TWO, seen.rows * seen.weight, 2)
             inputs = MetricInputs("binary", _TWO_LABELS, inputs.counts, matrix, positive=1)
             query = query._replace(labels=None, average="binary")
-            return _confusion_interval(query, inputs, seen, estimate, sampler)
+            return _drawn_intervals([query], inputs, seen, [estimate], sampler)[0]
+        if self._is_drawn_from_matrix(query):
+            return _drawn_intervals([query], inputs, self._seen, [estimate], sampler)[0]
         if self._is_single_label:
-            return _confusion_interval(query, inputs, self._seen, estimate, sampler)
+            rows = inputs.counts.rows
+            return Interval(estimate, *clopper_pearson(round(estimate * rows), rows, sampler.level))
         return sampler.interval(
             estimate,
             self._seen,
             [pseudo_sets(self._seen, are_right) for are_right in (False, True)],
             lambda kinds, weights: query(inputs_from_overlaps(inputs, kinds, weights)),
         )
+
+    def _is_share_of_label(self, query: Query) -> bool:
+        """Return whether the query is a share of one label's outcomes."""
+        share = query.share
+        return share is not None and share.is_of_one_label and query.average != "micro"
+
+    def _is_drawn_from_matrix(self, query: Query) -> bool:
+        """Return whether the query's interval needs draws of the whole confusion matrix."""
+        if not self._is_single_label or query.metric.needs or query.labels is not None:
+            return False
+        is_share_of_rows = is_accuracy(query, self.inputs.confusion) or query.metric is UNANSWERED
+        is_binomial = is_share_of_rows and not self.inputs.counts.weighted
+        return not (is_binomial or self._is_share_of_label(query))
+
+    def _share_ends(self, query: Query, sampler: Sampler) -> Array:
+        """Return the low ends and the high ends, with a column for each of the query's labels."""
+        assert query.share is not None
+        inputs = self.inputs
+        ids = np.array([inputs.positive]) if query.labels is None else inputs.ids(query.labels)
+        outcomes = inputs.outcomes_of(ids)
+        low, high = share_ends(query.share, outcomes, self._squared.outcomes_of(ids), sampler.level)
+        estimates = query(inputs)
+        return np.stack([np.minimum(low, estimates), np.maximum(high, estimates)])
 
     @cached
     def _squares(self) -> Array | None:
@@ -143,15 +215,56 @@ def refusal_for_sets(query: Query, inputs: MetricInputs) -> str:
     return ""
 
 
-def _confusion_interval(
-    query: Query, inputs: MetricInputs, seen: RowKinds, estimate: float, sampler: Sampler
-) -> Interval:
-    """Return the interval of a metric of a confusion matrix."""
+def _drawn_intervals(
+    queries: Sequence[Query],
+    inputs: MetricInputs,
+    seen: RowKinds,
+    estimates: Sequence[float],
+    sampler: Sampler,
+) -> list[Interval]:
+    """Return the intervals of metrics of a confusion matrix, which is drawn once for them all."""
+    size = inputs.confusion.size
+    places_by_padding = defaultdict(list)
+    for place, query in enumerate(queries):
+        places_by_padding[_is_mean_over_classes(query), query.metric is UNANSWERED].append(place)
+    alike = list(places_by_padding.values())
+    pseudo = [_pseudo_rows(queries[places[0]], inputs, seen) for places in alike]
+    cells = len(seen.rows) + max(len(extra.rows) for extra in pseudo[0])
+    is_large = cells > _MOST_CELLS_DRAWN
+
+    def drawer(kinds: RowKinds) -> Callable[[np.random.Generator], Confusion]:
+        if is_large:
+            return replicates.Replicator(kinds, size)
+        return lambda rng: Confusion.of(kinds.keys, kinds.drawn(rng, draws_for(cells)).T, size)
+
+    draw_seen = drawer(seen)
+    pseudo_drawers = [list(map(drawer, sets)) for sets in pseudo]
+
+    def measure(rng: np.random.Generator) -> Array:
+        """Return the values of one block of draws, by query and set of pseudo-rows."""
+        values: list[list[Array]] = [[] for _ in queries]
+        drawn = draw_seen(rng)
+        for places, drawers in zip(alike, pseudo_drawers, strict=True):
+            own_rng = deepcopy(rng)  # So that no interval depends on which others are asked for.
+            for draw_pseudo in drawers:
+                padded = replace(inputs, predictions=drawn.plus(draw_pseudo(own_rng)))
+                for place in places:
+                    values[place].append(queries[place](padded))
+        return np.array(values)
+
+    rng = np.random.default_rng(sampler.seed)
+    if not is_large:
+        return list(map(sampler.around, estimates, measure(rng)))
+    by_query = np.stack(list(map(measure, rng.spawn(replicates.BLOCKS))), axis=2)
+    return [
+        replicates.interval(estimate, values, query.metric.limits(inputs), sampler.level)
+        for query, estimate, values in zip(queries, estimates, by_query, strict=True)
+    ]
+
+
+def _pseudo_rows(query: Query, inputs: MetricInputs, seen: RowKinds) -> list[RowKinds]:
+    """Return the wrong pseudo-rows and the right ones, for a metric of a confusion matrix."""
     confusion = inputs.confusion
-    rows = inputs.counts.rows
-    is_share_of_rows = is_accuracy(query, confusion) or query.metric is UNANSWERED
-    if is_share_of_rows and not inputs.counts.weighted:
-        return Interval(estimate, *clopper_pearson(round(estimate * rows), rows, sampler.level))
     classes = np.arange(2) if inputs.task == "binary" else inputs.averaged_ids
     weights = seen.weight_by(seen.keys[:, 0], confusion.size)
     masses = pseudo_masses(query, inputs, classes, confusion.outcomes.fn, weights)
@@ -159,11 +272,12 @@ def _confusion_interval(
     errors = pseudo_errors(classes, masses, weights)
     if query.metric is UNANSWERED:
         errors.keys[:, 1] = -1  # The errors that this metric counts predict no label.
+    return [errors, hits]
 
-    def measure(pairs: Array, drawn: Array) -> Array:
-        return query(replace(inputs, predictions=Confusion.of(pairs, drawn, confusion.size)))
 
-    return sampler.interval(estimate, seen, [errors, hits], measure)
+def _is_mean_over_classes(query: Query) -> bool:
+    """Return whether every class counts the same in the query, however few rows it has."""
+    return query.average == "macro" or query.metric is METRICS["balanced_accuracy"]
 
 
 def is_accuracy(query: Query, confusion: Confusion) -> bool:
@@ -178,7 +292,7 @@ def pseudo_masses(
     query: Query, inputs: MetricInputs, classes: Array, errors: Array, weights: Array
 ) -> Array:
     """Return each class's pseudo-rows: half a row, or less where that only adds width."""
-    if query.average != "macro" and query.metric is not METRICS["balanced_accuracy"]:
+    if not _is_mean_over_classes(query):
         return np.full(len(classes), min(PSEUDO_ROWS_A_CLASS, _PSEUDO_ROWS_IN_ALL / len(classes)))
     rows = inputs.outcomes.support / weights
     if len(classes) > 2 and np.median(rows[classes]) < SMALL_CLASS:

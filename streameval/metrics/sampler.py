@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +13,9 @@ from streameval.metrics.arithmetic import ratio, sum_by
 
 DRAWS = 2000
 FEWEST_DRAWS = 400
+
+PSEUDO_ROWS_A_CLASS = 0.5
+"""docs/uncertainty.md gives the coverage that this yields."""
 
 _CELLS_TO_DRAW = 500_000
 """With many kinds of row, the draws are cut to about this many numbers in all, to save time."""
@@ -84,7 +87,7 @@ class Sampler:
         """
         rng = np.random.default_rng(self.seed)
         cells = len(seen.rows) + max(len(extra.rows) for extra in pseudo)
-        draws = min(max(_CELLS_TO_DRAW // cells, FEWEST_DRAWS), DRAWS)
+        draws = draws_for(cells)
         draws_a_block = max(_CELLS_A_BLOCK // cells, 1)
         blocks_by_set: list[list[Array]] = [[] for _ in pseudo]
         for done in range(0, draws, draws_a_block):
@@ -93,15 +96,22 @@ class Sampler:
             for blocks, extra in zip(blocks_by_set, pseudo, strict=True):
                 weights = np.concatenate([drawn, extra.drawn(rng, size)]).T
                 blocks.append(measure(np.concatenate([seen.keys, extra.keys]), weights))
+        return self.around(estimate, map(np.concatenate, blocks_by_set))
 
+    def around(self, estimate: float, values_by_set: Iterable[Array]) -> Interval:
+        """Return the interval that holds the estimate, and the middle of each set of draws."""
         tail = (1 - self.level) / 2
         ends = [estimate]
-        for blocks in blocks_by_set:
-            values = np.concatenate(blocks)
+        for values in values_by_set:
             defined = values[~np.isnan(values)]
             if len(defined):
                 ends += np.quantile(defined, [tail, 1 - tail], method="weibull").tolist()
         return Interval(estimate, min(ends), max(ends))
+
+
+def draws_for(cells: int) -> int:
+    """Return how many times to draw this many kinds of row."""
+    return min(max(_CELLS_TO_DRAW // cells, FEWEST_DRAWS), DRAWS)
 
 
 DEFAULT_SAMPLER = Sampler()

@@ -58,7 +58,11 @@ class Share(NamedTuple):
 
     def to_value(self, share: float) -> float:
         """Return the metric's value at a share."""
-        return float(2 * share / (1 + share) if self.is_f_score else share)
+        return float(self.to_values(share))
+
+    def to_values(self, shares: Any) -> Any:
+        """Return the metric's value at each of some shares."""
+        return 2 * shares / (1 + shares) if self.is_f_score else shares
 
 
 RIGHT_ROWS = Share(("right",), ("right", "wrong"))
