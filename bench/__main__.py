@@ -26,6 +26,7 @@ SECTIONS = dict.fromkeys(
         "intervals",
         "jackknife",
         "slices",
+        "growth",
         "spans",
         "scale",
     ],

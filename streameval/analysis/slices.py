@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,7 +101,8 @@ def weak_slices(snapshot: Snapshot, metric: MetricOrName) -> WeakSlices:
         # The level after the last range is that of missing values.
         is_range = own.values <= len(slices.bins[name]) if name in slices.bins else False
         ranges.append(int(np.count_nonzero(is_range)))
-    search = SliceSearch(snapshot.counts["levels"], list(map(len, levels)), ranges, searched.misses)
+    of_pair = partial(slices.tally.of_pair, snapshot.counts["levels"])
+    search = SliceSearch(of_pair, list(map(len, levels)), ranges, searched.misses)
     found = [_described(each, slices, levels, searched) for each in search.findings()]
     return WeakSlices(found, int(search.tested))
 
@@ -118,10 +120,9 @@ def share_in_outer_bin(snapshot: Snapshot, column: str) -> float:
     levels = snapshot.counts.levels[place]
     if not levels:
         return 0.0
-    table = snapshot.counts["levels"]
-    is_own = (table.keys[:, :2] == place).all(axis=1)
-    bins = levels.values[table.keys[is_own, 2]]
-    rows = table.values[is_own, 0]
+    table = slices.tally.of_pair(snapshot.counts["levels"], place, place)
+    bins = levels.values[table.keys[:, 2]]
+    rows = table.values[:, 0]
     fuller = max(rows[bins == 0].sum(), rows[bins == len(slices.bins[column])].sum())
     return float(fuller / snapshot.rows)
 

@@ -5,8 +5,9 @@ docs/weak-slices.md gives the method. Counts come in pairs: misses, and the rows
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from itertools import combinations
 from math import erfc, sqrt
 from typing import NamedTuple
@@ -26,6 +27,11 @@ FEWEST_IN_A_PAIR = 30
 _LEVEL = 0.95
 _LEAST_Z = 1.6
 """A smaller normal score has no p-value below ALPHA."""
+
+_CACHED_CELLS = 1 << 21
+"""The counts of about so many pairs of levels are kept, since those of all may not fit."""
+_CACHED_TABLES = 4
+"""Enough for a pair of columns and each of the two alone."""
 
 # The table's keys are two columns' numbers, the level of each, a bucket and an outcome.
 _FIRST_LEVEL = 2
@@ -70,7 +76,8 @@ class Finding(NamedTuple):
 class SliceSearch:
     """A search of the counts by pair of levels for weak slices."""
 
-    table: Table
+    of_pair: Callable[[int, int], Table]
+    """Returns the rows of two columns, by their levels, bucket and outcome."""
     sizes: Sequence[int]
     """How many levels each column has."""
     ordered: Sequence[int]
@@ -78,16 +85,15 @@ class SliceSearch:
     metric: Misses
 
     def __post_init__(self) -> None:
-        keys = self.table.keys
-        rows = self.table.values[:, 0]
-        is_miss = np.isin(keys[:, _OUTCOME], self.metric.misses)
-        is_hit = np.isin(keys[:, _OUTCOME], self.metric.hits)
-        self._counts = np.stack([rows * is_miss, rows * (is_miss | is_hit), rows]).astype(float)
-        column_pairs = keys[:, 0] * len(self.sizes) + keys[:, 1]
-        self._starts = np.searchsorted(column_pairs, np.arange(len(self.sizes) ** 2 + 1))
-        self._grids: dict[tuple[int, int], Array] = {}
         self._columns = np.flatnonzero(self.sizes).tolist()
-        self._is_clustered = bool(keys[:, _BUCKET].any())
+        self._is_clustered = any(
+            self.of_pair(column, column).keys[:, _BUCKET].any() for column in self._columns[:1]
+        )
+        cached_pairs = max(_CACHED_CELLS // max(1, *self.sizes) ** 2, len(self.sizes))
+        self._grid = lru_cache(cached_pairs)(self._new_grid)
+        self._runs = cache(self._new_runs)
+        self._members = lru_cache(cached_pairs)(self._new_members)
+        self._entries = lru_cache(_CACHED_TABLES)(self._new_entries)
         self.tested = 0
 
     def findings(self) -> list[Finding]:
@@ -117,10 +123,12 @@ class SliceSearch:
         """Yield the pairs of runs that, before the corrections, are worse than each run alone."""
         for a, b in combinations(self._columns, 2):
             by_pair = self._members(a) @ self._grid(a, b) @ self._members(b).T
+            is_large = by_pair[1] >= FEWEST_IN_A_PAIR
+            if not is_large.any():
+                continue
             against_a = g_test(by_pair, self._by_run(a)[..., None])
             against_b = g_test(by_pair, self._by_run(b)[:, None])
             z = np.minimum(against_a, against_b)
-            is_large = by_pair[1] >= FEWEST_IN_A_PAIR
             self.tested += int(np.count_nonzero(is_large))
             runs_of_a = self._runs(a)
             runs_of_b = self._runs(b)
@@ -255,25 +263,24 @@ class SliceSearch:
         runs = slice or (LevelRun(self._columns[0], 0, self.sizes[self._columns[0]]),)
         return runs[0], runs[-1]
 
-    def _entries(self, a: int, b: int) -> tuple[Array, Array]:
+    def _new_entries(self, a: int, b: int) -> tuple[Array, Array]:
         """Return the keys and counts that the table has for a pair of columns."""
-        start, stop = self._starts[a * len(self.sizes) + b :][:2]
-        return self.table.keys[start:stop], self._counts[:, start:stop]
+        table = self.of_pair(a, b)
+        outcomes = np.arange(len(SliceOutcome))
+        is_miss = np.isin(outcomes, self.metric.misses)
+        is_judged = is_miss | np.isin(outcomes, self.metric.hits)
+        counts_as = np.stack([is_miss, is_judged, np.ones(len(outcomes))])
+        return table.keys, counts_as.take(table.keys[:, _OUTCOME], axis=1) * table.values[:, 0]
 
-    def _grid(self, a: int, b: int) -> Array:
+    def _new_grid(self, a: int, b: int) -> Array:
         """Return misses, judged rows and rows, by the level of column `a` and of column `b`."""
-        if (a, b) not in self._grids:
-            keys, counts = self._entries(a, b)
-            shape = (self.sizes[a], self.sizes[b])
-            cells = sum_by(
-                keys[:, _FIRST_LEVEL] * shape[1] + keys[:, _SECOND_LEVEL],
-                counts,
-                shape[0] * shape[1],
-            )
-            self._grids[a, b] = cells.reshape(3, *shape)
-        return self._grids[a, b]
+        keys, counts = self._entries(a, b)
+        shape = (self.sizes[a], self.sizes[b])
+        cells = keys[:, _FIRST_LEVEL] * shape[1] + keys[:, _SECOND_LEVEL]
+        sums = [np.bincount(cells, each, shape[0] * shape[1]) for each in counts]
+        return np.reshape(sums, (3, *shape))
 
-    def _runs(self, column: int) -> list[LevelRun]:
+    def _new_runs(self, column: int) -> list[LevelRun]:
         """Return every run of a column's neighbouring ranges, and each of its other levels."""
         ordered = self.ordered[column]
         runs = [LevelRun(column, a, b) for a, b in combinations(range(ordered + 1), 2)]
@@ -281,7 +288,7 @@ class SliceSearch:
             LevelRun(column, level, level + 1) for level in range(ordered, self.sizes[column])
         ]
 
-    def _members(self, column: int) -> Array:
+    def _new_members(self, column: int) -> Array:
         """Return a matrix of runs by levels, with a 1 where the run holds the level."""
         _, starts, stops = np.array(self._runs(column)).T
         levels = np.arange(self.sizes[column])

@@ -19,6 +19,7 @@ from streameval.state.provenance import Provenance
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
 from streameval.state.tables.table import Table
+from streameval.state.tallies.level_pairs import LevelPairs
 from streameval.state.tallies.squares import SQUARES_SUFFIX
 from streameval.state.tallies.tally import ROWS
 
@@ -39,6 +40,9 @@ def encode(snapshot: Snapshot, extras: Mapping[str, Any] | None = None) -> bytes
         header["levels"] = [None if each is None else each.tolist() for each in counts.levels]
     arrays = {}
     for name, table in counts.tables.items():
+        tally = counts.tallies[name]
+        if isinstance(tally, LevelPairs):
+            table = tally.saved(table)
         # Leaving out the sums of squared weights says that none of them is known.
         if not name.endswith(SQUARES_SUFFIX) or _has_squares(counts):
             arrays[f"{name}.keys"] = table.keys
@@ -81,6 +85,10 @@ def _counts(spec: Spec, header: Mapping[str, Any], arrays: storage.Arrays) -> Co
         raise ValueError("its tables do not belong to its settings")
     if not all(map(len, arrays.values())):
         raise ValueError("one of its tables is empty")
+    for name, table in tables.items():
+        tally = tallies[name]
+        if isinstance(tally, LevelPairs):
+            tables[name] = tally.loaded(table)
 
     keys = []
     for saved, dimension in zip(header["keys"], spec.dimensions, strict=True):

@@ -16,6 +16,7 @@ from streameval.inputs.values import is_row
 from streameval.inputs.vocabulary import Label, named_label
 from streameval.state import settings as checks
 from streameval.state.counting.counts import Counts
+from streameval.state.tallies.level_pairs import LevelPairs
 from streameval.state.task_specs import TaskSpec
 from streameval.state.tasks.sliced import slice_argument_name
 
@@ -72,6 +73,11 @@ class SliceSpec:
             "label": self.label,
         }
 
+    @property
+    def tally(self) -> LevelPairs:
+        """The tally of rows by pair of levels, which can read its own table."""
+        return LevelPairs.of(len(self.over), self.max_levels)
+
     def counted_label(self, task: TaskSpec) -> Label | None:
         """Return the label whose outcomes are told apart. A binary task's is its positive one."""
         return task.settings.get("positive", self.label)
@@ -89,11 +95,11 @@ class SliceSpec:
         contradiction = "its slices contradict its levels"
         table = counts["levels"]
         sizes = np.array([len(levels or ()) for levels in counts.levels])
-        if (table.keys[:, 2:4] >= sizes[table.keys[:, :2]]).any():
-            return contradiction
-        is_one_column = table.keys[:, 0] == table.keys[:, 1]
-        rows = np.bincount(table.keys[:, 0], table.values[:, 0] * is_one_column, len(sizes))
-        for name, levels, column_rows in zip(self.over, counts.levels, rows, strict=True):
+        for piece in self.tally.pieces(table):
+            if (piece.keys[:, 2:4] >= sizes[piece.keys[:, :2]]).any():
+                return contradiction
+        for column, (name, levels) in enumerate(zip(self.over, counts.levels, strict=True)):
+            column_rows = self.tally.of_pair(table, column, column).values.sum()
             if levels is not None and column_rows != counts.rows:
                 return contradiction
             if name in self.bins:

@@ -88,7 +88,7 @@ def test_a_slice_search_around_a_case(case, request):
         sizes.append(acc.update(*args, **kwargs, over={"batch": place}).rows - before)
     reference.check(acc.total(), case, rows)
     assert se.from_bytes(acc.to_bytes()) == acc
-    table = snapshot_of(acc).counts["levels"]
+    table = acc.spec.slices.tally.of_pair(snapshot_of(acc).counts["levels"], 0, 0)
     assert list(np.bincount(table.keys[:, 2], table.values[:, 0])) == list(filter(None, sizes))
 
 

@@ -34,7 +34,7 @@ from streameval.state.counting.task import Task
 from streameval.state.tables import buffer as buffers
 from streameval.state.tables.buffer import Buffer, Form
 from streameval.state.tables.table import Table
-from streameval.state.tallies.levels import with_level_ids
+from streameval.state.tallies.level_pairs import with_level_ids
 from streameval.state.tallies.squares import SQUARES_SUFFIX, Squares
 from streameval.state.tallies.tally import BUCKETS, ROWS, Tally
 

@@ -16,7 +16,8 @@ from streameval.inputs.vocabulary import Label, Vocabulary
 from streameval.state.counting.staging import Staging
 from streameval.state.counting.task import Task, WritableLedger
 from streameval.state.tables.buffer import SLOT, TRUE, Buffer, Form, Layout
-from streameval.state.tallies.levels import LevelPairs, Levels, SliceOutcome
+from streameval.state.tallies.level_pairs import LevelPairs
+from streameval.state.tallies.levels import Levels, SliceOutcome
 from streameval.state.tallies.tally import HASH_BUCKETS, ROWS
 from streameval.state.tasks.single_label import SingleLabelTask
 
