@@ -85,6 +85,10 @@ class SliceSearch:
     metric: Misses
 
     def __post_init__(self) -> None:
+        outcomes = np.arange(len(SliceOutcome))
+        is_miss = np.isin(outcomes, self.metric.misses)
+        is_judged = is_miss | np.isin(outcomes, self.metric.hits)
+        self._counts_by_outcome = np.stack([is_miss, is_judged, np.ones(len(outcomes))])
         self._columns = np.flatnonzero(self.sizes).tolist()
         self._is_clustered = any(
             self.of_pair(column, column).keys[:, _BUCKET].any() for column in self._columns[:1]
@@ -92,7 +96,7 @@ class SliceSearch:
         cached_pairs = max(_CACHED_CELLS // max(1, *self.sizes) ** 2, len(self.sizes))
         self._grid = lru_cache(cached_pairs)(self._new_grid)
         self._runs = cache(self._new_runs)
-        self._members = lru_cache(cached_pairs)(self._new_members)
+        self._by_run = cache(self._new_by_run)
         self._entries = lru_cache(_CACHED_TABLES)(self._new_entries)
         self.tested = 0
 
@@ -122,7 +126,7 @@ class SliceSearch:
     def _suspect_pairs(self) -> Iterator[Slice]:
         """Yield the pairs of runs that, before the corrections, are worse than each run alone."""
         for a, b in combinations(self._columns, 2):
-            by_pair = self._members(a) @ self._grid(a, b) @ self._members(b).T
+            by_pair = self._summed_by_run(self._summed_by_run(self._grid(a, b), a, 1), b, 2)
             is_large = by_pair[1] >= FEWEST_IN_A_PAIR
             if not is_large.any():
                 continue
@@ -266,11 +270,8 @@ class SliceSearch:
     def _new_entries(self, a: int, b: int) -> tuple[Array, Array]:
         """Return the keys and counts that the table has for a pair of columns."""
         table = self.of_pair(a, b)
-        outcomes = np.arange(len(SliceOutcome))
-        is_miss = np.isin(outcomes, self.metric.misses)
-        is_judged = is_miss | np.isin(outcomes, self.metric.hits)
-        counts_as = np.stack([is_miss, is_judged, np.ones(len(outcomes))])
-        return table.keys, counts_as.take(table.keys[:, _OUTCOME], axis=1) * table.values[:, 0]
+        counts_as = self._counts_by_outcome.take(table.keys[:, _OUTCOME], axis=1)
+        return table.keys, counts_as * table.values[:, 0]
 
     def _new_grid(self, a: int, b: int) -> Array:
         """Return misses, judged rows and rows, by the level of column `a` and of column `b`."""
@@ -288,15 +289,17 @@ class SliceSearch:
             LevelRun(column, level, level + 1) for level in range(ordered, self.sizes[column])
         ]
 
-    def _new_members(self, column: int) -> Array:
-        """Return a matrix of runs by levels, with a 1 where the run holds the level."""
+    def _summed_by_run(self, counts: Array, column: int, axis: int) -> Array:
+        """Return counts whose `axis` has a column's runs in place of its levels."""
+        if not self.ordered[column]:
+            return counts
         _, starts, stops = np.array(self._runs(column)).T
-        levels = np.arange(self.sizes[column])
-        return ((starts[:, None] <= levels) & (levels < stops[:, None])).astype(float)
+        before = np.insert(counts.cumsum(axis), 0, 0, axis)
+        return before.take(stops, axis) - before.take(starts, axis)
 
-    def _by_run(self, column: int) -> Array:
+    def _new_by_run(self, column: int) -> Array:
         """Return misses, judged rows and rows, for each of a column's runs."""
-        return self._grid(column, column).sum(axis=2) @ self._members(column).T
+        return self._summed_by_run(self._grid(column, column).sum(axis=2), column, 1)
 
 
 @np.errstate(all="ignore")

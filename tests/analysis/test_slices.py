@@ -145,3 +145,23 @@ def test_masked_and_refused_rows_leave_no_trace(kind):
 def test_refusals(ask, message):
     with pytest.raises(se.InputError, match=message):
         ask(se.Sliced(se.Multiclass(), "a"))
+
+
+def test_counts_stay_exact_as_they_outgrow_narrow_integers():
+    over = {"a": np.arange(3000) % 25, "b": np.zeros(3000, int)}
+    acc = se.Sliced(se.Binary(), list(over)).update([1] * 3000, over["a"] != 13, over=over)
+    for doublings in range(1, 28):
+        acc = se.from_bytes((acc + acc).to_bytes())
+        (found,) = acc.weakest()
+        assert (found["where"], found["rows"]) == ({"a": 13}, 120 << doublings)
+
+
+def test_levels_may_come_in_any_order():
+    rng = np.random.default_rng(0)
+    true, predicted = rng.integers(0, 2, (2, 30_000))
+    over = {name: rng.integers(0, 95, len(true)) for name in "abcde"}
+    whole = se.Sliced(se.Binary(), list(over)).update(true, predicted, over=over)
+    streamed = whole.empty_like()
+    for rows in np.array_split(np.argsort(-over["c"]), 7):
+        streamed.update(true[rows], predicted[rows], over={n: a[rows] for n, a in over.items()})
+    assert streamed == whole == se.from_bytes(streamed.to_bytes())

@@ -4,6 +4,7 @@ from scipy import stats
 from statsmodels.stats.contingency_tables import mcnemar
 
 import streameval as se
+from streameval.metrics import distributions, intervals, sampler
 from tests.kinds import KINDS, binary_scores, close, part
 
 
@@ -66,6 +67,65 @@ def test_intervals_hold_the_estimate_repeat_and_narrow(name):
         assert low < near <= few.metrics[metric] <= far < high, metric
         assert 7 < (high - low) / (far - near) < 16, metric
     assert ", " in str(few).split("[")[1]
+
+
+def test_beta_quantiles_agree_with_scipy():
+    shapes = [0.01, 0.5, 1, 2.5, 30, 1e3, 1e5, 1e8]
+    a, b = np.reshape(np.meshgrid(shapes, shapes), (2, -1))
+    for chance in (0.0025, 0.025, 0.25, 0.5):
+        expected = stats.beta.ppf(chance, a, b)
+        assert distributions.beta_quantiles(chance, a, b) == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_shares_of_a_label_have_beta_intervals():
+    acc = se.Multiclass.from_confusion_matrix([[30, 4, 1], [2, 50, 0], [7, 0, 0]])
+    recall = [stats.beta.ppf(0.025, 30, 5.5), stats.beta.ppf(0.975, 30.5, 5)]
+    jaccard = np.array([stats.beta.ppf(0.025, 30, 15), stats.beta.ppf(0.975, 30.5, 14)])
+    assert acc.interval("recall[0]")[1:] == close(recall)
+    assert acc.interval("f1[0]")[1:] == close(list(2 * jaccard / (1 + jaccard)))
+    assert acc.interval("recall[2]") == close((0, 0, stats.beta.ppf(0.975, 0.5, 7)))
+
+
+def many_labels(rng, labels, rows, right=0.8):
+    true = rng.integers(0, labels, rows)
+    wrong = (true + rng.integers(1, labels, rows)) % labels
+    return true, np.where(rng.random(rows) < right, true, wrong)
+
+
+@pytest.mark.parametrize("labels", [5, 200])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_report_has_the_intervals_that_are_asked_for_alone(labels, is_weighted):
+    rng = np.random.default_rng(0)
+    weights = rng.lognormal(size=40_000) if is_weighted else None
+    acc = se.Multiclass().update(*many_labels(rng, labels, 40_000), sample_weight=weights)
+    more = ["dice[3]", "f2[3]", "unanswered", "cohen_kappa_linear"]
+    ends = acc.report(intervals=True, metrics=more).intervals
+    for name in [*list(ends)[:30], *more, f"f1[{labels - 1}]"]:
+        assert ends[name] == close(acc.interval(name)[1:]), name
+
+
+@pytest.mark.parametrize(
+    "name", ["accuracy", "f1_macro", "precision_weighted", "mcc", "cohen_kappa_quadratic"]
+)
+def test_replicates_give_the_width_that_draws_do(name, monkeypatch):
+    rng = np.random.default_rng(0)
+    true, predicted = many_labels(rng, 40, 40_000)
+    acc = se.Multiclass().update(true, predicted, sample_weight=rng.lognormal(size=len(true)))
+    monkeypatch.setattr(sampler, "FEWEST_DRAWS", 2000)
+    drawn = acc.interval(name)
+    monkeypatch.setattr(intervals, "_MOST_CELLS_DRAWN", 0)
+    ends = np.mean([acc.interval(name, seed=seed) for seed in range(10)], axis=0)
+    assert ends == pytest.approx(drawn, abs=0.1 * (drawn.high - drawn.low))
+
+
+def test_intervals_of_a_large_matrix_hold_the_truth():
+    rng = np.random.default_rng(0)
+    held = 0
+    for _ in range(100):
+        acc = se.Multiclass(1500).update(*many_labels(rng, 1500, 60_000))
+        _, low, high = acc.interval("f1_macro")
+        held += low <= 0.8 <= high
+    assert held >= 88
 
 
 def test_a_perfect_sample_still_has_doubt():
