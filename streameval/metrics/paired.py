@@ -18,7 +18,7 @@ from streameval.metrics.distributions import clopper_pearson, sign_test
 from streameval.metrics.interval_method import NO_SQUARES, IntervalMethod
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
-from streameval.metrics.sampler import Interval, RowKinds, Sampler
+from streameval.metrics.sampler import PSEUDO_ROWS_A_CLASS, Interval, RowKinds, Sampler
 from streameval.metrics.table import METRICS, UNANSWERED
 from streameval.state.counting.counts import Counts
 
@@ -158,7 +158,7 @@ class PairedIntervals(IntervalMethod):
         gains = np.array([[1], [-1], [0]])
         index_of_gain = np.select(self._changed, [0, 1], default=2)
         weight = seen.weight_by(np.zeros_like(seen.keys[:, 0]), 1)
-        mass = np.array([intervals.PSEUDO_ROWS_A_CLASS])
+        mass = np.array([PSEUDO_ROWS_A_CLASS])
         pseudo = [RowKinds(gains[:1], mass, weight), RowKinds(gains[1:2], mass, weight)]
 
         def mean_gain(kinds: Array, drawn: Array) -> Array:
@@ -190,7 +190,7 @@ class PairedIntervals(IntervalMethod):
         masses = intervals.pseudo_masses(query, self.a, classes, np.add(*self.changes()), weights)
         if query.labels is not None:
             is_asked_for = classes == self.a.ids(query.labels)
-            masses = np.maximum(masses, np.where(is_asked_for, intervals.PSEUDO_ROWS_A_CLASS, 0))
+            masses = np.maximum(masses, np.where(is_asked_for, PSEUDO_ROWS_A_CLASS, 0))
         errors = intervals.pseudo_errors(classes, masses, weights)
         if query.metric is UNANSWERED:
             errors.keys[:, 1] = -1
