@@ -26,6 +26,8 @@ _INT64 = np.dtype(np.int64)
 _NO_GAPS = (_INT64.itemsize,)
 """The strides of a contiguous vector of int64."""
 _TYPES_WITHIN_INT64 = frozenset(map(np.dtype, "?bBhHiIlq"))
+_TYPES_OF_PLAIN_INTS = _TYPES_WITHIN_INT64 - {np.dtype(bool)}
+"""Values of these types stand for themselves, and need no converting."""
 _MIN_SLOTS_PER_VALUE = 3
 """A hash table that would be fuller than this is built again, larger."""
 _PAIR_SHIFT = 32
@@ -159,7 +161,10 @@ class Axis:
             if len(rows):
                 with locating(rows):
                     unknown = values if len(rows) == len(ids) else take(values, rows)
-                    new[name] = rows, converted(name, distinct(name, unknown), self._convert)
+                    found = distinct(name, unknown)
+                    if not (type(values) is ndarray and values.dtype in _TYPES_OF_PLAIN_INTS):
+                        found = converted(name, found, self._convert)
+                    new[name] = rows, found
         if new:
             self._admit(new)
 
