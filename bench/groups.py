@@ -17,7 +17,7 @@ def grouped() -> Race:
 
     def ours() -> np.ndarray:
         acc = se.Grouped(se.Multiclass(10)).update(true, predicted, by=groups)
-        return np.ravel([group.confusion_matrix() for _, group in acc.items()])
+        return np.ravel(list(acc.confusion_matrix().values()))
 
     frame = pl.LazyFrame({"g": groups, "t": true, "p": predicted})
     return Race(

@@ -404,7 +404,8 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
         [[2, 0], [1, 1]]
         """
         question = partial(confusion.confusion_matrix, labels=labels, normalize=normalize)
-        return cast(ByLabel, self._ask(values.ask_one_model, "a confusion matrix", question))
+        matrices = self._ask(values.ask_one_model_at_once, "a confusion matrix", question)
+        return cast(ByLabel, matrices)
 
     def most_confused(self, n: int = 10) -> Any:
         """Return the `n` commonest mistakes, as (true label, predicted label, count).

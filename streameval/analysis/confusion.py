@@ -35,8 +35,8 @@ def confusion_matrix(inputs: MetricInputs, labels: Any, normalize: str | None) -
         raise InputError("spans have no confusion matrix, as they have no true negatives")
     if inputs.task == "multilabel":
         outcomes = inputs.outcomes if labels is None else inputs.outcomes_of(inputs.ids(labels))
-        cells = np.stack([outcomes.tn, outcomes.fp, outcomes.fn, outcomes.tp], axis=1)
-        matrices = cells.reshape(-1, 2, 2)
+        cells = np.stack([outcomes.tn, outcomes.fp, outcomes.fn, outcomes.tp], axis=-1)
+        matrices = cells.reshape(*cells.shape[:-1], 2, 2)
         return matrices if normalize is None else _shares(matrices, normalize)
 
     ids = np.arange(len(inputs.labels)) if labels is None else inputs.ids(labels)
@@ -49,8 +49,8 @@ def confusion_matrix(inputs: MetricInputs, labels: Any, normalize: str | None) -
     if normalize is None:
         return matrix
     # A prediction that is no label has no column, but belongs in its true label's total.
-    with_misses = np.column_stack([matrix, inputs.confusion.missed_of(ids)])
-    return np.ascontiguousarray(_shares(with_misses, normalize)[:, :-1])
+    with_misses = np.concatenate([matrix, inputs.confusion.missed_of(ids)[..., None]], axis=-1)
+    return np.ascontiguousarray(_shares(with_misses, normalize)[..., :-1])
 
 
 def _shares(matrices: Array, normalize: str) -> Array:

@@ -191,11 +191,29 @@ def ask_one_model(snapshot: Snapshot, what: str, question: Callable[[MetricInput
 
     `what` names the answer, for the error that a comparison gets.
     """
+    _check_one_model(snapshot, what)
+    return ask_each(snapshot, lambda part: question(metric_inputs(part.plain())), all_labels=True)
+
+
+def ask_one_model_at_once(
+    snapshot: Snapshot, what: str, question: Callable[[MetricInputs], Array]
+) -> Any:
+    """Return what `ask_one_model` would, for a question that takes a leading axis of groups."""
+    if snapshot.spec.groups is None:
+        return ask_one_model(snapshot, what, question)
+    _check_one_model(snapshot, what)
+    stack = headline_rows(snapshot).stacked_by("by").without("cluster")
+    answers: list[Array] = []
+    for _, block in _blocks(stack, all_labels=True):
+        answers.extend(question(metric_inputs(block)))
+    return dict(zip(stack.counts.keys[0].tolist(), answers, strict=True))
+
+
+def _check_one_model(snapshot: Snapshot, what: str) -> None:
     if snapshot.spec.is_comparison:
         raise InputError(
             f"{what} is of one model; ask the Comparison's .a or .b, after total() if it is wrapped"
         )
-    return ask_each(snapshot, lambda part: question(metric_inputs(part.plain())), all_labels=True)
 
 
 def is_exact(snapshot: Snapshot) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,8 @@ class Confusion:
 
     def missed_of(self, ids: Array) -> Array:
         """Return each label's rows whose prediction is no label. A negative id has none."""
-        return np.append(self.margins[3], 0)[np.maximum(ids, -1)]
+        missed = self.margins[3]
+        return np.insert(missed, self.size, 0, axis=-1)[..., np.maximum(ids, -1)]
 
     @property
     def occurred(self) -> Array:
@@ -93,9 +95,18 @@ class Confusion:
         """Return the dense matrix over `ids`. A negative id is a label that was never seen."""
         places = np.full(self.size + 1, -1)
         places[ids[ids >= 0]] = np.flatnonzero(ids >= 0)
-        matrix = np.zeros((len(ids), len(ids)), self.pairs.weight.dtype)
-        kernels.tables.fill_matrix(self.pairs.keys, self.pairs.weight, places, matrix)
-        return matrix
+        pairs = self.pairs
+        if pairs.owners is None:
+            matrix = np.zeros((len(ids), len(ids)), pairs.weight.dtype)
+            kernels.tables.fill_matrix(pairs.keys, pairs.weight, places, matrix)
+            return matrix
+        matrices = np.zeros((pairs.groups, len(ids), len(ids)), pairs.weight.dtype)
+        starts = pairs.owners.searchsorted(np.arange(pairs.groups + 1)).tolist()
+        for matrix, (start, stop) in zip(matrices, pairwise(starts), strict=True):
+            kernels.tables.fill_matrix(
+                pairs.keys[start:stop], pairs.weight[start:stop], places, matrix
+            )
+        return matrices
 
     def worst(self, n: int) -> Entries:
         """Return the `n` commonest mistakes. A prediction that is no label has the id MISS."""

@@ -1,5 +1,6 @@
 """A prediction that is no label shows wherever mistakes do."""
 
+import numpy as np
 import pytest
 
 import streameval as se
@@ -31,3 +32,19 @@ def test_chosen_labels_keep_their_own_weighted_misses():
     shares = acc.confusion_matrix([2, 9, 1], normalize="true")
     assert shares.diagonal().tolist() == [0.25, 0, 0.5]
     assert acc.most_confused(1) == [(2, 0, 3)]
+
+
+@pytest.mark.parametrize("normalize", [None, "true", "pred", "all"])
+@pytest.mark.parametrize("labels", [None, [2, 0]])
+def test_the_matrices_of_all_groups_are_those_of_each(labels, normalize):
+    rng = np.random.default_rng(0)
+    true, predicted, by = rng.integers(0, [3, 4, 9], (60, 3)).T
+    sets = rng.integers(0, 2, (2, 60, 3))
+    for acc in (
+        se.Grouped(se.Multiclass(3, unknown="miss")).update(true, predicted, by=by),
+        se.Grouped(se.Multilabel(3)).update(*sets, by=by, sample_weight=true),
+    ):
+        assert acc.empty_like().confusion_matrix(labels, normalize) == {}
+        matrices = acc.confusion_matrix(labels, normalize)
+        for key, group in acc.items():
+            assert matrices[key] == pytest.approx(group.confusion_matrix(labels, normalize))
