@@ -25,7 +25,7 @@ def by_command(path: Path, intervals: bool) -> None:
 
 
 def in_python(path: Path, intervals: bool) -> None:
-    str(se.evaluate(path, se.Multiclass()).report(intervals=intervals))
+    str(se.evaluate(se.Multiclass(), path).report(intervals=intervals))
 
 
 def intervals(folder: Path) -> Iterator[list[str]]:

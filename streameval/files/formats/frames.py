@@ -164,9 +164,10 @@ class PolarsFrame(FrameSource):
 
     def _pieces(self, fields: list[int]) -> Iterator[Any]:
         # By position, since Polars takes a name such as "*" for a pattern.
-        frame = self._frame.select(sys.modules["polars"].nth(fields))
-        if is_a(frame, "polars", "LazyFrame"):
-            return iter(frame.collect_batches(chunk_size=_QUERY_BATCH_ROWS))
+        if self.is_lazy:
+            query = self._frame.select(sys.modules["polars"].nth(fields))
+            return iter(query.collect_batches(chunk_size=_QUERY_BATCH_ROWS))
+        frame = self._frame[:, fields]  # Unlike `select`, this does not wait for Polars' threads.
         return frame.iter_slices(_rows_per_slice(len(frame), frame.estimated_size()))
 
 
