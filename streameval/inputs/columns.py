@@ -82,7 +82,7 @@ def column(name: str, value: Any) -> Column:
     """Return the argument `name` as a column, whatever its container."""
     container = type(value)
     if container is LazyColumn or (container is ndarray and value.dtype in KERNEL_TYPES):
-        return value  # type: ignore[no-any-return]
+        return value
     reader = _READERS.get(container) or _reader_for(value)
     return reader(name, value)
 

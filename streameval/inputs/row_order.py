@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ def check_row_order(y_true: Any, **arguments: Any) -> None:
     An index of 0, 1, 2 and so on says nothing, as pandas gives it to any new array of predictions.
     Nor does one with other or repeated entries.
     """
-    if not _has_index(type(y_true)):
+    if not _has_index(y_true):
         return
     true_index = y_true.index
     for name, value in arguments.items():
@@ -30,7 +29,7 @@ def check_row_order(y_true: Any, **arguments: Any) -> None:
         if isinstance(value, dict):
             columns = {f"{name}[{key!r}]": column for key, column in value.items()}
             check_row_order(y_true, **columns)
-        elif _has_index(type(value)) and _is_reordering(value.index, true_index):
+        elif _has_index(value) and _is_reordering(value.index, true_index):
             raise InputError(
                 f"{name} has the rows of y_true in another order: its index is "
                 f"{brief(value.index[:_ENTRIES_SHOWN].tolist())}, and that of y_true is "
@@ -39,8 +38,8 @@ def check_row_order(y_true: Any, **arguments: Any) -> None:
             )
 
 
-@lru_cache(maxsize=64)
-def _has_index(cls: type) -> bool:
+def _has_index(value: Any) -> bool:
+    cls = type(value)
     return cls.__name__ in INDEXED_TYPES and cls.__module__.startswith("pandas")
 
 

@@ -220,12 +220,12 @@ def packed_as(dtype: type[np.int64 | np.float64], numbers: Sequence[Any]) -> Arr
 
     Raise struct.error for a value that does not fit the type.
     """
-    return np.frombuffer(_packer(dtype, len(numbers)).pack(*numbers), dtype)
+    code = "q" if dtype is np.int64 else "d"
+    return np.frombuffer(_packer(code, len(numbers)).pack(*numbers), dtype)
 
 
 @lru_cache(maxsize=256)
-def _packer(dtype: type, count: int) -> struct.Struct:
-    code = "q" if dtype is np.int64 else "d"
+def _packer(code: str, count: int) -> struct.Struct:
     return struct.Struct(f"{count}{code}")
 
 

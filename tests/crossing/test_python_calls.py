@@ -53,7 +53,7 @@ def check_ceiling(ceiling, measure, **options):
 
 
 @pytest.mark.parametrize(
-    ("more", "ceiling"), [("", 17), ("mask", 24), ("sample_weight", 25), ("by", 29)]
+    ("more", "ceiling"), [("", 14), ("mask", 20), ("sample_weight", 21), ("by", 23)]
 )
 def test_an_everyday_update(more, ceiling):
     ids, acc = np.arange(100) % 10, se.Multiclass(10)
@@ -61,9 +61,15 @@ def test_an_everyday_update(more, ceiling):
     assert usual_calls(partial(acc.update, ids, ids, **kwargs)) <= ceiling
 
 
+@pytest.mark.parametrize(("make", "ceiling"), [(partial(se.Multiclass, 2), 45), (se.Binary, 110)])
+def test_a_new_accumulator_and_its_first_update(make, ceiling):
+    ids = np.arange(100) % 2
+    assert usual_calls(lambda: make().update(ids, ids)) <= ceiling
+
+
 @every_task
 @pytest.mark.parametrize(
-    ("options", "ceiling"), [({"container": "numpy", "wrap": "plain"}, 160), ({}, 400)]
+    ("options", "ceiling"), [({"container": "numpy", "wrap": "plain"}, 150), ({}, 330)]
 )
 def test_any_update(task, options, ceiling):
     """The most are for frames, each of whose columns is converted."""
