@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from streameval.kernels import ranking as ranking
     from streameval.kernels import records as records
     from streameval.kernels import replicates as replicates
+    from streameval.kernels import runs as runs
     from streameval.kernels import scores as scores
     from streameval.kernels import sketch as sketch
     from streameval.kernels import sorting as sorting

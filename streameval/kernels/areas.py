@@ -20,12 +20,19 @@ _MAX_SCALE_EXPONENT = 1000
 
 
 @helper
-def _total(values: In, side: int) -> float:
-    """Return the sum of a sketch's negatives (`side` 0) or positives (`side` 1)."""
-    total = 0.0
+def _totals(values: In) -> tuple[float, float]:
+    """Return the sums of a sketch's negatives and of its positives."""
+    negatives = positives = 0 * values[0, 0]
     for entry in range(len(values) - 1, -1, -1):
-        total = total + values[entry, _BETWEEN_KEYS + side] + values[entry, _AT_KEY + side]
-    return total
+        negatives += values[entry, _BETWEEN_KEYS] + values[entry, _AT_KEY]
+        positives += values[entry, _BETWEEN_KEYS + 1] + values[entry, _AT_KEY + 1]
+    return float(negatives), float(positives)
+
+
+@helper
+def _scale(total: float) -> float:
+    """Return a power of two that brings a total near 1, so that products of weights cannot vanish."""
+    return math.ldexp(1.0, min(-math.frexp(total)[1], _MAX_SCALE_EXPONENT))
 
 
 @kernel
@@ -37,29 +44,37 @@ def roc(values: In, starts: In, max_fpr: float, out: Out) -> None:
     """
     for sketch in range(len(out)):
         entries = values[starts[sketch] : starts[sketch + 1]]
-        # Scaling by powers of two is exact, and keeps products of tiny weights from vanishing.
-        x_mantissa, x_exponent = math.frexp(_total(entries, 0))
-        y_mantissa, y_exponent = math.frexp(_total(entries, 1))
-        x_scale = math.ldexp(1.0, min(-x_exponent, _MAX_SCALE_EXPONENT))
-        y_scale = math.ldexp(1.0, min(-y_exponent, _MAX_SCALE_EXPONENT))
-        negatives = math.ldexp(x_mantissa, x_exponent) * x_scale
-        positives = math.ldexp(y_mantissa, y_exponent) * y_scale
+        negatives, positives = _totals(entries) if len(entries) else (0.0, 0.0)
+        x_scale = _scale(negatives)
+        y_scale = _scale(positives)
+        negatives *= x_scale
+        positives *= y_scale
         fp_limit = np.inf if max_fpr == 1 else max_fpr * negatives
 
         fp = tp = certain = diagonals = boxes = 0.0
-        for entry in range(len(entries) - 1, -1, -1):
-            for column in (_BETWEEN_KEYS, _AT_KEY):
-                is_unordered = column != _AT_KEY
-                width = entries[entry, column] * x_scale
-                height = entries[entry, column + 1] * y_scale
-                inside = min(max(fp_limit - fp, 0.0), width)
-                diagonal = inside * height / 2 * (inside / width if inside < width else 1.0)
-                certain += inside * tp + (0.0 if is_unordered else diagonal)
-                if is_unordered:
-                    diagonals += diagonal
-                    boxes += inside * height
-                fp += width
-                tp += height
+        for place in range(len(entries) - 1, -1, -1):
+            entry = np.uint64(place)
+            box_width = entries[entry, _BETWEEN_KEYS] * x_scale
+            box_height = entries[entry, _BETWEEN_KEYS + 1] * y_scale
+            tie_width = entries[entry, _AT_KEY] * x_scale
+            tie_height = entries[entry, _AT_KEY + 1] * y_scale
+            box_rise = box_height
+            tie_rise = tie_height
+            if fp + (box_width + tie_width) > fp_limit:  # Only a part is left of the limit.
+                box_share = min((fp_limit - fp) / box_width, 1.0) if box_width else 0.0
+                tie_share = max((fp_limit - fp - box_width) / tie_width, 0.0) if tie_width else 0.0
+                box_width *= box_share
+                box_rise *= box_share
+                tie_width *= tie_share
+                tie_rise *= tie_share
+                fp = np.inf
+            certain += box_width * tp + tie_width * (tp + box_height + tie_rise / 2)
+            diagonals += box_width * box_rise / 2
+            boxes += box_width * box_height
+            fp += box_width + tie_width
+            tp += box_height + tie_height
+            if fp == np.inf:
+                break
 
         chance = max_fpr**2 / 2
         for end, uncertain in enumerate((diagonals, 0.0, boxes)):

@@ -13,9 +13,13 @@ from streameval.kernels import simd
 from streameval.kernels.jit import In, Out, Width, allocating_kernel, helper, kernel
 
 _HALF = 0x3FE0000000000000  # The bits of 0.5.
-_TILE = 128
+_ONE = np.uint64(1)
 
-_BIT_LENGTHS = 65
+_EDGE_BITS = np.uint64(32)
+"""A buffer has far fewer rows than this many bits can count."""
+_EDGE_MASK = np.uint64((1 << 32) - 1)
+
+BIT_LENGTHS = 65
 """The difference between two keys has from 0 to 64 bits."""
 
 
@@ -47,118 +51,169 @@ def _level(splits: In, max_bins: int) -> int:
     return level
 
 
-@kernel
-def lay_out(
-    truth: In, scores: In, places: In, weights: In | None, ends: Out, out: Out, out_weights: Out
-) -> None:
-    """Sort cells into runs by their row's place, label and truth, and set `ends` to the runs' ends.
+@helper
+def _key_of_code(codes: In, at: np.uint64, is_under_zero: bool, mirrored: bool) -> int:
+    """Return the key of the score that has a code. kernels/runs.py describes the codes."""
+    all_ones = np.uint64(np.iinfo(codes.dtype).max)
+    bits = (np.uint64(codes[at]) ^ (all_ones if is_under_zero else np.uint64(0))) >> _ONE
+    if np.iinfo(codes.dtype).bits == 32:
+        magnitude = np.float64(np.uint32(bits).view(np.float32))
+    else:
+        magnitude = np.uint64(bits).view(np.float64)
+    if mirrored and magnitude > 0.5:
+        return 2 * _HALF - int(np.float64(1 - magnitude).view(np.int64))
+    key = int(np.float64(magnitude).view(np.int64))
+    return -key if is_under_zero else key
 
-    Left out are cells whose place or truth is negative, or whose weight is 0.
+
+@kernel
+def measure(
+    codes: In, starts: In, lengths: In, mirrored: bool, max_bins: int, scratch: Out, shapes: Out
+) -> int:
+    """Write the level and the number of entries of the sketch of each pair of sorted runs.
+
+    Return the number of entries in all. `scratch` has two rows of BIT_LENGTHS numbers.
     """
-    width = np.uint64(truth.shape[1])
-    for placing in range(2):  # The first pass measures the runs, and the second fills them.
-        for first in range(0, len(truth), _TILE):  # Rows are often too short for an inner loop.
-            for label in range(width):
-                for row in range(np.uint64(first), np.uint64(min(first + _TILE, len(truth)))):
-                    side = truth[row, label]
-                    if (places[row] | side) < 0 or (weights is not None and weights[row] == 0):
-                        continue
-                    run = np.uint64(2) * (np.uint64(places[row]) * width + label) + np.uint64(side)
-                    at = np.uint64(ends[run])
-                    ends[run] += 1
-                    if placing:
-                        out[at] = scores[row, label]
-                        if weights is not None:
-                            out_weights[at] = weights[row]
-        if not placing:
-            start = 0
-            for index in range(len(ends)):
-                length = ends[index]
-                ends[index] = start
-                start += length
+    splits = scratch[0]
+    # A key is an entry at the levels that split it from either of its neighbours.
+    wider_splits = scratch[1]
+    total = 0
+    for sketch in range(len(shapes)):
+        level = size = 0
+        if lengths[2 * sketch] + lengths[2 * sketch + 1] <= max_bins:
+            for run in range(2 * sketch, 2 * sketch + 2):
+                size += lengths[run] > 0
+                for at in range(np.uint64(starts[run] + 1), np.uint64(starts[run] + lengths[run])):
+                    size += (codes[at] ^ codes[at - _ONE]) > 1
+        else:
+            scratch[:] = 0
+            is_under_zero = lengths[2 * sketch] > 0
+            first = np.uint64(starts[2 * sketch + (not is_under_zero)])
+            previous = _key_of_code(codes, first, is_under_zero, mirrored)
+            split_before = np.uint64(BIT_LENGTHS - 1)
+            for run in range(2 * sketch, 2 * sketch + 2):
+                for at in range(np.uint64(starts[run]), np.uint64(starts[run] + lengths[run])):
+                    key = _key_of_code(codes, at, run == 2 * sketch, mirrored)
+                    split = np.uint64(simd.bit_length(key ^ previous))
+                    splits[split] += 1
+                    wider_splits[max(split, split_before)] += split > 0
+                    split_before = split if split else split_before
+                    previous = key
+            level = _level(splits, max_bins)
+            size = wider_splits[level + 1 :].sum() + 1  # The greatest key was not counted.
+        shapes[sketch, 0] = level
+        shapes[sketch, 1] = size
+        total += size
+    return total
 
 
 @helper
-def _find_bins(run: In, mirrored: bool, max_bins: int, starts: Out) -> int:
-    """Write where each bin of a sorted run starts, and where the last ends. Return how many."""
-    first_differing = np.empty(len(run), np.uint8)
-    before = run[:-1]
-    after = run[1:]
-    for item in range(len(after)):
-        differing = _key(before[item], mirrored) ^ _key(after[item], mirrored)
-        first_differing[item] = simd.bit_length(differing)
-    level = 0
-    bins = np.uint64(1)
-    if len(run) > max_bins:
-        # There are four sets of counts, so that equal neighbours do not wait for each other.
-        splits = np.zeros((4, _BIT_LENGTHS), np.int64)
-        for item in range(len(after)):
-            splits[item & 3, first_differing[item]] += 1
-        level = _level(splits[0] + splits[1] + splits[2] + splits[3], max_bins)
-    starts[0] = 0
-    for item in range(len(after)):
-        starts[bins] = item + 1
-        bins += np.uint64(first_differing[item] > level)
-    starts[bins] = len(run)
-    return int(np.int64(bins))
+def _add_weights(codes: In, weights: In, runs: In, first: int, stop: int, sums: Out) -> None:
+    """Add the weights of a sketch's codes from `first` to `stop` to `sums`, by their truth.
+
+    `runs` has the start and the length of its first run, and the start of its second.
+    """
+    for item in range(first, stop):
+        at = np.uint64(runs[0] + item if item < runs[1] else runs[2] + item - runs[1])
+        sums[np.uint64(codes[at]) & _ONE] += weights[at]
 
 
-@allocating_kernel
-def from_runs(
-    scores: In,
-    weights: In,
-    spans: In,
-    side: int,
+@kernel
+def fill(
+    codes: In,
+    weights: In | None,
+    starts: In,
+    lengths: In,
     mirrored: bool,
-    max_bins: int,
+    shapes: In,
+    leading_keys: In,
+    edges: Out,
     keys: Out,
     values: Out,
-    sizes: Out,
 ) -> None:
-    """Write a sketch of each sorted run of negatives, or of positives, and how many entries it has.
+    """Write the entries of the sketches that `measure` has measured.
 
-    `spans` has each run's start and stop. `values` starts as zeros, with an entry to spare.
+    `edges` is scratch room, with two numbers for each entry of the largest sketch, and two more.
     """
-    starts = np.empty(len(keys) + 2, np.int64)
-    size = 0
-    for sketch in range(len(spans)):
-        run = scores[spans[sketch, 0] : spans[sketch, 1]]
-        size_before = size
-        run_weights = weights[spans[sketch, 0] : spans[sketch, 1]]
-        bins = _find_bins(run, mirrored, max_bins, starts) if len(run) else 0
-        for place in range(bins):
-            start = starts[place]
-            stop = starts[place + 1]
-            low = run[np.uint64(start)]
-            high = run[np.uint64(stop - 1)]
-            # The least score's ties end at `inner`, and the greatest's start at `outer`.
-            inner = start + 1
-            outer = stop - 1
-            while inner < len(run) and run[np.uint64(inner)] == low:
-                inner += 1
-            while outer > 0 and run[np.uint64(outer - 1)] == high:
-                outer -= 1
-            outer = max(outer, inner)
-            low_entry = np.uint64(size)
-            high_entry = np.uint64(size + 1)
-            keys[low_entry], keys[high_entry] = _key(low, mirrored), _key(high, mirrored)
-            if len(weights):
-                values[low_entry, side], values[high_entry, side] = (
-                    run_weights[start:inner].sum(),
-                    run_weights[outer:stop].sum(),
-                )
-                values[low_entry, 2 + side] = run_weights[inner:outer].sum()
-            else:
-                values[low_entry, side], values[high_entry, side] = inner - start, stop - outer
-                values[low_entry, 2 + side] = outer - inner
-            size += 1 + (outer < stop)
-        sizes[sketch] = size - size_before
+    last_column = np.uint64(leading_keys.shape[1])
+    first_entry = np.uint64(0)
+    for sketch in range(len(shapes)):
+        level = np.uint64(shapes[sketch, 0] & 63)
+        size = np.uint64(shapes[sketch, 1])
+
+        # An edge is how many negatives and positives come before a place, in one number. Each
+        # entry has one before its ties and one after them. Which keys are entries cannot be
+        # predicted, so every key is written, and one inside a bin is written over by the next.
+        edge = edge_before_ties = np.uint64(0)
+        count = np.uint64(0)
+        previous = 0
+        is_least_of_bin = False
+        for run in range(2 * sketch, 2 * sketch + 2):
+            for at in range(np.uint64(starts[run]), np.uint64(starts[run] + lengths[run])):
+                key = _key_of_code(codes, at, run == 2 * sketch, mirrored)
+                change = np.uint64(key ^ previous)
+                is_new_key = change != 0
+                is_new_bin = (change >> level != 0) | (edge == 0)
+                count += np.uint64(is_new_bin | (is_new_key & is_least_of_bin))
+                is_least_of_bin = is_new_bin | (is_least_of_bin & (not is_new_key))
+                edge_before_ties = edge if is_new_key else edge_before_ties
+                edge += _ONE << (np.uint64(codes[at]) & _ONE) * _EDGE_BITS
+                entry = count - _ONE
+                keys[first_entry + entry, last_column] = key
+                edges[entry + entry] = edge_before_ties
+                edges[entry + entry + _ONE] = edge
+                previous = key
+        edges[size + size] = edge
+
+        runs = starts[2 * sketch], lengths[2 * sketch], starts[2 * sketch + 1]
+        for entry in range(size):
+            row = first_entry + entry
+            for column in range(last_column):
+                keys[row, column] = leading_keys[sketch, column]
+            for part in range(2):  # The ties, and then what lies before the next entry.
+                before = edges[entry + entry + np.uint64(part)]
+                after = edges[entry + entry + np.uint64(part + 1)]
+                sums = values[row, 2 * part :]
+                if weights is None:
+                    sums[0] = (after - before) & _EDGE_MASK
+                    sums[1] = (after - before) >> _EDGE_BITS
+                else:
+                    sums[0] = sums[1] = 0
+                    first = np.int64((before & _EDGE_MASK) + (before >> _EDGE_BITS))
+                    stop = np.int64((after & _EDGE_MASK) + (after >> _EDGE_BITS))
+                    _add_weights(codes, weights, runs, first, stop, sums)
+        first_entry += size
+
+
+@kernel
+def find_starts(keys: In, starts: Out) -> int:
+    """Write where each sketch of a table starts, and where the last ends. Return their number."""
+    count = 0
+    start = 0
+    while start < len(keys):
+        starts[count] = start
+        count += 1
+        # The step doubles until it leaves the sketch, and then halves, so few keys are read.
+        last = start
+        step = 1
+        is_growing = True
+        while step:
+            is_inside = last + step < len(keys)
+            for column in range(keys.shape[1] - 1):
+                is_inside = is_inside and keys[last + step, column] == keys[start, column]
+            if is_inside:
+                last += step
+            is_growing &= is_inside
+            step = 2 * step if is_growing else step // 2
+        start = last + 1
+    starts[count] = len(keys)
+    return count
 
 
 @allocating_kernel
 def find_levels(keys: In, starts: In, max_bins: int, levels: Out) -> None:
     """Write the level of each sketch in a table. `starts` bounds their entries."""
-    splits = np.zeros(_BIT_LENGTHS, np.int64)
+    splits = np.zeros(BIT_LENGTHS, np.int64)
     last = keys.shape[1] - 1
     for sketch in range(len(levels)):
         if starts[sketch + 1] - starts[sketch] > max_bins:

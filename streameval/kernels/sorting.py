@@ -1,4 +1,4 @@
-"""A radix sort. NumPy's sort cannot carry weights, and is five times slower on some processors."""
+"""A radix sort for scores with weights. NumPy's sort is faster, but cannot carry them along."""
 
 from __future__ import annotations
 
@@ -21,9 +21,8 @@ _SPARE_BITS = 6
 
 @helper
 def _rank(keys: In, at: Any) -> Any:
-    """Return a number in the order of the keys, which are floats' bits or are not negative."""
-    key = np.int64(keys[np.uint64(at)])
-    return key ^ (key >> 63 & np.iinfo(keys.dtype).max)
+    """Return one of some unsigned keys as 64 bits."""
+    return np.uint64(keys[np.uint64(at)])
 
 
 @helper
@@ -35,8 +34,7 @@ def _insertion_sort(keys: Out, cargo: Out, start: int, stop: int) -> None:
             here = np.uint64(at)
             before = np.uint64(at - 1)
             keys[here], keys[before] = keys[before], keys[here]
-            if len(cargo):
-                cargo[here], cargo[before] = cargo[before], cargo[here]
+            cargo[here], cargo[before] = cargo[before], cargo[here]
             at -= 1
 
 
@@ -61,18 +59,17 @@ def _by_digit(
         digit = np.uint64(_rank(keys, item) - low) >> np.uint64(shift & 63) & mask
         at = np.uint64(places[digit])
         places[digit], out[at] = at + np.uint64(1), keys[item]
-        if len(cargo):
-            out_cargo[at] = cargo[item]
+        out_cargo[at] = cargo[item]
 
 
 @allocating_kernel
-def sort_runs(keys: Out, cargo: Out, ends: In, spare: Out, spare_cargo: Out) -> None:
-    """Sort each run stably, and `cargo` with it unless that is empty. Spares fit the longest run.
+def sort_runs(keys: Out, cargo: Out, starts: In, lengths: In, spare: Out, spare_cargo: Out) -> None:
+    """Sort each run stably, and `cargo` with it. The spare arrays fit the longest run.
 
     Only enough leading bits are sorted on to tell most keys apart. Those that tie are a new run.
     """
     places = np.empty(1 << _DIGIT_BITS, np.int64)
-    waiting = [(ends[run - 1] if run else 0, ends[run]) for run in range(len(ends))]
+    waiting = [(starts[run], starts[run] + lengths[run]) for run in range(len(starts))]
     while waiting:
         start, stop = waiting.pop()
         size = stop - start
@@ -91,7 +88,7 @@ def sort_runs(keys: Out, cargo: Out, ends: In, spare: Out, spare_cargo: Out) -> 
         passes = -(-min(key_bits, size_bits + _SPARE_BITS) // min(size_bits, _DIGIT_BITS))
         digit_bits = min(-(-key_bits // max(passes, 1)), size_bits, _DIGIT_BITS)
         unsorted_bits = max(key_bits - passes * digit_bits, 0)
-        sides = (run, run_cargo), (spare[:size], spare_cargo[: len(run_cargo)])
+        sides = (run, run_cargo), (spare[:size], spare_cargo[:size])
         for turn in range(passes):
             source, source_cargo = sides[turn & 1]
             target, target_cargo = sides[~turn & 1]
@@ -101,7 +98,6 @@ def sort_runs(keys: Out, cargo: Out, ends: In, spare: Out, spare_cargo: Out) -> 
         if passes & 1:  # The last pass ended in the spare arrays.
             for item in range(size):
                 run[item] = spare[item]
-            for item in range(len(run_cargo)):
                 run_cargo[item] = spare_cargo[item]
         if not unsorted_bits:
             continue

@@ -12,6 +12,7 @@ from streameval import kernels
 from streameval.cached import cached
 from streameval.errors import InputError
 from streameval.inputs.values import Array
+from streameval.kernels.threads import over_spans
 from streameval.metrics.arithmetic import ratio
 
 Area: TypeAlias = Callable[[Array, Array], Array]
@@ -120,15 +121,22 @@ def precision_recall_curve(
 
 def roc_auc(values: Array, starts: Array, max_fpr: float | None = None) -> Array:
     """Return the estimate and both bounds of each sketch's ROC AUC, up to `max_fpr`."""
-    ends = np.empty((len(starts) - 1, len(ENDS)))
-    kernels.areas.roc(values, starts, max_fpr or 1.0, ends)
-    return ends
+    return _areas(kernels.areas.roc, values, starts, max_fpr or 1.0)
 
 
 def average_precision(values: Array, starts: Array) -> Array:
     """Return the estimate and both bounds of each sketch's average precision."""
+    return _areas(kernels.areas.precision, values, starts)
+
+
+def _areas(kernel: Callable[..., None], values: Array, starts: Array, *settings: float) -> Array:
+    """Return the ENDS that a kernel writes for each sketch."""
     ends = np.empty((len(starts) - 1, len(ENDS)))
-    kernels.areas.precision(values, starts, ends)
+
+    def write(first: int, stop: int) -> None:
+        kernel(values, starts[first:], *settings, ends[first:stop])
+
+    over_spans(write, len(ends), len(values))
     return ends
 
 

@@ -47,6 +47,12 @@ _GROWTH = 16
 _ITEM_BYTES = 12
 """An item in a buffer is three int32s."""
 
+_MAX_BUFFER_BYTES = 1 << 26
+"""The most that a buffer holds, however many sketches its rows would be spread over."""
+
+_CELL_BYTES = 4
+_SCORED_ROW_BYTES = 16
+
 _MAX_LENT_LABELS = 1 << 12
 """The most labels that a thread's ledger is told of in advance, to spare it learning them."""
 
@@ -113,7 +119,8 @@ class Ledger:
         if batch.unmatched:
             for argument, names in batch.unmatched.items():
                 check_same_order(argument, names, self._column_names, "an earlier batch")
-        if rows > batches.CHUNK_ROWS or batch.cells > batches.CHUNK_CELLS:
+        is_large = rows > batches.CHUNK_ROWS or batch.cells > batches.CHUNK_CELLS
+        if is_large and not self._is_worth_buffering(batch):
             self._add_in_threads(batch)
         elif rows:
             chunk = batch.whole() if batch.is_lazy else batch.columns
@@ -279,6 +286,20 @@ class Ledger:
                 raise AssertionError("a kernel refused rows that had passed their audit")
         self._forget_old_windows()
 
+    def _is_worth_buffering(self, batch: Batch) -> bool:
+        """Return whether a large batch takes less memory in a buffer than it might in tables."""
+        if "y_score" not in batch.columns or batch.cells * _CELL_BYTES > _MAX_BUFFER_BYTES:
+            return False
+        return batch.rows <= min(self._rows_to_buffer(), _MAX_BUFFER_BYTES // _SCORED_ROW_BYTES)
+
+    def _rows_to_buffer(self) -> int:
+        """Return how many rows with scores are smaller than the tables that they might make."""
+        slots = 1
+        if self.slots:
+            # Until some keys are known, there may be any number of them.
+            slots = self.slots.size or _MAX_BUFFER_BYTES
+        return max(tally.rows_to_buffer(slots) for tally in self.task.tallies.values())
+
     def _add_in_threads(self, batch: Batch) -> None:
         """Count a large batch in a private ledger for each thread, and merge those."""
         with self.lock:
@@ -350,12 +371,10 @@ class Ledger:
         self.become(folded)
 
     def _emptied(self, form: Form, old: Buffer | None, rows: int, items: int) -> Buffer:
-        """Count the buffered rows, and return `old` or a larger buffer to take its place.
+        """Return a buffer with room, which is `old` once it is counted, or a larger one.
 
         Buffers start small, so that a small job stays small, and grow to their limit.
         """
-        if old:
-            self._flush()
         tallies = [
             tally
             for tally in self.task.tallies.values()
@@ -375,6 +394,8 @@ class Ledger:
             size_factor = 1
         row_bytes = buffers.row_bytes(self.task.ids, layout) + _ITEM_BYTES * items // rows
         most_rows = buffers.BUFFER_BYTES * size_factor // row_bytes
+        if form.score_bytes:
+            most_rows = max(most_rows, min(self._rows_to_buffer(), _MAX_BUFFER_BYTES // row_bytes))
 
         if self.private_rows:
             wanted_rows = self.private_rows
@@ -383,6 +404,12 @@ class Ledger:
         else:
             wanted_rows = self._first_capacity
         capacity = max(min(wanted_rows, most_rows), rows)
+        if old and not (items or old.items.size or form.side) and old.end + rows <= capacity:
+            self._margins = None
+            return old.enlarged(capacity)
+
+        if old:
+            self._flush()
         items_when_full = items * capacity // rows
         if old and old.capacity >= capacity and old.items.shape[1] >= items_when_full // 2 + items:
             return old
@@ -417,12 +444,12 @@ class Ledger:
             if tally.needs_scores or buffer.form.weighted:
                 # Whatever NumPy is set to do, a result too small for a float is 0.
                 with np.errstate(under="ignore"):
-                    table = tally.fold(tally.count(rows))
+                    table = tally.folded_count(rows)
                     new = {name: [table]}
                     if buffer.form.weighted and isinstance(squares, Squares):
                         new[squares.name] = [squares.beside(tally, rows, table)]
             else:
-                new = {name: [tally.fold(tally.count(rows))]}
+                new = {name: [tally.folded_count(rows)]}
             # One assignment, so that an interruption can neither lose rows nor count them twice.
             self._piles, buffer.cursors[name] = self._piles_with(new), buffer.end
 

@@ -135,6 +135,17 @@ class Buffer:
         self.cursors: dict[str, int] = {}
         """For each tally that counts these rows, how many it has counted."""
 
+    def enlarged(self, capacity: int) -> Buffer:
+        """Return a buffer with the same rows, which have no items, and room for this many."""
+        layout = {name: (array.dtype, array.shape[1:]) for name, array in self.arrays.items()}
+        larger = Buffer(self.form, len(self.ids), layout, capacity, 0)
+        larger.ids[:, : self.end] = self.ids[:, : self.end]
+        for name, array in self.arrays.items():
+            larger.arrays[name][: self.end] = array[: self.end]
+        larger.end = self.end
+        larger.cursors = dict(self.cursors)
+        return larger
+
     def next(self, name: str, rows: int) -> Array:
         """Return the part of an array that the next rows are to be written to."""
         return self.arrays[name][self.end : self.end + rows]

@@ -67,23 +67,6 @@ class IdGrid:
         return keys
 
 
-def sort(keys: Array, cargo: Array | None = None, ends: Array | None = None) -> None:
-    """Sort `keys` stably in place, and move the 8-byte values of `cargo` with them.
-
-    With `ends`, each run of keys up to one of those is sorted on its own.
-    """
-    keys = keys.view(f"i{keys.itemsize}")
-    cargo = np.empty(0, np.int64) if cargo is None else cargo.view(np.int64)
-    if ends is None:
-        longest = len(keys)
-        ends = np.array([len(keys)])
-    else:
-        longest = (ends[1:] - ends[:-1]).max(initial=ends[0])
-    spare_keys = np.empty_like(keys[:longest])
-    spare_cargo = np.empty_like(cargo[:longest])
-    kernels.sorting.sort_runs(keys, cargo, ends, spare_keys, spare_cargo)
-
-
 def order_of(columns: Sequence[Array], nearly_sorted: bool = False) -> Array:
     """Return the indices that sort rows by some columns, the first being the most significant."""
     rows = len(columns[0])
@@ -96,8 +79,15 @@ def order_of(columns: Sequence[Array], nearly_sorted: bool = False) -> Array:
     cells = grid.cells(columns)
     if nearly_sorted:
         return cells.argsort(kind="stable")
-    order = np.arange(rows)
-    sort(cells, order)
+    row_bits = rows.bit_length()
+    if grid.size << row_bits >= MAX_GRID_SIZE:
+        return cells.argsort(kind="stable")
+    # `sort` is several times faster than `argsort`, so the row's number goes in the low bits.
+    order = cells.astype(np.int64, copy=False)
+    order <<= row_bits
+    order |= np.arange(rows)
+    order.sort()
+    order &= (1 << row_bits) - 1
     return order
 
 

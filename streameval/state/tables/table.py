@@ -12,7 +12,7 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.values import Array
-from streameval.state.tables.grid import MAX_GRID_SIZE, IdGrid, order_of, sort
+from streameval.state.tables.grid import MAX_GRID_SIZE, IdGrid, order_of
 
 size_of = attrgetter("keys.size")
 """Orders tables as `len` does, with no call into Python."""
@@ -78,7 +78,7 @@ class Table:
             return cls.of_grid(grid, *grid.count(columns, slots, weights))
         if weights is None and grid.size < MAX_GRID_SIZE:
             cells = grid.cells(columns, slots)
-            sort(cells)
+            cells.sort()
             run_ends = np.append(cells[1:] != cells[:-1], True).nonzero()[0]
             used_cells = cells[run_ends]
             run_lengths = np.diff(run_ends, prepend=-1)

@@ -9,11 +9,12 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.values import Array
+from streameval.kernels.threads import over_spans
 from streameval.state.tables.buffer import BufferedRows
-from streameval.state.tables.grid import places_of, sort
+from streameval.state.tables.grid import places_of
 from streameval.state.tables.table import Table
-from streameval.state.tallies.forecasts import softmax, truth_of
-from streameval.state.tallies.tally import Ids, Tally
+from streameval.state.tallies.score_runs import ScoreRuns, sorted_runs
+from streameval.state.tallies.tally import BUCKETS, Ids, Tally
 
 UNLIMITED = 1 << 60
 COARSE = "_coarse"
@@ -21,6 +22,9 @@ COARSE = "_coarse"
 
 _COARSE_BINS = 256
 _WIDTH = 4
+
+_ROWS_PER_BIN = 4
+"""So many buffered rows take less memory than a bin's two entries."""
 
 _KEY_OF_HALF = int(np.float64(0.5).view(np.int64))
 _KEY_OF_INFINITY = int(np.float64(np.inf).view(np.int64))
@@ -68,56 +72,57 @@ class Sketch(Tally):
         coarse = replace(self, name=self.name + COARSE, max_bins=min(self.max_bins, _COARSE_BINS))
         return [replace(self, joins_buckets=True), coarse]
 
+    def rows_to_buffer(self, slots: int) -> int:
+        if self.joins_buckets:
+            slots = max(slots // BUCKETS, 1)
+        return _ROWS_PER_BIN * self.max_bins * slots
+
+    def folded_count(self, rows: BufferedRows) -> Table:
+        return self.count(rows)
+
     def count(self, rows: BufferedRows) -> Table:
         if self.takes_softmax:
             rows = rows.kept()
         if not len(rows.slots):
             return self.empty(rows.has_dimensions)
-        truth = truth_of(rows)
-        scores = rows.arrays["scores"]
-        weights = rows.weights
-        if self.takes_softmax:
-            scores = softmax(scores, rows.arrays["tops"])
-        if rows.by:
-            slots, places = places_of(rows.by, rows.slots)
+        if rows.has_dimensions:
+            leading_keys, places = places_of(rows.by, rows.slots)
         else:
-            slots = _NO_KEYS
+            leading_keys = _NO_KEYS
             places = rows.slots
+        slot_count = len(leading_keys)
+        runs = sorted_runs(rows, places, slot_count, not self.mirrored, self.takes_softmax)
 
-        # Each slot and label has a sorted run of its negatives' scores, and then of its positives'.
-        labels = truth.shape[1]
-        ends = np.zeros(2 * len(slots) * labels, np.int64)
-        runs = np.empty(scores.size, scores.dtype)
-        run_weights = np.empty(0, np.int64) if weights is None else np.empty(scores.size)
-        kernels.sketch.lay_out(truth, scores, places, weights, ends, runs, run_weights)
-        sort(runs, run_weights, ends)
-
-        leading_keys = np.repeat(slots, labels, axis=0)
         if len(self.columns) > 1:
-            leading_keys = np.column_stack([leading_keys, np.tile(np.arange(labels), len(slots))])
-        spans = np.column_stack([np.append(0, ends[:-1]), ends])
-        negatives = self._of_runs(runs, run_weights, spans[0::2], 0, leading_keys)
-        positives = self._of_runs(runs, run_weights, spans[1::2], 1, leading_keys)
-        return Table.sum([negatives, positives])
+            labels = np.arange(rows.arrays["scores"].shape[1])
+            slot_keys = np.repeat(leading_keys, len(labels), axis=0)
+            leading_keys = np.column_stack([slot_keys, np.tile(labels, slot_count)])
+        return self._of_runs(runs, leading_keys)
 
-    def _of_runs(
-        self, runs: Array, weights: Array, spans: Array, side: int, leading_keys: Array
-    ) -> Table:
-        """Return the sketches of sorted runs of negatives (`side` 0) or positives (`side` 1).
+    def _of_runs(self, runs: ScoreRuns, leading_keys: Array) -> Table:
+        """Return a sketch of each pair of runs, whose slot and label are in `leading_keys`."""
+        codes, weights, starts, lengths = runs
+        shapes = np.empty((len(leading_keys), 2), np.int64)
+        sizes = shapes[:, 1]
 
-        Each run has its start and stop in `spans`, and its slot and label in `leading_keys`.
-        """
-        room = np.minimum(spans[:, 1] - spans[:, 0], 2 * self.max_bins).sum() + 1
-        keys = np.empty(room, np.int64)
-        values = np.zeros((room, _WIDTH), weights.dtype)
-        sizes = np.empty(len(spans), np.int64)
-        kernels.sketch.from_runs(
-            runs, weights, spans, side, self.mirrored, self.max_bins, keys, values, sizes
-        )
-        size = sizes.sum()
-        values.resize((size, _WIDTH), refcheck=False)
-        leading = [np.repeat(leading_keys, sizes, axis=0)] if leading_keys.size else []
-        return Table(np.column_stack([*leading, keys[:size]]), values)
+        def measure(first: int, stop: int) -> int:
+            scratch = np.empty((2, kernels.sketch.BIT_LENGTHS), np.int64)
+            span = codes, starts[2 * first :], lengths[2 * first :], self.mirrored
+            return kernels.sketch.measure(*span, self.max_bins, scratch, shapes[first:stop])
+
+        size = sum(over_spans(measure, len(shapes), len(codes)))
+        keys = np.empty((size, leading_keys.shape[1] + 1), np.int64)
+        values = np.empty((size, _WIDTH), np.int64 if weights is None else np.float64)
+
+        def fill(first: int, stop: int) -> None:
+            entry = sizes[:first].sum() if first else 0
+            span = codes, weights, starts[2 * first :], lengths[2 * first :], self.mirrored
+            edges = np.empty(2 * min(2 * self.max_bins, size) + 2, np.uint64)
+            sketches = shapes[first:stop], leading_keys[first:], edges
+            kernels.sketch.fill(*span, *sketches, keys[entry:], values[entry:])
+
+        over_spans(fill, len(shapes), len(codes))
+        return Table(keys, values)
 
     def fold(self, table: Table) -> Table:
         if len(table) <= self.max_bins:
@@ -169,11 +174,9 @@ class Sketch(Tally):
 
 def sketch_starts(table: Table) -> Array:
     """Return where each sketch's entries begin in a table, and then where the last ends."""
-    changes = np.zeros(len(table) + 1, bool)
-    changes[[0, -1]] = True
-    for column in table.keys.T[:-1]:
-        changes[1:-1] |= column[1:] != column[:-1]
-    return np.flatnonzero(changes)
+    starts = np.empty(len(table) + 1, np.int64)
+    count = kernels.sketch.find_starts(table.keys, starts)
+    return starts[: count + 1]
 
 
 def _coarsened(table: Table, starts: Array, levels: Array) -> Table:

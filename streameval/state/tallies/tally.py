@@ -106,6 +106,14 @@ class Tally:
         """
         return table
 
+    def folded_count(self, rows: BufferedRows) -> Table:
+        """Return the folded table of some rows. Override it if `count` leaves nothing to fold."""
+        return self.fold(self.count(rows))
+
+    def rows_to_buffer(self, slots: int) -> int:
+        """Return how many rows take less memory in a buffer than they might in the table."""
+        return 0
+
     def is_possible(self, table: Table) -> bool:
         """Return whether counting could have made a loaded table, whose keys are in range."""
         return True
