@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,8 +13,11 @@ import numpy as np
 from streameval.errors import InputError, RowError, UnskippableError, brief
 from streameval.inputs.axis import Axis, NewValues, Undo
 from streameval.inputs.distinct import rows_holding
-from streameval.inputs.values import Array, Values
+from streameval.inputs.values import Array, Values, take
 from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
+
+_FIRST_ROWS = 256
+_MANY_ROWS = 1 << 12
 
 _NOT_MET = ...
 """Keeps the place of a negative label that no row has had. An ellipsis is nobody's label."""
@@ -120,6 +126,14 @@ class BinaryLabels(Labels):
         if self._sorted is None:
             self._sorted = _in_sorted_order(*self._start.values.tolist()), None
         return self._sorted
+
+    def learn(self, columns: Mapping[str, Values]) -> None:
+        # Learning from every row is slow, and the first few nearly always show the negative label.
+        for name, values in islice(columns.items(), 1):
+            if self.is_blank and len(values) > _MANY_ROWS:
+                with suppress(InputError):  # It is raised again below, with all its rows.
+                    super().learn({name: take(values, np.arange(_FIRST_ROWS))})
+        super().learn(columns)
 
     def adopt(self, vocabulary: Vocabulary) -> None:
         ours, _ = self.sorted()

@@ -17,13 +17,14 @@ _AT_KEY = 0
 _BETWEEN_KEYS = 2
 
 _MAX_SCALE_EXPONENT = 1000
+_ONE = np.uint64(1)
 
 
 @helper
 def _totals(values: In) -> tuple[float, float]:
     """Return the sums of a sketch's negatives and of its positives."""
     negatives = positives = 0 * values[0, 0]
-    for entry in range(len(values) - 1, -1, -1):
+    for entry in range(np.uint64(len(values))):
         negatives += values[entry, _BETWEEN_KEYS] + values[entry, _AT_KEY]
         positives += values[entry, _BETWEEN_KEYS + 1] + values[entry, _AT_KEY + 1]
     return float(negatives), float(positives)
@@ -51,30 +52,31 @@ def roc(values: In, starts: In, max_fpr: float, out: Out) -> None:
         positives *= y_scale
         fp_limit = np.inf if max_fpr == 1 else max_fpr * negatives
 
-        fp = tp = certain = diagonals = boxes = 0.0
-        for place in range(len(entries) - 1, -1, -1):
-            entry = np.uint64(place)
-            box_width = entries[entry, _BETWEEN_KEYS] * x_scale
-            box_height = entries[entry, _BETWEEN_KEYS + 1] * y_scale
-            tie_width = entries[entry, _AT_KEY] * x_scale
-            tie_height = entries[entry, _AT_KEY + 1] * y_scale
-            box_rise = box_height
-            tie_rise = tie_height
-            if fp + (box_width + tie_width) > fp_limit:  # Only a part is left of the limit.
-                box_share = min((fp_limit - fp) / box_width, 1.0) if box_width else 0.0
-                tie_share = max((fp_limit - fp - box_width) / tie_width, 0.0) if tie_width else 0.0
-                box_width *= box_share
-                box_rise *= box_share
-                tie_width *= tie_share
-                tie_rise *= tie_share
-                fp = np.inf
-            certain += box_width * tp + tie_width * (tp + box_height + tie_rise / 2)
-            diagonals += box_width * box_rise / 2
+        fp = tp = certain = boxes = 0.0
+        left = np.uint64(len(entries))
+        while left:
+            box_width = entries[left - _ONE, _BETWEEN_KEYS] * x_scale
+            box_height = entries[left - _ONE, _BETWEEN_KEYS + 1] * y_scale
+            tie_width = entries[left - _ONE, _AT_KEY] * x_scale
+            tie_height = entries[left - _ONE, _AT_KEY + 1] * y_scale
+            if fp + (box_width + tie_width) > fp_limit:
+                break
+            certain += box_width * tp + tie_width * (tp + box_height + tie_height / 2)
             boxes += box_width * box_height
             fp += box_width + tie_width
             tp += box_height + tie_height
-            if fp == np.inf:
-                break
+            left -= _ONE
+        diagonals = boxes / 2
+
+        if left:  # The limit cuts through this entry.
+            box_inside = min(fp_limit - fp, box_width)
+            tie_inside = fp_limit - fp - box_inside
+            certain += box_inside * tp + tie_inside * (tp + box_height)
+            boxes += box_inside * box_height
+            if box_inside:
+                diagonals += box_inside * box_height / 2 * (box_inside / box_width)
+            if tie_inside and tie_width:
+                certain += tie_inside * tie_height / 2 * (tie_inside / tie_width)
 
         chance = max_fpr**2 / 2
         for end, uncertain in enumerate((diagonals, 0.0, boxes)):

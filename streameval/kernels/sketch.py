@@ -3,6 +3,8 @@
 A sketch has an entry per key, with four values: the negatives and positives at that key, then the
 negatives and positives strictly between it and the next. A bin is the keys that agree above some
 low bits, their number being the level. It keeps entries for its least and its greatest key only.
+The split of two neighbouring keys is the number of bits up to the highest in which they differ. So
+they are in different bins if their split is over the level.
 """
 
 from __future__ import annotations
@@ -15,12 +17,13 @@ from streameval.kernels.jit import In, Out, Width, allocating_kernel, helper, ke
 _HALF = 0x3FE0000000000000  # The bits of 0.5.
 _ONE = np.uint64(1)
 
-_EDGE_BITS = np.uint64(32)
+_PAIR_BITS = np.uint64(32)
 """A buffer has far fewer rows than this many bits can count."""
-_EDGE_MASK = np.uint64((1 << 32) - 1)
+_PAIR_MASK = np.uint64((1 << 32) - 1)
 
-BIT_LENGTHS = 65
-"""The difference between two keys has from 0 to 64 bits."""
+_WIDEST_SPLIT = 64
+
+BIT_LENGTHS = _WIDEST_SPLIT + 1
 
 
 @helper
@@ -66,41 +69,70 @@ def _key_of_code(codes: In, at: np.uint64, is_under_zero: bool, mirrored: bool) 
     return -key if is_under_zero else key
 
 
+@helper
+def _find_splits(codes: In, starts: In, lengths: In, mirrored: bool, splits: Out, counts: Out) -> None:
+    """Write the splits of a sketch's two runs, and count them by their bits.
+
+    The first row of `counts` is of the splits. The second has, for each key but the greatest, the
+    wider of the splits on its two sides. The key is an entry at all levels below that.
+    """
+    counts[:] = 0
+    is_under_zero = lengths[0] > 0
+    first = np.uint64(starts[0] if is_under_zero else starts[1])
+    previous = _key_of_code(codes, first, is_under_zero, mirrored)
+    split_before = np.uint64(_WIDEST_SPLIT)
+    for run in range(2):
+        for at in range(np.uint64(starts[run]), np.uint64(starts[run] + lengths[run])):
+            key = _key_of_code(codes, at, run == 0, mirrored)
+            split = np.uint64(simd.bit_length(key ^ previous))
+            splits[at] = split
+            counts[0, split] += 1
+            counts[1, max(split, split_before)] += split > 0
+            split_before = split if split else split_before
+            previous = key
+    splits[first] = _WIDEST_SPLIT
+
+
+@helper
+def _mark_changes(codes: In, start: int, length: int, splits: Out) -> int:
+    """Write a split of 1 where a run's score changes, and 0 elsewhere. Return how many are 1."""
+    if not length:
+        return 0
+    splits[start] = changes = 1
+    for at in range(np.uint64(start + 1), np.uint64(start + length)):
+        is_new = (codes[at] ^ codes[at - _ONE]) > 1
+        splits[at] = is_new
+        changes += is_new
+    return changes
+
+
 @kernel
 def measure(
-    codes: In, starts: In, lengths: In, mirrored: bool, max_bins: int, scratch: Out, shapes: Out
+    codes: In,
+    starts: In,
+    lengths: In,
+    mirrored: bool,
+    max_bins: int,
+    scratch: Out,
+    splits: Out,
+    shapes: Out,
 ) -> int:
     """Write the level and the number of entries of the sketch of each pair of sorted runs.
 
-    Return the number of entries in all. `scratch` has two rows of BIT_LENGTHS numbers.
+    Also write each code's split, and return the number of entries in all. `scratch` has two rows
+    of BIT_LENGTHS numbers.
     """
-    splits = scratch[0]
-    # A key is an entry at the levels that split it from either of its neighbours.
-    wider_splits = scratch[1]
     total = 0
     for sketch in range(len(shapes)):
-        level = size = 0
-        if lengths[2 * sketch] + lengths[2 * sketch + 1] <= max_bins:
-            for run in range(2 * sketch, 2 * sketch + 2):
-                size += lengths[run] > 0
-                for at in range(np.uint64(starts[run] + 1), np.uint64(starts[run] + lengths[run])):
-                    size += (codes[at] ^ codes[at - _ONE]) > 1
-        else:
-            scratch[:] = 0
-            is_under_zero = lengths[2 * sketch] > 0
-            first = np.uint64(starts[2 * sketch + (not is_under_zero)])
-            previous = _key_of_code(codes, first, is_under_zero, mirrored)
-            split_before = np.uint64(BIT_LENGTHS - 1)
-            for run in range(2 * sketch, 2 * sketch + 2):
-                for at in range(np.uint64(starts[run]), np.uint64(starts[run] + lengths[run])):
-                    key = _key_of_code(codes, at, run == 2 * sketch, mirrored)
-                    split = np.uint64(simd.bit_length(key ^ previous))
-                    splits[split] += 1
-                    wider_splits[max(split, split_before)] += split > 0
-                    split_before = split if split else split_before
-                    previous = key
-            level = _level(splits, max_bins)
-            size = wider_splits[level + 1 :].sum() + 1  # The greatest key was not counted.
+        run = 2 * sketch
+        if lengths[run] + lengths[run + 1] > max_bins:
+            _find_splits(codes, starts[run:], lengths[run:], mirrored, splits, scratch)
+            level = _level(scratch[0], max_bins)
+            size = scratch[1, level + 1 :].sum() + 1
+        else:  # At level 0, it matters only whether a split is 0.
+            level = 0
+            size = _mark_changes(codes, starts[run], lengths[run], splits)
+            size += _mark_changes(codes, starts[run + 1], lengths[run + 1], splits)
         shapes[sketch, 0] = level
         shapes[sketch, 1] = size
         total += size
@@ -108,104 +140,125 @@ def measure(
 
 
 @helper
-def _add_weights(codes: In, weights: In, runs: In, first: int, stop: int, sums: Out) -> None:
-    """Add the weights of a sketch's codes from `first` to `stop` to `sums`, by their truth.
+def _as_pair(code: int) -> np.uint64:
+    """Return one row as a pair: a count of negatives, and one of positives in the high bits."""
+    return _ONE << (np.uint64(code) & _ONE) * _PAIR_BITS
 
-    `runs` has the start and the length of its first run, and the start of its second.
-    """
-    for item in range(first, stop):
-        at = np.uint64(runs[0] + item if item < runs[1] else runs[2] + item - runs[1])
-        sums[np.uint64(codes[at]) & _ONE] += weights[at]
+
+@helper
+def _rows_in(pair: np.uint64) -> np.uint64:
+    return (pair & _PAIR_MASK) + (pair >> _PAIR_BITS)
+
+
+@helper
+def _write_pair(pair: np.uint64, values: Out, entry: np.uint64, column: int) -> None:
+    values[entry, column] = pair & _PAIR_MASK
+    values[entry, column + 1] = pair >> _PAIR_BITS
+
+
+@helper
+def _write_weights(
+    codes: In, weights: In, span: tuple[np.uint64, ...], values: Out, entry: np.uint64, column: int
+) -> None:
+    """Write the weights of the negatives and of the positives from one code up to another."""
+    negatives = positives = 0.0
+    for at in range(span[0], span[1]):
+        truth = np.float64(codes[at] & 1)
+        negatives += weights[at] * (1 - truth)
+        positives += weights[at] * truth
+    values[entry, column] = negatives
+    values[entry, column + 1] = positives
 
 
 @kernel
 def fill(
     codes: In,
     weights: In | None,
+    splits: In,
     starts: In,
     lengths: In,
     mirrored: bool,
     shapes: In,
     leading_keys: In,
-    edges: Out,
+    before_bins: Out,
     keys: Out,
     values: Out,
 ) -> None:
     """Write the entries of the sketches that `measure` has measured.
 
-    `edges` is scratch room, with two numbers for each entry of the largest sketch, and two more.
+    `before_bins` is scratch room, with a number for each bin of the largest sketch, and one more.
     """
     last_column = np.uint64(leading_keys.shape[1])
-    first_entry = np.uint64(0)
-    for sketch in range(len(shapes)):
-        level = np.uint64(shapes[sketch, 0] & 63)
-        size = np.uint64(shapes[sketch, 1])
+    entry = np.uint64(0)
+    for run in range(2 * len(shapes)):
+        level = shapes[run // 2, 0]
+        run_start = np.uint64(starts[run])
+        run_stop = np.uint64(starts[run] + lengths[run])
+        is_under_zero = run % 2 == 0
 
-        # An edge is how many negatives and positives come before a place, in one number. Each
-        # entry has one before its ties and one after them. Which keys are entries cannot be
-        # predicted, so every key is written, and one inside a bin is written over by the next.
-        edge = edge_before_ties = np.uint64(0)
-        count = np.uint64(0)
-        previous = 0
-        is_least_of_bin = False
-        for run in range(2 * sketch, 2 * sketch + 2):
-            for at in range(np.uint64(starts[run]), np.uint64(starts[run] + lengths[run])):
-                key = _key_of_code(codes, at, run == 2 * sketch, mirrored)
-                change = np.uint64(key ^ previous)
-                is_new_key = change != 0
-                is_new_bin = (change >> level != 0) | (edge == 0)
-                count += np.uint64(is_new_bin | (is_new_key & is_least_of_bin))
-                is_least_of_bin = is_new_bin | (is_least_of_bin & (not is_new_key))
-                edge_before_ties = edge if is_new_key else edge_before_ties
-                edge += _ONE << (np.uint64(codes[at]) & _ONE) * _EDGE_BITS
-                entry = count - _ONE
-                keys[first_entry + entry, last_column] = key
-                edges[entry + entry] = edge_before_ties
-                edges[entry + entry + _ONE] = edge
-                previous = key
-        edges[size + size] = edge
+        # Where bins start cannot be predicted. So the rows so far are always written down, and
+        # are written over unless a bin starts.
+        so_far = bins = np.uint64(0)
+        for at in range(run_start, run_stop):
+            before_bins[bins] = so_far
+            bins += np.uint64(splits[at] > level)
+            so_far += _as_pair(codes[at])
+        before_bins[bins] = so_far
 
-        runs = starts[2 * sketch], lengths[2 * sketch], starts[2 * sketch + 1]
-        for entry in range(size):
-            row = first_entry + entry
-            for column in range(last_column):
-                keys[row, column] = leading_keys[sketch, column]
-            for part in range(2):  # The ties, and then what lies before the next entry.
-                before = edges[entry + entry + np.uint64(part)]
-                after = edges[entry + entry + np.uint64(part + 1)]
-                sums = values[row, 2 * part :]
-                if weights is None:
-                    sums[0] = (after - before) & _EDGE_MASK
-                    sums[1] = (after - before) >> _EDGE_BITS
-                else:
-                    sums[0] = sums[1] = 0
-                    first = np.int64((before & _EDGE_MASK) + (before >> _EDGE_BITS))
-                    stop = np.int64((after & _EDGE_MASK) + (after >> _EDGE_BITS))
-                    _add_weights(codes, weights, runs, first, stop, sums)
-        first_entry += size
+        first_entry = entry
+        start = run_start
+        for place in range(bins):
+            in_bin = before_bins[place + _ONE] - before_bins[place]
+            stop = start + _rows_in(in_bin)
+
+            # The least key's ties end at `inner`, and the greatest's start at `outer`.
+            inner = start + _ONE
+            at_least = _as_pair(codes[start])
+            while inner < run_stop and not splits[inner]:
+                at_least += _as_pair(codes[inner])
+                inner += _ONE
+            outer = stop - _ONE
+            at_greatest = _as_pair(codes[outer])
+            while not splits[outer]:
+                outer -= _ONE
+                at_greatest += _as_pair(codes[outer])
+
+            # If the bin has only one key, the least is written over the greatest.
+            has_two_keys = np.uint64(outer != start)
+            greatest = entry + has_two_keys
+            keys[greatest, last_column] = _key_of_code(codes, outer, is_under_zero, mirrored)
+            keys[entry, last_column] = _key_of_code(codes, start, is_under_zero, mirrored)
+            values[greatest, 2] = values[greatest, 3] = 0
+            if weights is None:
+                _write_pair(at_greatest, values, greatest, 0)
+                _write_pair(at_least, values, entry, 0)
+                _write_pair(in_bin - at_least - at_greatest * has_two_keys, values, entry, 2)
+            else:
+                _write_weights(codes, weights, (outer, stop), values, greatest, 0)
+                _write_weights(codes, weights, (start, inner), values, entry, 0)
+                _write_weights(codes, weights, (inner, outer), values, entry, 2)
+            entry = greatest + _ONE
+            start = stop
+
+        for column in range(last_column):
+            for each in range(first_entry, entry):
+                keys[each, column] = leading_keys[run // 2, column]
 
 
 @kernel
-def find_starts(keys: In, starts: Out) -> int:
+def find_starts(keys: In, columns: Width, starts: Out) -> int:
     """Write where each sketch of a table starts, and where the last ends. Return their number."""
     count = 0
-    start = 0
-    while start < len(keys):
-        starts[count] = start
-        count += 1
-        # The step doubles until it leaves the sketch, and then halves, so few keys are read.
-        last = start
-        step = 1
-        is_growing = True
-        while step:
-            is_inside = last + step < len(keys)
-            for column in range(keys.shape[1] - 1):
-                is_inside = is_inside and keys[last + step, column] == keys[start, column]
-            if is_inside:
-                last += step
-            is_growing &= is_inside
-            step = 2 * step if is_growing else step // 2
-        start = last + 1
+    if len(keys):
+        starts[0] = 0
+        count = 1
+    for entry in range(_ONE, np.uint64(len(keys))):
+        is_new = False
+        for column in range(len(columns) - 1):
+            is_new |= keys[entry, column] != keys[entry - _ONE, column]
+        if is_new:
+            starts[count] = entry
+            count += 1
     starts[count] = len(keys)
     return count
 

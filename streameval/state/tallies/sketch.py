@@ -104,11 +104,12 @@ class Sketch(Tally):
         codes, weights, starts, lengths = runs
         shapes = np.empty((len(leading_keys), 2), np.int64)
         sizes = shapes[:, 1]
+        splits = np.empty(len(codes), np.uint8)
 
         def measure(first: int, stop: int) -> int:
             scratch = np.empty((2, kernels.sketch.BIT_LENGTHS), np.int64)
             span = codes, starts[2 * first :], lengths[2 * first :], self.mirrored
-            return kernels.sketch.measure(*span, self.max_bins, scratch, shapes[first:stop])
+            return kernels.sketch.measure(*span, self.max_bins, scratch, splits, shapes[first:stop])
 
         size = sum(over_spans(measure, len(shapes), len(codes)))
         keys = np.empty((size, leading_keys.shape[1] + 1), np.int64)
@@ -116,9 +117,9 @@ class Sketch(Tally):
 
         def fill(first: int, stop: int) -> None:
             entry = sizes[:first].sum() if first else 0
-            span = codes, weights, starts[2 * first :], lengths[2 * first :], self.mirrored
-            edges = np.empty(2 * min(2 * self.max_bins, size) + 2, np.uint64)
-            sketches = shapes[first:stop], leading_keys[first:], edges
+            span = codes, weights, splits, starts[2 * first :], lengths[2 * first :], self.mirrored
+            scratch = np.empty(min(self.max_bins, size) + 1, np.uint64)
+            sketches = shapes[first:stop], leading_keys[first:], scratch
             kernels.sketch.fill(*span, *sketches, keys[entry:], values[entry:])
 
         over_spans(fill, len(shapes), len(codes))
@@ -175,7 +176,7 @@ class Sketch(Tally):
 def sketch_starts(table: Table) -> Array:
     """Return where each sketch's entries begin in a table, and then where the last ends."""
     starts = np.empty(len(table) + 1, np.int64)
-    count = kernels.sketch.find_starts(table.keys, starts)
+    count = kernels.sketch.find_starts(table.keys, table.key_width, starts)
     return starts[: count + 1]
 
 
