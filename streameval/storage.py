@@ -26,7 +26,9 @@ from streameval.errors import FormatError, InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
-VERSION = 1
+VERSION = 2
+"""The newest format. A file states the oldest one that can hold it."""
+
 MAX_BYTES = 1 << 33
 
 _MAGIC = b"\x89SEVAL\r\n"
@@ -40,7 +42,7 @@ _TEMPORARY_STEM_LENGTH = 64
 _TEMPORARY_RANDOM_BYTES = 4
 
 
-def encode(header: Mapping[str, Any], arrays: Arrays) -> bytes:
+def encode(header: Mapping[str, Any], arrays: Arrays, version: int = 1) -> bytes:
     """Return the bytes of a container that holds a header and some matrices."""
     stored = {
         name: np.ascontiguousarray(array, _narrowest(array)) for name, array in arrays.items()
@@ -54,8 +56,8 @@ def encode(header: Mapping[str, Any], arrays: Arrays) -> bytes:
     size = _PREFIX.size + len(text) + array_bytes + _CHECKSUM_BYTES
     if size > MAX_BYTES:
         raise FormatError(f"this state takes {size:,} bytes, and the limit is {MAX_BYTES:,}")
-    prefix = _PREFIX.pack(_MAGIC, VERSION, size, len(text))
-    body = b"".join([prefix, text, *(array.tobytes() for array in stored.values())])
+    prefix = _PREFIX.pack(_MAGIC, version, size, len(text))
+    body = b"".join([prefix, text, *(array.reshape(-1).data for array in stored.values())])
     return body + hashlib.sha256(body).digest()
 
 
@@ -162,9 +164,9 @@ def _check_prefix(prefix: bytes, size: int) -> int:
     if len(prefix) < _PREFIX.size or not prefix.startswith(_MAGIC):
         raise FormatError("it is not a saved streameval state, or is cut short")
     _, version, stated_size, header_size = _PREFIX.unpack(prefix)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise FormatError(
-            f"it is in format {version}, and this release reads {VERSION}; upgrade streameval"
+            f"it is in format {version}, and this release reads up to {VERSION}; upgrade streameval"
         )
     if size > MAX_BYTES:
         raise FormatError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}")

@@ -2,10 +2,75 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from streameval.kernels import simd
-from streameval.kernels.jit import In, Out, kernel
+from streameval.kernels.jit import In, Out, helper, kernel
+
+_EPSILON = float(np.finfo(np.float64).eps)
+_LEAST_LOSS = -math.log1p(-_EPSILON)
+_GREATEST_LOSS = -math.log(_EPSILON)
+"""These are the log losses of probabilities that are clipped as scikit-learn clips them."""
+
+_FRACTION_BITS = 52
+_BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_LOG_SERIES = tuple(2 / power for power in range(21, 0, -2))
+"""The coefficients of log((1 + s) / (1 - s)) / s in powers of s**2, the highest first."""
+
+_WHOLE = 2.0**_FRACTION_BITS
+_BITS_OF_WHOLE = int(np.float64(_WHOLE).view(np.int64))
+"""A whole number that is added to _WHOLE becomes the low bits of the sum."""
+
+
+@helper
+def _log(x: float) -> float:
+    """Return the logarithm of a positive, normal float64. Unlike `math.log`, this vectorises."""
+    # x is 2**exponent * fraction, where the fraction is within a factor of root 2 from 1.
+    bits = np.float64(x).view(np.int64)
+    exponent = (bits - _BITS_OF_ROOT_HALF) >> _FRACTION_BITS
+    fraction = np.int64(bits - (exponent << _FRACTION_BITS)).view(np.float64)
+    s = (fraction - 1) / (fraction + 1)
+    series = 0.0
+    for coefficient in _LOG_SERIES:
+        series = series * (s * s) + coefficient
+    return float(np.int32(exponent) * math.log(2) + s * series)
+
+
+@helper
+def _sigmoid(logit: float) -> float:
+    odds = simd.exp(-abs(logit))
+    return float((1.0 if logit >= 0 else odds) / (1 + odds))
+
+
+@kernel
+def sigmoid(logits: In, out: Out) -> None:
+    """Write the probability that each logit stands for."""
+    for row in range(len(out)):
+        out[row] = _sigmoid(np.float64(logits[row]))
+
+
+@kernel
+def terms_of_forecasts(hits: In, probabilities: In, logits: In | None, terms: Out) -> None:
+    """Write each yes-or-no forecast's probability, log loss and squared error, as rows of `terms`.
+
+    Logits give a more accurate loss than probabilities near 1 can.
+    """
+    for row in range(len(hits)):
+        outcome = np.float64(hits[row])
+        probability = np.float64(probabilities[row])
+        if logits is None:
+            loss = -_log(max(abs(1 - outcome - probability), _EPSILON))
+        else:
+            against = (1 - 2 * outcome) * logits[row]
+            odds = simd.exp(-abs(against))
+            total = 1 + odds
+            # The last term makes up for what the rounding of the total lost.
+            loss = max(against, 0.0) + _log(total) + (odds - (total - 1)) / total
+        terms[0, row] = probability
+        terms[1, row] = loss
+        terms[2, row] = (probability - outcome) ** 2
 
 
 @kernel
@@ -39,30 +104,54 @@ def terms_of_logits(logits: In, true: In, tops: In, terms: Out) -> None:
         terms[2, row] = errors / total**2
 
 
+@helper
+def _clipped(terms: In, term: int, row: int) -> float:
+    """Return one term of a forecast. The second, which is the log loss, is clipped."""
+    if term == 1:
+        return min(max(terms[term, row], _LEAST_LOSS), _GREATEST_LOSS)
+    return terms[term, row]
+
+
 @kernel
 def add_up(
-    places: In, hits: In, terms: In, weights: In | None, unit: float, limb: float, sums: Out
+    places: In, hits: In, terms: In, unit: float, limb: float, parts: Out, sums: Out
 ) -> None:
     """Add to each row's place in `sums` a count of 1, its hit, and its three terms.
 
     A term is added as whole `unit`s, and as steps of `unit / limb` in the next column, since
-    integer sums are the same in any order. With `weights`, the sums are floats and need no second
-    column.
+    integer sums are the same in any order. `parts` is scratch room for each row's six numbers.
+    """
+    for term in range(3):
+        for row in range(np.uint64(len(places))):
+            units = _clipped(terms, term, row) * (1 / unit)
+            whole_units = np.floor(units)
+            steps = np.floor((units - whole_units) * limb + 0.5)
+            # Converting floats to int64 does not vectorise on every processor.
+            parts[2 * term, row] = np.float64(whole_units + _WHOLE).view(np.int64) - _BITS_OF_WHOLE
+            parts[2 * term + 1, row] = np.float64(steps + _WHOLE).view(np.int64) - _BITS_OF_WHOLE
+    for row in range(np.uint64(len(places))):
+        place = np.uint64(places[row])
+        sums[place, 0] += 1
+        sums[place, 1] += hits[row]
+        for part in range(6):
+            sums[place, 2 + part] += parts[part, row]
+
+
+@kernel
+def add_up_weighted(
+    places: In, hits: In, terms: In, unit: float, weights: In, sums: Out
+) -> None:
+    """Add to each row's place in `sums` its weight, and its hit and three terms times that.
+
+    The terms are added in `unit`s, to every second column.
     """
     for row in range(len(places)):
         place = np.uint64(places[row])
-        if weights is not None:
-            sums[place, 0] += weights[row]
-            sums[place, 1] += weights[row] * hits[row]
-            for term in range(3):
-                sums[place, 2 + 2 * term] += weights[row] * terms[term, row] * (1 / unit)
-        else:
-            sums[place, 0] += 1
-            sums[place, 1] += hits[row]
-            for term in range(3):
-                units = terms[term, row] * (1 / unit)
-                sums[place, 2 + 2 * term] += int(units)
-                sums[place, 3 + 2 * term] += int((units - int(units)) * limb + 0.5)
+        sums[place, 0] += weights[row]
+        sums[place, 1] += weights[row] * hits[row]
+        for term in range(3):
+            weighted = weights[row] * _clipped(terms, term, row)
+            sums[place, 2 + 2 * term] += weighted * (1 / unit)
 
 
 @kernel

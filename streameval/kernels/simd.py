@@ -45,6 +45,36 @@ def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(define)
 
 
+def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """Emit a * b + c, for float64s or vectors of them."""
+    name = f"v{a.type.count}f64" if isinstance(a.type, ir.VectorType) else "f64"
+    kind = ir.FunctionType(a.type, [a.type] * 3)
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.{name}")
+    return builder.call(function, [a, b, c])
+
+
+def _exp(builder: Any, x: Any) -> Any:
+    """Emit the exponential of a float64 that is at most 0, or of a vector of them."""
+    is_vector = isinstance(x.type, ir.VectorType)
+    integer = ir.VectorType(_I64, x.type.count) if is_vector else _I64
+    constant = x.type
+    least = constant(_LEAST_EXPONENT)
+    x = builder.select(builder.fcmp_ordered(">", x, least), x, least)
+    # exp(x) is 2**whole * exp(rest), where x = whole * log(2) + rest.
+    rounded = _multiply_add(builder, x, constant(1 / log(2)), constant(_ROUNDER))
+    whole = builder.fsub(rounded, constant(_ROUNDER))
+    rest = _multiply_add(builder, whole, constant(-log(2)), x)
+    # Estrin's scheme joins the terms in pairs, so that few steps wait for each other.
+    terms = list(map(constant, _EXP_SERIES))
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        odd_one = terms[-1:] if len(terms) % 2 else []
+        terms = [_multiply_add(builder, high, rest, low) for low, high in pairs] + odd_one
+        rest = builder.fmul(rest, rest)
+    power_of_two = builder.shl(builder.bitcast(rounded, integer), integer(_FRACTION_BITS))
+    return builder.fmul(terms[0], builder.bitcast(power_of_two, x.type))
+
+
 class _Vectors:
     """Emits instructions over vectors of one length, in one array."""
 
@@ -78,34 +108,6 @@ class _Vectors:
         numbers = ir.VectorType(_I32, self.lanes)(list(range(self.lanes)))
         bound = self.splat(self.builder.trunc(place, _I32))
         return self.builder.icmp_signed(operator, numbers, bound)
-
-    def multiply_add(self, a: Any, b: Any, c: Any) -> Any:
-        """Return a * b + c, for vectors of float64."""
-        return self.call(f"fmuladd.v{self.lanes}f64", a.type, a, b, c)
-
-    def exp(self, x: Any) -> Any:
-        """Return the exponentials of float64s that are at most 0. `llvm.exp` does not vectorise."""
-        builder = self.builder
-
-        def constant(value: float) -> Any:
-            return self.splat(_F64(value))
-
-        least = constant(_LEAST_EXPONENT)
-        x = builder.select(builder.fcmp_ordered(">", x, least), x, least)
-        # exp(x) is 2**whole * exp(rest), where x = whole * log(2) + rest.
-        rounded = self.multiply_add(x, constant(1 / log(2)), constant(_ROUNDER))
-        whole = builder.fsub(rounded, constant(_ROUNDER))
-        rest = self.multiply_add(whole, constant(-log(2)), x)
-        # Estrin's scheme joins the terms in pairs, so that few steps wait for each other.
-        terms = list(map(constant, _EXP_SERIES))
-        while len(terms) > 1:
-            pairs = zip(terms[::2], terms[1::2], strict=False)
-            odd_one = terms[-1:] if len(terms) % 2 else []
-            terms = [self.multiply_add(high, rest, low) for low, high in pairs] + odd_one
-            rest = builder.fmul(rest, rest)
-        bits = builder.bitcast(rounded, ir.VectorType(_I64, self.lanes))
-        power_of_two = builder.shl(bits, self.splat(_I64(_FRACTION_BITS)))
-        return builder.fmul(terms[0], builder.bitcast(power_of_two, x.type))
 
     def total(self, vector: Any) -> Any:
         """Return the sum of a vector of floats, adding its halves until one number is left."""
@@ -189,6 +191,16 @@ def reaching(_: Any, array: Any, at: Any, count: Any, bound: Any) -> Any:
 
 
 @_operation
+def exp(_: Any, x: Any) -> Any:
+    """Return the exponential of a number that is at most 0. Unlike `math.exp`, it vectorises."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _exp(builder, args[0])
+
+    return types.float64(types.float64), emit
+
+
+@_operation
 def odds_against(_: Any, array: Any, at: Any, count: Any, top: Any) -> Any:
     """Return the sum of exp(logit - largest) over `count` logits, and the sum of its squares.
 
@@ -224,9 +236,9 @@ def odds_against(_: Any, array: Any, at: Any, count: Any, top: Any) -> Any:
                     builder.store(widened(others), logits)
                 with whole:
                     builder.store(widened(vectors.load(at)), logits)
-            odds = vectors.exp(builder.fsub(builder.load(logits), largest))
+            odds = _exp(builder, builder.fsub(builder.load(logits), largest))
             builder.store(builder.fadd(builder.load(sums), odds), sums)
-            builder.store(vectors.multiply_add(odds, odds, builder.load(squares)), squares)
+            builder.store(_multiply_add(builder, odds, odds, builder.load(squares)), squares)
         totals = [vectors.total(builder.load(each)) for each in (sums, squares)]
         return context.make_tuple(builder, signature.return_type, totals)
 

@@ -14,6 +14,7 @@ import numpy as np
 from streameval import storage
 from streameval.errors import FormatError
 from streameval.inputs.vocabulary import Vocabulary, label_of
+from streameval.state import packing
 from streameval.state.counting.counts import Counts
 from streameval.state.provenance import Provenance
 from streameval.state.snapshot import Snapshot
@@ -22,6 +23,8 @@ from streameval.state.tables.table import Table
 from streameval.state.tallies.level_pairs import LevelPairs
 from streameval.state.tallies.squares import SQUARES_SUFFIX
 from streameval.state.tallies.tally import ROWS
+
+_FORMAT_WITH_PACKING = 2
 
 
 def encode(snapshot: Snapshot, extras: Mapping[str, Any] | None = None) -> bytes:
@@ -47,7 +50,10 @@ def encode(snapshot: Snapshot, extras: Mapping[str, Any] | None = None) -> bytes
         if not name.endswith(SQUARES_SUFFIX) or _has_squares(counts):
             arrays[f"{name}.keys"] = table.keys
             arrays[f"{name}.values"] = table.values
-    return storage.encode(header, arrays)
+    described, saved = packing.packed(arrays)
+    if described:
+        return storage.encode({**header, "packed": described}, saved, _FORMAT_WITH_PACKING)
+    return storage.encode(header, saved)
 
 
 def decode(data: bytes) -> tuple[Snapshot, dict[str, Any]]:
@@ -55,7 +61,7 @@ def decode(data: bytes) -> tuple[Snapshot, dict[str, Any]]:
     header, arrays = storage.decode(data)
     with blaming_the_file():
         spec = Spec.from_description(header)
-        counts = _counts(spec, header, arrays)
+        counts = _counts(spec, header, packing.unpacked(header.get("packed", {}), arrays))
         fault = counts.fault() or _fault_in_rows(counts) or _fault_for(Snapshot(spec, counts))
         if fault:
             raise ValueError(fault)

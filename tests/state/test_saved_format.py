@@ -58,11 +58,9 @@ def test_every_truncation_and_altered_byte_is_refused():
             se.from_bytes(damaged)
 
 
-def test_a_newer_format_asks_for_an_upgrade(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(storage, "VERSION", 2)
-        data = se.Binary().to_bytes()
-    with pytest.raises(se.FormatError, match=r"format 2.*upgrade"):
+def test_a_newer_format_asks_for_an_upgrade():
+    data = storage.encode(*storage.decode(se.Binary().to_bytes()), version=storage.VERSION + 1)
+    with pytest.raises(se.FormatError, match=r"format 3.*upgrade"):
         se.from_bytes(data)
 
 

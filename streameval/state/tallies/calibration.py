@@ -20,14 +20,11 @@ from streameval.state.tallies.tally import Ids
 BINS = 600
 """So that 10, 15, 20 or 100 even bins are made of whole ones."""
 
-_EPSILON = np.finfo(np.float64).eps
-_LOSS_LIMITS = -np.log1p(-_EPSILON), -np.log(_EPSILON)
-"""The log losses of probabilities that are clipped as scikit-learn clips them."""
-
 _TERMS = 3
 """Each forecast has a probability, a log loss and a squared error."""
 
 _WIDTH = 2 + 2 * _TERMS
+_CACHE_LINE_CELLS = 8
 
 
 @dataclass(frozen=True)
@@ -78,35 +75,21 @@ class Calibration(FixedPointSums):
             hits = hits[counted]
             forecasts = forecasts[counted]
             weights = None if weights is None else weights[cell_rows]
+        logits = forecasts if self.scale == "logit" else None
         probabilities = forecasts
-        if self.scale == "logit":
-            with np.errstate(over="ignore"):
-                probabilities = 1 / (1 + np.exp(np.negative(forecasts, dtype=np.float64)))
+        if logits is not None:
+            probabilities = np.empty(len(logits))
+            kernels.calibration.sigmoid(logits, probabilities)
 
         def terms_of(tile: slice) -> Array:
-            return self._binary_terms(hits[tile], forecasts[tile], probabilities[tile])
+            terms = np.empty((_TERMS, len(hits[tile])))
+            tile_logits = None if logits is None else logits[tile]
+            kernels.calibration.terms_of_forecasts(
+                hits[tile], probabilities[tile], tile_logits, terms
+            )
+            return terms
 
         return _summed(hits, probabilities, terms_of, by, weights)
-
-    def _binary_terms(self, hits: Array, scores: Array, probabilities: Array) -> Array:
-        """Return the probability, log loss and squared error of each yes-or-no forecast."""
-        terms = np.empty((_TERMS, len(hits)))
-        probability, loss, error = terms
-        probability[:] = probabilities
-        outcome = error  # The errors' memory holds the outcomes, as floats, until the last step.
-        outcome[:] = hits
-        if self.scale == "logit":
-            np.multiply(1 - 2 * outcome, scores, out=loss)
-            np.logaddexp(0, loss, out=loss)
-        else:
-            np.subtract(1 - outcome, probability, out=loss)
-            np.abs(loss, out=loss)  # This is the probability that was given to the outcome.
-            with np.errstate(divide="ignore"):
-                np.log(loss, out=loss)
-            np.negative(loss, out=loss)
-        np.subtract(probability, outcome, out=error)
-        np.square(error, out=error)
-        return terms
 
     def is_possible(self, table: Table) -> bool:
         rows, hits, probability = self.sums(table)[:3]
@@ -151,12 +134,14 @@ def _summed(
     kernels.calibration.find_bins(probabilities, BINS, bins)
     keys, places = places_of([*by, bins])
     sums = np.zeros((len(keys), _WIDTH), np.int64 if weights is None else np.float64)
-    for tile in _tiles(len(hits), _TERMS):
-        terms = terms_of(tile)
-        tile_weights = None if weights is None else weights[tile]
-        terms[1].clip(*_LOSS_LIMITS, out=terms[1])
-        kernels.calibration.add_up(
-            places[tile], hits[tile], terms, tile_weights, Calibration.unit, LIMB, sums
-        )
+    tiles = _tiles(len(hits), _WIDTH)
+    # The padding keeps the rows of parts from competing for the same lines of the cache.
+    parts = np.empty((2 * _TERMS, len(hits[tiles[0]]) + _CACHE_LINE_CELLS), np.int64)
+    for tile in tiles:
+        forecasts = places[tile], hits[tile], terms_of(tile), Calibration.unit
+        if weights is None:
+            kernels.calibration.add_up(*forecasts, LIMB, parts, sums)
+        else:
+            kernels.calibration.add_up_weighted(*forecasts, weights[tile], sums)
     used = sums[:, 0] != 0
     return Table(keys, sums) if used.all() else Table(keys, sums)[used.nonzero()[0]]
