@@ -15,6 +15,7 @@ SECTIONS = dict.fromkeys(
         "large",
         "mixtures",
         "scores",
+        "curves",
         "files",
         "file_memory",
         "groups",

@@ -114,7 +114,7 @@ ENTRIES: list[Entry] = [
     ("ROC AUC of 10M scores, default Binary", 8, roc_auc),
     ("ROC AUC of 10M weighted scores, `calibration=False`", 6, weighted_roc_auc),
     ("Accuracy of each of 10,000 groups, 10M rows", 1.5, accuracy_by_group),
-    ("ROC AUC of each of 10,000 groups, 1M rows", 1, roc_auc_by_group),
+    ("ROC AUC of each of 10,000 groups, 1M rows", 1.5, roc_auc_by_group),
 ]
 
 

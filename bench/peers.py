@@ -48,6 +48,16 @@ def roc_auc_peers(true: np.ndarray, *scores_and_weights: np.ndarray) -> dict[str
     return {"rapidstats": lambda: rapidstats.metrics.roc_auc(*columns)}
 
 
+def numpy_roc_auc(true: np.ndarray, scores: np.ndarray) -> float:
+    """The fastest exact way in plain NumPy: sort each class, and search one for the other."""
+    is_positive = true.astype(bool, copy=False)
+    negatives = np.sort(scores[~is_positive])
+    positives = np.sort(scores[is_positive])
+    below = np.searchsorted(negatives, positives, "left").sum()
+    at_or_below = np.searchsorted(negatives, positives, "right").sum()
+    return (below + at_or_below) / (2 * len(negatives) * len(positives))
+
+
 def polars_peers(query: pl.LazyFrame) -> dict[str, Job]:
     """The query's last column, from each engine, since either may be the faster."""
     return {

@@ -2,27 +2,21 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import torcheval.metrics as torcheval
 from sklearn import metrics as sk
 
 import streameval as se
 from bench.harness import Entry, Race, race_table, scored
-from bench.peers import fed, fed_scores, roc_auc_peers, tensors
+from bench.peers import fed, fed_scores, numpy_roc_auc, roc_auc_peers, tensors
 
 
 def roc_auc() -> Race:
     true, scores = scored(10_000_000)
 
-    def numpy() -> float:
-        negatives, positives = (np.sort(scores[true == side]) for side in (0, 1))
-        below = [np.searchsorted(negatives, positives, side).mean() for side in ("left", "right")]
-        return np.mean(below) / len(negatives)
-
     return Race(
         lambda: se.Binary(calibration=False).update(true, y_score=scores).roc_auc(),
         roc_auc_peers(true, scores),
-        numpy,
+        lambda: numpy_roc_auc(true, scores),
         [true, scores],
     )
 

@@ -11,7 +11,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import streameval as se
-from streameval.state.tables.grid import sort
+from streameval import kernels
 from tests.kinds import close
 
 
@@ -189,22 +189,23 @@ def test_dense_and_sparse_indicators(width):
         assert acc.f1("samples") == close(f1)
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8"])
+@pytest.mark.parametrize("dtype", ["u4", "u8"])
 @pytest.mark.parametrize("spread", ["even", "tied", "clustered", "extreme"])
 def test_runs_are_sorted_stably_with_their_cargo(dtype, spread):
     rng = np.random.default_rng(0)
-    ends = np.cumsum([0, 1, 2, 24, 25, 0, 100, 3000, 70_000])
-    size, most = ends[-1], (np.finfo if dtype[0] == "f" else np.iinfo)(dtype).max
+    lengths = np.array([0, 1, 2, 24, 25, 0, 100, 3000, 70_000])
+    ends = np.cumsum(lengths)
+    size, most = ends[-1], np.iinfo(dtype).max
     keys = {
-        "even": rng.normal(0, 1e6, size),
+        "even": rng.integers(0, most, size, dtype),
         "tied": rng.integers(1, 4, size),
-        "clustered": rng.choice([1, 2**20], size) + rng.random(size) * 4,
-        "extreme": rng.choice(np.array([1, most, -most], dtype), size),
+        "clustered": rng.choice([1, 2**30], size) + rng.integers(0, 2000, size),
+        "extreme": rng.choice(np.array([0, 1, most // 2, most], dtype), size),
     }[spread].astype(dtype)
-    keys = keys if dtype[0] == "f" else abs(keys)
     order = np.lexsort([keys, np.searchsorted(ends, np.arange(size), "right")])
-    expected, cargo = keys[order], np.arange(size)
-    sort(keys, cargo, ends)
+    expected, cargo = keys[order], np.arange(size, dtype=float)
+    spares = np.empty_like(keys), np.empty_like(cargo)
+    kernels.sorting.sort_runs(keys, cargo, ends - lengths, lengths, *spares)
     assert np.array_equal(keys, expected)
     assert np.array_equal(cargo, order)
 
