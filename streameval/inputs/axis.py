@@ -168,6 +168,9 @@ class Axis:
         if new:
             self._admit(new)
 
+    def learn_early(self, true: Values) -> None:
+        """Learn what a glance at true labels can show, which may spare an audit of all the rows."""
+
     def adopt(self, vocabulary: Vocabulary) -> Array | None:
         """Learn another state's values. Return their ids here, or None if those are the same."""
         if not self.size:

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,11 +10,8 @@ import numpy as np
 from streameval.errors import InputError, RowError, UnskippableError, brief
 from streameval.inputs.axis import Axis, NewValues, Undo
 from streameval.inputs.distinct import rows_holding
-from streameval.inputs.values import Array, Values, take
+from streameval.inputs.values import Array, Values, head
 from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
-
-_FIRST_ROWS = 256
-_MANY_ROWS = 1 << 12
 
 _NOT_MET = ...
 """Keeps the place of a negative label that no row has had. An ellipsis is nobody's label."""
@@ -127,13 +121,14 @@ class BinaryLabels(Labels):
             self._sorted = _in_sorted_order(*self._start.values.tolist()), None
         return self._sorted
 
-    def learn(self, columns: Mapping[str, Values]) -> None:
-        # Learning from every row is slow, and the first few nearly always show the negative label.
-        for name, values in islice(columns.items(), 1):
-            if self.is_blank and len(values) > _MANY_ROWS:
-                with suppress(InputError):  # It is raised again below, with all its rows.
-                    super().learn({name: take(values, np.arange(_FIRST_ROWS))})
-        super().learn(columns)
+    def learn_early(self, true: Values) -> None:
+        """Take the negative label from the first rows, which nearly always show it."""
+        for value in head(true):
+            label = self._as_key(value)
+            if label not in (self._positive, self._ignore):
+                if type(label) is type(self._positive):
+                    self._restart(_in_id_order(label, self._positive))
+                return
 
     def adopt(self, vocabulary: Vocabulary) -> None:
         ours, _ = self.sorted()

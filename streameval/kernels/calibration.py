@@ -16,7 +16,7 @@ _GREATEST_LOSS = -math.log(_EPSILON)
 
 _FRACTION_BITS = 52
 _BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_LOG_SERIES = tuple(2 / power for power in range(21, 0, -2))
+_LOG_SERIES = tuple(2 / power for power in range(19, 0, -2))
 """The coefficients of log((1 + s) / (1 - s)) / s in powers of s**2, the highest first."""
 
 _WHOLE = 2.0**_FRACTION_BITS
@@ -32,9 +32,13 @@ def _log(x: float) -> float:
     exponent = (bits - _BITS_OF_ROOT_HALF) >> _FRACTION_BITS
     fraction = np.int64(bits - (exponent << _FRACTION_BITS)).view(np.float64)
     s = (fraction - 1) / (fraction + 1)
-    series = 0.0
-    for coefficient in _LOG_SERIES:
-        series = series * (s * s) + coefficient
+    square = s * s
+    # The odd and the even terms are summed apart, so that neither waits for the other.
+    odd_terms = even_terms = 0.0
+    for place in range(0, len(_LOG_SERIES), 2):
+        odd_terms = odd_terms * (square * square) + _LOG_SERIES[place]
+        even_terms = even_terms * (square * square) + _LOG_SERIES[place + 1]
+    series = even_terms + square * odd_terms
     return float(np.int32(exponent) * math.log(2) + s * series)
 
 
@@ -130,17 +134,15 @@ def add_up(
             parts[2 * term, row] = np.float64(whole_units + _WHOLE).view(np.int64) - _BITS_OF_WHOLE
             parts[2 * term + 1, row] = np.float64(steps + _WHOLE).view(np.int64) - _BITS_OF_WHOLE
     for row in range(np.uint64(len(places))):
-        place = np.uint64(places[row])
-        sums[place, 0] += 1
-        sums[place, 1] += hits[row]
-        for part in range(6):
-            sums[place, 2 + part] += parts[part, row]
+        counts = 1, np.int64(hits[row])
+        probability = parts[0, row], parts[1, row]
+        loss = parts[2, row], parts[3, row]
+        error = parts[4, row], parts[5, row]
+        simd.add_each(sums, places[row] * sums.shape[1], counts + probability + loss + error)
 
 
 @kernel
-def add_up_weighted(
-    places: In, hits: In, terms: In, unit: float, weights: In, sums: Out
-) -> None:
+def add_up_weighted(places: In, hits: In, terms: In, unit: float, weights: In, sums: Out) -> None:
     """Add to each row's place in `sums` its weight, and its hit and three terms times that.
 
     The terms are added in `unit`s, to every second column.

@@ -302,6 +302,21 @@ def word(_: Any, array: Any, at: Any) -> Any:
 
 
 @_operation
+def add_each(_: Any, array: Any, at: Any, numbers: Any) -> Any:
+    """Add a tuple of int64s, whose length is a power of two, to an array's items from `at` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vectors = _Vectors(context, builder, array, args[0], len(numbers))
+        addends = vectors.type(None)
+        for lane, number in enumerate(cgutils.unpack_tuple(builder, args[2])):
+            addends = builder.insert_element(addends, number, _I32(lane))
+        address = vectors.address(args[1])
+        builder.store(builder.add(builder.load(address, align=1), addends), address, align=1)
+
+    return types.none(array, types.int64, types.UniTuple(types.int64, len(numbers))), emit
+
+
+@_operation
 def bit_length(_: Any, number: Any) -> Any:
     """Return how many bits a number has, which is 64 if it is negative."""
 

@@ -70,7 +70,9 @@ def _key_of_code(codes: In, at: np.uint64, is_under_zero: bool, mirrored: bool) 
 
 
 @helper
-def _find_splits(codes: In, starts: In, lengths: In, mirrored: bool, splits: Out, counts: Out) -> None:
+def _find_splits(
+    codes: In, starts: In, lengths: In, mirrored: bool, splits: Out, counts: Out
+) -> None:
     """Write the splits of a sketch's two runs, and count them by their bits.
 
     The first row of `counts` is of the splits. The second has, for each key but the greatest, the

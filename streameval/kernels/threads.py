@@ -16,6 +16,9 @@ T = TypeVar("T")
 CELLS_PER_THREAD = 1 << 19
 """Starting a thread costs about as much as counting this many cells."""
 
+COST_OF_SORTING = 3
+"""Each step of making a curve takes at least this many times as long, for a cell, as counting."""
+
 WORKER = "streameval-worker"
 """How the names of our threads start."""
 

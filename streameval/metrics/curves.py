@@ -136,7 +136,7 @@ def _areas(kernel: Callable[..., None], values: Array, starts: Array, *settings:
     def write(first: int, stop: int) -> None:
         kernel(values, starts[first:], *settings, ends[first:stop])
 
-    over_spans(write, len(ends), len(values))
+    over_spans(write, len(ends), values.size)
     return ends
 
 

@@ -137,6 +137,9 @@ class Query(NamedTuple):
         if reason:
             raise InputError(f"{self.name} {reason}")
         values = self.metric.formula(inputs, self)
+        # An area above 0 shows that there are rows, which spares counting their predictions.
+        if self.metric.needs == "curves" and (values > 0).all():
+            return values
         total = inputs.total
         # A 0 may only be standing in for an undefined rate, which a second pass reveals.
         is_strict = self.zero_division == STRICT

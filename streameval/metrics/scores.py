@@ -107,6 +107,8 @@ class Scores:
     def areas(self, area: Area, ids: Array | None, pooled: bool) -> Array:
         """Return an area's estimate and bounds by group and label. `pooled` labels are one."""
         table = self._pooled(ids) if pooled else self._of_labels(self._sketch, ids)
+        if table.keys.shape[1] == 1:  # There is only one sketch.
+            return area(table.values, np.array([0, len(table)])).T
         starts = sketch_starts(table)
         # After the sketches comes an empty one, for the labels that have none.
         areas = area(table.values, np.append(starts, starts[-1])).T

@@ -25,7 +25,7 @@ from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.column_names import Names, check_same_order
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
-from streameval.kernels.threads import over_spans
+from streameval.kernels.threads import COST_OF_SORTING, over_spans
 from streameval.state.counting.counts import Counts
 from streameval.state.counting.margins import Margins
 from streameval.state.counting.matrix import MAX_CELLS, Matrix
@@ -259,7 +259,7 @@ class Ledger:
     def _write(self, batch: Batch, chunk: Chunk, start: int, stop: int) -> None:
         """Write a chunk by the quick path, and audit the rows that it does not take."""
         try:
-            must_learn = not self.buffers and self.labels.is_blank
+            must_learn = not self.buffers and self._is_blank_after_a_glance(chunk)
             done = 0 if must_learn else self.task.write(self, batch, chunk, stop - start)
         except InputError:  # The fault may lie in a row that is left out.
             done = 0
@@ -268,6 +268,12 @@ class Ledger:
             if done:
                 audit.keep(audit.rows >= start + done)
             self._learn_or_refuse(audit)
+
+    def _is_blank_after_a_glance(self, chunk: Chunk) -> bool:
+        """Learn what the first rows show of the labels, and return whether more must be learned."""
+        if self.labels.is_blank and "mask" not in chunk:
+            self.labels.learn_early(chunk["y_true"])
+        return self.labels.is_blank or (self.slots is not None and not self.slots.size)
 
     def _learn_or_refuse(self, audit: Audit) -> None:
         """Learn the new labels and keys of audited rows and write them, or raise for a bad row."""
@@ -322,6 +328,8 @@ class Ledger:
             return private.counts().settled()
 
         parallel_cells = 0 if batch.is_serial else max(batch.cells, batch.rows)
+        if "y_score" in batch.columns and self._rows_to_buffer():
+            parallel_cells *= COST_OF_SORTING
         shares = over_spans(count, batch.rows, parallel_cells)
         with self.lock:
             was_reset = self.labels.size < len(lent_labels)

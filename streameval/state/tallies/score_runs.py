@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.values import Array
-from streameval.kernels.threads import over_spans
+from streameval.kernels.threads import COST_OF_SORTING, over_spans
 from streameval.state.tables.buffer import BufferedRows
 from streameval.state.tallies.forecasts import TILE_CELLS, softmax, truth_of
 
@@ -39,6 +39,7 @@ def sorted_runs(
     scores = rows.arrays["scores"]
     weights = rows.weights
     run_count = 2 * place_count * truth.shape[1]
+    work = COST_OF_SORTING * truth.size
 
     def measure(start: int, stop: int) -> tuple[range, Array]:
         lengths = np.zeros(run_count, np.int64)
@@ -49,7 +50,7 @@ def sorted_runs(
         return range(start, stop), lengths
 
     # Each thread has a span of the rows, and a part of every run to fill.
-    shares = over_spans(measure, len(truth), truth.size)
+    shares = over_spans(measure, len(truth), work)
     lengths = shares[0][1]
     for _, share_lengths in shares[1:]:
         lengths = lengths + share_lengths
@@ -81,16 +82,16 @@ def sorted_runs(
             cells = truth[tile], places[tile], tile_weights, tile_scores.view(code_type)
             kernels.runs.deal(*cells, cursors, runs.codes, runs.weights)
 
-    over_spans(deal, len(shares), truth.size)
+    over_spans(deal, len(shares), work)
 
     if runs.weights is None:
-        _sort_matrices(runs.codes, matrices[:matrix_count].tolist(), truth.size)
+        _sort_matrices(runs.codes, matrices[:matrix_count].tolist(), work)
     else:
-        _sort_with_weights(runs, runs.weights, truth.size)
+        _sort_with_weights(runs, runs.weights, work)
     return runs
 
 
-def _sort_matrices(codes: Array, matrices: list[list[int]], cells: int) -> None:
+def _sort_matrices(codes: Array, matrices: list[list[int]], work: int) -> None:
     """Sort each row of some matrices, given the start, height and width of each in `codes`.
 
     NumPy sorts with vector instructions, and one call for a matrix spares one for each short run.
@@ -102,10 +103,10 @@ def _sort_matrices(codes: Array, matrices: list[list[int]], cells: int) -> None:
             matrix = codes[start : start + height * width].reshape(height, width)
             matrix[height * first // most_rows : height * stop // most_rows].sort()
 
-    over_spans(sort, most_rows, cells)
+    over_spans(sort, most_rows, work)
 
 
-def _sort_with_weights(runs: ScoreRuns, weights: Array, cells: int) -> None:
+def _sort_with_weights(runs: ScoreRuns, weights: Array, work: int) -> None:
     """Sort each run, and move its weights with it."""
 
     def sort(first: int, stop: int) -> None:
@@ -115,4 +116,4 @@ def _sort_with_weights(runs: ScoreRuns, weights: Array, cells: int) -> None:
         spares = np.empty(longest, runs.codes.dtype), np.empty(longest)
         kernels.sorting.sort_runs(runs.codes, weights, starts, lengths, *spares)
 
-    over_spans(sort, len(runs.starts), cells)
+    over_spans(sort, len(runs.starts), work)

@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval import kernels
 from streameval.inputs.values import Array
-from streameval.kernels.threads import over_spans
+from streameval.kernels.threads import COST_OF_SORTING, over_spans
 from streameval.state.tables.buffer import BufferedRows
 from streameval.state.tables.grid import places_of
 from streameval.state.tables.table import Table
@@ -105,13 +105,14 @@ class Sketch(Tally):
         shapes = np.empty((len(leading_keys), 2), np.int64)
         sizes = shapes[:, 1]
         splits = np.empty(len(codes), np.uint8)
+        work = COST_OF_SORTING * len(codes)
 
         def measure(first: int, stop: int) -> int:
             scratch = np.empty((2, kernels.sketch.BIT_LENGTHS), np.int64)
             span = codes, starts[2 * first :], lengths[2 * first :], self.mirrored
             return kernels.sketch.measure(*span, self.max_bins, scratch, splits, shapes[first:stop])
 
-        size = sum(over_spans(measure, len(shapes), len(codes)))
+        size = sum(over_spans(measure, len(shapes), work))
         keys = np.empty((size, leading_keys.shape[1] + 1), np.int64)
         values = np.empty((size, _WIDTH), np.int64 if weights is None else np.float64)
 
@@ -122,7 +123,7 @@ class Sketch(Tally):
             sketches = shapes[first:stop], leading_keys[first:], scratch
             kernels.sketch.fill(*span, *sketches, keys[entry:], values[entry:])
 
-        over_spans(fill, len(shapes), len(codes))
+        over_spans(fill, len(shapes), work)
         return Table(keys, values)
 
     def fold(self, table: Table) -> Table:
