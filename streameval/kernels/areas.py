@@ -32,7 +32,7 @@ def _totals(values: In) -> tuple[float, float]:
 
 @helper
 def _scale(total: float) -> float:
-    """Return a power of two that brings a total near 1, so that products of weights cannot vanish."""
+    """Return a power of two that brings a total near 1, so that no product can vanish."""
     return math.ldexp(1.0, min(-math.frexp(total)[1], _MAX_SCALE_EXPONENT))
 
 

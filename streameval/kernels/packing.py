@@ -1,4 +1,4 @@
-"""Packing columns of integers into as few bits as they need. docs/saved-format.md has the layout."""
+"""Packing integers into as few bits as they need. docs/saved-format.md has the layout."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ def pack(matrix: In, as_differences: bool, block: Out, words: Out) -> int:
 
 @kernel
 def unpack(words: In, as_differences: bool, block_rows: int, matrix: Out) -> bool:
-    """Fill a matrix from packed words, and return whether they are exactly a matrix of its shape."""
+    """Fill a matrix from packed words, and return whether they fit its shape exactly."""
     at = _ZERO
     end = np.uint64(len(words))
     for first in range(0, len(matrix), block_rows):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from streameval import kernels, storage
-from streameval.inputs.values import Array
 
 LEAST_PACKED_ROWS = 1 << 12
 """A smaller array is saved as it is, which release 1 can read too."""

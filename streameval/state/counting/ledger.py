@@ -50,8 +50,8 @@ _ITEM_BYTES = 12
 _MAX_BUFFER_BYTES = 1 << 26
 """The most that a buffer holds, however many sketches its rows would be spread over."""
 
-_CELL_BYTES = 4
-_SCORED_ROW_BYTES = 16
+_ROW_ID_BYTES = 12
+"""A buffered row has at least three int32 ids."""
 
 _MAX_LENT_LABELS = 1 << 12
 """The most labels that a thread's ledger is told of in advance, to spare it learning them."""
@@ -294,17 +294,19 @@ class Ledger:
 
     def _is_worth_buffering(self, batch: Batch) -> bool:
         """Return whether a large batch takes less memory in a buffer than it might in tables."""
-        if "y_score" not in batch.columns or batch.cells * _CELL_BYTES > _MAX_BUFFER_BYTES:
+        if "y_score" not in batch.columns:
             return False
-        return batch.rows <= min(self._rows_to_buffer(), _MAX_BUFFER_BYTES // _SCORED_ROW_BYTES)
+        batch_bytes = batch.cells * buffers.MIN_SCORE_BYTES + batch.rows * _ROW_ID_BYTES
+        return batch_bytes <= self._bytes_worth_buffering(batch.cells // batch.rows)
 
-    def _rows_to_buffer(self) -> int:
-        """Return how many rows with scores are smaller than the tables that they might make."""
+    def _bytes_worth_buffering(self, width: int) -> int:
+        """Return up to what size rows of this many scores are smaller than their tables may be."""
         slots = 1
         if self.slots:
             # Until some keys are known, there may be any number of them.
             slots = self.slots.size or _MAX_BUFFER_BYTES
-        return max(tally.rows_to_buffer(slots) for tally in self.task.tallies.values())
+        largest = max(tally.bytes_when_full(slots, width) for tally in self.task.tallies.values())
+        return min(largest, _MAX_BUFFER_BYTES)
 
     def _add_in_threads(self, batch: Batch) -> None:
         """Count a large batch in a private ledger for each thread, and merge those."""
@@ -328,7 +330,7 @@ class Ledger:
             return private.counts().settled()
 
         parallel_cells = 0 if batch.is_serial else max(batch.cells, batch.rows)
-        if "y_score" in batch.columns and self._rows_to_buffer():
+        if "y_score" in batch.columns and self._bytes_worth_buffering(1):
             parallel_cells *= COST_OF_SORTING
         shares = over_spans(count, batch.rows, parallel_cells)
         with self.lock:
@@ -402,8 +404,8 @@ class Ledger:
             size_factor = 1
         row_bytes = buffers.row_bytes(self.task.ids, layout) + _ITEM_BYTES * items // rows
         most_rows = buffers.BUFFER_BYTES * size_factor // row_bytes
-        if form.score_bytes:
-            most_rows = max(most_rows, min(self._rows_to_buffer(), _MAX_BUFFER_BYTES // row_bytes))
+        if form.score_bytes and not self.private_rows:
+            most_rows = max(most_rows, self._bytes_worth_buffering(form.width) // row_bytes)
 
         if self.private_rows:
             wanted_rows = self.private_rows

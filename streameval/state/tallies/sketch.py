@@ -23,8 +23,8 @@ COARSE = "_coarse"
 _COARSE_BINS = 256
 _WIDTH = 4
 
-_ROWS_PER_BIN = 4
-"""So many buffered rows take less memory than a bin's two entries."""
+_BIN_BYTES = 64
+"""A full sketch takes about this much for each of `max_bins`. A bin has one or two entries."""
 
 _KEY_OF_HALF = int(np.float64(0.5).view(np.int64))
 _KEY_OF_INFINITY = int(np.float64(np.inf).view(np.int64))
@@ -72,10 +72,10 @@ class Sketch(Tally):
         coarse = replace(self, name=self.name + COARSE, max_bins=min(self.max_bins, _COARSE_BINS))
         return [replace(self, joins_buckets=True), coarse]
 
-    def rows_to_buffer(self, slots: int) -> int:
+    def bytes_when_full(self, slots: int, width: int) -> int:
         if self.joins_buckets:
             slots = max(slots // BUCKETS, 1)
-        return _ROWS_PER_BIN * self.max_bins * slots
+        return _BIN_BYTES * self.max_bins * slots * width
 
     def folded_count(self, rows: BufferedRows) -> Table:
         return self.count(rows)

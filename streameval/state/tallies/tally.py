@@ -110,8 +110,12 @@ class Tally:
         """Return the folded table of some rows. Override it if `count` leaves nothing to fold."""
         return self.fold(self.count(rows))
 
-    def rows_to_buffer(self, slots: int) -> int:
-        """Return how many rows take less memory in a buffer than they might in the table."""
+    def bytes_when_full(self, slots: int, width: int) -> int:
+        """Return the size that the table may reach, given rows of `width` scores in so many slots.
+
+        Rows are left in their buffer while they take less than that. It is 0 for a tally whose
+        table is much smaller than its rows.
+        """
         return 0
 
     def is_possible(self, table: Table) -> bool:
