@@ -50,7 +50,7 @@ def measure(truth: In, places: In, weights: In | None, scores: In | None, length
 @helper
 def _size_class(length: int) -> int:
     """Return a number that is the same for lengths that agree in their three leading bits."""
-    dropped_bits = max(np.int64(simd.bit_length(length)) - 3, 0)
+    dropped_bits = max(int(np.int64(simd.bit_length(length))) - 3, 0)
     return int(4 * dropped_bits + (length >> dropped_bits))
 
 
@@ -111,7 +111,7 @@ def deal(
             for row in range(np.uint64(first), np.uint64(min(first + _TILE, len(truth)))):
                 if _is_counted(truth, places, weights, row, label):
                     score = np.uint64(bits[row, label])
-                    is_under_zero = score > minus_zero
+                    is_under_zero = bool(score > minus_zero)
                     magnitude = score ^ (all_ones if is_under_zero else np.uint64(0))
                     run = _run_of(truth, places, row, label, is_under_zero)
                     at = np.uint64(cursors[run])

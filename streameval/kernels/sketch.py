@@ -55,7 +55,7 @@ def _level(splits: In, max_bins: int) -> int:
 
 
 @helper
-def _key_of_code(codes: In, at: np.uint64, is_under_zero: bool, mirrored: bool) -> int:
+def _key_of_code(codes: In, at: int | np.uint64, is_under_zero: bool, mirrored: bool) -> int:
     """Return the key of the score that has a code. kernels/runs.py describes the codes."""
     all_ones = np.uint64(np.iinfo(codes.dtype).max)
     bits = (np.uint64(codes[at]) ^ (all_ones if is_under_zero else np.uint64(0))) >> _ONE
