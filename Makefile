@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test test-processors test-engines lint bench
+.PHONY: demo test test-processors test-bounds test-engines lint bench
 
 demo: $(VENV)/.base
 	$(BIN)/python docs/examples/demo.py
@@ -16,6 +16,12 @@ test: $(VENV)/.test
 test-processors: $(VENV)/.test
 	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES= $(BIN)/python -m pytest -n auto tests/kernels/test_widths.py
 	NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES= $(BIN)/python -m pytest -n auto tests/kernels/test_widths.py
+
+# Every kernel is compiled afresh for this, with a check of each index.
+test-bounds: $(VENV)/.test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -n auto -k "not cannot_change or chunks" \
+		tests/kernels/test_kernels.py tests/files/test_shortcuts.py \
+		tests/inputs/test_bad_input.py tests/accumulators/test_laws.py
 
 # These also need Java 17 or later, promtool, SeaweedFS and Chromium.
 test-engines: $(VENV)/.engines

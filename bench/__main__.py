@@ -30,6 +30,7 @@ SECTIONS = dict.fromkeys(
         "growth",
         "spans",
         "scale",
+        "first_answer",
     ],
     "performance.md",
 )

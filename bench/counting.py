@@ -1,9 +1,5 @@
 """Counting rows that are in memory."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -154,22 +150,6 @@ def text_arrow() -> Race:
     )
 
 
-def new_process(rows: int, cold: bool) -> Race:
-    def python(script: str, **environment: str) -> int:
-        environment["PYTHONDONTWRITEBYTECODE"] = ""  # Installed packages have their bytecode.
-        return subprocess.check_call([sys.executable, "-c", script], env=os.environ | environment)
-
-    def ours() -> int:
-        script = f"import numpy, streameval; a = numpy.arange({rows}) % 10; "
-        # The read is there because an update may leave its counting for later.
-        script += "streameval.Multiclass(10).update(a, a).confusion_matrix()"
-        with tempfile.TemporaryDirectory() as empty:
-            cache = {"NUMBA_CACHE_DIR": empty} if cold else {}
-            return python(script, **cache)
-
-    return Race(ours, {"`import sklearn.metrics`": lambda: python("import sklearn.metrics")})
-
-
 ENTRIES: list[Entry] = [
     ("One update of 256 labels, 10 classes, NumPy", 12, partial(small_updates, np.asarray)),
     (
@@ -186,10 +166,6 @@ ENTRIES: list[Entry] = [
     ("Multilabel CSR, 1M rows, 100,000 labels, 5 a row", 2, sparse_multilabel),
     ("2M text labels, 50 classes, Python lists", 8, text_lists),
     ("2M text labels, 50 classes, Arrow strings", 1.3, text_arrow),
-    ("New process, 256 labels, cache warm", 1.5, partial(new_process, 256, False)),
-    ("New process, 256 labels, cache cold", 0.4, partial(new_process, 256, True)),
-    ("New process, 100,000 labels, cache warm", 1.5, partial(new_process, 100_000, False)),
-    ("New process, 100,000 labels, cache cold", 0.4, partial(new_process, 100_000, True)),
 ]
 
 

@@ -1,20 +1,19 @@
-"""The one compile policy: on first use, without the GIL, cached on disk where that works."""
+"""The one compile policy: without the GIL, on first use unless the machine code is on disk."""
 
 from __future__ import annotations
 
-import hashlib
-import inspect
-import os
 import types
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.registry import CPUDispatcher
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from streameval.errors import StreamevalError
-from streameval.kernels import simd
+from streameval.kernels import code_files, code_keys
 from streameval.kernels.threads import LOADING
 
 In: TypeAlias = NDArray[Any]
@@ -35,7 +34,6 @@ Width: TypeAlias = tuple[int, ...]
 F = TypeVar("F", bound=Callable[..., Any])
 
 _SCALARS = {"int": numba.int64, "float": numba.float64, "bool": numba.boolean}
-_SIMD_SOURCE = inspect.getsource(simd)
 
 
 def kernel(loop: F, allocates: bool = False) -> F:
@@ -44,48 +42,7 @@ def kernel(loop: F, allocates: bool = False) -> F:
     The annotation of each parameter gives its role: one of the aliases above, or a scalar type. The
     loop may not make arrays, because without Numba's reference counts a call costs half as much.
     """
-    annotations = [role for name, role in loop.__annotations__.items() if name != "return"]
-    roles = [role.removesuffix(" | None") for role in annotations]
-    variants: dict[tuple[Any, ...], Any] = {}
-    dispatch: Any = None
-    needs_copy = frozenset[int]()
-
-    def call(*args: Any) -> Any:
-        for position in needs_copy:
-            if args[position] is not None:
-                args = (
-                    *args[:position],
-                    np.ascontiguousarray(args[position]),
-                    *args[position + 1 :],
-                )
-        try:
-            return dispatch(*args)
-        except TypeError:  # Loops never raise, so no variant takes these arguments.
-            pass
-        return variant_for(args)(*map(_laid_out, args, roles))
-
-    def variant_for(args: tuple[Any, ...]) -> Any:
-        """Return the compiled loop that takes these arguments, compiling it if need be."""
-        nonlocal dispatch, needs_copy
-        # A failed dispatch costs as much as a hundred calls. So once an argument has come that was
-        # not contiguous, that argument is always made so beforehand.
-        needs_copy |= {
-            position
-            for position, arg in enumerate(args)
-            if _laid_out(arg, roles[position]) is not arg
-        }
-        signature = tuple(map(_numba_type, args, roles))
-        with LOADING:
-            if signature not in variants:
-                variant = _compile(cast(types.FunctionType, loop), signature, allocates)
-                if dispatch is None:
-                    dispatch = variant
-                else:
-                    dispatch.add_overload(variant.overloads[signature])
-                variants[signature] = variant
-        return variants[signature]
-
-    return cast(F, call)
+    return cast(F, _Kernel(cast(types.FunctionType, loop), allocates))
 
 
 def allocating_kernel(loop: F) -> F:
@@ -94,16 +51,78 @@ def allocating_kernel(loop: F) -> F:
 
 
 def helper(function: F) -> F:
-    """Return a function that kernels can call, and that is inlined in them.
+    """Return a function that kernels can call, and that is inlined in them."""
+    register = register_jitable(error_model="numpy", forceinline=True, no_cfunc_wrapper=True)
+    return cast(F, register(function))
 
-    Numba's cache watches only the kernel's own file, so keep a helper beside its callers.
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """Numba's dispatcher, with our own choice of the variant that serves new argument types.
+
+    A call with types that were seen before goes from C to the machine code, with no Python between.
     """
-    return cast(F, numba.njit(function, error_model="numpy", forceinline=True))
 
+    _fold_args = False
 
-def _laid_out(arg: Any, role: str) -> Any:
-    """Return an argument, or a contiguous copy of it if its role needs one."""
-    return np.ascontiguousarray(arg) if role == "In" and arg is not None else arg
+    def __init__(self, loop: types.FunctionType, allocates: bool) -> None:
+        super().__init__(loop, targetoptions={"nopython": True})
+        annotations = [role for name, role in loop.__annotations__.items() if name != "return"]
+        self._roles = [role.removesuffix(" | None") for role in annotations]
+        self._may_be_copied = [place for place, role in enumerate(self._roles) if role == "In"]
+        self._allocates = allocates
+        self._source_key = code_keys.of_source(loop.__module__)
+        self._variants: dict[tuple[Any, ...], Any] = {}
+        self._known_types: set[tuple[Any, ...]] = set()
+
+    def _compile_for_args(self, *args: Any) -> Callable[..., Any]:
+        """Return what to call with arguments whose exact types Numba has no entry for."""
+        for place in self._may_be_copied:
+            if args[place] is not None and not args[place].flags.c_contiguous:
+                return self._call_with_copies
+
+        given = tuple(map(self.typeof_pyval, args))
+        signature = tuple(map(_numba_type, args, self._roles))
+        with LOADING:
+            # Machine code would read or write the wrong memory through any other array.
+            if len(args) != len(self._roles) or not all(map(self._converts, given, signature)):
+                raise TypeError(f"{self.__name__} takes {self._roles}, not {given}")
+            if signature not in self._variants:
+                self._variants[signature] = self._load_or_compile(signature)
+            entry_point = self._variants[signature].entry_point
+            if given not in self._known_types:
+                self._known_types.add(given)
+                self._insert([each._code for each in given], entry_point, False)
+        return entry_point
+
+    def _call_with_copies(self, *args: Any) -> Any:
+        copies = list(args)
+        for place in self._may_be_copied:
+            if args[place] is not None:
+                copies[place] = np.ascontiguousarray(args[place])
+        return self(*copies)
+
+    def _converts(self, given: Any, wanted: Any) -> bool:
+        return self.typingctx.can_convert(given, wanted) is not None
+
+    def _load_or_compile(self, signature: tuple[Any, ...]) -> Any:
+        """Return Numba's compile result for one signature."""
+        if numba.config.DISABLE_JIT:
+            raise StreamevalError("streameval counts in compiled loops: unset NUMBA_DISABLE_JIT")
+        loop = self.py_func
+        name = code_keys.of_variant(loop, self._source_key, signature)
+        stored = code_files.load(name)
+        if stored is not None:
+            return stored
+
+        # Variants from many processes are loaded into one, so their symbols must differ.
+        renamed = types.FunctionType(loop.__code__, loop.__globals__, loop.__name__)
+        renamed.__qualname__ = name
+        compile_loop = numba.njit(
+            signature, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=self._allocates
+        )
+        compiled = compile_loop(renamed).overloads[signature]
+        code_files.save(name, compiled)
+        return compiled
 
 
 def _numba_type(arg: Any, role: str) -> Any:
@@ -115,23 +134,3 @@ def _numba_type(arg: Any, role: str) -> Any:
     # One read-only signature takes writable arrays too.
     layout = "A" if role == "Strided" else "C"
     return numba.types.Array(numba.from_dtype(arg.dtype), arg.ndim, layout, readonly=role != "Out")
-
-
-def _compile(loop: types.FunctionType, signature: tuple[Any, ...], allocates: bool) -> Any:
-    """Return a loop compiled for one signature, from the disk cache if that is usable."""
-    if numba.config.DISABLE_JIT:
-        raise StreamevalError("streameval counts in compiled loops: unset NUMBA_DISABLE_JIT")
-    # Processes that cache different signatures under one name can cross their entries, and Numba's
-    # cache notices neither bounds checking nor a change to simd.py. So each variant is named apart.
-    variant = repr((signature, os.environ.get("NUMBA_BOUNDSCHECK"), _SIMD_SOURCE))
-    renamed = types.FunctionType(loop.__code__, loop.__globals__, loop.__name__)
-    renamed.__qualname__ = f"{loop.__name__}_{hashlib.sha256(variant.encode()).hexdigest()[:12]}"
-    options = {"nogil": True, "error_model": "numpy", "_nrt": allocates, "no_cfunc_wrapper": True}
-    try:
-        try:
-            return numba.njit(signature, cache=True, **options)(renamed)
-        except Exception:  # Unpickling a damaged file can raise anything.
-            numba.njit(renamed, cache=True).recompile()  # Empties this variant's index.
-            return numba.njit(signature, cache=True, **options)(renamed)
-    except Exception:  # There is nowhere to write.
-        return numba.njit(signature, **options)(renamed)

@@ -148,19 +148,6 @@ def test_importing_from_a_zip(tmp_path):
     assert printed.startswith(str(path))
 
 
-def test_a_cache_with_emptied_index_files_heals(tmp_path):
-    def cache_log():
-        return python("-c", COUNT, NUMBA_CACHE_DIR=tmp_path, NUMBA_DEBUG_CACHE=1)
-
-    kernels = cache_log().count("data saved")
-    assert kernels
-    for index in tmp_path.rglob("*.nbi"):
-        index.write_bytes(b"")
-    cache_log()
-    healed = cache_log()
-    assert (healed.count("data loaded"), healed.count("data saved")) == (kernels, 0)
-
-
 def test_disabling_the_compiler_is_an_error_that_names_the_variable():
     script = """
 import numpy as np, streameval as se

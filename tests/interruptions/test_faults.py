@@ -54,15 +54,16 @@ assert sum(loader).rows == 8 * len(ids)
 
 def test_eight_processes_on_an_empty_cache_and_then_a_damaged_one(tmp_path):
     types = ["i8", "i4", "u1", "i2"]
-    processes = [start(COUNT, each, NUMBA_CACHE_DIR=str(tmp_path)) for each in types * 2]
+    # No kernels are built with bounds checks, so all are compiled.
+    environment = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_BOUNDSCHECK": "1"}
+    processes = [start(COUNT, each, **environment) for each in types * 2]
     assert all([succeeds(each) for each in processes])  # noqa: C419 (each must be waited for)
-    assert succeeds(start(COUNT, "u1", NUMBA_CACHE_DIR=str(tmp_path)))
-    for pattern in ("*.nbc", "*.nbi"):
-        files = list(tmp_path.rglob(pattern))
-        assert files
-        for file in files:
-            file.write_bytes(file.read_bytes()[:40])
-        assert succeeds(start(COUNT, "i8", NUMBA_CACHE_DIR=str(tmp_path)))
+    assert succeeds(start(COUNT, "u1", **environment))
+    files = list(tmp_path.rglob("*.kernel"))
+    assert files
+    for file in files:
+        file.write_bytes(file.read_bytes()[:40])
+    assert succeeds(start(COUNT, "i2", **environment))
 
 
 def test_an_install_with_nowhere_to_write(tmp_path):
@@ -70,13 +71,13 @@ def test_an_install_with_nowhere_to_write(tmp_path):
     shutil.copytree(
         Path(se.__file__).parent,
         tmp_path / "streameval",
-        ignore=shutil.ignore_patterns("__pycache__"),
+        ignore=shutil.ignore_patterns("__pycache__", "prebuilt"),
     )
     (blocked := tmp_path / "streameval" / "kernels" / "__pycache__").touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     script = COUNT + f"assert se.__file__.startswith({str(tmp_path)!r})"
     assert succeeds(start(script, "i8", cwd=tmp_path, **nowhere))
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.kernel"))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """Long and repeated batches, against plain NumPy."""
 
-import os
-import subprocess
 import sys
 import threading
 
@@ -132,19 +130,6 @@ def test_threads_follow_the_environment_until_set(monkeypatch):
         assert threads_started_for(1000) == 0
     finally:
         se.set_num_threads(None)
-
-
-@pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="this is that run")
-def test_the_kernels_stay_in_bounds():
-    chosen = [
-        "tests/kernels/test_kernels.py",
-        "tests/files/test_shortcuts.py",
-        "tests/inputs/test_bad_input.py",
-        "tests/accumulators/test_laws.py",
-    ]
-    command = [sys.executable, "-m", "pytest", "-qx", "-k", "not cannot_change or chunks", *chosen]
-    done = subprocess.run(command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, capture_output=True)
-    assert done.returncode == 0, done.stdout.decode()
 
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])

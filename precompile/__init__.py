@@ -1,0 +1,1 @@
+"""Compiles the kernel variants that ordinary first jobs use, when the package is built."""

@@ -1,0 +1,5 @@
+import sys
+
+from precompile.build import main
+
+sys.exit(main())

@@ -1,0 +1,170 @@
+"""The table of ordinary first jobs. Whatever kernel variants they use are built with the package.
+
+Jobs use the public API only, so a change to a kernel needs no change here. A tensor, a Series and
+an array of one dtype reach the kernels alike, so arrays stand for them all.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+import streameval as se
+from precompile import rows
+
+SMALL = 1_000
+LARGE = 1_200_000
+"""This many cells take several threads and chunks, and outgrow an exact curve."""
+
+TASKS: dict[str, tuple[Callable[..., Any], Callable[[int], rows.Columns]]] = {
+    "binary": (se.Binary, rows.binary),
+    "multiclass": (se.Multiclass, rows.multiclass),
+    "multilabel": (se.Multilabel, rows.multilabel),
+}
+WITH_SCORES = {"scores": "probability", "curves": True, "calibration": True}
+
+
+def _batch(task: str, size: int, given: str, labels: str = "int64") -> rows.Columns:
+    """Return an update's arguments. `given` is "labels", or the dtype of the scores."""
+    columns = TASKS[task][1](size)
+    true = columns["y_true"].astype(labels)
+    if given == "labels":
+        return {"y_true": true, "y_pred": columns["y_pred"].astype(labels)}
+    return {"y_true": true, "y_score": columns["y_score"].astype(given)}
+
+
+def _template(task: str, given: str) -> Any:
+    return TASKS[task][0](**({} if given == "labels" else WITH_SCORES))
+
+
+def _ask(accumulator: Any) -> None:
+    """Ask what is first asked of any accumulator."""
+    repr(accumulator)
+    str(accumulator.report())
+    str(accumulator.report(intervals=True))
+    merged = accumulator + se.from_bytes(accumulator.to_bytes())
+    merged.report()
+
+
+def from_arrays(task: str, given: str, labels: str, size: int) -> None:
+    batch = _batch(task, size, given, labels)
+    for accumulator in (TASKS[task][0](), _template(task, given)):
+        _ask(accumulator.update(**batch))
+        accumulator.confusion_matrix()
+    if given != "labels":
+        accumulator.compute("roc_auc" if task == "binary" else "roc_auc_macro", "log_loss")
+        accumulator.average_precision(*([] if task == "binary" else ["macro"]))
+    if given != "labels" and task == "binary":
+        accumulator.roc_curve()
+        accumulator.calibration_curve()
+        accumulator.best_threshold("f1")
+
+
+def from_lists(task: str) -> None:
+    columns = TASKS[task][1](SMALL)
+    for size in (3, SMALL):
+        true, predicted, scores = (column[:size] for column in columns.values())
+        _ask(TASKS[task][0]().update(true.tolist(), predicted.tolist()))
+        _ask(_template(task, "float64").update(true.tolist(), y_score=scores.tolist()))
+        make = partial(se.Binary, positive="bee") if task == "binary" else TASKS[task][0]
+        _ask(make().update(rows.named(true), rows.named(predicted)))
+
+
+def with_weights_or_a_mask(task: str, given: str) -> None:
+    batch = _batch(task, SMALL, given)
+    _ask(_template(task, given).update(**batch, sample_weight=rows.weights(SMALL)))
+    _ask(_template(task, given).update(**batch, mask=rows.weights(SMALL) < 0.9))
+
+
+def in_groups(task: str, given: str, size: int) -> None:
+    batch = _batch(task, size, given)
+    for keys in (rows.groups(size), rows.named(rows.groups(size))):
+        _ask(se.Grouped(_template(task, given)).update(**batch, by=keys))
+
+
+def in_other_wrappers(task: str, given: str) -> None:
+    batch, template = _batch(task, SMALL, given), _template(task, given)
+    keys = rows.named(rows.groups(SMALL))
+    _ask(se.Windowed(template, every="1h").update(**batch, time=rows.seconds(SMALL)))
+    _ask(se.Jackknife(template).update(**batch))
+    _ask(se.Jackknife(template).update(**batch, cluster=np.arange(SMALL) // 4))
+    se.Sliced(template, over=["kind"]).update(**batch, over={"kind": keys}).weakest()
+    true, answers = batch.values()
+    names = ("pred_a", "pred_b") if given == "labels" else ("score_a", "score_b")
+    models = dict(zip(names, (answers, answers[::-1]), strict=True))
+    _ask(se.Comparison(template).update(true, **models))
+
+
+def in_a_training_loop(classes: int, dtype: str) -> None:
+    columns = rows.multiclass(256, classes)
+    true, logits = columns["y_true"], np.log(columns["y_score"]).astype(dtype)
+    padded = np.where(np.arange(len(true)) % 9, true, -100)
+    for options in ({}, {"top_k": 2}, WITH_SCORES | {"scores": "logit"}):
+        for ignore, labels in ((None, true), (-100, padded)):
+            accumulator = se.Multiclass(classes, ignore=ignore, **options)
+            for _ in range(3):
+                accumulator.update(labels, y_score=logits).accuracy()
+            accumulator.report()
+    _ask(se.Multiclass(classes, ignore=-100).update(padded, columns["y_pred"]))
+    _ask(se.Binary(scores="logit").update(true % 2, y_score=logits[:, 0]))
+
+
+def of_spans() -> None:
+    true, predicted = rows.spans(SMALL).values()
+    tags = rows.TAGS[true].tolist(), rows.TAGS[predicted].tolist()
+    _ask(se.Spans().update(*tags))
+    _ask(se.Grouped(se.Spans()).update(*tags, by=rows.groups(SMALL)))
+    _ask(se.Spans(rows.TAGS.tolist(), ignore=-100).update(true, predicted))
+
+
+JOBS: dict[str, Callable[[], None]] = {}
+
+
+def _add(job: Callable[..., None], *arguments: Any) -> None:
+    def run() -> None:
+        se.set_num_threads(2)  # The variants must not depend on the build machine's cores.
+        with warnings.catch_warnings(action="ignore"):
+            job(*arguments)
+
+    JOBS[" ".join([job.__name__, *map(str, arguments)])] = run
+
+
+def _fill_table() -> None:
+    for task in TASKS:
+        large = LARGE if task == "binary" else LARGE // len(rows.NAMES)
+        _add(from_lists, task)
+        for given in ("labels", "float64", "float32"):
+            _add(from_arrays, task, given, "int64", SMALL)
+            _add(from_arrays, task, given, "int64", LARGE if given == "labels" else large)
+            _add(in_groups, task, given, SMALL)
+            _add(with_weights_or_a_mask, task, given)
+        for labels in ("bool", "int8", "uint8", "int32", "float32", "float64"):
+            if labels != "bool" or task != "multiclass":
+                _add(from_arrays, task, "labels", labels, SMALL)
+                _add(from_arrays, task, "float32", labels, SMALL)
+                _add(from_arrays, task, "float64", labels, SMALL)
+        for given in ("labels", "float64"):
+            _add(in_groups, task, given, large)
+            if task != "multilabel":
+                _add(in_other_wrappers, task, given)
+    for classes in (10, 1000):
+        _add(in_a_training_loop, classes, "float32")
+    _add(in_a_training_loop, 10, "float16")
+    _add(of_spans)
+
+    if all(map(find_spec, ("pyarrow", "rich", "prometheus_client"))):
+        from precompile import file_jobs
+
+        for task in file_jobs.COMMANDS:
+            for suffix in ("csv", "jsonl", "parquet"):
+                _add(file_jobs.from_a_file, task, suffix, SMALL)
+                _add(file_jobs.from_a_file, task, suffix, file_jobs.LARGE)
+        _add(file_jobs.from_arrow)
+
+
+_fill_table()
