@@ -30,6 +30,8 @@ COMMANDS = {
         "score --task binary --score single --by shop --format json",
         "score --task binary --score score --weight weight",
         "score --task binary --score score --time time --every 1h",
+        "score --truth {labels} --id row",
+        "score --truth {labels} --id name",
         "threshold --score score",
         "slices --over country shop",
         "compare --pred y_pred --pred shop_is_odd",
@@ -49,9 +51,12 @@ COMMANDS = {
 def from_a_file(task: str, suffix: str, size: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"predictions.{suffix}")
-        _write(_columns(task, size), path)
+        labels = path.with_stem("labels")
+        columns = _columns(task, size)
+        _write(columns, path)
+        _write({name: columns[name] for name in ("row", "name", "y_true")}, labels)
         for command in COMMANDS[task]:
-            name, *flags = command.split()
+            name, *flags = (word.format(labels=labels) for word in command.split())
             printed = io.StringIO()
             with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
                 status = main([name, str(path), *flags])
@@ -74,6 +79,8 @@ def from_arrow() -> None:
 def _columns(task: str, size: int) -> dict[str, Any]:
     made = getattr(rows, task)(size)
     columns = {
+        "row": range(size),
+        "name": [f"row-{row}" for row in range(size)],
         "country": rows.named(rows.groups(size)),
         "shop": rows.groups(size),
         "weight": rows.weights(size),

@@ -45,8 +45,7 @@ def _template(task: str, given: str) -> Any:
 def _ask(accumulator: Any) -> None:
     """Ask what is first asked of any accumulator."""
     repr(accumulator)
-    str(accumulator.report())
-    str(accumulator.report(intervals=True))
+    accumulator.report(intervals=True)
     merged = accumulator + se.from_bytes(accumulator.to_bytes())
     merged.report()
 
@@ -82,22 +81,29 @@ def with_weights_or_a_mask(task: str, given: str) -> None:
 
 
 def in_groups(task: str, given: str, size: int) -> None:
-    batch = _batch(task, size, given)
-    for keys in (rows.groups(size), rows.named(rows.groups(size))):
-        _ask(se.Grouped(_template(task, given)).update(**batch, by=keys))
+    batch, keys = _batch(task, size, given), rows.groups(size)
+    _ask(se.Grouped(_template(task, given)).update(**batch, by=keys))
+    if size == SMALL:
+        for more in ({}, {"sample_weight": rows.weights(size)}, {"mask": keys > 0}):
+            grouped = se.Grouped(_template(task, given))
+            grouped.update(**batch, **more, by=rows.named(keys)).report()
 
 
 def in_other_wrappers(task: str, given: str) -> None:
     batch, template = _batch(task, SMALL, given), _template(task, given)
     keys = rows.named(rows.groups(SMALL))
-    _ask(se.Windowed(template, every="1h").update(**batch, time=rows.seconds(SMALL)))
-    _ask(se.Jackknife(template).update(**batch))
-    _ask(se.Jackknife(template).update(**batch, cluster=np.arange(SMALL) // 4))
+    _ask(se.Windowed(template, every="6h").update(**batch, time=rows.seconds(SMALL)))
+    for clusters in (None, np.arange(SMALL) // 4, keys):
+        se.Jackknife(template).update(**batch, cluster=clusters).report()
     se.Sliced(template, over=["kind"]).update(**batch, over={"kind": keys}).weakest()
     true, answers = batch.values()
     names = ("pred_a", "pred_b") if given == "labels" else ("score_a", "score_b")
     models = dict(zip(names, (answers, answers[::-1]), strict=True))
     _ask(se.Comparison(template).update(true, **models))
+
+
+def of_rankings(task: str, given: str) -> None:
+    _ask(TASKS[task][0](top_k=2, ranking=True).update(**_batch(task, SMALL, given)))
 
 
 def in_a_training_loop(classes: int, dtype: str) -> None:
@@ -148,13 +154,16 @@ def _fill_table() -> None:
                 _add(from_arrays, task, "labels", labels, SMALL)
                 _add(from_arrays, task, "float32", labels, SMALL)
                 _add(from_arrays, task, "float64", labels, SMALL)
-        for given in ("labels", "float64"):
-            _add(in_groups, task, given, large)
-            if task != "multilabel":
-                _add(in_other_wrappers, task, given)
-    for classes in (10, 1000):
-        _add(in_a_training_loop, classes, "float32")
-    _add(in_a_training_loop, 10, "float16")
+    for given in ("labels", "float64"):
+        _add(in_groups, "binary", given, LARGE)
+        _add(in_other_wrappers, "binary", given)
+    _add(in_groups, "multiclass", "float32", LARGE // len(rows.NAMES))
+    _add(in_other_wrappers, "multiclass", "labels")
+    for dtype in ("float64", "float32"):
+        _add(of_rankings, "multiclass", dtype)
+        _add(of_rankings, "multilabel", dtype)
+        _add(in_a_training_loop, 10, dtype)
+    _add(in_a_training_loop, 300, "float32")
     _add(of_spans)
 
     if all(map(find_spec, ("pyarrow", "rich", "prometheus_client"))):
@@ -163,7 +172,8 @@ def _fill_table() -> None:
         for task in file_jobs.COMMANDS:
             for suffix in ("csv", "jsonl", "parquet"):
                 _add(file_jobs.from_a_file, task, suffix, SMALL)
-                _add(file_jobs.from_a_file, task, suffix, file_jobs.LARGE)
+                if task in ("binary", "multiclass"):
+                    _add(file_jobs.from_a_file, task, suffix, file_jobs.LARGE)
         _add(file_jobs.from_arrow)
 
 

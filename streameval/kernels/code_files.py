@@ -32,6 +32,9 @@ used: set[Path] = set()
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
+_OTHER_INTERFACE = (AttributeError, TypeError, ValueError)
+"""What a Numba with other private methods would raise. Each process then compiles."""
+
 
 def load(variant: str) -> Any:
     """Return a variant's compile result, or None if no sound file has it for this processor."""
@@ -45,8 +48,10 @@ def load(variant: str) -> Any:
                 continue
             checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
             if checksum == _checksum(name, pickled):
-                used.add(folder / name)
-                return _linked(pickled)
+                with contextlib.suppress(*_OTHER_INTERFACE):
+                    compiled = _linked(pickled)
+                    used.add(folder / name)
+                    return compiled
     return None
 
 
@@ -54,8 +59,11 @@ def save(variant: str, compiled: Any) -> None:
     """Store a variant's compile result in the first cache folder that can be written to, if any."""
     if compiled.library.has_dynamic_globals:  # The code has addresses of this process in it.
         return
-    # The parts that are left out serve Python objects in compiled code, which kernels never have.
-    library, description, environment, signature, *_ = compiled._reduce()
+    try:
+        # The other parts serve Python objects in compiled code, which kernels never have.
+        library, description, environment, signature, *_ = compiled._reduce()
+    except _OTHER_INTERFACE:
+        return
     pickled = serialize.dumps((library, description, environment, signature))
     name = _file_name(variant, code_keys.own_processor())
     for folder in _cache_folders():
