@@ -102,6 +102,11 @@ def in_other_wrappers(task: str, given: str) -> None:
     _ask(se.Comparison(template).update(true, **models))
 
 
+def with_many_labels(classes: int) -> None:
+    true = np.arange(20 * classes) % classes
+    _ask(se.Multiclass().update(true, np.where(rows.weights(len(true)) < 0.8, true, true[::-1])))
+
+
 def of_rankings(task: str, given: str) -> None:
     _ask(TASKS[task][0](top_k=2, ranking=True).update(**_batch(task, SMALL, given)))
 
@@ -164,6 +169,8 @@ def _fill_table() -> None:
         _add(of_rankings, "multilabel", dtype)
         _add(in_a_training_loop, 10, dtype)
     _add(in_a_training_loop, 300, "float32")
+    _add(with_many_labels, 100)
+    _add(with_many_labels, 3000)
     _add(of_spans)
 
     if all(map(find_spec, ("pyarrow", "rich", "prometheus_client"))):
