@@ -77,7 +77,7 @@ JOBS = [
         "import torch; torch.manual_seed(0)\n"
         "y, s = torch.randint(10, (1000,)), torch.randn(1000, 10)",
         "acc = se.Multiclass(10, scores='logit', curves=True, calibration=True)\n"
-        "acc.update(y, y_score=s); print(acc.roc_auc(), acc.log_loss())",
+        "acc.update(y, y_score=s); print(acc.roc_auc('macro'), acc.log_loss())",
         "p = s.softmax(1); print(roc_auc_score(y, p, multi_class='ovr'), log_loss(y, p))",
     ),
     scripts(
