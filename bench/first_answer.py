@@ -78,7 +78,7 @@ JOBS = [
         "y, s = torch.randint(10, (1000,)), torch.randn(1000, 10)",
         "acc = se.Multiclass(10, scores='logit', curves=True, calibration=True)\n"
         "acc.update(y, y_score=s); print(acc.roc_auc('macro'), acc.log_loss())",
-        "p = s.softmax(1); print(roc_auc_score(y, p, multi_class='ovr'), log_loss(y, p))",
+        "p = s.double().softmax(1)\nprint(roc_auc_score(y, p, multi_class='ovr'), log_loss(y, p))",
     ),
     scripts(
         "`Multilabel`, 1,000 x 20 scores, the report and average precision",
