@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -101,4 +102,18 @@ def test_the_sdist_can_build_the_kernels_and_has_no_machine_code(tmp_path):
     with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as archive:
         names = {name.partition("/")[2] for name in archive.getnames()}
     assert {f"precompile/{file.name}" for file in ROOT.glob("precompile/*.py")} <= names
+    assert not [name for name in names if name.endswith(".kernel")]
+
+
+@pytest.mark.parametrize(
+    ("setting", "warns"),
+    [({"STREAMEVAL_PRECOMPILE": "0"}, False), ({"NUMBA_DISABLE_JIT": "1"}, True)],
+)
+def test_a_wheel_is_built_when_compiling_is_left_out_or_fails(tmp_path, setting, warns):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    ran = subprocess.run(build, cwd=ROOT, env=os.environ | setting, capture_output=True, text=True)
+    assert (ran.returncode, "will compile on first use" in ran.stdout + ran.stderr) == (0, warns)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        names = wheel.namelist()
+    assert "streameval/kernels/jit.py" in names
     assert not [name for name in names if name.endswith(".kernel")]
