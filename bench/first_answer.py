@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bench.harness import Race, labels, race_table, scored
+from bench.harness import Race, labels, race_table, scored, wanted
 
 ROOT = Path(__file__).parents[1]
 
@@ -147,8 +147,9 @@ def race(job: FirstJob, site: Path) -> Race:
 
 
 def table() -> Iterator[list[str]]:
+    jobs = [job for job in JOBS if wanted(job.work)]
     with tempfile.TemporaryDirectory() as folder:
-        site = install(Path(folder))
+        site = install(Path(folder)) if jobs else Path(folder)
         write_files(Path(folder))
-        entries = [(job.work, job.target, partial(race, job, site)) for job in JOBS]
+        entries = [(job.work, job.target, partial(race, job, site)) for job in jobs]
         yield from race_table(entries, baselines=False)
