@@ -60,7 +60,7 @@ def test_an_area_does_not_count_calibration_while_the_rows_fit_the_buffer(monkey
     rng = np.random.default_rng(2)
     rows = 400_000
     true, scores, by = rng.integers(0, 2, rows), rng.random(rows), rng.integers(0, 5, rows)
-    monkeypatch.delattr(Calibration, "count")  # What it inherits cannot count its rows.
+    monkeypatch.setattr(Calibration, "count", lambda *_: pytest.fail("calibration was counted"))
     acc = se.Grouped(se.Binary(max_bins=None))
     for part in (slice(0, 300_000), slice(300_000, 300_500), slice(300_500, rows)):
         acc.update(true[part], y_score=scores[part], by=by[part])

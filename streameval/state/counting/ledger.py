@@ -14,6 +14,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -296,8 +297,9 @@ class Ledger:
         """Return whether a large batch takes less memory in a buffer than it might in tables."""
         if "y_score" not in batch.columns:
             return False
-        batch_bytes = batch.cells * buffers.MIN_SCORE_BYTES + batch.rows * _ROW_ID_BYTES
-        return batch_bytes <= self._bytes_worth_buffering(batch.cells // batch.rows)
+        width = prod(batch.columns["y_score"].shape) // batch.rows
+        row_bytes = width * buffers.MIN_SCORE_BYTES + _ROW_ID_BYTES
+        return batch.rows * row_bytes <= self._bytes_worth_buffering(width)
 
     def _bytes_worth_buffering(self, width: int) -> int:
         """Return up to what size rows of this many scores are smaller than their tables may be."""

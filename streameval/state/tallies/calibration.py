@@ -20,6 +20,8 @@ from streameval.state.tallies.tally import Ids
 BINS = 600
 """So that 10, 15, 20 or 100 even bins are made of whole ones."""
 
+_EVERY_BIN = np.arange(BINS)[:, None]
+
 _TERMS = 3
 """Each forecast has a probability, a log loss and a squared error."""
 
@@ -132,7 +134,7 @@ def _summed(
     """
     bins = np.empty(len(hits), np.int32)
     kernels.calibration.find_bins(probabilities, BINS, bins)
-    keys, places = places_of([*by, bins])
+    keys, places = places_of([*by, bins]) if by else (_EVERY_BIN, bins)
     sums = np.zeros((len(keys), _WIDTH), np.int64 if weights is None else np.float64)
     tiles = _tiles(len(hits), _WIDTH)
     # The padding keeps the rows of parts from competing for the same lines of the cache.

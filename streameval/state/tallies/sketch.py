@@ -113,8 +113,7 @@ class Sketch(Tally):
             return kernels.sketch.measure(*span, self.max_bins, scratch, splits, shapes[first:stop])
 
         size = sum(over_spans(measure, len(shapes), work))
-        keys = np.empty((size, leading_keys.shape[1] + 1), np.int64)
-        values = np.empty((size, _WIDTH), np.int64 if weights is None else np.float64)
+        keys, values = _room_for(size, leading_keys.shape[1] + 1, weights is not None)
 
         def fill(first: int, stop: int) -> None:
             entry = sizes[:first].sum() if first else 0
@@ -179,6 +178,18 @@ def sketch_starts(table: Table) -> Array:
     starts = np.empty(len(table) + 1, np.int64)
     count = kernels.sketch.find_starts(table.keys, table.key_width, starts)
     return starts[: count + 1]
+
+
+def _room_for(entries: int, key_columns: int, is_weighted: bool) -> tuple[Array, Array]:
+    """Return the keys and values of a table, not yet written.
+
+    They share one block, since glibc keeps freed memory in proportion to the largest block. With
+    two, every table's pages were faulted in afresh, which took longer than the sort.
+    """
+    block = np.empty(entries * (key_columns + _WIDTH), np.int64)
+    keys = block[: entries * key_columns].reshape(entries, key_columns)
+    values = block[entries * key_columns :].reshape(entries, _WIDTH)
+    return keys, values.view(np.float64) if is_weighted else values
 
 
 def _coarsened(table: Table, starts: Array, levels: Array) -> Table:
