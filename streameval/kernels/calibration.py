@@ -59,13 +59,14 @@ def sigmoid(logits: In, out: Out) -> None:
 def terms_of_forecasts(hits: In, probabilities: In, logits: In | None, terms: Out) -> None:
     """Write each yes-or-no forecast's probability, log loss and squared error, as rows of `terms`.
 
-    Logits give a more accurate loss than probabilities near 1 can.
+    Logits give a more accurate loss than probabilities near 1 can. The loss of a probability uses
+    the C library's logarithm, so that it is the same to the bit as in saved states.
     """
     for row in range(len(hits)):
         outcome = np.float64(hits[row])
         probability = np.float64(probabilities[row])
         if logits is None:
-            loss = -_log(max(abs(1 - outcome - probability), _EPSILON))
+            loss = -math.log(max(abs(1 - outcome - probability), _EPSILON))
         else:
             against = (1 - 2 * outcome) * logits[row]
             odds = simd.exp(-abs(against))

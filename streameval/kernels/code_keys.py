@@ -100,9 +100,9 @@ def of_source(module_name: str) -> str:
         for name, value in vars(module).items():
             if name.startswith("__"):
                 continue
-            if isinstance(value, np.ndarray):
+            if isinstance(value, np.ndarray | np.generic):  # Their repr follows print options.
                 ingredients.append((name, value.dtype, value.shape, value.tobytes()))
-            elif isinstance(value, int | float | str | bytes | tuple | np.generic):
+            elif isinstance(value, int | float | str | bytes | tuple):
                 ingredients.append((name, value))
             elif (home := _home(value)).startswith(_PACKAGE) and home not in seen:
                 seen.add(home)

@@ -34,7 +34,7 @@ def _run_of(truth: In, places: In, row: int, label: int, is_under_zero: bool) ->
 
 
 @kernel
-def measure(truth: In, places: In, weights: In | None, scores: In | None, lengths: Out) -> None:
+def add_lengths(truth: In, places: In, weights: In | None, scores: In | None, lengths: Out) -> None:
     """Add each cell to the length of its run. `scores` may be None if none is under 0.
 
     Left out are cells whose place or truth is negative, or whose weight is 0.

@@ -27,20 +27,20 @@ BIT_LENGTHS = _WIDEST_SPLIT + 1
 
 
 @helper
-def _key(score: float, mirrored: bool) -> int:
+def _key_of_magnitude(magnitude: float, is_under_zero: bool, mirrored: bool) -> int:
     """Return an integer that is in the scores' order. `Sketch.scores_of` is the inverse."""
-    value = np.float64(score)
-    if mirrored and value > 0.5:
-        return 2 * _HALF - int(np.float64(1 - value).view(np.int64))
-    size = int(np.float64(abs(value)).view(np.int64))
-    return -size if value < 0 else size
+    if mirrored and magnitude > 0.5:
+        return 2 * _HALF - int(np.float64(1 - magnitude).view(np.int64))
+    key = int(np.float64(magnitude).view(np.int64))
+    return -key if is_under_zero else key
 
 
 @kernel
 def keys_of(scores: In, mirrored: bool, out: Out) -> None:
     """Write each score's key."""
     for row in range(len(out)):
-        out[row] = _key(scores[row], mirrored)
+        score = np.float64(scores[row])
+        out[row] = _key_of_magnitude(abs(score), bool(score < 0), mirrored)
 
 
 @helper
@@ -63,10 +63,7 @@ def _key_of_code(codes: In, at: int | np.uint64, is_under_zero: bool, mirrored: 
         magnitude = np.float64(np.uint32(bits).view(np.float32))
     else:
         magnitude = np.uint64(bits).view(np.float64)
-    if mirrored and magnitude > 0.5:
-        return 2 * _HALF - int(np.float64(1 - magnitude).view(np.int64))
-    key = int(np.float64(magnitude).view(np.int64))
-    return -key if is_under_zero else key
+    return _key_of_magnitude(magnitude, is_under_zero, mirrored)
 
 
 @helper
@@ -109,7 +106,7 @@ def _mark_changes(codes: In, start: int, length: int, splits: Out) -> int:
 
 
 @kernel
-def measure(
+def find_shapes(
     codes: In,
     starts: In,
     lengths: In,
@@ -186,7 +183,7 @@ def fill(
     keys: Out,
     values: Out,
 ) -> None:
-    """Write the entries of the sketches that `measure` has measured.
+    """Write the entries of the sketches that `find_shapes` has measured.
 
     `before_bins` is scratch room, with a number for each bin of the largest sketch, and one more.
     """

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import comb, sqrt
+from math import sqrt
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from streameval.inputs.values import Array
 
 _RELATIVE_TOLERANCE = 1e-13
 _TINY = 1e-300
-_FEW_TOSSES = 100
 
 
 def beta_quantiles(chance: float, a: Array, b: Array) -> Array:
@@ -54,9 +53,6 @@ def sign_test(one: int, other: int) -> float:
     """Return the two-sided p-value of a fair coin's giving this many of each face."""
     if one == other:
         return 1.0
-    tosses = one + other
-    if tosses <= _FEW_TOSSES:  # Whole numbers give 0.5, where logarithms give 0.4999999999999999.
-        return 2 * sum(comb(tosses, heads) for heads in range(min(one, other) + 1)) / 2**tosses
     one_sided = kernels.beta.cdf(0.5, float(max(one, other)), min(one, other) + 1.0)
     return min(1.0, 2 * one_sided)
 

@@ -39,6 +39,9 @@ from streameval.state.tallies.tally import PAIRS
 
 SMALL_CLASS = 10
 
+_SMALL_CLASSES_PER_ROOT_OF_ROWS = 4
+"""Past this, simulated 95% intervals of weighted averages often held under 85% of truths."""
+
 _ONE_LABEL = Vocabulary.numbered(1)
 _TWO_LABELS = Vocabulary.numbered(2)
 _ROUNDING = 1e-12
@@ -74,6 +77,15 @@ class IndependentIntervals(IntervalMethod):
             return refusal_for_scores(query, inputs)
         if inputs.task == "spans" and (query.labels is not None or not query.metric.averages):
             return "the spans and tokens of a sentence depend on each other; use a micro average"
+        if (
+            self._is_single_label
+            and _is_biased_by_weighting(query)
+            and self._has_many_small_classes
+        ):
+            return (
+                f"so many classes have under {SMALL_CLASS} rows that a weighted average is biased "
+                "by more than can be allowed for; count more rows, or use accuracy"
+            )
         if self._is_single_label or query.labels is not None:
             return ""
         return refusal_for_sets(query, inputs)
@@ -156,6 +168,17 @@ class IndependentIntervals(IntervalMethod):
         low, high = share_ends(query.share, outcomes, self._squared.outcomes_of(ids), sampler.level)
         estimates = query(inputs)
         return np.stack([np.minimum(low, estimates), np.maximum(high, estimates)])
+
+    @cached
+    def _has_many_small_classes(self) -> bool:
+        """Return whether the bias from small classes is large beside the standard error."""
+        support = self.inputs.outcomes.support
+        squares = self._squared.outcomes.support
+        occurs = support > 0
+        # With weights, these are the effective numbers of rows.
+        rows = support[occurs].astype(float) ** 2 / squares[occurs]
+        small_classes = np.count_nonzero(rows < SMALL_CLASS)
+        return bool(small_classes > _SMALL_CLASSES_PER_ROOT_OF_ROWS * np.sqrt(rows.sum()))
 
     @cached
     def _squares(self) -> Array | None:
@@ -254,12 +277,35 @@ def _drawn_intervals(
 
     rng = np.random.default_rng(sampler.seed)
     if not is_large:
-        return list(map(sampler.around, estimates, measure(rng)))
+        intervals = []
+        for query, estimate, values in zip(queries, estimates, measure(rng), strict=True):
+            interval = sampler.around(estimate, values)
+            if _is_biased_by_weighting(query):
+                interval = _widened_for_bias(interval, values, query.metric.limits(inputs))
+            intervals.append(interval)
+        return intervals
     by_query = np.stack(list(map(measure, rng.spawn(replicates.BLOCKS))), axis=2)
     return [
         replicates.interval(estimate, values, query.metric.limits(inputs), sampler.level)
         for query, estimate, values in zip(queries, estimates, by_query, strict=True)
     ]
+
+
+def _is_biased_by_weighting(query: Query) -> bool:
+    """Return whether the query weighs labels by supports that share rows with their values.
+
+    That biases the average by about one row for each label. Weighted recall is just accuracy.
+    """
+    return query.average == "weighted" and query.metric is not METRICS["recall"]
+
+
+def _widened_for_bias(interval: Interval, draws: Array, limits: tuple[float, float]) -> Interval:
+    """Return an interval that also reaches as far as it would if the estimate had no bias."""
+    # The draws are off from the estimate as that is from the truth, so they are twice as far off.
+    shift = 2 * (float(np.nanmean(draws)) - interval.estimate)
+    low = max(interval.low - max(shift, 0.0), limits[0])
+    high = min(interval.high - min(shift, 0.0), limits[1])
+    return Interval(interval.estimate, low, high)
 
 
 def _pseudo_rows(query: Query, inputs: MetricInputs, seen: RowKinds) -> list[RowKinds]:

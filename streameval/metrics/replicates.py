@@ -1,7 +1,7 @@
 """Intervals of a large confusion matrix, from copies in which each cell is nudged up or down.
 
 A metric of thousands of cells is close to normal, so its variance and bias settle its interval.
-A few dozen such replicates give both, at one random bit a cell. This is Fay's form of replication.
+A few hundred such replicates give both, at one random bit a cell. This is Fay's form of replication.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from streameval.metrics.distributions import student
 from streameval.metrics.entries import Entries
 from streameval.metrics.sampler import Interval, RowKinds
 
-BLOCKS = 8
+BLOCKS = 32
 _COPIES = 8
 """The replicates in a block: one for each bit of a byte."""
 

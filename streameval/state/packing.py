@@ -24,7 +24,8 @@ def packed(arrays: storage.Arrays) -> tuple[dict[str, Any], storage.Arrays]:
             continue
         words = np.empty(array.size + _header_words(*array.shape), np.uint64)
         block = np.empty(_BLOCK_ROWS, np.uint64)
-        count = kernels.packing.pack(array.view(np.int64), _ascends(name), block, words)
+        bits = array.view(np.int64) if array.dtype == np.float64 else np.asarray(array, np.int64)
+        count = kernels.packing.pack(bits, _ascends(name), block, words)
         saved[name] = words[:count].view(np.int64).reshape(-1, 1)
         described[name] = [f"<{array.dtype.kind}8", array.shape]
     return described, saved

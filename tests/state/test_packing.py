@@ -34,6 +34,12 @@ def test_every_width_and_shift_comes_back(name, rows):
         assert np.array_equal(result, array)
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.int32])
+def test_narrow_integers_come_back_as_their_values(dtype):
+    matrix = np.arange(-2 * ROWS, 2 * ROWS, dtype=dtype).reshape(ROWS, 4)
+    assert np.array_equal(packing.unpacked(*packing.packed({"a": matrix}))["a"], matrix)
+
+
 def test_the_released_packed_state_is_what_its_rows_save_to():
     acc = with_a_packed_sketch()
     assert se.load(RELEASED) == acc

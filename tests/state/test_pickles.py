@@ -25,6 +25,8 @@ def test_both_releases_have_a_file():
 def test_values_equal_new_ones(released, name):
     new = values()[name]
     assert type(released[name]) is type(new)
+    if name == "mcnemar":  # The releases' p-value is 0.4999999999999999, where 0.5 is exact.
+        new = pytest.approx(new, rel=1e-14)
     assert released[name] == (pytest.approx(new) if name == "interval" else new)
 
 

@@ -35,14 +35,15 @@ def test_the_same_rows_save_to_the_released_bytes(path):
         streamed.update(**part(batch, [row]))
     assert streamed.to_bytes() == kind.filled(30).to_bytes()
     assert se.load(path).to_bytes() == released
-    (ours, arrays), (theirs, expected) = map(storage.decode, (streamed.to_bytes(), released))
-    assert (ours, list(arrays)) == (theirs, list(expected))
-    # The last bits of a logarithm or a softmax depend on how it is taken.
-    slack = {"calibration.values": np.array([0, 0, 0, 1, 0, 1, 0, 1]) << 14}
-    if b'"logit"' in released and b"Multiclass" in released:
-        slack["sketch.keys"] = 16
-    for name, array in arrays.items():
-        assert (abs(array - expected[name]) <= slack.get(name, 0)).all(), name
+    if b'"logit"' in released:
+        # The last bits of a softmax or a sigmoid depend on how its exponentials are taken.
+        (ours, arrays), (theirs, expected) = map(storage.decode, (streamed.to_bytes(), released))
+        assert (ours, list(arrays)) == (theirs, list(expected))
+        slack = {"calibration.values": 1 << 14, "sketch.keys": 16 * (b"Multiclass" in released)}
+        for name, array in arrays.items():
+            assert (abs(array - expected[name]) <= slack.get(name, 0)).all(), name
+    else:
+        assert streamed.to_bytes() == released
 
 
 def test_every_kind_has_a_saved_state():

@@ -14,7 +14,6 @@ import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -27,6 +26,7 @@ from streameval.inputs.column_names import Names, check_same_order
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.kernels.threads import COST_OF_SORTING, over_spans
+from streameval.state.counting import buffering
 from streameval.state.counting.counts import Counts
 from streameval.state.counting.margins import Margins
 from streameval.state.counting.matrix import MAX_CELLS, Matrix
@@ -48,11 +48,7 @@ _GROWTH = 16
 _ITEM_BYTES = 12
 """An item in a buffer is three int32s."""
 
-_MAX_BUFFER_BYTES = 1 << 26
-"""The most that a buffer holds, however many sketches its rows would be spread over."""
-
-_ROW_ID_BYTES = 12
-"""A buffered row has at least three int32 ids."""
+_SCORE_COLUMNS = frozenset(["y_score", "score_a"])
 
 _MAX_LENT_LABELS = 1 << 12
 """The most labels that a thread's ledger is told of in advance, to spare it learning them."""
@@ -121,7 +117,7 @@ class Ledger:
             for argument, names in batch.unmatched.items():
                 check_same_order(argument, names, self._column_names, "an earlier batch")
         is_large = rows > batches.CHUNK_ROWS or batch.cells > batches.CHUNK_CELLS
-        if is_large and not self._is_worth_buffering(batch):
+        if is_large and not buffering.is_worth_buffering(self.task, self.slots, batch):
             self._add_in_threads(batch)
         elif rows:
             chunk = batch.whole() if batch.is_lazy else batch.columns
@@ -260,7 +256,11 @@ class Ledger:
     def _write(self, batch: Batch, chunk: Chunk, start: int, stop: int) -> None:
         """Write a chunk by the quick path, and audit the rows that it does not take."""
         try:
-            must_learn = not self.buffers and self._is_blank_after_a_glance(chunk)
+            must_learn = False
+            if not self.buffers:  # On new axes, the quick path would only fail.
+                if self.labels.is_blank and "mask" not in chunk:
+                    self.labels.learn_early(chunk["y_true"])
+                must_learn = self.labels.is_blank or bool(self.slots and not self.slots.size)
             done = 0 if must_learn else self.task.write(self, batch, chunk, stop - start)
         except InputError:  # The fault may lie in a row that is left out.
             done = 0
@@ -269,12 +269,6 @@ class Ledger:
             if done:
                 audit.keep(audit.rows >= start + done)
             self._learn_or_refuse(audit)
-
-    def _is_blank_after_a_glance(self, chunk: Chunk) -> bool:
-        """Learn what the first rows show of the labels, and return whether more must be learned."""
-        if self.labels.is_blank and "mask" not in chunk:
-            self.labels.learn_early(chunk["y_true"])
-        return self.labels.is_blank or (self.slots is not None and not self.slots.size)
 
     def _learn_or_refuse(self, audit: Audit) -> None:
         """Learn the new labels and keys of audited rows and write them, or raise for a bad row."""
@@ -292,23 +286,6 @@ class Ledger:
             if self.task.write(self, audit.batch, audit.chunk, rows) < rows:
                 raise AssertionError("a kernel refused rows that had passed their audit")
         self._forget_old_windows()
-
-    def _is_worth_buffering(self, batch: Batch) -> bool:
-        """Return whether a large batch takes less memory in a buffer than it might in tables."""
-        if "y_score" not in batch.columns:
-            return False
-        width = prod(batch.columns["y_score"].shape) // batch.rows
-        row_bytes = width * buffers.MIN_SCORE_BYTES + _ROW_ID_BYTES
-        return batch.rows * row_bytes <= self._bytes_worth_buffering(width)
-
-    def _bytes_worth_buffering(self, width: int) -> int:
-        """Return up to what size rows of this many scores are smaller than their tables may be."""
-        slots = 1
-        if self.slots:
-            # Until some keys are known, there may be any number of them.
-            slots = self.slots.size or _MAX_BUFFER_BYTES
-        largest = max(tally.bytes_when_full(slots, width) for tally in self.task.tallies.values())
-        return min(largest, _MAX_BUFFER_BYTES)
 
     def _add_in_threads(self, batch: Batch) -> None:
         """Count a large batch in a private ledger for each thread, and merge those."""
@@ -332,7 +309,7 @@ class Ledger:
             return private.counts().settled()
 
         parallel_cells = 0 if batch.is_serial else max(batch.cells, batch.rows)
-        if "y_score" in batch.columns and self._bytes_worth_buffering(1):
+        if buffering.sorts_scores(self.task) and not _SCORE_COLUMNS.isdisjoint(batch.columns):
             parallel_cells *= COST_OF_SORTING
         shares = over_spans(count, batch.rows, parallel_cells)
         with self.lock:
@@ -393,9 +370,7 @@ class Ledger:
             if tally.side == form.side and not isinstance(tally, Squares)
             if form.score_bytes or not tally.needs_scores
         ]
-        layout = self.task.layout(form)
-        if form.weighted:
-            layout = layout | {"weights": (np.float64, ())}
+        layout = buffering.layout_of(self.task, form)
 
         # A buffer that stays in cache is quickest, unless each emptying has a large table to merge.
         if items or any(tally.merges_slowly for tally in tallies):
@@ -407,7 +382,8 @@ class Ledger:
         row_bytes = buffers.row_bytes(self.task.ids, layout) + _ITEM_BYTES * items // rows
         most_rows = buffers.BUFFER_BYTES * size_factor // row_bytes
         if form.score_bytes and not self.private_rows:
-            most_rows = max(most_rows, self._bytes_worth_buffering(form.width) // row_bytes)
+            most_bytes = buffering.bytes_worth_buffering(self.task, self.slots, form.width)
+            most_rows = max(most_rows, most_bytes // row_bytes)
 
         if self.private_rows:
             wanted_rows = self.private_rows
@@ -423,8 +399,11 @@ class Ledger:
         if old:
             self._flush()
         items_when_full = items * capacity // rows
-        if old and old.capacity >= capacity and old.items.shape[1] >= items_when_full // 2 + items:
-            return old
+        if old and old.capacity >= capacity:
+            has_room_for_items = old.items.shape[1] >= items_when_full // 2 + items
+            was_for_a_huge_batch = old.capacity > max(2 * capacity, batches.CHUNK_ROWS)
+            if has_room_for_items and (form.side or not was_for_a_huge_batch):
+                return old
 
         if old and form.side:  # A comparison's buffers fill together, so they grow together.
             self.buffers = {}

@@ -41,16 +41,16 @@ def sorted_runs(
     run_count = 2 * place_count * truth.shape[1]
     work = COST_OF_SORTING * truth.size
 
-    def measure(start: int, stop: int) -> tuple[range, Array]:
+    def run_lengths(start: int, stop: int) -> tuple[range, Array]:
         lengths = np.zeros(run_count, np.int64)
         span = slice(start, stop)
         span_weights = None if weights is None else weights[span]
         span_scores = scores[span] if is_signed else None
-        kernels.runs.measure(truth[span], places[span], span_weights, span_scores, lengths)
+        kernels.runs.add_lengths(truth[span], places[span], span_weights, span_scores, lengths)
         return range(start, stop), lengths
 
     # Each thread has a span of the rows, and a part of every run to fill.
-    shares = over_spans(measure, len(truth), work)
+    shares = over_spans(run_lengths, len(truth), work)
     lengths = shares[0][1]
     for _, share_lengths in shares[1:]:
         lengths = lengths + share_lengths

@@ -107,12 +107,14 @@ class Sketch(Tally):
         splits = np.empty(len(codes), np.uint8)
         work = COST_OF_SORTING * len(codes)
 
-        def measure(first: int, stop: int) -> int:
+        def count_entries(first: int, stop: int) -> int:
             scratch = np.empty((2, kernels.sketch.BIT_LENGTHS), np.int64)
             span = codes, starts[2 * first :], lengths[2 * first :], self.mirrored
-            return kernels.sketch.measure(*span, self.max_bins, scratch, splits, shapes[first:stop])
+            return kernels.sketch.find_shapes(
+                *span, self.max_bins, scratch, splits, shapes[first:stop]
+            )
 
-        size = sum(over_spans(measure, len(shapes), work))
+        size = sum(over_spans(count_entries, len(shapes), work))
         keys, values = _room_for(size, leading_keys.shape[1] + 1, weights is not None)
 
         def fill(first: int, stop: int) -> None:
