@@ -1,7 +1,7 @@
 """Intervals of a large confusion matrix, from copies in which each cell is nudged up or down.
 
 A metric of thousands of cells is close to normal, so its variance and bias settle its interval.
-A few hundred such replicates give both, at one random bit a cell. This is Fay's form of replication.
+A few hundred such replicates give both, at one random bit a cell. This is Fay's replication.
 """
 
 from __future__ import annotations
