@@ -83,7 +83,7 @@ def test_commands_in_pages(page, tmp_path, monkeypatch, capsys):
 
 
 def test_the_readme_repeats_the_measured_figures():
-    rows = re.findall(r"\| ([0-9.]+ .?s) \| ([0-9.]+x) (\w+) \|", PAGES[0].read_text())
+    rows = re.findall(r"\| ([0-9.]+ .?s) \| ([0-9.]+x) ([\w-]+) \|", PAGES[0].read_text())
     measured = (ROOT / "docs" / "performance.md").read_text()
     assert rows
     for time, ratio, peer in rows:
