@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test test-processors test-bounds test-engines lint bench
+.PHONY: demo test test-processors test-bounds test-engines lint docs bench
 
 demo: $(VENV)/.base
 	$(BIN)/python docs/examples/demo.py
@@ -33,6 +33,11 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Any warning fails the build, such as one about a broken link. The site goes in build/site.
+docs: $(VENV)/.docs
+	$(BIN)/python docs/write_commands.py
+	$(BIN)/python -m sphinx --fail-on-warning --fresh-env --quiet docs build/site
+
 bench: $(VENV)/.bench
 	$(BIN)/python -m bench $(SECTIONS)
 
@@ -45,6 +50,6 @@ $(VENV)/.base: pyproject.toml
 # PyTorch goes in first, so that no other package picks a build of it.
 $(VENV)/.test $(VENV)/.engines $(VENV)/.bench: $(VENV)/.tensors
 
-$(addprefix $(VENV)/.,tensors test engines lint bench): $(VENV)/.%: $(VENV)/.base
+$(addprefix $(VENV)/.,tensors test engines lint docs bench): $(VENV)/.%: $(VENV)/.base
 	$(INSTALL) --group $*
 	touch $@

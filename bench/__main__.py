@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench import harness
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[1] / "docs" / "reference"
 SECTIONS = dict.fromkeys(
     [
         "counting",
@@ -34,7 +34,7 @@ SECTIONS = dict.fromkeys(
     ],
     "performance.md",
 )
-SECTIONS |= {"coverage": "uncertainty.md", "slice_search": "weak-slices.md", "alarms": "alarms.md"}
+SECTIONS |= {"coverage": "intervals.md", "slice_search": "slice-search.md", "alarms": "alarms.md"}
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """The saved container: a JSON header and arrays of numbers, under one checksum.
 
-docs/saved-format.md describes the bytes. No other module knows them.
+docs/reference/saved-format.md describes the bytes. No other module knows them.
 """
 
 from __future__ import annotations

@@ -3,7 +3,7 @@
 import doctest
 import inspect
 import re
-import shlex
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -12,24 +12,44 @@ from typing import get_overloads
 import pytest
 
 import streameval as se
-from streameval.cli.main import main
 from streameval.integrations import torch as torch_adapter
 from streameval.metrics.table import METRICS
-from tests import docstrings
+from tests import docstrings, pages
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = docstrings.public_in(se) | docstrings.public_in(torch_adapter)
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REFERENCE = ROOT / "docs" / "reference"
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if ">>>" in page.read_text()], ids=lambda page: page.name
-)
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_examples_in_pages(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert not doctest.testfile(
-        str(page), module_relative=False, optionflags=doctest.ELLIPSIS
-    ).failed
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    pages.run(page)
+
+
+def test_a_wrong_example_fails(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for block in (
+        "```pycon\n>>> 1 + 1\n3\n```",
+        "```console\n$ streameval --version\n0.1\n```",
+        "```console\n$ streameval score absent.csv\n```",
+        "```python\nprint(1)\n```",
+        "```sh\nstreameval score rows.csv\n```",
+    ):
+        (tmp_path / "page.md").write_text(block)
+        with pytest.raises(AssertionError):
+            pages.run(tmp_path / "page.md")
+
+
+def test_the_page_of_commands_is_that_of_the_parser():
+    written = runpy.run_path(ROOT / "docs" / "write_commands.py")["page"]()
+    assert (REFERENCE / "commands.md").read_text() == written, "run make docs"
 
 
 def test_the_example_in_the_package():
@@ -57,7 +77,7 @@ def test_links_lead_somewhere():
 
 
 def test_every_metric_is_documented():
-    page = "".join((ROOT / "docs" / name).read_text() for name in ("metrics.md", "ranking.md"))
+    page = (REFERENCE / "metrics.md").read_text()
     assert [name for name in METRICS if not re.search(f"`{name.format('[0-9]+')}`", page)] == []
 
 
@@ -66,25 +86,9 @@ def test_the_demo():
     assert printed.startswith("Multiclass: 1,797 rows")
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "\n$ " in page.read_text()], ids=lambda page: page.name
-)
-def test_commands_in_pages(page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "docs").symlink_to(ROOT / "docs")
-    for script in re.findall(r"^\$ python (.*)", page.read_text(), re.MULTILINE):
-        subprocess.run([sys.executable, script], check=True)
-    commands = re.findall(r"^\$ streameval (.*)\n(Alarm: .*)?", page.read_text(), re.MULTILINE)
-    for command, alarm in commands:
-        assert main(shlex.split(command)) == bool(alarm), command
-        assert re.findall("^Alarm: .*", capsys.readouterr().out, re.MULTILINE) == [alarm] * bool(
-            alarm
-        )
-
-
 def test_the_readme_repeats_the_measured_figures():
     rows = re.findall(r"\| ([0-9.]+ .?s) \| ([0-9.]+x) ([\w-]+) \|", PAGES[0].read_text())
-    measured = (ROOT / "docs" / "performance.md").read_text()
+    measured = (REFERENCE / "performance.md").read_text()
     assert rows
     for time, ratio, peer in rows:
         assert re.search(rf"\| {time} \| {peer}, [^|]+ \| {ratio}", measured), (time, ratio)

@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command that `argv` or the process's arguments name, and return its exit status."""
     typed = sys.argv[1:] if argv is None else argv
     try:
-        arguments = _parser().parse_args(typed)
+        arguments = build_parser().parse_args(typed)
     except StreamevalError as error:
         say("error", str(error), typed=typed)
         return BAD_INPUT
@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERNAL_ERROR
 
 
-def _parser() -> Parser:
+def build_parser() -> Parser:
     parser = Parser(
         "streameval",
         description="Score a classifier's predictions, in files of any size.",

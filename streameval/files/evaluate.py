@@ -92,7 +92,7 @@ def evaluate(
 
     `encoding` is that of text files, and `sheet` names a workbook's. `columns` names those of a
     file that has no header, or is a list of such lists for files that differ. `records` is the
-    field that holds the rows of a file that is one JSON object. docs/files.md has the formats.
+    field that holds the rows of a file that is one JSON object. docs/reference/files.md has the formats.
 
     `truth` is a file or frame of true labels, and for a Comparison `against` is one of model B's
     predictions. They are paired by the column `id`, or else by row; `pair_by_row` insists on that

@@ -95,7 +95,7 @@ def follow(
     `checks` has gates and alarms to judge at each poll, for the follower's `verdicts` and `alarms`.
     `reset_reference` makes alarms compare with the windows from that time on, or if True with the
     newest. `prometheus` is a port, or "HOST:PORT", at which to serve the numbers, and `metrics` are
-    more metrics for it and for the follower's `status()`. docs/logs.md has the details.
+    more metrics for it and for the follower's `status()`. docs/reference/logs.md has the details.
 
     >>> import streameval as se
     >>> from pathlib import Path

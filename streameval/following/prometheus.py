@@ -1,4 +1,4 @@
-"""A follower's numbers, served for Prometheus. docs/logs.md lists the series."""
+"""A follower's numbers, served for Prometheus. docs/reference/logs.md lists the series."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Packing integers into as few bits as they need. docs/saved-format.md has the layout."""
+"""Packing integers into as few bits as they need. docs/reference/saved-format.md has the layout."""
 
 from __future__ import annotations
 

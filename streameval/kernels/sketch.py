@@ -1,4 +1,4 @@
-"""Building and coarsening score sketches. docs/curves.md explains them.
+"""Building and coarsening score sketches. docs/reference/curves.md explains them.
 
 A sketch has an entry per key, with four values: the negatives and positives at that key, then the
 negatives and positives strictly between it and the next. A bin is the keys that agree above some

@@ -1,6 +1,6 @@
 """Noticing that a rate has fallen, with a bound on false alarms over a whole run.
 
-docs/alarms.md gives the method.
+docs/reference/alarms.md gives the method.
 """
 
 from __future__ import annotations

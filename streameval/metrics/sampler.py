@@ -1,4 +1,4 @@
-"""Intervals by drawing each count anew. docs/uncertainty.md gives the method and its coverage."""
+"""Intervals by drawing each count anew. docs/reference/intervals.md gives the method and its coverage."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ DRAWS = 2000
 FEWEST_DRAWS = 400
 
 PSEUDO_ROWS_A_CLASS = 0.5
-"""docs/uncertainty.md gives the coverage that this yields."""
+"""docs/reference/intervals.md gives the coverage that this yields."""
 
 _CELLS_TO_DRAW = 500_000
 """With many kinds of row, the draws are cut to about this many numbers in all, to save time."""

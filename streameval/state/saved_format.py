@@ -1,6 +1,6 @@
 """Snapshots to and from bytes. Nothing that is loaded is trusted until it has been checked.
 
-docs/saved-format.md describes the header and the tables.
+docs/reference/saved-format.md describes the header and the tables.
 """
 
 from __future__ import annotations

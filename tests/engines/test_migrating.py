@@ -1,4 +1,4 @@
-"""The table in docs/migrating.md covers torchmetrics, and its calls give torchmetrics' values."""
+"""The table in docs/guide/migrating.md covers torchmetrics, and its calls give torchmetrics' values."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ from torchmetrics import classification
 
 import streameval as se
 
-PAGE = (Path(__file__).parents[2] / "docs" / "migrating.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "guide" / "migrating.md").read_text()
 CALLS = dict(re.findall(r"^\| `(\w+)` \| `((?:1 - )?acc\.[^`]+)`", PAGE, re.MULTILINE))
 ARGUMENTS = {
     "FBetaScore": [2.0],

@@ -67,7 +67,9 @@ def test_the_example_rules_fire_on_series_that_a_monitor_has(tmp_path):
     with open(tmp_path / "chargebacks.jsonl", "a") as log:
         log.write("bad\n{")
     command = re.search(
-        r"^\$ streameval follow (.*?) --state", (ROOT / "docs/alarms.md").read_text(), re.M
+        r"^\$ streameval follow (.*?) --state",
+        (ROOT / "docs/reference/alarms.md").read_text(),
+        re.M,
     )
     found = scraped(tmp_path, command[1].replace('"', ""))
     assert found["streameval_alarm", "recall>=0.8", "south", "group"] == 1

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import pages
+
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 
 
@@ -44,9 +46,14 @@ def test_101_rows_on_two_ranks_plain_and_under_lightning_and_the_trainer(tmp_pat
     ],
 )
 def test_examples(example, printed, tmp_path):
-    assert printed in subprocess.check_output(
+    output = subprocess.check_output(
         [sys.executable, EXAMPLES / f"{example}.py"], text=True, cwd=tmp_path
     )
+    assert printed in output
+    for page in EXAMPLES.parent.rglob("*.md"):
+        for block in pages.blocks_in(page):
+            if (block.mark, block.name) == ("output", f"{example}.py"):
+                pages.check_printed(block.text, output, page)
 
 
 @pytest.mark.parametrize("example", ["token_classification", "language_model"])

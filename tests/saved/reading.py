@@ -8,7 +8,7 @@ import numpy as np
 
 
 def opened(state):
-    """A saved state's header and arrays, read as docs/saved-format.md describes."""
+    """A saved state's header and arrays, read as docs/reference/saved-format.md describes."""
     (length,) = struct.unpack_from("<Q", state, 20)
     header, at = json.loads(state[28 : 28 + length]), 28 + length
     arrays = {}

@@ -65,7 +65,7 @@ class Clusters(Dimension):
 def buckets_of(ids: Values) -> Array:
     """Return the bucket of each cluster id.
 
-    Saved states depend on this mapping, which docs/saved-format.md describes.
+    Saved states depend on this mapping, which docs/reference/saved-format.md describes.
     """
     numbers = as_integers(ids)
     if numbers is not None:
