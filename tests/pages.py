@@ -1,4 +1,4 @@
-"""Running the examples in a page of the manual. "The manual" in docs/architecture.md has the rules."""
+"""Running the examples in a page of the manual, by the rules in docs/architecture.md."""
 
 import contextlib
 import doctest

@@ -49,7 +49,7 @@ _ROUNDING = 1e-12
 _MOST_CELLS_DRAWN = 5000
 """A larger confusion matrix, pseudo-rows included, gets its intervals from replicates."""
 
-# The weights of pseudo-rows, in rows. docs/reference/intervals.md gives the coverage that they yield.
+# The weights of pseudo-rows, in rows. docs/reference/intervals.md has the coverage they give.
 _PSEUDO_ROWS_IN_ALL = 2
 _FEW_ERRORS = 3
 _OTHER_CLASSES = 3

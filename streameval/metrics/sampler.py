@@ -1,4 +1,4 @@
-"""Intervals by drawing each count anew. docs/reference/intervals.md gives the method and its coverage."""
+"""Intervals by drawing each count anew. docs/reference/intervals.md has the method."""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
 """Finding the levels, and pairs of levels, on which a model misses more than elsewhere.
 
-docs/reference/slice-search.md gives the method. Counts come in pairs: misses, and the rows that could miss.
+docs/reference/slice-search.md gives the method.
+Counts come in pairs: misses, and the rows that could miss.
 """
 
 from __future__ import annotations

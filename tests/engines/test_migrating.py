@@ -1,4 +1,4 @@
-"""The table in docs/guide/migrating.md covers torchmetrics, and its calls give torchmetrics' values."""
+"""The table in docs/guide/migrating.md covers torchmetrics, and its calls give equal values."""
 
 import re
 from pathlib import Path
