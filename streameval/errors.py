@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 SOFT_TARGETS = (
-    "scores go in y_score=, and soft targets are not taken: for mixup, update once with each of "
-    "the two true labels, and its share as sample_weight="
+    "scores go in y_score=, and soft targets are not supported; for mixup, call update once for "
+    "each of the two true labels, with that label's share as sample_weight="
 )
 COUNT_AS_WRONG = 'with the labels declared, unknown="miss" counts such a prediction as wrong'
 

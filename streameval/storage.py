@@ -87,7 +87,7 @@ def decode(data: bytes) -> tuple[dict[str, Any], Arrays]:
     ) as error:
         raise FormatError(f"its header is invalid: {error}") from None
     if offset != len(body):
-        raise FormatError("its header does not account for its contents")
+        raise FormatError("it is damaged: its header does not account for its contents")
     return header, arrays
 
 

@@ -270,7 +270,10 @@ class Accumulator:
         for other in others:
             if not isinstance(other, Accumulator):
                 kind = type(other).__name__
-                raise MergeError(f"cannot merge a {kind}; to merge a list, use *shards")
+                raise MergeError(
+                    f"cannot merge a {kind}; to merge a list of accumulators, unpack it, as in "
+                    "merge(*shards)"
+                )
             if difference := self._spec.difference(other._spec):
                 raise MergeError(f"cannot merge accumulators whose settings differ: {difference}")
         spec = _spec_of_sum(self._spec, [other._spec for other in others])

@@ -79,8 +79,8 @@ class Binary(SingleLabel, kind="Binary"):
         positive = empty.spec.task.settings["positive"]
         if len(names) != 2 or positive not in names.tolist():
             raise InputError(
-                f"Binary needs two labels, one of them positive={brief(positive)}, "
-                f"and these are {names}; say which is positive with positive="
+                f"Binary needs two labels, one of them positive={brief(positive)}, but the labels "
+                f"are {names}; say which is positive with positive="
             )
         return empty._like(confusion.snapshot_of_matrix(empty.spec, cells, names))
 

@@ -103,7 +103,10 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
             name = checks.choice("metric", metric, ("roc_auc", "average_precision"))
             query = self._query(name, average, labels)
         if query.metric.needs != "curves" or (max_fpr and query.metric.name != "roc_auc"):
-            raise InputError("bounds are for roc_auc, which takes max_fpr, and average_precision")
+            raise InputError(
+                "bounds are for roc_auc and average_precision only, and max_fpr applies only to "
+                "roc_auc"
+            )
         return self._ask(values.bounds, query._replace(number=checks.max_fpr(max_fpr)), is_a_name)
 
     def roc_curve(

@@ -48,7 +48,9 @@ class Sliced(Wrapper[T, Any, Any], kind="Sliced"):
         1
         """
         if kwargs.get("sample_weight") is not None:
-            raise InputError("slices are tested on whole rows, so they take no sample_weight=")
+            raise InputError(
+                "slices are tested on unweighted rows, so Sliced takes no sample_weight="
+            )
         if "cluster" in kwargs and not self.spec.has_clusters:
             raise InputError(
                 "for cluster=, make the template a Jackknife: Sliced(Jackknife(...), ...)"

@@ -64,7 +64,9 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
         streameval.errors.GateError: recall>=0.8 fails in 1 of 2: de (0.5, 2 rows)
         """
         if not (conditions and self.spec.required_columns):
-            raise InputError("require_each needs groups or windows, and a condition")
+            raise InputError(
+                'require_each needs groups or windows, and a condition such as "recall>=0.8"'
+            )
         judge = Judge(snapshot_of(self), [], min_rows)
         gates = [Gate.parse(condition, as_tuple(metrics)) for condition in conditions]
         verdicts = [judge.of_each(gate, cross, last) for gate in gates]

@@ -71,7 +71,10 @@ def judge_alarms(
     """
     windows = snapshot.spec.windows
     if windows is None:
-        raise InputError("an alarm watches windows; make some with time=")
+        raise InputError(
+            "an alarm watches windows, and there are none; split the rows into time windows with "
+            "time="
+        )
     settings.number("reference", settings.whole("reference", reference), FEWEST_WINDOWS, 1e9)
     parsed = [Watched.parse(each, snapshot.spec, metrics) for each in conditions]
     watched = list({each.condition: each for each in parsed}.values())
@@ -80,7 +83,7 @@ def judge_alarms(
         if windows.most_kept <= needed:
             raise InputError(
                 f"the alarm {each.condition} needs {needed} closed windows and the newest, but "
-                f"keep= is {windows.keep}"
+                f"keep= is {windows.keep}; keep more windows"
             )
     history = _History(snapshot, waiting)
     if horizon is None:
@@ -108,7 +111,7 @@ class _History:
 
     def __init__(self, snapshot: Snapshot, waiting_times: Sequence[Any]) -> None:
         if snapshot.counts.weighted:
-            raise InputError("alarms count whole rows, and these have weights")
+            raise InputError("alarms need unweighted rows, and these have weights")
         timeline = Timeline(snapshot)
         self.windows = len(timeline.numbers)
         self._is_closed = timeline.is_closed.copy()
@@ -164,7 +167,7 @@ def _silence(trials: Array, rows: Array, ignored: Array) -> str:
     if first:
         expected_trials = rows[first:].sum() * trials.sum() / rows[:first].sum()
         if expected_trials >= ENOUGH_ROWS:
-            return f"{newest}, which have none of the rows that it is a share of"
+            return f"{newest}, where its denominator is zero"
     elif ignored.sum() >= ENOUGH_ROWS:
         return f"{newest}, where the model always gives the same answer"
     return ""
@@ -204,7 +207,8 @@ class _Replay:
         has_own_floor = watched.bound is None
         if has_own_floor and series.reference < FEWEST_WINDOWS and series.windows:
             self._doubts.append(
-                f"the reference windows of {series.name} were folded; {_RESET}, or set a floor"
+                f"the reference windows of {series.name} were folded into the total, as they are "
+                f"older than the kept windows; {_RESET}, or give the alarm a fixed bound"
             )
             return
         detector = self.detector
@@ -236,7 +240,7 @@ class _Replay:
     def verdict(self, doubts: Sequence[str], rows: int) -> Verdict:
         own_doubts = self._doubts if rows else ["no row was counted"]
         if len(own_doubts) > 3:
-            own_doubts = [*own_doubts[:3], f"{len(own_doubts) - 3:,} more groups are in doubt"]
+            own_doubts = [*own_doubts[:3], f"{len(own_doubts) - 3:,} more groups are inconclusive"]
         is_raised = any(alarm["until"] is None for alarm in self.raised)
         verdict = {"alarm": self.watched.condition, **decide(is_raised, [*own_doubts, *doubts])}
         verdict["unjudged"] = self._unjudged
@@ -287,7 +291,7 @@ class _Replay:
         after = series.hits[change:].sum() / series.trials[change:].sum()
         if watched.bound is not None and after >= watched.rate(watched.bound):
             return False
-        remedy = f"set a floor, or {_RESET}"
+        remedy = f"give the alarm a fixed bound, or {_RESET}"
         if change >= FEWEST_WINDOWS:
             remedy = f"end the reference before that with --alarm-reference {change}, or {_RESET}"
         self._doubts.append(

@@ -61,7 +61,7 @@ class Measures:
         """Return a value, or an end of its interval. If `is_gated`, an undefined one is NaN."""
         provenance = self._snapshot.provenance
         if metric in OF_THE_INPUT and end:
-            raise InputError(f"{metric} is counted exactly, so it has no .{end}")
+            raise InputError(f"{metric} is counted exactly, so it has no interval and no .{end}")
         if metric == "skipped_share":
             skipped = provenance.uncounted_rows
             return float(ratio(skipped, skipped + self._snapshot.rows))
@@ -160,15 +160,16 @@ class Judge:
         doubts = []
         if found.straddling:
             doubts.append(
-                f"the bounds of the curve straddle {gate.bound:g} in {found.straddling:,} of "
-                "them; raise max_bins"
+                "scores were binned, and the metric's lower and upper bounds straddle "
+                f"{gate.bound:g} in {found.straddling:,} of the groups or windows; raise max_bins"
             )
         elif not found.held and not found.failing:
             doubts.append(self._why_none_was_judged(arguments, cross))
         if folded_rows:
             doubts.append(
-                f"{counted(folded_rows, 'row')} are in windows that were folded together; judge "
-                "only the newest windows with --last, or keep more with --keep"
+                f"{counted(folded_rows, 'row')} are in old windows that were folded together and "
+                "cannot be judged one by one; judge only the newest windows with --last, or keep "
+                "more with --keep"
             )
         return {
             "gate": str(gate),
@@ -193,14 +194,18 @@ class Judge:
         arguments = [argument for argument in KEY_NAMES if argument in self._spec.key_arguments]
         if not arguments:
             raise InputError(
-                "a gate on each group or window needs some; make them with by= or time="
+                "a gate on each group or window needs groups or windows; make them with by= or "
+                "time="
             )
         if cross and len(arguments) < 2:
             raise InputError("cross=True needs both by= and time=")
         if last is not None and "time" not in arguments:
             raise InputError("last= needs time=")
         if is_only_for_the_total(str(gate.metric)):
-            raise InputError(f"{gate.metric} is of all the rows, so no group or window has one")
+            raise InputError(
+                f"{gate.metric} is defined only for all the rows together, so it cannot be checked "
+                "in each group or window"
+            )
         self._refuse_if_ambiguous(gate)
         # This checks the name, even if there are no cells.
         Measures(Snapshot.empty(self._spec)).value(gate.metric, gate.end)

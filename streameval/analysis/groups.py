@@ -31,14 +31,18 @@ def fairness_gaps(snapshot: Snapshot, reference: Any, min_rows: int) -> dict[str
     """
     spec = snapshot.spec
     if spec.groups is None:
-        raise InputError("gaps are between groups; make some with by=")
+        raise InputError(
+            "gaps are measured between groups, and there are none; group the rows with by="
+        )
     if spec.task.name != "binary" or spec.is_comparison:
-        raise InputError("gaps are those of one binary task's positive label")
+        raise InputError("gaps between groups need a binary task and a single model")
     counts = headline_rows(snapshot).stacked_by("by").counts
     keys = counts.keys[0].tolist()
     place = None
     if reference is not ...:
         if reference not in keys:
-            raise InputError(f"reference={brief(reference)} is none of the groups, {brief(keys)}")
+            raise InputError(
+                f"reference={brief(reference)} is none of the groups, which are {brief(keys)}"
+            )
         place = keys.index(reference)
     return gaps_of(counts, keys, place, checks.whole("min_rows", min_rows))

@@ -51,16 +51,17 @@ class SearchedMetric(NamedTuple):
             share = found[0].share
         if found is None or share is None or not set(share.out_of) <= _COUNTED_AS.keys():
             raise InputError(
-                "slices are searched by accuracy, or by a share of one label's outcomes, such as "
-                f"recall, precision, f1, fpr or a Metric of that form; not by {brief(str(metric))}"
+                f"slices cannot be searched by {brief(str(metric))}; use accuracy, or a rate for "
+                "one label, such as recall, precision, f1, fpr or a Metric of that form"
             )
         query, named_label, _ = found
         label = slices_of(spec).counted_label(spec.task)
         if share.is_of_one_label and (label is None or named_label not in (None, str(label))):
             stem = str(metric).partition("[")[0]
             raise InputError(
-                f"{metric} needs the slices to have been counted for its label: a binary task's "
-                f"positive one, or a multiclass task's, as in {stem}[cat] or label='cat'"
+                f"{metric} needs the slices to have been counted for its label; a binary task "
+                "counts its positive label, and a multiclass task needs the label named, as in "
+                f"{stem}[cat] or label='cat'"
             )
         is_higher_better = query.metric.higher_is_better and not share.counts_errors
         return cls(str(metric), share, is_higher_better)

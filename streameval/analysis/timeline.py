@@ -22,7 +22,7 @@ from streameval.state.tallies.tally import ROWS
 def windows_of(snapshot: Snapshot) -> WindowSpec:
     """Return the settings of a snapshot's windows, or raise InputError if it has none."""
     if snapshot.spec.windows is None:
-        raise InputError("there are no windows; make some with time=")
+        raise InputError("there are no windows; split the rows into time windows with time=")
     return snapshot.spec.windows
 
 

@@ -212,7 +212,8 @@ def ask_one_model_at_once(
 def _check_one_model(snapshot: Snapshot, what: str) -> None:
     if snapshot.spec.is_comparison:
         raise InputError(
-            f"{what} is of one model; ask the Comparison's .a or .b, after total() if it is wrapped"
+            f"{what} is of one model; get it from the Comparison's .a or .b (if the Comparison is "
+            "wrapped, call total() first)"
         )
 
 

@@ -68,7 +68,8 @@ def last(snapshot: Snapshot, span: Any, end: Any) -> Snapshot:
         stop = int(number[0])
     if not is_on_edges:
         raise InputError(
-            f"span and end must fall on the edges of buckets, and every={brief(windows.every)}"
+            "span and end must fall on the edges of buckets, whose length is "
+            f"every={brief(windows.every)}"
         )
 
     first = stop - how_many
@@ -144,7 +145,10 @@ def with_reference_from(snapshot: Snapshot, start: Any) -> Snapshot:
     else:
         number = windows.clock.numbers(windows.clock.instants([start]))[0]
     if (timeline.numbers[timeline.is_folded] >= number).any():
-        raise InputError(f"the window at {brief(start)} was folded; choose a later one")
+        raise InputError(
+            f"the window at {brief(start)} was folded into the total, as it is older than the kept "
+            "windows; choose a later one"
+        )
     spec = snapshot.spec.with_dimension(replace(windows, reference_start=int(number)))
     return snapshot.holding(snapshot.counts, spec)
 

@@ -208,11 +208,11 @@ class Batch:
         if stretch and row_shape == self.shape[: len(row_shape)]:
             missing_axes = len(self.shape) - len(row_shape)
             index = ", ".join([":"] * len(row_shape) + ["None"] * missing_axes)
-            hint = f", or repeat along axes of length 1: {name}[{index}]"
+            hint = f", or broadcast along axes of length 1, as in {name}[{index}]"
         elif "pred" in name and len(row_shape) > len(self.shape) and not is_wide:
             hint = "; scores go in y_score="
         if is_wide:
-            hint = f", and then a column per label{hint}"
+            hint = f", apart from a last axis with a column per label{hint}"
         return InputError(
             f"{name} has shape {given_shape}, but y_true has rows of shape {self.shape}; "
             f"they must be the same{hint}"
@@ -256,7 +256,7 @@ class Audit:
         if "sample_weight" in self.chunk:
             weights = as_weights(self.chunk["sample_weight"])
             is_valid = (weights >= 0) & (weights < _MAX_WEIGHT)
-            problem = "is not a weight: they run from 0 up to 1e100"
+            problem = "is not a weight: weights must be numbers from 0 up to 1e100"
             refuse("sample_weight", weights, ~is_valid, problem)
 
 

@@ -184,7 +184,7 @@ def classes_last(name: str, given: Column, class_axis: int) -> Column:
     if class_axis in (-1, axes - 1):
         return given
     if class_axis != 1 or axes < 2:
-        raise InputError(f"class_axis is 1 or -1, for a {name} with at least two axes")
+        raise InputError(f"class_axis must be 1 or -1, and {name} must have at least two axes")
     array = whole_array(name, given)
     order = (0, *range(2, axes), 1)
     moved = array.transpose(order) if isinstance(array, np.ndarray) else array.permute(order)

@@ -83,7 +83,10 @@ def converted(name: str, rows: Coded, convert: Callable[[Any], Any]) -> Coded:
     bad_rows, first = rows_holding(rows, errors)
     cause = _error_of(convert, first)
     if isinstance(cause, FractionError) and name == "y_true":
-        problem = f"{brief(first)} is not a whole number; if it marks a draw, pass ignore={first}"
+        problem = (
+            f"{brief(first)} is not a whole number; if it marks a tie or an undecided row, pass "
+            f"ignore={first}"
+        )
         error = RowError(name, bad_rows, problem)
         error.remedy = SOFT_TARGETS
         raise error

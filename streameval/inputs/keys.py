@@ -37,7 +37,7 @@ def key_of(value: Any) -> Any:
         return label_of(value)
     except ValueError:
         raise ValueError(
-            f"{brief(value)} is not a key: use text, finite numbers or dates"
+            f"{brief(value)} is not a key for a group: use text, finite numbers or dates"
         ) from None
 
 
@@ -58,7 +58,7 @@ def add_group_keys(batch: Batch, by: Any) -> None:
     Several columns come as a frame, a dict, a tuple or list of columns, or a tuple for each row.
     """
     if by is None:
-        raise InputError("Grouped needs each row's key, in by=")
+        raise InputError("Grouped needs each row's group; pass it in by=")
     is_vector = type(by) is np.ndarray and by.ndim == 1
     columns = (by,) if is_vector else _key_columns(by, batch)
     if not columns:

@@ -174,7 +174,7 @@ class BinaryLabels(Labels):
                 "name the positive label with positive="
             )
         return (
-            f"{brief(label)} is a third label, beside {brief(negative)} and "
+            f"{brief(label)} is a third label, besides {brief(negative)} and "
             f"positive={brief(self._positive)}; set positive= or ignore=, or use Multiclass"
         )
 

@@ -21,8 +21,8 @@ CheckedScale: TypeAlias = Scale | Literal["unstated"]
 _REMEDIES: dict[CheckedScale, str] = {
     "probability": '; for logits or margins, set scores="logit" or scores="raw"',
     "unstated": (
-        ', and curves need to know what the scores are; set scores="logit" for logits, which go '
-        'through softmax, or scores="raw" to rank each column as it is'
+        ', and curves need to know what kind of scores these are; set scores="logit" for logits, '
+        'which go through softmax, or scores="raw" to rank each column as it is'
     ),
 }
 _FLOATS_BY_SIZE: dict[int, np.dtype[Any]] = {4: np.dtype(np.float32), 8: np.dtype(np.float64)}

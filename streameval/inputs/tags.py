@@ -104,7 +104,7 @@ class Scheme:
         form = {"IO": "TYPE", "suffix": "TYPE-{}"}.get(self.name or "", "{}-TYPE")
         forms = ", ".join(map(form.format, PREFIXES[self.name]))
         fits = f"no tag of {self.name}" if self.name else "no scheme"
-        message = f"{brief(tag)} fits {fits}: O, {forms}"
+        message = f"{brief(tag)} fits {fits} (the valid forms are O, {forms})"
         if self.name != "suffix" and re.fullmatch(r".+-[BIESLUM]", tag):
             return f'{message}; if every tag has its prefix last, pass scheme="suffix"'
         if self.name is None and _is_bare_type(tag):

@@ -68,9 +68,9 @@ def parsed(given: str) -> datetime:
         day_first = separator.join(["%d", "%m", "%Y"])
         month_first = separator.join(["%m", "%d", "%Y"])
         raise ValueError(
-            f"{brief(given)} is not ISO 8601, and its day or its month may be first; in a file, "
-            f"say which with time_format='{day_first}' or '{month_first}', and ' %H:%M' or the "
-            "like for the rest"
+            f"{brief(given)} is not ISO 8601, and either its day or its month may be first; in a "
+            f"file, say which with time_format='{day_first}' or '{month_first}', adding a pattern "
+            "such as ' %H:%M' for the time of day"
         )
     for spelling in _SPELLINGS:
         parts = spelling.fullmatch(text)
@@ -79,8 +79,8 @@ def parsed(given: str) -> datetime:
             with suppress(ValueError, KeyError, OverflowError):
                 return _datetime_of(parts, zone)
     raise ValueError(
-        f"{brief(given)} is not an ISO 8601 time, such as 2024-05-31T09:30:00Z, nor another "
-        "usual spelling; in a file, describe it with time_format="
+        f"{brief(given)} is not an ISO 8601 time, such as 2024-05-31T09:30:00Z, or any other "
+        "recognised format; in a file, describe it with time_format="
     )
 
 

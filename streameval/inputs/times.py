@@ -142,7 +142,7 @@ def _step_of(value: Any) -> int:
     value = python_scalar(value)
     if not isinstance(value, int | float) or not -MAX_STEP < value < MAX_STEP or value % 1:
         raise ValueError(
-            f"{brief(value)} is not a step; for times, give every= a duration such as '5m'"
+            f"{brief(value)} is not a step number; for times, give every= a duration such as '5m'"
         )
     return int(value)
 

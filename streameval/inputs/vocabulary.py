@@ -40,7 +40,7 @@ def label_of(value: Any) -> Label:
     if is_missing(value):
         raise NoValueError(f"the label is missing ({brief(value)})")
     if not isinstance(value, Number) or isinstance(value, complex):
-        raise ValueError(f"{brief(value)} is not a label, which is an int or a str")
+        raise ValueError(f"{brief(value)} is not a label (labels are ints or strings)")
     number: Any = value
     if not -(2**63) <= number < 2**63:
         raise ValueError(f"{brief(value)} does not fit 64 bits; pass such labels as text")
@@ -55,7 +55,7 @@ def named_label(argument: str, value: Any) -> Label:
         return label_of(value)
     except ValueError:
         raise InputError(
-            f"{argument}: {brief(value)} is not a label, which is an int or a str"
+            f"{argument}: {brief(value)} is not a label (labels are ints or strings)"
         ) from None
 
 
@@ -106,7 +106,9 @@ class Vocabulary:
         if isinstance(labels, Mapping):
             labels = _in_id_order(labels, argument)
         if not isinstance(labels, Iterable) or isinstance(labels, str | set | frozenset):
-            raise InputError(f"{argument}={brief(labels)} must be a count or a list, in order")
+            raise InputError(
+                f"{argument}={brief(labels)} must be a count or a list of the labels, in order"
+            )
         given = column(argument, labels if hasattr(labels, "shape") else list(labels))
         if len(given.shape) != 1 or not 0 < given.shape[0] <= MAX_LABELS:
             raise InputError(f"{argument} must be a flat list of 1 to {MAX_LABELS:,} labels")

@@ -58,8 +58,8 @@ def _find_layout(
             layouts.append(layout)
     if not layouts:
         raise InputError(
-            "to remove padding, the step must return as many rows for each example; drop rows "
-            "with mask"
+            "to remove padding, the step must return the same number of rows for each example; to "
+            "leave rows out, return a mask"
         )
     if len(layouts) > 1:
         tensors = list(tensors_in(batch))
@@ -67,9 +67,9 @@ def _find_layout(
         layouts = [layout for layout in layouts if _agrees_with_batch(y_true, layout, tensors)]
     if len(layouts) != 1:
         raise InputError(
-            "the step returns several rows for each example, and to remove padding it must be "
-            "known whose each is; pass batch_axis=0 if they come example by example, or "
-            "batch_axis=1 if they are time-major"
+            "the step returns several rows for each example, and padding cannot be removed "
+            "without knowing which example each row belongs to; pass batch_axis=0 if they come "
+            "example by example, or batch_axis=1 if they are time-major"
         )
     return layouts[0]
 

@@ -26,9 +26,9 @@ def training_loader(given: Any, chosen: int | str | None) -> Any:
         return loaders[settings.choice("train_loader", chosen, range(len(loaders)))]
     if len(loaders) > 1 and any(map(may_pad, loaders)):
         raise InputError(
-            "to remove padding, it must be known which training loader's rows the step "
-            "returns; give its place or name in train_loader=, or if the step returns those "
-            "of several, shard them with DistributedSampler(drop_last=True)"
+            "padding cannot be removed without knowing which training loader's rows the step "
+            "returns; give its index or name in train_loader=, or if the step returns those of "
+            "several, shard them with DistributedSampler(drop_last=True)"
         )
     # The step may return any loader's rows, so one whose sharding is not known must be checked.
     for loader in loaders:

@@ -25,7 +25,7 @@ from streameval.integrations._samplers import (
     sharding_sampler,
 )
 
-PADDING_IS_UNKNOWN = "which rows this loader repeats across ranks is not known"
+PADDING_IS_UNKNOWN = "it is not known which rows this loader repeats across ranks"
 _REMEDY = (
     "evaluate with a batch_size and a plain DistributedSampler, or shard without padding, leave "
     "out the mask, and check the total with expected_rows="
@@ -166,7 +166,7 @@ def _mask_of_batch_sampler_shard(batch_sampler: Any, shard: Any, batch_index: in
             global_index = batch_index * shard.num_processes + shard.process_index
             return np.array([global_index < len(shard.batch_sampler)])
     raise InputError(
-        "where accelerate pads this batch sampler is not known; set even_batches=False"
+        "it is not known where accelerate pads this batch sampler; set even_batches=False"
     )
 
 

@@ -100,7 +100,7 @@ def check_ranks(ranks: Sequence[RankCounts]) -> None:
     ):
         raise InputError(
             "every rank has read the same rows, so each would count several times; shard the "
-            "loader by rank, or if they do differ, pass expected_rows="
+            "loader by rank, or if the ranks' rows really do differ, pass expected_rows="
         )
 
 

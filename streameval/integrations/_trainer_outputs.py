@@ -50,7 +50,7 @@ def pick_head(labels: Any, outputs: Any, places: tuple[int, int] | None) -> tupl
         shapes = [getattr(output, "shape", None) for output in all_outputs]
         if len(all_labels) == 1 and shapes.count(shapes[0]) == 1:
             return to_numpy(all_labels[0]), all_outputs[0]
-        problem = "which to count is not known"
+        problem = "it is not clear which to count"
     else:
         output_place, labels_place = places
         if len(all_labels) <= 1:  # The heads share their labels.
@@ -59,11 +59,11 @@ def pick_head(labels: Any, outputs: Any, places: tuple[int, int] | None) -> tupl
             output_place = 0
         if output_place < len(all_outputs) and labels_place < len(all_labels):
             return to_numpy(all_labels[labels_place]), all_outputs[output_place]
-        problem = "head= is past their end"
+        problem = "head= is out of range"
     raise InputError(
         f"the Trainer gave {counted(len(all_outputs), 'output')} and "
         f"{counted(len(all_labels), 'label array')}, and {problem}; choose with head=0 for the "
-        "first of each, or with head=(output, labels) where their places differ"
+        "first of each, or with head=(output, labels) if their indices differ"
     )
 
 

@@ -90,7 +90,7 @@ def run_on_cluster(
 def _file_tasks(job: Job, files: Sequence[File]) -> list[partial[ReadResult]]:
     """Return functions that each count a share of the files."""
     if any(file.kind == "stream" for file in files):
-        raise InputError("workers cannot read standard input; name files that they all can")
+        raise InputError("workers cannot read standard input; name files that they can all read")
     # Workers may have another working directory.
     files = [file._replace(path=_absolute(file.path)) for file in files]
     if job.truth:

@@ -64,7 +64,10 @@ def compute_metrics(
     """
     spec = spec_of_template(template)
     if spec.required_columns or spec.is_comparison or spec.slices is not None:
-        raise InputError(f"the Trainer gives only labels and logits, and {spec.kind} needs more")
+        raise InputError(
+            f"the Trainer gives only labels and logits, and {spec.kind} needs more inputs than "
+            "those"
+        )
     settings.choice("shift", shift, (None, False, True))
     settings.choice("class_axis", class_axis, (None, 1, -1))
     head_places = _head_places(head)

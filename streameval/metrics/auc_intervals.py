@@ -49,7 +49,8 @@ def normal_margin(variance: float, level: float) -> float:
     """Return the half-width of a normal interval, with a warning if it is zero."""
     if variance < NO_SPREAD:
         ApproximationWarning.issue(
-            "the scores show no spread, so DeLong's interval has no width; it understates the doubt"
+            "the scores show no spread, so DeLong's interval has no width; it understates the "
+            "uncertainty"
         )
     return NormalDist().inv_cdf((1 + level) / 2) * sqrt(variance)
 

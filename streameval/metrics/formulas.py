@@ -136,7 +136,7 @@ def _weighted_kappa(inputs: MetricInputs, power: int) -> Any:
     if inputs.labels.is_text and not inputs.labels.fixed:
         raise InputError("weighted kappa uses the labels' order: declare it with labels=")
     if inputs.confusion.missed.any():
-        which = "that are no label" if inputs.expects_misses else "of the ignored value"
+        which = "outside the declared labels" if inputs.expects_misses else "of the ignored value"
         raise InputError(f"weighted kappa has no distance for predictions {which}")
     return confusion.weighted_kappa(inputs.confusion, inputs.listed, power)
 

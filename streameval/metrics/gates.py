@@ -61,7 +61,10 @@ class Gate:
         return cls(name, parts[2], float(parts[3]), metric, end)
 
     def __bool__(self) -> bool:
-        raise InputError(f"{self} is a condition for require; give a range as two conditions")
+        raise InputError(
+            f"{self} is a condition for require, and is neither true nor false by itself; give a "
+            "range as two conditions"
+        )
 
     def __str__(self) -> str:
         bound = repr(self.bound).removesuffix(".0")

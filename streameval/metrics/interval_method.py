@@ -14,10 +14,10 @@ from streameval.metrics.queries import Query
 from streameval.metrics.sampler import DEFAULT_SAMPLER, Interval, Sampler
 from streameval.metrics.table import METRICS
 
-REMEDY = "for any metric's, use se.Jackknife"
+REMEDY = "for an interval on any metric, use se.Jackknife"
 NO_SQUARES = (
-    "these counts are weighted or decayed, and lack the sums of squared weights that say how many "
-    "rows stand behind them, as in a state saved by release 1.0; count the rows again"
+    "these counts are weighted or decayed, and lack the sums of squared weights that give their "
+    "effective sample size, as in a state saved by release 1.0; count the rows again"
 )
 
 
@@ -44,7 +44,9 @@ class IntervalMethod(ABC):
     @property
     def note(self) -> str:
         """Return a report's note on the intervals that `for_report` has given."""
-        return f"Intervals are 95%, and take {self.unit} as independent."
+        return (
+            f"Intervals are 95% confidence intervals, and assume that {self.unit} are independent."
+        )
 
     @abstractmethod
     def estimate(self, query: Query) -> Any:

@@ -84,7 +84,7 @@ class IndependentIntervals(IntervalMethod):
         ):
             return (
                 f"so many classes have under {SMALL_CLASS} rows that a weighted average is biased "
-                "by more than can be allowed for; count more rows, or use accuracy"
+                "by more than the interval can correct; count more rows, or use accuracy"
             )
         if self._is_single_label or query.labels is not None:
             return ""
@@ -223,18 +223,25 @@ class IndependentIntervals(IntervalMethod):
 def refusal_for_scores(query: Query, inputs: MetricInputs) -> str:
     """Return why a metric of scores has no interval, or "" if it has one."""
     if query.metric.name != "roc_auc" or query.average not in ("binary", None):
-        return "of the score metrics, only one label's ROC AUC has one"
-    return "curves keep no sums of squared weights" if inputs.counts.weighted else ""
+        return "of the score metrics, only the ROC AUC of a single label has a built-in interval"
+    return (
+        "the rows are weighted, and curves keep no sums of squared weights"
+        if inputs.counts.weighted
+        else ""
+    )
 
 
 def refusal_for_sets(query: Query, inputs: MetricInputs) -> str:
     """Return why a metric over all of a row's labels has no interval, or "" if it has one."""
     if query.average in ("macro", "weighted"):
-        return "labels in one row depend on each other, and rows are not kept; use micro or samples"
+        return (
+            "labels in one row depend on each other, and rows are not kept; use the micro or "
+            "samples average"
+        )
     cells = inputs.total * len(inputs.labels)
     has_ignored = abs(inputs.outcomes.pooled().total - cells) > _ROUNDING * cells
     if not inputs.sets.has_rows or (has_ignored and query.metric.needs_negatives):
-        return "the counts by row do not hold what it needs"
+        return "the per-row counts that it needs are not kept"
     return ""
 
 
@@ -343,8 +350,8 @@ def pseudo_masses(
     rows = inputs.outcomes.support / weights
     if len(classes) > 2 and np.median(rows[classes]) < SMALL_CLASS:
         ApproximationWarning.issue(
-            f"most classes have under {SMALL_CLASS} rows, so macro averages are biased, "
-            "and their intervals may miss more often than their level says"
+            f"most classes have under {SMALL_CLASS} rows, so macro averages are biased, and their "
+            "intervals may miss the true value more often than their confidence level implies"
         )
     wrong_rows = np.maximum((errors / weights)[classes], 1)
     return PSEUDO_ROWS_A_CLASS * np.minimum(1, _FEW_ERRORS / wrong_rows)

@@ -51,10 +51,13 @@ class JackknifeIntervals(IntervalMethod):
     @property
     def note(self) -> str:
         unit = "clusters" if self._has_clusters else self.unit
-        note = f"Intervals are 95%, by the jackknife, and take {unit} as independent."
+        note = (
+            f"Intervals are 95% jackknife confidence intervals, and assume that {unit} are "
+            "independent."
+        )
         if self._doubtful:
             names = some_of(self._doubtful)
-            note += f" A few of them decide these, which may be too narrow: {names}."
+            note += f" A few {unit} dominate these intervals, which may be too narrow: {names}."
         return note
 
     def estimate(self, query: Query) -> Any:
@@ -79,8 +82,8 @@ class JackknifeIntervals(IntervalMethod):
         interval, degrees = self._with_degrees(query, sampler)
         if degrees < FEW_DEGREES:
             ApproximationWarning.issue(
-                f"a few clusters decide the interval of {query.name}, so it may miss more often "
-                "than its level says"
+                f"a few clusters dominate the interval of {query.name}, so it may be too narrow "
+                "for its confidence level"
             )
         return interval
 

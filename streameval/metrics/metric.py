@@ -52,7 +52,7 @@ class Metric:
         undefined: float | None = None,
     ) -> None:
         if not isinstance(name, str) or not name.strip():
-            raise InputError(f"a metric's name is text, not {brief(name)}")
+            raise InputError(f"a metric's name must be text, not {brief(name)}")
         needs_negatives = _counts_negatives(name, formula)
         self.name = name
         self._stem = name

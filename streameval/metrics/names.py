@@ -80,7 +80,10 @@ def look_up(name: MetricOrName) -> tuple[Query, str | None, bool] | None:
         label = None if name.label is None else str(name.label)
         return Query(name.definition, name.average), label, False
     if not isinstance(name, str):
-        raise InputError(f"{brief(name)} is not a metric's name; to ask for a list, use *names")
+        raise InputError(
+            f"{brief(name)} is not a metric's name; to ask for a list of metrics, unpack it with "
+            "*names"
+        )
     return _parsed(name)
 
 
@@ -88,7 +91,9 @@ def _parse_qualified(name: Qualified, inputs: MetricInputs) -> Query:
     query = parse(name.metric, inputs)
     if name.model:
         if not inputs.is_compared:
-            raise InputError(f"{name} is of two models, and there is only one; use {name.metric}")
+            raise InputError(
+                f"{name} needs a comparison of two models, and there is only one; use {name.metric}"
+            )
         query = query._replace(model=name.model)
     return query._replace(end=name.end)
 

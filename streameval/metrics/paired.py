@@ -96,7 +96,9 @@ class PairedIntervals(IntervalMethod):
     def mcnemar(self) -> McNemar:
         """Return McNemar's exact test. Raise if the rows are weighted."""
         if self._counts.weighted:
-            raise InputError("McNemar's test needs whole rows, and these are weighted or decayed")
+            raise InputError(
+                "McNemar's test needs unweighted rows, and these are weighted or decayed"
+            )
         fixed, broken = (int(rows.sum()) for rows in self.changes())
         return McNemar(fixed, broken, sign_test(fixed, broken))
 
@@ -111,12 +113,14 @@ class PairedIntervals(IntervalMethod):
             return NO_SQUARES
         if query.metric.needs:
             is_binary = self.a.task == "binary" and query.metric.name == "roc_auc"
-            reason = "of the score metrics, only a binary task's ROC AUC has a paired one"
+            reason = (
+                "of the score metrics, only a binary task's ROC AUC has a built-in paired interval"
+            )
             return intervals.refusal_for_scores(query, self.a) if is_binary else reason
         if self.is_single_label:
             return ""
         if query.labels is not None or query.metric is METRICS["token_accuracy"]:
-            return "the counts by row do not hold what it needs"
+            return "the per-row counts that it needs are not kept"
         return intervals.refusal_for_sets(query, self.a)
 
     def _interval_around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:

@@ -175,4 +175,4 @@ class Query(NamedTuple):
             raise InputError('average="samples" cannot be limited by labels=: rows are not kept')
         is_nan = self.zero_division != self.zero_division
         if not (self.zero_division in (None, 0, 1, STRICT) or is_nan):
-            raise InputError(f"zero_division is 0, 1 or NaN, not {brief(self.zero_division)}")
+            raise InputError(f"zero_division must be 0, 1 or NaN, not {brief(self.zero_division)}")

@@ -80,7 +80,8 @@ def _query(name: MetricOrName, inputs: MetricInputs, of: MetricInputs) -> Query:
     is_of_many = str(name).endswith(("]", "_macro", "_micro", "_weighted", "_samples", "miou"))
     if of.task != "binary" and (is_of_many or getattr(name, "average", None)):
         raise InputError(
-            f"each label's threshold is chosen alone, so not by {name}; use a name such as f1"
+            f"each label's threshold is chosen separately, so {name} cannot be the goal; use a "
+            "name with no average or label, such as f1"
         )
     query = names.parse(name, inputs)
     if query.metric.needs:

@@ -38,7 +38,9 @@ def assemble(
     """Return the report that `Accumulator.report` describes. `more` are its extra metrics."""
     spec = snapshot.spec
     if spec.groups is None and (sort is not None or min_rows != 1):
-        raise InputError("sort= and min_rows= apply to groups; make some with by=")
+        raise InputError(
+            "sort= and min_rows= apply to groups, and there are none; group the rows with by="
+        )
     headline = headline_rows(snapshot)
     report = _report_of_total(headline.overall(), intervals, more)
     if spec.groups is not None:
@@ -134,8 +136,8 @@ def _with_slices(report: Report, snapshot: Snapshot, metric: MetricOrName) -> Re
     notes = list(report.notes)
     for name in dropped_columns(snapshot):
         notes.append(
-            f"Not searched, as it has over {max_levels:,} levels: {brief(name)}. "
-            "Cut numbers into bins, or raise max_levels."
+            f"Not searched for weak slices: column {brief(name)} has over {max_levels:,} distinct "
+            "values. Divide a numeric column into bins, or raise max_levels."
         )
     return replace(report, slices=slices.found, slices_tested=slices.tested, notes=notes)
 

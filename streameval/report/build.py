@@ -21,7 +21,7 @@ from streameval.metrics.table import PER_LABEL
 from streameval.report.report import Report
 from streameval.words import amount, counted
 
-_FOR_THE_REST = " Values with none can have one from se.Jackknife, or in the command --jackknife."
+_FOR_THE_REST = " To get intervals for the other metrics, use se.Jackknife or the --jackknife flag."
 
 _ROUNDING = 1e-12
 _MOST_NAMED = 5
@@ -110,7 +110,9 @@ def _notes(inputs: MetricInputs) -> Iterator[str]:
             )
         missed = float(inputs.predictions.missed)
         if missed:
-            which = "that are no label" if inputs.expects_misses else "of the ignored value"
+            which = (
+                "outside the declared labels" if inputs.expects_misses else "of the ignored value"
+            )
             yield f"Predictions {which} count as misses: {amount(missed)}."
     never = labels[(outcomes.predicted == 0) & (outcomes.support > 0)]
     if len(never):
@@ -135,7 +137,10 @@ def _curve_notes(inputs: MetricInputs) -> Iterator[str]:
             low = float(query._replace(end="low")(inputs))
             high = float(query._replace(end="high")(inputs))
             if high - low > WIDE:
-                yield f"{query.name} lies between {low:.4f} and {high:.4f}; see max_bins."
+                yield (
+                    f"{query.name} lies between {low:.4f} and {high:.4f}, because scores were "
+                    "binned. Raise max_bins to narrow the range."
+                )
     outcomes = inputs.outcomes
     one_sided = inputs.labels.values[(outcomes.support == 0) | (outcomes.tn + outcomes.fp == 0)]
     if len(one_sided):

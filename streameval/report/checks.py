@@ -36,7 +36,9 @@ class SpelledGroup:
         for key in keys:
             if key_text(key) in self.spellings:
                 return key
-        raise InputError(f"--reference {brief(self.text)} is none of the groups, {brief(keys)}")
+        raise InputError(
+            f"--reference {brief(self.text)} is none of the groups, which are {brief(keys)}"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +79,7 @@ class Checks:
         for name in ("require", "require_each", "alarms", "metrics"):
             object.__setattr__(self, name, _as_tuple(getattr(self, name)))
         if self.last is not None and not self.require_each:
-            raise InputError("last= applies to require_each=")
+            raise InputError("last= applies to require_each=, which was not given")
         alarm_options = list(self._alarm_options())
         if alarm_options and not self.alarms:
             raise InputError(f"alarm_{alarm_options[0]}= needs alarms=")

@@ -36,7 +36,10 @@ def comparison_report(
     b = paired.b
     queries = names.queries([*_usual_names(method, headline), *more], a)
     judged: dict[str, Any] = {}
-    notes = ["These weighted counts do not say how many rows they have, so there are no intervals."]
+    notes = [
+        "These weighted counts do not record their effective sample size, so there are no "
+        "intervals."
+    ]
     if requires_intervals or not method.lacks_squares:
         judged = _judged(method, queries)
         notes = [interval_note(method, queries, judged["intervals"])]
@@ -106,7 +109,7 @@ def _mcnemar_note(paired: PairedIntervals) -> str:
     elif paired.is_single_label:
         conclusion = f"{direction} accurate"
     else:
-        conclusion = f"wholly right {direction} often"
+        conclusion = f"entirely correct {direction} often"
     return (
         f"B fixes {counted(fixed, noun)} and breaks {broken:,}: it is {conclusion} "
         f"(McNemar p = {pvalue:.3g})."

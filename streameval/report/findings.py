@@ -24,7 +24,7 @@ _LABELS = {
     "corrected": "corrected",
     "labels_without_prediction": "labels with no prediction",
     "repeated_predictions": "repeated predictions left out",
-    "overdue_predictions": "predictions that came after their wait",
+    "overdue_predictions": "predictions that came after their wait for a label had ended",
 }
 _RATES = {
     "selection_rate": "Selection rates",
@@ -55,7 +55,7 @@ def of_monitoring(report: Report) -> Iterator[str]:
     yield from map(alarm_sentence, (report.alarms or [])[:_MOST_ALARMS])
     more = len(report.alarms or ()) - _MOST_ALARMS
     if more > 0:
-        yield f"JSON and CSV list {counted(more, 'more alarm')}."
+        yield f"The JSON and CSV reports list {counted(more, 'more alarm')}."
     if report.labelling:
         yield of_labels(report.labelling)
     if report.provisional:
@@ -64,7 +64,7 @@ def of_monitoring(report: Report) -> Iterator[str]:
         yield f"{'Accepted gap' if gap['accepted'] else 'Gap'} in the log: {gap['reason']}."
     more = len(report.log_gaps or ()) - _MOST_GAPS
     if more > 0:
-        yield f"JSON lists {counted(more, 'more gap')}."
+        yield f"The JSON report lists {counted(more, 'more gap')}."
 
 
 def _of_provisional(provisional: dict[str, Any], headline: Sequence[str]) -> str:
@@ -84,7 +84,9 @@ def of_labels(counts: dict[str, Any]) -> str:
     others = [f"{words}: {counts[name]:,}" for name, words in _LABELS.items() if counts[name]]
     sentence = "; ".join([labelled, *others]) + "."
     if counts["waiting"]:
-        sentence += " Early labels are a biased sample."
+        sentence += (
+            " Early labels are a biased sample, so the metrics may change as the rest arrive."
+        )
     return sentence
 
 
@@ -144,4 +146,4 @@ def _range_of(
             values.append((value, named(entry)))
     if len(values) > 1:
         ends = " to ".join(f"{number(value)} ({key})" for value, key in (min(values), max(values)))
-        yield f"By {noun}, it runs from {ends}, among those of {FEW_ROWS} rows or more."
+        yield f"By {noun}, it runs from {ends}, among {noun}s with at least {FEW_ROWS} rows."

@@ -93,7 +93,7 @@ def _weak_grids(report: Report, max_lines: int | None) -> list[TextTable]:
     shown, caption = _first(report.slices or [], max_lines, "weak slice")
     if not shown:
         return []
-    caption = f"Of {report.slices_tested:,} that were tested. {caption}".strip()
+    caption = f"Slices tested: {report.slices_tested:,}. {caption}".strip()
     header = ["weak slice", "rows", shown[0]["metric"], "elsewhere", "excess errors"]
     body = [
         [

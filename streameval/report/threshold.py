@@ -58,7 +58,8 @@ class ThresholdSearch:
         self._gates = [Gate.parse(condition, [goal]) for condition in require]
         if any(gate.end for gate in self._gates):
             raise InputError(
-                "a threshold is chosen by metrics' values, not by the ends of intervals"
+                "a threshold is chosen by metrics' values, not by the ends of intervals; remove "
+                ".low or .high from the condition"
             )
         gated = [gate.metric for gate in self._gates]
         shown = [goal, "precision", "recall", "f1", *gated, *metrics, "selection_rate"]

@@ -75,7 +75,7 @@ def sentences(report: Report) -> Iterator[str]:
             low, high = map(_signed, report.intervals[name])
             yield f"{name}: B is {outcome}, {change} [{low}, {high}]."
         else:
-            yield f"{name}: {change}, {outcome}, as it has no interval here."
+            yield f"{name}: {change}, {outcome}, as this metric has no confidence interval here."
     yield from _gains_and_losses(report.headline, report.groups or [], "group", "key")
     yield from _gains_and_losses(report.headline, report.windows or [], "window", "start")
 

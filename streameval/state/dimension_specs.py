@@ -170,7 +170,7 @@ class WindowSpec(DimensionSpec):
 
     def add_keys(self, batch: Batch, values: Any) -> None:
         if values is None:
-            raise InputError("Windowed needs each row's time, in time=")
+            raise InputError("Windowed needs each row's time; pass it in time=")
         batch.add("time", values, stretch=True)
 
     def fault(self, keys: Vocabulary) -> str:

@@ -155,7 +155,7 @@ class Provenance:
         if self.has_unaccepted_skips and "skipped_share" not in gated:
             causes = ", ".join(f"{cause}: {n:,}" for cause, n in sorted(self.uncounted.items()))
             doubts.append(
-                f"{counted(self.uncounted_rows, 'bad row')} could not be counted ({causes}); bound "
+                f"{counted(self.uncounted_rows, 'bad row')} could not be counted ({causes}); limit "
                 "their share with a gate on skipped_share, or accept them with --on-bad-row skip "
                 "or accept(skipped_rows=True)"
             )
@@ -172,7 +172,10 @@ class Provenance:
                 "--wait, add a gate on share_labelled, or accept it with --unlabelled skip"
             )
         elif not has_windows:
-            doubts.append(f"{still_waiting}; judge the windows' closed() rows instead")
+            doubts.append(
+                f"{still_waiting}; call closed() to judge only the windows that no longer wait for "
+                "labels"
+            )
         return doubts
 
     @staticmethod
@@ -186,13 +189,13 @@ class Provenance:
             if not labelling.total("assumed"):
                 return []
             return [
-                "no label has matched a prediction, so every true label is assumed; check that "
-                "both sides spell their ids in one way"
+                "no label has matched a prediction, so every true label is assumed; check "
+                "that the predictions and the labels spell their ids in the same way"
             ]
         return [
-            f"no label has ever matched a prediction, and the wait of {counted(expired, 'label')} "
-            "has ended; the ids may be spelled differently, as 001 and 1 are, so write them in one "
-            "way and start a new --state"
+            "no label has ever matched a prediction, and the wait of "
+            f"{counted(expired, 'label')} has ended; the ids may be spelled differently, as "
+            "001 and 1 are, so write them in the same way and start a new --state"
         ]
 
     @staticmethod
@@ -201,8 +204,9 @@ class Provenance:
         if not predictions:
             return []
         return [
-            f"labels have stopped, as none came for the {counted(predictions, 'prediction')} of "
-            "the newest closed windows; check their source, or allow them longer with --wait"
+            f"labels have stopped, as none came for the {counted(predictions, 'prediction')} "
+            "of the newest closed windows; check their source, or give them more time with "
+            "--wait"
         ]
 
     def doubts_from_gaps(self) -> list[str]:

@@ -85,7 +85,8 @@ def threshold(value: Any, scores: Scale) -> float:
         return 0.5 if scores == "probability" else 0.0
     if is_missing(value):
         raise InputError(
-            "a threshold is NaN; where best_threshold found none, infinity predicts nothing"
+            "a threshold is NaN; if best_threshold found none for a label, use infinity, which "
+            "never predicts that label"
         )
     # Infinity, which predicts nothing, is where a ROC curve starts.
     if not is_row(value) and value == np.inf:

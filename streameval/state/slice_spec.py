@@ -42,7 +42,7 @@ class SliceSpec:
         columns = (over,) if isinstance(over, str) else tuple(over)
         are_names = all(isinstance(name, str) for name in columns)
         if not (are_names and 0 < len(set(columns)) == len(columns) <= MAX_COLUMNS):
-            raise InputError(f"over={brief(over)} must be 1 to {MAX_COLUMNS} names that differ")
+            raise InputError(f"over={brief(over)} must be 1 to {MAX_COLUMNS} distinct column names")
 
         given_bins = bins or {}
         edges = {name: _edges(name, given_bins[name]) for name in columns if name in given_bins}
@@ -53,11 +53,14 @@ class SliceSpec:
         checks.number("max_levels", max_levels, 2, MOST_LEVELS)
         # There is a range below the first edge, and a level for missing values.
         if any(len(each) + 2 > max_levels for each in edges.values()):
-            raise InputError(f"bins= makes more ranges than max_levels={max_levels}")
+            raise InputError(
+                f"bins= makes more ranges than max_levels={max_levels} allows; use fewer edges, or "
+                "raise the limit"
+            )
 
         if label is not None:
             if task.name != "multiclass":
-                raise InputError("only a multiclass task's slices can be of one label")
+                raise InputError("slices can be limited to one label only in a multiclass task")
             label = named_label("label", label)
             if task.declared.fixed and task.declared.id_of(label) < 0:
                 raise InputError(f"{brief(label)} is not one of the labels ({task.declared})")
@@ -87,7 +90,9 @@ class SliceSpec:
         given = dict(over) if isinstance(over, Mapping) else dict(frame_columns(over) or ())
         for place, name in enumerate(self.over):
             if name not in given:
-                raise InputError(f"over= must be a data frame or dict with {brief(name)}")
+                raise InputError(
+                    f"over= must be a data frame or dict with the column {brief(name)}"
+                )
             batch.add(slice_argument_name(place), given[name], stretch=True)
 
     def fault(self, counts: Counts) -> str:
@@ -114,5 +119,7 @@ def _edges(name: str, given: Any) -> list[float]:
     if is_row(given):
         edges = [checks.number("bins", each, -1e300, 1e300) for each in given]
     if not 0 < len(edges) <= MAX_EDGES or any(a >= b for a, b in pairwise(edges)):
-        raise InputError(f"the bins of {brief(name)} must be 1 to {MAX_EDGES} edges that ascend")
+        raise InputError(
+            f"the bins of {brief(name)} must be 1 to {MAX_EDGES} edges in ascending order"
+        )
     return edges

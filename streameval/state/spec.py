@@ -247,7 +247,7 @@ class Spec:
         if self is other:
             return ""
         if self.slices and other.slices and self.slices.bins != other.slices.bins:
-            return "their ranges differ; give both the same bins="
+            return "their slices' bins differ; give both the same bins="
         return _first_difference(self.description(), other.description())
 
     def __eq__(self, other: object) -> bool:

@@ -122,8 +122,9 @@ class BinarySpec(TaskSpec):
         threshold = checks.threshold(threshold, scale)
         if negative == positive or ignore in named or len(set(map(type, named))) > 1:
             raise InputError(
-                "positive, negative and ignore must differ, and the two labels be of one kind; "
-                f"they are {brief(positive)}, {brief(negative)} and {brief(ignore)}"
+                "positive, negative and ignore must differ, and positive and negative must both "
+                f"be text or both be numbers; they are {brief(positive)}, {brief(negative)} and "
+                f"{brief(ignore)}"
             )
         tracking, score_settings = checks.tracking(cls.name, scale, tracked)
         settings = {
@@ -282,7 +283,7 @@ class SpansSpec(TaskSpec):
 
 def _check_tags(tags: Vocabulary, rules: Scheme) -> None:
     if not tags.is_text:
-        raise InputError("tags: they must be text, such as 'B-PER'")
+        raise InputError("tags must be text, such as 'B-PER'")
     try:
         for tag in tags.tolist():
             rules.checked(tag)

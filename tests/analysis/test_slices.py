@@ -133,7 +133,7 @@ def test_masked_and_refused_rows_leave_no_trace(kind):
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
-        (lambda acc: acc.weakest("mcc"), "by accuracy, or by a share"),
+        (lambda acc: acc.weakest("mcc"), "use accuracy, or a rate"),
         (lambda acc: acc.weakest("recall"), "label="),
         (lambda acc: acc.update([1], [1], over={"b": [1]}), "'a'"),
         (lambda acc: acc.update([1], [1], over={"a": [1]}, sample_weight=[2]), "sample_weight"),

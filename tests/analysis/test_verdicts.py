@@ -88,7 +88,7 @@ def test_folded_windows_are_inconclusive_in_python(outer):
     if outer == "by":
         acc = se.Grouped(se.Windowed(se.Binary(), 1))
     acc.update(rows.label, rows.pred, time=rows.t, by=rows.index % 2)
-    with pytest.raises(se.InconclusiveError, match="480 rows are in windows that were folded"):
+    with pytest.raises(se.InconclusiveError, match="480 rows are in old windows that were folded"):
         acc.require_each("accuracy>=0.9")
     assert acc.require_each("accuracy>=0.9", last=5) == []
 

@@ -102,7 +102,7 @@ def test_a_model_with_two_heads_needs_one_chosen(trainer_for, mode):
     assert [accuracy(head=head) for head in (0, 1, (1, 0))] == [1, 0, 1]
     with pytest.raises(se.InputError, match=r"2 outputs and 2 label arrays.*head=0"):
         accuracy()
-    with pytest.raises(se.InputError, match="past their end"):
+    with pytest.raises(se.InputError, match="head= is out of range"):
         accuracy(head=2)
 
 

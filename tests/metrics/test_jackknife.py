@@ -256,7 +256,7 @@ def test_few_clusters_get_a_warning():
         found = se.Jackknife(se.Binary()).update(**batch, cluster="one").interval("f1")
     assert found[1:] == (0, 1)
     few = se.Jackknife(se.Binary()).update(**batch, cluster=np.arange(400) % 5)
-    assert "A few of them decide" in few.report().notes[-1]
+    assert "A few clusters dominate these intervals" in few.report().notes[-1]
 
 
 def test_groups_have_the_intervals_of_their_own_rows():

@@ -115,7 +115,7 @@ def test_it_pickles_if_its_formula_does():
         (lambda: se.Metric("m", lambda c: c.fp / c.fp.sum()), "mixes labels"),
         (lambda: 3 <= COST <= 4, "two conditions"),
         (lambda: se.Metric("m", lambda c: c.tpp), "tpp"),
-        (lambda: se.Metric(f1_of, "m"), "name is text"),
+        (lambda: se.Metric(f1_of, "m"), "name must be text"),
         (lambda: COST.averaged("samples"), "is not one of"),
         (lambda: se.Multiclass().compute(COST), r'cost.averaged\("macro"\)'),
         (lambda: se.Spans().compute(COST.averaged("micro")), "not a metric of spans"),
@@ -185,7 +185,7 @@ def test_the_report_says_that_raw_columns_were_ranked():
     [(se.Binary(), [0.9]), (se.Multiclass(), [0.9]), (se.Multilabel(), [[0.9, 0.1]])],
 )
 def test_soft_targets_are_refused_with_the_way_to_score_mixup(acc, true):
-    with pytest.raises(se.InputError, match=r"soft targets are not taken.*sample_weight="):
+    with pytest.raises(se.InputError, match=r"soft targets are not supported.*sample_weight="):
         acc.update(true, np.round(true))
 
 

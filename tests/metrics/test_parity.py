@@ -147,7 +147,7 @@ def test_every_metric_has_a_reference():
     [
         (lambda acc: acc.f1(), "no default average"),
         (lambda acc: acc.f1("samples"), "average='samples' does not apply"),
-        (lambda acc: acc.f1("macro", zero_division="warn"), "zero_division is 0, 1 or NaN"),
+        (lambda acc: acc.f1("macro", zero_division="warn"), "zero_division must be 0, 1 or NaN"),
         (lambda acc: acc.f1("macro", labels=[1]), "1 is not one of the labels"),
         (lambda acc: acc.compute("f1"), "f1_macro"),
         (lambda acc: acc.compute("acuracy"), "did you mean accuracy"),

@@ -63,8 +63,8 @@ class ClassifierPlots:
         """Return the metric inputs of all the groups and windows together."""
         if self._snapshot.spec.is_comparison:
             raise InputError(
-                "this plot is of one model; ask the Comparison's .a or .b, "
-                "after total() if it is wrapped"
+                "this plot is of one model; call it on the Comparison's .a or .b (if the "
+                "Comparison is wrapped, call total() first)"
             )
         return metric_inputs(headline_rows(self._snapshot).plain())
 
@@ -186,7 +186,7 @@ class ClassifierPlots:
         if self._inputs.task == "multiclass":
             title += " of the top label"
         title += " (larger dots have more rows)"
-        ax = axes(ax, title, "Probability given", "Share that came true")
+        ax = axes(ax, title, "Probability given", "Observed frequency")
         ax.plot([0, 1], [0, 1], ":", color=GREY)
         ax.plot(forecast, came_true, color=COLOURS[0], lw=1)
         dot_areas = 8 + 120 * ratio(rows, rows.max(initial=0))

@@ -80,7 +80,7 @@ class Plots(ClassifierPlots):
     ) -> Axes:
         """Draw a metric in the `max_groups` largest groups, with 95% intervals if it has them."""
         if self._snapshot.spec.groups is None:
-            raise InputError("there are no groups to plot; make some with by=")
+            raise InputError("there are no groups to plot; group the rows with by=")
         name = self._name(metric)
         headline = values.headline_rows(self._snapshot)
         query = values.parse(headline, name)

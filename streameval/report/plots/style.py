@@ -12,7 +12,7 @@ from streameval.report.text import printable, shortened
 try:
     from matplotlib.axes import Axes
 except ModuleNotFoundError:
-    raise ImportError("pictures need an extra: pip install 'streameval[plot]'") from None
+    raise ImportError("plots need an optional dependency: pip install 'streameval[plot]'") from None
 
 __all__ = [
     "COLOURS",

@@ -137,7 +137,8 @@ class Groups(Dimension):
             if self.names:
                 # Key columns are taken by position, so another order would mix them up.
                 raise InputError(
-                    f"by= has its columns in the order {brief(names)}, and had {brief(self.names)}"
+                    f"by= has its columns in the order {brief(names)}, but earlier rows had "
+                    f"{brief(self.names)}; use the same columns in the same order"
                 )
             self.names = names
 

@@ -250,7 +250,10 @@ class MultilabelTask(Task):
         side = self._side(batch, chunk, name)
         if isinstance(side, Ragged) and side.cells is None:
             if "mask" in chunk and _holds_text(side) and not ledger.labels.sorted()[0].is_text:
-                raise InputError("text in a masked row must not make indicators pass for labels")
+                raise InputError(
+                    "a masked row holds text, so the other rows could be indicators or labels; "
+                    "remove the text from the masked row"
+                )
             self._check_padding(ledger)
             return Sets(side.offsets, ledger.labels.ids(side.items))
         check_columns(ledger, batch, name)

@@ -144,7 +144,7 @@ class SingleLabelTask(Task):
             if "y_pred" not in batch.columns:
                 raise InputError('scores="confidence" needs the predicted labels too, in y_pred=')
             if len(scores.shape) > len(batch.shape) and np.prod(scores.shape) > batch.rows:
-                raise InputError('scores="confidence" takes one score a row, not one per class')
+                raise InputError('scores="confidence" takes one score per row, not one per class')
             batch.add("y_score", scores)
             return
         if class_axis != -1:
@@ -350,7 +350,8 @@ class SingleLabelTask(Task):
         except RowError as error:
             if ledger.labels.fixed and not self.declared.fixed:
                 error.problem += (
-                    f" (undeclared, the score columns stand for {ledger.labels.sorted()[0]})"
+                    " (as no labels were declared, the score columns stand for "
+                    f"{ledger.labels.sorted()[0]})"
                 )
             if error.argument == "y_pred":
                 error.remedy = COUNT_AS_WRONG
@@ -418,7 +419,7 @@ def _rows_in(shape: Shape, flatten: bool) -> Shape:
         raise InputError(
             f"y_true has shape {shape}, and must be one label per row. True labels come first, and "
             "scores go in y_score=. For one-hot rows pass y_true.argmax(-1), as soft targets are "
-            "not taken; for tokens or pixels, flatten=True; for several labels per row, use "
+            "not supported; for tokens or pixels, flatten=True; for several labels per row, use "
             "Multilabel"
         )
     if not shape:  # A scalar is one row.

@@ -67,7 +67,9 @@ class SpansTask(Task):
         mask: Any = None,
     ) -> Batch:
         if (y_pred is None) == (y_score is None):
-            raise InputError("update needs one of predicted tags in y_pred, and logits in y_score=")
+            raise InputError(
+                "update needs either predicted tags in y_pred or logits in y_score=, but not both"
+            )
         name = "y_score" if y_pred is None else "y_pred"
         true = _sentences("y_true", y_true, most_axes=2)
         predicted = _sentences(name, y_score if y_pred is None else y_pred, most_axes=3)
@@ -208,7 +210,10 @@ def _predictions(chunk: Chunk, true: Ragged) -> Ragged:
         uneven = np.flatnonzero(true.lengths != predicted.lengths)
         given = predicted.lengths[uneven[0]]
         wanted = true.lengths[uneven[0]]
-        problem = f"at position {min(given, wanted)} one sentence ends: {given} tags for {wanted}"
+        problem = (
+            f"at position {min(given, wanted)} one sentence ends: there are {given} predicted tags "
+            f"for {wanted} true tags"
+        )
         raise SentenceError("y_pred", uneven, problem)
     return predicted
 
