@@ -236,7 +236,7 @@ class Judge:
         if gate.bound > 0:
             raise InputError(
                 f"{condition} is ambiguous with two models; write b.{condition} for model B's own "
-                f"value, or diff.{condition} for B less A"
+                f"value, or diff.{condition} for B minus A"
             )
         prefers_higher = is_higher_better(self._spec, gate.metric)
         if gate.tests_far_end and gate.is_floor != prefers_higher:

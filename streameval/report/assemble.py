@@ -69,7 +69,7 @@ def summary(snapshot: Snapshot) -> str:
     headline = headline_rows(snapshot)
     if snapshot.rows and spec.is_comparison:
         name = "accuracy" if spec.task.is_single_label else "f1_micro"
-        parts.append(f"B less A in {name} {compute_overall(headline, [name])[name]:+.4f}")
+        parts.append(f"B minus A in {name} {compute_overall(headline, [name])[name]:+.4f}")
     elif snapshot.rows:
         labels = spec.task.shown_labels(snapshot.counts.labels)[0]
         parts.append(counted(len(labels), "label"))

@@ -73,7 +73,7 @@ def _outcome(verdict: Verdict) -> str:
 
     scope = ""
     if verdict.get("is_difference"):
-        scope += ", as B less A"
+        scope += ", as B minus A"
     if "closed_rows" in verdict:
         scope += ", counting closed windows only"
     cells = f"{verdict['cells']:,}{scope}"
@@ -89,7 +89,7 @@ def _value(verdict: Verdict) -> str:
     value = verdict["value"]
     if isinstance(value, int):
         return f"it is {value:,}"
-    subject = "the difference, B less A," if verdict.get("is_difference") else "it"
+    subject = "the difference, B minus A," if verdict.get("is_difference") else "it"
     text = f"{subject} is {rounded(value, Gate.parse(verdict['gate']).bound)}"
     if "closed_rows" in verdict:
         text += f" on the {counted(verdict['closed_rows'], 'row')} of closed windows"

@@ -198,7 +198,7 @@ def _metric_grid(report: Report) -> TextTable:
         for name in report.metrics:
             by_model = [_value_text(metrics, name) for metrics in report.models.values()]
             lines.append([name, *by_model, _value_text(report.metrics, name, report.intervals)])
-        return TextTable(["metric", "A", "B", "B less A"], lines)
+        return TextTable(["metric", "A", "B", "B minus A"], lines)
     averages = [f"{column}_{average}" for column in report.labels for average in _AVERAGES]
     already_shown = {"accuracy", *report.labels, *averages}
     for name in report.metrics:
@@ -240,7 +240,7 @@ def _headline_grid(
 ) -> TextTable:
     """Return a table of the headline metrics of some groups or windows."""
     if report.models:
-        caption = f"B less A. {caption}".strip()
+        caption = f"B minus A. {caption}".strip()
     body = []
     for entry in entries:
         name = key_text(entry[key_field])

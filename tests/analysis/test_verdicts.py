@@ -273,7 +273,7 @@ def test_verdicts_over_many_groups_are_corrected_for_their_number():
 
     regressed = equally_good_models(0, loss_in_group_0=0.2)
     assert named_groups(regressed) == [0]
-    with pytest.raises(se.GateError, match="fails in 1 of 20, as B less A: 0 "):
+    with pytest.raises(se.GateError, match="fails in 1 of 20, as B minus A: 0 "):
         regressed.require_each("accuracy.high>=0")
 
 
@@ -299,7 +299,7 @@ def regression(run):
         ("b.log_loss<=0.2", 1, "it is 0.2558"),
         ("a.log_loss<=0.2", 0, "it is 0.1054"),
         ("diff.log_loss<=0.2", 0, "it is 0.1504"),
-        ("log_loss<=0", 1, "the difference, B less A, is 0.1504"),
+        ("log_loss<=0", 1, "the difference, B minus A, is 0.1504"),
         ("b.recall.low>=0.99", 0, "holds"),
         ("fpr.high>=0", 2, "gain.fpr.high>=0"),
         ("gain.fpr.high>=0", 1, "it is -0.1"),

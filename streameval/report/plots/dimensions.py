@@ -157,7 +157,7 @@ class Plots(ClassifierPlots):
             names = compared_by(spec.task.headline, values.compute_overall(total))
         values.compute_overall(total, names)  # Raises if one was not tracked.
         intervals = [_interval_or_value(total, values.parse(total, name)) for name in names]
-        ax = axes(ax, "Model B against model A", "B less A")
+        ax = axes(ax, "Model B against model A", "B minus A")
         _draw_intervals(ax, list(map(str, names)), intervals, 0)
         return ax
 
@@ -167,7 +167,7 @@ class Plots(ClassifierPlots):
 
     def _axis_label(self, name: MetricOrName) -> str:
         label = text_of(str(name), 40)
-        return f"{label}, B less A" if self._snapshot.spec.is_comparison else label
+        return f"{label}, B minus A" if self._snapshot.spec.is_comparison else label
 
 
 def _interval_or_value(part: Snapshot, query: Query) -> Interval:
