@@ -1,4 +1,5 @@
-# Prometheus rules for `streameval follow --prometheus`. Change the bounds to suit your traffic.
+# Alert rules for `streameval follow --prometheus`. List this file under rule_files in
+# prometheus.yml, and change the bounds to suit your traffic.
 groups:
   - name: streameval
     rules:
@@ -6,7 +7,7 @@ groups:
         expr: streameval_alarm == 1
         annotations:
           summary: "{{ $labels.alarm }} no longer holds in {{ $labels.scope }} {{ $labels.key }}"
-      # If labels stop, assumed ones take their place, and the metrics mislead.
+      # If true labels stop coming, assumed labels take their place, and the metrics mislead.
       - alert: LabelsHaveStopped
         expr: >
           delta(streameval_labelling{scope="all", measure="labelled"}[6h]) == 0
@@ -20,7 +21,7 @@ groups:
         for: 5m
         annotations:
           summary: "The {{ $labels.source }} cannot be read"
-      # It lasts until the rows turn up, or the follower is started with --accept-gaps.
+      # A gap lasts until the rows turn up, or the follower is started with --accept-gaps.
       - alert: LogHasGaps
         expr: streameval_log_gaps{accepted="false"} > 0
         for: 5m

@@ -68,7 +68,7 @@ def test_the_example_rules_fire_on_series_that_a_monitor_has(tmp_path):
         log.write("bad\n{")
     command = re.search(
         r"^\$ streameval follow (.*?) --state",
-        (ROOT / "docs/reference/alarms.md").read_text(),
+        (ROOT / "docs/guide/monitoring.md").read_text().replace("\\\n", " "),
         re.M,
     )
     found = scraped(tmp_path, command[1].replace('"', ""))
