@@ -1,4 +1,4 @@
-"""Draws digits.png, the README's picture."""
+"""Draws digits.png, a confusion matrix beside each label's scores."""
 
 from pathlib import Path
 

@@ -10,7 +10,7 @@ scores = rng.normal(size=liked.shape) + 1.5 * liked
 seen_in_training = rng.random(liked.shape) < 0.05
 
 ranks = se.Multilabel(scores="raw", ranking=True, top_k=10, ignore=-1)
-true = np.where(seen_in_training, -1, liked)  # Those items are no candidates.
+true = np.where(seen_in_training, -1, liked)  # Items already seen are left out of the ranking.
 ranks.update(true, y_score=scores, mask=(true == 1).any(axis=1))
 print(ranks.compute("ndcg_at_10", "map_at_10", "hit_rate_at_10", "recall_at_10", "mrr"))
 

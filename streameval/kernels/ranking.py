@@ -1,4 +1,4 @@
-"""How well each row's scores rank its true labels. docs/guide/ranking.md defines the measures.
+"""How well each row's scores rank its true labels. docs/reference/metrics.md has the formulas.
 
 A row's terms are LRAP, coverage, ranking loss and reciprocal rank, and then for each k its NDCG,
 average precision and hit. Labels with equal scores are a tier. The first three terms put a tier's
