@@ -48,13 +48,18 @@ _OWN_ATTRIBUTES = ("_spec", "_ledger", "_provenance", "_warned")
 
 
 class Accumulator:
-    """Settings, plus counts that add up the same way however the rows are split.
+    """The base class of everything that counts rows and computes metrics from the counts.
 
-    It is the base of every kind, and is not made directly.
+    An accumulator holds settings and counts, and no rows. Give it batches with `update`, and ask
+    for a metric at any time. `a + b` and `sum(shards)` return a new accumulator of all the rows,
+    and `a == b` compares settings and counts. Accumulators can be pickled.
 
-    >>> import streameval as se
-    >>> isinstance(se.Binary(), se.Accumulator)
-    True
+    Do not make this class directly. Make a task, such as `Binary` or `Multiclass`.
+
+    Example:
+        >>> import streameval as se
+        >>> isinstance(se.Binary(), se.Accumulator)
+        True
     """
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
@@ -71,7 +76,7 @@ class Accumulator:
 
     @property
     def spec(self) -> Spec:
-        """Everything about it but its counts: its task, models and dimensions."""
+        """The accumulator's settings: its task, and any second model, groups or windows."""
         return self._spec
 
     @property
@@ -82,26 +87,36 @@ class Accumulator:
 
     @property
     def labels(self) -> list[Label]:
-        """The labels in declared order, or else sorted. Arrays by label are in this order."""
+        """The labels, in declared order or else sorted. Arrays by label are in this order."""
         return self._spec.task.shown_labels(counted_labels(self))[0].tolist()
 
     # Questions.
 
     def compute(self, *metrics: MetricOrName, zero_division: ZeroDivision = None) -> dict[Any, Any]:
-        """Return `metrics` by name, such as "f1_macro" or "recall[spam]", or else the usual ones.
+        """Compute several metrics by name.
 
-        With groups, the result has such a dict for each key. Windows are summed. A comparison gives
-        model B's values less model A's. Every metric method has this shape too.
+        Args:
+            *metrics: Names such as "f1_macro" or "recall[spam]", or `Metric` objects. With none,
+                the task's usual metrics are computed.
+            zero_division: The value of a rate that has nothing to divide by, which is 0, 1 or NaN.
+                By default it is 0, but NaN for a group's value and for a rate where lower is
+                better.
 
-        `zero_division`, which is 0, 1 or NaN, stands in for a rate with nothing to divide by.
-        By default it is 0, or NaN for a group's value and for a rate where lower is better.
+        Returns:
+            A dict from each name to its value. With groups, there is such a dict for each key.
+            Windows are summed, and a comparison gives model B's values minus model A's.
 
-        >>> import streameval as se
-        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).compute("accuracy", "recall[1]")
-        {'accuracy': 0.75, 'recall[1]': 0.5}
-        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
-        >>> acc.compute("recall")
-        {'de': {'recall': 0.5}, 'en': {'recall': 1.0}}
+        Raises:
+            InputError: If a metric is unknown, or needs something that this accumulator does not
+                keep.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).compute("accuracy", "recall[1]")
+            {'accuracy': 0.75, 'recall[1]': 0.5}
+            >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+            >>> acc.compute("recall")
+            {'de': {'recall': 0.5}, 'en': {'recall': 1.0}}
         """
         computed: dict[Any, Any] = self._ask(values.compute, metrics, zero_division)
         return computed
@@ -114,18 +129,29 @@ class Accumulator:
         *,
         method: Literal["delong"] | None = None,
     ) -> Any:
-        """Return a metric's `estimate`, with a confidence interval from `low` to `high`.
+        """Compute a metric with its confidence interval.
 
-        With groups, the result is a dict of such intervals by key. That of a comparison is paired,
-        and a Jackknife has one for any metric.
+        The interval of a `Comparison` is paired. A `Jackknife` has an interval for any metric.
 
-        `metric` is a name or a Metric, `level` the confidence, and `seed` fixes the random draws.
-        For ROC AUC, `method="delong"` gives the textbook interval, too narrow when errors are few.
+        Args:
+            metric: A metric's name, such as "f1_macro" or "recall[spam]", or a `Metric` of your
+                own.
+            level: The confidence level, from 0.5 to 0.995.
+            seed: The seed of any random draws. The same seed gives the same interval.
+            method: None for the default method. For ROC AUC, "delong" gives the textbook interval,
+                which is too narrow when errors are few.
 
-        >>> import streameval as se
-        >>> estimate, low, high = se.Binary().update([1] * 10, [1] * 9 + [0]).interval("accuracy")
-        >>> estimate, round(low, 3), round(high, 3)
-        (0.9, 0.555, 0.997)
+        Returns:
+            An `Interval` of `estimate`, `low` and `high`. With groups, a dict of intervals by key.
+
+        Raises:
+            InputError: If the metric is unknown, or has no interval with these settings.
+
+        Example:
+            >>> import streameval as se
+            >>> estimate, low, high = se.Binary().update([1] * 10, [1] * 9 + [0]).interval("accuracy")
+            >>> estimate, round(low, 3), round(high, 3)
+            (0.9, 0.555, 0.997)
         """
         sampler = Sampler(
             checks.number("level", level, 0.5, 0.995),
@@ -137,19 +163,29 @@ class Accumulator:
     def require(
         self, *conditions: str | Gate, metrics: MetricOrName | Sequence[MetricOrName] = ()
     ) -> dict[str, float]:
-        """Raise GateError unless all `conditions` hold over all the rows. Returns their values.
+        """Check that conditions hold over all the rows, and raise an error if they do not.
 
-        A condition is text such as "f1_macro>=0.9" or "recall.low>0.8", for the low end of its 95%
-        interval, or a comparison such as `cost <= 2`. The text may name any of your own `metrics`.
-        If none fails but one is not known to hold, the error is an InconclusiveError.
+        Args:
+            *conditions: Text such as "f1_macro>=0.9", or a `Metric` compared with a number, such as
+                `cost <= 2`. A name like "recall.low" tests an end of the 95% interval.
+            metrics: Any `Metric` objects of your own that the text of a condition names.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0])
-        >>> acc.require("precision>=0.9")
-        {'precision': 1.0}
-        >>> acc.require("recall>=0.9")
-        Traceback (most recent call last):
-        streameval.errors.GateError: recall>=0.9, but it is 0.5
+        Returns:
+            The value of each metric that was tested, by name.
+
+        Raises:
+            GateError: If a condition fails.
+            InconclusiveError: If none fails, but one is not known to hold.
+            InputError: If there is no condition, or one cannot be understood.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0])
+            >>> acc.require("precision>=0.9")
+            {'precision': 1.0}
+            >>> acc.require("recall>=0.9")
+            Traceback (most recent call last):
+            streameval.errors.GateError: recall>=0.9, but it is 0.5
         """
         gates = [Gate.parse(condition, as_tuple(metrics)) for condition in conditions]
         if not gates:
@@ -164,12 +200,20 @@ class Accumulator:
     def accept(self, *, gaps: bool = False, skipped_rows: bool = False) -> Self:
         """Let gates and alarms pass although a follower could not count every row.
 
-        `gaps` accepts the gaps that it recorded in its log, and `skipped_rows` the bad rows that it
-        left out. Reports still show both.
+        Reports still show what was missed.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1], [1]).accept(gaps=True).require("recall>=0.9")
-        {'recall': 1.0}
+        Args:
+            gaps: Whether to accept the gaps that the follower recorded, where it may have missed
+                part of its log.
+            skipped_rows: Whether to accept the bad rows that the follower left out.
+
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1], [1]).accept(gaps=True).require("recall>=0.9")
+            {'recall': 1.0}
         """
         self._provenance = self._provenance.accepting(gaps, skipped_rows)
         return self
@@ -184,22 +228,33 @@ class Accumulator:
         metric: MetricOrName | None = None,
         checks: Checks | None = None,
     ) -> Report:
-        """Return the results of all the rows, with tables of any groups, windows and slices.
+        """Make a report of all the rows, with tables of any groups, windows and slices.
 
-        `intervals` adds 95% intervals, which a Comparison or Jackknife has anyway, and `metrics`
-        adds more names or Metrics. Groups are listed by key, or from the lowest value of the metric
-        `sort`, and only if they have `min_rows` rows. Slices are searched by `metric`, which by
-        default is accuracy.
+        Args:
+            sort: A metric by which to list groups, lowest value first. By default they are listed
+                by key.
+            min_rows: Groups with fewer rows than this are left out.
+            intervals: Whether to add 95% confidence intervals. A `Comparison` or `Jackknife` always
+                has them.
+            metrics: Names or `Metric` objects to show besides the usual ones.
+            metric: The metric by which a `Sliced` looks for weak slices. The default is accuracy.
+            checks: Gates, alarms and gaps between groups to add, as a `Checks`. A gate that does
+                not pass raises no error here, so read the report's `verdict`.
 
-        `checks` adds gates, alarms and gaps between groups, as the command's flags do. A gate that
-        does not pass raises nothing: the report's `verdict` says so.
+        Returns:
+            A `Report`, which later updates do not change.
 
-        >>> import streameval as se
-        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).report().labels["recall"]
-        [1.0, 0.5, 1.0]
-        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
-        >>> [group["key"] for group in acc.report(sort="recall").groups]
-        ['de', 'en']
+        Raises:
+            InputError: If a metric is unknown, or needs something that this accumulator does not
+                keep.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).report().labels["recall"]
+            [1.0, 0.5, 1.0]
+            >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+            >>> [group["key"] for group in acc.report(sort="recall").groups]
+            ['de', 'en']
         """
         frozen = self.copy()
         report = checked_report(
@@ -208,35 +263,52 @@ class Accumulator:
         return replace(report, source=frozen)
 
     def to_frame(self, *metrics: MetricOrName, intervals: bool = False) -> Any:
-        """Return a pandas frame with a row for each combination of a group and a window.
+        """Make a pandas data frame with a row for each combination of a group and a window.
 
-        Its columns are "group" (or one for each column of `by`), "window", "rows", and the named
-        `metrics` or the usual ones. `intervals` adds columns such as "f1.low" and "f1.high".
-        Rows of windows that were folded have no "window". It needs the [pandas] extra.
+        It needs the `pandas` extra.
 
-        >>> import streameval as se
-        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
-        >>> acc.to_frame("recall")
-          group  rows  recall
-        0    de     2     0.5
-        1    en     1     1.0
+        Args:
+            *metrics: The names or `Metric` objects to make columns of. With none, the usual metrics
+                are used.
+            intervals: Whether to add the ends of 95% intervals, as columns such as "f1.low" and
+                "f1.high".
+
+        Returns:
+            A data frame with the columns "group" (or one for each column of `by`), "window", "rows"
+            and the metrics. Old windows that were merged into the total have no "window".
+
+        Raises:
+            InputError: If a metric is unknown, or needs something that this accumulator does not
+                keep.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+            >>> acc.to_frame("recall")
+              group  rows  recall
+            0    de     2     0.5
+            1    en     1     1.0
         """
         with self._ledger.lock:
             return frames.to_frame(self._view(), metrics, intervals)
 
     @property
     def plot(self) -> Plots:
-        """Pictures, such as `plot.per_label()` and `plot.by_group()`. It needs the [plot] extra."""
+        """The plotting methods, such as `plot.per_label()`. They need the `plot` extra."""
         from streameval.report.plots.dimensions import Plots
 
         return Plots(snapshot_of(self))
 
     def total(self) -> Accumulator:
-        """Return all the rows without the outermost wrapper. If there is none, that is a copy.
+        """Return all the rows as one accumulator, without the outermost wrapper.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).total().rows
-        4
+        Returns:
+            A new accumulator. For a task with no wrapper, it is a copy.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).total().rows
+            4
         """
         if self._spec.inner is self._spec:
             return self.copy()
@@ -247,25 +319,44 @@ class Accumulator:
     # Counting and merging.
 
     def update(self, *args: Any, **kwargs: Any) -> Self:
-        """Count a batch. If any of it is refused, none of it is counted.
+        """Count a batch of rows. Each class describes its own arguments.
 
-        Each kind has its own `args` and `kwargs`.
+        Args:
+            *args: The true and predicted labels, as the class's own `update` takes them.
+            **kwargs: The keywords of the class's own `update`, such as `y_score`.
 
-        >>> import streameval as se
-        >>> se.Binary().update([0, 1], [1, 1]).rows
-        2
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Raises:
+            InputError: If any part of the batch is refused. None of it is then counted.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([0, 1], [1, 1]).rows
+            2
         """
         self._ledger.add(self._ledger.task.read(*args, **kwargs))
         return self
 
     def merge(self, *others: Self, allow_overlap: bool = False) -> Self:
-        """Add the counts of `others`, which have the same settings, to this one.
+        """Add the counts of other accumulators to this one, in place.
 
-        Two states that were read from the same rows of a file are refused, unless `allow_overlap`.
+        Args:
+            *others: Accumulators with the same settings. They are not changed.
+            allow_overlap: Whether to merge accumulators that seem to have been read from the same
+                rows of a file. By default they are refused, since those rows would count twice.
 
-        >>> import streameval as se
-        >>> se.Binary().update([0], [0]).merge(se.Binary().update([1], [0])).accuracy()
-        0.5
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Raises:
+            MergeError: If the settings differ, or rows of a file would count twice.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([0], [0]).merge(se.Binary().update([1], [0])).accuracy()
+            0.5
         """
         for other in others:
             if not isinstance(other, Accumulator):
@@ -316,30 +407,42 @@ class Accumulator:
         return _compared(snapshot_of(self)) == _compared(snapshot_of(other))
 
     def empty_like(self) -> Self:
-        """A new accumulator with the same settings and no rows.
+        """Make an accumulator with the same settings and no rows.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).empty_like()
-        <Binary: 0 rows>
+        Returns:
+            A new accumulator of the same class.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).empty_like()
+            <Binary: 0 rows>
         """
         return self._empty_with(self._spec)
 
     def copy(self) -> Self:
-        """A new accumulator with the same settings and rows.
+        """Make an accumulator with the same settings and counts.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0])
-        >>> acc.copy().update([1], [1]).rows, acc.rows
-        (5, 4)
+        Returns:
+            A new accumulator. Updating either one does not change the other.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0])
+            >>> acc.copy().update([1], [1]).rows, acc.rows
+            (5, 4)
         """
         return self._like(snapshot_of(self))
 
     def reset(self) -> Self:
         """Forget every row, and every label that was found rather than declared.
 
-        >>> import streameval as se
-        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).reset().labels
-        []
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).reset().labels
+            []
         """
         self._ledger.become(self._ledger.empty_like())
         self._provenance = UNKNOWN
@@ -348,41 +451,64 @@ class Accumulator:
     # Saving.
 
     def to_bytes(self) -> bytes:
-        """The saved form, which `streameval.from_bytes` opens.
+        """Serialize the settings and counts.
 
-        >>> import streameval as se
-        >>> se.from_bytes(se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).to_bytes()).rows
-        4
+        Returns:
+            Bytes that `streameval.from_bytes` opens, in this release or any later one.
+
+        Example:
+            >>> import streameval as se
+            >>> se.from_bytes(se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).to_bytes()).rows
+            4
         """
         return saved_format.encode(snapshot_of(self))
 
     def save(self, path: storage.PathLike) -> None:
-        """Write a file at `path` that `streameval.load` opens. If that fails, an older one stays.
+        """Write the settings and counts to a file that `streameval.load` opens.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).save("model.state")
-        >>> se.load("model.state").rows
-        4
+        Args:
+            path: The file to write. An existing file is replaced only if writing succeeds.
+
+        Raises:
+            OSError: If the file cannot be written.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).save("model.state")
+            >>> se.load("model.state").rows
+            4
         """
         storage.write(path, self.to_bytes())
 
     def state_dict(self) -> dict[str, str]:
-        """The saved form as text, for a checkpoint that holds only plain values.
+        """Serialize the settings and counts as text, for a checkpoint of plain values.
 
-        >>> import streameval as se
-        >>> list(se.Binary().state_dict())
-        ['state']
+        Returns:
+            A dict for `load_state_dict`. Its one key is "state".
+
+        Example:
+            >>> import streameval as se
+            >>> list(se.Binary().state_dict())
+            ['state']
         """
         return {"state": base64.b64encode(self.to_bytes()).decode()}
 
     def load_state_dict(self, state: Mapping[str, str]) -> None:
-        """Replace the counts with those in `state`, from `state_dict` with the same settings.
+        """Replace this accumulator's counts with those from a checkpoint.
 
-        >>> import streameval as se
-        >>> acc = se.Binary()
-        >>> acc.load_state_dict(se.Binary().update([1], [1]).state_dict())
-        >>> acc.rows
-        1
+        Args:
+            state: What `state_dict` returned, for an accumulator with the same settings.
+
+        Raises:
+            FormatError: If `state` is damaged, or did not come from `state_dict`.
+            MergeError: If it was saved with other settings.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary()
+            >>> acc.load_state_dict(se.Binary().update([1], [1]).state_dict())
+            >>> acc.rows
+            1
         """
         try:
             data = base64.b64decode(state["state"])

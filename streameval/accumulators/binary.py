@@ -15,19 +15,33 @@ from streameval.state.task_specs import BinarySpec
 
 
 class Binary(SingleLabel, kind="Binary"):
-    """Evaluates a classifier that says whether each row is `positive`.
+    """Evaluate a classifier that decides between a positive label and one other.
 
-    The other label is `negative`, or the first other one in the stream. Rows whose true label is
-    `ignore` are dropped. Without `y_pred`, a row is predicted positive when its score is at least
-    `threshold`: by default 0.5 if `scores` is "probability", and otherwise 0. `curves` keeps ROC
-    and precision-recall curves, which are exact up to `max_bins` distinct scores. `calibration`
-    keeps log loss, the Brier score and calibration. With `unknown="miss"`, a prediction that is
-    missing or neither label counts as wrong.
+    Args:
+        positive: The label that counts as positive.
+        negative: The other label. By default it is the first other label in the data.
+        ignore: A true label whose rows are dropped, such as -100 for padding. By default no row is
+            dropped.
+        threshold: The lowest score that predicts the positive label, when `y_pred` is not given.
+            The default is 0.5 for probabilities, and 0 for other scores.
+        scores: What `y_score` holds. It is "probability", "logit", or "raw" for scores that only
+            order the rows.
+        curves: Whether to keep what ROC and precision-recall curves, their areas and threshold
+            searches need.
+        calibration: Whether to keep what log loss, the Brier score and calibration need.
+        max_bins: How many distinct scores a label's curves keep exactly. Beyond that, nearby scores
+            share a bin. None stays exact, and memory then grows with the distinct scores.
+        unknown: What to do with a prediction that is missing or is not one of the labels. "error"
+            refuses the batch, and "miss" counts the row as wrong.
 
-    >>> import streameval as se
-    >>> acc = se.Binary("spam").update(["spam", "ham", "spam"], y_score=[0.9, 0.2, 0.4])
-    >>> acc.recall(), acc.roc_auc()
-    (0.5, 1.0)
+    Raises:
+        InputError: If a setting is invalid, or does not fit the others.
+
+    Example:
+        >>> import streameval as se
+        >>> acc = se.Binary("spam").update(["spam", "ham", "spam"], y_score=[0.9, 0.2, 0.4])
+        >>> acc.recall(), acc.roc_auc()
+        (0.5, 1.0)
     """
 
     def __init__(
@@ -65,14 +79,26 @@ class Binary(SingleLabel, kind="Binary"):
         rows: Literal["true", "predicted"] = "true",
         **options: Any,
     ) -> Self:
-        """An accumulator that holds the counts in `matrix`. `options` go to the constructor.
+        """Make an accumulator that holds the counts of a confusion matrix.
 
-        `labels` names its two rows, which `rows` says are "true" or "predicted" labels. Unless 1 is
-        among them, pass positive= too.
+        Args:
+            matrix: A 2 by 2 array of counts.
+            labels: The two labels, in the matrix's order. The default is 0 and 1. Unless one of
+                them is 1, also pass `positive`.
+            rows: Whether the matrix's rows are the "true" labels, as in scikit-learn, or the
+                "predicted" ones.
+            **options: Further settings, which are passed to the constructor.
 
-        >>> import streameval as se
-        >>> se.Binary.from_confusion_matrix([[5, 1], [1, 3]]).recall()
-        0.75
+        Returns:
+            A new `Binary`.
+
+        Raises:
+            InputError: If the matrix is not 2 by 2 counts, or neither label is the positive one.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary.from_confusion_matrix([[5, 1], [1, 3]]).recall()
+            0.75
         """
         cells, names = confusion.read_matrix(matrix, labels, rows)
         empty = cls(**options)
@@ -86,18 +112,29 @@ class Binary(SingleLabel, kind="Binary"):
 
     @property
     def threshold(self) -> float:
-        """The least score that predicts the positive label."""
+        """The lowest score that predicts the positive label."""
         return float(self.spec.task.settings["threshold"])
 
     def at_threshold(self, threshold: Any) -> Self:
-        """A new accumulator of the same rows, predicted at `threshold`.
+        """Predict the same rows again at another threshold.
 
-        If that falls inside a bin, the bin's nearer edge is used, with a warning. The result's
-        `threshold` is always the one really used. A bin that many rows crowd into is refused.
+        A threshold that falls inside a bin of scores is moved to the bin's nearer edge, with a
+        warning. The result's `threshold` is the one that was really used.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> acc.at_threshold(0.3).recall()
-        1.0
+        Args:
+            threshold: The lowest score that predicts the positive label.
+
+        Returns:
+            A new accumulator. This one is not changed.
+
+        Raises:
+            InputError: If curves were not kept, or the threshold falls inside a bin that holds many
+                rows.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.at_threshold(0.3).recall()
+            1.0
         """
         return self._like(curves.at_threshold(snapshot_of(self), threshold))

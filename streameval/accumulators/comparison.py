@@ -16,15 +16,22 @@ T = TypeVar("T", bound=Accumulator)
 
 
 class Comparison(ScoreMetrics[float, Array], Generic[T], kind="Comparison"):
-    """Counts two models' predictions or scores together. `template` is any of the four tasks.
+    """Compare two models, A and B, on the same rows.
 
-    Its metrics are model B's value less model A's. In `compute`, a name such as "b.recall" is one
+    Every metric is model B's value minus model A's. In `compute`, a name such as "b.recall" is one
     model's own value, and "gain.fpr" is positive if B is better, whichever way the metric points.
 
-    >>> import streameval as se
-    >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
-    >>> acc.a.accuracy(), acc.b.accuracy()
-    (0.5, 1.0)
+    Args:
+        template: A `Binary`, `Multiclass`, `Multilabel` or `Spans`, whose settings both models use.
+
+    Raises:
+        InputError: If `template` is not one of those tasks.
+
+    Example:
+        >>> import streameval as se
+        >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+        >>> acc.a.accuracy(), acc.b.accuracy()
+        (0.5, 1.0)
     """
 
     def __init__(self, template: T) -> None:
@@ -44,15 +51,35 @@ class Comparison(ScoreMetrics[float, Array], Generic[T], kind="Comparison"):
         ids: bool = False,
         class_axis: int = -1,
     ) -> Self:
-        """Count a batch of true labels in `y_true`, and the models' in `pred_a` and `pred_b`.
+        """Count a batch of rows with both models' predictions.
 
-        `score_a` and `score_b` are each one's `y_score`. `sample_weight`, `mask`, `flatten`, `ids`
-        and `class_axis` are as in the template's update.
+        Args:
+            y_true: The true label of each row, as a list, array, series or tensor.
+            pred_a: Model A's predicted labels. By default they are derived from `score_a`.
+            pred_b: Model B's predicted labels. By default they are derived from `score_b`.
+            score_a: Model A's scores, as the template takes `y_score`.
+            score_b: Model B's scores, as the template takes `y_score`.
+            sample_weight: A weight for each row, which may not be negative. By default each row
+                counts once.
+            mask: A boolean for each row. Rows where it is false are dropped. By default all are
+                kept.
+            flatten: Whether to take every cell of a many-dimensional `y_true` as a row, as for
+                tokens or pixels.
+            ids: For `Multilabel`, whether rows of numbers list labels instead of 0/1 indicators.
+            class_axis: The axis of the scores that holds the classes. It is -1 for the last, or 1
+                for shapes such as (batch, classes, height, width).
 
-        >>> import streameval as se
-        >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
-        >>> acc.rows
-        4
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Raises:
+            InputError: If any part of the batch is refused. None of it is then counted.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+            >>> acc.rows
+            4
         """
         batch = self._ledger.task.read(
             y_true,
@@ -80,25 +107,43 @@ class Comparison(ScoreMetrics[float, Array], Generic[T], kind="Comparison"):
         return self._model("b")
 
     def difference(self, metric: MetricOrName, level: float = 0.95, seed: int = 0) -> Interval:
-        """B's value less A's, with a paired interval.
+        """Compute model B's value minus model A's, with a paired confidence interval.
 
-        `metric` is a name or a Metric, `level` the confidence, and `seed` fixes the random draws.
+        Args:
+            metric: A metric's name, such as "f1_macro" or "recall[spam]", or a `Metric` of your
+                own.
+            level: The confidence level, from 0.5 to 0.995.
+            seed: The seed of any random draws. The same seed gives the same interval.
 
-        >>> import streameval as se
-        >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
-        >>> acc.difference("accuracy").estimate
-        0.5
+        Returns:
+            An `Interval` of the difference. If it excludes 0, the models are shown to differ.
+
+        Raises:
+            InputError: If the metric is unknown, or has no paired interval with these settings.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+            >>> acc.difference("accuracy").estimate
+            0.5
         """
         return cast(Interval, self.interval(metric, level, seed))
 
     def mcnemar(self) -> McNemar:
-        """The exact test of whether rows fixed and rows broken are equally likely.
+        """Run McNemar's exact test of whether the two models are right equally often.
 
-        >>> import streameval as se
-        >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
-        >>> fixed, broken, pvalue = acc.mcnemar()
-        >>> fixed, broken, round(pvalue, 3)
-        (2, 0, 0.5)
+        Returns:
+            A `McNemar` of the rows that model B fixed, the rows that it broke, and the p-value.
+
+        Raises:
+            InputError: If the test does not apply to these counts.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+            >>> fixed, broken, pvalue = acc.mcnemar()
+            >>> fixed, broken, round(pvalue, 3)
+            (2, 0, 0.5)
         """
         with self._ledger.lock:
             return paired_models(self._view()).mcnemar()

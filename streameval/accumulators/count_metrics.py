@@ -25,43 +25,79 @@ AverageOrDefault: TypeAlias = OneValue | None
 
 
 class CountMetrics(Accumulator, Generic[Value, ByLabel]):
-    """Each method has the shape of `compute`, and refuses a task that its metric is not for."""
+    """The metrics that need only true and predicted labels.
+
+    With groups, each method returns a dict by key. Windows are summed, and a comparison gives model
+    B's value minus model A's. TP, FP, FN and TN stand for true positives, false positives, false
+    negatives and true negatives.
+    """
 
     def accuracy(self) -> Value:
         """Return the share of rows that are predicted right.
 
-        >>> import streameval as se
-        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).accuracy()
-        0.75
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the task has no such metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).accuracy()
+            0.75
         """
         return self._value("accuracy")
 
     def balanced_accuracy(self) -> Value:
         """Return the mean recall of the labels that were true in some row.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).balanced_accuracy()
-        0.75
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the task has no such metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).balanced_accuracy()
+            0.75
         """
         return self._value("balanced_accuracy")
 
     def mcc(self) -> Value:
-        """Return the Matthews correlation coefficient.
+        """Return the Matthews correlation coefficient, from -1 to 1, where 0 is chance.
 
-        >>> import streameval as se
-        >>> round(se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).mcc(), 3)
-        0.577
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the task has no such metric.
+
+        Example:
+            >>> import streameval as se
+            >>> round(se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).mcc(), 3)
+            0.577
         """
         return self._value("mcc")
 
     def cohen_kappa(self, weights: Literal["linear", "quadratic"] | None = None) -> Value:
         """Return Cohen's kappa, the agreement beyond chance.
 
-        `weights` charges a mistake by its distance in `labels`.
+        Args:
+            weights: For ordered labels, "linear" or "quadratic" charges a mistake by the distance
+                between the two labels in `labels`, or by its square. By default all mistakes cost
+                the same.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).cohen_kappa()
-        0.5
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the task has no such metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).cohen_kappa()
+            0.5
         """
         weights = checks.choice("weights", weights, (None, "linear", "quadratic"))
         return self._value(f"cohen_kappa_{weights}" if weights else "cohen_kappa")
@@ -82,16 +118,30 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
     ) -> Any:
         """Return the share of predicted positives that are right, TP / (TP + FP).
 
-        `average` is "macro", "micro", "weighted", "samples" (Multilabel), "binary" (Binary's
-        default) or None for an array by label. `labels` chooses some. `zero_division`, which is 0,
-        1 or NaN, stands in where there is nothing to divide by. The default, None, means 0, but a
-        group's value is NaN.
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default. `Multilabel` also takes "samples", the mean over
+                rows.
+            labels: The labels to include, in this order. By default all are included.
+            zero_division: The value where there is nothing to divide by, which is 0, 1 or NaN. By
+                default it is 0, but NaN for a group's value.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).precision()
-        1.0
-        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).precision(None)
-        array([1. , 1. , 0.5])
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).precision()
+            1.0
+            >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).precision(None)
+            array([1. , 1. , 0.5])
         """
         return self._averaged("precision", average, labels, zero_division)
 
@@ -111,16 +161,30 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
     ) -> Any:
         """Return the share of actual positives that are found, TP / (TP + FN).
 
-        `average` is "macro", "micro", "weighted", "samples" (Multilabel), "binary" (Binary's
-        default) or None for an array by label. `labels` chooses some. `zero_division`, which is 0,
-        1 or NaN, stands in where there is nothing to divide by. The default, None, means 0, but a
-        group's value is NaN.
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default. `Multilabel` also takes "samples", the mean over
+                rows.
+            labels: The labels to include, in this order. By default all are included.
+            zero_division: The value where there is nothing to divide by, which is 0, 1 or NaN. By
+                default it is 0, but NaN for a group's value.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).recall()
-        0.5
-        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).recall(None)
-        array([1. , 0.5, 1. ])
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).recall()
+            0.5
+            >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).recall(None)
+            array([1. , 0.5, 1. ])
         """
         return self._averaged("recall", average, labels, zero_division)
 
@@ -140,16 +204,30 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
     ) -> Any:
         """Return the harmonic mean of precision and recall.
 
-        `average` is "macro", "micro", "weighted", "samples" (Multilabel), "binary" (Binary's
-        default) or None for an array by label. `labels` chooses some. `zero_division`, which is 0,
-        1 or NaN, stands in where there is nothing to divide by. The default, None, means 0, but a
-        group's value is NaN.
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default. `Multilabel` also takes "samples", the mean over
+                rows.
+            labels: The labels to include, in this order. By default all are included.
+            zero_division: The value where there is nothing to divide by, which is 0, 1 or NaN. By
+                default it is 0, but NaN for a group's value.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).f1()
-        0.6666666666666666
-        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).f1(None)
-        array([1.        , 0.66666667, 0.66666667])
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).f1()
+            0.6666666666666666
+            >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).f1(None)
+            array([1.        , 0.66666667, 0.66666667])
         """
         return self._averaged("f{}", average, labels, zero_division, 1)
 
@@ -174,14 +252,29 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
     ) -> Any:
         """Return the F-score in which recall counts `beta` times as much as precision.
 
-        `average` is "macro", "micro", "weighted", "samples" (Multilabel), "binary" (Binary's
-        default) or None for an array by label. `labels` chooses some. `zero_division`, which is 0,
-        1 or NaN, stands in where there is nothing to divide by. The default, None, means 0, but a
-        group's value is NaN.
+        Args:
+            beta: The weight of recall. Above 1 favours recall, and below 1 favours precision.
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default. `Multilabel` also takes "samples", the mean over
+                rows.
+            labels: The labels to include, in this order. By default all are included.
+            zero_division: The value where there is nothing to divide by, which is 0, 1 or NaN. By
+                default it is 0, but NaN for a group's value.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).fbeta(0.5)
-        0.8333333333333334
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).fbeta(0.5)
+            0.8333333333333334
         """
         beta = checks.number("beta", beta, 0, np.inf)
         return self._averaged("f{}", average, labels, zero_division, beta)
@@ -202,16 +295,30 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
     ) -> Any:
         """Return the Jaccard index, TP / (TP + FP + FN), also known as intersection over union.
 
-        `average` is "macro", "micro", "weighted", "samples" (Multilabel), "binary" (Binary's
-        default) or None for an array by label. `labels` chooses some. `zero_division`, which is 0,
-        1 or NaN, stands in where there is nothing to divide by. The default, None, means 0, but a
-        group's value is NaN.
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default. `Multilabel` also takes "samples", the mean over
+                rows.
+            labels: The labels to include, in this order. By default all are included.
+            zero_division: The value where there is nothing to divide by, which is 0, 1 or NaN. By
+                default it is 0, but NaN for a group's value.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).jaccard()
-        0.5
-        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).jaccard(None)
-        array([1. , 0.5, 0.5])
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).jaccard()
+            0.5
+            >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).jaccard(None)
+            array([1. , 0.5, 0.5])
         """
         return self._averaged("jaccard", average, labels, zero_division)
 
@@ -231,13 +338,27 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
     ) -> Any:
         """Return the share of actual negatives that are predicted negative, TN / (TN + FP).
 
-        `average` is "macro", "micro", "weighted", "binary" (Binary's default) or None for an array
-        by label. `labels` chooses some. `zero_division`, which is 0, 1 or NaN, stands in where
-        there is nothing to divide by. The default, None, means 0, but a group's value is NaN.
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default.
+            labels: The labels to include, in this order. By default all are included.
+            zero_division: The value where there is nothing to divide by, which is 0, 1 or NaN. By
+                default it is 0, but NaN for a group's value.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).specificity()
-        1.0
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).specificity()
+            1.0
         """
         return self._averaged("specificity", average, labels, zero_division)
 
@@ -257,13 +378,27 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
     ) -> Any:
         """Return the negative predictive value, TN / (TN + FN).
 
-        `average` is "macro", "micro", "weighted", "binary" (Binary's default) or None for an array
-        by label. `labels` chooses some. `zero_division`, which is 0, 1 or NaN, stands in where
-        there is nothing to divide by. The default, None, means 0, but a group's value is NaN.
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default.
+            labels: The labels to include, in this order. By default all are included.
+            zero_division: The value where there is nothing to divide by, which is 0, 1 or NaN. By
+                default it is 0, but NaN for a group's value.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).npv()
-        0.6666666666666666
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).npv()
+            0.6666666666666666
         """
         return self._averaged("npv", average, labels, zero_division)
 
@@ -283,13 +418,27 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
     ) -> Any:
         """Return the false positive rate, FP / (TN + FP).
 
-        `average` is "macro", "micro", "weighted", "binary" (Binary's default) or None for an array
-        by label. `labels` chooses some. Where there is nothing to divide by, the rate is NaN and is
-        left out of averages, unless `zero_division` gives 0 or 1 to stand in.
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default.
+            labels: The labels to include, in this order. By default all are included.
+            zero_division: The value where there is nothing to divide by, which is 0, 1 or NaN. By
+                default it is NaN, and is left out of averages.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).fpr()
-        0.0
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).fpr()
+            0.0
         """
         return self._averaged("fpr", average, labels, zero_division)
 
@@ -309,13 +458,27 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
     ) -> Any:
         """Return the false negative rate, FN / (TP + FN).
 
-        `average` is "macro", "micro", "weighted", "binary" (Binary's default) or None for an array
-        by label. `labels` chooses some. Where there is nothing to divide by, the rate is NaN and is
-        left out of averages, unless `zero_division` gives 0 or 1 to stand in.
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default.
+            labels: The labels to include, in this order. By default all are included.
+            zero_division: The value where there is nothing to divide by, which is 0, 1 or NaN. By
+                default it is NaN, and is left out of averages.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).fnr()
-        0.5
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).fnr()
+            0.5
         """
         return self._averaged("fnr", average, labels, zero_division)
 
@@ -335,87 +498,156 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
     ) -> Any:
         """Return the share of rows that are predicted to have a label, (TP + FP) / all.
 
-        `average` is "macro", "micro", "weighted", "binary" (Binary's default) or None for an array
-        by label. `labels` chooses some. `zero_division`, which is 0, 1 or NaN, stands in where
-        there is nothing to divide by. The default, None, means 0, but a group's value is NaN.
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default.
+            labels: The labels to include, in this order. By default all are included.
+            zero_division: The value where there is nothing to divide by, which is 0, 1 or NaN. By
+                default it is 0, but NaN for a group's value.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).selection_rate()
-        0.25
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).selection_rate()
+            0.25
         """
         return self._averaged("selection_rate", average, labels, zero_division)
 
     def likelihood_ratios(self, average: AverageOrDefault = "default", labels: Any = None) -> Any:
-        """Return the likelihood ratios (recall / FPR, FNR / specificity), NaN where undefined.
+        """Return the positive and negative likelihood ratios, recall / FPR and FNR / specificity.
 
-        `average` is "macro", "micro", "weighted", "binary" (Binary's default) or None for an array
-        by label. `labels` chooses some.
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default.
+            labels: The labels to include, in this order. By default all are included.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 1, 1, 0]).likelihood_ratios()
-        (2.0, 0.0)
+        Returns:
+            The pair (positive, negative), with NaN for a ratio that is undefined. With
+            `average=None` each is an array by label.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 1, 1, 0]).likelihood_ratios()
+            (2.0, 0.0)
         """
         positive = self._query("positive_likelihood_ratio", average, labels)
         negative = self._query("negative_likelihood_ratio", average, labels)
         return self._ask(values.evaluate_pair, positive, negative)
 
     def subset_accuracy(self) -> Value:
-        """Return the share of rows with every label right.
+        """Return the share of `Multilabel` rows in which every label is right.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel().update([{"a", "b"}, {"b"}], [{"a"}, {"b"}])
-        >>> acc.subset_accuracy()
-        0.5
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the task has no such metric.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel().update([{"a", "b"}, {"b"}], [{"a"}, {"b"}])
+            >>> acc.subset_accuracy()
+            0.5
         """
         return self._value("subset_accuracy")
 
     def hamming_loss(self) -> Value:
-        """Return the share of cells that are wrong.
+        """Return the share of (row, label) pairs that a `Multilabel` model gets wrong.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel().update([{"a", "b"}, {"b"}], [{"a"}, {"b"}])
-        >>> acc.hamming_loss()
-        0.25
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the task has no such metric.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel().update([{"a", "b"}, {"b"}], [{"a"}, {"b"}])
+            >>> acc.hamming_loss()
+            0.25
         """
         return self._value("hamming_loss")
 
     def token_accuracy(self) -> Value:
-        """Return the share of tokens with the right tag.
+        """Return the share of tokens that have the right tag, for `Spans`.
 
-        >>> import streameval as se
-        >>> se.Spans().update([["B-PER", "O"]], [["O", "O"]]).token_accuracy()
-        0.5
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the task has no such metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Spans().update([["B-PER", "O"]], [["O", "O"]]).token_accuracy()
+            0.5
         """
         return self._value("token_accuracy")
 
     def confusion_matrix(
         self, labels: Any = None, normalize: Literal["true", "pred", "all"] | None = None
     ) -> ByLabel:
-        """Return the matrix whose rows are true labels, and whose columns are predicted ones.
+        """Return the confusion matrix, with true labels as rows and predicted labels as columns.
 
-        Multilabel has a matrix for each label, which is [[TN, FP], [FN, TP]].
+        A prediction that is not a label has no column. It still counts in its true label's total
+        and in the total of all rows, so the diagonal with `normalize="true"` is recall.
 
-        `labels` chooses and orders them. `normalize` gives shares of each "true" label, of each
-        "pred" label, or of "all" rows. A prediction that is no label has no column, but is part of
-        its true label and of all rows, so the diagonal of "true" shares is recall.
+        Args:
+            labels: The labels to include, in this order. By default all are included.
+            normalize: "true" gives shares of each true label, "pred" of each predicted label, and
+                "all" of all rows. By default the matrix holds counts.
 
-        >>> import streameval as se
-        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).confusion_matrix().tolist()
-        [[2, 0], [1, 1]]
+        Returns:
+            A square array. `Multilabel` has a matrix for each label, laid out as [[TN, FP], [FN,
+            TP]]. With groups, a dict of arrays by key.
+
+        Raises:
+            InputError: If the task has no confusion matrix, or this is a comparison. Use its `a` or
+                `b`.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).confusion_matrix().tolist()
+            [[2, 0], [1, 1]]
         """
         question = partial(confusion.confusion_matrix, labels=labels, normalize=normalize)
         matrices = self._ask(values.ask_one_model_at_once, "a confusion matrix", question)
         return cast(ByLabel, matrices)
 
     def most_confused(self, n: int = 10) -> Any:
-        """Return the `n` commonest mistakes, as (true label, predicted label, count).
+        """List the most common mistakes.
 
-        A prediction of the ignored value is listed as that value. With `unknown="miss"`, one that
-        is no label is listed as None.
+        Args:
+            n: The most mistakes to list.
 
-        >>> import streameval as se
-        >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).most_confused(1)
-        [(1, 2, 1)]
+        Returns:
+            A list of (true label, predicted label, count), most common first. A prediction of the
+            `ignore` value is listed as that value. With `unknown="miss"`, a prediction that is not
+            a label is listed as None.
+
+        Raises:
+            InputError: If the task has no confusion matrix, or this is a comparison. Use its `a` or
+                `b`.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Multiclass().update([0, 1, 1, 2], [0, 1, 2, 2]).most_confused(1)
+            [(1, 2, 1)]
         """
         n = checks.whole("n", n, least=0)
         question = partial(confusion.most_confused, n=n, ignore=self.spec.task.settings["ignore"])

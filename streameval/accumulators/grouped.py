@@ -19,52 +19,84 @@ from streameval.state.dimension_specs import GroupSpec
 
 
 class Grouped(Wrapper[T, dict[Any, float], dict[Any, Array]], kind="Grouped"):
-    """Keeps an accumulator with the settings of `template` for each key.
+    """Evaluate each group of rows separately, such as each language or customer.
 
-    Metrics and intervals are dicts by key, in which an undefined value is NaN.
-    More than `max_groups` keys are refused, so that an id column given by mistake is caught.
+    Metrics and intervals are dicts by key, in which an undefined value is NaN. `acc[key]` is a copy
+    of one group's accumulator, `len(acc)` is the number of groups, and iterating gives the keys.
 
-    >>> import streameval as se
-    >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
-    >>> acc["de"].recall()
-    0.5
-    >>> acc.recall()
-    {'de': 0.5, 'en': 1.0}
+    Args:
+        template: An accumulator whose settings are used, such as `Binary()`. Its rows are not
+            copied, and it is not changed.
+        max_groups: The most keys that are accepted. The limit catches a column of ids that was
+            given by mistake.
+
+    Raises:
+        InputError: If `template` cannot be wrapped in this way, or a setting is invalid.
+
+    Example:
+        >>> import streameval as se
+        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+        >>> acc["de"].recall()
+        0.5
+        >>> acc.recall()
+        {'de': 0.5, 'en': 1.0}
     """
 
     def __init__(self, template: T, max_groups: int = 100_000) -> None:
         super().__init__(spec_of_template(template).split_by(GroupSpec.of(max_groups)))
 
     def update(self, *args: Any, by: Any = None, **kwargs: Any) -> Self:
-        """The template's `args` and `kwargs`, with each row's key in `by`.
+        """Count a batch of rows, each in its group.
 
-        Several key columns make tuples.
+        Args:
+            *args: The positional arguments of the template's `update`, such as true and predicted
+                labels.
+            by: The key of each row, or one key for the whole batch. It is required. A dict or data
+                frame of several columns makes keys that are tuples.
+            **kwargs: The keywords of the template's `update`, such as `y_score`.
 
-        >>> import streameval as se
-        >>> se.Grouped(se.Binary()).update([1], [1], by={"language": "en", "version": 2}).keys()
-        [('en', 2)]
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Raises:
+            InputError: If any part of the batch is refused, or there would be more than
+                `max_groups` keys. None of it is then counted.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Binary())
+            >>> acc.update([1], [1], by={"language": "en", "version": 2}).keys()
+            [('en', 2)]
         """
         kwargs["by"] = by
         self._ledger.add(self._read(args, kwargs))
         return self
 
     def keys(self) -> list[Any]:
-        """Sorted, with the missing key, None, last.
+        """List the keys of the groups.
 
-        >>> import streameval as se
-        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
-        >>> acc.keys()
-        ['de', 'en']
+        Returns:
+            The keys in sorted order. The key of rows that had none is None, and comes last.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+            >>> acc.keys()
+            ['de', 'en']
         """
         return self._keys().tolist()
 
     def items(self) -> Iterator[tuple[Any, T]]:
-        """Each key, with a copy of its group's accumulator.
+        """Iterate over the groups, in the order of their keys.
 
-        >>> import streameval as se
-        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
-        >>> [(key, group.rows) for key, group in acc.items()]
-        [('de', 2), ('en', 1)]
+        Returns:
+            An iterator of pairs, each a key and a copy of that group's accumulator.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+            >>> [(key, group.rows) for key, group in acc.items()]
+            [('de', 2), ('en', 1)]
         """
         parts = snapshot_of(self).stacked().parts()
         return ((key, accumulator_of(part)) for key, part in parts)
@@ -89,14 +121,25 @@ class Grouped(Wrapper[T, dict[Any, float], dict[Any, Array]], kind="Grouped"):
             return cast(T, accumulator_of(snapshot.stacked().part(place)))
 
     def gap(self, metric: MetricOrName, min_rows: int = 1) -> float:
-        """The largest value of `metric` less the smallest, over the groups where it is defined.
+        """Compute the difference between the highest and the lowest group's value of a metric.
 
-        Groups with under `min_rows` rows are left out.
+        Args:
+            metric: A metric's name, such as "f1_macro" or "recall[spam]", or a `Metric` of your
+                own.
+            min_rows: Groups with fewer rows than this are left out.
 
-        >>> import streameval as se
-        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
-        >>> acc.gap("recall")
-        0.5
+        Returns:
+            The difference over the groups where the metric is defined, or NaN if there is none.
+
+        Raises:
+            InputError: If a metric is unknown, or needs something that this accumulator does not
+                keep.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+            >>> acc.gap("recall")
+            0.5
         """
         values, _ = self._ask(groups.defined_values, metric, min_rows)
         return float(np.ptp(values)) if len(values) else np.nan
@@ -104,15 +147,27 @@ class Grouped(Wrapper[T, dict[Any, float], dict[Any, Array]], kind="Grouped"):
     def mean(
         self, metric: MetricOrName, weight: Literal["rows"] | None = "rows", min_rows: int = 1
     ) -> float:
-        """The mean of `metric` over the groups where it is defined, as in AUC per user.
+        """Average a metric over the groups, as in AUC per user.
 
-        Each counts by its rows, or equally if `weight` is None. Groups with under `min_rows` rows
-        are left out.
+        Args:
+            metric: A metric's name, such as "f1_macro" or "recall[spam]", or a `Metric` of your
+                own.
+            weight: "rows" to weight each group by its number of rows, or None to weight all
+                equally.
+            min_rows: Groups with fewer rows than this are left out.
 
-        >>> import streameval as se
-        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
-        >>> acc.mean("recall", weight=None)
-        0.75
+        Returns:
+            The mean over the groups where the metric is defined, or NaN if there is none.
+
+        Raises:
+            InputError: If a metric is unknown, or needs something that this accumulator does not
+                keep.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+            >>> acc.mean("recall", weight=None)
+            0.75
         """
         checks.choice("weight", weight, ("rows", None))
         values, rows = self._ask(groups.defined_values, metric, min_rows)
@@ -121,16 +176,28 @@ class Grouped(Wrapper[T, dict[Any, float], dict[Any, Array]], kind="Grouped"):
         return float(np.average(values, weights=rows if weight == "rows" else None))
 
     def gaps(self, reference: Any = ..., min_rows: int = 1) -> dict[str, Any]:
-        """How a Binary's selection rate, and true and false positive rates, differ between groups.
+        """Compare the groups' selection rates, true positive rates and false positive rates.
 
-        `metrics` has each one's largest difference and smallest ratio, as in "tpr_ratio": between
-        any two groups, or any and the `reference` key. `intervals` has their 95% intervals, and
-        `groups` each one's own. Those with no such rate, or under `min_rows` rows, are `left_out`.
+        These are the usual fairness measures of a binary classifier.
 
-        >>> import streameval as se
-        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
-        >>> acc.gaps(reference="en")["metrics"]["tpr_difference"]
-        0.5
+        Args:
+            reference: The key of the group to compare every other with. By default any two groups
+                are compared.
+            min_rows: Groups with fewer rows than this are left out.
+
+        Returns:
+            A dict. "metrics" has each rate's largest difference and smallest ratio, under names
+            such as "tpr_ratio", and "intervals" has their 95% intervals. "groups" has each group's
+            own rates. "left_out" names the groups that have too few rows or no such rate.
+
+        Raises:
+            InputError: If the template is not a `Binary`, or `reference` is not a group.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+            >>> acc.gaps(reference="en")["metrics"]["tpr_difference"]
+            0.5
         """
         return dict(self._ask(groups.fairness_gaps, reference, min_rows))
 

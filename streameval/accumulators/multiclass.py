@@ -13,20 +13,35 @@ from streameval.state.task_specs import MulticlassSpec
 
 
 class Multiclass(SingleLabel, kind="Multiclass"):
-    """Evaluates a classifier that gives each row one of many classes.
+    """Evaluate a classifier that gives each row one of many classes.
 
-    `labels` is a count, or the labels in the order of the score columns, or None to find them in
-    the stream. With a mapping from ids to names, rows may give either. Rows whose true label is
-    `ignore` are dropped. `scores` says what `y_score` holds: a column per class, or with
-    "confidence" only the probability of `y_pred`. `curves` keeps ROC and precision-recall curves,
-    which are exact up to `max_bins` distinct scores, and which take only probabilities unless
-    `scores` is given. `calibration` keeps log loss, the Brier score and calibration. `top_k` is one
-    k or several, and `ranking` keeps MRR, NDCG and the like. With `unknown="miss"`, a prediction
-    that is missing or none of `labels` counts as wrong.
+    Args:
+        labels: The number of classes, or the labels in the order of the score columns. With a
+            mapping from ids to names, rows may give either. By default the labels are found in the
+            data.
+        ignore: A true label whose rows are dropped, such as -100 for padding. By default no row is
+            dropped.
+        top_k: One k or several, for which to keep the metrics of each row's k best scores. By
+            default none is kept.
+        scores: What `y_score` holds. "probability", "logit" and "raw" have a column for each class,
+            and "confidence" is only the probability of `y_pred`. Unless this is given, curves take
+            only probabilities.
+        curves: Whether to keep what ROC and precision-recall curves, their areas and threshold
+            searches need.
+        calibration: Whether to keep what log loss, the Brier score and calibration need.
+        max_bins: How many distinct scores a label's curves keep exactly. Beyond that, nearby scores
+            share a bin. None stays exact, and memory then grows with the distinct scores.
+        ranking: Whether to keep ranking metrics, such as MRR and NDCG.
+        unknown: What to do with a prediction that is missing or is not one of the labels. "error"
+            refuses the batch, and "miss" counts the row as wrong.
 
-    >>> import streameval as se
-    >>> se.Multiclass().update(["cat", "dog"], ["cat", "cat"]).accuracy()
-    0.5
+    Raises:
+        InputError: If a setting is invalid, or does not fit the others.
+
+    Example:
+        >>> import streameval as se
+        >>> se.Multiclass().update(["cat", "dog"], ["cat", "cat"]).accuracy()
+        0.5
     """
 
     def __init__(
@@ -64,13 +79,25 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         rows: Literal["true", "predicted"] = "true",
         **options: Any,
     ) -> Self:
-        """An accumulator that holds the counts in `matrix`. `options` go to the constructor.
+        """Make an accumulator that holds the counts of a confusion matrix.
 
-        `labels` names its rows, which `rows` says are "true" or "predicted" labels.
+        Args:
+            matrix: A square array of counts.
+            labels: The labels, in the matrix's order. By default they are numbered from 0.
+            rows: Whether the matrix's rows are the "true" labels, as in scikit-learn, or the
+                "predicted" ones.
+            **options: Further settings, which are passed to the constructor.
 
-        >>> import streameval as se
-        >>> se.Multiclass.from_confusion_matrix([[5, 1], [1, 3]], ["a", "b"]).accuracy()
-        0.8
+        Returns:
+            A new `Multiclass`.
+
+        Raises:
+            InputError: If the matrix is not a square of counts, or `labels` does not fit it.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Multiclass.from_confusion_matrix([[5, 1], [1, 3]], ["a", "b"]).accuracy()
+            0.8
         """
         cells, names = confusion.read_matrix(matrix, labels, rows)
         empty = cls(labels if names.accepts_ids else names.values, **options)

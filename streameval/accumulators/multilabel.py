@@ -15,20 +15,34 @@ from streameval.state.task_specs import MultilabelSpec
 
 
 class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
-    """Evaluates a classifier that gives each row any number of labels.
+    """Evaluate a classifier that gives each row any number of labels.
 
-    `labels` is a count, or the labels in the order of the columns, or None to find them in the
-    stream. With a mapping from ids to names, rows may list either. True cells equal to `ignore` are
-    dropped. Without `y_pred`, a label is predicted when its score is at least `threshold`, which is
-    one number or one per label: by default 0.5 if `scores` is "probability", and otherwise 0.
-    `curves` keeps ROC and precision-recall curves, which are exact up to `max_bins` distinct
-    scores. `calibration` keeps log loss, the Brier score and calibration. `top_k` is one k or
-    several, and `ranking` keeps MRR, NDCG and the like.
+    Args:
+        labels: The number of labels, or the labels in the order of the columns. With a mapping from
+            ids to names, rows may list either. By default the labels are found in the data.
+        ignore: A value in `y_true` that marks cells to drop. By default no cell is dropped.
+        threshold: The lowest score that predicts a label, when `y_pred` is not given. It is one
+            number, or one for each label. The default is 0.5 for probabilities, and 0 for other
+            scores.
+        top_k: One k or several, for which to keep the metrics of each row's k best scores. By
+            default none is kept.
+        scores: What `y_score` holds. It is "probability", "logit", or "raw" for scores that only
+            give an order.
+        curves: Whether to keep what ROC and precision-recall curves, their areas and threshold
+            searches need.
+        calibration: Whether to keep what log loss, the Brier score and calibration need.
+        max_bins: How many distinct scores a label's curves keep exactly. Beyond that, nearby scores
+            share a bin. None stays exact, and memory then grows with the distinct scores.
+        ranking: Whether to keep ranking metrics, such as MRR and NDCG.
 
-    >>> import streameval as se
-    >>> acc = se.Multilabel().update([{"a", "b"}, {"b"}], [{"a"}, {"b"}])
-    >>> acc.precision("micro")
-    1.0
+    Raises:
+        InputError: If a setting is invalid, or does not fit the others.
+
+    Example:
+        >>> import streameval as se
+        >>> acc = se.Multilabel().update([{"a", "b"}, {"b"}], [{"a"}, {"b"}])
+        >>> acc.precision("micro")
+        1.0
     """
 
     def __init__(
@@ -70,17 +84,35 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
         flatten: bool = False,
         class_axis: int = -1,
     ) -> Self:
-        """Count a batch. If any of it is refused, none of it is counted.
+        """Count a batch of rows.
 
-        Rows that are sets or hold text list labels. Numeric rows are 0/1 indicators, unless
-        `ids=True` says that they list labels too. Rows where `mask` is false are dropped.
-        `flatten=True` allows more axes before the labels' one, or after it with `class_axis=1`.
-        `y_true` holds the true labels, and `sample_weight` a weight for each row. Predictions are
-        in `y_pred`, or come from `y_score`.
+        Args:
+            y_true: The true labels of each row, as a set, a list of names, or 0/1 indicators with a
+                column for each label.
+            y_pred: The predicted labels, in any form that `y_true` takes. By default they are
+                derived from `y_score`.
+            y_score: The model's scores, with a column for each label.
+            sample_weight: A weight for each row, which may not be negative. By default each row
+                counts once.
+            mask: A boolean for each row. Rows where it is false are dropped. By default all are
+                kept.
+            ids: Whether rows of numbers list a row's labels. By default they are 0/1 indicators,
+                one for each label.
+            flatten: Whether to allow more axes than rows and labels. Every position along the other
+                axes is then a row.
+            class_axis: The axis that holds the labels, with `flatten`. It is -1 for the last, or 1
+                for shapes such as (batch, labels, height, width).
 
-        >>> import streameval as se
-        >>> se.Multilabel().update([[1, 0], [1, 1]], y_score=[[0.9, 0.2], [0.3, 0.8]]).rows
-        2
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Raises:
+            InputError: If any part of the batch is refused. None of it is then counted.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Multilabel().update([[1, 0], [1, 1]], y_score=[[0.9, 0.2], [0.3, 0.8]]).rows
+            2
         """
         ledger = self._ledger
         ledger.add(
@@ -90,20 +122,32 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
 
     @property
     def threshold(self) -> float | list[float]:
-        """The least score that predicts a label, or a list with one for each label."""
+        """The lowest score that predicts a label, or a list with one for each label."""
         threshold = self.spec.task.settings["threshold"]
         return list(threshold) if isinstance(threshold, list) else threshold
 
     def at_threshold(self, threshold: Any) -> Self:
-        """A new accumulator of the same rows, predicted at `threshold`, or at one per label.
+        """Predict the same rows again at other thresholds.
 
-        If that falls inside a bin, the bin's nearer edge is used, with a warning. The result's
-        `threshold` is always the one really used. A bin that many rows crowd into is refused.
+        A threshold that falls inside a bin of scores is moved to the bin's nearer edge, with a
+        warning. The result's `threshold` is the one that was really used.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel(curves=True)
-        >>> acc = acc.update([[1, 0], [1, 1]], y_score=[[0.9, 0.2], [0.3, 0.8]])
-        >>> acc.at_threshold(0.3).recall("micro")
-        1.0
+        Args:
+            threshold: The lowest score that predicts a label. It is one number, or one for each
+                label.
+
+        Returns:
+            A new accumulator. This one is not changed.
+
+        Raises:
+            InputError: If curves were not kept, or the threshold falls inside a bin that holds many
+                rows.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel(curves=True)
+            >>> acc = acc.update([[1, 0], [1, 1]], y_score=[[0.9, 0.2], [0.3, 0.8]])
+            >>> acc.at_threshold(0.3).recall("micro")
+            1.0
         """
         return self._like(curves.at_threshold(snapshot_of(self), threshold))

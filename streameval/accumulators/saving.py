@@ -16,22 +16,44 @@ BUILDERS: dict[str, Callable[[Snapshot], Any]] = {}
 
 
 def load(path: storage.PathLike) -> Any:
-    """Open the accumulator that `save` wrote at `path`.
+    """Open an accumulator that was saved in a file.
 
-    >>> import streameval as se
-    >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).save("model.state")
-    >>> se.load("model.state").recall()
-    0.5
+    Args:
+        path: A file that was written by `save`, by a command or by a follower.
+
+    Returns:
+        An accumulator of the class that was saved, which can be updated and merged further.
+
+    Raises:
+        FormatError: If the file is damaged, or is not a state that this release can open.
+        OSError: If the file cannot be read.
+
+    Example:
+        >>> import streameval as se
+        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).save("model.state")
+        >>> se.load("model.state").recall()
+        0.5
     """
     return load_with_extras(path)[0]
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
-    """Open an accumulator from the `data` that `to_bytes` gave.
+    """Open an accumulator that was serialized as bytes.
 
-    >>> import streameval as se
-    >>> se.from_bytes(se.Binary().to_bytes())
-    <Binary: 0 rows>
+    Args:
+        data: What `to_bytes` returned.
+
+    Returns:
+        An accumulator of the class that was saved, which can be updated and merged further.
+
+    Raises:
+        FormatError: If the bytes are damaged, or are not a state that this release can open.
+        InputError: If `data` is not bytes.
+
+    Example:
+        >>> import streameval as se
+        >>> se.from_bytes(se.Binary().to_bytes())
+        <Binary: 0 rows>
     """
     if not isinstance(data, bytes | bytearray | memoryview):
         raise InputError(f"from_bytes needs bytes, not a {type(data).__name__}; load opens files")

@@ -27,11 +27,15 @@ from streameval.state import settings as checks
 
 
 class ScoreMetrics(CountMetrics[Value, ByLabel]):
-    """Each method needs an option that keeps more about the scores, such as `curves=True`."""
+    """The metrics that need scores, such as curves, calibration and ranking.
+
+    Each needs `y_score` in `update`, and a constructor option such as `curves=True`. With groups,
+    each method returns a dict by key.
+    """
 
     @property
     def exact(self) -> bool:
-        """Whether the distinct scores still fit `max_bins`, so that curves are scikit-learn's."""
+        """Whether the distinct scores still fit in `max_bins`, so that curves are exact."""
         return bool(self._ask(values.is_exact))
 
     @overload
@@ -50,15 +54,28 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
     ) -> Any:
         """Return the area under the ROC curve.
 
-        With `max_fpr`, its standardised part up to that rate.
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default.
+            labels: The labels to include, in this order. By default all are included.
+            max_fpr: A false positive rate up to which to take the ROC area, standardized as in
+                scikit-learn. By default the whole area is taken.
 
-        `average` is "macro", "micro", "weighted", "binary" (Binary's default) or None for an array
-        by label. `labels` chooses some. It needs curves=True.
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> acc.roc_auc()
-        0.75
+        Raises:
+            InputError: If the accumulator was made without `curves=True`, or `average` is missing
+                or does not suit the task.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.roc_auc()
+            0.75
         """
         return self._averaged("roc_auc", average, labels, number=checks.max_fpr(max_fpr))
 
@@ -67,15 +84,31 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
     @overload
     def average_precision(self, average: OneValue = "default", labels: Any = None) -> Value: ...
     def average_precision(self, average: AverageOrDefault = "default", labels: Any = None) -> Any:
-        """Return the mean of the precision at each threshold, weighted by the recall that it adds.
+        """Return the average precision, which summarizes the precision-recall curve.
 
-        `average` is "macro", "micro", "weighted", "binary" (Binary's default) or None for an array
-        by label. `labels` chooses some. It needs curves=True.
+        It is the mean of the precision at each threshold, weighted by the recall that the threshold
+        adds.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> round(acc.average_precision(), 3)
-        0.833
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default.
+            labels: The labels to include, in this order. By default all are included.
+
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If the accumulator was made without `curves=True`, or `average` is missing
+                or does not suit the task.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> round(acc.average_precision(), 3)
+            0.833
         """
         return self._averaged("average_precision", average, labels)
 
@@ -86,15 +119,33 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
         labels: Any = None,
         max_fpr: float | None = None,
     ) -> Any:
-        """Return (low, high), which contain scikit-learn's value of an area, past max_bins too.
+        """Return limits that contain the exact area under a curve, even when scores share bins.
 
-        `metric` is "roc_auc" or "average_precision", and `average`, `labels` and `max_fpr` are as
-        for that method. The average or label may be in the name instead, as in "roc_auc_macro".
+        These limits concern only the binning of scores. For sampling error, use `interval`.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> acc.bounds("roc_auc")
-        (0.75, 0.75)
+        Args:
+            metric: "roc_auc" or "average_precision". The name may include the average or a label,
+                as in "roc_auc_macro".
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default.
+            labels: The labels to include, in this order. By default all are included.
+            max_fpr: A false positive rate up to which to take the ROC area, standardized as in
+                scikit-learn. By default the whole area is taken.
+
+        Returns:
+            The pair (low, high), which contains scikit-learn's value.
+
+        Raises:
+            InputError: If the accumulator was made without `curves=True`, or `metric` is not one of
+                these areas.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.bounds("roc_auc")
+            (0.75, 0.75)
         """
         is_a_name = average == "default" and labels is None
         if is_a_name:
@@ -116,15 +167,28 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
         average: Literal["micro"] | None = None,
         drop_intermediate: bool = True,
     ) -> Any:
-        """Return the ROC curve, as (false positive rates, true positive rates, thresholds).
+        """Return the points of the ROC curve.
 
-        For Multiclass and Multilabel it is of one `label`, or with `average="micro"` of all cells.
-        `drop_intermediate` leaves out points that do not change its shape.
+        Args:
+            label: The label to set against all others. `Multiclass` and `Multilabel` need this or
+                `average`.
+            average: "micro" to pool all labels into one curve. By default the curve is of one
+                label.
+            drop_intermediate: Whether to leave out points that do not change the curve's shape.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> acc.roc_curve()[1]
-        array([0. , 0.5, 0.5, 1. , 1. ])
+        Returns:
+            Three arrays, (false positive rates, true positive rates, thresholds), as in
+            scikit-learn.
+
+        Raises:
+            InputError: If the accumulator was made without `curves=True`, or no label was chosen
+                where one is needed.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.roc_curve()[1]
+            array([0. , 0.5, 0.5, 1. , 1. ])
         """
 
         def curve(inputs: MetricInputs) -> tuple[Array, Array, Array]:
@@ -139,15 +203,27 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
         average: Literal["micro"] | None = None,
         drop_intermediate: bool = False,
     ) -> Any:
-        """Return the precision-recall curve, as (precisions, recalls, thresholds).
+        """Return the points of the precision-recall curve.
 
-        For Multiclass and Multilabel it is of one `label`, or with `average="micro"` of all cells.
-        `drop_intermediate` leaves out points that do not change its shape.
+        Args:
+            label: The label to set against all others. `Multiclass` and `Multilabel` need this or
+                `average`.
+            average: "micro" to pool all labels into one curve. By default the curve is of one
+                label.
+            drop_intermediate: Whether to leave out points that do not change the curve's shape.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> acc.precision_recall_curve()[1]
-        array([1. , 1. , 0.5, 0.5, 0. ])
+        Returns:
+            Three arrays, (precisions, recalls, thresholds), as in scikit-learn.
+
+        Raises:
+            InputError: If the accumulator was made without `curves=True`, or no label was chosen
+                where one is needed.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.precision_recall_curve()[1]
+            array([1. , 1. , 0.5, 0.5, 0. ])
         """
 
         def curve(inputs: MetricInputs) -> tuple[Array, Array, Array]:
@@ -160,16 +236,27 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
     def best_threshold(
         self, metric: MetricOrName = "f1", require: str | Gate | Sequence[str | Gate] = ()
     ) -> Any:
-        """Return the threshold with the best value of a count `metric`.
+        """Find the score threshold that gives the best value of a metric.
 
-        Multilabel gives one per label.
+        Args:
+            metric: The name of a metric of predicted labels, such as "f1" or "recall", or a
+                `Metric`.
+            require: One or more conditions that the threshold must meet, such as "precision>=0.9".
+                By default there is none.
 
-        `require` holds conditions such as "precision>=0.9". Where none meets them, it is NaN.
+        Returns:
+            The threshold, or NaN if none meets the conditions. `Multilabel` gives one for each
+            label. Pass it to `at_threshold` to see the other metrics there.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> acc.best_threshold("recall", require="precision>=0.9")
-        0.75
+        Raises:
+            InputError: If the accumulator was made without `curves=True`, or the task or metric has
+                no threshold.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.best_threshold("recall", require="precision>=0.9")
+            0.75
         """
         conditions = [require] if isinstance(require, str | Gate) else require or ()
         gates = [Gate.parse(condition, [metric]) for condition in conditions]
@@ -177,75 +264,135 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
         return self._ask(values.ask_one_model, "a threshold", question)
 
     def log_loss(self, *, label: Label | None = None) -> Value:
-        """Return the mean of -log of the probability given to the truth. It needs calibration=True.
+        """Return the log loss, the mean of -log of the probability given to the true label.
 
-        Multilabel gives the mean over all cells, or over one `label`'s.
+        Args:
+            label: For `Multilabel`, the one label to evaluate. By default all labels are pooled.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> round(acc.log_loss(), 3)
-        0.562
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `calibration=True`, or its scores cannot
+                be read as probabilities.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> round(acc.log_loss(), 3)
+            0.562
         """
         return self._calibrated("log_loss", label)
 
     def perplexity(self) -> Value:
-        """Return e to the power of the log loss. It needs calibration=True.
+        """Return the perplexity, which is e to the power of the log loss.
 
-        >>> import streameval as se
-        >>> acc = se.Multiclass(scores="logit", calibration=True)
-        >>> round(acc.update([0], y_score=[[0, 0, 0, 0]]).perplexity(), 3)
-        4.0
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `calibration=True`, or its scores cannot
+                be read as probabilities.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multiclass(scores="logit", calibration=True)
+            >>> round(acc.update([0], y_score=[[0, 0, 0, 0]]).perplexity(), 3)
+            4.0
         """
         return self._value("perplexity")
 
     def normalized_entropy(self, *, label: Label | None = None) -> Value:
-        """Return the log loss divided by that of always forecasting the labels' shares of the rows.
+        """Return the log loss divided by that of always predicting each label's share of rows.
 
-        A value under 1 beats that baseline. Multilabel may give one `label`'s. It needs
-        calibration=True.
+        A value under 1 beats that baseline.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> round(acc.normalized_entropy(), 3)
-        0.811
+        Args:
+            label: For `Multilabel`, the one label to evaluate. By default all labels are pooled.
+
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `calibration=True`, or its scores cannot
+                be read as probabilities.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> round(acc.normalized_entropy(), 3)
+            0.811
         """
         return self._calibrated("normalized_entropy", label)
 
     def brier(self, *, label: Label | None = None) -> Value:
-        """Return the mean squared error of the probabilities.
+        """Return the Brier score, the mean squared error of the probabilities.
 
-        Multilabel may give one `label`'s. It needs calibration=True.
+        Args:
+            label: For `Multilabel`, the one label to evaluate. By default all labels are pooled.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> round(acc.brier(), 3)
-        0.191
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `calibration=True`, or its scores cannot
+                be read as probabilities.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> round(acc.brier(), 3)
+            0.191
         """
         return self._calibrated("brier", label)
 
     def ece(self, bins: int = 15, *, label: Label | None = None) -> Value:
-        """Return the expected calibration error, over even `bins`.
+        """Return the expected calibration error.
 
-        For Multiclass, of the top label.
+        It is the gap between predicted probability and observed frequency, averaged over bins by
+        their rows. For `Multiclass` it is that of the top label.
 
-        Multilabel may give one `label`'s. It needs calibration=True.
+        Args:
+            bins: The number of equally wide bins of probability. It must divide 600, as 10, 15 and
+                20 do.
+            label: For `Multilabel`, the one label to evaluate. By default all labels are pooled.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> acc.ece(2)
-        0.09375
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `calibration=True`, or its scores cannot
+                be read as probabilities.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.ece(2)
+            0.09375
         """
         return self._calibrated("ece", label, checks.whole("bins", bins))
 
     def calibration_curve(self, bins: int = 15, *, label: Label | None = None) -> Any:
-        """Return (share that came true, mean probability) in each of the even `bins` that has rows.
+        """Return the points of the calibration curve, also called a reliability diagram.
 
-        Multilabel may give one `label`'s. It needs calibration=True.
+        Args:
+            bins: The number of equally wide bins of probability. It must divide 600, as 10, 15 and
+                20 do.
+            label: For `Multilabel`, the one label to evaluate. By default all labels are pooled.
 
-        >>> import streameval as se
-        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
-        >>> acc.calibration_curve(2)[1]
-        array([0.375, 0.75 ])
+        Returns:
+            Two arrays, (share of predictions that came true, mean predicted probability), with an
+            entry for each bin that has rows.
+
+        Raises:
+            InputError: If the accumulator was made without `calibration=True`, or its scores cannot
+                be read as probabilities.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.calibration_curve(2)[1]
+            array([0.375, 0.75 ])
         """
         question = partial(curves.calibration_curve, label=label, bins=checks.whole("bins", bins))
         return self._ask(values.ask_one_model, "a curve", question)
@@ -253,107 +400,199 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
     def top_k_accuracy(self, k: int) -> Value:
         """Return the share of rows whose true class is among their `k` best scores.
 
-        >>> import streameval as se
-        >>> se.Multiclass(top_k=2).update([1], y_score=[[3, 2, 1]]).top_k_accuracy(2)
-        1.0
+        Args:
+            k: How many of each row's best scores to look at. It must be one of the constructor's
+                `top_k`.
+
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If `k` is not in `top_k`, or the task has no such metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Multiclass(top_k=2).update([1], y_score=[[3, 2, 1]]).top_k_accuracy(2)
+            1.0
         """
         return self._value("top_{}_accuracy", checks.whole("k", k))
 
     def precision_at_k(self, k: int) -> Value:
         """Return the mean share of a row's `k` best-scored labels that are true.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel(top_k=2).update([[1, 0, 1]], y_score=[[0.9, 0.8, 0.1]])
-        >>> acc.precision_at_k(2)
-        0.5
+        Args:
+            k: How many of each row's best scores to look at. It must be one of the constructor's
+                `top_k`.
+
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If `k` is not in `top_k`, or the task has no such metric.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel(top_k=2).update([[1, 0, 1]], y_score=[[0.9, 0.8, 0.1]])
+            >>> acc.precision_at_k(2)
+            0.5
         """
         return self._value("precision_at_{}", checks.whole("k", k))
 
     def recall_at_k(self, k: int, zero_division: ZeroDivision = None) -> Value:
         """Return the mean share of a row's true labels that are among its `k` best-scored.
 
-        A row with no true label counts as `zero_division`, which is 0, 1 or NaN. The default, None,
-        means 0, but a group with only such rows has NaN.
+        Args:
+            k: How many of each row's best scores to look at. It must be one of the constructor's
+                `top_k`.
+            zero_division: The value of a row that has no true label, which is 0, 1 or NaN. By
+                default it is 0, but a group with only such rows has NaN.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel(top_k=2).update([[1, 0, 1]], y_score=[[0.9, 0.8, 0.1]])
-        >>> acc.recall_at_k(2)
-        0.5
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If `k` is not in `top_k`, or the task has no such metric.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel(top_k=2).update([[1, 0, 1]], y_score=[[0.9, 0.8, 0.1]])
+            >>> acc.recall_at_k(2)
+            0.5
         """
         query = Query(METRICS["recall_at_{}"], None, None, checks.whole("k", k), zero_division)
         return cast(Value, self._ask(values.evaluate, query))
 
     def lrap(self) -> Value:
-        """Return the label ranking average precision. It needs ranking=True.
+        """Return the label ranking average precision.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
-        >>> round(acc.lrap(), 3)
-        0.583
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `ranking=True`.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> round(acc.lrap(), 3)
+            0.583
         """
         return self._value("lrap")
 
     def coverage_error(self) -> Value:
-        """Return how far down its ranking a row has all its true labels. It needs ranking=True.
+        """Return the mean number of best-scored labels that it takes to cover all true labels.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
-        >>> acc.coverage_error()
-        3.0
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `ranking=True`.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc.coverage_error()
+            3.0
         """
         return self._value("coverage_error")
 
     def ranking_loss(self) -> Value:
-        """Return the share of true and false pairs in the wrong order. It needs ranking=True.
+        """Return the mean share of pairs of a true and a false label that are ranked wrongly.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
-        >>> acc.ranking_loss()
-        1.0
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `ranking=True`.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc.ranking_loss()
+            1.0
         """
         return self._value("ranking_loss")
 
     def mrr(self) -> Value:
-        """Return the mean of 1 / the rank of the first true label. It needs ranking=True.
+        """Return the mean reciprocal rank, the mean of 1 / the rank of a row's first true label.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
-        >>> acc.mrr()
-        0.5
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `ranking=True`.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc.mrr()
+            0.5
         """
         return self._value("mrr")
 
     def ndcg_at_k(self, k: int) -> Value:
-        """Return the normalised discounted cumulative gain in the best `k`.
+        """Return the normalized discounted cumulative gain of the `k` best-scored labels.
 
-        It needs ranking=True, and k in top_k.
+        Args:
+            k: How many of each row's best scores to look at. It must be one of the constructor's
+                `top_k`.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
-        >>> round(acc.ndcg_at_k(2), 3)
-        0.387
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `ranking=True`, or `k` is not in
+                `top_k`.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> round(acc.ndcg_at_k(2), 3)
+            0.387
         """
         return self._value("ndcg_at_{}", checks.whole("k", k))
 
     def map_at_k(self, k: int) -> Value:
-        """Return the mean average precision in the best `k`. It needs ranking=True, and k in top_k.
+        """Return the mean average precision of the `k` best-scored labels.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
-        >>> acc.map_at_k(2)
-        0.25
+        Args:
+            k: How many of each row's best scores to look at. It must be one of the constructor's
+                `top_k`.
+
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `ranking=True`, or `k` is not in
+                `top_k`.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc.map_at_k(2)
+            0.25
         """
         return self._value("map_at_{}", checks.whole("k", k))
 
     def hit_rate_at_k(self, k: int) -> Value:
-        """Return the share of rows with a true label in their best `k`.
+        """Return the share of rows that have a true label among their `k` best-scored.
 
-        It needs ranking=True, and k in top_k.
+        Args:
+            k: How many of each row's best scores to look at. It must be one of the constructor's
+                `top_k`.
 
-        >>> import streameval as se
-        >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
-        >>> acc.hit_rate_at_k(2)
-        1.0
+        Returns:
+            A float, or with groups a dict of floats by key.
+
+        Raises:
+            InputError: If the accumulator was made without `ranking=True`, or `k` is not in
+                `top_k`.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc.hit_rate_at_k(2)
+            1.0
         """
         return self._value("hit_rate_at_{}", checks.whole("k", k))
 

@@ -28,16 +28,32 @@ class SingleLabel(ScoreMetrics[float, Array]):
         flatten: bool = False,
         class_axis: int = -1,
     ) -> Self:
-        """Count a batch. If any of it is refused, none of it is counted.
+        """Count a batch of rows, or one row that is given as scalars.
 
-        Without `y_pred`, predictions come from `y_score`. Rows where `mask` is false are dropped.
-        `flatten=True` takes every cell of `y_true` as a row, as for tokens or pixels. Classes are
-        the last axis of `y_score`, unless `class_axis=1`. `y_true` holds the true labels, and
-        `sample_weight` a weight for each row.
+        Args:
+            y_true: The true label of each row, as a list, array, series or tensor.
+            y_pred: The predicted label of each row. By default it is derived from `y_score`.
+            y_score: The model's scores. `Binary` takes the positive label's score for each row, and
+                `Multiclass` a column for each class.
+            sample_weight: A weight for each row, which may not be negative. By default each row
+                counts once.
+            mask: A boolean for each row. Rows where it is false are dropped. By default all are
+                kept.
+            flatten: Whether to take every cell of a many-dimensional `y_true` as a row, as for
+                tokens or pixels.
+            class_axis: The axis of the scores that holds the classes. It is -1 for the last, or 1
+                for shapes such as (batch, classes, height, width).
 
-        >>> import streameval as se
-        >>> se.Multiclass().update([0, 1], y_score=[[2, 1], [3, 0]], mask=[True, False]).rows
-        1
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Raises:
+            InputError: If any part of the batch is refused. None of it is then counted.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Multiclass().update([0, 1], y_score=[[2, 1], [3, 0]], mask=[True, False]).rows
+            1
         """
         ledger = self._ledger
         writer: Any = ledger.task

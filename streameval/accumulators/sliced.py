@@ -16,17 +16,30 @@ from streameval.state import settings as checks
 
 
 class Sliced(Wrapper[T, Any, Any], kind="Sliced"):
-    """Counts the hits and misses of `template` for each level, and pair of levels, of some columns.
+    """Find the slices of the data on which a model does worse than elsewhere.
 
-    `over` names the columns, and `bins` gives the edges that cut numeric ones into ranges. One with
-    more than `max_levels` levels is left out, and named in `dropped`. For recall, precision and the
-    like, a Multiclass needs their `label`. For clusters, make the template a Jackknife.
+    A slice is the rows that share a value of one column, or of each of two columns.
 
-    >>> import streameval as se
-    >>> acc = se.Sliced(se.Binary(), over=["city"])
-    >>> acc = acc.update([1] * 60, [0] * 20 + [1] * 40, over={"city": ["Oslo", "Rome"] * 30})
-    >>> acc.weakest()
-    []
+    Args:
+        template: An accumulator whose settings are used, such as `Binary()`. If rows come in
+            clusters, make it a `Jackknife`.
+        over: The name of the column to search, or a list of names.
+        bins: For each numeric column, by name, the edges that cut it into ranges. By default each
+            distinct value stands alone.
+        max_levels: The most distinct values that a column may have. A column with more is not
+            searched, and is listed in `dropped`.
+        label: For a `Multiclass`, the label whose recall, precision and similar rates can be
+            searched.
+
+    Raises:
+        InputError: If `template` cannot be wrapped in this way, or a setting is invalid.
+
+    Example:
+        >>> import streameval as se
+        >>> acc = se.Sliced(se.Binary(), over=["city"])
+        >>> acc = acc.update([1] * 60, [0] * 20 + [1] * 40, over={"city": ["Oslo", "Rome"] * 30})
+        >>> acc.weakest()
+        []
     """
 
     def __init__(
@@ -41,11 +54,27 @@ class Sliced(Wrapper[T, Any, Any], kind="Sliced"):
         super().__init__(spec_of_template(template).sliced(over, bins, max_levels, label))
 
     def update(self, *args: Any, over: Any = None, **kwargs: Any) -> Self:
-        """The template's `args` and `kwargs`, with a data frame or dict of the columns in `over`.
+        """Count a batch of rows, with the columns to search.
 
-        >>> import streameval as se
-        >>> se.Sliced(se.Binary(), "n", bins={"n": [40]}).update([1], [1], over={"n": [7]}).rows
-        1
+        Args:
+            *args: The positional arguments of the template's `update`, such as true and predicted
+                labels.
+            over: A data frame or dict that has the columns named in the constructor. It is
+                required.
+            **kwargs: The keywords of the template's `update`, such as `y_score`.
+
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Raises:
+            InputError: If any part of the batch is refused, or it has `sample_weight`. None of it
+                is then counted.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Sliced(se.Binary(), "age", bins={"age": [40]})
+            >>> acc.update([1], [1], over={"age": [27]}).rows
+            1
         """
         if kwargs.get("sample_weight") is not None:
             raise InputError(
@@ -63,26 +92,37 @@ class Sliced(Wrapper[T, Any, Any], kind="Sliced"):
 
     @property
     def dropped(self) -> list[str]:
-        """The columns that had more than `max_levels` levels, and are not searched."""
+        """The columns that are not searched, since they had more than `max_levels` values."""
         return list(self._ask(slices.dropped_columns))
 
     def weakest(
         self, metric: MetricOrName = "accuracy", n: int | None = None
     ) -> list[dict[str, Any]]:
-        """Up to `n` slices on which `metric` is worse than elsewhere, strongest first.
+        """List the slices on which a metric is significantly worse than on the other rows.
 
-        The metric is accuracy, or any share of the label's outcomes, which may be a Metric.
-        If none is worse, there is at most a 5% chance that any is listed.
+        If no slice is really worse, there is at most a 5% chance that any is listed.
 
-        Each has `where`, a level or a
-        range [from, below) for each column; `rows`, of which the metric is a share of the `judged`;
-        its `value`, `interval` and value `elsewhere`; and `errors`, and `excess_errors`.
+        Args:
+            metric: "accuracy", or a share of one label's outcomes such as "recall". It may be a
+                `Metric`.
+            n: The most slices to list. By default all are listed.
 
-        >>> import streameval as se
-        >>> acc = se.Sliced(se.Binary(), "age", bins={"age": [30, 60]})
-        >>> acc = acc.update([1] * 90, [1] * 60 + [0] * 30, over={"age": range(90)})
-        >>> [(each["where"], each["value"]) for each in acc.weakest()]
-        [({'age': [60.0, None]}, 0.0)]
+        Returns:
+            A dict for each slice, strongest finding first. "where" has a value, or a range [from,
+            below), for each column. "rows" is the slice's size, and "judged" the rows of which the
+            metric is a share. "value" and "interval" are the metric in the slice, and "elsewhere"
+            in the other rows. "errors" counts its mistakes, and "excess_errors" those beyond what
+            the rate elsewhere would give.
+
+        Raises:
+            InputError: If the metric is not one that can be searched.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Sliced(se.Binary(), "age", bins={"age": [30, 60]})
+            >>> acc = acc.update([1] * 90, [1] * 60 + [0] * 30, over={"age": range(90)})
+            >>> [(each["where"], each["value"]) for each in acc.weakest()]
+            [({'age': [60.0, None]}, 0.0)]
         """
         if n is not None:
             n = checks.whole("n", n)

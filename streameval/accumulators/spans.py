@@ -11,15 +11,26 @@ from streameval.state.task_specs import SpansSpec
 
 
 class Spans(CountMetrics[float, Array], kind="Spans"):
-    """Evaluates a tagger on whole spans. A row is a sentence, and a label is a type of span.
+    """Evaluate a tagger on whole spans, such as named entities.
 
-    `tags` names the ids, or the logits' columns. Tags are read as conlleval reads them, unless a
-    strict `scheme` is given. The scheme "IO" is for tags with no prefix, and "suffix" for those
-    like PER-B. Positions whose true tag is `ignore` are dropped.
+    A row is a sentence, and a label is a type of span, such as "PER".
 
-    >>> import streameval as se
-    >>> se.Spans().update([["B-PER", "I-PER", "B-LOC"]], [["B-PER", "O", "B-LOC"]]).f1("micro")
-    0.5
+    Args:
+        tags: The tag that each id, or each column of logits, stands for. It is not needed for tags
+            that are given as text.
+        scheme: How tags are read. By default they are read leniently, as conlleval does. "IOB2",
+            "IOBES" and "BILOU" are strict. "IO" is for tags with no prefix, and "suffix" for tags
+            such as "PER-B".
+        ignore: A true tag whose positions are dropped, such as -100 for padding. By default none is
+            dropped.
+
+    Raises:
+        InputError: If a setting is invalid, or does not fit the others.
+
+    Example:
+        >>> import streameval as se
+        >>> se.Spans().update([["B-PER", "I-PER", "B-LOC"]], [["B-PER", "O", "B-LOC"]]).f1("micro")
+        0.5
     """
 
     def __init__(
@@ -40,14 +51,28 @@ class Spans(CountMetrics[float, Array], kind="Spans"):
         sample_weight: Any = None,
         mask: Any = None,
     ) -> Self:
-        """Count whole sentences: in `y_true` and `y_pred`, lists of tags or padded ids.
+        """Count a batch of whole sentences.
 
-        `y_score` may hold logits instead. `sample_weight` is per sentence. `mask` is per sentence,
-        or has the padded ids' shape.
+        Args:
+            y_true: The true tags, as a list of tags for each sentence or as a padded array of ids.
+            y_pred: The predicted tags, in the same shape. By default they are derived from
+                `y_score`.
+            y_score: Logits of shape (sentences, tokens, tags).
+            sample_weight: A weight for each sentence. By default each counts once.
+            mask: A boolean for each sentence, or for each position of the padded ids. What is false
+                is dropped.
 
-        >>> import streameval as se
-        >>> se.Spans(["O", "B-PER"], ignore=-100).update([[1, 0, -100]], [[1, 0, 1]]).f1("micro")
-        1.0
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Raises:
+            InputError: If any part of the batch is refused. None of it is then counted.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Spans(["O", "B-PER"], ignore=-100)
+            >>> acc.update([[1, 0, -100]], [[1, 0, 1]]).f1("micro")
+            1.0
         """
         ledger = self._ledger
         ledger.add(ledger.task.read(y_true, y_pred, y_score, sample_weight, mask))

@@ -30,15 +30,19 @@ T = TypeVar("T", bound=Accumulator)
 
 
 class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
-    """An accumulator whose spec is that of a template, with a dimension or slice search added."""
+    """The methods that `Grouped`, `Windowed`, `Sliced` and `Jackknife` share."""
 
     def total(self) -> T:
-        """All the rows, as one accumulator like the template.
+        """Return all the rows as one accumulator, without this wrapper.
 
-        >>> import streameval as se
-        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
-        >>> acc.total().rows
-        3
+        Returns:
+            A new accumulator like the template.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+            >>> acc.total().rows
+            3
         """
         return cast(T, super().total())
 
@@ -50,18 +54,34 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
         min_rows: int = 1,
         metrics: MetricOrName | Sequence[MetricOrName] = (),
     ) -> list[dict[str, Any]]:
-        """Raise GateError unless all `conditions` hold in every group and every window.
+        """Check that conditions hold in every group and every window, or raise an error.
 
-        With `cross`, they must in each group in each window. `last` looks only at the newest
-        windows. `metrics` are as in `require`. Returns, and warns of, those too small to judge:
-        with under `min_rows` rows or an undefined value, or that pass with under 30 rows.
-        If none could be judged, or rows are absent, the error is an InconclusiveError.
+        Args:
+            *conditions: Text such as "f1_macro>=0.9", or a `Metric` compared with a number, such as
+                `cost <= 2`. A name like "recall.low" tests an end of the 95% interval.
+            cross: Whether to judge each group within each window. By default groups and windows are
+                judged separately.
+            last: How many of the newest windows to judge. By default all the kept windows are
+                judged.
+            min_rows: Groups and windows with fewer rows than this are not judged.
+            metrics: Any `Metric` objects of your own that the text of a condition names.
 
-        >>> import streameval as se
-        >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
-        >>> acc.require_each("recall>=0.8")
-        Traceback (most recent call last):
-        streameval.errors.GateError: recall>=0.8 fails in 1 of 2: de (0.5, 2 rows)
+        Returns:
+            A dict for each group or window that was too small to judge, of which it also warns.
+            That is one with under `min_rows` rows or an undefined value, or one that passes with
+            under 30 rows.
+
+        Raises:
+            GateError: If a condition fails in any group or window.
+            InconclusiveError: If nothing could be judged, or rows are missing.
+            InputError: If there are no groups or windows, or no valid condition.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+            >>> acc.require_each("recall>=0.8")
+            Traceback (most recent call last):
+            streameval.errors.GateError: recall>=0.8 fails in 1 of 2: de (0.5, 2 rows)
         """
         if not (conditions and self.spec.required_columns):
             raise InputError(
@@ -83,23 +103,37 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
         waiting: Iterable[Any] = (),
         metrics: MetricOrName | Sequence[MetricOrName] = (),
     ) -> list[dict[str, Any]]:
-        """Where and since when a metric has really fallen, overall or in any group.
+        """Find where and since when a metric has significantly worsened, overall or in a group.
 
-        Each of the `conditions` is like "recall>=0.9"; or is a metric's name, to hold it to its
-        level in the first `reference` windows. If all hold, the `chance` of any alarm in `horizon`
-        windows is at most that. The horizon is by default 500, or `keep` if that is more. The
-        newest window is left out, and so are those that wait for labels or hold a time in
-        `waiting`. If no alarm lasts but one cannot be ruled out, it raises InconclusiveError.
+        It needs windows, and a metric that is a share of rows, such as recall. The newest window is
+        left out, and so are windows that still wait for labels.
 
-        A metric must be a share of rows. One of your own can be a condition, alone or with a bound,
-        or be given in `metrics` for text to name.
+        Args:
+            *conditions: Bounds such as "recall>=0.9", or a metric alone, to hold it to its level in
+                the reference windows. A `Metric` can be used in either way.
+            reference: How many of the first windows set the level for a metric that has no bound.
+            horizon: The number of windows over which `chance` applies. The default is 500, or
+                `keep` if that is more.
+            chance: The highest probability of any false alarm within `horizon` windows.
+            waiting: The times of predictions that still wait for their labels. Their windows are
+                left out.
+            metrics: Any `Metric` objects of your own that the text of a condition names.
 
-        >>> import streameval as se
-        >>> acc = se.Windowed(se.Binary(), every=1)
-        >>> for step, found in enumerate([95] * 10 + [70] * 3):
-        ...     _ = acc.update([1] * 100, [1] * found + [0] * (100 - found), time=step)
-        >>> [(each["since"], each["value"]) for each in acc.alarms("recall>=0.9")]
-        [(10, 0.7)]
+        Returns:
+            A dict for each alarm, with keys such as "since" and "value". The list is empty if there
+            is no alarm.
+
+        Raises:
+            InconclusiveError: If no alarm is in force, but one cannot be ruled out.
+            InputError: If there are no windows, or a condition cannot be watched.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Windowed(se.Binary(), every=1)
+            >>> for step, found in enumerate([95] * 10 + [70] * 3):
+            ...     _ = acc.update([1] * 100, [1] * found + [0] * (100 - found), time=step)
+            >>> [(each["since"], each["value"]) for each in acc.alarms("recall>=0.9")]
+            [(10, 0.7)]
         """
         if not conditions:
             raise InputError('alarms needs a condition, such as "recall>=0.9"')
@@ -120,30 +154,52 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
         return raised
 
     def reset_reference(self, start: Any = None) -> Self:
-        """Make the windows from the time `start` on the reference that alarms compare with.
+        """Accept a new level of the metrics, by moving the windows that alarms compare with.
 
-        Use it to accept a new level. By default the reference is the newest closed windows.
+        Args:
+            start: The time or step from which windows form the new reference. By default the newest
+                closed windows do.
 
-        >>> import streameval as se
-        >>> acc = se.Windowed(se.Binary(), every=1)
-        >>> for step, found in enumerate([95] * 40 + [70] * 40):
-        ...     _ = acc.update([1] * 100, [1] * found + [0] * (100 - found), time=step)
-        >>> len(acc.alarms("recall")), len(acc.reset_reference().alarms("recall"))
-        (1, 0)
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Raises:
+            InputError: If the accumulator has no windows.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Windowed(se.Binary(), every=1)
+            >>> for step, found in enumerate([95] * 40 + [70] * 40):
+            ...     _ = acc.update([1] * 100, [1] * found + [0] * (100 - found), time=step)
+            >>> len(acc.alarms("recall")), len(acc.reset_reference().alarms("recall"))
+            (1, 0)
         """
         with self._ledger.lock:
             self._become(self._like(windows.with_reference_from(snapshot_of(self), start)))
         return self
 
     def difference(self, metric: MetricOrName, level: float = 0.95, seed: int = 0) -> Any:
-        """Return model B's value less model A's, with its interval. It needs a Comparison inside.
+        """Compute model B's value minus model A's, with a paired confidence interval.
 
-        `metric`, `level` and `seed` are as in `interval`, which gives the same.
+        It needs a `Comparison` inside the wrapper, and gives the same result as `interval`.
 
-        >>> import streameval as se
-        >>> acc = se.Jackknife(se.Comparison(se.Binary())).update([1] * 99, [0] * 99, [1] * 99)
-        >>> acc.difference("accuracy").estimate
-        1.0
+        Args:
+            metric: A metric's name, such as "f1_macro" or "recall[spam]", or a `Metric` of your
+                own.
+            level: The confidence level, from 0.5 to 0.995.
+            seed: The seed of any random draws. The same seed gives the same interval.
+
+        Returns:
+            An `Interval` of the difference. With groups, a dict of intervals by key.
+
+        Raises:
+            InputError: If there is no `Comparison` inside, or the metric has no interval.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Jackknife(se.Comparison(se.Binary()))
+            >>> acc.update([1] * 99, [0] * 99, [1] * 99).difference("accuracy").estimate
+            1.0
         """
         if not self.spec.is_comparison:
             raise InputError(
