@@ -14,6 +14,10 @@ autodoc_typehints = "none"
 autodoc_mock_imports = ["torch", "lightning", "transformers", "dask", "distributed", "pyspark"]
 default_role = "literal"
 napoleon_numpy_docstring = False
+napoleon_use_ivar = True
+autodoc_preserve_defaults = True
+toc_object_entries_show_parents = "hide"
+python_maximum_signature_line_length = 100
 
 html_theme = "furo"
 html_title = f"streameval {release}"

@@ -24,7 +24,7 @@ class StreamevalError(Exception):
 
 
 class InputError(StreamevalError, ValueError):
-    """A batch, setting or question was refused. No state has changed."""
+    """A batch, file, setting or request was refused. No counts have changed."""
 
 
 class MergeError(StreamevalError, ValueError):
@@ -36,10 +36,22 @@ class FormatError(StreamevalError, ValueError):
 
 
 class GateError(StreamevalError):
-    """A gate did not pass.
+    """A gate, which is a condition such as "recall>=0.9", did not pass.
 
-    `values` has every value that was tested over all the rows, by name. `verdicts` has an entry for
-    each condition, as a report's "gates" do.
+    Args:
+        message: What did not pass, and why.
+        values: Every value that was tested over all the rows, by name. It is kept as the attribute
+            `values`.
+        verdicts: A dict for each condition, as in a report's `gates`. It is kept as the attribute
+            `verdicts`.
+
+    Example:
+        >>> import streameval as se
+        >>> try:
+        ...     se.Binary().update([1, 1], [1, 0]).require("recall>=0.9")
+        ... except se.GateError as error:
+        ...     print(error.values)
+        {'recall': 0.5}
     """
 
     def __init__(
@@ -62,7 +74,19 @@ class ApproximationWarning(UserWarning):
 
     @classmethod
     def issue(cls, message: str) -> None:
-        """Warn from the line of the user's code that asked."""
+        """Give this warning from the caller's line. This is for the package's own use.
+
+        Args:
+            message: The text of the warning.
+
+        Example:
+            >>> import streameval as se
+            >>> import warnings
+            >>> with warnings.catch_warnings(record=True, action="always") as caught:
+            ...     se.ApproximationWarning.issue("few rows")
+            >>> str(caught[0].message)
+            'few rows'
+        """
         warn_caller(message, cls)
 
 

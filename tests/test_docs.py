@@ -10,14 +10,22 @@ from pathlib import Path
 from typing import get_overloads
 
 import pytest
+from matplotlib import pyplot
 
 import streameval as se
+from streameval.following.follower import Follower
 from streameval.integrations import torch as torch_adapter
 from streameval.metrics.table import METRICS
+from streameval.report.plots.dimensions import Plots
 from tests import docstrings, pages
 
 ROOT = Path(__file__).parents[1]
-PUBLIC = docstrings.public_in(se) | docstrings.public_in(torch_adapter)
+PUBLIC = (
+    docstrings.public_in(se)
+    | docstrings.public_in(torch_adapter)
+    | docstrings.with_members(Follower)
+    | docstrings.with_members(Plots)
+)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 REFERENCE = ROOT / "docs" / "reference"
 
@@ -60,10 +68,74 @@ def test_the_example_in_the_package():
 def test_help_in_the_editor(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     docstrings.check(name, PUBLIC[name])
+    pyplot.close("all")
+
+
+COMPLETE_DOCSTRING = """Double a number.
+
+Args:
+    number: The number to double.
+
+Returns:
+    Twice the number.
+
+Example:
+    >>> 2 * 2
+    4
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("    number: The number to double.\n", "", "does not explain"),
+        (" The number to double.", "", "does not explain"),
+        ("Args:\n", "Args:\n    other: Another number.\n", "does not take"),
+        ("    Twice the number.\n", "", "what it returns"),
+        (">>> ", "", "has no example"),
+        ("    4", "    5", "fails"),
+        (COMPLETE_DOCSTRING, "", "has no docstring"),
+    ],
+)
+def test_an_incomplete_docstring_fails(old, new, complaint):
+    def double(number: int) -> int:
+        return 2 * number
+
+    double.__doc__ = COMPLETE_DOCSTRING
+    docstrings.check("double", double)
+    double.__doc__ = COMPLETE_DOCSTRING.replace(old, new)
+    with pytest.raises(AssertionError, match=complaint):
+        docstrings.check("double", double)
+
+
+def test_a_property_with_no_docstring_fails():
+    class Sized:
+        @property
+        def size(self):
+            return 1
+
+    _, (name, size) = docstrings.with_members(Sized).items()
+    with pytest.raises(AssertionError, match="has no docstring"):
+        docstrings.check(name, size)
+
+
+def test_the_api_pages_show_everything_public():
+    assert docstrings.left_out(PUBLIC) == []
+    overview = (REFERENCE / "api.md").read_text()
+    assert [name for name in se.__all__ if f"`{name}`" not in overview] == []
+
+
+def test_a_name_that_the_api_pages_leave_out_is_found(tmp_path):
+    (tmp_path / "page.md").write_text(".. autoclass:: streameval.Grouped\n   :members: keys\n")
+    missing = set(docstrings.left_out(PUBLIC, tmp_path))
+    assert {"load", "Binary", "Grouped.items", "Accumulator.rows"} <= missing
+    assert not {"Grouped", "Grouped.keys"} & missing
 
 
 def test_what_takes_an_average_is_typed_as_a_float_or_an_array():
     for name, method in PUBLIC.items():
+        if not inspect.isfunction(method):
+            continue
         average = inspect.signature(method).parameters.get("average")
         if average and average.default == "default" and not name.endswith(("bounds", "ratios")):
             kinds = [each.__annotations__["return"] for each in get_overloads(method)]

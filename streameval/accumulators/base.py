@@ -149,7 +149,8 @@ class Accumulator:
 
         Example:
             >>> import streameval as se
-            >>> estimate, low, high = se.Binary().update([1] * 10, [1] * 9 + [0]).interval("accuracy")
+            >>> acc = se.Binary().update([1] * 10, [1] * 9 + [0])
+            >>> estimate, low, high = acc.interval("accuracy")
             >>> estimate, round(low, 3), round(high, 3)
             (0.9, 0.555, 0.997)
         """

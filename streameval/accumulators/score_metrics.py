@@ -473,7 +473,8 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
 
         Example:
             >>> import streameval as se
-            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc = se.Multilabel(ranking=True, top_k=2)
+            >>> acc = acc.update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
             >>> round(acc.lrap(), 3)
             0.583
         """
@@ -490,7 +491,8 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
 
         Example:
             >>> import streameval as se
-            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc = se.Multilabel(ranking=True, top_k=2)
+            >>> acc = acc.update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
             >>> acc.coverage_error()
             3.0
         """
@@ -507,7 +509,8 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
 
         Example:
             >>> import streameval as se
-            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc = se.Multilabel(ranking=True, top_k=2)
+            >>> acc = acc.update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
             >>> acc.ranking_loss()
             1.0
         """
@@ -524,7 +527,8 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
 
         Example:
             >>> import streameval as se
-            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc = se.Multilabel(ranking=True, top_k=2)
+            >>> acc = acc.update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
             >>> acc.mrr()
             0.5
         """
@@ -546,7 +550,8 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
 
         Example:
             >>> import streameval as se
-            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc = se.Multilabel(ranking=True, top_k=2)
+            >>> acc = acc.update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
             >>> round(acc.ndcg_at_k(2), 3)
             0.387
         """
@@ -568,7 +573,8 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
 
         Example:
             >>> import streameval as se
-            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc = se.Multilabel(ranking=True, top_k=2)
+            >>> acc = acc.update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
             >>> acc.map_at_k(2)
             0.25
         """
@@ -590,7 +596,8 @@ class ScoreMetrics(CountMetrics[Value, ByLabel]):
 
         Example:
             >>> import streameval as se
-            >>> acc = se.Multilabel(ranking=True, top_k=2).update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
+            >>> acc = se.Multilabel(ranking=True, top_k=2)
+            >>> acc = acc.update([[0, 1, 1]], y_score=[[1, 0.5, 0]])
             >>> acc.hit_rate_at_k(2)
             1.0
         """

@@ -113,7 +113,8 @@ class Windowed(Wrapper[T, Any, Any], kind="Windowed"):
 
         Example:
             >>> import streameval as se
-            >>> se.Windowed(se.Binary(), every=10).update([1, 1], [0, 1], time=[5, 15]).closed().rows
+            >>> acc = se.Windowed(se.Binary(), every=10)
+            >>> acc.update([1, 1], [0, 1], time=[5, 15]).closed().rows
             2
         """
         return cast(T, accumulator_of(closed_windows(snapshot_of(self)).total()))

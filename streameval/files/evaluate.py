@@ -77,34 +77,74 @@ def evaluate(
     pair_by_row: bool = False,
     **more: Names,
 ) -> A:
-    """Return a new accumulator like `template`, with the rows of some files or of a data frame.
+    """Count the rows of files or of a data frame into a new accumulator.
 
-    `paths` names files, globs or folders. It may instead be a pandas or Polars frame, a Polars
-    lazy frame, a DuckDB relation, or anything else that exports an Arrow stream.
+    It needs the `cli` extra. The manual's reference page on files describes each format.
 
-    `y_true`, `y_pred`, `y_score` and `sample_weight` name columns, and `more` those of further
-    arguments such as by and time. `where` keeps the rows that meet conditions such as "v>1", and
-    `on_bad_row="skip"` leaves out those that cannot be counted.
+    Args:
+        template: An accumulator whose settings are used, such as `Binary()`. Its rows are not
+            copied, and it is not changed.
+        paths: A file, glob or folder, or a list of them. It may instead be a pandas or Polars
+            frame, a Polars lazy frame, a DuckDB relation, or anything else that exports an Arrow
+            stream.
+        y_true: The column of true labels, or a list of columns. By default it is the one named
+            "y_true" or "label".
+        y_pred: The column of predicted labels, or a list of columns. By default they come from
+            `y_score` if that is given, and otherwise from a column with a usual name such as
+            "y_pred" or "pred".
+        y_score: The column of scores, or a list with a column for each class. By default no scores
+            are read.
+        sample_weight: The column of weights. By default each row counts once.
+        truth: A second file or frame that holds the true labels. By default they are beside the
+            predictions.
+        id: The column by which rows are paired with those of `truth` or `against`. By default they
+            are paired by position.
+        on_bad_row: What to do with a row that cannot be counted. "error" raises an error that says
+            where it is, and "skip" leaves it out with a warning.
+        ignore_case: True joins labels that differ only in case, and False keeps them apart. By
+            default they are kept apart, and a likely mix-up is reported.
+        ids: For `Multilabel`, whether lists of numbers hold labels. By default they are 0/1
+            indicators.
+        encoding: The encoding of text files, by its name in Python.
+        where: One or more conditions on columns, such as "version>1". Only rows that meet them all
+            are counted.
+        unknown: "miss" counts a prediction that is missing or is not a label as wrong, and "error"
+            refuses it. By default the template's setting applies.
+        extract: A regular expression that finds the predicted label in free text, such as a
+            language model's answer. By default the whole cell is the label.
+        time_format: The `strptime` format of times, such as "%d/%m/%Y". By default times are ISO
+            8601 text or numbers.
+        sheet: The name of the sheet to read from a workbook.
+        against: For a `Comparison`, a second file or frame that holds model B's predictions.
+            `paths` then holds model A's.
+        repeated: What to do when `truth` has several labels for one id. "error" refuses them, and
+            "first" or "last" picks one. It needs `truth` and `id`.
+        unlabelled: What to do with a prediction that has no label in `truth`. It is "error",
+            "skip", or a label to assume. It needs `truth` and `id`.
+        wait: How long a prediction waits for its label before `unlabelled` applies, as a duration
+            such as "7d" or a number of steps. By default it applies at once.
+        columns: The column names of a file that has no header, or a list of such lists for files
+            that differ. By default the header gives them.
+        records: For a file that is one JSON object, the field that holds the list of rows.
+        pair_by_row: Whether to pair two files by position even though their ids or words differ. By
+            default that is refused.
+        **more: The columns for further arguments of the template's `update`, such as
+            `by="country"`, `time="timestamp"` or `pred_a="old"`.
 
-    `ignore_case` joins labels that differ only in case, or if False keeps them apart. `ids` says
-    that lists of numbers hold labels. `extract` is a regular expression that takes a prediction out
-    of free text, and `unknown` replaces the template's setting. `time_format` is as for `strptime`.
+    Returns:
+        A new accumulator with the template's settings and the data's rows.
 
-    `encoding` is that of text files, and `sheet` names a workbook's. `columns` names those of a
-    file that has no header, or is a list of such lists for files that differ. `records` is the
-    field that holds the rows of a file that is one JSON object. docs/reference/files.md has the formats.
+    Raises:
+        InputError: If a column is missing, a row cannot be counted, or the options do not fit the
+            data.
+        ImportError: If the `cli` extra is not installed.
 
-    `truth` is a file or frame of true labels, and for a Comparison `against` is one of model B's
-    predictions. They are paired by the column `id`, or else by row; `pair_by_row` insists on that
-    where their ids or words differ. With `id`, `repeated` picks one of an id's labels, and
-    `unlabelled` is "skip" or a label to assume where there is none, for predictions older than
-    `wait`.
-
-    >>> import streameval as se
-    >>> from pathlib import Path
-    >>> _ = Path("rows.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
-    >>> se.evaluate(se.Multiclass(), "rows.csv").accuracy()
-    0.5
+    Example:
+        >>> import streameval as se
+        >>> from pathlib import Path
+        >>> _ = Path("rows.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
+        >>> se.evaluate(se.Multiclass(), "rows.csv").accuracy()
+        0.5
     """
     _require_pyarrow()
     from streameval.files.given_data import GivenData

@@ -69,40 +69,88 @@ def follow(
     prometheus: int | str | None = None,
     **more: Names,
 ) -> Follower[A]:
-    """Return a follower that counts a growing log into an accumulator like `template`.
+    """Open a follower, which counts the rows of a log as the log grows.
 
-    `source` is a JSON Lines or CSV log, "kafka://HOST:PORT/TOPIC", or "-" for standard input.
-    `state` is the file of the counts and the read position, which the command can resume too. The
-    follower's `poll()` reads what is new and returns the counts so far. It saves at most every
-    `checkpoint_every` seconds, and when its `with` block ends. It needs the [cli] extra.
+    Use it in a `with` block, and call `poll()` to read what is new. It saves its counts and read
+    position, so a later follower goes on where this one stopped. It needs the `cli` extra. The
+    manual's reference page on logs has the exact rules.
 
-    `y_true`, `y_pred`, `y_score` and `sample_weight` name columns, and `more` those of further
-    arguments such as by and time. `where`, `ignore_case`, `ids`, `encoding`, `unknown`, `extract`
-    and `time_format` are as in `evaluate`. Bad rows are skipped, and make gates inconclusive unless
-    `on_bad_row` is "skip". If it is "error", one stops the follower.
+    Args:
+        template: An accumulator whose settings are used, such as `Binary()`. Its rows are not
+            copied, and it is not changed.
+        source: The path of a JSON Lines or CSV log, `"kafka://HOST:PORT/TOPIC"`, or "-" for
+            standard input.
+        state: The file that holds the counts and the read position. If it exists, the follower
+            resumes from it. The `follow` command can resume from it too.
+        y_true: The column of true labels, or a list of columns. By default it is the one named
+            "y_true" or "label".
+        y_pred: The column of predicted labels, or a list of columns. By default they come from
+            `y_score` if that is given, and otherwise from a column with a usual name such as
+            "y_pred" or "pred".
+        y_score: The column of scores, or a list with a column for each class. By default no scores
+            are read.
+        sample_weight: The column of weights. By default each row counts once.
+        truth: A second log or topic in which the true labels arrive. By default they are beside the
+            predictions.
+        id: The column by which predictions are paired with the labels in `truth`.
+        on_bad_row: What to do with a row that cannot be counted. By default it is skipped, and
+            gates become inconclusive. "skip" skips it and lets gates pass, and "error" stops the
+            follower.
+        ignore_case: True joins labels that differ only in case, and False keeps them apart. By
+            default they are kept apart, and a likely mix-up is reported.
+        ids: For `Multilabel`, whether lists of numbers hold labels. By default they are 0/1
+            indicators.
+        encoding: The encoding of text files, by its name in Python.
+        where: One or more conditions on columns, such as "version>1". Only rows that meet them all
+            are counted.
+        unknown: "miss" counts a prediction that is missing or is not a label as wrong, and "error"
+            refuses it. By default the template's setting applies.
+        extract: A regular expression that finds the predicted label in free text, such as a
+            language model's answer. By default the whole cell is the label.
+        time_format: The `strptime` format of times, such as "%d/%m/%Y". By default times are ISO
+            8601 text or numbers.
+        repeated: What to do when `truth` has several labels for one id. It is "last", which is the
+            default, "first" or "error".
+        unlabelled: What to do with a prediction whose `wait` ends with no label. It is "skip",
+            which is the default, "error", or a label to assume.
+        wait: How long a prediction waits for its label, as a duration such as "7d" or a number of
+            steps. By default it waits for ever. A `Windowed` template with the default `keep` also
+            keeps the windows that the wait spans.
+        once: Whether the sources are complete. If so, standard input is read to its end, and a
+            topic that cannot be read is an error.
+        checkpoint_every: The least number of seconds between saves of `state`. It is also saved
+            when the follower is closed.
+        rotated: One or more globs that match the names which `source` gets when it is rotated.
+        truth_rotated: One or more globs that match the names which `truth` gets when it is rotated.
+        if_rewritten: What to do with a log that was edited after it was read. By default it is
+            refused. "read" counts all its rows as new, and "skip" goes on from its end.
+        kafka_config: A file of settings for the Kafka client, such as those for authentication.
+        accept_gaps: Whether gates may pass although some rows of the log may have been missed.
+        reset_reference: A time from which windows become the reference that alarms compare with, or
+            True for the newest windows. By default the reference is not changed.
+        checks: The gates and alarms to judge at each poll, as a `Checks`. The results are in the
+            follower's `verdicts` and `alarms`.
+        metrics: Names or `Metric` objects to add to the follower's `status()` and to what
+            Prometheus is served.
+        prometheus: A port, or "HOST:PORT", at which to serve the numbers to Prometheus. By default
+            nothing is served.
+        **more: The columns for further arguments of the template's `update`, such as
+            `by="country"`, `time="timestamp"` or `pred_a="old"`.
 
-    `truth` is a log or topic of labels, which are paired by the column `id`. `repeated` picks one
-    of an id's labels, by default the last. `wait` is how long a prediction waits for its label, and
-    `unlabelled` is what becomes of it then: "skip", which is the default, "error", or a label to
-    assume. A Windowed template with the default `keep` also keeps the windows that the wait spans.
+    Returns:
+        A `Follower`, which holds a lock on `state` until it is closed.
 
-    `rotated` and `truth_rotated` are globs for the names of each log's rotations. A log that was
-    edited is refused, unless `if_rewritten` is "read" to count all its rows as new, or "skip" to go
-    on from its end. `accept_gaps` lets gates pass although rows may have been missed.
-    `kafka_config` is a file of the Kafka client's settings. `once` says that the sources are
-    complete: standard input is read to its end, and a topic that cannot be read is an error.
+    Raises:
+        InputError: If the options are invalid, or differ from those that `state` was made with.
+        ImportError: If the `cli` extra is not installed.
 
-    `checks` has gates and alarms to judge at each poll, for the follower's `verdicts` and `alarms`.
-    `reset_reference` makes alarms compare with the windows from that time on, or if True with the
-    newest. `prometheus` is a port, or "HOST:PORT", at which to serve the numbers, and `metrics` are
-    more metrics for it and for the follower's `status()`. docs/reference/logs.md has the details.
-
-    >>> import streameval as se
-    >>> from pathlib import Path
-    >>> _ = Path("log.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
-    >>> with se.follow(se.Multiclass(), "log.csv", state="live.state") as follower:
-    ...     follower.poll().accuracy()
-    0.5
+    Example:
+        >>> import streameval as se
+        >>> from pathlib import Path
+        >>> _ = Path("log.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
+        >>> with se.follow(se.Multiclass(), "log.csv", state="live.state") as follower:
+        ...     follower.poll().accuracy()
+        0.5
     """
     if find_spec("pyarrow") is None:
         raise ImportError("follow needs its extra: pip install 'streameval[cli]'")

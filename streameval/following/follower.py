@@ -32,11 +32,20 @@ _IDLE_SECONDS = 0.1
 
 
 class Follower(Generic[A]):
-    """Counts the rows of a growing log, and holds the lock on its state until it is closed.
+    """The reader of a growing log that `streameval.follow` returns.
 
-    An error or Ctrl-C in the middle of reading may leave the read position ahead of the counts.
-    The follower then neither reads nor saves again. The last checkpoint stands, and the next
-    follower goes on from there.
+    It holds a lock on its state file until it is closed, so use it in a `with` block.
+
+    After an error or Ctrl-C in the middle of reading, it neither reads nor saves again. The last
+    checkpoint stays valid, and the next follower goes on from there.
+
+    Example:
+        >>> import streameval as se
+        >>> from pathlib import Path
+        >>> _ = Path("log.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
+        >>> with se.follow(se.Multiclass(), "log.csv", state="live.state") as follower:
+        ...     follower.poll().rows
+        2
     """
 
     def __init__(
@@ -74,7 +83,7 @@ class Follower(Generic[A]):
 
     @property
     def counts(self) -> A:
-        """A copy of the counts so far, with their provenance. It reads nothing new."""
+        """A copy of the accumulator so far. Asking for it reads nothing new."""
         return cast(A, self._session.state.copy())
 
     @property
@@ -88,10 +97,23 @@ class Follower(Generic[A]):
         return list(self._watch.alarms)
 
     def poll(self) -> A:
-        """Read all that is there now, save if a checkpoint is due, and return the counts so far.
+        """Read everything that is new, and save if a checkpoint is due.
 
-        The result is a copy. A source that cannot be read for now is a warning, and with `once` an
-        InputError.
+        A source that cannot be read for now gives a warning, and is tried again at the next poll.
+
+        Returns:
+            A copy of the accumulator, with all the rows so far.
+
+        Raises:
+            InputError: If the log is refused, or with `once=True` if a source cannot be read.
+
+        Example:
+            >>> import streameval as se
+            >>> from pathlib import Path
+            >>> _ = Path("log.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
+            >>> with se.follow(se.Multiclass(), "log.csv", state="live.state") as follower:
+            ...     follower.poll().accuracy()
+            0.5
         """
         if not self._session.is_between_rounds:  # The last poll gave up on the labels.
             self._finish_round()
@@ -105,10 +127,30 @@ class Follower(Generic[A]):
         show_every: float = SHOW_EVERY_SECONDS,
         stop: threading.Event | None = None,
     ) -> A:
-        """Follow as the command does, then save and return the counts.
+        """Keep reading as the `follow` command does, and save at the end.
 
-        It ends when `stop` is set or standard input ends, or with `once` when it has caught up.
-        `show` is called every `show_every` seconds, with the verdicts up to date.
+        It ends when `stop` is set or standard input ends. With `once=True`, it ends when it has
+        read all that is there.
+
+        Args:
+            show: A function of no arguments to call regularly, with `verdicts` up to date. By
+                default nothing is shown.
+            show_every: The number of seconds between calls of `show`.
+            stop: An event that another thread can set to end the run.
+
+        Returns:
+            A copy of the accumulator, with all the rows so far.
+
+        Raises:
+            InputError: If the log is refused, or with `once=True` if a source cannot be read.
+
+        Example:
+            >>> import streameval as se
+            >>> from pathlib import Path
+            >>> _ = Path("log.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
+            >>> with se.follow(se.Multiclass(), "log.csv", state="live.state", once=True) as follower:
+            ...     follower.run().rows
+            2
         """
         settings.number("show_every", show_every, 0, MAX_SECONDS)
         stop = stop or threading.Event()
@@ -121,16 +163,41 @@ class Follower(Generic[A]):
         return self.counts
 
     def status(self) -> dict[str, Any]:
-        """Return the values of the command's JSON line.
+        """Return the values that the `follow` command prints as a line of JSON.
 
-        "recent" is the newest window. Without windows it is the rows since the last call, or with
-        late labels all of them.
+        Returns:
+            A dict of the counts and metrics so far. Its "recent" is the newest window. Without
+            windows, that is the rows since the last call, or with late labels all the rows.
+
+        Example:
+            >>> import streameval as se
+            >>> from pathlib import Path
+            >>> _ = Path("log.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
+            >>> with se.follow(se.Multiclass(), "log.csv", state="live.state") as follower:
+            ...     _ = follower.poll()
+            ...     follower.status()["rows"]
+            2
         """
         recent = self._session.take_recent()
         return status_of(self._session.state, recent, self._watch, self._metrics)
 
     def save(self) -> None:
-        """Write a checkpoint now. After an OSError the last one stands, and all is as it was."""
+        """Write the counts and the read position to the state file now.
+
+        Raises:
+            OSError: If the file cannot be written. The last checkpoint stays valid, and the
+                follower can go on.
+
+        Example:
+            >>> import streameval as se
+            >>> from pathlib import Path
+            >>> _ = Path("log.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
+            >>> with se.follow(se.Multiclass(), "log.csv", state="live.state") as follower:
+            ...     _ = follower.poll()
+            ...     follower.save()
+            ...     se.load("live.state").rows
+            2
+        """
         self._begin_change()
         try:
             self._session.save()
@@ -140,7 +207,21 @@ class Follower(Generic[A]):
         self._is_consistent = True
 
     def close(self) -> None:
-        """Save, and release the lock. Closing again does nothing."""
+        """Save the state, and release its lock. Closing again does nothing.
+
+        Raises:
+            OSError: If the state file cannot be written.
+
+        Example:
+            >>> import streameval as se
+            >>> from pathlib import Path
+            >>> _ = Path("log.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
+            >>> follower = se.follow(se.Multiclass(), "log.csv", state="live.state")
+            >>> _ = follower.poll()
+            >>> follower.close()
+            >>> se.load("live.state").rows
+            2
+        """
         if self._is_closed:
             return
         with self._resources:

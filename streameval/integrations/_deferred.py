@@ -21,17 +21,28 @@ A = TypeVar("A", bound=Accumulator)
 
 
 class Deferred(Generic[A]):
-    """Holds batches on their device, and gives them to `acc` once in `every` batches or on a read.
+    """Hold batches on the GPU and count them later, so that a training step does not wait.
 
-    It does so sooner if the tensors that it holds pass `max_bytes`. Every method of `acc` can be
-    called on it. `acc` itself lacks the batches that wait. It is for one thread.
+    Every method of the accumulator can be called on it, and first counts the batches that wait. Use
+    it from one thread only.
 
-    >>> import streameval as se
-    >>> import torch
-    >>> from streameval.integrations.torch import Deferred
-    >>> acc = Deferred(se.Multiclass(3), every=64)
-    >>> acc.update(torch.tensor([0, 2]), y_score=torch.eye(3)[:2]).accuracy()
-    0.5
+    Args:
+        acc: The accumulator to count into. Read results through the `Deferred`, since `acc` itself
+            lacks the batches that wait.
+        every: How many batches to hold before counting them.
+        max_bytes: The size of the held tensors above which they are counted sooner. The default is
+            64 MiB.
+
+    Raises:
+        InputError: If `acc` is not an accumulator, or a limit is not a positive whole number.
+
+    Example:
+        >>> import streameval as se
+        >>> import torch
+        >>> from streameval.integrations.torch import Deferred
+        >>> acc = Deferred(se.Multiclass(3), every=64)
+        >>> acc.update(torch.tensor([0, 2]), y_score=torch.eye(3)[:2]).accuracy()
+        0.5
     """
 
     _streams: tuple[tuple[Any, Any], ...] = ()
@@ -50,12 +61,23 @@ class Deferred(Generic[A]):
         """How many batches have been given to the accumulator."""
 
     def update(self, *args: Any, **kwargs: Any) -> Self:
-        """Take the accumulator's `args` and `kwargs`. The tensors may be written to afterwards.
+        """Hold a batch, to be counted later. You may overwrite its tensors afterwards.
 
-        >>> import streameval as se
-        >>> from streameval.integrations.torch import Deferred
-        >>> Deferred(se.Binary()).update([0, 1], [1, 1]).rows
-        2
+        Args:
+            *args: The positional arguments of the accumulator's `update`.
+            **kwargs: The keywords of the accumulator's `update`, such as `y_score`.
+
+        Returns:
+            This object, so that calls can be chained.
+
+        Raises:
+            InputError: If this call counts the held batches, and one of them is refused.
+
+        Example:
+            >>> import streameval as se
+            >>> from streameval.integrations.torch import Deferred
+            >>> Deferred(se.Binary()).update([0, 1], [1, 1]).rows
+            2
         """
         reduced = self._reduced_scores(args, kwargs)
         if reduced is not None:
@@ -67,15 +89,21 @@ class Deferred(Generic[A]):
         return self
 
     def flush(self) -> A:
-        """Count the batches that wait, and return the accumulator.
+        """Count the batches that wait.
 
-        A bad one raises with its number, from 0. It counts for nothing, and the others in full.
+        Returns:
+            The accumulator, which now has every batch.
 
-        >>> import streameval as se
-        >>> from streameval.integrations.torch import Deferred
-        >>> Deferred(se.Multiclass(2)).update([0], [0]).update([1], [5]).flush()
-        Traceback (most recent call last):
-        streameval.errors.InputError: batch 1: y_pred, row 0: 5 is not one of the labels ...
+        Raises:
+            InputError: If a batch is refused. The message gives its number, from 0. None of that
+                batch is counted, and the others are counted in full.
+
+        Example:
+            >>> import streameval as se
+            >>> from streameval.integrations.torch import Deferred
+            >>> Deferred(se.Multiclass(2)).update([0], [0]).update([1], [5]).flush()
+            Traceback (most recent call last):
+            streameval.errors.InputError: batch 1: y_pred, row 0: 5 is not one of the labels ...
         """
         self._wait_for_streams()
         self._waiting = _copy_to_host(self._waiting)
@@ -96,10 +124,14 @@ class Deferred(Generic[A]):
     def reset(self) -> Self:
         """Forget the accumulator's rows and the batches that wait, and number batches from 0.
 
-        >>> import streameval as se
-        >>> from streameval.integrations.torch import Deferred
-        >>> Deferred(se.Binary()).update([1], [1]).reset().rows
-        0
+        Returns:
+            This object, so that calls can be chained.
+
+        Example:
+            >>> import streameval as se
+            >>> from streameval.integrations.torch import Deferred
+            >>> Deferred(se.Binary()).update([1], [1]).reset().rows
+            0
         """
         self._waiting = []
         self._bytes = 0

@@ -45,9 +45,41 @@ def evaluate(
     ids: bool = False,
     **more: Any,
 ) -> A:
-    """Return a new accumulator of a Dask DataFrame, or of files that every worker can read.
+    """Count the rows of a Dask DataFrame, or of files, on Dask's workers.
 
-    It runs on the current client or scheduler. Keywords are those of `streameval.evaluate`.
+    It runs on the current client or scheduler.
+
+    Args:
+        template: An accumulator whose settings are used, such as `Binary()`. Its rows are not
+            copied, and it is not changed.
+        data: A Dask DataFrame, or a file, glob, folder or list of them that every worker can read.
+        y_true: The column of true labels, or a list of columns. By default it is the one named
+            "y_true" or "label".
+        y_pred: The column of predicted labels, or a list of columns. By default they come from
+            `y_score` if that is given, and otherwise from a column with a usual name such as
+            "y_pred" or "pred".
+        y_score: The column of scores, or a list with a column for each class. By default no scores
+            are read.
+        sample_weight: The column of weights. By default each row counts once.
+        ids: For `Multilabel`, whether lists of numbers hold labels. By default they are 0/1
+            indicators.
+        **more: Further keywords of `streameval.evaluate`, such as `by="country"` or `where`. Those
+            that concern files do not apply to a data frame.
+
+    Returns:
+        A new accumulator with the template's settings and all the rows.
+
+    Raises:
+        InputError: If a column is missing, a row cannot be counted, or the data frame is not
+            Dask's.
+
+    Example:
+        >>> import streameval as se
+        >>> import dask.dataframe as dd
+        >>> from streameval.integrations.dask import evaluate
+        >>> frame = dd.from_dict({"label": [0, 1, 1, 0], "pred": [0, 1, 0, 0]}, npartitions=2)
+        >>> evaluate(se.Binary(), frame).accuracy()
+        0.75
     """
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
     if frame_columns(data) is not None:

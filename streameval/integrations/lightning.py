@@ -48,23 +48,43 @@ _HOOK_NAMES = {"train": "train", "val": "validation", "test": "test"}
 
 
 class Evaluate(Callback):
-    """Counts what each step returns in a copy of `template`, and logs `metrics` for each epoch.
+    """A Lightning callback that counts what each step returns, and logs metrics each epoch.
 
-    The step returns a dict of `update`'s arguments, or None to skip a batch. `key` is the name
-    under which a larger output holds that dict, or a function from the output to it. `stage` is
-    "train", "val" or "test", or a list of those. Names start with `prefix`, which is by default
-    "val_" and so on. `prog_bar` shows them, and `on_step` also logs each batch's own values.
-    `expected_rows` is checked against all ranks' total: a number, one a loader, or those by stage.
-    `batch_axis` is 1 if the step flattens time-major tensors, and 0 if batch-major ones.
-    `already_sharded` says that a loader which you shard yourself repeats no row across ranks. Of
-    several training loaders, `train_loader` is the place or name of the one whose rows count.
+    Have the step return a dict of the arguments of `update`, such as
+    `{"y_true": y, "y_score": logits}`, or None to skip a batch. The counts of all ranks are merged.
 
-    `results` has the last epoch's accumulator for each loader, and `by_stage` each stage's.
+    Args:
+        template: An accumulator whose settings are used, such as `Binary()`. Its rows are not
+            copied, and it is not changed.
+        *metrics: Names such as "f1_macro", or `Metric` objects. With none, the task's usual metrics
+            are used.
+        stage: The loop to count, which is "train", "val" or "test", or a list of those.
+        key: The name under which a larger output holds the dict, or a function from the output to
+            the dict. By default the output is the dict.
+        prefix: The start of each logged name. By default it is the stage, as in "val_".
+        prog_bar: Whether to show the metrics in the progress bar.
+        on_step: Whether to also log each batch's own values.
+        expected_rows: How many rows all the ranks should count in an epoch. It is a number, a list
+            with one for each loader, or a dict of those by stage. By default it is not checked.
+        batch_axis: For a step that flattens its tensors, 0 if they were batch-major and 1 if they
+            were time-major. It tells which rows belong to examples that a sampler repeated.
+        already_sharded: True if you shard the loader yourself, and it repeats no row across ranks.
+        train_loader: With several training loaders, the position or name of the one whose rows are
+            counted.
 
-    >>> import streameval as se
-    >>> from streameval.integrations.lightning import Evaluate
-    >>> Evaluate(se.Multiclass(3), "f1_macro", stage=["val", "test"], prog_bar=True).results
-    []
+    Attributes:
+        results: The last epoch's accumulators, as a list with one for each loader.
+        by_stage: A dict with such a list for each stage.
+
+    Raises:
+        InputError: If a setting is invalid, or the template does not have one of the metrics.
+
+    Example:
+        >>> import streameval as se
+        >>> from streameval.integrations.lightning import Evaluate
+        >>> callback = Evaluate(se.Multiclass(3), "f1_macro", stage=["val", "test"])
+        >>> callback.results  # It fills once Trainer(callbacks=[callback]) has run an epoch.
+        []
     """
 
     # A callback that was pickled by release 1.1 lacks these attributes.

@@ -44,9 +44,41 @@ def evaluate(
     ids: bool = False,
     **columns: Any,
 ) -> A:
-    """Return a new accumulator of a Spark DataFrame.
+    """Count the rows of a Spark DataFrame on Spark's executors.
 
-    Keywords are those of `streameval.evaluate`.
+    Only counts come back to the driver. It also works with Spark Connect.
+
+    Args:
+        template: An accumulator whose settings are used, such as `Binary()`. Its rows are not
+            copied, and it is not changed.
+        data: A Spark DataFrame.
+        y_true: The column of true labels, or a list of columns. By default it is the one named
+            "y_true" or "label".
+        y_pred: The column of predicted labels, or a list of columns. By default they come from
+            `y_score` if that is given, and otherwise from a column with a usual name such as
+            "y_pred" or "pred".
+        y_score: The column of scores, or a list with a column for each class. By default no scores
+            are read.
+        sample_weight: The column of weights. By default each row counts once.
+        ids: For `Multilabel`, whether lists of numbers hold labels. By default they are 0/1
+            indicators.
+        **columns: Further keywords of `streameval.evaluate`, such as `by="country"` or `where`.
+            Those that concern files do not apply.
+
+    Returns:
+        A new accumulator with the template's settings and all the rows.
+
+    Raises:
+        InputError: If a column is missing, a row cannot be counted, or the partitions disagree.
+
+    Example:
+        >>> import streameval as se
+        >>> from pyspark.sql import SparkSession
+        >>> from streameval.integrations.spark import evaluate
+        >>> spark = SparkSession.builder.getOrCreate()
+        >>> frame = spark.createDataFrame([(0, 0), (1, 1), (1, 0), (0, 0)], ["label", "pred"])
+        >>> evaluate(se.Binary(), frame).accuracy()
+        0.75
     """
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
     job = _partitions.job_of(template, named | columns | {"ids": ids}, is_frame=True)

@@ -25,16 +25,30 @@ A = TypeVar("A", bound=Accumulator)
 
 
 def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None = None) -> A:
-    """Return a new accumulator of every rank's rows, on every rank. `acc` is left alone.
+    """Merge the counts of every process, or rank, of a distributed job.
 
-    Every rank of `group` must call it. Unequal settings, a wrong `expected_rows`, or a bad batch
-    in any rank's Deferred raise on all. Where several ranks read the same rows, as under tensor
-    parallelism, `group` must be the data-parallel one.
+    Every rank of the group must call it. Without a process group, it returns a copy.
 
-    >>> import streameval as se
-    >>> from streameval.integrations.torch import all_merge
-    >>> all_merge(se.Binary().update([0, 1], [1, 1]), expected_rows=2).accuracy()
-    0.5
+    Args:
+        acc: This rank's accumulator, or a `Deferred`. Its counts are not changed.
+        group: The process group to merge over. The default is all ranks. If several ranks read the
+            same rows, as under tensor parallelism, pass the data-parallel group.
+        expected_rows: How many rows all the ranks should have counted together. It catches rows
+            that a sampler repeated or dropped. By default nothing is checked.
+
+    Returns:
+        On every rank, a new accumulator of all ranks' rows.
+
+    Raises:
+        InputError: On every rank, if the total is not `expected_rows`, or any rank's `Deferred`
+            held a bad batch.
+        MergeError: On every rank, if the ranks' settings differ.
+
+    Example:
+        >>> import streameval as se
+        >>> from streameval.integrations.torch import all_merge
+        >>> all_merge(se.Binary().update([0, 1], [1, 1]), expected_rows=2).accuracy()
+        0.5
     """
     expectation = _EXPECTS_ANY if expected_rows is None else expected_rows
     refusal = None
@@ -66,16 +80,29 @@ def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None
 
 
 def padding_mask(loader: Any, batch_index: int) -> NDArray[np.bool_]:
-    """Return a mask that is False where a `loader` repeats examples to even out the ranks.
+    """Mark the examples of a batch that are real, and not repeated to even out the ranks.
 
-    Call it while the loop is at batch `batch_index`. Where a batch is all of one kind and its size
-    is not known, it has one value, which `mask=` repeats. It raises where the padding is not known.
+    A `DistributedSampler` repeats examples so that every rank gets as many. Pass this mask as
+    `mask` to `update`, so that they do not count twice.
 
-    >>> from torch.utils.data import DataLoader, DistributedSampler
-    >>> from streameval.integrations.torch import padding_mask
-    >>> sampler = DistributedSampler(range(5), num_replicas=2, rank=1)
-    >>> padding_mask(DataLoader(range(5), 4, sampler=sampler), 0)
-    array([ True,  True, False])
+    Args:
+        loader: The `DataLoader` that the loop iterates over.
+        batch_index: The number of the batch that the loop is at now, from 0.
+
+    Returns:
+        A boolean array that is False for each repeated example. If the batch's size is not known
+        and its examples are all real or all repeated, it has one value, which `mask` applies to
+        all.
+
+    Raises:
+        InputError: If `loader` is not a `DataLoader`, or its padding cannot be known.
+
+    Example:
+        >>> from torch.utils.data import DataLoader, DistributedSampler
+        >>> from streameval.integrations.torch import padding_mask
+        >>> sampler = DistributedSampler(range(5), num_replicas=2, rank=1)
+        >>> padding_mask(DataLoader(range(5), 4, sampler=sampler), 0)
+        array([ True,  True, False])
     """
     if not is_loader(loader):
         raise InputError(f"padding_mask needs a DataLoader, not a {type(loader).__name__}")

@@ -45,22 +45,45 @@ def compute_metrics(
     expected_rows: int | None = None,
     head: Head = None,
 ) -> Callable[..., dict[str, float]]:
-    """Return a `compute_metrics` for the Trainer, which gives `metrics` of a copy of `template`.
+    """Make a `compute_metrics` function for the Hugging Face `Trainer`.
 
-    `shift=True` scores each position against the next token, as a causal language model is
-    trained. `class_axis=1` is for logits of shape (B, C, H, W). `rename` maps names to the keys to
-    give them. `expected_rows` is checked against the rows counted. Of a model with several heads,
-    `head` is the place of the output and labels to count, or a pair of those places. The outputs
-    are taken as logits unless the template has `scores="raw"`. It never syncs: the Trainer has
-    already gathered every rank's rows.
+    The model's outputs are taken as logits, unless the template has `scores="raw"`. Nothing is sent
+    between processes, since the `Trainer` has already gathered every rank's rows.
 
-    >>> import numpy as np
-    >>> import streameval as se
-    >>> from transformers import EvalPrediction
-    >>> from streameval.integrations.transformers import compute_metrics
-    >>> compute = compute_metrics(se.Multiclass(), "recall[1]", rename={"recall[1]": "recall"})
-    >>> compute(EvalPrediction(np.eye(2), np.array([1, 1])))
-    {'recall': 0.5}
+    Args:
+        template: An accumulator whose settings are used, such as `Binary()`. Its rows are not
+            copied, and it is not changed.
+        *metrics: Names such as "f1_macro", or `Metric` objects. With none, the task's usual metrics
+            are used.
+        shift: True scores each position against the next token, as a causal language model is
+            trained. False scores it against its own label. The default does not shift, and objects
+            if the outputs look like a causal model's.
+        class_axis: The axis of the logits that holds the classes. It is 1 for shapes such as
+            (batch, classes, height, width), and -1 for the last. By default it follows from the
+            shapes.
+        rename: A mapping from metrics' names to the keys that they get in the result. By default
+            the names are the keys.
+        expected_rows: How many rows an evaluation should count. By default the number is not
+            checked.
+        head: For a model with several heads, the position of the output and labels to count, or a
+            pair of the output's position and the labels'.
+
+    Returns:
+        A function to pass as `Trainer(compute_metrics=...)`. It takes an `EvalPrediction` and
+        returns a dict of floats. It also works with `batch_eval_metrics=True`.
+
+    Raises:
+        InputError: If a setting is invalid, or the template needs more than labels and logits, as a
+            `Grouped` does.
+
+    Example:
+        >>> import streameval as se
+        >>> import numpy as np
+        >>> from transformers import EvalPrediction
+        >>> from streameval.integrations.transformers import compute_metrics
+        >>> compute = compute_metrics(se.Multiclass(), "recall[1]", rename={"recall[1]": "recall"})
+        >>> compute(EvalPrediction(np.eye(2), np.array([1, 1])))
+        {'recall': 0.5}
     """
     spec = spec_of_template(template)
     if spec.required_columns or spec.is_comparison or spec.slices is not None:

@@ -34,13 +34,20 @@ _chosen: int | None = None
 
 
 def set_num_threads(n: int | None) -> None:
-    """Use at most `n` threads for a large batch. None restores the default.
+    """Limit the threads that count a large batch, for the whole process.
 
-    >>> import streameval as se
-    >>> se.set_num_threads(1)
-    >>> se.get_num_threads()
-    1
-    >>> se.set_num_threads(None)
+    Args:
+        n: The most threads to use, which is at least 1. None restores the default.
+
+    Raises:
+        InputError: If `n` is neither None nor a positive whole number.
+
+    Example:
+        >>> import streameval as se
+        >>> se.set_num_threads(1)
+        >>> se.get_num_threads()
+        1
+        >>> se.set_num_threads(None)
     """
     global _chosen
     if n is not None and (not hasattr(n, "__index__") or n < 1):
@@ -51,11 +58,14 @@ def set_num_threads(n: int | None) -> None:
 def get_num_threads() -> int:
     """Return the most threads that one update uses.
 
-    By default that is the number of usable CPUs, or OMP_NUM_THREADS if that is less.
+    Returns:
+        The number given to `set_num_threads`. By default it is the number of usable CPUs, or
+        `OMP_NUM_THREADS` if that is less.
 
-    >>> import streameval as se
-    >>> se.get_num_threads() >= 1
-    True
+    Example:
+        >>> import streameval as se
+        >>> se.get_num_threads() >= 1
+        True
     """
     if _chosen is not None:
         return _chosen

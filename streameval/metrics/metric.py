@@ -21,23 +21,35 @@ AverageName: TypeAlias = Literal["binary", "macro", "micro", "weighted", "sample
 
 
 class Metric:
-    """A metric of your own, which goes wherever a name does. Its results are keyed by `name`.
+    """A metric of your own, computed from counts, for use wherever a metric's name is taken.
 
-    `formula` takes `c`, whose `tp`, `fp`, `fn`, `tn`, `support`, `predicted` and `total` are
-    arrays of floats, and works cell by cell. Where it divides by zero, the value is `undefined`,
-    or by default the call's `zero_division`. `higher_is_better` guides `best_threshold`, and where
-    it is false the default for an undefined value is NaN and not 0.
-    Binary gives the positive label's value. Other tasks need an `average`, or `metric[label]`.
-    Comparing it with a number makes a condition for `require`. If the formula divides a sum of
-    outcomes by a sum that includes them, alarms and slice searches take it too.
+    A `Binary` gives the positive label's value. Other tasks need an `average`, or one label, as in
+    `metric["spam"]`. Comparing it with a number, as in `cost <= 3`, makes a condition for
+    `require`. Alarms and slice searches take it too, if its formula divides a sum of outcomes by a
+    sum that includes them.
 
-    >>> import streameval as se
-    >>> cost = se.Metric("cost", lambda c: (c.fp + 9 * c.fn) / c.total, higher_is_better=False)
-    >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 1, 0])
-    >>> acc.compute(cost, cost[0])
-    {'cost': 2.5, 'cost[0]': 2.5}
-    >>> acc.require(cost <= 3)
-    {'cost': 2.5}
+    Args:
+        name: The key under which its value appears in results.
+        formula: A function of one object, whose attributes `tp`, `fp`, `fn`, `tn`, `support`,
+            `predicted` and `total` are arrays of floats. It must work element by element.
+        higher_is_better: Whether a higher value is a better one. It guides `best_threshold`. If it
+            is False, an undefined value is by default NaN instead of 0.
+        average: How to combine the labels' values, such as "macro", "micro" or "weighted". By
+            default there is no average.
+        undefined: The value where the formula divides by zero. By default it is the call's
+            `zero_division`.
+
+    Raises:
+        InputError: If the name, formula or average is invalid.
+
+    Example:
+        >>> import streameval as se
+        >>> cost = se.Metric("cost", lambda c: (c.fp + 9 * c.fn) / c.total, higher_is_better=False)
+        >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 1, 0])
+        >>> acc.compute(cost, cost[0])
+        {'cost': 2.5, 'cost[0]': 2.5}
+        >>> acc.require(cost <= 3)
+        {'cost': 2.5}
     """
 
     __iter__ = None  # Or `metric[0]` would make it look like an endless list.
@@ -70,12 +82,22 @@ class Metric:
         self.label: Label | None = None
 
     def averaged(self, average: AverageName) -> Self:
-        """Return the same formula under an `average`, which is added to its name.
+        """Make the same metric with an average over labels.
 
-        >>> import streameval as se
-        >>> missed = se.Metric("missed", lambda c: c.fn / c.support)
-        >>> se.Multiclass().update([0, 1, 1], [0, 1, 0]).compute(missed.averaged("macro"))
-        {'missed_macro': 0.25}
+        Args:
+            average: How to combine the labels' values, such as "macro", "micro" or "weighted".
+
+        Returns:
+            A new `Metric`, whose name ends with the average, as in "missed_macro".
+
+        Raises:
+            InputError: If the average is unknown, or does not suit the formula.
+
+        Example:
+            >>> import streameval as se
+            >>> missed = se.Metric("missed", lambda c: c.fn / c.support)
+            >>> se.Multiclass().update([0, 1, 1], [0, 1, 0]).compute(missed.averaged("macro"))
+            {'missed_macro': 0.25}
         """
         return self._variant(f"_{average}", self._checked(average), None)
 

@@ -26,12 +26,18 @@ _OPPOSITE = {"estimate": "estimate", "low": "high", "high": "low"}
 
 
 class McNemar(NamedTuple):
-    """The rows that model B `fixed`, those `broken`, and the `pvalue` of so uneven a split.
+    """The result of McNemar's test of two models, as a named tuple.
 
-    >>> import streameval as se
-    >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
-    >>> acc.mcnemar().fixed
-    2
+    Attributes:
+        fixed: The number of rows that model A gets wrong and model B gets right.
+        broken: The number of rows that model A gets right and model B gets wrong.
+        pvalue: The probability of a split at least this uneven, if the models were equally good.
+
+    Example:
+        >>> import streameval as se
+        >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+        >>> acc.mcnemar().fixed
+        2
     """
 
     fixed: int

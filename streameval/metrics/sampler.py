@@ -24,11 +24,17 @@ _CELLS_A_BLOCK = 1 << 21
 
 
 class Interval(NamedTuple):
-    """A metric's `estimate`, and the `low` and `high` ends of its confidence interval.
+    """A metric's value with its confidence interval, as a named tuple.
 
-    >>> import streameval as se
-    >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).interval("accuracy").estimate
-    0.75
+    Attributes:
+        estimate: The metric's value on the rows that were counted.
+        low: The lower end of the interval.
+        high: The upper end of the interval.
+
+    Example:
+        >>> import streameval as se
+        >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).interval("accuracy").estimate
+        0.75
     """
 
     estimate: float

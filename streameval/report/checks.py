@@ -43,22 +43,33 @@ class SpelledGroup:
 
 @dataclass(frozen=True, kw_only=True)
 class Checks:
-    """The gates and alarms for `report(checks=...)` to judge, as the command's flags give them.
+    """The gates and alarms for `report` or `follow` to judge.
 
-    Each of `require` must hold over all the rows, and each of `require_each` in every group and
-    window. They are text, or comparisons such as `cost <= 2`, and the text may name any of your own
-    `metrics`. `cross` judges and lists each group in each window, and `last` only the newest few
-    windows. Only groups with `min_rows` rows are judged and listed. `expect_rows` is how many rows
-    must have been counted.
+    A gate is a condition that the results must meet. It is text such as "recall>=0.9", or a
+    `Metric` compared with a number, such as `cost <= 2`. The arguments match the command's flags.
 
-    `gaps` compares the groups' selection and error rates, with the group `reference` if that is
-    given. `alarms`, `alarm_reference` and `alarm_horizon` are the conditions, `reference` and
-    `horizon` of `Windowed.alarms`.
+    Args:
+        require: One or more gates that must hold over all the rows.
+        require_each: One or more gates that must hold in every group and every window.
+        cross: Whether to judge and list each group within each window.
+        last: How many of the newest windows to judge. By default all the kept windows are judged.
+        expect_rows: How many rows must have been counted. By default any number passes.
+        min_rows: Groups with fewer rows than this are neither judged nor listed.
+        gaps: Whether to compare the groups' selection and error rates, as `Grouped.gaps` does.
+        reference: The key of the group that `gaps` compares the others with. By default any two
+            groups are compared.
+        alarms: One or more conditions to watch over time, as the `alarms` method takes them.
+        alarm_reference: How many of the first windows set the level for an alarm that has no bound.
+            The default is 30.
+        alarm_horizon: The number of windows over which the chance of a false alarm is at most 5%.
+            The default is 500, or `keep` if that is more.
+        metrics: Any `Metric` objects of your own that the text of a condition names.
 
-    >>> import streameval as se
-    >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0])
-    >>> acc.report(checks=se.Checks(require=["recall>=0.9"])).verdict
-    'failed'
+    Example:
+        >>> import streameval as se
+        >>> acc = se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0])
+        >>> acc.report(checks=se.Checks(require=["recall>=0.9"])).verdict
+        'failed'
     """
 
     require: Sequence[str | Gate] | str | Gate = ()
@@ -88,12 +99,18 @@ class Checks:
         self._gates(self.require_each)
 
     def validate(self, spec: Spec, shown: Sequence[MetricOrName] = ()) -> None:
-        """Raise InputError if no accumulator with this `spec` could be judged.
+        """Check that the gates and alarms suit an accumulator, before any row is read.
 
-        It needs no rows, so a mistyped name costs no reading. `shown` are a report's extra metrics.
+        Args:
+            spec: The accumulator's `spec`.
+            shown: Further metrics that the report shows. They may be any that a gate can name.
 
-        >>> import streameval as se
-        >>> se.Checks(require="recall>=0.9").validate(se.Binary().spec)
+        Raises:
+            InputError: If a condition is mistyped, or could never be judged with these settings.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Checks(require="recall>=0.9").validate(se.Binary().spec)
         """
         # Whether labels may be late is known only once rows are read.
         empty = Snapshot.empty(spec).with_provenance(Provenance(labelling=Labelling()))
@@ -103,13 +120,21 @@ class Checks:
         self._refuse_cross_without_both(spec)
 
     def judge_gates(self, snapshot: Snapshot, is_final: bool = True) -> list[Verdict]:
-        """Return each gate's verdict on a `snapshot`, with that of `expect_rows` if it `is_final`.
+        """Judge the gates. This is for the package's own use.
 
-        >>> import streameval as se
-        >>> from streameval.accumulators.base import snapshot_of
-        >>> snapshot = snapshot_of(se.Binary().update([1, 1], [1, 0]))
-        >>> se.Checks(require="recall>=0.9").judge_gates(snapshot)[0]["verdict"]
-        'failed'
+        Args:
+            snapshot: The state of the accumulator to judge.
+            is_final: Whether all the rows have been read, so that `expect_rows` is judged too.
+
+        Returns:
+            Each gate's verdict.
+
+        Example:
+            >>> import streameval as se
+            >>> from streameval.accumulators.base import snapshot_of
+            >>> snapshot = snapshot_of(se.Binary().update([1, 1], [1, 0]))
+            >>> se.Checks(require="recall>=0.9").judge_gates(snapshot)[0]["verdict"]
+            'failed'
         """
         if not (self.require or self.require_each or self.expect_rows is not None):
             return []
@@ -123,13 +148,20 @@ class Checks:
         return verdicts
 
     def judge_alarms(self, snapshot: Snapshot) -> Alarms | None:
-        """Return a `snapshot`'s alarms and each condition's verdict, or None without `alarms`.
+        """Judge the alarms. This is for the package's own use.
 
-        >>> import streameval as se
-        >>> from streameval.accumulators.base import snapshot_of
-        >>> snapshot = snapshot_of(se.Windowed(se.Binary()))
-        >>> se.Checks(alarms="recall>=0.9").judge_alarms(snapshot).checks[0]["verdict"]
-        'inconclusive'
+        Args:
+            snapshot: The state of the accumulator to judge.
+
+        Returns:
+            The alarms and each condition's verdict, or None if there are no `alarms`.
+
+        Example:
+            >>> import streameval as se
+            >>> from streameval.accumulators.base import snapshot_of
+            >>> snapshot = snapshot_of(se.Windowed(se.Binary()))
+            >>> se.Checks(alarms="recall>=0.9").judge_alarms(snapshot).checks[0]["verdict"]
+            'inconclusive'
         """
         if not self.alarms:
             return None
@@ -146,15 +178,22 @@ class Checks:
     def complete(
         self, report: Report, snapshot: Snapshot, shown: Sequence[MetricOrName] = ()
     ) -> Report:
-        """Return the `report` of a `snapshot` with its gates, alarms, gaps and cells added.
+        """Add the gates, alarms, gaps and cells to a report. This is for the package's own use.
 
-        The values of the metrics `shown` are added too, which may be any that a gate can name.
+        Args:
+            report: The report of `snapshot`.
+            snapshot: The state of the accumulator to judge.
+            shown: Further metrics that the report shows. They may be any that a gate can name.
 
-        >>> import streameval as se
-        >>> from streameval.accumulators.base import snapshot_of
-        >>> acc = se.Binary().update([1, 1], [1, 0])
-        >>> se.Checks(expect_rows=2).complete(acc.report(), snapshot_of(acc)).verdict
-        'passed'
+        Returns:
+            A new report.
+
+        Example:
+            >>> import streameval as se
+            >>> from streameval.accumulators.base import snapshot_of
+            >>> acc = se.Binary().update([1, 1], [1, 0])
+            >>> se.Checks(expect_rows=2).complete(acc.report(), snapshot_of(acc)).verdict
+            'passed'
         """
         self._refuse_cross_without_both(snapshot.spec)
         verdicts = self.judge_gates(snapshot)

@@ -37,24 +37,30 @@ _OPTIONAL_FIELDS = (
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """Results at one moment. It prints as a table, and shows as one in a notebook.
+    """The results of an accumulator at one moment, as its `report()` returns them.
 
-    An accumulator's `report()` makes it.
+    It prints as a table, and shows as one in a notebook. An attribute that does not apply, such as
+    `groups` where there are none, is None.
 
-    >>> import streameval as se
-    >>> report = se.Binary().update([0, 1], [1, 1]).report()
-    >>> report.metrics["recall"], report.labels["support"]
-    (1.0, [1, 1])
+    Example:
+        >>> import streameval as se
+        >>> report = se.Binary().update([0, 1], [1, 1]).report()
+        >>> report.metrics["recall"], report.labels["support"]
+        (1.0, [1, 1])
     """
 
     task: str
+    """The kind of task that was evaluated."""
     rows: int
+    """The number of rows that were counted."""
     metrics: dict[str, float]
+    """The value of each metric over all the rows, by name."""
     labels: dict[str, list[Any]]
-    """The per-label table, by column: label, precision, recall, f1, support."""
+    """The table of labels, as a list for each of label, precision, recall, f1 and support."""
     notes: list[str] = field(default_factory=list)
+    """Sentences that a reader should know before trusting the numbers."""
     skipped: int = 0
-    """Rows of a file that could not be counted."""
+    """The number of rows of a file that could not be counted."""
     groups: list[dict[str, Any]] | None = None
     """The groups, each with its key, rows and metrics."""
     windows: list[dict[str, Any]] | None = None
@@ -64,48 +70,55 @@ class Report:
     intervals: dict[str, tuple[float, float]] | None = None
     """The low and high ends of 95% intervals, by a name such as "accuracy" or "f1[spam]"."""
     models: dict[str, dict[str, float]] | None = None
-    """In a comparison, whose `metrics` are B less A: the values of "a" and "b"."""
+    """In a comparison, each model's own values under "a" and "b". `metrics` are B minus A."""
     source: Any = field(default=None, compare=False)
     """A copy of the accumulator, for the pictures in `to_html`."""
     verdicts: dict[str, str] | None = None
-    """In a comparison, for each metric: better, worse, not shown to differ, or not tested."""
+    """In a comparison, whether each metric is better, worse, not shown to differ or not tested."""
     slices: list[dict[str, Any]] | None = None
     """The weak slices, as `Sliced.weakest` gives them."""
     slices_tested: int = 0
+    """The number of slices that were tested to find the weak ones."""
     gaps: dict[str, Any] | None = None
     """The gaps between groups, as `Grouped.gaps` gives them."""
     cells: list[dict[str, Any]] | None = None
     """Each group in each window, with its group, window, rows and metrics."""
     gates: list[dict[str, Any]] | None = None
-    """The command's gates, each with its verdict, and its value or the cells that fail."""
+    """The gates, each with its verdict, and its value or the groups and windows that fail."""
     labelling: dict[str, Any] | None = None
-    """Where labels may be late: how many predictions have one, also by window."""
+    """With late labels, how many predictions have a label, in all and by window."""
     alarms: list[dict[str, Any]] | None = None
-    """The alarms that the command found, as `Windowed.alarms` gives them."""
+    """The alarms that were raised, as the `alarms` method returns them."""
     title: str = ""
+    """A title for the report, if it has one."""
     origin: str = ""
     """What the rows were read from, for the page."""
     alarm_checks: list[dict[str, Any]] | None = None
-    """The conditions that the command's alarms watch, each with its verdict."""
+    """The conditions that the alarms watch, each with its verdict."""
     provisional: dict[str, Any] | None = None
-    """Where `metrics` leave out the windows that wait for labels: the `closed_rows` that they are
-    of, and the `metrics` of all the rows."""
+    """Set when `metrics` leave out the windows that wait for labels. Its "closed_rows" is the
+    number of rows that they cover, and its "metrics" are those of all the rows."""
     log_gaps: list[dict[str, Any]] | None = None
     """Where a follower may have missed rows. Each has a source, a reason, and if it is accepted."""
 
     @property
     def verdict(self) -> str | None:
-        """Whether its gates and alarms "passed", "failed" or are "inconclusive", if it has any."""
+        """The outcome of all its checks: "passed", "failed", "inconclusive", or None if none."""
         checks = [*(self.gates or ()), *(self.alarm_checks or ())]
         return overall(checks) if checks else None
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the report as a dict that is ready for JSON, with None for undefined values.
+        """Convert the report to plain Python values that are ready for JSON.
 
-        >>> import streameval as se
-        >>> report = se.Binary().update([0, 1], [1, 1]).report()
-        >>> report.to_dict()["rows"]
-        2
+        Returns:
+            A dict of "task", "rows", "skipped", "metrics", "labels", "notes" and the other parts
+            that the report has. An undefined value is None.
+
+        Example:
+            >>> import streameval as se
+            >>> report = se.Binary().update([0, 1], [1, 1]).report()
+            >>> report.to_dict()["rows"]
+            2
         """
         rows = zip(*self.labels.values(), strict=True)
         result = {
@@ -123,77 +136,126 @@ class Report:
         return defined(result)
 
     def to_records(self) -> list[tuple[str, Any, str, float | None]]:
-        """Return every value, as (scope, name, metric, value).
+        """List every value of the report, for example to log them.
 
-        The scopes are all, label, group, window, cell, slice, gap, gate, labelling, alarm,
-        provisional and log_gap.
+        Returns:
+            A list of (scope, name, metric, value). The scope is "all", "label", "group", "window",
+            "cell", "slice", "gap", "gate", "labelling", "alarm", "provisional" or "log_gap". The
+            name says which one, such as a group's key.
 
-        >>> import streameval as se
-        >>> report = se.Binary().update([0, 1], [1, 1]).report()
-        >>> report.to_records()[2]
-        ('all', '', 'accuracy', 0.5)
+        Example:
+            >>> import streameval as se
+            >>> report = se.Binary().update([0, 1], [1, 1]).report()
+            >>> report.to_records()[2]
+            ('all', '', 'accuracy', 0.5)
         """
         return records.records_of(self.to_dict())
 
     def to_text(self, max_lines: int | None = MAX_LINES) -> str:
-        """Return plain text. Of more than `max_lines` labels it shows the weakest; None shows all.
+        """Format the report as plain text, as `print` does.
 
-        >>> import streameval as se
-        >>> report = se.Binary().update([0, 1], [1, 1]).report()
-        >>> report.to_text().splitlines()[0]
-        'Binary: 2 rows'
+        Args:
+            max_lines: The most labels to list. If there are more, the weakest are shown. None shows
+                all.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> import streameval as se
+            >>> report = se.Binary().update([0, 1], [1, 1]).report()
+            >>> report.to_text().splitlines()[0]
+            'Binary: 2 rows'
         """
         return text.plain(layout.page(self, max_lines))
 
     def to_markdown(self, max_lines: int | None = MAX_LINES) -> str:
-        """Return Markdown for a pull request. Of more than `max_lines` labels it shows the weakest.
+        """Format the report as Markdown, for example for a pull request.
 
-        >>> import streameval as se
-        >>> report = se.Binary().update([0, 1], [1, 1]).report()
-        >>> "| label" in report.to_markdown()
-        True
+        Args:
+            max_lines: The most labels to list. If there are more, the weakest are shown. None shows
+                all.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> import streameval as se
+            >>> report = se.Binary().update([0, 1], [1, 1]).report()
+            >>> "| label" in report.to_markdown()
+            True
         """
         return text.markdown(layout.page(self, max_lines))
 
     def to_csv(self) -> str:
-        """Return CSV with one value a row, as `scope,name,metric,value`, with no digits lost.
+        """Format the report as CSV, with one value in each row and no rounding.
 
-        >>> import streameval as se
-        >>> report = se.Binary().update([0, 1], [1, 1]).report()
-        >>> report.to_csv().splitlines()[:2]
-        ['scope,name,metric,value', 'all,,rows,2']
+        Returns:
+            The text, with the columns scope, name, metric and value.
+
+        Example:
+            >>> import streameval as se
+            >>> report = se.Binary().update([0, 1], [1, 1]).report()
+            >>> report.to_csv().splitlines()[:2]
+            ['scope,name,metric,value', 'all,,rows,2']
         """
         return text.csv([("scope", "name", "metric", "value"), *self.to_records()])
 
     def to_html(self) -> str:
-        """Return one self-contained HTML page with pictures. It needs the [plot] extra.
+        """Format the report as one self-contained web page with plots.
 
-        >>> import streameval as se
-        >>> report = se.Binary().update([0, 1], [1, 1]).report()
-        >>> "Binary: 2 rows" in report.to_html()
-        True
+        It needs the `plot` extra.
+
+        Returns:
+            The text of the page.
+
+        Example:
+            >>> import streameval as se
+            >>> report = se.Binary().update([0, 1], [1, 1]).report()
+            >>> "Binary: 2 rows" in report.to_html()
+            True
         """
         from streameval.report.page import render  # Only now, as it needs the [plot] extra.
 
         return render(self)
 
     def to_pandas(self, table: TableName = "labels") -> Any:
-        """Return the `table` of labels, groups, windows or slices, as a pandas DataFrame.
+        """Return one of the report's tables as a pandas data frame.
 
-        >>> import streameval as se
-        >>> report = se.Binary().update([0, 1], [1, 1]).report()
-        >>> report.to_pandas().shape
-        (2, 5)
+        Args:
+            table: The table to return, which is "labels", "groups", "windows" or "slices".
+
+        Returns:
+            A data frame with a row for each label, group, window or slice.
+
+        Raises:
+            InputError: If the report has no such table.
+
+        Example:
+            >>> import streameval as se
+            >>> report = se.Binary().update([0, 1], [1, 1]).report()
+            >>> report.to_pandas().shape
+            (2, 5)
         """
         return import_module("pandas").DataFrame(self._columns(table))
 
     def to_polars(self, table: TableName = "labels") -> Any:
-        """Return the `table` of labels, groups, windows or slices, as a Polars DataFrame.
+        """Return one of the report's tables as a Polars data frame.
 
-        >>> import streameval as se
-        >>> report = se.Binary().update([0, 1], [1, 1]).report()
-        >>> report.to_polars().shape
-        (2, 5)
+        Args:
+            table: The table to return, which is "labels", "groups", "windows" or "slices".
+
+        Returns:
+            A data frame with a row for each label, group, window or slice.
+
+        Raises:
+            InputError: If the report has no such table.
+
+        Example:
+            >>> import streameval as se
+            >>> report = se.Binary().update([0, 1], [1, 1]).report()
+            >>> report.to_polars().shape
+            (2, 5)
         """
         return import_module("polars").DataFrame(self._columns(table), strict=False)
 

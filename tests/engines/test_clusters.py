@@ -16,6 +16,7 @@ from sklearn.metrics import confusion_matrix, roc_auc_score
 import streameval as se
 from streameval.cli.main import main
 from streameval.integrations import dask, spark
+from tests import docstrings
 from tests.kinds import ANIMALS, binary_scores, close, ids
 
 RNG = np.random.default_rng(0)
@@ -54,6 +55,15 @@ def session():
     session = SparkSession.builder.master("local[2,3]").config(map=options).getOrCreate()
     yield session
     session.stop()
+
+
+def test_help_in_the_editor_for_dask():
+    docstrings.check_adapter(dask)
+
+
+@pytest.mark.usefixtures("session")  # The example finds this session, which stays on 127.0.0.1.
+def test_help_in_the_editor_for_spark():
+    docstrings.check_adapter(spark)
 
 
 def test_dask_with_a_worker_that_dies_and_an_empty_partition(client, tmp_path):

@@ -29,8 +29,7 @@ def validated(*callbacks, step=None, loaders=ALL):
 
 
 def test_help_in_the_editor():
-    for name, value in docstrings.public_in(adapter).items():
-        docstrings.check(name, value)
+    docstrings.check_adapter(adapter)
 
 
 @pytest.mark.parametrize(

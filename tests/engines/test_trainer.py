@@ -44,7 +44,7 @@ HALF_RIGHT = rows_of(np.tile(np.eye(2), (2, 1)), [0, 1, 1, 0])
 
 
 def test_help_in_the_editor():
-    docstrings.check("compute_metrics", adapter.compute_metrics)
+    docstrings.check_adapter(adapter)
 
 
 @every_mode

@@ -84,7 +84,22 @@ class ClassifierPlots:
     def confusion_matrix(self, max_labels: int = 16, *, ax: Axes | None = None) -> Axes:
         """Draw the confusion matrix, shaded by each cell's share of its true label.
 
-        Of more than `max_labels` labels, it shows the most confused.
+        It is for `Binary` and `Multiclass`.
+
+        Args:
+            max_labels: The most labels to show. If there are more, the most confused are shown.
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Raises:
+            InputError: If the task has no confusion matrix.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.plot.confusion_matrix().figure.savefig("confusion_matrix.png")
         """
         inputs = self._inputs
         confusion = inputs.predictions
@@ -120,7 +135,20 @@ class ClassifierPlots:
         return ax
 
     def per_label(self, max_labels: int = 28, *, ax: Axes | None = None) -> Axes:
-        """Draw the precision, recall and F1 of the `max_labels` weakest labels, weakest first."""
+        """Draw the precision, recall and F1 of each label, weakest first.
+
+        Args:
+            max_labels: The most labels to show. If there are more, the weakest are shown.
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.plot.per_label().figure.savefig("per_label.png")
+        """
         inputs = self._inputs
         ids = inputs.averaged_ids
         values = {name: query(inputs) for name, query in PER_LABEL.items()}
@@ -141,7 +169,23 @@ class ClassifierPlots:
         return ax
 
     def roc(self, labels: Any = None, *, ax: Axes | None = None) -> Axes:
-        """Draw a ROC curve for each of `labels`, which by default are the commonest."""
+        """Draw ROC curves.
+
+        Args:
+            labels: The labels to draw a curve for. By default they are the most common ones.
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Raises:
+            InputError: If the accumulator was made without `curves=True`.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.plot.roc().figure.savefig("roc.png")
+        """
         sketches, note = self._sketches(labels, curves.roc_auc)
         ax = axes(ax, f"ROC curve{note}", "False positive rate", "True positive rate")
         ax.plot([0, 1], [0, 1], ":", color=GREY)
@@ -152,7 +196,23 @@ class ClassifierPlots:
         return ax
 
     def precision_recall(self, labels: Any = None, *, ax: Axes | None = None) -> Axes:
-        """Draw a precision-recall curve for each of `labels`, by default the commonest."""
+        """Draw precision-recall curves.
+
+        Args:
+            labels: The labels to draw a curve for. By default they are the most common ones.
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Raises:
+            InputError: If the accumulator was made without `curves=True`.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.plot.precision_recall().figure.savefig("precision_recall.png")
+        """
         sketches, note = self._sketches(labels, curves.average_precision)
         ax = axes(ax, f"Precision and recall{note}", "Recall", "Precision")
         for place, (label, steps, area) in enumerate(sketches):
@@ -163,7 +223,24 @@ class ClassifierPlots:
         return ax
 
     def thresholds(self, label: Any = None, *, ax: Axes | None = None) -> Axes:
-        """Draw precision, recall and F1 by threshold, for one `label` or for all together."""
+        """Draw precision, recall and F1 against the score threshold.
+
+        Args:
+            label: The one label to draw. By default it is a `Binary`'s positive label, and for
+                other tasks all labels together.
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Raises:
+            InputError: If the accumulator was made without `curves=True`.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.plot.thresholds().figure.savefig("thresholds.png")
+        """
         inputs = self._inputs
         self._require("curves")
         pooled = label is None and inputs.task != "binary"
@@ -179,7 +256,27 @@ class ClassifierPlots:
         return ax
 
     def calibration(self, bins: int = 15, label: Any = None, *, ax: Axes | None = None) -> Axes:
-        """Draw how often the forecasts in each of `bins` came true. Larger dots have more rows."""
+        """Draw how often predictions came true against their probability.
+
+        Larger dots have more rows.
+
+        Args:
+            bins: The number of equally wide bins of probability. It must divide 600, as 10, 15 and
+                20 do.
+            label: For `Multilabel`, the one label to draw. By default all labels are pooled.
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Raises:
+            InputError: If the accumulator was made without `calibration=True`.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> acc.plot.calibration().figure.savefig("calibration.png")
+        """
         self._require("calibration")
         came_true, forecast, rows = self._inputs.scores.reliability(self._ids(label), bins)
         title = "Calibration"

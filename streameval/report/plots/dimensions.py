@@ -30,10 +30,29 @@ _GAP_IN_WINDOWS = 1.5
 
 
 class Plots(ClassifierPlots):
-    """Each method draws on `ax`, or on a new figure, and returns the Axes."""
+    """The plots of an accumulator, which its `plot` property returns.
+
+    They need the `plot` extra. Each returns Matplotlib axes, which you can restyle or save.
+
+    Example:
+        >>> import streameval as se
+        >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+        >>> acc.plot.roc().get_xlabel()
+        'False positive rate'
+    """
 
     def supported(self) -> Iterator[Callable[..., Axes]]:
-        """Yield the methods that can draw this state."""
+        """List the plots that can be drawn from this accumulator.
+
+        Returns:
+            An iterator of this object's methods, each of which can be called with no arguments.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
+            >>> "roc" in [draw.__name__ for draw in acc.plot.supported()]
+            True
+        """
         spec = self._snapshot.spec
         if spec.groups and spec.windows:
             yield self.heat_map
@@ -57,7 +76,25 @@ class Plots(ClassifierPlots):
     ) -> Axes:
         """Draw a heat map of a metric by group and window, darker where it is worse.
 
-        It shows the newest `max_windows`, and the `max_groups` whose worst cell is worst.
+        Args:
+            metric: The name of the metric to draw, or a `Metric`. The default is the last of the
+                task's main metrics, which a report's tables show.
+            max_groups: The most groups to show. If there are more, those with the worst single
+                value are shown.
+            max_windows: How many of the newest windows to show.
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Raises:
+            InputError: If the accumulator does not have both groups and windows.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Windowed(se.Binary(), every=10))
+            >>> acc = acc.update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"], time=[5, 5, 15])
+            >>> acc.plot.heat_map("recall").figure.savefig("heat_map.png")
         """
         spec = self._snapshot.spec
         if not (spec.groups and spec.windows):
@@ -78,7 +115,25 @@ class Plots(ClassifierPlots):
     def by_group(
         self, metric: MetricOrName | None = None, max_groups: int = 25, *, ax: Axes | None = None
     ) -> Axes:
-        """Draw a metric in the `max_groups` largest groups, with 95% intervals if it has them."""
+        """Draw a metric for each group, with 95% intervals if it has them.
+
+        Args:
+            metric: The name of the metric to draw, or a `Metric`. The default is the last of the
+                task's main metrics, which a report's tables show.
+            max_groups: The most groups to show. If there are more, the largest are shown.
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Raises:
+            InputError: If the accumulator has no groups.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
+            >>> acc.plot.by_group("recall").figure.savefig("by_group.png")
+        """
         if self._snapshot.spec.groups is None:
             raise InputError("there are no groups to plot; group the rows with by=")
         name = self._name(metric)
@@ -103,7 +158,27 @@ class Plots(ClassifierPlots):
         return ax
 
     def over_time(self, metric: MetricOrName | None = None, *, ax: Axes | None = None) -> Axes:
-        """Draw a metric by window, as a line over bars of rows. Missing windows break it."""
+        """Draw a metric for each window, as a line above bars of the windows' rows.
+
+        The line is broken where a window has no rows.
+
+        Args:
+            metric: The name of the metric to draw, or a `Metric`. The default is the last of the
+                task's main metrics, which a report's tables show.
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Raises:
+            InputError: If the accumulator has no windows.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Windowed(se.Binary(), every=10)
+            >>> acc = acc.update([1, 1, 1], [0, 1, 1], time=[5, 15, 16])
+            >>> acc.plot.over_time("recall").figure.savefig("over_time.png")
+        """
         from matplotlib import dates
 
         windows = windows_of(self._snapshot)
@@ -147,7 +222,24 @@ class Plots(ClassifierPlots):
         return ax
 
     def differences(self, *metrics: MetricOrName, ax: Axes | None = None) -> Axes:
-        """Draw model B's values less model A's, with paired 95% intervals."""
+        """Draw model B's values minus model A's, with paired 95% intervals.
+
+        Args:
+            *metrics: The names or `Metric` objects to draw. With none, the task's main metrics are
+                drawn.
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Raises:
+            InputError: If the accumulator does not compare two models.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
+            >>> acc.plot.differences("accuracy").figure.savefig("differences.png")
+        """
         spec = self._snapshot.spec
         if not spec.is_comparison:
             raise InputError("differences are between two models; count them with Comparison")
