@@ -102,7 +102,7 @@ def evaluate(
         on_bad_row: What to do with a row that cannot be counted. "error" raises an error that says
             where it is, and "skip" leaves it out with a warning.
         ignore_case: True joins labels that differ only in case, and False keeps them apart. By
-            default they are kept apart, and a likely mix-up is reported.
+            default such labels are refused, so that you choose.
         ids: For `Multilabel`, whether lists of numbers hold labels. By default they are 0/1
             indicators.
         encoding: The encoding of text files, by its name in Python.
@@ -111,10 +111,12 @@ def evaluate(
         unknown: "miss" counts a prediction that is missing or is not a label as wrong, and "error"
             refuses it. By default the template's setting applies.
         extract: A regular expression that finds the predicted label in free text, such as a
-            language model's answer. By default the whole cell is the label.
-        time_format: The `strptime` format of times, such as "%d/%m/%Y". By default times are ISO
-            8601 text or numbers.
-        sheet: The name of the sheet to read from a workbook.
+            language model's answer. The label is its first group, or else the whole match. By
+            default the whole cell is the label.
+        time_format: The `strptime` format of times, such as "%d/%m/%Y", or "excel" for a
+            spreadsheet's serial days. By default times are ISO 8601 text or numbers.
+        sheet: The name of the sheet to read from a workbook. By default it is the one visible sheet
+            that has the wanted columns.
         against: For a `Comparison`, a second file or frame that holds model B's predictions.
             `paths` then holds model A's.
         repeated: What to do when `truth` has several labels for one id. "error" refuses them, and
@@ -122,7 +124,7 @@ def evaluate(
         unlabelled: What to do with a prediction that has no label in `truth`. It is "error",
             "skip", or a label to assume. It needs `truth` and `id`.
         wait: How long a prediction waits for its label before `unlabelled` applies, as a duration
-            such as "7d" or a number of steps. By default it applies at once.
+            such as "7d" or a number of steps. By default it waits to the end of the files.
         columns: The column names of a file that has no header, or a list of such lists for files
             that differ. By default the header gives them.
         records: For a file that is one JSON object, the field that holds the list of rows.

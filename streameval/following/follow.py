@@ -97,7 +97,7 @@ def follow(
             gates become inconclusive. "skip" skips it and lets gates pass, and "error" stops the
             follower.
         ignore_case: True joins labels that differ only in case, and False keeps them apart. By
-            default they are kept apart, and a likely mix-up is reported.
+            default such labels are refused, so that you choose.
         ids: For `Multilabel`, whether lists of numbers hold labels. By default they are 0/1
             indicators.
         encoding: The encoding of text files, by its name in Python.
@@ -106,9 +106,10 @@ def follow(
         unknown: "miss" counts a prediction that is missing or is not a label as wrong, and "error"
             refuses it. By default the template's setting applies.
         extract: A regular expression that finds the predicted label in free text, such as a
-            language model's answer. By default the whole cell is the label.
-        time_format: The `strptime` format of times, such as "%d/%m/%Y". By default times are ISO
-            8601 text or numbers.
+            language model's answer. The label is its first group, or else the whole match. By
+            default the whole cell is the label.
+        time_format: The `strptime` format of times, such as "%d/%m/%Y", or "excel" for a
+            spreadsheet's serial days. By default times are ISO 8601 text or numbers.
         repeated: What to do when `truth` has several labels for one id. It is "last", which is the
             default, "first" or "error".
         unlabelled: What to do with a prediction whose `wait` ends with no label. It is "skip",

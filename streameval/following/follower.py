@@ -148,7 +148,8 @@ class Follower(Generic[A]):
             >>> import streameval as se
             >>> from pathlib import Path
             >>> _ = Path("log.csv").write_text("label,pred\\ncat,cat\\ncat,dog\\n")
-            >>> with se.follow(se.Multiclass(), "log.csv", state="live.state", once=True) as follower:
+            >>> follower = se.follow(se.Multiclass(), "log.csv", state="live.state", once=True)
+            >>> with follower:
             ...     follower.run().rows
             2
         """

@@ -61,7 +61,7 @@ class Evaluate(Callback):
         stage: The loop to count, which is "train", "val" or "test", or a list of those.
         key: The name under which a larger output holds the dict, or a function from the output to
             the dict. By default the output is the dict.
-        prefix: The start of each logged name. By default it is the stage, as in "val_".
+        prefix: The start of each logged name. By default it is the stage, as in `val_f1_macro`.
         prog_bar: Whether to show the metrics in the progress bar.
         on_step: Whether to also log each batch's own values.
         expected_rows: How many rows all the ranks should count in an epoch. It is a number, a list

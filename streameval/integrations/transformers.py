@@ -56,11 +56,11 @@ def compute_metrics(
         *metrics: Names such as "f1_macro", or `Metric` objects. With none, the task's usual metrics
             are used.
         shift: True scores each position against the next token, as a causal language model is
-            trained. False scores it against its own label. The default does not shift, and objects
-            if the outputs look like a causal model's.
+            trained. False scores it against its own label. By default nothing is shifted, but
+            outputs that look like a language model's are refused until you choose.
         class_axis: The axis of the logits that holds the classes. It is 1 for shapes such as
-            (batch, classes, height, width), and -1 for the last. By default it follows from the
-            shapes.
+            (batch, classes, height, width), and -1 for the last. It must be given if the shapes
+            leave it in doubt.
         rename: A mapping from metrics' names to the keys that they get in the result. By default
             the names are the keys.
         expected_rows: How many rows an evaluation should count. By default the number is not
