@@ -15,10 +15,10 @@ autodoc_mock_imports = ["torch", "lightning", "transformers", "dask", "distribut
 default_role = "literal"
 napoleon_numpy_docstring = False
 napoleon_use_ivar = True
-autodoc_preserve_defaults = True
 toc_object_entries_show_parents = "hide"
 python_maximum_signature_line_length = 100
 
+smartquotes = False  # Quoted values in docstrings are for copying into code.
 html_theme = "furo"
 html_title = f"streameval {release}"
 html_show_copyright = False
