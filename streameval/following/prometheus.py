@@ -18,6 +18,7 @@ from streameval.following import status
 from streameval.following.session import Session
 from streameval.following.watch import Watch
 from streameval.metrics.metric import Metric, MetricOrName
+from streameval.metrics.queries import STRICT
 from streameval.metrics.verdicts import FAILED, INCONCLUSIVE, PASSED, Verdict
 from streameval.report.text import printable
 from streameval.state.snapshot import Snapshot
@@ -130,7 +131,8 @@ def _metric_samples(snapshot: Snapshot, metrics: Sequence[MetricOrName]) -> Iter
             yield scope, _key(key), metric, value
     entries = [("group", _key(group["key"]), group) for group in report.groups or ()]
     if snapshot.spec.windows and snapshot.rows:
-        entries.append(("window", "", status.rows_and_metrics(present_window(snapshot), metrics)))
+        newest = status.rows_and_metrics(present_window(snapshot), metrics, STRICT)
+        entries.append(("window", "", newest))
     for scope, key, entry in entries:
         yield scope, key, "rows", entry["rows"]
         for metric, value in entry["metrics"].items():

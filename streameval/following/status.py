@@ -15,6 +15,7 @@ from streameval.analysis.timeline import Timeline
 from streameval.errors import InputError
 from streameval.following.watch import Watch
 from streameval.metrics.metric import MetricOrName
+from streameval.metrics.queries import STRICT, ZeroDivision
 from streameval.metrics.verdicts import overall
 from streameval.report.report import defined
 from streameval.state.snapshot import Snapshot
@@ -31,7 +32,7 @@ def status_of(
         **rows_and_metrics(snapshot, metrics),
         "skipped": provenance.skipped_rows,
         "skipped_by_cause": dict(provenance.skipped),
-        "recent": rows_and_metrics(snapshot_of(recent), metrics),
+        "recent": rows_and_metrics(snapshot_of(recent), metrics, STRICT),
     }
     if provenance.labelling:
         status["labelling"] = provenance.labelling.overall()
@@ -46,12 +47,17 @@ def status_of(
     return defined(status)
 
 
-def rows_and_metrics(snapshot: Snapshot, metrics: Sequence[MetricOrName]) -> dict[str, Any]:
-    """Return the number of rows, the usual metrics, and those of `metrics` that have a value."""
+def rows_and_metrics(
+    snapshot: Snapshot, metrics: Sequence[MetricOrName], zero_division: ZeroDivision = None
+) -> dict[str, Any]:
+    """Return the number of rows, the usual metrics, and those of `metrics` that have a value.
+
+    For a window, `zero_division` should be STRICT, since a dashboard would show a 0 as a fall.
+    """
     headline = values.headline_rows(snapshot)
-    computed = values.compute_overall(headline)
+    computed = values.compute_overall(headline, (), zero_division)
     if available := available_metrics(snapshot, metrics):
-        computed |= values.compute_overall(headline, available)
+        computed |= values.compute_overall(headline, available, zero_division)
     return {"rows": snapshot.rows, "metrics": computed}
 
 

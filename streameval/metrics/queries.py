@@ -36,7 +36,7 @@ on convention alone, such as the F1 of rows with no true or predicted positive.
 STRICT: Final = "strict"
 
 MODELS = ("a", "b", "diff", "gain")
-"""The prefixes of names in a comparison: either model's value, B less A, and B's improvement."""
+"""The prefixes of names in a comparison: either model's value, B minus A, and B's improvement."""
 
 
 @dataclass(frozen=True)

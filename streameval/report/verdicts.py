@@ -30,7 +30,7 @@ def compared_by(headline: Sequence[str], available: Container[str]) -> list[str]
 
 
 def verdict(ends: tuple[float, float] | None, higher_is_better: bool) -> str:
-    """Return what the interval of B less A says of model B."""
+    """Return what the interval of B minus A says of model B."""
     if ends is None:
         return UNTESTED
     low, high = ends
