@@ -1,4 +1,4 @@
-"""Say whether model B really beats model A. Gates test B less A."""
+"""Test whether model B is better than model A on the same rows."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -8,18 +8,44 @@ from streameval.errors import InputError
 
 _FOR_TWO_FILES = "for two files, use compare OLD --against NEW"
 
+USAGE = "FILE... [--against NEW] [options]"
+EXAMPLES = {
+    "Compare two columns of one file, with model A first": (
+        "streameval compare models.csv --pred old --pred new"
+    ),
+    "Compare two files, whose rows are paired by id": (
+        "streameval compare old.csv --against new.csv --id id"
+    ),
+    "Exit with 1 only if model B is significantly worse": (
+        'streameval compare old.csv --against new.csv --require "gain.f1_macro.high>=0"'
+    ),
+}
+COMMON_FLAGS = (
+    "--true",
+    "--pred",
+    "--score",
+    "--against",
+    "--id",
+    "--task",
+    "--metric",
+    "--require",
+    "--format",
+)
+
 
 def configure(parser: ArgumentParser) -> None:
     score.add_files(parser)
     parser.add_argument(
-        "--against", metavar="NEW", help="model B's predictions, paired with FILE's by row or --id"
+        "--against",
+        metavar="NEW",
+        help="File of model B's predictions. FILE then holds model A's, and the rows are "
+        "paired by position or by --id. Default: both models are columns of FILE.",
     )
     options.add_reading(parser)
     options.add_truth(parser)
     options.add_settings(parser)
     options.add_dimensions(parser)
     output.add_output(parser)
-    parser.epilog = 'To fail only on a real regression: --require "gain.f1_macro.high>=0"'
 
 
 def run(arguments: Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Score a growing log, surviving crashes and rotation."""
+"""Score a log as it grows, and resume after a restart or a log rotation."""
 
 from __future__ import annotations
 
@@ -24,57 +24,107 @@ from streameval.state import settings
 if TYPE_CHECKING:
     from streameval.following.options import FollowOptions
 
+USAGE = "FILE --state STATE [options]"
+EXAMPLES = {
+    "Show live results until interrupted": ("streameval follow app.jsonl --state live.state"),
+    "Count the new rows, print a report by hour, and exit": (
+        "streameval follow app.jsonl --state h.state --time ts --every 1h --once --format table"
+    ),
+    "Match true labels that arrive up to 30 days later in a second log": (
+        "streameval follow app.jsonl --state late.state --truth labels.jsonl --id id --time ts "
+        "--wait 30d"
+    ),
+}
+COMMON_FLAGS = (
+    "--state",
+    "--once",
+    "--true",
+    "--pred",
+    "--score",
+    "--task",
+    "--time",
+    "--every",
+    "--truth",
+    "--id",
+    "--wait",
+    "--alarm",
+    "--prometheus",
+)
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="a JSON Lines or CSV log, kafka://HOST:PORT/TOPIC, or - for standard input",
+        help="Log of predictions: a JSON Lines or CSV file, kafka://HOST:PORT/TOPIC, or - for "
+        "standard input.",
     )
     parser.add_argument(
-        "--state", required=True, help="where the counts and the read position are kept"
+        "--state",
+        required=True,
+        metavar="STATE",
+        help="State file that holds the counts and the read position. If it exists, reading "
+        "resumes where it stopped. Required.",
     )
-    parser.add_argument("--once", action="store_true", help="read what is there, save and exit")
+    parser.add_argument(
+        "--once",
+        action="store_true",
+        help="Read the rows that are there now, save the state and exit. Default: wait for "
+        "new rows until interrupted.",
+    )
     parser.add_argument(
         "--checkpoint-every",
         type=float,
         default=CHECKPOINT_EVERY_SECONDS,
         metavar="SECONDS",
-        help=f"default: {CHECKPOINT_EVERY_SECONDS}",
+        help=f"Seconds between two saves of the state. Default: {CHECKPOINT_EVERY_SECONDS}.",
     )
-    parser.add_argument("--show-every", type=float, metavar="SECONDS", help="default: 2")
+    parser.add_argument(
+        "--show-every",
+        type=float,
+        metavar="SECONDS",
+        help="Seconds between two updates of the live results. Default: 2.",
+    )
     parser.add_argument(
         "--prometheus",
         metavar="[HOST:]PORT",
-        help="serve metrics, on 127.0.0.1 unless told otherwise",
+        help="Serve the metrics for Prometheus on this port, of 127.0.0.1 unless you give a "
+        "host. Default: no server.",
     )
-    for flag, whose in (("--rotated", "the log's"), ("--truth-rotated", "the labels'")):
+    for flag, log in (("--rotated", "the log"), ("--truth-rotated", "the --truth log")):
         parser.add_argument(
             flag,
             action="append",
             default=[],
             metavar="GLOB",
-            help=f"the names of {whose} rotations",
+            help=f'Pattern for the names that {log} is rotated to, such as "old/app.log.*". '
+            "Repeat the flag for several. Default: the usual names, such as app.log.1.",
         )
     parser.add_argument(
         "--if-rewritten",
         choices=("read", "skip"),
-        help="for a log that was edited or replaced: count its rows as new, or go on from its end "
-        "(default: stop)",
+        help="What to do if the log was edited or replaced: count all its rows as new (read), "
+        "or count only those added from now on (skip). Default: stop with an error.",
     )
-    parser.add_argument("--kafka-config", metavar="FILE", help="the client's name=value settings")
+    parser.add_argument(
+        "--kafka-config",
+        metavar="FILE",
+        help="File of settings for the Kafka client, such as credentials, with one name=value "
+        "per line. Default: no extra settings.",
+    )
     options.add_reading(parser, is_live=True)
     options.add_truth(parser, is_live=True)
     options.add_settings(parser)
     options.add_dimensions(parser)
-    output.add_output(parser)
+    output.add_output(parser, is_live=True)
     gates.add_acceptance(parser)
     parser.add_argument(
         "--reset-reference",
         nargs="?",
         const="",
         metavar="TIME",
-        help="accept a new level: alarms compare with the windows from TIME on, or with the newest",
+        help="Accept a new normal level for alarms. The reference windows then start at TIME, "
+        "or without TIME are the newest closed ones. Default: keep the saved reference.",
     )
     # None stands for the default, since gates pass with skipped rows only at the user's word.
     parser.set_defaults(format=None, on_bad_row=None)

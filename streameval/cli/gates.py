@@ -13,36 +13,78 @@ from streameval.words import key_text
 
 def add_gates(parser: ArgumentParser) -> None:
     """Add the flags for gates, and for the gaps between groups."""
-    group = parser.add_argument_group("gates, which exit with 1 unless they are known to hold")
+    group = parser.add_argument_group("gates (exit status 1 if one fails or is inconclusive)")
     repeatable: dict[str, Any] = {"action": "append", "default": [], "metavar": "GATE"}
-    group.add_argument("--require", **repeatable, help='this must hold: "f1_macro>=0.8"')
-    group.add_argument("--require-each", **repeatable, help="this must, in every group and window")
-    group.add_argument("--cross", action="store_true", help="judge each group in each window")
-    group.add_argument("--last", type=int, metavar="N", help="judge only the newest N windows")
-    group.add_argument("--expect-rows", type=int, metavar="N", help="N rows must be counted")
     group.add_argument(
-        "--gaps", action="store_true", help="compare groups' selection and error rates"
+        "--require",
+        **repeatable,
+        help='Condition that the overall results must meet, such as "f1_macro>=0.8". Add .low '
+        "or .high to the metric to test that end of its 95%% confidence interval. Repeat "
+        "the flag for several gates.",
     )
-    group.add_argument("--reference", metavar="GROUP", help="the group that gaps are from")
+    group.add_argument(
+        "--require-each",
+        **repeatable,
+        help="Condition that every group and every time window must meet, such as "
+        '"recall>=0.7". Repeat the flag for several gates.',
+    )
+    group.add_argument(
+        "--cross",
+        action="store_true",
+        help="Report each group within each time window, and apply --require-each to those. "
+        "Default: groups and windows are judged separately.",
+    )
+    group.add_argument(
+        "--last",
+        type=int,
+        metavar="N",
+        help="Apply --require-each to only the newest N time windows. Default: all of them.",
+    )
+    group.add_argument(
+        "--expect-rows",
+        type=int,
+        metavar="N",
+        help="Fail unless exactly N rows were counted, to catch missing or repeated data. "
+        "Default: accept any number.",
+    )
+    group.add_argument(
+        "--gaps",
+        action="store_true",
+        help="Report fairness gaps, which are the differences in selection rate and error "
+        "rates between the --by groups. Default: off.",
+    )
+    group.add_argument(
+        "--reference",
+        metavar="GROUP",
+        help="Group that the other groups are compared with in fairness gaps. Default: compare every "
+        "pair of groups.",
+    )
 
 
 def add_alarms(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("alarms, which exit with 1 while they last or are in doubt")
+    group = parser.add_argument_group("alarms (exit status 1 if one is raised or is inconclusive)")
     group.add_argument(
         "--alarm",
         action="append",
         default=[],
         metavar="CONDITION",
-        help='"recall>=0.9"; or recall, to hold it to the reference windows',
+        help="Raise an alarm when the time windows show that a metric has really got worse. "
+        'Give a bound, such as "recall>=0.9", or only a name, such as recall, to compare '
+        "with the reference windows. Repeat the flag for several alarms.",
     )
     group.add_argument(
-        "--alarm-reference", type=int, metavar="N", help="the first N windows (default: 30)"
+        "--alarm-reference",
+        type=int,
+        metavar="N",
+        help="Use the first N time windows as the reference, which sets a metric's normal "
+        "level. Default: 30.",
     )
     group.add_argument(
         "--alarm-horizon",
         type=int,
         metavar="N",
-        help="5%% of runs of N windows may have a false alarm (default: 500, or --keep)",
+        help="Keep the chance of any false alarm within N time windows to at most 5%%. "
+        "Default: 500, or --keep if that is larger.",
     )
 
 
@@ -51,7 +93,8 @@ def add_acceptance(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--accept-gaps",
         action="store_true",
-        help="let gates and alarms pass although the follower recorded gaps in its log",
+        help="Let gates and alarms pass even though follow may have missed rows of its log. "
+        "Default: such a gap in the log makes them inconclusive.",
     )
 
 

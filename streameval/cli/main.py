@@ -17,7 +17,16 @@ from streameval.cli.parser import Parser
 from streameval.errors import StreamevalError
 
 COMMANDS = (score, compare, slices, threshold, follow, merge, report)
-"""Each is a module with `configure(parser)` and `run(arguments)`. Its docstring is its help."""
+"""Each is a module with `configure(parser)` and `run(arguments)`.
+
+Its help is made of its docstring, `USAGE`, `EXAMPLES` and `COMMON_FLAGS`.
+"""
+
+_EXAMPLES = {
+    "Score a file whose columns are named label and prediction": "streameval score predictions.csv",
+    "Test whether a new model is better": "streameval compare old.csv --against new.csv",
+    "Score a log as it grows": "streameval follow app.jsonl --state live.state",
+}
 
 BAD_INPUT = 2
 INTERNAL_ERROR = 3
@@ -67,16 +76,31 @@ def main(argv: Sequence[str] | None = None) -> int:
 def build_parser() -> Parser:
     parser = Parser(
         "streameval",
-        description="Score a classifier's predictions, in files of any size.",
-        epilog="Exit status: 0 done, 1 a gate or alarm, 2 bad input or usage, 3 an internal error.",
+        usage="streameval COMMAND [options]",
+        description="Evaluate a classifier's predictions, in files of any size.",
+        examples=_EXAMPLES,
+        epilog="Run 'streameval COMMAND --help' for a command's options. The exit status is 0 on "
+        "success, 1 if a gate or alarm did not pass, 2 for bad input or usage, and 3 for an "
+        "internal error.",
     )
-    parser.add_argument("--version", action="version", version=f"streameval {__version__}")
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    parser.add_argument(
+        "--version",
+        action="version",
+        version=f"streameval {__version__}",
+        help="Show the version number and exit.",
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND", prog="streameval")
     for command in COMMANDS:
         name = command.__name__.rpartition(".")[2]
         subparser = subparsers.add_parser(
-            name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
+            name,
+            usage=f"streameval {name} {command.USAGE}",
+            description=command.__doc__,
+            examples=command.EXAMPLES,
+            common_flags=command.COMMON_FLAGS,
+            allow_abbrev=False,
         )
         subparser.set_defaults(run=command.run)
         command.configure(subparser)
+        parser.commands[name] = subparser
     return parser

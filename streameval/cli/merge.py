@@ -1,4 +1,4 @@
-"""Add saved states together."""
+"""Merge saved states into one, as if their rows had been scored together."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -6,11 +6,24 @@ from streameval.cli import states
 from streameval.files.saved_states import load_merged
 from streameval.files.targets import check_state_target
 
+USAGE = "STATE... -o STATE [options]"
+EXAMPLES = {
+    "Merge two states that score --save wrote": (
+        "streameval merge monday.state tuesday.state -o both.state"
+    ),
+    "Add a day to a running total": ("streameval merge total.state tuesday.state -o total.state"),
+}
+COMMON_FLAGS = ("--save",)
+
 
 def configure(parser: ArgumentParser) -> None:
     states.add_states(parser)
     parser.add_argument(
-        "-o", "--save", required=True, metavar="STATE", help="where to save the sum"
+        "-o",
+        "--save",
+        required=True,
+        metavar="STATE",
+        help="State file to write the merged counts to. Required.",
     )
 
 

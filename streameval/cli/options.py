@@ -22,57 +22,107 @@ def add_reading(
 ) -> None:
     """Add the flags that name columns and say how to read them. A follower `is_live`."""
     parser.set_defaults(is_live=is_live)
-    columns = parser.add_argument_group("columns")
+    columns = parser.add_argument_group("columns to read")
     columns.add_argument(
-        "--true", **_SEVERAL, metavar="COL", help="true labels (default: y_true or label)"
+        "--true",
+        **_SEVERAL,
+        metavar="COL",
+        help="Column of true labels, or one 0/1 column per label. Default: the column named "
+        "y_true or label.",
     )
     if takes_predictions:
         columns.add_argument(
             "--pred",
             **_SEVERAL,
             metavar="COL",
-            help="predictions (default: y_pred, pred or prediction)",
+            help="Column of predicted labels, or one 0/1 column per label. With compare, name "
+            "model A's and then model B's. Default: the column named y_pred, pred or "
+            "prediction.",
         )
-        columns.add_argument("--extract", metavar="REGEX", help="take them out of free text")
+        columns.add_argument(
+            "--extract",
+            metavar="REGEX",
+            help="Take each predicted label out of free text, such as a language model's "
+            "answer. The label is the first group of this regular expression, or else "
+            "its whole match. Default: the whole cell is the label.",
+        )
     columns.add_argument(
-        "--score", **_SEVERAL, metavar="COL", help="scores: one column, or one per label"
+        "--score",
+        **_SEVERAL,
+        metavar="COL",
+        help="Column of scores, such as probabilities, or one column per label. Metrics such as ROC "
+        "AUC and log loss need scores. Without a column of predicted labels, the predictions are "
+        "made from them. Default: the column named y_score or score, if the file has no predicted "
+        "labels.",
     )
     if takes_weights:
-        columns.add_argument("--weight", metavar="COL", help="row weights")
-    reading = parser.add_argument_group("reading")
+        columns.add_argument(
+            "--weight",
+            metavar="COL",
+            help="Column of sample weights. Default: every row has a weight of 1.",
+        )
+    reading = parser.add_argument_group("how files are read")
     default = "skip" if is_live else "error"
     reading.add_argument(
-        "--on-bad-row", choices=("error", "skip"), default=default, help=f"default: {default}"
+        "--on-bad-row",
+        choices=("error", "skip"),
+        default=default,
+        help="Stop with an error at a row that cannot be read, or skip it and report how many "
+        f"were skipped. Default: {default}.",
     )
     reading.add_argument(
         "--ignore-case",
         action=BooleanOptionalAction,
-        help="whether labels that differ only in case are one",
+        help="Treat labels that differ only in case, such as Cat and cat, as one label, or "
+        "keep them apart. Default: ask you to choose if such labels occur.",
     )
     reading.add_argument(
-        "--ids", action="store_true", help="lists of numbers hold labels, not 0/1 indicators"
+        "--ids",
+        action="store_true",
+        help="In a multilabel task, read a list of numbers such as [0, 1] as the ids of the "
+        "row's labels. Default: read it as a 0/1 indicator for each label.",
     )
-    reading.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
     reading.add_argument(
-        "--where", action="append", metavar="CONDITION", help='keep only such rows: "v>1"'
+        "--encoding",
+        metavar="NAME",
+        default="utf-8",
+        help="Character encoding of text files, such as latin-1. Default: utf-8.",
     )
     reading.add_argument(
-        "--time-format", metavar="FORMAT", help="of times: '%%d/%%m/%%Y', or 'excel' for its days"
+        "--where",
+        action="append",
+        metavar="CONDITION",
+        help='Count only the rows that meet this condition, such as "age>=18" or "region in '
+        '(eu, us)". Repeat the flag to require several. Default: count every row.',
+    )
+    reading.add_argument(
+        "--time-format",
+        metavar="FORMAT",
+        help="How times are written: a strptime format such as %%d/%%m/%%Y, or excel for a "
+        "spreadsheet's day numbers. Default: ISO 8601 text or Unix time.",
     )
     if not is_live:
-        reading.add_argument("--sheet", metavar="NAME", help="of a workbook")
+        reading.add_argument(
+            "--sheet",
+            metavar="NAME",
+            help="Sheet of an .xlsx workbook to read. Default: the sheet that has the columns "
+            "needed.",
+        )
         reading.add_argument(
             "--columns",
             nargs="+",
             action="append",
             metavar="NAMES",
-            help="of a file with no header, in order: id,pred; repeat it for a file that differs",
+            help="Names for the columns of a file that has no header, in order, such as "
+            "id,pred. Repeat the flag if the files have different columns. Default: the "
+            "first line is the header.",
         )
         reading.add_argument(
             "--records",
             action="append",
             metavar="FIELD",
-            help="the list of rows in a file that is one JSON object",
+            help="Field that holds the list of rows, if the whole file is one JSON object. A "
+            "file of JSON Lines or a JSON array does not need it.",
         )
 
 
@@ -80,115 +130,219 @@ def add_truth(parser: ArgumentParser, is_live: bool = False) -> None:
     """Add the flags that pair predictions with true labels from a second source."""
     group = parser.add_argument_group("true labels from a second file")
     if is_live:
-        about = "a log or topic of them"
+        about = "Second log or Kafka topic, in which the true labels arrive."
+        without_id = "Required with --truth."
     else:
-        about = "paired with the predictions by row, or by --id"
-    group.add_argument("--truth", metavar="FILE", help=about)
-    group.add_argument("--id", metavar="COL", help="the column that pairs them")
+        about = "File, folder or quoted glob that holds the true labels."
+        without_id = "Default: rows are paired by position."
+    group.add_argument(
+        "--truth",
+        metavar="FILE",
+        help=f"{about} Default: the true labels are beside the predictions.",
+    )
+    group.add_argument(
+        "--id",
+        metavar="COL",
+        help="Column that identifies a row in both sources, and so matches each prediction to "
+        f"its true label. {without_id}",
+    )
     if not is_live:
         group.add_argument(
             "--pair-by-row",
             action="store_true",
-            help="pair rows in order even though their ids or words differ",
+            help="Pair the rows of two files by position, even if their ids or words suggest "
+            "that they are in different orders. Default: refuse such files.",
         )
     repeated = "last" if is_live else "error"
     unlabelled = "skip" if is_live else "error"
     group.add_argument(
         "--repeated",
         choices=("error", "first", "last"),
-        help=f"which of an id's labels counts (default: {repeated})",
+        help="What to do if an id has several different true labels: stop with an error, or "
+        f"keep the first or the last. Default: {repeated}.",
     )
     group.add_argument(
         "--unlabelled",
         metavar="error|skip|LABEL",
-        help=f"for a prediction whose wait ends with no label (default: {unlabelled})",
+        help="What to do with a prediction that gets no true label: stop with an error, skip "
+        f"it, or assume that its true label is LABEL. Default: {unlabelled}.",
     )
     group.add_argument(
         "--wait",
         type=spelling.scalar,
         metavar="SPAN",
-        help="for a label, by the predictions' --time: 30d",
+        help="How long a prediction waits for its true label, such as 30d, measured by the "
+        "--time column. After that, --unlabelled applies. Default: no time limit.",
     )
 
 
 def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
     """Add the task and its settings. With `is_binary`, add only those that a threshold can use."""
-    group = parser.add_argument_group("the task")
+    group = parser.add_argument_group("task and metrics")
     if is_binary:
-        group.add_argument("--task", choices=("binary",), default="binary", help="default: binary")
+        group.add_argument(
+            "--task",
+            choices=("binary",),
+            default="binary",
+            help="Kind of classification problem. Only a binary task has one threshold to "
+            "choose. Default: binary.",
+        )
     else:
         group.add_argument(
             "--task",
             choices=_TASKS,
-            help="default: multiclass, or for a file with one score a row, binary",
+            help="Kind of classification problem. Use spans for entities in tagged text. "
+            "Default: binary if the file has one score per row, and otherwise multiclass.",
         )
-    group.add_argument("--positive", metavar="LABEL", help="binary (default: 1)")
-    group.add_argument("--negative", metavar="LABEL", help="binary (default: the other label)")
-    group.add_argument("--ignore", metavar="LABEL", help="drop the rows with this true label")
-    group.add_argument("--threshold", **_SEVERAL, metavar="T", help="one, or one per label")
+    group.add_argument(
+        "--positive",
+        metavar="LABEL",
+        help="Label of the positive class in a binary task. Default: 1.",
+    )
+    group.add_argument(
+        "--negative",
+        metavar="LABEL",
+        help="Label of the negative class in a binary task. Default: the one other label that "
+        "occurs.",
+    )
+    group.add_argument(
+        "--ignore",
+        metavar="LABEL",
+        help="Leave out the rows that have this true label, such as -100 for padding. "
+        "Default: count every label.",
+    )
+    group.add_argument(
+        "--threshold",
+        **_SEVERAL,
+        metavar="T",
+        help="Decision threshold that turns scores into predicted labels. A multilabel task may have "
+        "one per label. Default: 0.5 for probabilities, and 0 for logits or raw scores.",
+    )
     scales = _BINARY_SCALES if is_binary else (*_BINARY_SCALES, "confidence")
-    group.add_argument("--scores", choices=scales, help="what the scores are")
-    group.add_argument("--max-bins", metavar="N", help="of each curve, or 'none' to stay exact")
+    confidence = "" if is_binary else " Use confidence for the predicted label's probability."
+    default_scale = "probability"
+    if not is_binary:
+        default_scale += "; a multiclass task assumes no scale"
+    group.add_argument(
+        "--scores",
+        choices=scales,
+        help="What the scores are. Use raw for scores on any other scale, such as "
+        f"margins.{confidence} Default: {default_scale}.",
+    )
+    group.add_argument(
+        "--max-bins",
+        metavar="N",
+        help="Number of distinct scores per label up to which ROC AUC and other curve metrics "
+        "are exact. Beyond it they are estimates with bounds. Use none to stay exact, "
+        "with more memory. Default: 65536 for a binary task, and otherwise 4096.",
+    )
     if is_binary:
         return
-    group.add_argument("--labels", **_SEVERAL, help="a count, or the labels in order: a,b,c")
+    group.add_argument(
+        "--labels",
+        **_SEVERAL,
+        metavar="LABEL",
+        help="The labels in order, such as cat,dog,bird, or their number if they are 0, 1, 2 "
+        "and so on. Default: the labels found in the data.",
+    )
     group.add_argument(
         "--unknown",
         choices=("error", "miss"),
-        help="miss: a prediction that is blank or not a declared label is wrong",
+        help="What to do with a prediction that is blank or is not a declared label: treat "
+        "its row as bad (error), or count it as a wrong answer (miss). Default: error.",
     )
-    group.add_argument("--top-k", **_SEVERAL, metavar="K", help="keep top-k metrics: 1,5")
-    for flag, kept in (
-        ("--curves", "ROC AUC and average precision"),
-        ("--calibration", "log loss, Brier and ECE"),
-        ("--ranking", "LRAP, MRR, NDCG and the like"),
+    group.add_argument(
+        "--top-k",
+        **_SEVERAL,
+        metavar="K",
+        help="Compute top-k metrics, such as top-5 accuracy, for these values of k: for "
+        "example 1,5. They need a score for each label. Default: none.",
+    )
+    for flag, metrics, default in (
+        ("--curves", "ROC AUC and average precision", "on only for a binary task"),
+        ("--calibration", "log loss, Brier score and ECE", "on only for a binary task"),
+        ("--ranking", "label ranking metrics, such as LRAP, MRR and NDCG,", "off"),
     ):
-        group.add_argument(flag, action=BooleanOptionalAction, help=f"keep {kept}")
-    group.add_argument("--tags", **_SEVERAL, help="spans: the tags that ids stand for, in order")
+        group.add_argument(
+            flag,
+            action=BooleanOptionalAction,
+            help=f"Compute {metrics} from the scores. Default: {default}.",
+        )
+    group.add_argument(
+        "--tags",
+        **_SEVERAL,
+        metavar="TAG",
+        help="For a spans task whose files hold tag numbers, the tags that they stand for, in "
+        "order, such as O,B-PER,I-PER. Default: the files hold the tags themselves.",
+    )
     group.add_argument(
         "--scheme",
         choices=[name for name in PREFIXES if name],
-        help="spans: read tags strictly, or with no prefix (IO), or with it last (suffix)",
+        help="Tagging scheme of a spans task. IOB2, IOBES and BILOU count only well-formed "
+        "spans. IO is for tags with no prefix, and suffix for tags such as PER-B. "
+        "Default: read tags leniently, as conlleval does.",
     )
 
 
 def add_dimensions(parser: ArgumentParser) -> None:
     """Add the flags that split the rows into groups, windows and clusters."""
-    group = parser.add_argument_group("groups, windows and clusters")
+    group = parser.add_argument_group("groups, time windows and clusters")
     group.add_argument(
-        "--by", **_SEVERAL, metavar="COL", help="results for each value of these columns"
+        "--by",
+        **_SEVERAL,
+        metavar="COL",
+        help="Also report the results for each group of rows that share the values of these "
+        "columns. Default: no groups.",
     )
     group.add_argument(
         "--time",
         nargs="+",
         metavar="COL",
-        help="results for each bucket of this column's times, or of its parts: year month day",
+        help="Also report the results for each time window, by this column of times or step "
+        "numbers. A date in parts takes several columns, from the year down. Default: no "
+        "windows.",
     )
     group.add_argument(
         "--every",
         metavar="SPAN",
-        help="the buckets' length: 5m (default), 1h, day, week, month, or a number of steps",
+        help="Length of a time window: a duration such as 1h, or day, week or month, or a "
+        "number of steps. Default: 5m.",
     )
     group.add_argument(
         "--keep",
         type=int,
         metavar="N",
-        help="how many buckets stay apart (default: all; for follow, 288 past any --wait)",
+        help="Number of recent windows to keep separately. Older ones still count in the "
+        "total. Default: all, but follow keeps 288 more than --wait covers.",
     )
     group.add_argument(
         "--unit",
         choices=("s", "ms", "us", "ns"),
-        help="of numeric times (default: s, from 1973 on)",
+        help="Unit of times that are numbers, counted from 1970. Default: s, for times from "
+        "1973 on.",
     )
     group.add_argument(
-        "--timezone", metavar="ZONE", help="of days, and of times that name none (default: UTC)"
+        "--timezone",
+        metavar="ZONE",
+        help="Time zone in which days begin, and of times that give no zone, such as "
+        "Europe/Paris. Default: UTC.",
     )
     group.add_argument(
         "--cluster",
         metavar="COL",
-        help="intervals for any metric, where rows of one id go together",
+        help="Column that identifies related rows, such as a user id. Confidence intervals "
+        "then allow for their correlation, and every metric has one. Default: rows are "
+        "independent.",
     )
     group.add_argument(
-        "--jackknife", action="store_true", help="intervals for any metric, of independent rows"
+        "--jackknife",
+        action="store_true",
+        help="Make a confidence interval available for every metric, by jackknife resampling "
+        "of independent rows. Default: off.",
     )
-    group.add_argument("--max-groups", type=int, metavar="N", help="default: 100,000")
+    group.add_argument(
+        "--max-groups",
+        type=int,
+        metavar="N",
+        help="Largest number of groups that --by may create, which limits memory. Default: 100000.",
+    )

@@ -36,28 +36,57 @@ def warn(messages: Iterable[str]) -> None:
         say("warning", message)
 
 
-def add_output(parser: ArgumentParser) -> None:
+def add_output(parser: ArgumentParser, is_live: bool = False) -> None:
     """Add the flags that shape a report, and those for its gates and alarms."""
     group = parser.add_argument_group("output")
-    group.add_argument("--format", choices=FORMATS, default="table")
+    default_format = "live results in place of a report" if is_live else "table"
+    group.add_argument(
+        "--format",
+        choices=FORMATS,
+        default="table",
+        help=f"Format of the report on standard output. Default: {default_format}.",
+    )
     group.add_argument(
         "--metric",
         action="append",
         default=[],
         metavar="NAME",
-        help="show this metric too: f2_macro",
+        help="Report this metric as well as the usual ones, such as f2_macro. Repeat the flag "
+        "for several.",
     )
     group.add_argument(
-        "--all-labels", action="store_true", help=f"list every label, also past {MAX_LINES}"
-    )
-    group.add_argument("--html", metavar="FILE", help="also write a one-file page with pictures")
-    group.add_argument("--title", default="", help="of the report")
-    group.add_argument("--intervals", action="store_true", help="show 95%% confidence intervals")
-    group.add_argument(
-        "--sort", metavar="NAME", help="list groups from the lowest value of this metric"
+        "--all-labels",
+        action="store_true",
+        help=f"List every label in the report. Default: list at most {MAX_LINES}.",
     )
     group.add_argument(
-        "--min-rows", type=int, metavar="N", help="list and judge only groups with this many rows"
+        "--html",
+        metavar="FILE",
+        help="Also write the report, with charts, to this self-contained HTML file. Default: "
+        "write no file.",
+    )
+    group.add_argument(
+        "--title",
+        metavar="TEXT",
+        default="",
+        help="Title to show at the top of the report. Default: none.",
+    )
+    group.add_argument(
+        "--intervals",
+        action="store_true",
+        help="Show 95%% confidence intervals beside the metrics. Default: off.",
+    )
+    group.add_argument(
+        "--sort",
+        metavar="NAME",
+        help="Sort the --by groups by this metric, with the lowest value first. Default: the groups "
+        "are not sorted by a metric.",
+    )
+    group.add_argument(
+        "--min-rows",
+        type=int,
+        metavar="N",
+        help="List and judge only the groups that have at least N rows. Default: 1.",
     )
     gates.add_gates(parser)
     gates.add_alarms(parser)
@@ -136,7 +165,9 @@ def _listing_options(arguments: Namespace, spec: Spec) -> dict[str, Any]:
     if spec.groups is not None:
         options["sort"] = arguments.sort or None
     elif arguments.sort or (arguments.min_rows and not arguments.require_each):
-        raise InputError("--sort and --min-rows apply to groups; make some with by=")
+        raise InputError(
+            "--sort and --min-rows apply to groups; name a column to group by with by="
+        )
     if spec.slices is not None:
         searchable = (name for name in arguments.metric if can_search(spec, name))
         options["metric"] = getattr(arguments, "search", None) or next(searchable, "accuracy")

@@ -1,10 +1,12 @@
-"""An argument parser that drops no value in silence."""
+"""An argument parser that has readable help, and drops no value in silence."""
 
 from __future__ import annotations
 
 import argparse
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
 
+from streameval.cli import help_text
 from streameval.errors import InputError
 
 _GIVEN = "_given"
@@ -12,12 +14,54 @@ _GIVEN = "_given"
 
 
 class Parser(argparse.ArgumentParser):
-    """A parser that refuses a second value for a flag, where argparse would keep the last."""
+    """A parser that refuses a second value for a flag, where argparse would keep the last.
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    Its help opens with `examples`, which are command lines by their purpose, and then lists the
+    `common_flags` before the others.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        examples: Mapping[str, str],
+        common_flags: Sequence[str] = (),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, add_help=False, **kwargs)
+        self.examples = examples
+        self.common_flags = common_flags
+        self.commands: dict[str, Parser] = {}
+        self.add_argument("-h", "--help", action="help", help="Show this help and exit.")
         self.register("action", None, _StoreOnce)
         self.register("action", argparse.BooleanOptionalAction, _SwitchOnce)
+
+    def sections(self) -> help_text.Sections:
+        """Return the description of each command, argument and flag, under the help's headings."""
+        positionals, ungrouped, *groups = self._action_groups
+        common = [self._option_string_actions[flag] for flag in self.common_flags]
+        sections = {}
+        if self.commands:
+            sections["commands"] = {
+                name: command.description or "" for name, command in self.commands.items()
+            }
+        else:
+            sections["arguments"] = help_text.descriptions(positionals._group_actions)
+        sections["common options"] = help_text.descriptions(common)
+        for group in (*groups, ungrouped):
+            title = "other options" if group is ungrouped else str(group.title)
+            others = [action for action in group._group_actions if action not in common]
+            sections[title] = help_text.descriptions(others)
+        return {title: entries for title, entries in sections.items() if entries}
+
+    def format_help(self) -> str:
+        opening = [f"usage: {self.usage}", self.description or ""]
+        return help_text.render(opening, self.examples, self.sections(), self.epilog)
+
+    def error(self, message: str) -> NoReturn:
+        command = f"{self.prog} COMMAND" if self.commands else self.prog
+        if self.commands:
+            message += f"\nThe commands are {', '.join(self.commands)}."
+        super().error(f"{message}\nRun '{command} --help' for examples and options.")
 
 
 class _StoreOnce(argparse.Action):

@@ -1,4 +1,4 @@
-"""Report on saved states, added together."""
+"""Print the report of a saved state, or of several merged."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -9,6 +9,18 @@ from streameval.files.cells.spelling import scalar
 from streameval.files.saved_states import check_dimensions, load_merged
 from streameval.files.targets import check_target
 
+USAGE = "STATE... [options]"
+EXAMPLES = {
+    "Print the report of a state that score --save wrote": ("streameval report monday.state"),
+    "Report on two states together, as JSON": (
+        "streameval report monday.state tuesday.state --format json"
+    ),
+    "Exit with 1 if accuracy is below 0.8": (
+        'streameval report monday.state --require "accuracy>=0.8"'
+    ),
+}
+COMMON_FLAGS = ("--metric", "--intervals", "--require", "--format", "--html")
+
 
 def configure(parser: ArgumentParser) -> None:
     states.add_states(parser)
@@ -16,14 +28,31 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--on-bad-row",
         choices=["skip"],
-        help="let gates and alarms pass although the follower left out bad rows",
+        help="Let gates and alarms pass even though follow skipped bad rows. Default: skipped "
+        "rows make them inconclusive.",
     )
-    group = parser.add_argument_group(
-        "groups and windows, which the state must have been saved with"
+    group = parser.add_argument_group("saved groups and time windows")
+    group.add_argument(
+        "--by",
+        nargs="*",
+        metavar="COL",
+        help="Stop with an error unless the state was saved with groups, by these columns if "
+        "you name any. Saved groups are reported without this flag too.",
     )
-    group.add_argument("--by", nargs="*", metavar="COL", help="insist on these groups")
-    group.add_argument("--time", nargs="?", const="", metavar="COL", help="insist on windows")
-    group.add_argument("--every", metavar="SPAN", help="join the buckets into longer ones")
+    group.add_argument(
+        "--time",
+        nargs="?",
+        const="",
+        metavar="COL",
+        help="Stop with an error unless the state was saved with time windows. Saved windows "
+        "are reported without this flag too.",
+    )
+    group.add_argument(
+        "--every",
+        metavar="SPAN",
+        help="Combine the saved windows into longer ones of this length, such as day. "
+        "Default: the length that they were saved with.",
+    )
     output.add_output(parser)
 
 

@@ -1,4 +1,4 @@
-"""Score files of predictions."""
+"""Compute classification metrics from files of predictions."""
 
 from __future__ import annotations
 
@@ -22,6 +22,32 @@ if TYPE_CHECKING:
     from streameval.files.job import Job
     from streameval.files.locations.stores import File
 
+USAGE = "FILE... [options]"
+EXAMPLES = {
+    "Score a file whose columns are named label and prediction": (
+        "streameval score predictions.csv"
+    ),
+    "Score a binary model's probabilities, with confidence intervals": (
+        "streameval score predictions.csv --true label --score probability --intervals"
+    ),
+    "Report each region, and exit with 1 if macro F1 is below 0.8": (
+        'streameval score predictions.csv --by region --require "f1_macro>=0.8"'
+    ),
+}
+COMMON_FLAGS = (
+    "--true",
+    "--pred",
+    "--score",
+    "--task",
+    "--positive",
+    "--by",
+    "--metric",
+    "--intervals",
+    "--require",
+    "--format",
+    "--save",
+)
+
 
 def configure(parser: ArgumentParser) -> None:
     add_files(parser)
@@ -38,13 +64,22 @@ def add_files(parser: ArgumentParser, takes_scheduler: bool = True) -> None:
         "files",
         nargs="+",
         metavar="FILE",
-        help="files, globs, directories, or - for standard input",
+        help="Files of predictions, such as CSV, Parquet or JSON Lines. Each may also be a "
+        "folder, a glob, or - for standard input.",
     )
     parser.set_defaults(scheduler=None, listed_files=None)
     if takes_scheduler:
-        parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+        parser.add_argument(
+            "--scheduler",
+            metavar="ADDRESS",
+            help="Read the files on the Dask cluster whose scheduler has this address. "
+            "Default: read them on this machine.",
+        )
     parser.add_argument(
-        "--save", metavar="STATE", help="also save the counts, to merge or report later"
+        "--save",
+        metavar="STATE",
+        help="Also save the counts to this state file, which merge and report can read later. "
+        "Default: save nothing.",
     )
 
 

@@ -1,4 +1,4 @@
-"""Find the levels, and pairs of levels, on which the model is worse than elsewhere."""
+"""Find the subsets of the rows on which the model does worse than on the rest."""
 
 from __future__ import annotations
 
@@ -14,21 +14,64 @@ from streameval.files.cells import spelling
 from streameval.metrics.gates import split_label
 from streameval.state import settings
 
+USAGE = "FILE... --over COL... [options]"
+EXAMPLES = {
+    "Find where accuracy is low, and show two errors from each slice": (
+        "streameval slices predictions.csv --over region age --examples 2"
+    ),
+    "Search by another metric: the first --metric is the one searched": (
+        "streameval slices predictions.csv --task binary --over region age --metric recall"
+    ),
+}
+COMMON_FLAGS = (
+    "--over",
+    "--true",
+    "--pred",
+    "--score",
+    "--task",
+    "--metric",
+    "--examples",
+    "--format",
+)
+
 
 def configure(parser: ArgumentParser) -> None:
     score.add_files(parser, takes_scheduler=False)
-    group = parser.add_argument_group("the search, which the first --metric is for")
-    group.add_argument("--over", nargs="+", action="extend", required=True, metavar="COL")
+    group = parser.add_argument_group("slice search")
+    group.add_argument(
+        "--over",
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="COL",
+        help="Columns to search, such as region, device and age. Each value or range of a "
+        "column is tested, and so is each pair from two columns. Required.",
+    )
     group.add_argument(
         "--bins",
         nargs="+",
         action="extend",
         default=[],
         metavar="COL=EDGES",
-        help="age=18,40,65, or zip=none for levels (default: round ones near the deciles)",
+        help="Edges at which to cut a numeric column into ranges, such as age=18,40,65. Use "
+        "zip=none to treat a column's numbers as categories. Default: round edges near "
+        "the deciles of the first rows.",
     )
-    group.add_argument("--max-levels", type=int, default=100, metavar="N", help="default: 100")
-    group.add_argument("--examples", type=int, metavar="N", help="show N failing rows of each")
+    group.add_argument(
+        "--max-levels",
+        type=int,
+        default=100,
+        metavar="N",
+        help="Leave a column out of the search if it has more than N distinct values. "
+        "Default: 100.",
+    )
+    group.add_argument(
+        "--examples",
+        type=int,
+        metavar="N",
+        help="Show N misclassified rows of each weak slice, which takes a second pass over "
+        "the files. Default: none.",
+    )
     options.add_reading(parser, takes_weights=False)
     options.add_truth(parser)
     options.add_settings(parser)

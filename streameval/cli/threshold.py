@@ -34,19 +34,58 @@ _FLAGS_FOR_ROWS = (
     "scores",
 )
 
+USAGE = "FILE... [--score COL] [options]"
+EXAMPLES = {
+    "Find the threshold with the best F1": (
+        "streameval threshold predictions.csv --score probability"
+    ),
+    "Find the cheapest, if a false negative costs ten false positives": (
+        "streameval threshold predictions.csv --score probability --cost fp=1,fn=10"
+    ),
+    "Find the best recall at 90% precision, from a state saved with scores": (
+        'streameval threshold monday.state --maximize recall --require "precision>=0.9"'
+    ),
+}
+COMMON_FLAGS = ("--true", "--score", "--positive", "--maximize", "--cost", "--require", "--format")
+
 
 def configure(parser: ArgumentParser) -> None:
     score.add_files(parser)
-    group = parser.add_argument_group("the choice")
+    group = parser.add_argument_group("choice of threshold")
     goal = group.add_mutually_exclusive_group()
-    goal.add_argument("--maximize", default="f1", metavar="METRIC", help="default: f1")
-    goal.add_argument("--cost", metavar="fp=1,fn=10", help="the least total cost instead")
+    goal.add_argument(
+        "--maximize",
+        default="f1",
+        metavar="METRIC",
+        help="Choose the threshold at which this metric is best. Default: f1.",
+    )
+    goal.add_argument(
+        "--cost",
+        metavar="fp=1,fn=10",
+        help="Choose the threshold with the lowest total cost instead, given the cost of one "
+        "false positive (fp) and of one false negative (fn).",
+    )
     repeatable: dict[str, Any] = {"action": "append", "default": []}
     group.add_argument(
-        "--require", **repeatable, metavar="GATE", help='it must meet: "precision>=0.9"'
+        "--require",
+        **repeatable,
+        metavar="GATE",
+        help='Consider only thresholds that meet this condition, such as "precision>=0.9". '
+        "The exit status is 1 if none does. Repeat the flag for several conditions.",
     )
-    group.add_argument("--metric", **repeatable, metavar="NAME", help="show this metric too")
-    group.add_argument("--format", choices=output.FORMATS, default="table")
+    group.add_argument(
+        "--metric",
+        **repeatable,
+        metavar="NAME",
+        help="Report this metric as well as the usual ones, such as mcc. Repeat the flag for "
+        "several.",
+    )
+    group.add_argument(
+        "--format",
+        choices=output.FORMATS,
+        default="table",
+        help="Format of the report on standard output. Default: table.",
+    )
     options.add_reading(parser, takes_predictions=False)
     options.add_truth(parser)
     options.add_settings(parser, is_binary=True)
