@@ -56,7 +56,7 @@ def add_gates(parser: ArgumentParser) -> None:
     group.add_argument(
         "--reference",
         metavar="GROUP",
-        help="Group that the other groups are compared with in fairness gaps. Default: compare every "
+        help="Group that the others are compared with in fairness gaps. Default: compare every "
         "pair of groups.",
     )
 

@@ -50,7 +50,7 @@ def add_reading(
         "--score",
         **_SEVERAL,
         metavar="COL",
-        help="Column of scores, such as probabilities, or one column per label. Metrics such as ROC "
+        help="Column of scores, such as probabilities, or one column per label. Metrics like ROC "
         "AUC and log loss need scores. Without a column of predicted labels, the predictions are "
         "made from them. Default: the column named y_score or score, if the file has no predicted "
         "labels.",
@@ -215,7 +215,7 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
         "--threshold",
         **_SEVERAL,
         metavar="T",
-        help="Decision threshold that turns scores into predicted labels. A multilabel task may have "
+        help="Threshold that turns scores into predicted labels. A multilabel task may have "
         "one per label. Default: 0.5 for probabilities, and 0 for logits or raw scores.",
     )
     scales = _BINARY_SCALES if is_binary else (*_BINARY_SCALES, "confidence")

@@ -79,7 +79,7 @@ def add_output(parser: ArgumentParser, is_live: bool = False) -> None:
     group.add_argument(
         "--sort",
         metavar="NAME",
-        help="Sort the --by groups by this metric, with the lowest value first. Default: the groups "
+        help="Sort the --by groups by this metric, from the lowest value. Default: the groups "
         "are not sorted by a metric.",
     )
     group.add_argument(

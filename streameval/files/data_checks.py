@@ -41,7 +41,10 @@ def count_warnings(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str
     if skipped:
         yield _skipped_rows_warning(skipped, task.name)
     for column in getattr(acc, "dropped", ()):
-        yield f"{brief(column)} has too many levels to be searched; see max_levels= and bins="
+        yield (
+            f"{brief(column)} has too many levels (distinct values) to be searched; raise "
+            "max_levels=, or cut a numeric column into ranges with bins="
+        )
     labels = counted_labels(acc)
     if labels.is_text and not labels.fixed and len(task.declared) < 2:
         yield from _spelling_warnings(labels.tolist())
@@ -68,8 +71,9 @@ def job_warnings(job: Job, outcome: ReadResult) -> Iterator[str]:
         # Each edge had a tenth of the first rows to itself.
         if share > 1 + _OUTER_BIN_MARGIN - len(edges[column]) / _QUANTILES:
             yield (
-                f"{share:.0%} of the rows are in one end range of {brief(column)}, whose edges "
-                "came from the first rows; if the rows are sorted, choose them with bins="
+                f"{share:.0%} of the rows are in the lowest or highest range of {brief(column)}, "
+                "whose edges came from the first rows; if the rows are sorted, choose the edges "
+                "with bins="
             )
 
 
@@ -86,7 +90,7 @@ def _skipped_rows_warning(skipped: Mapping[str, int], task_name: str) -> str:
     causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
     message = f"skipped {sum(skipped.values()):,} bad rows ({causes})"
     if task_name in ("binary", "multiclass") and "prediction" in causes:
-        message += f"; that may flatter the model: {COUNT_AS_WRONG}"
+        message += f"; that may make the model look better than it is: {COUNT_AS_WRONG}"
     return message
 
 
@@ -98,7 +102,10 @@ def _spelling_warnings(labels: list[str]) -> Iterator[str]:
         yield f"some labels differ only in case, and are counted apart: {shown}"
     missing = markers.among_numbers(labels)
     if missing:
-        yield f"{brief(missing[0])} is counted as a label among numbers"
+        yield (
+            f"{brief(missing[0])} is counted as a label, although the other labels are numbers; "
+            "check whether it stands for a missing value"
+        )
 
 
 def _unanswered_warnings(acc: Accumulator) -> Iterator[str]:
@@ -107,8 +114,9 @@ def _unanswered_warnings(acc: Accumulator) -> Iterator[str]:
     share = max(model.compute("unanswered")["unanswered"] for model in models)
     if share > _MOST_UNANSWERED:
         yield (
-            f"{share:.0%} of the predictions are no label; check the column, ignore_case=True "
-            'and extract=, or see one with unknown="error"'
+            f"{share:.0%} of the predictions match no label; check that the column is the right "
+            "one, and whether it needs ignore_case=True or extract=; to see such a prediction, "
+            'pass unknown="error"'
         )
 
 
@@ -122,6 +130,6 @@ def _reversed_score_warnings(acc: Accumulator) -> Iterator[str]:
         standard_error = 1 / np.sqrt(12 * model.rows * class_shares.prod())
         if _CHANCE_AUC - highest_auc > min(_STANDARD_ERRORS * standard_error, _LARGE_AUC_GAP):
             yield (
-                f"ROC AUC is {highest_auc:.3g}, under the 0.5 of chance: the score may be the "
-                "other label's; see positive="
+                f"ROC AUC is {highest_auc:.3g}, below the 0.5 of random guessing: the scores may "
+                "be those of the other class; check positive="
             )

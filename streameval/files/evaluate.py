@@ -249,7 +249,10 @@ def job_for(
         wanted["where"] = [condition.column for condition in conditions]
     check_format(reading.time_format)
     if reading.time_format and not (conditions or reads_times):
-        raise InputError("time_format= needs time=, with every= a duration")
+        raise InputError(
+            "time_format= needs time=, and every= must then be a duration such as 1h, not a "
+            "number of steps"
+        )
     _check_extract(reading, spec, wanted)
     template = _with_unknown(template, unknown)
     lateness = Lateness.of(clock, repeated, unlabelled, wait)
@@ -290,8 +293,8 @@ def lists_of_columns(columns: Any) -> list[list[str]] | None:
         names = [name.strip() for name in ",".join(given).split(",")]
         if "" in names or len(set(names)) < len(names):
             raise InputError(
-                f"columns={brief(names)} must give each column a name of its own; files that "
-                "differ take a list each"
+                f"columns={brief(names)} must give each column a name of its own; if the files "
+                "have different columns, give one list for each layout"
             )
         checked_lists.append(names)
     return checked_lists

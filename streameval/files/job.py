@@ -96,7 +96,9 @@ class Job:
     def check(self, outcome: ReadResult) -> None:
         """Raise an InputError if all the rows, now counted, show that they were misread."""
         if outcome.skipped and not outcome.acc.rows:
-            raise InputError("every row was bad; run without on_bad_row= to see why")
+            raise InputError(
+                "every row was bad and was skipped; run without on_bad_row= to see why"
+            )
         check_labels(outcome.acc, self.keeps_case)
 
     def parts(self, files: Sequence[File], feeder: Feeder) -> Iterator[Part]:

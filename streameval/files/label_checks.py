@@ -164,8 +164,8 @@ def _other_names(sides: Sides) -> str | None:
         return None
     return (
         f"the true labels {brief(sorted(sides.true))} and the predictions "
-        f"{brief(sorted(sides.predicted))} have no label in common; check the columns, and write "
-        "both sides in one way"
+        f"{brief(sorted(sides.predicted))} have no label in common; check the columns, and spell "
+        "the true and predicted labels the same way"
     )
 
 
@@ -177,7 +177,7 @@ def _other_spellings(sides: Sides) -> str | None:
         if true is not None and str(true).casefold() != str(label).casefold():
             return (
                 f"the true label {brief(true)} is never predicted, but {brief(label)} is, so that "
-                "class has no label in common; write both sides in one way"
+                "class has no label in common; spell the true and predicted labels the same way"
             )
     return None
 

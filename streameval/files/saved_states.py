@@ -91,14 +91,18 @@ def check_dimensions(state: Accumulator, by: Sequence[str] | None, needs_windows
     for argument in is_needed:
         if is_needed[argument] and argument not in state.spec.key_arguments:
             raise InputError(
-                f"this state was saved without {argument}=, and holds no rows to slice"
+                f"this state was saved without {argument}=, and holds no rows to split now; score "
+                f"the files again with {argument}="
             )
     if not by:
         return
     saved = snapshot_of(state).counts.key_names
     wanted = key_names(dict.fromkeys(by))
     if saved and wanted and ",".join(saved) != ",".join(wanted):
-        raise InputError(f"this state is grouped by {brief(list(saved))}, and cannot be regrouped")
+        raise InputError(
+            f"this state is grouped by {brief(list(saved))}, and cannot be regrouped; score the "
+            "files again with the by= that you want"
+        )
 
 
 def _with_provenance(state: Accumulator, provenance: Provenance) -> Accumulator:

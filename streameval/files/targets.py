@@ -34,7 +34,10 @@ def check_state_target(path: str | None) -> None:
     existing = store_of(path).find(path)
     has_content = existing and existing.kind == "file" and existing.size
     if existing and has_content and not storage.is_state(existing.path):
-        raise InputError(f"cannot write {path}: it exists, and is not a saved state")
+        raise InputError(
+            f"cannot write {path}: it exists, and is not a saved state; choose another path, or "
+            "remove the file"
+        )
 
 
 def _bucket_exists(url: str) -> bool:

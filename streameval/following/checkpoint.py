@@ -77,7 +77,10 @@ class Checkpoint:
         if state is None:
             return None
         if not isinstance(extras.get("follow"), dict):
-            raise InputError(f"{self.path} was not saved by follow, and has no read position")
+            raise InputError(
+                f"{self.path} was not saved by follow, and has no read position; give state= a new "
+                "path"
+            )
         return state, extras["follow"]
 
     def save(self, state: Accumulator, progress: Progress) -> None:
@@ -105,7 +108,9 @@ class Checkpoint:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"another follower is using {self.path}") from None
+            raise InputError(
+                f"another follower is using {self.path}; stop it first, or give state= another path"
+            ) from None
         # Closing is not enough while a forked child, such as a data loader, has the file open.
         self._resources.callback(fcntl.flock, lock, fcntl.LOCK_UN)
 

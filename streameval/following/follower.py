@@ -58,7 +58,10 @@ class Follower(Generic[A]):
     ) -> None:
         options.check(job)
         if job.truth and job.late.wait is None:
-            listener.on_warning("without wait=, every row is kept on disk for ever")
+            listener.on_warning(
+                "without wait=, every row is kept on disk for ever, in case its label arrives or "
+                "changes; set wait= to limit the disk space"
+            )
         self._job = job
         self._options = options
         self._metrics = metrics
@@ -285,7 +288,9 @@ class Follower(Generic[A]):
         try:
             self.save()
         except OSError as error:
-            self._listener.on_warning(f"the checkpoint failed, and the last one stands: {error}")
+            self._listener.on_warning(
+                f"the checkpoint failed, so a restart would resume from the previous one: {error}"
+            )
 
     # Looking at what was read.
 
@@ -301,7 +306,10 @@ class Follower(Generic[A]):
         for feed in self._session.feeds:
             if feed.is_behind and feed.trouble:
                 self.save()
-                raise InputError(f"not all could be read ({feed.trouble}); what was is saved")
+                raise InputError(
+                    f"some records could not be read ({feed.trouble}); those that were read are "
+                    "saved, so run again to continue"
+                )
             if feed.lag and not feed.trouble:
                 self._listener.on_warning(
                     "a log ends in a half-written row, which is not counted yet"

@@ -58,7 +58,10 @@ class Client:
         except self._kafka.KafkaException as error:
             raise InputError(f"{config}: {self.explain(error.args[0])}") from None
         except (TypeError, ValueError, AttributeError):
-            raise InputError(f"{config}: it has a setting that only a program can give") from None
+            raise InputError(
+                f"{config}: it has a setting that takes a Python object, such as a callback, and "
+                "cannot be given in a file; remove that setting"
+            ) from None
 
     def close(self) -> None:
         self._consumer.close()

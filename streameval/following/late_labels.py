@@ -26,11 +26,11 @@ from streameval.state.labelling import Labelling
 _FEW_STRAYS = 100
 _OVERDUE = (
     "some predictions came after their wait had ended, and are left out, since they may have been "
-    "counted before; overdue_predictions counts them"
+    "counted before; their number is reported as overdue_predictions"
 )
 _STRAYS = (
     "most of the labels whose wait has just ended had no prediction; their ids may be spelled "
-    "otherwise, or wait= be too short"
+    "differently in the two logs, or wait= may be too short"
 )
 
 

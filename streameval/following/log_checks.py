@@ -10,7 +10,7 @@ from streameval.following.log_files import CODECS
 
 _EXPORT = "export its table as CSV or Parquet, and use score"
 _NO_LOGS = {
-    rb"\x89SEVAL": "a saved state; report opens it, and state= takes a follower's own",
+    rb"\x89SEVAL": "a saved state; open it with report, or to resume a follower, give it as state=",
     rb"SQLite format 3\0": f"a SQLite database; {_EXPORT}",
     rb"(?s).{8}DUCK..\0\0": f"a DuckDB database; {_EXPORT}",
     rb"PAR1[\x00-\x1f]": "a Parquet file; score reads it whole",

@@ -72,7 +72,10 @@ class Opener:
             temporary_gaps = tuple(map(str, progress.get("temporary_gaps", ())))
             header = str(progress.get("header", ""))
         except (TypeError, KeyError, ValueError, AttributeError):
-            raise FormatError(f"{self.state}: its read position is damaged") from None
+            raise FormatError(
+                f"{self.state}: its read position is damaged; restore it from a backup, or start "
+                "again with a new state="
+            ) from None
         notices = Notices(source, self.gaps, self.warn, temporary_gaps)
         if source.startswith(KAFKA):
             reader = LogReader(job, {})

@@ -54,11 +54,14 @@ class FollowOptions:
         if self.unlabelled not in (None, "skip") and not self.wait:
             raise InputError("unlabelled= is for when a wait ends, so it needs wait= and time=")
         if self.source == self.truth == STDIN:
-            raise InputError("only one of the two can be standard input")
+            raise InputError(
+                "only one of the predictions and truth= can be standard input; give the other as "
+                "a file"
+            )
         if STDIN in self.sources and self.wait and not self.once:
             raise InputError(
-                "a wait ends only when both sides are up to date, which a pipe cannot tell; "
-                "once=True reads it to its end"
+                "wait= must know when both logs have been read up to date, which a pipe cannot "
+                "tell; follow a file instead, or pass once=True to read the pipe to its end"
             )
 
     @property
@@ -91,7 +94,10 @@ class FollowOptions:
     def check(self, job: Job) -> None:
         """Raise InputError if the job cannot be followed with these options."""
         if self.reset_reference is not False and job.template.spec.windows is None:
-            raise InputError("reset_reference= applies to alarms on windows; make some with time=")
+            raise InputError(
+                "reset_reference= applies to alarms on time windows; name a column of times with "
+                "time="
+            )
         settings.number("checkpoint_every", self.checkpoint_every, 0, MAX_SECONDS)
         settings.choice("if_rewritten", self.if_rewritten, (None, "read", "skip"))
         for name, reason in self._without_effect().items():

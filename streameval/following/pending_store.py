@@ -233,6 +233,6 @@ class PendingStore:
             lacks_memory = isinstance(error, duckdb.OutOfMemoryException) or "allocate" in cause
             remedy = "they need more memory, so use fewer columns" if lacks_memory else "make room"
             raise InputError(
-                f"cannot keep the waiting rows in {self._path}: {cause}; the last checkpoint "
-                f"stands, so nothing is lost: {remedy}, and start again"
+                f"cannot keep the waiting rows in {self._path}: {cause}; the last checkpoint is "
+                f"intact, so nothing is lost: {remedy}, and start again"
             ) from None

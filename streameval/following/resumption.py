@@ -36,7 +36,10 @@ class Resumption:
         """Raise InputError if an option differs from the saved one, and may no longer change."""
         saved = progress.get("options")
         if not isinstance(saved, dict):
-            raise FormatError(f"{self.path}: its read position is damaged")
+            raise FormatError(
+                f"{self.path}: its read position is damaged; restore it from a backup, or start "
+                "again with a new state="
+            )
         changed = [
             name
             for name in saved | options
@@ -65,7 +68,10 @@ class Resumption:
         try:
             settled = saving.from_bytes(base64.b64decode(progress["settled"]))
         except (KeyError, TypeError, ValueError):
-            raise FormatError(f"{self.path}: its settled counts are damaged") from None
+            raise FormatError(
+                f"{self.path}: its settled counts are damaged; restore it from a backup, or start "
+                "again with a new state="
+            ) from None
         return outcome_of(settled)
 
     def _is_same(self, option: str, saved: Any, given: Any) -> bool:
@@ -89,7 +95,8 @@ class Resumption:
     def _refuse(self, difference: str) -> None:
         if difference:
             raise InputError(
-                f"{self.path} has other options ({difference}); use the same ones, or a new state="
+                f"{self.path} was saved with other options ({difference}); use the same ones, or a "
+                "new state="
             )
 
 

@@ -117,9 +117,8 @@ class Survey:
                 )
             file.position = replace(file.foreign_position(), is_another_writers=True)
             self.warnings.append(
-                f"{file.path} is not counted, as such a name is taken for another writer's log; "
-                f"if it is a rotation of {finder.path}, name it with rotated=, or for labels "
-                "truth_rotated="
+                f"{file.path} is not counted, as its name suggests another writer's log; if it is "
+                f"a rotation of {finder.path}, name it with rotated=, or for labels truth_rotated="
             )
         elif not could_be_one:
             file.position = file.foreign_position()
@@ -179,8 +178,8 @@ class Survey:
     def _note_doubtful_files(self) -> None:
         for file in self._matching.doubtful:
             self.gaps.append(
-                f"{file.path} is taken for a copy, as its bytes have been read before; but its "
-                "rows repeat, so it may hold new ones"
+                f"{file.path} is taken for a copy and not counted, as the same bytes have been "
+                "read before; but this log has identical rows, so the file may hold new ones"
             )
         for file in self._moved_to_other_names():
             self.gaps.append(

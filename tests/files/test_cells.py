@@ -116,7 +116,9 @@ def test_sides_with_no_label_in_common_are_refused(run, rows, flags):
 
 @pytest.mark.parametrize("rows", ["not spam,not_spam / spam,spam", "007,7 / 12,12"])
 def test_one_class_with_a_spelling_for_each_side_is_refused(run, rows):
-    assert "in one way" in refusal(run("score a.csv", files=one_file(f"label,pred / {rows}")))
+    assert "labels the same way" in refusal(
+        run("score a.csv", files=one_file(f"label,pred / {rows}"))
+    )
 
 
 def test_free_text_is_refused_though_some_answers_are_labels(run):

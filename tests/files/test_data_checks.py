@@ -16,7 +16,7 @@ import streameval as se
         (
             "label,p/yes,0.1/no,0.8/yes,0.3",
             "--task binary --positive yes --score p",
-            "other label's",
+            "scores may be those of the other class",
         ),
         ("label,p/yes,0.1/no,0.8/yes,0.3", "--task binary --positive no --score p", ""),
         ("label,p/1,0.1/0,0.2/1,0.3/0,0.4", "--task binary --score p", ""),

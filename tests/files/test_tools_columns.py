@@ -46,7 +46,7 @@ def test_extract(run):
     assert "line 4, column 'pred': --extract finds nothing in 'I" in run(command, files=files).err
     metrics = run(command, "--unknown miss").json["metrics"]
     assert (metrics["accuracy"], metrics["unanswered"]) == (0.5, 0.25)
-    assert "no regular expression" in run("score a.csv --extract (").err
+    assert "not a valid regular expression" in run("score a.csv --extract (").err
     files = {"b.csv": 'label,pred\na|b,"It is #b, and #a."\n,None.\n'}
     command = r"score b.csv --task multilabel --extract #(\w) --require subset_accuracy>=1"
     assert run(command, files=files).status == 0
@@ -132,7 +132,11 @@ def test_tables(run, rows, flags, labels):
         ("label,pred/a,a,x/b,a,y", "", "line 2: it has 3 fields"),
         ("id,label,pred" + "".join(f"/{n},1,1,0" for n in range(25)), "", "it has 4 fields"),
         ("label,p_c,p_b,p_d/a,1,2,3", "--score p_c p_b p_d --labels a,b,c", "named like others"),
-        ("label,pred/yes,Yes", "--labels yes,no --unknown miss", "100% of the predictions are no"),
+        (
+            "label,pred/yes,Yes",
+            "--labels yes,no --unknown miss",
+            "100% of the predictions match no label",
+        ),
     ],
 )
 def test_tables_that_are_not_clear(run, rows, flags, message):
@@ -223,7 +227,9 @@ def test_a_workbook(run):
 def test_sheets_and_limits(run, monkeypatch):
     header = ["label", "pred"]
     book = save_workbook("a.xlsx", Old=[header, ["a", "#N/A"]], New=[header, ["a", "a"]])
-    assert "['Old', 'New'] all fit; choose with --sheet" in run("score a.xlsx").err
+    assert (
+        "['Old', 'New'] all have the columns needed; choose with --sheet" in run("score a.xlsx").err
+    )
     assert "no sheet is named 'Next'" in run("score a.xlsx --sheet Next").err
     assert "a.xlsx, sheet 'Old', row 2, column 'pred'" in run("score a.xlsx --sheet Old").err
     assert se.evaluate(se.Multiclass(), "a.xlsx", sheet="New").accuracy() == 1

@@ -115,7 +115,7 @@ def test_settings_come_from_a_file_but_cannot_loosen_the_isolation(run, broker, 
         ("me:hunter2@", "", "credentials go in a file"),
         ("", "hunter2", "c, line 1: a setting is written as name=value"),
         ("", "security.protocol=hunter2", "security.protocol"),
-        ("", "error_cb=hunter2", "only a program can give"),
+        ("", "error_cb=hunter2", "cannot be given in a file"),
         ("", "sasl.password=hunter2", "cannot read kafka://"),
     ],
 )

@@ -217,7 +217,7 @@ def test_a_gap_is_a_warning_and_is_in_the_provenance():
         ({"truth_rotated": "t*"}, "truth_rotated= has no effect"),
         ({"kafka_config": "c"}, "kafka_config= has no effect"),
         ({"once": True, "prometheus": 0}, "prometheus= has no effect"),
-        ({"reset_reference": True}, "applies to alarms on windows"),
+        ({"reset_reference": True}, "applies to alarms on time windows"),
         ({"if_rewritten": "guess"}, "if_rewritten"),
         ({"checkpoint_every": -1}, "checkpoint_every"),
         ({"sheet": "a"}, "sheet= does not apply"),

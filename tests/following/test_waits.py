@@ -104,7 +104,7 @@ def test_rotations_whose_numbers_count_up(run, has_a_label):
 def test_labels_that_never_find_a_prediction_are_reported(run):
     run(ASSUMING, files={"p": predictions(("a", 1, 0)), "t": labels(*((n, 1) for n in range(200)))})
     append(LATER, "p")
-    assert "ids may be spelled otherwise" in run(ASSUMING).err
+    assert "ids may be spelled differently" in run(ASSUMING).err
 
 
 @pytest.mark.parametrize(("ahead", "assumed"), [(5, 0), (50, 200)])

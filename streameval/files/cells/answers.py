@@ -25,7 +25,7 @@ class Extractor:
             self._pattern = re.compile(pattern, re.IGNORECASE if ignore_case else 0)
         except (re.error, TypeError, OverflowError, RecursionError) as error:
             raise InputError(
-                f"extract={brief(pattern)} is no regular expression: {error}"
+                f"extract={brief(pattern)} is not a valid regular expression: {error}"
             ) from None
 
     def first(self, cell: Any) -> Any:
@@ -71,7 +71,7 @@ def single_item(cell: Any) -> Any:
     if isinstance(cell, dict) or (isinstance(cell, list) and len(cell) > 1):
         return ValueError(
             f"{brief(cell)} holds a collection, not one label; for its first item, add .0 to the "
-            "column's name, or for several labels a row, use Multilabel"
+            "column's name, or for several labels per row, use Multilabel"
         )
     if isinstance(cell, list):
         cell = cell[0] if cell else None
@@ -85,7 +85,7 @@ def one_hot(columns: Sequence[Values], labels: Sequence[Any]) -> Coded:
     )
     ones = cells == 1
     is_clear = (ones.sum(axis=0) == 1) & (ones | (cells == 0)).all(axis=0)
-    unclear = ValueError("one of these columns must be 1, and the others 0")
+    unclear = ValueError("in one-hot labels, one of these columns must be 1, and the others 0")
     codes = np.where(is_clear, ones.argmax(axis=0), len(labels))
     return Coded(codes, [*labels, unclear])
 

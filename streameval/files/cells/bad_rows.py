@@ -9,7 +9,9 @@ from streameval.files.cells.roles import PREDICTIONS, SCORES, Roles
 from streameval.files.rows import Rows, unprefixed_name
 
 SKIP_REMEDY = 'on_bad_row="skip" leaves such rows out'
-_CORRECT_REMEDY = "such cells need correcting: to leave their rows out could bias the result"
+_CORRECT_REMEDY = (
+    "such cells need correcting in the file, because skipping their rows could bias the result"
+)
 _ANSWER_REMEDY = f"{COUNT_AS_WRONG}, and extract= takes the label out of free text"
 _FRACTION_REMEDY = "that leaves its rows out; if it is a class, declare them all with labels="
 
@@ -59,7 +61,7 @@ def _remedy(error: RowError) -> str:
     failed on, or that are all spelled one way, are no fair sample.
     """
     if _quotes_labels_that_differ_in_case(error):
-        return "ignore_case=True joins labels that differ only in case"
+        return "ignore_case=True treats labels that differ only in case as one"
     if isinstance(error, UnskippableError):
         return _ANSWER_REMEDY if error.argument in PREDICTIONS else ""
     if error.remedy == COUNT_AS_WRONG:

@@ -159,7 +159,7 @@ class CellReader:
             return first
         if self._positive not in (0, 1) or not _are_empty(third):
             raise InputError(
-                "y_score= names a column of lists, and one score a row is needed; choose an "
+                "y_score= names a column of lists, and one score per row is needed; choose an "
                 "element by adding .0 or .1 to the name"
             )
         return second if self._positive else first

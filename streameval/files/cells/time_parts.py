@@ -25,7 +25,9 @@ def in_order(names: list[str]) -> list[str]:
     if by_unit.keys() == set(needed):
         return [by_unit[unit] for unit in needed]
     if by_unit.keys() <= set(_UNITS):
-        raise InputError(f"time= needs every unit from the year down, as in {', '.join(needed)}")
+        raise InputError(
+            f"time= needs a column for every unit from the year down, as in {', '.join(needed)}"
+        )
     return names
 
 

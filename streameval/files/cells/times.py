@@ -87,8 +87,8 @@ def check_format(format: str | None) -> None:
     """Raise unless `format` is None, "excel", or a `strptime` format that fixes a time."""
     if format is not None and format != _EXCEL and not _fixes_a_time(format):
         raise InputError(
-            f"time_format={brief(format)} is neither 'excel' nor a format with a year "
-            "and no gaps, such as '%d/%m/%Y %H:%M' or '%m/%d/%Y %I:%M %p'"
+            f"time_format={brief(format)} is neither 'excel' nor a format that has a year and "
+            "skips no unit below it, such as '%d/%m/%Y %H:%M' or '%m/%d/%Y %I:%M %p'"
         )
 
 
@@ -147,7 +147,7 @@ def _number_without_unit(cell: Any) -> Any:
     if format := _format_in_digits(cell):
         time = _parsed_time(format, cell)
         if isinstance(time, ValueError):
-            return ValueError(f"{time}; if the times count from 1970, say in what with unit=")
+            return ValueError(f"{time}; if the times count from 1970, give their unit with unit=")
         return time
     if abs(cell) < _LEAST_SECONDS:
         return ValueError(

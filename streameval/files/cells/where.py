@@ -87,8 +87,8 @@ class Condition:
             raise InputError(f"where={brief(self.text)} compares with nothing")
         if value[0].isdecimal() and isinstance(self._bounds[0], str):
             raise InputError(
-                f"where={brief(self.text)} compares with neither a number nor a whole date; for "
-                "the order of text, in which 10 is before 9, quote the value"
+                f"where={brief(self.text)} compares with neither a number nor a whole date; to "
+                "compare alphabetically, so that 10 is before 9, quote the value"
             )
 
     def _check_is_one_value(self, value: str) -> None:
@@ -173,9 +173,9 @@ class Condition:
         if self._marker and self._watch and self._watch.has_only_usual and not is_shard:
             items = ", ".join([*(value.given for value in self._values), f'"{self._marker}"'])
             raise InputError(
-                f"where={brief(self.text)} is unclear, as {brief(self._marker)} stands among "
-                "numbers; to take it for an empty cell, write "
-                f"'{self.column} {self._membership_sign} ({items})'"
+                f"where={brief(self.text)} is unclear, as {brief(self._marker)} is listed among "
+                f"numbers; if it means an empty cell, write '{self.column} {self._membership_sign} "
+                f"({items})'"
             )
         for value in self._values:
             if value.names_a_column and not value.is_met:
@@ -188,7 +188,7 @@ class Condition:
                 is_unclear = len(spellings) > 0
             if is_unclear and not is_shard:
                 raise InputError(
-                    f"where={brief(self.text)} is unclear, as the cells have that number as "
+                    f"where={brief(self.text)} is unclear, as the column spells that number as "
                     f"{brief(sorted(spellings.values()))}; to compare text, quote the value, and "
                     "to compare numbers, use >= and <="
                 )
@@ -221,7 +221,7 @@ class Condition:
         cell = as_pylist(cells[rows[0] : rows[0] + 1])[0]
         problem = f"{brief(cell)} cannot be compared as in {brief(self.text)}"
         if self.has_times:
-            problem += "; say how it reads with time_format="
+            problem += "; give the format of the column's times with time_format="
         elif self._values[0].is_word:
             problem += "; to compare it as text, quote the value"
         return RowError("where", rows, problem)
@@ -293,8 +293,8 @@ def _parts_of(text: str) -> tuple[str, str, str]:
         if not is_compound and pattern.fullmatch(value):
             return column, sign, value
     raise InputError(
-        f"where={brief(text)} is not a condition; write one like 'v>1', 'region!=eu' or "
-        "'region in (eu, us)', quote a value that has signs, and give several one by one"
+        f"where={brief(text)} is not a condition; write one like 'v>1', 'region!=eu' or 'region in "
+        "(eu, us)', quote a value that contains symbols, and give each condition separately"
     )
 
 
@@ -348,5 +348,7 @@ def _bound(given: str) -> Any:
     with suppress(ValueError):
         return time_text.parsed(text)
     if time_text.is_ambiguous(text):
-        raise InputError(f"where= cannot tell the day in {brief(text)}; write it as 2024-05-31")
+        raise InputError(
+            f"where= cannot tell the day from the month in {brief(text)}; write it as 2024-05-31"
+        )
     return text or None

@@ -224,8 +224,8 @@ class Delimited(TextSource):
                 record = [""]
             if self._is_reordered_header(record):
                 raise InputError(
-                    f"{self.name}, line {numbers[lines_done]}: the header recurs with its columns "
-                    "in another order; give the parts as separate files"
+                    f"{self.name}, line {numbers[lines_done]}: the header appears again, with its "
+                    "columns in another order; give the parts as separate files"
                 )
             if self._is_data(record, columns_read):
                 yield numbers[lines_done], record

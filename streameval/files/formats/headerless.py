@@ -44,7 +44,8 @@ def given_header(
         if _starts_with_names(rows, header.names):
             raise InputError(
                 f"{text.name}: its first line, {brief(rows[0])}, is a header, which columns= would "
-                "count as a row; leave that out, and choose with y_true= and y_pred="
+                "count as a row; leave out columns=, and choose the columns with y_true= and "
+                "y_pred="
             )
         return header
     return None

@@ -31,7 +31,10 @@ class Ipc(Source):
         while stream.peek(1):
             reader = pa.ipc.open_stream(stream)
             if names_in(reader.schema) != self.columns:
-                raise InputError(f"{self.name}: it joins Arrow streams whose columns differ")
+                raise InputError(
+                    f"{self.name}: it joins Arrow streams whose columns differ; save each stream "
+                    "as a file of its own"
+                )
             yield from reader
 
     def parts(self, columns: Sequence[str]) -> Iterator[Part]:

@@ -74,7 +74,7 @@ def not_a_row_error(name: str, content: dict[str, Any]) -> InputError:
     if not lists:
         return InputError(
             f"{name}: it is one JSON object, with no list of records that records= could name; "
-            "save an object for each row, in an array or one a line"
+            "save an object for each row, in an array or as JSON Lines"
         )
     longest = max(lists, key=lambda path: len(lists[path]))
     return InputError(

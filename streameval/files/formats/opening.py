@@ -49,11 +49,16 @@ _NPY_MAGIC = b"\x93NUMPY"
 _ZIP_MAGIC = b"PK"
 _MAGIC_BYTES = 16
 _PROBLEM_BY_MAGIC = {
-    rb"\x1f\x8b|\x28\xb5\x2f\xfd|BZh[1-9]1AY&": "it is compressed; name it .gz, .zst or .bz2",
+    rb"\x1f\x8b|\x28\xb5\x2f\xfd|BZh[1-9]1AY&": (
+        "it is compressed; add the matching extension to its name: .gz, .zst or .bz2"
+    ),
     rb"PK\x03\x04": "it is an archive; unpack it, or if it is a workbook, name it .xlsx",
     rb"\xd0\xcf\x11\xe0": "it is an old or encrypted workbook; save it as .xlsx with no password",
     rb"FEA1": "it is Feather 1; save it again as Feather 2 or Parquet",
-    rb"\x80[\x02-\x05]": "it is a pickle, which is never opened; save it as .npy or Parquet",
+    rb"\x80[\x02-\x05]": (
+        "it is a pickle, which is never opened because it could run code; save it as .npy or "
+        "Parquet"
+    ),
     rb"ORC[\x00-\x08]|Obj\x01": "it is ORC or Avro; save it as Parquet",
     rb"\xfd7zXZ|\x04\x22\x4d\x18": "it is compressed with xz or lz4; unpack it first",
     rb"\x89SEVAL": "it is a saved state, which holds counts; open it with report or se.load",
@@ -139,7 +144,9 @@ def _text_source(text: Text, expected: Expected, reading: ReadOptions) -> Source
         return JsonLines(text)
     if start and suffix == ".json":
         json_documents.content_of(text)  # If it is damaged, this says where.
-        raise InputError(f"{text.name}: it is neither a JSON array nor a JSON object a line")
+        raise InputError(
+            f"{text.name}: it is neither a JSON array nor JSON Lines, with one object per line"
+        )
     if start and expected.task_name == "spans" and suffix != ".csv":
         return Conll(text, expected.may_be_bare())
     return _delimited_or_lines(text, expected, reading)

@@ -107,7 +107,10 @@ class Workbook(Source):
         cells = _normalized(row)
         names = _normalized(self.columns)
         if cells != names and sorted(cells) == sorted(names):
-            raise InputError(f"{self.name}: the header recurs with its columns in another order")
+            raise InputError(
+                f"{self.name}: the header appears again, with its columns in another order; put "
+                "each part in a file of its own"
+            )
         return cells == names
 
 
@@ -128,7 +131,8 @@ def _chosen_sheet(
     if asked and is_required:
         if not named:
             raise InputError(
-                f"{name}: no sheet is named {brief(asked)}; they are {brief(book.sheet_names)}"
+                f"{name}: no sheet is named {brief(asked)}; the sheets are "
+                f"{brief(book.sheet_names)}"
             )
         titles = named
     else:
@@ -141,7 +145,9 @@ def _chosen_sheet(
     sheets = {title: book.get_sheet_by_name(title) for title in titles}
     fitting = [title for title in sheets if _header_of(sheets[title], is_header).has_wanted_columns]
     if len(fitting) > 1 and fitting[0] not in named:
-        raise InputError(f"{name}: the sheets {brief(fitting)} all fit; choose with sheet=")
+        raise InputError(
+            f"{name}: the sheets {brief(fitting)} all have the columns needed; choose with sheet="
+        )
     chosen = fitting[0] if fitting else max(sheets, key=lambda title: sheets[title].height)
     return chosen, sheets[chosen]
 

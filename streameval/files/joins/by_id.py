@@ -176,10 +176,10 @@ class IdJoin:
             return
         label_id = as_given(self._labels.ids[0].as_py())
         raise InputError(
-            f"no id is on both sides: the predictions have ids such as "
+            "no id is on both sides: the predictions have ids such as "
             f"{brief(as_given(self._first_id))}, and {self._name} such as {brief(label_id)}; they "
-            "may be spelled differently, so write them in one way, or if these labels are all of "
-            "other predictions, give a file of labels that has only its header"
+            "may be spelled differently, so write them the same way in both files; if none of "
+            "these predictions has a label yet, give a file of labels that has only its header"
         )
 
     def _claim(self, numbers: Array, kept: Array) -> Array:
@@ -195,14 +195,17 @@ class IdJoin:
     def _remedy(self, unpredicted: int) -> str:
         """Return what to do about ids that only one side has."""
         if unpredicted and self._extra.count and not self.labelling.total("labelled"):
-            return " (no id is on both sides; write them in one way)"
+            return " (no id is on both sides; write them the same way in both files)"
         if unpredicted:
             return (
                 " (add the missing predictions; if those rows were never meant to have one, "
                 'unlabelled="skip" leaves them out)'
             )
         if self._extra.count:
-            return ' (unlabelled="skip", or a label to assume, allows for that)'
+            return (
+                ' (unlabelled="skip" leaves out predictions that have no label, or unlabelled= '
+                "can name a label to assume)"
+            )
         return ""
 
     def _tally(self, rows: Rows, **amounts: Array) -> None:

@@ -32,7 +32,10 @@ class Lateness:
             raise InputError(f'unlabelled={brief(unlabelled)} is not "error", "skip" or a label')
         if wait is not None:
             if clock is None:
-                raise InputError("wait= runs on the predictions' own time, so it needs time=")
+                raise InputError(
+                    "wait= is measured by the predictions' timestamps, so it needs time= to name "
+                    "their column"
+                )
             if isinstance(clock, TimeClock):
                 wait = times.duration("wait", wait)
             else:

@@ -41,8 +41,8 @@ def refuse_compressed_copies(files: Iterable[File]) -> None:
         first = seen.setdefault(names.without_compression(file.path), file)
         if first is not file and first.size and file.size:
             raise InputError(
-                f"{first.path} and {file.path} are one file twice, by their names, and its rows "
-                "would count twice; remove one, or if their rows differ, rename one"
+                f"{first.path} and {file.path} seem from their names to be one file twice, and its "
+                "rows would count twice; remove one, or if their rows differ, rename one"
             )
 
 
@@ -55,9 +55,9 @@ def refuse_converted_copies(files: Iterable[File]) -> None:
             continue
         if names.without_compression(first.path) != names.without_compression(file.path):
             raise InputError(
-                f"{first.path} and {file.path} are one file in two formats, by their names, and "
-                "its rows would count twice; choose one format with a glob, or if their rows "
-                "differ, rename one"
+                f"{first.path} and {file.path} seem from their names to be one file in two "
+                "formats, and its rows would count twice; choose one format with a glob, or if "
+                "their rows differ, rename one"
             )
 
 

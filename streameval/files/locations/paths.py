@@ -83,13 +83,13 @@ def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
     if walk.unknown:
         raise InputError(
             f"{path}: it holds {brief(walk.unknown)}, and the names do not say whether to count "
-            "them; rename what has rows of its own to the likes of b.csv, with no _ in front, and "
-            "move the rest out, or choose the files with a glob"
+            "them; choose the files with a glob, or give each data file an ordinary name such as "
+            "b.csv, with no _ in front, and move the others out of the folder"
         )
     if not walk.files and (is_alone or not walk.has_used_log):
         raise InputError(f"{path}: it holds no data files")
     if not walk.files:
-        warn_caller(f"{path}: it is not in its table's current version")
+        warn_caller(f"{path}: it is not in its table's current version, so it is not counted")
     return walk.files
 
 

@@ -212,7 +212,10 @@ def check_unchanged(file: File) -> None:
     if object_store.is_url(file.path) and file.modified:
         now = Bucket().find(file.path)
         if now is None or _size_and_second(now) != _size_and_second(file):
-            raise InputError(f"{file.path}: it changed while it was being read")
+            raise InputError(
+                f"{file.path}: it changed while it was being read; run again once it is fully "
+                "written"
+            )
 
 
 def _size_and_second(file: File) -> tuple[int, int]:
