@@ -19,7 +19,7 @@ ANSWERS = {"a.csv": 'label,pred\nyes,yes\nno,"cannot tell"\nno,no\nyes,\nno,yes\
 def test_an_answer_that_is_no_label_is_a_miss(run, task):
     refused = run("score a.csv", task, files=ANSWERS).err
     assert ["--unknown miss" in refused, "--extract" in refused, "skip" in refused] == [1, 1, 0]
-    assert "flatter" in run("score a.csv --on-bad-row skip", task).err
+    assert "look better than it is" in run("score a.csv --on-bad-row skip", task).err
     assert run("score a.csv --on-bad-row skip --require unanswered<=1", task).status == 1
     found = run("score a.csv --unknown miss --metric f1_macro --format json --save s", task).json
     assert [found["metrics"][n] for n in ("accuracy", "f1_macro", "unanswered")] == [0.4, 0.5, 0.4]
@@ -127,8 +127,16 @@ def test_tables(run, rows, flags, labels):
 @pytest.mark.parametrize(
     ("rows", "flags", "message"),
     [
-        ("a,b,pred/1,1,a", "--true a b", "line 2: one of these columns must be 1"),
-        ("a,b,pred/0.3,0.7,a", "--true a b", "line 2: one of these columns must be 1"),
+        (
+            "a,b,pred/1,1,a",
+            "--true a b",
+            "line 2: in one-hot labels, one of these columns must be 1",
+        ),
+        (
+            "a,b,pred/0.3,0.7,a",
+            "--true a b",
+            "line 2: in one-hot labels, one of these columns must be 1",
+        ),
         ("label,pred/a,a,x/b,a,y", "", "line 2: it has 3 fields"),
         ("id,label,pred" + "".join(f"/{n},1,1,0" for n in range(25)), "", "it has 4 fields"),
         ("label,p_c,p_b,p_d/a,1,2,3", "--score p_c p_b p_d --labels a,b,c", "named like others"),

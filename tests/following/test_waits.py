@@ -28,7 +28,7 @@ def test_none_ends_while_the_labels_are_missing(run, tmp_path_factory):
 def test_a_pipe_that_pauses_is_read_to_its_end(run):
     append(predictions(("a", 1, 0), ("b", 1, 0)) + LATER, "p")
     flags = ASSUMING.replace("--truth t", "--truth -")
-    assert "--once reads it" in run(flags.replace("--once", "")).err
+    assert "pass --once to read the pipe" in run(flags.replace("--once", "")).err
     command = [sys.executable, "-m", "streameval", *flags.split()]
     with subprocess.Popen(command, stdin=subprocess.PIPE, text=True) as follower:
         follower.stdin.write(labels(("a", 1)) * 20_000)  # More than the pipe holds.
