@@ -22,12 +22,13 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(
         self,
-        *args: Any,
+        prog: str,
+        *,
         examples: Mapping[str, str],
         common_flags: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
-        super().__init__(*args, add_help=False, **kwargs)
+        super().__init__(prog, add_help=False, **kwargs)
         self.examples = examples
         self.common_flags = common_flags
         self.commands: dict[str, Parser] = {}
