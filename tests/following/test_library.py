@@ -280,3 +280,11 @@ def test_importing_needs_no_extra_and_following_names_it():
     )
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert ran.stderr.endswith("follow needs its extra: pip install 'streameval[cli]'\n")
+
+
+def test_a_rate_that_the_recent_rows_leave_undefined_is_null():
+    Path("log").write_text('{"label": 1, "prediction": 1}\n' * 5)
+    with follow(se.Binary(), y_true="label", y_pred="prediction") as follower:
+        follower.poll()
+        recent = follower.status()["recent"]["metrics"]
+    assert (recent["recall"], recent["specificity"], recent["npv"]) == (1.0, None, None)
