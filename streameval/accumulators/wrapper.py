@@ -16,6 +16,7 @@ from streameval.accumulators.count_metrics import ByLabel, Value
 from streameval.accumulators.score_metrics import ScoreMetrics
 from streameval.analysis import windows
 from streameval.analysis.alarms import judge_alarms
+from streameval.analysis.doubts import doubts_about
 from streameval.analysis.gates import Judge
 from streameval.errors import ApproximationWarning, InputError
 from streameval.inputs.batch import Batch
@@ -141,7 +142,7 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
         raised, verdicts = judge_alarms(
             snapshot,
             conditions,
-            snapshot.provenance.doubts(gated=(), has_windows=True),
+            doubts_about(snapshot),
             reference=reference,
             horizon=horizon,
             chance=chance,

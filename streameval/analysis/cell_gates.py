@@ -42,8 +42,10 @@ class CellGate:
 
         values = estimates
         is_straddling = np.zeros(len(estimates), bool)
+        is_within_chance = np.zeros(len(estimates), bool)
         if gate.end:
             values, is_failing = self._test_interval_ends(estimates, is_tested)
+            is_within_chance = is_tested & ~gate.passes(values) & ~is_failing
         elif has_bounds(spec, gate.metric):
             low_passes = gate.passes(self._column(Qualified(gate.metric, end="low")))
             high_passes = gate.passes(self._column(Qualified(gate.metric, end="high")))
@@ -63,6 +65,10 @@ class CellGate:
         )
         worst_first = np.argsort(values if gate.is_floor else -values, kind="stable")
         self.failing = [self._entry(at, values[at]) for at in worst_first if is_failing[at]]
+        self.within_chance = [
+            self._entry(at, values[at]) for at in worst_first if is_within_chance[at]
+        ]
+        """The cells that miss the bound, but pass after the correction for their number."""
         self.unjudged = [
             self._entry(at, estimates[at]) | {"reason": str(reasons[at])}
             for at in np.flatnonzero(reasons).tolist()

@@ -11,6 +11,7 @@ import numpy as np
 from streameval.analysis import values
 from streameval.analysis.cell_gates import CellGate
 from streameval.analysis.cells import KEY_NAMES, Cells
+from streameval.analysis.doubts import doubts_about
 from streameval.analysis.groups import fairness_gaps
 from streameval.analysis.models import has_bounds, is_higher_better
 from streameval.analysis.timeline import Timeline, closed_windows
@@ -95,7 +96,7 @@ class Judge:
         self._min_rows = settings.whole("min_rows", min_rows)
         provenance = self._snapshot.provenance
         has_windows = self._spec.windows is not None
-        self.doubts = provenance.doubts({gate.name for gate in gates}, has_windows)
+        self.doubts = doubts_about(snapshot, {gate.name for gate in gates})
         """Why no gate or alarm can pass, whatever its value."""
 
         has_deadline = provenance.waiting in (Waiting.UNTIL_DEADLINE, Waiting.UNTIL_ASSUMED)
@@ -175,7 +176,9 @@ class Judge:
             "gate": str(gate),
             **decide(bool(found.failing), doubts + self.doubts),
             "cells": sum(map(len, tables)) + len(silent_groups),
+            "split_into": _plural_noun(arguments, cross),
             "held": found.held,
+            "within_chance": found.within_chance,
             "failing": found.failing,
             "unjudged": found.unjudged + silent_groups,
             "folded_rows": folded_rows,
@@ -283,6 +286,13 @@ class Judge:
         noun = "cell" if cross else " or ".join(KEY_NAMES[argument] for argument in arguments)
         fewest = max(self._min_rows, FEW_ROWS)
         return f"no {noun} was judged, as none has both {fewest:,} rows and a defined value"
+
+
+def _plural_noun(arguments: Sequence[str], cross: bool) -> str:
+    """Return what a gate on each group or window judges, such as "groups and windows"."""
+    if cross:
+        return "cells"
+    return " and ".join(f"{KEY_NAMES[argument]}s" for argument in arguments)
 
 
 def _bounds_straddle(low: float, high: float, bound: float) -> str:

@@ -51,7 +51,10 @@ class Watched:
             )
 
         found = names.look_up(metric)
-        query = None if found is None or spec.is_comparison else query_of(spec, metric)
+        query = None
+        if found is not None and not spec.is_comparison:
+            _refuse_without_label(metric, spec)
+            query = query_of(spec, metric)
         if found is None or query is None or query.share is None:
             raise InputError(
                 f"an alarm cannot watch {brief(str(metric))}: it needs a rate of one model, such "
@@ -88,3 +91,19 @@ class Watched:
     def value(self, rate: float) -> float:
         """Return the metric's value at a rate of hits."""
         return self.share.to_value(rate if self.is_higher_better else 1 - rate)
+
+
+def _refuse_without_label(metric: MetricOrName, spec: Spec) -> None:
+    """Refuse a name such as "recall" among several labels, suggesting only what alarms accept."""
+    found = names.look_up(metric)
+    if found is None:
+        return
+    query, label, is_alias = found
+    if label is not None or is_alias or query.average is not None or not query.metric.averages:
+        return
+    averages = query.metric.averages_for[spec.task.name]
+    if query.metric.share and "micro" in averages and "binary" not in averages:
+        raise InputError(
+            f"with several labels, an alarm on {metric} needs a label or the micro average: "
+            f"write {metric}[LABEL] or {metric}_micro"
+        )

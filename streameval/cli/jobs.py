@@ -44,7 +44,8 @@ def template_of(arguments: Namespace) -> Accumulator:
         if given is None:
             continue
         if name not in parameters:
-            raise InputError(f"{name}= does not apply to --task {task}")
+            remedy = "; for two classes, give --task binary" if name in _BINARY_ONLY else ""
+            raise InputError(f"{name}= does not apply to --task {task}{remedy}")
         settings[name] = parse(given)
     if isinstance(settings.get("positive"), str) and "negative" in settings:
         settings["negative"] = arguments.negative  # Both labels are text if one is.
@@ -129,6 +130,8 @@ def _parse_top_k(texts: list[str]) -> list[Any]:
 def _parse_max_bins(text: str) -> Any:
     return None if text.lower() == "none" else spelling.scalar(text)
 
+
+_BINARY_ONLY = ("positive", "negative")
 
 _SETTING_PARSERS: dict[str, Callable[[Any], Any]] = {
     "labels": _parse_labels,

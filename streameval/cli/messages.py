@@ -36,6 +36,7 @@ _PYTHON_WORDS = rf"""
         (?:True|"(?P<word>\w+)"|(?=(?P<value>[\w'\[-])))?
     | use\ (?P<task>Binary|Multiclass|Multilabel)\b
     | (?P<jackknife>use\ se\.Jackknife)
+    | (?P<scores>pass\ the\ scores\ as\ y_score)
 """
 
 _USER_TEXT = r"""
@@ -76,4 +77,6 @@ def _as_flag(match: re.Match[str]) -> str:
         return f"use --task {match['task'].lower()}"
     if match["jackknife"]:
         return "use --jackknife, or --cluster COL"
+    if match["scores"]:
+        return "add --score COLUMN"
     return match[0]

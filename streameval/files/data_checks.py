@@ -18,6 +18,7 @@ from streameval.files import label_checks
 from streameval.files.cells import markers
 from streameval.report import findings
 from streameval.state.labelling import Labelling
+from streameval.words import counted
 
 if TYPE_CHECKING:  # These need pyarrow, which `import streameval` does not.
     from streameval.files.cells.feeder import ReadResult
@@ -88,7 +89,7 @@ def labelling_warnings(labelling: Labelling | None) -> Iterator[str]:
 
 def _skipped_rows_warning(skipped: Mapping[str, int], task_name: str) -> str:
     causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
-    message = f"skipped {sum(skipped.values()):,} bad rows ({causes})"
+    message = f"skipped {counted(sum(skipped.values()), 'bad row')} ({causes})"
     if task_name in ("binary", "multiclass") and "prediction" in causes:
         message += f"; that may make the model look better than it is: {COUNT_AS_WRONG}"
     return message

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import base64
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator, accumulator_of, snapshot_of
-from streameval.errors import FormatError, InputError
+from streameval.errors import FormatError, InputError, brief
 from streameval.files.cells.feeder import ReadResult
 from streameval.files.cells.label_columns import candidate_labels
 from streameval.files.job import Job
 from streameval.files.recording import outcome_of
 from streameval.following.checkpoint import Progress
+from streameval.inputs.clocks import TimeClock
+from streameval.inputs.times import duration_text
 from streameval.state.labelling import Labelling
 from streameval.state.spec import Spec
 
@@ -46,7 +49,8 @@ class Resumption:
             if not self._is_same(name, saved.get(name), options.get(name))
             and not _may_still_change(name, labelling)
         ]
-        self._refuse(", ".join(changed))
+        changes = [self._change(name, saved.get(name), options.get(name)) for name in changed]
+        self._refuse("; ".join(changes))
 
     def adapted(self, saved: ReadResult) -> ReadResult:
         """Return saved counts under the job's settings. Raises InputError if they cannot be."""
@@ -57,7 +61,7 @@ class Resumption:
         negative = self.job.template.spec.task.settings.get("negative")
         if negative is not None and _leaves_open(spec, "negative"):
             spec = spec.with_task_settings(negative=negative)
-        self._refuse(spec.difference(wanted))
+        self._refuse(_change_of_setting(spec, wanted))
         if spec is saved.acc.spec:
             return saved
         snapshot = snapshot_of(saved.acc)
@@ -74,7 +78,24 @@ class Resumption:
             ) from None
         return outcome_of(settled)
 
+    def _change(self, option: str, saved: Any, given: Any) -> str:
+        name = "the log" if option == "file" else f"{option}="
+        return f"{name} was {self._shown(option, saved)} and is now {self._shown(option, given)}"
+
+    def _shown(self, option: str, value: Any) -> str:
+        """Return an option's value as the user would write it."""
+        if value is None or value == []:
+            return "not given"
+        if isinstance(value, list | tuple):
+            return brief(",".join(map(str, value)))
+        windows = self.template.spec.windows
+        if option == "wait" and windows and isinstance(windows.clock, TimeClock):
+            return duration_text(value)
+        return brief(value)
+
     def _is_same(self, option: str, saved: Any, given: Any) -> bool:
+        if saved in (None, []) and given in (None, []):
+            return True  # No column was named either time.
         if option in self.job.wanted and isinstance(saved, list):
             # The command's "a,b" names the same columns as Python's ["a", "b"].
             return ",".join(map(str, saved)) == ",".join(given)
@@ -98,6 +119,18 @@ class Resumption:
                 f"{self.path} was saved with other options ({difference}); use the same ones, or a "
                 "new state="
             )
+
+
+def _change_of_setting(saved: Spec, wanted: Spec) -> str:
+    """Return the first setting that differs, with its saved and its new value, or else ""."""
+    difference = saved.difference(wanted)
+    parts = re.fullmatch(r"(\w+) is (.*) in one and (.*) in the other", difference)
+    if parts is None:
+        return difference
+    name, old, new = parts.groups()
+    if name in (*saved.task.settings, "every", "keep", "unit", "max_groups"):
+        name += "="
+    return f"{name} was {old} and is now {new}"
 
 
 def _may_still_change(option: str, labelling: Labelling | None) -> bool:

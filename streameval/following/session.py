@@ -208,6 +208,7 @@ class Session:
             waiting=self._options.waiting,
             log_gaps=self._gaps.recorded,
             contents=self._contents,
+            unlabelled_are_accepted=not self._options.truth or self._options.unlabelled is not None,
         )
 
     # Starting.

@@ -138,7 +138,8 @@ class BinaryLabels(Labels):
         if len(labels) > 2:
             raise InputError(
                 f"Binary takes positive={brief(self._positive)} and one other label, not all of "
-                f"{brief(labels)}; set positive= or ignore=, or use Multiclass"
+                f"{brief(labels)}; name the two labels with positive= and negative=, "
+                "leave one out with ignore=, or use Multiclass"
             )
         if len(labels) > len(ours):
             negative = labels[1] if labels[0] == self._positive else labels[0]
@@ -175,7 +176,8 @@ class BinaryLabels(Labels):
             )
         return (
             f"{brief(label)} is a third label, besides {brief(negative)} and "
-            f"positive={brief(self._positive)}; set positive= or ignore=, or use Multiclass"
+            f"positive={brief(self._positive)}; name the two labels with positive= and negative=, "
+            "leave one out with ignore=, or use Multiclass"
         )
 
 

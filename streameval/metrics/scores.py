@@ -77,7 +77,10 @@ class Scores:
             how = _HOW_TO_TRACK.get(option, f"{option}=True")
             return f"was not tracked; make the accumulator with {how}"
         if self._unscored:
-            return f"needs y_score for every row, and {self._unscored:,} were counted without it"
+            return (
+                f"needs a score for every row, and {self._unscored:,} were counted without one; "
+                "pass the scores as y_score"
+            )
         return ""
 
     def require(self, option: str, what: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from streameval.analysis.alarms import Alarms, judge_alarms
 from streameval.analysis.cells import groups_by_window
+from streameval.analysis.doubts import doubts_about
 from streameval.analysis.gates import Judge, Measures, is_only_for_the_total
 from streameval.errors import InputError, brief
 from streameval.metrics import gaps as group_gaps
@@ -166,7 +167,7 @@ class Checks:
         if not self.alarms:
             return None
         gated = {gate.name for gate in self._gates(self.require)}
-        doubts = snapshot.provenance.doubts(gated, has_windows=True)
+        doubts = doubts_about(snapshot, gated)
         return judge_alarms(
             snapshot,
             _as_tuple(self.alarms),

@@ -7,7 +7,6 @@ from math import isnan, nan
 from typing import TYPE_CHECKING, Any
 
 from streameval.metrics.gates import FEW_ROWS
-from streameval.metrics.verdicts import PASSED, overall
 from streameval.words import counted, key_text, number, start_text, where_text
 
 if TYPE_CHECKING:
@@ -50,8 +49,6 @@ def of_slices(report: Report) -> Iterator[str]:
 
 def of_monitoring(report: Report) -> Iterator[str]:
     """Yield sentences on alarms, late labels, provisional values and gaps in the log."""
-    if report.alarm_checks and overall(report.alarm_checks) == PASSED:
-        yield "No alarm is raised."
     yield from map(alarm_sentence, (report.alarms or [])[:_MOST_ALARMS])
     more = len(report.alarms or ()) - _MOST_ALARMS
     if more > 0:
@@ -83,10 +80,13 @@ def of_labels(counts: dict[str, Any]) -> str:
         labelled += f" ({counts['share_labelled']:.1%})"
     others = [f"{words}: {counts[name]:,}" for name, words in _LABELS.items() if counts[name]]
     sentence = "; ".join([labelled, *others]) + "."
-    if counts["waiting"]:
+    if counts["unlabelled"]:
         sentence += (
-            " Early labels are a biased sample, so the metrics may change as the rest arrive."
+            " Predictions that get no label are never counted, so the metrics describe only the "
+            "labelled ones."
         )
+    elif counts["waiting"]:
+        sentence += " Early labels are a biased sample, so the metrics may change if more arrive."
     return sentence
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import isnan
 from typing import Any
 
-from streameval.metrics.gates import Gate
+from streameval.metrics.gates import FEW_ROWS, THIN, Gate
 from streameval.metrics.verdicts import FAILED, INCONCLUSIVE, PASSED, Verdict, overall
 from streameval.words import cell_text, counted, rounded, some_of
 
@@ -28,13 +28,27 @@ def heading(verdicts: Sequence[Verdict]) -> str:
         how_many = sum(verdict["verdict"] == outcome for verdict in verdicts)
         return f"{outcome.capitalize()}: {how_many} of {everything}"
     if any(verdict.get("unjudged") for verdict in verdicts):
-        return f"Passed: {everything}, with some rows not judged"
+        return f"Passed: {everything}, with some groups or windows not judged"
     return f"Passed: {everything}"
 
 
 def sentence(verdict: Verdict) -> str:
     """Return what a report says of one gate or alarm."""
-    return " ".join([f"{_outcome(verdict)}.", *cautions_in(verdict)])
+    return " ".join([f"{_outcome(verdict)}.", *_within_chance(verdict), *cautions_in(verdict)])
+
+
+def _within_chance(verdict: Verdict) -> list[str]:
+    """Return a sentence on any groups or windows that pass only by Holm's correction."""
+    cells = verdict.get("within_chance")
+    if not cells:
+        return []
+    gate = Gate.parse(verdict["gate"])
+    verb = "is" if len(cells) == 1 else "are"
+    side = "under" if gate.is_floor else "over"
+    return [
+        f"Note that {_some_cells(cells, gate.bound)} {verb} {side} the bound, but within chance "
+        f"for {verdict['cells']:,} {verdict['split_into']}."
+    ]
 
 
 def why_not_passed(verdict: Verdict) -> str:
@@ -81,7 +95,8 @@ def _outcome(verdict: Verdict) -> str:
         failing = verdict["failing"]
         worst = _some_cells(failing, Gate.parse(name).bound)
         return f"{name} fails in {len(failing):,} of {cells}: {worst}"
-    return f"{name} holds in {verdict['held']:,} of {cells}"
+    judged = " that could be judged" if verdict["unjudged"] else ""
+    return f"{name} holds in all {verdict['split_into']}{judged} ({verdict['held']:,}){scope}"
 
 
 def _value(verdict: Verdict) -> str:
@@ -101,7 +116,9 @@ def _some_cells(cells: Sequence[dict[str, Any]], bound: float = float("nan")) ->
 
     def shown(cell: dict[str, Any]) -> str:
         about = [cell.get("reason") or rounded(cell["value"], bound)]
-        if cell["rows"]:
+        if cell.get("reason") == THIN:
+            about = [f"passes, but needs {FEW_ROWS} rows and has {cell['rows']:,}"]
+        elif cell["rows"]:
             about.append(counted(cell["rows"], "row"))
         return f"{cell_text(cell)} ({', '.join(about)})"
 

@@ -58,6 +58,8 @@ class Provenance:
     waiting: Waiting = Waiting.ACCEPTED
     log_gaps: tuple[LogGap, ...] = ()
     contents: Contents = field(default_factory=Contents)
+    unlabelled_are_accepted: bool = True
+    """False if predictions with no label are left out by a follower's default."""
 
     @classmethod
     def from_saved(cls, extras: Mapping[str, Any]) -> Provenance:
@@ -80,6 +82,7 @@ class Provenance:
             waiting=Waiting[caveats["waiting"]],
             log_gaps=tuple(gaps),
             contents=Contents.from_saved(extras),
+            unlabelled_are_accepted=bool(caveats.get("unlabelled_are_accepted", True)),
         )
 
     def saved(self) -> dict[str, Any]:
@@ -94,6 +97,8 @@ class Provenance:
                 "waiting": self.waiting.name,
                 "log_gaps": self.log_gaps,
             }
+            if not self.unlabelled_are_accepted:
+                extras["caveats"]["unlabelled_are_accepted"] = False
         return extras
 
     def __add__(self, other: Provenance) -> Provenance:
@@ -106,6 +111,7 @@ class Provenance:
             waiting=max(self.waiting, other.waiting),
             log_gaps=tuple(sorted({*self.log_gaps, *other.log_gaps})),
             contents=self.contents | other.contents,
+            unlabelled_are_accepted=not (self.unaccepted_unlabelled or other.unaccepted_unlabelled),
         )
 
     @property
@@ -129,6 +135,13 @@ class Provenance:
         return bool(self.uncounted_rows) and not self.skips_are_accepted
 
     @property
+    def unaccepted_unlabelled(self) -> int:
+        """The predictions that were left out for want of a label, without the user's consent."""
+        if self.unlabelled_are_accepted or not self.labelling:
+            return 0
+        return self.labelling.total("unlabelled")
+
+    @property
     def waiting_rows(self) -> int:
         return self.labelling.overall()["waiting"] if self.labelling else 0
 
@@ -145,11 +158,12 @@ class Provenance:
             accepted = replace(accepted, skips_are_accepted=True)
         return accepted
 
-    def doubts(self, gated: Collection[str], has_windows: bool) -> list[str]:
+    def doubts(self, gated: Collection[str], has_windows: bool, has_one_label: bool) -> list[str]:
         """Return why no gate can pass on these rows, each reason with its remedy.
 
         `gated` names the metrics that have gates, since one on `skipped_share` or `share_labelled`
-        says how many absent rows the user will put up with.
+        says how many absent rows the user will put up with. `has_one_label` says that many rows
+        were counted, and all have the same true label.
         """
         doubts = self.doubts_from_gaps()
         if self.has_unaccepted_skips and "skipped_share" not in gated:
@@ -161,6 +175,13 @@ class Provenance:
             )
         if self.labelling:
             doubts += self._doubts_from_unmatched_ids(self.labelling)
+        if has_one_label and self.unaccepted_unlabelled:
+            doubts.append(
+                "every label received is the same, and the metrics leave out "
+                f"{counted(self.unaccepted_unlabelled, 'prediction')} that got none; if no label "
+                "means another class, name it with --unlabelled LABEL and start a new --state, or "
+                "else accept this with --unlabelled skip"
+            )
         if self.labelling and self.waiting is Waiting.UNTIL_DEADLINE:
             doubts += self._doubts_from_silence(self.labelling)
         if self.waiting is Waiting.ACCEPTED or "share_labelled" in gated or not self.waiting_rows:
@@ -237,4 +258,9 @@ def _caveats_of_release_1(extras: Mapping[str, Any], labelling: Labelling | None
         waiting = Waiting.UNTIL_ASSUMED
     else:
         waiting = Waiting.UNTIL_DEADLINE if labelling else Waiting.ACCEPTED
-    return {"skips_are_accepted": follower is None, "waiting": waiting.name, "log_gaps": []}
+    return {
+        "skips_are_accepted": follower is None,
+        "unlabelled_are_accepted": follower is None,
+        "waiting": waiting.name,
+        "log_gaps": [],
+    }

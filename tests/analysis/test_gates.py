@@ -145,7 +145,7 @@ def test_a_gate_on_gaps_names_the_groups_that_it_left_out(run):
     files = {"a.csv": rows_of(a=GOOD, b=GOOD, c=[(1, 0, 5)], d=[(0, 0, 50)])}
     flags = "--task binary --by g --min-rows 30 --require tpr_difference<=0.05 --format markdown"
     out = run("score a.csv", flags, files=files).out
-    assert "Passed: 1 gate, with some rows not judged" in out
+    assert "Passed: 1 gate, with some groups or windows not judged" in out
     assert "Not judged: c (too small, 5 rows); d (undefined, 50 rows)" in out
 
 

@@ -11,7 +11,8 @@ from tests import pages
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 
 
-def test_101_rows_on_two_ranks_plain_and_under_lightning_and_the_trainer(tmp_path):
+def run_on_two_ranks(*arguments):
+    """Run Python with these arguments on two ranks, and return what they printed."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     shared = {
@@ -20,16 +21,35 @@ def test_101_rows_on_two_ranks_plain_and_under_lightning_and_the_trainer(tmp_pat
         "WORLD_SIZE": "2",
         "LOCAL_WORLD_SIZE": "2",
     }
-    command = [sys.executable, "-m", "tests.engines.rank", tmp_path]
+    command = [sys.executable, *arguments]
     ranks = [
-        subprocess.Popen(command, env=os.environ | shared | {"RANK": r, "LOCAL_RANK": r})
+        subprocess.Popen(
+            command,
+            env=os.environ | shared | {"RANK": r, "LOCAL_RANK": r},
+            stdout=subprocess.PIPE,
+            text=True,
+        )
         for r in "01"
     ]
     try:
-        assert [rank.wait(600) for rank in ranks] == [0, 0]
+        printed = [rank.communicate(timeout=600)[0] for rank in ranks]
+        assert [rank.returncode for rank in ranks] == [0, 0]
+        return "".join(printed)
     finally:
         for rank in ranks:
             rank.kill()
+
+
+def test_101_rows_on_two_ranks_plain_and_under_lightning_and_the_trainer(tmp_path):
+    run_on_two_ranks("-m", "tests.engines.rank", tmp_path)
+
+
+def test_the_ddp_example_prints_the_guides_output_on_two_ranks():
+    printed = run_on_two_ranks(EXAMPLES / "torch_ddp.py")
+    blocks = pages.blocks_in(EXAMPLES.parent / "guide" / "training.md")
+    [shown] = [block for block in blocks if (block.mark, block.name) == ("output", "torch_ddp.py")]
+    epochs = [line for line in printed.splitlines() if line.startswith("epoch")]
+    assert epochs == shown.text.strip().splitlines()
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_bad_rows_and_refusals(frame):
     columns = {"label": [*TRUE, None], "pred": [*PREDICTED, "cat"]}
     with pytest.raises(se.InputError, match="the data frame, row 5, column 'label'"):
         se.evaluate(se.Multiclass(), frame(**columns))
-    with pytest.warns(UserWarning, match="skipped 1 bad rows"):
+    with pytest.warns(UserWarning, match="skipped 1 bad row"):
         assert se.evaluate(se.Multiclass(), frame(**columns), on_bad_row="skip") == EXPECTED
     with pytest.raises(se.InputError, match="the data frame: no column is named 'gold'"):
         se.evaluate(se.Multiclass(), frame(**columns), y_true="gold")
@@ -64,7 +64,7 @@ def test_a_bad_row_is_numbered_across_pieces(frame, monkeypatch):
 def test_integer_labels_are_read_as_their_text_is(frame, ignore):
     columns = {"label": [10, 2, -1, None, 2], "pred": [10, 7, 2, 2, 2]}
     texts = {name: pa.array(cells).cast("string") for name, cells in columns.items()}
-    with pytest.warns(UserWarning, match="skipped 1 bad rows"):
+    with pytest.warns(UserWarning, match="skipped 1 bad row"):
         from_integers, from_text = (
             se.evaluate(se.Multiclass(ignore=ignore), frame(**each), on_bad_row="skip")
             for each in (columns, texts)

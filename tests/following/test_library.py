@@ -191,7 +191,7 @@ def test_skipped_rows_are_warned_of_once_and_keep_gates_from_passing():
         append("{broken\n")
         acc = follower.poll()
     assert [(str(each.message), each.filename) for each in caught] == [
-        ("skipped 1 bad rows (malformed: 1)", __file__)
+        ("skipped 1 bad row (malformed: 1)", __file__)
     ]
     with pytest.raises(se.InconclusiveError, match="2 bad rows"):
         acc.require("accuracy>=0")

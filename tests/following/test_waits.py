@@ -125,4 +125,4 @@ def test_corrections_keep_their_order_when_an_empty_logs_inode_is_used_again(run
 
 def test_a_changed_wait_is_named(run):
     run(WAITING, files={"p": LATER, "t": ""})
-    assert "other options (wait)" in run(WAITING.replace("3d", "9d")).err
+    assert "(--wait was 3d and is now 9d)" in run(WAITING.replace("3d", "9d")).err

@@ -90,7 +90,10 @@ def test_an_ignored_cell_is_no_candidate():
     [
         (lambda: se.Multilabel(top_k=2).ndcg_at_k(2), "ranking=True"),
         (lambda: se.Multilabel(ranking=True).ndcg_at_k(2), "that k in top_k="),
-        (lambda: se.Multilabel(ranking=True).update([[1]], [[1]]).mrr(), "needs y_score"),
+        (
+            lambda: se.Multilabel(ranking=True).update([[1]], [[1]]).mrr(),
+            "pass the scores as y_score",
+        ),
         (lambda: se.Multiclass(ranking=True, scores="confidence"), "every class's score"),
         (lambda: se.Binary().compute("mrr"), "not a metric of binary"),
     ],
