@@ -61,5 +61,5 @@ def test_labels_of_both_classes_pass(run):
 def test_a_restart_names_what_differs(run):
     run(FOLLOW, files=logs())
     assert "(--unlabelled was 'skip' and is now '0')" in run(FOLLOW, "--unlabelled 0").err
-    assert "(--pred was 'guess' and is now 'id')" in run(FOLLOW, "--pred id").err
+    assert "(--pred was 'guess' and is now 'id')" in run(FOLLOW.replace("guess", "id")).err
     assert "(--threshold was 0.5 and is now 0.7)" in run(FOLLOW, "--threshold 0.7").err
