@@ -334,7 +334,8 @@ class Follower(Generic[A]):
 
     def _is_new_caution(self, message: str) -> bool:
         """Note a caution, and return False if one that differs only in its numbers was given."""
-        wording = re.sub(r"[0-9][0-9,.]*", "", message)
+        # A final "s" goes too, since a count of 1 takes the singular.
+        wording = re.sub(r"[0-9][0-9,.]*|s\b", "", message)
         is_new = wording not in self._cautions_given
         self._cautions_given.add(wording)
         return is_new
