@@ -82,7 +82,7 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
             >>> acc = se.Grouped(se.Binary()).update([1, 1, 1], [1, 1, 0], by=["en", "de", "de"])
             >>> acc.require_each("recall>=0.8")
             Traceback (most recent call last):
-            streameval.errors.GateError: recall>=0.8 fails in 1 of 2: de (0.5, 2 rows)
+            streameval.errors.GateError: recall>=0.8 fails in 1 of 2 groups: de (0.5, 2 rows)
         """
         if not (conditions and self.spec.required_columns):
             raise InputError(

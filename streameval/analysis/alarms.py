@@ -25,7 +25,7 @@ from streameval.state.snapshot import Snapshot
 from streameval.words import counted, some_of, start_text
 
 _HORIZON = 500
-_RESET = "start a new reference with --reset-reference or reset_reference()"
+_RESET = "start a new reference with follow --reset-reference"
 
 
 class Alarms(NamedTuple):
@@ -98,8 +98,12 @@ def judge_alarms(
     checks = []
     for each in watched:
         replay = _Replay(each, detector)
-        for series in history.series(each, reference):
-            replay.add(series)
+        labels = snapshot.counts.labels
+        if each.label is None or each.label in map(str, labels.tolist()):
+            for series in history.series(each, reference):
+                replay.add(series)
+        else:  # It is no error, since a follower may yet meet the label.
+            replay.doubt(f"{brief(each.label)} is not one of the labels seen ({labels})")
         raised += replay.raised
         checks.append(replay.verdict(doubts, snapshot.rows))
     raised.sort(key=lambda alarm: (alarm["until"] is not None, "group" not in alarm))
@@ -200,6 +204,9 @@ class _Replay:
     _drifting: list[str] = field(default_factory=list)
     _floor_of_total: float = 0.0
 
+    def doubt(self, reason: str) -> None:
+        self._doubts.append(reason)
+
     def add(self, series: Series) -> None:
         watched = self.watched
         if series.silence:
@@ -258,8 +265,8 @@ class _Replay:
         if series.group is ... or self.detector.is_under(series.hits, series.trials, floor):
             self._doubts.append(
                 f"{series.name} has {counted(len(series.windows), 'closed window')}, and "
-                f"{needed} are needed (a window is closed once a newer one has begun and none of "
-                "its rows waits for a label)"
+                f"{needed} are needed (a window is closed once a newer one has a counted row and "
+                "none of its own rows waits for a label)"
             )
         else:
             rows = int(series.rows.sum())
@@ -291,15 +298,28 @@ class _Replay:
         after = series.hits[change:].sum() / series.trials[change:].sum()
         if watched.bound is not None and after >= watched.rate(watched.bound):
             return False
-        remedy = f"give the alarm a fixed bound, or {_RESET}"
-        if change >= FEWEST_WINDOWS:
-            remedy = f"end the reference before that with --alarm-reference {change}, or {_RESET}"
         self._doubts.append(
             f"{watched.name} of {series.name} moves from {watched.value(before):.4g} to "
             f"{watched.value(after):.4g} at {start_text(series.windows[change])}, which is within "
-            f"the reference windows; {remedy}"
+            f"the reference windows; {self._advice_on_change(series, change)}"
         )
         return True
+
+    def _advice_on_change(self, series: Series, change: int) -> str:
+        """Return what to do about a change of level at a window of the reference."""
+        watched = self.watched
+        shorten = f"end the reference before that with --alarm-reference {change}"
+        can_shorten = change >= FEWEST_WINDOWS
+        if watched.bound is None:
+            remedy = shorten if can_shorten else "give the alarm a fixed bound"
+            # Without a time, a reset of a young state would choose the same windows again.
+            return f"{remedy}, or {_RESET} {series.windows[change]} and wait for it to fill"
+        # An alarm with a bound reads the same windows after a reset, so that is no remedy.
+        side, move = ("under", "fall") if watched.is_higher_better else ("over", "rise")
+        advice = f"the new level is {side} the bound of {watched.bound:g}, so treat it as a {move}"
+        if can_shorten:
+            return f"{advice}; to have it judged, {shorten}"
+        return f"{advice}; to accept the new level, change the bound"
 
     def _alarm(self, series: Series, fall: Fall, floor: float, start: int) -> dict[str, Any]:
         watched = self.watched

@@ -52,7 +52,7 @@ class SearchedMetric(NamedTuple):
         if found is None or share is None or not set(share.out_of) <= _COUNTED_AS.keys():
             raise InputError(
                 f"slices cannot be searched by {brief(str(metric))}; use accuracy, or a rate for "
-                "one label, such as recall, precision, f1, fpr or a Metric of that form"
+                "one label, such as recall, precision, f1 or fpr"
             )
         query, named_label, _ = found
         label = slices_of(spec).counted_label(spec.task)

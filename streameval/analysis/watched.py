@@ -57,9 +57,10 @@ class Watched:
             query = query_of(spec, metric)
         if found is None or query is None or query.share is None:
             raise InputError(
-                f"an alarm cannot watch {brief(str(metric))}: it needs a rate of one model, such "
-                "as accuracy, recall, precision, f1, fpr or a Metric of that form. With several "
-                "labels, name one, as in recall[cat], or use the micro average, as in recall_micro"
+                f"an alarm cannot watch {brief(str(metric))}: it can watch only a share of one "
+                "model's rows, such as accuracy, recall, precision or fpr, and also f1. With "
+                "several labels, name one, as in recall[cat], or use the micro average, as in "
+                "recall_micro"
             )
         if gate is not None and not 0 < gate.bound < 1:
             raise InputError(f"the bound of the alarm {gate} must lie between 0 and 1")

@@ -177,11 +177,25 @@ def _follow(arguments: Namespace) -> Accumulator:
         Follower[Accumulator](job, follow_options, checks, metrics, Printer()) as follower,
     ):
         if arguments.format:  # Only the report is printed.
-            return follower.run(stop=stop)
+            counts = follower.run(stop=stop)
+            _end_if_stopped_early(arguments, stop)
+            return counts
         with live.display(follower.status, metrics) as show:
             counts = follower.run(show, show_every, stop)
+            _end_if_stopped_early(arguments, stop)
             show()
     return counts
+
+
+def _end_if_stopped_early(arguments: Namespace, stop: threading.Event) -> None:
+    """End an interrupted --once without a report, since gates could pass on partial counts."""
+    if arguments.once and stop.is_set():
+        say(
+            "stopped early",
+            "rows may be unread, so there is no verdict; those that were read are saved, so run "
+            "again to continue",
+        )
+        raise KeyboardInterrupt
 
 
 def _options_of(arguments: Namespace) -> FollowOptions:

@@ -66,7 +66,7 @@ class Follower(Generic[A]):
         self._options = options
         self._metrics = metrics
         self._listener = listener
-        self._watch = Watch(checks, listener, options.once)
+        self._watch = Watch(checks, listener, options.once, is_quiet=True)
         self._is_closed = False
         self._is_consistent = True
         self._cautioned_state: Accumulator | None = None
@@ -133,7 +133,7 @@ class Follower(Generic[A]):
         """Keep reading as the `follow` command does, and save at the end.
 
         It ends when `stop` is set or standard input ends. With `once=True`, it ends when it has
-        read all that is there.
+        read all that is there, and if it is stopped before that, none of `verdicts` passes.
 
         Args:
             show: A function of no arguments to call regularly, with `verdicts` up to date. By
@@ -163,7 +163,10 @@ class Follower(Generic[A]):
         else:
             self._follow(show, show_every, stop)
         self.save()
-        self._review(must_be_complete=self._options.once and not stop.is_set())
+        is_stopped_early = self._options.once and stop.is_set()
+        self._review(must_be_complete=self._options.once and not is_stopped_early)
+        if is_stopped_early:
+            self._watch.withhold_passes("the run was stopped early, so rows may be unread")
         return self.counts
 
     def status(self) -> dict[str, Any]:
@@ -267,6 +270,8 @@ class Follower(Generic[A]):
         self._begin_change()
         has_caught_up = self._session.step(must_settle)
         self._is_consistent = True
+        if has_caught_up or self._session.trouble:
+            self._watch.start_telling()
         return has_caught_up
 
     def _begin_change(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any, cast
 from streameval.accumulators.base import Accumulator, provenance_of, snapshot_of
 from streameval.errors import InputError
 from streameval.following.listener import Listener
-from streameval.metrics.verdicts import INCONCLUSIVE, Verdict, decide
+from streameval.metrics.verdicts import INCONCLUSIVE, PASSED, Verdict, decide
 from streameval.report.checks import Checks
 from streameval.state.snapshot import Snapshot
 
@@ -21,8 +21,13 @@ _REST_PER_WORK = 9
 class Watch:
     """Keeps the latest verdicts on some checks, and tells when an alarm begins or ends."""
 
-    def __init__(self, checks: Checks, listener: Listener, is_once: bool = False) -> None:
-        """One that `is_once` judges only final counts, whose report will explain any doubts."""
+    def __init__(
+        self, checks: Checks, listener: Listener, is_once: bool = False, is_quiet: bool = False
+    ) -> None:
+        """One that `is_once` judges only final counts, whose report will explain any doubts.
+
+        One that `is_quiet` tells of no verdict or alarm until `start_telling` is called.
+        """
         self.checks = checks
         self.alarms: list[dict[str, Any]] = []
         """The alarms that have not ended."""
@@ -30,9 +35,27 @@ class Watch:
         """The verdict on each gate, and then on each alarm."""
         self._listener = listener
         self._is_once = is_once
+        self._is_quiet = is_quiet
+        self._told_alarms: set[tuple[str, str]] = set()
+        self._told_doubts: set[str] = set()
         self._judged: Accumulator | None = None
         self._next_due = 0.0
         self._has_doubted_columns = False
+
+    def start_telling(self) -> None:
+        """Have the next judgement tell of all that holds then, if this has been quiet so far."""
+        if self._is_quiet:
+            self._is_quiet = False
+            self._judged = None
+            self._next_due = 0.0
+
+    def withhold_passes(self, doubt: str) -> None:
+        """Make each passing verdict inconclusive, until the next judgement."""
+        self.verdicts = [
+            {**verdict, **decide(False, [doubt])} if verdict["verdict"] == PASSED else verdict
+            for verdict in self.verdicts
+        ]
+        self._judged = None
 
     def judge_if_due(self, state: Accumulator) -> None:
         """Judge the counts, unless that would take too much of the follower's time."""
@@ -50,8 +73,11 @@ class Watch:
         raised, alarm_verdicts = self.checks.judge_alarms(snapshot) or ([], [])
         if not self._is_once:
             self._doubt_columns(state)
-            self._tell_new_doubts(alarm_verdicts)
-        self._update_alarms(raised)
+        self.alarms = [alarm for alarm in raised if alarm["until"] is None]
+        if not self._is_quiet:
+            if not self._is_once:
+                self._tell_new_doubts(alarm_verdicts)
+            self._tell_changed_alarms(raised)
         self.verdicts = self._gate_verdicts(snapshot) + alarm_verdicts
         self._judged = state
 
@@ -62,11 +88,11 @@ class Watch:
             gates = [*cast(Any, self.checks.require), *cast(Any, self.checks.require_each)]
             return [{"gate": str(gate), **decide(False, [str(error)])} for gate in gates]
 
-    def _update_alarms(self, raised: Sequence[dict[str, Any]]) -> None:
-        before = set(map(_subject, self.alarms))
-        self.alarms = [alarm for alarm in raised if alarm["until"] is None]
+    def _tell_changed_alarms(self, raised: Sequence[dict[str, Any]]) -> None:
+        before = self._told_alarms
+        self._told_alarms = set(map(_subject, self.alarms))
         ended = {_subject(alarm): alarm for alarm in raised if alarm["until"] is not None}
-        for subject in before - set(map(_subject, self.alarms)):
+        for subject in before - self._told_alarms:
             if subject in ended:
                 self._listener.on_alarm(ended[subject])
         for alarm in self.alarms:
@@ -74,9 +100,11 @@ class Watch:
                 self._listener.on_alarm(alarm)
 
     def _tell_new_doubts(self, alarm_verdicts: Sequence[Verdict]) -> None:
-        in_doubt = {old.get("alarm") for old in self.verdicts if old["verdict"] == INCONCLUSIVE}
-        for verdict in alarm_verdicts:
-            if verdict["verdict"] == INCONCLUSIVE and verdict["alarm"] not in in_doubt:
+        in_doubt = [verdict for verdict in alarm_verdicts if verdict["verdict"] == INCONCLUSIVE]
+        before = self._told_doubts
+        self._told_doubts = {verdict["alarm"] for verdict in in_doubt}
+        for verdict in in_doubt:
+            if verdict["alarm"] not in before:
                 self._listener.on_inconclusive(verdict)
 
     def _doubt_columns(self, state: Accumulator) -> None:

@@ -86,7 +86,10 @@ def of_labels(counts: dict[str, Any]) -> str:
             "labelled ones."
         )
     elif counts["waiting"]:
-        sentence += " Early labels are a biased sample, so the metrics may change if more arrive."
+        sentence += (
+            " Early labels are a biased sample, because some outcomes are reported sooner than "
+            "others, so the metrics may change if more arrive."
+        )
     return sentence
 
 
@@ -108,7 +111,7 @@ def alarm_sentence(alarm: dict[str, Any]) -> str:
     points = 100 * abs(alarm[baseline] - value)
     return (
         f"{heading}: {alarm['metric']} {verb} {where}. It is "
-        f"{value:.4f} {when}, in {counted(alarm['rows'], 'row')}: "
+        f"{value:.4f} {when}, in windows that hold {counted(alarm['rows'], 'row')} in all: "
         f"{points:.1f} points {side} its {baseline} of {alarm[baseline]:.4g}."
     )
 

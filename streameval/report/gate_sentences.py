@@ -90,7 +90,10 @@ def _outcome(verdict: Verdict) -> str:
         scope += ", as B minus A"
     if "closed_rows" in verdict:
         scope += ", counting closed windows only"
-    cells = f"{verdict['cells']:,}{scope}"
+    noun = verdict["split_into"]
+    if verdict["cells"] == 1:
+        noun = " ".join(word.removesuffix("s") for word in noun.split())
+    cells = f"{verdict['cells']:,} {noun}{scope}"
     if outcome == FAILED:
         failing = verdict["failing"]
         worst = _some_cells(failing, Gate.parse(name).bound)

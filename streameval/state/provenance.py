@@ -189,7 +189,8 @@ class Provenance:
         still_waiting = f"labels are still due for {counted(self.waiting_rows, 'prediction')}"
         if self.waiting is Waiting.FOR_EVER:
             doubts.append(
-                f"{still_waiting}, and early labels are a biased sample; set a deadline with "
+                f"{still_waiting}, and early labels are a biased sample, because some outcomes "
+                "are reported sooner than others; set a deadline with "
                 "--wait, add a gate on share_labelled, or accept it with --unlabelled skip"
             )
         elif not has_windows:

@@ -54,7 +54,7 @@ def test_the_same_in_python_whichever_wrapper_is_outside(rows, outer):
     grouped, windowed = se.Grouped, lambda inner: se.Windowed(inner, "day")
     acc = grouped(windowed(se.Binary())) if outer == "by" else windowed(grouped(se.Binary()))
     acc.update(rows.label, rows.pred, by=rows.region, time=rows.day)
-    with pytest.raises(se.GateError, match="fails in 1 of 13: east at 2024-05-02"):
+    with pytest.raises(se.GateError, match="fails in 1 of 13 [a-z ]+: east at 2024-05-02"):
         acc.require_each("recall>=0.8", cross=True)
     assert [cell["group"] for cell in acc.require_each("recall>=0.8")] == ["isles"]
 
@@ -137,7 +137,7 @@ def test_a_group_in_which_the_model_predicts_nothing_fails(run, gate):
     files = {"a.csv": rows_of(a=GOOD, dead=[(1, 0, 40), (0, 0, 40)], calm=[(0, 0, 80)])}
     ran = run("score a.csv --task binary --by g --require-each", gate, files=files)
     assert ran.status == 1
-    assert "fails in 1 of 3: dead (undefined, 80 rows)" in ran.err
+    assert "fails in 1 of 3 groups: dead (undefined, 80 rows)" in ran.err
     assert "Not judged: calm (undefined, 80 rows)" in ran.err
 
 

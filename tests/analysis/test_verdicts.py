@@ -273,7 +273,7 @@ def test_verdicts_over_many_groups_are_corrected_for_their_number():
 
     regressed = equally_good_models(0, loss_in_group_0=0.2)
     assert named_groups(regressed) == [0]
-    with pytest.raises(se.GateError, match="fails in 1 of 20, as B minus A: 0 "):
+    with pytest.raises(se.GateError, match="fails in 1 of 20 groups, as B minus A: 0 "):
         regressed.require_each("accuracy.high>=0")
 
 
@@ -384,7 +384,7 @@ def test_a_group_that_the_model_ignores_fails(template, true, silent, gate, weig
     nearly_right[1] = nearly_right[0]
     acc = se.Grouped(template).update(true, nearly_right, by="a")
     acc.update(true, silent, by="b", sample_weight=[weight] * 100)
-    with pytest.raises(se.GateError, match="fails in 1 of 2: b"):
+    with pytest.raises(se.GateError, match="fails in 1 of 2 groups: b"):
         acc.require_each(gate)
 
 
