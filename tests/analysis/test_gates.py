@@ -54,7 +54,7 @@ def test_the_same_in_python_whichever_wrapper_is_outside(rows, outer):
     grouped, windowed = se.Grouped, lambda inner: se.Windowed(inner, "day")
     acc = grouped(windowed(se.Binary())) if outer == "by" else windowed(grouped(se.Binary()))
     acc.update(rows.label, rows.pred, by=rows.region, time=rows.day)
-    with pytest.raises(se.GateError, match="fails in 1 of 13 [a-z ]+: east at 2024-05-02"):
+    with pytest.raises(se.GateError, match="fails in 1 of 13 cells: east at 2024-05-02"):
         acc.require_each("recall>=0.8", cross=True)
     assert [cell["group"] for cell in acc.require_each("recall>=0.8")] == ["isles"]
 
