@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from streameval import storage
 from streameval.accumulators import saving
+from streameval.accumulators.untraced import untraced
 from streameval.analysis import frames, values
 from streameval.analysis.gates import Judge
 from streameval.errors import (
@@ -37,6 +39,7 @@ from streameval.state.counting.slots import WindowKeys
 from streameval.state.provenance import UNKNOWN, Provenance
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
+from streameval.state.tables.buffer import BufferedRows
 
 if TYPE_CHECKING:
     from streameval.report.plots.dimensions import Plots
@@ -64,6 +67,9 @@ class Accumulator:
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         super().__init_subclass__()
+        # A user's own `update` may be a decorator's wrapper, whose code other functions share.
+        if "update" in vars(cls) and cls.__module__.startswith("streameval."):
+            untraced(cls.update)
         if kind:
             CLASSES[kind] = cls
             saving.BUILDERS[kind] = accumulator_of
@@ -319,6 +325,7 @@ class Accumulator:
 
     # Counting and merging.
 
+    @untraced
     def update(self, *args: Any, **kwargs: Any) -> Self:
         """Count a batch of rows. Each class describes its own arguments.
 
@@ -605,6 +612,13 @@ def overall_values(
 def provenance_of(accumulator: Accumulator) -> Provenance:
     """Return the provenance of `snapshot_of`, without the cost of counting buffered rows."""
     return accumulator._provenance
+
+
+def buffered_rows(accumulator: Accumulator) -> list[BufferedRows]:
+    """Return a copy of the latest rows, which each buffer still holds in the order they came."""
+    with accumulator._ledger.lock:
+        buffers = [buffer for buffer in accumulator._ledger.buffers.values() if buffer.end]
+        return [deepcopy(buffer.since(0, False).kept()) for buffer in buffers]
 
 
 def counted_labels(accumulator: Accumulator) -> Vocabulary:

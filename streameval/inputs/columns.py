@@ -348,6 +348,13 @@ def _of_tensor(name: str, tensor: Any) -> Column:
     return of_array(tensor.detach() if tensor.requires_grad else tensor)
 
 
+def _of_jax_tracer(name: str, tracer: Any) -> Column:
+    raise InputError(
+        f"{name} is being traced by JAX, as inside jit, grad or vmap, so it has no values yet; "
+        "return it from the traced function, and call update outside"
+    )
+
+
 def _of_pandas_series(name: str, series: Any) -> Column:
     # pandas takes longer to make a public view of this array than a kernel does to count it.
     array = getattr(series, "_values", None)
@@ -432,6 +439,7 @@ _CONTAINERS: list[tuple[str, list[str], _Reader]] = [
     ("numpy", ["ndarray"], _of_numpy),
     ("builtins", ["list", "tuple", "range"], _of_python),
     ("torch", ["Tensor"], _of_tensor),
+    ("jax.core", ["Tracer"], _of_jax_tracer),
     ("pandas", ["DataFrame"], _of_pandas_frame),
     ("pandas", ["Series", "Index"], _of_pandas_series),
     ("pandas.arrays", ["ArrowExtensionArray"], _of_pandas_arrow_array),

@@ -23,6 +23,9 @@ The batches of a column share one index, which never changes, and pandas is slow
 """
 _MAX_RECENT_CATEGORIES = 64
 
+_ADDED_DTYPE = 2
+"""The `isbuiltin` of a dtype that another library has added to NumPy."""
+
 
 def is_a(value: object, module: str, *classes: str) -> bool:
     """Return whether a value is of one of a module's classes, without importing the module."""
@@ -57,6 +60,9 @@ def from_numpy(array: Array) -> Array:
     if isinstance(array, np.ma.MaskedArray):
         missing = np.ma.getmaskarray(array)
         array = np.where(missing, np.array(None), array.data) if missing.any() else array.data
+    if array.dtype.isbuiltin == _ADDED_DTYPE and array.dtype.type.__module__ == "ml_dtypes":
+        # These are JAX's narrow types, such as bfloat16 and int4.
+        return array.astype(np.int8 if "int" in array.dtype.name else np.float32)
     if array.dtype.kind == "f" and array.itemsize not in (4, 8):
         return array.astype(np.float32 if array.itemsize < 4 else np.float64)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())

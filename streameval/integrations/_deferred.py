@@ -10,6 +10,7 @@ from typing import Any, Generic, Self, TypeVar
 import torch
 
 from streameval.accumulators.base import Accumulator, spec_of_template
+from streameval.accumulators.untraced import untraced
 from streameval.errors import InputError
 from streameval.inputs.device import Reduced
 from streameval.inputs.libraries import from_torch
@@ -60,6 +61,7 @@ class Deferred(Generic[A]):
         self._flushed = 0
         """How many batches have been given to the accumulator."""
 
+    @untraced
     def update(self, *args: Any, **kwargs: Any) -> Self:
         """Hold a batch, to be counted later. You may overwrite its tensors afterwards.
 

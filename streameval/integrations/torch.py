@@ -13,6 +13,7 @@ from streameval.errors import InputError
 from streameval.integrations._deferred import Deferred
 from streameval.integrations._padding import mask_of_unsharded, real_examples
 from streameval.integrations._ranks import gather, has_process_group
+from streameval.integrations._same_rows import check_rows_differ
 from streameval.integrations._samplers import is_loader
 
 __all__ = ["Deferred", "all_merge", "padding_mask"]
@@ -41,7 +42,8 @@ def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None
 
     Raises:
         InputError: On every rank, if the total is not `expected_rows`, or any rank's `Deferred`
-            held a bad batch.
+            held a bad batch. Without `expected_rows`, also if all ranks are seen to hold the same
+            rows, as they do after accelerate's `gather_for_metrics`.
         MergeError: On every rank, if the ranks' settings differ.
 
     Example:
@@ -62,7 +64,10 @@ def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None
         acc = acc.flush()
     if has_process_group():
         states, expectations = gather(acc.to_bytes(), expectation, group)
-        total = acc.empty_like().merge(*map(from_bytes, states))
+        ranks = [from_bytes(state) for state in states]
+        total = acc.empty_like().merge(*ranks)
+        if set(expectations) == {_EXPECTS_ANY}:
+            check_rows_differ(acc, ranks, group)
     else:
         expectations = [expectation]
         total = acc.copy()
@@ -75,6 +80,7 @@ def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None
         raise InputError(
             f"expected_rows is {min(unmet):,}, but the ranks counted {total.rows:,}; if a sampler "
             "pads its last batch in a loop of your own, pass mask=padding_mask(loader, batch_index)"
+            "; if the rows were gathered first, read the accumulator without all_merge"
         )
     return total
 

@@ -53,6 +53,27 @@ def plain():
         padding_mask(DataLoader(DATA, 10), 0)
 
 
+def rows_that_were_gathered():
+    acc = se.Multiclass(3).update(LABELS, y_score=LOGITS)
+    scored = se.Binary(curves=True, scores="logit").update(LOGITS[:, 0] > 0, y_score=LOGITS[:, 0])
+    for same in (acc, Deferred(acc), scored):
+        with pytest.raises(se.InputError, match=r"same 101 rows.*without all_merge"):
+            all_merge(same)
+    assert all_merge(acc, expected_rows=202).rows == 202
+
+    order = torch.arange(101).roll(RANK)
+    periodic = torch.arange(6000)
+    for labels, predicted in [
+        (LABELS[order], LOGITS.argmax(1)[order]),
+        (LABELS[:4], LOGITS.argmax(1)[:4]),
+        (LABELS, LABELS),
+        (LABELS, LABELS * 0),
+        (periodic % 3, periodic // 4 % 3),
+    ]:
+        equal_by_chance = se.Multiclass(3).update(labels, predicted)
+        assert all_merge(equal_by_chance).rows == 2 * len(labels)
+
+
 class ByLength(BatchSampler):
     def __iter__(self):
         ordered = sorted(self.sampler, key=lambda row: LOGITS[row, 0])
@@ -257,6 +278,7 @@ def streams(model, rows, expected, batched):
 dist.init_process_group(init_method=f"file://{FOLDER}/group", rank=RANK, world_size=2)
 for check in (
     plain,
+    rows_that_were_gathered,
     under_lightning,
     ranks_that_read_the_same_rows,
     tokens_in_any_layout,
