@@ -133,6 +133,14 @@ def of_spans() -> None:
     _ask(se.Spans(rows.TAGS.tolist(), ignore=-100).update(true, predicted))
 
 
+def of_means() -> None:
+    values = rows.weights(SMALL)
+    for more in ({}, {"sample_weight": values}, {"mask": values < 0.9}):
+        _ask(se.Mean().update(values, **more))
+        _ask(se.Grouped(se.Mean()).update(values, **more, by=rows.groups(SMALL)))
+    _ask(se.Mean().update(0.5, sample_weight=32))
+
+
 JOBS: dict[str, Callable[[], None]] = {}
 
 
@@ -172,6 +180,7 @@ def _fill_table() -> None:
     _add(with_many_labels, 100)
     _add(with_many_labels, 3000)
     _add(of_spans)
+    _add(of_means)
 
     if all(map(find_spec, ("pyarrow", "rich", "prometheus_client"))):
         from precompile import file_jobs

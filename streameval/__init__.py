@@ -9,9 +9,11 @@
 
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import Binary
+from streameval.accumulators.collection import Collection
 from streameval.accumulators.comparison import Comparison
 from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.jackknife import Jackknife
+from streameval.accumulators.mean import Mean
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.saving import from_bytes, load
@@ -34,6 +36,7 @@ from streameval.metrics.metric import Metric
 from streameval.metrics.paired import McNemar
 from streameval.metrics.sampler import Interval
 from streameval.report.checks import Checks
+from streameval.report.collection import CollectionReport
 from streameval.report.report import Report
 
 __version__ = "1.1.0"
@@ -43,6 +46,8 @@ __all__ = [
     "ApproximationWarning",
     "Binary",
     "Checks",
+    "Collection",
+    "CollectionReport",
     "Comparison",
     "FormatError",
     "GateError",
@@ -52,6 +57,7 @@ __all__ = [
     "Interval",
     "Jackknife",
     "McNemar",
+    "Mean",
     "MergeError",
     "Metric",
     "Multiclass",

@@ -92,6 +92,10 @@ def sentences(rng, n):
     return {"y_true": true, "y_pred": noisy(rng, true, 5)}
 
 
+def numbers(rng, n):
+    return {"values": rng.normal(size=n) * 10.0 ** rng.integers(-3, 4, n)}
+
+
 def compared(rows, stem="pred"):
     def with_a_rival(rng, n):
         true, a = rows(rng, n).values()
@@ -193,6 +197,11 @@ KINDS = {
     "sliced_clusters": Kind(
         lambda: se.Sliced(se.Windowed(se.Jackknife(se.Multilabel()), 10, 3), **OVER),
         over(keyed(label_sets, time=STEPS, cluster=USERS[:4])),
+    ),
+    "mean": Kind(se.Mean, numbers),
+    "mean_wrapped": Kind(
+        lambda: se.Windowed(se.Grouped(se.Jackknife(se.Mean())), 10, 3),
+        keyed(numbers, by=REGIONS, time=STEPS, cluster=USERS),
     ),
     "multilabel_sets": Kind(se.Multilabel, label_sets),
     "multilabel_ranking": Kind(

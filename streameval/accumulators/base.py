@@ -42,6 +42,7 @@ from streameval.state.spec import Spec
 from streameval.state.tables.buffer import BufferedRows
 
 if TYPE_CHECKING:
+    from streameval.accumulators.collection import Collection
     from streameval.report.plots.dimensions import Plots
 
 CLASSES: dict[str, type[Accumulator]] = {}
@@ -369,6 +370,8 @@ class Accumulator:
         for other in others:
             if not isinstance(other, Accumulator):
                 kind = type(other).__name__
+                if kind == saved_format.COLLECTION:
+                    raise MergeError("cannot merge a Collection into one accumulator")
                 raise MergeError(
                     f"cannot merge a {kind}; to merge a list of accumulators, unpack it, as in "
                     "merge(*shards)"
@@ -603,9 +606,11 @@ def empty_accumulator(spec: Spec) -> Any:
 
 
 def overall_values(
-    accumulator: Accumulator, metrics: Sequence[MetricOrName] = ()
+    accumulator: Accumulator | Collection, metrics: Sequence[MetricOrName] = ()
 ) -> dict[str, float]:
     """Return the named metrics, or the usual ones, of all the groups and windows together."""
+    if not isinstance(accumulator, Accumulator):
+        return accumulator._overall_values(metrics)
     return dict(accumulator._ask(values.compute_overall, metrics))
 
 
@@ -628,6 +633,8 @@ def counted_labels(accumulator: Accumulator) -> Vocabulary:
 
 
 def spec_of_template(template: object) -> Spec:
+    if type(template).__name__ == saved_format.COLLECTION:
+        raise InputError("the template cannot be a Collection; use each of its members by itself")
     if not isinstance(template, Accumulator):
         raise InputError(
             f"the template must be an accumulator, such as Multiclass(), not {brief(template)}"

@@ -9,10 +9,9 @@ from typing import Any
 from streameval import storage
 from streameval.errors import FormatError, InputError
 from streameval.state import saved_format
-from streameval.state.snapshot import Snapshot
 
-BUILDERS: dict[str, Callable[[Snapshot], Any]] = {}
-"""How to make each public class from a snapshot, by its name. The classes add themselves."""
+BUILDERS: dict[str, Callable[[Any], Any]] = {}
+"""How to make each public class from what was saved, by its name. The classes add themselves."""
 
 
 def load(path: storage.PathLike) -> Any:
@@ -34,7 +33,7 @@ def load(path: storage.PathLike) -> Any:
         >>> se.load("model.state").recall()
         0.5
     """
-    return load_with_extras(path)[0]
+    return _load(path)[0]
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
@@ -65,6 +64,13 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
 
 def load_with_extras(path: storage.PathLike) -> tuple[Any, dict[str, Any]]:
     """Return the accumulator in a file, and what was saved beside it, such as read positions."""
+    state, extras = _load(path)
+    if type(state).__name__ == saved_format.COLLECTION:
+        raise FormatError(f"{os.fspath(path)} holds a Collection, and one accumulator is needed")
+    return state, extras
+
+
+def _load(path: storage.PathLike) -> tuple[Any, dict[str, Any]]:
     try:
         return decode(storage.read(path))
     except FormatError as error:
@@ -73,7 +79,11 @@ def load_with_extras(path: storage.PathLike) -> tuple[Any, dict[str, Any]]:
 
 def decode(data: bytes) -> tuple[Any, dict[str, Any]]:
     """Return the accumulator in some bytes, and what was saved beside it."""
-    snapshot, extras = saved_format.decode(data)
+    header, arrays = storage.decode(data)
+    if header.get("kind") == saved_format.COLLECTION:
+        with saved_format.blaming_the_file():
+            return BUILDERS[saved_format.COLLECTION](saved_format.members_in(header, arrays)), {}
+    snapshot, extras = saved_format.snapshot_in(header, arrays)
     with saved_format.blaming_the_file():
         return BUILDERS[snapshot.spec.kind](snapshot), extras
 

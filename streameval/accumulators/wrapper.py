@@ -221,9 +221,9 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
         except TypeError:
             self._check_signature(args, kwargs)
             raise
-        y_true = args[0] if args else kwargs["y_true"]
-        if type(y_true).__name__ in INDEXED_TYPES:
-            check_row_order(y_true, **keys)
+        first = args[0] if args else kwargs[batch.first_argument]
+        if type(first).__name__ in INDEXED_TYPES:
+            check_row_order(first, batch.first_argument, **keys)
         for dimension in self._spec.dimensions:
             dimension.add_keys(batch, keys[dimension.argument])
         return batch

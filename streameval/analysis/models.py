@@ -16,6 +16,8 @@ from streameval.metrics.interval_method import IntervalMethod
 from streameval.metrics.intervals import IndependentIntervals
 from streameval.metrics.jackknife import JackknifeIntervals
 from streameval.metrics.label_sets import LabelSets
+from streameval.metrics.mean_intervals import MeanIntervals
+from streameval.metrics.means import Means
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.paired import PairedIntervals
@@ -33,6 +35,8 @@ def metric_inputs(snapshot: Snapshot) -> MetricInputs:
     task = snapshot.spec.task
     counts = snapshot.counts
     labels, ids = task.shown_labels(counts.labels)
+    if task.name == "mean":
+        return MetricInputs(task.name, labels, counts, Means(counts))
     scores = None
     if task.tracking is not None:
         columns = None if task.name == "binary" else ids
@@ -93,6 +97,8 @@ def has_bounds(spec: Spec, name: MetricOrName) -> bool:
 def _for_independent_rows(snapshot: Snapshot) -> IntervalMethod:
     if snapshot.spec.is_comparison:
         return paired_models(snapshot)
+    if snapshot.spec.task.name == "mean":
+        return MeanIntervals(metric_inputs(snapshot))
     return IndependentIntervals(metric_inputs(snapshot))
 
 

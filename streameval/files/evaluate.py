@@ -233,6 +233,11 @@ def job_for(
     from streameval.files.job import Job
 
     spec = spec_of_template(template)
+    if spec.task.name == "mean":
+        raise InputError(
+            "a Mean is not read from files or frames; pass the column to its update, as in "
+            'Mean().update(frame["loss"])'
+        )
     wanted = wanted_columns(spec, named, has_second_model_file=against is not None)
     clock = spec.windows.clock if spec.windows else None
     reads_times = isinstance(clock, TimeClock)

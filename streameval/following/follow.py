@@ -224,7 +224,7 @@ def _template_to_count_into(job: Job, options: FollowOptions) -> Accumulator:
 def _saved_keep(state: str) -> int | None:
     """Return how many windows a saved state keeps, or None if that cannot be read."""
     with suppress(OSError, FormatError):  # The checkpoint reports a damaged state.
-        if os.path.isfile(state) and (windows := saving.load(state).spec.windows):
+        if os.path.isfile(state) and (windows := saving.load_with_extras(state)[0].spec.windows):
             return int(windows.most_kept)
     return None
 

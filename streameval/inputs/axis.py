@@ -82,7 +82,7 @@ class Axis:
     @property
     def is_blank(self) -> bool:
         """Whether it has learned nothing yet, and so the first rows are likely to teach it."""
-        return not self.size
+        return not (self.size or self.fixed)
 
     @property
     def values(self) -> Array:

@@ -45,6 +45,8 @@ class Batch:
     """The columns of one update, by the name of their argument. `shape` is that of its rows."""
 
     # These defaults are on the class, so that a small update does not pay to set them.
+    first_argument = "y_true"
+    """The argument whose rows the others must match."""
     cells = 0
     """The number of cells in its largest column that is wide or lazy."""
     is_lazy = False
@@ -214,8 +216,8 @@ class Batch:
         if is_wide:
             hint = f", apart from a last axis with a column per label{hint}"
         return InputError(
-            f"{name} has shape {given_shape}, but y_true has rows of shape {self.shape}; "
-            f"they must be the same{hint}"
+            f"{name} has shape {given_shape}, but {self.first_argument} has rows of shape "
+            f"{self.shape}; they must be the same{hint}"
         )
 
 

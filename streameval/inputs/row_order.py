@@ -14,8 +14,10 @@ INDEXED_TYPES = frozenset(["Series", "DataFrame"])
 _ENTRIES_SHOWN = 20
 
 
-def check_row_order(y_true: Any, **arguments: Any) -> None:
+def check_row_order(y_true: Any, first: str = "y_true", /, **arguments: Any) -> None:
     """Raise if the index of an argument lists the rows of `y_true` in another order.
+
+    `first` is the name that `y_true` was given under.
 
     An index of 0, 1, 2 and so on says nothing, as pandas gives it to any new array of predictions.
     Nor does one with other or repeated entries.
@@ -28,13 +30,14 @@ def check_row_order(y_true: Any, **arguments: Any) -> None:
             continue
         if isinstance(value, dict):
             columns = {f"{name}[{key!r}]": column for key, column in value.items()}
-            check_row_order(y_true, **columns)
+            check_row_order(y_true, first, **columns)
         elif _has_index(value) and _is_reordering(value.index, true_index):
             raise InputError(
-                f"{name} has the rows of y_true in another order: its index is "
-                f"{brief(value.index[:_ENTRIES_SHOWN].tolist())}, and that of y_true is "
+                f"{name} has the rows of {first} in another order: its index is "
+                f"{brief(value.index[:_ENTRIES_SHOWN].tolist())}, and that of {first} is "
                 f"{brief(true_index[:_ENTRIES_SHOWN].tolist())}; match them with "
-                f"{name}.loc[y_true.index], or if the index means nothing, pass {name}.to_numpy()"
+                f"{name}.loc[{first}.index], or if the index means nothing, pass "
+                f"{name}.to_numpy()"
             )
 
 

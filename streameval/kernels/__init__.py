@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from streameval.kernels import json_lines as json_lines
     from streameval.kernels import labels as labels
     from streameval.kernels import matching as matching
+    from streameval.kernels import moments as moments
     from streameval.kernels import multilabel as multilabel
     from streameval.kernels import numerals as numerals
     from streameval.kernels import packing as packing

@@ -14,6 +14,7 @@ from streameval.metrics.arithmetic import mean, ratio
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.curves import Area, CurveSteps
 from streameval.metrics.label_sets import LabelSets
+from streameval.metrics.means import NO_LABELS, Means
 from streameval.metrics.outcomes import Outcomes, Rate, evaluated
 from streameval.metrics.scores import Scores
 from streameval.state.counting.counts import Counts
@@ -29,7 +30,7 @@ class MetricInputs:
     task: TaskName
     labels: Vocabulary
     counts: Counts
-    predictions: Confusion | LabelSets
+    predictions: Confusion | LabelSets | Means
     kept_scores: Scores | None = None
     positive: int | None = None
     expects_misses: bool = False
@@ -41,6 +42,8 @@ class MetricInputs:
 
     @property
     def scores(self) -> Scores:
+        if self.task == "mean":
+            raise InputError(NO_LABELS)
         assert self.kept_scores is not None
         return self.kept_scores
 
@@ -54,6 +57,12 @@ class MetricInputs:
     def sets(self) -> LabelSets:
         """Return the predictions of a task with a set of labels or spans a row."""
         assert isinstance(self.predictions, LabelSets)
+        return self.predictions
+
+    @property
+    def means(self) -> Means:
+        """Return the numbers of a task with one number a row."""
+        assert isinstance(self.predictions, Means)
         return self.predictions
 
     @property

@@ -20,6 +20,7 @@ SINGLE: tuple[TaskName, ...] = ("binary", "multiclass")
 MULTILABEL: tuple[TaskName, ...] = ("multilabel",)
 ROW_TASKS = SINGLE + MULTILABEL
 ALL: tuple[TaskName, ...] = (*ROW_TASKS, "spans")
+MEAN: tuple[TaskName, ...] = ("mean",)
 
 OVER_LABELS: tuple[Average, ...] = ("binary", "macro", "micro", "weighted")
 OVER_ROWS_TOO: tuple[Average, ...] = (*OVER_LABELS, "samples")
@@ -79,7 +80,7 @@ class Definition:
         """Return the averages that each task may ask for."""
         by_task = {
             task: [average for average in self.averages if _ONLY_FOR.get(average, task) == task]
-            for task in ALL
+            for task in (*ALL, *MEAN)
         }
         if self.needs == "curves":
             by_task["binary"] = ["binary"]  # Binary keeps the positive label's curve only.

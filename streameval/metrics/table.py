@@ -18,6 +18,7 @@ from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.outcomes import Rate
 from streameval.metrics.queries import (
     ALL,
+    MEAN,
     MULTILABEL,
     OVER_LABELS,
     OVER_ROWS_TOO,
@@ -151,6 +152,8 @@ TABLE = [
     _ranking("ndcg_at_{}"),
     _ranking("map_at_{}"),
     _ranking("hit_rate_at_{}", share=SOME_ROWS),
+    # The metric of a number for each row.
+    Definition("mean", MEAN, lambda inputs, query: inputs.means.mean, span=(-np.inf, np.inf)),
 ]
 
 METRICS = {metric.name: metric for metric in TABLE}

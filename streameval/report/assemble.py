@@ -72,7 +72,8 @@ def summary(snapshot: Snapshot) -> str:
         parts.append(f"B minus A in {name} {compute_overall(headline, [name])[name]:+.4f}")
     elif snapshot.rows:
         labels = spec.task.shown_labels(snapshot.counts.labels)[0]
-        parts.append(counted(len(labels), "label"))
+        if spec.task.name != "mean":
+            parts.append(counted(len(labels), "label"))
         for name, value in compute_overall(headline, spec.task.headline).items():
             parts.append(f"{name} {number(value)}")
     return ", ".join(parts)

@@ -35,12 +35,6 @@ def report_of(
 ) -> Report:
     """Return the report on one model's total. `more` are metrics beyond the usual ones."""
     inputs = method.inputs
-    ids = inputs.averaged_ids
-    table: dict[str, list[Any]] = {"label": inputs.labels.values[ids].tolist()}
-    for name, query in PER_LABEL.items():
-        table[name] = query(inputs)[ids].tolist()
-    table["support"] = inputs.outcomes.support[ids].tolist()
-
     usual = [query.name for query in names.listed(inputs)]
     metrics = names.values(names.queries([*usual, *more], inputs), inputs)
     notes = [*_notes(inputs), *_curve_notes(inputs)]
@@ -52,11 +46,22 @@ def report_of(
         inputs.task,
         inputs.counts.rows,
         metrics,
-        table,
+        _table_of_labels(inputs),
         notes,
         headline=extended_headline(headline, more),
         intervals=intervals,
     )
+
+
+def _table_of_labels(inputs: MetricInputs) -> dict[str, list[Any]]:
+    if inputs.task == "mean":
+        return {name: [] for name in ("label", *PER_LABEL, "support")}
+    ids = inputs.averaged_ids
+    table: dict[str, list[Any]] = {"label": inputs.labels.values[ids].tolist()}
+    for name, query in PER_LABEL.items():
+        table[name] = query(inputs)[ids].tolist()
+    table["support"] = inputs.outcomes.support[ids].tolist()
+    return table
 
 
 def interval_note(method: IntervalMethod, metrics: Iterable[str], intervals: Container[str]) -> str:
@@ -95,7 +100,7 @@ def extended_headline(headline: tuple[str, ...], more: Sequence[MetricOrName]) -
 
 def _notes(inputs: MetricInputs) -> Iterator[str]:
     """Yield notes on a model that is no better than a baseline, on misses, and on weights."""
-    if not inputs.total:
+    if inputs.task == "mean" or not inputs.total:
         return
     outcomes = inputs.outcomes
     labels = inputs.labels.values

@@ -24,11 +24,43 @@ from streameval.state.tallies.level_pairs import LevelPairs
 from streameval.state.tallies.squares import SQUARES_SUFFIX
 from streameval.state.tallies.tally import ROWS
 
+COLLECTION = "Collection"
+"""The kind in the header of a saved collection."""
+
 _FORMAT_WITH_PACKING = 2
 
 
 def encode(snapshot: Snapshot, extras: Mapping[str, Any] | None = None) -> bytes:
     """Return the saved form. `extras` is whatever must be saved in the same atomic step."""
+    header, arrays = _contents(snapshot, extras)
+    return storage.encode(header, arrays, _FORMAT_WITH_PACKING if "packed" in header else 1)
+
+
+def encode_collection(members: Mapping[str, Snapshot]) -> bytes:
+    """Return the saved form of named snapshots, whose arrays are named after them."""
+    headers = {}
+    arrays = {}
+    for name, snapshot in members.items():
+        headers[name], own_arrays = _contents(snapshot, None)
+        arrays |= {f"{name}/{key}": array for key, array in own_arrays.items()}
+    header = {"kind": COLLECTION, "members": headers}
+    return storage.encode(header, arrays, _FORMAT_WITH_PACKING)
+
+
+def members_in(header: Mapping[str, Any], arrays: storage.Arrays) -> dict[str, Snapshot]:
+    """Return the snapshots that `encode_collection` saved. Call it within `blaming_the_file`."""
+    headers = dict(header["members"])
+    arrays_by_member: dict[str, dict[str, Any]] = {name: {} for name in headers}
+    for key, array in arrays.items():
+        name, _, own_key = key.partition("/")
+        arrays_by_member[name][own_key] = array
+    return {name: snapshot_in(headers[name], arrays_by_member[name])[0] for name in headers}
+
+
+def _contents(
+    snapshot: Snapshot, extras: Mapping[str, Any] | None
+) -> tuple[dict[str, Any], storage.Arrays]:
+    """Return the header and the arrays that a snapshot is saved as."""
     counts = snapshot.counts
     has_declared_labels = snapshot.spec.task.declared.fixed
     header = {
@@ -52,13 +84,19 @@ def encode(snapshot: Snapshot, extras: Mapping[str, Any] | None = None) -> bytes
             arrays[f"{name}.values"] = table.values
     described, saved = packing.packed(arrays)
     if described:
-        return storage.encode({**header, "packed": described}, saved, _FORMAT_WITH_PACKING)
-    return storage.encode(header, saved)
+        header["packed"] = described
+    return header, saved
 
 
 def decode(data: bytes) -> tuple[Snapshot, dict[str, Any]]:
     """Return the snapshot that `encode` saved, and its extras. Raises FormatError if damaged."""
-    header, arrays = storage.decode(data)
+    return snapshot_in(*storage.decode(data))
+
+
+def snapshot_in(
+    header: Mapping[str, Any], arrays: storage.Arrays
+) -> tuple[Snapshot, dict[str, Any]]:
+    """Return the snapshot and the extras in a saved header and its arrays."""
     with blaming_the_file():
         spec = Spec.from_description(header)
         counts = _counts(spec, header, packing.unpacked(header.get("packed", {}), arrays))

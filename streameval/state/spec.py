@@ -79,6 +79,11 @@ class Spec:
 
     def compared(self) -> Spec:
         """Return the spec of two models that each do this task."""
+        if self.task.name == "mean":
+            raise InputError(
+                "Comparison cannot hold a Mean; for a paired interval, give a Mean each row's "
+                "difference, as in Mean().update(loss_b - loss_a)"
+            )
         if self.kind != self.task.kind:
             raise InputError(
                 f"Comparison needs a Binary, Multiclass, Multilabel or Spans, not a {self.kind}; "
@@ -102,6 +107,11 @@ class Spec:
 
     def sliced(self, over: Any, bins: Any, max_levels: Any, label: Any) -> Spec:
         """Return this spec with a slice search, given the arguments of `Sliced`."""
+        if self.task.name == "mean":
+            raise InputError(
+                "Sliced searches for wrong predictions, which a Mean does not have; for the mean "
+                "of each group, use Grouped(Mean())"
+            )
         if self.is_comparison or self.slices is not None:
             raise InputError(f"Sliced needs one model's accumulator, not {self.kind}")
         return replace(self, slices=SliceSpec.of(self.task, over, bins, max_levels, label))

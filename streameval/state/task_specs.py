@@ -1,4 +1,4 @@
-"""The four tasks' settings, checked and put in the one form that is compared and saved."""
+"""The tasks' settings, checked and put in the one form that is compared and saved."""
 
 from __future__ import annotations
 
@@ -20,8 +20,10 @@ from streameval.state import settings as checks
 from streameval.state.counting.counts import Counts
 from streameval.state.counting.task import Task
 from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS
+from streameval.state.tallies.moments import MOMENTS, POWERS
 from streameval.state.tallies.tally import PAIRS
 from streameval.state.tallies.tracking import TaskName, Tracking
+from streameval.state.tasks.mean import MeanTask
 from streameval.state.tasks.multilabel import MultilabelTask
 from streameval.state.tasks.paired import PairedTask
 from streameval.state.tasks.single_label import BinaryTask, SingleLabelTask
@@ -291,6 +293,22 @@ def _check_tags(tags: Vocabulary, rules: Scheme) -> None:
         raise InputError(f"tags: {error}") from None
 
 
+class MeanSpec(TaskSpec):
+    kind = "Mean"
+    name = "mean"
+    headline = ("mean",)
+
+    @classmethod
+    def of(cls) -> Self:
+        return cls(MappingProxyType({}), MeanTask())
+
+    def fault(self, counts: Counts) -> str:
+        table = counts[MOMENTS.name]
+        if len(table) and not (table.keys[:, -2] // 2 % POWERS == 0).any():
+            return "it has sums of values, but no weights"
+        return ""
+
+
 TASKS: dict[str, type[TaskSpec]] = {
-    each.kind: each for each in (BinarySpec, MulticlassSpec, MultilabelSpec, SpansSpec)
+    each.kind: each for each in (BinarySpec, MulticlassSpec, MultilabelSpec, SpansSpec, MeanSpec)
 }

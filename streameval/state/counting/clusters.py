@@ -38,7 +38,7 @@ class Clusters(Dimension):
     def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
         if "cluster" in chunk:
             return buckets_of(chunk["cluster"])
-        rows = len(chunk["y_true"])
+        rows = len(chunk[batch.first_argument])
         start = self._advance(rows)
         return buckets_of(np.arange(start, start + rows)) + HASH_BUCKETS
 

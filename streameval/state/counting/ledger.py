@@ -70,6 +70,9 @@ class Ledger:
     _column_names: Names = ()
     """The names in the first frame whose columns were taken in order. Later frames must agree."""
 
+    held: list[tuple[Any, str, Any]] | None = None
+    """Between `hold` and `release`, the object, attribute and value of each commit that waits."""
+
     def __init__(
         self,
         task: Task,
@@ -128,7 +131,36 @@ class Ledger:
                     self._take_back()
                     raise
         if batch.unmatched and not self._column_names:
-            self._column_names = next(iter(batch.unmatched.values()))
+            names = next(iter(batch.unmatched.values()))
+            with self.lock:
+                if self.held is None:
+                    self._column_names = names
+                else:
+                    self.held.append((self, "_column_names", names))
+
+    def hold(self) -> None:
+        """Make the next batch wait for `release` once it is checked. Hold the lock until then."""
+        self.held = []
+
+    def release(self, is_accepted: bool) -> None:
+        """Commit the batch that waits, or else drop it. Repeating the call does no harm."""
+        if self.held is None:
+            return
+        if is_accepted:
+            for target, attribute, value in self.held:
+                setattr(target, attribute, value)
+            self._counts, self.undo[:] = None, ()
+        else:
+            self._take_back()
+        self.held = None
+        if self.slots:
+            self._forget_old_windows()
+
+    def _wait(self, *assignments: tuple[Any, str, Any]) -> None:
+        """Keep a commit's assignments for `release`."""
+        if self.held:  # The second batch was written over the first.
+            raise InputError("a member's update must count one batch, and it counted a second")
+        self.held = list(assignments)
 
     def merge(self, others: Sequence[Counts]) -> None:
         """Add all of the other states' counts, or raise InputError and add none."""
@@ -153,6 +185,9 @@ class Ledger:
                             )
                 self._check_no_overflow(new)
                 piles = self._piles_with(new)
+                if self.held is not None:
+                    self._wait((self, "_piles", piles), (self, "_margins", None))
+                    return
                 # One assignment commits the merge, so that Ctrl-C or a fork cannot split it.
                 self._piles, self._counts, self._margins, self.undo[:] = piles, None, None, ()
             except BaseException:
@@ -205,6 +240,9 @@ class Ledger:
 
     def commit(self, buffer: Buffer, rows: int) -> int:
         """Accept the rows that were written past a buffer's end, and return their number."""
+        if self.held is not None:
+            self._wait((buffer, "end", buffer.end + rows))
+            return rows
         # One assignment, so that Ctrl-C or a fork finds the batch either in or out.
         buffer.end, self._counts, self.undo[:] = buffer.end + rows, None, ()
         return rows
@@ -212,6 +250,9 @@ class Ledger:
     def commit_together(self, joint: Buffer, a: Buffer, b: Buffer, rows: int) -> int:
         """Accept the rows in all three of a comparison's buffers, and return their number."""
         ends = joint.end + rows, a.end + rows, b.end + rows
+        if self.held is not None:
+            self._wait((joint, "end", ends[0]), (a, "end", ends[1]), (b, "end", ends[2]))
+            return rows
         # One assignment, so that Ctrl-C or a fork finds the batch either in or out.
         (joint.end, a.end, b.end), self._counts, self.undo[:] = ends, None, ()
         return rows
@@ -345,7 +386,7 @@ class Ledger:
     def _forget_old_windows(self) -> None:
         """Now and then, fold old windows for good. In between, each read folds them for itself."""
         slots = self.slots
-        if not slots or slots.size <= self._fold_at:
+        if not slots or slots.size <= self._fold_at or self.held is not None:
             return
         if not any(dimension.overflows for dimension in slots.dimensions):
             return
@@ -500,6 +541,7 @@ def _after_fork() -> None:
     """Give up any update that another thread had begun, since that thread is gone in the child."""
     for ledger in _LIVE_LEDGERS:
         ledger.lock = threading.RLock()
+        ledger.held = None
         ledger._take_back()
 
 

@@ -12,7 +12,7 @@ from streameval.state.tallies.ranking import Ranking
 from streameval.state.tallies.sketch import Sketch
 from streameval.state.tallies.tally import RANKS, Tally
 
-TaskName: TypeAlias = Literal["binary", "multiclass", "multilabel", "spans"]
+TaskName: TypeAlias = Literal["binary", "multiclass", "multilabel", "spans", "mean"]
 
 
 class ScoreSettings(NamedTuple):

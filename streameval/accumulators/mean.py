@@ -1,0 +1,63 @@
+"""The mean of any number for each row, such as a loss or a grade."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from streameval.accumulators.base import Accumulator
+from streameval.state.spec import Spec
+from streameval.state.task_specs import MeanSpec
+
+
+class Mean(Accumulator, kind="Mean"):
+    """Keep the weighted mean of one number for each row, such as a loss or a grade.
+
+    Its one metric is "mean". The sums are exact, so the mean is the same however the rows are
+    split. It can go inside `Grouped`, `Windowed` and `Jackknife`.
+
+    Example:
+        >>> import streameval as se
+        >>> se.Mean().update([0.5, 1.5]).update(4.0).compute()
+        {'mean': 2.0}
+    """
+
+    def __init__(self) -> None:
+        super().__init__(Spec.of_task(MeanSpec))
+
+    def update(self, values: Any, *, sample_weight: Any = None, mask: Any = None) -> Self:
+        """Count a batch of numbers.
+
+        Args:
+            values: One finite number, or an array or tensor of any shape. Each number is a row.
+            sample_weight: A weight for each row, or one for all. For a batch's mean loss, pass the
+                size of the batch. By default each row counts once.
+            mask: A boolean for each row. Rows where it is false are dropped, and may hold anything.
+
+        Returns:
+            This accumulator, so that calls can be chained.
+
+        Raises:
+            InputError: If a value is NaN or infinite, or any other part of the batch is refused.
+                None of it is then counted.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Mean().update(1.0, sample_weight=30).update(5.0, sample_weight=10).mean()
+            2.0
+        """
+        ledger = self._ledger
+        ledger.add(ledger.task.read(values, sample_weight, mask))
+        return self
+
+    def mean(self) -> float:
+        """Compute the weighted mean.
+
+        Returns:
+            The mean, or NaN if no row has any weight.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Mean().update([1e100, 3.0, -1e100]).mean()
+            1.0
+        """
+        return float(self.compute("mean")["mean"])
