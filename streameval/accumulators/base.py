@@ -12,6 +12,7 @@ from streameval import storage
 from streameval.accumulators import saving
 from streameval.accumulators.untraced import untraced
 from streameval.analysis import frames, values
+from streameval.analysis.every_label import expanded_gates
 from streameval.analysis.gates import Judge
 from streameval.errors import (
     FormatError,
@@ -104,7 +105,7 @@ class Accumulator:
 
         Args:
             *metrics: Names such as "f1_macro" or "recall[spam]", or `Metric` objects. With none,
-                the task's usual metrics are computed.
+                the task's usual metrics are computed. "recall[*]" gives a value for every label.
             zero_division: The value of a rate that has nothing to divide by, which is 0, 1 or NaN.
                 By default it is 0, but NaN for a group's value and for a rate where lower is
                 better.
@@ -175,7 +176,8 @@ class Accumulator:
 
         Args:
             *conditions: Text such as "f1_macro>=0.9", or a `Metric` compared with a number, such as
-                `cost <= 2`. A name like "recall.low" tests an end of the 95% interval.
+                `cost <= 2`. A name like "recall.low" tests an end of the 95% interval, and one like
+                "recall[*]" tests every label.
             metrics: Any `Metric` objects of your own that the text of a condition names.
 
         Returns:
@@ -199,6 +201,7 @@ class Accumulator:
         if not gates:
             raise InputError('require needs a condition, such as "recall>=0.8"')
         with self._ledger.lock:
+            gates = expanded_gates(self._view(), gates)
             judge = Judge(self._view(), gates)
             verdicts = [judge.of_total(gate) for gate in gates]
         tested = {gate.name: each["value"] for gate, each in zip(gates, verdicts, strict=True)}

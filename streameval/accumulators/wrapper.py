@@ -17,6 +17,7 @@ from streameval.accumulators.score_metrics import ScoreMetrics
 from streameval.analysis import windows
 from streameval.analysis.alarms import judge_alarms
 from streameval.analysis.doubts import doubts_about
+from streameval.analysis.every_label import expanded_gates
 from streameval.analysis.gates import Judge
 from streameval.errors import ApproximationWarning, InputError
 from streameval.inputs.batch import Batch
@@ -88,9 +89,10 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
             raise InputError(
                 'require_each needs groups or windows, and a condition such as "recall>=0.8"'
             )
-        judge = Judge(snapshot_of(self), [], min_rows)
+        snapshot = snapshot_of(self)
+        judge = Judge(snapshot, [], min_rows)
         gates = [Gate.parse(condition, as_tuple(metrics)) for condition in conditions]
-        verdicts = [judge.of_each(gate, cross, last) for gate in gates]
+        verdicts = [judge.of_each(gate, cross, last) for gate in expanded_gates(snapshot, gates)]
         raise_unless_passed(verdicts, {})
         _warn_of_what_was_left_out(verdicts, "gate")
         return [cell for verdict in verdicts for cell in verdict["unjudged"]]

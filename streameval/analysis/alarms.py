@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.analysis.cells import Cells
+from streameval.analysis.every_label import labels_of
 from streameval.analysis.timeline import Timeline, windows_of
 from streameval.analysis.undefined import ENOUGH_ROWS, rows_ignored
 from streameval.analysis.values import parse
@@ -19,6 +20,7 @@ from streameval.metrics.alarms import FEWEST_WINDOWS, Detector, Fall
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.verdicts import Verdict, decide
+from streameval.metrics.wildcards import escaped
 from streameval.state import settings
 from streameval.state.counting.reference_windows import REFERENCE_WINDOWS
 from streameval.state.snapshot import Snapshot
@@ -76,7 +78,10 @@ def judge_alarms(
             "time="
         )
     settings.number("reference", settings.whole("reference", reference), FEWEST_WINDOWS, 1e9)
-    parsed = [Watched.parse(each, snapshot.spec, metrics) for each in conditions]
+    shown_labels = labels_of(snapshot)
+    parsed = []
+    for condition in conditions:
+        parsed += Watched.parse_each(condition, snapshot.spec, metrics, shown_labels)
     watched = list({each.condition: each for each in parsed}.values())
     for each in watched:
         needed = each.windows_needed(reference)
@@ -99,9 +104,11 @@ def judge_alarms(
     for each in watched:
         replay = _Replay(each, detector)
         labels = snapshot.counts.labels
-        if each.label is None or each.label in map(str, labels.tolist()):
+        if each.label is None or each.label in map(escaped, labels.tolist()):
             for series in history.series(each, reference):
                 replay.add(series)
+        elif not shown_labels and "[*]" in each.condition:
+            replay.doubt("no label has been seen")
         else:  # It is no error, since a follower may yet meet the label.
             replay.doubt(f"{brief(each.label)} is not one of the labels seen ({labels})")
         raised += replay.raised
@@ -186,7 +193,7 @@ def _rows_ignored(watched: Watched, cells: Cells, trials: Array) -> Array:
 
 def _hits_and_trials(watched: Watched, cells: Cells) -> tuple[Array, Array]:
     label = watched.label
-    if label is not None and label not in map(str, cells.stack.counts.labels.tolist()):
+    if label is not None and label not in map(escaped, cells.stack.counts.labels.tolist()):
         return np.zeros(len(cells)), np.zeros(len(cells))
     trials = cells.rows.astype(float) if watched.trials is None else cells.column(watched.trials)
     return np.round(watched.rate(cells.column(watched.metric)) * trials), trials

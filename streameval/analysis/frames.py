@@ -10,6 +10,7 @@ import numpy as np
 
 from streameval.analysis import values
 from streameval.analysis.cells import KEY_NAMES, Cells
+from streameval.analysis.every_label import expanded_metrics
 from streameval.analysis.models import interval_method
 from streameval.analysis.timeline import Timeline, windows_of
 from streameval.errors import InputError
@@ -35,7 +36,7 @@ def to_frame(snapshot: Snapshot, metrics: Sequence[MetricOrName], intervals: boo
         for name, query in queries.items()
         if intervals and (metrics or not method.refusal(query))
     }
-    asked = list(metrics or queries)
+    asked = expanded_metrics(snapshot, metrics or list(queries))
     if snapshot.spec.required_columns:
         columns = _of_cells(snapshot, asked, with_intervals)
     else:

@@ -21,6 +21,7 @@ from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import STRICT, Query, ZeroDivision
 from streameval.metrics.sampler import DEFAULT_SAMPLER, Interval, Sampler
+from streameval.metrics.wildcards import refuse_wildcard
 from streameval.state.provenance import Waiting
 from streameval.state.snapshot import Snapshot
 
@@ -166,6 +167,7 @@ def measure(
 
     If it `is_gated`, an undefined value is NaN, whatever the convention.
     """
+    refuse_wildcard(metric)
     zero_division: ZeroDivision = STRICT if is_gated else None
     value = compute_overall(snapshot, [metric], zero_division)[str(metric)]
     if not end or (is_gated and isnan(value)):

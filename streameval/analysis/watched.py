@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from streameval.analysis.models import query_of
 from streameval.errors import InputError, brief
-from streameval.metrics import names
+from streameval.inputs.vocabulary import Label
+from streameval.metrics import names, wildcards
 from streameval.metrics.alarms import FEWEST_WINDOWS
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import Metric, MetricOrName
@@ -36,19 +37,13 @@ class Watched:
         cls, condition: MetricOrName | Gate, spec: Spec, metrics: Sequence[MetricOrName] = ()
     ) -> Watched:
         """Read a gate, or a metric alone. Text may name any of a user's own `metrics`."""
+        read = _gate_or_metric(condition, metrics)
         gate = None
-        # A label, which comes in brackets, may itself hold such a sign.
-        if isinstance(condition, Gate) or set("<>=") & set(str(condition).rpartition("]")[2]):
-            gate = Gate.parse(condition if isinstance(condition, Gate) else str(condition), metrics)
+        if isinstance(read, Gate):
+            gate = read
             metric = gate.name if gate.end else gate.metric
-        elif isinstance(condition, str):
-            metric = {str(each): each for each in metrics}.get(condition.strip(), condition.strip())
-        elif isinstance(condition, Metric):
-            metric = condition
         else:
-            raise InputError(
-                f'an alarm is a condition such as "recall>=0.9", not {brief(condition)}'
-            )
+            metric = read
 
         found = names.look_up(metric)
         query = None
@@ -77,6 +72,22 @@ class Watched:
             return cls(str(metric), metric, label, share, is_higher_better, None, trials)
         return cls(str(gate), metric, label, share, gate.is_floor, gate.bound, trials)
 
+    @classmethod
+    def parse_each(
+        cls,
+        condition: MetricOrName | Gate,
+        spec: Spec,
+        metrics: Sequence[MetricOrName],
+        labels: Sequence[Label],
+    ) -> list[Watched]:
+        """Read a condition as `parse` does. One such as "recall[*]" watches each of `labels`."""
+        read = _gate_or_metric(condition, metrics)
+        if isinstance(read, Gate):
+            return [cls.parse(gate, spec) for gate in wildcards.expand_gate(read, labels)]
+        if wildcards.has_wildcard(read) and not labels:
+            return [replace(cls.parse(wildcards.stand_in(read), spec), condition=str(read))]
+        return [cls.parse(metric, spec) for metric in wildcards.expand([read], labels)]
+
     @property
     def name(self) -> str:
         return str(self.metric)
@@ -92,6 +103,20 @@ class Watched:
     def value(self, rate: float) -> float:
         """Return the metric's value at a rate of hits."""
         return self.share.to_value(rate if self.is_higher_better else 1 - rate)
+
+
+def _gate_or_metric(
+    condition: MetricOrName | Gate, metrics: Sequence[MetricOrName]
+) -> MetricOrName | Gate:
+    """Return the gate that a condition spells, or its metric if it has no bound."""
+    # A label, which comes in brackets, may itself hold such a sign.
+    if isinstance(condition, Gate) or set("<>=") & set(str(condition).rpartition("]")[2]):
+        return Gate.parse(condition if isinstance(condition, Gate) else str(condition), metrics)
+    if isinstance(condition, str):
+        return {str(each): each for each in metrics}.get(condition.strip(), condition.strip())
+    if isinstance(condition, Metric):
+        return condition
+    raise InputError(f'an alarm is a condition such as "recall>=0.9", not {brief(condition)}')
 
 
 def _refuse_without_label(metric: MetricOrName, spec: Spec) -> None:

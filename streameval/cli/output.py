@@ -17,6 +17,7 @@ from streameval.cli.messages import say as say
 from streameval.errors import InputError
 from streameval.files.data_checks import count_warnings
 from streameval.metrics.verdicts import FAILED, PASSED, Verdict
+from streameval.metrics.wildcards import refuse_wildcard
 from streameval.report import findings, gate_sentences
 from streameval.report.checks import metrics_of_parts
 from streameval.report.report import MAX_LINES, Report
@@ -96,6 +97,7 @@ def check(arguments: Namespace, template: Accumulator) -> None:
     """Check the output's flags against an empty accumulator, so that a typo costs no reading."""
     gates.checks_of(arguments).validate(template.spec, arguments.metric)
     if arguments.sort:
+        refuse_wildcard(arguments.sort)
         overall_values(template, [arguments.sort])
     _listing_options(arguments, template.spec)
     if arguments.html and not (find_spec("matplotlib") and find_spec("jinja2")):

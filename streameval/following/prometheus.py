@@ -20,6 +20,7 @@ from streameval.following.watch import Watch
 from streameval.metrics.metric import Metric, MetricOrName
 from streameval.metrics.queries import STRICT
 from streameval.metrics.verdicts import FAILED, INCONCLUSIVE, PASSED, Verdict
+from streameval.metrics.wildcards import escaped
 from streameval.report.text import printable
 from streameval.state.snapshot import Snapshot
 from streameval.words import key_text
@@ -151,7 +152,7 @@ def _outcome_samples(snapshot: Snapshot) -> Iterator[Sample]:
 
     entries = [("all", "", values.compute_overall(plain, summed))]
     for label in counted_labels(accumulator_of(headline)).tolist():
-        of_label = [outcome[label] for outcome in outcomes]
+        of_label = [outcome[escaped(label)] for outcome in outcomes]
         entries.append(("label", _key(label), values.compute_overall(plain, of_label)))
     if snapshot.spec.groups:
         for key, counts in values.compute(headline, summed).items():

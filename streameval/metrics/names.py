@@ -10,6 +10,7 @@ from typing import Any
 
 from streameval.errors import InputError, brief
 from streameval.inputs.vocabulary import Label
+from streameval.metrics import wildcards
 from streameval.metrics.gates import split_model
 from streameval.metrics.metric import Metric, MetricOrName
 from streameval.metrics.metric_inputs import Average, MetricInputs
@@ -57,6 +58,7 @@ def parse(name: MetricOrName, inputs: MetricInputs) -> Query:
     if meaning is None:
         suggestion = _suggestion(str(name), inputs)
         raise InputError(f"there is no metric named {brief(name)}; {suggestion}")
+    wildcards.refuse_wildcard(name)
     query, label, is_alias = meaning
     if label is not None:
         query = query._replace(labels=[_label_named(label, inputs)])
@@ -132,15 +134,29 @@ def queries(
 ) -> dict[str, Query]:
     """Return the named queries by name, or the listed ones if no name is given."""
     by_name: dict[str, Query] = {}
-    for name in names:
+    for name in _expanded(names, inputs):
         query = parse(name, inputs)
         if by_name.setdefault(str(name), query) != query:
             raise InputError(f"two metrics are named {brief(str(name))}; rename one")
-    if not by_name:
+    if not names:
         by_name = {query.name: query for query in listed(inputs)}
     if zero_division is None:
         return by_name
     return {name: query._replace(zero_division=zero_division) for name, query in by_name.items()}
+
+
+def _expanded(names: Sequence[MetricOrName], inputs: MetricInputs) -> Sequence[MetricOrName]:
+    """Return the names, with one for each label in place of any such as "recall[*]"."""
+    with_wildcards = list(filter(wildcards.has_wildcard, names))
+    if not with_wildcards:
+        return names
+    for name in with_wildcards:
+        unprefixed = split_model(name)[1] if isinstance(name, str) else name
+        if isinstance(unprefixed, str) and look_up(unprefixed) is None:
+            parse(name, inputs)  # Raises, with the name as it was written.
+        if not len(inputs.labels) and not inputs.counts.rows:
+            parse(wildcards.stand_in(name), inputs)(inputs)  # Raises if it can have no value.
+    return wildcards.expand(names, inputs.labels.tolist())
 
 
 def values(queries: Mapping[str, Query], inputs: MetricInputs) -> dict[str, float]:
@@ -166,6 +182,7 @@ def _parsed(name: str) -> tuple[Query, str | None, bool] | None:
 
 def _label_named(text: str, inputs: MetricInputs) -> Label:
     """Return the label that the text between a name's brackets spells."""
+    text = wildcards.unescaped(text)
     if not inputs.labels.is_text:
         text = {"True": "1", "False": "0"}.get(text, text)
     numeric = not inputs.labels.is_text and re.fullmatch(r"-?[0-9]{1,18}", text)

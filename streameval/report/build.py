@@ -18,6 +18,7 @@ from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
 from streameval.metrics.scores import WIDE
 from streameval.metrics.table import PER_LABEL
+from streameval.metrics.wildcards import escaped
 from streameval.report.report import Report
 from streameval.words import amount, counted
 
@@ -80,7 +81,7 @@ def intervals_of(
     if per_label:
         for label in inputs.labels.values[inputs.averaged_ids].tolist():
             for name, query in PER_LABEL.items():
-                queries[f"{name}[{label}]"] = query._replace(labels=[label])
+                queries[f"{name}[{escaped(label)}]"] = query._replace(labels=[label])
     return method.for_report(queries)
 
 

@@ -9,12 +9,15 @@ from typing import Any
 from streameval.analysis.alarms import Alarms, judge_alarms
 from streameval.analysis.cells import groups_by_window
 from streameval.analysis.doubts import doubts_about
+from streameval.analysis.every_label import expanded_gates, expanded_metrics
 from streameval.analysis.gates import Judge, Measures, is_only_for_the_total
+from streameval.analysis.values import compute_overall
 from streameval.errors import InputError, brief
 from streameval.metrics import gaps as group_gaps
 from streameval.metrics.gates import Gate, split_end
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.verdicts import Verdict
+from streameval.metrics.wildcards import has_wildcard, refuse_wildcard
 from streameval.report.assemble import assemble
 from streameval.report.report import Report
 from streameval.state.labelling import Labelling
@@ -116,7 +119,7 @@ class Checks:
         # Whether labels may be late is known only once rows are read.
         empty = Snapshot.empty(spec).with_provenance(Provenance(labelling=Labelling()))
         self.judge_alarms(empty)
-        self._values_and_gaps(empty, shown)
+        self._values_and_gaps(empty, _expanded(empty, shown))
         self.judge_gates(empty)
         self._refuse_cross_without_both(spec)
 
@@ -139,12 +142,12 @@ class Checks:
         """
         if not (self.require or self.require_each or self.expect_rows is not None):
             return []
-        gates = self._gates(self.require)
+        gates = expanded_gates(snapshot, self._gates(self.require))
         judge = Judge(snapshot, gates, self.min_rows, self._reference_key(snapshot))
         verdicts = [judge.of_total(gate) for gate in gates]
         if self.expect_rows is not None and is_final:
             verdicts.append(judge.of_row_count(self.expect_rows))
-        for gate in self._gates(self.require_each):
+        for gate in expanded_gates(snapshot, self._gates(self.require_each)):
             verdicts.append(judge.of_each(gate, self.cross, self.last))
         return verdicts
 
@@ -261,7 +264,10 @@ def checked_report(
     searched: MetricOrName | None,
 ) -> Report:
     """Return the report that `Accumulator.report` describes, with the verdicts of any `checks`."""
-    checks = with_metrics(checks, metrics)
+    refuse_wildcard(sort)
+    asked = metrics
+    metrics = _expanded(snapshot, asked)
+    checks = with_metrics(checks, [*asked, *metrics])
     if snapshot.spec.groups is not None:
         min_rows = max(min_rows, checks.min_rows)
         checks = replace(checks, min_rows=min_rows)
@@ -287,6 +293,14 @@ def metrics_of_parts(metrics: Sequence[MetricOrName]) -> list[Any]:
         for metric in metrics
         if not (isinstance(metric, str) and is_only_for_the_total(metric))
     ]
+
+
+def _expanded(snapshot: Snapshot, metrics: Sequence[MetricOrName]) -> list[MetricOrName]:
+    """Return the metrics with any wildcards expanded. Those are checked even with no labels."""
+    for metric in filter(has_wildcard, metrics):
+        stem = split_end(metric)[0] if isinstance(metric, str) else metric
+        compute_overall(Snapshot.empty(snapshot.spec), [stem])
+    return expanded_metrics(snapshot, metrics)
 
 
 def _cells(

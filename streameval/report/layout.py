@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from streameval.metrics.wildcards import escaped
 from streameval.report import findings, gate_sentences, verdicts
 from streameval.words import amount, cell_text, counted, key_text, number, where_text
 
@@ -183,7 +184,7 @@ def _label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> Te
         label = table["label"][index]
         line = [
             _label_table_text(name, column[index])
-            + interval_text(report.intervals, f"{name}[{label}]")
+            + interval_text(report.intervals, f"{name}[{escaped(label)}]")
             for name, column in table.items()
         ]
         body.append(line)

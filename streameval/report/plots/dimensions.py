@@ -10,6 +10,7 @@ import numpy as np
 
 from streameval.analysis import values
 from streameval.analysis.cells import groups_by_window
+from streameval.analysis.every_label import expanded_metrics
 from streameval.analysis.models import interval_method, is_higher_better
 from streameval.analysis.timeline import Timeline, windows_of
 from streameval.errors import ApproximationWarning, InputError
@@ -244,7 +245,7 @@ class Plots(ClassifierPlots):
         if not spec.is_comparison:
             raise InputError("differences are between two models; count them with Comparison")
         total = values.headline_rows(self._snapshot).overall()
-        names: Sequence[MetricOrName] = list(dict.fromkeys(metrics))
+        names: Sequence[MetricOrName] = list(dict.fromkeys(expanded_metrics(total, metrics)))
         if not names:
             names = compared_by(spec.task.headline, values.compute_overall(total))
         values.compute_overall(total, names)  # Raises if one was not tracked.
