@@ -45,6 +45,8 @@ class Comparison(ScoreMetrics[float, Array], Generic[T], kind="Comparison"):
         *,
         score_a: Any = None,
         score_b: Any = None,
+        score_ids_a: Any = None,
+        score_ids_b: Any = None,
         sample_weight: Any = None,
         mask: Any = None,
         flatten: bool = False,
@@ -59,6 +61,8 @@ class Comparison(ScoreMetrics[float, Array], Generic[T], kind="Comparison"):
             pred_b: Model B's predicted labels. By default they are derived from `score_b`.
             score_a: Model A's scores, as the template takes `y_score`.
             score_b: Model B's scores, as the template takes `y_score`.
+            score_ids_a: If `score_a` holds top-k lists, the label that each score is for.
+            score_ids_b: If `score_b` holds top-k lists, the label that each score is for.
             sample_weight: A weight for each row, which may not be negative. By default each row
                 counts once.
             mask: A boolean for each row. Rows where it is false are dropped. By default all are
@@ -87,6 +91,8 @@ class Comparison(ScoreMetrics[float, Array], Generic[T], kind="Comparison"):
             pred_b,
             score_a=score_a,
             score_b=score_b,
+            score_ids_a=score_ids_a,
+            score_ids_b=score_ids_b,
             sample_weight=sample_weight,
             mask=mask,
             flatten=flatten,

@@ -78,6 +78,7 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
         y_pred: Any = None,
         *,
         y_score: Any = None,
+        score_ids: Any = None,
         sample_weight: Any = None,
         mask: Any = None,
         ids: bool = False,
@@ -92,6 +93,9 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
             y_pred: The predicted labels, in any form that `y_true` takes. By default they are
                 derived from `y_score`.
             y_score: The model's scores, with a column for each label.
+            score_ids: For top-k lists, the position among the declared labels that each score in
+                `y_score` is for, as `torch.topk` returns it. An id of -1 is padding, and a label
+                that is not listed has no score.
             sample_weight: A weight for each row, which may not be negative. By default each row
                 counts once.
             mask: A boolean for each row. Rows where it is false are dropped. By default all are
@@ -116,7 +120,9 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
         """
         ledger = self._ledger
         ledger.add(
-            ledger.task.read(y_true, y_pred, y_score, sample_weight, mask, ids, flatten, class_axis)
+            ledger.task.read(
+                y_true, y_pred, y_score, sample_weight, mask, ids, flatten, class_axis, score_ids
+            )
         )
         return self
 

@@ -23,6 +23,7 @@ class SingleLabel(ScoreMetrics[float, Array]):
         y_pred: Any = None,
         *,
         y_score: Any = None,
+        score_ids: Any = None,
         sample_weight: Any = None,
         mask: Any = None,
         flatten: bool = False,
@@ -35,6 +36,9 @@ class SingleLabel(ScoreMetrics[float, Array]):
             y_pred: The predicted label of each row. By default it is derived from `y_score`.
             y_score: The model's scores. `Binary` takes the positive label's score for each row, and
                 `Multiclass` a column for each class.
+            score_ids: For top-k lists, the position among the declared labels that each score in
+                `y_score` is for, as `torch.topk` returns it. An id of -1 is padding, and a label
+                that is not listed has no score. `Binary` does not take it.
             sample_weight: A weight for each row, which may not be negative. By default each row
                 counts once.
             mask: A boolean for each row. Rows where it is false are dropped. By default all are
@@ -63,9 +67,14 @@ class SingleLabel(ScoreMetrics[float, Array]):
             and type(y_score) in _ONE_SCORE
             and sample_weight is None
             and mask is None
+            and score_ids is None
         ):
             with ledger.lock:
                 if writer.write_row(ledger, y_true, y_pred, y_score):
                     return self
-        ledger.add(writer.read(y_true, y_pred, y_score, sample_weight, mask, flatten, class_axis))
+        ledger.add(
+            writer.read(
+                y_true, y_pred, y_score, sample_weight, mask, flatten, class_axis, score_ids
+            )
+        )
         return self

@@ -134,6 +134,10 @@ class Batch:
         for argument, order in orders.items():
             self.columns[argument] = reordered(self.columns[argument], order)
 
+    def count_every_cell(self, name: str) -> None:
+        """Size the chunks for all of a column's cells, since a sparse one will be made dense."""
+        self.cells = max(self.cells, prod(self.columns[name].shape))
+
     def leave_on_device(self, name: str, is_copied: bool) -> None:
         """Have scores that are on a GPU read as tensors, so that they can be reduced there.
 

@@ -388,8 +388,8 @@ def _of_sparse(name: str, matrix: Any) -> Column:
         _check_every_score_is_stored(name, matrix.nnz, matrix.shape)
         return column(name, matrix.toarray())
     rows = matrix.tocsr()
-    stored = None if name == "y_score" else len(rows.data)  # Scores are made dense.
-    return LazyColumn(rows.shape, partial(libraries.from_csr, name, rows), stored_cells=stored)
+    read = partial(libraries.from_csr, name, rows)
+    return LazyColumn(rows.shape, read, stored_cells=len(rows.data))
 
 
 def _check_every_score_is_stored(name: str, stored: int, shape: Shape) -> None:

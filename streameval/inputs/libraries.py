@@ -152,4 +152,18 @@ def from_csr(name: str, matrix: Any, start: int, stop: int) -> Ragged:
         or (len(columns) and not 0 <= columns.min() <= columns.max() < matrix.shape[1])
     ):
         raise InputError(f"{name} is a damaged sparse matrix: its indices lie outside its shape")
-    return Ragged(offsets, columns, cells)
+    rows = Ragged(offsets, columns, cells)
+    return _with_repeats_added(rows, matrix.shape[1]) if name == "y_score" else rows
+
+
+def _with_repeats_added(rows: Ragged, width: int) -> Ragged:
+    """Return sparse rows in which entries for the same place are added up, as SciPy reads them."""
+    row_starts = np.arange(len(rows) + 1) * width
+    places = np.repeat(row_starts[:-1], rows.lengths) + np.asarray(rows.items)
+    if (places[1:] > places[:-1]).all():
+        return rows
+    distinct, positions = np.unique(places, return_inverse=True)
+    cells = np.asarray(rows.cells)
+    sums = np.zeros(len(distinct), cells.dtype)
+    np.add.at(sums, positions, cells)
+    return Ragged(distinct.searchsorted(row_starts), distinct % width, sums)

@@ -55,11 +55,15 @@ class Predictor:
     def __init__(
         self, scale: CheckedScale, threshold: Any = None, needs_softmax: bool = False
     ) -> None:
-        self._scale = scale
+        self.scale = scale
         self._threshold = threshold
         self._needs_softmax = needs_softmax
         self._limits_by_size = _kernel_limits(scale, needs_softmax)
         self._thresholds_by_size: dict[int, Array] = {}
+
+    def limits_for(self, scores: Array) -> Array:
+        """Return the limits that kernels check, in the type of these scores."""
+        return self._limits_by_size[scores.itemsize]
 
     def top(self, scores: Any) -> Array:
         """Return each row's first largest column."""
@@ -109,7 +113,7 @@ class Predictor:
         scores = device.fetched(scores)
         if counted is not None:
             scores = np.where(counted, scores, 0)
-        low, high = limits_of(self._scale)
+        low, high = limits_of(self.scale)
         cells = scores.reshape(len(scores), -1)
         is_bad = ~((cells >= low - SLACK) & (cells <= high + SLACK))
         bad_rows = is_bad.any(axis=1).nonzero()[0]
@@ -118,7 +122,7 @@ class Predictor:
             score = cells[row, is_bad[row].argmax()]
             if np.isnan(score):
                 raise MissingError("y_score", bad_rows, "a score is NaN or missing")
-            problem = f"{brief(score)} is not a probability{_REMEDIES.get(self._scale, '')}"
+            problem = f"{brief(score)} is not a probability{_REMEDIES.get(self.scale, '')}"
             raise RowError("y_score", bad_rows, problem)
         if self._needs_softmax:
             bad_rows = np.isinf(cells.max(axis=1)).nonzero()[0]

@@ -170,6 +170,8 @@ class Deferred(Generic[A]):
     def _reduced_scores(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Reduced | None:
         """Return the little that the task needs of a batch's scores, or None if it needs all."""
         scores = kwargs.get("y_score")
+        if kwargs.get("score_ids") is not None:  # Top-k lists are small already.
+            return None
         class_axis = kwargs.get("class_axis", -1)
         if not (is_plain_tensor(scores) and scores.is_floating_point() and scores.ndim > 1):
             return None

@@ -38,7 +38,7 @@ def without_padding(
     kept = {}
     for name, value in arguments.items():
         axis = layout.axis
-        if name == "y_score" and axis == 1 and arguments.get("class_axis") == 1:
+        if name in ("y_score", "score_ids") and axis == 1 and arguments.get("class_axis") == 1:
             axis = 2  # The classes come between time and the examples.
         if name == "by" and lists_columns(value):
             kept[name] = tuple(_filtered(keys, axis, keep) for keys in value)

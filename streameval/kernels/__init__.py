@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from streameval.kernels import sketch as sketch
     from streameval.kernels import sorting as sorting
     from streameval.kernels import spans as spans
+    from streameval.kernels import sparse_scores as sparse_scores
     from streameval.kernels import strings as strings
     from streameval.kernels import tables as tables
 

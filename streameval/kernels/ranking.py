@@ -3,8 +3,6 @@
 A row's terms are LRAP, coverage, ranking loss and reciprocal rank, and then for each k its NDCG,
 average precision and hit. Labels with equal scores are a tier. The first three terms put a tier's
 true labels at its end, as scikit-learn does, and the others average over its every order.
-
-With `is_sparse`, a score of minus infinity stands for none, and is never among the best k.
 """
 
 from __future__ import annotations
@@ -16,6 +14,14 @@ from streameval.kernels.jit import In, Out, allocating_kernel, helper, kernel
 # The positions of a row's terms. The last three are those of the first k, and repeat for each.
 _LRAP, _COVERAGE, _RANKING_LOSS, _RECIPROCAL_RANK, _NDCG, _AVERAGE_PRECISION, _HIT = range(7)
 _TERMS_PER_K = 3
+
+# The bits that mark a label within one row of sparse scores.
+_TRUE = 1
+_IGNORED = 2
+
+_NEGLIGIBLE_CHANCE = 1e-17
+_HARMONIC_SERIES_FROM = 32
+"""From here on, the asymptotic series of a harmonic number is as exact as a float."""
 
 
 @helper
@@ -65,7 +71,7 @@ def _scale(true: int, labels: int, ks: In, gains: In, terms: Out) -> None:
 
 
 @kernel
-def of_classes(scores: In, true: In, ks: In, gains: In, is_sparse: bool, out: Out) -> None:
+def of_classes(scores: In, true: In, ks: In, gains: In, out: Out) -> None:
     """Write the terms of rows that each have one true class.
 
     `gains[n]` is the discounted gain of n true labels in a row. No k is past its end.
@@ -79,13 +85,12 @@ def of_classes(scores: In, true: In, ks: In, gains: In, is_sparse: bool, out: Ou
             above += scores[row, column] > true_score
             size += scores[row, column] == true_score
         out[row] = 0
-        cutoffs = 0 if is_sparse and true_score == -np.inf else len(ks)
-        _add_tier(above, max(size, 1), 0, 1, ks[:cutoffs], gains, out[row])
+        _add_tier(above, max(size, 1), 0, 1, ks, gains, out[row])
         _scale(1, width, ks, gains, out[row])
 
 
 @allocating_kernel
-def of_labels(scores: In, truth: In, ks: In, gains: In, is_sparse: bool, out: Out) -> None:
+def of_labels(scores: In, truth: In, ks: In, gains: In, out: Out) -> None:
     """Write the terms of multilabel rows, leaving out cells whose truth is negative.
 
     Only the true labels' scores are sorted, and the other labels are placed among them.
@@ -121,11 +126,174 @@ def of_labels(scores: In, truth: In, ks: In, gains: In, is_sparse: bool, out: Ou
                 hits += 1
             above += wrong[2 * true_above]
             size = hits + wrong[2 * true_above + 1]
-            cutoffs = 0 if is_sparse and tiers[true_above] == np.inf else len(ks)
-            _add_tier(above, size, true_above, hits, ks[:cutoffs], gains, out[row])
+            _add_tier(above, size, true_above, hits, ks, gains, out[row])
             above += size
             true_above += hits
         _scale(true, labels, ks, gains, out[row])
+
+
+@helper
+def _harmonic(n: int) -> float:
+    """Return 1 + 1/2 + ... + 1/n."""
+    if n < _HARMONIC_SERIES_FROM:
+        total = 0.0
+        for term in range(1, n + 1):
+            total += 1 / term
+        return total
+    square = 1 / (float(n) * n)
+    tail = square * (1 / 12 - square * (1 / 120 - square * (1 / 252 - square / 240)))
+    return np.log(n) + np.euler_gamma + 0.5 / n - tail
+
+
+@helper
+def _mean_reciprocal_rank(above: int, size: int, hits: int) -> float:
+    """Return the mean of 1 / rank of a tier's first true label, over the tier's every order.
+
+    The steps follow `above` and `hits`, and not `size`, which may be millions.
+    """
+    if hits * (above + 1) < 4 * (size - hits):
+        # A recurrence over the hits, whose rounding errors stay small under that condition.
+        mean = (_harmonic(above + size) - _harmonic(above)) / size
+        for fewer in range(1, hits):
+            mean = ((size + above - fewer + 1) * mean - 1) * (fewer + 1) / (fewer * (size - fewer))
+        return mean
+    mean = 0.0
+    none_yet = 1.0
+    for step in range(size - hits + 1):
+        first_here = none_yet * hits / (size - step)
+        none_yet -= first_here
+        mean += first_here / (above + step + 1)
+        if none_yet < _NEGLIGIBLE_CHANCE:
+            break
+    return mean
+
+
+@helper
+def _add_unscored(above: int, size: int, true_above: int, hits: int, terms: Out) -> None:
+    """Add the last tier, of the labels that have no score, which is never among the best k."""
+    end = above + size
+    terms[_LRAP] += hits * (true_above + hits) / end
+    terms[_COVERAGE] = end
+    terms[_RANKING_LOSS] += hits * (end - true_above - hits)
+    if not true_above:
+        terms[_RECIPROCAL_RANK] = _mean_reciprocal_rank(above, size, hits)
+
+
+@helper
+def _precedes(ids: In, scores: In, one: int, other: int) -> bool:
+    """Return whether one entry ranks before another. Ties go to the lower id."""
+    return (scores[one] > scores[other]) | (
+        (scores[one] == scores[other]) & (ids[one] < ids[other])
+    )
+
+
+@helper
+def _sort_entries(ids: In, scores: In, entries: Out, count: int) -> None:
+    """Put the first `count` of `entries` in the order of their ranks, by Shell's method."""
+    gap = count
+    while gap > 1:
+        gap = gap // 3 + 1 if gap > 2 else 1
+        for last in range(gap, count):
+            entry = entries[last]
+            place = last
+            while place >= gap and _precedes(ids, scores, entry, entries[place - gap]):
+                entries[place] = entries[place - gap]
+                place -= gap
+            entries[place] = entry
+
+
+@allocating_kernel
+def of_entries(
+    offsets: In,
+    ids: In,
+    scores: In,
+    true_offsets: In,
+    true: In,
+    ignored: In,
+    ks: In,
+    gains: In,
+    marks: Out,
+    found: Out,
+    out: Out,
+) -> int:
+    """Rank the true labels of rows of sparse scores, and write their terms unless `out` is empty.
+
+    Each true label with a score gets a column of `found`: its row, its id, and how many labels
+    precede it. Return the number of those. `ignored` flags the true labels that stand for an
+    ignored cell, and `marks` is scratch room, with a zero for each label.
+    """
+    width = np.uint64(len(marks))
+    scored_true = np.empty(len(true) + 1, np.int64)
+    # For each of those, the wrong labels since the one before, and those above and in its tier.
+    wrong = np.empty((len(true) + 1, 3), np.int64)
+    count = 0
+    for row in range(len(offsets) - 1):
+        true_size = ignored_size = 0
+        for at in range(true_offsets[row], true_offsets[row + 1]):
+            label = np.uint64(true[at])
+            if label < width and not marks[label]:
+                marks[label] = _IGNORED if ignored[at] else _TRUE
+                ignored_size += ignored[at]
+                true_size += not ignored[at]
+        hits = scored = 0
+        for at in range(offsets[row], offsets[row + 1]):
+            mark = marks[min(np.uint64(ids[at]), width - np.uint64(1))]
+            scored += mark != _IGNORED
+            if mark == _TRUE and hits < true_size:  # A row that is left out may repeat an id.
+                scored_true[hits] = at
+                hits += 1
+        _sort_entries(ids, scores, scored_true, hits)
+
+        wrong[: hits + 1] = 0
+        for at in range(offsets[row], offsets[row + (hits > 0)]):
+            if marks[min(np.uint64(ids[at]), width - np.uint64(1))]:
+                continue
+            place = 0
+            span = hits
+            while span > 1:  # A search with no branch to mispredict.
+                half = span >> 1
+                place += half * _precedes(ids, scores, scored_true[place + half - 1], at)
+                span -= half
+            place += _precedes(ids, scores, scored_true[place], at)
+            wrong[place, 0] += 1
+            if scores[at] == scores[scored_true[max(place - 1, 0)]]:
+                wrong[max(place - 1, 0), 2] += 1
+            elif scores[at] == scores[scored_true[min(place, hits - 1)]]:
+                wrong[min(place, hits - 1), 2] += 1
+            else:
+                wrong[place, 1] += 1
+        for at in range(true_offsets[row], true_offsets[row + 1]):
+            if np.uint64(true[at]) < width:
+                marks[true[at]] = 0
+
+        wrong_before = 0
+        for hit in range(hits):
+            wrong_before += wrong[hit, 0]
+            found[0, count] = row
+            found[1, count] = ids[scored_true[hit]]
+            found[2, count] = wrong_before + hit
+            count += 1
+        if not len(out):
+            continue
+
+        terms = out[row]
+        terms[:] = 0
+        above = first = 0
+        while first < hits:
+            size = 1 + wrong[first, 2]
+            end = first + 1
+            while end < hits and scores[scored_true[end]] == scores[scored_true[first]]:
+                size += 1 + wrong[end, 2]
+                end += 1
+            above += wrong[first, 1]
+            _add_tier(above, size, first, end - first, ks, gains, terms)
+            above += size
+            first = end
+        labels = len(marks) - ignored_size
+        if hits < true_size:
+            _add_unscored(scored, labels - scored, hits, true_size - hits, terms)
+        _scale(true_size, labels, ks, gains, terms)
+    return count
 
 
 @kernel

@@ -86,11 +86,15 @@ class HitsAtK(_Overlaps):
     top_k: tuple[int, ...] = ()
 
     def count(self, rows: BufferedRows) -> Table:
-        best = rows.arrays["best"]
-        hits = (np.take_along_axis(rows.arrays["truth"], best, axis=1) == 1) & (best >= 0)
+        if "hits" in rows.arrays:  # Sparse scores come with these already counted.
+            hits_by_k = list(rows.arrays["hits"].T)
+        else:
+            best = rows.arrays["best"]
+            is_hit = (np.take_along_axis(rows.arrays["truth"], best, axis=1) == 1) & (best >= 0)
+            hits_by_k = [is_hit[:, :k].sum(axis=1) for k in self.top_k]
         tables = []
-        for k in self.top_k:
-            columns = np.full(len(best), k), rows.ids[TRUE], hits[:, :k].sum(axis=1)
+        for k, hits in zip(self.top_k, hits_by_k, strict=True):
+            columns = np.full(len(hits), k), rows.ids[TRUE], hits
             tables.append(Table.count([*rows.by, *columns], rows.slots, rows.weights))
         return Table.sum(tables)
 

@@ -48,14 +48,14 @@ class Ranking(FixedPointSums):
             return MEASURES.index(name)
         return len(MEASURES) + len(MEASURES_AT_K) * self.top_k.index(k) + MEASURES_AT_K.index(name)
 
-    def write(self, scores: Array, truth: Array, out: Array, is_sparse: bool) -> None:
+    def write(self, scores: Array, truth: Array, out: Array) -> None:
         """Write each row's terms to `out`, so that its scores need not be kept.
 
         `truth` has each row's true class, or its indicators.
         """
         measure = kernels.ranking.of_classes if truth.ndim == 1 else kernels.ranking.of_labels
-        ks, gains = _cutoffs(self.top_k, scores.shape[1])
-        measure(np.ascontiguousarray(scores), truth, ks, gains, is_sparse, out)
+        ks, gains = cutoffs(self.top_k, scores.shape[1])
+        measure(np.ascontiguousarray(scores), truth, ks, gains, out)
 
     def count(self, rows: BufferedRows) -> Table:
         slots, places = places_of([rows.slots], rows.slots)
@@ -76,7 +76,7 @@ class Ranking(FixedPointSums):
 
 
 @lru_cache(maxsize=16)
-def _cutoffs(top_k: tuple[int, ...], width: int) -> tuple[Array, Array]:
+def cutoffs(top_k: tuple[int, ...], width: int) -> tuple[Array, Array]:
     """Return each k, up to `width`, and the discounted gain of the first 0, 1, 2... places."""
     ks = np.minimum(np.array(top_k, np.int64), width)
     discounts = 1 / np.log2(np.arange(ks.max(initial=0)) + 2)

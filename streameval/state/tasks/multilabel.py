@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeGuard, cast
+from typing import Any, TypeGuard, cast
 
 import numpy as np
 
@@ -34,24 +34,17 @@ from streameval.state.tables.buffer import ITEMS_END, MIN_SCORE_BYTES, Buffer, F
 from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS
 from streameval.state.tallies.squares import Squares
 from streameval.state.tallies.tracking import Tracking
+from streameval.state.tasks.sparse import Sets, rank_entries, score_lists, write_hits
 
 _SIDES = "y_true", "y_pred"
 _NOT_AN_INDICATOR = "is not 0 or 1; scores go in y_score=, and lists of label ids need ids=True"
 
 
-class Sets(NamedTuple):
-    """Rows of label ids. Row i is `ids[offsets[i]:offsets[i + 1]]`, without any padding."""
-
-    offsets: Array
-    ids: Array
-    ignored: Array | None = None
-    """Flags the ids that stand for an ignored cell."""
-
-
 class MultilabelTask(Task):
     """The task of multilabel rows. A side is the true labels or the predicted ones.
 
-    Two sides that are both sets stay sets. Beside a matrix, a set becomes indicators.
+    Two sides that are both sets stay sets. Beside a matrix, a set becomes indicators. Beside
+    sparse scores both sides are sets, unless curves or calibration need every cell.
     """
 
     ids = ITEMS_END + 1
@@ -63,6 +56,7 @@ class MultilabelTask(Task):
         super().__init__(declared, ignore, [OUTCOMES, OVERLAPS, *tracking.tallies, *squares])
         self.tracking = tracking
         self._predictor = Predictor(tracking.scale, threshold)
+        self._thresholds = np.ravel(threshold).astype(np.float64)
         self._ignored_cell = None if isinstance(ignore, str | None) else float(ignore)
 
     def read(
@@ -75,6 +69,7 @@ class MultilabelTask(Task):
         ids: bool = False,
         flatten: bool = False,
         class_axis: int = -1,
+        score_ids: Any = None,
     ) -> Batch:
         if y_pred is None and y_score is None:
             raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
@@ -87,25 +82,33 @@ class MultilabelTask(Task):
             if value is not None or name == "y_true":
                 given = _rows_of_labels(name, column(name, value), flatten)
                 columns[name] = classes_last(name, given, class_axis)
+        if score_ids is not None:
+            lists = score_lists(y_score, score_ids, class_axis, self.declared, self.tracking)
+            columns["y_score"] = lists
         batch = Batch(columns["y_true"].shape[:-1])
         batch.lists_ids = ids
         for name, given in columns.items():
             batch.add(name, given, wide=True)
         if batch.has_frames:
             batch.match_to_labels(["y_score"] if ids else [*_SIDES, "y_score"], self.declared)
+        if y_score is not None and batch.is_lazy and self.tracking.needs_every_score:
+            batch.count_every_cell("y_score")
         if y_score is not None and batch.is_serial:
             batch.leave_on_device("y_score", is_copied=True)
         batch.add_per_row(sample_weight, mask)
         return batch
 
     def layout(self, form: Form) -> Layout:
-        if not form.width:
-            return {}
-        layout: Layout = dict.fromkeys(["truth", "predicted"], (np.int8, (form.width,)))
+        layout: Layout = {}
+        if form.width:
+            layout = dict.fromkeys(["truth", "predicted"], (np.int8, (form.width,)))
         if form.score_bytes and self.tracking.needs_every_score:
             layout["scores"] = f"f{form.score_bytes}", (form.width,)
         if form.score_bytes and self.tracking.top:
-            layout["best"] = np.int32, (min(self.tracking.top_k[-1], form.width),)
+            if form.width:
+                layout["best"] = np.int32, (min(self.tracking.top_k[-1], form.width),)
+            else:
+                layout["hits"] = np.int32, (len(self.tracking.top_k),)
         if form.score_bytes and self.tracking.ranking:
             layout["ranking"] = np.float64, (self.tracking.ranking.terms,)
         return layout
@@ -113,12 +116,28 @@ class MultilabelTask(Task):
     def write(self, ledger: WritableLedger, batch: Batch, chunk: Chunk, rows: int) -> int:
         if batch.unmatched:
             self._check_column_names(batch, chunk)
-        sides = [self._encoded(ledger, batch, chunk, name) for name in _SIDES if name in chunk]
+        scores = chunk.get("y_score")
+        sparse = None
+        if type(scores) is Ragged:
+            sparse = SparseScores.of(scores, ledger.labels.size, self._predictor)
+        sides = [
+            self._encoded(ledger, batch, chunk, name, sparse is not None)
+            for name in _SIDES
+            if name in chunk
+        ]
+        if sparse:
+            check_columns(ledger, batch, "y_score")
+            if sparse.top().min() == UNKNOWN:
+                return 0
+            if "y_pred" not in chunk:
+                sides.append(Sets(*sparse.reaching(self._thresholds)))
         true = sides[0]
         predicted = sides[-1]
-        if "y_score" not in chunk and isinstance(true, Sets) and isinstance(predicted, Sets):
+        needs_matrices = self.tracking.needs_every_score if sparse else scores is not None
+        if not needs_matrices and isinstance(true, Sets) and isinstance(predicted, Sets):
             items = len(true.ids) + len(predicted.ids) + 1  # The kernel writes one past its last.
-            buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows, items)
+            score_bytes = MIN_SCORE_BYTES if sparse else 0
+            buffer = ledger.room(("sample_weight" in chunk, score_bytes, 0), rows, items)
             slots = checked_slots(ledger.slots, batch, chunk, buffer, rows)
             marks = np.zeros(ledger.labels.size, np.uint8)
             written = kernels.multilabel.write_sets(
@@ -134,7 +153,7 @@ class MultilabelTask(Task):
                 buffer.items_before(buffer.end),
             )
         else:
-            buffer = self._write_matrices(ledger, batch, chunk, sides, rows)
+            buffer = self._write_matrices(ledger, batch, chunk, sides, sparse, rows)
             slots = checked_slots(ledger.slots, batch, chunk, buffer, rows)
             written = kernels.multilabel.write_indicators(
                 buffer.next("truth", rows),
@@ -144,6 +163,9 @@ class MultilabelTask(Task):
                 buffer.ids,
                 buffer.end,
             )
+        if sparse and (self.tracking.top or self.tracking.ranking):
+            found = rank_entries(sparse, cast(Sets, true), self.tracking, buffer)
+            write_hits(found, self.tracking.top_k, buffer, rows)
         return ledger.commit(buffer, rows) if written else 0
 
     def _write_matrices(
@@ -152,6 +174,7 @@ class MultilabelTask(Task):
         batch: Batch,
         chunk: Chunk,
         sides: list[Array | Sets],
+        sparse: SparseScores | None,
         rows: int,
     ) -> Buffer:
         """Write the sides as indicators, and what the tallies need of any scores.
@@ -162,11 +185,7 @@ class MultilabelTask(Task):
         score_bytes = 0
         if "y_score" in chunk:
             check_columns(ledger, batch, "y_score")
-            scores = chunk["y_score"]
-            sparse = None
-            if type(scores) is not np.ndarray:
-                sparse = SparseScores.of(scores, width, self.tracking.scale)
-            scores = sparse.values if sparse else as_scores(scores, width)
+            scores = sparse.scores if sparse else as_scores(chunk["y_score"], width)
             score_bytes = max(scores.itemsize, MIN_SCORE_BYTES)
         buffer = ledger.room(("sample_weight" in chunk, score_bytes, width), rows)
         truth = buffer.next("truth", rows)
@@ -176,7 +195,9 @@ class MultilabelTask(Task):
                 kernels.multilabel.indicate_sets(*side, _padding(ledger), out)
             else:
                 self._indicate(side, out)
-        if not score_bytes:
+        if sparse:
+            sparse.dense(buffer.next("scores", rows))
+        if sparse or not score_bytes:
             return buffer
 
         if "scores" in buffer.arrays:
@@ -186,10 +207,9 @@ class MultilabelTask(Task):
         if ranking:
             scores = device.fetched(scores)
             terms = buffer.next("ranking", rows)
-            ranking.write(sparse.ranked if sparse else scores, truth, terms, sparse is not None)
+            ranking.write(scores, truth, terms)
         if "best" in buffer.arrays:
-            candidates = np.where(sparse.has_score, truth, MISS) if sparse else truth
-            best(scores, candidates, buffer.next("best", rows))
+            best(scores, truth, buffer.next("best", rows))
         if (
             "y_pred" in chunk
         ):  # The scores predict nothing, but a bad one must still stop the write.
@@ -197,8 +217,6 @@ class MultilabelTask(Task):
             predicted[(reached == UNKNOWN) & (truth != MISS)] = UNKNOWN
         else:
             self._predictor.reach(scores, predicted)
-            if sparse:
-                predicted[~sparse.has_score] = 0
         return buffer
 
     def audit(self, ledger: WritableLedger, audit: Audit) -> None:
@@ -207,7 +225,7 @@ class MultilabelTask(Task):
             return
         sides = {"y_true": self._checked(batch, audit.chunk, "y_true")}
         if self.ignore is not None:
-            audit.keep(self._counted(batch, sides["y_true"]).max(axis=1))
+            audit.keep(self._has_counted_cell(batch, sides["y_true"]))
         if not len(audit.rows):
             return
         chunk = audit.chunk
@@ -225,13 +243,15 @@ class MultilabelTask(Task):
             raise error.at(listed[error.argument].row_of(error.rows)) from None
         if "y_score" in chunk:
             width = ledger.labels.size
-            sparse = SparseScores.of(chunk["y_score"], width, self.tracking.scale)
-            scores = sparse.values if sparse else as_scores(chunk["y_score"], width)
+            sparse = SparseScores.of(chunk["y_score"], width, self._predictor)
+            if sparse:
+                chunk["y_score"] = sparse.checked(self._counted_entries(sparse, sides["y_true"]))
+                return
+            scores = as_scores(chunk["y_score"], width)
             counted = self._counted(batch, sides["y_true"])
             reached = self._predictor.reach(scores, np.empty(scores.shape, np.int8))
             if ((reached == UNKNOWN) & counted).any():
-                scores = self._predictor.checked(scores, counted)
-                chunk["y_score"] = sparse.holding(scores) if sparse else scores
+                chunk["y_score"] = self._predictor.checked(scores, counted)
 
     def _check_column_names(self, batch: Batch, chunk: Chunk) -> None:
         """Raise if one argument lists labels as numbers, and another's columns have other names."""
@@ -244,7 +264,7 @@ class MultilabelTask(Task):
                 check_beside_numbers(name, names)
 
     def _encoded(
-        self, ledger: WritableLedger, batch: Batch, chunk: Chunk, name: str
+        self, ledger: WritableLedger, batch: Batch, chunk: Chunk, name: str, as_sets: bool
     ) -> Array | Sets:
         """Return one side as the kernels take it: a dense matrix, or sets of label ids."""
         side = self._side(batch, chunk, name)
@@ -258,7 +278,9 @@ class MultilabelTask(Task):
             return Sets(side.offsets, ledger.labels.ids(side.items))
         check_columns(ledger, batch, name)
         if not isinstance(side, Ragged):
-            return side
+            if not as_sets:
+                return side
+            side = _stored_cells(side)
         # What remains is a sparse matrix, whose stored cells become a set for each row.
         cells = self._indicate(cast(Array, side.cells), np.empty(len(side.items), np.int8))
         ids = np.asarray(side.items, np.int64)
@@ -320,6 +342,23 @@ class MultilabelTask(Task):
             return np.ones((len(truth), 1), bool)
         return as_matrix("y_true", truth, batch.columns["y_true"].shape[-1]) != self._ignored_cell
 
+    def _has_counted_cell(self, batch: Batch, truth: Array | Ragged) -> Array:
+        """Return a mask of the rows that have a cell that is not ignored."""
+        if not isinstance(truth, Ragged) or truth.cells is None:
+            return self._counted(batch, truth).max(axis=1)
+        ignored_before = offsets_of(truth.cells == self._ignored_cell)[truth.offsets]
+        return np.diff(ignored_before) < batch.columns["y_true"].shape[-1]
+
+    def _counted_entries(self, sparse: SparseScores, truth: Array | Ragged) -> Array | None:
+        """Return a mask of the sparse scores whose cells are not ignored, or None if none is."""
+        if not isinstance(truth, Ragged):
+            truth = _stored_cells(truth)
+        if self._ignored_cell is None or truth.cells is None:
+            return None
+        ignored = np.flatnonzero(truth.cells == self._ignored_cell)
+        ignored_cells = truth.row_of(ignored) * sparse.width + np.asarray(truth.items)[ignored]
+        return ~np.isin(sparse.row_of_entry * sparse.width + sparse.ids, ignored_cells)
+
     def _check_padding(self, ledger: WritableLedger) -> None:
         """Raise if the ignored value cannot pad sets, because it is a label."""
         if self.ignore is not None and _padding(ledger) is None:
@@ -333,6 +372,12 @@ def _padding(ledger: WritableLedger) -> int | None:
     ignored: int | None = ledger.labels.ignored
     is_label = ignored is not None and 0 <= ignored < ledger.labels.size
     return None if is_label else ignored
+
+
+def _stored_cells(matrix: Array) -> Ragged:
+    """Return the cells of a dense matrix that are not 0, as the rows of a sparse one."""
+    rows, columns = np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])
+    return Ragged(rows.searchsorted(np.arange(len(matrix) + 1)), columns, matrix[rows, columns])
 
 
 def _lists_labels(side: Array | Ragged) -> TypeGuard[Ragged]:

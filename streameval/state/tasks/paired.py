@@ -88,6 +88,8 @@ class PairedTask(Task):
         *,
         score_a: Any = None,
         score_b: Any = None,
+        score_ids_a: Any = None,
+        score_ids_b: Any = None,
         **shared: Any,
     ) -> Batch:
         are_alike = (pred_a is None) == (pred_b is None) and (score_a is None) == (score_b is None)
@@ -96,23 +98,27 @@ class PairedTask(Task):
             raise InputError(
                 "Comparison takes y_true, with pred_a and pred_b or score_a= and score_b="
             )
+        if "score_ids" in shared:
+            raise InputError("Comparison takes each model's ids, in score_ids_a= and score_ids_b=")
+        ids_a = {} if score_ids_a is None else {"score_ids": score_ids_a}
+        ids_b = {} if score_ids_b is None else {"score_ids": score_ids_b}
         shared = {
             name: value
             for name, value in shared.items()
             if name not in _DEFAULTS or value != _DEFAULTS[name]
         }
-        unsupported = [name for name in shared if name not in self._arguments]
+        unsupported = [name for name in shared | ids_a | ids_b if name not in self._arguments]
         if unsupported:
             raise InputError(f"{unsupported[0]}= does not apply to this template")
 
-        batch = _run_for_side("a", self._model.read, y_true, pred_a, score_a, **shared)
+        batch = _run_for_side("a", self._model.read, y_true, pred_a, score_a, **shared, **ids_a)
         batch.columns = _with_paired_names(batch.columns, "a")
-        if self._is_single_label and score_b is None:
+        if self._is_single_label and score_b is None and not ids_b:
             check_row_order(y_true, pred_b=pred_b)
             batch.add("pred_b", pred_b)
             return batch
 
-        batch_b = _run_for_side("b", self._model.read, y_true, pred_b, score_b, **shared)
+        batch_b = _run_for_side("b", self._model.read, y_true, pred_b, score_b, **shared, **ids_b)
         batch.columns |= _with_paired_names(batch_b.columns, "b")
         if batch_b.unmatched:
             for name in batch.unmatched.keys() & batch_b.unmatched.keys():
@@ -204,6 +210,7 @@ def _run_for_side(side: str, step: Callable[..., R], *args: Any, **kwargs: Any) 
     """Call a method of one model's task, so that errors name the arguments of a comparison."""
 
     def renamed(text: str) -> str:
+        text = text.replace("score_ids", f"score_ids_{side}")
         return text.replace("y_pred", f"pred_{side}").replace("y_score", f"score_{side}")
 
     try:

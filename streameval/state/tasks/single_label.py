@@ -22,7 +22,7 @@ from streameval.inputs.scores import CheckedScale, Predictor, as_scores, limits_
 from streameval.inputs.sparse_scores import SparseScores
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
-from streameval.kernels import UNKNOWN
+from streameval.kernels import MISS, UNKNOWN
 from streameval.state.counting.task import Task, WritableLedger, check_columns, checked_slots
 from streameval.state.tables.buffer import (
     MIN_SCORE_BYTES,
@@ -35,6 +35,7 @@ from streameval.state.tables.buffer import (
 from streameval.state.tallies.squares import Squares
 from streameval.state.tallies.tally import BINARY_PAIRS, PAIRS, Tally
 from streameval.state.tallies.tracking import Tracking
+from streameval.state.tasks.sparse import Sets, rank_entries, score_lists
 
 # The forms of one row that is given as scalars, without a score and with one.
 _PLAIN = (False, 0, 0)
@@ -77,6 +78,7 @@ class SingleLabelTask(Task):
         self._keeps_scores = tracking.needs_every_score
         self._reads_scores = self._keeps_scores or bool(tracking.ranking)
         takes_softmax = self.has_columns and self._keeps_scores and tracking.scale == "logit"
+        self._takes_softmax = takes_softmax
         checked: CheckedScale = "unstated" if tracking.is_scale_unstated else tracking.scale
         self._predictor = Predictor(checked, 0.0 if threshold is None else threshold, takes_softmax)
 
@@ -89,6 +91,7 @@ class SingleLabelTask(Task):
         mask: Any = None,
         flatten: bool = False,
         class_axis: int = -1,
+        score_ids: Any = None,
     ) -> Batch:
         if y_pred is None and y_score is None:
             raise InputError("update needs predicted labels in y_pred, or scores in y_score=")
@@ -106,6 +109,9 @@ class SingleLabelTask(Task):
         batch.add("y_true", true)
         if y_pred is not None:
             batch.add("y_pred", y_pred)
+        if score_ids is not None:
+            y_score = self._score_lists(y_score, score_ids, class_axis)
+            class_axis = -1
         if y_score is not None:
             scores = column("y_score", y_score)
             # The scores of no rows may have any empty shape.
@@ -114,6 +120,14 @@ class SingleLabelTask(Task):
         if sample_weight is not None or mask is not None:
             batch.add_per_row(sample_weight, mask)
         return batch
+
+    def _score_lists(self, y_score: Any, score_ids: Any, class_axis: int) -> Column:
+        """Return top-k lists as a column of sparse scores."""
+        if not self.has_columns:
+            raise InputError('score_ids= does not apply to Binary or to scores="confidence"')
+        return score_lists(
+            y_score, score_ids, class_axis, self.declared, self.tracking, self._takes_softmax
+        )
 
     def _check_not_one_hot(self, true: Column, y_pred: Any, class_axis: int) -> None:
         """Raise if flattening would count each cell of a one-hot vector as a row."""
@@ -157,6 +171,8 @@ class SingleLabelTask(Task):
             )
         hint = " (or pass class_axis=1)" if len(shape) > 2 else ""
         batch.add("y_score", scores, wide=True, hint=hint)
+        if batch.is_lazy and self._keeps_scores:
+            batch.count_every_cell("y_score")
         if batch.has_frames:
             batch.match_to_labels(["y_score"], self.declared)
             if batch.unmatched and not self.declared.is_text:
@@ -249,36 +265,30 @@ class SingleLabelTask(Task):
         if self.has_columns:
             check_columns(ledger, batch, "y_score")
             if type(scores) is not ndarray:
-                sparse = SparseScores.of(scores, width, self.tracking.scale)
-        scores = sparse.values if sparse else as_scores(scores, width if self.has_columns else None)
+                sparse = SparseScores.of(scores, width, self._predictor)
+        scores = sparse.scores if sparse else as_scores(scores, width if self.has_columns else None)
         if self._reads_scores and type(scores) is not ndarray:
             scores = device.fetched(scores)
         score_bytes = 8 if scores.itemsize == 8 else MIN_SCORE_BYTES
         buffer = ledger.room(("sample_weight" in chunk, score_bytes, width), rows)
 
-        if self.has_columns:
-            predicted = self._predictor.top(scores)
+        if sparse:
+            predicted = self._write_sparse(ledger, chunk, sparse, true, buffer)
         else:
-            predicted = self._predictor.reach(scores, np.empty(rows, np.int64))
-        if sparse:
-            predicted = self._top_of_sparse(ledger, chunk, sparse, predicted)
-        if self._keeps_scores:
-            buffer.next("scores", rows)[:] = scores if self.has_columns else scores[:, None]
             if self.has_columns:
-                buffer.next("tops", rows)[:] = predicted
-
-        if sparse:
-            scores = sparse.ranked
-        ranking = self.tracking.ranking
-        if ranking:
-            ranking.write(scores, true, buffer.next("ranking", rows), sparse is not None)
-        if self.tracking.top:
-            largest_k = self.tracking.top_k[-1]
-            ranks = buffer.ids[RANK, buffer.end : buffer.end + rows]
-            rank(scores, true, largest_k, ranks)
-            if sparse:
-                true_has_score = sparse.has_score[np.arange(rows), true.clip(0, width - 1)]
-                ranks[~true_has_score] = largest_k
+                predicted = self._predictor.top(scores)
+            else:
+                predicted = self._predictor.reach(scores, np.empty(rows, np.int64))
+            if self._keeps_scores:
+                buffer.next("scores", rows)[:] = scores if self.has_columns else scores[:, None]
+                if self.has_columns:
+                    buffer.next("tops", rows)[:] = predicted
+            ranking = self.tracking.ranking
+            if ranking:
+                ranking.write(scores, true, buffer.next("ranking", rows))
+            if self.tracking.top:
+                ranks = buffer.ids[RANK, buffer.end : buffer.end + rows]
+                rank(scores, true, self.tracking.top_k[-1], ranks)
 
         if "y_pred" in chunk:
             prediction_ids = ledger.labels.answers if self.misses else ledger.labels.ids
@@ -286,18 +296,34 @@ class SingleLabelTask(Task):
             predicted = np.where(predicted == UNKNOWN, UNKNOWN, given)
         return buffer, predicted
 
-    def _top_of_sparse(
-        self, ledger: WritableLedger, chunk: Chunk, sparse: SparseScores, checked: Array
+    def _write_sparse(
+        self,
+        ledger: WritableLedger,
+        chunk: Chunk,
+        sparse: SparseScores,
+        true: Array,
+        buffer: Buffer,
     ) -> Array:
-        """Return each row's best column that has a score, or UNKNOWN where `checked` is."""
+        """Write what the tallies need of sparse scores, and return the predictions."""
+        rows = len(true)
         if not self._takes_empty_rows(chunk):
             of_empty_row = UNKNOWN
         elif self.misses:
             of_empty_row = ledger.labels.ignored
         else:
             of_empty_row = 0  # The prediction in y_pred takes its place.
-        tops = np.where(sparse.has_score.any(axis=1), sparse.ranked.argmax(axis=1), of_empty_row)
-        return np.where(checked == UNKNOWN, UNKNOWN, tops)
+        tops = sparse.top()
+        tops[tops == MISS] = of_empty_row
+        if self._keeps_scores:
+            sparse.dense(buffer.next("scores", rows))
+            buffer.next("tops", rows)[:] = tops
+        if self.tracking.top or self.tracking.ranking:
+            found = rank_entries(sparse, Sets(np.arange(rows + 1), true), self.tracking, buffer)
+            if self.tracking.top:
+                ranks = buffer.ids[RANK, buffer.end : buffer.end + rows]
+                ranks[:] = self.tracking.top_k[-1]
+                ranks[found.rows] = np.minimum(found.places, self.tracking.top_k[-1])
+        return tops
 
     def _takes_empty_rows(self, chunk: Chunk) -> bool:
         """Return whether a row of a sparse matrix may have no score at all."""
@@ -365,11 +391,14 @@ class SingleLabelTask(Task):
             scores = as_scores(chunk["y_score"])
             predicted = self._predictor.reach(scores, np.empty(len(scores), np.int64))
             return scores if predicted[predicted.argmin()] >= 0 else self._predictor.checked(scores)
-        sparse = SparseScores.of(chunk["y_score"], labels, self.tracking.scale)
+        sparse = SparseScores.of(chunk["y_score"], labels, self._predictor)
         if sparse:
             if not self._takes_empty_rows(chunk):
                 sparse.check_no_row_is_empty(may_miss=not self._keeps_scores)
-            return sparse.holding(self._predictor.checked(sparse.values))
+            checked = sparse.checked()
+            if self._takes_softmax:
+                self._predictor.checked(sparse.dense(np.empty((len(checked), labels))))
+            return checked
         scores = as_scores(chunk["y_score"], labels)
         # What is on a GPU stays there unless it is at fault.
         fits = self._predictor.top(scores).min() >= 0

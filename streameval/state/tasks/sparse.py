@@ -1,0 +1,106 @@
+"""What the tasks share for sparse scores: which top-k lists they take, and ranking the entries."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval import kernels
+from streameval.errors import InputError
+from streameval.inputs.columns import Column
+from streameval.inputs.score_lists import read_score_lists
+from streameval.inputs.sparse_scores import SparseScores
+from streameval.inputs.values import Array
+from streameval.inputs.vocabulary import Vocabulary
+from streameval.state.tables.buffer import Buffer
+from streameval.state.tallies.ranking import cutoffs
+from streameval.state.tallies.tracking import Tracking
+
+
+class Sets(NamedTuple):
+    """Rows of label ids. Row i is `ids[offsets[i]:offsets[i + 1]]`, without any padding."""
+
+    offsets: Array
+    ids: Array
+    ignored: Array | None = None
+    """Flags the ids that stand for an ignored cell."""
+
+
+class Found(NamedTuple):
+    """The true labels that have a score."""
+
+    rows: Array
+    ids: Array
+    places: Array
+    """How many labels of the same row come before each. Ties go to the lower id."""
+
+
+def score_lists(
+    y_score: Any,
+    score_ids: Any,
+    class_axis: int,
+    declared: Vocabulary,
+    tracking: Tracking,
+    takes_softmax: bool = False,
+) -> Column:
+    """Return top-k lists as a column, or raise if they are too short for what is tracked."""
+    if y_score is None:
+        raise InputError("score_ids= says which labels the scores are for, and needs y_score=")
+    if not declared.fixed:
+        raise InputError(
+            "score_ids= does not show how many labels there are; declare them, as in labels=1000"
+        )
+    labels = len(declared)
+    lists, length = read_score_lists(y_score, score_ids, labels, class_axis)
+    if length >= labels:
+        return lists
+    cut = f"score_ids lists {length} of the {labels} labels"
+    if tracking.calibration:
+        raise InputError(
+            f"{cut}, but log loss and calibration need every label's score; pass all the scores, "
+            "or leave out calibration=True"
+        )
+    if takes_softmax:
+        raise InputError(
+            f"{cut}, but softmax needs every logit; take the softmax before the top k and set "
+            'scores="probability", or leave out curves=True'
+        )
+    if tracking.top_k and tracking.top_k[-1] > length:
+        raise InputError(
+            f"{cut}, too few for top_k={tracking.top_k[-1]}; pass longer lists or lower top_k, or "
+            "if the model returns no more, pad the lists with the id -1"
+        )
+    return lists
+
+
+def rank_entries(sparse: SparseScores, true: Sets, tracking: Tracking, buffer: Buffer) -> Found:
+    """Write any ranking terms of the next rows to a buffer, and return where true labels rank."""
+    terms = buffer.next("ranking", len(sparse.rows)) if tracking.ranking else np.empty((0, 0))
+    ignored = np.zeros(len(true.ids), bool) if true.ignored is None else true.ignored
+    found = np.empty((len(Found._fields), len(true.ids)), np.int64)
+    count = kernels.ranking.of_entries(
+        sparse.rows.offsets,
+        sparse.ids,
+        sparse.scores,
+        true.offsets,
+        np.ascontiguousarray(true.ids, np.int64),
+        ignored,
+        *cutoffs(tracking.top_k, sparse.width),
+        np.zeros(sparse.width, np.uint8),
+        found,
+        terms,
+    )
+    return Found(*found[:, :count])
+
+
+def write_hits(found: Found, top_k: tuple[int, ...], buffer: Buffer, rows: int) -> None:
+    """Write what `HitsAtK` needs of the next multilabel rows to a buffer."""
+    if "hits" in buffer.arrays:
+        for k, hits in zip(top_k, buffer.next("hits", rows).T, strict=True):
+            hits[:] = np.bincount(found.rows[found.places < k], minlength=rows)
+    elif "best" in buffer.arrays:  # Only the true labels among the best are ever read.
+        best = buffer.next("best", rows)
+        best[:] = -1
+        is_best = found.places < best.shape[1]
+        best[found.rows[is_best], found.places[is_best]] = found.ids[is_best]
