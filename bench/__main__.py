@@ -23,6 +23,7 @@ SECTIONS = dict.fromkeys(
         "following",
         "joins",
         "training",
+        "top_k",
         "shards",
         "intervals",
         "jackknife",

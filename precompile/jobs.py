@@ -111,6 +111,14 @@ def of_rankings(task: str, given: str) -> None:
     _ask(TASKS[task][0](top_k=2, ranking=True).update(**_batch(task, SMALL, given)))
 
 
+def of_top_k_lists(task: str, given: str) -> None:
+    batch = _batch(task, SMALL, given)
+    scores = batch["y_score"]
+    ids = scores.argsort(axis=1)[:, -2:]
+    lists = {"y_score": np.take_along_axis(scores, ids, axis=1), "score_ids": ids}
+    _ask(TASKS[task][0](scores.shape[1], top_k=2, ranking=True).update(batch["y_true"], **lists))
+
+
 def in_a_training_loop(classes: int, dtype: str) -> None:
     columns = rows.multiclass(256, classes)
     true, logits = columns["y_true"], np.log(columns["y_score"]).astype(dtype)
@@ -175,6 +183,8 @@ def _fill_table() -> None:
     for dtype in ("float64", "float32"):
         _add(of_rankings, "multiclass", dtype)
         _add(of_rankings, "multilabel", dtype)
+        _add(of_top_k_lists, "multiclass", dtype)
+        _add(of_top_k_lists, "multilabel", dtype)
         _add(in_a_training_loop, 10, dtype)
     _add(in_a_training_loop, 300, "float32")
     _add(with_many_labels, 100)

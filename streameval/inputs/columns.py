@@ -70,6 +70,8 @@ class LazyColumn:
     """Whether `read` already takes all axes but the last as one."""
     values: Values | None = None
     """All of its rows, if they need no more converting."""
+    list_length: int | None = None
+    """For top-k lists, how many entries each was cut to."""
 
 
 Column: TypeAlias = Array | LazyColumn

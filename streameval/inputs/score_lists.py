@@ -25,10 +25,8 @@ PADDING = -1
 """The id that fills a list for which there were too few results."""
 
 
-def read_score_lists(
-    y_score: Any, score_ids: Any, labels: int, class_axis: int
-) -> tuple[Column, int]:
-    """Return lists as a column that is `labels` wide, and their length with any padding.
+def read_score_lists(y_score: Any, score_ids: Any, labels: int, class_axis: int) -> Column:
+    """Return top-k lists as a column that is `labels` wide.
 
     The ids and scores are not checked here, since a row that is left out may hold anything.
     """
@@ -41,7 +39,7 @@ def read_score_lists(
             "they must be the same, with a list for each row"
         )
     if ids.shape[0] == 0:
-        return np.empty((0, labels)), labels
+        return np.empty((0, labels))
     shape = (*ids.shape[:-1], labels)
     length = ids.shape[-1]
     if ids.ndim == 1:
@@ -64,9 +62,9 @@ def read_score_lists(
         lengths = is_listed.reshape(stop - start, length).sum(axis=1)
         return Ragged(offsets_of(lengths), items[is_listed], cells[is_listed])
 
-    lists = LazyColumn(shape, read, stored_cells=prod(ids.shape), is_flat=True)
+    lists = LazyColumn(shape, read, stored_cells=prod(ids.shape), is_flat=True, list_length=length)
     lists.is_python = on_device(ids) or on_device(scores)  # Threads would only wait for a GPU.
-    return lists, length
+    return lists
 
 
 def _entries(lists: Any, start: int, stop: int) -> Values:

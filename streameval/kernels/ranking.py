@@ -214,13 +214,15 @@ def of_entries(
     gains: In,
     marks: Out,
     found: Out,
+    shortfalls: Out,
     out: Out,
 ) -> int:
     """Rank the true labels of rows of sparse scores, and write their terms unless `out` is empty.
 
     Each true label with a score gets a column of `found`: its row, its id, and how many labels
     precede it. Return the number of those. `ignored` flags the true labels that stand for an
-    ignored cell, and `marks` is scratch room, with a zero for each label.
+    ignored cell, and `marks` is scratch room, with a zero for each label. `shortfalls` gets how
+    many more scores each row would need to fill its largest k.
     """
     width = np.uint64(len(marks))
     scored_true = np.empty(len(true) + 1, np.int64)
@@ -243,6 +245,8 @@ def of_entries(
                 scored_true[hits] = at
                 hits += 1
         _sort_entries(ids, scores, scored_true, hits)
+        labels = len(marks) - ignored_size
+        shortfalls[row] = min(ks[-1], labels) - scored if len(ks) else 0
 
         wrong[: hits + 1] = 0
         for at in range(offsets[row], offsets[row + (hits > 0)]):
@@ -289,7 +293,6 @@ def of_entries(
             _add_tier(above, size, first, end - first, ks, gains, terms)
             above += size
             first = end
-        labels = len(marks) - ignored_size
         if hits < true_size:
             _add_unscored(scored, labels - scored, hits, true_size - hits, terms)
         _scale(true_size, labels, ks, gains, terms)

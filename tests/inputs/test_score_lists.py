@@ -199,3 +199,23 @@ def test_memory_follows_the_entries(kind):
     tracemalloc.stop()
     assert peak < 8 * labels
     assert acc.mrr() == 0.5
+
+
+def test_ignored_labels_may_not_leave_a_list_shorter_than_k():
+    acc = se.Multilabel(5, ignore=-1, top_k=2)
+    true = [[1, 0, 0, 0, 0], [-1, 0, 1, 0, 0]]
+    with pytest.raises(se.InputError, match="score_ids, row 1: without its ignored labels"):
+        acc.update(true, y_score=[[0.9, 0.8]] * 2, score_ids=[[0, 1]] * 2)
+    acc.update(true, y_score=[[0.9, 0.8]] * 2, score_ids=[[0, 1]] * 2, mask=[True, False])
+    assert acc.rows == 1
+    for last_id, recall in [(2, 1), (-1, 0.5)]:
+        acc.reset().update(true, y_score=[[0.9, 0.8, 0.7]] * 2, score_ids=[[0, 1, last_id]] * 2)
+        assert acc.recall_at_k(2) == recall
+
+
+def test_the_score_of_an_ignored_cell_may_be_anything():
+    acc = se.Multilabel(4, ignore=-1, ranking=True)
+    true = sparse.csr_array([[-1, 0, 1, 0], [-1, -1, -1, -1]])
+    acc.update(true, y_score=[[np.nan, 0.8]] * 2, score_ids=[[0, 2]] * 2)
+    assert acc.compute("mrr", "subset_accuracy") == {"mrr": 1, "subset_accuracy": 1}
+    assert acc.rows == 1

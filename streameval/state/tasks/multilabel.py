@@ -34,7 +34,13 @@ from streameval.state.tables.buffer import ITEMS_END, MIN_SCORE_BYTES, Buffer, F
 from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS
 from streameval.state.tallies.squares import Squares
 from streameval.state.tallies.tracking import Tracking
-from streameval.state.tasks.sparse import Sets, rank_entries, score_lists, write_hits
+from streameval.state.tasks.sparse import (
+    Sets,
+    check_lists_fill_top_k,
+    rank_entries,
+    score_lists,
+    write_hits,
+)
 
 _SIDES = "y_true", "y_pred"
 _NOT_AN_INDICATOR = "is not 0 or 1; scores go in y_score=, and lists of label ids need ids=True"
@@ -165,6 +171,7 @@ class MultilabelTask(Task):
             )
         if sparse and (self.tracking.top or self.tracking.ranking):
             found = rank_entries(sparse, cast(Sets, true), self.tracking, buffer)
+            check_lists_fill_top_k(batch.columns["y_score"], sparse, found)
             write_hits(found, self.tracking.top_k, buffer, rows)
         return ledger.commit(buffer, rows) if written else 0
 

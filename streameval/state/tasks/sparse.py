@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval import kernels
-from streameval.errors import InputError
+from streameval.errors import InputError, RowError
 from streameval.inputs.columns import Column
 from streameval.inputs.score_lists import read_score_lists
 from streameval.inputs.sparse_scores import SparseScores
@@ -34,6 +34,8 @@ class Found(NamedTuple):
     ids: Array
     places: Array
     """How many labels of the same row come before each. Ties go to the lower id."""
+    shortfalls: Array
+    """For every row, how many more scores it would need to fill the largest k."""
 
 
 def score_lists(
@@ -52,7 +54,8 @@ def score_lists(
             "score_ids= does not show how many labels there are; declare them, as in labels=1000"
         )
     labels = len(declared)
-    lists, length = read_score_lists(y_score, score_ids, labels, class_axis)
+    lists = read_score_lists(y_score, score_ids, labels, class_axis)
+    length = getattr(lists, "list_length", labels)
     if length >= labels:
         return lists
     cut = f"score_ids lists {length} of the {labels} labels"
@@ -78,7 +81,8 @@ def rank_entries(sparse: SparseScores, true: Sets, tracking: Tracking, buffer: B
     """Write any ranking terms of the next rows to a buffer, and return where true labels rank."""
     terms = buffer.next("ranking", len(sparse.rows)) if tracking.ranking else np.empty((0, 0))
     ignored = np.zeros(len(true.ids), bool) if true.ignored is None else true.ignored
-    found = np.empty((len(Found._fields), len(true.ids)), np.int64)
+    found = np.empty((3, len(true.ids)), np.int64)
+    shortfalls = np.empty(len(sparse.rows), np.int64)
     count = kernels.ranking.of_entries(
         sparse.rows.offsets,
         sparse.ids,
@@ -89,9 +93,28 @@ def rank_entries(sparse: SparseScores, true: Sets, tracking: Tracking, buffer: B
         *cutoffs(tracking.top_k, sparse.width),
         np.zeros(sparse.width, np.uint8),
         found,
+        shortfalls,
         terms,
     )
-    return Found(*found[:, :count])
+    rows, ids, places = found[:, :count]
+    return Found(rows, ids, places, shortfalls)
+
+
+def check_lists_fill_top_k(lists: Column, sparse: SparseScores, found: Found) -> None:
+    """Raise for the lists that ignored cells leave shorter than k, unless they have padding.
+
+    Padding says that the model has no more to offer.
+    """
+    length = getattr(lists, "list_length", None)
+    if length is None:
+        return
+    short_rows = np.flatnonzero((found.shortfalls > 0) & (sparse.rows.lengths == length))
+    if len(short_rows):
+        problem = (
+            "without its ignored labels, the list is too short for top_k; pass longer lists, or "
+            "if the model returns no more, pad the lists with the id -1"
+        )
+        raise RowError("score_ids", short_rows, problem)
 
 
 def write_hits(found: Found, top_k: tuple[int, ...], buffer: Buffer, rows: int) -> None:
