@@ -41,8 +41,9 @@ class SparseScores:
         """Return each row's best label, MISS if it has no score, or UNKNOWN if it is at fault."""
         tops = np.empty(len(self.rows), np.int64)
         limits = self._predictor.limits_for(self.scores)
-        marks = np.zeros(self.width, np.uint8)
-        kernels.sparse_scores.top(self.rows.offsets, self.ids, self.scores, limits, marks, tops)
+        kernels.sparse_scores.top(
+            self.rows.offsets, self.ids, self.scores, self.width, limits, tops
+        )
         return tops
 
     def reaching(self, thresholds: Array) -> tuple[Array, Array]:

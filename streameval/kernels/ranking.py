@@ -10,12 +10,14 @@ from __future__ import annotations
 import numpy as np
 
 from streameval.kernels.jit import In, Out, allocating_kernel, helper, kernel
+from streameval.kernels.sparse_scores import EMPTY, first_cell, longest_row, next_cell, table_size
 
 # The positions of a row's terms. The last three are those of the first k, and repeat for each.
 _LRAP, _COVERAGE, _RANKING_LOSS, _RECIPROCAL_RANK, _NDCG, _AVERAGE_PRECISION, _HIT = range(7)
 _TERMS_PER_K = 3
 
-# The bits that mark a label within one row of sparse scores.
+# What a label is within one row of sparse scores.
+_WRONG = 0
 _TRUE = 1
 _IGNORED = 2
 
@@ -212,7 +214,7 @@ def of_entries(
     ignored: In,
     ks: In,
     gains: In,
-    marks: Out,
+    width: int,
     found: Out,
     shortfalls: Out,
     out: Out,
@@ -221,37 +223,51 @@ def of_entries(
 
     Each true label with a score gets a column of `found`: its row, its id, and how many labels
     precede it. Return the number of those. `ignored` flags the true labels that stand for an
-    ignored cell, and `marks` is scratch room, with a zero for each label. `shortfalls` gets how
-    many more scores each row would need to fill its largest k.
+    ignored cell. `shortfalls` gets how many more scores each row would need to fill its largest k.
     """
-    width = np.uint64(len(marks))
+    # A hash table of one row's true and ignored labels, with a mark for each.
+    table = np.empty(table_size(longest_row(true_offsets)), np.int32)
+    marks = np.empty(len(table), np.uint8)
+    scored_wrong = np.empty(longest_row(offsets) + 1, np.int64)
     scored_true = np.empty(len(true) + 1, np.int64)
     # For each of those, the wrong labels since the one before, and those above and in its tier.
     wrong = np.empty((len(true) + 1, 3), np.int64)
     count = 0
     for row in range(len(offsets) - 1):
         true_size = ignored_size = 0
+        cells = table_size(true_offsets[row + 1] - true_offsets[row])
+        for place in range(cells):
+            table[place] = EMPTY
+            marks[place] = _WRONG
         for at in range(true_offsets[row], true_offsets[row + 1]):
-            label = np.uint64(true[at])
-            if label < width and not marks[label]:
-                marks[label] = _IGNORED if ignored[at] else _TRUE
+            cell = first_cell(true[at], cells)
+            while table[cell] != EMPTY and table[cell] != true[at]:
+                cell = next_cell(cell, cells)
+            if 0 <= true[at] < width and table[cell] == EMPTY:
+                table[cell] = true[at]
+                marks[cell] = _IGNORED if ignored[at] else _TRUE
                 ignored_size += ignored[at]
                 true_size += not ignored[at]
-        hits = scored = 0
+        hits = others = 0
         for at in range(offsets[row], offsets[row + 1]):
-            mark = marks[min(np.uint64(ids[at]), width - np.uint64(1))]
-            scored += mark != _IGNORED
-            if mark == _TRUE and hits < true_size:  # A row that is left out may repeat an id.
+            label = ids[np.uint64(at)]
+            cell = first_cell(label, cells)
+            while table[cell] != EMPTY and table[cell] != label:
+                cell = next_cell(cell, cells)
+            if marks[cell] == _WRONG:
+                scored_wrong[np.uint64(others)] = at
+                others += 1
+            elif marks[cell] == _TRUE and hits < true_size:  # A masked row may repeat an id.
                 scored_true[hits] = at
                 hits += 1
+        scored = hits + others
         _sort_entries(ids, scores, scored_true, hits)
-        labels = len(marks) - ignored_size
+        labels = width - ignored_size
         shortfalls[row] = min(ks[-1], labels) - scored if len(ks) else 0
 
         wrong[: hits + 1] = 0
-        for at in range(offsets[row], offsets[row + (hits > 0)]):
-            if marks[min(np.uint64(ids[at]), width - np.uint64(1))]:
-                continue
+        for other in range(others if hits else 0):
+            at = scored_wrong[other]
             place = 0
             span = hits
             while span > 1:  # A search with no branch to mispredict.
@@ -266,9 +282,6 @@ def of_entries(
                 wrong[min(place, hits - 1), 2] += 1
             else:
                 wrong[place, 1] += 1
-        for at in range(true_offsets[row], true_offsets[row + 1]):
-            if np.uint64(true[at]) < width:
-                marks[true[at]] = 0
 
         wrong_before = 0
         for hit in range(hits):

@@ -17,6 +17,9 @@ MAX_BUFFER_BYTES = 1 << 26
 
 _WIDEST_SCORE_BYTES = 8
 
+_OUTCOME_BYTES = 40
+"""A label's entry in the table of outcomes is a key and four sums."""
+
 
 def layout_of(task: Task, form: Form) -> Layout:
     """Return the arrays that a buffer has for a task's rows of one form."""
@@ -37,6 +40,11 @@ def bytes_worth_buffering(task: Task, slots: Slots | None, width: int) -> int:
         slot_count = slots.size or MAX_BUFFER_BYTES
     largest = max([tally.bytes_when_full(slot_count, width) for tally in task.tallies.values()])
     return min(largest, MAX_BUFFER_BYTES)
+
+
+def bytes_of_outcomes(labels: int) -> int:
+    """Return the size up to which buffered items are smaller than their table may be."""
+    return min(labels * _OUTCOME_BYTES, MAX_BUFFER_BYTES)
 
 
 def is_worth_buffering(task: Task, slots: Slots | None, batch: Batch) -> bool:

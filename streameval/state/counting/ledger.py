@@ -424,6 +424,8 @@ class Ledger:
         most_rows = buffers.BUFFER_BYTES * size_factor // row_bytes
         if form.score_bytes and not self.private_rows:
             most_bytes = buffering.bytes_worth_buffering(self.task, self.slots, form.width)
+            if items:
+                most_bytes = buffering.bytes_of_outcomes(self.labels.size)
             most_rows = max(most_rows, most_bytes // row_bytes)
 
         if self.private_rows:

@@ -91,7 +91,7 @@ def rank_entries(sparse: SparseScores, true: Sets, tracking: Tracking, buffer: B
         np.ascontiguousarray(true.ids, np.int64),
         ignored,
         *cutoffs(tracking.top_k, sparse.width),
-        np.zeros(sparse.width, np.uint8),
+        sparse.width,
         found,
         shortfalls,
         terms,
