@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from transformers import EvalPrediction, Trainer, TrainerCallback, TrainingArguments
+from transformers import EarlyStoppingCallback, EvalPrediction, Trainer, TrainerCallback, TrainingArguments
 
 import streameval as se
 from streameval.integrations import transformers as adapter
@@ -201,3 +201,77 @@ def test_one_logit_with_named_labels(trainer_for, mode, labels):
 def test_names_are_checked_at_once(names, options, message):
     with pytest.raises(se.InputError, match=message):
         compute_metrics(se.Multiclass(), *names, **options)
+
+
+@pytest.mark.parametrize("monitored", ["recall[very good]", "recall_very_good"])
+def test_keys_suit_loggers_and_either_spelling_is_monitored(tmp_path, monitored):
+    arguments = TrainingArguments(
+        tmp_path,
+        use_cpu=True,
+        report_to=[],
+        num_train_epochs=9,
+        eval_strategy="epoch",
+        save_strategy="epoch",
+        metric_for_best_model=monitored,
+        load_best_model_at_end=True,
+    )
+    trainer = Trainer(
+        Echo(),
+        arguments,
+        train_dataset=HALF_RIGHT,
+        eval_dataset=HALF_RIGHT,
+        compute_metrics=compute_metrics(se.Multiclass(["bad", "very good"]), "recall[very good]"),
+        callbacks=[EarlyStoppingCallback(1)],
+    )
+    trainer.train()
+    assert (trainer.state.epoch, trainer.state.best_metric) == (2, 0.5)
+    found = trainer.evaluate()
+    assert found["eval_recall[very good]"] == dict(found)["eval_recall_very_good"] == 0.5
+    assert found.get("eval_recall[bad]") is None
+    assert not any("[" in key for logged in trainer.state.log_history for key in logged)
+
+
+def test_functions_are_metrics_and_are_not_called_without_rows():
+    def per_row(acc):
+        return 1 / acc.rows
+
+    compute = compute_metrics(se.Multiclass(), per_row, {"row count": lambda acc: acc.rows})
+    assert compute(EvalPrediction(np.eye(2), np.array([1, 1]))) == {"per_row": 0.5, "row_count": 2}
+
+
+def test_every_label_though_none_was_declared():
+    compute = compute_metrics(se.Multiclass(), "recall[*]", rename={"recall[1]": "kept[1]"})
+    found = compute(EvalPrediction(np.eye(2)[[0, 0, 1]], np.array([0, 1, 1])))
+    assert found == {"recall_0": 1, "kept[1]": 0.5}
+
+
+class TwoHeadsAndLosses(Echo):
+    def forward(self, logits, labels, other_labels):
+        return self.weight.sum(), logits, logits * 2, logits[:, 0]
+
+
+@every_mode
+def test_a_collection_takes_the_outputs_in_order_or_as_told(trainer_for, mode):
+    rows = rows_of(np.eye(2)[[0, 1, 1]], [0, 1, 1])
+    rows = [row | {"other_labels": 1 - row["labels"]} for row in rows]
+    template = se.Collection({"loss": se.Mean(), "a": se.Multiclass(), "b": se.Binary()})
+    names = ["a/accuracy", "b/accuracy", "loss/mean"]
+
+    def values(model, **options):
+        metrics = compute_metrics(template, *names, **options)
+        trainer = trainer_for(metrics, mode | {"label_names": list(rows[0])[1:]}, model)
+        found = trainer.evaluate(rows)
+        return [found[f"eval_{name}"] for name in names]
+
+    rows = [row | {"logits": row["logits"] * 3} for row in rows]
+    assert values(TwoHeadsAndLosses(), expected_rows=3) == pytest.approx([1, 0, 1])
+    assert values(TwoHeadsAndLosses(), head={"a": 1, "b": (1, 0), "loss": 2})[:2] == [0, 1]
+    for model, options, message in [
+        (TwoHeads(), {}, "2 outputs.*3 members.*loss of each row"),
+        (TwoHeads(), {"head": {"a": 0, "b": 1, "loss": 1}}, "one number for each row"),
+        (TwoHeads(), {"head": {"a": 0}}, "a position for each"),
+        (TwoHeads(), {"shift": {"c": True}}, "shift has a name"),
+        (TwoHeadsAndLosses(), {"expected_rows": {"b": 4}}, "expected_rows is 4"),
+    ]:
+        with pytest.raises(se.InputError, match=message):
+            values(model, **options)
