@@ -39,7 +39,7 @@ def result_keys(names: Collection[str], rename: Mapping[str, str]) -> dict[str, 
     return keys
 
 
-def check_renamed(names: Collection[str], rename: Mapping[str, str]) -> None:
+def check_renamed(names: Collection[str], rename: Collection[str]) -> None:
     """Raise if `rename` has a name that is not among the metrics."""
     for name in rename:
         if name not in names:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from streameval.words import counted
 
 PADDING = -100
 """The label that the Trainer gives to positions that do not count. It also pads the outputs."""
+
+# The Trainer's own losses are means of batches, in which repeated rows have counted.
+_ROW_LOSS_REMEDY = 'have the model also return the loss of each row, with reduction="none"'
 
 
 def to_numpy(values: Any) -> Any:
@@ -44,8 +48,8 @@ def pick_head(labels: Any, outputs: Any, places: tuple[int, int] | None) -> tupl
 
     Unless a head is chosen, outputs after the first must have another shape, as hidden states do.
     """
-    all_labels = labels if isinstance(labels, tuple | list) else [labels]
-    all_outputs = outputs if isinstance(outputs, tuple | list) else [outputs]
+    all_labels = _each(labels)
+    all_outputs = _each(outputs)
     if places is None:
         shapes = [getattr(output, "shape", None) for output in all_outputs]
         if len(all_labels) == 1 and shapes.count(shapes[0]) == 1:
@@ -65,6 +69,43 @@ def pick_head(labels: Any, outputs: Any, places: tuple[int, int] | None) -> tupl
         f"{counted(len(all_labels), 'label array')}, and {problem}; choose with head=0 for the "
         "first of each, or with head=(output, labels) if their indices differ"
     )
+
+
+def pick_row_values(outputs: Any, place: int) -> Array:
+    """Return the output that a `Mean` counts, which must have one number for each row."""
+    all_outputs = _each(outputs)
+    if place >= len(all_outputs):
+        raise InputError(
+            f"the Trainer gave {counted(len(all_outputs), 'output')}, and head= is out of range"
+        )
+    values = to_numpy(all_outputs[place])
+    if values.shape[1:] not in ((), (1,)) or not values.ndim:
+        raise InputError(
+            f"a Mean needs one number for each row, but output {place} has shape {values.shape}; "
+            f"{_ROW_LOSS_REMEDY}, or choose another output with head="
+        )
+    return values.reshape(-1)
+
+
+def check_one_output_each(labels: Any, outputs: Any, classifiers: int, means: int) -> None:
+    """Raise unless the outputs and label arrays pair off with a collection's members."""
+    output_count = len(_each(outputs))
+    label_count = len(_each(labels))
+    if output_count == classifiers + means and label_count in (1, classifiers):
+        return
+    remedy = 'give each member its position, as in head={"intent": 0, "topic": 1}'
+    if means and output_count < classifiers + means:
+        remedy = f"for a Mean of the loss, {_ROW_LOSS_REMEDY}; or {remedy}"
+    raise InputError(
+        f"the Trainer gave {counted(output_count, 'output')} and "
+        f"{counted(label_count, 'label array')} for {counted(classifiers + means, 'member')}; "
+        f"{remedy}"
+    )
+
+
+def _each(arrays: Any) -> Sequence[Any]:
+    """Return the Trainer's outputs or label arrays as a sequence, even if there is only one."""
+    return arrays if isinstance(arrays, tuple | list) else [arrays]
 
 
 def next_tokens(labels: Array) -> Array:

@@ -42,4 +42,6 @@ check(lambda: se.Binary(scores="logit", curves=True), lambda y, x: scored(y > 0,
 check(lambda: se.Multilabel(scores="logit"), lambda y, x: scored(x > 1, x))
 check(lambda: se.Grouped(se.Multiclass()), keyed("by"))
 check(lambda: se.Jackknife(se.Multiclass()), keyed("cluster"))
+check(se.Mean, lambda _, logits: {"values": logits[:, 0]})
+check(lambda: se.Collection({"head": se.Multiclass()}), lambda y, x: {"head": scored(y, x)})
 check(lambda: Deferred(se.Multiclass(3), every=2), scored)

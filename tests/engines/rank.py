@@ -56,7 +56,8 @@ def plain():
 def rows_that_were_gathered():
     acc = se.Multiclass(3).update(LABELS, y_score=LOGITS)
     scored = se.Binary(curves=True, scores="logit").update(LOGITS[:, 0] > 0, y_score=LOGITS[:, 0])
-    for same in (acc, Deferred(acc), scored):
+    mixed = se.Collection({"gathered": acc, "own": se.Mean().update([RANK])})
+    for same in (acc, Deferred(acc), scored, mixed, se.Mean().update(LOGITS[:, 0])):
         with pytest.raises(se.InputError, match=r"same 101 rows.*without all_merge"):
             all_merge(same)
     assert all_merge(acc, expected_rows=202).rows == 202

@@ -52,6 +52,17 @@ def test_the_ddp_example_prints_the_guides_output_on_two_ranks():
     assert epochs == shown.text.strip().splitlines()
 
 
+def test_both_recipes_for_accelerate_count_each_row_once_on_two_ranks():
+    printed = run_on_two_ranks(EXAMPLES / "accelerate_loop.py")
+    blocks = pages.blocks_in(EXAMPLES.parent / "guide" / "training.md")
+    [shown] = [each for each in blocks if (each.mark, each.name) == ("output", "accelerate_loop.py")]
+    assert shown.text.strip() in printed
+
+
+def test_two_heads_under_the_trainer_stop_early_log_to_mlflow_and_resume(tmp_path):
+    run_on_two_ranks("-m", "tests.engines.trainer_rank", tmp_path)
+
+
 @pytest.mark.parametrize(
     ("example", "printed"),
     [
@@ -60,7 +71,8 @@ def test_the_ddp_example_prints_the_guides_output_on_two_ranks():
         ("segmentation", "miou"),
         ("recommendation", "AUC per user"),
         ("lightning_callback", "101 rows"),
-        ("trainer_metrics", "eval_recall[good]"),
+        ("trainer_metrics", "eval_recall_good"),
+        ("jax_loop", "512 rows"),
         ("dask_frame", "1,797 rows"),
         ("spark_frame", "1,797 rows"),
     ],
