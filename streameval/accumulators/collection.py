@@ -16,6 +16,7 @@ from streameval.accumulators.base import (
     raise_unless_passed,
     snapshot_of,
 )
+from streameval.accumulators.untraced import untraced
 from streameval.analysis.gates import Judge
 from streameval.errors import FormatError, InputError, MergeError, brief
 from streameval.metrics.gates import Gate
@@ -274,6 +275,7 @@ class Collection:
 
     # Counting and merging.
 
+    @untraced
     def update(self, /, **batches: Mapping[str, Any]) -> Self:
         """Count a batch in each of some members. Those that are not named get nothing.
 

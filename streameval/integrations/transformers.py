@@ -95,10 +95,10 @@ def compute_metrics(
     if isinstance(template, Collection):
         counters = _member_counters(template, head, options)
         counts = Collection({name: counter.counts for name, counter in counters.items()})
-        for name, counter in counters.items():
-            counter.counts = counts[name]
         heads = list(counters.values())
     else:
+        if isinstance(template, Mean) and head is None:
+            raise InputError("a Mean needs head=, the position of the output that it is to count")
         heads = [_head_counter(template, _head_places(head), **options)]
         counts = heads[0].counts
     evaluator = _TrainerEvaluator(
@@ -130,9 +130,8 @@ class _HeadCounter:
 
     def count(self, all_labels: Any, all_outputs: Any) -> None:
         """Count this head's part of a batch."""
-        if isinstance(self.counts, Mean):
-            values = pick_row_values(all_outputs, self.places[0] if self.places else 0)
-            self.counts.update(values)
+        if isinstance(self.counts, Mean) and self.places is not None:
+            self.counts.update(pick_row_values(all_outputs, self.places[0]))
             return
         task = self.counts.spec.task
         labels, outputs = pick_head(all_labels, all_outputs, self.places)

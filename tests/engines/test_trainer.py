@@ -3,7 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from transformers import EarlyStoppingCallback, EvalPrediction, Trainer, TrainerCallback, TrainingArguments
+from transformers import (
+    EarlyStoppingCallback,
+    EvalPrediction,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
 
 import streameval as se
 from streameval.integrations import transformers as adapter

@@ -55,7 +55,9 @@ def test_the_ddp_example_prints_the_guides_output_on_two_ranks():
 def test_both_recipes_for_accelerate_count_each_row_once_on_two_ranks():
     printed = run_on_two_ranks(EXAMPLES / "accelerate_loop.py")
     blocks = pages.blocks_in(EXAMPLES.parent / "guide" / "training.md")
-    [shown] = [each for each in blocks if (each.mark, each.name) == ("output", "accelerate_loop.py")]
+    [shown] = [
+        each for each in blocks if (each.mark, each.name) == ("output", "accelerate_loop.py")
+    ]
     assert shown.text.strip() in printed
 
 

@@ -31,7 +31,10 @@ class Reference(TrainerCallback):
     def on_evaluate(self, args, state, control, model, eval_dataloader, metrics, **_):
         rows = default_data_collator(eval_dataloader.dataset)
         with torch.no_grad():
-            logits = {"intent": model.intent(rows["features"]), "mood": model.mood(rows["features"])}
+            logits = {
+                "intent": model.intent(rows["features"]),
+                "mood": model.mood(rows["features"]),
+            }
         true = {head: rows[f"{head}_labels"] for head in logits}
         pairs = {head: (true[head], logits[head].argmax(1)) for head in logits}
         keys = [f"eval_intent/recall_{name}" for name in ("ask", "buy", "cancel")]
