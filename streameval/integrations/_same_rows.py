@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 
 from streameval.accumulators.base import Accumulator, buffered_rows
+from streameval.accumulators.collection import Collection
 from streameval.errors import InputError
 from streameval.integrations._ranks import gather
 from streameval.state.tables.buffer import PREDICTED, TRUE, BufferedRows
+from streameval.state.task_specs import MeanSpec
 
 _TOO_REGULAR = b"-"
 """What a rank sends in place of an empty fingerprint."""
@@ -32,9 +34,15 @@ def check_rows_differ(own: Any, ranks: Sequence[Any], group: Any) -> None:
     """
     if len(ranks) < 2:
         return
-    if not isinstance(own, Accumulator):
-        for name in sorted(own.keys()):
-            check_rows_differ(own[name], [rank[name] for rank in ranks], group)
+    if isinstance(own, Collection):
+        for name in sorted(own):
+            try:
+                check_rows_differ(own[name], [rank[name] for rank in ranks], group)
+            except InputError as error:
+                raise InputError(f"{name}: {error}") from None
+        return
+    # A gradient's norm or a reduced loss is rightly the same on every rank, and keeps its mean.
+    if isinstance(own.spec.task, MeanSpec):
         return
     first, *others = ranks
     # Every rank decides this from the same states, so all or none go on to the exchange.

@@ -57,10 +57,13 @@ def rows_that_were_gathered():
     acc = se.Multiclass(3).update(LABELS, y_score=LOGITS)
     scored = se.Binary(curves=True, scores="logit").update(LOGITS[:, 0] > 0, y_score=LOGITS[:, 0])
     mixed = se.Collection({"gathered": acc, "own": se.Mean().update([RANK])})
-    for same in (acc, Deferred(acc), scored, mixed, se.Mean().update(LOGITS[:, 0])):
+    for same in (acc, Deferred(acc), scored, mixed):
         with pytest.raises(se.InputError, match=r"same 101 rows.*without all_merge"):
             all_merge(same)
     assert all_merge(acc, expected_rows=202).rows == 202
+    assert all_merge(se.Mean().update(LOGITS[:, 0])).mean() == close(
+        LOGITS[:, 0].double().mean().item()
+    )
 
     order = torch.arange(101).roll(RANK)
     periodic = torch.arange(6000)
