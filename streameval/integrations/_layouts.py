@@ -12,7 +12,7 @@ import torch
 from streameval.errors import InputError
 from streameval.inputs.keys import lists_columns
 from streameval.inputs.values import Array, is_row
-from streameval.integrations._batches import tensors_in
+from streameval.integrations._batches import is_plain_tensor, tensors_in
 
 _MAX_TRIMMED_TOKENS = 2
 """How far true labels may be shifted or trimmed from those in the batch, and still be known."""
@@ -33,6 +33,12 @@ def without_padding(
     arguments: dict[str, Any], is_real: Array, batch: Any, batch_axis: int | None
 ) -> dict[str, Any]:
     """Return the arguments of `update` with only the rows of the examples where `is_real`."""
+    if not is_row(_rows_in(arguments)):
+        raise InputError(
+            "the step returns one value for a batch in which examples were repeated to even out "
+            "the ranks, and they cannot be taken out of it; return a value for each row, as "
+            'reduction="none" does'
+        )
     layout = _find_layout(arguments, len(is_real), batch, batch_axis)
     keep = is_real[layout.examples]
     kept = {}
@@ -45,6 +51,11 @@ def without_padding(
         else:
             kept[name] = _filtered(value, axis, keep)
     return kept
+
+
+def _rows_in(arguments: dict[str, Any]) -> Any:
+    """Return the argument whose shape is that of the rows: the true labels, or a mean's values."""
+    return arguments["y_true"] if "y_true" in arguments else arguments["values"]
 
 
 def _find_layout(
@@ -63,7 +74,7 @@ def _find_layout(
         )
     if len(layouts) > 1:
         tensors = list(tensors_in(batch))
-        y_true = arguments["y_true"]
+        y_true = arguments.get("y_true")
         layouts = [layout for layout in layouts if _agrees_with_batch(y_true, layout, tensors)]
     if len(layouts) != 1:
         raise InputError(
@@ -76,7 +87,7 @@ def _find_layout(
 
 def _layouts_that_fit(arguments: dict[str, Any], batch_size: int) -> Iterator[ExampleLayout]:
     """Yield the layouts that the shape of `y_true` allows."""
-    y_true = arguments["y_true"]
+    y_true = _rows_in(arguments)
     examples = np.arange(batch_size)
     rows_per_example, rows_over = divmod(len(y_true), batch_size)
     if not rows_over:
@@ -131,6 +142,16 @@ def _filtered(value: Any, axis: int, keep: Array) -> Any:
     # An axis of length 1 repeats, and any other length is for `update` to refuse.
     if value.shape[axis : axis + 1] != keep.shape:
         return value
+    if is_plain_tensor(value) and keep.any():
+        return _joined_runs(value, axis, keep)
     if axis == 0:
         return value[keep]
     return value[:, keep] if axis == 1 else value[:, :, keep]
+
+
+def _joined_runs(tensor: torch.Tensor, axis: int, keep: Array) -> torch.Tensor:
+    """Return the kept places of a tensor's axis. Indexing by the mask would wait for a GPU."""
+    edges = np.flatnonzero(np.diff(keep, prepend=False, append=False))
+    runs = edges.reshape(-1, 2).tolist()
+    detached = tensor.detach()
+    return torch.cat([detached.narrow(axis, start, stop - start) for start, stop in runs], axis)

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import torch
 import torch.distributed as dist
 
-from streameval.accumulators.base import Accumulator
 from streameval.accumulators.saving import from_bytes
 from streameval.errors import InputError
+from streameval.integrations._members import AnyAccumulator, has_rows
 
 
 @dataclass
@@ -21,6 +21,10 @@ class LoaderStatus:
 
     has_batches: bool = False
     has_outputs: bool = False
+    batches: int = 0
+    """How far into the epoch the loader has come."""
+    is_cut_short: bool = False
+    """Whether an option of the trainer may have ended the epoch before the loader's end."""
     shard: int | None = None
     """The shard that it reads, if other ranks may read it too, as under tensor parallelism."""
     first_batch_checksum: int = 0
@@ -36,7 +40,7 @@ class LoaderStatus:
 class RankCounts(NamedTuple):
     """One rank's counts of one loader, and what it knows of them."""
 
-    counts: Accumulator
+    counts: AnyAccumulator
     status: LoaderStatus
 
 
@@ -62,7 +66,7 @@ def gather(data: bytes, number: int = 0, group: Any = None) -> tuple[list[bytes]
     return messages, numbers
 
 
-def gather_counts(counts: Accumulator, status: LoaderStatus) -> list[RankCounts]:
+def gather_counts(counts: AnyAccumulator, status: LoaderStatus) -> list[RankCounts]:
     """Return every rank's counts and status. Every rank must call this."""
     if world_size() == 1:
         return [RankCounts(counts, status)]
@@ -74,9 +78,9 @@ def gather_counts(counts: Accumulator, status: LoaderStatus) -> list[RankCounts]
     return ranks
 
 
-def without_replicas(ranks: Sequence[RankCounts]) -> list[Accumulator]:
+def without_replicas(ranks: Sequence[RankCounts]) -> list[AnyAccumulator]:
     """Return the counts of one rank for each shard of rows."""
-    distinct: dict[Any, Accumulator] = {}
+    distinct: dict[Any, AnyAccumulator] = {}
     for rank, (counts, status) in enumerate(ranks):
         if status.shard is None:
             distinct[rank] = counts
@@ -87,12 +91,10 @@ def without_replicas(ranks: Sequence[RankCounts]) -> list[Accumulator]:
 
 
 def check_ranks(ranks: Sequence[RankCounts]) -> None:
-    """Raise what any rank has refused, or if ranks that should differ have read the same rows."""
-    for rank in ranks:
-        if rank.status.error:
-            raise InputError(rank.status.error)
+    """Raise if ranks that should differ have read the same rows."""
     first = ranks[0]
-    if not (first.status.is_unchecked and first.counts.rows and len(without_replicas(ranks)) > 1):
+    has_several_shards = len(without_replicas(ranks)) > 1
+    if not (first.status.is_unchecked and has_rows(first.counts) and has_several_shards):
         return
     if all(
         status.first_batch_checksum == first.status.first_batch_checksum and counts == first.counts

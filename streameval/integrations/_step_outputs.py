@@ -8,7 +8,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from streameval.accumulators.base import empty_accumulator
+from streameval.accumulators.collection import Collection
 from streameval.errors import InputError, brief
+from streameval.inputs.values import is_row
+from streameval.integrations._members import AnyAccumulator
 from streameval.state.spec import Spec
 
 _TYPO_SIMILARITY = 0.88
@@ -28,14 +31,41 @@ def pick_outputs(outputs: Any, key: str | Callable[[Any], Any] | None) -> Any:
     return outputs[key]
 
 
+def arguments_by_member(outputs: Any, template: AnyAccumulator) -> dict[str, dict[str, Any]]:
+    """Return the arguments of `update` for each of `members_of(template)` that the step gives."""
+    if not isinstance(template, Collection):
+        return {"": arguments_in(outputs, template.spec)}
+    by_member = {}
+    for name, member in template.items():
+        if not isinstance(outputs, Mapping) or name not in outputs:
+            raise InputError(
+                f"the step's output has no {name!r}; return a dict with each member's arguments "
+                "under its name, or None there to skip the member"
+            )
+        if outputs[name] is None:
+            continue
+        try:
+            by_member[name] = arguments_in(outputs[name], member.spec)
+        except InputError as error:
+            raise InputError(f"member {name!r}: {error}") from None
+    return by_member
+
+
 def arguments_in(outputs: Any, spec: Spec) -> dict[str, Any]:
     """Return the entries of a step's dict that are arguments of `update`."""
-    if not isinstance(outputs, Mapping) or "y_true" not in outputs:
-        raise InputError(
-            'the step must return a dict such as {"y_true": y, "y_score": logits}, or one that '
-            "holds such a dict under the callback's key="
-        )
     names = _argument_names(spec)
+    is_mean = names[0] == "values"
+    if not isinstance(outputs, Mapping) or names[0] not in outputs:
+        example = '{"values": losses}' if is_mean else '{"y_true": y, "y_score": logits}'
+        raise InputError(
+            f"the step must return a dict such as {example}, or one that holds such a dict under "
+            "the callback's key="
+        )
+    if is_mean and not is_row(outputs["values"]) and outputs.get("sample_weight") is None:
+        raise InputError(
+            "the step returns one value for a whole batch, and a mean of those is wrong if batches "
+            'differ in size or are padded; return a value for each row, as reduction="none" does'
+        )
     missing = [name for name in names if name not in outputs]
     for key in outputs.keys() - names:
         spelling = "sample_weight" if key in ("weight", "weights") else str(key)

@@ -2,46 +2,60 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from streameval import storage
-from streameval.accumulators.base import Accumulator, overall_values, spec_of_template
-from streameval.errors import InputError, brief
+from streameval.accumulators.base import overall_values
+from streameval.errors import InputError
 from streameval.integrations._batches import checksum
 from streameval.integrations._layouts import without_padding
+from streameval.integrations._lightning_epoch import Epoch, note_labels
 from streameval.integrations._lightning_loaders import (
     evaluation_loaders,
     padding_mask_of_step,
     training_loader,
 )
-from streameval.integrations._padding import PADDING_IS_UNKNOWN
-from streameval.integrations._ranks import (
-    LoaderStatus,
-    RankCounts,
-    check_ranks,
-    gather_counts,
-    without_replicas,
-    world_size,
+from streameval.integrations._lightning_names import check_apart, log_values, prefixes_by_stage
+from streameval.integrations._lightning_rows import (
+    ExpectedRows,
+    check_rows,
+    expected_by_loader,
+    expected_in_stage,
+    has_batch_limit,
+    is_cut_short,
 )
+from streameval.integrations._logged import (
+    LoggedMetric,
+    logger_names,
+    metric_values,
+    split_metrics,
+)
+from streameval.integrations._members import (
+    AnyAccumulator,
+    check_template,
+    has_rows,
+    keywords_of,
+    members_of,
+)
+from streameval.integrations._padding import PADDING_IS_UNKNOWN
+from streameval.integrations._ranks import LoaderStatus, RankCounts, check_ranks, world_size
 from streameval.integrations._samplers import place_among_shards
-from streameval.integrations._step_outputs import arguments_in, pick_outputs
-from streameval.metrics.metric import MetricOrName
+from streameval.integrations._step_outputs import arguments_by_member, pick_outputs
 from streameval.state import settings
 
 __all__ = ["Evaluate"]
 
 Stage: TypeAlias = Literal["train", "val", "test"]
 
-ExpectedRows: TypeAlias = int | Sequence[int] | None
+_Epoch = Epoch
+"""The name under which pickles from release 1.1 look the class up."""
 
 _HOOK_NAMES = {"train": "train", "val": "validation", "test": "test"}
 """What each stage is called in the names of Lightning's hooks."""
@@ -51,21 +65,26 @@ class Evaluate(Callback):
     """A Lightning callback that counts what each step returns, and logs metrics each epoch.
 
     Have the step return a dict of the arguments of `update`, such as
-    `{"y_true": y, "y_score": logits}`, or None to skip a batch. The counts of all ranks are merged.
+    `{"y_true": y, "y_score": logits}`, or None to skip a batch. For a `Collection`, return such a
+    dict under each member's name. Batches are held on their device, so that steps do not wait for
+    a GPU. The counts of all ranks are merged.
 
     Args:
-        template: An accumulator whose settings are used, such as `Binary()`. Its rows are not
-            copied, and it is not changed.
-        *metrics: Names such as "f1_macro", or `Metric` objects. With none, the task's usual metrics
-            are used.
+        template: An accumulator or a `Collection` whose settings are used, such as `Binary()`. Its
+            rows are not copied, and it is not changed.
+        *metrics: Names such as "f1_macro" or "recall[*]", `Metric` objects, functions from the
+            accumulator to a number, or dicts of such functions by name. With none, the task's usual
+            metrics are used.
         stage: The loop to count, which is "train", "val" or "test", or a list of those.
         key: The name under which a larger output holds the dict, or a function from the output to
             the dict. By default the output is the dict.
         prefix: The start of each logged name. By default it is the stage, as in `val_f1_macro`.
         prog_bar: Whether to show the metrics in the progress bar.
-        on_step: Whether to also log each batch's own values.
+        on_step: Whether to also log each batch's own values. Each step then waits for the GPU.
         expected_rows: How many rows all the ranks should count in an epoch. It is a number, a list
-            with one for each loader, or a dict of those by stage. By default it is not checked.
+            with one for each loader, or a dict of those by stage. For a `Collection`, a number may
+            be a dict by member. An epoch that Lightning cuts short may have fewer rows. By default
+            it is not checked.
         batch_axis: For a step that flattens its tensors, 0 if they were batch-major and 1 if they
             were time-major. It tells which rows belong to examples that a sampler repeated.
         already_sharded: True if you shard the loader yourself, and it repeats no row across ranks.
@@ -93,8 +112,8 @@ class Evaluate(Callback):
 
     def __init__(
         self,
-        template: Accumulator,
-        *metrics: MetricOrName,
+        template: AnyAccumulator,
+        *metrics: LoggedMetric,
         stage: Stage | Sequence[Stage] = "val",
         key: str | Callable[[Any], Any] | None = None,
         prefix: str | None = None,
@@ -105,9 +124,9 @@ class Evaluate(Callback):
         already_sharded: bool = False,
         train_loader: int | str | None = None,
     ) -> None:
-        spec_of_template(template)
-        self.results: list[Accumulator] = []
-        self.by_stage: dict[str, list[Accumulator]] = {}
+        check_template(template)
+        self.results: list[Any] = []
+        self.by_stage: dict[str, list[Any]] = {}
         self._template = template.empty_like()
         self._metrics = metrics
         self._key = key
@@ -117,13 +136,17 @@ class Evaluate(Callback):
         self._batch_axis = settings.choice("batch_axis", batch_axis, (None, 0, 1))
         self._already_sharded = settings.choice("already_sharded", already_sharded, (False, True))
         self._train_loader = train_loader
-        names = overall_values(self._template, metrics)
-        self._prefixes = _prefixes_by_stage(stage, prefix)
+        # Functions are not tried here, since they may have no value without rows.
+        named, functions = split_metrics(metrics)
+        names = list(overall_values(self._template, named)) if named or not functions else []
+        names += functions
+        self._prefixes = prefixes_by_stage(stage, prefix)
         self._logged = [start + name for start in self._prefixes.values() for name in names]
-        self._epochs: dict[str, _Epoch] = {}
+        logger_names(self._logged)
+        self._epochs: dict[str, Epoch] = {}
         # Only the hooks of the counted stages are defined.
         for counted_stage in self._prefixes:
-            self._epochs[counted_stage] = _Epoch(self._template)
+            self._epochs[counted_stage] = Epoch(self._template)
             hook = _HOOK_NAMES[counted_stage]
             setattr(self, f"on_{hook}_epoch_start", partial(self._start, counted_stage))
             setattr(self, f"on_{hook}_batch_end", partial(self._update, counted_stage))
@@ -148,17 +171,14 @@ class Evaluate(Callback):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Resume the training epoch from a checkpoint's counts."""
-        self._epochs["train"] = _Epoch(self._template, is_resumed=True)
+        self._epochs["train"] = Epoch(self._template, is_resumed=True)
         self._epochs["train"].restored.load_state_dict(state_dict)
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         """Refuse callbacks that would log the same name, and warn if none counts this stage."""
-        callbacks: Any = trainer.callbacks
-        evaluators = [callback for callback in callbacks if isinstance(callback, Evaluate)]
+        evaluators = _evaluators(trainer)
         for earlier in evaluators[: evaluators.index(self)]:
-            for name in self._logged:
-                if name in earlier._logged:
-                    raise InputError(f"two callbacks would log {brief(name)}; give one a prefix=")
+            check_apart(self._logged, earlier._logged)
         running = {"validate": "val", "test": "test"}.get(stage)
         is_counted = any(running in evaluator._epochs for evaluator in evaluators)
         if running and not is_counted and self is evaluators[0]:
@@ -170,7 +190,7 @@ class Evaluate(Callback):
     def _start(self, stage: str, trainer: Trainer, module: LightningModule) -> None:
         """Begin an epoch with no counts, unless it is resumed from a checkpoint."""
         if not self._epochs[stage].is_resumed:
-            self._epochs[stage] = _Epoch(self._template)
+            self._epochs[stage] = Epoch(self._template)
 
     def _update(
         self,
@@ -196,6 +216,7 @@ class Evaluate(Callback):
         if epoch.is_resumed:
             epoch.resume(loader, batch_idx)
         is_real = padding_mask_of_step(loader, batch_idx - epoch.skipped_batches)
+        status.batches = batch_idx + 1
         if not status.has_batches:
             is_padding_known = is_real is not None
             self._see_first_batch(status, trainer, stage, loader, batch, is_padding_known)
@@ -206,23 +227,22 @@ class Evaluate(Callback):
         status.has_outputs = True
         if is_real is not None and len(is_real) and not is_real.any():
             return  # The whole batch is padding.
-        arguments = arguments_in(outputs, self._template.spec)
-        if status.shard is not None:
-            status.labels_checksum = checksum(arguments["y_true"], status.labels_checksum)
-        if is_real is not None and not is_real.all():
-            try:
-                arguments = without_padding(arguments, is_real, batch, self._batch_axis)
-            except InputError as error:
-                # Only the ranks that have padding find out, so all raise it at the epoch's end.
-                status.error = str(error)
-                return
-
-        if self._on_step and not trainer.sanity_checking:
-            step = self._template.empty_like().update(**arguments)
-            epoch.counts[dataloader_idx].merge(step)
-            self._log(module, stage, self._step_values(step), f"_step{suffix}", on_step=True)
-        else:
-            epoch.counts[dataloader_idx].update(**arguments)
+        by_member = arguments_by_member(outputs, self._template)
+        try:
+            if is_real is not None and not is_real.all():
+                for name, arguments in by_member.items():
+                    by_member[name] = without_padding(arguments, is_real, batch, self._batch_axis)
+            keywords = keywords_of(self._template, by_member)
+            if self._on_step and not trainer.sanity_checking:
+                note_labels(status, keywords)
+                step: Any = self._template.empty_like().update(**keywords)
+                epoch.counts[dataloader_idx].merge(step)
+                values = self._step_values(step)
+                self._log(trainer, module, stage, values, f"_step{suffix}", on_step=True)
+            else:
+                epoch.defer(dataloader_idx, batch_idx, keywords)
+        except (InputError, TypeError) as error:
+            epoch.refuse(dataloader_idx, error)
 
     def _see_first_batch(
         self,
@@ -239,13 +259,14 @@ class Evaluate(Callback):
         strategy = trainer.distributed_sampler_kwargs or {"rank": 0, "num_replicas": ranks}
         shard, shards = place_among_shards(loader) or (strategy["rank"], strategy["num_replicas"])
         if not is_padding_known and shards > 1:
-            is_checked = self._expected_rows_of(stage) is not None
+            is_checked = expected_in_stage(self._expected_rows, stage) is not None
             if not (is_checked or self._already_sharded):
                 raise InputError(
                     f"{PADDING_IS_UNKNOWN}; give each rank its own rows with no padding, and then "
                     "pass expected_rows= to have the total checked, or already_sharded=True"
                 )
-            status.is_unchecked = not is_checked or self._epochs[stage].skipped_batches > 0
+            is_partial = self._epochs[stage].skipped_batches > 0 or has_batch_limit(trainer, stage)
+            status.is_unchecked = not is_checked or is_partial
         if shards < ranks:
             status.shard = shard
         # Ranks that the strategy gives the same rows may still augment them differently.
@@ -255,26 +276,30 @@ class Evaluate(Callback):
     def _end(self, stage: str, trainer: Trainer, module: LightningModule) -> None:
         """Merge the ranks' counts of an epoch, check them, and log their metrics."""
         epoch = self._epochs[stage]
-        self._epochs[stage] = _Epoch(self._template)
+        self._epochs[stage] = Epoch(self._template)
+        loaders = self._loaders(trainer, stage)
+        ranks_by_loader = []
+        for index, loader in enumerate(loaders.values()):
+            status = epoch.statuses[index]
+            status.is_cut_short = is_cut_short(trainer, stage, loader, status.batches)
+            ranks_by_loader.append(epoch.gather(index))
         if trainer.sanity_checking:
-            return
-        suffixes = list(self._loaders(trainer, stage))
-        expected_rows = self._expected_rows_by_loader(stage, len(suffixes))
-        ranks_by_loader = [epoch.gather(index) for index in range(len(suffixes))]
+            return  # Its batches have been checked, which is all that they are for.
         for ranks in ranks_by_loader:
             check_ranks(ranks)
         totals = [epoch.total(ranks) for ranks in ranks_by_loader]
-        if not epoch.restored.rows:
+        if not has_rows(epoch.restored):
             _check_some_step_had_outputs(stage, ranks_by_loader)
-        for total, rows in zip(totals, expected_rows, strict=True):
-            if rows not in (None, total.rows) and not epoch.skipped_batches:
-                raise InputError(f"expected_rows is {rows:,}, but the ranks counted {total.rows:,}")
+        expected = expected_by_loader(expected_in_stage(self._expected_rows, stage), len(loaders))
+        for total, rows, ranks in zip(totals, expected, ranks_by_loader, strict=True):
+            if not epoch.skipped_batches:
+                check_rows(total, rows, any(rank.status.is_cut_short for rank in ranks))
         self.results = totals
         self.by_stage[stage] = totals
-        for total, suffix, ranks in zip(totals, suffixes, ranks_by_loader, strict=True):
-            if total.rows or any(rank.status.has_outputs for rank in ranks):
-                values = overall_values(total, self._metrics)
-                self._log(module, stage, values, suffix, on_step=False)
+        for total, suffix, ranks in zip(totals, loaders, ranks_by_loader, strict=True):
+            if has_rows(total) or any(rank.status.has_outputs for rank in ranks):
+                values = _counted_values(total, self._metrics)
+                self._log(trainer, module, stage, values, suffix, on_step=False)
 
     def _loaders(self, trainer: Trainer, stage: str) -> dict[str, Any]:
         """Return a stage's loaders, each under the suffix of its logged names."""
@@ -282,38 +307,38 @@ class Evaluate(Callback):
             return {"": training_loader(trainer.train_dataloader, self._train_loader)}
         return evaluation_loaders(getattr(trainer, f"{stage}_dataloaders"))
 
-    def _expected_rows_of(self, stage: str) -> ExpectedRows:
-        if isinstance(self._expected_rows, Mapping):
-            return self._expected_rows.get(stage)
-        return self._expected_rows
-
-    def _expected_rows_by_loader(self, stage: str, loaders: int) -> Sequence[int | None]:
-        expected = self._expected_rows_of(stage)
-        if not isinstance(expected, Sequence):
-            return [expected] * loaders
-        if len(expected) != loaders:
-            raise InputError(f"expected_rows has {len(expected)} values for {loaders} loaders")
-        return expected
-
-    def _step_values(self, step: Accumulator) -> dict[str, float]:
+    def _step_values(self, step: AnyAccumulator) -> dict[str, float]:
         """Return the metrics of one batch, without any that name a label which it lacks."""
         if not self._metrics:
-            return overall_values(step)
+            return _counted_values(step, ())
         values: dict[str, float] = {}
         for metric in self._metrics:
             with suppress(InputError):
-                values |= overall_values(step, [metric])
+                values |= _counted_values(step, [metric])
         return values
+
+    @cached_property
+    def _names_so_far(self) -> set[str]:
+        """Every name that has been logged. New labels may add to them in any epoch."""
+        return set()
 
     def _log(
         self,
+        trainer: Trainer,
         module: LightningModule,
         stage: str,
         values: dict[str, float],
         suffix: str,
         on_step: bool,
     ) -> None:
-        """Log each value, and give callbacks an alias for a name that a file name cannot hold."""
+        """Log each value, unless a logger would take it for another."""
+        prefix = self._prefixes[stage]
+        new_names = {prefix + name + suffix for name in values} - self._names_so_far
+        if new_names:
+            logger_names(sorted(self._names_so_far | new_names))
+            for other in _evaluators(trainer):
+                check_apart(sorted(new_names), other._names_so_far)
+            self._names_so_far.update(new_names)
         log = partial(
             module.log,
             on_step=on_step,
@@ -321,48 +346,24 @@ class Evaluate(Callback):
             add_dataloader_idx=False,
             batch_size=1,
         )
-        prefix = self._prefixes[stage]
-        aliases = [_as_identifier(name) for name in values]
-        for (name, value), alias in zip(values.items(), aliases, strict=True):
-            log(prefix + name + suffix, value, prog_bar=self._prog_bar)
-            if alias != name and aliases.count(alias) == 1:
-                log(prefix + alias + suffix, value, logger=False)
+        log_values(log, values, prefix, suffix, self._prog_bar)
 
 
-class _Epoch:
-    """One stage's counts on this rank, by the index of their loader."""
+def _evaluators(trainer: Trainer) -> list[Evaluate]:
+    """Return the trainer's `Evaluate` callbacks."""
+    callbacks: Any = trainer.callbacks
+    return [callback for callback in callbacks if isinstance(callback, Evaluate)]
 
-    def __init__(self, template: Accumulator, is_resumed: bool = False) -> None:
-        self.counts = defaultdict[int, Accumulator](template.empty_like)
-        self.statuses = defaultdict[int, LoaderStatus](LoaderStatus)
-        self.is_resumed = is_resumed
-        """Whether it is from a checkpoint, and has had no batch since."""
-        self.restored = template.empty_like()
-        """The checkpoint's counts, which are of all ranks."""
-        self.skipped_batches = 0
-        """How far the batches' numbers are ahead of a loader that has started again."""
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Open a pickle. One from release 1.1 has no statuses and no restored counts."""
-        counts = state["counts"]
-        empty = _Epoch(counts.default_factory())
-        for name, default in vars(empty).items():
-            setattr(self, name, state.get(name, default))
-
-    def resume(self, loader: Any, batch_idx: int) -> None:
-        """Keep the checkpoint's counts only if the loader goes on from where they end."""
-        self.is_resumed = False
-        if not (batch_idx and hasattr(loader, "load_state_dict")):
-            self.restored.reset()
-            self.skipped_batches = batch_idx
-
-    def gather(self, loader_index: int) -> list[RankCounts]:
-        """Return every rank's counts of one loader. Every rank must call this."""
-        return gather_counts(self.counts[loader_index], self.statuses[loader_index])
-
-    def total(self, ranks: list[RankCounts]) -> Accumulator:
-        """Return the sum of the ranks' counts, in which rows that several read count once."""
-        return self.restored.copy().merge(*without_replicas(ranks))
+def _counted_values(counts: AnyAccumulator, metrics: Sequence[LoggedMetric]) -> dict[str, float]:
+    """Return the metrics' values, without those of a collection's members that have no rows."""
+    members = members_of(counts)
+    empty = tuple(f"{name}/" for name, member in members.items() if name and not member.rows)
+    if not metrics:
+        usual = metric_values(counts)
+        return {name: value for name, value in usual.items() if not name.startswith(empty)}
+    kept = [each for each in metrics if not (isinstance(each, str) and each.startswith(empty))]
+    return metric_values(counts, kept) if kept else {}
 
 
 def _check_some_step_had_outputs(stage: str, ranks_by_loader: list[list[RankCounts]]) -> None:
@@ -376,28 +377,6 @@ def _check_some_step_had_outputs(stage: str, ranks_by_loader: list[list[RankCoun
             'dict such as {"y_true": y, "y_score": logits}, say with key= where the output holds '
             f"it, or leave {stage!r} out of stage="
         )
-
-
-def _prefixes_by_stage(stage: Stage | Sequence[Stage], prefix: str | None) -> dict[str, str]:
-    """Return the start of each stage's logged names, given the options `stage` and `prefix`."""
-    stages: list[Any] = [stage] if isinstance(stage, str) else list(stage)
-    if not stages:
-        stages = [stage]  # An empty list is refused like any other wrong value.
-    if prefix is None:
-        prefix = "{stage}_"
-    elif len(stages) > 1 and "{stage}" not in prefix:
-        prefix += "{stage}_"
-    prefixes = {}
-    for name in stages:
-        settings.choice("stage", name, list(_HOOK_NAMES))
-        prefixes[name] = prefix.replace("{stage}", name)
-    return prefixes
-
-
-def _as_identifier(name: str) -> str:
-    """Return a metric's name as a field of a checkpoint's file name: "recall[3]" as "recall_3"."""
-    name = name.removesuffix("]").replace("[-", "[minus_")
-    return re.sub(r"\W+", "_", name)
 
 
 def _without_hints(header: Any) -> Any:

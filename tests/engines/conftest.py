@@ -7,6 +7,8 @@ os.environ.update(
     HF_HUB_OFFLINE="1",
     HF_HUB_DISABLE_TELEMETRY="1",
     AWS_EC2_METADATA_DISABLED="true",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    DO_NOT_TRACK="1",
     GLOO_SOCKET_IFNAME="lo",
     SPARK_LOCAL_IP="127.0.0.1",
     SPARK_LOCAL_HOSTNAME="localhost",

@@ -162,8 +162,8 @@ def test_no_row_counts_twice_when_a_resumed_loader_starts_again(tmp_path, shuffl
     module = Stepping(lambda batch: {"y_true": batch[0], "y_pred": batch[0]})
     saver = ModelCheckpoint(tmp_path, "saved", every_n_train_steps=3)
     callback = Evaluate(se.Multiclass(101), "accuracy", stage="train", expected_rows=101)
-    with pytest.raises(se.InputError, match="counted 48"):
-        trainer_with(callback, saver, max_steps=3).fit(module, loader)
+    trainer_with(callback, saver, max_steps=3).fit(module, loader)
+    assert callback.results[0].rows == 48
     trainer_with(callback).fit(module, loader, ckpt_path=saver.best_model_path)
     assert (callback.results[0].rows, callback.results[0].confusion_matrix().max()) == (64, 1)
 
