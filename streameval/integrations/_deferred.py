@@ -9,16 +9,18 @@ from typing import Any, Generic, Self, TypeVar
 
 import torch
 
-from streameval.accumulators.base import Accumulator, spec_of_template
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.collection import Collection
 from streameval.accumulators.untraced import untraced
 from streameval.errors import InputError
 from streameval.inputs.device import Reduced
 from streameval.inputs.libraries import from_torch
 from streameval.integrations._batches import is_plain_tensor
+from streameval.integrations._members import check_template
 from streameval.state import settings
 from streameval.state.tasks.single_label import SingleLabelTask
 
-A = TypeVar("A", bound=Accumulator)
+A = TypeVar("A", bound=Accumulator | Collection)
 
 
 class Deferred(Generic[A]):
@@ -28,8 +30,8 @@ class Deferred(Generic[A]):
     it from one thread only.
 
     Args:
-        acc: The accumulator to count into. Read results through the `Deferred`, since `acc` itself
-            lacks the batches that wait.
+        acc: The accumulator or `Collection` to count into. Read results through the `Deferred`,
+            since `acc` itself lacks the batches that wait.
         every: How many batches to hold before counting them.
         max_bytes: The size of the held tensors above which they are counted sooner. The default is
             64 MiB.
@@ -50,7 +52,7 @@ class Deferred(Generic[A]):
     """The devices and streams on which the waiting tensors were written."""
 
     def __init__(self, acc: A, every: int = 64, max_bytes: int = 1 << 26) -> None:
-        spec_of_template(acc)
+        check_template(acc)
         self._acc = acc
         self._every = settings.whole("every", every)
         self._max_bytes = settings.whole("max_bytes", max_bytes)
@@ -67,7 +69,8 @@ class Deferred(Generic[A]):
 
         Args:
             *args: The positional arguments of the accumulator's `update`.
-            **kwargs: The keywords of the accumulator's `update`, such as `y_score`.
+            **kwargs: The keywords of the accumulator's `update`, such as `y_score`. For a
+                `Collection`, a dict of those for each member.
 
         Returns:
             This object, so that calls can be chained.
@@ -81,10 +84,12 @@ class Deferred(Generic[A]):
             >>> Deferred(se.Binary()).update([0, 1], [1, 1]).rows
             2
         """
-        reduced = self._reduced_scores(args, kwargs)
-        if reduced is not None:
-            kwargs["y_score"] = reduced
-            kwargs.pop("class_axis", None)
+        if isinstance(self._acc, Collection):
+            for name, member in self._acc.items():
+                if isinstance(kwargs.get(name), Mapping):
+                    kwargs[name] = _with_reduced_scores(member, (), kwargs[name])
+        else:
+            kwargs = _with_reduced_scores(self._acc, args, kwargs)
         self._waiting.append(_map_leaves((args, kwargs), self._copy_to_hold))
         if len(self._waiting) >= self._every or self._bytes > self._max_bytes:
             self.flush()
@@ -113,10 +118,9 @@ class Deferred(Generic[A]):
         errors: dict[int, Exception] = {}
         while self._waiting:
             args, kwargs = self._waiting.pop(0)
-            batch_number = self._flushed
-            self._flushed += 1
+            batch_number = self._next_batch_number()
             try:
-                self._acc.update(*args, **kwargs)
+                self._count(args, kwargs)
             except (InputError, TypeError) as error:
                 errors[batch_number] = error
         if errors:
@@ -167,19 +171,14 @@ class Deferred(Generic[A]):
     def __repr__(self) -> str:
         return f"<Deferred: {len(self._waiting)} waiting, {self._acc!r}>"
 
-    def _reduced_scores(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Reduced | None:
-        """Return the little that the task needs of a batch's scores, or None if it needs all."""
-        scores = kwargs.get("y_score")
-        if kwargs.get("score_ids") is not None:  # Top-k lists are small already.
-            return None
-        class_axis = kwargs.get("class_axis", -1)
-        if not (is_plain_tensor(scores) and scores.is_floating_point() and scores.ndim > 1):
-            return None
-        writer = self._acc.spec.task.writer
-        if class_axis not in (1, -1) or not isinstance(writer, SingleLabelTask):
-            return None
-        y_true = args[0] if args else kwargs.get("y_true")
-        return writer.reduced(y_true, scores.detach().movedim(class_axis, -1))
+    def _next_batch_number(self) -> int:
+        """Return the number by which an error names the next batch to be counted."""
+        self._flushed += 1
+        return self._flushed - 1
+
+    def _count(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """Count one batch, which is now on the host."""
+        self._acc.update(*args, **kwargs)
 
     def _copy_to_hold(self, value: Any) -> Any:
         """Return a copy of an argument that the caller may go on to change, and note its size."""
@@ -205,6 +204,35 @@ class Deferred(Generic[A]):
             if current != stream:
                 current.wait_stream(stream)
         self._streams = ()
+
+
+def _with_reduced_scores(
+    acc: Accumulator, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return a copy of a batch's keywords, with only what the task needs of its scores."""
+    keywords = dict(kwargs)
+    reduced = _reduced_scores(acc, args, kwargs)
+    if reduced is not None:
+        keywords["y_score"] = reduced
+        keywords.pop("class_axis", None)
+    return keywords
+
+
+def _reduced_scores(
+    acc: Accumulator, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+) -> Reduced | None:
+    """Return the little that the task needs of a batch's scores, or None if it needs all."""
+    scores = kwargs.get("y_score")
+    if kwargs.get("score_ids") is not None:  # Top-k lists are small already.
+        return None
+    class_axis = kwargs.get("class_axis", -1)
+    if not (is_plain_tensor(scores) and scores.is_floating_point() and scores.ndim > 1):
+        return None
+    writer = acc.spec.task.writer
+    if class_axis not in (1, -1) or not isinstance(writer, SingleLabelTask):
+        return None
+    y_true = args[0] if args else kwargs.get("y_true")
+    return writer.reduced(y_true, scores.detach().movedim(class_axis, -1))
 
 
 def _current_stream(device: Any) -> Any:

@@ -72,6 +72,8 @@ def _find_layout(
             "to remove padding, the step must return the same number of rows for each example; to "
             "leave rows out, return a mask"
         )
+    if batch_axis == 1 and layouts[-1].axis == 1:
+        return layouts[-1]  # The first axis is time, although it may be as long as the batch.
     if len(layouts) > 1:
         tensors = list(tensors_in(batch))
         y_true = arguments.get("y_true")
@@ -92,7 +94,8 @@ def _layouts_that_fit(arguments: dict[str, Any], batch_size: int) -> Iterator[Ex
     rows_per_example, rows_over = divmod(len(y_true), batch_size)
     if not rows_over:
         yield ExampleLayout(axis=0, examples=examples.repeat(rows_per_example), batch_axis=0)
-    if arguments.get("flatten") and getattr(y_true, "shape", ())[1:2] == (batch_size,):
+    has_any_shape = arguments.get("flatten") or "values" in arguments
+    if has_any_shape and getattr(y_true, "shape", ())[1:2] == (batch_size,):
         yield ExampleLayout(axis=1, examples=examples, batch_axis=1)
     elif rows_per_example > 1 and not rows_over:
         yield ExampleLayout(axis=0, examples=np.tile(examples, rows_per_example), batch_axis=1)

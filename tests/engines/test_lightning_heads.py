@@ -190,3 +190,14 @@ def test_a_collection_resumes_within_an_epoch(tmp_path):
     trainer.fit(Stepping(both_heads), Resumable(DATA, 16), ckpt_path=saver.best_model_path)
     expected = HEADS.empty_like().update(**both_heads(DATA.tensors))
     assert callback.results[0].compute() == pytest.approx(expected.compute())
+
+
+@pytest.mark.parametrize("batch_axis", [0, 1])
+def test_padding_leaves_a_loss_for_each_token(batch_axis):
+    def step(batch):  # The padded batch has three examples, and each has three tokens.
+        return {"values": batch[0].transpose(0, batch_axis)}
+
+    with pytest.raises(se.InputError, match="batch_axis=0"):
+        validated(Evaluate(se.Mean()), step=step, loaders=SECOND_RANK)
+    logged = validated(Evaluate(se.Mean(), batch_axis=batch_axis), step=step, loaders=SECOND_RANK)
+    assert logged["val_mean"] == pytest.approx(LOGITS[1::2].mean().item(), abs=1e-6)

@@ -132,3 +132,19 @@ def test_a_flush_on_another_cuda_stream():
         true = torch.full((1000,), 2, device=DEVICE)
         deferred.update(true, true)
     assert deferred.confusion_matrix()[2, 2] == 1000
+
+
+def test_a_collection_is_deferred_member_by_member():
+    plain = se.Collection({"topic": se.Multiclass(1000), "loss": se.Mean()})
+    deferred = Deferred(plain.empty_like(), max_bytes=10_000)
+    scores = torch.rand(8, 1000, generator=torch.Generator().manual_seed(0))
+    topic = {"y_true": torch.arange(8), "y_score": scores}
+    for acc in (plain, deferred):
+        acc.update(topic=topic, loss={"values": scores[:, 0]}).update(topic=topic)
+    assert "2 waiting" in repr(deferred)  # The scores fit only because they were reduced.
+    assert topic["y_score"] is scores
+    assert (deferred["loss"].rows, deferred.flush()) == (8, plain)
+    deferred.update(topic=topic, loss={"values": torch.tensor([torch.nan])})
+    with pytest.raises(se.InputError, match="batch 2: loss"):
+        deferred.flush()
+    assert all_merge(deferred) == plain
