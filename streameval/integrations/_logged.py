@@ -113,7 +113,7 @@ def _name_of(function: MetricFunction) -> str:
 
 
 def _as_number(name: str, value: Any) -> float:
-    if not hasattr(value, "__float__") or getattr(value, "ndim", 0):
+    if not hasattr(value, "__float__") or getattr(value, "ndim", 0) > 0:
         raise InputError(f"the metric {brief(name)} must return one number, not {brief(value)}")
     return float(value)
 

@@ -147,4 +147,4 @@ def test_a_collection_is_deferred_member_by_member():
     deferred.update(topic=topic, loss={"values": torch.tensor([torch.nan])})
     with pytest.raises(se.InputError, match="batch 2: loss"):
         deferred.flush()
-    assert all_merge(deferred) == plain
+    assert deferred.flush() == plain
