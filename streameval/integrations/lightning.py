@@ -159,7 +159,11 @@ class Evaluate(Callback):
         # Checkpoints are found by this key, so it leaves out what earlier releases did not save.
         header, arrays = storage.decode(self._template.to_bytes())
         template = storage.encode(_without_hints(header), arrays)
-        described = repr((key, self._logged)).encode() + template
+        names = list(self._logged)
+        for metric in self._metrics:
+            if isinstance(metric, str) and "[*]" in metric:  # It may have no labels to name yet.
+                names += [prefix + metric for prefix in self._prefixes.values()]
+        described = repr((key, names)).encode() + template
         return f"Evaluate-{'-'.join(self._prefixes)}-{zlib.crc32(described):08x}"
 
     def state_dict(self) -> dict[str, Any]:

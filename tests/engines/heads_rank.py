@@ -44,6 +44,9 @@ def reference(model, data):
 
 
 def the_example():
+    if RANK == 0:  # Lightning's own launcher also lets the first rank create the store.
+        MlflowClient("sqlite:///mlflow.db")
+    dist.barrier()
     first_epoch = 0
     for epochs in (2, 50):
         names = run_example(epochs)

@@ -58,7 +58,16 @@ def test_names_that_a_logger_would_confuse_are_refused():
     with pytest.raises(se.InputError, match="would both be logged"):
         validated(Evaluate(se.Multiclass(), "recall[*]"), step=step)
     with pytest.raises(se.InputError, match="two callbacks would log"):
-        validated(*(Evaluate(se.Multiclass(), "recall[*]") for _ in range(2)))
+        validated(Evaluate(se.Multiclass(), "recall[*]"), Evaluate(THREE, "recall[1]"))
+
+
+def test_callbacks_whose_labels_are_not_yet_known_stay_apart():
+    logged = validated(
+        Evaluate(se.Multiclass(), "recall[*]"),
+        Evaluate(se.Multiclass(), "precision[*]"),
+        Evaluate(se.Multiclass(), "recall[*]", prefix="other_"),
+    )
+    assert {"val_recall_2", "val_precision_2", "other_recall_2"} <= set(logged)
 
 
 def dice(images):
