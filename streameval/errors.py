@@ -16,6 +16,7 @@ SOFT_TARGETS = (
     "scores go in y_score=, and soft targets are not supported; for mixup, call update once for "
     "each of the two true labels, with that label's share as sample_weight="
 )
+COUNT_NAN_AS_WRONG = 'leave the row out with mask=, or count it as wrong with nan="miss"'
 COUNT_AS_WRONG = 'with the labels declared, unknown="miss" counts such a prediction as wrong'
 
 

@@ -84,6 +84,15 @@ def with_holes(rows, hole):
     return holed
 
 
+def with_nan(rows):
+    def spoiled(rng, n):
+        batch = rows(rng, n)
+        scores = batch["y_score"]
+        return batch | {"y_score": np.where(rng.random(scores.shape) < 0.1, np.nan, scores)}
+
+    return spoiled
+
+
 TAGS = ["O", "B-a", "I-a", "B-b-c", "I-b-c"]
 
 
@@ -150,6 +159,14 @@ KINDS = {
     ),
     "multilabel_tracked": Kind(
         lambda: se.Multilabel(ignore=-1, **TRACKED), with_holes(label_scores, -1)
+    ),
+    "binary_nan": Kind(lambda: se.Binary(nan="miss"), with_nan(binary_scores)),
+    "multiclass_nan": Kind(
+        lambda: se.Multiclass(scores="logit", nan="miss", **TRACKED), with_nan(class_scores)
+    ),
+    "multilabel_nan": Kind(
+        lambda: se.Multilabel(ignore=-1, nan="miss", **TRACKED),
+        with_nan(with_holes(label_scores, -1)),
     ),
     "spans": Kind(lambda: se.Spans(TAGS, ignore=-100), with_holes(sentences, -100)),
     "comparison": Kind(
@@ -226,6 +243,11 @@ def from_shuffled_shards(template, shards=7, **batch):
     order = np.random.default_rng(0).permutation(len(batch["y_true"]))
     states = [template.empty_like().update(**part(batch, r)) for r in np.array_split(order, shards)]
     return sum(se.from_bytes(state.to_bytes()) for state in states)
+
+
+def without_row_counts(values):
+    """Return flat results without nan_rows, which like `rows` counts rows whatever they weigh."""
+    return {key: value for key, value in values.items() if key[-1] != "nan_rows"}
 
 
 def flat(results, prefix=()):

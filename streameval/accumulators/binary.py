@@ -33,6 +33,9 @@ class Binary(SingleLabel, kind="Binary"):
             share a bin. None stays exact, and memory then grows with the distinct scores.
         unknown: What to do with a prediction that is missing or is not one of the labels. "error"
             refuses the batch, and "miss" counts the row as wrong.
+        nan: What to do with a score that is NaN. "error" refuses the batch. "miss" counts the row
+            as wrong, with the worst possible score. The metric "nan_rows" says how many rows had
+            one.
 
     Raises:
         InputError: If a setting is invalid, or does not fit the others.
@@ -56,6 +59,7 @@ class Binary(SingleLabel, kind="Binary"):
         calibration: bool = True,
         max_bins: int | None = 65_536,
         unknown: Literal["error", "miss"] = "error",
+        nan: Literal["error", "miss"] = "error",
     ) -> None:
         spec = Spec.of_task(
             BinarySpec,
@@ -65,6 +69,7 @@ class Binary(SingleLabel, kind="Binary"):
             threshold=threshold,
             scores=scores,
             unknown=unknown,
+            nan=nan,
             curves=curves,
             calibration=calibration,
             max_bins=max_bins,

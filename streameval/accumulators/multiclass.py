@@ -34,6 +34,9 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         ranking: Whether to keep ranking metrics, such as MRR and NDCG.
         unknown: What to do with a prediction that is missing or is not one of the labels. "error"
             refuses the batch, and "miss" counts the row as wrong.
+        nan: What to do with a score that is NaN. "error" refuses the batch. "miss" counts the row
+            as wrong, as it does one whose largest logit is infinite. The metric "nan_rows" says how
+            many rows had one.
 
     Raises:
         InputError: If a setting is invalid, or does not fit the others.
@@ -56,6 +59,7 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         max_bins: int | None = 4_096,
         ranking: bool = False,
         unknown: Literal["error", "miss"] = "error",
+        nan: Literal["error", "miss"] = "error",
     ) -> None:
         spec = Spec.of_task(
             MulticlassSpec,
@@ -63,6 +67,7 @@ class Multiclass(SingleLabel, kind="Multiclass"):
             ignore=ignore,
             scores=scores,
             unknown=unknown,
+            nan=nan,
             curves=curves,
             calibration=calibration,
             max_bins=max_bins,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from streameval.accumulators.base import snapshot_of
 from streameval.accumulators.score_metrics import ScoreMetrics
@@ -34,6 +34,9 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
         max_bins: How many distinct scores a label's curves keep exactly. Beyond that, nearby scores
             share a bin. None stays exact, and memory then grows with the distinct scores.
         ranking: Whether to keep ranking metrics, such as MRR and NDCG.
+        nan: What to do with a score that is NaN. "error" refuses the batch. "miss" counts that
+            label of the row as wrong, with the worst possible score. The metric "nan_rows" says how
+            many rows had one.
 
     Raises:
         InputError: If a setting is invalid, or does not fit the others.
@@ -57,6 +60,7 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
         calibration: bool = False,
         max_bins: int | None = 4_096,
         ranking: bool = False,
+        nan: Literal["error", "miss"] = "error",
     ) -> None:
         spec = Spec.of_task(
             MultilabelSpec,
@@ -64,6 +68,7 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
             ignore=ignore,
             threshold=threshold,
             scores=scores,
+            nan=nan,
             curves=curves,
             calibration=calibration,
             max_bins=max_bins,

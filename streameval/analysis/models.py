@@ -48,7 +48,9 @@ def metric_inputs(snapshot: Snapshot) -> MetricInputs:
     if task.name == "binary":
         positive = 1 if ids is None else 0
     confusion = _confusion(counts, labels, ids)
-    expects_misses = "unknown" in task.settings
+    expects_misses = "unknown" in task.settings or (
+        task.name == "multiclass" and "nan" in task.settings
+    )
     return MetricInputs(task.name, labels, counts, confusion, scores, positive, expects_misses)
 
 
@@ -57,7 +59,9 @@ def paired_models(snapshot: Snapshot) -> PairedIntervals:
     task = snapshot.spec.task
     a = metric_inputs(snapshot.model("a"))
     b = metric_inputs(snapshot.model("b"))
-    for inputs in (a, b):
+    for inputs, rival in ((a, b), (b, a)):
+        if inputs.kept_scores is not None:
+            inputs.kept_scores.rival_counts = rival.counts
         inputs.is_compared = True
         inputs.shares_labels = not task.is_single_label
     ids = task.shown_labels(snapshot.counts.labels)[1]

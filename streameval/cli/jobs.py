@@ -143,6 +143,7 @@ _SETTING_PARSERS: dict[str, Callable[[Any], Any]] = {
     "threshold": _parse_thresholds,
     "scores": str,
     "unknown": str,
+    "nan": str,
     "top_k": _parse_top_k,
     "curves": bool,
     "calibration": bool,

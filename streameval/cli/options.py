@@ -252,6 +252,12 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
         "its row as bad (error), or count it as a wrong answer (miss). Default: error.",
     )
     group.add_argument(
+        "--nan",
+        choices=("error", "miss"),
+        help="What to do with a score that is NaN or blank: treat its row as bad (error), or "
+        "count it as a wrong prediction (miss). Default: error.",
+    )
+    group.add_argument(
         "--top-k",
         **_SEVERAL,
         metavar="K",

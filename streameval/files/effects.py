@@ -9,7 +9,16 @@ from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.roles import PREDICTIONS, SCORES
 from streameval.state.spec import Spec
 
-SCORE_SETTINGS = ("threshold", "scores", "curves", "calibration", "ranking", "top_k", "max_bins")
+SCORE_SETTINGS = (
+    "threshold",
+    "scores",
+    "curves",
+    "calibration",
+    "ranking",
+    "top_k",
+    "max_bins",
+    "nan",
+)
 """The settings that act only on scores."""
 
 

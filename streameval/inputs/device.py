@@ -42,6 +42,12 @@ class Reduced:
     def __getitem__(self, rows: Any) -> Reduced:
         return Reduced(self.facts[rows], self.width)
 
+    def with_first_on_top(self, rows: Array) -> Reduced:
+        """Return a copy in which some rows predict the first column, whatever their scores."""
+        facts = np.asarray(self.facts).copy()
+        facts[rows, _TOP_COLUMN] = 0
+        return Reduced(facts, self.width)
+
 
 def reduced(scores: Any, true: Any, limits: tuple[float, float], max_rank: int) -> Reduced:
     """Return the reduced form of a tensor of scores, which must lie within `limits`.
@@ -76,6 +82,13 @@ def fetched(scores: Any) -> Array:
     if isinstance(scores, Reduced):
         return np.asarray(scores.facts[:, _SCORE_RANGE])
     return from_torch(scores) if on_device(scores) else scores
+
+
+def largest(scores: Any) -> Array:
+    """Return each row's largest score, which is NaN if any of its scores is."""
+    if isinstance(scores, Reduced) or not on_device(scores):
+        return np.asarray(fetched(scores).max(axis=1))
+    return from_torch(scores.amax(dim=1))
 
 
 def top(scores: Any, limits: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from streameval import kernels
-from streameval.errors import MissingError, RowError, brief
+from streameval.errors import COUNT_NAN_AS_WRONG, MissingError, RowError, brief
 from streameval.inputs import device
 from streameval.inputs.device import SLACK
 from streameval.inputs.values import Array, as_matrix, as_numbers
@@ -121,15 +121,22 @@ class Predictor:
             row = bad_rows[0]
             score = cells[row, is_bad[row].argmax()]
             if np.isnan(score):
-                raise MissingError("y_score", bad_rows, "a score is NaN or missing")
+                error = MissingError("y_score", bad_rows, "a score is NaN or missing")
+                error.remedy = COUNT_NAN_AS_WRONG
+                raise error
             problem = f"{brief(score)} is not a probability{_REMEDIES.get(self.scale, '')}"
             raise RowError("y_score", bad_rows, problem)
         if self._needs_softmax:
             bad_rows = np.isinf(cells.max(axis=1)).nonzero()[0]
             if len(bad_rows):
                 problem = "the largest logit is infinite, so softmax is undefined"
+                problem += '; nan="miss" counts such a row as wrong'
                 raise RowError("y_score", bad_rows, problem)
         return scores.clip(low, high)
+
+    def checked_entries(self, scores: Array, offsets: Array, counted: Array | None) -> Array:
+        """Return what `checked` does, for the entries of sparse rows that start at `offsets`."""
+        return Predictor(self.scale).checked(scores, counted)
 
 
 def rank(scores: Any, true: Array, max_rank: int, out: Array) -> None:

@@ -67,9 +67,9 @@ class SparseScores:
         """
         if self.top().min() != kernels.UNKNOWN:
             return self.rows
-        self._check_ids()
+        self.check_ids()
         try:
-            scores = Predictor(self._predictor.scale).checked(self.scores, counted)
+            scores = self._predictor.checked_entries(self.scores, self.rows.offsets, counted)
         except RowError as error:
             raise error.at(np.unique(self.rows.row_of(error.rows))) from None
         return Ragged(self.rows.offsets, self.ids, scores)
@@ -82,7 +82,7 @@ class SparseScores:
             error.remedy = COUNT_AS_WRONG if may_miss else "give every row a score"
             raise error
 
-    def _check_ids(self) -> None:
+    def check_ids(self) -> None:
         """Raise for the rows with an id that is out of range or repeated."""
         rows = self.row_of_entry
         is_outside = (self.ids < 0) | (self.ids >= self.width)

@@ -37,6 +37,10 @@ def unanswered(inputs: MetricInputs, query: Query) -> Any:
     return ratio(inputs.confusion.missed, inputs.total)
 
 
+def nan_rows(inputs: MetricInputs, query: Query) -> Any:
+    return inputs.scores.nan_rows()
+
+
 def cohen_kappa(inputs: MetricInputs, query: Query) -> Any:
     return confusion.cohen_kappa(inputs.confusion)
 
@@ -136,8 +140,7 @@ def _weighted_kappa(inputs: MetricInputs, power: int) -> Any:
     if inputs.labels.is_text and not inputs.labels.fixed:
         raise InputError("weighted kappa uses the labels' order: declare it with labels=")
     if inputs.confusion.missed.any():
-        which = "outside the declared labels" if inputs.expects_misses else "of the ignored value"
-        raise InputError(f"weighted kappa has no distance for predictions {which}")
+        raise InputError(f"weighted kappa has no distance for predictions {inputs.misses_in_words}")
     return confusion.weighted_kappa(inputs.confusion, inputs.listed, power)
 
 

@@ -48,6 +48,18 @@ class MetricInputs:
         return self.kept_scores
 
     @property
+    def counts_nan(self) -> bool:
+        """Whether rows with NaN scores are counted, as wrong."""
+        return self.kept_scores is not None and self.kept_scores.tracking.counts_nan
+
+    @property
+    def misses_in_words(self) -> str:
+        """Return the words after "predictions" that say which of them are misses."""
+        if self.counts_nan and self.task == "multiclass":
+            return "that are no label"
+        return "outside the declared labels" if self.expects_misses else "of the ignored value"
+
+    @property
     def confusion(self) -> Confusion:
         """Return the predictions of a task with one label a row."""
         assert isinstance(self.predictions, Confusion)

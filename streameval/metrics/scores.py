@@ -16,6 +16,7 @@ from streameval.state.counting.counts import Counts
 from streameval.state.tables.table import Table
 from streameval.state.tallies.calibration import BINS, Calibration
 from streameval.state.tallies.fixed_point import FixedPointSums
+from streameval.state.tallies.nan_rows import NAN_ROWS
 from streameval.state.tallies.sketch import Sketch, sketch_starts
 from streameval.state.tallies.tally import ROWS, Tally
 from streameval.state.tallies.tracking import Tracking
@@ -31,6 +32,7 @@ _HOW_TO_TRACK = {
     "calibration": 'calibration=True, and scores="probability" or "logit"',
     "losses": 'calibration=True, and scores="probability" or "logit"',
     "top_k": "that k in top_k=",
+    "nan": 'nan="miss"',
 }
 
 
@@ -52,6 +54,8 @@ class Scores:
         self.tracking = tracking
         self._columns = columns
         self._warned = warned
+        self.rival_counts: Counts | None = None
+        """The other model's counts, in a comparison."""
 
     def warn_of_wide_bounds(self) -> None:
         """Say, once for each accumulator, that an area is known only roughly."""
@@ -76,10 +80,21 @@ class Scores:
         if not is_tracked:
             how = _HOW_TO_TRACK.get(option, f"{option}=True")
             return f"was not tracked; make the accumulator with {how}"
+        if option == "nan":
+            return ""
         if self._unscored:
             return (
                 f"needs a score for every row, and {self._unscored:,} were counted without one; "
                 "pass the scores as y_score"
+            )
+        # One wrong row can lower a calibration error, and cannot be worst for every class's curve.
+        has_no_worst = option == "calibration" or (
+            option == "curves" and tracking.task == "multiclass"
+        )
+        if has_no_worst and self._has_nan:
+            return (
+                "has no worst case for the rows with NaN scores, which nan_rows counts; use "
+                "log_loss, or leave those rows out with mask="
             )
         return ""
 
@@ -162,6 +177,18 @@ class Scores:
         terms = self.entries("ranking")
         rows, sums = terms.sum(terms.keys[:, 0] == ranking.term_of(name, k))
         return ratio(sums, rows)
+
+    def nan_rows(self) -> Any:
+        """Return how many rows had a NaN score."""
+        return self.entries("nan").sum()
+
+    @property
+    def _has_nan(self) -> bool:
+        """Whether this model, or one that it is compared with, had a NaN score."""
+        if not self.tracking.counts_nan:
+            return False
+        models = [self.counts] if self.rival_counts is None else [self.counts, self.rival_counts]
+        return any(len(counts[NAN_ROWS.name]) for counts in models)
 
     @cached
     def _unscored(self) -> int:

@@ -138,6 +138,14 @@ TABLE = [
     _loss("normalized_entropy", formulas.normalized_entropy, listed=False),
     _loss("brier", formulas.brier, span=_UNIT),
     _loss("ece", formulas.ece, needs="calibration", span=_UNIT),
+    Definition(
+        "nan_rows",
+        ROW_TASKS,
+        formulas.nan_rows,
+        higher_is_better=False,
+        needs="nan",
+        span=_POSITIVE,
+    ),
     # Metrics of each row's k best scores.
     Definition(
         "top_{}_accuracy", ("multiclass",), formulas.top_k_accuracy, needs="top_k", share=SOME_ROWS

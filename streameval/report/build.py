@@ -38,7 +38,7 @@ def report_of(
     inputs = method.inputs
     usual = [query.name for query in names.listed(inputs)]
     metrics = names.values(names.queries([*usual, *more], inputs), inputs)
-    notes = [*_notes(inputs), *_curve_notes(inputs)]
+    notes = [*nan_notes(inputs), *_notes(inputs), *_curve_notes(inputs)]
     intervals = None
     if with_intervals:
         intervals = intervals_of(method, more, per_label=True)
@@ -99,6 +99,17 @@ def extended_headline(headline: tuple[str, ...], more: Sequence[MetricOrName]) -
     return tuple(dict.fromkeys([*headline, *map(str, more)]))
 
 
+def nan_notes(inputs: MetricInputs, model: str = "") -> Iterator[str]:
+    """Yield a note if any rows had NaN scores. `model` names one of a comparison."""
+    rows = int(inputs.scores.nan_rows()) if inputs.counts_nan else 0
+    if rows:
+        whose = f" from model {model}" if model else ""
+        yield (
+            f"{counted(rows, 'row')} had NaN scores{whose}, which count as wrong predictions. "
+            "Metrics of scores take the worst case, or are left out if they have none."
+        )
+
+
 def _notes(inputs: MetricInputs) -> Iterator[str]:
     """Yield notes on a model that is no better than a baseline, on misses, and on weights."""
     if inputs.task == "mean" or not inputs.total:
@@ -116,10 +127,7 @@ def _notes(inputs: MetricInputs) -> Iterator[str]:
             )
         missed = float(inputs.predictions.missed)
         if missed:
-            which = (
-                "outside the declared labels" if inputs.expects_misses else "of the ignored value"
-            )
-            yield f"Predictions {which} count as misses: {amount(missed)}."
+            yield f"Predictions {inputs.misses_in_words} count as misses: {amount(missed)}."
     never = labels[(outcomes.predicted == 0) & (outcomes.support > 0)]
     if len(never):
         were = "was" if len(never) == 1 else "were"

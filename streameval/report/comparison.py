@@ -14,7 +14,7 @@ from streameval.metrics.multiple_tests import ALPHA
 from streameval.metrics.paired import PairedIntervals
 from streameval.metrics.queries import Query
 from streameval.metrics.table import PER_LABEL
-from streameval.report.build import extended_headline, interval_note, parsable_queries
+from streameval.report.build import extended_headline, interval_note, nan_notes, parsable_queries
 from streameval.report.report import Report
 from streameval.report.verdicts import compared_by, verdict
 from streameval.words import counted
@@ -45,6 +45,7 @@ def comparison_report(
         notes = [interval_note(method, queries, judged["intervals"])]
         if method is paired and not a.counts.weighted:  # The test takes rows as independent.
             notes.insert(0, _mcnemar_note(paired))
+    notes += [*nan_notes(a, "A"), *nan_notes(b, "B")]
     if "roc_auc" in queries:
         headline = (*headline, "roc_auc")
     return Report(

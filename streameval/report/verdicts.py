@@ -25,7 +25,7 @@ _OF_SCORES = "roc_auc", "roc_auc_macro", "average_precision", "average_precision
 
 def compared_by(headline: Sequence[str], available: Container[str]) -> list[str]:
     """Return the metrics on which two models are shown, out of those that they have."""
-    wanted = "accuracy", *headline, "subset_accuracy", "mcc", "unanswered", *_OF_SCORES
+    wanted = "accuracy", *headline, "subset_accuracy", "mcc", "unanswered", "nan_rows", *_OF_SCORES
     return [name for name in dict.fromkeys(wanted) if name in available]
 
 

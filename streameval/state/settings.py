@@ -117,13 +117,14 @@ def tracking(
 ) -> tuple[Tracking, dict[str, Any]]:
     """Return the optional tallies that a constructor's `options` ask for, and their settings.
 
-    The options are `max_bins`, `top_k`, and a switch for any other of OPTIONAL_TALLIES.
+    The options are `max_bins`, `top_k`, `nan`, and a switch for any other of OPTIONAL_TALLIES.
     """
     switches = dict(options)
     max_bins = switches.pop("max_bins")
     if max_bins is not None:
         max_bins = whole("max_bins", max_bins, least=2)
     top_k = _top_k(switches.pop("top_k", ()))
+    switches["nan"] = choice("nan", switches.get("nan", "error"), ("error", "miss")) == "miss"
     for name, value in switches.items():
         if name not in OPTIONAL_TALLIES:
             raise InputError(f"there is no option {brief(name)}")
@@ -156,7 +157,7 @@ def tracking(
     # Later options are saved only when they are on, so that earlier states have equal settings.
     for name, value in switches.items():
         if value:
-            saved[name] = True
+            saved[name] = "miss" if name == "nan" else True
     return Tracking(score_settings, tallies, is_scale_unstated and "curves" in tallies), saved
 
 

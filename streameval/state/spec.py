@@ -22,7 +22,7 @@ from streameval.state.slice_spec import SliceSpec
 from streameval.state.task_specs import TASKS, TaskSpec
 from streameval.state.tasks.sliced import SlicedTask
 
-_UNSAVED_DEFAULTS = {"unknown": "error", "timezone": "UTC"}
+_UNSAVED_DEFAULTS = {"unknown": "error", "nan": "error", "timezone": "UTC"}
 """Saved settings leave out these defaults, and options that are off."""
 
 _PLAIN_TYPES = frozenset([bool, int, float, str, type(None)])

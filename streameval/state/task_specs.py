@@ -25,6 +25,7 @@ from streameval.state.tallies.tally import PAIRS
 from streameval.state.tallies.tracking import TaskName, Tracking
 from streameval.state.tasks.mean import MeanTask
 from streameval.state.tasks.multilabel import MultilabelTask
+from streameval.state.tasks.nan_misses import NanBinaryTask, NanMulticlassTask, NanMultilabelTask
 from streameval.state.tasks.paired import PairedTask
 from streameval.state.tasks.single_label import BinaryTask, SingleLabelTask
 from streameval.state.tasks.spans import SpansTask
@@ -138,7 +139,8 @@ class BinarySpec(TaskSpec):
             **checks.unknown(unknown, negative is not None, "positive= and negative="),
         }
         counts_misses = "unknown" in settings
-        writer = BinaryTask(positive, negative, ignore, tracking, threshold, counts_misses)
+        task_type = NanBinaryTask if tracking.counts_nan else BinaryTask
+        writer = task_type(positive, negative, ignore, tracking, threshold, counts_misses)
         return cls(MappingProxyType(settings), writer, tracking)
 
     def shown_labels(self, counted: Vocabulary) -> tuple[Vocabulary, Array | None]:
@@ -191,9 +193,10 @@ class MulticlassSpec(TaskSpec):
             **checks.unknown(unknown, declared.fixed, "labels="),
         }
         counts_misses = "unknown" in settings
+        task_type = NanMulticlassTask if tracking.counts_nan else SingleLabelTask
         return cls(
             MappingProxyType(settings),
-            SingleLabelTask(declared, ignore, tracking, counts_misses),
+            task_type(declared, ignore, tracking, counts_misses),
             tracking,
         )
 
@@ -238,9 +241,10 @@ class MultilabelSpec(TaskSpec):
             "threshold": threshold,
             **score_settings,
         }
+        task_type = NanMultilabelTask if tracking.counts_nan else MultilabelTask
         return cls(
             MappingProxyType(settings),
-            MultilabelTask(declared, ignore, tracking, threshold),
+            task_type(declared, ignore, tracking, threshold),
             tracking,
         )
 

@@ -6,7 +6,7 @@ import pytest
 import streameval as se
 from streameval.accumulators.base import snapshot_of
 from streameval.state.tables.table import Table
-from tests.kinds import close, every_kind, every_weighable_kind, flat
+from tests.kinds import close, every_kind, every_weighable_kind, flat, without_row_counts
 
 
 def doubled_until_refused(acc):
@@ -40,7 +40,8 @@ def test_the_largest_state_gives_the_same_values(kind):
     acc = kind.filled()
     largest, _ = doubled_until_refused(acc)
     assert largest.rows > 2**35
-    assert flat(se.from_bytes(largest.to_bytes()).compute()) == close(flat(acc.compute()))
+    found = without_row_counts(flat(se.from_bytes(largest.to_bytes()).compute()))
+    assert found == close(without_row_counts(flat(acc.compute())))
 
 
 def test_many_labels_of_few_positives_do_not_overflow_their_true_negatives():

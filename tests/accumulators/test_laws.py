@@ -10,7 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streameval as se
-from tests.kinds import KINDS, close, every_kind, every_weighable_kind, flat, part
+from tests.kinds import (
+    KINDS,
+    close,
+    every_kind,
+    every_weighable_kind,
+    flat,
+    part,
+    without_row_counts,
+)
 from tests.memory import memory_held
 
 ROWS = 60
@@ -63,7 +71,8 @@ def test_a_whole_weight_is_a_repeated_row(kind):
     batch, weights = kind.sample(ROWS), np.arange(ROWS) % 3 + 1
     repeated = kind.make().update(**part(batch, np.repeat(np.arange(ROWS), weights)))
     weighted = kind.make().update(**batch, sample_weight=weights)
-    assert flat(weighted.compute()) == close(flat(repeated.compute()))
+    found = without_row_counts(flat(weighted.compute()))
+    assert found == close(without_row_counts(flat(repeated.compute())))
 
 
 @every_weighable_kind

@@ -4,7 +4,14 @@ from __future__ import annotations
 
 import re
 
-from streameval.errors import COUNT_AS_WRONG, SOFT_TARGETS, MissingError, RowError, UnskippableError
+from streameval.errors import (
+    COUNT_AS_WRONG,
+    COUNT_NAN_AS_WRONG,
+    SOFT_TARGETS,
+    MissingError,
+    RowError,
+    UnskippableError,
+)
 from streameval.files.cells.roles import PREDICTIONS, SCORES, Roles
 from streameval.files.rows import Rows, unprefixed_name
 
@@ -66,6 +73,8 @@ def _remedy(error: RowError) -> str:
         return _ANSWER_REMEDY if error.argument in PREDICTIONS else ""
     if error.remedy == COUNT_AS_WRONG:
         return _ANSWER_REMEDY
+    if error.remedy == COUNT_NAN_AS_WRONG:
+        return 'correct it in the file, or count such rows as wrong with nan="miss"'
     if error.remedy == SOFT_TARGETS:
         return _FRACTION_REMEDY
     is_of_the_model = error.argument in (*PREDICTIONS, *SCORES)

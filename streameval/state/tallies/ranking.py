@@ -57,6 +57,16 @@ class Ranking(FixedPointSums):
         ks, gains = cutoffs(self.top_k, scores.shape[1])
         measure(np.ascontiguousarray(scores), truth, ks, gains, out)
 
+    def worst_of_classes(self, classes: int) -> list[float]:
+        """Return the terms of a row whose true class comes last, and is in no top k."""
+        last = {
+            "lrap": 1 / classes,
+            "coverage_error": classes,
+            "ranking_loss": 1,
+            "mrr": 1 / classes,
+        }
+        return [last[name] for name in MEASURES] + [0] * (self.terms - len(MEASURES))
+
     def count(self, rows: BufferedRows) -> Table:
         slots, places = places_of([rows.slots], rows.slots)
         dtype = np.int64 if rows.weights is None else np.float64

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from streameval.inputs.scores import Scale
 from streameval.state.tallies.calibration import Calibration
 from streameval.state.tallies.label_sets import HitsAtK
+from streameval.state.tallies.nan_rows import NAN_ROWS
 from streameval.state.tallies.ranking import Ranking
 from streameval.state.tallies.sketch import Sketch
 from streameval.state.tallies.tally import RANKS, Tally
@@ -53,10 +54,11 @@ OPTIONAL_TALLIES: dict[str, Callable[[ScoreSettings], Tally]] = {
     "calibration": _calibration,
     "top_k": _top_k,
     "ranking": _ranking,
+    "nan": lambda settings: NAN_ROWS,
 }
 """How to make each optional tally, by the name of the constructor's option that turns it on."""
 
-_FROM_RANKS = {"top_k", "ranking"}
+_FROM_RANKS = {"top_k", "ranking", "nan"}
 """These read what the task works out from a row's scores. The rest read the scores themselves."""
 
 
@@ -72,11 +74,13 @@ class Tracking:
         by_option: Mapping[str, Tally],
         is_scale_unstated: bool = False,
     ) -> None:
+        self.task = settings.task
         self.scale = settings.scale
         self.max_bins = settings.max_bins
         self.top_k = settings.top_k
         self.is_scale_unstated = is_scale_unstated
         self.by_option = by_option
+        self.counts_nan = "nan" in by_option
         self.tallies = list(by_option.values())
         self.needs_every_score = not by_option.keys() <= _FROM_RANKS
 

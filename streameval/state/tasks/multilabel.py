@@ -54,6 +54,7 @@ class MultilabelTask(Task):
     """
 
     ids = ITEMS_END + 1
+    predictor_type = Predictor
 
     def __init__(
         self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, threshold: Any
@@ -61,7 +62,7 @@ class MultilabelTask(Task):
         squares = map(Squares.of, (OUTCOMES, OVERLAPS))
         super().__init__(declared, ignore, [OUTCOMES, OVERLAPS, *tracking.tallies, *squares])
         self.tracking = tracking
-        self._predictor = Predictor(tracking.scale, threshold)
+        self._predictor = self.predictor_type(tracking.scale, threshold)
         self._thresholds = np.ravel(threshold).astype(np.float64)
         self._ignored_cell = None if isinstance(ignore, str | None) else float(ignore)
 

@@ -56,6 +56,10 @@ class SingleLabelTask(Task):
     `threshold`, each row has one score, which predicts label 1 by reaching it.
     """
 
+    predictor_type = Predictor
+    predicts_no_label = False
+    """Whether scores may predict no label, so that misses need an id even without `misses`."""
+
     def __init__(
         self,
         declared: Vocabulary,
@@ -65,7 +69,7 @@ class SingleLabelTask(Task):
         pairs: Tally = PAIRS,
         threshold: float | None = None,
     ) -> None:
-        if misses and ignore is None:
+        if (misses or self.predicts_no_label) and ignore is None:
             ignore = _NO_LABEL
         super().__init__(declared, ignore, [pairs, *tracking.tallies, Squares.of(pairs)])
         self.misses = misses
@@ -80,7 +84,9 @@ class SingleLabelTask(Task):
         takes_softmax = self.has_columns and self._keeps_scores and tracking.scale == "logit"
         self._takes_softmax = takes_softmax
         checked: CheckedScale = "unstated" if tracking.is_scale_unstated else tracking.scale
-        self._predictor = Predictor(checked, 0.0 if threshold is None else threshold, takes_softmax)
+        self._predictor = self.predictor_type(
+            checked, 0.0 if threshold is None else threshold, takes_softmax
+        )
 
     def read(
         self,
