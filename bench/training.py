@@ -6,10 +6,12 @@ It runs on a GPU if there is one.
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import torchmetrics
 
 import streameval as se
 from bench.harness import ROUNDS, duration, ratio, short, wanted
@@ -20,6 +22,7 @@ ROWS = 256
 STEPS = 200
 TARGETS = {10: 3, 1000: 3}
 """The target ratio, by the number of classes."""
+COLLECTION_TARGET = 5
 
 
 class Timing(NamedTuple):
@@ -71,14 +74,46 @@ def one_round(classes: int) -> tuple[float, float, float]:
     return ours.step, ours.update, theirs.update
 
 
+def collection_round() -> tuple[float, float, float]:
+    """Return what `one_round` does, for two heads and a loss for each row."""
+    classes = 10
+    ours = se.Collection(
+        {"intent": se.Multiclass(classes), "topic": se.Multiclass(classes), "loss": se.Mean()}
+    )
+    heads = [torchmetrics.MetricCollection([unchecked_matrix(classes)]).to(DEVICE) for _ in "ab"]
+    mean = torchmetrics.MeanMetric().to(DEVICE)
+    losses = torch.rand(ROWS, device=DEVICE)
+
+    def update_ours(labels: torch.Tensor, logits: torch.Tensor) -> None:
+        head = {"y_true": labels, "y_score": logits}
+        ours.update(intent=head, topic=head, loss={"values": losses})
+
+    def update_theirs(labels: torch.Tensor, logits: torch.Tensor) -> None:
+        for head in heads:
+            head.update(logits, labels)
+        mean.update(losses)
+
+    our_timing = train(classes, update_ours)
+    their_timing = train(classes, update_theirs)
+    [matrix] = heads[1].compute().values()
+    np.testing.assert_array_equal(ours["topic"].confusion_matrix(), matrix.cpu())
+    np.testing.assert_allclose(ours["loss"].mean(), mean.compute().item(), rtol=1e-4)
+    return our_timing.step, our_timing.update, their_timing.update
+
+
 def table() -> Iterator[list[str]]:
     where = torch.cuda.get_device_name() if DEVICE == "cuda" else "CPU"
     yield [f"An update on {where}", "The step", "streameval", "torchmetrics", "Ratio", "Target"]
-    for classes, target in TARGETS.items():
-        work = f"{ROWS} rows, {classes:,} classes"
+    races: list[tuple[str, Callable[[], tuple[float, float, float]], float]] = [
+        (f"{ROWS} rows, {classes:,} classes", partial(one_round, classes), target)
+        for classes, target in TARGETS.items()
+    ]
+    collection = f"A `Collection` of two heads and a `Mean`, {ROWS} rows"
+    races.append((collection, collection_round, COLLECTION_TARGET))
+    for work, run_round, target in races:
         if not wanted(work):
             continue
-        rounds = [one_round(classes) for _ in range(ROUNDS)]
+        rounds = [run_round() for _ in range(ROUNDS)]
         step, ours, peer = map(statistics.median, zip(*rounds, strict=True))
         marked = ratio(peer / ours) + short(peer / ours >= target)
         yield [work, *map(duration, (step, ours, peer)), marked, f"{target:g}x"]

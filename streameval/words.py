@@ -13,6 +13,8 @@ _MOST_DIGITS = 15
 
 def number(value: float) -> str:
     """Return a metric's value to four decimal places, or "n/a" for NaN."""
+    if abs(value) >= 1e12:  # A mean may have hundreds of digits.
+        return f"{value:.4e}"
     return "n/a" if math.isnan(value) else f"{value:.4f}"
 
 

@@ -468,6 +468,9 @@ class Collection:
         loaded = self.empty_like().merge(saving.from_bytes(data))
         while_locked(self._ledgers, lambda: self._become(loaded))
 
+    def __copy__(self) -> Self:
+        return self.copy()
+
     def __getstate__(self) -> dict[str, Any]:
         """Pickle a copy of each member, which keeps any class of the user's own."""
         state = vars(self.copy())

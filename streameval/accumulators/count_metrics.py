@@ -650,7 +650,9 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
             [(1, 2, 1)]
         """
         n = checks.whole("n", n, least=0)
-        question = partial(confusion.most_confused, n=n, ignore=self.spec.task.settings["ignore"])
+        question = partial(
+            confusion.most_confused, n=n, ignore=self.spec.task.settings.get("ignore")
+        )
         return self._ask(values.ask_one_model, "a list of mistakes", question)
 
     def _value(self, name: str, number: float | None = None, labels: Any = None) -> Value:

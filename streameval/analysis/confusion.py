@@ -15,6 +15,7 @@ from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
 from streameval.kernels import MISS
 from streameval.metrics.arithmetic import ratio
 from streameval.metrics.confusion import Confusion
+from streameval.metrics.means import NO_LABELS
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.state import settings as checks
 from streameval.state.counting.counts import Counts
@@ -31,6 +32,8 @@ _AXES_TO_SUM: dict[str, Any] = {"true": -1, "pred": -2, "all": (-2, -1)}
 def confusion_matrix(inputs: MetricInputs, labels: Any, normalize: str | None) -> Array:
     """Return a single-label task's matrix, or a multilabel task's 2 by 2 matrix for each label."""
     checks.choice("normalize", normalize, [None, *_AXES_TO_SUM])
+    if inputs.task == "mean":
+        raise InputError(NO_LABELS)
     if inputs.task == "spans":
         raise InputError("spans have no confusion matrix, as they have no true negatives")
     if inputs.task == "multilabel":

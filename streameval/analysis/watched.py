@@ -45,6 +45,11 @@ class Watched:
         else:
             metric = read
 
+        if spec.task.name == "mean":
+            raise InputError(
+                "an alarm cannot watch a Mean, only a share of rows; to hold each window's mean to "
+                "a bound, use require_each="
+            )
         found = names.look_up(metric)
         query = None
         if found is not None and not spec.is_comparison:

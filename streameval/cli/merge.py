@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from streameval.cli import states
-from streameval.files.saved_states import load_merged
+from streameval.files.saved_states import load_merged_of_any_kind
 from streameval.files.targets import check_state_target
 
 USAGE = "STATE... -o STATE [options]"
@@ -29,5 +29,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     check_state_target(arguments.save)
-    load_merged(arguments.states, arguments.allow_overlap).save(arguments.save)
+    load_merged_of_any_kind(arguments.states, arguments.allow_overlap).save(arguments.save)
     return 0

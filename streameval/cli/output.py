@@ -20,6 +20,7 @@ from streameval.metrics.verdicts import FAILED, PASSED, Verdict
 from streameval.metrics.wildcards import refuse_wildcard
 from streameval.report import findings, gate_sentences
 from streameval.report.checks import metrics_of_parts
+from streameval.report.collection import CollectionReport
 from streameval.report.report import MAX_LINES, Report
 from streameval.state.spec import Spec
 from streameval.words import some_of
@@ -134,7 +135,7 @@ def show(
         storage.write(arguments.html, report.to_html().encode())
     if arguments.format:
         max_lines = None if arguments.all_labels else MAX_LINES
-        print(_rendered(report, arguments.format, max_lines), flush=True)
+        print(rendered(report, arguments.format, max_lines), flush=True)
         for alarm in report.alarms or ():
             if alarm["until"] is None:
                 say_alarm(alarm)
@@ -176,7 +177,8 @@ def _listing_options(arguments: Namespace, spec: Spec) -> dict[str, Any]:
     return options
 
 
-def _rendered(report: Report, format: str, max_lines: int | None) -> str:
+def rendered(report: Report | CollectionReport, format: str, max_lines: int | None) -> str:
+    """Return a report as text in one of FORMATS."""
     if format == "json":
         return json.dumps(report.to_dict(), indent=2)
     if format == "csv":

@@ -2,11 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
+from streameval.accumulators.collection import Collection
 from streameval.accumulators.windowed import Windowed
-from streameval.cli import gates, output, states
-from streameval.errors import InputError
+from streameval.cli import collection, gates, output, states
+from streameval.errors import InputError, brief
 from streameval.files.cells.spelling import scalar
-from streameval.files.saved_states import check_dimensions, load_merged
+from streameval.files.saved_states import check_dimensions, load_merged_of_any_kind
 from streameval.files.targets import check_target
 
 USAGE = "STATE... [options]"
@@ -30,6 +31,12 @@ def configure(parser: ArgumentParser) -> None:
         choices=["skip"],
         help="Let gates and alarms pass even though follow skipped bad rows. Default: skipped "
         "rows make them inconclusive.",
+    )
+    parser.add_argument(
+        "--member",
+        metavar="NAME",
+        help="Report only this member of a saved Collection. Default: report every member, and "
+        "take names such as loss/mean.",
     )
     group = parser.add_argument_group("saved groups and time windows")
     group.add_argument(
@@ -56,9 +63,27 @@ def configure(parser: ArgumentParser) -> None:
     output.add_output(parser)
 
 
+def _defaults() -> Namespace:
+    """Return the value that each flag has when it is not given."""
+    parser = ArgumentParser()
+    configure(parser)
+    return parser.parse_args(["STATE"])
+
+
 def run(arguments: Namespace) -> int:
     check_target(arguments.html, arguments.states)
-    acc = load_merged(arguments.states, arguments.allow_overlap)
+    acc = load_merged_of_any_kind(arguments.states, arguments.allow_overlap)
+    if isinstance(acc, Collection):
+        if arguments.member is None:
+            return collection.show(arguments, _defaults(), acc)
+        if arguments.member not in acc:
+            raise InputError(
+                f"there is no member named {brief(arguments.member)}; the members are "
+                f"{brief(list(acc))}"
+            )
+        acc = dict(acc.items())[arguments.member]
+    elif arguments.member is not None:
+        raise InputError("--member does not apply, since this state is not a Collection")
     acc.accept(gaps=arguments.accept_gaps, skipped_rows=arguments.on_bad_row == "skip")
     needs_windows = bool(arguments.every) or arguments.time is not None
     check_dimensions(acc, arguments.by, needs_windows)

@@ -62,7 +62,7 @@ def _fingerprint(acc: Accumulator) -> bytes:
     """Return checksums of the buffered rows in order, or nothing if chance could repeat them."""
     fingerprint = b""
     for rows in buffered_rows(acc):
-        scores = rows.arrays.get("scores")
+        scores = rows.arrays.get("scores", rows.arrays.get("values"))
         if scores is not None and scores.size:
             first_scores = scores.reshape(len(scores), -1)[:, 0]
             if len(np.unique(first_scores)) >= _MIN_DISTINCT_SCORES:

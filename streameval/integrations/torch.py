@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+import json
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.collection import Collection
 from streameval.accumulators.saving import from_bytes
 from streameval.errors import InputError
 from streameval.integrations._deferred import Deferred
+from streameval.integrations._expected_rows import check_expected_rows
 from streameval.integrations._padding import mask_of_unsharded, real_examples
 from streameval.integrations._ranks import gather, has_process_group
 from streameval.integrations._same_rows import check_rows_differ
@@ -18,24 +21,26 @@ from streameval.integrations._samplers import is_loader
 
 __all__ = ["Deferred", "all_merge", "padding_mask"]
 
-# Each rank sends the others the number of rows that it expects, or one of these.
-_EXPECTS_ANY = -1
-_REFUSED_A_BATCH = -2
+_REFUSED_A_BATCH = "refused"
+"""What a rank sends the others in place of the rows that it expects."""
 
-A = TypeVar("A", bound=Accumulator)
+A = TypeVar("A", bound=Accumulator | Collection)
 
 
-def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None = None) -> A:
+def all_merge(
+    acc: A | Deferred[A], group: Any = None, expected_rows: int | dict[str, int] | None = None
+) -> A:
     """Merge the counts of every process, or rank, of a distributed job.
 
     Every rank of the group must call it. Without a process group, it returns a copy.
 
     Args:
-        acc: This rank's accumulator, or a `Deferred`. Its counts are not changed.
+        acc: This rank's accumulator or `Collection`, or a `Deferred`. Its counts are not changed.
         group: The process group to merge over. The default is all ranks. If several ranks read the
             same rows, as under tensor parallelism, pass the data-parallel group.
         expected_rows: How many rows all the ranks should have counted together. It catches rows
-            that a sampler repeated or dropped. By default nothing is checked.
+            that a sampler repeated or dropped. By default nothing is checked. In a `Collection`, a
+            number applies to each member but the means, and a dict to the members that it names.
 
     Returns:
         On every rank, a new accumulator of all ranks' rows.
@@ -52,7 +57,7 @@ def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None
         >>> all_merge(se.Binary().update([0, 1], [1, 1]), expected_rows=2).accuracy()
         0.5
     """
-    expectation = _EXPECTS_ANY if expected_rows is None else expected_rows
+    expectation: Any = expected_rows
     refusal = None
     if isinstance(acc, Deferred):
         try:
@@ -63,10 +68,13 @@ def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None
             expectation = _REFUSED_A_BATCH
         acc = acc.flush()
     if has_process_group():
-        states, expectations = gather(acc.to_bytes(), expectation, group)
+        header = json.dumps(expectation, default=int).encode()
+        messages, _ = gather(header + b"\n" + acc.to_bytes(), group=group)
+        headers, states = zip(*(message.split(b"\n", 1) for message in messages), strict=True)
+        expectations = list(map(json.loads, headers))
         ranks = [from_bytes(state) for state in states]
         total = acc.empty_like().merge(*ranks)
-        if set(expectations) == {_EXPECTS_ANY}:
+        if all(expected is None for expected in expectations):
             check_rows_differ(acc, ranks, group)
     else:
         expectations = [expectation]
@@ -75,14 +83,10 @@ def all_merge(acc: A | Deferred[A], group: Any = None, expected_rows: int | None
         raise refusal
     if _REFUSED_A_BATCH in expectations:
         raise InputError(f"rank {expectations.index(_REFUSED_A_BATCH)} refused a deferred batch")
-    unmet = set(expectations) - {_EXPECTS_ANY, total.rows}
-    if unmet:
-        raise InputError(
-            f"expected_rows is {min(unmet):,}, but the ranks counted {total.rows:,}; if a sampler "
-            "pads its last batch in a loop of your own, pass mask=padding_mask(loader, batch_index)"
-            "; if the rows were gathered first, read the accumulator without all_merge"
-        )
-    return total
+    for expected in expectations:
+        if expected is not None:
+            check_expected_rows(total, expected)
+    return cast(A, total)
 
 
 def padding_mask(loader: Any, batch_index: int) -> NDArray[np.bool_]:

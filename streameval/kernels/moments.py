@@ -30,6 +30,7 @@ def write(slots: In | None, values: In, ids: Out, end: int) -> bool:
         slot = 0 if slots is None else slots[row]
         is_valid &= (slot == MISS) | ((slot >= 0) & isfinite(values[row]))
         ids[0, end + row] = slot
+        ids[1, end + row] = ids[2, end + row] = 0  # There is no true or predicted label.
     return is_valid
 
 

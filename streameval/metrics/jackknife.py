@@ -93,8 +93,10 @@ class JackknifeIntervals(IntervalMethod):
         if np.isnan(estimate):
             return Interval(estimate, estimate, estimate), inf
         values = self._without_each.estimate(query)
-        variance, degrees = _variance_and_degrees(values)
         least, most = query.metric.limits(self.inputs)
+        # A mean may be so large or so small that a float cannot hold its square.
+        scale = (float(abs(values).max()) or 1.0) if least == -inf else 1.0
+        variance, degrees = _variance_and_degrees(values / scale)
         if self.whole.is_difference(query):
             width = most - least
             least = -width
@@ -104,7 +106,9 @@ class JackknifeIntervals(IntervalMethod):
         if not variance:
             low, high = self._with_no_spread(estimate, query, len(values), limits, sampler.level)
         elif variance < inf:
-            low, high = self._ends(estimate, variance, degrees, limits, sampler.level)
+            low, high = self._ends(estimate / scale, variance, degrees, limits, sampler.level)
+            low *= scale
+            high *= scale
         else:
             low, high = limits
         if query.metric.needs == "curves":  # Widen it by what the sketch leaves uncertain.

@@ -73,7 +73,7 @@ class Means:
         third = w3x3 - 3 * mean * w3x2 + 3 * mean**2 * w3x - mean**3 * w3
         root = Fraction(isqrt(second.numerator * second.denominator << 128), second.denominator)
         root /= 1 << 64
-        skewness = float(min(max(third / root**3, -1), 1)) if root else 0.0
+        skewness = min(max(_as_float(third / root**3), -1.0), 1.0) if root else 0.0
         effective_rows = _as_float(weight**2 / w2) if w2 > 0 else 1.0
         is_share = not terms[NOT_ZERO_OR_ONE]
         return Spread(effective_rows, _as_float(root / weight), skewness, is_share)

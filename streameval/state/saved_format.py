@@ -39,7 +39,7 @@ def encode(snapshot: Snapshot, extras: Mapping[str, Any] | None = None) -> bytes
 def encode_collection(members: Mapping[str, Snapshot]) -> bytes:
     """Return the saved form of named snapshots, whose arrays are named after them."""
     headers = {}
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, snapshot in members.items():
         headers[name], own_arrays = _contents(snapshot, None)
         arrays |= {f"{name}/{key}": array for key, array in own_arrays.items()}

@@ -43,6 +43,11 @@ def plain():
     for kind in KINDS.values():
         assert all_merge(kind.filled(9, RANK)) == kind.filled(9, 0) + kind.filled(9, 1)
         assert all_merge(kind.filled() if RANK else kind.make()) == kind.filled()
+    both = se.Collection({"head": acc, "loss": se.Mean().update(RANK, sample_weight=RANK + 2)})
+    for expected in (None, 101, {"loss": 2}):
+        assert all_merge(both, expected_rows=expected).compute("loss/mean") == {"loss/mean": 0.6}
+    with pytest.raises(se.InputError, match="counted 2 in 'loss'"):
+        all_merge(both, expected_rows={"loss": 3} if RANK else None)
     with pytest.raises(se.InputError, match="expected_rows is 102"):
         all_merge(acc, expected_rows=102 if RANK else None)
     with pytest.raises(se.MergeError, match="threshold"):
