@@ -138,7 +138,7 @@ def test_groups_windows_gates_and_reports():
         (lambda acc: acc.update(["1"], time=1), "not a number"),
         (lambda acc: se.Comparison(se.Mean()), "loss_b - loss_a"),
         (lambda acc: se.Sliced(se.Mean(), over=["a"]), "Grouped"),
-        (lambda acc: se.evaluate(pd.DataFrame({"a": [1]}), se.Mean()), "to its update"),
+        (lambda acc: se.evaluate(se.Mean(), pd.DataFrame({"a": [1]})), "to its update"),
         (lambda acc: se.Binary().compute("mean"), "not a metric of binary"),
     ],
 )
