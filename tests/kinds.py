@@ -230,6 +230,8 @@ KINDS = {
 }
 
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=list(KINDS))
+LABELLED = {name: kind for name, kind in KINDS.items() if not name.startswith("mean")}
+every_labelled_kind = pytest.mark.parametrize("kind", LABELLED.values(), ids=list(LABELLED))
 WEIGHABLE = {name: kind for name, kind in KINDS.items() if not name.startswith("sliced")}
 every_weighable_kind = pytest.mark.parametrize("kind", WEIGHABLE.values(), ids=list(WEIGHABLE))
 

@@ -73,7 +73,7 @@ class Collection:
                 "its own, as empty_like() makes"
             )
         self._members = dict(members)
-        self._ledgers = [member._ledger for member in members.values()]
+        self._ledgers = sorted((member._ledger for member in members.values()), key=id)
 
     # Members.
 
@@ -263,7 +263,8 @@ class Collection:
             raise InputError('checks= takes a Checks for each member, as in {"loss": Checks(...)}')
         checks = checks or {}
         for name in checks:
-            self._member(name)
+            if name not in self._members:
+                raise unknown_member(self, name)
         more = by_member(self, as_tuple(metrics))
         reports = {}
         for name, member in self.copy().items():
@@ -294,24 +295,23 @@ class Collection:
             >>> both.update(loss={"values": 0.7, "sample_weight": 32}).rows
             {'spam': 0, 'loss': 1}
         """
-        ledgers = []
-        for name, batch in batches.items():
-            ledgers.append(self._member(name)._ledger)
-            if type(batch) is not dict and not isinstance(batch, Mapping):
-                raise InputError(
-                    f"{name}= takes a dict of the keywords of that member's update, such as "
-                    '{"y_true": ..., "y_pred": ...} or {"values": ...}'
-                )
 
         def update_each() -> None:
             for name, batch in batches.items():
+                if name not in self._members:
+                    raise unknown_member(self, name)
+                if type(batch) is not dict and not isinstance(batch, Mapping):
+                    raise InputError(
+                        f"{name}= takes a dict of the keywords of that member's update, such as "
+                        '{"y_true": ..., "y_pred": ...} or {"values": ...}'
+                    )
                 try:
                     self._members[name].update(**batch)
                 except (InputError, TypeError) as error:
                     kind = InputError if isinstance(error, InputError) else TypeError
                     raise kind(f"{name}: {error}") from None
 
-        all_or_nothing(ledgers, update_each)
+        all_or_nothing(self._ledgers, update_each)
         return self
 
     def merge(self, *others: Self, allow_overlap: bool = False) -> Self:
@@ -485,13 +485,6 @@ class Collection:
         members = ", ".join(f"{name} {member!r}" for name, member in self.items())
         return f"<Collection: {members}>"
 
-    def _member(self, name: str) -> Accumulator:
-        if name not in self._members:
-            raise InputError(
-                f"there is no member named {brief(name)}; the members are {brief(list(self))}"
-            )
-        return self._members[name]
-
     def _of_each(self, question: Callable[[Accumulator], T]) -> dict[str, T]:
         """Return every member's answer at one moment."""
         return while_locked(
@@ -537,6 +530,13 @@ class Collection:
             for name, member in self.items():
                 member._become(other[name])
             raise
+
+
+def unknown_member(collection: Collection, name: object) -> InputError:
+    """Return the error for a name that no member has."""
+    return InputError(
+        f"there is no member named {brief(name)}; the members are {brief(list(collection))}"
+    )
 
 
 def split_name(collection: Collection, text: object) -> tuple[str, str]:

@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from streameval.accumulators.collection import Collection
+from streameval.accumulators.collection import Collection, unknown_member
 from streameval.accumulators.windowed import Windowed
 from streameval.cli import collection, gates, output, states
-from streameval.errors import InputError, brief
+from streameval.errors import InputError
 from streameval.files.cells.spelling import scalar
 from streameval.files.saved_states import check_dimensions, load_merged_of_any_kind
 from streameval.files.targets import check_target
@@ -77,10 +77,7 @@ def run(arguments: Namespace) -> int:
         if arguments.member is None:
             return collection.show(arguments, _defaults(), acc)
         if arguments.member not in acc:
-            raise InputError(
-                f"there is no member named {brief(arguments.member)}; the members are "
-                f"{brief(list(acc))}"
-            )
+            raise unknown_member(acc, arguments.member)
         acc = dict(acc.items())[arguments.member]
     elif arguments.member is not None:
         raise InputError("--member does not apply, since this state is not a Collection")

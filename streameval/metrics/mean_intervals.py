@@ -38,7 +38,7 @@ class MeanIntervals(IntervalMethod):
     def _interval_around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
         spread = self.inputs.means.spread()
         rows = min(spread.effective_rows, _MOST_ROWS)
-        if spread.is_share:
+        if spread.is_share and 0 <= estimate <= 1:
             if spread.error**2 > 0 and 0 < estimate < 1:  # Heavy rows may be the rare ones.
                 rows = min(rows, estimate * (1 - estimate) / spread.error**2)
             return Interval(estimate, *clopper_pearson(estimate * rows, rows, sampler.level))

@@ -50,6 +50,14 @@ def test_sharding_and_saving_cannot_change_the_state(kind):
     assert merged.to_bytes() == of(np.arange(30)).to_bytes()
 
 
+@pytest.mark.parametrize("bad", [{"lost": {}}, {"loss": 1.0}, {"loss": {"value": 1.0}}])
+def test_a_mistaken_call_leaves_no_trace(bad):
+    both = small()
+    with pytest.raises((se.InputError, TypeError), match="los[st]"):
+        both.update(head={"y_true": ["new"], "y_pred": ["new"]}, **bad)
+    assert both == small()
+
+
 def test_a_refused_merge_leaves_no_trace():
     both = small()
     for other in (

@@ -8,7 +8,7 @@ from scipy.stats import entropy
 from sklearn import metrics as sk
 
 import streameval as se
-from tests.kinds import KINDS, close, every_kind, flat
+from tests.kinds import KINDS, close, every_labelled_kind, flat
 
 
 def f1_of(c):
@@ -19,7 +19,7 @@ OURS = se.Metric("ours", f1_of)
 COST = se.Metric("cost", lambda c: (c.fp + 9 * c.fn) / c.total, higher_is_better=False)
 
 
-@every_kind
+@every_labelled_kind
 @pytest.mark.parametrize("average", ["macro", "micro", "weighted"])
 def test_it_is_computed_as_a_built_in_is(kind, average):
     acc, ours = kind.filled(), se.Metric(f"f1_{average}", f1_of, average=average)

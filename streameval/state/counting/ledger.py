@@ -71,7 +71,10 @@ class Ledger:
     """The names in the first frame whose columns were taken in order. Later frames must agree."""
 
     held: list[tuple[Any, str, Any]] | None = None
-    """Between `hold` and `release`, the object, attribute and value of each commit that waits."""
+    """Setting it to a list, with the lock held, makes a checked batch wait for `release`.
+
+    It then gets the object, attribute and value of each assignment that would commit the batch.
+    """
 
     def __init__(
         self,
@@ -137,10 +140,6 @@ class Ledger:
                     self._column_names = names
                 else:
                     self.held.append((self, "_column_names", names))
-
-    def hold(self) -> None:
-        """Make the next batch wait for `release` once it is checked. Hold the lock until then."""
-        self.held = []
 
     def release(self, is_accepted: bool) -> None:
         """Commit the batch that waits, or else drop it. Repeating the call does no harm."""

@@ -1,4 +1,7 @@
-"""Changing or reading several ledgers as one."""
+"""Changing or reading several ledgers as one.
+
+Each function takes them sorted by `id`. With one order of locking, no two threads can deadlock.
+"""
 
 from __future__ import annotations
 
@@ -10,20 +13,22 @@ from streameval.state.counting.ledger import Ledger
 T = TypeVar("T")
 
 
-def while_locked(ledgers: Sequence[Ledger], work: Callable[[], T]) -> T:
+def while_locked(ledgers: Sequence[Ledger], work: Callable[[], T], first: int = 0) -> T:
     """Return the result of `work`, during which no other thread can use the ledgers."""
-    # With one order for all callers, no two can wait for each other.
-    return _holding_locks(sorted(ledgers, key=id), work)
+    with ledgers[first].lock:
+        return work() if ledgers[first] is ledgers[-1] else while_locked(ledgers, work, first + 1)
 
 
-def all_or_nothing(ledgers: Sequence[Ledger], work: Callable[[], object]) -> None:
+def all_or_nothing(ledgers: Sequence[Ledger], work: Callable[[], object], first: int = 0) -> None:
     """Run `work`, which adds to each ledger at most once. If it raises, no ledger changes."""
-
-    def attempt() -> None:
+    with ledgers[first].lock:
+        if ledgers[first] is not ledgers[-1]:
+            all_or_nothing(ledgers, work, first + 1)
+            return
         is_accepted = False
         try:
             for ledger in ledgers:
-                ledger.hold()
+                ledger.held = []
             work()
             is_accepted = True
             for ledger in ledgers:
@@ -33,12 +38,3 @@ def all_or_nothing(ledgers: Sequence[Ledger], work: Callable[[], object]) -> Non
             for ledger in ledgers:
                 ledger.release(is_accepted)
             raise
-
-    while_locked(ledgers, attempt)
-
-
-def _holding_locks(ledgers: list[Ledger], work: Callable[[], T]) -> T:
-    if not ledgers:
-        return work()
-    with ledgers[0].lock:
-        return _holding_locks(ledgers[1:], work)
