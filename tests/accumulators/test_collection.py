@@ -53,7 +53,7 @@ def test_sharding_and_saving_cannot_change_the_state(kind):
 @pytest.mark.parametrize("bad", [{"lost": {}}, {"loss": 1.0}, {"loss": {"value": 1.0}}])
 def test_a_mistaken_call_leaves_no_trace(bad):
     both = small()
-    with pytest.raises((se.InputError, TypeError), match="los[st]"):
+    with pytest.raises((se.InputError, TypeError), match=r"los[st]"):
         both.update(head={"y_true": ["new"], "y_pred": ["new"]}, **bad)
     assert both == small()
 
