@@ -95,7 +95,7 @@ class JackknifeIntervals(IntervalMethod):
         values = self._without_each.estimate(query)
         least, most = query.metric.limits(self.inputs)
         # A mean may be so large or so small that a float cannot hold its square.
-        scale = (float(abs(values).max()) or 1.0) if least == -inf else 1.0
+        scale = (float(abs(values).max()) or 1.0) if self.inputs.task == "mean" else 1.0
         variance, degrees = _variance_and_degrees(values / scale)
         if self.whole.is_difference(query):
             width = most - least

@@ -14,6 +14,9 @@ from streameval.report.report import MAX_LINES, Report
 class CollectionReport:
     """The results of a `Collection` at one moment. `report["loss"]` is one member's `Report`.
 
+    Attributes:
+        members: Each member's report, by name.
+
     Example:
         >>> import streameval as se
         >>> report = se.Collection({"loss": se.Mean().update(2.0)}).report()
@@ -22,7 +25,6 @@ class CollectionReport:
     """
 
     members: dict[str, Report]
-    """Each member's report, by name."""
 
     def __getitem__(self, name: str) -> Report:
         return self.members[name]
