@@ -8,7 +8,15 @@ from pathlib import Path
 
 API_PAGES = Path(__file__).parents[1] / "docs" / "reference" / "api"
 
-RETURNED_CLASSES = {"Accumulator", "Follower", "Interval", "McNemar", "Plots", "Report"}
+RETURNED_CLASSES = {
+    "Accumulator",
+    "Follower",
+    "Interval",
+    "McNemar",
+    "Plots",
+    "Report",
+    "CollectionReport",
+}
 """Users are given these and do not make them, so their constructors need no explanation."""
 
 FOR_THE_PACKAGE = {
