@@ -14,6 +14,7 @@ from streameval.accumulators.untraced import untraced
 from streameval.analysis import frames, values
 from streameval.analysis.every_label import expanded_gates
 from streameval.analysis.gates import Judge
+from streameval.analysis.relabel import relabel
 from streameval.errors import (
     FormatError,
     GateError,
@@ -326,6 +327,31 @@ class Accumulator:
         with self._ledger.lock:
             total: Accumulator = accumulator_of(self._view().total())
             return total
+
+    def relabel(self, mapping: Mapping[Any, Any]) -> Self:
+        """Rename labels, or roll classes up to coarser ones.
+
+        The counts are those of mapping each row's true and predicted labels. Only `Multiclass` can
+        merge labels, and its metrics of scores are then refused.
+
+        Args:
+            mapping: The new label for each old one. Labels that it leaves out stay as they are.
+
+        Returns:
+            A new accumulator of the same class.
+
+        Raises:
+            InputError: If a key is not a declared label, or the result does not follow from the
+                counts.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Multiclass().update(["tabby", "manx", "pug"], ["manx", "manx", "pug"])
+            >>> coarse = acc.relabel({"tabby": "cat", "manx": "cat", "pug": "dog"})
+            >>> coarse.labels, coarse.accuracy()
+            (['cat', 'dog'], 1.0)
+        """
+        return self._like(relabel(snapshot_of(self), mapping))
 
     # Counting and merging.
 

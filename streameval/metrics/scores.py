@@ -35,6 +35,11 @@ _HOW_TO_TRACK = {
     "nan": 'nan="miss"',
 }
 
+_AFTER_RELABEL = (
+    " (if relabel merged classes, their scores are lost: count the rows again, with the sum of "
+    "those classes' probabilities)"
+)
+
 
 class Scores:
     """The tallies of a model's scores: its sketches, calibration bins and ranks."""
@@ -83,9 +88,10 @@ class Scores:
         if option == "nan":
             return ""
         if self._unscored:
+            after_relabel = _AFTER_RELABEL if tracking.task == "multiclass" else ""
             return (
                 f"needs a score for every row, and {self._unscored:,} were counted without one; "
-                "pass the scores as y_score"
+                f"pass the scores as y_score{after_relabel}"
             )
         # One wrong row can lower a calibration error, and cannot be worst for every class's curve.
         has_no_worst = option == "calibration" or (

@@ -30,7 +30,7 @@ from streameval.state.tasks.paired import PairedTask
 from streameval.state.tasks.single_label import BinaryTask, SingleLabelTask
 from streameval.state.tasks.spans import SpansTask
 
-_LABELS_HAVE_IDS = "labels_have_ids"
+LABELS_HAVE_IDS = "labels_have_ids"
 _SCORES_NOT_GIVEN = "scores_not_given"
 
 
@@ -60,7 +60,7 @@ class TaskSpec(ABC):
     @classmethod
     def from_saved(cls, settings: Mapping[str, Any], hints: Mapping[str, Any]) -> Self:
         arguments = dict(settings)
-        if hints.get(_LABELS_HAVE_IDS) and isinstance(settings["labels"], list):
+        if hints.get(LABELS_HAVE_IDS) and isinstance(settings["labels"], list):
             arguments["labels"] = dict(enumerate(settings["labels"]))
         if hints.get(_SCORES_NOT_GIVEN) and settings["scores"] == "raw":
             arguments["scores"] = None
@@ -71,7 +71,7 @@ class TaskSpec(ABC):
         """Facts that decide only which input is taken, so that `==` and `merge` ignore them."""
         found = {}
         if self.declared.accepts_ids:
-            found[_LABELS_HAVE_IDS] = True
+            found[LABELS_HAVE_IDS] = True
         if self.tracking is not None and self.tracking.is_scale_unstated:
             found[_SCORES_NOT_GIVEN] = True
         return found
