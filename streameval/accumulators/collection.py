@@ -17,6 +17,7 @@ from streameval.accumulators.base import (
     snapshot_of,
 )
 from streameval.accumulators.untraced import untraced
+from streameval.analysis.every_label import expanded_gates
 from streameval.analysis.gates import Judge
 from streameval.errors import FormatError, InputError, MergeError, brief
 from streameval.metrics.gates import Gate
@@ -225,6 +226,7 @@ class Collection:
         tested = {}
         for name, own_conditions in by_member(self, conditions).items():
             gates = [Gate.parse(condition, as_tuple(metrics)) for condition in own_conditions]
+            gates = expanded_gates(snapshots[name], gates)
             judge = Judge(snapshots[name], gates)
             for gate in gates:
                 verdict = judge.of_total(gate)

@@ -108,6 +108,9 @@ def test_names():
     assert both.compute(*expected) == overall_values(both, list(expected)) == expected
     assert both.require("head/recall[a/b]>=0.5", "loss/mean<3") == expected
     assert both.interval("head/recall[a/b]") == both["head"].interval("recall[a/b]")
+    recalls = {"head/recall[a/b]": 0.5, "head/recall[c]": 1}
+    assert both.compute("head/recall[*]") == both.require("head/recall[*]>0") == recalls
+    assert overall_values(both, ["head/recall[*]"]) == recalls
     assert both.report().metrics == both.compute()
     for name in ("mean", "loss", "lost/mean"):
         with pytest.raises(se.InputError, match="the members are"):
