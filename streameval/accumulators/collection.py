@@ -228,7 +228,7 @@ class Collection:
             gates = [Gate.parse(condition, as_tuple(metrics)) for condition in own_conditions]
             gates = expanded_gates(snapshots[name], gates)
             judge = Judge(snapshots[name], gates)
-            for gate in gates:
+            for gate in expanded_gates(snapshots[name], gates):
                 verdict = judge.of_total(gate)
                 verdicts.append(verdict | {"gate": f"{name}/{gate}"})
                 tested[f"{name}/{gate.name}"] = verdict["value"]

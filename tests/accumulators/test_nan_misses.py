@@ -133,6 +133,14 @@ def test_given_predictions_scalars_and_dropped_rows():
     assert confident.compute("accuracy", "nan_rows") == {"accuracy": 0.5, "nan_rows": 1}
 
 
+def test_a_batch_that_is_counted_in_threads():
+    true, _, spoiled = classes()
+    acc = se.Multiclass(nan="miss").update(np.tile(true, 5000), y_score=np.tile(spoiled, (5000, 1)))
+    once = se.Multiclass(nan="miss").update(true, y_score=spoiled)
+    assert acc.confusion_matrix().tolist() == (5000 * once.confusion_matrix()).tolist()
+    assert acc.compute("nan_rows") == {"nan_rows": 50_000}
+
+
 def test_comparisons_and_wrappers():
     true, logits, spoiled = classes()
     task = se.Multiclass(scores="logit", calibration=True, nan="miss")

@@ -46,6 +46,13 @@ def test_comparisons():
     assert set(NAMES) <= set(acc.report(metrics="recall[*]").metrics)
 
 
+def test_collections():
+    acc = se.Collection({"pet": grouped().total()})
+    expected = pytest.approx({f"pet/{name}": value for name, value in EXPECTED.items()})
+    assert acc.compute("pet/recall[*]") == expected
+    assert acc.require("pet/recall[*]>=0.1") == expected
+
+
 def test_alarms_watch_each_label():
     acc = se.Windowed(se.Multiclass(), every=1).update(TRUE, PREDICTED, time=np.arange(600) // 30)
     found = acc.report(checks=se.Checks(alarms="recall[*]>=0.99")).alarm_checks
