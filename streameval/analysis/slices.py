@@ -13,6 +13,7 @@ from streameval.metrics import names
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.shares import Share
 from streameval.metrics.slices import Finding, LevelRun, Misses, SliceSearch
+from streameval.metrics.wildcards import escaped, refuse_wildcard
 from streameval.state.slice_spec import SliceSpec
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
@@ -45,6 +46,7 @@ class SearchedMetric(NamedTuple):
     @classmethod
     def parse(cls, spec: Spec, metric: MetricOrName) -> SearchedMetric:
         """Raise InputError unless the search's table has what the metric is a share of."""
+        refuse_wildcard(metric)
         found = names.look_up(metric)
         share = None
         if found is not None and found[0].average in (None, "binary"):
@@ -56,7 +58,7 @@ class SearchedMetric(NamedTuple):
             )
         query, named_label, _ = found
         label = slices_of(spec).counted_label(spec.task)
-        if share.is_of_one_label and (label is None or named_label not in (None, str(label))):
+        if share.is_of_one_label and (label is None or named_label not in (None, escaped(label))):
             stem = str(metric).partition("[")[0]
             raise InputError(
                 f"{metric} needs the slices to have been counted for its label; a binary task "

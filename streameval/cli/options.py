@@ -236,6 +236,12 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
         "are exact. Beyond it they are estimates with bounds. Use none to stay exact, "
         "with more memory. Default: 65536 for a binary task, and otherwise 4096.",
     )
+    group.add_argument(
+        "--nan",
+        choices=("error", "miss"),
+        help="What to do with a score that is NaN or blank: treat its row as bad (error), or "
+        "count it as a wrong prediction (miss). Default: error.",
+    )
     if is_binary:
         return
     group.add_argument(
@@ -250,12 +256,6 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
         choices=("error", "miss"),
         help="What to do with a prediction that is blank or is not a declared label: treat "
         "its row as bad (error), or count it as a wrong answer (miss). Default: error.",
-    )
-    group.add_argument(
-        "--nan",
-        choices=("error", "miss"),
-        help="What to do with a score that is NaN or blank: treat its row as bad (error), or "
-        "count it as a wrong prediction (miss). Default: error.",
     )
     group.add_argument(
         "--top-k",

@@ -12,6 +12,7 @@ from streameval.cli import jobs, options, output, score
 from streameval.errors import InputError, brief
 from streameval.files.cells import spelling
 from streameval.metrics.gates import split_label
+from streameval.metrics.wildcards import refuse_wildcard, unescaped
 from streameval.state import settings
 
 USAGE = "FILE... --over COL... [options]"
@@ -110,12 +111,13 @@ def run(arguments: Namespace) -> int:
 
 def _label_searched(arguments: Namespace, template: Accumulator) -> Any:
     """Return the label of a multiclass task that the searched metric names, or None."""
+    refuse_wildcard(arguments.search)
     text = split_label(arguments.search)[1]
     if not text or arguments.task != "multiclass":
         return None
     # Labels that are not declared are found in the files, where they are counted as text.
     if not template.labels or isinstance(template.labels[0], str):
-        return text
+        return unescaped(text)
     return spelling.literal(text)
 
 

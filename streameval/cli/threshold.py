@@ -32,6 +32,7 @@ _FLAGS_FOR_ROWS = (
     "negative",
     "ignore",
     "scores",
+    "nan",
 )
 
 USAGE = "FILE... [--score COL] [options]"

@@ -198,3 +198,4 @@ def test_the_command(tmp_path, capsys):
     assert main([*command, "--nan", "miss", "--format", "json"]) == 0
     metrics = json.loads(capsys.readouterr().out)["metrics"]
     assert (metrics["accuracy"], metrics["nan_rows"]) == (0.5, 2)
+    assert main(["threshold", *command[1:], "--nan", "miss"]) == 0

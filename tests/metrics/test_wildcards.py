@@ -80,6 +80,10 @@ def test_it_is_refused_where_one_metric_is_needed():
         grouped().interval("recall[*]")
     with pytest.raises(se.InputError, match="one metric is needed"):
         grouped().report(sort="recall[*]")
+    sliced = se.Sliced(se.Multiclass(), over=["x"], label="*")
+    sliced.weakest(NAMES[0])
+    with pytest.raises(se.InputError, match="one metric is needed"):
+        sliced.weakest("recall[*]")
 
 
 def test_the_command(tmp_path, capsys):
