@@ -72,6 +72,7 @@ def make_trainer(folder):
         save_strategy="epoch",
         batch_eval_metrics=True,
         metric_for_best_model="mean_f1",
+        greater_is_better=True,  # For "loss/mean" it must be False, which the Trainer cannot guess.
         load_best_model_at_end=True,
         restore_callback_states_from_checkpoint=True,
         report_to=["mlflow"],

@@ -164,6 +164,13 @@ class Deferred(Generic[A]):
         groups: Any = self.flush()
         return iter(groups)
 
+    def __len__(self) -> int:
+        groups: Any = self.flush()
+        return len(groups)
+
+    def __bool__(self) -> bool:
+        return True  # Python would otherwise ask for a length, which few accumulators have.
+
     def __getstate__(self) -> dict[str, Any]:
         self._wait_for_streams()
         return vars(self)

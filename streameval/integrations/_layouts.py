@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -13,9 +14,17 @@ from streameval.errors import InputError
 from streameval.inputs.keys import lists_columns
 from streameval.inputs.values import Array, is_row
 from streameval.integrations._batches import is_plain_tensor, tensors_in
+from streameval.integrations._filtered_rows import (
+    MAX_TRIMMED_TOKENS,
+    by_example,
+    filters_to,
+    has_row_count,
+)
 
-_MAX_TRIMMED_TOKENS = 2
-"""How far true labels may be shifted or trimmed from those in the batch, and still be known."""
+_UNEVEN_ROWS = (
+    "to remove padding, the step must return the same number of rows for each example, and it "
+    "seems to have left some out; return the unfiltered values with mask="
+)
 
 
 class ExampleLayout(NamedTuple):
@@ -29,17 +38,41 @@ class ExampleLayout(NamedTuple):
     """Where the examples were before any flattening: 0, or 1 if time came first."""
 
 
+Head = tuple[dict[str, Any], ExampleLayout]
+"""A classifier's arguments, and their layout."""
+
+
+def members_without_padding(
+    by_member: dict[str, dict[str, Any]], is_real: Array, batch: Any, batch_axis: int | None
+) -> dict[str, dict[str, Any]]:
+    """Return each member's arguments without padding. A mean may use a classifier's layout."""
+    heads = {
+        name: (arguments, _find_layout(arguments, len(is_real), batch, batch_axis))
+        for name, arguments in by_member.items()
+        if "y_true" in arguments
+    }
+    kept = {}
+    for name, arguments in by_member.items():
+        if name in heads:
+            kept[name] = _real_rows(*heads[name], is_real)
+        else:
+            kept[name] = without_padding(arguments, is_real, batch, batch_axis, [*heads.values()])
+    return kept
+
+
 def without_padding(
-    arguments: dict[str, Any], is_real: Array, batch: Any, batch_axis: int | None
+    arguments: dict[str, Any],
+    is_real: Array,
+    batch: Any,
+    batch_axis: int | None,
+    heads: Sequence[Head] = (),
 ) -> dict[str, Any]:
     """Return the arguments of `update` with only the rows of the examples where `is_real`."""
-    if not is_row(_rows_in(arguments)):
-        raise InputError(
-            "the step returns one value for a batch in which examples were repeated to even out "
-            "the ranks, and they cannot be taken out of it; return a value for each row, as "
-            'reduction="none" does'
-        )
-    layout = _find_layout(arguments, len(is_real), batch, batch_axis)
+    layout = _find_layout(arguments, len(is_real), batch, batch_axis, heads)
+    return _real_rows(arguments, layout, is_real)
+
+
+def _real_rows(arguments: dict[str, Any], layout: ExampleLayout, is_real: Array) -> dict[str, Any]:
     keep = is_real[layout.examples]
     kept = {}
     for name, value in arguments.items():
@@ -59,23 +92,36 @@ def _rows_in(arguments: dict[str, Any]) -> Any:
 
 
 def _find_layout(
-    arguments: dict[str, Any], batch_size: int, batch: Any, batch_axis: int | None
+    arguments: dict[str, Any],
+    batch_size: int,
+    batch: Any,
+    batch_axis: int | None,
+    heads: Sequence[Head] = (),
 ) -> ExampleLayout:
     """Return the only layout that fits the shapes, `batch_axis` and the batch, or else raise."""
+    if not is_row(_rows_in(arguments)):
+        raise InputError(
+            "the step returns one value for a batch in which examples were repeated to even out "
+            "the ranks, and they cannot be taken out of it; return a value for each row, as "
+            'reduction="none" does'
+        )
+    shared = _layout_of_heads(_shape_of(_rows_in(arguments)), heads)
+    # Rows that are only as many as the examples may have been filtered to that number by chance.
+    if shared is not None and (shared.axis == 1 or len(shared.examples) > batch_size):
+        return shared
+    tensors = list(filter(is_plain_tensor, tensors_in(batch)))
     layouts = []
     for layout in _layouts_that_fit(arguments, batch_size):
         has_a_row_per_example = layout.axis == 0 and len(layout.examples) == batch_size
         if batch_axis in (None, layout.batch_axis) or has_a_row_per_example:
             layouts.append(layout)
-    if not layouts:
-        raise InputError(
-            "to remove padding, the step must return the same number of rows for each example; to "
-            "leave rows out, return a mask"
-        )
+    if not layouts or _may_be_filtered(arguments, batch_size, tensors):
+        raise InputError(_UNEVEN_ROWS)
+    if shared is not None:
+        return shared
     if batch_axis == 1 and layouts[-1].axis == 1:
         return layouts[-1]  # The first axis is time, although it may be as long as the batch.
     if len(layouts) > 1:
-        tensors = list(tensors_in(batch))
         y_true = arguments.get("y_true")
         layouts = [layout for layout in layouts if _agrees_with_batch(y_true, layout, tensors)]
     if len(layouts) != 1:
@@ -85,6 +131,50 @@ def _find_layout(
             "example by example, or batch_axis=1 if they are time-major"
         )
     return layouts[0]
+
+
+def _shape_of(rows: Any) -> tuple[int, ...]:
+    return tuple(rows.shape) if hasattr(rows, "shape") else (len(rows),)
+
+
+def _layout_of_heads(shape: tuple[int, ...], heads: Sequence[Head]) -> ExampleLayout | None:
+    """Return the layout of the classifiers that have as many rows as a mean, if they agree."""
+    layouts = []
+    for arguments, layout in heads:
+        labels_shape = _shape_of(arguments["y_true"])
+        if shape == labels_shape or (layout.axis == 0 and shape == labels_shape[:1]):
+            layouts.append(layout)
+        elif shape == (math.prod(labels_shape),):
+            examples = np.indices(labels_shape, sparse=True)[layout.axis]
+            flat = np.broadcast_to(layout.examples[examples], labels_shape).ravel()
+            layouts.append(layout._replace(axis=0, examples=flat))
+    for layout in layouts[1:]:
+        if layout.axis != layouts[0].axis or not np.array_equal(
+            layout.examples, layouts[0].examples
+        ):
+            return None
+    return layouts[0] if layouts else None
+
+
+def _may_be_filtered(
+    arguments: dict[str, Any], batch_size: int, tensors: list[torch.Tensor]
+) -> bool:
+    """Return whether flat rows may be only some of the batch's, although they divide evenly."""
+    if arguments.get("mask") is not None:
+        return False  # The step leaves rows out with that.
+    rows, *other_axes = _shape_of(_rows_in(arguments))
+    has_any_shape = arguments.get("flatten") or "values" in arguments
+    if has_any_shape and other_axes and batch_size in (rows, other_axes[0]):
+        return False  # The examples still have an axis of their own.
+    y_true = arguments.get("y_true")
+    # True labels are often shifted by a token. Values of such a length could as well be filtered.
+    trimmed = 0 if y_true is None else MAX_TRIMMED_TOKENS
+    of_examples = list(by_example(tensors, batch_size))
+    fits = rows == batch_size or any(has_row_count(each, rows, trimmed) for each in of_examples)
+    if fits and not any(filters_to(each, rows) for each in of_examples):
+        return False
+    layouts = _layouts_that_fit(arguments, batch_size)
+    return not any(_agrees_with_batch(y_true, layout, tensors) for layout in layouts)
 
 
 def _layouts_that_fit(arguments: dict[str, Any], batch_size: int) -> Iterator[ExampleLayout]:
@@ -106,16 +196,12 @@ def _agrees_with_batch(y_true: Any, layout: ExampleLayout, tensors: list[torch.T
     if not isinstance(y_true, torch.Tensor):
         return False
     batch_size = int(layout.examples.max()) + 1
-    by_example = np.argsort(layout.examples, kind="stable")
-    labels = y_true.cpu().movedim(layout.axis, 0)[by_example].reshape(batch_size, -1)
-    for tensor in tensors:
-        for axis, length in enumerate(tensor.shape[:2]):
-            if length != batch_size:
-                continue
-            batch_values = tensor.cpu().movedim(axis, 0).reshape(batch_size, -1)
-            if _holds_labels(batch_values, labels):
-                return True
-    return False
+    order = np.argsort(layout.examples, kind="stable")
+    labels = y_true.cpu().movedim(layout.axis, 0)[order].reshape(batch_size, -1)
+    return any(
+        _holds_labels(tensor.cpu().reshape(batch_size, -1), labels)
+        for tensor in by_example(tensors, batch_size)
+    )
 
 
 def _holds_labels(batch_values: torch.Tensor, labels: torch.Tensor) -> bool:
@@ -124,7 +210,7 @@ def _holds_labels(batch_values: torch.Tensor, labels: torch.Tensor) -> bool:
     trimmed = batch_values.shape[1] - width
     if batch_values.shape[1] == 1:  # One label holds for all of an example's rows.
         candidates = [batch_values]
-    elif trimmed <= _MAX_TRIMMED_TOKENS:
+    elif trimmed <= MAX_TRIMMED_TOKENS:
         candidates = [batch_values[:, start : start + width] for start in range(trimmed + 1)]
     else:
         return False

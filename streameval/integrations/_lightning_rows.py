@@ -1,4 +1,4 @@
-"""Checking `expected_rows`, also in an epoch that Lightning's options have cut short."""
+"""The `expected_rows` of each stage and loader, and whether Lightning has cut an epoch short."""
 
 from __future__ import annotations
 
@@ -8,12 +8,10 @@ from typing import Any, TypeAlias
 from lightning.pytorch import Trainer
 from lightning.pytorch.utilities.data import sized_len
 
-from streameval.accumulators.collection import Collection
-from streameval.errors import InputError, brief
-from streameval.integrations._members import AnyAccumulator, members_of
+from streameval.errors import InputError
+from streameval.integrations._expected_rows import RowsByMember
 
-RowsOfLoader: TypeAlias = int | Mapping[str, int] | None
-ExpectedRows: TypeAlias = RowsOfLoader | Sequence[RowsOfLoader]
+ExpectedRows: TypeAlias = RowsByMember | Sequence[RowsByMember]
 
 _STAGES = ("train", "val", "test")
 
@@ -25,29 +23,13 @@ def expected_in_stage(expected: Any, stage: str) -> ExpectedRows:
     return expected
 
 
-def expected_by_loader(expected: ExpectedRows, loaders: int) -> Sequence[RowsOfLoader]:
+def expected_by_loader(expected: ExpectedRows, loaders: int) -> Sequence[RowsByMember]:
     """Return what is expected of each of a stage's loaders."""
     if not isinstance(expected, Sequence):
         return [expected] * loaders
     if len(expected) != loaders:
         raise InputError(f"expected_rows has {len(expected)} values for {loaders} loaders")
     return expected
-
-
-def check_rows(total: AnyAccumulator, expected: RowsOfLoader, is_cut_short: bool) -> None:
-    """Raise unless the rows are as many as expected, or in an epoch that was cut short, no more."""
-    members = members_of(total)
-    by_member = expected if isinstance(expected, Mapping) else dict.fromkeys(members, expected)
-    for name, rows in by_member.items():
-        if name not in members:
-            raise InputError(f"expected_rows names {brief(name)}, which is no stage or member")
-        counted = members[name].rows
-        if rows is None or counted == rows or (is_cut_short and counted < rows):
-            continue
-        message = f"expected_rows is {rows:,}, but the ranks counted {counted:,}"
-        if isinstance(total, Collection):
-            message += f" for {brief(name)}; if members differ in rows, give a dict by member"
-        raise InputError(message)
 
 
 def has_batch_limit(trainer: Trainer, stage: str) -> bool:

@@ -11,6 +11,12 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs.libraries import is_a
 from streameval.inputs.values import Array
+from streameval.integrations._expected_rows import (
+    RowsByMember,
+    check_expected_rows,
+    expected_by_member,
+)
+from streameval.integrations._members import AnyAccumulator
 from streameval.integrations._trainer_outputs import PADDING, to_numpy
 from streameval.state.task_specs import TaskSpec
 
@@ -89,16 +95,13 @@ class Observations:
             )
 
 
-def check_rows(rows: int, expected_rows: int | None) -> None:
+def check_rows(counts: AnyAccumulator, expected_rows: RowsByMember) -> None:
     """Raise if the rows are not those expected, or if the Trainer may have repeated some."""
     remedy = (
         "an IterableDataset with no length is padded on several ranks unless dispatch_batches=True"
     )
-    if expected_rows not in (None, rows):
-        raise InputError(
-            f"expected_rows is {expected_rows:,}, but {rows:,} were counted; note that {remedy}"
-        )
-    if expected_rows is None and _may_pad(_trainers_loader()):
+    check_expected_rows(counts, expected_rows, f"note that {remedy}")
+    if not expected_by_member(counts, expected_rows) and _may_pad(_trainers_loader()):
         raise InputError(
             f"some rows may count twice: {remedy}; set that in accelerator_config, give the "
             "dataset a __len__, or check the total with expected_rows="

@@ -87,6 +87,29 @@ def pick_row_values(outputs: Any, place: int) -> Array:
     return values.reshape(-1)
 
 
+def labelled_rows(labels: Any, rows: int, place: int | None, shift: bool | None) -> Array:
+    """Return which of a `Mean`'s rows have a label, in the array at `place` or else in any."""
+    all_labels = _each(labels)
+    if place is not None and len(all_labels) > 1:
+        if place >= len(all_labels):
+            raise InputError(
+                f"the Trainer gave {counted(len(all_labels), 'label array')}, and head= is out of "
+                "range"
+            )
+        all_labels = [all_labels[place]]
+    by_row = [array for array in map(to_numpy, all_labels) if array.shape[:1] == (rows,)]
+    if not by_row:
+        raise InputError(
+            f"a Mean needs one number for each row, but its {counted(rows, 'value')} and the "
+            f"labels differ in number; {_ROW_LOSS_REMEDY}"
+        )
+    is_labelled = np.zeros(rows, dtype=bool)
+    for array in by_row:
+        scored = next_tokens(array) if shift and array.ndim == 2 else array
+        is_labelled |= (scored != PADDING).any(axis=tuple(range(1, scored.ndim)))
+    return is_labelled
+
+
 def check_one_output_each(labels: Any, outputs: Any, classifiers: int, means: int) -> None:
     """Raise unless the outputs and label arrays pair off with a collection's members."""
     output_count = len(_each(outputs))
@@ -163,9 +186,10 @@ def _classes_last(array: Any, class_axis: int | None) -> Any:
 def _logit_of_positive(task: TaskSpec, outputs: Any) -> Array:
     """Return the one logit whose sigmoid is the positive label's share of a softmax over two."""
     logits = to_numpy(outputs).astype(np.float64)
-    if not task.settings["positive"]:  # The positive label is 0.
-        return logits[..., 0] - logits[..., 1]
-    return logits[..., 1] - logits[..., 0]
+    positive = 1 if task.settings["positive"] else 0
+    # Two infinite logits give NaN, which `update` refuses or counts as a miss.
+    with np.errstate(invalid="ignore", over="ignore"):
+        return logits[..., positive] - logits[..., 1 - positive]
 
 
 def _labels_by_id(task: TaskSpec) -> Vocabulary:

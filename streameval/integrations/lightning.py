@@ -15,7 +15,8 @@ from streameval import storage
 from streameval.accumulators.base import overall_values
 from streameval.errors import InputError
 from streameval.integrations._batches import checksum
-from streameval.integrations._layouts import without_padding
+from streameval.integrations._expected_rows import check_expected_rows
+from streameval.integrations._layouts import members_without_padding
 from streameval.integrations._lightning_epoch import Epoch, note_labels
 from streameval.integrations._lightning_loaders import (
     evaluation_loaders,
@@ -25,7 +26,6 @@ from streameval.integrations._lightning_loaders import (
 from streameval.integrations._lightning_names import check_apart, log_values, prefixes_by_stage
 from streameval.integrations._lightning_rows import (
     ExpectedRows,
-    check_rows,
     expected_by_loader,
     expected_in_stage,
     has_batch_limit,
@@ -82,9 +82,9 @@ class Evaluate(Callback):
         prog_bar: Whether to show the metrics in the progress bar.
         on_step: Whether to also log each batch's own values. Each step then waits for the GPU.
         expected_rows: How many rows all the ranks should count in an epoch. It is a number, a list
-            with one for each loader, or a dict of those by stage. For a `Collection`, a number may
-            be a dict by member. An epoch that Lightning cuts short may have fewer rows. By default
-            it is not checked.
+            with one for each loader, or a dict of those by stage. For a `Collection`, a number
+            applies to each member but the means, and may be a dict by member instead. An epoch that
+            Lightning cuts short may have fewer rows. By default it is not checked.
         batch_axis: For a step that flattens its tensors, 0 if they were batch-major and 1 if they
             were time-major. It tells which rows belong to examples that a sampler repeated.
         already_sharded: True if you shard the loader yourself, and it repeats no row across ranks.
@@ -234,8 +234,7 @@ class Evaluate(Callback):
         by_member = arguments_by_member(outputs, self._template)
         try:
             if is_real is not None and not is_real.all():
-                for name, arguments in by_member.items():
-                    by_member[name] = without_padding(arguments, is_real, batch, self._batch_axis)
+                by_member = members_without_padding(by_member, is_real, batch, self._batch_axis)
             keywords = keywords_of(self._template, by_member)
             if self._on_step and not trainer.sanity_checking:
                 note_labels(status, keywords)
@@ -297,7 +296,8 @@ class Evaluate(Callback):
         expected = expected_by_loader(expected_in_stage(self._expected_rows, stage), len(loaders))
         for total, rows, ranks in zip(totals, expected, ranks_by_loader, strict=True):
             if not epoch.skipped_batches:
-                check_rows(total, rows, any(rank.status.is_cut_short for rank in ranks))
+                is_short = any(rank.status.is_cut_short for rank in ranks)
+                check_expected_rows(total, rows, is_cut_short=is_short)
         self.results = totals
         self.by_stage[stage] = totals
         for total, suffix, ranks in zip(totals, loaders, ranks_by_loader, strict=True):

@@ -24,6 +24,11 @@ __all__ = ["Deferred", "all_merge", "padding_mask"]
 _REFUSED_A_BATCH = "refused"
 """What a rank sends the others in place of the rows that it expects."""
 
+_ROWS_REMEDY = (
+    "if a sampler pads its last batch in a loop of your own, pass mask=padding_mask(loader, "
+    "batch_index); if the rows were gathered first, read the accumulator without all_merge"
+)
+
 A = TypeVar("A", bound=Accumulator | Collection)
 
 
@@ -84,8 +89,7 @@ def all_merge(
     if _REFUSED_A_BATCH in expectations:
         raise InputError(f"rank {expectations.index(_REFUSED_A_BATCH)} refused a deferred batch")
     for expected in expectations:
-        if expected is not None:
-            check_expected_rows(total, expected)
+        check_expected_rows(total, expected, _ROWS_REMEDY)
     return cast(A, total)
 
 

@@ -13,6 +13,7 @@ from streameval.accumulators.base import Accumulator, empty_accumulator, spec_of
 from streameval.accumulators.collection import Collection
 from streameval.accumulators.mean import Mean
 from streameval.errors import InputError, brief
+from streameval.integrations._expected_rows import RowsByMember, expected_by_member
 from streameval.integrations._logged import LoggedMetric, metric_values, split_metrics
 from streameval.integrations._trainer_checks import Observations, check_rows
 from streameval.integrations._trainer_keys import LoggedValues, check_renamed, result_keys
@@ -20,6 +21,7 @@ from streameval.integrations._trainer_outputs import (
     are_scores,
     batches_in,
     check_one_output_each,
+    labelled_rows,
     next_tokens,
     pick_head,
     pick_row_values,
@@ -51,6 +53,7 @@ def compute_metrics(
 
     With a `Collection`, the classifiers take the model's outputs and label arrays in order. Each
     `Mean` takes one of the outputs after those, which has a number for each row, such as its loss.
+    It leaves out the rows whose labels are all -100.
     `shift`, `class_axis` and `expected_rows` may then be dicts by the members' names.
 
     Args:
@@ -68,7 +71,7 @@ def compute_metrics(
         rename: A mapping from metrics' names to the keys that they get in the result. By default
             a key is the name in a form that loggers accept, such as "recall_1" for "recall[1]".
         expected_rows: How many rows an evaluation should count. By default the number is not
-            checked.
+            checked. In a `Collection`, a number applies to each member but the means.
         head: For a model with several heads, the position of the output and labels to count, or a
             pair of the output's position and the labels'. For a `Collection`, a dict of these by
             the members' names.
@@ -90,7 +93,7 @@ def compute_metrics(
         >>> compute(EvalPrediction(np.eye(2), np.array([1, 1])))
         {'recall': 0.5}
     """
-    options = {"shift": shift, "class_axis": class_axis, "expected_rows": expected_rows}
+    options = {"shift": shift, "class_axis": class_axis}
     counts: Accumulator | Collection
     if isinstance(template, Collection):
         counters = _member_counters(template, head, options)
@@ -99,13 +102,15 @@ def compute_metrics(
     else:
         if isinstance(template, Mean) and head is None:
             raise InputError("a Mean needs head=, the position of the output that it is to count")
-        heads = [_head_counter(template, _head_places(head), **options)]
+        heads = [_head_counter(template, head, **options)]
         counts = heads[0].counts
+    expected_by_member(counts, expected_rows)  # A wrong name is refused before any training.
     evaluator = _TrainerEvaluator(
         counts=counts,
         heads=heads,
         metrics=metrics,
         rename=dict(rename or {}),
+        expected_rows=expected_rows,
         matches_in_order=isinstance(template, Collection) and head is None,
     )
     evaluator.check_names()
@@ -124,14 +129,18 @@ class _HeadCounter:
     places: tuple[int, int] | None
     shift: bool | None
     class_axis: int | None
-    expected_rows: int | None
     assumes_logits: bool
+    names_labels: bool
+    """Whether `head` gave the position of the labels as well as that of the output."""
     observations: Observations = field(default_factory=Observations)
 
     def count(self, all_labels: Any, all_outputs: Any) -> None:
         """Count this head's part of a batch."""
         if isinstance(self.counts, Mean) and self.places is not None:
-            self.counts.update(pick_row_values(all_outputs, self.places[0]))
+            values = pick_row_values(all_outputs, self.places[0])
+            labels_place = self.places[1] if self.names_labels else None
+            is_labelled = labelled_rows(all_labels, len(values), labels_place, self.shift)
+            self.counts.update(values, mask=is_labelled)
             return
         task = self.counts.spec.task
         labels, outputs = pick_head(all_labels, all_outputs, self.places)
@@ -143,11 +152,6 @@ class _HeadCounter:
         if self.shift:
             labels = next_tokens(labels)
         self.counts.update(**update_arguments(task, labels, outputs))
-
-    def check(self) -> None:
-        """Raise if the whole evaluation contradicts the options."""
-        self.observations.check()
-        check_rows(self.counts.rows, self.expected_rows)
 
     def reset(self) -> None:
         """Forget the evaluation."""
@@ -163,6 +167,7 @@ class _TrainerEvaluator:
     heads: Sequence[_HeadCounter]
     metrics: Sequence[LoggedMetric]
     rename: Mapping[str, str]
+    expected_rows: RowsByMember
     matches_in_order: bool
     """Whether a collection's members take the outputs in order, since `head` was left out."""
     evaluation_id: tuple[Any, int] = (None, 0)
@@ -190,7 +195,8 @@ class _TrainerEvaluator:
             if not is_last:
                 return {}
             for head in self.heads:
-                head.check()
+                head.observations.check()
+            check_rows(self.counts, self.expected_rows)
             values = metric_values(self.counts, self.metrics)
         except BaseException:
             self._reset()
@@ -211,13 +217,7 @@ class _TrainerEvaluator:
             head.reset()
 
 
-def _head_counter(
-    template: Accumulator,
-    places: tuple[int, int] | None,
-    shift: Any,
-    class_axis: Any,
-    expected_rows: Any,
-) -> _HeadCounter:
+def _head_counter(template: Accumulator, head: Any, shift: Any, class_axis: Any) -> _HeadCounter:
     """Return a counter with a template's settings, or raise if it or an option is invalid."""
     spec = spec_of_template(template)
     if spec.required_columns or spec.is_comparison or spec.slices is not None:
@@ -229,7 +229,9 @@ def _head_counter(
     settings.choice("class_axis", class_axis, (None, 1, -1))
     assumes_logits = _expects_probabilities(spec.task)
     counts = empty_accumulator(_for_logits(spec)) if assumes_logits else template.empty_like()
-    return _HeadCounter(counts, places, shift, class_axis, expected_rows, assumes_logits)
+    return _HeadCounter(
+        counts, _head_places(head), shift, class_axis, assumes_logits, isinstance(head, tuple)
+    )
 
 
 def _member_counters(
@@ -250,8 +252,7 @@ def _member_counters(
         for name in names:
             options_by_name[name][option] = by_name.get(name)
     return {
-        name: _head_counter(template[name], _head_places(head[name]), **options_by_name[name])
-        for name in names
+        name: _head_counter(template[name], head[name], **options_by_name[name]) for name in names
     }
 
 

@@ -278,7 +278,7 @@ def streams(model, rows, expected, batched):
         )
 
     assert evaluate(True, expected_rows=101)["eval_f1_macro"] == close(expected)
-    with pytest.raises(se.InputError, match=r"expected_rows is 101, but 112.*dispatch_batches"):
+    with pytest.raises(se.InputError, match=r"expected_rows is 101, but .* 112.*dispatch_batches"):
         evaluate(False, expected_rows=101)
     with pytest.raises(se.InputError, match="may count twice"):
         evaluate(False)

@@ -53,10 +53,10 @@ def test_loggers_get_valid_names_and_callbacks_get_the_metrics_own_too(tmp_path)
 
 def test_names_that_a_logger_would_confuse_are_refused():
     with pytest.raises(se.InputError, match="would both be logged"):
-        Evaluate(se.Multiclass(["a b", "a-b"]), "recall[*]")
-    step = lambda batch: dict.fromkeys(["y_true", "y_pred"], ("a b", "a-b"))  # noqa: E731
+        Evaluate(se.Multiclass(["macro", "micro"]), "recall[*]", "recall_macro")
+    step = lambda batch: dict.fromkeys(["y_true", "y_pred"], ("macro", "micro"))  # noqa: E731
     with pytest.raises(se.InputError, match="would both be logged"):
-        validated(Evaluate(se.Multiclass(), "recall[*]"), step=step)
+        validated(Evaluate(se.Multiclass(), "recall[*]", "recall_macro"), step=step)
     with pytest.raises(se.InputError, match="two callbacks would log"):
         validated(Evaluate(se.Multiclass(), "recall[*]"), Evaluate(THREE, "recall[1]"))
 
@@ -210,3 +210,22 @@ def test_padding_leaves_a_loss_for_each_token(batch_axis):
         validated(Evaluate(se.Mean()), step=step, loaders=SECOND_RANK)
     logged = validated(Evaluate(se.Mean(), batch_axis=batch_axis), step=step, loaders=SECOND_RANK)
     assert logged["val_mean"] == pytest.approx(LOGITS[1::2].mean().item(), abs=1e-6)
+
+
+def test_a_number_of_expected_rows_spares_a_mean():
+    def step(batch):
+        return both_heads(batch) | {"size": {"values": 2.0, "sample_weight": len(batch[0])}}
+
+    assert validated(Evaluate(HEADS, expected_rows=101), step=step)["val_size/mean"] == 2
+
+
+def test_nan_scores_and_similar_labels_let_the_run_go_on():
+    def step(batch):
+        return {"y_true": batch[1], "y_score": batch[0].where(batch[1][:, None] > 0, torch.nan)}
+
+    template = se.Multiclass({0: "A", 1: "A-", 2: "A+"}, scores="logit", curves=True, nan="miss")
+    with pytest.warns(UserWarning, match="logged as NaN"):
+        logged = validated(Evaluate(template, "recall[*]", "roc_auc_macro"), step=step)
+    assert np.isnan(logged["val_roc_auc_macro"])
+    assert logged["val_recall_A"] == 0
+    assert logged["val_recall[A-]"] == pytest.approx(RIGHT[1::3].mean())

@@ -209,7 +209,7 @@ def test_names_are_checked_at_once(names, options, message):
         compute_metrics(se.Multiclass(), *names, **options)
 
 
-@pytest.mark.parametrize("monitored", ["recall[very good]", "recall_very_good"])
+@pytest.mark.parametrize("monitored", ["recall[very good]", "recall_very_good_266023af"])
 def test_keys_suit_loggers_and_either_spelling_is_monitored(tmp_path, monitored):
     arguments = TrainingArguments(
         tmp_path,
@@ -232,7 +232,7 @@ def test_keys_suit_loggers_and_either_spelling_is_monitored(tmp_path, monitored)
     trainer.train()
     assert (trainer.state.epoch, trainer.state.best_metric) == (2, 0.5)
     found = trainer.evaluate()
-    assert found["eval_recall[very good]"] == dict(found)["eval_recall_very_good"] == 0.5
+    assert found["eval_recall[very good]"] == dict(found)["eval_recall_very_good_266023af"] == 0.5
     assert found.get("eval_recall[bad]") is None
     assert not any("[" in key for logged in trainer.state.log_history for key in logged)
 
@@ -281,3 +281,37 @@ def test_a_collection_takes_the_outputs_in_order_or_as_told(trainer_for, mode):
     ]:
         with pytest.raises(se.InputError, match=message):
             values(model, **options)
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "expected"),
+    [
+        (np.array([-100, 0, 0]), {}, 3),
+        (np.array([[-100, -100], [0, -100], [0, 0]]), {}, 3),
+        (np.array([[-100, -100], [0, -100], [0, 0]]), {"shift": True}, 4),
+        ((np.array([-100, 0, 0]), np.array([-100, 0, -100])), {}, 3),
+        ((np.array([-100, 0, 0]), np.array([-100, 0, -100])), {"head": (0, 1)}, 2),
+    ],
+)
+def test_a_mean_drops_rows_with_no_label(labels, options, expected):
+    compute = compute_metrics(se.Mean(), **{"head": 0} | options)
+    assert compute(EvalPrediction(np.array([np.nan, 2, 4]), labels)) == {"mean": expected}
+
+
+def test_a_mean_of_flattened_tokens_is_refused():
+    with pytest.raises(se.InputError, match="one number for each row"):
+        compute_metrics(se.Mean(), head=0)(EvalPrediction(np.ones(4), np.array([[0, -100]] * 2)))
+
+
+def test_a_number_of_expected_tokens_spares_the_mean_of_rows():
+    template = se.Collection({"tags": se.Multiclass(2), "loss": se.Mean()})
+    labels = np.array([[0, 1], [1, 1]])
+    compute = compute_metrics(template, "loss/mean", expected_rows=4)
+    assert compute(EvalPrediction((labels, np.array([1.0, 3])), labels)) == {"loss/mean": 2}
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinite_logits_give_no_warning():
+    logits = np.array([[np.inf, np.inf], [0, np.inf]])
+    compute = compute_metrics(se.Binary(nan="miss"), "accuracy", "nan_rows")
+    assert compute(EvalPrediction(logits, np.array([1, 1]))) == {"accuracy": 0.5, "nan_rows": 1}

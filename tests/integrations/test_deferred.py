@@ -148,3 +148,9 @@ def test_a_collection_is_deferred_member_by_member():
     with pytest.raises(se.InputError, match="batch 2: loss"):
         deferred.flush()
     assert deferred.flush() == plain
+
+
+def test_the_length_is_the_accumulators():
+    assert len(Deferred(se.Collection({"a": se.Mean(), "b": se.Mean()}))) == 2
+    assert len(Deferred(se.Grouped(se.Binary())).update([1], [1], by=["x"])) == 1
+    assert Deferred(se.Binary())
