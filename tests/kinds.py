@@ -216,6 +216,7 @@ KINDS = {
         over(keyed(label_sets, time=STEPS, cluster=USERS[:4])),
     ),
     "mean": Kind(se.Mean, numbers),
+    "mean_nan": Kind(lambda: se.Mean(nan="miss"), numbers),
     "mean_wrapped": Kind(
         lambda: se.Windowed(se.Grouped(se.Jackknife(se.Mean())), 10, 3),
         keyed(numbers, by=REGIONS, time=STEPS, cluster=USERS),

@@ -16,11 +16,15 @@ from streameval.accumulators.base import (
     raise_unless_passed,
     snapshot_of,
 )
+from streameval.accumulators.member_names import (
+    by_member,
+    gates_by_member,
+    split_name,
+    unknown_member,
+)
 from streameval.accumulators.untraced import untraced
-from streameval.analysis.every_label import expanded_gates
 from streameval.analysis.gates import Judge
 from streameval.errors import FormatError, InputError, MergeError, brief
-from streameval.metrics.gates import Gate
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.names import as_tuple
 from streameval.metrics.queries import ZeroDivision
@@ -224,11 +228,9 @@ class Collection:
         snapshots = self._of_each(snapshot_of)
         verdicts = []
         tested = {}
-        for name, own_conditions in by_member(self, conditions).items():
-            gates = [Gate.parse(condition, as_tuple(metrics)) for condition in own_conditions]
-            gates = expanded_gates(snapshots[name], gates)
+        for name, gates in gates_by_member(snapshots, conditions, as_tuple(metrics)).items():
             judge = Judge(snapshots[name], gates)
-            for gate in expanded_gates(snapshots[name], gates):
+            for gate in gates:
                 verdict = judge.of_total(gate)
                 verdicts.append(verdict | {"gate": f"{name}/{gate}"})
                 tested[f"{name}/{gate.name}"] = verdict["value"]
@@ -474,8 +476,8 @@ class Collection:
         return self.copy()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Pickle a copy of each member, which keeps any class of the user's own."""
-        state = vars(self.copy())
+        """Pickle the members themselves, so that what else refers to them still does afterwards."""
+        state = dict(vars(self))
         del state["_ledgers"]
         return state
 
@@ -532,38 +534,6 @@ class Collection:
             for name, member in self.items():
                 member._become(other[name])
             raise
-
-
-def unknown_member(collection: Collection, name: object) -> InputError:
-    """Return the error for a name that no member has."""
-    return InputError(
-        f"there is no member named {brief(name)}; the members are {brief(list(collection))}"
-    )
-
-
-def split_name(collection: Collection, text: object) -> tuple[str, str]:
-    """Split a name or a condition at its first "/", into a member's name and the rest."""
-    if not isinstance(text, str):
-        raise InputError(
-            f'a Collection takes names such as "loss/mean", not {brief(text)}; give a Metric of '
-            "your own to the member, as in collection[name].compute(metric)"
-        )
-    name, _, rest = text.lstrip().partition("/")
-    if name not in collection or not rest:
-        raise InputError(
-            f'{brief(text)} must be a member\'s name, a "/" and a metric; the members are '
-            f"{brief(list(collection))}"
-        )
-    return name, rest
-
-
-def by_member(collection: Collection, texts: Sequence[object]) -> dict[str, list[str]]:
-    """Return names or conditions without their members' names, in a list for each member."""
-    lists: dict[str, list[str]] = {}
-    for text in texts:
-        name, rest = split_name(collection, text)
-        lists.setdefault(name, []).append(rest)
-    return lists
 
 
 def check_same_members(collection: Collection, other: object) -> None:

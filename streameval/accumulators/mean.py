@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from streameval.accumulators.base import Accumulator
 from streameval.state.spec import Spec
@@ -12,8 +12,15 @@ from streameval.state.task_specs import MeanSpec
 class Mean(Accumulator, kind="Mean"):
     """Keep the weighted mean of one number for each row, such as a loss or a grade.
 
-    Its one metric is "mean". The sums are exact, so the mean is the same however the rows are
+    Its metric is "mean". The sums are exact, so the mean is the same however the rows are
     split. It can go inside `Grouped`, `Windowed` and `Jackknife`.
+
+    Args:
+        nan: What to do with a value that is NaN or infinite. "error" refuses the batch. "miss"
+            counts the row in the metric "nan_rows", and the mean and its interval are then NaN.
+
+    Raises:
+        InputError: If `nan` is neither of those.
 
     Example:
         >>> import streameval as se
@@ -21,14 +28,14 @@ class Mean(Accumulator, kind="Mean"):
         {'mean': 2.0}
     """
 
-    def __init__(self) -> None:
-        super().__init__(Spec.of_task(MeanSpec))
+    def __init__(self, *, nan: Literal["error", "miss"] = "error") -> None:
+        super().__init__(Spec.of_task(MeanSpec, nan=nan))
 
     def update(self, values: Any, *, sample_weight: Any = None, mask: Any = None) -> Self:
         """Count a batch of numbers.
 
         Args:
-            values: One finite number, or an array or tensor of any shape. Each number is a row.
+            values: One number, or an array or tensor of any shape. Each number is a row.
             sample_weight: A weight for each row, or one for all. For a batch's mean loss, pass the
                 size of the batch. By default each row counts once.
             mask: A boolean for each row. Rows where it is false are dropped, and may hold anything.
@@ -37,8 +44,8 @@ class Mean(Accumulator, kind="Mean"):
             This accumulator, so that calls can be chained.
 
         Raises:
-            InputError: If a value is NaN or infinite, or any other part of the batch is refused.
-                None of it is then counted.
+            InputError: If a value is NaN or infinite without `nan="miss"`, or any other part of
+                the batch is refused. None of it is then counted.
 
         Example:
             >>> import streameval as se
@@ -53,7 +60,7 @@ class Mean(Accumulator, kind="Mean"):
         """Compute the weighted mean.
 
         Returns:
-            The mean, or NaN if no row has any weight.
+            The mean, or NaN if no row has any weight, or `nan="miss"` let a value through.
 
         Example:
             >>> import streameval as se

@@ -23,7 +23,7 @@ def untraced(function: F) -> F:
     """Return the function itself, marked so that `torch.compile` runs it as plain Python."""
     vars(function)["_torchdynamo_disable"] = True
     _CODES.append(function.__code__)
-    if _COMPILER in sys.modules:
+    if _COMPILER in sys.modules or _WATCH not in sys.meta_path:
         _skip_frames(function.__code__)
     return function
 
@@ -46,7 +46,10 @@ class _CompilerWatch:
         if name == _COMPILER:
             for code in _CODES:
                 _skip_frames(code)
+            # The import system is looping over the old list, and would skip a finder if it shrank.
+            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
 
 
+_WATCH = _CompilerWatch()
 if _COMPILER not in sys.modules:
-    sys.meta_path.insert(0, _CompilerWatch())
+    sys.meta_path.insert(0, _WATCH)

@@ -16,7 +16,7 @@ from streameval.kernels import MISS
 from streameval.metrics.arithmetic import ratio
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.means import NO_LABELS
-from streameval.metrics.metric_inputs import MetricInputs
+from streameval.metrics.metric_inputs import CUT_LISTS, MetricInputs
 from streameval.state import settings as checks
 from streameval.state.counting.counts import Counts
 from streameval.state.snapshot import Snapshot
@@ -36,6 +36,8 @@ def confusion_matrix(inputs: MetricInputs, labels: Any, normalize: str | None) -
         raise InputError(NO_LABELS)
     if inputs.task == "spans":
         raise InputError("spans have no confusion matrix, as they have no true negatives")
+    if inputs.has_cut_lists:
+        raise InputError(f"a confusion matrix {CUT_LISTS}")
     if inputs.task == "multilabel":
         outcomes = inputs.outcomes if labels is None else inputs.outcomes_of(inputs.ids(labels))
         cells = np.stack([outcomes.tn, outcomes.fp, outcomes.fn, outcomes.tp], axis=-1)

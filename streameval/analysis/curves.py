@@ -71,6 +71,11 @@ def at_threshold(snapshot: Snapshot, threshold: Any) -> Snapshot:
     matrices = []
     for steps, one_threshold in zip(steps_by_label, wanted, strict=True):
         edge, step = steps.snapped(one_threshold)
+        if step not in inputs.scores.sound_points(steps):
+            raise InputError(
+                f"threshold {brief(one_threshold)} could count rows with NaN scores as right; use "
+                "one inside the scale of the scores, or leave those rows out with mask="
+            )
         used.append(edge)
         matrices.append(thresholds.matrices(steps.fp[step], steps.tp[step], steps))
     if used != wanted:

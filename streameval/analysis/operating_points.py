@@ -57,8 +57,10 @@ def operating_points(
     best = _best_threshold(total, goal, gates)
     if not isnan(best):
         thresholds, shares = _shares_predicted_positive(total)
+        inputs = metric_inputs(total)
+        sound = inputs.scores.sound_points(curves.curve_steps(inputs, None, None))
         for threshold in _neighbours(best, thresholds, shares):
-            if threshold != current:
+            if threshold != current and threshold >= thresholds[sound[-1]]:
                 roles.append(("neighbour", threshold))
         if best == inf and len(thresholds) > 1 and thresholds[1] != 1:
             best = nextafter(thresholds[1], inf)  # JSON has no infinity.

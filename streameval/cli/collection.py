@@ -5,7 +5,8 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import replace
 
-from streameval.accumulators.collection import Collection, by_member
+from streameval.accumulators.collection import Collection
+from streameval.accumulators.member_names import by_member
 from streameval.cli import gates, output
 from streameval.errors import InputError
 from streameval.metrics.verdicts import PASSED

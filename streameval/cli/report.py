@@ -2,7 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from streameval.accumulators.collection import Collection, unknown_member
+from streameval.accumulators.collection import Collection
+from streameval.accumulators.member_names import unknown_member
 from streameval.accumulators.windowed import Windowed
 from streameval.cli import collection, gates, output, states
 from streameval.errors import InputError

@@ -38,7 +38,7 @@ def unanswered(inputs: MetricInputs, query: Query) -> Any:
 
 
 def nan_rows(inputs: MetricInputs, query: Query) -> Any:
-    return inputs.scores.nan_rows()
+    return inputs.means.nan_rows if inputs.task == "mean" else inputs.scores.nan_rows()
 
 
 def cohen_kappa(inputs: MetricInputs, query: Query) -> Any:

@@ -33,6 +33,8 @@ class MeanIntervals(IntervalMethod):
         return self.inputs.means.is_decayed
 
     def refusal(self, query: Query) -> str:
+        if query.metric.needs == "nan":
+            return "it is a count of rows"
         return NO_SQUARES if self.lacks_squares else ""
 
     def _interval_around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:

@@ -11,6 +11,7 @@ import numpy as np
 
 from streameval.cached import cached
 from streameval.errors import InputError
+from streameval.metrics.entries import Entries
 from streameval.state.counting.counts import Counts
 from streameval.state.tables.table import Table
 from streameval.state.tallies.moments import (
@@ -20,6 +21,7 @@ from streameval.state.tallies.moments import (
     POWERS,
     UNIT_DIGIT,
 )
+from streameval.state.tallies.nan_rows import NAN_VALUES
 
 NO_LABELS = 'a Mean has no labels or predictions; its one metric is "mean"'
 
@@ -60,7 +62,20 @@ class Means:
     @property
     def mean(self) -> Any:
         pairs = self._weights_and_sums
-        return self._shaped([_as_float(sum_ / weight) if weight else nan for weight, sum_ in pairs])
+        means = [_as_float(sum_ / weight) if weight else nan for weight, sum_ in pairs]
+        if self.counts_nan:
+            means = np.where(self.nan_rows > 0, nan, means).tolist()
+        return self._shaped(means)
+
+    @property
+    def counts_nan(self) -> bool:
+        """Whether values that are not finite are counted, and not refused."""
+        return NAN_VALUES.name in self._counts.tallies
+
+    @property
+    def nan_rows(self) -> Any:
+        """How many rows had a value that was not finite."""
+        return Entries.of(self._counts, self._counts[NAN_VALUES.name]).sum()
 
     def spread(self) -> Spread:
         """Return the spread of counts that have some weight, and no key."""

@@ -18,9 +18,16 @@ from streameval.metrics.means import NO_LABELS, Means
 from streameval.metrics.outcomes import Outcomes, Rate, evaluated
 from streameval.metrics.scores import Scores
 from streameval.state.counting.counts import Counts
+from streameval.state.tallies.cut_lists import CUT_ROWS
 from streameval.state.tallies.tracking import TaskName
 
 Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "samples"] | None
+
+CUT_LISTS = (
+    "needs every label that reaches the threshold, and some top-k lists ended before their scores "
+    "fell below it; pass longer lists, or the predictions as y_pred=, or if a list is the whole "
+    "prediction, pad it with the id -1"
+)
 
 
 @dataclass
@@ -51,6 +58,11 @@ class MetricInputs:
     def counts_nan(self) -> bool:
         """Whether rows with NaN scores are counted, as wrong."""
         return self.kept_scores is not None and self.kept_scores.tracking.counts_nan
+
+    @property
+    def has_cut_lists(self) -> bool:
+        """Whether a top-k list may have left out a label that reaches the threshold."""
+        return self.task == "multilabel" and len(self.counts[CUT_ROWS.name]) > 0
 
     @property
     def misses_in_words(self) -> str:

@@ -12,7 +12,7 @@ from streameval.cached import cached
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
 from streameval.metrics.label_sets import LabelSets
-from streameval.metrics.metric_inputs import Average, MetricInputs
+from streameval.metrics.metric_inputs import CUT_LISTS, Average, MetricInputs
 from streameval.metrics.shares import Share
 from streameval.state.tallies.tracking import TaskName
 
@@ -153,10 +153,14 @@ class Query(NamedTuple):
 
     def lacks(self, inputs: MetricInputs) -> str:
         """Return why these inputs cannot answer the query, or "" if they can."""
+        if self.metric.needs == "nan" and inputs.task == "mean":
+            return "" if inputs.means.counts_nan else 'was not tracked; use Mean(nan="miss")'
         if self.metric.needs:
             scores = inputs.kept_scores
             k = self.number if "{}" in self.metric.name else None
             return scores.lacks(self.metric.needs, k) if scores else "needs scores"
+        if inputs.has_cut_lists:
+            return CUT_LISTS
         by_row = self.average == "samples" or self.metric.needs_rows
         if by_row and isinstance(inputs.predictions, LabelSets) and not inputs.sets.has_rows:
             return "needs each row's predictions, which at_threshold cannot recover"

@@ -8,6 +8,7 @@ import numpy as np
 
 from streameval.cached import cached
 from streameval.errors import ApproximationWarning, InputError, brief
+from streameval.inputs.scores import limits_of
 from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio, sum_by
 from streameval.metrics.curves import Area, CurveSteps
@@ -187,6 +188,21 @@ class Scores:
     def nan_rows(self) -> Any:
         """Return how many rows had a NaN score."""
         return self.entries("nan").sum()
+
+    def sound_points(self, steps: CurveSteps) -> range:
+        """Return the numbers of steps that a threshold may reach, with NaN scores still wrong.
+
+        Those rows are kept at the two ends of the scale, where a threshold could make them right.
+        """
+        first = 0
+        last = len(steps.thresholds)
+        if last and self._has_nan:
+            least, most = limits_of(self.tracking.scale)
+            if steps.thresholds[0] >= most and steps.negatives[0]:
+                first += 1
+            if steps.thresholds[-1] <= least and steps.positives[-1]:
+                last -= 1
+        return range(first, last + 1)
 
     @property
     def _has_nan(self) -> bool:

@@ -140,7 +140,7 @@ TABLE = [
     _loss("ece", formulas.ece, needs="calibration", span=_UNIT),
     Definition(
         "nan_rows",
-        ROW_TASKS,
+        ROW_TASKS + MEAN,
         formulas.nan_rows,
         higher_is_better=False,
         needs="nan",

@@ -61,6 +61,9 @@ def best(
         return np.nan_to_num(merit, nan=-np.inf)
 
     merit = merits(sweep(steps, of))
+    sound = of.scores.sound_points(steps)
+    merit[: sound.start] = -np.inf
+    merit[sound.stop :] = -np.inf
     doubtful = False
     if steps.mixed.any():
         may_be_better = merits(sweep(steps, of, corners=True)) > merit.max() + WIDE

@@ -21,6 +21,7 @@ from streameval.report.comparison import comparison_report, uncertainty_of
 from streameval.report.report import Report
 from streameval.report.verdicts import correct_for_multiple_tests
 from streameval.state.snapshot import Snapshot
+from streameval.state.tallies.cut_lists import CUT_ROWS
 from streameval.words import counted, number
 
 MOST_JUDGED = 50
@@ -67,7 +68,9 @@ def summary(snapshot: Snapshot) -> str:
             parts.append(f"{counted(kept, 'bucket')} of {windows.every}")
 
     headline = headline_rows(snapshot)
-    if snapshot.rows and spec.is_comparison:
+    if _has_cut_lists(snapshot):
+        parts.append("top-k lists cut above the threshold")
+    elif snapshot.rows and spec.is_comparison:
         name = "accuracy" if spec.task.is_single_label else "f1_micro"
         parts.append(f"B minus A in {name} {compute_overall(headline, [name])[name]:+.4f}")
     elif snapshot.rows:
@@ -79,11 +82,18 @@ def summary(snapshot: Snapshot) -> str:
     return ", ".join(parts)
 
 
+def _has_cut_lists(snapshot: Snapshot) -> bool:
+    """Return whether any model's top-k lists leave the usual headline metrics unknown."""
+    counts = snapshot.counts
+    return any(len(counts[name]) for name in counts.tallies if name.endswith(CUT_ROWS.name))
+
+
 def _report_of_total(total: Snapshot, intervals: bool, more: Sequence[MetricOrName]) -> Report:
     spec = total.spec
     make = comparison_report if spec.is_comparison else report_of
     # Intervals are what a jackknife is for.
-    return make(interval_method(total), spec.task.headline, intervals or spec.has_clusters, more)
+    headline = () if _has_cut_lists(total) else spec.task.headline
+    return make(interval_method(total), headline, intervals or spec.has_clusters, more)
 
 
 def _with_groups(

@@ -14,7 +14,7 @@ from streameval.metrics import names
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.interval_method import IntervalMethod
 from streameval.metrics.metric import MetricOrName
-from streameval.metrics.metric_inputs import MetricInputs
+from streameval.metrics.metric_inputs import CUT_LISTS, MetricInputs
 from streameval.metrics.queries import Query
 from streameval.metrics.scores import WIDE
 from streameval.metrics.table import PER_LABEL
@@ -55,7 +55,7 @@ def report_of(
 
 
 def _table_of_labels(inputs: MetricInputs) -> dict[str, list[Any]]:
-    if inputs.task == "mean":
+    if inputs.task == "mean" or inputs.has_cut_lists:
         return {name: [] for name in ("label", *PER_LABEL, "support")}
     ids = inputs.averaged_ids
     table: dict[str, list[Any]] = {"label": inputs.labels.values[ids].tolist()}
@@ -78,7 +78,7 @@ def intervals_of(
     """Return the 95% intervals of those of the usual metrics, and of `more`, that have one."""
     inputs = method.inputs
     queries = {query.name: query for query in names.listed(inputs)} | parsable_queries(more, inputs)
-    if per_label:
+    if per_label and not inputs.has_cut_lists:
         for label in inputs.labels.values[inputs.averaged_ids].tolist():
             for name, query in PER_LABEL.items():
                 queries[f"{name}[{escaped(label)}]"] = query._replace(labels=[label])
@@ -113,6 +113,9 @@ def nan_notes(inputs: MetricInputs, model: str = "") -> Iterator[str]:
 def _notes(inputs: MetricInputs) -> Iterator[str]:
     """Yield notes on a model that is no better than a baseline, on misses, and on weights."""
     if inputs.task == "mean" or not inputs.total:
+        return
+    if inputs.has_cut_lists:
+        yield f"Precision, recall and the like are left out. Each {CUT_LISTS}."
         return
     outcomes = inputs.outcomes
     labels = inputs.labels.values

@@ -303,8 +303,10 @@ class MeanSpec(TaskSpec):
     headline = ("mean",)
 
     @classmethod
-    def of(cls) -> Self:
-        return cls(MappingProxyType({}), MeanTask())
+    def of(cls, nan: Any = "error") -> Self:
+        counts_nan = checks.choice("nan", nan, ("error", "miss")) == "miss"
+        settings = {"nan": "miss"} if counts_nan else {}
+        return cls(MappingProxyType(settings), MeanTask(counts_nan))
 
     def fault(self, counts: Counts) -> str:
         table = counts[MOMENTS.name]

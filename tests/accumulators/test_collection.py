@@ -159,3 +159,12 @@ def test_the_commands(run):
     ]:
         refused = run(words)
         assert (refused.status, message in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda c: pickle.loads(pickle.dumps(c))])
+def test_a_member_that_is_also_held_elsewhere_stays_one_object(duplicate):
+    head = se.Multiclass(2)
+    model = duplicate({"head": head, "all": se.Collection({"h": head})})
+    model["head"].update([0], [0])
+    assert model["all"].rows == {"h": 1}
+    assert head.rows == 0

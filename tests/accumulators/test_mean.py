@@ -145,3 +145,25 @@ def test_groups_windows_gates_and_reports():
 def test_what_cannot_work_is_refused(call, message):
     with pytest.raises(se.InputError, match=message):
         call(se.Windowed(se.Mean(), 1).update([1, 2], time=[0, 1]))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("wrap", [lambda mean: mean, se.Jackknife])
+def test_a_counted_nan_leaves_no_mean(bad, wrap):
+    with pytest.raises(se.InputError, match='nan="miss"'):
+        se.Mean().update(bad)
+    acc = wrap(se.Mean(nan="miss")).update([1, 3, bad], mask=[True, True, False])
+    assert acc.compute() == {"mean": 2, "nan_rows": 0}
+    acc = se.from_bytes(acc.update([bad, 1], sample_weight=32).to_bytes())
+    assert (acc + acc).compute("nan_rows") == {"nan_rows": 2}
+    assert np.isnan(acc.interval("mean")).all()
+    assert "nan_rows" in str(acc.report(intervals=True))
+    with pytest.raises(se.InconclusiveError):
+        acc.require("mean<=100")
+
+
+def test_a_nan_spoils_only_its_own_group():
+    acc = se.Grouped(se.Mean(nan="miss")).update([1, np.nan, 5], by=["a", "a", "b"])
+    assert np.isnan(acc.compute()["a"]["mean"])
+    assert acc.compute()["b"] == {"mean": 5, "nan_rows": 0}
+    assert np.isnan(acc.total().mean())

@@ -199,3 +199,18 @@ def test_the_command(tmp_path, capsys):
     metrics = json.loads(capsys.readouterr().out)["metrics"]
     assert (metrics["accuracy"], metrics["nan_rows"]) == (0.5, 2)
     assert main(["threshold", *command[1:], "--nan", "miss"]) == 0
+
+
+@pytest.mark.parametrize(("scale", "least"), [("probability", 0), ("logit", -np.inf)])
+@pytest.mark.parametrize("repeats", [1, 500])
+def test_no_threshold_makes_a_nan_row_right(scale, least, repeats):
+    acc = se.Binary(nan="miss", scores=scale, max_bins=256)
+    jitter = np.linspace(0, 0.1, repeats)
+    for true, score in [(0, np.nan), (1, np.nan), (0, 0.2), (1, 0.8)]:
+        acc.update([true] * repeats, y_score=score + jitter)
+    assert acc.at_threshold(acc.best_threshold("recall")).recall() == 0.5
+    assert acc.best_threshold("f1") > 0.3
+    assert acc.at_threshold(acc.best_threshold("specificity")).specificity() == 0.5
+    if np.isfinite(least):
+        with pytest.raises(se.InputError, match="NaN scores as right"):
+            acc.at_threshold(least)

@@ -30,6 +30,12 @@ def drawn(kind, labels=LABELS, share=0.15, padding=0.2):
     return true, np.where(is_padding, -3.4e38, scores), np.where(is_padding, -1, ids)
 
 
+def padded(scores, ids):
+    """The lists with a last place of padding, which says that each is the whole prediction."""
+    after = (0, 0), (0, 1)
+    return {"y_score": np.pad(scores, after), "score_ids": np.pad(ids, after, constant_values=-1)}
+
+
 def as_sparse(scores, ids, labels=LABELS):
     rows, places = np.nonzero(ids >= 0)
     return sparse.csr_array((scores[rows, places], (rows, ids[rows, places])), (len(ids), labels))
@@ -50,8 +56,9 @@ def test_lists_sparse_and_dense_scores_agree(kind, curves, in_chunks, request):
     dense = empty.copy().update(true, y_score=matrix.toarray(), **more)
     if in_chunks:
         request.getfixturevalue("tiny_chunks")
-    acc = empty.copy().update(true, y_score=scores, score_ids=ids, **more)
-    assert acc == empty.copy().update(true, y_score=matrix, **more)
+    acc = empty.copy().update(true, y_score=matrix, **more)
+    if not curves:
+        assert acc == empty.copy().update(true, **padded(scores, ids), **more)
     names = [*WHOLE_ORDER, "ndcg_at_4", "map_at_4", "hit_rate_at_1", "f1_macro", "f1_micro"]
     names += ["top_4_accuracy"] if kind is se.Multiclass else ["precision_at_1", "recall_at_4"]
     names += ["roc_auc_micro"] if curves and kind is se.Multilabel else []
@@ -73,7 +80,7 @@ def test_true_labels_in_any_form_and_a_threshold_for_each_label():
     true, scores, ids = drawn(se.Multilabel)
     thresholds = np.linspace(0.1, 0.9, LABELS)
     empty = se.Multilabel(LABELS, threshold=thresholds, **RANKED)
-    lists = {"y_score": scores.tolist(), "score_ids": ids.tolist()}
+    lists = {name: array.tolist() for name, array in padded(scores, ids).items()}
     acc = empty.copy().update(true, **lists)
     predicted = as_sparse(scores, ids).toarray() >= thresholds
     assert acc.f1("micro") == close(sk.f1_score(true, predicted, average="micro"))
@@ -128,7 +135,6 @@ def test_what_torch_topk_returns(dtype):
 
 
 @both_tasks
-@pytest.mark.parametrize("curves", [False, True])
 @pytest.mark.parametrize(
     ("ids", "scores", "message"),
     [
@@ -139,8 +145,8 @@ def test_what_torch_topk_returns(dtype):
         ([2, 1], [0.5, 3.0], "y_score, row 1: 3.0 is not a probability"),
     ],
 )
-def test_a_bad_list_is_refused_unless_it_is_left_out(kind, curves, ids, scores, message):
-    acc = kind(5, scores="probability", top_k=2, ranking=True, curves=curves)
+def test_a_bad_list_is_refused_unless_it_is_left_out(kind, ids, scores, message):
+    acc = kind(5, scores="probability", top_k=2, ranking=True)
     true = [1, 2] if kind is se.Multiclass else [{1}, {2}]
     lists = {"y_score": [[0.9, 0.1], scores], "score_ids": [[1, 0], ids]}
     with pytest.raises(se.InputError, match=message):
@@ -160,6 +166,8 @@ def test_a_bad_list_is_refused_unless_it_is_left_out(kind, curves, ids, scores, 
         (se.Multilabel(5, top_k=3), [[0, 1]], "too few for top_k=3"),
         (se.Multiclass(5, scores="logit", curves=True), [[0, 1]], "softmax needs every logit"),
         (se.Multiclass(5, scores="probability", calibration=True), [[0, 1]], "log loss"),
+        (se.Multiclass(5, scores="probability", curves=True), [[0, 1]], "curves and their areas"),
+        (se.Multilabel(5, curves=True), [[0, 1]], "curves and their areas"),
         (se.Multilabel(5, calibration=True), [[0, 1]], "log loss"),
     ],
 )
@@ -219,3 +227,39 @@ def test_the_score_of_an_ignored_cell_may_be_anything():
     acc.update(true, y_score=[[np.nan, 0.8]] * 2, score_ids=[[0, 2]] * 2)
     assert acc.compute("mrr", "subset_accuracy") == {"mrr": 1, "subset_accuracy": 1}
     assert acc.rows == 1
+
+
+CUT = {"y_true": [{0, 1, 2}], "y_score": [[0.9, 0.8]], "score_ids": [[0, 1]]}
+
+
+@pytest.mark.parametrize("nan", ["error", "miss"])
+def test_a_list_cut_above_the_threshold_gives_only_ranking_metrics(nan):
+    empty = se.Multilabel(4, top_k=2, nan=nan)
+    acc = se.from_bytes((empty + empty.copy().update(**CUT)).to_bytes())
+    for ask in (
+        lambda: acc.recall("micro"),
+        lambda: acc.interval("f1_micro"),
+        lambda: acc.require("hamming_loss<=1"),
+        acc.confusion_matrix,
+        lambda: se.Grouped(empty).update(**CUT, by=["a"]).compute("f1_micro"),
+    ):
+        with pytest.raises(se.InputError, match="pass longer lists"):
+            ask()
+    assert acc.compute()["precision_at_2"] == 1
+    assert "f1_micro" not in acc.compute()
+    assert "left out" in str(acc.report(intervals=True))
+    assert "1 row" in repr(acc)
+
+
+@pytest.mark.parametrize(
+    ("remedy", "recall"),
+    [
+        ({"y_pred": [{0, 1, 2}]}, 1),
+        ({"y_score": [[0.9, 0.8, 0.7, 0.6]], "score_ids": [[0, 1, 2, 3]]}, 1),
+        ({"y_score": [[0.9, 0.8, 0.4]], "score_ids": [[0, 1, 2]]}, 2 / 3),
+        ({"y_score": [[0.9, 0.8, 0.7]], "score_ids": [[0, 1, -1]]}, 2 / 3),
+    ],
+)
+def test_lists_that_show_the_whole_prediction(remedy, recall):
+    acc = se.Multilabel(4).update(**CUT, mask=[False]).update(**CUT | remedy)
+    assert acc.recall("micro") == close(recall)

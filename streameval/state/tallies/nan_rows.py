@@ -20,3 +20,6 @@ class _NanRows(Tally):
 
 NAN_ROWS = _NanRows("nan_rows", (range(1),), needs_scores=True)
 """Rows that had a NaN score, under a key that is always 0. Never weighted."""
+
+NAN_VALUES = _NanRows(NAN_ROWS.name, NAN_ROWS.columns)
+"""The same for the rows of a mean whose values were not finite."""

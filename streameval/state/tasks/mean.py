@@ -15,9 +15,11 @@ from streameval.inputs.vocabulary import EMPTY, Vocabulary
 from streameval.state.counting.task import Task, WritableLedger, checked_slots
 from streameval.state.tables.buffer import PREDICTED, Form, Layout
 from streameval.state.tallies.moments import MOMENTS
+from streameval.state.tallies.nan_rows import NAN_VALUES
 
 _NOT_FINITE = (
-    "is not a finite number, so there is no mean; to leave such rows out, pass "
+    "is not a finite number, so there is no mean; to count such rows and go on, use "
+    'Mean(nan="miss"), or to leave them out, pass '
     "mask=np.isfinite(values) or mask=values.isfinite()"
 )
 
@@ -34,11 +36,16 @@ class MeanTask(Task):
     ids = PREDICTED + 1  # Every buffer has these three, though only the slot is used here.
     positional = 1
 
-    def __init__(self) -> None:
-        super().__init__(Vocabulary(EMPTY.values, fixed=True), None, [MOMENTS])
+    def __init__(self, counts_nan: bool) -> None:
+        tallies = [MOMENTS, NAN_VALUES] if counts_nan else [MOMENTS]
+        super().__init__(Vocabulary(EMPTY.values, fixed=True), None, tallies)
+        self._counts_nan = counts_nan
 
     def layout(self, form: Form) -> Layout:
-        return {"values": (np.float64, ())}
+        layout: Layout = {"values": (np.float64, ())}
+        if self._counts_nan:
+            layout["is_nan"] = np.bool_, ()
+        return layout
 
     def read(self, values: Any, sample_weight: Any = None, mask: Any = None) -> Batch:
         if type(values).__name__ in INDEXED_TYPES:
@@ -55,10 +62,15 @@ class MeanTask(Task):
         buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows)
         values = buffer.next("values", rows)
         values[:] = as_numbers("values", chunk["values"])
+        if self._counts_nan:
+            is_nan = ~np.isfinite(values)
+            buffer.next("is_nan", rows)[:] = is_nan
+            values[is_nan] = 0  # The row keeps its weight. No mean is given of such sums.
         slots = checked_slots(ledger.slots, batch, chunk, buffer, rows)
         is_written = kernels.moments.write(slots, values, buffer.ids, buffer.end)
         return ledger.commit(buffer, rows) if is_written else 0
 
     def audit(self, ledger: WritableLedger, audit: Audit) -> None:
         values = as_numbers("values", audit.chunk["values"])
-        refuse("values", values, ~np.isfinite(values), _NOT_FINITE)
+        if not self._counts_nan:
+            refuse("values", values, ~np.isfinite(values), _NOT_FINITE)

@@ -31,12 +31,14 @@ from streameval.inputs.vocabulary import Ignore, Vocabulary
 from streameval.kernels import MISS, UNKNOWN
 from streameval.state.counting.task import Task, WritableLedger, check_columns, checked_slots
 from streameval.state.tables.buffer import ITEMS_END, MIN_SCORE_BYTES, Buffer, Form, Layout
+from streameval.state.tallies.cut_lists import CUT_ROWS
 from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS
 from streameval.state.tallies.squares import Squares
 from streameval.state.tallies.tracking import Tracking
 from streameval.state.tasks.sparse import (
     Sets,
     check_lists_fill_top_k,
+    mark_cut_lists,
     rank_entries,
     score_lists,
     write_hits,
@@ -60,10 +62,12 @@ class MultilabelTask(Task):
         self, declared: Vocabulary, ignore: Ignore, tracking: Tracking, threshold: Any
     ) -> None:
         squares = map(Squares.of, (OUTCOMES, OVERLAPS))
-        super().__init__(declared, ignore, [OUTCOMES, OVERLAPS, *tracking.tallies, *squares])
+        tallies = [OUTCOMES, OVERLAPS, *tracking.tallies, CUT_ROWS, *squares]
+        super().__init__(declared, ignore, tallies)
         self.tracking = tracking
         self._predictor = self.predictor_type(tracking.scale, threshold)
         self._thresholds = np.ravel(threshold).astype(np.float64)
+        self._least_threshold = self._thresholds.min(keepdims=True)
         self._ignored_cell = None if isinstance(ignore, str | None) else float(ignore)
 
     def read(
@@ -109,6 +113,8 @@ class MultilabelTask(Task):
         layout: Layout = {}
         if form.width:
             layout = dict.fromkeys(["truth", "predicted"], (np.int8, (form.width,)))
+        elif form.score_bytes:
+            layout["is_cut"] = np.bool_, ()
         if form.score_bytes and self.tracking.needs_every_score:
             layout["scores"] = f"f{form.score_bytes}", (form.width,)
         if form.score_bytes and self.tracking.top:
@@ -146,6 +152,12 @@ class MultilabelTask(Task):
             score_bytes = MIN_SCORE_BYTES if sparse else 0
             buffer = ledger.room(("sample_weight" in chunk, score_bytes, 0), rows, items)
             slots = checked_slots(ledger.slots, batch, chunk, buffer, rows)
+            if sparse:
+                is_cut = buffer.next("is_cut", rows)
+                is_cut[:] = False
+                if "y_pred" not in chunk:
+                    given = chunk.get("scores_with_nan", sparse.rows)
+                    mark_cut_lists(batch.columns["y_score"], given, self._least_threshold, is_cut)
             marks = np.zeros(ledger.labels.size, np.uint8)
             written = kernels.multilabel.write_sets(
                 *true,

@@ -117,7 +117,8 @@ class NanMultilabelTask(MultilabelTask):
         is_nan = np.zeros(rows, bool)
         if cells is not None:
             is_nan[cells.rows[cells.truth != MISS]] = True
-            chunk = chunk | {"y_score": scores, "nan_cells": cells}
+            given = chunk["y_score"]
+            chunk = chunk | {"y_score": scores, "nan_cells": cells, "scores_with_nan": given}
         return super().write(cast(WritableLedger, _Marking(ledger, is_nan)), batch, chunk, rows)
 
     def _worst(

@@ -11,7 +11,7 @@ from streameval.errors import InputError, RowError
 from streameval.inputs.columns import Column
 from streameval.inputs.score_lists import read_score_lists
 from streameval.inputs.sparse_scores import SparseScores
-from streameval.inputs.values import Array
+from streameval.inputs.values import Array, Ragged
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.state.tables.buffer import Buffer
 from streameval.state.tallies.ranking import cutoffs
@@ -66,8 +66,12 @@ def score_lists(
         )
     if takes_softmax:
         raise InputError(
-            f"{cut}, but softmax needs every logit; take the softmax before the top k and set "
-            'scores="probability", or leave out curves=True'
+            f"{cut}, but softmax needs every logit; pass all the scores, or leave out curves=True"
+        )
+    if tracking.sketch:
+        raise InputError(
+            f"{cut}, but curves and their areas need every label's score; pass all the scores, "
+            "or leave out curves=True"
         )
     if tracking.top_k and tracking.top_k[-1] > length:
         raise InputError(
@@ -115,6 +119,20 @@ def check_lists_fill_top_k(lists: Column, sparse: SparseScores, found: Found) ->
             "if the model returns no more, pad the lists with the id -1"
         )
         raise RowError("score_ids", short_rows, problem)
+
+
+def mark_cut_lists(lists: Column, rows: Ragged, threshold: Array, is_cut: Array) -> None:
+    """Mark the top-k lists whose lowest score reaches a threshold, as the next one's might too.
+
+    A list with padding is whole, and so is a row of a sparse matrix.
+    """
+    length = getattr(lists, "list_length", 0)
+    if not 0 < length < lists.shape[-1]:
+        return
+    assert rows.cells is not None
+    is_full = rows.lengths == length
+    scores = rows.cells if is_full.all() else rows.cells[is_full.repeat(rows.lengths)]
+    is_cut[is_full] = np.fmin.reduce(scores.reshape(-1, length), axis=1) >= threshold
 
 
 def write_hits(found: Found, top_k: tuple[int, ...], buffer: Buffer, rows: int) -> None:
