@@ -166,6 +166,13 @@ class Judge:
             )
         elif not found.held and not found.failing:
             doubts.append(self._why_none_was_judged(arguments, cross))
+        if self._spec.task.counts_nan_values and gate.metric != "nan_rows":
+            spoiled = sum(np.count_nonzero(cells.column("nan_rows") > 0) for cells in tables)
+            if spoiled:
+                doubts.append(
+                    f"{spoiled:,} of the groups or windows had a value that is not finite, and so "
+                    "have no mean"
+                )
         if folded_rows:
             doubts.append(
                 f"{counted(folded_rows, 'row')} are in old windows that were folded together and "

@@ -20,7 +20,12 @@ def defined_values(snapshot: Snapshot, metric: MetricOrName, min_rows: int) -> t
     stack = headline_rows(snapshot).stacked_by("by")
     values = np.array([each[str(metric)] for each in compute_each(stack, [metric])])
     rows = stack.counts.rows_by_key()
-    is_kept = ~np.isnan(values) & (rows >= min_rows)
+    is_kept = ~np.isnan(values)
+    if snapshot.spec.task.counts_nan_values:  # Leaving such a group out would flatter the rest.
+        is_kept |= np.array(
+            [each["nan_rows"] > 0 for each in compute_each(stack, ["nan_rows"])], bool
+        )
+    is_kept &= rows >= min_rows
     return values[is_kept], rows[is_kept]
 
 

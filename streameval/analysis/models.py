@@ -27,6 +27,7 @@ from streameval.state.counting.counts import Counts
 from streameval.state.counting.leaving_out import without_each_bucket
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
+from streameval.state.tallies.cut_lists import CUT_ROWS
 from streameval.state.tallies.tally import HASH_BUCKETS, PAIRS, ROWS
 
 
@@ -96,6 +97,11 @@ def is_higher_better(spec: Spec, name: MetricOrName) -> bool:
 def has_bounds(spec: Spec, name: MetricOrName) -> bool:
     """Return whether a metric is the area under a curve, which may be known only by bounds."""
     return query_of(spec, name).metric.needs == "curves"
+
+
+def has_cut_lists(counts: Counts) -> bool:
+    """Return whether a top-k list of any model may have left out a predicted label."""
+    return any(len(counts[name]) for name in counts.tallies if name.endswith(CUT_ROWS.name))
 
 
 def _for_independent_rows(snapshot: Snapshot) -> IntervalMethod:

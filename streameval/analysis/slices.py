@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval.analysis.models import has_cut_lists
 from streameval.errors import InputError, brief
 from streameval.inputs.vocabulary import EMPTY, Vocabulary
 from streameval.metrics import names
 from streameval.metrics.metric import MetricOrName
+from streameval.metrics.metric_inputs import CUT_LISTS
 from streameval.metrics.shares import Share
 from streameval.metrics.slices import Finding, LevelRun, Misses, SliceSearch
 from streameval.metrics.wildcards import escaped, refuse_wildcard
@@ -98,6 +100,8 @@ def weak_slices(snapshot: Snapshot, metric: MetricOrName) -> WeakSlices:
     """Return the slices on which a metric is worse than elsewhere, and how many were tested."""
     slices = slices_of(snapshot.spec)
     searched = SearchedMetric.parse(snapshot.spec, metric)
+    if has_cut_lists(snapshot.counts):
+        raise InputError(f"a search for weak slices {CUT_LISTS}")
     levels = [EMPTY if each is None else each for each in snapshot.counts.levels]
     ranges = []
     for name, own in zip(slices.over, levels, strict=True):

@@ -61,8 +61,14 @@ class MetricInputs:
 
     @property
     def has_cut_lists(self) -> bool:
-        """Whether a top-k list may have left out a label that reaches the threshold."""
-        return self.task == "multilabel" and len(self.counts[CUT_ROWS.name]) > 0
+        """Whether a top-k list may have left out a label that reaches the threshold.
+
+        In a comparison, it may be either model's list.
+        """
+        if self.task != "multilabel":
+            return False
+        models = self.counts, self.scores.rival_counts
+        return any(counts is not None and len(counts[CUT_ROWS.name]) for counts in models)
 
     @property
     def misses_in_words(self) -> str:

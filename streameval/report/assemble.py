@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from streameval.analysis.models import interval_method
+from streameval.analysis.models import has_cut_lists, interval_method
 from streameval.analysis.slices import dropped_columns, slices_of, weak_slices
 from streameval.analysis.timeline import Timeline, windows_of
 from streameval.analysis.values import compute_each, compute_overall, headline_rows
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
 from streameval.metrics.metric import MetricOrName
+from streameval.metrics.metric_inputs import CUT_LISTS
 from streameval.report.build import intervals_of, report_of
 from streameval.report.caveats import with_caveats
 from streameval.report.comparison import comparison_report, uncertainty_of
 from streameval.report.report import Report
 from streameval.report.verdicts import correct_for_multiple_tests
 from streameval.state.snapshot import Snapshot
-from streameval.state.tallies.cut_lists import CUT_ROWS
 from streameval.words import counted, number
 
 MOST_JUDGED = 50
@@ -68,7 +68,7 @@ def summary(snapshot: Snapshot) -> str:
             parts.append(f"{counted(kept, 'bucket')} of {windows.every}")
 
     headline = headline_rows(snapshot)
-    if _has_cut_lists(snapshot):
+    if has_cut_lists(snapshot.counts):
         parts.append("top-k lists cut above the threshold")
     elif snapshot.rows and spec.is_comparison:
         name = "accuracy" if spec.task.is_single_label else "f1_micro"
@@ -82,17 +82,11 @@ def summary(snapshot: Snapshot) -> str:
     return ", ".join(parts)
 
 
-def _has_cut_lists(snapshot: Snapshot) -> bool:
-    """Return whether any model's top-k lists leave the usual headline metrics unknown."""
-    counts = snapshot.counts
-    return any(len(counts[name]) for name in counts.tallies if name.endswith(CUT_ROWS.name))
-
-
 def _report_of_total(total: Snapshot, intervals: bool, more: Sequence[MetricOrName]) -> Report:
     spec = total.spec
     make = comparison_report if spec.is_comparison else report_of
     # Intervals are what a jackknife is for.
-    headline = () if _has_cut_lists(total) else spec.task.headline
+    headline = () if has_cut_lists(total.counts) else spec.task.headline
     return make(interval_method(total), headline, intervals or spec.has_clusters, more)
 
 
@@ -142,6 +136,8 @@ def _with_windows(
 
 
 def _with_slices(report: Report, snapshot: Snapshot, metric: MetricOrName) -> Report:
+    if has_cut_lists(snapshot.counts):
+        return replace(report, notes=[*report.notes, f"A search for weak slices {CUT_LISTS}."])
     max_levels = slices_of(snapshot.spec).max_levels
     slices = weak_slices(snapshot, metric)
     notes = list(report.notes)

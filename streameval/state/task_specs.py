@@ -81,6 +81,11 @@ class TaskSpec(ABC):
         """The labels that the settings name."""
         return self.writer.declared
 
+    @property
+    def counts_nan_values(self) -> bool:
+        """Whether it is a mean that takes values which are not finite."""
+        return self.name == "mean" and "nan" in self.settings
+
     @cached
     def paired_writer(self) -> PairedTask:
         """Checks two models' predictions for the same rows, and writes them to a ledger."""

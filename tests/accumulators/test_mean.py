@@ -167,3 +167,6 @@ def test_a_nan_spoils_only_its_own_group():
     assert np.isnan(acc.compute()["a"]["mean"])
     assert acc.compute()["b"] == {"mean": 5, "nan_rows": 0}
     assert np.isnan(acc.total().mean())
+    assert np.isnan(acc.mean("mean"))
+    acc.update([1] * 100, by=["b"] * 100)
+    assert acc.report(checks=se.Checks(require_each="mean<=9")).verdict == "inconclusive"

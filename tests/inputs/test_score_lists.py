@@ -241,6 +241,7 @@ def test_a_list_cut_above_the_threshold_gives_only_ranking_metrics(nan):
         lambda: acc.interval("f1_micro"),
         lambda: acc.require("hamming_loss<=1"),
         acc.confusion_matrix,
+        lambda: se.Sliced(empty, over=["key"]).update(**CUT, over={"key": ["a"]}).weakest(),
         lambda: se.Grouped(empty).update(**CUT, by=["a"]).compute("f1_micro"),
     ):
         with pytest.raises(se.InputError, match="pass longer lists"):

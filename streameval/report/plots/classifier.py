@@ -74,7 +74,7 @@ class ClassifierPlots:
         scores = inputs.kept_scores
         if isinstance(inputs.predictions, Confusion):
             yield self.confusion_matrix
-        if len(inputs.labels):
+        if len(inputs.labels) and not inputs.has_cut_lists:
             yield self.per_label
         if scores and not scores.lacks("curves"):
             yield from (self.roc, self.precision_recall, self.thresholds)

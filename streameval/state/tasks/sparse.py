@@ -126,8 +126,8 @@ def mark_cut_lists(lists: Column, rows: Ragged, threshold: Array, is_cut: Array)
 
     A list with padding is whole, and so is a row of a sparse matrix.
     """
-    length = getattr(lists, "list_length", 0)
-    if not 0 < length < lists.shape[-1]:
+    length = getattr(lists, "list_length", None)
+    if not length or length >= lists.shape[-1]:
         return
     assert rows.cells is not None
     is_full = rows.lengths == length
