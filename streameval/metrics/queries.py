@@ -159,7 +159,7 @@ class Query(NamedTuple):
             scores = inputs.kept_scores
             k = self.number if "{}" in self.metric.name else None
             return scores.lacks(self.metric.needs, k) if scores else "needs scores"
-        if inputs.has_cut_lists:
+        if inputs.task == "multilabel" and inputs.has_cut_lists:
             return CUT_LISTS
         by_row = self.average == "samples" or self.metric.needs_rows
         if by_row and isinstance(inputs.predictions, LabelSets) and not inputs.sets.has_rows:
