@@ -153,7 +153,8 @@ for path in sorted(pathlib.Path(sys.argv[1]).iterdir()) * 25:
     except se.FormatError:
         refused += 1
     else:
-        str((acc + acc).report())
+        # Weighted counts cannot contradict a huge number of rows, but twice that overflows.
+        str((acc if acc.rows >= 2**61 else acc + acc).report())
 assert refused > 100
 """
     assert succeeds(start(script, tmp_path))
