@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -207,15 +208,18 @@ def _fault_in_rows(counts: Counts) -> str:
         if not keys.fixed and len(np.unique(rows.keys[:, depth])) != len(keys):
             return "it names a group or bucket that has no rows"
     if counts.keys:
-        with_rows = _cells_in(counts, rows)
+        cells_with_rows = cache(partial(_cells_in, rows))
         for name, table in counts.tables.items():
-            if not counts.tallies[name].is_overall and not _cells_in(counts, table) <= with_rows:
+            tally = counts.tallies[name]
+            # Such a tally keeps all its rows in the first bucket, whichever buckets have rows.
+            columns = sum(not (keys.fixed and tally.joins_buckets) for keys in counts.keys)
+            if not tally.is_overall and not _cells_in(table, columns) <= cells_with_rows(columns):
                 return "it has counts for a group or bucket that has no rows"
     return ""
 
 
-def _cells_in(counts: Counts, table: Table) -> set[tuple[int, ...]]:
-    """Return the combinations of a group and a window that a sorted table has entries for."""
-    keys = table.keys[:, : sum(not each.fixed for each in counts.keys)]
+def _cells_in(table: Table, columns: int) -> set[tuple[int, ...]]:
+    """Return the combinations of its first key columns that a sorted table has entries for."""
+    keys = table.keys[:, :columns]
     is_first = np.diff(keys, axis=0, prepend=-1).any(axis=1)
     return set(map(tuple, keys[is_first].tolist()))

@@ -135,3 +135,11 @@ def test_counts_for_a_slice_with_no_rows_are_refused():
     arrays["pairs.keys"][0, 1] = 1
     with pytest.raises(se.FormatError, match="has no rows"):
         se.from_bytes(storage.encode(header, arrays))
+
+
+def test_counts_in_a_jackknife_bucket_with_no_rows_are_refused():
+    acc = se.Jackknife(se.Binary()).update([1], [1], cluster=[7])
+    header, arrays = storage.decode(acc.to_bytes())
+    arrays["pairs.keys"][0, 0] ^= 1
+    with pytest.raises(se.FormatError, match="has no rows"):
+        se.from_bytes(storage.encode(header, arrays))
