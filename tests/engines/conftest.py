@@ -15,3 +15,8 @@ os.environ.update(
     PYSPARK_PYTHON=sys.executable,
     PATH=os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],
 )
+
+
+def pytest_collection_modifyitems(items):
+    """JAX's tests run last, since a data loader that forks beside JAX's threads may deadlock."""
+    items.sort(key=lambda item: item.path.name == "test_jax.py")
