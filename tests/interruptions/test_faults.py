@@ -92,9 +92,13 @@ def test_ctrl_c_leaves_each_batch_wholly_in_or_wholly_out(rows, options):
     acc.confusion_matrix()
 
     def until_interrupted():
-        signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.001, 0.03))
-        for _ in range(10**5 // (rows // 1000 + 1)):
-            acc.update(ids, ids, **options)
+        # Python drops an interrupt that lands in a weak reference's callback, so it is repeated.
+        signal.setitimer(signal.ITIMER_REAL, chance.uniform(0.001, 0.03), 0.5)
+        try:
+            for _ in range(10**7 // (rows // 1000 + 1)):
+                acc.update(ids, ids, **options)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     gc.disable()  # An interrupt inside one of Hypothesis's collector callbacks would be lost too.
