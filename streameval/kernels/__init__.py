@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from streameval.kernels import multilabel as multilabel
     from streameval.kernels import numerals as numerals
     from streameval.kernels import packing as packing
+    from streameval.kernels import points as points
     from streameval.kernels import ranking as ranking
     from streameval.kernels import records as records
     from streameval.kernels import replicates as replicates

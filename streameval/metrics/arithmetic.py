@@ -8,6 +8,11 @@ import numpy as np
 
 from streameval.inputs.values import Array
 
+ROUNDING = 1e-14
+"""A value this close to a bound, relative to the bound's size, counts as equal to it."""
+ROUNDING_OF_WEIGHTS = 1e-10
+"""The same for a condition on thresholds, where each count is a long sum of weights."""
+
 add_up = np.add.reduce
 """A sum without the Python wrapper of `ndarray.sum`, which costs more than a small sum does."""
 

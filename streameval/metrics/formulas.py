@@ -86,6 +86,12 @@ def average_precision(inputs: MetricInputs, query: Query) -> Any:
     return ends[ENDS.index(query.end)]
 
 
+def operating_point(inputs: MetricInputs, query: Query) -> Any:
+    assert query.metric.point is not None
+    with np.errstate(invalid="ignore"):  # A likelihood ratio may be infinite.
+        return _area_ends(query.metric.point, inputs, query)[ENDS.index(query.end)]
+
+
 def log_loss(inputs: MetricInputs, query: Query) -> Any:
     return inputs.scores.loss(query.ids(inputs), squared=False)
 

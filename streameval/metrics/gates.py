@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from streameval.errors import InputError, brief
+from streameval.metrics.arithmetic import ROUNDING
 from streameval.metrics.qualified import Qualified
 from streameval.metrics.queries import MODELS
 
@@ -23,9 +24,6 @@ TOO_SMALL = "too small"
 UNDEFINED = "undefined"
 EMPTY = "no rows"
 THIN = "passes on few rows"
-
-_ROUNDING = 1e-14
-"""A value this close to a bound, relative to the bound's size, counts as equal to it."""
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _GATE = re.compile(r"(.+)(>=|<=|>|<) *([-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)")
@@ -80,10 +78,10 @@ class Gate:
         """Whether it fails only when the whole interval is on the wrong side of the bound."""
         return self.end == ("high" if self.is_floor else "low")
 
-    def passes(self, values: Any) -> Any:
+    def passes(self, values: Any, rounding: float = ROUNDING) -> Any:
         """Return which values pass. NaN never does, and rounding error is ignored."""
         gap = values - self.bound
-        is_apart = abs(gap) > _ROUNDING * abs(self.bound)
+        is_apart = abs(gap) > rounding * abs(self.bound)
         # Multiplying works for a float and for an array, and leaves NaN as it is.
         return _COMPARISONS[self.comparison](gap * is_apart, 0)
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from streameval.errors import InputError, brief
 from streameval.inputs.vocabulary import Label
-from streameval.metrics import wildcards
+from streameval.metrics import point_names, wildcards
 from streameval.metrics.gates import split_model
 from streameval.metrics.metric import Metric, MetricOrName
 from streameval.metrics.metric_inputs import Average, MetricInputs
 from streameval.metrics.qualified import Qualified
-from streameval.metrics.queries import Query, ZeroDivision
+from streameval.metrics.queries import ROW_TASKS, Query, ZeroDivision
 from streameval.metrics.table import ALIASES, METRICS, TABLE, UNANSWERED
 
 _NAME = re.compile(r"(.*?)(?:_(macro|micro|weighted|samples)|\[(.*)\])?", re.DOTALL)
@@ -102,6 +102,10 @@ def _parse_qualified(name: Qualified, inputs: MetricInputs) -> Query:
 
 def _suggestion(name: str, inputs: MetricInputs) -> str:
     """Return the end of an error message: similar names, or else the usual ones."""
+    parts: Any = _NAME.fullmatch(name[:_LONGEST_MATCHED])
+    point = point_names.nearest(parts[1])
+    if point and inputs.task in ROW_TASKS:
+        return f"did you mean {point}{parts[0].removeprefix(parts[1])}?"
     known = [query.name for query in listed(inputs)]
     close = []
     if len(name) > 2:
@@ -169,6 +173,9 @@ def _parsed(name: str) -> tuple[Query, str | None, bool] | None:
     """Return a name's query, its label and whether it is an alias, or None if it is unknown."""
     parts: Any = _NAME.fullmatch("jaccard_macro" if name == "miou" else name)
     given, average, label = parts.groups()
+    point = point_names.look_up(given)
+    if point is not None:
+        return Query(point, average), label, False
     stem = ALIASES.get(given, given)
     number = _NUMBER.search(stem)
     metric = METRICS.get(_NUMBER.sub("{}", stem, 1))

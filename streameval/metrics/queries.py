@@ -14,6 +14,7 @@ from streameval.inputs.values import Array
 from streameval.metrics.label_sets import LabelSets
 from streameval.metrics.metric_inputs import CUT_LISTS, Average, MetricInputs
 from streameval.metrics.shares import Share
+from streameval.metrics.sweeps import SweptMetric
 from streameval.state.tallies.tracking import TaskName
 
 SINGLE: tuple[TaskName, ...] = ("binary", "multiclass")
@@ -64,6 +65,8 @@ class Definition:
     """Its least and greatest values."""
     share: Share | None = None
     """How it is a share of rows, if it is one. Alarms and slice searches take only such metrics."""
+    point: SweptMetric | None = None
+    """Its `Area`, if it is an operating point. That says what its goal and condition are."""
 
     @property
     def takes_zero_division(self) -> bool:

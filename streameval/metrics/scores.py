@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio, sum_by
 from streameval.metrics.curves import Area, CurveSteps
 from streameval.metrics.entries import Entries
+from streameval.metrics.sweeps import NanScores, SweptMetric
 from streameval.state.counting.counts import Counts
 from streameval.state.tables.table import Table
 from streameval.state.tallies.calibration import BINS, Calibration
@@ -132,6 +134,8 @@ class Scores:
     def areas(self, area: Area, ids: Array | None, pooled: bool) -> Array:
         """Return an area's estimate and bounds by group and label. `pooled` labels are one."""
         table = self._pooled(ids) if pooled else self._of_labels(self._sketch, ids)
+        if isinstance(area, SweptMetric) and self._has_nan:
+            area = partial(area, nan=self._nan_scores(table))
         if table.keys.shape[1] == 1:  # There is only one sketch.
             return area(table.values, np.array([0, len(table)])).T
         starts = sketch_starts(table)
@@ -203,6 +207,26 @@ class Scores:
             if steps.thresholds[-1] <= least and steps.positives[-1]:
                 last -= 1
         return range(first, last + 1)
+
+    def _nan_scores(self, table: Table) -> NanScores:
+        """Return what `sound_points` finds, for each sketch in a table and then an empty one."""
+        starts = sketch_starts(table)
+        bottoms = table[starts[:-1]]
+        tops = table[starts[1:] - 1]
+        models = [self.counts] if self.rival_counts is None else [self.counts, self.rival_counts]
+        present = np.zeros(len(tops), bool)
+        for counts in models:
+            nan_rows = counts[NAN_ROWS.name]
+            if counts.keys:
+                present |= np.isin(tops.keys[:, 0], nan_rows.keys[:, 0])
+            else:
+                present |= len(nan_rows) > 0
+        least, most = limits_of(self.tracking.scale)
+        on_top = (self._sketch.scores_of(tops.keys[:, -1]) >= most) & (tops.values[:, 0] > 0)
+        is_least = self._sketch.scores_of(bottoms.keys[:, -1]) <= least
+        at_bottom = is_least & (bottoms.values[:, 1] > 0)
+        masks = present, present & on_top, present & at_bottom
+        return NanScores(*(np.append(mask, False) for mask in masks))
 
     @property
     def _has_nan(self) -> bool:

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from streameval.metrics import formulas
+from streameval.metrics import formulas, point_names
 from streameval.metrics.metric import Metric
 from streameval.metrics.metric_inputs import MetricInputs
+from streameval.metrics.operating_points import EqualErrorRate, KolmogorovSmirnov
 from streameval.metrics.outcomes import Rate
 from streameval.metrics.queries import (
     ALL,
@@ -132,6 +133,9 @@ TABLE = [
     Definition(
         "average_precision", ROW_TASKS, formulas.average_precision, OVER_LABELS, needs="curves"
     ),
+    # Points on curves. Those with a number in their name are made by point_names.
+    point_names.defined("ks", KolmogorovSmirnov()),
+    point_names.defined("eer", EqualErrorRate(), higher_is_better=False),
     # Metrics of probabilities.
     _loss("log_loss", formulas.log_loss),
     _loss("perplexity", formulas.perplexity, listed=False),
