@@ -161,6 +161,9 @@ KINDS = {
         lambda: se.Multilabel(ignore=-1, **TRACKED), with_holes(label_scores, -1)
     ),
     "binary_nan": Kind(lambda: se.Binary(nan="miss"), with_nan(binary_scores)),
+    "binary_lower": Kind(
+        lambda: se.Binary(nan="miss", max_bins=8, lower_is_positive=True), with_nan(binary_scores)
+    ),
     "multiclass_nan": Kind(
         lambda: se.Multiclass(scores="logit", nan="miss", **TRACKED), with_nan(class_scores)
     ),

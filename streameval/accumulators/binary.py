@@ -36,6 +36,9 @@ class Binary(SingleLabel, kind="Binary"):
         nan: What to do with a score that is NaN. "error" refuses the batch. "miss" counts the row
             as wrong, with the worst possible score. The metric "nan_rows" says how many rows had
             one.
+        lower_is_positive: Whether lower scores mean positive, as with credit scores, distances and
+            p-values. A row is then predicted positive if its score is at or below the threshold,
+            and a probability or logit is that of the negative label.
 
     Raises:
         InputError: If a setting is invalid, or does not fit the others.
@@ -60,6 +63,7 @@ class Binary(SingleLabel, kind="Binary"):
         max_bins: int | None = 65_536,
         unknown: Literal["error", "miss"] = "error",
         nan: Literal["error", "miss"] = "error",
+        lower_is_positive: bool = False,
     ) -> None:
         spec = Spec.of_task(
             BinarySpec,
@@ -73,6 +77,7 @@ class Binary(SingleLabel, kind="Binary"):
             curves=curves,
             calibration=calibration,
             max_bins=max_bins,
+            lower_is_positive=lower_is_positive,
         )
         super().__init__(spec)
 
@@ -117,7 +122,7 @@ class Binary(SingleLabel, kind="Binary"):
 
     @property
     def threshold(self) -> float:
-        """The lowest score that predicts the positive label."""
+        """The lowest score that predicts positive, or with `lower_is_positive` the highest."""
         return float(self.spec.task.settings["threshold"])
 
     def at_threshold(self, threshold: Any) -> Self:
@@ -127,7 +132,8 @@ class Binary(SingleLabel, kind="Binary"):
         warning. The result's `threshold` is the one that was really used.
 
         Args:
-            threshold: The lowest score that predicts the positive label.
+            threshold: The lowest score that predicts the positive label, or with
+                `lower_is_positive` the highest.
 
         Returns:
             A new accumulator. This one is not changed.

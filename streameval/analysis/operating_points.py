@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import inf, isnan, nan, nextafter
+from math import isnan, nan, nextafter
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -13,8 +13,9 @@ from streameval.analysis import curves, values
 from streameval.analysis.confusion import confusion_matrix
 from streameval.analysis.models import metric_inputs
 from streameval.errors import InputError
+from streameval.inputs.scores import Scale, limits_of
 from streameval.inputs.values import Array
-from streameval.metrics.curves import roc_curve
+from streameval.metrics.curves import CurveSteps, roc_curve
 from streameval.metrics.gates import Gate, split_end
 from streameval.metrics.metric import Metric, MetricOrName
 from streameval.state.snapshot import Snapshot
@@ -58,15 +59,24 @@ def operating_points(
     if not isnan(best):
         thresholds, shares = _shares_predicted_positive(total)
         inputs = metric_inputs(total)
-        sound = inputs.scores.sound_points(curves.curve_steps(inputs, None, None))
-        for threshold in _neighbours(best, thresholds, shares):
-            if threshold != current and threshold >= thresholds[sound[-1]]:
-                roles.append(("neighbour", threshold))
-        if best == inf and len(thresholds) > 1 and thresholds[1] != 1:
-            best = nextafter(thresholds[1], inf)  # JSON has no infinity.
-        roles.append(("chosen", best))
+        steps = curves.curve_steps(inputs, None, None)
+        sound = inputs.scores.sound_points(steps)
+        place = int(np.argmax(thresholds == best))
+        for neighbour in _neighbours(place, shares):
+            if thresholds[neighbour] != current and neighbour <= sound[-1]:
+                roles.append(("neighbour", float(thresholds[neighbour])))
+        roles.append(("chosen", finite_threshold(best, steps, inputs.scores.tracking.scale)))
     roles.sort(key=lambda role_and_threshold: role_and_threshold[1])
     return [_point_at(total, role, threshold, shown) for role, threshold in roles]
+
+
+def finite_threshold(threshold: float, steps: CurveSteps, scale: Scale) -> float:
+    """Return a threshold that predicts the same, and is finite if any is. JSON has no infinity."""
+    if threshold != steps.cuts[0] or not len(steps.thresholds):
+        return threshold
+    past_every_score = nextafter(steps.thresholds[0], threshold)
+    least, most = limits_of(scale)
+    return past_every_score if least <= past_every_score <= most else threshold
 
 
 def _best_threshold(total: Snapshot, goal: MetricOrName, gates: Sequence[Gate]) -> float:
@@ -86,7 +96,7 @@ def _best_threshold(total: Snapshot, goal: MetricOrName, gates: Sequence[Gate]) 
 
 
 def _shares_predicted_positive(total: Snapshot) -> tuple[Array, Array]:
-    """Return every threshold from the highest, and the share of the rows at or above each."""
+    """Return every threshold from the strictest, and the share of the rows that reach each."""
     inputs = metric_inputs(total)
     steps = curves.curve_steps(inputs, None, None)
     fpr, tpr, thresholds = roc_curve(steps, drop_intermediate=False)
@@ -99,16 +109,15 @@ def _shares_predicted_positive(total: Snapshot) -> tuple[Array, Array]:
     return thresholds, np.nan_to_num([fpr, tpr]).T @ class_shares
 
 
-def _neighbours(best: float, thresholds: Array, shares: Array) -> set[float]:
-    """Return the thresholds to show on either side of the best."""
-    place = int(np.argmax(thresholds <= best))
+def _neighbours(place: int, shares: Array) -> set[int]:
+    """Return the places of the thresholds to show on either side of the best one's."""
     places = []
     for steps, share in _NEIGHBOURS:
         higher = int(shares.searchsorted(shares[place] - share))
         lower = int(shares.searchsorted(shares[place] + share, "right")) - 1
         places += [min(higher, place - steps), max(lower, place + steps)]
     # The first threshold is infinity.
-    return {float(thresholds[place]) for place in places if 0 < place < len(thresholds)}
+    return {place for place in places if 0 < place < len(shares)}
 
 
 def _point_at(

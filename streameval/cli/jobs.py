@@ -131,7 +131,7 @@ def _parse_max_bins(text: str) -> Any:
     return None if text.lower() == "none" else spelling.scalar(text)
 
 
-_BINARY_ONLY = ("positive", "negative")
+_BINARY_ONLY = ("positive", "negative", "lower_is_positive")
 
 _SETTING_PARSERS: dict[str, Callable[[Any], Any]] = {
     "labels": _parse_labels,
@@ -142,6 +142,7 @@ _SETTING_PARSERS: dict[str, Callable[[Any], Any]] = {
     "ignore": spelling.literal,
     "threshold": _parse_thresholds,
     "scores": str,
+    "lower_is_positive": bool,
     "unknown": str,
     "nan": str,
     "top_k": _parse_top_k,

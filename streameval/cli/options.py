@@ -230,6 +230,14 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
         f"margins.{confidence} Default: {default_scale}.",
     )
     group.add_argument(
+        "--lower-is-positive",
+        action="store_true",
+        default=None,
+        help="In a binary task, lower scores mean positive, as with credit scores, distances and "
+        "p-values. A row is then predicted positive if its score is at or below the threshold. "
+        "Default: higher scores mean positive.",
+    )
+    group.add_argument(
         "--max-bins",
         metavar="N",
         help="Number of distinct scores per label up to which ROC AUC and other curve metrics "

@@ -33,6 +33,7 @@ _FLAGS_FOR_ROWS = (
     "ignore",
     "scores",
     "nan",
+    "lower_is_positive",
 )
 
 USAGE = "FILE... [--score COL] [options]"
@@ -130,7 +131,8 @@ def _load_states(arguments: Namespace) -> Accumulator:
     saved = load_merged(arguments.files)
     for flag in _FLAGS_FOR_ROWS:
         if getattr(arguments, flag) is not None:
-            raise InputError(f"--{flag} does not apply to a saved state, which holds no rows")
+            spelled = flag.replace("_", "-")
+            raise InputError(f"--{spelled} does not apply to a saved state, which holds no rows")
     output.warn(count_warnings(saved, provenance_of(saved).skipped))
     if not arguments.threshold:
         return saved

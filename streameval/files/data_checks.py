@@ -130,7 +130,11 @@ def _reversed_score_warnings(acc: Accumulator) -> Iterator[str]:
         # This is the standard error of the Mann-Whitney statistic for random scores.
         standard_error = 1 / np.sqrt(12 * model.rows * class_shares.prod())
         if _CHANCE_AUC - highest_auc > min(_STANDARD_ERRORS * standard_error, _LARGE_AUC_GAP):
+            if acc.spec.task.settings.get("lower_is_positive"):
+                remedy = "if higher scores mean positive, leave out lower_is_positive=True"
+            else:
+                remedy = "if lower scores mean positive, set lower_is_positive=True"
             yield (
                 f"ROC AUC is {highest_auc:.3g}, below the 0.5 of random guessing: the scores may "
-                "be those of the other class; check positive="
+                f"be those of the other class; check positive=, or {remedy}"
             )

@@ -18,6 +18,7 @@ SCORE_SETTINGS = (
     "top_k",
     "max_bins",
     "nan",
+    "lower_is_positive",
 )
 """The settings that act only on scores."""
 

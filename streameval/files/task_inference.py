@@ -11,7 +11,7 @@ from streameval.files.cells.reading import ReadOptions
 from streameval.files.locations.stores import File
 
 _MULTICLASS_SETTINGS = ("labels", "top_k", "ranking")
-_BINARY_SETTINGS = ("threshold", "positive", "negative")
+_BINARY_SETTINGS = ("threshold", "positive", "negative", "lower_is_positive")
 
 
 def infer_task(

@@ -53,11 +53,16 @@ class Predictor:
     """Turns scores into predictions. A bad score predicts UNKNOWN, and `checked` then says why."""
 
     def __init__(
-        self, scale: CheckedScale, threshold: Any = None, needs_softmax: bool = False
+        self,
+        scale: CheckedScale,
+        threshold: Any = None,
+        needs_softmax: bool = False,
+        lower_is_positive: bool = False,
     ) -> None:
         self.scale = scale
         self._threshold = threshold
         self._needs_softmax = needs_softmax
+        self._lower_is_positive = lower_is_positive
         self._limits_by_size = _kernel_limits(scale, needs_softmax)
         self._thresholds_by_size: dict[int, Array] = {}
 
@@ -92,12 +97,16 @@ class Predictor:
         return columns
 
     def reach(self, scores: Any, out: Array) -> Array:
-        """Fill `out` with whether each score is at least its threshold, and return it."""
+        """Fill `out` with whether each score reaches its threshold, and return it."""
         size = 8 if scores.itemsize == 8 else 4  # Narrower floats are compared as float32.
         limits = self._limits_by_size[size]
+        if self._lower_is_positive:
+            scores = -scores
+            limits = -limits[[2, 2, 0]]
         thresholds = self._thresholds_by_size.get(size)
         if thresholds is None:
-            thresholds = _kernel_thresholds(np.ravel(self._threshold), _FLOATS_BY_SIZE[size])
+            signed = np.ravel(self._threshold) * (-1 if self._lower_is_positive else 1)
+            thresholds = _kernel_thresholds(signed, _FLOATS_BY_SIZE[size])
             self._thresholds_by_size[size] = thresholds
         if type(scores) is np.ndarray:
             kernels.scores.reach(scores.ravel(), thresholds, limits, out.ravel())

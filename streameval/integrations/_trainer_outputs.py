@@ -184,9 +184,14 @@ def _classes_last(array: Any, class_axis: int | None) -> Any:
 
 
 def _logit_of_positive(task: TaskSpec, outputs: Any) -> Array:
-    """Return the one logit whose sigmoid is the positive label's share of a softmax over two."""
+    """Return the one logit whose sigmoid is the positive label's share of a softmax over two.
+
+    With `lower_is_positive` it is the negative label's share, as that setting expects.
+    """
     logits = to_numpy(outputs).astype(np.float64)
     positive = 1 if task.settings["positive"] else 0
+    if task.settings.get("lower_is_positive"):
+        positive = 1 - positive
     # Two infinite logits give NaN, which `update` refuses or counts as a miss.
     with np.errstate(invalid="ignore", over="ignore"):
         return logits[..., positive] - logits[..., 1 - positive]

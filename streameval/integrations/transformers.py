@@ -275,7 +275,7 @@ def _for_logits(spec: Spec) -> Spec:
     """Return a spec that reads logits as this one reads their probabilities."""
     changes: dict[str, Any] = {"scores": "logit"}
     if "threshold" in spec.task.settings:
-        probability = np.minimum(spec.task.settings["threshold"], 1)
+        probability = np.clip(spec.task.settings["threshold"], 0, 1)
         with np.errstate(divide="ignore"):
             changes["threshold"] = np.log(probability / (1 - probability)).tolist()
     return spec.with_task_settings(**changes)

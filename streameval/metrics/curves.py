@@ -28,9 +28,10 @@ _EVEN_SHARES = 32
 
 @dataclass(frozen=True)
 class CurveSteps:
-    """The steps of a curve, from the highest scores down.
+    """The steps of a curve, from the most positive scores to the least.
 
-    Every score in a step is at or above the step's threshold.
+    Every score in a step is at or above the step's threshold. With `lower_is_positive` it is at or
+    below it, and the thresholds ascend. They are always on the scale of the user's scores.
     """
 
     thresholds: Array
@@ -38,17 +39,30 @@ class CurveSteps:
     positives: Array
     mixed: Array
     """Marks the steps whose order within is unknown. The others are true ties."""
+    lower_is_positive: bool = False
 
     @classmethod
-    def of(cls, scores: Array, entries: Array) -> CurveSteps:
-        """Return the steps of a sketch, given its ascending scores and its counts for them."""
+    def of(cls, scores: Array, entries: Array, lower_is_positive: bool = False) -> CurveSteps:
+        """Return the steps of a sketch, given its scores, least positive first, and its counts."""
         # What lies between a score and the next is exactly what is above it and not yet counted.
         with np.errstate(over="ignore", under="ignore"):
-            just_above = np.nextafter(scores, np.inf)
+            just_above = np.nextafter(scores, -np.inf if lower_is_positive else np.inf)
         thresholds = np.column_stack([scores, just_above]).reshape(-1)[::-1]
         negatives, positives = entries.reshape(-1, 2)[::-1].T
         kept = np.flatnonzero(negatives + positives)
-        return cls(thresholds[kept], negatives[kept], positives[kept], kept % 2 == 0)
+        return cls(
+            thresholds[kept], negatives[kept], positives[kept], kept % 2 == 0, lower_is_positive
+        )
+
+    @property
+    def sign(self) -> int:
+        """The factor, 1 or -1, that makes a more positive score the greater."""
+        return -1 if self.lower_is_positive else 1
+
+    @cached
+    def cuts(self) -> Array:
+        """Return the threshold of each entry of `fp` and `tp`. The first is infinite."""
+        return np.append(self.sign * np.inf, self.thresholds)
 
     @cached
     def fp(self) -> Array:
@@ -72,7 +86,7 @@ class CurveSteps:
 
         Raise if moving there might change the predictions of many rows.
         """
-        reached = int(np.count_nonzero(self.thresholds >= threshold))
+        reached = int(np.count_nonzero(self.sign * self.thresholds >= self.sign * threshold))
         if reached == len(self.mixed) or not self.mixed[reached]:
             return threshold, reached
         above, below = self.thresholds[reached - 1 : reached + 1].tolist()
@@ -82,7 +96,7 @@ class CurveSteps:
                 f"the rows share its bin; they are known at {below!r} and at {above!r}, or count "
                 "the rows again with max_bins=None"
             )
-        if threshold == above or above - threshold <= threshold - below:
+        if threshold == above or abs(above - threshold) <= abs(threshold - below):
             return above, reached
         return below, reached + 1
 
@@ -91,7 +105,7 @@ def roc_curve(steps: CurveSteps, drop_intermediate: bool) -> tuple[Array, Array,
     """Return false positive rates, true positive rates and thresholds, as scikit-learn does."""
     fp = steps.fp
     tp = steps.tp
-    thresholds = np.append(np.inf, steps.thresholds)
+    thresholds = steps.cuts
     if drop_intermediate and len(fp) > 3:
         bends = (np.diff(fp[1:], 2) != 0) | (np.diff(tp[1:], 2) != 0)
         kept = np.concatenate([[True, True], bends, [True]])

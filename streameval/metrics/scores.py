@@ -129,7 +129,8 @@ class Scores:
     def steps(self, ids: Array | None) -> CurveSteps:
         """Return the steps of one label's curve, or of several labels pooled. None means all."""
         table = self._pooled(ids)
-        return CurveSteps.of(self._sketch.scores_of(table.keys[:, -1]), table.values)
+        scores = self._sketch.scores_of(table.keys[:, -1])
+        return CurveSteps.of(scores, table.values, self.tracking.lower_is_positive)
 
     def areas(self, area: Area, ids: Array | None, pooled: bool) -> Array:
         """Return an area's estimate and bounds by group and label. `pooled` labels are one."""
@@ -201,10 +202,10 @@ class Scores:
         first = 0
         last = len(steps.thresholds)
         if last and self._has_nan:
-            least, most = limits_of(self.tracking.scale)
-            if steps.thresholds[0] >= most and steps.negatives[0]:
+            least, most = sorted(steps.sign * limit for limit in limits_of(self.tracking.scale))
+            if steps.sign * steps.thresholds[0] >= most and steps.negatives[0]:
                 first += 1
-            if steps.thresholds[-1] <= least and steps.positives[-1]:
+            if steps.sign * steps.thresholds[-1] <= least and steps.positives[-1]:
                 last -= 1
         return range(first, last + 1)
 

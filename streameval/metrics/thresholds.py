@@ -46,7 +46,7 @@ def sweep(steps: CurveSteps, of: MetricInputs, corners: bool = False) -> MetricI
 def best(
     steps: CurveSteps, of: MetricInputs, metric: MetricOrName, gates: Sequence[Gate]
 ) -> tuple[float, bool]:
-    """Return the highest of the best thresholds that pass the gates, or NaN if none does.
+    """Return the strictest of the best thresholds that pass the gates, or NaN if none does.
 
     Also return whether a threshold inside a bin might do clearly better. Raise if it is crowded.
     """
@@ -74,7 +74,7 @@ def best(
             )
         doubtful = bool(may_be_better.any())
     winner = np.isclose(merit, merit.max(), rtol=_TIE, atol=0).argmax()
-    threshold = np.append(np.inf, steps.thresholds)[winner] if merit.max() > -np.inf else np.nan
+    threshold = steps.cuts[winner] if merit.max() > -np.inf else np.nan
     return float(threshold), doubtful
 
 

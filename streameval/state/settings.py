@@ -79,18 +79,20 @@ def number(name: str, value: Any, low: float, high: float) -> float:
     return float(value)
 
 
-def threshold(value: Any, scores: Scale) -> float:
+def threshold(value: Any, scores: Scale, lower_is_positive: bool = False) -> float:
     """Return one threshold on the scale of `scores`. The default stands for even odds."""
     if value is None:
         return 0.5 if scores == "probability" else 0.0
     if is_missing(value):
+        infinity = "minus infinity" if lower_is_positive else "infinity"
         raise InputError(
-            "a threshold is NaN; if best_threshold found none for a label, use infinity, which "
+            f"a threshold is NaN; if best_threshold found none for a label, use {infinity}, which "
             "never predicts that label"
         )
     # Infinity, which predicts nothing, is where a ROC curve starts.
-    if not is_row(value) and value == np.inf:
-        return np.inf
+    unreached = -np.inf if lower_is_positive else np.inf
+    if not is_row(value) and value == unreached:
+        return unreached
     return number("threshold", value, *limits_of(scores)) + 0.0  # This makes -0.0 into 0.0.
 
 
@@ -113,7 +115,11 @@ def max_fpr(value: Any) -> float | None:
 
 
 def tracking(
-    task: TaskName, scores: Scale, options: Mapping[str, Any], is_scale_unstated: bool = False
+    task: TaskName,
+    scores: Scale,
+    options: Mapping[str, Any],
+    is_scale_unstated: bool = False,
+    lower_is_positive: bool = False,
 ) -> tuple[Tracking, dict[str, Any]]:
     """Return the optional tallies that a constructor's `options` ask for, and their settings.
 
@@ -141,7 +147,7 @@ def tracking(
             )
         switches["calibration"] = True  # That is all that a confidence is good for.
 
-    score_settings = ScoreSettings(task, scores, max_bins, top_k)
+    score_settings = ScoreSettings(task, scores, max_bins, top_k, lower_is_positive)
     tallies = {}
     for name, make in OPTIONAL_TALLIES.items():
         if switches.get(name) or (name == "top_k" and top_k):
@@ -158,6 +164,8 @@ def tracking(
     for name, value in switches.items():
         if value:
             saved[name] = "miss" if name == "nan" else True
+    if lower_is_positive:
+        saved["lower_is_positive"] = True
     return Tracking(score_settings, tallies, is_scale_unstated and "curves" in tallies), saved
 
 

@@ -118,6 +118,7 @@ class BinarySpec(TaskSpec):
         threshold: Any,
         scores: Any,
         unknown: Any = "error",
+        lower_is_positive: Any = False,
         **tracked: Any,
     ) -> Self:
         positive = named_label("positive", positive)
@@ -127,14 +128,17 @@ class BinarySpec(TaskSpec):
             named.append(negative)
         ignore = checks.ignore(ignore)
         scale = checks.scale(scores)
-        threshold = checks.threshold(threshold, scale)
+        is_lower = checks.choice("lower_is_positive", lower_is_positive, (False, True))
+        threshold = checks.threshold(threshold, scale, is_lower)
         if negative == positive or ignore in named or len(set(map(type, named))) > 1:
             raise InputError(
                 "positive, negative and ignore must differ, and positive and negative must both "
                 f"be text or both be numbers; they are {brief(positive)}, {brief(negative)} and "
                 f"{brief(ignore)}"
             )
-        tracking, score_settings = checks.tracking(cls.name, scale, tracked)
+        tracking, score_settings = checks.tracking(
+            cls.name, scale, tracked, lower_is_positive=is_lower
+        )
         settings = {
             "positive": positive,
             "negative": negative,

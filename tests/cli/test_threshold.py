@@ -91,3 +91,31 @@ def test_python_makes_the_same_choice(run, rows):
     acc = se.evaluate(se.Grouped(se.Binary()), "a.csv", y_score="p", by="g")
     search = ThresholdSearch(cost_metric({"fp": 1, "fn": 3}), ["recall>=0.5"])
     assert search.report(snapshot_of(acc)).to_dict() == printed.json
+
+
+def test_lower_is_positive(run, rows):
+    rows.assign(p=-rows.p).to_csv("lower.csv", index=False)
+    rows.to_csv("higher.csv", index=False)
+    flags = "--score p --scores raw --format json"
+    usual = run("threshold higher.csv", flags).json
+    found = run("threshold lower.csv --lower-is-positive", flags).json
+    assert (found["threshold"], found["counts"]) == (-usual["threshold"], usual["counts"])
+    assert [-point["threshold"] for point in found["points"][::-1]] == [
+        point["threshold"] for point in usual["points"]
+    ]
+    scored = run("score lower.csv --lower-is-positive", flags, f"--threshold={found['threshold']}")
+    assert scored.json["metrics"]["f1"] == close(usual["metrics"]["f1"])
+
+
+def test_reversed_scores_are_told_the_remedy(run, rows):
+    rows.assign(p=1 - rows.p).to_csv("lower.csv", index=False)
+    assert "set --lower-is-positive" in run("score lower.csv --score p").err
+    assert not run("score lower.csv --score p --lower-is-positive").err
+    assert "leave out --lower-is" in run("score a.csv --score p --lower-is-positive").err
+
+
+def test_a_follower_keeps_the_direction(run, rows):
+    follow = "follow a.csv --task binary --score p --state s --once"
+    assert run(follow, "--lower-is-positive").status == 0
+    assert se.load("s").recall() == close((rows.p[rows.label == 1] <= 0.5).mean())
+    assert "lower-is-positive" in run(follow).err

@@ -37,15 +37,24 @@ class Calibration(FixedPointSums):
     """
 
     scale: Scale = "probability"
+    lower_is_positive: bool = False
+    """Whether the scores are those of the negative label. The table is still of the positive."""
 
     plain_columns = 2
     unit = 2.0**-20
 
     @classmethod
-    def of(cls, labelled: bool, scale: Scale) -> Calibration:
+    def of(cls, labelled: bool, scale: Scale, lower_is_positive: bool = False) -> Calibration:
         """Return the tally. If `labelled`, each label has bins of its own."""
         columns = (Ids.LABEL, range(BINS)) if labelled else (range(BINS),)
-        return cls("calibration", columns, width=_WIDTH, needs_scores=True, scale=scale)
+        return cls(
+            "calibration",
+            columns,
+            width=_WIDTH,
+            needs_scores=True,
+            scale=scale,
+            lower_is_positive=lower_is_positive,
+        )
 
     def count(self, rows: BufferedRows) -> Table:
         rows = rows.kept()
@@ -77,6 +86,10 @@ class Calibration(FixedPointSums):
             hits = hits[counted]
             forecasts = forecasts[counted]
             weights = None if weights is None else weights[cell_rows]
+        if self.lower_is_positive:
+            if self.scale == "probability":
+                return _summed_complements(hits, forecasts, by, weights)
+            forecasts = -forecasts
         logits = forecasts if self.scale == "logit" else None
         probabilities = forecasts
         if logits is not None:
@@ -113,6 +126,22 @@ def _terms_of_probabilities(scores: Array, true: Array, tops: Array, terms: Arra
     with np.errstate(divide="ignore"):
         np.log(loss, out=loss)
     np.negative(loss, out=loss)
+
+
+def _summed_complements(
+    hits: Array, of_negative: Array, by: list[Array], weights: Array | None
+) -> Table:
+    """Return the table of forecasts that are given as the probabilities of the negative label."""
+    probabilities = np.subtract(1, of_negative, dtype=np.float64)
+
+    def terms_of(tile: slice) -> Array:
+        # The losses are the same for either label, and 1 - p has lost the digits of a tiny p.
+        terms = np.empty((_TERMS, len(hits[tile])))
+        kernels.calibration.terms_of_forecasts(1 - hits[tile], of_negative[tile], None, terms)
+        terms[0] = probabilities[tile]
+        return terms
+
+    return _summed(hits, probabilities, terms_of, by, weights)
 
 
 def _tiles(rows: int, width: int) -> list[slice]:

@@ -37,13 +37,19 @@ class JointSketch(Tally):
     """
 
     mirrored: bool = False
+    lower_is_positive: bool = False
 
     @classmethod
     def of(cls, sketch: Sketch) -> JointSketch:
         """Return the joint sketch for two models that each have this sketch."""
         columns = _LEVELS, _LEVELS, _SCORE_KEYS, _SCORE_KEYS, range(2)
         return cls(
-            "joint", columns, needs_scores=True, merges_slowly=True, mirrored=sketch.mirrored
+            "joint",
+            columns,
+            needs_scores=True,
+            merges_slowly=True,
+            mirrored=sketch.mirrored,
+            lower_is_positive=sketch.lower_is_positive,
         )
 
     def in_buckets(self) -> list[Self]:
@@ -60,7 +66,7 @@ class JointSketch(Tally):
         for column, name in ((_BIN_A, "score_a"), (_BIN_B, "score_b")):
             score_keys = np.empty(len(keys), int)
             kernels.sketch.keys_of(rows.arrays[name], self.mirrored, score_keys)
-            keys[:, column] = score_keys
+            keys[:, column] = ~score_keys if self.lower_is_positive else score_keys
         weights = np.ones(len(keys), np.int64) if rows.weights is None else rows.weights
         return Table.of(_coarsened(keys), weights[:, None])
 

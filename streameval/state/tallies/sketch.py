@@ -46,16 +46,25 @@ class Sketch(Tally):
     """Whether the scores are probabilities, whose keys are made as fine near 1 as near 0."""
     takes_softmax: bool = False
     """Whether the scores are classes' logits, which compare across rows only as probabilities."""
+    lower_is_positive: bool = False
+    """Whether the keys' bits are inverted, so that a greater key is still more positive."""
 
     @classmethod
     def of(
-        cls, labelled: bool, max_bins: int | None, mirrored: bool, takes_softmax: bool
+        cls,
+        labelled: bool,
+        max_bins: int | None,
+        mirrored: bool,
+        takes_softmax: bool,
+        lower_is_positive: bool = False,
     ) -> Sketch:
         """Return the tally. If `labelled`, each label has a sketch of its own."""
         if mirrored:
             keys = range(2 * _KEY_OF_HALF + 1)
         else:
             keys = range(-_KEY_OF_INFINITY, _KEY_OF_INFINITY + 1)
+        if lower_is_positive:
+            keys = range(~keys[-1], ~keys[0] + 1)
         return cls(
             "sketch",
             (Ids.LABEL, keys) if labelled else (keys,),
@@ -65,6 +74,7 @@ class Sketch(Tally):
             max_bins=min(max_bins or UNLIMITED, UNLIMITED),
             mirrored=mirrored,
             takes_softmax=takes_softmax,
+            lower_is_positive=lower_is_positive,
         )
 
     def in_buckets(self) -> list[Self]:
@@ -97,7 +107,8 @@ class Sketch(Tally):
             labels = np.arange(rows.arrays["scores"].shape[1])
             slot_keys = np.repeat(leading_keys, len(labels), axis=0)
             leading_keys = np.column_stack([slot_keys, np.tile(labels, slot_count)])
-        return self._of_runs(runs, leading_keys)
+        table = self._of_runs(runs, leading_keys)
+        return _inverted(table) if self.lower_is_positive else table
 
     def _of_runs(self, runs: ScoreRuns, leading_keys: Array) -> Table:
         """Return a sketch of each pair of runs, whose slot and label are in `leading_keys`."""
@@ -163,6 +174,8 @@ class Sketch(Tally):
 
     def scores_of(self, keys: Array) -> Array:
         """Return the scores that keys stand for."""
+        if self.lower_is_positive:
+            keys = ~keys
         is_mirrored = keys > _KEY_OF_HALF if self.mirrored else np.zeros(len(keys), bool)
         sizes = np.where(is_mirrored, 2 * _KEY_OF_HALF - keys, np.abs(keys)).view(np.float64)
         signed = np.where(keys < 0, -sizes, sizes)
@@ -180,6 +193,21 @@ def sketch_starts(table: Table) -> Array:
     starts = np.empty(len(table) + 1, np.int64)
     count = kernels.sketch.find_starts(table.keys, table.key_width, starts)
     return starts[: count + 1]
+
+
+def _inverted(table: Table) -> Table:
+    """Return each sketch in the opposite order.
+
+    Inverting the keys' bits loses nothing, as 1 - score would, and leaves the bins as they are.
+    """
+    starts = sketch_starts(table)
+    order = np.repeat(starts[:-1] + starts[1:] - 1, np.diff(starts)) - np.arange(len(table))
+    keys = table.keys[order]
+    keys[:, -1] = ~keys[:, -1]
+    values = table.values[order]
+    # The rows between two keys go with the other key. Any sketch's last entry has no such rows.
+    values[:, 2:] = table.values[order - 1, 2:]
+    return Table(keys, values)
 
 
 def _room_for(entries: int, key_columns: int, is_weighted: bool) -> tuple[Array, Array]:

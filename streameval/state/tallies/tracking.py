@@ -24,6 +24,7 @@ class ScoreSettings(NamedTuple):
     max_bins: int | None
     top_k: tuple[int, ...]
     """In ascending order."""
+    lower_is_positive: bool = False
 
 
 def _sketch(settings: ScoreSettings) -> Tally:
@@ -31,12 +32,18 @@ def _sketch(settings: ScoreSettings) -> Tally:
     has_labels = settings.task != "binary"
     needs_softmax = settings.task == "multiclass" and settings.scale == "logit"
     holds_probabilities = settings.scale == "probability" or needs_softmax
-    return Sketch.of(has_labels, settings.max_bins, holds_probabilities, needs_softmax)
+    return Sketch.of(
+        has_labels,
+        settings.max_bins,
+        holds_probabilities,
+        needs_softmax,
+        settings.lower_is_positive,
+    )
 
 
 def _calibration(settings: ScoreSettings) -> Tally:
     """Return the tally for `calibration=True`."""
-    return Calibration.of(settings.task == "multilabel", settings.scale)
+    return Calibration.of(settings.task == "multilabel", settings.scale, settings.lower_is_positive)
 
 
 def _top_k(settings: ScoreSettings) -> Tally:
@@ -76,6 +83,7 @@ class Tracking:
     ) -> None:
         self.task = settings.task
         self.scale = settings.scale
+        self.lower_is_positive = settings.lower_is_positive
         self.max_bins = settings.max_bins
         self.top_k = settings.top_k
         self.is_scale_unstated = is_scale_unstated

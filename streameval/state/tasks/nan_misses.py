@@ -87,7 +87,8 @@ class NanBinaryTask(BinaryTask):
         is_nan = np.isnan(scores)
         has_nan = is_nan.any()
         if has_nan:
-            scores = nan_scores.worst_of_labels(scores, is_nan, true == 1, self.tracking.scale)
+            should_be_high = (true == 1) != self.tracking.lower_is_positive
+            scores = nan_scores.worst_of_labels(scores, is_nan, should_be_high, self.tracking.scale)
         buffer, predicted = super()._write_scores(ledger, batch, chunk | {"y_score": scores}, true)
         buffer.next("is_nan", len(true))[:] = is_nan
         if has_nan:

@@ -85,7 +85,10 @@ class SingleLabelTask(Task):
         self._takes_softmax = takes_softmax
         checked: CheckedScale = "unstated" if tracking.is_scale_unstated else tracking.scale
         self._predictor = self.predictor_type(
-            checked, 0.0 if threshold is None else threshold, takes_softmax
+            checked,
+            0.0 if threshold is None else threshold,
+            takes_softmax,
+            tracking.lower_is_positive,
         )
 
     def read(
@@ -445,7 +448,11 @@ class BinaryTask(SingleLabelTask):
             return UNKNOWN
         if self._keeps_scores:
             buffer.arrays["scores"][buffer.end, 0] = score
-        return int(score >= self._threshold) if predicted is None else predicted
+        if predicted is not None:
+            return predicted
+        if self.tracking.lower_is_positive:
+            return int(score <= self._threshold)
+        return int(score >= self._threshold)
 
 
 def _rows_in(shape: Shape, flatten: bool) -> Shape:
