@@ -32,6 +32,7 @@ from streameval.errors import (
 from streameval.files.evaluate import evaluate
 from streameval.following.follow import follow
 from streameval.kernels.threads import get_num_threads, set_num_threads
+from streameval.metrics.calibrator import Calibrator
 from streameval.metrics.metric import Metric
 from streameval.metrics.paired import McNemar
 from streameval.metrics.sampler import Interval
@@ -45,6 +46,7 @@ __all__ = [
     "Accumulator",
     "ApproximationWarning",
     "Binary",
+    "Calibrator",
     "Checks",
     "Collection",
     "CollectionReport",

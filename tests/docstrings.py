@@ -10,6 +10,7 @@ API_PAGES = Path(__file__).parents[1] / "docs" / "reference" / "api"
 
 RETURNED_CLASSES = {
     "Accumulator",
+    "Calibrator",
     "Follower",
     "Interval",
     "McNemar",

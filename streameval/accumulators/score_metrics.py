@@ -9,10 +9,10 @@ from typing import Any, Literal, cast, overload
 from streameval.accumulators.count_metrics import (
     AverageOrDefault,
     ByLabel,
-    CountMetrics,
     OneValue,
     Value,
 )
+from streameval.accumulators.recalibration import Recalibration
 from streameval.analysis import curves, values
 from streameval.errors import InputError
 from streameval.inputs.values import Array
@@ -26,7 +26,7 @@ from streameval.metrics.table import METRICS
 from streameval.state import settings as checks
 
 
-class ScoreMetrics(CountMetrics[Value, ByLabel]):
+class ScoreMetrics(Recalibration[Value, ByLabel]):
     """The metrics that need scores, such as curves, calibration and ranking.
 
     Each needs `y_score` in `update`, and a constructor option such as `curves=True`. With groups,
