@@ -48,7 +48,8 @@ def _calibrator(inputs: MetricInputs, method: str, label: Label | None) -> Calib
     inputs.scores.require("curves", "a calibrator")
     if not inputs.total:
         raise InputError("a calibrator needs rows, and none with any weight have been counted")
-    scale = inputs.scores.tracking.scale
+    tracking = inputs.scores.tracking
+    scale = "probability" if tracking.is_scale_unstated else tracking.scale
     chosen = None if label is None else inputs.ids([label])
     needs_softmax = inputs.task == "multiclass" and scale == "logit"
     if inputs.task == "binary" or (chosen is not None and not needs_softmax):
@@ -85,17 +86,19 @@ def _fit(inputs: MetricInputs, method: str, ids: Array | None) -> Fit:
             f"over {CROWDED:.0%} of the rows share a bin, and the calibrator gives them all one "
             "probability; max_bins=None tells their scores apart"
         )
-    return Isotonic.fitted(_score_counts(steps), rises=True)
+    return Isotonic.fitted(_score_counts(steps), rises=steps.sign > 0)
 
 
 def _score_counts(steps: CurveSteps) -> ScoreCounts:
     """Return the steps in ascending order, each with the range of its scores."""
-    lows = steps.thresholds[::-1].clip(-FAR, FAR)
+    lows = steps.sign * steps.thresholds[::-1].clip(-FAR, FAR)
     below_next = np.append(np.nextafter(lows[1:], -np.inf), lows[-1])
     highs = np.where(steps.mixed[::-1], np.maximum(below_next, lows), lows)
     negatives = steps.negatives[::-1].astype(np.float64)
     positives = steps.positives[::-1].astype(np.float64)
-    return ScoreCounts(lows, highs, negatives, positives)
+    if steps.sign > 0:
+        return ScoreCounts(lows, highs, negatives, positives)
+    return ScoreCounts(-highs[::-1], -lows[::-1], negatives[::-1], positives[::-1])
 
 
 def _without_nan_rows(inputs: MetricInputs, steps: CurveSteps) -> CurveSteps:
@@ -107,6 +110,8 @@ def _without_nan_rows(inputs: MetricInputs, steps: CurveSteps) -> CurveSteps:
     if not nan_rows:
         return steps
     least, most = limits_of(inputs.scores.tracking.scale)
+    if steps.sign < 0:
+        least, most = most, least
     negatives = np.where(steps.thresholds == most, 0, steps.negatives)
     positives = np.where(steps.thresholds == least, 0, steps.positives)
     removed = (steps.negatives - negatives) + (steps.positives - positives)

@@ -167,6 +167,28 @@ def test_close_past_max_bins(method, scale):
     assert gaps.mean() < {"isotonic": 2e-3, "sigmoid": 1e-5}[method]
 
 
+@each_method
+@pytest.mark.parametrize("scale", ["probability", "logit"])
+def test_lower_scores_as_positive(method, scale):
+    true, logits = binary_rows()
+    scores = expit(-logits) if scale == "probability" else -logits
+    acc = se.Binary(scores=scale, lower_is_positive=True, nan="miss").update(true, y_score=scores)
+    acc.update([0, 1, 1], y_score=[np.nan] * 3)
+    new = np.linspace(0, 1, 99) if scale == "probability" else np.linspace(-9, 9, 99)
+    wanted = expected(method, true, -scores, -new)
+    check(method, acc.calibrator(method)(new), wanted)
+    binned = se.Binary(scores=scale, lower_is_positive=True, max_bins=256)
+    binned.update(true, y_score=scores)
+    assert not binned.exact
+    assert abs(binned.calibrator(method)(new) - wanted).mean() < 0.01
+
+
+def test_classes_of_no_stated_scale_take_only_probabilities():
+    acc = se.Multiclass(curves=True).update([0, 1], y_score=np.eye(2))
+    with pytest.raises(se.InputError, match="not a probability"):
+        acc.calibrator("isotonic")([[3.0, -1.0]])
+
+
 def test_a_crowded_bin_is_warned_of():
     true, logits = binary_rows(5000)
     scores = np.append(np.geomspace(1e-9, 0.1, 2500), 0.3 + 1e-9 * logits[2500:])
