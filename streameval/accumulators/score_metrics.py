@@ -17,6 +17,7 @@ from streameval.analysis import curves, values
 from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Label
+from streameval.metrics import point_names
 from streameval.metrics.curves import precision_recall_curve, roc_curve
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import MetricOrName
@@ -119,13 +120,14 @@ class ScoreMetrics(Recalibration[Value, ByLabel]):
         labels: Any = None,
         max_fpr: float | None = None,
     ) -> Any:
-        """Return limits that contain the exact area under a curve, even when scores share bins.
+        """Return limits that contain the exact metric of a curve, even when scores share bins.
 
         These limits concern only the binning of scores. For sampling error, use `interval`.
 
         Args:
-            metric: "roc_auc" or "average_precision". The name may include the average or a label,
-                as in "roc_auc_macro".
+            metric: "roc_auc", "average_precision" or an operating point, such as "ks" or
+                "recall_at_fpr_0.01". The name may include the average or a label, as in
+                "roc_auc_macro".
             average: How to combine the labels' values. "macro" is their plain mean, "weighted"
                 weights each label by its true rows, and "micro" pools all labels' counts. None
                 gives each label's value. `Binary` defaults to "binary", the positive label's value,
@@ -135,11 +137,11 @@ class ScoreMetrics(Recalibration[Value, ByLabel]):
                 scikit-learn. By default the whole area is taken.
 
         Returns:
-            The pair (low, high), which contains scikit-learn's value.
+            The pair (low, high), which contains the value that `max_bins=None` would give.
 
         Raises:
             InputError: If the accumulator was made without `curves=True`, or `metric` is not one of
-                these areas.
+                these.
 
         Example:
             >>> import streameval as se
@@ -148,15 +150,19 @@ class ScoreMetrics(Recalibration[Value, ByLabel]):
             (0.75, 0.75)
         """
         is_a_name = average == "default" and labels is None
+        point = point_names.look_up(metric) if isinstance(metric, str) else None
         if is_a_name:
             query = self._ask(values.parse, metric)
+        elif point is not None:
+            query = self._query("roc_auc", average, labels)._replace(metric=point)
         else:
-            name = checks.choice("metric", metric, ("roc_auc", "average_precision"))
+            of_curves = tuple(name for name in METRICS if METRICS[name].needs == "curves")
+            name = checks.choice("metric", metric, of_curves)
             query = self._query(name, average, labels)
         if query.metric.needs != "curves" or (max_fpr and query.metric.name != "roc_auc"):
             raise InputError(
-                "bounds are for roc_auc and average_precision only, and max_fpr applies only to "
-                "roc_auc"
+                "bounds are for the metrics of curves, such as roc_auc, average_precision and "
+                "recall_at_fpr_0.01, and max_fpr applies only to roc_auc"
             )
         return self._ask(values.bounds, query._replace(number=checks.max_fpr(max_fpr)), is_a_name)
 

@@ -66,9 +66,9 @@ class Scores:
         """The other model's counts, in a comparison."""
 
     def warn_of_wide_bounds(self) -> None:
-        """Say, once for each accumulator, that an area is known only roughly."""
+        """Say, once for each accumulator, that a metric of the curve is known only roughly."""
         message = (
-            f"the scores outgrew max_bins={self.tracking.max_bins}, and a curve's area is "
+            f"the scores outgrew max_bins={self.tracking.max_bins}, and a metric of the curve is "
             f"uncertain by more than {WIDE}; see bounds(), and raise max_bins or set it to None"
         )
         if message not in self._warned:

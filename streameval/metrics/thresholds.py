@@ -10,6 +10,7 @@ from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics import names
+from streameval.metrics.arithmetic import ROUNDING, ROUNDING_OF_WEIGHTS
 from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.curves import CROWDED, CurveSteps
 from streameval.metrics.gates import Gate
@@ -50,6 +51,7 @@ def best(
 
     Also return whether a threshold inside a bin might do clearly better. Raise if it is crowded.
     """
+    rounding = ROUNDING_OF_WEIGHTS if steps.positives.dtype.kind == "f" else ROUNDING
 
     def merits(inputs: MetricInputs) -> Array:
         """Return a value to maximise at each threshold, which is -inf where a gate fails."""
@@ -57,7 +59,7 @@ def best(
         conditions = [_query(gate.name if gate.end else gate.metric, inputs, of) for gate in gates]
         merit = names.value(query, inputs) * (1 if query.metric.higher_is_better else -1)
         for gate, condition in zip(gates, conditions, strict=True):
-            merit[~gate.passes(names.value(condition, inputs))] = np.nan
+            merit[~gate.passes(names.value(condition, inputs), rounding)] = np.nan
         return np.nan_to_num(merit, nan=-np.inf)
 
     merit = merits(sweep(steps, of))
