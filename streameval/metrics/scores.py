@@ -222,9 +222,11 @@ class Scores:
                 present |= np.isin(tops.keys[:, 0], nan_rows.keys[:, 0])
             else:
                 present |= len(nan_rows) > 0
-        least, most = limits_of(self.tracking.scale)
-        on_top = (self._sketch.scores_of(tops.keys[:, -1]) >= most) & (tops.values[:, 0] > 0)
-        is_least = self._sketch.scores_of(bottoms.keys[:, -1]) <= least
+        sign = -1 if self.tracking.lower_is_positive else 1
+        least, most = sorted(sign * limit for limit in limits_of(self.tracking.scale))
+        is_most = sign * self._sketch.scores_of(tops.keys[:, -1]) >= most
+        is_least = sign * self._sketch.scores_of(bottoms.keys[:, -1]) <= least
+        on_top = is_most & (tops.values[:, 0] > 0)
         at_bottom = is_least & (bottoms.values[:, 1] > 0)
         masks = present, present & on_top, present & at_bottom
         return NanScores(*(np.append(mask, False) for mask in masks))

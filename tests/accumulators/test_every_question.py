@@ -50,6 +50,21 @@ def on_scores(metric, **options):
     return lambda true, predicted, scores: metric(true, scores, **options)
 
 
+def recall_at_a_tenth_fpr(true, scores):
+    fpr, tpr, _ = sk.roc_curve(true, scores, drop_intermediate=False)
+    return tpr[fpr <= 0.1].max()
+
+
+def by_name(name):
+    """Stands in for the method of a metric that has only a name."""
+
+    def method(acc):
+        values = acc.compute(name)
+        return values[name] if name in values else {key: each[name] for key, each in values.items()}
+
+    return method
+
+
 # For each task: a metric's name, the call of its method, and scikit-learn's answer.
 METRICS = {
     "binary": [
@@ -60,6 +75,7 @@ METRICS = {
         ("specificity", lambda acc: acc.specificity(), on_labels(sk.recall_score, pos_label=0)),
         ("mcc", lambda acc: acc.mcc(), on_labels(sk.matthews_corrcoef)),
         ("roc_auc", lambda acc: acc.roc_auc(), on_scores(sk.roc_auc_score)),
+        ("recall_at_fpr_0.1", by_name("recall_at_fpr_0.1"), on_scores(recall_at_a_tenth_fpr)),
         ("log_loss", lambda acc: acc.log_loss(), on_scores(sk.log_loss)),
         ("brier", lambda acc: acc.brier(), on_scores(sk.brier_score_loss)),
     ],

@@ -37,5 +37,30 @@ def test_the_same_value(name):
         acc, peer = se.Multilabel(ranking=True), getattr(classification, f"Multilabel{name}")(4)
     theirs = peer(torch.tensor(scores), torch.tensor(true))
     ours = eval(CALLS[name], {"acc": acc.update(true, y_score=scores)})
+    if isinstance(ours, dict):
+        (ours,) = ours.values()
     theirs, ours = (each[0] if isinstance(each, tuple) else each for each in (theirs, ours))
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize("level", [0.517, 0.913, 1.0])
+def test_operating_points_with_ties(level):
+    rng = np.random.default_rng(0)
+    true = rng.integers(0, 2, 200)
+    scores = (0.2 * true + 0.8 * rng.random(200)).round(2)
+    scores[true.argmin()] = 1  # So that no threshold has a precision of 1.
+    acc = se.Binary().update(true, y_score=scores)
+    tensors = torch.tensor(scores), torch.tensor(true)
+    peers = {
+        "recall_at_precision": classification.BinaryRecallAtFixedPrecision,
+        "precision_at_recall": classification.BinaryPrecisionAtFixedRecall,
+        "sensitivity_at_specificity": classification.BinarySensitivityAtSpecificity,
+        "specificity_at_sensitivity": classification.BinarySpecificityAtSensitivity,
+    }
+    theirs = {f"{stem}_{level}": float(peer(level)(*tensors)[0]) for stem, peer in peers.items()}
+    assert acc.compute(*theirs) == pytest.approx(theirs, abs=1e-6)
+
+    fpr, tpr, _ = acc.roc_curve(drop_intermediate=False)
+    largest_step = np.maximum(np.diff(fpr), np.diff(tpr)).max()
+    nearest = float(classification.BinaryEER()(*tensors))
+    assert acc.compute("eer")["eer"] == pytest.approx(nearest, abs=largest_step / 2)

@@ -1,4 +1,4 @@
-"""Operating points, against brute force, SciPy, torchmetrics and `best_threshold`."""
+"""Operating points, against brute force, SciPy and `best_threshold`."""
 
 from itertools import product
 
@@ -149,12 +149,16 @@ def test_bounds_hold_the_exact_value(seed, max_bins):
     assert inexact > 20
 
 
-@pytest.mark.parametrize("nan", [False, True])
-def test_they_agree_with_best_threshold(nan):
+@pytest.mark.parametrize(
+    "options", [{}, {"nan": "miss"}, {"nan": "miss", "lower_is_positive": True}]
+)
+def test_they_agree_with_best_threshold(options):
     true, scores, weights = rows(5)
-    if nan:
+    if "lower_is_positive" in options:
+        scores = 1 - scores
+    if "nan" in options:
         scores[:12] = np.nan
-    acc = sharded(se.Binary(**{"nan": "miss"} if nan else {}), true, scores, weights)
+    acc = sharded(se.Binary(**options), true, scores, weights)
     conditions = ["precision>=0.7", "recall>=0.99", "fpr<=0.01", "selection_rate<=0.2", "mcc>=0.2"]
     for goal, condition in product(RATES.keys() - {"lift", "selection_rate"}, conditions):
         threshold = acc.best_threshold(goal, condition)
@@ -262,7 +266,7 @@ def test_windows_comparisons_and_the_jackknife():
     other = (scores + true * 0.1) / 1.1
     a = se.Binary().update(true, y_score=scores).compute(*SOME)
     b = se.Binary().update(true, y_score=other).compute(*SOME)
-    both = se.Comparison(se.Binary()).update(true, y_score=(scores, other))
+    both = se.Comparison(se.Binary()).update(true, score_a=scores, score_b=other)
     assert both.compute("gain.eer", "b.ks") == close(
         {"gain.eer": a["eer"] - b["eer"], "b.ks": b["ks"]}
     )
@@ -314,30 +318,6 @@ def test_the_command(run):
         files=files,
     )
     assert ran.json["metrics"]["recall_at_fpr_1e-4"] == ran.json["metrics"]["eer"] == 0.5
-
-
-def test_against_torchmetrics():
-    torch = pytest.importorskip("torch")
-    peer = pytest.importorskip("torchmetrics.functional.classification")
-    true, scores, _ = rows(9)
-    acc = se.Binary().update(true, y_score=scores)
-    tensors = torch.tensor(scores), torch.tensor(true * 1)
-    functions = {
-        "recall_at_precision": peer.binary_recall_at_fixed_precision,
-        "precision_at_recall": peer.binary_precision_at_fixed_recall,
-        "sensitivity_at_specificity": peer.binary_sensitivity_at_specificity,
-        "specificity_at_sensitivity": peer.binary_specificity_at_sensitivity,
-    }
-    for (stem, function), level in product(functions.items(), (0.517, 0.913, 1.0)):
-        name = f"{stem}_{level}"
-        assert acc.compute(name)[name] == pytest.approx(
-            float(function(*tensors, level)[0]), abs=1e-6
-        )
-    fpr, tpr, _ = acc.roc_curve(drop_intermediate=False)
-    step = np.maximum(np.diff(fpr), np.diff(tpr)).max()
-    assert acc.compute("eer")["eer"] == pytest.approx(
-        float(peer.binary_eer(*tensors)), abs=step / 2
-    )
 
 
 def test_nfl_elo(dataset):
