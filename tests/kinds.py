@@ -228,6 +228,10 @@ KINDS = {
     "multilabel_ranking": Kind(
         lambda: se.Multilabel(ignore=-1, ranking=True, top_k=(1, 3)), with_holes(label_scores, -1)
     ),
+    "grouped_risk_coverage": Kind(
+        lambda: se.Grouped(se.Multiclass(scores="logit", risk_coverage=True, max_bins=8)),
+        keyed(class_scores, by=REGIONS),
+    ),
     "grouped_ranking": Kind(
         lambda: se.Grouped(se.Multiclass(ranking=True, top_k=2)), keyed(class_scores, by=REGIONS)
     ),

@@ -13,6 +13,7 @@ from streameval.accumulators import saving
 from streameval.accumulators.untraced import untraced
 from streameval.analysis import frames, values
 from streameval.analysis.every_label import expanded_gates
+from streameval.analysis.gains import overall_table
 from streameval.analysis.gates import Judge
 from streameval.analysis.relabel import relabel
 from streameval.errors import (
@@ -239,6 +240,7 @@ class Accumulator:
         metrics: MetricOrName | Sequence[MetricOrName] = (),
         metric: MetricOrName | None = None,
         checks: Checks | None = None,
+        gains: int | None = None,
     ) -> Report:
         """Make a report of all the rows, with tables of any groups, windows and slices.
 
@@ -252,6 +254,8 @@ class Accumulator:
             metric: The metric by which a `Sliced` looks for weak slices. The default is accuracy.
             checks: Gates, alarms and gaps between groups to add, as a `Checks`. A gate that does
                 not pass raises no error here, so read the report's `verdict`.
+            gains: For a binary task, the number of lines of a gains table to add, such as 10 for
+                deciles. By default there is none.
 
         Returns:
             A `Report`, which later updates do not change.
@@ -272,6 +276,8 @@ class Accumulator:
         report = checked_report(
             frozen._view(), checks, intervals, as_tuple(metrics), sort, min_rows, metric
         )
+        if gains is not None:
+            report = replace(report, gains=overall_table(frozen._view(), gains))
         return replace(report, source=frozen)
 
     def to_frame(self, *metrics: MetricOrName, intervals: bool = False) -> Any:

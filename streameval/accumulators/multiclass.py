@@ -32,6 +32,8 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         max_bins: How many distinct scores a label's curves keep exactly. Beyond that, nearby scores
             share a bin. None stays exact, and memory then grows with the distinct scores.
         ranking: Whether to keep ranking metrics, such as MRR and NDCG.
+        risk_coverage: Whether to keep right and wrong rows by their top probability, for the
+            risk-coverage curve and the metric "aurc".
         unknown: What to do with a prediction that is missing or is not one of the labels. "error"
             refuses the batch, and "miss" counts the row as wrong.
         nan: What to do with a score that is NaN. "error" refuses the batch. "miss" counts the row
@@ -58,6 +60,7 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         calibration: bool = False,
         max_bins: int | None = 4_096,
         ranking: bool = False,
+        risk_coverage: bool = False,
         unknown: Literal["error", "miss"] = "error",
         nan: Literal["error", "miss"] = "error",
     ) -> None:
@@ -73,6 +76,7 @@ class Multiclass(SingleLabel, kind="Multiclass"):
             max_bins=max_bins,
             top_k=top_k,
             ranking=ranking,
+            risk_coverage=risk_coverage,
         )
         super().__init__(spec)
 

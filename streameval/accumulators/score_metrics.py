@@ -12,6 +12,7 @@ from streameval.accumulators.count_metrics import (
     OneValue,
     Value,
 )
+from streameval.accumulators.gains_metrics import GainsMetrics
 from streameval.accumulators.recalibration import Recalibration
 from streameval.analysis import curves, values
 from streameval.errors import InputError
@@ -27,7 +28,7 @@ from streameval.metrics.table import METRICS
 from streameval.state import settings as checks
 
 
-class ScoreMetrics(Recalibration[Value, ByLabel]):
+class ScoreMetrics(GainsMetrics[Value, ByLabel], Recalibration[Value, ByLabel]):
     """The metrics that need scores, such as curves, calibration and ranking.
 
     Each needs `y_score` in `update`, and a constructor option such as `curves=True`. With groups,

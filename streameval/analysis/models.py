@@ -52,7 +52,9 @@ def metric_inputs(snapshot: Snapshot) -> MetricInputs:
     expects_misses = "unknown" in task.settings or (
         task.name == "multiclass" and "nan" in task.settings
     )
-    return MetricInputs(task.name, labels, counts, confusion, scores, positive, expects_misses)
+    inputs = MetricInputs(task.name, labels, counts, confusion, scores, positive, expects_misses)
+    inputs.threshold = task.settings.get("threshold")
+    return inputs
 
 
 def paired_models(snapshot: Snapshot) -> PairedIntervals:
@@ -78,9 +80,11 @@ def interval_method(snapshot: Snapshot) -> IntervalMethod:
     whole = snapshot.without("cluster")
     leaving_each_out = whole.holding(without_each_bucket(counts))
     has_cluster_ids = bool((counts[ROWS.name].keys[:, 0] < HASH_BUCKETS).any())
-    return JackknifeIntervals(
-        _for_independent_rows(whole), _for_independent_rows(leaving_each_out), has_cluster_ids
-    )
+    without_each = _for_independent_rows(leaving_each_out)
+    without_each.inputs.has_rounded_scores = True
+    if isinstance(without_each, PairedIntervals):
+        without_each.b.has_rounded_scores = True
+    return JackknifeIntervals(_for_independent_rows(whole), without_each, has_cluster_ids)
 
 
 def query_of(spec: Spec, name: MetricOrName) -> Query:

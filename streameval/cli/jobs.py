@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -49,7 +50,17 @@ def template_of(arguments: Namespace) -> Accumulator:
         settings[name] = parse(given)
     if isinstance(settings.get("positive"), str) and "negative" in settings:
         settings["negative"] = arguments.negative  # Both labels are text if one is.
+    if "risk_coverage" in parameters and _names_aurc(arguments):
+        settings.setdefault("risk_coverage", True)
     return task_class(**settings)
+
+
+def _names_aurc(arguments: Namespace) -> bool:
+    """Return whether a metric or a gate needs the tally that a multiclass task keeps on request."""
+    texts = [getattr(arguments, "sort", None) or ""]
+    for flag in ("metric", "require", "require_each"):
+        texts += getattr(arguments, flag, None) or ()
+    return any(re.match(r"\s*(\w+\.)?aurc\b", text) for text in texts)
 
 
 def with_dimensions(template: Accumulator, arguments: Namespace) -> Accumulator:
@@ -149,5 +160,6 @@ _SETTING_PARSERS: dict[str, Callable[[Any], Any]] = {
     "curves": bool,
     "calibration": bool,
     "ranking": bool,
+    "risk_coverage": bool,
     "max_bins": _parse_max_bins,
 }

@@ -276,6 +276,11 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
         ("--curves", "ROC AUC and average precision", "on only for a binary task"),
         ("--calibration", "log loss, Brier score and ECE", "on only for a binary task"),
         ("--ranking", "label ranking metrics, such as LRAP, MRR and NDCG,", "off"),
+        (
+            "--risk-coverage",
+            "a multiclass task's aurc, the area under its risk-coverage curve,",
+            "on if a metric or a gate names aurc",
+        ),
     ):
         group.add_argument(
             flag,

@@ -10,7 +10,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from streameval import storage
-from streameval.accumulators.base import Accumulator, overall_values, provenance_of
+from streameval.accumulators.base import Accumulator, overall_values, provenance_of, snapshot_of
+from streameval.analysis.gains import overall_table
 from streameval.analysis.slices import can_search
 from streameval.cli import gates
 from streameval.cli.messages import say as say
@@ -94,6 +95,20 @@ def add_output(parser: ArgumentParser, is_live: bool = False) -> None:
     gates.add_alarms(parser)
 
 
+def add_gains(parser: ArgumentParser) -> None:
+    """Add the flag for the gains table, which is of one model."""
+    parser.add_argument(
+        "--gains",
+        nargs="?",
+        type=int,
+        const=10,
+        metavar="N",
+        help="Add a binary task's gains table: the positives, lift and recall in each of N equal "
+        "parts of the rows, from the highest scores down. N is 10 if it is left out. Default: no "
+        "table.",
+    )
+
+
 def check(arguments: Namespace, template: Accumulator) -> None:
     """Check the output's flags against an empty accumulator, so that a typo costs no reading."""
     gates.checks_of(arguments).validate(template.spec, arguments.metric)
@@ -101,6 +116,8 @@ def check(arguments: Namespace, template: Accumulator) -> None:
         refuse_wildcard(arguments.sort)
         overall_values(template, [arguments.sort])
     _listing_options(arguments, template.spec)
+    if getattr(arguments, "gains", None) is not None:
+        overall_table(snapshot_of(template), arguments.gains)
     if arguments.html and not (find_spec("matplotlib") and find_spec("jinja2")):
         raise InputError("--html needs its extra: pip install 'streameval[plot]'")
 
@@ -125,6 +142,7 @@ def show(
         intervals=arguments.intervals,
         metrics=arguments.metric,
         checks=gates.checks_of(arguments),
+        gains=getattr(arguments, "gains", None),
         **_listing_options(arguments, acc.spec),
     )
     if complete is not None:

@@ -62,6 +62,7 @@ def configure(parser: ArgumentParser) -> None:
         "Default: the length that they were saved with.",
     )
     output.add_output(parser)
+    output.add_gains(parser)
 
 
 def _defaults() -> Namespace:

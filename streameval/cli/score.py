@@ -56,6 +56,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_settings(parser)
     options.add_dimensions(parser)
     output.add_output(parser)
+    output.add_gains(parser)
 
 
 def add_files(parser: ArgumentParser, takes_scheduler: bool = True) -> None:

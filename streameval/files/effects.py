@@ -15,6 +15,7 @@ SCORE_SETTINGS = (
     "curves",
     "calibration",
     "ranking",
+    "risk_coverage",
     "top_k",
     "max_bins",
     "nan",

@@ -31,7 +31,8 @@ def with_options_checked(job: Job, given: Mapping[str, Any], is_live: bool = Fal
         effects.check_settings(settings, job.wanted)
 
     spec = job.template.spec
-    if "max_bins" in settings and not spec.task.settings["curves"]:
+    has_sketch = any(map(spec.task.settings.get, ("curves", "risk_coverage")))
+    if "max_bins" in settings and not has_sketch:
         raise effects.no_effect("max_bins", "no curves are kept without curves=True")
     for name in ("repeated", "unlabelled"):
         if given.get(name) and not job.id:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streameval.errors import InputError
+from streameval.metrics.gini import interval_from_auc
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
 from streameval.metrics.sampler import DEFAULT_SAMPLER, Interval, Sampler
@@ -67,7 +68,7 @@ class IntervalMethod(ABC):
 
     def interval(self, query: Query, sampler: Sampler) -> Interval:
         """Return the query's estimate and interval. Raise if it can have no interval."""
-        if sampler.method and query.metric is not METRICS["roc_auc"]:
+        if sampler.method and query.metric.name not in ("roc_auc", "gini"):
             raise InputError(f'method="{sampler.method}" applies to ROC AUC, not to {query.name}')
         estimate = float(self.estimate(query))
         reason = self.refusal(query)
@@ -75,6 +76,9 @@ class IntervalMethod(ABC):
             raise InputError(f"{query.name} has no interval here: {reason}; {REMEDY}")
         if np.isnan(estimate):
             return Interval(estimate, estimate, estimate)
+        if query.metric is METRICS["gini"]:
+            auc = self.interval(query._replace(metric=METRICS["roc_auc"]), sampler)
+            return interval_from_auc(estimate, auc, self.whole.is_difference(query))
         return self._interval_around(estimate, query, sampler)
 
     def for_report(self, queries: Mapping[str, Query]) -> dict[str, tuple[float, float]]:

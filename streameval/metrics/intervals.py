@@ -222,7 +222,7 @@ class IndependentIntervals(IntervalMethod):
 
 def refusal_for_scores(query: Query, inputs: MetricInputs) -> str:
     """Return why a metric of scores has no interval, or "" if it has one."""
-    if query.metric.name != "roc_auc" or query.average not in ("binary", None):
+    if query.metric.name not in ("roc_auc", "gini") or query.average not in ("binary", None):
         return "of the score metrics, only the ROC AUC of a single label has a built-in interval"
     return (
         "the rows are weighted, and curves keep no sums of squared weights"

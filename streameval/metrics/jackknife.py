@@ -12,10 +12,12 @@ import numpy as np
 from streameval.errors import ApproximationWarning
 from streameval.inputs.values import Array
 from streameval.metrics.distributions import clopper_pearson, student
+from streameval.metrics.gini import interval_from_auc
 from streameval.metrics.interval_method import IntervalMethod
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
 from streameval.metrics.sampler import DEFAULT_SAMPLER, Interval, Sampler
+from streameval.metrics.table import METRICS
 from streameval.state.tallies.tally import HASH_BUCKETS
 from streameval.words import some_of
 
@@ -92,6 +94,9 @@ class JackknifeIntervals(IntervalMethod):
         estimate = float(self.estimate(query))
         if np.isnan(estimate):
             return Interval(estimate, estimate, estimate), inf
+        if query.metric is METRICS["gini"]:
+            auc, degrees = self._with_degrees(query._replace(metric=METRICS["roc_auc"]), sampler)
+            return interval_from_auc(estimate, auc, self.whole.is_difference(query)), degrees
         values = self._without_each.estimate(query)
         least, most = query.metric.limits(self.inputs)
         # A mean may be so large or so small that a float cannot hold its square.

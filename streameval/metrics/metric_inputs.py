@@ -46,6 +46,10 @@ class MetricInputs:
     """Whether some of the labels may have been found by the other model only."""
     is_compared: bool = False
     """Whether it is of one of the two models in a comparison."""
+    threshold: float | None = None
+    """The threshold of a binary task."""
+    has_rounded_scores: bool = False
+    """Whether the sketches' scores were rounded to their bins, as for the jackknife's variance."""
 
     @property
     def scores(self) -> Scores:

@@ -118,7 +118,7 @@ class PairedIntervals(IntervalMethod):
         if self.lacks_squares:
             return NO_SQUARES
         if query.metric.needs:
-            is_binary = self.a.task == "binary" and query.metric.name == "roc_auc"
+            is_binary = self.a.task == "binary" and query.metric.name in ("roc_auc", "gini")
             reason = (
                 "of the score metrics, only a binary task's ROC AUC has a built-in paired interval"
             )

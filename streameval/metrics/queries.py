@@ -67,6 +67,8 @@ class Definition:
     """How it is a share of rows, if it is one. Alarms and slice searches take only such metrics."""
     point: SweptMetric | None = None
     """Its `Area`, if it is an operating point. That says what its goal and condition are."""
+    lacks: Callable[[MetricInputs], str] | None = None
+    """Returns why some inputs cannot answer it, for a metric whose `needs` does not settle that."""
 
     @property
     def takes_zero_division(self) -> bool:
@@ -156,6 +158,8 @@ class Query(NamedTuple):
 
     def lacks(self, inputs: MetricInputs) -> str:
         """Return why these inputs cannot answer the query, or "" if they can."""
+        if self.metric.lacks:
+            return self.metric.lacks(inputs)
         if self.metric.needs == "nan" and inputs.task == "mean":
             return "" if inputs.means.counts_nan else 'was not tracked; use Mean(nan="miss")'
         if self.metric.needs:

@@ -123,8 +123,8 @@ class Scores:
     @property
     def exact(self) -> bool:
         """Whether the sketch still holds every distinct score."""
-        sketch = self.tracking.sketch
-        return sketch is None or sketch.is_exact(self._table(sketch))
+        sketches = [tally for tally in self.tracking.tallies if isinstance(tally, Sketch)]
+        return all(sketch.is_exact(self._table(sketch)) for sketch in sketches)
 
     def steps(self, ids: Array | None) -> CurveSteps:
         """Return the steps of one label's curve, or of several labels pooled. None means all."""

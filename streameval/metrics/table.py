@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.metrics import formulas, point_names
+from streameval.metrics import formulas, gini, point_names, risk_coverage
 from streameval.metrics.metric import Metric
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.operating_points import EqualErrorRate, KolmogorovSmirnov
@@ -130,6 +130,18 @@ TABLE = [
     _rate("selection_rate", lambda c: c.predicted / c.total, listed=False),
     # Areas under curves.
     Definition("roc_auc", ROW_TASKS, formulas.roc_auc, OVER_LABELS, needs="curves"),
+    Definition(
+        "gini", ROW_TASKS, gini.gini, OVER_LABELS, listed=False, needs="curves", span=_SIGNED
+    ),
+    Definition(
+        "aurc",
+        SINGLE,
+        risk_coverage.aurc,
+        listed=False,
+        higher_is_better=False,
+        needs="curves",
+        lacks=risk_coverage.lacks,
+    ),
     Definition(
         "average_precision", ROW_TASKS, formulas.average_precision, OVER_LABELS, needs="curves"
     ),

@@ -61,6 +61,7 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
     grids = []
     if report.rows:
         grids += [_label_grid(report, max_lines, weakest_lines), _metric_grid(report)]
+    grids.append(_gains_grid(report))
     grids += [_group_grid(report, max_lines), _window_grid(report, max_lines)]
     grids += _gap_grids(report, max_lines)
     grids += [_cell_grid(report, max_lines), _labelling_grid(report, max_lines)]
@@ -138,6 +139,24 @@ def _gap_grids(report: Report, max_lines: int | None) -> list[TextTable]:
         body = [[key_text(group["key"]), *_values_of(group, names)] for group in shown]
         grids.append(TextTable(["group", *names], body, caption=caption))
     return grids
+
+
+def _gains_grid(report: Report) -> TextTable:
+    """Return the gains table. Its rows and positives are fractions where a tie is shared."""
+    rates = "rate", "lift", "cumulative_recall", "cumulative_lift"
+    body = [
+        [
+            str(line["bin"]),
+            amount(line["rows"]),
+            amount(line["positives"]),
+            *(number(line[name]) for name in rates),
+            f"{line['min_score']:.6g}",
+            f"{line['max_score']:.6g}",
+        ]
+        for line in report.gains or ()
+    ]
+    header = ["bin", "rows", "positives", *rates, "min_score", "max_score"]
+    return TextTable(header, body, caption="Gains, with the likeliest positives first.")
 
 
 def _cell_grid(report: Report, max_lines: int | None) -> TextTable:

@@ -42,7 +42,8 @@ def render(report: Report) -> str:
     pictures = []
     if report.source is not None and report.rows:
         for draw in report.source.plot.supported():
-            pictures.append(_picture(draw, _metric_of(report)))
+            if _is_shown(draw.__name__, report):
+                pictures.append(_picture(draw, _metric_of(report)))
 
     page = layout.page(report, MAX_LINES, weakest_lines=MAX_LINES)
     about = []
@@ -62,6 +63,13 @@ def render(report: Report) -> str:
         pictures=pictures,
         paired=bool(report.models),
     )
+
+
+def _is_shown(plot: str, report: Report) -> bool:
+    """Return whether a page has this plot. Lift and DET only redraw the gains and ROC curves."""
+    if plot == "risk_coverage":
+        return "aurc" in report.metrics
+    return plot not in ("lift", "det")
 
 
 def _metric_of(report: Report) -> str | None:

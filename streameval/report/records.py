@@ -60,6 +60,8 @@ def _results(report: dict[str, Any]) -> Iterator[_Entry]:
         values = {metric: weak["value"], f"{metric}.low": low, f"{metric}.high": high}
         counts = {name: weak[name] for name in ("rows", "elsewhere", "errors", "excess_errors")}
         yield "slice", where_text(weak["where"]), values | counts
+    for line in report.get("gains", ()):
+        yield "gains", line["bin"], _without(line, "bin")
     gaps = report.get("gaps")
     if gaps:
         yield "gap", "", _with_ends(gaps)

@@ -24,6 +24,7 @@ _OPTIONAL_FIELDS = (
     "cells",
     "slices",
     "gaps",
+    "gains",
     "gates",
     "labelling",
     "alarms",
@@ -100,6 +101,8 @@ class Report:
     number of rows that they cover, and its "metrics" are those of all the rows."""
     log_gaps: list[dict[str, Any]] | None = None
     """Where a follower may have missed rows. Each has a source, a reason, and if it is accepted."""
+    gains: list[dict[str, Any]] | None = None
+    """The gains table of all the rows, as `gains_table` gives it."""
 
     @property
     def verdict(self) -> str | None:
@@ -140,8 +143,8 @@ class Report:
 
         Returns:
             A list of (scope, name, metric, value). The scope is "all", "label", "group", "window",
-            "cell", "slice", "gap", "gate", "labelling", "alarm", "provisional" or "log_gap". The
-            name says which one, such as a group's key.
+            "cell", "slice", "gap", "gains", "gate", "labelling", "alarm", "provisional" or
+            "log_gap". The name says which one, such as a group's key.
 
         Example:
             >>> import streameval as se

@@ -166,7 +166,8 @@ def tracking(
             saved[name] = "miss" if name == "nan" else True
     if lower_is_positive:
         saved["lower_is_positive"] = True
-    return Tracking(score_settings, tallies, is_scale_unstated and "curves" in tallies), saved
+    compares_rows = "curves" in tallies or "risk_coverage" in tallies
+    return Tracking(score_settings, tallies, is_scale_unstated and compares_rows), saved
 
 
 def _top_k(value: Any) -> tuple[int, ...]:

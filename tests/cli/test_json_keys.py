@@ -23,6 +23,7 @@ REPORTS = [
     "--min-rows 5 --require tpr_difference<=0.1 --require-each recall>=0.9 "
     "--alarm recall --alarm-reference 10",
     f"score rows.csv --task binary --pred drifting {WINDOWS} --alarm accuracy>=0.1",
+    f"score rows.csv {BINARY} --gains",
     "compare rows.csv --pred pred --pred drifting --by region --require accuracy>=0",
     f"slices rows.csv {BINARY} --over region --examples 1",
     f"{FOLLOW} --require recall>=0.5",

@@ -191,7 +191,7 @@ class ClassifierPlots:
         ax.plot([0, 1], [0, 1], ":", color=GREY)
         for place, (label, steps, area) in enumerate(sketches):
             fpr, tpr, _ = curves.roc_curve(steps, True)
-            _draw_curve(ax, place, fpr, tpr, f"{text_of(label)} (AUC {area:.3f})")
+            draw_curve(ax, place, fpr, tpr, f"{text_of(label)} (AUC {area:.3f})")
         legend(ax, loc="lower right")
         return ax
 
@@ -218,7 +218,7 @@ class ClassifierPlots:
         for place, (label, steps, area) in enumerate(sketches):
             precision, recall, _ = curves.precision_recall_curve(steps, False)
             name = f"{text_of(label)} (AP {area:.3f})"
-            _draw_curve(ax, place, recall, precision, name, drawstyle="steps-post")
+            draw_curve(ax, place, recall, precision, name, drawstyle="steps-post")
         legend(ax, loc="lower left")
         return ax
 
@@ -251,7 +251,7 @@ class ClassifierPlots:
         ax = axes(ax, title, "Threshold")
         for place, name in enumerate(PER_LABEL):
             values = names.parse(name, sweep)(sweep)[1:]
-            _draw_curve(ax, place, steps.thresholds[finite], values[finite], name)
+            draw_curve(ax, place, steps.thresholds[finite], values[finite], name)
         legend(ax, loc="best")
         return ax
 
@@ -317,7 +317,7 @@ class ClassifierPlots:
         return list(zip(inputs.labels.values[ids], steps, areas, strict=True)), note
 
 
-def _draw_curve(ax: Axes, place: int, x: Array, y: Array, name: str, **options: Any) -> None:
+def draw_curve(ax: Axes, place: int, x: Array, y: Array, name: str, **options: Any) -> None:
     """Draw a named curve, in the colour and line style that belong to its `place`."""
     style = _LINE_STYLES[place % len(_LINE_STYLES)]
     ax.plot(*thinned(x, y), style, color=COLOURS[place % len(COLOURS)], label=name, **options)

@@ -18,7 +18,7 @@ from streameval.inputs.values import Array
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.queries import STRICT, Query
 from streameval.metrics.sampler import Interval
-from streameval.report.plots.classifier import ClassifierPlots
+from streameval.report.plots.gains import GainsPlots
 from streameval.report.plots.heat import heat_map
 from streameval.report.plots.style import COLOURS, GREY, Axes, axes, name_rows, text_of
 from streameval.report.verdicts import compared_by
@@ -30,7 +30,7 @@ _GAP_IN_WINDOWS = 1.5
 """Starts further apart than this have a window missing between them, even if a clock changed."""
 
 
-class Plots(ClassifierPlots):
+class Plots(GainsPlots):
     """The plots of an accumulator, which its `plot` property returns.
 
     They need the `plot` extra. Each returns Matplotlib axes, which you can restyle or save.

@@ -57,7 +57,7 @@ class Sketch(Tally):
         mirrored: bool,
         takes_softmax: bool,
         lower_is_positive: bool = False,
-    ) -> Sketch:
+    ) -> Self:
         """Return the tally. If `labelled`, each label has a sketch of its own."""
         if mirrored:
             keys = range(2 * _KEY_OF_HALF + 1)

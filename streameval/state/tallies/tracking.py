@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from streameval.inputs.scores import Scale
 from streameval.state.tallies.calibration import Calibration
+from streameval.state.tallies.confidence import ConfidenceSketch
 from streameval.state.tallies.label_sets import HitsAtK
 from streameval.state.tallies.nan_rows import NAN_ROWS
 from streameval.state.tallies.ranking import Ranking
@@ -46,6 +48,12 @@ def _calibration(settings: ScoreSettings) -> Tally:
     return Calibration.of(settings.task == "multilabel", settings.scale, settings.lower_is_positive)
 
 
+def _confidence(settings: ScoreSettings) -> Tally:
+    """Return the tally for `risk_coverage=True`."""
+    sketch = ConfidenceSketch.of(False, settings.max_bins, settings.scale != "raw", False)
+    return replace(sketch, name="confidence_sketch", reads_logits=settings.scale == "logit")
+
+
 def _top_k(settings: ScoreSettings) -> Tally:
     """Return the tally for `top_k=`."""
     return RANKS if settings.task == "multiclass" else HitsAtK(top_k=settings.top_k)
@@ -61,6 +69,7 @@ OPTIONAL_TALLIES: dict[str, Callable[[ScoreSettings], Tally]] = {
     "calibration": _calibration,
     "top_k": _top_k,
     "ranking": _ranking,
+    "risk_coverage": _confidence,
     "nan": lambda settings: NAN_ROWS,
 }
 """How to make each optional tally, by the name of the constructor's option that turns it on."""

@@ -65,8 +65,9 @@ def score_lists(
             "or leave out calibration=True"
         )
     if takes_softmax:
+        option = "curves" if tracking.sketch else "risk_coverage"
         raise InputError(
-            f"{cut}, but softmax needs every logit; pass all the scores, or leave out curves=True"
+            f"{cut}, but softmax needs every logit; pass all the scores, or leave out {option}=True"
         )
     if tracking.sketch:
         raise InputError(
