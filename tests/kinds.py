@@ -68,6 +68,11 @@ def label_scores(rng, n):
     return {"y_true": true, "y_score": np.round(0.3 * true + 0.7 * rng.random((n, 4)), 2)}
 
 
+def grades(rng, n):
+    batch = label_scores(rng, n)
+    return batch | {"y_true": batch["y_true"] * rng.integers(1, 4, (n, 4))}
+
+
 def label_sets(rng, n):
     return {
         name: np.fromiter((set(ANIMALS[:4][row == 1]) for row in matrix), object, n)
@@ -223,6 +228,13 @@ KINDS = {
     "mean_wrapped": Kind(
         lambda: se.Windowed(se.Grouped(se.Jackknife(se.Mean())), 10, 3),
         keyed(numbers, by=REGIONS, time=STEPS, cluster=USERS),
+    ),
+    "multiclass_pairwise": Kind(
+        lambda: se.Multiclass(ignore=1, scores="logit", curves="pairwise", hinge=True, max_bins=8),
+        class_scores,
+    ),
+    "multilabel_graded": Kind(
+        lambda: se.Multilabel(ignore=-1, ranking="graded", top_k=2), with_holes(grades, -1)
     ),
     "multilabel_sets": Kind(se.Multilabel, label_sets),
     "multilabel_ranking": Kind(

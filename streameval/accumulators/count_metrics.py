@@ -48,8 +48,11 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
         """
         return self._value("accuracy")
 
-    def balanced_accuracy(self) -> Value:
+    def balanced_accuracy(self, adjusted: bool = False) -> Value:
         """Return the mean recall of the labels that were true in some row.
+
+        Args:
+            adjusted: Whether to rescale it, so that guessing scores 0 and a perfect model 1.
 
         Returns:
             A float, or with groups a dict of floats by key.
@@ -62,7 +65,7 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
             >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).balanced_accuracy()
             0.75
         """
-        return self._value("balanced_accuracy")
+        return self._value("balanced_accuracy_adjusted" if adjusted else "balanced_accuracy")
 
     def mcc(self) -> Value:
         """Return the Matthews correlation coefficient, from -1 to 1, where 0 is chance.

@@ -27,13 +27,15 @@ class Multiclass(SingleLabel, kind="Multiclass"):
             and "confidence" is only the probability of `y_pred`. Unless this is given, curves take
             only probabilities.
         curves: Whether to keep what ROC and precision-recall curves, their areas and threshold
-            searches need.
+            searches need. "pairwise" also keeps a curve for each pair of up to 100 classes, for
+            the metric "roc_auc_ovo".
         calibration: Whether to keep what log loss, the Brier score and calibration need.
         max_bins: How many distinct scores a label's curves keep exactly. Beyond that, nearby scores
             share a bin. None stays exact, and memory then grows with the distinct scores.
         ranking: Whether to keep ranking metrics, such as MRR and NDCG.
         risk_coverage: Whether to keep right and wrong rows by their top probability, for the
             risk-coverage curve and the metric "aurc".
+        hinge: Whether to keep the metric "hinge_loss". The scores must be "raw" or "logit".
         unknown: What to do with a prediction that is missing or is not one of the labels. "error"
             refuses the batch, and "miss" counts the row as wrong.
         nan: What to do with a score that is NaN. "error" refuses the batch. "miss" counts the row
@@ -56,11 +58,12 @@ class Multiclass(SingleLabel, kind="Multiclass"):
         ignore: Any = None,
         top_k: int | Sequence[int] = (),
         scores: Scale | None = None,
-        curves: bool = False,
+        curves: bool | Literal["pairwise"] = False,
         calibration: bool = False,
         max_bins: int | None = 4_096,
         ranking: bool = False,
         risk_coverage: bool = False,
+        hinge: bool = False,
         unknown: Literal["error", "miss"] = "error",
         nan: Literal["error", "miss"] = "error",
     ) -> None:
@@ -77,6 +80,7 @@ class Multiclass(SingleLabel, kind="Multiclass"):
             top_k=top_k,
             ranking=ranking,
             risk_coverage=risk_coverage,
+            hinge=hinge,
         )
         super().__init__(spec)
 

@@ -33,7 +33,9 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
         calibration: Whether to keep what log loss, the Brier score and calibration need.
         max_bins: How many distinct scores a label's curves keep exactly. Beyond that, nearby scores
             share a bin. None stays exact, and memory then grows with the distinct scores.
-        ranking: Whether to keep ranking metrics, such as MRR and NDCG.
+        ranking: Whether to keep ranking metrics, such as MRR and NDCG. With "graded", `y_true`
+            holds each label's relevance, a number from 0 up, which NDCG takes as its gain. For the
+            other metrics, a label with a grade above 0 is true.
         nan: What to do with a score that is NaN. "error" refuses the batch. "miss" counts that
             label of the row as wrong, with the worst possible score. The metric "nan_rows" says how
             many rows had one.
@@ -59,7 +61,7 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
         curves: bool = False,
         calibration: bool = False,
         max_bins: int | None = 4_096,
-        ranking: bool = False,
+        ranking: bool | Literal["graded"] = False,
         nan: Literal["error", "miss"] = "error",
     ) -> None:
         spec = Spec.of_task(

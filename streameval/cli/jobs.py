@@ -50,17 +50,37 @@ def template_of(arguments: Namespace) -> Accumulator:
         settings[name] = parse(given)
     if isinstance(settings.get("positive"), str) and "negative" in settings:
         settings["negative"] = arguments.negative  # Both labels are text if one is.
-    if "risk_coverage" in parameters and _names_aurc(arguments):
+    if "risk_coverage" in parameters and _names(arguments, "aurc"):
         settings.setdefault("risk_coverage", True)
-    return task_class(**settings)
+    return task_class(**settings | _variants(arguments, task))
 
 
-def _names_aurc(arguments: Namespace) -> bool:
-    """Return whether a metric or a gate needs the tally that a multiclass task keeps on request."""
+def _variants(arguments: Namespace, task: str) -> dict[str, Any]:
+    """Return the settings of --pairwise and --graded, and those that named metrics need."""
+    flags = vars(arguments)
+    settings: dict[str, Any] = {}
+    if task == "multiclass":
+        if _names(arguments, "roc_auc_ovo") and flags.get("curves") is not False:
+            settings["curves"] = "pairwise"
+        if _names(arguments, "hinge_loss"):
+            settings["hinge"] = True
+    for flag, (setting, its_task) in _VARIANT_FLAGS.items():
+        if not flags.get(flag):
+            continue
+        if task != its_task:
+            raise InputError(f"--{flag} needs --task {its_task}")
+        if flags.get(setting) is False:
+            raise InputError(f"--{flag} contradicts --no-{setting}")
+        settings[setting] = flag
+    return settings
+
+
+def _names(arguments: Namespace, metric: str) -> bool:
+    """Return whether the flags ask for a metric, under any average, or have a gate on it."""
     texts = [getattr(arguments, "sort", None) or ""]
     for flag in ("metric", "require", "require_each"):
         texts += getattr(arguments, flag, None) or ()
-    return any(re.match(r"\s*(\w+\.)?aurc\b", text) for text in texts)
+    return any(re.match(rf"\s*(\w+\.)?{metric}(_macro|_weighted)?\b", text) for text in texts)
 
 
 def with_dimensions(template: Accumulator, arguments: Namespace) -> Accumulator:
@@ -142,6 +162,9 @@ def _parse_max_bins(text: str) -> Any:
     return None if text.lower() == "none" else spelling.scalar(text)
 
 
+_VARIANT_FLAGS = {"pairwise": ("curves", "multiclass"), "graded": ("ranking", "multilabel")}
+"""The flags that give a setting their own name as its value, with that setting and its task."""
+
 _BINARY_ONLY = ("positive", "negative", "lower_is_positive")
 
 _SETTING_PARSERS: dict[str, Callable[[Any], Any]] = {
@@ -161,5 +184,6 @@ _SETTING_PARSERS: dict[str, Callable[[Any], Any]] = {
     "calibration": bool,
     "ranking": bool,
     "risk_coverage": bool,
+    "hinge": bool,
     "max_bins": _parse_max_bins,
 }

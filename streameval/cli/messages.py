@@ -27,11 +27,13 @@ _OTHER_KEYWORDS = (
     "where|unknown|extract|time_format|sheet|timezone|against|cluster|over|bins|last|cross|"
     "max_levels|repeated|unlabelled|wait|rotated|truth_rotated|kafka_config|columns|records|"
     "allow_overlap|pair_by_row|require_each|alarm_reference|alarm_horizon|"
+    "pairwise|hinge|"
     "nan|state|once|if_rewritten|reset_reference|prometheus|lower_is_positive|risk_coverage"
 )
 
 _PYTHON_WORDS = rf"""
-    (?<![^\s(])(?P<keyword>{"|".join(_RENAMED_KEYWORDS)}|{_OTHER_KEYWORDS})=
+    (?:curves|ranking)="(?P<variant>pairwise|graded)"
+    | (?<![^\s(])(?P<keyword>{"|".join(_RENAMED_KEYWORDS)}|{_OTHER_KEYWORDS})=
         (?![^\s'"]*(?:/|\.[A-Za-z]))  # A path such as by=eu/ or by=eu.csv is no keyword.
         (?:True|"(?P<word>\w+)"|(?=(?P<value>[\w'\[-])))?
     | use\ (?P<task>Binary|Multiclass|Multilabel)\b
@@ -65,6 +67,8 @@ def _with_flags(message: str, typed: Iterable[str]) -> str:
 
 def _as_flag(match: re.Match[str]) -> str:
     """Return the command's words for Python's, or the user's text as it is."""
+    if match["variant"]:
+        return f"--{match['variant']}"
     keyword = match["keyword"]
     if keyword:
         flag = "--" + _RENAMED_KEYWORDS.get(keyword, keyword).replace("_", "-")

@@ -287,6 +287,24 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
             action=BooleanOptionalAction,
             help=f"Compute {metrics} from the scores. Default: {default}.",
         )
+    for flag, text in (
+        (
+            "--pairwise",
+            "For a multiclass task, compute curves and also one-against-one ROC AUC, for up to "
+            "100 classes. Default: on only if --metric or --require names roc_auc_ovo.",
+        ),
+        (
+            "--hinge",
+            "For a multiclass task, compute hinge loss from raw scores or logits. Default: on "
+            "only if --metric or --require names hinge_loss.",
+        ),
+        (
+            "--graded",
+            "For a multilabel task, read the true columns as grades of relevance, and compute "
+            "ranking metrics. A grade above 0 is a true label. Default: they hold 0 or 1.",
+        ),
+    ):
+        group.add_argument(flag, action="store_true", default=None, help=text)
     group.add_argument(
         "--tags",
         **_SEVERAL,

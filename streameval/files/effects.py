@@ -16,6 +16,8 @@ SCORE_SETTINGS = (
     "calibration",
     "ranking",
     "risk_coverage",
+    "pairwise",
+    "hinge",
     "top_k",
     "max_bins",
     "nan",

@@ -10,7 +10,7 @@ from streameval.files import survey
 from streameval.files.cells.reading import ReadOptions
 from streameval.files.locations.stores import File
 
-_MULTICLASS_SETTINGS = ("labels", "top_k", "ranking", "risk_coverage")
+_MULTICLASS_SETTINGS = ("labels", "top_k", "ranking", "risk_coverage", "pairwise", "hinge")
 _BINARY_SETTINGS = ("threshold", "positive", "negative", "lower_is_positive")
 
 

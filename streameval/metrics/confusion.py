@@ -141,6 +141,12 @@ def balanced_accuracy(confusion: Confusion) -> Any:
     return mean(ratio(confusion.outcomes.tp, confusion.outcomes.support))
 
 
+def adjusted_balanced_accuracy(confusion: Confusion) -> Any:
+    """Return balanced accuracy on a scale where chance is 0. One true label alone gives NaN."""
+    classes = (confusion.outcomes.support > 0).sum(-1)
+    return ratio(classes * balanced_accuracy(confusion) - 1, classes - 1)
+
+
 def _scaled(confusion: Confusion) -> tuple[Outcomes, Array]:
     """Return outcomes and misses scaled to a total near 1, so that products stay in range."""
     power = -np.frexp(confusion.total)[1]

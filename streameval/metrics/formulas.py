@@ -28,6 +28,10 @@ def balanced_accuracy(inputs: MetricInputs, query: Query) -> Any:
     return confusion.balanced_accuracy(inputs.confusion)
 
 
+def adjusted_balanced_accuracy(inputs: MetricInputs, query: Query) -> Any:
+    return confusion.adjusted_balanced_accuracy(inputs.confusion)
+
+
 def mcc(inputs: MetricInputs, query: Query) -> Any:
     return confusion.mcc(inputs.confusion, np.nan if query.is_strict else 0.0)
 
@@ -140,6 +144,14 @@ def recall_at_k(inputs: MetricInputs, query: Query) -> Any:
 def ranking(inputs: MetricInputs, query: Query) -> Any:
     """Return the measure that the ranking tally keeps under the name of the query's metric."""
     return inputs.scores.ranking(query.metric.name, query.number)
+
+
+def lacks_grades(inputs: MetricInputs) -> str:
+    """Return why the NDCG of the whole order was not kept, or "" if it was."""
+    ranking = inputs.scores.tracking.ranking
+    if ranking is None or not ranking.is_graded:
+        return 'was not tracked; make the accumulator with ranking="graded"'
+    return inputs.scores.lacks("ranking")
 
 
 def _weighted_kappa(inputs: MetricInputs, power: int) -> Any:

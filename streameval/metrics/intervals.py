@@ -330,7 +330,8 @@ def _pseudo_rows(query: Query, inputs: MetricInputs, seen: RowKinds) -> list[Row
 
 def _is_mean_over_classes(query: Query) -> bool:
     """Return whether every class counts the same in the query, however few rows it has."""
-    return query.average == "macro" or query.metric is METRICS["balanced_accuracy"]
+    balanced = METRICS["balanced_accuracy"], METRICS["balanced_accuracy_adjusted"]
+    return query.average == "macro" or query.metric in balanced
 
 
 def is_accuracy(query: Query, confusion: Confusion) -> bool:

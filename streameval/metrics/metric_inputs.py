@@ -161,6 +161,8 @@ class MetricInputs:
     def rate(self, rate: Rate, average: Average, ids: Array | None, undefined: float) -> Any:
         """Return a per-label rate under an average, which must suit this task."""
         if average == "samples":
+            if ids is not None:
+                self._check_none_left_out(ids)
             return self.sets.mean_of_rows(rate, undefined)
         if average == "binary":
             of_positive = self.outcomes.map(lambda counts: counts.T[self.positive])
@@ -172,6 +174,18 @@ class MetricInputs:
         values = evaluated(rate, outcomes, undefined)
         weights = outcomes.support if average == "weighted" else None
         return mean(values, among, weights) if average else values
+
+    def _check_none_left_out(self, ids: Array) -> None:
+        """Raise if a label that was true or predicted in some row is not among the chosen ones."""
+        outcomes = self.outcomes
+        occurs = np.atleast_2d(outcomes.support + outcomes.fp).any(axis=0)
+        occurs[ids[ids >= 0]] = False
+        if occurs.any():
+            raise InputError(
+                f'average="samples" cannot leave out {brief(self.labels.values[occurs][0])}, as '
+                "the counts do not say which labels were in the same row; count the rows again "
+                "with only the chosen labels, as in update(y_true[:, chosen], y_pred[:, chosen])"
+            )
 
     def steps(self, ids: Array | None) -> CurveSteps:
         """Return the curve's steps for one label, or for the cells of several together."""

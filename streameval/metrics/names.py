@@ -59,12 +59,12 @@ def parse(name: MetricOrName, inputs: MetricInputs) -> Query:
         suggestion = _suggestion(str(name), inputs)
         raise InputError(f"there is no metric named {brief(name)}; {suggestion}")
     wildcards.refuse_wildcard(name)
-    query, label, is_alias = meaning
+    query, label, is_macro_by_default = meaning
     if label is not None:
         query = query._replace(labels=[_label_named(label, inputs)])
     elif query.metric.averages and query.average is None:
         averages = query.metric.averages_for[inputs.task]
-        if not ("binary" in averages or is_alias) and inputs.task in query.metric.tasks:
+        if not ("binary" in averages or is_macro_by_default) and inputs.task in query.metric.tasks:
             spelling = '{}.averaged("{}")' if isinstance(name, Metric) else "{}_{}"
             choices = ", ".join(spelling.format(name, average) for average in averages)
             raise InputError(f"{name} needs an average or a label: {choices} or {name}[LABEL]")
@@ -76,7 +76,7 @@ def parse(name: MetricOrName, inputs: MetricInputs) -> Query:
 def look_up(name: MetricOrName) -> tuple[Query, str | None, bool] | None:
     """Return what a name means in any task, or None if there is no such metric.
 
-    That is its query, the text of the label in it if it has one, and whether it is an alias.
+    That is its query, the text of the label in it if it has one, and whether it is macro by default.
     """
     if isinstance(name, Metric):
         label = None if name.label is None else str(name.label)
@@ -170,7 +170,7 @@ def values(queries: Mapping[str, Query], inputs: MetricInputs) -> dict[str, floa
 
 @lru_cache(maxsize=1024)
 def _parsed(name: str) -> tuple[Query, str | None, bool] | None:
-    """Return a name's query, its label and whether it is an alias, or None if it is unknown."""
+    """Return a name's query, its label and whether it is macro by default, or else None."""
     parts: Any = _NAME.fullmatch("jaccard_macro" if name == "miou" else name)
     given, average, label = parts.groups()
     point = point_names.look_up(given)
@@ -184,7 +184,7 @@ def _parsed(name: str) -> tuple[Query, str | None, bool] | None:
     if label is not None and not (metric.averages or metric.needs in ("calibration", "losses")):
         return None
     query = Query(metric, average, number=float(number[0]) if number else None)
-    return query, label, given in ALIASES
+    return query, label, given in ALIASES or given == "roc_auc_ovo"
 
 
 def _label_named(text: str, inputs: MetricInputs) -> Label:

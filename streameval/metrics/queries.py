@@ -65,6 +65,8 @@ class Definition:
     """Its least and greatest values."""
     share: Share | None = None
     """How it is a share of rows, if it is one. Alarms and slice searches take only such metrics."""
+    lacks: Callable[[MetricInputs], str] | None = None
+    """Says why some inputs cannot give it, or "" if they can, where `needs` is not all."""
     point: SweptMetric | None = None
     """Its `Area`, if it is an operating point. That says what its goal and condition are."""
     lacks: Callable[[MetricInputs], str] | None = None
@@ -183,8 +185,6 @@ class Query(NamedTuple):
                 f"average={brief(self.average)} does not apply to "
                 f"{self._replace(average=None).name} in a {task} task; use one of {allowed}"
             )
-        if self.average == "samples" and self.labels is not None:
-            raise InputError('average="samples" cannot be limited by labels=: rows are not kept')
         is_nan = self.zero_division != self.zero_division
         if not (self.zero_division in (None, 0, 1, STRICT) or is_nan):
             raise InputError(f"zero_division must be 0, 1 or NaN, not {brief(self.zero_division)}")

@@ -36,6 +36,8 @@ _HOW_TO_TRACK = {
     "losses": 'calibration=True, and scores="probability" or "logit"',
     "top_k": "that k in top_k=",
     "nan": 'nan="miss"',
+    "pairwise": 'curves="pairwise"',
+    "hinge": 'hinge=True, and scores="raw" or "logit"',
 }
 
 _AFTER_RELABEL = (

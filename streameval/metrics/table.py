@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.metrics import formulas, gini, point_names, risk_coverage
+from streameval.metrics import formulas, gini, hinge, one_against_one, point_names, risk_coverage
 from streameval.metrics.metric import Metric
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.operating_points import EqualErrorRate, KolmogorovSmirnov
@@ -79,6 +79,13 @@ TABLE = [
     # Metrics of a whole confusion matrix.
     Definition("accuracy", SINGLE, formulas.accuracy, share=RIGHT_ROWS),
     Definition("balanced_accuracy", SINGLE, formulas.balanced_accuracy),
+    Definition(
+        "balanced_accuracy_adjusted",
+        SINGLE,
+        formulas.adjusted_balanced_accuracy,
+        listed=False,
+        span=_SIGNED,
+    ),
     Definition("mcc", SINGLE, formulas.mcc, span=_SIGNED),
     UNANSWERED,
     Definition("cohen_kappa", SINGLE, formulas.cohen_kappa, span=_SIGNED),
@@ -162,6 +169,26 @@ TABLE = [
         needs="nan",
         span=_POSITIVE,
     ),
+    # Metrics of pairs of classes, and of margins. Like areas, they may be known only by bounds.
+    Definition(
+        "roc_auc_ovo",
+        ("multiclass",),
+        one_against_one.roc_auc,
+        ("macro", "weighted"),
+        listed=False,
+        needs="curves",
+        lacks=one_against_one.lacks,
+    ),
+    Definition(
+        "hinge_loss",
+        SINGLE,
+        hinge.hinge_loss,
+        listed=False,
+        higher_is_better=False,
+        needs="curves",
+        span=_POSITIVE,
+        lacks=hinge.lacks,
+    ),
     # Metrics of each row's k best scores.
     Definition(
         "top_{}_accuracy", ("multiclass",), formulas.top_k_accuracy, needs="top_k", share=SOME_ROWS
@@ -173,6 +200,7 @@ TABLE = [
     _ranking("coverage_error", higher_is_better=False, span=_POSITIVE),
     _ranking("ranking_loss", higher_is_better=False),
     _ranking("mrr"),
+    replace(_ranking("ndcg", listed=False, lacks=formulas.lacks_grades), tasks=MULTILABEL),
     _ranking("ndcg_at_{}"),
     _ranking("map_at_{}"),
     _ranking("hit_rate_at_{}", share=SOME_ROWS),

@@ -20,6 +20,14 @@ from streameval.state.tallies.tracking import OPTIONAL_TALLIES, ScoreSettings, T
 _WHOLE_LIMIT = 2**62
 """Whole settings stay under this, so that arithmetic on them fits in 64 bits."""
 
+NEEDS_DECISION_VALUES = (
+    "needs decision values, not probabilities, as its margin of 1 is on their scale; pass the "
+    'output of decision_function with scores="raw", or logits with scores="logit"'
+)
+
+_VARIANTS = {"multiclass": {"curves": "pairwise"}, "multilabel": {"ranking": "graded"}}
+"""For each task, the switches that also take a word, which keeps more than True does."""
+
 
 def labels(value: Any) -> Vocabulary:
     """Return the labels that were declared as a count, a list or a mapping, if any were."""
@@ -134,7 +142,10 @@ def tracking(
     for name, value in switches.items():
         if name not in OPTIONAL_TALLIES:
             raise InputError(f"there is no option {brief(name)}")
-        switches[name] = choice(name, value, (False, True))
+        variant = _VARIANTS.get(task, {}).get(name)
+        switches[name] = choice(name, value, (False, True, variant) if variant else (False, True))
+    if switches.get("hinge") and (is_scale_unstated or scores not in ("raw", "logit")):
+        raise InputError(f"hinge loss {NEEDS_DECISION_VALUES}")
 
     if switches["calibration"] and scores == "raw":
         if task != "binary":
@@ -147,10 +158,12 @@ def tracking(
             )
         switches["calibration"] = True  # That is all that a confidence is good for.
 
-    score_settings = ScoreSettings(task, scores, max_bins, top_k, lower_is_positive)
+    is_graded = switches.get("ranking") == "graded"
+    score_settings = ScoreSettings(task, scores, max_bins, top_k, lower_is_positive, is_graded)
+    is_implied = {"top_k": bool(top_k), "pairwise": switches["curves"] == "pairwise"}
     tallies = {}
     for name, make in OPTIONAL_TALLIES.items():
-        if switches.get(name) or (name == "top_k" and top_k):
+        if is_implied.get(name, switches.get(name)):
             tallies[name] = make(score_settings)
     saved = {
         "scores": scores,
@@ -163,7 +176,7 @@ def tracking(
     # Later options are saved only when they are on, so that earlier states have equal settings.
     for name, value in switches.items():
         if value:
-            saved[name] = "miss" if name == "nan" else True
+            saved[name] = "miss" if name == "nan" else value
     if lower_is_positive:
         saved["lower_is_positive"] = True
     compares_rows = "curves" in tallies or "risk_coverage" in tallies

@@ -21,8 +21,10 @@ from streameval.state.counting.counts import Counts
 from streameval.state.counting.task import Task
 from streameval.state.tallies.label_sets import OUTCOMES, OVERLAPS
 from streameval.state.tallies.moments import MOMENTS, POWERS
+from streameval.state.tallies.pairwise import check_classes
 from streameval.state.tallies.tally import PAIRS
 from streameval.state.tallies.tracking import TaskName, Tracking
+from streameval.state.tasks.graded import GradedTask, NanGradedTask
 from streameval.state.tasks.mean import MeanTask
 from streameval.state.tasks.multilabel import MultilabelTask
 from streameval.state.tasks.nan_misses import NanBinaryTask, NanMulticlassTask, NanMultilabelTask
@@ -195,6 +197,8 @@ class MulticlassSpec(TaskSpec):
             ignore = declared.values[cast(int, ignore)]
         scale = "raw" if scores is None else checks.scale(scores, "confidence")
         tracking, score_settings = checks.tracking(cls.name, scale, tracked, scores is None)
+        if tracking.is_pairwise:
+            check_classes(len(declared))
         settings = {
             "labels": declared.describe() or None,
             "ignore": ignore,
@@ -251,6 +255,8 @@ class MultilabelSpec(TaskSpec):
             **score_settings,
         }
         task_type = NanMultilabelTask if tracking.counts_nan else MultilabelTask
+        if settings.get("ranking") == "graded":
+            task_type = NanGradedTask if tracking.counts_nan else GradedTask
         return cls(
             MappingProxyType(settings),
             task_type(declared, ignore, tracking, threshold),

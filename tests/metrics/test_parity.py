@@ -139,6 +139,7 @@ def test_unanswered(case):
 def test_every_metric_has_a_reference():
     covered = {*RATES, *SINGLE_LABEL, *MULTILABEL, *BINARY, "f{}", "unanswered"}
     covered.add("token_accuracy")  # Against seqeval, in test_spans.py.
+    covered.add("balanced_accuracy_adjusted")  # In test_variants.py.
     covered.add("mean")  # Against exact fractions, in test_mean.py.
     assert {name for name, metric in METRICS.items() if not metric.needs} <= covered
 

@@ -67,9 +67,7 @@ def _in_shared_bins(counts: Counts, name: str) -> Table:
     keys = table.keys.copy()
     values = np.zeros_like(table.values)
     if len(table):
-        has_labels = keys.shape[1] > 2
-        labels = keys[:, 1] if has_labels else 0
-        levels = sketch.levels_by_label(table.without(0))[labels]
+        levels = sketch.levels_by_label(table.without(0))[..., *keys.T[1:-1]]
         keys[:, -1] = keys[:, -1] >> levels << levels
         values[:, :2] = table.values[:, :2] + table.values[:, 2:]
     return Table(keys, values)

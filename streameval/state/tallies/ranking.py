@@ -24,26 +24,32 @@ class Ranking(FixedPointSums):
     """For each term, the rows and the sum of its value over them.
 
     The terms are MEASURES, and then MEASURES_AT_K for each k. kernels/ranking.py works them out.
+    With grades there is one more, the NDCG of the whole order.
     """
 
     top_k: tuple[int, ...] = ()
+    is_graded: bool = False
 
     plain_columns = 1
     unit = 2.0**-10
 
     @classmethod
-    def of(cls, top_k: tuple[int, ...]) -> Ranking:
+    def of(cls, top_k: tuple[int, ...], is_graded: bool) -> Ranking:
         """Return the tally for these values of k, which ascend."""
-        terms = range(len(MEASURES) + len(MEASURES_AT_K) * len(top_k))
-        return cls("ranking", (terms,), width=3, needs_scores=True, top_k=top_k)
+        terms = range(len(MEASURES) + len(MEASURES_AT_K) * len(top_k) + is_graded)
+        return cls(
+            "ranking", (terms,), width=3, needs_scores=True, top_k=top_k, is_graded=is_graded
+        )
 
     @property
     def terms(self) -> int:
         """Return the number of terms."""
-        return len(MEASURES) + len(MEASURES_AT_K) * len(self.top_k)
+        return len(MEASURES) + len(MEASURES_AT_K) * len(self.top_k) + self.is_graded
 
     def term_of(self, name: str, k: Any) -> int:
         """Return the key of a measure. Only those of MEASURES_AT_K use `k`."""
+        if name == "ndcg":
+            return self.terms - 1
         if name in MEASURES:
             return MEASURES.index(name)
         return len(MEASURES) + len(MEASURES_AT_K) * self.top_k.index(k) + MEASURES_AT_K.index(name)
@@ -56,6 +62,32 @@ class Ranking(FixedPointSums):
         measure = kernels.ranking.of_classes if truth.ndim == 1 else kernels.ranking.of_labels
         ks, gains = cutoffs(self.top_k, scores.shape[1])
         measure(np.ascontiguousarray(scores), truth, ks, gains, out)
+
+    def write_graded(self, scores: Array, grades: Array, is_ignored: Array, out: Array) -> None:
+        """Write the NDCG of graded labels over that which `write` gave. Ignored cells have 0."""
+        width = scores.shape[1]
+        scores = scores.astype(np.float64)
+        grades = grades.astype(np.float64)
+        largest = grades.max(axis=1, keepdims=True)
+        grades /= np.where(largest > 0, largest, 1)  # So that no sum can overflow.
+
+        # Ignored cells come last, and tie with nothing.
+        scores[is_ignored] = np.nan
+        order = np.argsort(-scores, axis=1)
+        ranked_scores = np.take_along_axis(scores, order, axis=1)
+        starts_tier = np.ones(scores.shape, bool)
+        starts_tier[:, 1:] = ranked_scores[:, 1:] != ranked_scores[:, :-1]
+        starts = np.flatnonzero(starts_tier)
+        sizes = np.diff(starts, append=scores.size)
+        tier_sums = np.add.reduceat(np.take_along_axis(grades, order, axis=1).ravel(), starts)
+        gains = np.repeat(tier_sums / sizes, sizes).reshape(scores.shape)
+
+        discounts = 1 / np.log2(np.arange(width) + 2)
+        last_places = np.minimum([*self.top_k, width], width) - 1
+        found = np.cumsum(gains * discounts, axis=1)[:, last_places]
+        ideal = np.cumsum(np.sort(grades, axis=1)[:, ::-1] * discounts, axis=1)[:, last_places]
+        terms = [self.term_of("ndcg_at_{}", k) for k in self.top_k] + [self.term_of("ndcg", None)]
+        out[:, terms] = found / np.where(ideal > 0, ideal, 1)
 
     def worst_of_classes(self, classes: int) -> list[float]:
         """Return the terms of a row whose true class comes last, and is in no top k."""

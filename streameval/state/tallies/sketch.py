@@ -164,12 +164,11 @@ class Sketch(Tally):
         return _coarsened(without_labels, sketch_starts(without_labels), coarsest)
 
     def levels_by_label(self, table: Table) -> Array:
-        """Return the level of each label's sketch in a table with no groups. Binary has one."""
+        """Return the sketches' levels, with an axis for each label column. There are no groups."""
         starts = sketch_starts(table)
-        has_labels = len(self.columns) > 1
-        labels = table.keys[starts[:-1], 0] if has_labels else np.zeros_like(starts[1:])
-        levels = np.zeros(labels[-1] + 1, np.int64)
-        levels[labels] = self._levels(table, starts)
+        labels = table.keys[starts[:-1], :-1]
+        levels = np.zeros(labels.max(axis=0) + 1, np.int64)
+        levels[..., *labels.T] = self._levels(table, starts)
         return levels
 
     def scores_of(self, keys: Array) -> Array:

@@ -9,8 +9,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from streameval.inputs.scores import Scale
 from streameval.state.tallies.calibration import Calibration
 from streameval.state.tallies.confidence import ConfidenceSketch
+from streameval.state.tallies.hinge import HINGE
 from streameval.state.tallies.label_sets import HitsAtK
 from streameval.state.tallies.nan_rows import NAN_ROWS
+from streameval.state.tallies.pairwise import PairwiseSketch
 from streameval.state.tallies.ranking import Ranking
 from streameval.state.tallies.sketch import Sketch
 from streameval.state.tallies.tally import RANKS, Tally
@@ -27,9 +29,10 @@ class ScoreSettings(NamedTuple):
     top_k: tuple[int, ...]
     """In ascending order."""
     lower_is_positive: bool = False
+    is_graded: bool = False
 
 
-def _sketch(settings: ScoreSettings) -> Tally:
+def _sketch(settings: ScoreSettings) -> Sketch:
     """Return the tally for `curves=True`."""
     has_labels = settings.task != "binary"
     needs_softmax = settings.task == "multiclass" and settings.scale == "logit"
@@ -61,7 +64,7 @@ def _top_k(settings: ScoreSettings) -> Tally:
 
 def _ranking(settings: ScoreSettings) -> Tally:
     """Return the tally for `ranking=True`."""
-    return Ranking.of(settings.top_k)
+    return Ranking.of(settings.top_k, settings.is_graded)
 
 
 OPTIONAL_TALLIES: dict[str, Callable[[ScoreSettings], Tally]] = {
@@ -71,6 +74,8 @@ OPTIONAL_TALLIES: dict[str, Callable[[ScoreSettings], Tally]] = {
     "ranking": _ranking,
     "risk_coverage": _confidence,
     "nan": lambda settings: NAN_ROWS,
+    "pairwise": lambda settings: PairwiseSketch.like(_sketch(settings)),
+    "hinge": lambda settings: HINGE,
 }
 """How to make each optional tally, by the name of the constructor's option that turns it on."""
 
@@ -99,7 +104,8 @@ class Tracking:
         self.by_option = by_option
         self.counts_nan = "nan" in by_option
         self.tallies = list(by_option.values())
-        self.needs_every_score = not by_option.keys() <= _FROM_RANKS
+        self.needs_every_score = settings.is_graded or not by_option.keys() <= _FROM_RANKS
+        self.is_pairwise = "pairwise" in by_option
 
         # The tasks test these on every update, which is quicker with plain attributes.
         self.top = by_option.get("top_k")

@@ -350,11 +350,15 @@ class MultilabelTask(Task):
         cells = side.cells if isinstance(side, Ragged) else side
         if cells is not None:
             wrong = self._indicate(cells, np.empty(cells.shape, np.int8)) == UNKNOWN
-            is_soft = name == "y_true" and wrong.any() and 0 < cells[wrong][0] < 1
-            problem = f"is not 0 or 1; {SOFT_TARGETS}" if is_soft else _NOT_AN_INDICATOR
+            problem = self._problem_of(name, cells[wrong])
             with side.locating_errors() if isinstance(side, Ragged) else nullcontext():
                 refuse(name, cells, wrong, problem)
         return side
+
+    def _problem_of(self, name: str, wrong_cells: Array) -> str:
+        """Return what is wrong with the first of a side's cells that are no indicators."""
+        is_soft = name == "y_true" and len(wrong_cells) > 0 and 0 < wrong_cells[0] < 1
+        return f"is not 0 or 1; {SOFT_TARGETS}" if is_soft else _NOT_AN_INDICATOR
 
     def _counted(self, batch: Batch, truth: Array | Ragged) -> Array:
         """Return a mask of the cells that are not ignored. One column stands for whole rows."""

@@ -32,6 +32,7 @@ from streameval.state.tables.buffer import (
     Form,
     Layout,
 )
+from streameval.state.tallies.pairwise import check_classes
 from streameval.state.tallies.squares import Squares
 from streameval.state.tallies.tally import BINARY_PAIRS, PAIRS, Tally
 from streameval.state.tallies.tracking import Tracking
@@ -180,6 +181,8 @@ class SingleLabelTask(Task):
             )
         hint = " (or pass class_axis=1)" if len(shape) > 2 else ""
         batch.add("y_score", scores, wide=True, hint=hint)
+        if self.tracking.is_pairwise:
+            check_classes(shape[-1])
         if batch.is_lazy and self._keeps_scores:
             batch.count_every_cell("y_score")
         if batch.has_frames:

@@ -64,6 +64,8 @@ def score_lists(
             f"{cut}, but log loss and calibration need every label's score; pass all the scores, "
             "or leave out calibration=True"
         )
+    if "hinge" in tracking.by_option:
+        raise InputError(f"{cut}, but hinge loss needs every label's score; pass all the scores")
     if takes_softmax:
         option = "curves" if tracking.sketch else "risk_coverage"
         raise InputError(
