@@ -128,7 +128,7 @@ class ScoreMetrics(GainsMetrics[Value, ByLabel], Recalibration[Value, ByLabel]):
         Args:
             metric: "roc_auc", "average_precision" or an operating point, such as "ks" or
                 "recall_at_fpr_0.01". The name may include the average or a label, as in
-                "roc_auc_macro".
+                "roc_auc_macro". It may also be "roc_auc_ovo" or "hinge_loss".
             average: How to combine the labels' values. "macro" is their plain mean, "weighted"
                 weights each label by its true rows, and "micro" pools all labels' counts. None
                 gives each label's value. `Binary` defaults to "binary", the positive label's value,

@@ -104,6 +104,7 @@ class Tracking:
         self.by_option = by_option
         self.counts_nan = "nan" in by_option
         self.tallies = list(by_option.values())
+        # Graded NDCG cannot rank sparse scores.
         self.needs_every_score = settings.is_graded or not by_option.keys() <= _FROM_RANKS
         self.is_pairwise = "pairwise" in by_option
 
