@@ -76,7 +76,7 @@ def parse(name: MetricOrName, inputs: MetricInputs) -> Query:
 def look_up(name: MetricOrName) -> tuple[Query, str | None, bool] | None:
     """Return what a name means in any task, or None if there is no such metric.
 
-    That is its query, the text of the label in it if it has one, and whether it is macro by default.
+    That is its query, the text of any label in it, and whether it is macro by default.
     """
     if isinstance(name, Metric):
         label = None if name.label is None else str(name.label)
