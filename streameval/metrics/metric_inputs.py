@@ -178,7 +178,7 @@ class MetricInputs:
     def _check_none_left_out(self, ids: Array) -> None:
         """Raise if a label that was true or predicted in some row is not among the chosen ones."""
         outcomes = self.outcomes
-        occurs = np.atleast_2d(outcomes.support + outcomes.fp).any(axis=0)
+        occurs = np.atleast_2d(outcomes.support + outcomes.fp).sum(axis=0) > 0
         occurs[ids[ids >= 0]] = False
         if occurs.any():
             raise InputError(

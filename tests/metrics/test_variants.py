@@ -63,11 +63,12 @@ def test_one_against_one_leaves_out_a_class_with_no_rows():
     assert np.isnan(value(acc.empty_like(), "roc_auc_ovo"))
 
 
-def test_one_against_one_is_bounded_past_max_bins():
+def test_one_against_one_is_bounded_past_max_bins(monkeypatch):
     template = se.Multiclass(curves="pairwise", scores="logit", max_bins=16)
     acc = sharded(template, TRUE, SMOOTH)
     low, high = acc.bounds("roc_auc_ovo")
     assert low < ovo(TRUE, softmax(SMOOTH, axis=1)) < high < low + 0.2
+    monkeypatch.setattr("streameval.state.tallies.pairwise._SCORES_AT_A_TIME", 100)
     assert acc == template.empty_like().update(TRUE, y_score=SMOOTH)
 
 

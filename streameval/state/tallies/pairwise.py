@@ -18,7 +18,7 @@ from streameval.state.tallies.tally import Ids
 
 MOST_CLASSES = 100
 
-_SCORES_AT_A_TIME = 1 << 20
+_SCORES_AT_A_TIME = 1 << 18
 """Pairing takes many times the memory of the scores, so a large buffer is counted in parts."""
 
 
@@ -47,10 +47,9 @@ class PairwiseSketch(Sketch):
     def count(self, rows: BufferedRows) -> Table:
         rows = rows.kept()
         step = _SCORES_AT_A_TIME // rows.arrays["scores"].shape[1]
-        tables = [
-            self._count_part(rows, slice(start, start + step))
-            for start in range(0, len(rows.slots), step)
-        ]
+        tables: tuple[Table, ...] = ()
+        for start in range(0, len(rows.slots), step):
+            tables = self.piled(tables, self._count_part(rows, slice(start, start + step)))
         return self.fold(Table.sum(tables)) if tables else self.empty(rows.has_dimensions)
 
     def _count_part(self, rows: BufferedRows, part: slice) -> Table:
