@@ -19,6 +19,7 @@ from streameval.accumulators.multilabel import Multilabel
 from streameval.accumulators.saving import from_bytes, load
 from streameval.accumulators.sliced import Sliced
 from streameval.accumulators.spans import Spans
+from streameval.accumulators.threshold_choice import choose_threshold
 from streameval.accumulators.windowed import Windowed
 from streameval.errors import (
     ApproximationWarning,
@@ -69,6 +70,7 @@ __all__ = [
     "Spans",
     "StreamevalError",
     "Windowed",
+    "choose_threshold",
     "evaluate",
     "follow",
     "from_bytes",

@@ -247,13 +247,14 @@ class ScoreMetrics(GainsMetrics[Value, ByLabel], Recalibration[Value, ByLabel]):
 
         Args:
             metric: The name of a metric of predicted labels, such as "f1" or "recall", or a
-                `Metric`.
+                `Metric`. For `Multilabel`, an average such as "f1_macro" asks for one threshold
+                that all labels share.
             require: One or more conditions that the threshold must meet, such as "precision>=0.9".
                 By default there is none.
 
         Returns:
             The threshold, or NaN if none meets the conditions. `Multilabel` gives one for each
-            label. Pass it to `at_threshold` to see the other metrics there.
+            label, unless they share one. Pass it to `at_threshold` to see the other metrics there.
 
         Raises:
             InputError: If the accumulator was made without `curves=True`, or the task or metric has

@@ -11,7 +11,7 @@ from streameval.analysis.models import metric_inputs
 from streameval.errors import ApproximationWarning, InputError, brief
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Label
-from streameval.metrics import thresholds
+from streameval.metrics import shared_threshold, thresholds
 from streameval.metrics.confusion import TWO_BY_TWO
 from streameval.metrics.curves import CurveSteps
 from streameval.metrics.gates import Gate
@@ -43,8 +43,13 @@ def calibration_curve(inputs: MetricInputs, label: Label | None, bins: int) -> t
 
 
 def best_threshold(inputs: MetricInputs, metric: MetricOrName, gates: Sequence[Gate]) -> Any:
-    """Return the best threshold that passes the gates, or an array with one for each label."""
-    found = [thresholds.best(steps, inputs, metric, gates) for steps in _steps_by_label(inputs)]
+    """Return the best threshold that passes the gates, or an array with one for each label.
+
+    The labels share one threshold if the metric is of them all together.
+    """
+    if shared_threshold.is_goal(metric, inputs):
+        return _best_shared_threshold(inputs, metric, gates)
+    found = [thresholds.best(steps, inputs, metric, gates) for steps in steps_by_label(inputs)]
     if any(is_doubtful for _, is_doubtful in found):
         ApproximationWarning.issue(
             "this is the best threshold among the bins' edges, and a better one may lie inside "
@@ -54,22 +59,38 @@ def best_threshold(inputs: MetricInputs, metric: MetricOrName, gates: Sequence[G
     return best.item() if inputs.task == "binary" else best
 
 
+def _best_shared_threshold(
+    inputs: MetricInputs, metric: MetricOrName, gates: Sequence[Gate]
+) -> float:
+    all_steps = steps_by_label(inputs)
+    best = shared_threshold.best(all_steps, inputs, metric, gates)
+    if not inputs.scores.exact:
+        if not np.isnan(best):
+            for steps in all_steps:
+                steps.snapped(best)  # Raises if it falls inside a crowded bin.
+        ApproximationWarning.issue(
+            "the scores outgrew max_bins, so this shared threshold was chosen by each label's "
+            "counts at its nearest bin edge; max_bins=None tries every score"
+        )
+    return best
+
+
 def at_threshold(snapshot: Snapshot, threshold: Any) -> Snapshot:
     """Return the same rows of a binary or multilabel task, predicted at another threshold."""
     inputs = metric_inputs(snapshot)
     spec = snapshot.spec.with_task_settings(threshold=threshold)
-    steps_by_label = _steps_by_label(inputs)
+    all_steps = steps_by_label(inputs)
     counts = snapshot.counts
     if not counts.tables:
         return Snapshot.empty(spec).with_provenance(snapshot.provenance)
 
     asked = spec.task.settings["threshold"]
-    if isinstance(asked, list) and len(asked) != len(steps_by_label):
-        raise InputError(f"threshold has {len(asked)} values for {len(steps_by_label)} labels")
-    wanted = np.broadcast_to(asked, len(steps_by_label)).tolist()
+    if isinstance(asked, list) and len(asked) != len(all_steps):
+        raise InputError(f"threshold has {len(asked)} values for {len(all_steps)} labels")
+    wanted = np.broadcast_to(asked, len(all_steps)).tolist()
     used = []
     matrices = []
-    for steps, one_threshold in zip(steps_by_label, wanted, strict=True):
+    for steps, one_threshold in zip(all_steps, wanted, strict=True):
         edge, step = steps.snapped(one_threshold)
         if step not in inputs.scores.sound_points(steps):
             raise InputError(
@@ -86,11 +107,17 @@ def at_threshold(snapshot: Snapshot, threshold: Any) -> Snapshot:
             "raise max_bins for a closer one"
         )
 
-    if inputs.task == "binary":
+    return with_outcomes(snapshot.holding(counts, spec), matrices)
+
+
+def with_outcomes(snapshot: Snapshot, matrices: Sequence[Array]) -> Snapshot:
+    """Return the same rows with predictions that give each label this TN, FP, FN and TP."""
+    counts = snapshot.counts
+    if snapshot.spec.task.name == "binary":
         predictions = _binary_tables(matrices[0])
     else:
         predictions = _multilabel_tables(counts, np.stack(matrices))
-    return snapshot.holding(counts.holding(counts.tables | predictions).lacking_squares(), spec)
+    return snapshot.holding(counts.holding(counts.tables | predictions).lacking_squares())
 
 
 def _binary_tables(matrix: Array) -> dict[str, Table]:
@@ -113,7 +140,7 @@ def _multilabel_tables(counts: Counts, matrices: Array) -> dict[str, Table]:
     }
 
 
-def _steps_by_label(inputs: MetricInputs) -> list[CurveSteps]:
+def steps_by_label(inputs: MetricInputs) -> list[CurveSteps]:
     if inputs.task not in ("binary", "multilabel"):
         raise InputError(f"a {inputs.task} task has no threshold")
     _require(inputs, "curves", "another threshold")

@@ -1,9 +1,9 @@
-"""The best threshold of a binary task, beside its neighbours and the current one."""
+"""The best threshold, beside its neighbours and the current one."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from math import isnan, nan, nextafter
+from collections.abc import Iterable, Sequence
+from math import isinf, isnan, nan, nextafter
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -28,21 +28,24 @@ and about this share of the rows."""
 
 
 class OperatingPoint(NamedTuple):
-    """A binary classifier's results at one threshold."""
+    """A classifier's results at one threshold."""
 
     role: str
-    """This is "chosen", "neighbour" or "current"."""
+    """This is "chosen", "neighbour", "current", "shared" or "combined"."""
     threshold: float
+    """It is NaN if each group or label has its own."""
     metrics: dict[str, float]
     counts: dict[str, Any]
     """The value of each of OUTCOME_NAMES."""
 
 
-def binary_total(snapshot: Snapshot) -> Snapshot:
+def total_of(snapshot: Snapshot) -> Snapshot:
     """Return the rows that a threshold is chosen on, with their groups and windows summed."""
     total = values.headline_rows(snapshot).plain()
-    if total.spec.kind != "Binary":
-        raise InputError(f"a threshold is chosen for a binary task, not for {total.spec.kind}")
+    if total.spec.kind not in ("Binary", "Multilabel"):
+        raise InputError(
+            f"a threshold is chosen for a binary or multilabel task, not for {total.spec.kind}"
+        )
     return total
 
 
@@ -51,23 +54,41 @@ def operating_points(
 ) -> list[OperatingPoint]:
     """Return the chosen, neighbouring and current thresholds' results, from the lowest threshold.
 
-    The chosen one has the best `goal` of those that pass the `gates`. There may be none.
+    The chosen one has the best `goal` of those that pass the `gates`. There may be none. Only a
+    binary task has neighbours.
     """
-    current = float(total.spec.task.settings["threshold"])
-    roles = [("current", current)]
-    best = _best_threshold(total, goal, gates)
-    if not isnan(best):
+    points = [current_point(total, shown)]
+    chosen = chosen_point(total, goal, gates, shown)
+    if chosen is None:
+        return points
+    if total.spec.task.name == "binary":
         thresholds, shares = _shares_predicted_positive(total)
         inputs = metric_inputs(total)
         steps = curves.curve_steps(inputs, None, None)
         sound = inputs.scores.sound_points(steps)
-        place = int(np.argmax(thresholds == best))
-        for neighbour in _neighbours(place, shares):
-            if thresholds[neighbour] != current and neighbour <= sound[-1]:
-                roles.append(("neighbour", float(thresholds[neighbour])))
-        roles.append(("chosen", finite_threshold(best, steps, inputs.scores.tracking.scale)))
-    roles.sort(key=lambda role_and_threshold: role_and_threshold[1])
-    return [_point_at(total, role, threshold, shown) for role, threshold in roles]
+        current = total.spec.task.settings["threshold"]
+        for place in _neighbours(steps.snapped(chosen.threshold)[1], shares):
+            if thresholds[place] != current and place <= sound[-1]:
+                points.append(_point_at(total, "neighbour", float(thresholds[place]), shown))
+    return sorted([*points, chosen], key=attrgetter("threshold"))
+
+
+def current_point(total: Snapshot, shown: Sequence[MetricOrName]) -> OperatingPoint:
+    """Return the results at the threshold in the task's settings."""
+    return _point_at(total, "current", total.spec.task.settings["threshold"], shown)
+
+
+def chosen_point(
+    total: Snapshot, goal: MetricOrName, gates: Sequence[Gate], shown: Sequence[MetricOrName]
+) -> OperatingPoint | None:
+    """Return the results at the one best threshold that passes the gates, if there is one."""
+    best = _best_threshold(total, goal, gates)
+    if isnan(best):
+        return None
+    if isinf(best):
+        inputs = metric_inputs(total)
+        best = finite_threshold(best, inputs.steps(None), inputs.scores.tracking.scale)
+    return _point_at(total, "chosen", best, shown)
 
 
 def finite_threshold(threshold: float, steps: CurveSteps, scale: Scale) -> float:
@@ -121,14 +142,34 @@ def _neighbours(place: int, shares: Array) -> set[int]:
 
 
 def _point_at(
-    total: Snapshot, role: str, threshold: float, shown: Sequence[MetricOrName]
+    total: Snapshot, role: str, threshold: float | list[float], shown: Sequence[MetricOrName]
 ) -> OperatingPoint:
     moved = curves.at_threshold(total, threshold)
-    counts: dict[str, Any] = dict.fromkeys(OUTCOME_NAMES, 0)
-    if total.rows:
+    # It differs from `threshold` if that falls inside a bin. Labels then each have their own edge.
+    used = moved.spec.task.settings["threshold"]
+    if isinstance(used, list):
+        used = nan if isinstance(threshold, list) else threshold
+    return point_of(moved, role, float(used), shown)
+
+
+def point_of(
+    moved: Snapshot, role: str, threshold: float, shown: Sequence[MetricOrName]
+) -> OperatingPoint:
+    """Return the results of rows as they are now predicted. Labels' counts are summed."""
+    counts = [0.0] * len(OUTCOME_NAMES)
+    if moved.rows:
         outcomes = [Metric(name, attrgetter(name)) for name in OUTCOME_NAMES]
-        for name, count in values.compute_overall(moved, outcomes).items():
-            counts[name] = int(count) if count.is_integer() else count
-    # It differs from `threshold` if that falls inside a bin.
-    used = float(moved.spec.task.settings["threshold"])
-    return OperatingPoint(role, used, values.compute_overall(moved, shown), counts)
+        if moved.spec.task.name == "multilabel":
+            outcomes = [outcome.averaged("micro") for outcome in outcomes]
+        counts = list(values.compute_overall(moved, outcomes).values())
+    return OperatingPoint(
+        role, threshold, values.compute_overall(moved, shown), named_counts(counts)
+    )
+
+
+def named_counts(counts: Iterable[Any]) -> dict[str, Any]:
+    """Return TN, FP, FN and TP by name, as integers where they are whole."""
+    return {
+        name: int(count) if count.is_integer() else count
+        for name, count in zip(OUTCOME_NAMES, map(float, counts), strict=True)
+    }

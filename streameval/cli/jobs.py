@@ -88,9 +88,7 @@ def with_dimensions(template: Accumulator, arguments: Namespace) -> Accumulator:
     if arguments.cluster or arguments.jackknife:
         template = Jackknife(template)
 
-    group_options = _options_of("by", ["max_groups"], arguments)
-    if arguments.by:
-        template = Grouped(template, **group_options)
+    template = with_groups(template, arguments)
 
     window_options = _options_of("time", ["every", "keep", "unit", "timezone"], arguments)
     if arguments.time:
@@ -100,6 +98,12 @@ def with_dimensions(template: Accumulator, arguments: Namespace) -> Accumulator:
         if "keep" not in window_options and arguments.wait:
             template = keeping_the_wait(template, arguments.wait)
     return template
+
+
+def with_groups(template: Accumulator, arguments: Namespace) -> Accumulator:
+    """Return the template inside the groups that the flags ask for, if they ask for any."""
+    group_options = _options_of("by", ["max_groups"], arguments)
+    return Grouped(template, **group_options) if arguments.by else template
 
 
 def job_of(arguments: Namespace, template: Accumulator, **more_columns: Any) -> Job:
@@ -149,7 +153,8 @@ def _parse_labels(texts: list[str]) -> Any:
     return labels[0] if is_count else labels
 
 
-def _parse_thresholds(texts: list[str]) -> Any:
+def parse_thresholds(texts: list[str]) -> Any:
+    """Return one threshold, or a list with one for each label."""
     thresholds = [spelling.number(text) for text in _split(texts)]
     return thresholds[0] if len(thresholds) == 1 else thresholds
 
@@ -174,7 +179,7 @@ _SETTING_PARSERS: dict[str, Callable[[Any], Any]] = {
     "positive": spelling.literal,
     "negative": spelling.literal,
     "ignore": spelling.literal,
-    "threshold": _parse_thresholds,
+    "threshold": parse_thresholds,
     "scores": str,
     "lower_is_positive": bool,
     "unknown": str,

@@ -176,16 +176,15 @@ def add_truth(parser: ArgumentParser, is_live: bool = False) -> None:
     )
 
 
-def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
-    """Add the task and its settings. With `is_binary`, add only those that a threshold can use."""
+def add_settings(parser: ArgumentParser, for_threshold: bool = False) -> None:
+    """Add the task and its settings, or `for_threshold` only those that a threshold can use."""
     group = parser.add_argument_group("task and metrics")
-    if is_binary:
+    if for_threshold:
         group.add_argument(
             "--task",
-            choices=("binary",),
-            default="binary",
-            help="Kind of classification problem. Only a binary task has one threshold to "
-            "choose. Default: binary.",
+            choices=("binary", "multilabel"),
+            help="Kind of classification problem. Only these two have thresholds to choose. "
+            "Default: binary, or the task of a saved state.",
         )
     else:
         group.add_argument(
@@ -218,10 +217,10 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
         help="Threshold that turns scores into predicted labels. A multilabel task may have "
         "one per label. Default: 0.5 for probabilities, and 0 for logits or raw scores.",
     )
-    scales = _BINARY_SCALES if is_binary else (*_BINARY_SCALES, "confidence")
-    confidence = "" if is_binary else " Use confidence for the predicted label's probability."
+    scales = _BINARY_SCALES if for_threshold else (*_BINARY_SCALES, "confidence")
+    confidence = "" if for_threshold else " Use confidence for the predicted label's probability."
     default_scale = "probability"
-    if not is_binary:
+    if not for_threshold:
         default_scale += "; a multiclass task assumes no scale"
     group.add_argument(
         "--scores",
@@ -250,8 +249,6 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
         help="What to do with a score that is NaN or blank: treat its row as bad (error), or "
         "count it as a wrong prediction (miss). Default: error.",
     )
-    if is_binary:
-        return
     group.add_argument(
         "--labels",
         **_SEVERAL,
@@ -259,6 +256,8 @@ def add_settings(parser: ArgumentParser, is_binary: bool = False) -> None:
         help="The labels in order, such as cat,dog,bird, or their number if they are 0, 1, 2 "
         "and so on. Default: the labels found in the data.",
     )
+    if for_threshold:
+        return
     group.add_argument(
         "--unknown",
         choices=("error", "miss"),
@@ -377,6 +376,11 @@ def add_dimensions(parser: ArgumentParser) -> None:
         help="Make a confidence interval available for every metric, by jackknife resampling "
         "of independent rows. Default: off.",
     )
+    add_max_groups(group)
+
+
+def add_max_groups(group: Any) -> None:
+    """Add the limit on the groups of --by to a group of flags."""
     group.add_argument(
         "--max-groups",
         type=int,

@@ -1,4 +1,4 @@
-"""Choose a binary classifier's threshold, from files or from a saved state."""
+"""Choose a threshold, or one for each group or label, from files or from a saved state."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from streameval import storage
-from streameval.accumulators.base import Accumulator, accumulator_of, provenance_of, snapshot_of
-from streameval.accumulators.binary import Binary
-from streameval.analysis.operating_points import OUTCOME_NAMES, binary_total
+from streameval.accumulators.base import Accumulator, provenance_of, snapshot_of
+from streameval.analysis.operating_points import OUTCOME_NAMES
 from streameval.cli import jobs, options, output, score
 from streameval.errors import InputError, brief
 from streameval.files.cells import spelling
@@ -18,6 +17,7 @@ from streameval.files.data_checks import count_warnings, labelling_warnings
 from streameval.files.saved_states import load_merged
 from streameval.metrics.metric import Metric
 from streameval.report.threshold import ThresholdReport, ThresholdSearch, cost_metric
+from streameval.state.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from streameval.files.locations.stores import File
@@ -33,6 +33,8 @@ _FLAGS_FOR_ROWS = (
     "ignore",
     "scores",
     "nan",
+    "labels",
+    "max_groups",
     "lower_is_positive",
 )
 
@@ -43,6 +45,9 @@ EXAMPLES = {
     ),
     "Find the cheapest, if a false negative costs ten false positives": (
         "streameval threshold predictions.csv --score probability --cost fp=1,fn=10"
+    ),
+    "Find a threshold for each region": (
+        "streameval threshold predictions.csv --score probability --by region"
     ),
     "Find the best recall at 90% precision, from a state saved with scores": (
         'streameval threshold monday.state --maximize recall --require "precision>=0.9"'
@@ -59,7 +64,9 @@ def configure(parser: ArgumentParser) -> None:
         "--maximize",
         default="f1",
         metavar="METRIC",
-        help="Choose the threshold at which this metric is best. Default: f1.",
+        help="Choose the threshold at which this metric is best. In a multilabel task, a name "
+        "such as f1 gives each label its own threshold, and an average such as f1_macro gives one "
+        "that all labels share. Default: f1.",
     )
     goal.add_argument(
         "--cost",
@@ -76,6 +83,16 @@ def configure(parser: ArgumentParser) -> None:
         "The exit status is 1 if none does. Repeat the flag for several conditions.",
     )
     group.add_argument(
+        "--by",
+        nargs="*",
+        action="extend",
+        metavar="COL",
+        help="Choose a threshold for each group of rows that share the values of these columns. "
+        "The exit status is 1 if some group has none. For a state that was saved with groups, "
+        "give no column. Default: one threshold for all rows.",
+    )
+    options.add_max_groups(group)
+    group.add_argument(
         "--metric",
         **repeatable,
         metavar="NAME",
@@ -90,7 +107,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     options.add_reading(parser, takes_predictions=False)
     options.add_truth(parser)
-    options.add_settings(parser, is_binary=True)
+    options.add_settings(parser, for_threshold=True)
 
 
 def run(arguments: Namespace) -> int:
@@ -98,17 +115,15 @@ def run(arguments: Namespace) -> int:
 
     goal = _parse_cost(arguments.cost) if arguments.cost else arguments.maximize
     search = ThresholdSearch(goal, arguments.require, arguments.metric)
-    search.validate(Binary().spec)
-
     files = expand(arguments.files)
     if files[0].kind == "file" and storage.is_state(files[0].path):
-        acc = _load_states(arguments)
+        snapshot = _load_states(arguments)
     else:
-        acc = _count_files(arguments, files)
+        snapshot = snapshot_of(_count_files(arguments, files, search))
 
-    report = search.report(snapshot_of(acc))
+    report = search.report(snapshot, by_group=arguments.by is not None)
     print(_rendered(report, arguments.format))
-    if report.chosen is None:
+    if not report.is_found:
         output.say("gate failed", report.conclusion, is_plain=True)
         return output.GATE_FAILED
     return 0
@@ -126,24 +141,43 @@ def _parse_cost(text: str) -> Metric:
     return cost_metric(prices)
 
 
-def _load_states(arguments: Namespace) -> Accumulator:
+def _load_states(arguments: Namespace) -> Snapshot:
     """Return the sum of the saved states, at the current threshold if --threshold gives one."""
     saved = load_merged(arguments.files)
     for flag in _FLAGS_FOR_ROWS:
         if getattr(arguments, flag) is not None:
             spelled = flag.replace("_", "-")
             raise InputError(f"--{spelled} does not apply to a saved state, which holds no rows")
+    if arguments.by is not None and saved.spec.groups is None:
+        raise InputError("this state has no groups; save it with by=, or read the files instead")
+    if arguments.by:
+        output.warn(["a state does not record its columns' names, so its own groups are used"])
+    if arguments.task not in (None, saved.spec.task.name):
+        raise InputError(f"this state is of a {saved.spec.task.name} task; leave out --task")
     output.warn(count_warnings(saved, provenance_of(saved).skipped))
-    if not arguments.threshold:
-        return saved
-    total: Binary = accumulator_of(binary_total(snapshot_of(saved)))
-    return total.at_threshold(spelling.number(arguments.threshold[0]))
+    snapshot = snapshot_of(saved)
+    if not arguments.threshold or "threshold" not in saved.spec.task.settings:
+        return snapshot
+    # The search predicts the rows again at the current threshold, as at any other.
+    spec = saved.spec.with_task_settings(threshold=jobs.parse_thresholds(arguments.threshold))
+    return snapshot.holding(snapshot.counts, spec)
 
 
-def _count_files(arguments: Namespace, files: Sequence[File]) -> Accumulator:
+def _count_files(
+    arguments: Namespace, files: Sequence[File], search: ThresholdSearch
+) -> Accumulator:
     if not arguments.score:
         raise InputError("threshold needs the scores; name their column with y_score=")
-    job = jobs.job_for_template(arguments, jobs.template_of(arguments))
+    if arguments.by == []:
+        raise InputError("--by needs the columns that hold the groups")
+    arguments.task = arguments.task or "binary"
+    if arguments.task == "multilabel":
+        if arguments.by:
+            raise InputError("only a binary task gets a threshold for each group; leave out by=")
+        arguments.curves = True
+    template = jobs.template_of(arguments)
+    search.validate(template.spec)
+    job = jobs.job_for_template(arguments, jobs.with_groups(template, arguments))
     acc = score.read(arguments, job, files)
     provenance = provenance_of(acc)
     output.warn(

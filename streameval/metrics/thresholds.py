@@ -16,7 +16,7 @@ from streameval.metrics.curves import CROWDED, CurveSteps
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import MetricInputs
-from streameval.metrics.queries import Query
+from streameval.metrics.queries import Query, ZeroDivision
 from streameval.metrics.scores import WIDE
 
 _TIE = 1e-14
@@ -37,6 +37,11 @@ def sweep(steps: CurveSteps, of: MetricInputs, corners: bool = False) -> MetricI
         counts = matrices(steps.fp[:-1][steps.mixed], steps.tp[1:][steps.mixed], steps)
     else:
         counts = matrices(steps.fp, steps.tp, steps)
+    return _binary_task(counts, of)
+
+
+def _binary_task(counts: Array, of: MetricInputs) -> MetricInputs:
+    """Return the binary task that has this TN, FP, FN and TP on the last axis."""
     labels = Vocabulary.numbered(2) if of.positive is None else of.labels
     positive = 1 if of.positive is None else of.positive
     pairs = TWO_BY_TWO if positive else 1 - TWO_BY_TWO
@@ -51,33 +56,67 @@ def best(
 
     Also return whether a threshold inside a bin might do clearly better. Raise if it is crowded.
     """
-    rounding = ROUNDING_OF_WEIGHTS if steps.positives.dtype.kind == "f" else ROUNDING
 
-    def merits(inputs: MetricInputs) -> Array:
-        """Return a value to maximise at each threshold, which is -inf where a gate fails."""
+    def merits_of(inputs: MetricInputs) -> Array:
         query = _query(metric, inputs, of)
         conditions = [_query(gate.name if gate.end else gate.metric, inputs, of) for gate in gates]
-        merit = names.value(query, inputs) * (1 if query.metric.higher_is_better else -1)
-        for gate, condition in zip(gates, conditions, strict=True):
-            merit[~gate.passes(names.value(condition, inputs), rounding)] = np.nan
-        return np.nan_to_num(merit, nan=-np.inf)
+        return merits(inputs, query, gates, conditions, steps)
 
-    merit = merits(sweep(steps, of))
+    merit = merits_of(sweep(steps, of))
     sound = of.scores.sound_points(steps)
     merit[: sound.start] = -np.inf
     merit[sound.stop :] = -np.inf
     doubtful = False
     if steps.mixed.any():
-        may_be_better = merits(sweep(steps, of, corners=True)) > merit.max() + WIDE
+        may_be_better = merits_of(sweep(steps, of, corners=True)) > merit.max() + WIDE
         if (may_be_better & steps.crowded[steps.mixed]).any():
             raise InputError(
                 f"the best threshold is not known: it may lie inside a bin that over {CROWDED:.0%} "
                 "of the rows share; count the rows again with max_bins=None"
             )
         doubtful = bool(may_be_better.any())
-    winner = np.isclose(merit, merit.max(), rtol=_TIE, atol=0).argmax()
-    threshold = steps.cuts[winner] if merit.max() > -np.inf else np.nan
-    return float(threshold), doubtful
+    return winner(steps.cuts, merit), doubtful
+
+
+def merits(
+    inputs: MetricInputs,
+    goal: Query,
+    gates: Sequence[Gate],
+    conditions: Sequence[Query],
+    steps: CurveSteps,
+) -> Array:
+    """Return a value to maximise at each threshold, which is -inf where a gate fails.
+
+    `conditions` has the query of each gate. The `steps` show whether the rows have weights.
+    """
+    rounding = ROUNDING_OF_WEIGHTS if steps.positives.dtype.kind == "f" else ROUNDING
+    merit = names.value(goal, inputs) * (1 if goal.metric.higher_is_better else -1)
+    for gate, condition in zip(gates, conditions, strict=True):
+        merit[~gate.passes(names.value(condition, inputs), rounding)] = np.nan
+    return np.asarray(np.nan_to_num(merit, nan=-np.inf))
+
+
+def winner(cuts: Array, merit: Array) -> float:
+    """Return the first of the thresholds with the most merit, or NaN if none has any."""
+    if merit.max() == -np.inf:
+        return np.nan
+    return float(cuts[np.isclose(merit, merit.max(), rtol=_TIE, atol=0).argmax()])
+
+
+def values_at(
+    steps: CurveSteps,
+    step: int,
+    of: MetricInputs,
+    metrics: Sequence[MetricOrName],
+    zero_division: ZeroDivision = None,
+) -> dict[str, float]:
+    """Return count metrics by name, at the threshold that reaches this many steps."""
+    inputs = _binary_task(matrices(steps.fp[step], steps.tp[step], steps), of)
+    queries = {
+        str(metric): _query(metric, inputs, of)._replace(zero_division=zero_division)
+        for metric in metrics
+    }
+    return names.values(queries, inputs)
 
 
 def _query(name: MetricOrName, inputs: MetricInputs, of: MetricInputs) -> Query:
@@ -85,8 +124,9 @@ def _query(name: MetricOrName, inputs: MetricInputs, of: MetricInputs) -> Query:
     is_of_many = str(name).endswith(("]", "_macro", "_micro", "_weighted", "_samples", "miou"))
     if of.task != "binary" and (is_of_many or getattr(name, "average", None)):
         raise InputError(
-            f"each label's threshold is chosen separately, so {name} cannot be the goal; use a "
-            "name with no average or label, such as f1"
+            f"each label's threshold is chosen separately, so {name} does not apply; use a "
+            "name with no average or label, such as f1, or for one threshold that all labels "
+            "share, a goal such as f1_macro"
         )
     query = names.parse(name, inputs)
     if query.metric.needs:

@@ -1,21 +1,26 @@
-"""The report on the choice of a binary classifier's threshold."""
+"""The report on the choice of a threshold, or of one for each group or label."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import isnan
 from typing import Any
 
-from streameval.analysis import curves
+from streameval.analysis import curves, own_thresholds
 from streameval.analysis.models import is_higher_better, metric_inputs
 from streameval.analysis.operating_points import (
     OUTCOME_NAMES,
     OperatingPoint,
-    binary_total,
+    chosen_point,
+    current_point,
     operating_points,
+    total_of,
 )
+from streameval.analysis.own_thresholds import Choice
 from streameval.analysis.values import compute_overall
 from streameval.errors import InputError
+from streameval.metrics import shared_threshold
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import Metric, MetricOrName
 from streameval.report import text
@@ -24,9 +29,12 @@ from streameval.report.report import defined
 from streameval.state import settings
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
-from streameval.words import amount, counted, number
+from streameval.words import amount, counted, key_text, number
 
 _HIGHEST_PRICE = 1e100
+_USUAL = ("precision", "recall", "f1")
+_USUAL_AVERAGES = ("precision_micro", "recall_micro", "f1_micro", "f1_macro")
+_MOST_NAMED = 5
 
 
 def cost_metric(prices: Mapping[str, Any]) -> Metric:
@@ -61,28 +69,89 @@ class ThresholdSearch:
                 "a threshold is chosen by metrics' values, not by the ends of intervals; remove "
                 ".low or .high from the condition"
             )
-        gated = [gate.metric for gate in self._gates]
-        shown = [goal, "precision", "recall", "f1", *gated, *metrics, "selection_rate"]
-        self._shown = list({str(metric): metric for metric in shown}.values())
+        self._gated = [gate.metric for gate in self._gates]
+        self._metrics = metrics
 
     def validate(self, spec: Spec) -> None:
-        """Raise InputError if the search cannot be made in a binary task. It needs no rows."""
+        """Raise InputError if the search cannot be made in a task. It needs no rows."""
         empty = Snapshot.empty(spec)
-        curves.best_threshold(metric_inputs(empty), self._goal, self._gates)
-        compute_overall(empty, self._shown)
+        inputs = metric_inputs(empty)
+        if spec.task.name == "binary" or shared_threshold.is_goal(self._goal, inputs):
+            curves.best_threshold(inputs, self._goal, self._gates)
+            compute_overall(empty, self._shown(spec.task.name))
 
-    def report(self, snapshot: Snapshot) -> ThresholdReport:
-        """Return the choice for all the rows of a binary task, whatever its groups and windows."""
-        total = binary_total(snapshot)
-        points = operating_points(total, self._goal, self._gates, self._shown)
+    def report(self, snapshot: Snapshot, by_group: bool = False) -> ThresholdReport:
+        """Return the choice for all the rows, or `by_group` for each group. Windows are summed."""
+        total = total_of(snapshot)
+        skipped = snapshot.provenance.skipped_rows
+        task = total.spec.task.name
+        if by_group:
+            if task != "binary":
+                raise InputError("only a binary task gets a threshold for each group")
+            return self._by_group(snapshot, total, skipped)
+        if task != "binary" and not shared_threshold.is_goal(self._goal, metric_inputs(total)):
+            return self._by_label(total, skipped)
+        points = operating_points(total, self._goal, self._gates, self._shown(task))
         chosen = next((point for point in points if point.role == "chosen"), None)
-        return ThresholdReport(
+        conclusion = self._conclusion(chosen, total.spec)
+        return ThresholdReport(str(self._goal), total.rows, skipped, points, chosen, conclusion)
+
+    def _shown(self, task: str) -> list[MetricOrName]:
+        usual, last = (_USUAL, ["selection_rate"]) if task == "binary" else (_USUAL_AVERAGES, [])
+        shown = [self._goal, *usual, *self._gated, *self._metrics, *last]
+        return list({str(metric): metric for metric in shown}.values())
+
+    def _by_group(self, snapshot: Snapshot, total: Snapshot, skipped: int) -> ThresholdReport:
+        shown = self._shown("binary")
+        choices = own_thresholds.by_group(snapshot, self._goal, self._gates, shown)
+        own = _points_of_all(choices)
+        combined = own_thresholds.of_all_groups(total, own, shown) if own else None
+        others = [current_point(total, shown)]
+        shared = chosen_point(total, self._goal, self._gates, shown)
+        if shared:
+            others.append(shared._replace(role="shared"))
+        return self._of_parts("group", choices, combined, others, total, skipped)
+
+    def _by_label(self, total: Snapshot, skipped: int) -> ThresholdReport:
+        choices = own_thresholds.by_label(total, self._goal, self._gates, self._shown("binary"))
+        own = _points_of_all(choices)
+        combined = own_thresholds.of_all_labels(total, own, _USUAL_AVERAGES) if own else None
+        others = [current_point(total, _USUAL_AVERAGES)]
+        return self._of_parts("label", choices, combined, others, total, skipped)
+
+    def _of_parts(
+        self,
+        noun: str,
+        choices: list[Choice],
+        combined: OperatingPoint | None,
+        others: list[OperatingPoint],
+        total: Snapshot,
+        skipped: int,
+    ) -> ThresholdReport:
+        """Return the report on each group's or label's own threshold."""
+        conditions = " and ".join(map(str, self._gates))
+        if combined:
+            conclusion = f"each {noun} has its own threshold, with the best {self._goal}"
+            if conditions:
+                conclusion += f" of those with {conditions}"
+        else:
+            conclusion = self._conclusion(None, total.spec).removesuffix(" on these rows")
+            lacking = [key_text(choice.name) for choice in choices if choice.point is None]
+            conclusion += f" for {len(lacking):,} of {counted(len(choices), noun)}"
+            if lacking:
+                conclusion += f": {', '.join(lacking[:_MOST_NAMED])}"
+            if len(lacking) > _MOST_NAMED:
+                conclusion += " and others"
+        return OwnThresholdsReport(
             goal=str(self._goal),
             rows=total.rows,
-            skipped=snapshot.provenance.skipped_rows,
-            points=points,
-            chosen=chosen,
-            conclusion=self._conclusion(chosen, total.spec),
+            skipped=skipped,
+            points=[*others, combined] if combined else others,
+            chosen=combined,
+            conclusion=conclusion,
+            noun=noun,
+            choices=choices,
+            shown=[str(metric) for metric in self._shown("binary")],
         )
 
     def _conclusion(self, chosen: OperatingPoint | None, spec: Spec) -> str:
@@ -100,6 +169,12 @@ class ThresholdSearch:
         return conclusion
 
 
+def _points_of_all(choices: Sequence[Choice]) -> list[OperatingPoint]:
+    """Return the chosen points, or none unless every group or label has one."""
+    points = [choice.point for choice in choices if choice.point]
+    return points if len(points) == len(choices) else []
+
+
 @dataclass(frozen=True)
 class ThresholdReport:
     """The chosen threshold, beside its neighbours and the current one."""
@@ -111,6 +186,11 @@ class ThresholdReport:
     chosen: OperatingPoint | None
     conclusion: str
     """A clause that says what was chosen, or why nothing was."""
+
+    @property
+    def is_found(self) -> bool:
+        """Whether every threshold that was asked for was found."""
+        return self.chosen is not None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the report as a dict that is ready for JSON, with None for undefined values."""
@@ -150,11 +230,58 @@ class ThresholdReport:
         return ["point", "threshold", *self.points[0].metrics, *OUTCOME_NAMES]
 
     def _page(self) -> Page:
-        rows = []
-        for point in self.points:
-            metrics = map(number, point.metrics.values())
-            counts = map(amount, point.counts.values())
-            rows.append([point.role, repr(point.threshold), *metrics, *counts])
         title = f"Threshold: {counted(self.rows, 'row')}"
         sentence = f"{self.conclusion[0].upper()}{self.conclusion[1:]}."
-        return Page(title, [TextTable(self._header(), rows)], [], [sentence])
+        return Page(title, self._tables(), [], [sentence])
+
+    def _tables(self) -> list[TextTable]:
+        return [TextTable(self._header(), [[point.role, *_cells(point)] for point in self.points])]
+
+
+@dataclass(frozen=True)
+class OwnThresholdsReport(ThresholdReport):
+    """A threshold for each group or label. Its `chosen` point is the result of using them all."""
+
+    noun: str
+    """This is "group" or "label"."""
+    choices: list[Choice]
+    shown: list[str]
+    """The names of each choice's metrics."""
+
+    def to_dict(self) -> dict[str, Any]:
+        entries = []
+        for name, rows, point in self.choices:
+            entry = {"key": name, "rows": rows} if self.noun == "group" else {"label": name}
+            entry["threshold"] = point.threshold if point else None
+            if point:
+                entry |= {"metrics": point.metrics, "counts": point.counts}
+            entries.append(entry)
+        result = super().to_dict()
+        del result["threshold"]
+        return result | {f"{self.noun}s": defined(entries)}
+
+    def to_csv(self) -> str:
+        """Return CSV with a row for each group or label, with no digits lost."""
+        header = [self.noun, "threshold", *self.shown, *OUTCOME_NAMES]
+        rows = []
+        for name, _, point in self.choices:
+            cells: list[Any] = [None] * (len(header) - 1)
+            if point:
+                cells = [point.threshold, *point.metrics.values(), *point.counts.values()]
+            rows.append([key_text(name), *cells])
+        return text.csv([header, *defined(rows)])
+
+    def _tables(self) -> list[TextTable]:
+        header = [self.noun, "threshold", *self.shown, *OUTCOME_NAMES]
+        lacking = ["none", *[""] * (len(header) - 2)]
+        rows = [
+            [key_text(name), *(_cells(point) if point else lacking)]
+            for name, _, point in self.choices
+        ]
+        return [TextTable(header, rows), *super()._tables()]
+
+
+def _cells(point: OperatingPoint) -> list[str]:
+    """Return a point's threshold, metrics and counts as text."""
+    threshold = "own" if isnan(point.threshold) else repr(point.threshold)
+    return [threshold, *map(number, point.metrics.values()), *map(amount, point.counts.values())]

@@ -119,3 +119,62 @@ def test_a_follower_keeps_the_direction(run, rows):
     assert run(follow, "--lower-is-positive").status == 0
     assert se.load("s").recall() == close((rows.p[rows.label == 1] <= 0.5).mean())
     assert "lower-is-positive" in run(follow).err
+
+
+@pytest.mark.parametrize("goal", GOALS)
+def test_a_threshold_for_each_group(run, rows, goal):
+    rows = pd.read_csv("a.csv")
+    found = run("threshold a.csv --score p --by g --format json --save s", goal).json
+    for group in found["groups"]:
+        own = rows[rows.g == group["key"]]
+        points = every_threshold(own.label, own.p)
+        merit = points.eval(GOALS[goal])
+        assert merit[group["threshold"]] == close(merit.max())
+        assert (group["rows"], group["counts"]) == (len(own), dict(points.loc[group["threshold"]]))
+    predicted = rows.p >= rows.g.map(
+        {group["key"]: group["threshold"] for group in found["groups"]}
+    )
+    combined = se.Binary().update(rows.label, predicted)
+    assert list(found["counts"].values()) == combined.confusion_matrix().ravel().tolist()
+    assert found["metrics"]["f1"] == close(combined.f1())
+    assert run("threshold s --format json", goal, "--by").json == found
+    if goal == "--maximize f1":
+        assert se.choose_threshold(se.load("s")).to_dict() == found
+
+
+def test_a_group_with_no_threshold_fails(run):
+    files = {"a.csv": "label,p,g\n1,0.9,eu\n0,0.2,eu\n1,0.2,us\n0,0.9,us\n"}
+    command = "threshold a.csv --score p --by g --require precision>=0.9 --format"
+    ran = run(command, "json", files=files)
+    found = json.loads(ran.out)
+    assert [group["threshold"] for group in found["groups"]] == [0.9, None]
+    assert (ran.status, "metrics" in found) == (1, False)
+    assert "no threshold meets precision>=0.9 for 1 of 2 groups: us" in ran.err
+    for format in ("table", "csv", "markdown"):
+        assert "us" in run(command, format).out
+    run("score a.csv --score p --save s")
+    assert "no groups" in run("threshold s --by").err
+
+
+def test_multilabel_thresholds(run):
+    rng = np.random.default_rng(0)
+    true = rng.integers(0, 2, (300, 2))
+    scores = (0.3 * true + [0.5, 0.7] * rng.random((300, 2))).round(2)
+    table = pd.DataFrame(true, columns=["a", "b"]).assign(pa=scores[:, 0], pb=scores[:, 1])
+    table.to_csv("a.csv", index=False)
+    flags = "a.csv --task multilabel --true a b --score pa pb --format json"
+
+    own = run("threshold", flags, "--save s").json
+    for column, entry in enumerate(own["labels"]):
+        points = every_threshold(true[:, column], scores[:, column])
+        merit = points.eval(GOALS["--maximize f1"])
+        assert entry["metrics"]["f1"] == close(merit.max())
+        assert entry["counts"] == dict(points.loc[entry["threshold"]])
+    shared = run("threshold", flags, "--maximize f1_macro").json
+    assert shared["threshold"] == se.load("s").best_threshold("f1_macro")
+    assert run("threshold s --format json --maximize f1_macro").json == shared
+
+    each = [entry["threshold"] for entry in own["labels"]]
+    for found, thresholds in ((own, each), (shared, [shared["threshold"]])):
+        scored = run("score", flags, "--threshold", *thresholds).json
+        assert scored["metrics"]["f1_macro"] == close(found["metrics"]["f1_macro"])

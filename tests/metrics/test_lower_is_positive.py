@@ -108,3 +108,27 @@ def test_the_setting_must_match_to_merge():
     assert "lower_is_positive" not in se.Binary().spec.task.settings
     with pytest.raises(se.StreamevalError, match="lower_is_positive"):
         se.Binary() + lower()
+
+
+@pytest.mark.parametrize("scale", ["probability", "logit"])
+def test_every_metric_is_that_of_the_mirrored_scores(scale):
+    rng = np.random.default_rng(0)
+    true = rng.integers(0, 2, 500)
+    # Odd multiples of 1/128 are mirrored exactly, and never tie with the threshold.
+    high = (2 * (rng.integers(0, 48, 500) + 16 * true) + 1) / 128
+    high, low = (high, 1 - high) if scale == "probability" else (high - 0.5, 0.5 - high)
+    ours = lower(scores=scale).update(true, y_score=low)
+    usual = se.Binary(scores=scale).update(true, y_score=high)
+    names = [
+        *usual.compute(),
+        "ks",
+        "eer",
+        "gini",
+        "recall_at_precision_0.8",
+        "precision_at_top_0.1",
+    ]
+    assert ours.compute(*names) == pytest.approx(usual.compute(*names))
+    for method in ("isotonic", "sigmoid"):
+        np.testing.assert_allclose(
+            ours.calibrator(method)(low), usual.calibrator(method)(high), atol=1e-6
+        )

@@ -336,7 +336,7 @@ def test_score_metrics_need_every_score():
         (lambda: se.Multiclass(top_k=1).top_k_accuracy(5), "top_k="),
         (lambda: se.Binary().ece(7), "must divide 600"),
         (lambda: se.Binary(max_bins=1), "at least 2"),
-        (lambda: se.Multilabel(2, curves=True).best_threshold("f1_micro"), "chosen separately"),
+        (lambda: se.Multilabel(2, curves=True).best_threshold("f1[0]"), "chosen separately"),
         (lambda: se.Binary().bounds("f1"), "bounds are for"),
         (lambda: se.Binary().best_threshold("roc_auc"), "count metrics"),
         (lambda: se.Multiclass(3, curves=True).roc_curve(), "a label or"),
