@@ -43,11 +43,8 @@ EXAMPLES = {
     "Find the threshold with the best F1": (
         "streameval threshold predictions.csv --score probability"
     ),
-    "Find the cheapest, if a false negative costs ten false positives": (
-        "streameval threshold predictions.csv --score probability --cost fp=1,fn=10"
-    ),
-    "Find a threshold for each region": (
-        "streameval threshold predictions.csv --score probability --by region"
+    "Find the cheapest for each region, if a false negative costs ten false positives": (
+        "streameval threshold predictions.csv --score probability --cost fp=1,fn=10 --by region"
     ),
     "Find the best recall at 90% precision, from a state saved with scores": (
         'streameval threshold monday.state --maximize recall --require "precision>=0.9"'
