@@ -36,6 +36,7 @@ SECTIONS = dict.fromkeys(
     "performance.md",
 )
 SECTIONS |= {"coverage": "intervals.md", "slice_search": "slice-search.md", "alarms": "alarms.md"}
+SECTIONS |= {"point_coverage": "intervals.md"}
 
 
 def main() -> None:

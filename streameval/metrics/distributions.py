@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import sqrt
+from math import inf, sqrt
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from streameval.inputs.values import Array
 
 _RELATIVE_TOLERANCE = 1e-13
 _TINY = 1e-300
+_NO_SPREAD = 1e-28
+"""A smaller sum of squares, relative to that of the values, is only rounding."""
+_LEAST_UNEVENNESS = 1e-9
 
 
 def beta_quantiles(chance: float, a: Array, b: Array) -> Array:
@@ -36,6 +39,23 @@ def student(degrees: float, level: float) -> float:
     """Return the critical value of Student's t for a two-sided interval."""
     share = _beta_quantile(1 - level, degrees / 2, 0.5)
     return sqrt(degrees * (1 - share) / share)
+
+
+def variance_and_degrees(values: Array) -> tuple[float, float]:
+    """Return the variance and its degrees of freedom, from a metric without each bucket.
+
+    The variance is infinite where one bucket holds all that the metric needs.
+    """
+    buckets = len(values)
+    if buckets < 2 or not np.isfinite(values).all():
+        return inf, 0
+    squares = (values - values.mean()) ** 2
+    total = squares.sum()
+    if total <= _NO_SPREAD * (values @ values):
+        return 0.0, buckets - 1
+    unevenness = ((squares / total) ** 2).sum() - 1 / buckets
+    degrees = min(max(2 / max(unevenness, _LEAST_UNEVENNESS), 1), buckets - 1)
+    return float(total * (buckets - 1) / buckets), float(degrees)
 
 
 def bisected(holds: Callable[[float], bool], low: float, high: float) -> float:

@@ -14,7 +14,7 @@ from streameval.cached import cached
 from streameval.errors import ApproximationWarning
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
-from streameval.metrics import auc_intervals, curves, names, replicates
+from streameval.metrics import auc_intervals, curves, names, point_intervals, replicates
 from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.distributions import clopper_pearson
 from streameval.metrics.entries import Entries
@@ -124,6 +124,8 @@ class IndependentIntervals(IntervalMethod):
 
     def _interval_around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
         inputs = self.inputs
+        if query.metric.point is not None:
+            return point_intervals.of_one_model(query, inputs, sampler.level)
         if query.metric.needs:
             return _auc_interval(inputs, query.ids(inputs), sampler)
         if self._is_share_of_label(query):
@@ -165,7 +167,7 @@ class IndependentIntervals(IntervalMethod):
         inputs = self.inputs
         ids = np.array([inputs.positive]) if query.labels is None else inputs.ids(query.labels)
         outcomes = inputs.outcomes_of(ids)
-        low, high = share_ends(query.share, outcomes, self._squared.outcomes_of(ids), sampler.level)
+        low, high = share_ends(query.share, outcomes, self.squared.outcomes_of(ids), sampler.level)
         estimates = query(inputs)
         return np.stack([np.minimum(low, estimates), np.maximum(high, estimates)])
 
@@ -173,7 +175,7 @@ class IndependentIntervals(IntervalMethod):
     def _has_many_small_classes(self) -> bool:
         """Return whether the bias from small classes is large beside the standard error."""
         support = self.inputs.outcomes.support
-        squares = self._squared.outcomes.support
+        squares = self.squared.outcomes.support
         occurs = support > 0
         # With weights, these are the effective numbers of rows.
         rows = support[occurs].astype(float) ** 2 / squares[occurs]
@@ -199,10 +201,10 @@ class IndependentIntervals(IntervalMethod):
             outcomes = inputs.outcomes_of(ids)
             return np.concatenate([outcomes.tn, outcomes.fp, outcomes.fn, outcomes.tp])
 
-        return RowKinds.of(TWO_BY_TWO, cells(self.inputs), cells(self._squared))
+        return RowKinds.of(TWO_BY_TWO, cells(self.inputs), cells(self.squared))
 
     @cached
-    def _squared(self) -> MetricInputs:
+    def squared(self) -> MetricInputs:
         """Return the metric inputs with each weight replaced by its square."""
         inputs = self.inputs
         counts = inputs.counts
@@ -220,10 +222,18 @@ class IndependentIntervals(IntervalMethod):
         return replace(inputs, predictions=LabelSets.of(counts.holding(tables)))
 
 
+def has_built_in_interval(query: Query) -> bool:
+    """Return whether a metric of scores can have an interval without the jackknife."""
+    return query.metric.name in ("roc_auc", "gini") or query.metric.point is not None
+
+
 def refusal_for_scores(query: Query, inputs: MetricInputs) -> str:
     """Return why a metric of scores has no interval, or "" if it has one."""
-    if query.metric.name not in ("roc_auc", "gini") or query.average not in ("binary", None):
-        return "of the score metrics, only the ROC AUC of a single label has a built-in interval"
+    if not has_built_in_interval(query) or query.average not in ("binary", None):
+        return (
+            "of the score metrics, only the ROC AUC and the operating points of a single label "
+            "have a built-in interval"
+        )
     return (
         "the rows are weighted, and curves keep no sums of squared weights"
         if inputs.counts.weighted

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from streameval.errors import ApproximationWarning
-from streameval.inputs.values import Array
-from streameval.metrics.distributions import clopper_pearson, student
+from streameval.metrics import point_intervals
+from streameval.metrics.distributions import clopper_pearson, student, variance_and_degrees
 from streameval.metrics.gini import interval_from_auc
 from streameval.metrics.interval_method import IntervalMethod
+from streameval.metrics.intervals import IndependentIntervals
 from streameval.metrics.metric_inputs import MetricInputs
+from streameval.metrics.paired import PairedIntervals, in_order
 from streameval.metrics.queries import Query
 from streameval.metrics.sampler import DEFAULT_SAMPLER, Interval, Sampler
 from streameval.metrics.table import METRICS
@@ -28,9 +30,6 @@ _MOST_ROWS = 1e12
 """Past so many rows, the gamma function has too few digits."""
 _LARGEST_EXPONENT = 700
 """`exp` overflows a little above this."""
-_NO_SPREAD = 1e-28
-"""A smaller sum of squares, relative to that of the values, is only rounding."""
-_LEAST_UNEVENNESS = 1e-9
 
 
 class JackknifeIntervals(IntervalMethod):
@@ -97,11 +96,13 @@ class JackknifeIntervals(IntervalMethod):
         if query.metric is METRICS["gini"]:
             auc, degrees = self._with_degrees(query._replace(metric=METRICS["roc_auc"]), sampler)
             return interval_from_auc(estimate, auc, self.whole.is_difference(query)), degrees
+        if query.metric.point is not None:
+            return self._of_point(query, sampler.level)
         values = self._without_each.estimate(query)
         least, most = query.metric.limits(self.inputs)
         # A mean may be so large or so small that a float cannot hold its square.
         scale = (float(abs(values).max()) or 1.0) if self.inputs.task == "mean" else 1.0
-        variance, degrees = _variance_and_degrees(values / scale)
+        variance, degrees = variance_and_degrees(values / scale)
         if self.whole.is_difference(query):
             width = most - least
             least = -width
@@ -126,6 +127,28 @@ class JackknifeIntervals(IntervalMethod):
         low = min(max(low, least), estimate)
         high = max(min(high, most), estimate)
         return Interval(estimate, low, high), degrees
+
+    def _of_point(self, query: Query, level: float) -> tuple[Interval, float]:
+        """Return an operating point's interval. Leaving buckets out moves it only in jumps."""
+        whole = self._whole
+        without_each = self._without_each
+
+        def found(inputs: MetricInputs, left_out: MetricInputs) -> point_intervals.Found:
+            plain = IndependentIntervals(inputs)
+            squared = None if plain.lacks_squares else plain.squared
+            buckets = point_intervals.Buckets(inputs, squared, left_out, self._has_clusters)
+            return buckets.found(query, level)
+
+        if not isinstance(whole, PairedIntervals) or query.model == "a":
+            one = found(whole.inputs, without_each.inputs)
+            return one.interval, one.degrees
+        assert isinstance(without_each, PairedIntervals)
+        b = found(whole.b, without_each.b)
+        if query.model == "b":
+            return b.interval, b.degrees
+        a = found(whole.a, without_each.a)
+        interval = point_intervals.difference(*in_order(query, a, b), query.metric.limits(whole.a))
+        return interval, min(a.degrees, b.degrees)
 
     def _with_no_spread(
         self, estimate: float, query: Query, buckets: int, limits: tuple[float, float], level: float
@@ -180,20 +203,3 @@ def _rows_behind(query: Query, inputs: MetricInputs) -> float:
     is_pooled = query.average in ("micro", "weighted") or not sizes.any()
     weight = sizes.sum() if is_pooled else sizes[sizes > 0].min()
     return float(min(weight / inputs.total, 1) * min(inputs.counts.rows, _MOST_ROWS))
-
-
-def _variance_and_degrees(values: Array) -> tuple[float, float]:
-    """Return the variance and its degrees of freedom, from a metric without each bucket.
-
-    The variance is infinite where one bucket holds all that the metric needs.
-    """
-    buckets = len(values)
-    if buckets < 2 or not np.isfinite(values).all():
-        return inf, 0
-    squares = (values - values.mean()) ** 2
-    total = squares.sum()
-    if total <= _NO_SPREAD * (values @ values):
-        return 0.0, buckets - 1
-    unevenness = ((squares / total) ** 2).sum() - 1 / buckets
-    degrees = min(max(2 / max(unevenness, _LEAST_UNEVENNESS), 1), buckets - 1)
-    return float(total * (buckets - 1) / buckets), float(degrees)

@@ -200,12 +200,17 @@ class MetricInputs:
         ends = self.scores.areas(area, ids, pooled=False)
         if average is None:
             return ends
+        shares = self.shares_of_labels(ends[0], average, ids)
+        return np.asarray(ratio(np.where(shares, ends * shares, 0).sum(-1), shares.sum(-1)))
+
+    def shares_of_labels(self, areas: Array, average: Average, ids: Array | None) -> Array:
+        """Return how much each label's area counts in a macro or a weighted average."""
         shares = self.outcomes.support if ids is None else self.outcomes.support[..., ids]
         if average == "macro":
             shares = (shares > 0) | (ids is not None or self.task == "multilabel")
         if ids is None:  # A label that is always or never true has no ROC curve to average.
-            shares = shares * ~np.isnan(ends[0])
-        return np.asarray(ratio(np.where(shares, ends * shares, 0).sum(-1), shares.sum(-1)))
+            shares = shares * ~np.isnan(areas)
+        return shares
 
     def _sketched(self, ids: Array | None) -> Array | None:
         """Return the ids as the sketch takes them. Raise if it has no curves for them."""

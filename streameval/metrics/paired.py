@@ -11,12 +11,13 @@ import numpy as np
 from streameval.cached import cached
 from streameval.errors import InputError
 from streameval.inputs.values import Array
-from streameval.metrics import auc_intervals, intervals, names
+from streameval.metrics import auc_intervals, intervals, names, point_intervals
 from streameval.metrics.arithmetic import sum_by
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.distributions import clopper_pearson, sign_test
 from streameval.metrics.interval_method import NO_SQUARES, IntervalMethod
 from streameval.metrics.metric_inputs import MetricInputs
+from streameval.metrics.point_intervals import Found
 from streameval.metrics.queries import Query
 from streameval.metrics.sampler import PSEUDO_ROWS_A_CLASS, Interval, RowKinds, Sampler
 from streameval.metrics.table import METRICS, UNANSWERED
@@ -118,9 +119,10 @@ class PairedIntervals(IntervalMethod):
         if self.lacks_squares:
             return NO_SQUARES
         if query.metric.needs:
-            is_binary = self.a.task == "binary" and query.metric.name in ("roc_auc", "gini")
+            is_binary = self.a.task == "binary" and intervals.has_built_in_interval(query)
             reason = (
-                "of the score metrics, only a binary task's ROC AUC has a built-in paired interval"
+                "of the score metrics, only a binary task's ROC AUC and operating points have a "
+                "built-in paired interval"
             )
             return intervals.refusal_for_scores(query, self.a) if is_binary else reason
         if self.is_single_label:
@@ -133,6 +135,12 @@ class PairedIntervals(IntervalMethod):
         """Return an interval with pseudo-rows that B broke at one end, and fixed at the other."""
         if not self.is_difference(query):
             return self._one_model(query).interval(query, sampler)
+        if query.metric.point is not None:
+            models = self.a, self.b
+            a, b = point_intervals.of_two_models(
+                query, models, self._counts["joint"], sampler.level
+            )
+            return point_intervals.difference(*in_order(query, a, b), query.metric.limits(self.a))
         if _is_a_less_b(query):
             b_less_a = self._interval_around(-estimate, query._replace(model="diff"), sampler)
             return Interval(estimate, -b_less_a.high, -b_less_a.low)
@@ -226,6 +234,11 @@ class PairedIntervals(IntervalMethod):
         if squares is None:
             return None
         return RowKinds.of(self._keys, self._counts[self._joint].values[:, 0], squares[:, 0])
+
+
+def in_order(query: Query, a: Found, b: Found) -> tuple[Found, Found]:
+    """Return what was found of the two models, with the one that is subtracted last."""
+    return (a, b) if _is_a_less_b(query) else (b, a)
 
 
 def _is_a_less_b(query: Query) -> bool:

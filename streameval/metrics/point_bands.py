@@ -29,7 +29,7 @@ _FINEST_STEP = 0.1
 # docs/reference/intervals.md has the coverage that these give.
 _PSEUDO_ROWS = 0.75
 """A count that moves up gets these first, so that a count of 0 is not taken as certain."""
-_CHANCES_A_LENGTH = 0.2
+_CHANCES_A_LENGTH = 0.35
 _LONGEST_STEP = 1.0
 
 _NORMAL = NormalDist()
@@ -72,9 +72,16 @@ class Band:
         self._target = target
         self._weights = np.tile(weights, 2)[:, None]
         cells = cells_along(steps.positives, steps.negatives)
-        if not target.is_crossing:
-            cells = cells[:, sound.start : sound.stop]
-        self._rows = _thinned(cells / self._weights)
+        rows = _thinned(cells / self._weights)
+        self.class_sizes = tuple(rows[:2, -1].tolist())
+        # Each end is there twice: as the last threshold of the sample, past which the population
+        # may have rows, and as the infinite one, past which it has none.
+        self._rows = np.column_stack([rows[:, 0], rows, rows[:, -1]])
+        self._is_possible = np.ones(self._rows.shape, bool)
+        self._is_possible[:2, 0] = self._is_possible[2:, -1] = False
+        self._is_sound = np.ones(self._rows.shape[1], bool)
+        self._is_sound[:2] = 0 in sound
+        self._is_sound[-2:] = len(steps.positives) in sound
         self._selected = ratio((self._rows * self._weights)[:2].sum(0), cells[:, 0].sum())
 
     def ends(self, estimate: float, level: float) -> tuple[End, End]:
@@ -107,12 +114,13 @@ class Band:
         """Return the merit by direction and threshold, which is -inf where the point is not."""
         radius = z / 2 / cos(pi / _DIRECTIONS)  # The polygon must enclose the circle.
         roots = np.sqrt(self._rows[:, None] + _PSEUDO_ROWS * np.maximum(directions, 0))
-        cells = np.maximum(roots + radius * directions, 0) ** 2 * self._weights[:, None]
+        weights = self._weights * self._is_possible
+        cells = np.maximum(roots + radius * directions, 0) ** 2 * weights[:, None]
         slack = self._target.slack(cells)
         if self._target.is_crossing:
             return self._merits_at_crossing(cells, slack)
         merits = self._target.merit(cells)
-        return np.where((slack >= 0) & ~np.isnan(merits), merits, -np.inf)
+        return np.where((slack >= 0) & self._is_sound & ~np.isnan(merits), merits, -np.inf)
 
     def _merits_at_crossing(self, cells: Array, slack: Array) -> Array:
         """Return the merit where each curve's slack first reaches 0, in the step that it does."""

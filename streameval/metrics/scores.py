@@ -134,6 +134,17 @@ class Scores:
         scores = self._sketch.scores_of(table.keys[:, -1])
         return CurveSteps.of(scores, table.values, self.tracking.lower_is_positive)
 
+    def steps_by_key(self, ids: Array | None) -> Array:
+        """Return the positives and the negatives by key and step. The keys share their steps.
+
+        This is for the jackknife's coarse sketches, in which all the scores of a bin are tied.
+        """
+        table = self._of_labels(self._sketch, None if len(self._sketch.columns) == 1 else ids)
+        scores, steps = np.unique(-table.keys[:, -1], return_inverse=True)
+        shape = len(self.counts.keys[0]), len(scores)
+        places = np.ravel_multi_index((table.keys[:, 0], steps), shape)
+        return sum_by(places, table.values.T[[1, 0]], shape[0] * shape[1]).reshape(2, *shape)
+
     def areas(self, area: Area, ids: Array | None, pooled: bool) -> Array:
         """Return an area's estimate and bounds by group and label. `pooled` labels are one."""
         table = self._pooled(ids) if pooled else self._of_labels(self._sketch, ids)
