@@ -21,9 +21,10 @@ from streameval.metrics.distributions import bisected
 
 _DIRECTIONS = 16
 _ANGLES = np.arange(_DIRECTIONS) * 2 * pi / _DIRECTIONS
+_TURNS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 _NUDGE = 1e-4
 _NO_SLOPE = 1e-6
-_FINEST_STEP = 0.1
+_FINEST_STEP = 0.2
 """Thresholds whose counts differ by less than this, in square roots, are as good as one."""
 
 # docs/reference/intervals.md has the coverage that these give.
@@ -84,38 +85,43 @@ class Band:
         self._is_sound[-2:] = len(steps.positives) in sound
         self._selected = ratio((self._rows * self._weights)[:2].sum(0), cells[:, 0].sum())
 
-    def ends(self, estimate: float, level: float) -> tuple[End, End]:
-        """Return the worse end and the better end. `estimate` is the sample's own merit."""
+    def ends(self, level: float) -> tuple[End, End]:
+        """Return the worse end and the better end."""
         of_goal, of_condition = self._slopes(self._rows)
         plane = _plane(of_goal, of_condition)
-        directions = np.stack([_turned(plane, angle) for angle in _ANGLES], axis=1)
+        directions = _TURNS @ np.stack(plane, axis=1)
+        roots = np.sqrt(self._rows[:, None] + _PSEUDO_ROWS * np.maximum(directions, 0))
         z = _NORMAL.inv_cdf((1 + level) / 2)
-        merits = self._merits(directions, z)
+        merits = self._merits(roots, directions, z)
         better = self._end(merits, int(merits.max(axis=1).argmax()))
         if not self._target.is_crossing:
             # Each threshold that might be the best is one more chance for the sample to flatter.
-            might_be_best = merits.max(axis=0) >= estimate
+            hoped = merits.max(axis=0)
+            might_be_best = (hoped > -np.inf) & (hoped >= merits.max(axis=1).min())
             lengths = np.maximum(self._lengths(of_goal), self._lengths(of_condition))
             length = lengths[might_be_best[1:] & might_be_best[:-1]].sum()
-            merits = self._merits(directions, _critical_value(length, level))
+            merits = self._merits(roots, directions, _critical_value(length, level))
         return self._end(merits, int(merits.max(axis=1).argmin())), better
 
     def influence(self, cells: Array, angle: float) -> Array:
         """Return how many standard errors a unit of weight in each cell moves an end by."""
         rows = cells[:, None] / self._weights
-        direction = _turned(_plane(*self._slopes(rows)), angle)
+        first, second = _plane(*self._slopes(rows))
+        direction = np.cos(angle) * first + np.sin(angle) * second
         return np.asarray(direction / np.sqrt(rows + 0.5) / self._weights)[:, 0]
 
     def _end(self, merits: Array, direction: int) -> End:
         place = merits[direction].argmax()
         return End(float(merits[direction, place]), _ANGLES[direction], self._selected[place])
 
-    def _merits(self, directions: Array, z: float) -> Array:
+    def _merits(self, roots: Array, directions: Array, z: float) -> Array:
         """Return the merit by direction and threshold, which is -inf where the point is not."""
         radius = z / 2 / cos(pi / _DIRECTIONS)  # The polygon must enclose the circle.
-        roots = np.sqrt(self._rows[:, None] + _PSEUDO_ROWS * np.maximum(directions, 0))
-        weights = self._weights * self._is_possible
-        cells = np.maximum(roots + radius * directions, 0) ** 2 * weights[:, None]
+        cells = radius * directions
+        cells += roots
+        np.maximum(cells, 0, out=cells)
+        cells *= cells
+        cells *= (self._weights * self._is_possible)[:, None]
         slack = self._target.slack(cells)
         if self._target.is_crossing:
             return self._merits_at_crossing(cells, slack)
@@ -173,10 +179,6 @@ def _unit(vectors: Array, least: float = 0.0) -> Array:
 def _plane(first: Array, second: Array) -> tuple[Array, Array]:
     """Return two directions at right angles that span the same plane as these."""
     return first, _unit(second - first * (first * second).sum(axis=0), _NO_SLOPE)
-
-
-def _turned(plane: tuple[Array, Array], angle: float) -> Array:
-    return np.asarray(np.cos(angle) * plane[0] + np.sin(angle) * plane[1])
 
 
 def _critical_value(length: float, level: float) -> float:

@@ -215,7 +215,7 @@ class _Curve:
     def interval(self, band: Band, level: float) -> tuple[Interval, tuple[End, End]]:
         """Return the interval, widened by what the sketch leaves uncertain, and the band's ends."""
         estimate, least, most = self._bounds
-        ends = band.ends(self._sign * estimate, level)
+        ends = band.ends(level)
         low, high = sorted(self._sign * end.merit for end in ends)
         if self._is_ks and estimate <= _gap_by_chance(*band.class_sizes, level):
             low = 0.0
