@@ -19,6 +19,8 @@ from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Label
 from streameval.metrics import point_names
+from streameval.metrics.calibration import Norm, Strategy
+from streameval.metrics.calibration_table import ERROR_NAMES
 from streameval.metrics.curves import precision_recall_curve, roc_curve
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import MetricOrName
@@ -354,23 +356,36 @@ class ScoreMetrics(GainsMetrics[Value, ByLabel], Recalibration[Value, ByLabel]):
         """
         return self._calibrated("brier", label)
 
-    def ece(self, bins: int = 15, *, label: Label | None = None) -> Value:
+    def ece(
+        self,
+        bins: int = 15,
+        *,
+        label: Label | None = None,
+        average: Literal["macro"] | None = None,
+        strategy: Strategy = "uniform",
+        norm: Norm = "l1",
+    ) -> Value:
         """Return the expected calibration error.
 
         It is the gap between predicted probability and observed frequency, averaged over bins by
-        their rows. For `Multiclass` it is that of the top label.
+        their rows. For `Multiclass` it is that of the top label, unless `label` or `average` is
+        given. Those two, and bins of equal mass, need `curves=True`.
 
         Args:
-            bins: The number of equally wide bins of probability. It must divide 600, as 10, 15 and
-                20 do.
-            label: For `Multilabel`, the one label to evaluate. By default all labels are pooled.
+            bins: The number of bins of probability, at most 600. For bins of equal width it must
+                divide 600, as 10, 15 and 20 do.
+            label: The one label to set against all others. By default `Multilabel` pools them all.
+            average: "macro" for the mean of the labels' own errors. It is for `Multiclass`, and for
+                `Multilabel` with bins of equal mass.
+            strategy: "uniform" for bins of equal width, or "quantile" for bins of equal mass.
+            norm: "l1" for the mean gap, "l2" for its root mean square, or "max" for the largest.
 
         Returns:
             A float, or with groups a dict of floats by key.
 
         Raises:
-            InputError: If the accumulator was made without `calibration=True`, or its scores cannot
-                be read as probabilities.
+            InputError: If the accumulator was made without the option that is needed, or its scores
+                cannot be read as probabilities.
 
         Example:
             >>> import streameval as se
@@ -378,15 +393,29 @@ class ScoreMetrics(GainsMetrics[Value, ByLabel], Recalibration[Value, ByLabel]):
             >>> acc.ece(2)
             0.09375
         """
-        return self._calibrated("ece", label, checks.whole("bins", bins))
+        name = ERROR_NAMES[checks.choice("norm", norm, tuple(ERROR_NAMES))]
+        if checks.choice("strategy", strategy, ("uniform", "quantile")) == "quantile":
+            name += "_quantile"
+        if checks.choice("average", average, (None, "macro")):
+            if label is not None:
+                raise InputError("give either a label or an average, not both")
+            name += "_macro"
+        query = self._ask(curves.calibration_query, name, label, checks.whole("bins", bins))
+        return cast(Value, self._ask(values.evaluate_one_number, query))
 
-    def calibration_curve(self, bins: int = 15, *, label: Label | None = None) -> Any:
+    def calibration_curve(
+        self, bins: int = 15, *, label: Label | None = None, strategy: Strategy = "uniform"
+    ) -> Any:
         """Return the points of the calibration curve, also called a reliability diagram.
 
         Args:
-            bins: The number of equally wide bins of probability. It must divide 600, as 10, 15 and
-                20 do.
-            label: For `Multilabel`, the one label to evaluate. By default all labels are pooled.
+            bins: The number of bins of probability, at most 600. For bins of equal width it must
+                divide 600, as 10, 15 and 20 do.
+            label: The one label to set against all others, for which `Multiclass` needs
+                `curves=True`. By default `Multilabel` pools its labels, and `Multiclass` takes each
+                row's top label.
+            strategy: "uniform" for bins of equal width, or "quantile" for bins of equal mass, which
+                need `curves=True`.
 
         Returns:
             Two arrays, (share of predictions that came true, mean predicted probability), with an
@@ -402,8 +431,11 @@ class ScoreMetrics(GainsMetrics[Value, ByLabel], Recalibration[Value, ByLabel]):
             >>> acc.calibration_curve(2)[1]
             array([0.375, 0.75 ])
         """
-        question = partial(curves.calibration_curve, label=label, bins=checks.whole("bins", bins))
-        return self._ask(values.ask_one_model, "a curve", question)
+
+        def curve(inputs: MetricInputs) -> tuple[Array, Array]:
+            return curves.reliability(inputs, label, bins, strategy)[:2]
+
+        return self._ask(values.ask_one_model, "a curve", curve)
 
     def top_k_accuracy(self, k: int) -> Value:
         """Return the share of rows whose true class is among their `k` best scores.
@@ -611,5 +643,5 @@ class ScoreMetrics(GainsMetrics[Value, ByLabel], Recalibration[Value, ByLabel]):
         """
         return self._value("hit_rate_at_{}", checks.whole("k", k))
 
-    def _calibrated(self, name: str, label: Label | None, bins: int | None = None) -> Value:
-        return self._value(name, bins, None if label is None else [label])
+    def _calibrated(self, name: str, label: Label | None) -> Value:
+        return self._value(name, None, None if label is None else [label])

@@ -11,12 +11,14 @@ from streameval.analysis.models import metric_inputs
 from streameval.errors import ApproximationWarning, InputError, brief
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Label
-from streameval.metrics import shared_threshold, thresholds
+from streameval.metrics import calibration, names, shared_threshold, sketch_calibration, thresholds
+from streameval.metrics.calibration import Strategy
 from streameval.metrics.confusion import TWO_BY_TWO
 from streameval.metrics.curves import CurveSteps
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import MetricInputs
+from streameval.metrics.queries import Query
 from streameval.state import settings as checks
 from streameval.state.counting.counts import Counts
 from streameval.state.snapshot import Snapshot
@@ -34,12 +36,32 @@ def curve_steps(inputs: MetricInputs, label: Label | None, average: str | None) 
     return inputs.steps(None if label is None else inputs.ids([label]))
 
 
-def calibration_curve(inputs: MetricInputs, label: Label | None, bins: int) -> tuple[Array, Array]:
-    """Return the share that came true, and the mean probability, in each bin that has rows."""
-    _require(inputs, "calibration", "calibration_curve")
+def calibration_query(snapshot: Snapshot, name: str, label: Label | None, bins: int) -> Query:
+    """Return the query for a calibration error, by its name without any label."""
+    meaning = names.look_up(name)
+    assert meaning is not None
+    task = snapshot.spec.task.name
+    labels = None if label is None else [label]
+    query = meaning[0]._replace(labels=labels, number=bins).for_task(task)
+    if query.metric.averages and query.average is None and label is None:
+        if task != "binary":
+            raise InputError('strategy="quantile" needs either a label or average="macro"')
+        return query._replace(average="binary")
+    return query
+
+
+def reliability(
+    inputs: MetricInputs, label: Label | None, bins: int, strategy: Strategy
+) -> tuple[Array, Array, Array]:
+    """Return the share that came true, the mean probability and the rows of each occupied bin."""
+    checks.choice("strategy", strategy, ("uniform", "quantile"))
+    bins = checks.whole("bins", bins)
+    reads_sketch = strategy == "quantile" or (inputs.task == "multiclass" and label is not None)
+    _require(inputs, "curves" if reads_sketch else "calibration", "calibration_curve")
     ids = None if label is None else inputs.ids([label])
-    came_true, mean_probability, _ = inputs.scores.reliability(ids, bins)
-    return came_true, mean_probability
+    if reads_sketch:
+        return sketch_calibration.reliability(inputs, ids, bins, strategy)
+    return calibration.reliability(inputs, ids, bins)
 
 
 def best_threshold(inputs: MetricInputs, metric: MetricOrName, gates: Sequence[Gate]) -> Any:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.kernels import MISS
@@ -94,7 +95,13 @@ def query_of(spec: Spec, name: MetricOrName) -> Query:
 
 
 def is_higher_better(spec: Spec, name: MetricOrName) -> bool:
+    """Return whether higher is better, or lower. Raise for a metric where neither is."""
     query = query_of(spec, name)
+    if query.metric.ideal is not None:
+        raise InputError(
+            f"neither higher nor lower is better for {query.name}, which is best at "
+            f"{query.metric.ideal:g}; with two models, name one's own value, as in b.{query.name}"
+        )
     return query.model == "gain" or query.metric.higher_is_better
 
 

@@ -104,6 +104,14 @@ def evaluate(snapshot: Snapshot, query: Query) -> Any:
     return dict(zip(keys, results, strict=True))
 
 
+def evaluate_one_number(snapshot: Snapshot, query: Query) -> Any:
+    """Return the number of a query that has an average or at most one label."""
+    found = evaluate(snapshot, query)
+    if snapshot.spec.groups is None:
+        return float(names.one_number(query, found))
+    return {key: float(names.one_number(query, value)) for key, value in found.items()}
+
+
 def evaluate_pair(snapshot: Snapshot, first: Query, second: Query) -> Any:
     """Return the values of two queries as a tuple, or a dict of tuples if there are groups."""
     firsts = evaluate(snapshot, first)

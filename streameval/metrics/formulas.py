@@ -17,8 +17,6 @@ from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
 from streameval.metrics.scores import WIDE
 
-_DEFAULT_ECE_BINS = 15
-
 
 def accuracy(inputs: MetricInputs, query: Query) -> Any:
     return confusion.accuracy(inputs.confusion)
@@ -125,8 +123,8 @@ def brier(inputs: MetricInputs, query: Query) -> Any:
     return inputs.scores.loss(query.ids(inputs), squared=True) / (2 if is_halved else 1)
 
 
-def ece(inputs: MetricInputs, query: Query) -> Any:
-    return inputs.scores.ece(query.ids(inputs), query.number or _DEFAULT_ECE_BINS)
+def d2_log_loss(inputs: MetricInputs, query: Query) -> Any:
+    return 1 - normalized_entropy(inputs, query)
 
 
 def top_k_accuracy(inputs: MetricInputs, query: Query) -> Any:

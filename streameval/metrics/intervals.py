@@ -14,7 +14,15 @@ from streameval.cached import cached
 from streameval.errors import ApproximationWarning
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
-from streameval.metrics import auc_intervals, curves, names, point_intervals, replicates
+from streameval.metrics import (
+    auc_intervals,
+    calibration,
+    curves,
+    names,
+    point_intervals,
+    replicates,
+)
+from streameval.metrics.calibration_table import CALIBRATION_RATIO
 from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.distributions import clopper_pearson
 from streameval.metrics.entries import Entries
@@ -73,6 +81,8 @@ class IndependentIntervals(IntervalMethod):
         inputs = self.inputs
         if self.lacks_squares:
             return NO_SQUARES
+        if query.metric is CALIBRATION_RATIO:
+            return calibration.ratio_refusal(inputs, query)
         if query.metric.needs:
             return refusal_for_scores(query, inputs)
         if inputs.task == "spans" and (query.labels is not None or not query.metric.averages):
@@ -126,6 +136,8 @@ class IndependentIntervals(IntervalMethod):
         inputs = self.inputs
         if query.metric.point is not None:
             return point_intervals.of_one_model(query, inputs, sampler.level)
+        if query.metric is CALIBRATION_RATIO:
+            return Interval(estimate, *calibration.ratio_ends(inputs, query, sampler.level))
         if query.metric.needs:
             return _auc_interval(inputs, query.ids(inputs), sampler)
         if self._is_share_of_label(query):

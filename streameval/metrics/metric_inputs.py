@@ -189,11 +189,11 @@ class MetricInputs:
 
     def steps(self, ids: Array | None) -> CurveSteps:
         """Return the curve's steps for one label, or for the cells of several together."""
-        return self.scores.steps(self._sketched(ids))
+        return self.scores.steps(self.sketched(ids))
 
     def area(self, area: Area, average: Average, ids: Array | None) -> Array:
         """Return a curve's area under an average: its estimate, low bound and high bound."""
-        ids = self._sketched(ids)
+        ids = self.sketched(ids)
         if self.task == "binary" or average == "micro":
             ends = self.scores.areas(area, ids, pooled=True)
             return ends[..., 0] if average else ends
@@ -212,7 +212,7 @@ class MetricInputs:
             shares = shares * ~np.isnan(areas)
         return shares
 
-    def _sketched(self, ids: Array | None) -> Array | None:
+    def sketched(self, ids: Array | None) -> Array | None:
         """Return the ids as the sketch takes them. Raise if it has no curves for them."""
         if ids is not None and self.task == "binary" and ids.tolist() != [self.positive]:
             raise InputError("Binary keeps curves for the positive label only")

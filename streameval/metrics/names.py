@@ -69,6 +69,7 @@ def parse(name: MetricOrName, inputs: MetricInputs) -> Query:
             choices = ", ".join(spelling.format(name, average) for average in averages)
             raise InputError(f"{name} needs an average or a label: {choices} or {name}[LABEL]")
         query = query._replace(average="binary" if "binary" in averages else "macro")
+    query = query.for_task(inputs.task)
     query.check(inputs.task)
     return query
 
@@ -95,6 +96,11 @@ def _parse_qualified(name: Qualified, inputs: MetricInputs) -> Query:
         if not inputs.is_compared:
             raise InputError(
                 f"{name} needs a comparison of two models, and there is only one; use {name.metric}"
+            )
+        if name.model == "gain" and query.metric.ideal is not None:
+            raise InputError(
+                f"{name} has no meaning, as {query.name} is best at {query.metric.ideal:g}; use "
+                f"b.{name.metric} for model B's own value, or diff.{name.metric} for B minus A"
             )
         query = query._replace(model=name.model)
     return query._replace(end=name.end)
@@ -177,8 +183,10 @@ def _parsed(name: str) -> tuple[Query, str | None, bool] | None:
     if point is not None:
         return Query(point, average), label, False
     stem = ALIASES.get(given, given)
-    number = _NUMBER.search(stem)
-    metric = METRICS.get(_NUMBER.sub("{}", stem, 1))
+    number = None if stem in METRICS else _NUMBER.search(stem)  # As in "d2_brier".
+    metric = METRICS.get(_NUMBER.sub("{}", stem, 1) if number else stem)
+    if average and metric and metric.by_class:
+        metric = metric.by_class
     if metric is None or "{" in stem or (average and not metric.averages):
         return None
     if label is not None and not (metric.averages or metric.needs in ("calibration", "losses")):

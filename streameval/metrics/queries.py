@@ -67,6 +67,10 @@ class Definition:
     """How it is a share of rows, if it is one. Alarms and slice searches take only such metrics."""
     lacks: Callable[[MetricInputs], str] | None = None
     """Says why some inputs cannot give it, or "" if they can, where `needs` is not all."""
+    ideal: float | None = None
+    """Its best value, if neither higher nor lower is better. `higher_is_better` is then void."""
+    by_class: Definition | None = None
+    """What its name means for one class of Multiclass or their average, if that is different."""
     point: SweptMetric | None = None
     """Its `Area`, if it is an operating point. That says what its goal and condition are."""
     lacks: Callable[[MetricInputs], str] | None = None
@@ -134,6 +138,13 @@ class Query(NamedTuple):
             return None
         return share
 
+    def for_task(self, task: TaskName) -> Query:
+        """Return the query, with the metric's form for each class if that is what it asks for."""
+        by_class = self.metric.by_class
+        if by_class and task == "multiclass" and (self.average or self.labels is not None):
+            return self._replace(metric=by_class)
+        return self
+
     def ids(self, inputs: MetricInputs) -> Array | None:
         """Return the ids of the chosen labels, or None if none were chosen."""
         return None if self.labels is None else inputs.ids(self.labels)
@@ -178,6 +189,8 @@ class Query(NamedTuple):
     def check(self, task: TaskName) -> None:
         """Raise if the metric or its arguments do not suit the task."""
         if task not in self.metric.tasks:
+            if task == "multiclass" and self.metric.by_class:
+                raise InputError(f"{self.name} needs a class, as in {self.name}[LABEL]")
             raise InputError(f"{self.name} is not a metric of {task} tasks")
         if self.average is not None and self.average not in self.metric.averages_for[task]:
             allowed = [*self.metric.averages_for[task], None]

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from streameval.cached import cached
-from streameval.errors import ApproximationWarning, InputError, brief
+from streameval.errors import ApproximationWarning, InputError
 from streameval.inputs.scores import limits_of
 from streameval.inputs.values import Array
 from streameval.metrics.arithmetic import ratio, sum_by
-from streameval.metrics.curves import Area, CurveSteps
+from streameval.metrics.curves import CurveSteps
 from streameval.metrics.entries import Entries
 from streameval.metrics.sweeps import NanScores, SweptMetric
 from streameval.state.counting.counts import Counts
 from streameval.state.tables.table import Table
-from streameval.state.tallies.calibration import BINS, Calibration
+from streameval.state.tallies.calibration import Calibration
 from streameval.state.tallies.fixed_point import FixedPointSums
 from streameval.state.tallies.nan_rows import NAN_ROWS
 from streameval.state.tallies.sketch import Sketch, sketch_starts
@@ -34,6 +35,7 @@ _SQUARED_ERROR = 4
 _HOW_TO_TRACK = {
     "calibration": 'calibration=True, and scores="probability" or "logit"',
     "losses": 'calibration=True, and scores="probability" or "logit"',
+    "probabilities": 'scores="probability" or "logit"',
     "top_k": "that k in top_k=",
     "nan": 'nan="miss"',
     "pairwise": 'curves="pairwise"',
@@ -82,6 +84,8 @@ class Scores:
         tracking = self.tracking
         if option == "losses":  # A confidence alone does not give the true label's probability.
             is_tracked = tracking.calibration is not None and tracking.scale != "confidence"
+        elif option == "probabilities":
+            is_tracked = tracking.scale in ("probability", "logit")
         else:
             is_tracked = option in tracking.by_option
         if is_tracked and k is not None:
@@ -99,7 +103,7 @@ class Scores:
                 f"pass the scores as y_score{after_relabel}"
             )
         # One wrong row can lower a calibration error, and cannot be worst for every class's curve.
-        has_no_worst = option == "calibration" or (
+        has_no_worst = option in ("calibration", "probabilities") or (
             option == "curves" and tracking.task == "multiclass"
         )
         if has_no_worst and self._has_nan:
@@ -145,11 +149,27 @@ class Scores:
         places = np.ravel_multi_index((table.keys[:, 0], steps), shape)
         return sum_by(places, table.values.T[[1, 0]], shape[0] * shape[1]).reshape(2, *shape)
 
-    def areas(self, area: Area, ids: Array | None, pooled: bool) -> Array:
-        """Return an area's estimate and bounds by group and label. `pooled` labels are one."""
+    def pooled_sketch(self, ids: Array | None) -> tuple[Array, Array]:
+        """Return the scores and the values of the chosen labels' one sketch. None means all."""
+        table = self._pooled(ids)
+        return self._sketch.scores_of(table.keys[:, -1]), table.values
+
+    def areas(
+        self,
+        area: Callable[..., Array],
+        ids: Array | None,
+        pooled: bool,
+        reads_scores: bool = False,
+    ) -> Array:
+        """Return an Area's estimate and bounds by group and label. `pooled` labels are one.
+
+        An area that `reads_scores` is also given the score of each entry, as `scores=`.
+        """
         table = self._pooled(ids) if pooled else self._of_labels(self._sketch, ids)
         if isinstance(area, SweptMetric) and self._has_nan:
             area = partial(area, nan=self._nan_scores(table))
+        if reads_scores:
+            area = partial(area, scores=self._sketch.scores_of(table.keys[:, -1]))
         if table.keys.shape[1] == 1:  # There is only one sketch.
             return area(table.values, np.array([0, len(table)])).T
         starts = sketch_starts(table)
@@ -165,24 +185,9 @@ class Scores:
 
     def loss(self, ids: Array | None, squared: bool) -> Any:
         """Return the Brier score if `squared`, and otherwise the log loss."""
-        table = self._calibration(ids)
+        table = self.calibration_table(ids)
         sums = Entries.of(self.counts, table, Calibration.sums(table)).sum()
         return ratio(sums[_SQUARED_ERROR if squared else _LOG_LOSS], sums[0])
-
-    def ece(self, ids: Array | None, bins: float) -> Any:
-        """Return the calibration error. Labels are binned apart, so their errors cannot cancel."""
-        table = _rebinned(self._calibration(ids), bins)
-        rows, hits, forecast = Calibration.sums(table)[:3]
-        by_bin = np.stack([abs(hits - forecast), rows])
-        error, total = Entries.of(self.counts, table, by_bin).sum()
-        return ratio(error, total)
-
-    def reliability(self, ids: Array | None, bins: int) -> tuple[Array, Array, Array]:
-        """Return the share of hits, the mean probability and the rows of each occupied bin."""
-        table = _rebinned(self._calibration(ids), bins)
-        sums = sum_by(table.keys[:, -1], Calibration.sums(table)[:3], int(bins))
-        rows, hits, forecast = sums[:, sums[0] > 0]
-        return hits / rows, forecast / rows, rows
 
     def top_k_accuracy(self, k: float) -> Any:
         ranks = self.entries("top_k")
@@ -283,7 +288,8 @@ class Scores:
         """Return all the labels' ids, or None if each label's column is its id."""
         return None if self._columns is None else np.arange(len(self._columns))
 
-    def _calibration(self, ids: Array | None) -> Table:
+    def calibration_table(self, ids: Array | None) -> Table:
+        """Return the sums by bin of probability of the chosen labels. None means all."""
         assert self.tracking.calibration is not None
         if ids is not None and len(self.tracking.calibration.columns) == 1:
             raise InputError("only Multilabel keeps calibration for each label")
@@ -306,12 +312,3 @@ class Scores:
     def _columns_of(self, ids: Array | None) -> Array | slice:
         chosen = slice(None) if ids is None else ids
         return chosen if self._columns is None else self._columns[chosen]
-
-
-def _rebinned(table: Table, bins: float) -> Table:
-    """Return a calibration table with its fine bins merged into `bins` even ones."""
-    if bins not in range(1, BINS + 1) or BINS % bins:
-        raise InputError(f"bins={brief(bins)} must divide {BINS}, as 10, 15, 20, 50 and 100 do")
-    keys = table.keys.copy()
-    keys[:, -1] //= BINS // int(bins)
-    return Table(keys, table.values).totals(keys.shape[1])

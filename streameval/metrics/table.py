@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from streameval.metrics import formulas, gini, hinge, one_against_one, point_names, risk_coverage
+from streameval.metrics.calibration_table import CALIBRATION_METRICS
 from streameval.metrics.metric import Metric
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.operating_points import EqualErrorRate, KolmogorovSmirnov
@@ -54,13 +55,12 @@ def _rate(
 def _loss(
     name: str,
     formula: Callable[[MetricInputs, Query], Any],
-    needs: str = "losses",
     listed: bool = True,
     span: tuple[float, float] = _POSITIVE,
 ) -> Definition:
     """Define a metric of probabilities, for which lower is better."""
     return Definition(
-        name, ROW_TASKS, formula, listed=listed, higher_is_better=False, needs=needs, span=span
+        name, ROW_TASKS, formula, listed=listed, higher_is_better=False, needs="losses", span=span
     )
 
 
@@ -160,7 +160,7 @@ TABLE = [
     _loss("perplexity", formulas.perplexity, listed=False),
     _loss("normalized_entropy", formulas.normalized_entropy, listed=False),
     _loss("brier", formulas.brier, span=_UNIT),
-    _loss("ece", formulas.ece, needs="calibration", span=_UNIT),
+    *CALIBRATION_METRICS,
     Definition(
         "nan_rows",
         ROW_TASKS + MEAN,

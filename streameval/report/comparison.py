@@ -84,7 +84,7 @@ def _judged(method: IntervalMethod, queries: dict[str, Query]) -> dict[str, Any]
     verdicts = {
         name: verdict(ends.get(name), query.model == "gain" or query.metric.higher_is_better)
         for name, query in queries.items()
-        if method.whole.is_difference(query)
+        if method.whole.is_difference(query) and query.metric.ideal is None
     }
     return {"intervals": ends, "verdicts": verdicts}
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from streameval.analysis.curves import reliability
 from streameval.analysis.models import metric_inputs
 from streameval.analysis.values import headline_rows
 from streameval.cached import cached
@@ -15,6 +16,7 @@ from streameval.inputs.values import Array
 from streameval.kernels import MISS
 from streameval.metrics import curves, names, thresholds
 from streameval.metrics.arithmetic import ratio
+from streameval.metrics.calibration import Strategy
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.curves import Area, CurveSteps
 from streameval.metrics.metric_inputs import MetricInputs
@@ -255,15 +257,22 @@ class ClassifierPlots:
         legend(ax, loc="best")
         return ax
 
-    def calibration(self, bins: int = 15, label: Any = None, *, ax: Axes | None = None) -> Axes:
+    def calibration(
+        self,
+        bins: int = 15,
+        label: Any = None,
+        *,
+        strategy: Strategy = "uniform",
+        ax: Axes | None = None,
+    ) -> Axes:
         """Draw how often predictions came true against their probability.
 
         Larger dots have more rows.
 
         Args:
-            bins: The number of equally wide bins of probability. It must divide 600, as 10, 15 and
-                20 do.
-            label: For `Multilabel`, the one label to draw. By default all labels are pooled.
+            bins: The number of bins of probability, as in `calibration_curve`.
+            label: The one label to draw, as in `calibration_curve`.
+            strategy: "uniform" for bins of equal width, or "quantile" for bins of equal mass.
             ax: The Matplotlib axes to draw on. By default a new figure is made.
 
         Returns:
@@ -277,10 +286,9 @@ class ClassifierPlots:
             >>> acc = se.Binary().update([0, 0, 1, 1], y_score=[0.25, 0.5, 0.375, 0.75])
             >>> acc.plot.calibration().figure.savefig("calibration.png")
         """
-        self._require("calibration")
-        came_true, forecast, rows = self._inputs.scores.reliability(self._ids(label), bins)
+        came_true, forecast, rows = reliability(self._inputs, label, bins, strategy)
         title = "Calibration"
-        if self._inputs.task == "multiclass":
+        if self._inputs.task == "multiclass" and label is None:
             title += " of the top label"
         title += " (larger dots have more rows)"
         ax = axes(ax, title, "Probability given", "Observed frequency")
@@ -288,7 +296,8 @@ class ClassifierPlots:
         ax.plot(forecast, came_true, color=COLOURS[0], lw=1)
         dot_areas = 8 + 120 * ratio(rows, rows.max(initial=0))
         ax.scatter(forecast, came_true, dot_areas, COLOURS[0], clip_on=False)
-        ax.set(xlim=_FRAME, ylim=_FRAME)
+        frame = calibration_frame([came_true, forecast], strategy)
+        ax.set(xlim=frame, ylim=frame)
         return ax
 
     def _ids(self, label: Any) -> Array | None:
@@ -315,6 +324,14 @@ class ClassifierPlots:
         areas = inputs.area(area, None, ids)[0]
         steps = map(inputs.steps, ids[:, None])
         return list(zip(inputs.labels.values[ids], steps, areas, strict=True)), note
+
+
+def calibration_frame(shares: list[Array], strategy: Strategy) -> tuple[float, float]:
+    """Return the limits of both axes. Bins of equal mass may all lie near 0, and then fill them."""
+    largest = 1.0
+    if strategy == "quantile":
+        largest = float(np.concatenate(shares).max(initial=0)) or 1.0
+    return _FRAME[0] * largest, _FRAME[1] * largest
 
 
 def draw_curve(ax: Axes, place: int, x: Array, y: Array, name: str, **options: Any) -> None:

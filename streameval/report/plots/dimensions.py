@@ -5,26 +5,41 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from math import nan
+from typing import Any
 
 import numpy as np
 
 from streameval.analysis import values
 from streameval.analysis.cells import groups_by_window
+from streameval.analysis.curves import reliability
 from streameval.analysis.every_label import expanded_metrics
-from streameval.analysis.models import interval_method, is_higher_better
+from streameval.analysis.models import interval_method, is_higher_better, metric_inputs, query_of
 from streameval.analysis.timeline import Timeline, windows_of
 from streameval.errors import ApproximationWarning, InputError
 from streameval.inputs.values import Array
+from streameval.metrics.calibration import Strategy
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.queries import STRICT, Query
 from streameval.metrics.sampler import Interval
+from streameval.report.plots.classifier import calibration_frame
 from streameval.report.plots.gains import GainsPlots
 from streameval.report.plots.heat import heat_map
-from streameval.report.plots.style import COLOURS, GREY, Axes, axes, name_rows, text_of
+from streameval.report.plots.style import (
+    COLOURS,
+    GREY,
+    Axes,
+    axes,
+    legend,
+    name_rows,
+    text_of,
+    texts_of,
+)
 from streameval.report.verdicts import compared_by
 from streameval.state.snapshot import Snapshot
+from streameval.state.spec import Spec
 from streameval.words import key_text
 
+_MARKERS = "os^vDPX"
 _MICROSECONDS_A_DAY = 86_400e6
 _GAP_IN_WINDOWS = 1.5
 """Starts further apart than this have a window missing between them, even if a clock changed."""
@@ -66,6 +81,9 @@ class Plots(GainsPlots):
             yield self.differences
         else:
             yield from super().supported()
+            scores = self._inputs.kept_scores
+            if spec.groups and scores and not scores.lacks("calibration"):
+                yield self.calibration_by_group
 
     def heat_map(
         self,
@@ -108,7 +126,7 @@ class Plots(GainsPlots):
             cells.keys,
             cells.column(name),
             cells.rows,
-            is_higher_better(spec, name),
+            _best_value(spec, name),
             max_groups,
             max_windows,
         )
@@ -156,6 +174,71 @@ class Plots(GainsPlots):
             [intervals[place] for place in largest],
             values.measure(headline, name),
         )
+        return ax
+
+    def calibration_by_group(
+        self,
+        bins: int = 10,
+        label: Any = None,
+        max_groups: int = 6,
+        *,
+        strategy: Strategy | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw a calibration curve for each group.
+
+        Args:
+            bins: The number of bins of probability, as in `calibration_curve`.
+            label: The one label to draw, as in `calibration_curve`.
+            max_groups: The most groups to show. If there are more, the largest are shown.
+            strategy: "uniform" for bins of equal width, or "quantile" for bins of equal mass. The
+                default is "quantile" for a binary task that keeps curves, and otherwise "uniform".
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Raises:
+            InputError: If the accumulator has no groups, or does not keep what the curves need.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Grouped(se.Binary())
+            >>> acc = acc.update([0, 1, 1], y_score=[0.25, 0.5, 0.75], by=["en", "de", "de"])
+            >>> acc.plot.calibration_by_group().figure.savefig("calibration_by_group.png")
+        """
+        if self._snapshot.spec.groups is None:
+            raise InputError("there are no groups to plot; group the rows with by=")
+        task = self._inputs.task
+        if strategy is None:
+            has_sketch = task == "binary" and not self._inputs.scores.lacks("curves")
+            strategy = "quantile" if has_sketch else "uniform"
+        stack = values.headline_rows(self._snapshot).stacked_by("by")
+        keys = stack.counts.keys[0].tolist()
+        largest = np.argsort(-stack.counts.rows_by_key(), kind="stable")[:max_groups].tolist()
+        curves = [
+            reliability(metric_inputs(stack.part(place).plain()), label, bins, strategy)[:2]
+            for place in largest
+        ]
+
+        title = "Calibration"
+        if task == "multiclass" and label is None:
+            title += " of the top label"
+        if len(largest) < len(keys):
+            title += f": the {len(largest)} largest of {len(keys):,} groups"
+        else:
+            title += " by group"
+        kind = "mass" if strategy == "quantile" else "width"
+        ax = axes(ax, title, f"Probability given, in bins of equal {kind}", "Observed frequency")
+        ax.plot([0, 1], [0, 1], ":", color=GREY)
+        names = texts_of([key_text(keys[place]) for place in largest])
+        for line, (came_true, forecast) in enumerate(curves):
+            colour = COLOURS[line % len(COLOURS)]
+            marker = _MARKERS[line % len(_MARKERS)]
+            ax.plot(forecast, came_true, marker=marker, ms=4, lw=1, color=colour, label=names[line])
+        frame = calibration_frame([np.zeros(0), *map(np.concatenate, curves)], strategy)
+        ax.set(xlim=frame, ylim=frame)
+        legend(ax, loc="best")
         return ax
 
     def over_time(self, metric: MetricOrName | None = None, *, ax: Axes | None = None) -> Axes:
@@ -261,6 +344,15 @@ class Plots(GainsPlots):
     def _axis_label(self, name: MetricOrName) -> str:
         label = text_of(str(name), 40)
         return f"{label}, B minus A" if self._snapshot.spec.is_comparison else label
+
+
+def _best_value(spec: Spec, name: MetricOrName) -> float:
+    """Return a metric's best value, which is infinite if higher or lower is always better."""
+    query = query_of(spec, name)
+    is_difference = spec.is_comparison and query.model not in ("a", "b")
+    if query.metric.ideal is not None and not is_difference:
+        return query.metric.ideal
+    return np.inf if is_higher_better(spec, name) else -np.inf
 
 
 def _interval_or_value(part: Snapshot, query: Query) -> Interval:

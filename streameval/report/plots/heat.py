@@ -23,13 +23,14 @@ def heat_map(
     cells: list[dict[str, Any]],
     values: Array,
     rows: Array,
-    higher_is_better: bool,
+    best: float,
     max_groups: int,
     max_windows: int,
 ) -> Axes:
     """Draw the weakest groups by the newest windows, darker where the metric is worse.
 
-    Small cells are dotted, and neither choose the groups nor set the scale.
+    `best` is the best value, which is infinite if higher or lower is always better. Small cells
+    are dotted, and neither choose the groups nor set the scale.
     """
     from matplotlib import colormaps
 
@@ -46,7 +47,8 @@ def heat_map(
             grid[place] = value
             sizes[place] = size
 
-    merit = np.where(sizes >= FEW_ROWS, grid if higher_is_better else -grid, np.nan)
+    merit = np.sign(best) * grid if np.isinf(best) else -abs(grid - best)
+    merit[sizes < FEW_ROWS] = np.nan
     worst = np.fmin.reduce(merit, axis=1, initial=np.inf)
     shown = np.lexsort((-sizes.sum(axis=1), worst))[:max_groups]
     grid = grid[shown]
@@ -56,8 +58,14 @@ def heat_map(
     if len(shown) < len(groups):
         title = f"{len(shown)} weakest of {len(groups):,} groups over time"
     ax = axes(ax, title, f"Dotted: under {FEW_ROWS} rows" if is_small.any() else "")
-    colours = colormaps["OrRd_r" if higher_is_better else "OrRd"].with_extremes(bad=_EMPTY_COLOUR)
     low, high = _colour_limits(grid, is_small)
+    palette = "OrRd_r" if best > 0 else "OrRd"
+    if np.isfinite(best):
+        palette = "RdBu_r"
+        reach = max(high - best, best - low) or 1.0
+        low = best - reach
+        high = best + reach
+    colours = colormaps[palette].with_extremes(bad=_EMPTY_COLOUR)
     image = ax.imshow(grid, colours, aspect="auto", interpolation="none", vmin=low, vmax=high)
     small_lines, small_columns = np.nonzero(is_small)
     ax.plot(small_columns, small_lines, ".", color=_DOT_COLOUR, markersize=2)
