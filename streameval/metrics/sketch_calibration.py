@@ -18,6 +18,7 @@ from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
 from streameval.metrics.scores import WIDE
 from streameval.state.tallies.calibration import BINS
+from streameval.state.tallies.tracking import Tracking
 
 _FULL_MASS = 2.0**40
 """Fractional weights are scaled to whole numbers with this total, so that they add up exactly."""
@@ -37,12 +38,9 @@ class Cells(NamedTuple):
     sketches: int
 
     @classmethod
-    def of(cls, values: Array, starts: Array, scores: Array, are_logits: bool) -> Cells:
+    def of(cls, values: Array, starts: Array, scores: Array, tracking: Tracking) -> Cells:
         """Return the cells that have rows, given the score of each of the sketches' keys."""
-        if are_logits:
-            logits = scores
-            scores = np.empty(len(logits))
-            kernels.calibration.sigmoid(logits, scores)
+        scores = _probabilities(scores, tracking)
         following = np.roll(scores, -1)  # No rows come after a sketch's last key.
         with np.errstate(under="ignore"):
             just_above = np.minimum(np.nextafter(scores, np.inf), following)
@@ -133,7 +131,7 @@ def reliability(
     if ids is None and inputs.task != "binary":
         raise InputError('a calibration curve with strategy="quantile" needs a label')
     scores, values = inputs.scores.pooled_sketch(inputs.sketched(ids))
-    cells = Cells.of(values, np.array([0, len(values)]), scores, _keeps_logits(inputs))
+    cells = Cells.of(values, np.array([0, len(values)]), scores, inputs.scores.tracking)
     binned = Bins.of(cells, _checked_bins(bins, strategy), strategy)
     is_used = binned.rows > 0
     rows = binned.rows[is_used]
@@ -143,10 +141,10 @@ def reliability(
 def _value(inputs: MetricInputs, query: Query, ends_of: Callable[[Cells], Array]) -> Any:
     """Return the end that a query asks for, given a function from cells to each sketch's ENDS."""
     _require_probabilities(inputs, query.name)
-    area = partial(_area, ends_of=ends_of, are_logits=_keeps_logits(inputs))
+    area = partial(_area, ends_of=ends_of, tracking=inputs.scores.tracking)
     ids = inputs.sketched(query.ids(inputs))
     ends = inputs.scores.areas(area, ids, pooled=inputs.task == "binary", reads_scores=True)
-    if query.average:
+    if query.average or not query.metric.averages:  # The latter is then of one label.
         # Unlike an area under a curve, a calibration error is defined for a class with no rows.
         ends = mean(ends)
     if query.end == "estimate" and (ends[2] - ends[1] > WIDE).any():
@@ -155,9 +153,13 @@ def _value(inputs: MetricInputs, query: Query, ends_of: Callable[[Cells], Array]
 
 
 def _area(
-    values: Array, starts: Array, scores: Array, ends_of: Callable[[Cells], Array], are_logits: bool
+    values: Array,
+    starts: Array,
+    scores: Array,
+    ends_of: Callable[[Cells], Array],
+    tracking: Tracking,
 ) -> Array:
-    return ends_of(Cells.of(values, starts, scores, are_logits)).T
+    return ends_of(Cells.of(values, starts, scores, tracking)).T
 
 
 def _error_ends(binned: Bins, norm: Norm) -> Array:
@@ -237,9 +239,14 @@ def _checked_bins(bins: float, strategy: Strategy) -> int:
     return int(bins)
 
 
-def _keeps_logits(inputs: MetricInputs) -> bool:
-    """Return whether the sketch has logits. Those of Multiclass went through softmax first."""
-    return inputs.scores.tracking.scale == "logit" and inputs.task != "multiclass"
+def _probabilities(scores: Array, tracking: Tracking) -> Array:
+    """Return the positive label's probability at each of a sketch's scores."""
+    # The logits of Multiclass went through softmax before they were counted.
+    if tracking.scale == "probability" or tracking.task == "multiclass":
+        return 1 - scores if tracking.lower_is_positive else scores
+    probabilities = np.empty(len(scores))
+    kernels.calibration.sigmoid(-scores if tracking.lower_is_positive else scores, probabilities)
+    return probabilities
 
 
 def _require_probabilities(inputs: MetricInputs, what: str) -> None:

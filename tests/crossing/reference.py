@@ -204,6 +204,7 @@ def cell_calibration(case, hits, scores, weights):
         "log_loss": np.average(-np.log(of_truth.clip(EPSILON, 1 - EPSILON)), weights=weights),
         "brier": np.average((shares - hits) ** 2, weights=weights),
         "ece": sum(gaps) / weights.sum(),
+        "calibration_ratio": (weights * shares).sum() / ((weights * hits).sum() or np.nan),
     }
 
 
