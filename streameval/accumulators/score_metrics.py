@@ -128,8 +128,8 @@ class ScoreMetrics(GainsMetrics[Value, ByLabel], Recalibration[Value, ByLabel]):
         These limits concern only the binning of scores. For sampling error, use `interval`.
 
         Args:
-            metric: "roc_auc", "average_precision" or an operating point, such as "ks" or
-                "recall_at_fpr_0.01". The name may include the average or a label, as in
+            metric: A metric of curves, such as "roc_auc", "average_precision", "ece_quantile", "ks"
+                or "recall_at_fpr_0.01". The name may include the average or a label, as in
                 "roc_auc_macro". It may also be "roc_auc_ovo" or "hinge_loss".
             average: How to combine the labels' values. "macro" is their plain mean, "weighted"
                 weights each label by its true rows, and "micro" pools all labels' counts. None

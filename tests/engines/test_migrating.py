@@ -64,3 +64,14 @@ def test_operating_points_with_ties(level):
     largest_step = np.maximum(np.diff(fpr), np.diff(tpr)).max()
     nearest = float(classification.BinaryEER()(*tensors))
     assert acc.compute("eer")["eer"] == pytest.approx(nearest, abs=largest_step / 2)
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2", "max"])
+def test_the_same_calibration_error_in_each_norm(norm):
+    rng = np.random.default_rng(0)
+    scores = rng.dirichlet(np.ones(3), 300)
+    true = rng.integers(0, 3, 300)
+    acc = se.Multiclass(scores="probability", calibration=True).update(true, y_score=scores)
+    peer = classification.MulticlassCalibrationError(3, norm=norm)
+    theirs = peer(torch.tensor(scores), torch.tensor(true))
+    np.testing.assert_allclose(acc.ece(norm=norm), theirs, atol=1e-5)
