@@ -44,7 +44,7 @@ def _errors(norm: Norm) -> list[Definition]:
 
 _ratio = partial(Definition, "calibration_ratio", span=(0, np.inf), ideal=1.0)
 _brier_term = partial(
-    Definition, tasks=_YES_OR_NO, listed=False, higher_is_better=False, needs="losses"
+    Definition, tasks=_YES_OR_NO, listed=False, higher_is_better=False, needs="calibration"
 )
 _skill = partial(Definition, tasks=ROW_TASKS, listed=False, needs="losses", span=(-np.inf, 1))
 

@@ -83,7 +83,7 @@ def test_a_label_takes_the_worst_score(task, shape, scale):
     acc.update(true, y_score=np.where(is_nan, np.nan, scores), sample_weight=weights)
     worst = np.where(is_nan, np.where(true, least, most), scores)
     expected = task(**options).update(true, y_score=worst, sample_weight=weights).compute()
-    del expected["ece"]
+    del expected["ece"], expected["calibration_ratio"]
     expected["nan_rows"] = is_nan.reshape(ROWS, -1).any(axis=1).sum()
     assert acc.compute() == pytest.approx(expected, nan_ok=True)
 
