@@ -65,8 +65,6 @@ class Definition:
     """Its least and greatest values."""
     share: Share | None = None
     """How it is a share of rows, if it is one. Alarms and slice searches take only such metrics."""
-    lacks: Callable[[MetricInputs], str] | None = None
-    """Says why some inputs cannot give it, or "" if they can, where `needs` is not all."""
     ideal: float | None = None
     """Its best value, if neither higher nor lower is better. `higher_is_better` is then void."""
     by_class: Definition | None = None
