@@ -134,12 +134,13 @@ class ThresholdSearch:
             conclusion = f"each {noun} has its own threshold, with the best {self._goal}"
             if conditions:
                 conclusion += f" of those with {conditions}"
+        elif not choices:
+            conclusion = self._conclusion(None, total.spec)
         else:
             conclusion = self._conclusion(None, total.spec).removesuffix(" on these rows")
             lacking = [key_text(choice.name) for choice in choices if choice.point is None]
             conclusion += f" for {len(lacking):,} of {counted(len(choices), noun)}"
-            if lacking:
-                conclusion += f": {', '.join(lacking[:_MOST_NAMED])}"
+            conclusion += f": {', '.join(lacking[:_MOST_NAMED])}"
             if len(lacking) > _MOST_NAMED:
                 conclusion += " and others"
         return OwnThresholdsReport(
