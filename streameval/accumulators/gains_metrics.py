@@ -36,7 +36,7 @@ class GainsMetrics(CountMetrics[Value, ByLabel]):
             average: "micro" to pool all labels. By default the result is of one label.
 
         Returns:
-            A list with a dict for each part, from the highest scores down. Its keys are "bin",
+            A list with a dict for each part, the most positive scores first. Its keys are "bin",
             "rows", "positives", "rate", "lift", "cumulative_recall", "cumulative_lift",
             "min_score" and "max_score".
 

@@ -6,6 +6,7 @@ from scipy.special import expit
 from sklearn import metrics as sk
 
 import streameval as se
+from streameval.metrics.table import METRICS
 from tests.kinds import close
 
 
@@ -119,15 +120,14 @@ def test_every_metric_is_that_of_the_mirrored_scores(scale):
     high, low = (high, 1 - high) if scale == "probability" else (high - 0.5, 0.5 - high)
     ours = lower(scores=scale).update(true, y_score=low)
     usual = se.Binary(scores=scale).update(true, y_score=high)
-    names = [
-        *usual.compute(),
-        "ks",
-        "eer",
-        "gini",
-        "recall_at_precision_0.8",
-        "precision_at_top_0.1",
-    ]
-    assert ours.compute(*names) == pytest.approx(usual.compute(*names))
+    names = ["recall_at_precision_0.8", "precision_at_top_0.1"]
+    names += [name for name, each in METRICS.items() if "binary" in each.tasks and "{" not in name]
+    for name in names:
+        try:
+            expected = usual.compute(name)
+        except se.InputError:  # It needs another setting.
+            continue
+        assert ours.compute(name) == pytest.approx(expected)
     for method in ("isotonic", "sigmoid"):
         np.testing.assert_allclose(
             ours.calibrator(method)(low), usual.calibrator(method)(high), atol=1e-6
