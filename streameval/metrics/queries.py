@@ -71,6 +71,8 @@ class Definition:
     """What its name means for one class of Multiclass or their average, if that is different."""
     point: SweptMetric | None = None
     """Its `Area`, if it is an operating point. That says what its goal and condition are."""
+    lacks: Callable[[MetricInputs], str] | None = None
+    """Returns why some inputs cannot answer it, for a metric whose `needs` does not settle that."""
 
     @property
     def takes_zero_division(self) -> bool:
