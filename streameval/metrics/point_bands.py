@@ -74,7 +74,7 @@ class Band:
         self._weights = np.tile(weights, 2)[:, None]
         cells = cells_along(steps.positives, steps.negatives)
         rows = _thinned(cells / self._weights)
-        self.class_sizes = tuple(rows[:2, -1].tolist())
+        self.class_sizes = float(rows[0, -1]), float(rows[1, -1])
         # Each end is there twice: as the last threshold of the sample, past which the population
         # may have rows, and as the infinite one, past which it has none.
         self._rows = np.column_stack([rows[:, 0], rows, rows[:, -1]])

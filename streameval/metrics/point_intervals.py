@@ -101,7 +101,7 @@ class Buckets:
         left_out = cells_along(*self._without_each.scores.steps_by_key(curve.ids))
         buckets = left_out.shape[1]
         if buckets < 2:
-            return Found(Interval(interval.estimate, *curve.limits), np.zeros(buckets), 0)
+            return Found(_within(interval.estimate, -inf, inf, curve.limits), np.zeros(buckets), 0)
         cells = left_out.sum(axis=1) / (buckets - 1)
 
         errors = np.zeros(buckets)

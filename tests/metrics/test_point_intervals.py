@@ -111,7 +111,7 @@ def test_tiny_samples_give_wide_or_undefined_intervals(true, is_tied):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_shards_groups_labels_and_reversed_scores_give_the_same_interval(name):
+def test_shards_groups_windows_labels_and_reversed_scores_give_the_same_interval(name):
     true, scores = sample()
     expected = binary().update(true, y_score=scores).interval(name)
     first, second = (binary().update(true[at::2], y_score=scores[at::2]) for at in (0, 1))
@@ -123,6 +123,10 @@ def test_shards_groups_labels_and_reversed_scores_give_the_same_interval(name):
     grouped = se.Grouped(binary()).update(true, y_score=scores, by=["x"] * len(true))
     grouped.update(true, y_score=-scores, by=["y"] * len(true))
     assert grouped.interval(name)["x"] == expected
+    windowed = se.Windowed(binary(), every=100).update(true, y_score=scores, time=250)
+    assert windowed.interval(name) == expected
+    words = se.Jackknife(binary(positive="a")).update(np.where(true, "a", "b"), y_score=scores)
+    assert words.interval(name) == expected
     labels = se.Multilabel(scores="raw", curves=True)
     labels.update(np.column_stack([~true, true]), y_score=np.column_stack([scores, scores]))
     assert labels.interval(f"{name}[1]") == expected
