@@ -28,7 +28,10 @@ from streameval.state.tables.table import Table
 _MOST_CORRELATION = 0.5
 """Up to this, one model's margin cannot cancel the other's where a point jumps to another step."""
 _SHARE_OF_BIAS = 0.5
-"""This share of a label's margin may be bias, which averaging over labels does not shrink."""
+"""This share of a label's margin may be bias, which averaging over labels does not shrink.
+
+Where the point is the best among thresholds, all of the margin may be.
+"""
 
 
 class Found(NamedTuple):
@@ -126,7 +129,7 @@ class Buckets:
         return Found(both, _normalised(errors), min(fewest_degrees, buckets - 1))
 
     def _of_average(self, query: Query, level: float) -> Found:
-        """Return the interval of an average, in which the labels' errors partly cancel."""
+        """Return the interval of an average, in which the labels' errors may partly cancel."""
         inputs = self._inputs
         assert query.metric.point is not None
         ids = query.ids(inputs)
@@ -147,10 +150,12 @@ class Buckets:
             variance, degrees = variance_and_degrees(ratio(supports @ values, supports.sum(axis=1)))
             from_shares = student(degrees, level) * sqrt(variance) if degrees else inf
 
+        bias = _SHARE_OF_BIAS if isinstance(query.metric.point, AtTop | EqualErrorRate) else 1.0
+
         def margin(margins: Array) -> float:
             parts = shares * margins
             noise = max(np.linalg.norm(parts @ errors), np.linalg.norm(parts))
-            of_labels = _SHARE_OF_BIAS * parts.sum() + (1 - _SHARE_OF_BIAS) * noise
+            of_labels = bias * parts.sum() + (1 - bias) * noise
             return float(np.hypot(of_labels, from_shares))
 
         with np.errstate(invalid="ignore"):  # A likelihood ratio may be infinite.

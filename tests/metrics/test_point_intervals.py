@@ -188,3 +188,13 @@ def test_averages_need_the_jackknife_and_are_surer_than_one_label(average):
     assert width(interval) < 0.9 * width(acc.interval("eer[0]"))
     with pytest.raises(se.InputError, match="Jackknife"):
         acc.total().interval(f"eer_{average}")
+
+
+def test_an_average_over_many_small_labels_allows_for_their_bias():
+    rng = np.random.default_rng(0)
+    true = rng.random((60, 30)) < 0.3
+    acc = se.Jackknife(se.Multilabel(curves=True)).update(true, y_score=rng.random(true.shape))
+    for name in ("recall_at_precision_0.5_macro", "ks_macro"):
+        interval = acc.interval(name)
+        assert interval.estimate > 0.05  # With no skill, the population's value is 0.
+        assert interval.low < 0.01
