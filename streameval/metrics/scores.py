@@ -292,7 +292,7 @@ class Scores:
         """Return the sums by bin of probability of the chosen labels. None means all."""
         assert self.tracking.calibration is not None
         if ids is not None and len(self.tracking.calibration.columns) == 1:
-            raise InputError("only Multilabel keeps calibration for each label")
+            raise InputError("only Multilabel keeps this metric for each label")
         return self._of_labels(self.tracking.calibration, ids)
 
     def _table(self, tally: Tally | None) -> Table:
