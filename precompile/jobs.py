@@ -107,6 +107,15 @@ def with_many_labels(classes: int) -> None:
     _ask(se.Multiclass().update(true, np.where(rows.weights(len(true)) < 0.8, true, true[::-1])))
 
 
+def of_operating_points(task: str) -> None:
+    batch = _batch(task, SMALL, "float64")
+    name = "recall_at_fpr_0.01" if task == "binary" else "recall_at_fpr_0.01_macro"
+    for more in ({}, {"sample_weight": rows.weights(SMALL)}):
+        template = _template(task, "float64")
+        se.Grouped(template).update(**batch, **more, by=rows.groups(SMALL)).compute(name)
+        template.update(**batch, **more).compute(name)
+
+
 def of_rankings(task: str, given: str) -> None:
     _ask(TASKS[task][0](top_k=2, ranking=True).update(**_batch(task, SMALL, given)))
 
@@ -165,6 +174,7 @@ def _fill_table() -> None:
     for task in TASKS:
         large = LARGE if task == "binary" else LARGE // len(rows.NAMES)
         _add(from_lists, task)
+        _add(of_operating_points, task)
         for given in ("labels", "float64", "float32"):
             _add(from_arrays, task, given, "int64", SMALL)
             _add(from_arrays, task, given, "int64", LARGE if given == "labels" else large)

@@ -44,6 +44,8 @@ def settings_for(case, rows):
         settings |= {"curves": bool(case.curves), "calibration": case.calibration}
     settings |= {"threshold": threshold_of(case, len(names))}
     settings |= {"top_k": TOP_K if case.top_k else None, "ranking": case.ranking or None}
+    settings |= {"lower_is_positive": case.lower_is_positive or None}
+    settings |= {"risk_coverage": case.risk_coverage or None}
     settings |= {"unknown": "miss" if case.unknown else None}
     bins = {"max_bins": MAX_BINS[case.curves]} if case.curves in MAX_BINS else {}
     return {name: value for name, value in settings.items() if value is not None} | bins

@@ -43,6 +43,8 @@ OPTIONS = {
     "calibration": (False, True),
     "top_k": (False, True),
     "ranking": (False, True),
+    "lower_is_positive": (False, True),
+    "risk_coverage": (False, True),
     "wrap": ("plain", "grouped", "windowed", "windowed_grouped", "grouped_windowed"),
     "keys": (None, "ints", "text", "pairs"),
     "clock": (None, "seconds", "steps", "local_days"),
@@ -58,6 +60,7 @@ OPTIONS = {
 ONE_STATE = {"compared": False, "jackknife": None}
 """Not a state for each of two models, or for each bucket."""
 RELEASED = ONE_STATE | {"ranking": False, "unknown": False, "extract": False, "one_hot": False}
+RELEASED |= {"lower_is_positive": False, "risk_coverage": False}
 RELEASED |= {"clock": (None, "seconds", "steps")}
 """What release 1.0 has."""
 
@@ -102,6 +105,8 @@ RULES = [
     (when(task="spans"), NO_SCORE_OPTIONS | then(given=but("both"))),
     (when(task="binary"), then(top_k=False, threshold=but("each"))),
     (when(ranking=True), then(task=("multiclass", *MULTILABEL), scale=but(None, "confidence"))),
+    (when(lower_is_positive=True), then(task="binary", scale=but(None))),
+    (when(risk_coverage=True), then(task="multiclass", scale=but(None))),
     (when(task="multiclass"), then(threshold=None)),
     (when(threshold="each"), then(labels="declared")),
     (when(scale="raw"), then(calibration=False)),

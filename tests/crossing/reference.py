@@ -151,7 +151,8 @@ def check_rivals(acc, case, rows):
 
 def thresholded(case, rows):
     threshold = threshold_of(case, len(rows.names))
-    return rows.scores >= np.array(threshold or 0.5 * (case.scale == "probability"))
+    reaches = np.less_equal if case.lower_is_positive else np.greater_equal
+    return reaches(rows.scores, np.array(threshold or 0.5 * (case.scale == "probability")))
 
 
 def areas(hits, scores, weights):
@@ -210,11 +211,28 @@ def cell_calibration(case, hits, scores, weights):
 
 def check_binary(acc, case, rows):
     check_pairs(acc, case, rows, thresholded(case, rows) if case.given == "scores" else rows.pred)
+    scores = rows.scores
+    if case.lower_is_positive:
+        scores = 1 - scores if case.scale == "probability" else -scores
     if case.curves:
-        check_areas(acc, case, "", rows.true == 1, rows.scores, rows.weights)
+        check_areas(acc, case, "", rows.true == 1, scores, rows.weights)
     if case.calibration:
-        columns = (each[:, None] for each in (rows.true == 1, rows.scores, rows.weights))
+        columns = (each[:, None] for each in (rows.true == 1, scores, rows.weights))
         expect(acc, cell_calibration(case, *columns))
+
+
+def check_risk(acc, is_wrong, confidence, weights):
+    """The area under the risk-coverage curve, with errors spread evenly among ties."""
+    _, places = np.unique(-confidence, return_inverse=True)
+    sizes, errors = (np.bincount(places, each) for each in (weights, weights * is_wrong))
+    sizes, errors = sizes[sizes > 0], errors[sizes > 0]
+    sizes_before, errors_before = sizes.cumsum() - sizes, errors.cumsum() - errors
+    excess = errors_before - sizes_before * errors / sizes
+    area = (errors.sum() + excess @ np.log1p(share(sizes, sizes_before))) / sizes.sum()
+    low, high = acc.bounds("aurc")
+    assert low - 1e-9 <= area <= high + 1e-9
+    if acc.exact:
+        expect(acc, {"aurc": area})
 
 
 def check_ranking(acc, case, rows, true, present):
@@ -224,14 +242,19 @@ def check_ranking(acc, case, rows, true, present):
 
 
 def check_multiclass(acc, case, rows):
-    check_pairs(acc, case, rows, rows.scores.argmax(1) if case.given == "scores" else rows.pred)
+    predicted = rows.scores.argmax(1) if case.given == "scores" else rows.pred
+    check_pairs(acc, case, rows, predicted)
     if case.given == "labels" or not rows.weights.any():
         return
     if case.scale == "confidence":
+        if case.risk_coverage:
+            check_risk(acc, rows.true != predicted, rows.scores, rows.weights)
         gap = calibration_gap(rows.true == rows.pred, rows.scores, rows.weights)
         return expect(acc, {"ece": gap / rows.weights.sum()})
     hits = rows.true[:, None] == np.arange(len(rows.names))
     shares = softmax(rows.scores, axis=1) if case.scale == "logit" else rows.scores
+    if case.risk_coverage:
+        check_risk(acc, rows.true != predicted, shares.max(1), rows.weights)
     if case.curves:
         check_curves(acc, case, rows, shown(case, rows, None), hits, shares, np.ones_like(hits))
     if case.calibration:
