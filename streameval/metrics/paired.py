@@ -76,9 +76,10 @@ class PairedIntervals(IntervalMethod):
     def difference(self, query: Query) -> Any:
         """Return B's value less A's, or A's less B's for a gain where lower is better."""
         opposite = query._replace(end=_OPPOSITE[query.end])
-        if _is_a_less_b(query):
-            return query(self.a) - opposite(self.b)
-        return query(self.b) - opposite(self.a)
+        first, second = (self.a, self.b) if _is_a_less_b(query) else (self.b, self.a)
+        of_first, of_second = query(first), opposite(second)
+        with np.errstate(invalid="ignore"):  # Two infinite ratios have no known difference.
+            return of_first - of_second
 
     def is_difference(self, query: Query) -> bool:
         return query.model not in ("a", "b")

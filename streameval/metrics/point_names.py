@@ -16,7 +16,8 @@ _TOP = "top"
 _LEVEL = r"(?:[0-9]{1,20}(?:\.[0-9]{1,30})?|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?"
 _NAME = re.compile(rf"([a-z0-9_.]{{1,30}})_at_([a-z0-9_.]{{1,30}})_({_LEVEL})")
 _NEARLY = re.compile(rf"(.+?)(?:_at_|@)(?:fixed_)?([a-z_]{{2,}}?|f[0-9.]+)[_=]?({_LEVEL})?(%?)")
-_USUAL_LEVELS = {_TOP: "0.01", "fpr": "0.01", "fnr": "0.01", "selection_rate": "0.01"}
+_LIMITED_SHARES = (_TOP, "fpr", "fnr", "selection_rate")
+"""The conditions whose level is an upper limit on a share."""
 
 
 def defined(
@@ -51,6 +52,7 @@ def look_up(name: str) -> Definition | None:
     if parts is None or goal is None:
         return None
     level = float(parts[3])
+    _refuse_bare_one(name, parts[2], parts[3])
     if parts[2] == _TOP:
         return _at_top(name, goal, level)
     condition = rate_named(parts[2])
@@ -75,10 +77,20 @@ def nearest(name: str) -> str | None:
     condition = _nearest_rate(parts[2], _TOP)
     if goal is None or condition is None:
         return None
-    level = parts[3] or _USUAL_LEVELS.get(condition, "0.9")
+    level = parts[3] or ("0.01" if condition in _LIMITED_SHARES else "0.9")
     if parts[4]:
         level = f"{float(level) / 100:g}"
+        level = "1.0" if level == "1" else level
     return f"{goal}_at_{condition}_{level}"
+
+
+def _refuse_bare_one(name: str, condition: str, level: str) -> None:
+    """Raise for a limit of "1" on a share, which limits nothing and is likely meant as 1%."""
+    if level == "1" and condition in _LIMITED_SHARES:
+        stem = name.removesuffix(level)
+        raise InputError(
+            f"{name} would allow 100%; for 1% write {stem}0.01, and for 100% write {stem}1.0"
+        )
 
 
 def _at_top(name: str, goal: BinaryRate, share: float) -> Definition:

@@ -62,6 +62,7 @@ def best(
         conditions = [_query(gate.name if gate.end else gate.metric, inputs, of) for gate in gates]
         return merits(inputs, query, gates, conditions, steps)
 
+    _refuse_selecting_all(metric, gates)
     merit = merits_of(sweep(steps, of))
     sound = of.scores.sound_points(steps)
     merit[: sound.start] = -np.inf
@@ -76,6 +77,16 @@ def best(
             )
         doubtful = bool(may_be_better.any())
     return winner(steps.cuts, merit), doubtful
+
+
+def _refuse_selecting_all(goal: MetricOrName, gates: Sequence[Gate]) -> None:
+    """Raise if the selection rate is to be maximised, under conditions that only push it up."""
+    limits = {(str(gate.metric), gate.is_floor) for gate in gates}
+    if goal == "selection_rate" and limits and limits <= {("recall", True), ("fnr", False)}:
+        raise InputError(
+            "selection_rate is maximised as a goal, and selecting every row meets any floor on "
+            "recall; for the threshold that selects the fewest rows, make fpr the goal"
+        )
 
 
 def merits(

@@ -101,6 +101,11 @@ def threshold(value: Any, scores: Scale, lower_is_positive: bool = False) -> flo
     unreached = -np.inf if lower_is_positive else np.inf
     if not is_row(value) and value == unreached:
         return unreached
+    if scores == "probability" and isinstance(python_scalar(value), Real) and not 0 <= value <= 1:
+        raise InputError(
+            f"threshold={brief(python_scalar(value))} must be a number from 0 to 1, as the scores "
+            'are taken as probabilities; for another scale, set scores="logit" or scores="raw"'
+        )
     return number("threshold", value, *limits_of(scores)) + 0.0  # This makes -0.0 into 0.0.
 
 

@@ -339,3 +339,41 @@ def test_nfl_elo(dataset):
     for name, exact in expected.items():
         low, high = binned.bounds(name)
         assert low - 1e-12 <= exact <= high + 1e-12 < low + 0.02
+
+
+@pytest.mark.parametrize("condition", ["top", "fpr", "fnr", "selection_rate"])
+def test_a_limit_of_1_is_not_taken_for_100_percent(condition):
+    acc = se.Binary().update([0, 1, 1, 0], y_score=[0.9, 0.8, 0.3, 0.1])
+    name = f"recall_at_{condition}_1"
+    with pytest.raises(se.InputError, match=f"for 1% write recall_at_{condition}_0.01"):
+        acc.compute(name)
+    assert acc.compute(f"{name}.0") == {f"{name}.0": 1}
+
+
+def test_the_selection_rate_as_the_goal_of_a_threshold():
+    true, scores, weights = rows(5)
+    acc = se.Binary().update(true, y_score=scores, sample_weight=weights)
+    for condition in ("recall>=0.8", "fnr<=0.2"):
+        with pytest.raises(se.InputError, match="make fpr the goal"):
+            acc.best_threshold("selection_rate", condition)
+    fewest = acc.at_threshold(acc.best_threshold("fpr", "recall>=0.8"))
+    name = "selection_rate_at_recall_0.8"
+    assert fewest.selection_rate() == close(acc.compute(name)[name])
+    few = se.Binary().update([1, 1, 0, 0], y_score=[0.9, 0.8, 0.3, 0.1])
+    assert few.best_threshold("selection_rate", "precision>=0.6") == 0.3
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_two_infinite_ratios_have_no_difference():
+    scores = [0.9, 0.8, 0.3, 0.1]
+    acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], score_a=scores, score_b=scores)
+    name = "positive_likelihood_ratio_at_top_0.25"
+    assert acc.a.compute(name)[name] == np.inf
+    assert np.isnan([acc.compute(name)[name], *acc.bounds(name), acc.difference(name)[0]]).all()
+
+
+def test_a_threshold_in_points_is_told_of_raw_scores():
+    with pytest.raises(se.InputError, match='scores="raw"'):
+        se.Binary(threshold=600, lower_is_positive=True)
+    acc = se.Binary(threshold=600, lower_is_positive=True, scores="raw")
+    assert acc.update([1, 0], y_score=[600, 601]).accuracy() == 1

@@ -89,7 +89,7 @@ def test_every_goal_and_condition_has_an_interval_around_its_value(wrap):
     acc = wrap(binary()).update(true, y_score=scores.round(1))
     conditions = itertools.cycle(RATES)
     for goal in RATES:
-        for condition in ("top_0.2", "top_1", f"{next(conditions)}_0.5", "recall_1", "fpr_0"):
+        for condition in ("top_0.2", "top_1.0", f"{next(conditions)}_0.5", "recall_1", "fpr_0"):
             name = f"{goal}_at_{condition}"
             value = acc.compute(name)[name]
             interval = acc.interval(name)
