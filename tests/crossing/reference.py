@@ -211,6 +211,8 @@ def cell_calibration(case, hits, scores, weights):
 
 def check_binary(acc, case, rows):
     check_pairs(acc, case, rows, thresholded(case, rows) if case.given == "scores" else rows.pred)
+    if case.given == "labels":
+        return
     scores = rows.scores
     if case.lower_is_positive:
         scores = 1 - scores if case.scale == "probability" else -scores
