@@ -42,6 +42,9 @@ def settings_for(case, rows):
         settings["labels"] = len(names) if case.names == "range" else names
     if case.scale not in (None, "confidence"):
         settings |= {"curves": bool(case.curves), "calibration": case.calibration}
+    if case.curves == "pairwise":
+        settings["curves"] = "pairwise"
+    settings |= {"hinge": case.hinge or None}
     settings |= {"threshold": threshold_of(case, len(names))}
     settings |= {"top_k": TOP_K if case.top_k else None, "ranking": case.ranking or None}
     settings |= {"lower_is_positive": case.lower_is_positive or None}
@@ -106,7 +109,8 @@ def spelled(case, rows, places, padded=None):
 def columns_for(case, rows):
     """`{argument: (values, dtype)}`. Further columns of `by` are `by1` and so on."""
     dtype = label_dtype(case, rows)
-    columns = {"y_true": (spelled(case, rows, rows.true, rows.padded), dtype)}
+    true = rows.columns.get("grades", rows.true)
+    columns = {"y_true": (spelled(case, rows, true, rows.padded), dtype)}
     if "rival" in rows.columns:
         columns["pred_a"] = spelled(case, rows, rows.pred), dtype
         columns["pred_b"] = spelled(case, rows, rows.rival), dtype

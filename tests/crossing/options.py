@@ -39,12 +39,13 @@ OPTIONS = {
     "ignore": (None, "padding", "label"),
     "scale": (None, "probability", "logit", "raw", "confidence"),
     "threshold": (None, "one", "each"),
-    "curves": (None, "default", "unbounded", "coarse"),
+    "curves": (None, "default", "unbounded", "coarse", "pairwise"),
     "calibration": (False, True),
     "top_k": (False, True),
-    "ranking": (False, True),
     "lower_is_positive": (False, True),
     "risk_coverage": (False, True),
+    "ranking": (False, True, "graded"),
+    "hinge": (False, True),
     "wrap": ("plain", "grouped", "windowed", "windowed_grouped", "grouped_windowed"),
     "keys": (None, "ints", "text", "pairs"),
     "clock": (None, "seconds", "steps", "local_days"),
@@ -59,10 +60,6 @@ OPTIONS = {
 
 ONE_STATE = {"compared": False, "jackknife": None}
 """Not a state for each of two models, or for each bucket."""
-RELEASED = ONE_STATE | {"ranking": False, "unknown": False, "extract": False, "one_hot": False}
-RELEASED |= {"lower_is_positive": False, "risk_coverage": False}
-RELEASED |= {"clock": (None, "seconds", "steps")}
-"""What release 1.0 has."""
 
 
 class Case(namedtuple("Case", OPTIONS)):
@@ -107,6 +104,9 @@ RULES = [
     (when(ranking=True), then(task=("multiclass", *MULTILABEL), scale=but(None, "confidence"))),
     (when(lower_is_positive=True), then(task="binary", scale=but(None))),
     (when(risk_coverage=True), then(task="multiclass", scale=but(None))),
+    (when(ranking="graded"), then(task=MULTILABEL, scale=but(None))),
+    (when(curves="pairwise"), then(task="multiclass")),
+    (when(hinge=True), then(task="multiclass", scale=("logit", "raw"))),
     (when(task="multiclass"), then(threshold=None)),
     (when(threshold="each"), then(labels="declared")),
     (when(scale="raw"), then(calibration=False)),

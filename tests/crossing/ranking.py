@@ -15,6 +15,18 @@ def of_scikit_learn(ks):
     }
 
 
+def graded_ndcg(grades, scores, present, k):
+    """Each row's NDCG of its first k places. Tied labels share the discounts of their places."""
+    grades, places = grades * present, np.arange(grades.shape[1])
+    discounts = (places < k) / np.log2(places + 2)
+    so_far = np.append(0, discounts.cumsum())
+    above = ((scores[:, None, :] > scores[:, :, None]) & present[:, None, :]).sum(axis=2)
+    tied = ((scores[:, None, :] == scores[:, :, None]) & present[:, None, :]).sum(axis=2)
+    gained = (grades * (so_far[above + tied] - so_far[above]) / np.maximum(tied, 1)).sum(axis=1)
+    best = np.sort(grades, axis=1)[:, ::-1] @ discounts
+    return gained / np.where(best > 0, best, 1)
+
+
 def of_each_row(true, scores, present):
     """From every pair of a row's labels, since scikit-learn cannot leave out single cells."""
     true, scores = true & present, np.where(present, scores, 0)

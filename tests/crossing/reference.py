@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import permutations
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn import metrics as sk
 import streameval as se
 from tests.crossing.calls import KEEP, MAX_BINS, TOP_K, key_columns
 from tests.crossing.options import BINARY, MULTILABEL, RIVALS
-from tests.crossing.ranking import of_each_row
+from tests.crossing.ranking import graded_ndcg, of_each_row
 from tests.crossing.rows import HOUR, ZONE, threshold_of
 
 ERRORS = se.Metric("errors", lambda c: c.fn, average="micro")
@@ -238,9 +239,23 @@ def check_risk(acc, is_wrong, confidence, weights):
 
 
 def check_ranking(acc, case, rows, true, present):
-    if case.ranking:
-        found = of_each_row(true, rows.scores, present).items()
-        expect(acc, {n: mean(v, rows) for n, v in found if case.top_k or "_at_" not in n})
+    if not case.ranking:
+        return
+    found = of_each_row(true, rows.scores, present)
+    if case.ranking == "graded":
+        depths = {"ndcg": len(rows.names)} | {f"ndcg_at_{k}": k for k in TOP_K}
+        found |= {n: graded_ndcg(rows.grades, rows.scores, present, k) for n, k in depths.items()}
+    expect(acc, {n: mean(v, rows) for n, v in found.items() if case.top_k or "_at_" not in n})
+
+
+def check_one_against_one(acc, rows, shares):
+    found = []
+    for ours, rival in permutations(np.unique(rows.true[rows.weights > 0]), 2):
+        either = (rows.true == ours) | (rows.true == rival)
+        pair = areas(rows.true[either] == ours, shares[either, ours], rows.weights[either])
+        found.append(pair["roc_auc"])
+    if found:
+        expect(acc, {"roc_auc_ovo": np.mean(found)})
 
 
 def check_multiclass(acc, case, rows):
@@ -259,6 +274,11 @@ def check_multiclass(acc, case, rows):
         check_risk(acc, rows.true != predicted, shares.max(1), rows.weights)
     if case.curves:
         check_curves(acc, case, rows, shown(case, rows, None), hits, shares, np.ones_like(hits))
+    if case.curves == "pairwise" and acc.exact:
+        check_one_against_one(acc, rows, shares)
+    if case.hinge:
+        margins = rows.scores[hits] - np.where(hits, -np.inf, rows.scores).max(axis=1)
+        expect(acc, {"hinge_loss": mean(np.maximum(1 - margins, 0), rows)})
     if case.calibration:
         gap = calibration_gap(rows.scores.argmax(1) == rows.true, shares.max(1), rows.weights)
         halved = 2 if len(rows.names) == 2 else 1

@@ -111,7 +111,9 @@ def by_evaluate(case, rows, folder):
 def flags(keywords):
     for name, value in keywords.items():
         flag = FLAGS.get(name, name).replace("_", "-")
-        if isinstance(value, bool):
+        if (name, value) in (("curves", "pairwise"), ("ranking", "graded")):
+            yield f"--{value}"
+        elif isinstance(value, bool):
             yield f"--{flag}" if value else f"--no-{flag}"
         else:
             values = value if isinstance(value, list | tuple) else [value]

@@ -8,6 +8,7 @@ from tests.crossing.holders import rounded
 from tests.crossing.options import BINARY, MULTILABEL, RIVALS
 
 TOKENS, HOUR, EPOCH = 6, 3600, 1_717_200_000
+MOST_PAIRED_CLASSES = 100
 ZONE, BEFORE_ITS_LONG_DAY = "Europe/Berlin", 1_729_807_200
 
 
@@ -35,6 +36,8 @@ class Rows:
 def names_of(case, classes):
     if case.task == "spans":
         return np.array(["O", *(f"{p}-t{i}" for i in range(max(classes // 2, 1)) for p in "BI")])
+    if case.curves == "pairwise":
+        classes = min(classes, MOST_PAIRED_CLASSES)
     places = np.arange(2 if case.task in BINARY else classes)
     unsorted = np.roll(places[::-1], 2)
     return {
@@ -108,6 +111,9 @@ def draw(case, count, classes, seed=0):
         columns["scores"] = rounded(scores_for(case, rng, true, classes), case.score_dtype)
     if case.given != "labels" and case.compared:
         columns["rival_scores"] = rounded(scores_for(case, rng, true, classes), case.score_dtype)
+    if case.ranking == "graded":  # A label in a set, or a True, has the grade 1.
+        takes_grades = case.task == "indicators" and case.dtype != "bool"
+        columns["grades"] = true * rng.integers(1, 5 if takes_grades else 2, shape)
     if case.task == "spans":
         # Only lists of tags can differ in length.
         is_ragged = case.names == "text" and case.given == "labels" and case.container != "numpy"

@@ -16,6 +16,7 @@ CASES = mixtures(
     task=("multiclass", *MULTILABEL),
     scale=but(None, "confidence"),
     labels="declared",
+    ranking=but("graded"),  # It takes no lists of scores.
     container=("numpy", "torch"),
 )
 
