@@ -35,7 +35,7 @@ _PYTHON_WORDS = rf"""
     (?:curves|ranking)="(?P<variant>pairwise|graded)"
     | (?<![^\s(])(?P<keyword>{"|".join(_RENAMED_KEYWORDS)}|{_OTHER_KEYWORDS})=
         (?![^\s'"]*(?:/|\.[A-Za-z]))  # A path such as by=eu/ or by=eu.csv is no keyword.
-        (?:True|"(?P<word>\w+)"|(?=(?P<value>[\w'\[-])))?
+        (?:True|"(?P<word>\w+)"(?:\ or\ "(?P<other_word>\w+)")?|(?=(?P<value>[\w'\[-])))?
     | use\ (?P<task>Binary|Multiclass|Multilabel)\b
     | (?P<jackknife>use\ se\.Jackknife)
     | (?P<scores>pass\ the\ scores\ as\ y_score)
@@ -72,6 +72,8 @@ def _as_flag(match: re.Match[str]) -> str:
     keyword = match["keyword"]
     if keyword:
         flag = "--" + _RENAMED_KEYWORDS.get(keyword, keyword).replace("_", "-")
+        if match["other_word"]:
+            return f"{flag} {match['word']} or {match['other_word']}"
         if match["word"]:
             return f"{flag} {match['word']}"
         if match["value"]:

@@ -191,7 +191,8 @@ def add_settings(parser: ArgumentParser, for_threshold: bool = False) -> None:
             "--task",
             choices=_TASKS,
             help="Kind of classification problem. Use spans for entities in tagged text. "
-            "Default: binary if the file has one score per row, and otherwise multiclass.",
+            "Default: binary if the file has one score per row, multilabel with --graded, and "
+            "otherwise multiclass.",
         )
     group.add_argument(
         "--positive",

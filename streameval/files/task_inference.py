@@ -21,12 +21,14 @@ def infer_task(
     prediction_columns: Sequence[str] | None,
     settings: Mapping[str, Any],
 ) -> str:
-    """Return "binary" if the files have one score a row, or else "multiclass".
+    """Return "binary" if the files have one score a row, "multilabel" for grades, or "multiclass".
 
     The columns are those that were named for one model, and `settings` are the task's options that
     were given. `list_files` is called only if those leave the question open. Its streams must be
     `survey.buffered`, as their first rows are looked at.
     """
+    if settings.get("graded"):
+        return "multilabel"
     if not _may_be_binary(score_columns, prediction_columns, settings):
         return "multiclass"
     try:

@@ -11,6 +11,7 @@ from streameval.errors import FormatError, InputError, brief
 from streameval.inputs.column_names import match_columns
 from streameval.inputs.columns import column, whole_array
 from streameval.inputs.device import SLACK
+from streameval.inputs.libraries import is_a
 from streameval.inputs.values import Array, as_numbers, is_row, python_scalar
 from streameval.metrics.calibrator_fits import FAR, Isotonic, Sigmoid
 
@@ -184,7 +185,9 @@ class Calibrator:
                 f"y_score has the shape {scores.shape}, but this calibrator needs a column for "
                 f"each of {width} labels"
             )
-        names = {"y_score": tuple(getattr(given, "headers", ()))}
+        is_row_of_frame = scores.ndim == 1 and is_a(y_score, "pandas", "Series")
+        headers = y_score.index if is_row_of_frame else getattr(given, "headers", ())
+        names = {"y_score": tuple(headers)}
         order = match_columns(names, self._labels, accepts_ids=False).orders.get("y_score")
         return scores if order is None else scores.take(order, axis=-1)
 

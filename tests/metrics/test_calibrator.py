@@ -232,6 +232,17 @@ def test_multilabel_and_named_columns(method):
         acc.calibrator(method)(logits[:, :2])
 
 
+@pytest.mark.parametrize("dtype", [float, object])
+def test_one_row_of_a_frame_is_matched_by_its_index(dtype):
+    true, logits = class_rows()
+    names = ["cat", "dog", "fox"]
+    acc = se.Multiclass(names, scores="logit", curves=True)
+    row = pd.Series({"fox": 3.0, "cat": 0.0, "dog": 1.0}, dtype=dtype)
+    assert acc.empty_like().update("fox", y_score=row).accuracy() == 1
+    calibrate = acc.update(np.array(names)[true], y_score=logits).calibrator("sigmoid")
+    np.testing.assert_equal(calibrate(row), calibrate([0.0, 1.0, 3.0]))
+
+
 def test_groups_and_other_wrappers():
     true, logits = binary_rows()
     scores = expit(logits)

@@ -219,5 +219,8 @@ def test_the_command(tmp_path, capsys, suffix):
     assert scored("roc_auc_ovo", "--true label") == close(ovo(TRUE, PROBABILITIES))
     hinge = sk.hinge_loss(TRUE, PROBABILITIES)
     assert scored("hinge_loss", "--true label --scores raw") == close(hinge)
-    ndcg = scored("ndcg", "--task multilabel --true g0,g1,g2,g3 --labels 4 --graded")
+    ndcg = scored("ndcg", "--true g0,g1,g2,g3 --labels 4 --graded")
     assert ndcg == close(sk.ndcg_score(GRADES, PROBABILITIES))
+    flags = "--true label --score s0,s1,s2,s3 --metric d2_log_loss"
+    assert main(["score", str(path), *flags.split()]) == 2
+    assert "--scores probability or logit" in capsys.readouterr().err

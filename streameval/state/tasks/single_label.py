@@ -17,6 +17,7 @@ from streameval.inputs.column_names import check_beside_numbers
 from streameval.inputs.columns import Column, Shape, classes_last, column, is_one_hot
 from streameval.inputs.device import Reduced
 from streameval.inputs.labels import BinaryLabels, Labels
+from streameval.inputs.libraries import is_a
 from streameval.inputs.row_order import INDEXED_TYPES, check_row_order
 from streameval.inputs.scores import CheckedScale, Predictor, as_scores, limits_of, rank
 from streameval.inputs.sparse_scores import SparseScores
@@ -123,6 +124,8 @@ class SingleLabelTask(Task):
             y_score = self._score_lists(y_score, score_ids, class_axis)
             class_axis = -1
         if y_score is not None:
+            if shape == (1,) and is_a(y_score, "pandas", "Series") and len(y_score) > 1:
+                y_score = y_score.to_frame().T  # One row of a frame: its index names the classes.
             scores = column("y_score", y_score)
             # The scores of no rows may have any empty shape.
             if batch.rows or 0 not in scores.shape:
