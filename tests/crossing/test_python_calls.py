@@ -8,7 +8,7 @@ import pytest
 
 import streameval as se
 from tests.crossing.calls import build
-from tests.crossing.options import MULTILABEL, ONE_STATE, OPTIONS, mixtures
+from tests.crossing.options import MULTILABEL, ONE_STATE, OPTIONS, but, mixtures
 
 CONTAINER_LIBRARIES = {"pandas", "polars", "pyarrow", "scipy", "torch"}
 
@@ -45,7 +45,8 @@ def usual_calls(call, before=lambda: None):
 
 def check_ceiling(ceiling, measure, **options):
     over = []
-    for case in mixtures(20, route="update", size="small", reads=False, **ONE_STATE | options):
+    usual = ONE_STATE | {"curves": but("pairwise"), "ranking": but("graded"), "hinge": False}
+    for case in mixtures(20, route="update", size="small", reads=False, **usual | options):
         acc, args, kwargs = build(case, 100, 10)
         if (calls := measure(acc, partial(acc.update, *args, **kwargs))) > ceiling:
             over.append((calls, str(case)))
@@ -74,6 +75,11 @@ def test_a_new_accumulator_and_its_first_update(make, ceiling):
 def test_any_update(task, options, ceiling):
     """The most are for frames, each of whose columns is converted."""
     check_ceiling(ceiling, lambda _, update: usual_calls(update), task=task, **options)
+
+
+def test_an_update_with_grades():
+    options = {"ranking": "graded", "container": "numpy", "wrap": "plain"}
+    check_ceiling(260, lambda _, update: usual_calls(update), **options)
 
 
 @every_task
