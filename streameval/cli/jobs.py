@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import os
-import re
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from streameval.accumulators.base import CLASSES, Accumulator
 from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.jackknife import Jackknife
 from streameval.accumulators.windowed import Windowed
+from streameval.cli.needed_settings import needed_settings
 from streameval.errors import InputError, brief
 from streameval.files.cells import spelling
 from streameval.files.evaluate import FILE_OPTIONS, READING_OPTIONS, job_for
@@ -21,6 +21,7 @@ from streameval.files.wait_windows import keeping_the_wait
 
 if TYPE_CHECKING:
     from streameval.files.job import Job
+    from streameval.state.tallies.tracking import TaskName
 
 _COLUMN_FLAGS = {
     "y_true": "true",
@@ -36,7 +37,7 @@ _COLUMN_FLAGS = {
 
 def template_of(arguments: Namespace) -> Accumulator:
     """Return an empty accumulator with the task and its settings, and no groups or windows."""
-    task = arguments.task or "multiclass"
+    task: TaskName = arguments.task or "multiclass"
     task_class = CLASSES[task.capitalize()]
     parameters = inspect.signature(task_class).parameters
     settings = {}
@@ -50,20 +51,14 @@ def template_of(arguments: Namespace) -> Accumulator:
         settings[name] = parse(given)
     if isinstance(settings.get("positive"), str) and "negative" in settings:
         settings["negative"] = arguments.negative  # Both labels are text if one is.
-    if "risk_coverage" in parameters and _names(arguments, "aurc"):
-        settings.setdefault("risk_coverage", True)
+    settings |= needed_settings(arguments, task)
     return task_class(**settings | _variants(arguments, task))
 
 
 def _variants(arguments: Namespace, task: str) -> dict[str, Any]:
-    """Return the settings of --pairwise and --graded, and those that named metrics need."""
+    """Return the settings of --pairwise and --graded."""
     flags = vars(arguments)
     settings: dict[str, Any] = {}
-    if task == "multiclass":
-        if _names(arguments, "roc_auc_ovo") and flags.get("curves") is not False:
-            settings["curves"] = "pairwise"
-        if _names(arguments, "hinge_loss"):
-            settings["hinge"] = True
     for flag, (setting, its_task) in _VARIANT_FLAGS.items():
         if not flags.get(flag):
             continue
@@ -73,14 +68,6 @@ def _variants(arguments: Namespace, task: str) -> dict[str, Any]:
             raise InputError(f"--{flag} contradicts --no-{setting}")
         settings[setting] = flag
     return settings
-
-
-def _names(arguments: Namespace, metric: str) -> bool:
-    """Return whether the flags ask for a metric, under any average, or have a gate on it."""
-    texts = [getattr(arguments, "sort", None) or ""]
-    for flag in ("metric", "require", "require_each"):
-        texts += getattr(arguments, flag, None) or ()
-    return any(re.match(rf"\s*(\w+\.)?{metric}(_macro|_weighted)?\b", text) for text in texts)
 
 
 def with_dimensions(template: Accumulator, arguments: Namespace) -> Accumulator:

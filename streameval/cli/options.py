@@ -273,9 +273,21 @@ def add_settings(parser: ArgumentParser, for_threshold: bool = False) -> None:
         "example 1,5. They need a score for each label. Default: none.",
     )
     for flag, metrics, default in (
-        ("--curves", "ROC AUC and average precision", "on only for a binary task"),
-        ("--calibration", "log loss, Brier score and ECE", "on only for a binary task"),
-        ("--ranking", "label ranking metrics, such as LRAP, MRR and NDCG,", "off"),
+        (
+            "--curves",
+            "ROC AUC and average precision",
+            "on for a binary task, or if a metric needs it",
+        ),
+        (
+            "--calibration",
+            "log loss, Brier score and ECE",
+            "on for a binary task, or if a metric needs it",
+        ),
+        (
+            "--ranking",
+            "label ranking metrics, such as LRAP, MRR and NDCG,",
+            "on if a metric needs it",
+        ),
         (
             "--risk-coverage",
             "a multiclass task's aurc, the area under its risk-coverage curve,",

@@ -175,6 +175,11 @@ class Calibrator:
                 )
             scores = scores.clip(0, 1)
         if self._layout == "single":
+            if scores.ndim == 2 and scores.shape[1] == 2:
+                raise InputError(
+                    "y_score has two columns, but this calibrator is for one label's scores; pass "
+                    "only that label's column (of an array, [:, 1])"
+                )
             return scores
 
         width = len(self._fits)

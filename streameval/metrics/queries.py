@@ -153,6 +153,10 @@ class Query(NamedTuple):
         reason = self.lacks(inputs)
         if reason:
             raise InputError(f"{self.name} {reason}")
+        if self.labels is not None and self.metric.needs and not len(inputs.labels):
+            # The chosen labels are yet to be found, so they have no columns of scores.
+            by_label = (len(self.labels),) if self.metric.averages and not self.average else ()
+            return np.full(np.shape(inputs.total) + by_label, np.nan)
         values = self.metric.formula(inputs, self)
         # An area above 0 shows that there are rows, which spares counting their predictions.
         if self.metric.needs == "curves" and (values > 0).all():

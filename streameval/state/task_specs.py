@@ -219,7 +219,7 @@ class MulticlassSpec(TaskSpec):
         hidden = -1 if ignore is None else counted.id_of(ignore)
         if hidden < 0:
             return counted, None
-        ids = np.flatnonzero(np.arange(len(counted)) != hidden)
+        (ids,) = (np.arange(len(counted)) != hidden).nonzero()
         return Vocabulary(counted.values[ids], counted.fixed), ids
 
     def fault(self, counts: Counts) -> str:

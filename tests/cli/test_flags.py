@@ -100,3 +100,24 @@ def test_a_follower_folds_old_windows(run):
     files = {"a.csv": "label,pred,t\n" + "".join(f"1,1,{step}\n" for step in range(300))}
     assert run("follow a.csv --time t --every 1 --state s --once", files=files).status == 0
     assert (len(se.load("s").buckets()), se.load("s").rows) == (288, 300)
+
+
+@pytest.mark.parametrize(
+    ("metric", "flag"),
+    [
+        ("roc_auc_macro", "--curves"),
+        ("roc_auc[1]", "--curves"),
+        ("ece[1]", "--curves"),
+        ("recall_at_fpr_0.5_macro", "--curves"),
+        ("log_loss", "--calibration"),
+        ("mrr", "--ranking"),
+    ],
+)
+def test_a_named_metric_turns_on_what_it_needs(run, metric, flag):
+    rows = lines("label,p0,p1,p2 / 0,.5,.3,.2 / 1,.5,.4,.1 / 2,.1,.3,.6 / 1,.2,.2,.6")
+    command = "score a.csv --score p0 p1 p2 --scores probability --format json"
+    with_flag = run(command, flag, "--metric", metric, files={"a.csv": rows})
+    assert with_flag.status == 0
+    assert run(command, "--metric", metric) == with_flag
+    assert run(command, "--require", f"{metric}>=0").status == 0
+    assert run(command, flag.replace("--", "--no-"), "--metric", metric).status == 2

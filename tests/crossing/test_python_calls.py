@@ -87,7 +87,7 @@ def test_an_update_with_grades():
 def test_a_simple_read_after_an_update(task, options):
     metric = "f1_micro" if task in (*MULTILABEL, "spans") else "accuracy"
     reads_margins = task in ("binary", "multiclass")
-    ceiling = (61 if reads_margins else 420) if options else 850
+    ceiling = (60 if reads_margins else 420) if options else 850
 
     def measure(acc, update):
         return usual_calls(partial(acc.compute, metric), before=update)

@@ -344,3 +344,9 @@ def test_nfl_forecasts_sharded_by_season(dataset, method, scale):
     decided = early[early.result1 != 0.5]
     wanted = expected(method, decided.result1.values, decided.score.values, games.score.values)
     check(method, acc.calibrator(method)(games.score), wanted)
+
+
+def test_both_columns_of_predict_proba_are_refused():
+    calibrate = se.Binary().update([0, 1], y_score=[0.2, 0.7]).calibrator("isotonic")
+    with pytest.raises(se.InputError, match="only that label's column"):
+        calibrate([[0.8, 0.2], [0.3, 0.7], [0.5, 0.5]])

@@ -223,4 +223,4 @@ def test_the_command(tmp_path, capsys, suffix):
     assert ndcg == close(sk.ndcg_score(GRADES, PROBABILITIES))
     flags = "--true label --score s0,s1,s2,s3 --metric d2_log_loss"
     assert main(["score", str(path), *flags.split()]) == 2
-    assert "--scores probability or logit" in capsys.readouterr().err
+    assert "--scores probability or --scores logit" in capsys.readouterr().err
