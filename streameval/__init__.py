@@ -13,6 +13,7 @@ from streameval.accumulators.collection import Collection
 from streameval.accumulators.comparison import Comparison
 from streameval.accumulators.grouped import Grouped
 from streameval.accumulators.jackknife import Jackknife
+from streameval.accumulators.leaderboard import Leaderboard
 from streameval.accumulators.mean import Mean
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
@@ -59,6 +60,7 @@ __all__ = [
     "InputError",
     "Interval",
     "Jackknife",
+    "Leaderboard",
     "McNemar",
     "Mean",
     "MergeError",

@@ -1,23 +1,25 @@
-"""The dimensions along which counts can be kept apart: groups, windows and clusters."""
+"""The dimensions along which counts can be kept apart: groups, windows, clusters and models."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from operator import index
 from typing import Any, ClassVar, Self
 
-from streameval.errors import InputError
+from streameval.errors import InputError, brief
 from streameval.inputs import times
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Batch
 from streameval.inputs.clocks import Clock, clock_for
 from streameval.inputs.keys import add_group_keys, key_of
 from streameval.inputs.values import Array
-from streameval.inputs.vocabulary import Vocabulary
+from streameval.inputs.vocabulary import Vocabulary, packed
 from streameval.state import settings as checks
 from streameval.state.counting.clusters import Clusters
+from streameval.state.counting.many_models import Models
 from streameval.state.counting.reference_windows import WindowKeysWithReference
 from streameval.state.counting.slots import Dimension, Groups
 
@@ -198,8 +200,48 @@ class ClusterSpec(DimensionSpec):
             batch.add("cluster", values, stretch=True)
 
 
+@dataclass(frozen=True)
+class ModelSpec(DimensionSpec):
+    """A leaderboard's models. Every row is counted once for each."""
+
+    kind = "Leaderboard"
+    argument = "model"
+
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, models: Any) -> Self:
+        if isinstance(models, str | bytes | set | frozenset) or not isinstance(models, Iterable):
+            raise InputError(f"models must be a list of the models' names, not {brief(models)}")
+        names = list(models)
+        for name in names:
+            if not isinstance(name, str) or not name:
+                raise InputError(f"a model's name must be some text, not {brief(name)}")
+        if len(names) < 2:
+            raise InputError(f"a Leaderboard needs two or more models, not {brief(names)}")
+        repeated, uses = Counter(names).most_common(1)[0]
+        if uses > 1:
+            raise InputError(f"models repeats {brief(repeated)}; give each a name of its own")
+        return cls(tuple(map(str, names)))
+
+    @classmethod
+    def from_saved(cls, settings: Mapping[str, Any], hints: Mapping[str, Any]) -> Self:
+        return cls.of(**settings)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"models": list(self.names)}
+
+    def new_keys(self, undo: Undo) -> Dimension:
+        return Models(Vocabulary(packed(self.names), fixed=True))
+
+    def add_keys(self, batch: Batch, values: Any) -> None:
+        """Add nothing, since the names come with the models' own columns."""
+
+
 DIMENSIONS: dict[str, type[DimensionSpec]] = {
     GroupSpec.kind: GroupSpec,
     WindowSpec.kind: WindowSpec,
     ClusterSpec.kind: ClusterSpec,
+    ModelSpec.kind: ModelSpec,
 }

@@ -191,6 +191,8 @@ def _fault_for(snapshot: Snapshot) -> str:
     for dimension, keys in zip(spec.dimensions, counts.keys, strict=True):
         if fault := dimension.fault(keys):
             return fault
+    if spec.model_names and len(set(counts.rows_by_key().tolist())) > 1:
+        return "its models do not have the same rows"
     if not spec.is_comparison:
         return spec.task.fault(counts)
     for side in "ab":
@@ -212,7 +214,7 @@ def _fault_in_rows(counts: Counts) -> str:
         for name, table in counts.tables.items():
             tally = counts.tallies[name]
             # Such a tally keeps all its rows in the first bucket, whichever buckets have rows.
-            columns = sum(not (keys.fixed and tally.joins_buckets) for keys in counts.keys)
+            columns = len(counts.keys) - (counts.keys[-1].fixed and tally.joins_buckets)
             if not tally.is_overall and not _cells_in(table, columns) <= cells_with_rows(columns):
                 return "it has counts for a group or bucket that has no rows"
     return ""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from streameval.errors import InputError
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.state.counting.counts import Counts
 from streameval.state.provenance import UNKNOWN, Provenance
@@ -38,7 +39,7 @@ class Snapshot:
 
     @property
     def rows(self) -> int:
-        return self.counts.rows
+        return self.counts.rows // (len(self.spec.model_names) or 1)
 
     def depth(self, argument: str) -> int:
         """Return which key column is that of "by", "time" or "cluster"."""
@@ -73,6 +74,11 @@ class Snapshot:
         source = self.without_slices()
         if argument not in source.spec.key_arguments:
             return source
+        if source.spec.model_names:
+            raise InputError(
+                "this needs one model's counts, and a Leaderboard has several; take one by its "
+                f"name, as in board[{source.spec.model_names[0]!r}]"
+            )
         spec = source.spec.without(argument)
         counts = source.counts.pooled(source.depth(argument))
         if argument == "cluster":

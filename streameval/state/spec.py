@@ -9,17 +9,21 @@ from typing import Any
 
 from streameval.cached import cached
 from streameval.errors import InputError, brief
+from streameval.inputs.model_batches import model_argument
 from streameval.state.counting.ledger import Ledger
+from streameval.state.counting.many_models import ModelLedger
 from streameval.state.counting.task import Task
 from streameval.state.dimension_specs import (
     DIMENSIONS,
     ClusterSpec,
     DimensionSpec,
     GroupSpec,
+    ModelSpec,
     WindowSpec,
 )
 from streameval.state.slice_spec import SliceSpec
 from streameval.state.task_specs import TASKS, TaskSpec
+from streameval.state.tasks.many_models import ManyModelsTask
 from streameval.state.tasks.sliced import SlicedTask
 
 _UNSAVED_DEFAULTS = {"unknown": "error", "nan": "error", "timezone": "UTC"}
@@ -48,6 +52,8 @@ class Spec:
     is_comparison: bool = field(default=False, init=False, repr=False)
     groups: GroupSpec | None = field(default=None, init=False, repr=False)
     windows: WindowSpec | None = field(default=None, init=False, repr=False)
+    model_names: tuple[str, ...] = field(default=(), init=False, repr=False)
+    """The models of a leaderboard. Any other accumulator has none."""
     key_arguments: tuple[str, ...] = field(default=(), init=False, repr=False)
     """The argument of `update` that gives the keys of each dimension, in their order."""
 
@@ -60,6 +66,8 @@ class Spec:
                 derived["groups"] = dimension
             elif isinstance(dimension, WindowSpec):
                 derived["windows"] = dimension
+            elif isinstance(dimension, ModelSpec):
+                derived["model_names"] = dimension.names
 
     @staticmethod
     def of_task(kind: type[TaskSpec], **arguments: Any) -> Spec:
@@ -91,9 +99,17 @@ class Spec:
             )
         return Spec(self.task, models=2)
 
+    def for_models(self, names: Any) -> Spec:
+        """Return the spec of a leaderboard, whose models each do this task."""
+        clustered = self.split_by(ClusterSpec()) if self.kind == self.task.kind else self
+        return clustered.split_by(ModelSpec.of(names))
+
     def split_by(self, dimension: DimensionSpec) -> Spec:
         """Return this spec with one more dimension, outside the others."""
         kind = dimension.kind
+        self._refuse_leaderboard_in(kind)
+        if isinstance(dimension, ModelSpec):
+            self._check_leaderboard_template()
         if self.slices is not None:
             raise InputError(f"Sliced goes outside other wrappers, as in Sliced({kind}(...))")
         if isinstance(dimension, ClusterSpec) and self.dimensions:
@@ -107,6 +123,7 @@ class Spec:
 
     def sliced(self, over: Any, bins: Any, max_levels: Any, label: Any) -> Spec:
         """Return this spec with a slice search, given the arguments of `Sliced`."""
+        self._refuse_leaderboard_in("Sliced")
         if self.task.name == "mean":
             raise InputError(
                 "Sliced searches for wrong predictions, which a Mean does not have; for the mean "
@@ -115,6 +132,24 @@ class Spec:
         if self.is_comparison or self.slices is not None:
             raise InputError(f"Sliced needs one model's accumulator, not {self.kind}")
         return replace(self, slices=SliceSpec.of(self.task, over, bins, max_levels, label))
+
+    def _refuse_leaderboard_in(self, wrapper: str) -> None:
+        if not self.model_names:
+            return
+        remedy = "keep a Leaderboard for each part of the rows, and choose its rows with mask="
+        if wrapper == ClusterSpec.kind:
+            remedy = "a Leaderboard has the jackknife already, and its update takes cluster="
+        elif wrapper == ModelSpec.kind:
+            remedy = "give one Leaderboard all the models"
+        raise InputError(f"{wrapper} cannot hold a Leaderboard; {remedy}")
+
+    def _check_leaderboard_template(self) -> None:
+        is_jackknife = self.kind == ClusterSpec.kind
+        if not is_jackknife or self.is_comparison or self.task.name == "mean":
+            kind = self.inner.kind if is_jackknife else self.kind
+            raise InputError(
+                f"Leaderboard needs a Binary, Multiclass, Multilabel or Spans, not a {kind}"
+            )
 
     # What it has.
 
@@ -134,15 +169,23 @@ class Spec:
     @property
     def required_columns(self) -> tuple[str, ...]:
         """The key arguments that every `update` must have: "by" and "time", if it takes them."""
-        return tuple(name for name in reversed(self.key_arguments) if name != ClusterSpec.argument)
+        required = GroupSpec.argument, WindowSpec.argument
+        return tuple(name for name in reversed(self.key_arguments) if name in required)
 
     @property
     def optional_columns(self) -> tuple[str, ...]:
-        """The other arguments of `update` that a table's columns can be read into."""
+        """The other arguments of `update` that a table's columns can be read into.
+
+        A leaderboard has one for each model's column, such as "y_pred[tiny]".
+        """
         names = ["y_true"]
         names += ["pred_a", "pred_b"] if self.is_comparison else ["y_pred"]
         if self.task.tracking is not None:
             names += ["score_a", "score_b"] if self.is_comparison else ["y_score"]
+        if self.model_names:
+            names[1:] = [
+                model_argument(name, model) for name in names[1:] for model in self.model_names
+            ]
         if self.slices is None:
             names.append("sample_weight")
         if self.has_clusters:
@@ -207,13 +250,16 @@ class Spec:
             slices = self.slices
             label = slices.counted_label(self.task)
             return SlicedTask(self.inner.writer, slices.over, slices.bins, slices.max_levels, label)
+        if self.model_names:
+            return ManyModelsTask(self.inner.writer, self.model_names)
         if self.dimensions:
             is_jackknife = isinstance(self.dimensions[0], ClusterSpec)
             return self.inner.writer.in_buckets() if is_jackknife else self.inner.writer
         return self.task.paired_writer if self.is_comparison else self.task.writer
 
     def new_ledger(self) -> Ledger:
-        return Ledger(self.writer, [dimension.new_keys for dimension in self.dimensions])
+        ledger_type = ModelLedger if self.model_names else Ledger
+        return ledger_type(self.writer, [dimension.new_keys for dimension in self.dimensions])
 
     # Saving and comparing.
 
@@ -286,7 +332,10 @@ def _first_difference(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str
             continue
         if name == "keep" and None in (one, other):
             continue  # Windows that were never folded can be folded to any number.
-        if isinstance(one, dict) and isinstance(other, dict):
+        if name == "models" and isinstance(one, list) and isinstance(other, list):
+            unshared = sorted(set(one) ^ set(other))  # Their order does not matter.
+            difference = f"only one has the models {brief(unshared)}" if unshared else ""
+        elif isinstance(one, dict) and isinstance(other, dict):
             difference = _first_difference(one, other)
         elif isinstance(one, list) and isinstance(other, list):
             difference = _difference_of_lists(name, one, other)

@@ -18,6 +18,9 @@ from streameval.inputs.vocabulary import Vocabulary
 from streameval.state.counting.slots import Dimension
 from streameval.state.tallies.tally import BUCKETS, HASH_BUCKETS
 
+BUCKET_COLUMN = "bucket"
+"""The name of a batch's column of buckets, if they were found in advance."""
+
 _KEYS = Vocabulary.numbered(BUCKETS)
 
 
@@ -33,17 +36,19 @@ class Clusters(Dimension):
 
     def __init__(self, undo: Undo) -> None:
         self._undo = undo
-        self._position = 0
+        self.position = 0
 
     def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
+        if BUCKET_COLUMN in chunk:
+            buckets: Array = chunk[BUCKET_COLUMN].astype(np.int64)
+            return buckets
         if "cluster" in chunk:
             return buckets_of(chunk["cluster"])
         rows = len(chunk[batch.first_argument])
-        start = self._advance(rows)
-        return buckets_of(np.arange(start, start + rows)) + HASH_BUCKETS
+        return buckets_from(self.advance(rows), rows)
 
     def adopt(self, keys: Vocabulary, names: tuple[str, ...], rows: int) -> Array | None:
-        position = self._advance(rows)
+        position = self.advance(rows)
         if not position:
             return None
         ids = np.arange(BUCKETS)
@@ -54,12 +59,17 @@ class Clusters(Dimension):
     def sorted(self) -> tuple[Vocabulary, Array | None]:
         return _KEYS, None
 
-    def _advance(self, rows: int) -> int:
+    def advance(self, rows: int) -> int:
         """Move the position past some rows, and return that of the first."""
-        start = self._position
-        self._undo.append(partial(setattr, self, "_position", start))
-        self._position += rows
+        start = self.position
+        self._undo.append(partial(setattr, self, "position", start))
+        self.position += rows
         return start
+
+
+def buckets_from(position: int, rows: int) -> Array:
+    """Return the buckets of a run of rows that have no cluster ids."""
+    return buckets_of(np.arange(position, position + rows)) + HASH_BUCKETS
 
 
 def buckets_of(ids: Values) -> Array:

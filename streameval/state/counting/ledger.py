@@ -67,6 +67,10 @@ class Ledger:
     while they write.
     """
 
+    slots_type = Slots
+    _buffers_per_form = 1
+    """How many buffers share the memory that rows of one form may take."""
+
     _column_names: Names = ()
     """The names in the first frame whose columns were taken in order. Later frames must agree."""
 
@@ -92,7 +96,7 @@ class Ledger:
         self.labels = task.axis(self.undo)
         self.slots: Slots | None = None
         if dimensions:
-            self.slots = Slots([make(self.undo) for make in dimensions], self.undo)
+            self.slots = self.slots_type([make(self.undo) for make in dimensions], self.undo)
         self.levels = task.levels(self.undo) if task.levels else None
         self.buffers: dict[Any, Buffer] = {}
         """A buffer for each form of row, by the fields of its `Form`."""
@@ -332,32 +336,39 @@ class Ledger:
         with self.lock:
             known = self.labels.sorted()[0]
         lent_labels = known if known.fixed else Vocabulary(known.values[:_MAX_LENT_LABELS])
-        chunk_rows = batch.chunk_rows
-        # Learning is slower than counting, and a few rows show most of the labels.
-        first_chunk_rows = chunk_rows if self.slots else chunk_rows // _TRIAL_CHUNK_DIVISOR + 1
-
-        def count(start: int, stop: int) -> Counts:
-            private = self.empty_like(private_rows=stop - start)
-            if lent_labels.fixed:
-                private.fix_labels(lent_labels)
-            private.labels.adopt(lent_labels)
-            bounds = [start, *range(start + first_chunk_rows, stop, chunk_rows), stop]
-            for first, last in pairwise(bounds):
-                private._write(batch, batch.chunk(first, last), first, last)
-            private._empty_matrix()
-            private.undo.clear()
-            return private.counts().settled()
-
-        parallel_cells = 0 if batch.is_serial else max(batch.cells, batch.rows)
-        if buffering.sorts_scores(self.task) and not _SCORE_COLUMNS.isdisjoint(batch.columns):
-            parallel_cells *= COST_OF_SORTING
-        shares = over_spans(count, batch.rows, parallel_cells)
+        shares = self._shares(batch, lent_labels)
         with self.lock:
             was_reset = self.labels.size < len(lent_labels)
             if not was_reset:
                 self.merge(shares)
         if was_reset:  # Merging would bring back labels that the reset has forgotten.
             self._add_in_threads(batch)
+
+    def _shares(self, batch: Batch, lent_labels: Vocabulary) -> list[Counts]:
+        """Return the counts of each thread's share of a large batch."""
+        parallel_cells = 0 if batch.is_serial else max(batch.cells, batch.rows)
+        if buffering.sorts_scores(self.task) and not _SCORE_COLUMNS.isdisjoint(batch.columns):
+            parallel_cells *= COST_OF_SORTING
+        count = partial(self._count_privately, batch, lent_labels)
+        return over_spans(count, batch.rows, parallel_cells)
+
+    def _count_privately(
+        self, batch: Batch, lent_labels: Vocabulary, start: int, stop: int
+    ) -> Counts:
+        """Return the counts of a run of a batch's rows, made in a ledger of their own."""
+        chunk_rows = batch.chunk_rows
+        # Learning is slower than counting, and a few rows show most of the labels.
+        first_chunk_rows = chunk_rows if self.slots else chunk_rows // _TRIAL_CHUNK_DIVISOR + 1
+        private = self.empty_like(private_rows=stop - start)
+        if lent_labels.fixed:
+            private.fix_labels(lent_labels)
+        private.labels.adopt(lent_labels)
+        bounds = [start, *range(start + first_chunk_rows, stop, chunk_rows), stop]
+        for first, last in pairwise(bounds):
+            private._write(batch, batch.chunk(first, last), first, last)
+        private._empty_matrix()
+        private.undo.clear()
+        return private.counts().settled()
 
     def _check_no_overflow(self, new: dict[str, list[Table]]) -> None:
         """Raise if adding these tables would make a sum that overflows, or cannot be loaded."""
@@ -425,7 +436,7 @@ class Ledger:
             most_bytes = buffering.bytes_worth_buffering(self.task, self.slots, form.width)
             if items:
                 most_bytes = buffering.bytes_of_outcomes(self.labels.size)
-            most_rows = max(most_rows, most_bytes // row_bytes)
+            most_rows = max(most_rows, most_bytes // row_bytes // self._buffers_per_form)
 
         if self.private_rows:
             wanted_rows = self.private_rows
@@ -459,9 +470,13 @@ class Ledger:
         self._margins = None
         for name in self.task.tallies:
             self._catch_up(name)
-        for buffer in self.buffers.values():
+        for buffer in self._emptiable_buffers():
             # One assignment, so that an interruption cannot leave a cursor past the end.
             buffer.end, buffer.cursors = 0, dict.fromkeys(buffer.cursors, 0)
+
+    def _emptiable_buffers(self) -> list[Buffer]:
+        """Return the buffers whose ends may move back, once their rows are counted."""
+        return list(self.buffers.values())
 
     def _catch_up(self, name: str) -> None:
         """Have one tally count the buffered rows that it has not yet seen."""

@@ -26,7 +26,7 @@ class Dimension(ABC):
     names: tuple[str, ...] = ()
     """The names of its key columns, if those had any."""
     is_fixed = False
-    """Whether its keys are always the same few numbers. Only the innermost can be."""
+    """Whether its keys are always the same few, which its spec decides."""
 
     @abstractmethod
     def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:

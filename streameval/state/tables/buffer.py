@@ -45,6 +45,8 @@ class Form(NamedTuple):
     """The columns in a row of scores or indicators, or 0 if there are none."""
     side: str = ""
     """In a comparison, the model that the rows belong to: "a" or "b"."""
+    model: int = 0
+    """In a leaderboard, the id of the model that the rows belong to."""
 
 
 @dataclass

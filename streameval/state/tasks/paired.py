@@ -31,7 +31,7 @@ R = TypeVar("R")
 
 SIDES = "a", "b"
 
-_DEFAULTS = {"flatten": False, "ids": False, "class_axis": -1}
+OPTION_DEFAULTS = {"flatten": False, "ids": False, "class_axis": -1}
 """Options that not every task takes. They are passed on only if they have another value."""
 
 _MODEL_COLUMNS = {"y_pred": "pred", "y_score": "score", "logits": "logits"}
@@ -105,7 +105,7 @@ class PairedTask(Task):
         shared = {
             name: value
             for name, value in shared.items()
-            if name not in _DEFAULTS or value != _DEFAULTS[name]
+            if name not in OPTION_DEFAULTS or value != OPTION_DEFAULTS[name]
         }
         unsupported = [name for name in shared | ids_a | ids_b if name not in self._arguments]
         if unsupported:
