@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Generic, Self, TypeVar, cast
 
 from streameval.accumulators.base import Accumulator, accumulator_of, snapshot_of, spec_of_template
@@ -23,19 +24,33 @@ class Comparison(ScoreMetrics[float, Array], Generic[T], kind="Comparison"):
 
     Args:
         template: A `Binary`, `Multiclass`, `Multilabel` or `Spans`, whose settings both models use.
+        names: What reports and plots call models A and B. By default `evaluate` names them after
+            their files or columns. Accumulators with different names can still be merged.
+        thresholds: For `Binary` or `Multilabel`, model A's threshold and model B's, each as the
+            template takes `threshold`. By default both have the template's.
 
     Raises:
-        InputError: If `template` is not one of those tasks.
+        InputError: If `template` is not one of those tasks, or `names` or `thresholds` is not a
+            valid pair.
 
     Example:
         >>> import streameval as se
         >>> acc = se.Comparison(se.Binary()).update([1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0])
         >>> acc.a.accuracy(), acc.b.accuracy()
         (0.5, 1.0)
+        >>> acc = se.Comparison(se.Binary(), names=("old", "new"), thresholds=(0.5, 0.3))
+        >>> acc.update([1, 0], score_a=[0.4, 0.1], score_b=[0.4, 0.1]).recall()
+        1.0
     """
 
-    def __init__(self, template: T) -> None:
-        super().__init__(spec_of_template(template).compared())
+    def __init__(
+        self,
+        template: T,
+        *,
+        names: Sequence[str] | None = None,
+        thresholds: Sequence[Any] | None = None,
+    ) -> None:
+        super().__init__(spec_of_template(template).compared(names, thresholds))
 
     def update(
         self,

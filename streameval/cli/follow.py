@@ -167,7 +167,8 @@ def _follow(arguments: Namespace) -> Accumulator:
     show_every = SHOW_EVERY_SECONDS if arguments.show_every is None else arguments.show_every
     settings.number("show_every", show_every, 0, MAX_SECONDS)
     _refuse_output_flags_without_effect(arguments)
-    check_target(arguments.html, [*follow_options.sources, arguments.state])
+    for target in (arguments.html, arguments.markdown):
+        check_target(target, [*follow_options.sources, arguments.state])
 
     metrics = output.metrics_asked(arguments)
     only_the_report_judges = arguments.once and arguments.format
@@ -243,7 +244,7 @@ def _refuse_output_flags_without_effect(arguments: Namespace) -> None:
         reasons["show_every"] = "--format prints only a report, at the end"
     if arguments.once:
         reasons["show_every"] = "--once prints only at the end"
-    if not (arguments.format or arguments.html):
+    if not (arguments.format or arguments.html or arguments.markdown):
         no_report = "there is no report without --format or --html"
         reasons |= dict.fromkeys(("title", "intervals", "sort", "all_labels", "gaps"), no_report)
         if not arguments.require_each:

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
+from os.path import abspath
 from typing import Any
 
 from streameval import storage
@@ -69,6 +70,12 @@ def add_output(parser: ArgumentParser, is_live: bool = False) -> None:
         "write no file.",
     )
     group.add_argument(
+        "--markdown",
+        metavar="FILE",
+        help="Also write the report to this Markdown file, such as for a comment on a pull "
+        "request. Default: write no file.",
+    )
+    group.add_argument(
         "--title",
         metavar="TEXT",
         default="",
@@ -118,6 +125,9 @@ def check(arguments: Namespace, template: Accumulator) -> None:
     _listing_options(arguments, template.spec)
     if getattr(arguments, "gains", None) is not None:
         overall_table(snapshot_of(template), arguments.gains)
+    others = [arguments.html, getattr(arguments, "save", None)]
+    if arguments.markdown and abspath(arguments.markdown) in map(abspath, filter(None, others)):
+        raise InputError("--markdown needs a file of its own, which no other flag writes")
     if arguments.html and not (find_spec("matplotlib") and find_spec("jinja2")):
         raise InputError("--html needs its extra: pip install 'streameval[plot]'")
 
@@ -151,8 +161,10 @@ def show(
 
     if arguments.html:  # First, since printing may end in a closed pipe.
         storage.write(arguments.html, report.to_html().encode())
+    max_lines = None if arguments.all_labels else MAX_LINES
+    if arguments.markdown:
+        storage.write(arguments.markdown, f"{report.to_markdown(max_lines)}\n".encode())
     if arguments.format:
-        max_lines = None if arguments.all_labels else MAX_LINES
         print(rendered(report, arguments.format, max_lines), flush=True)
         for alarm in report.alarms or ():
             if alarm["until"] is None:

@@ -74,6 +74,7 @@ def _defaults() -> Namespace:
 
 def run(arguments: Namespace) -> int:
     check_target(arguments.html, arguments.states)
+    check_target(arguments.markdown, arguments.states)
     acc = load_merged_of_any_kind(arguments.states, arguments.allow_overlap)
     if isinstance(acc, Collection):
         if arguments.member is None:

@@ -144,6 +144,7 @@ def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Accumulator:
     inputs = [*(file.path for file in files), job.truth, job.against]
     check_target(arguments.save, inputs)
     check_target(getattr(arguments, "html", None), inputs)
+    check_target(getattr(arguments, "markdown", None), inputs)
     check_state_target(arguments.save)
 
     outcome = _count(job, files, arguments.scheduler)

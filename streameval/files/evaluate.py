@@ -150,6 +150,7 @@ def evaluate(
     """
     _require_pyarrow()
     from streameval.files.given_data import GivenData
+    from streameval.files.model_names import with_model_names
 
     data = GivenData.of(paths, truth, against)
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
@@ -177,7 +178,8 @@ def evaluate(
     )
     if data.has_only_frames:
         effects.check_for_frames(job.reading)
-    job = replace(job, frames=data.frames)
+    template_with_names = with_model_names(job.template, job.wanted, paths, against)
+    job = replace(job, template=template_with_names, frames=data.frames)
     files = data.files(paths)
     return finished(template, job, job.run(files), files)
 

@@ -16,6 +16,7 @@ from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import CUT_LISTS
+from streameval.report import model_names
 from streameval.report.build import intervals_of, report_of
 from streameval.report.caveats import with_caveats
 from streameval.report.comparison import comparison_report, uncertainty_of
@@ -87,7 +88,11 @@ def _report_of_total(total: Snapshot, intervals: bool, more: Sequence[MetricOrNa
     make = comparison_report if spec.is_comparison else report_of
     # Intervals are what a jackknife is for.
     headline = () if has_cut_lists(total.counts) else spec.task.headline
-    return make(interval_method(total), headline, intervals or spec.has_clusters, more)
+    report = make(interval_method(total), headline, intervals or spec.has_clusters, more)
+    if not spec.is_comparison:
+        return report
+    names = model_names.names_of(spec)
+    return replace(report, names=names, thresholds=model_names.thresholds_of(spec))
 
 
 def _with_groups(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from streameval.metrics.wildcards import escaped
-from streameval.report import findings, gate_sentences, verdicts
+from streameval.report import findings, gate_sentences, model_names, verdicts
 from streameval.words import amount, cell_text, counted, key_text, number, where_text
 
 if TYPE_CHECKING:
@@ -47,6 +47,8 @@ class Page:
     """The outcome of each gate and alarm, and a sentence on it."""
     weak: list[TextTable] = field(default_factory=list)
     """The tables of weak slices, which come before the others."""
+    legend: str = ""
+    """In a comparison, which model is which."""
 
 
 def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) -> Page:
@@ -79,6 +81,7 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
         verdict=gate_sentences.heading(checks) if checks else "",
         gates=[(check["verdict"], gate_sentences.sentence(check)) for check in checks],
         weak=_weak_grids(report, max_lines),
+        legend=model_names.legend(report.names, report.thresholds),
     )
 
 
@@ -218,7 +221,8 @@ def _metric_grid(report: Report) -> TextTable:
         for name in report.metrics:
             by_model = [_value_text(metrics, name) for metrics in report.models.values()]
             lines.append([name, *by_model, _value_text(report.metrics, name, report.intervals)])
-        return TextTable(["metric", "A", "B", "B minus A"], lines)
+        models = model_names.shown(report.names)
+        return TextTable(["metric", *models, model_names.difference(report.names)], lines)
     averages = [f"{column}_{average}" for column in report.labels for average in _AVERAGES]
     already_shown = {"accuracy", *report.labels, *averages}
     for name in report.metrics:
@@ -260,7 +264,7 @@ def _headline_grid(
 ) -> TextTable:
     """Return a table of the headline metrics of some groups or windows."""
     if report.models:
-        caption = f"B minus A. {caption}".strip()
+        caption = f"{model_names.difference(report.names)}. {caption}".strip()
     body = []
     for entry in entries:
         name = key_text(entry[key_field])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from streameval.errors import InputError
 from streameval.metrics.gates import Gate
-from streameval.report import findings, layout
+from streameval.report import findings, layout, model_names
 from streameval.report.plots.style import Axes
 from streameval.report.text import printable
 from streameval.words import number, period_of
@@ -62,6 +62,7 @@ def render(report: Report) -> str:
         headline=headline,
         pictures=pictures,
         paired=bool(report.models),
+        difference=model_names.difference(report.names),
     )
 
 

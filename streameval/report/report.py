@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from streameval.errors import InputError, brief
 from streameval.metrics.verdicts import overall
-from streameval.report import layout, records, text
+from streameval.report import comment, layout, records, text
 
 MAX_LINES = 50
 
@@ -19,6 +19,8 @@ _OPTIONAL_FIELDS = (
     "verdicts",
     "intervals",
     "models",
+    "names",
+    "thresholds",
     "groups",
     "windows",
     "cells",
@@ -103,6 +105,10 @@ class Report:
     """Where a follower may have missed rows. Each has a source, a reason, and if it is accepted."""
     gains: list[dict[str, Any]] | None = None
     """The gains table of all the rows, as `gains_table` gives it."""
+    names: dict[str, str] | None = None
+    """In a comparison of named models, their names under "a" and "b"."""
+    thresholds: dict[str, Any] | None = None
+    """In a comparison, the thresholds under "a" and "b", unless both are the default."""
 
     @property
     def verdict(self) -> str | None:
@@ -188,7 +194,10 @@ class Report:
             >>> "| label" in report.to_markdown()
             True
         """
-        return text.markdown(layout.page(self, max_lines))
+        page = layout.page(self, max_lines)
+        if self.task == "comparison":
+            return comment.comment(page, is_bounded=max_lines is not None)
+        return text.markdown(page)
 
     def to_csv(self) -> str:
         """Format the report as CSV, with one value in each row and no rounding.

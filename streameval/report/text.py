@@ -49,6 +49,7 @@ def plain(page: Page) -> str:
     blocks = [
         printable(page.title),
         "\n".join(map(printable, verdict)),
+        printable(page.legend),
         "\n".join(map(printable, page.lead)),
         *map(_plain_grid, page.weak + page.grids),
         "\n".join(f"Note: {printable(note)}" for note in page.notes),
@@ -60,19 +61,20 @@ def plain(page: Page) -> str:
 def markdown(page: Page) -> str:
     """Return the page as Markdown. With gates, the tables are folded away under the verdict."""
     gates = [sentence for _, sentence in page.gates]
-    title = _markdown_text(page.title)
+    title = markdown_text(page.title)
     heading = f"**{page.verdict}.** {title}" if gates else f"**{title}**"
-    details = [*map(_markdown_grid, page.weak + page.grids), _markdown_list(page.notes)]
+    details = [*map(markdown_grid, page.weak + page.grids), markdown_list(page.notes)]
     if page.verdict:
         details = ["<details><summary>Tables</summary>", *details, "</details>"]
-    blocks = [heading, _markdown_list(gates + page.lead), *details]
+    blocks = [heading, markdown_list(gates + page.lead), *details]
     return "\n\n".join(filter(None, blocks))
 
 
 def html(page: Page) -> str:
     """Return the page as an HTML fragment for a notebook."""
     notes = "".join(f"<p>Note: {_html_text(note)}</p>" for note in page.notes)
-    sentences = [sentence for _, sentence in page.gates] + page.lead
+    sentences = [sentence for _, sentence in page.gates]
+    sentences += filter(None, [page.legend, *page.lead])
     lead = "".join(f"<p>{_html_text(sentence)}</p>" for sentence in sentences)
     grids = lead + "".join(map(html_grid, page.weak + page.grids))
     # The classes keep a notebook from reading a label's $ signs as mathematics.
@@ -117,25 +119,29 @@ def _plain_grid(grid: TextTable) -> str:
     return "\n".join([printable(grid.caption), *out] if grid.caption else out)
 
 
-def _markdown_grid(grid: TextTable) -> str:
+def markdown_grid(grid: TextTable) -> str:
+    """Return one table as Markdown."""
+
     def drawn(cells: list[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
     if grid.is_text:
-        lines = [list(map(_markdown_text, line)) for line in grid.body]
+        lines = [list(map(markdown_text, line)) for line in grid.body]
     else:
-        lines = [[_markdown_text(name), *numbers] for name, *numbers in grid.body]
+        lines = [[markdown_text(name), *numbers] for name, *numbers in grid.body]
     lines += [[f"**{line[0]}**", *line[1:]] for line in grid.footer]
     rule = [":--"] + ["--:"] * (len(grid.header) - 1)
-    table = "\n".join(map(drawn, [list(map(_markdown_text, grid.header)), rule, *lines]))
-    return f"{_markdown_text(grid.caption)}\n\n{table}" if grid.caption else table
+    table = "\n".join(map(drawn, [list(map(markdown_text, grid.header)), rule, *lines]))
+    return f"{markdown_text(grid.caption)}\n\n{table}" if grid.caption else table
 
 
-def _markdown_list(items: list[str]) -> str:
-    return "\n".join(f"- {_markdown_text(item)}" for item in items)
+def markdown_list(items: list[str]) -> str:
+    """Return sentences as a Markdown list."""
+    return "\n".join(f"- {markdown_text(item)}" for item in items)
 
 
-def _markdown_text(text: str) -> str:
+def markdown_text(text: str) -> str:
+    """Return the text with Markdown's marks escaped."""
     # An underscore inside a word is not emphasis, so metric names stay readable.
     return re.sub(
         r"[\\`*\[\]<>|~&$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", printable(text)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streameval.metrics.multiple_tests import ALPHA, holm, pvalue_from_interval
+from streameval.report import model_names
 from streameval.words import key_text, some_of
 
 if TYPE_CHECKING:
@@ -69,19 +70,22 @@ def sentences(report: Report) -> Iterator[str]:
     """Yield a comparison's verdict on each metric, and then where B gains and loses."""
     if not (report.verdicts and report.rows):
         return
+    _, candidate = model_names.shown(report.names)
     for name, outcome in report.verdicts.items():
         change = _signed(report.metrics[name])
         if report.intervals and name in report.intervals:
             low, high = map(_signed, report.intervals[name])
-            yield f"{name}: B is {outcome}, {change} [{low}, {high}]."
+            yield f"{name}: {candidate} is {outcome}, {change} [{low}, {high}]."
         else:
             yield f"{name}: {change}, {outcome}, as this metric has no confidence interval here."
-    yield from _gains_and_losses(report.headline, report.groups or [], "group", "key")
-    yield from _gains_and_losses(report.headline, report.windows or [], "window", "start")
+    yield from _gains_and_losses(candidate, report.headline, report.groups or [], "group", "key")
+    yield from _gains_and_losses(
+        candidate, report.headline, report.windows or [], "window", "start"
+    )
 
 
 def _gains_and_losses(
-    metrics: Sequence[str], entries: list[dict[str, Any]], noun: str, key_field: str
+    candidate: str, metrics: Sequence[str], entries: list[dict[str, Any]], noun: str, key_field: str
 ) -> Iterator[str]:
     """Yield, for each tested metric, the groups or windows in which B is better and worse."""
     for name in metrics:
@@ -93,7 +97,7 @@ def _gains_and_losses(
         if any(keys_by_verdict.values()):
             gains = _named(keys_by_verdict[BETTER], noun)
             losses = _named(keys_by_verdict[WORSE], noun)
-            yield f"{name} by {noun}: B gains in {gains} and loses in {losses}."
+            yield f"{name} by {noun}: {candidate} gains in {gains} and loses in {losses}."
 
 
 def _named(keys: list[str], noun: str) -> str:

@@ -135,7 +135,7 @@ class Snapshot:
     def model(self, side: str) -> Snapshot:
         """Return the counts of model "a" or "b" in a comparison, with both models' labels."""
         both = self.counts
-        spec = Spec(self.spec.task, 1, self.spec.dimensions)
+        spec = Spec(self.spec.task_of(side), 1, self.spec.dimensions)
 
         def source(name: str) -> Table:
             if name.removesuffix(SQUARES_SUFFIX) == PAIRS.name:

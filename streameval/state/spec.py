@@ -21,12 +21,14 @@ from streameval.state.dimension_specs import (
     ModelSpec,
     WindowSpec,
 )
+from streameval.state.pair_spec import PairSpec, at_threshold, checked_names
 from streameval.state.slice_spec import SliceSpec
 from streameval.state.task_specs import TASKS, TaskSpec
 from streameval.state.tasks.many_models import ManyModelsTask
+from streameval.state.tasks.paired import PairedTask
 from streameval.state.tasks.sliced import SlicedTask
 
-_UNSAVED_DEFAULTS = {"unknown": "error", "nan": "error", "timezone": "UTC"}
+_UNSAVED_DEFAULTS = {"unknown": "error", "nan": "error", "timezone": "UTC", "thresholds": None}
 """Saved settings leave out these defaults, and options that are off."""
 
 _PLAIN_TYPES = frozenset([bool, int, float, str, type(None)])
@@ -47,6 +49,8 @@ class Spec:
     dimensions: tuple[DimensionSpec, ...] = ()
     """From the outermost wrapper in, which is also the order of a table's first key columns."""
     slices: SliceSpec | None = None
+    pair: PairSpec = field(default=PairSpec(), repr=False)
+    """In a comparison, what its models do not share."""
 
     # These follow from the fields above. Every update or question reads some, so they are stored.
     is_comparison: bool = field(default=False, init=False, repr=False)
@@ -85,7 +89,7 @@ class Spec:
 
     # Adding a part, as the wrappers do.
 
-    def compared(self) -> Spec:
+    def compared(self, names: Any = None, thresholds: Any = None) -> Spec:
         """Return the spec of two models that each do this task."""
         if self.task.name == "mean":
             raise InputError(
@@ -97,7 +101,8 @@ class Spec:
                 f"Comparison needs a Binary, Multiclass, Multilabel or Spans, not a {self.kind}; "
                 "wrappers go around it, as in Jackknife(Comparison(Binary()))"
             )
-        return Spec(self.task, models=2)
+        task, pair = PairSpec.of(self.task, names, thresholds)
+        return Spec(task, models=2, pair=pair)
 
     def for_models(self, names: Any) -> Spec:
         """Return the spec of a leaderboard, whose models each do this task."""
@@ -119,7 +124,7 @@ class Spec:
             )
         if dimension.argument in self.key_arguments:
             raise InputError(f"{kind} cannot be nested in itself; by= takes several columns")
-        return Spec(self.task, self.models, (dimension, *self.dimensions))
+        return Spec(self.task, self.models, (dimension, *self.dimensions), pair=self.pair)
 
     def sliced(self, over: Any, bins: Any, max_levels: Any, label: Any) -> Spec:
         """Return this spec with a slice search, given the arguments of `Sliced`."""
@@ -194,7 +199,19 @@ class Spec:
             names.append("over")
         return tuple(names)
 
+    def task_of(self, side: str) -> TaskSpec:
+        """Return the task of model "a" or "b" in a comparison, with that model's threshold."""
+        return self.task if side == "a" or self.pair.threshold_b is None else self._task_of_b
+
+    @cached
+    def _task_of_b(self) -> TaskSpec:
+        return at_threshold(self.task, self.pair.threshold_b)
+
     # Removing or changing a part.
+
+    def with_names(self, names: Any) -> Spec:
+        """Return the spec of a comparison with these names for its models."""
+        return replace(self, pair=replace(self.pair, names=checked_names(names)))
 
     @cached
     def inner(self) -> Spec:
@@ -202,7 +219,7 @@ class Spec:
         if self.slices is not None:
             return replace(self, slices=None)
         if self.dimensions:
-            return Spec(self.task, self.models, self.dimensions[1:])
+            return Spec(self.task, self.models, self.dimensions[1:], pair=self.pair)
         return self
 
     def without(self, argument: str) -> Spec:
@@ -212,7 +229,7 @@ class Spec:
         if argument == self.key_arguments[0]:
             return self.inner
         kept = tuple(each for each in self.dimensions if each.argument != argument)
-        return Spec(self.task, self.models, kept)
+        return Spec(self.task, self.models, kept, pair=self.pair)
 
     @property
     def plain(self) -> Spec:
@@ -255,6 +272,8 @@ class Spec:
         if self.dimensions:
             is_jackknife = isinstance(self.dimensions[0], ClusterSpec)
             return self.inner.writer.in_buckets() if is_jackknife else self.inner.writer
+        if self.pair.threshold_b is not None:
+            return PairedTask(self.task.writer, self.task_of("b").writer)
         return self.task.paired_writer if self.is_comparison else self.task.writer
 
     def new_ledger(self) -> Ledger:
@@ -273,6 +292,10 @@ class Spec:
             hints = self.dimensions[0].hints
         elif self.is_comparison:
             settings = {"template": Spec(self.task).description()}
+            if self.pair.threshold_b is not None:
+                settings["thresholds"] = [self.task.settings["threshold"], self.pair.threshold_b]
+            if self.pair.names:
+                hints = {"names": list(self.pair.names)}
         else:
             settings = dict(self.task.settings)
             hints = self.task.hints
@@ -293,7 +316,7 @@ class Spec:
             raise ValueError("it holds a kind of accumulator that this release does not have")
         template = cls.from_description(settings.pop("template"))
         if kind == "Comparison":
-            return template.compared(**settings)
+            return template.compared(hints.get("names"), **settings)
         if kind == "Sliced":
             return template.sliced(**settings)
         return template.split_by(DIMENSIONS[kind].from_saved(settings, hints))

@@ -21,6 +21,7 @@ from streameval.metrics.calibration import Strategy
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.queries import STRICT, Query
 from streameval.metrics.sampler import Interval
+from streameval.report import model_names
 from streameval.report.plots.classifier import calibration_frame
 from streameval.report.plots.gains import GainsPlots
 from streameval.report.plots.heat import heat_map
@@ -333,7 +334,9 @@ class Plots(GainsPlots):
             names = compared_by(spec.task.headline, values.compute_overall(total))
         values.compute_overall(total, names)  # Raises if one was not tracked.
         intervals = [_interval_or_value(total, values.parse(total, name)) for name in names]
-        ax = axes(ax, "Model B against model A", "B minus A")
+        a, b = _model_names(spec)
+        title = f"{b} against {a}" if spec.pair.names else "Model B against model A"
+        ax = axes(ax, title, f"{b} minus {a}")
         _draw_intervals(ax, list(map(str, names)), intervals, 0)
         return ax
 
@@ -343,7 +346,17 @@ class Plots(GainsPlots):
 
     def _axis_label(self, name: MetricOrName) -> str:
         label = text_of(str(name), 40)
-        return f"{label}, B minus A" if self._snapshot.spec.is_comparison else label
+        spec = self._snapshot.spec
+        if not spec.is_comparison:
+            return label
+        a, b = _model_names(spec)
+        own = {"a": a, "b": b}.get(query_of(spec, name).model)
+        return f"{label}, {own or f'{b} minus {a}'}"
+
+
+def _model_names(spec: Spec) -> list[str]:
+    """Return what a plot calls models A and B."""
+    return [text_of(name, 40) for name in model_names.shown(model_names.names_of(spec), 16)]
 
 
 def _best_value(spec: Spec, name: MetricOrName) -> float:

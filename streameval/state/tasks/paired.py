@@ -55,8 +55,11 @@ class PairedTask(Task):
 
     positional = 3
 
-    def __init__(self, model: Task) -> None:
+    def __init__(self, model: Task, model_b: Task | None = None) -> None:
+        """`model_b` is given if model B has a threshold of its own."""
         self._model = model
+        self._sides = {"a": model, "b": model_b or model}
+        self._has_two_thresholds = model_b is not None
         self._is_single_label = isinstance(model, SingleLabelTask)
         self._arguments = set(inspect.signature(model.read).parameters)
         self.joint = triples(model.pairs) if isinstance(model, SingleLabelTask) else JOINT_OVERLAPS
@@ -98,6 +101,11 @@ class PairedTask(Task):
             raise InputError(
                 "Comparison takes y_true, with pred_a and pred_b or score_a= and score_b="
             )
+        if self._has_two_thresholds and pred_a is not None:
+            raise InputError(
+                "thresholds= would have no effect, as the predicted labels are given; leave it "
+                "out, or give only score_a= and score_b="
+            )
         if "score_ids" in shared:
             raise InputError("Comparison takes each model's ids, in score_ids_a= and score_ids_b=")
         ids_a = {} if score_ids_a is None else {"score_ids": score_ids_a}
@@ -118,7 +126,9 @@ class PairedTask(Task):
             batch.add("pred_b", pred_b)
             return batch
 
-        batch_b = _run_for_side("b", self._model.read, y_true, pred_b, score_b, **shared, **ids_b)
+        batch_b = _run_for_side(
+            "b", self._sides["b"].read, y_true, pred_b, score_b, **shared, **ids_b
+        )
         batch.columns |= _with_paired_names(batch_b.columns, "b")
         if batch_b.unmatched:
             for name in batch.unmatched.keys() & batch_b.unmatched.keys():
@@ -144,7 +154,7 @@ class PairedTask(Task):
                 side_batch = _batch_of_side(batch, side)
                 side_chunk = _columns_of_side(chunk, side)
                 if not _run_for_side(
-                    side, self._model.write, staging, side_batch, side_chunk, rows
+                    side, self._sides[side].write, staging, side_batch, side_chunk, rows
                 ):
                     return 0
             form = a.buffer.form
@@ -179,7 +189,7 @@ class PairedTask(Task):
             side_audit.batch = _batch_of_side(before.batch, side)
             side_audit.chunk = _columns_of_side(before.chunk, side)
             try:
-                _run_for_side(side, self._model.audit, ledger, side_audit)
+                _run_for_side(side, self._sides[side].audit, ledger, side_audit)
             finally:  # An error numbers its rows among those that were kept.
                 audit.rows = side_audit.rows
             chunk |= _with_paired_names(side_audit.chunk, side)
