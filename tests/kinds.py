@@ -212,6 +212,10 @@ KINDS = {
         lambda: se.Comparison(se.Multiclass(ignore=1, **TRACKED, scores="logit")),
         compared(class_scores, "score"),
     ),
+    "comparison_thresholds": Kind(
+        lambda: se.Comparison(se.Binary(), names=("old", "new"), thresholds=(0.5, 0.3)),
+        compared(binary_scores, "score"),
+    ),
     "comparison_sets": Kind(
         lambda: se.Grouped(se.Comparison(se.Multilabel())), keyed(compared(label_sets), by=REGIONS)
     ),

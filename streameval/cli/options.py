@@ -216,7 +216,8 @@ def add_settings(parser: ArgumentParser, for_threshold: bool = False) -> None:
         **_SEVERAL,
         metavar="T",
         help="Threshold that turns scores into predicted labels. A multilabel task may have "
-        "one per label. Default: 0.5 for probabilities, and 0 for logits or raw scores.",
+        "one per label, and in compare a binary task may have one per model. "
+        "Default: 0.5 for probabilities, and 0 for logits or raw scores.",
     )
     scales = _BINARY_SCALES if for_threshold else (*_BINARY_SCALES, "confidence")
     confidence = "" if for_threshold else " Use confidence for the predicted label's probability."

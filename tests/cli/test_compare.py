@@ -44,15 +44,15 @@ def test_every_way_to_name_two_models(run, frame, files):
 
 def test_the_report_opens_with_verdicts(run, frame):
     command = "compare both.csv --task binary --score old --score new --by region"
-    lead = run(command).out.split("\n\n")[1].splitlines()
-    assert lead[0].startswith("accuracy: B is better, +0.0")
-    assert "roc_auc by group: B gains in group eu and loses in group us." in lead
+    lead = run(command).out.split("\n\n")[2].splitlines()
+    assert lead[0].startswith("accuracy: new is better, +0.0")
+    assert "roc_auc by group: new gains in group eu and loses in group us." in lead
     assert any(line.startswith("log_loss: -0.") and "not tested" in line for line in lead)
     found = run(command, "--jackknife --format json --html page.html").json
     assert found == run(command, "--jackknife --format json").json
     verdicts = [each["verdicts"]["log_loss"] for each in found["groups"]]
     assert verdicts == ["not shown to differ", "better", "worse"]
-    assert "- accuracy: B is better" in run(command, "--format markdown").out
+    assert "- accuracy: new is better" in run(command, "--format markdown").out
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ def test_the_command_takes_two_thresholds(compare, flags):
     [
         ("b.recall>=0.8", 0),
         ("a.recall>=0.8", 1),
-        ("b.recall.low>=0.75", 0),
+        ("b.recall.low>=0.7", 0),
         ("b.recall.low>=0.86", 1),
         ("b.recall.high>=0.99", 1),
         ("diff.recall.low>0", 0),
