@@ -350,7 +350,7 @@ class Plots(GainsPlots):
         if not spec.is_comparison:
             return label
         a, b = _model_names(spec)
-        own = {"a": a, "b": b}.get(query_of(spec, name).model)
+        own = {"a": a, "b": b, "gain": f"{b} against {a}"}.get(query_of(spec, name).model)
         return f"{label}, {own or f'{b} minus {a}'}"
 
 
