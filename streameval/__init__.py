@@ -22,6 +22,7 @@ from streameval.accumulators.sliced import Sliced
 from streameval.accumulators.spans import Spans
 from streameval.accumulators.threshold_choice import choose_threshold
 from streameval.accumulators.windowed import Windowed
+from streameval.analysis.standings import Standings
 from streameval.errors import (
     ApproximationWarning,
     FormatError,
@@ -70,6 +71,7 @@ __all__ = [
     "Report",
     "Sliced",
     "Spans",
+    "Standings",
     "StreamevalError",
     "Windowed",
     "choose_threshold",

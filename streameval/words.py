@@ -46,6 +46,14 @@ def some_of(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
     return text
 
 
+def rank_text(rank: Sequence[int] | None) -> str:
+    """Return a model's best and worst ranks as text, such as "1", "2 to 4" or "n/a"."""
+    if rank is None:
+        return "n/a"
+    best, worst = rank
+    return str(best) if best == worst else f"{best} to {worst}"
+
+
 def key_text(key: Any) -> str:
     """Return a group's key as text, with slashes between the parts of a compound key."""
     if isinstance(key, tuple | list):

@@ -46,16 +46,34 @@ def variance_and_degrees(values: Array) -> tuple[float, float]:
 
     The variance is infinite where one bucket holds all that the metric needs.
     """
-    buckets = len(values)
-    if buckets < 2 or not np.isfinite(values).all():
-        return inf, 0
-    squares = (values - values.mean()) ** 2
-    total = squares.sum()
-    if total <= _NO_SPREAD * (values @ values):
-        return 0.0, buckets - 1
-    unevenness = ((squares / total) ** 2).sum() - 1 / buckets
-    degrees = min(max(2 / max(unevenness, _LEAST_UNEVENNESS), 1), buckets - 1)
-    return float(total * (buckets - 1) / buckets), float(degrees)
+    variance, degrees = variances_and_degrees(values)
+    return float(variance), float(degrees)
+
+
+def variances_and_degrees(values: Array) -> tuple[Array, Array]:
+    """Return `variance_and_degrees` of many metrics at once. The buckets are the last axis."""
+    buckets = values.shape[-1]
+    if buckets < 2:
+        return np.full(values.shape[:-1], inf), np.zeros(values.shape[:-1])
+    is_finite = np.isfinite(values).all(axis=-1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        squares = (values - values.mean(axis=-1, keepdims=True)) ** 2
+        total = squares.sum(axis=-1)
+        unevenness = ((squares / total[..., None]) ** 2).sum(axis=-1) - 1 / buckets
+    has_spread = total > _NO_SPREAD * (values**2).sum(axis=-1)
+    degrees = np.minimum(np.maximum(2 / np.maximum(unevenness, _LEAST_UNEVENNESS), 1), buckets - 1)
+    variances = np.where(has_spread, total * (buckets - 1) / buckets, 0.0)
+    degrees = np.where(has_spread, degrees, buckets - 1)
+    return np.where(is_finite, variances, inf), np.where(is_finite, degrees, 0.0)
+
+
+def student_pvalues(t: Array, degrees: Array) -> Array:
+    """Return the two-sided p-value of each value of Student's t."""
+    shares = degrees / (degrees + t**2)
+    is_inside = (shares > 0) & (shares < 1)  # At either end, the p-value is the share itself.
+    cdf = np.frompyfunc(kernels.beta.cdf, 3, 1)
+    shares[is_inside] = cdf(shares[is_inside], degrees[is_inside] / 2, 0.5)
+    return np.asarray(shares)
 
 
 def bisected(holds: Callable[[float], bool], low: float, high: float) -> float:

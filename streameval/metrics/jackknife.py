@@ -41,8 +41,8 @@ class JackknifeIntervals(IntervalMethod):
         """`without_each` has a leading axis, along which each bucket in turn is left out."""
         self.inputs = whole.inputs
         self._whole = whole
-        self._without_each = without_each
-        self._has_clusters = has_clusters
+        self.without_each = without_each
+        self.has_clusters = has_clusters
         self._doubtful: list[str] = []
 
     @property
@@ -51,7 +51,7 @@ class JackknifeIntervals(IntervalMethod):
 
     @property
     def note(self) -> str:
-        unit = "clusters" if self._has_clusters else self.unit
+        unit = "clusters" if self.has_clusters else self.unit
         note = (
             f"Intervals are 95% jackknife confidence intervals, and assume that {unit} are "
             "independent."
@@ -72,7 +72,7 @@ class JackknifeIntervals(IntervalMethod):
         ends = {}
         doubtful = []
         for name, query in queries.items():
-            interval, degrees = self._with_degrees(query, DEFAULT_SAMPLER)
+            interval, degrees = self.interval_and_degrees(query, DEFAULT_SAMPLER)
             ends[name] = (interval.low, interval.high)
             if degrees < FEW_DEGREES:
                 doubtful.append(name)
@@ -80,7 +80,7 @@ class JackknifeIntervals(IntervalMethod):
         return ends
 
     def _interval_around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
-        interval, degrees = self._with_degrees(query, sampler)
+        interval, degrees = self.interval_and_degrees(query, sampler)
         if degrees < FEW_DEGREES:
             ApproximationWarning.issue(
                 f"a few clusters dominate the interval of {query.name}, so it may be too narrow "
@@ -88,17 +88,17 @@ class JackknifeIntervals(IntervalMethod):
             )
         return interval
 
-    def _with_degrees(self, query: Query, sampler: Sampler) -> tuple[Interval, float]:
+    def interval_and_degrees(self, query: Query, sampler: Sampler) -> tuple[Interval, float]:
         """Return the query's interval, and the degrees of freedom that it rests on."""
         estimate = float(self.estimate(query))
         if np.isnan(estimate):
             return Interval(estimate, estimate, estimate), inf
         if query.metric is METRICS["gini"]:
-            auc, degrees = self._with_degrees(query._replace(metric=METRICS["roc_auc"]), sampler)
+            auc, degrees = self.interval_and_degrees(query._replace(metric=METRICS["roc_auc"]), sampler)
             return interval_from_auc(estimate, auc, self.whole.is_difference(query)), degrees
         if query.metric.point is not None:
             return self._of_point(query, sampler.level)
-        values = self._without_each.estimate(query)
+        values = self.without_each.estimate(query)
         least, most = query.metric.limits(self.inputs)
         # A mean may be so large or so small that a float cannot hold its square.
         scale = (float(abs(values).max()) or 1.0) if self.inputs.task == "mean" else 1.0
@@ -131,12 +131,12 @@ class JackknifeIntervals(IntervalMethod):
     def _of_point(self, query: Query, level: float) -> tuple[Interval, float]:
         """Return an operating point's interval. Leaving buckets out moves it only in jumps."""
         whole = self._whole
-        without_each = self._without_each
+        without_each = self.without_each
 
         def found(inputs: MetricInputs, left_out: MetricInputs) -> point_intervals.Found:
             plain = IndependentIntervals(inputs)
             squared = None if plain.lacks_squares else plain.squared
-            buckets = point_intervals.Buckets(inputs, squared, left_out, self._has_clusters)
+            buckets = point_intervals.Buckets(inputs, squared, left_out, self.has_clusters)
             return buckets.found(query, level)
 
         if not isinstance(whole, PairedIntervals) or query.model == "a":
@@ -158,7 +158,7 @@ class JackknifeIntervals(IntervalMethod):
         Then only the number of rows behind the metric says how sure it is.
         """
         rows = _rows_behind(query, self.inputs)
-        if self._has_clusters and buckets < HASH_BUCKETS:  # So there are about as many clusters.
+        if self.has_clusters and buckets < HASH_BUCKETS:  # So there are about as many clusters.
             rows = min(rows, buckets)
         if limits == (0, 1):
             share = min(max(estimate, 0), 1)

@@ -7,7 +7,7 @@ from math import isnan, nan
 from typing import TYPE_CHECKING, Any
 
 from streameval.metrics.gates import FEW_ROWS
-from streameval.words import counted, key_text, number, start_text, where_text
+from streameval.words import counted, key_text, number, some_of, start_text, where_text
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
@@ -16,6 +16,7 @@ _NONE_FOUND = "No weak slice was found: none is worse than elsewhere by more tha
 _MOST_SLICES = 3
 _MOST_ALARMS = 10
 _MOST_GAPS = 5
+_MOST_WINNERS = 5
 _LABELS = {
     "waiting": "still waiting",
     "assumed": "assumed",
@@ -45,6 +46,32 @@ def of_slices(report: Report) -> Iterator[str]:
     more = len(report.slices or ()) - _MOST_SLICES
     if more > 0:
         yield f"The table has {counted(more, 'more weak slice')}."
+
+
+def of_standings(report: Report) -> Iterator[str]:
+    """Yield sentences on which of a leaderboard's models may be the best, and whom they beat."""
+    if report.standings is None:
+        return
+    ranked = [model for model in report.standings.models if model["rank"]]
+    if len(ranked) < 2:
+        return
+    metric = report.standings.metric
+    if not report.standings.higher_is_better:
+        metric += ", where lower is better"
+    winners = [model for model in ranked if model["beats"]]
+    first = ranked[0]
+    if not winners:
+        yield f"By {metric}, no model is shown to beat another."
+    elif first["rank"] == (1, 1):
+        yield f"By {metric}, {first['name']} is the best: it beats every other ranked model."
+        winners = winners[1:]
+    else:
+        rivals = [model["name"] for model in ranked[1:] if model["name"] not in first["beats"]]
+        yield f"By {metric}, {first['name']} leads, but is not shown to beat {some_of(rivals)}."
+    for model in winners[:_MOST_WINNERS]:
+        yield f"Model {model['name']} beats {some_of(model['beats'])}."
+    if len(winners) > _MOST_WINNERS:
+        yield "The JSON report lists whom the other models beat."
 
 
 def of_monitoring(report: Report) -> Iterator[str]:
@@ -118,7 +145,7 @@ def alarm_sentence(alarm: dict[str, Any]) -> str:
 
 def main_findings(report: Report) -> Iterator[str]:
     """Yield the HTML page's sentences on one model's headline metric, its range and its gaps."""
-    if not (report.rows and report.headline) or report.models:
+    if not (report.rows and report.headline) or report.models or report.standings:
         return
     name = report.headline[-1]
     yield f"Overall, {name} is {number(report.metrics.get(name, nan))}."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from streameval.metrics.wildcards import escaped
 from streameval.report import findings, gate_sentences, model_names, verdicts
-from streameval.words import amount, cell_text, counted, key_text, number, where_text
+from streameval.words import amount, cell_text, counted, key_text, number, rank_text, where_text
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
@@ -63,11 +63,12 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
     grids = []
     if report.rows:
         grids += [_label_grid(report, max_lines, weakest_lines), _metric_grid(report)]
-    grids.append(_gains_grid(report))
+    grids += [_standings_grid(report, max_lines), _gains_grid(report)]
     grids += [_group_grid(report, max_lines), _window_grid(report, max_lines)]
     grids += _gap_grids(report, max_lines)
     grids += [_cell_grid(report, max_lines), _labelling_grid(report, max_lines)]
     lead = [
+        *findings.of_standings(report),
         *findings.of_monitoring(report),
         *verdicts.sentences(report),
         *findings.of_slices(report),
@@ -142,6 +143,25 @@ def _gap_grids(report: Report, max_lines: int | None) -> list[TextTable]:
         body = [[key_text(group["key"]), *_values_of(group, names)] for group in shown]
         grids.append(TextTable(["group", *names], body, caption=caption))
     return grids
+
+
+def _standings_grid(report: Report, max_lines: int | None) -> TextTable:
+    """Return the table of a leaderboard's models, best first."""
+    if report.standings is None or not report.rows:
+        return TextTable([], [])
+    shown, caption = _first(report.standings.models, max_lines, "model")
+    ranked_by, *others = report.headline
+    body = [
+        [
+            model["name"],
+            rank_text(model["rank"]),
+            number(model["value"]) + (_brackets(*model["interval"]) if model["rank"] else ""),
+            str(len(model["beats"])),
+            *_values_of(model, others),
+        ]
+        for model in shown
+    ]
+    return TextTable(["model", "rank", ranked_by, "beats", *others], body, caption=caption)
 
 
 def _gains_grid(report: Report) -> TextTable:

@@ -6,6 +6,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from inspect import signature
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from streameval.errors import InputError
 from streameval.metrics.gates import Gate
 from streameval.report import findings, layout, model_names
+from streameval.report.plots.leaderboard import draw_standings
 from streameval.report.plots.style import Axes
 from streameval.report.text import printable
 from streameval.words import number, period_of
@@ -40,7 +42,9 @@ def render(report: Report) -> str:
         if name in report.metrics
     }
     pictures = []
-    if report.source is not None and report.rows:
+    if report.standings is not None and report.rows:
+        pictures.append(_picture(partial(draw_standings, report.standings), None))
+    elif report.source is not None and report.rows:
         for draw in report.source.plot.supported():
             if _is_shown(draw.__name__, report):
                 pictures.append(_picture(draw, _metric_of(report)))

@@ -48,6 +48,12 @@ def _results(report: dict[str, Any]) -> Iterator[_Entry]:
     yield "all", "", {"rows": report["rows"], "skipped": report["skipped"], **_with_ends(report)}
     for row in report["labels"]:
         yield "label", row["label"], _without(row, "label")
+    if "ranked_by" in report:
+        for model in report["models"]:
+            intervals = {report["ranked_by"]: model["interval"]}
+            best, worst = model["rank"] or (None, None)
+            ranks = {"best_rank": best, "worst_rank": worst}
+            yield "model", model["name"], _with_ends(model | {"intervals": intervals}) | ranks
     for group in report.get("groups", ()):
         yield "group", key_text(group["key"]), {"rows": group["rows"], **_with_ends(group)}
     for window in report.get("windows", ()):

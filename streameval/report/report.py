@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Literal, TypeAlias
 
+from streameval.analysis.standings import Standings
 from streameval.errors import InputError, brief
 from streameval.metrics.verdicts import overall
 from streameval.report import comment, layout, records, text
@@ -109,6 +110,9 @@ class Report:
     """In a comparison of named models, their names under "a" and "b"."""
     thresholds: dict[str, Any] | None = None
     """In a comparison, the thresholds under "a" and "b", unless both are the default."""
+    standings: Standings | None = None
+    """In a leaderboard, the models in order, each also with its "metrics". There are then no
+    `metrics` or `labels` of all the rows."""
 
     @property
     def verdict(self) -> str | None:
@@ -137,6 +141,10 @@ class Report:
             "metrics": self.metrics,
             "labels": [dict(zip(self.labels, row, strict=True)) for row in rows],
         }
+        if self.standings is not None:
+            result["ranked_by"] = self.standings.metric
+            result["models"] = self.standings.models
+            result["pairs"] = self.standings.pairs
         for name in _OPTIONAL_FIELDS:
             value = getattr(self, name)
             if value is not None:
@@ -149,8 +157,8 @@ class Report:
 
         Returns:
             A list of (scope, name, metric, value). The scope is "all", "label", "group", "window",
-            "cell", "slice", "gap", "gains", "gate", "labelling", "alarm", "provisional" or
-            "log_gap". The name says which one, such as a group's key.
+            "cell", "slice", "gap", "gains", "gate", "labelling", "alarm", "provisional",
+            "log_gap" or "model". The name says which one, such as a group's key.
 
         Example:
             >>> import streameval as se
