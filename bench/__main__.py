@@ -37,6 +37,7 @@ SECTIONS = dict.fromkeys(
 )
 SECTIONS |= {"coverage": "intervals.md", "slice_search": "slice-search.md", "alarms": "alarms.md"}
 SECTIONS |= {"point_coverage": "intervals.md"}
+SECTIONS |= {"leaderboards": "leaderboards.md"}
 
 
 def main() -> None:
