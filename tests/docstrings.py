@@ -13,10 +13,12 @@ RETURNED_CLASSES = {
     "Calibrator",
     "Follower",
     "Interval",
+    "LeaderboardPlots",
     "McNemar",
     "Plots",
     "Report",
     "CollectionReport",
+    "Standings",
 }
 """Users are given these and do not make them, so their constructors need no explanation."""
 

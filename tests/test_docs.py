@@ -17,6 +17,7 @@ from streameval.following.follower import Follower
 from streameval.integrations import torch as torch_adapter
 from streameval.metrics.table import METRICS
 from streameval.report.plots.dimensions import Plots
+from streameval.report.plots.leaderboard import LeaderboardPlots
 from tests import docstrings, pages
 
 ROOT = Path(__file__).parents[1]
@@ -25,6 +26,7 @@ PUBLIC = (
     | docstrings.public_in(torch_adapter)
     | docstrings.with_members(Follower)
     | docstrings.with_members(Plots)
+    | docstrings.with_members(LeaderboardPlots)
 )
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 REFERENCE = ROOT / "docs" / "reference"

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, Self, TypeVar
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
 from streameval.accumulators.base import Accumulator, accumulator_of, snapshot_of, spec_of_template
 from streameval.accumulators.jackknife import Jackknife
 from streameval.accumulators.score_metrics import ScoreMetrics
+from streameval.analysis import frames
+from streameval.analysis.standings import Standings, standings
 from streameval.inputs.model_batches import no_such_model
 from streameval.inputs.values import Array
+from streameval.metrics.gates import Gate
+from streameval.metrics.metric import MetricOrName
+from streameval.report.checks import gates_on_a_leaderboard
+from streameval.state import settings
+
+if TYPE_CHECKING:
+    from streameval.report.plots.leaderboard import LeaderboardPlots
 
 T = TypeVar("T", bound=Accumulator)
 
@@ -124,6 +134,93 @@ class Leaderboard(ScoreMetrics[dict[str, float], dict[str, Array]], Generic[T], 
         """
         parts = snapshot_of(self).stacked().parts()
         return ((name, accumulator_of(part)) for name, part in parts)
+
+    def ranking(self, metric: MetricOrName, level: float = 0.95) -> Standings:
+        """Put the models in order of a metric, and find which of them beat which.
+
+        Every pair is tested on the same rows by the jackknife, with Holm's correction.
+
+        Args:
+            metric: A metric's name, such as "f1_macro" or "log_loss", or a `Metric` of your own.
+            level: The confidence level, from 0.5 to 0.995. The chance that any model is falsely
+                said to beat another is at most 1 minus this.
+
+        Returns:
+            A `Standings` with each model's value, interval and range of ranks, best first.
+
+        Raises:
+            InputError: If the metric is unknown, needs something that is not kept, or is best at
+                neither its highest nor its lowest.
+
+        Example:
+            >>> import streameval as se
+            >>> predicted = {"old": [1, 1] * 200, "new": [1, 0] * 200}
+            >>> board = se.Leaderboard(se.Binary(), ["old", "new"]).update([1, 0] * 200, predicted)
+            >>> [(model["name"], model["rank"]) for model in board.ranking("accuracy").models]
+            [('new', (1, 1)), ('old', (2, 2))]
+        """
+        level = settings.number("level", level, 0.5, 0.995)
+        with self._ledger.lock:
+            return standings(self._view(), metric, level)
+
+    def to_frame(self, *metrics: MetricOrName, intervals: bool = False) -> Any:
+        """Make a pandas data frame with a row for each model, in the order of `models`.
+
+        It needs the `pandas` extra. For the ranks, use `ranking(metric).to_frame()`.
+
+        Args:
+            *metrics: The names or `Metric` objects to make columns of. With none, the usual metrics
+                are used.
+            intervals: Whether to add the ends of 95% intervals, as columns such as "f1.low" and
+                "f1.high".
+
+        Returns:
+            A data frame with the columns "model", "rows" and the metrics.
+
+        Raises:
+            InputError: If a metric is unknown, or needs something that is not kept.
+
+        Example:
+            >>> import streameval as se
+            >>> board = se.Leaderboard(se.Binary(), ["a", "b"]).update([1], {"a": [0], "b": [1]})
+            >>> board.to_frame("recall")
+              model  rows  recall
+            0     a     1     0.0
+            1     b     1     1.0
+        """
+        by_model = self._ask(frames.to_frame, metrics, intervals)
+        frame = import_module("pandas").concat(by_model, names=["model", None])
+        return frame.reset_index("model").reset_index(drop=True)
+
+    def require(
+        self, *conditions: str | Gate, metrics: MetricOrName | Sequence[MetricOrName] = ()
+    ) -> NoReturn:
+        """Refuse gates, since each is about one model. Use `board[name].require` instead.
+
+        Args:
+            *conditions: The conditions, as other accumulators take them.
+            metrics: Any `Metric` objects that they name.
+
+        Returns:
+            Nothing, as it always raises.
+
+        Raises:
+            InputError: Always.
+
+        Example:
+            >>> import streameval as se
+            >>> board = se.Leaderboard(se.Binary(), ["a", "b"]).update([1], {"a": [0], "b": [1]})
+            >>> board["b"].require("recall>=0.9")
+            {'recall': 1.0}
+        """
+        raise gates_on_a_leaderboard(self._spec)
+
+    @property
+    def plot(self) -> LeaderboardPlots:  # type: ignore[override]
+        """The plotting method, `plot.ranking(metric)`. It needs the `plot` extra."""
+        from streameval.report.plots.leaderboard import LeaderboardPlots
+
+        return LeaderboardPlots(snapshot_of(self))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._spec.model_names)

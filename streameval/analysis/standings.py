@@ -94,9 +94,7 @@ class Standings:
 
 def models_of(board: Snapshot, all_labels: bool = False) -> dict[str, Snapshot]:
     """Return each model's rows in the jackknife's buckets, by name and in the declared order."""
-    stack = board.stacked()
-    counted = dict(stack.parts(all_labels))
-    return {name: counted.get(name) or Snapshot.empty(stack.spec) for name in board.spec.MODELNAMES}
+    return dict(board.stacked().parts(all_labels))
 
 
 def standings(board: Snapshot, metric: MetricOrName, level: float = 0.95) -> Standings:

@@ -94,7 +94,9 @@ class JackknifeIntervals(IntervalMethod):
         if np.isnan(estimate):
             return Interval(estimate, estimate, estimate), inf
         if query.metric is METRICS["gini"]:
-            auc, degrees = self.interval_and_degrees(query._replace(metric=METRICS["roc_auc"]), sampler)
+            auc, degrees = self.interval_and_degrees(
+                query._replace(metric=METRICS["roc_auc"]), sampler
+            )
             return interval_from_auc(estimate, auc, self.whole.is_difference(query)), degrees
         if query.metric.point is not None:
             return self._of_point(query, sampler.level)

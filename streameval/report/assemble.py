@@ -20,7 +20,6 @@ from streameval.report import model_names
 from streameval.report.build import intervals_of, report_of
 from streameval.report.caveats import with_caveats
 from streameval.report.comparison import comparison_report, uncertainty_of
-from streameval.report.leaderboard import leaderboard_report
 from streameval.report.report import Report
 from streameval.report.verdicts import correct_for_multiple_tests
 from streameval.state.snapshot import Snapshot
@@ -44,8 +43,6 @@ def assemble(
         raise InputError(
             "sort= and min_rows= apply to groups, and there are none; group the rows with by="
         )
-    if spec.is_leaderboard and searched is None:
-        return with_caveats(leaderboard_report(snapshot, more), snapshot)
     headline = headline_rows(snapshot)
     report = _report_of_total(headline.overall(), intervals, more)
     if spec.groups is not None:

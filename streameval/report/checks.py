@@ -19,6 +19,7 @@ from streameval.metrics.metric import MetricOrName
 from streameval.metrics.verdicts import Verdict
 from streameval.metrics.wildcards import has_wildcard, refuse_wildcard
 from streameval.report.assemble import assemble
+from streameval.report.leaderboard import leaderboard_report
 from streameval.report.report import Report
 from streameval.state.labelling import Labelling
 from streameval.state.provenance import Provenance
@@ -116,6 +117,9 @@ class Checks:
             >>> import streameval as se
             >>> se.Checks(require="recall>=0.9").validate(se.Binary().spec)
         """
+        if spec.model_names:
+            checked_report(Snapshot.empty(spec), self, False, shown, None, 1, None)
+            return
         # Whether labels may be late is known only once rows are read.
         empty = Snapshot.empty(spec).with_provenance(Provenance(labelling=Labelling()))
         self.judge_alarms(empty)
@@ -268,6 +272,13 @@ def checked_report(
     asked = metrics
     metrics = _expanded(snapshot, asked)
     checks = with_metrics(checks, [*asked, *metrics])
+    if snapshot.spec.model_names:
+        if sort is not None or min_rows != 1 or searched is not None:
+            raise InputError(
+                "sort=, min_rows= and metric= do not apply to a Leaderboard; it is ranked by the "
+                "first of metrics="
+            )
+        return _checked_leaderboard(snapshot, checks, metrics)
     if snapshot.spec.groups is not None:
         min_rows = max(min_rows, checks.min_rows)
         checks = replace(checks, min_rows=min_rows)
@@ -275,6 +286,24 @@ def checked_report(
         searched = {str(metric): metric for metric in metrics}.get(searched, searched)
     report = assemble(snapshot, intervals, metrics_of_parts(metrics), sort, min_rows, searched)
     return checks.complete(report, snapshot, metrics)
+
+
+def gates_on_a_leaderboard(spec: Spec) -> InputError:
+    """Return the error for a check that does not say which of the models it is about."""
+    return InputError(
+        "gates, alarms and gaps are about one model, and a Leaderboard has several; check one by "
+        f"its name, as in board[{spec.model_names[0]!r}].require(...), or two with a Comparison"
+    )
+
+
+def _checked_leaderboard(
+    board: Snapshot, checks: Checks, metrics: Sequence[MetricOrName]
+) -> Report:
+    """Return a leaderboard's report. Only the number of its rows can be checked."""
+    if checks != Checks(expect_rows=checks.expect_rows, metrics=checks.metrics):
+        raise gates_on_a_leaderboard(board.spec)
+    report = leaderboard_report(board, metrics)
+    return replace(report, gates=checks.judge_gates(board) or None)
 
 
 def with_metrics(checks: Checks | None, metrics: Sequence[MetricOrName]) -> Checks:

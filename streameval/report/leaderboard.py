@@ -11,6 +11,7 @@ from streameval.analysis.values import compute_each
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.table import PER_LABEL
 from streameval.report.build import nan_notes
+from streameval.report.caveats import with_caveats
 from streameval.report.report import Report
 from streameval.state.snapshot import Snapshot
 
@@ -32,7 +33,7 @@ def leaderboard_report(board: Snapshot, asked: Sequence[MetricOrName]) -> Report
     if task.tracking is not None and task.tracking.counts_nan:
         for name, part in models_of(board).items():
             notes += nan_notes(metric_inputs(part.plain()), name)
-    return Report(
+    report = Report(
         task.name,
         board.rows,
         metrics={},
@@ -41,3 +42,4 @@ def leaderboard_report(board: Snapshot, asked: Sequence[MetricOrName]) -> Report
         headline=tuple(shown),
         standings=replace(ranking, models=models),
     )
+    return with_caveats(report, board)

@@ -98,8 +98,8 @@ def test_lower_may_be_better():
     cost = se.Metric("cost", lambda c: (c.fp + 9 * c.fn) / c.total, higher_is_better=False)
     for metric in ("log_loss", "fpr", cost, "roc_auc", "gini", "eer", "recall_at_fpr_0.1"):
         assert beats(board, metric) == {"good": ["poor"], "poor": []}
-    with pytest.raises(se.InputError, match="cannot be ranked by calibration_slope"):
-        board.ranking("calibration_slope")
+    with pytest.raises(se.InputError, match="cannot be ranked by calibration_ratio"):
+        board.ranking("calibration_ratio")
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "log_loss", "roc_auc", "ks"])
@@ -138,7 +138,8 @@ def test_an_undefined_value_is_not_ranked():
     assert [model["rank"] for model in models] == [[1, 1], [2, 2], None]
     assert (models[-1]["name"], models[-1]["value"], models[-1]["beats"]) == ("silent", None, [])
     assert "undefined for them: silent" in report.to_text()
-    assert "silent" in report.to_html() and "model,silent" in report.to_csv()
+    assert "silent" in report.to_html()
+    assert "model,silent" in report.to_csv()
     assert [model["rank"] for model in board.empty_like().ranking("f1").models] == [None] * 3
     assert board.empty_like().report().rows == 0
 
@@ -192,10 +193,10 @@ def test_the_plot_lists_the_best_first(board):
 
 
 def test_gates_are_refused(board):
-    with pytest.raises(se.InputError, match=r"board\[name\]"):
+    with pytest.raises(se.InputError, match="gates, alarms and gaps are about one model"):
         board.require("accuracy>=0.5")
     for checks in (se.Checks(require="f1>=0.5"), se.Checks(require_each="f1>=0.5")):
-        with pytest.raises(se.InputError, match=r"board\[name\]"):
+        with pytest.raises(se.InputError, match="gates, alarms and gaps are about one model"):
             board.report(checks=checks)
     assert board.report(checks=se.Checks(expect_rows=2000)).verdict == "passed"
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+import streameval as se
+
 PAGE = Path(__file__).parents[2] / "docs" / "reference" / "json.md"
 
 KEYED_BY_DATA = {"metrics", "intervals", "verdicts", "a", "b", "where", "skipped_by_cause"}
@@ -26,6 +28,7 @@ REPORTS = [
     f"score rows.csv {BINARY} --gains",
     "compare rows.csv --pred pred --pred drifting --by region --require accuracy>=0",
     f"slices rows.csv {BINARY} --over region --examples 1",
+    "report board.state",
     f"{FOLLOW} --require recall>=0.5",
 ]
 
@@ -48,6 +51,7 @@ def write_rows():
     Path("rows.csv").write_text("\n".join(rows) + "\n")
     # A last row with no line break is a gap in the log.
     Path("labels.csv").write_text("\n".join(labels))
+    se.Leaderboard(se.Binary(), ["x", "y"]).update([1], {"x": [0], "y": [1]}).save("board.state")
 
 
 def keys_in(value, parent=""):
