@@ -7,16 +7,18 @@ import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from streameval.accumulators.base import Accumulator
-from streameval.cli import gates, jobs, options, output
+from streameval.cli import gates, jobs, options, output, resuming
 from streameval.cli.messages import say
 from streameval.errors import InputError
 from streameval.files.cells import spelling
 from streameval.files.targets import check_target
 from streameval.following.follow import CHECKPOINT_EVERY_SECONDS
 from streameval.following.listener import Listener
+from streameval.following.saved_start import SavedStart, record_of_checks
 from streameval.metrics.verdicts import Verdict
 from streameval.report.checks import Checks
 from streameval.state import settings
@@ -24,7 +26,7 @@ from streameval.state import settings
 if TYPE_CHECKING:
     from streameval.following.options import FollowOptions
 
-USAGE = "FILE --state STATE [options]"
+USAGE = "[FILE] --state STATE [options]"
 EXAMPLES = {
     "Show live results until interrupted": ("streameval follow app.jsonl --state live.state"),
     "Count the new rows, print a report by hour, and exit": (
@@ -55,9 +57,11 @@ COMMON_FLAGS = (
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "file",
+        nargs="?",
         metavar="FILE",
         help="Log of predictions: a JSON Lines or CSV file, kafka://HOST:PORT/TOPIC, or - for "
-        "standard input.",
+        "standard input. Default: the log that STATE was saved with, along with its columns, "
+        "settings, gates, alarms and metrics.",
     )
     parser.add_argument(
         "--state",
@@ -160,9 +164,17 @@ def _follow(arguments: Namespace) -> Accumulator:
     from streameval.following.follower import SHOW_EVERY_SECONDS, Follower
     from streameval.following.options import MAX_SECONDS
 
+    saved = None
+    saved_columns = {}
+    if arguments.file is None:
+        saved = SavedStart.load(arguments.state)
+        saved_columns = resuming.fill(arguments, saved)
     follow_options = _options_of(arguments)
     filled = Namespace(**(vars(arguments) | follow_options.with_defaults()))
-    job = jobs.job_of(filled, jobs.template_of(filled))
+    if saved:
+        job = jobs.job_for_template(filled, resuming.template_of(filled, saved), **saved_columns)
+    else:
+        job = jobs.job_of(filled, jobs.template_of(filled))
     output.check(arguments, job.template)
     show_every = SHOW_EVERY_SECONDS if arguments.show_every is None else arguments.show_every
     settings.number("show_every", show_every, 0, MAX_SECONDS)
@@ -170,6 +182,8 @@ def _follow(arguments: Namespace) -> Accumulator:
     for target in (arguments.html, arguments.markdown):
         check_target(target, [*follow_options.sources, arguments.state])
 
+    checks_to_save = record_of_checks(gates.checks_of(arguments), arguments.metric)
+    follow_options = replace(follow_options, checks_to_save=checks_to_save)
     metrics = output.metrics_asked(arguments)
     only_the_report_judges = arguments.once and arguments.format
     checks = Checks() if only_the_report_judges else gates.checks_of(arguments)
@@ -254,6 +268,6 @@ def _refuse_output_flags_without_effect(arguments: Namespace) -> None:
     for name, reason in reasons.items():
         value = getattr(arguments, name)
         is_given = value is not False and value not in (None, "")  # A value of 0 is given.
-        if is_given:
+        if is_given and name in arguments.given:  # A saved option may lie unused.
             flag = "--" + name.replace("_", "-")
             raise InputError(f"{flag} has no effect, as {reason}; leave it out")

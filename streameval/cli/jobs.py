@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from streameval.files.job import Job
     from streameval.state.tallies.tracking import TaskName
 
-_COLUMN_FLAGS = {
+COLUMN_FLAGS = {
     "y_true": "true",
     "y_pred": "pred",
     "y_score": "score",
@@ -38,8 +38,18 @@ _COLUMN_FLAGS = {
 def template_of(arguments: Namespace) -> Accumulator:
     """Return an empty accumulator with the task and its settings, and no groups or windows."""
     task: TaskName = arguments.task or "multiclass"
-    task_class = CLASSES[task.capitalize()]
-    parameters = inspect.signature(task_class).parameters
+    settings = _plain_settings(arguments, task) | needed_settings(arguments, task)
+    return CLASSES[task.capitalize()](**settings | _variants(arguments, task))
+
+
+def given_settings(arguments: Namespace, task: str) -> dict[str, Any]:
+    """Return the settings of the task that flags spell out."""
+    return _plain_settings(arguments, task) | _variants(arguments, task)
+
+
+def _plain_settings(arguments: Namespace, task: str) -> dict[str, Any]:
+    """Return the settings that have a flag of the same name."""
+    parameters = inspect.signature(CLASSES[task.capitalize()]).parameters
     settings = {}
     for name, parse in _SETTING_PARSERS.items():
         given = getattr(arguments, name, None)
@@ -51,8 +61,7 @@ def template_of(arguments: Namespace) -> Accumulator:
         settings[name] = parse(given)
     if isinstance(settings.get("positive"), str) and "negative" in settings:
         settings["negative"] = arguments.negative  # Both labels are text if one is.
-    settings |= needed_settings(arguments, task)
-    return task_class(**settings | _variants(arguments, task))
+    return settings
 
 
 def _variants(arguments: Namespace, task: str) -> dict[str, Any]:
@@ -104,7 +113,7 @@ def job_for_template(arguments: Namespace, template: Accumulator, **more_columns
     `more_columns` add to the columns that the flags name, or replace them.
     """
     flags = vars(arguments)
-    columns = {role: flags.get(flag) for role, flag in _COLUMN_FLAGS.items()}
+    columns = {role: flags.get(flag) for role, flag in COLUMN_FLAGS.items()}
     options: dict[str, Any] = {name: flags.get(name) for name in READING_OPTIONS + FILE_OPTIONS}
     is_resumed = arguments.is_live and os.path.exists(arguments.state)
     job = job_for(template, columns | more_columns, is_resumed=is_resumed, **options)

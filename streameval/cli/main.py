@@ -51,6 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may not have every label's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
 
+    typed = [*typed, *arguments.config_words]
+
     def say_warning(message: object, *_: object, **__: object) -> None:
         say("warning", str(message), typed=typed)
 
@@ -64,6 +66,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return PIPE_CLOSED
     except (StreamevalError, OSError) as error:
         say("error", str(error), typed=typed)
+        if arguments.config:
+            note = f"the settings that were not typed as flags are from {arguments.config}"
+            say("note", note, is_plain=True)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -102,5 +107,6 @@ def build_parser() -> Parser:
         )
         subparser.set_defaults(run=command.run)
         command.configure(subparser)
+        subparser.add_config(parser.commands)
         parser.commands[name] = subparser
     return parser

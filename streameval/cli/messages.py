@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from streameval.report.text import printable
 
-_RENAMED_KEYWORDS = {
+RENAMED_KEYWORDS = {
     "y_true": "true",
     "y_pred": "pred",
     "pred_a": "pred",
@@ -33,7 +33,7 @@ _OTHER_KEYWORDS = (
 
 _PYTHON_WORDS = rf"""
     (?:curves|ranking)="(?P<variant>pairwise|graded)"
-    | (?<![^\s(])(?P<keyword>{"|".join(_RENAMED_KEYWORDS)}|{_OTHER_KEYWORDS})=
+    | (?<![^\s(])(?P<keyword>{"|".join(RENAMED_KEYWORDS)}|{_OTHER_KEYWORDS})=
         (?![^\s'"]*(?:/|\.[A-Za-z]))  # A path such as by=eu/ or by=eu.csv is no keyword.
         (?:True|"(?P<word>\w+)"(?:\ or\ "(?P<other_word>\w+)")?|(?=(?P<value>[\w'\[-])))?
     | use\ (?P<task>Binary|Multiclass|Multilabel)\b
@@ -71,7 +71,7 @@ def _as_flag(match: re.Match[str]) -> str:
         return f"--{match['variant']}"
     keyword = match["keyword"]
     if keyword:
-        flag = "--" + _RENAMED_KEYWORDS.get(keyword, keyword).replace("_", "-")
+        flag = "--" + RENAMED_KEYWORDS.get(keyword, keyword).replace("_", "-")
         if match["other_word"]:
             return f"{flag} {match['word']} or {match['other_word']}"
         if match["word"]:

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import timedelta
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
-from streameval.errors import FormatError, InputError
+from streameval.errors import FormatError, InputError, warn_caller
 from streameval.files.evaluate import Names, job_for
 from streameval.files.given_options import with_options_checked
 from streameval.files.wait_windows import keeping_the_wait
 from streameval.following.listener import Listener
+from streameval.following.saved_start import SavedStart, record_of_checks
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.names import as_tuple
 from streameval.report.checks import Checks, metrics_of_parts, with_metrics
@@ -35,8 +37,8 @@ _DEFAULT_KEEP = 288
 
 
 def follow(
-    template: A,
-    source: PathLike,
+    template: A | None = None,
+    source: PathLike | None = None,
     *,
     state: PathLike,
     y_true: Names = None,
@@ -57,7 +59,7 @@ def follow(
     unlabelled: str | int | None = None,
     wait: str | timedelta | int | None = None,
     once: bool = False,
-    checkpoint_every: float = CHECKPOINT_EVERY_SECONDS,
+    checkpoint_every: float | None = None,
     rotated: PathLike | Sequence[PathLike] = (),
     truth_rotated: PathLike | Sequence[PathLike] = (),
     if_rewritten: Literal["read", "skip"] | None = None,
@@ -75,11 +77,14 @@ def follow(
     position, so a later follower goes on where this one stopped. It needs the `cli` extra. The
     manual's reference page on logs has the exact rules.
 
+    Without `template` or `source`, it resumes with the options that `state` saved: the sources,
+    columns, settings, gates, alarms and metrics. Any arguments that you give override those.
+
     Args:
         template: An accumulator whose settings are used, such as `Binary()`. Its rows are not
-            copied, and it is not changed.
+            copied, and it is not changed. By default they are those that `state` saved.
         source: The path of a JSON Lines or CSV log, `"kafka://HOST:PORT/TOPIC"`, or "-" for
-            standard input.
+            standard input. By default it is the one that `state` saved.
         state: The file that holds the counts and the read position. If it exists, the follower
             resumes from it. The `follow` command can resume from it too.
         y_true: The column of true labels, or a list of columns. By default it is the one named
@@ -120,7 +125,7 @@ def follow(
         once: Whether the sources are complete. If so, standard input is read to its end, and a
             topic that cannot be read is an error.
         checkpoint_every: The least number of seconds between saves of `state`. It is also saved
-            when the follower is closed.
+            when the follower is closed. The default is 5.
         rotated: One or more globs that match the names which `source` gets when it is rotated.
         truth_rotated: One or more globs that match the names which `truth` gets when it is rotated.
         if_rewritten: What to do with a log that was edited after it was read. By default it is
@@ -152,12 +157,20 @@ def follow(
         >>> with se.follow(se.Multiclass(), "log.csv", state="live.state") as follower:
         ...     follower.poll().accuracy()
         0.5
+        >>> with se.follow(state="live.state") as follower:
+        ...     follower.poll().rows
+        2
     """
+    arguments = dict(locals())
     if find_spec("pyarrow") is None:
         raise ImportError("follow needs its extra: pip install 'streameval[cli]'")
     from streameval.following.follower import Follower
     from streameval.following.options import FollowOptions
 
+    if template is None or source is None:
+        return follow(**_with_saved_options(arguments))
+    if checkpoint_every is None:
+        checkpoint_every = CHECKPOINT_EVERY_SECONDS
     options = FollowOptions(
         source=os.fspath(source),
         state=os.fspath(state),
@@ -202,7 +215,42 @@ def follow(
     shown = metrics_of_parts(as_tuple(metrics))
     checks = with_metrics(checks, shown)
     _check_checks(checks, job, shown)
+    options = replace(options, checks_to_save=record_of_checks(checks, as_tuple(metrics)))
     return Follower(job, options, checks, shown, Listener())
+
+
+def _with_saved_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `follow`, with saved values for those that were left out."""
+    given = {name: value for name, value in arguments.pop("more").items() if value is not None}
+    parameters = inspect.signature(follow).parameters
+    for name, value in arguments.items():
+        default = parameters[name].default
+        if not (type(value) is type(default) and value == default):
+            given[name] = value
+    saved = SavedStart.load(os.fspath(given["state"]))
+
+    checks = with_metrics(given.pop("checks", None), ())
+    metrics = as_tuple(given.pop("metrics", ()))
+    given_checks = {
+        field.name: getattr(checks, field.name)
+        for field in fields(checks)
+        if field.name != "metrics" and getattr(checks, field.name) != field.default
+    }
+    if metrics:
+        given_checks["metrics"] = metrics
+    own_metrics = (*as_tuple(checks.metrics), *metrics)
+    kept = saved.checks(given_checks, warn_caller, own_metrics)
+    by_name = {str(metric): metric for metric in own_metrics}
+    shown = metrics or [by_name.get(name, name) for name in kept.pop("metrics", ())]
+    return {
+        "template": saved.template,
+        "source": saved.source,
+        **saved.columns,
+        **saved.keywords(given),
+        **given,
+        "checks": replace(checks, **kept),
+        "metrics": shown,
+    }
 
 
 def _globs(given: PathLike | Sequence[PathLike] | None) -> list[str]:

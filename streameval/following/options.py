@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from streameval import object_store
@@ -45,6 +45,8 @@ class FollowOptions:
     reset_reference: Any
     """False to leave the alarms' reference alone, True for the newest windows, or a time."""
     prometheus: str | None
+    checks_to_save: dict[str, Any] = field(default_factory=dict)
+    """The gates, alarms and metrics, as the state keeps them for a restart."""
 
     def __post_init__(self) -> None:
         if bool(self.truth) != bool(self.id):

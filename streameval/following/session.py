@@ -32,6 +32,7 @@ from streameval.following.listener import Listener
 from streameval.following.opening import Opener, full_name
 from streameval.following.options import FollowOptions
 from streameval.following.resumption import Resumption
+from streameval.following.saved_start import dropped_conditions, record_of_start
 from streameval.state.contents import Contents
 from streameval.state.labelling import Labelling
 from streameval.state.provenance import Provenance
@@ -78,6 +79,8 @@ class Session:
             store = self._checkpoint.open_store(self._sources, self._feeder.clock)
         self.total = ReadResult(self._feeder.take().acc, Counter(), Labelling() if store else None)
         progress, settled = self._restore()
+        earlier_start = progress and progress.get("start")
+        self._start = record_of_start(job, options, earlier_start)
         self._recent = self.total.acc.empty_like()
         self._late_labels: LateLabels | None = None
         if store:
@@ -88,6 +91,11 @@ class Session:
             )
         self.feeds = self._open_feeds(progress, resources)
         self._copy_fingerprints()
+        if dropped := dropped_conditions(earlier_start, self._start):
+            listener.on_warning(
+                "these gates or alarms of the last run are no longer checked or saved: "
+                + ", ".join(map(repr, dropped))
+            )
         # So that a rotation is followed, or a crash is noticed, even if no more is ever saved.
         if progress is None or STDIN in self._sources:
             self.save()
@@ -158,6 +166,7 @@ class Session:
             return
         progress = {
             "options": self._options_to_save(),
+            "start": self._start,
             **positions[0],
             "time_format": self._feeder.times.format,
         }
