@@ -36,9 +36,11 @@ def comment(page: Page, is_bounded: bool = True) -> str:
         blocks += ["**What changed**", _short_list(page.lead, _MOST_SENTENCES)]
 
     tables = page.weak + page.grids
+    if page.regressed:
+        blocks += ["**Slices that got worse**", _short_list(page.regressed, _MOST_SENTENCES)]
     if page.weak:
         worst = _first_slices(page.weak[0])
-        blocks += ["**Slices that got worse**", *_fitting([markdown_grid(worst)], _SECTION_BYTES)]
+        blocks += _fitting([markdown_grid(worst)], _SECTION_BYTES)
         if worst is page.weak[0]:
             tables = tables[1:]
 

@@ -49,6 +49,8 @@ class Page:
     """The tables of weak slices, which come before the others."""
     legend: str = ""
     """In a comparison, which model is which."""
+    regressed: list[str] = field(default_factory=list)
+    """In a comparison, the sentences on slices that got worse, which follow the lead."""
 
 
 def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) -> Page:
@@ -71,8 +73,10 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
         *findings.of_standings(report),
         *findings.of_monitoring(report),
         *verdicts.sentences(report),
-        *findings.of_slices(report),
     ]
+    regressed = list(findings.of_slices(report)) if report.models else []
+    if not report.models:
+        lead += findings.of_slices(report)
     checks = [*(report.gates or ()), *(report.alarm_checks or ())]
     return Page(
         title,
@@ -83,6 +87,7 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
         gates=[(check["verdict"], gate_sentences.sentence(check)) for check in checks],
         weak=_weak_grids(report, max_lines),
         legend=model_names.legend(report.names, report.thresholds),
+        regressed=regressed,
     )
 
 

@@ -50,7 +50,7 @@ def plain(page: Page) -> str:
         printable(page.title),
         "\n".join(map(printable, verdict)),
         printable(page.legend),
-        "\n".join(map(printable, page.lead)),
+        "\n".join(map(printable, page.lead + page.regressed)),
         *map(_plain_grid, page.weak + page.grids),
         "\n".join(f"Note: {printable(note)}" for note in page.notes),
     ]
@@ -74,7 +74,7 @@ def html(page: Page) -> str:
     """Return the page as an HTML fragment for a notebook."""
     notes = "".join(f"<p>Note: {_html_text(note)}</p>" for note in page.notes)
     sentences = [sentence for _, sentence in page.gates]
-    sentences += filter(None, [page.legend, *page.lead])
+    sentences += filter(None, [page.legend, *page.lead, *page.regressed])
     lead = "".join(f"<p>{_html_text(sentence)}</p>" for sentence in sentences)
     grids = lead + "".join(map(html_grid, page.weak + page.grids))
     # The classes keep a notebook from reading a label's $ signs as mathematics.

@@ -63,7 +63,7 @@ def test_thresholds_must_match_to_merge_and_names_need_not():
     assert merged.report().metrics == counted(thresholds=(0.5, 0.5)).report().metrics
 
 
-def test_multilabel_thresholds_follow_their_labels():
+def test_a_multilabel_model_may_have_a_threshold_for_each_label():
     true = np.column_stack([TRUE, 1 - TRUE])
     scores = np.column_stack([OLD, NEW])
     template = se.Multilabel(labels=["x", "y"])
@@ -148,6 +148,24 @@ def test_one_run_writes_a_page_and_a_comment_with_the_verdict_first(compare, tmp
         parts = "Failed: 1", "fails: it is", "Candidate (B): new", "What changed", "McNemar"
         places = [text.index(part) for part in parts]
         assert places == sorted(places)
+
+
+def test_a_multilabel_list_in_the_command_is_still_one_for_each_label(compare):
+    columns = {"x": TRUE, "y": 1 - TRUE, "a0": OLD, "a1": NEW, "b0": NEW, "b1": OLD}
+    pd.DataFrame(columns).to_csv("sets.csv", index=False)
+    command = "sets.csv --task multilabel --true x,y --score a0,a1 --score b0,b1 --format json"
+    shared = json.loads(compare(f"{command} --threshold .3,.6")[1])
+    assert shared["thresholds"] == {"a": [0.3, 0.6], "b": [0.3, 0.6]}
+    own = json.loads(compare(f"{command} --threshold-a .5 --threshold-b .3,.6")[1])
+    assert own["thresholds"] == {"a": 0.5, "b": [0.3, 0.6]}
+    assert own["models"]["b"] == shared["models"]["b"]
+
+
+def test_two_files_take_two_thresholds(compare):
+    for name, scores in (("old.csv", OLD), ("new.csv", NEW)):
+        pd.DataFrame({"label": TRUE, "score": scores}).to_csv(name, index=False)
+    printed = compare("old.csv --against new.csv --score score --threshold .5,.4 --format json")[1]
+    assert json.loads(printed)["models"]["b"]["f1"] == pytest.approx(f1_score(TRUE, NEW >= 0.4))
 
 
 def test_names_stay_text():
