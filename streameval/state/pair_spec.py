@@ -53,7 +53,8 @@ def checked_names(names: Any) -> tuple[str, str]:
 
 def _one_for_each(argument: str, given: Any) -> list[Any]:
     is_ordered = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping | Set)
-    values = list(given) if is_ordered and getattr(given, "ndim", 1) else []
+    is_scalar_array = getattr(given, "ndim", None) == 0
+    values = list(given) if is_ordered and not is_scalar_array else []
     if len(values) != 2:
         raise InputError(f"{argument}={brief(given)} must be a pair: model A's, then model B's")
     return values
