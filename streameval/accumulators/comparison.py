@@ -63,6 +63,7 @@ class Comparison(ScoreMetrics[float, Array], Generic[T], kind="Comparison"):
         score_ids_a: Any = None,
         score_ids_b: Any = None,
         sample_weight: Any = None,
+        count: Any = None,
         mask: Any = None,
         flatten: bool = False,
         ids: bool = False,
@@ -80,6 +81,8 @@ class Comparison(ScoreMetrics[float, Array], Generic[T], kind="Comparison"):
             score_ids_b: If `score_b` holds top-k lists, the label that each score is for.
             sample_weight: A weight for each row, which may not be negative. By default each row
                 counts once.
+            count: How many equal rows each row stands for, as SQL's GROUP BY gives it. The result
+                is that of repeating the rows. By default each is one row.
             mask: A boolean for each row. Rows where it is false are dropped. By default all are
                 kept.
             flatten: Whether to take every cell of a many-dimensional `y_true` as a row, as for
@@ -114,6 +117,8 @@ class Comparison(ScoreMetrics[float, Array], Generic[T], kind="Comparison"):
             ids=ids,
             class_axis=class_axis,
         )
+        if count is not None:
+            batch.add_count(count, y_true)
         self._ledger.add(batch)
         return self
 

@@ -59,6 +59,7 @@ class Leaderboard(ScoreMetrics[dict[str, float], dict[str, Array]], Generic[T], 
         *,
         y_score: Any = None,
         sample_weight: Any = None,
+        count: Any = None,
         mask: Any = None,
         cluster: Any = None,
         **kwargs: Any,
@@ -72,6 +73,8 @@ class Leaderboard(ScoreMetrics[dict[str, float], dict[str, Array]], Generic[T], 
             y_score: A dict or data frame with each model's scores, as the template takes them.
             sample_weight: A weight for each row, which may not be negative. By default each row
                 counts once.
+            count: How many equal rows each row stands for, as SQL's GROUP BY gives it. The result
+                is that of repeating the rows. By default each is one row.
             mask: A boolean for each row. Rows where it is false are dropped. By default all are
                 kept.
             cluster: The id of each row's cluster, such as a user. By default each row is a cluster
@@ -101,6 +104,8 @@ class Leaderboard(ScoreMetrics[dict[str, float], dict[str, Array]], Generic[T], 
             cluster=cluster,
             **kwargs,
         )
+        if count is not None:
+            batch.add_count(count, y_true)
         self._ledger.add(batch)
         return self
 

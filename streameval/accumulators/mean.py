@@ -31,13 +31,17 @@ class Mean(Accumulator, kind="Mean"):
     def __init__(self, *, nan: Literal["error", "miss"] = "error") -> None:
         super().__init__(Spec.of_task(MeanSpec, nan=nan))
 
-    def update(self, values: Any, *, sample_weight: Any = None, mask: Any = None) -> Self:
+    def update(
+        self, values: Any, *, sample_weight: Any = None, count: Any = None, mask: Any = None
+    ) -> Self:
         """Count a batch of numbers.
 
         Args:
             values: One number, or an array or tensor of any shape. Each number is a row.
             sample_weight: A weight for each row, or one for all. For a batch's mean loss, pass the
                 size of the batch. By default each row counts once.
+            count: How many equal rows each row stands for, as SQL's GROUP BY gives it. The result
+                is that of repeating the rows. By default each is one row.
             mask: A boolean for each row. Rows where it is false are dropped, and may hold anything.
 
         Returns:
@@ -53,7 +57,10 @@ class Mean(Accumulator, kind="Mean"):
             2.0
         """
         ledger = self._ledger
-        ledger.add(ledger.task.read(values, sample_weight, mask))
+        batch = ledger.task.read(values, sample_weight, mask)
+        if count is not None:
+            batch.add_count(count, values)
+        ledger.add(batch)
         return self
 
     def mean(self) -> float:

@@ -87,6 +87,7 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
         y_score: Any = None,
         score_ids: Any = None,
         sample_weight: Any = None,
+        count: Any = None,
         mask: Any = None,
         ids: bool = False,
         flatten: bool = False,
@@ -105,6 +106,8 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
                 that is not listed has no score.
             sample_weight: A weight for each row, which may not be negative. By default each row
                 counts once.
+            count: How many equal rows each row stands for, as SQL's GROUP BY gives it. The result
+                is that of repeating the rows. By default each is one row.
             mask: A boolean for each row. Rows where it is false are dropped. By default all are
                 kept.
             ids: Whether rows of numbers list a row's labels. By default they are 0/1 indicators,
@@ -126,11 +129,12 @@ class Multilabel(ScoreMetrics[float, Array], kind="Multilabel"):
             2
         """
         ledger = self._ledger
-        ledger.add(
-            ledger.task.read(
-                y_true, y_pred, y_score, sample_weight, mask, ids, flatten, class_axis, score_ids
-            )
+        batch = ledger.task.read(
+            y_true, y_pred, y_score, sample_weight, mask, ids, flatten, class_axis, score_ids
         )
+        if count is not None:
+            batch.add_count(count, y_true)
+        ledger.add(batch)
         return self
 
     @property

@@ -25,6 +25,7 @@ class SingleLabel(ScoreMetrics[float, Array]):
         y_score: Any = None,
         score_ids: Any = None,
         sample_weight: Any = None,
+        count: Any = None,
         mask: Any = None,
         flatten: bool = False,
         class_axis: int = -1,
@@ -41,6 +42,8 @@ class SingleLabel(ScoreMetrics[float, Array]):
                 that is not listed has no score. `Binary` does not take it.
             sample_weight: A weight for each row, which may not be negative. By default each row
                 counts once.
+            count: How many equal rows each row stands for, as SQL's GROUP BY gives it. The result
+                is that of repeating the rows. By default each is one row.
             mask: A boolean for each row. Rows where it is false are dropped. By default all are
                 kept.
             flatten: Whether to take every cell of a many-dimensional `y_true` as a row, as for
@@ -66,15 +69,17 @@ class SingleLabel(ScoreMetrics[float, Array]):
             and type(y_pred) in _ONE_LABEL
             and type(y_score) in _ONE_SCORE
             and sample_weight is None
+            and count is None
             and mask is None
             and score_ids is None
         ):
             with ledger.lock:
                 if writer.write_row(ledger, y_true, y_pred, y_score):
                     return self
-        ledger.add(
-            writer.read(
-                y_true, y_pred, y_score, sample_weight, mask, flatten, class_axis, score_ids
-            )
+        batch = writer.read(
+            y_true, y_pred, y_score, sample_weight, mask, flatten, class_axis, score_ids
         )
+        if count is not None:
+            batch.add_count(count, y_true)
+        ledger.add(batch)
         return self

@@ -49,6 +49,7 @@ class Spans(CountMetrics[float, Array], kind="Spans"):
         *,
         y_score: Any = None,
         sample_weight: Any = None,
+        count: Any = None,
         mask: Any = None,
     ) -> Self:
         """Count a batch of whole sentences.
@@ -59,6 +60,8 @@ class Spans(CountMetrics[float, Array], kind="Spans"):
                 `y_score`.
             y_score: Logits of shape (sentences, tokens, tags).
             sample_weight: A weight for each sentence. By default each counts once.
+            count: How many equal rows each row stands for, as SQL's GROUP BY gives it. The result
+                is that of repeating the rows. By default each is one row.
             mask: A boolean for each sentence, or for each position of the padded ids. What is false
                 is dropped.
 
@@ -75,5 +78,8 @@ class Spans(CountMetrics[float, Array], kind="Spans"):
             1.0
         """
         ledger = self._ledger
-        ledger.add(ledger.task.read(y_true, y_pred, y_score, sample_weight, mask))
+        batch = ledger.task.read(y_true, y_pred, y_score, sample_weight, mask)
+        if count is not None:
+            batch.add_count(count, y_true)
+        ledger.add(batch)
         return self

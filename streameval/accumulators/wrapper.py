@@ -215,6 +215,7 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
         keys = {}
         for argument in self._spec.key_arguments:
             keys[argument] = kwargs.pop(argument, None)
+        count = kwargs.pop("count") if "count" in kwargs else None
         writer = self._ledger.task
         if len(args) > writer.positional:
             raise TypeError(f"{self.spec.kind}.update() has too many positional arguments")
@@ -226,6 +227,8 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
         first = args[0] if args else kwargs[batch.first_argument]
         if type(first).__name__ in INDEXED_TYPES:
             check_row_order(first, batch.first_argument, **keys)
+        if count is not None:
+            batch.add_count(count, first)
         for dimension in self._spec.dimensions:
             dimension.add_keys(batch, keys[dimension.argument])
         return batch

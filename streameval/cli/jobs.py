@@ -28,6 +28,7 @@ COLUMN_FLAGS = {
     "y_pred": "pred",
     "y_score": "score",
     "sample_weight": "weight",
+    "count": "count",
     "by": "by",
     "time": "time",
     "cluster": "cluster",

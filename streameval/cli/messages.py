@@ -27,7 +27,7 @@ _OTHER_KEYWORDS = (
     "where|unknown|extract|time_format|sheet|timezone|against|cluster|over|bins|last|cross|"
     "max_levels|repeated|unlabelled|wait|rotated|truth_rotated|kafka_config|columns|records|"
     "allow_overlap|pair_by_row|require_each|alarm_reference|alarm_horizon|"
-    "pairwise|hinge|"
+    "pairwise|hinge|count|"
     "nan|state|once|if_rewritten|reset_reference|prometheus|lower_is_positive|risk_coverage"
 )
 

@@ -59,8 +59,15 @@ def add_reading(
         columns.add_argument(
             "--weight",
             metavar="COL",
-            help="Column of sample weights. Default: every row has a weight of 1.",
+            help="Column of sample weights. A row is one observation whatever its weight, so for "
+            "rows that stand for several, use --count. Default: every row has a weight of 1.",
         )
+    columns.add_argument(
+        "--count",
+        metavar="COL",
+        help="Column that says how many equal rows each row stands for, as SQL's GROUP BY gives "
+        "it. The result is that of repeating the rows. Default: each is one row.",
+    )
     reading = parser.add_argument_group("how files are read")
     default = "skip" if is_live else "error"
     reading.add_argument(

@@ -26,6 +26,7 @@ _FLAGS_FOR_ROWS = (
     "true",
     "score",
     "weight",
+    "count",
     "where",
     "truth",
     "positive",

@@ -57,6 +57,7 @@ def evaluate(
     y_pred: Names = None,
     y_score: Names = None,
     sample_weight: str | None = None,
+    count: str | None = None,
     truth: PathLike | Frame | None = None,
     id: str | None = None,
     on_bad_row: Literal["error", "skip"] = "error",
@@ -95,6 +96,8 @@ def evaluate(
         y_score: The column of scores, or a list with a column for each class. By default no scores
             are read.
         sample_weight: The column of weights. By default each row counts once.
+        count: The column that says how many equal rows each row stands for, as SQL's GROUP BY
+            gives it. By default each is one row.
         truth: A second file or frame that holds the true labels. By default they are beside the
             predictions.
         id: The column by which rows are paired with those of `truth` or `against`. By default they
@@ -154,6 +157,7 @@ def evaluate(
 
     data = GivenData.of(paths, truth, against)
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
+    named["count"] = count
     job = job_for(
         template,
         named | more,
@@ -241,6 +245,11 @@ def job_for(
             'Mean().update(frame["loss"])'
         )
     wanted = wanted_columns(spec, named, has_second_model_file=against is not None)
+    if id and "count" in wanted:
+        raise InputError(
+            "count= cannot go with id=, since an id names one row; join the predictions with "
+            "their labels before grouping them"
+        )
     clock = spec.windows.clock if spec.windows else None
     reads_times = isinstance(clock, TimeClock)
     reading = ReadOptions(

@@ -45,6 +45,7 @@ def follow(
     y_pred: Names = None,
     y_score: Names = None,
     sample_weight: str | None = None,
+    count: str | None = None,
     truth: PathLike | None = None,
     id: str | None = None,
     on_bad_row: Literal["error", "skip"] | None = None,
@@ -95,6 +96,8 @@ def follow(
         y_score: The column of scores, or a list with a column for each class. By default no scores
             are read.
         sample_weight: The column of weights. By default each row counts once.
+        count: The column that says how many equal rows each row stands for, as SQL's GROUP BY
+            gives it. By default each is one row.
         truth: A second log or topic in which the true labels arrive. By default they are beside the
             predictions.
         id: The column by which predictions are paired with the labels in `truth`.
@@ -192,6 +195,7 @@ def follow(
     )
     is_resumed = os.path.exists(state)
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
+    named["count"] = count
     job = job_for(
         template,
         named | more,

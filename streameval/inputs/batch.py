@@ -26,6 +26,7 @@ from streameval.inputs.columns import (
     whole_array,
 )
 from streameval.inputs.device import on_device
+from streameval.inputs.row_order import check_row_order
 from streameval.inputs.values import Array, Coded, as_list, as_mask, as_weights, refuse, take
 from streameval.inputs.vocabulary import Vocabulary
 
@@ -116,6 +117,11 @@ class Batch:
             self.add("sample_weight", sample_weight, stretch=True)
         if mask is not None:
             self.add("mask", mask, stretch=True)
+
+    def add_count(self, count: Any, first: Any) -> None:
+        """Add how many rows each row stands for. `first` is the argument that they must match."""
+        check_row_order(first, self.first_argument, count=count)
+        self.add("count", count, stretch=True)
 
     def match_to_labels(self, arguments: Sequence[str], declared: Vocabulary) -> None:
         """Put the columns of the frames among `arguments` in the order of the labels.

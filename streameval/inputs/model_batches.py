@@ -20,7 +20,7 @@ _ARGUMENT_IN_TEXT = re.compile(rf"\b(?:{'|'.join(MODEL_ARGUMENTS)})\b(?!=)")
 
 
 class ModelBatches(Batch):
-    """A batch for each model, all of the same rows. Its own columns are only the cluster ids."""
+    """A batch for each model, all of the same rows. Its own columns are cluster ids and counts."""
 
     def __init__(self, by_model: dict[str, Batch]) -> None:
         first_model, first = next(iter(by_model.items()))

@@ -76,6 +76,8 @@ def arguments_in(outputs: Any, spec: Spec) -> dict[str, Any]:
 
 
 def _argument_names(spec: Spec) -> list[str]:
-    """Return the name of every argument that `update` takes with this spec."""
+    """Return the name of every argument of `update` that a step may give with this spec."""
     of_task = inspect.signature(empty_accumulator(spec.plain).update).parameters
-    return list(dict.fromkeys([*of_task, *spec.required_columns, *spec.optional_columns]))
+    names = dict.fromkeys([*of_task, *spec.required_columns, *spec.optional_columns])
+    del names["count"]  # A step's "count" is likely to be its batch's size, and not repeats.
+    return list(names)

@@ -193,6 +193,7 @@ class Spec:
             ]
         if self.slices is None:
             names.append("sample_weight")
+        names.append("count")
         if self.has_clusters:
             names.append(ClusterSpec.argument)
         if self.slices is not None:

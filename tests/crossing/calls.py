@@ -125,6 +125,8 @@ def columns_for(case, rows):
         columns["cluster"] = rows.time % 1009 + rows.group, "int64"
     if case.weights:
         columns["sample_weight"] = rows.weights, case.weights
+    if "count" in rows.columns:
+        columns["count"] = rows.count, "int64"
     if case.mask:
         columns["mask"] = rows.mask, "bool"
     for place, keys in enumerate(key_columns(case, rows) if case.keys else []):

@@ -92,6 +92,24 @@ def test_a_slice_search_around_a_case(case, request):
     assert list(np.bincount(table.keys[:, 2], table.values[:, 0])) == list(filter(None, sizes))
 
 
+@pytest.mark.parametrize("case", mixtures(30, 7, container=but("npy", "conll")), ids=str)
+def test_counts_around_a_case(case, request, tmp_path, monkeypatch):
+    if case.size == "threaded":
+        request.getfixturevalue("tiny_chunks")
+    seed = seed_of(case)
+    if seed % 4:
+        monkeypatch.setattr("streameval.state.counting.repeats._FEW_ROWS", 0)
+    rows = draw(case, sum(BATCH_ROWS[case.size]), 3, seed)
+    rows.columns["count"] = np.random.default_rng(seed).choice([0, 1, 2, 5], len(rows))
+    batches = batches_for(case, rows)
+    if case.route == "update":
+        acc = updated(case._replace(reads=False), batches, rows)
+    else:
+        acc = getattr(routes, f"by_{case.route}")(case, rows, tmp_path)
+    reference.check(acc, case, rows[np.arange(len(rows)).repeat(rows.count)])
+    assert se.from_bytes(acc.to_bytes()) == acc
+
+
 LOGS = {"container": ("csv", "jsonl"), "compared": False, "task": but(*options.RIVALS)}
 ORDERED = but("npy", "conll", "delta")
 """Those that have ids, and keep their rows' order."""

@@ -27,6 +27,7 @@ _NOUN_BY_ROLE = {
     **dict.fromkeys(SCORES, "score"),
     "cluster": "cluster",
     "sample_weight": "weight",
+    "count": "count",
     "by": "key",
     "over": "level",
     "time": "time",

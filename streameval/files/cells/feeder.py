@@ -28,8 +28,10 @@ from streameval.files.cells.relabelling import merged, with_final_labels, with_s
 from streameval.files.cells.roles import LABEL_ROLES, PREDICTIONS, Roles
 from streameval.files.cells.row_filter import RowFilter
 from streameval.files.cells.times import TimeReader
+from streameval.files.cells.typed import numbers_of
 from streameval.files.rows import ASSUMED, Cells, Rows
-from streameval.inputs.values import Array
+from streameval.inputs.values import Array, as_list, as_numbers, is_numeric
+from streameval.state.counting.repeats import COUNT_LIMIT, are_counts
 from streameval.state.labelling import Labelling
 
 
@@ -126,6 +128,9 @@ class Feeder:
         keep = self.wanted_rows(rows)
         if only is not None:
             keep = only.copy() if keep is None else only & keep
+        counts = _counts_of(rows)
+        if counts is not None and not counts.all():
+            keep = counts > 0 if keep is None else keep & (counts > 0)
         if keep is not None and not keep.any():
             return
         ordered = in_label_order(rows.roles, acc.spec.task.declared)
@@ -244,7 +249,7 @@ class Feeder:
             for name, column in zip(slices.over, rows.roles.get("over", ()), strict=True)
             if name in self._uncut and column not in label_columns
         }
-        edges = edges_for(uncut)
+        edges = edges_for(uncut, _counts_of(rows))
         return empty_accumulator(acc.spec.with_bins(edges)) if edges else acc
 
     def well_formed_rows(self, rows: Rows) -> Array:
@@ -277,11 +282,27 @@ class Feeder:
         if isinstance(error, UnskippableError) or not self.skips_bad_rows:
             raise InputError(bad_rows.message(error, rows, columns))
         cause = bad_rows.cause(error.argument, isinstance(error, MissingError))
-        self._note_skipped(cause, len(np.unique(error.rows)))
+        places = np.unique(error.rows)
+        counts = _counts_of(rows)
+        skipped = len(places) if counts is None else sum(counts[places].tolist())
+        if skipped:
+            self._note_skipped(cause, skipped)
 
     def _note_skipped(self, cause: str, rows: int) -> None:
         with self._lock:
             self._skipped[cause] += rows
+
+
+def _counts_of(rows: Rows) -> Array | None:
+    """Return how many rows each row stands for, if a column says so. A bad count gives 1."""
+    if "count" not in rows.roles:
+        return None
+    values = numbers_of(rows.columns[rows.roles["count"][0]], may_be_large=True)
+    if not is_numeric(values):
+        values = [value if isinstance(value, int | float) else None for value in as_list(values)]
+        values = [None if value is None or abs(value) >= COUNT_LIMIT else value for value in values]
+    numbers = as_numbers("count", values)
+    return np.where(are_counts(numbers), numbers, 1).astype(np.int64)
 
 
 def _true_labels(acc: Accumulator) -> list[Any]:

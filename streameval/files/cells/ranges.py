@@ -21,8 +21,11 @@ _TRIAL_ROWS = 100
 _FLOAT_DIGITS = 17
 
 
-def edges_for(columns: Mapping[str, Cells]) -> dict[str, list[float]]:
-    """Return the edges for each of the columns that holds many distinct numbers."""
+def edges_for(columns: Mapping[str, Cells], counts: Array | None = None) -> dict[str, list[float]]:
+    """Return the edges for each of the columns that holds many distinct numbers.
+
+    `counts` says how many rows each cell stands for.
+    """
     edges = {}
     for name, cells in columns.items():
         try:
@@ -30,29 +33,32 @@ def edges_for(columns: Mapping[str, Cells]) -> dict[str, list[float]]:
             numbers = as_numbers(name, numbers_of(cells))
         except RowError:
             continue
-        numbers = np.sort(numbers[np.isfinite(numbers)])
+        repeats = np.ones(len(numbers)) if counts is None else counts
+        kept = np.flatnonzero(np.isfinite(numbers) & (repeats > 0))
+        order = kept[numbers[kept].argsort()]
+        numbers = numbers[order]
         if np.count_nonzero(np.diff(numbers)) >= _FEW_NUMBERS:
-            edges[name] = _edges_of_sorted(numbers)
+            edges[name] = _edges_of_sorted(numbers, repeats[order].cumsum(dtype=float))
     return edges
 
 
-def _edges_of_sorted(numbers: Array) -> list[float]:
+def _edges_of_sorted(numbers: Array, ends: Array) -> list[float]:
+    """`ends` has, for each number, the rows up to and including its own."""
     least = numbers[0]
     second_least = float(numbers[numbers.searchsorted(least, "right")])
     edges = set()
     for place in range(1, _RANGES):
-        edge = _edge(numbers, place / _RANGES)
+        edge = _edge(numbers, ends, place / _RANGES)
         if edge <= least:  # Many rows have the least value, so it gets a range of its own.
             edge = _roundest(least, second_least, second_least)
         edges.add(edge)
     return sorted(edges)
 
 
-def _edge(numbers: Array, share: float) -> float:
+def _edge(numbers: Array, ends: Array, share: float) -> float:
     """Return a round number that about this share of the sorted numbers are below."""
-    low = float(numbers[int((share - _LEEWAY) * len(numbers))])
-    middle = float(numbers[int(share * len(numbers))])
-    high = float(numbers[int((share + _LEEWAY) * len(numbers))])
+    shares = np.array([share - _LEEWAY, share, share + _LEEWAY])
+    low, middle, high = map(float, numbers[ends.searchsorted(shares * ends[-1], "right")])
     return middle if low == high else _roundest(low, middle, high)
 
 

@@ -113,7 +113,7 @@ class CellReader:
         if role in SCORES and others and self._takes_one_score:
             scored = "prediction" if self._positive is None else "positive label"
             raise InputError(f"y_score= names {len(columns)} columns; name only the {scored}'s")
-        if others and role in ("time", "sample_weight", "cluster"):
+        if others and role in ("time", "sample_weight", "count", "cluster"):
             raise InputError(f"{role}= takes one column")
         if role == "cluster":
             return _column(role, ids_of(first))
@@ -125,7 +125,7 @@ class CellReader:
         if others:
             parts = [(None, _column(role, numbers_of(cells))) for cells in columns.values()]
             return of_columns(role, parts, len(first))
-        if role == "sample_weight":
+        if role in ("sample_weight", "count"):
             return _column(role, numbers_of(first, may_be_large=True))
         if role in SCORES:
             return _column(role, self._scores(first))

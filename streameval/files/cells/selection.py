@@ -14,7 +14,7 @@ from streameval.files.cells.roles import Columns, Roles
 from streameval.files.rows import Part, Source
 
 _MEANINGS: dict[str, Any] = {
-    **dict.fromkeys([*roles.SCORES, "sample_weight"], "number"),
+    **dict.fromkeys([*roles.SCORES, "sample_weight", "count"], "number"),
     "time": "time",
     "id": "id",
     "compared": "id",

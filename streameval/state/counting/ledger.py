@@ -26,7 +26,7 @@ from streameval.inputs.column_names import Names, check_same_order
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.kernels.threads import COST_OF_SORTING, over_spans
-from streameval.state.counting import buffering
+from streameval.state.counting import buffering, repeats
 from streameval.state.counting.counts import Counts
 from streameval.state.counting.margins import Margins
 from streameval.state.counting.matrix import MAX_CELLS, Matrix
@@ -127,7 +127,9 @@ class Ledger:
             for argument, names in batch.unmatched.items():
                 check_same_order(argument, names, self._column_names, "an earlier batch")
         is_large = rows > batches.CHUNK_ROWS or batch.cells > batches.CHUNK_CELLS
-        if is_large and not buffering.is_worth_buffering(self.task, self.slots, batch):
+        if rows and "count" in batch.columns:
+            self._add_repeated(batch)
+        elif is_large and not buffering.is_worth_buffering(self.task, self.slots, batch):
             self._add_in_threads(batch)
         elif rows:
             chunk = batch.whole() if batch.is_lazy else batch.columns
@@ -144,6 +146,44 @@ class Ledger:
                     self._column_names = names
                 else:
                     self.held.append((self, "_column_names", names))
+
+    def add_chunk(self, batch: Batch, chunk: Chunk, rows: int) -> None:
+        """Add some of a batch's rows, or raise and add none. The caller holds the lock."""
+        try:
+            self._write(batch, chunk, 0, rows)
+        except BaseException:
+            self._take_back()
+            raise
+
+    def private(self, rows: int, labels: Vocabulary | None = None) -> Ledger:
+        """Return an empty ledger for one thread's rows. It knows `labels`, or this one's."""
+        if labels is None:
+            labels = self._lent_labels()
+        private = self.empty_like(private_rows=rows)
+        if labels.fixed:
+            private.fix_labels(labels)
+        private.labels.adopt(labels)
+        return private
+
+    def double(self) -> None:
+        """Count a private ledger's rows twice over, or raise if a sum would overflow."""
+        self._empty_matrix()
+        self._flush()
+        self._counts = None
+        piles: dict[str, tuple[Table, ...]] = {}
+        for name, pile in self._piles.items():
+            if pile:
+                tally = self.task.tallies[name]
+                piles[name] = (tally.doubled(tally.fold(Table.sum(pile))),)
+                _check_size(tally, piles[name])
+        self._piles = piles
+
+    def finished(self) -> Counts:
+        """Return the counts of a private ledger that has been given all its rows."""
+        self._empty_matrix()
+        self.undo.clear()
+        self._counts = None
+        return self.counts().settled()
 
     def release(self, is_accepted: bool) -> None:
         """Commit the batch that waits, or else drop it. Repeating the call does no harm."""
@@ -331,11 +371,14 @@ class Ledger:
                 raise AssertionError("a kernel refused rows that had passed their audit")
         self._forget_old_windows()
 
+    def _add_repeated(self, batch: Batch) -> None:
+        """Add each row of a batch as often as its count says."""
+        repeats.add_repeated(self, batch)
+
     def _add_in_threads(self, batch: Batch) -> None:
         """Count a large batch in a private ledger for each thread, and merge those."""
         with self.lock:
-            known = self.labels.sorted()[0]
-        lent_labels = known if known.fixed else Vocabulary(known.values[:_MAX_LENT_LABELS])
+            lent_labels = self._lent_labels()
         shares = self._shares(batch, lent_labels)
         with self.lock:
             was_reset = self.labels.size < len(lent_labels)
@@ -359,16 +402,16 @@ class Ledger:
         chunk_rows = batch.chunk_rows
         # Learning is slower than counting, and a few rows show most of the labels.
         first_chunk_rows = chunk_rows if self.slots else chunk_rows // _TRIAL_CHUNK_DIVISOR + 1
-        private = self.empty_like(private_rows=stop - start)
-        if lent_labels.fixed:
-            private.fix_labels(lent_labels)
-        private.labels.adopt(lent_labels)
+        private = self.private(stop - start, lent_labels)
         bounds = [start, *range(start + first_chunk_rows, stop, chunk_rows), stop]
         for first, last in pairwise(bounds):
             private._write(batch, batch.chunk(first, last), first, last)
-        private._empty_matrix()
-        private.undo.clear()
-        return private.counts().settled()
+        return private.finished()
+
+    def _lent_labels(self) -> Vocabulary:
+        """Return the labels that a private ledger is told of in advance."""
+        known = self.labels.sorted()[0]
+        return known if known.fixed else Vocabulary(known.values[:_MAX_LENT_LABELS])
 
     def _check_no_overflow(self, new: dict[str, list[Table]]) -> None:
         """Raise if adding these tables would make a sum that overflows, or cannot be loaded."""
@@ -379,12 +422,7 @@ class Ledger:
             return
         for name, tally in self.task.tallies.items():
             self._catch_up(name)
-            tables = [*self._piles.get(name, ()), *new[name]]
-            if tables and sum(map(tally.magnitude, tables)) >= max(map(tally.limit, tables)):
-                raise InputError(
-                    f"the sums in {name!r} would be too large for 64 bits; check that no state is "
-                    "being added over and over, or else keep these states apart"
-                )
+            _check_size(tally, [*self._piles.get(name, ()), *new[name]])
 
     def _take_back(self) -> None:
         """Undo what the uncommitted batch has taught the axes."""
@@ -548,6 +586,15 @@ class Ledger:
         sums = margins.sums[:, 0]
         positions = self.labels.sorted()[1]
         return sums if positions is None else sums.take(positions.argsort(), axis=1)
+
+
+def _check_size(tally: Tally, tables: Sequence[Table]) -> None:
+    """Raise if the sum of a tally's tables would overflow, or could not be loaded."""
+    if tables and sum(map(tally.magnitude, tables)) >= max(map(tally.limit, tables)):
+        raise InputError(
+            f"the sums in {tally.name!r} would be too large for 64 bits; check any counts, and "
+            "that no state is being added over and over, or else keep these states apart"
+        )
 
 
 _LIVE_LEDGERS = weakref.WeakSet[Ledger]()

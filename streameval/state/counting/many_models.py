@@ -18,7 +18,7 @@ from streameval.inputs.model_batches import ModelBatches, naming_errors
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.kernels.threads import COST_OF_SORTING, over_spans
-from streameval.state.counting import buffering
+from streameval.state.counting import buffering, repeats
 from streameval.state.counting.clusters import BUCKET_COLUMN, Clusters, buckets_from, buckets_of
 from streameval.state.counting.counts import Counts
 from streameval.state.counting.ledger import Ledger
@@ -145,6 +145,22 @@ class ModelLedger(Ledger):
             if place and self.labels is not labels:  # Its columns gave the labels new ids.
                 self._write_models(batch, shared)
                 return
+
+    def _add_repeated(self, batch: Batch) -> None:
+        """Add rows with counts. Every model has the same runs of rows, and so the same buckets."""
+        assert isinstance(batch, ModelBatches)
+        by_model = {
+            model: own.holding(own.columns | batch.columns) for model, own in batch.by_model.items()
+        }
+        step = min(repeats.rows_per_chunk(self, own) for own in by_model.values())
+        total = self.empty_like()
+        with self.lock:
+            for start in range(0, batch.rows, step):
+                stop = min(start + step, batch.rows)
+                for model, own in by_model.items():
+                    counts = naming_errors(model, repeats.counts_of_run, self, own, start, stop)
+                    total.merge([_under_model(model, counts)])
+            self.merge([total.finished()])
 
     def _shares(self, batch: Batch, lent_labels: Vocabulary) -> list[Counts]:
         """Count a large batch one model at a time, and return each model's counts."""

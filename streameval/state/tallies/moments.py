@@ -19,6 +19,8 @@ UNIT_DIGIT = 280
 
 _PARTS = 2 * (NOT_ZERO_OR_ONE + 1)
 _PLACES = 460
+_CARRIED_FROM = 2.0**56
+"""It takes billions of rows to make a digit this large."""
 _MOST_DIGITS_A_ROW = 9 * 2 * 4 + 1
 """A weighted row adds to nine terms, with two floats of four digits each, and to one count."""
 
@@ -27,7 +29,7 @@ class Moments(Tally):
     """Sums of powers of weights and values, in fixed point.
 
     The keys are a part and a digit's place. Part `2 * term` adds to a term, and the next part
-    subtracts from it. Digits are never carried, so tables add as any others do.
+    subtracts from it. Adding carries no digits, so tables add as any others do.
     """
 
     def count(self, rows: BufferedRows) -> Table:
@@ -45,6 +47,16 @@ class Moments(Tally):
         )
         first_key = 0 if rows.has_dimensions else 1
         return Table(keys[:size, first_key:].copy(), digits[:size].copy())
+
+    def doubled(self, table: Table) -> Table:
+        """Return twice the table, with its digits carried if they come near to overflowing."""
+        table = super().doubled(table)
+        if self.magnitude(table) < _CARRIED_FROM:
+            return table
+        carries, digits = np.divmod(table.values, 1 << DIGIT_BITS)
+        next_places = table.keys.copy()
+        next_places[:, -1] += 1
+        return Table.sum([Table(table.keys, digits), Table(next_places, carries)]).nonzero()
 
     def magnitude(self, table: Table) -> float:
         """Return the largest total of one digit, since different digits are never added."""

@@ -110,6 +110,11 @@ class Tally:
         """Return the folded table of some rows. Override it if `count` leaves nothing to fold."""
         return self.fold(self.count(rows))
 
+    def doubled(self, table: Table) -> Table:
+        """Return the folded table of twice a folded table's rows."""
+        values = table.values.astype(np.result_type(table.values, np.int64), copy=False)
+        return self.fold(Table(table.keys, 2 * values))
+
     def bytes_when_full(self, slots: int, width: int) -> int:
         """Return the size that the table may reach, given rows of `width` scores in so many slots.
 
