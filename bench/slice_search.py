@@ -42,7 +42,7 @@ REGIMES = {
 }
 
 
-def _inside(where: Where, columns: dict[str, np.ndarray]) -> np.ndarray:
+def inside(where: Where, columns: dict[str, np.ndarray]) -> np.ndarray:
     def has(values: np.ndarray, level: Any) -> np.ndarray:
         if isinstance(level, list):
             return (level[0] <= values) & (values < (level[1] or np.inf))
@@ -64,7 +64,7 @@ def _found(regime: Regime, rng: np.random.Generator) -> list[Where]:
         skill = rng.gamma(2, 0.5, regime.users)[user]
     chance = np.full(ROWS, ERRORS)
     for where, errors in regime.planted:
-        chance = np.maximum(chance, errors * _inside(where, columns))
+        chance = np.maximum(chance, errors * inside(where, columns))
     acc, is_right = se.Sliced(template, list(columns), bins=bins), rng.random(ROWS) > chance * skill
     acc.update(np.ones(ROWS, bool), is_right, over=columns, **more)
     return [each["where"] for each in acc.weakest()]

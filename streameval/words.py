@@ -89,7 +89,7 @@ def cell_text(cell: Mapping[str, Any]) -> str:
 
 def where_text(where: Mapping[str, Any]) -> str:
     """Return the conditions of a slice, such as "plan = free and age < 30"."""
-    return " and ".join(_condition(name, level) for name, level in where.items())
+    return " and ".join(_condition(name, level) for name, level in where.items()) or "all rows"
 
 
 def _condition(name: str, level: Any) -> str:

@@ -227,6 +227,10 @@ KINDS = {
         lambda: se.Sliced(se.Windowed(se.Jackknife(se.Multilabel()), 10, 3), **OVER),
         over(keyed(label_sets, time=STEPS, cluster=USERS[:4])),
     ),
+    "sliced_rivals": Kind(
+        lambda: se.Sliced(se.Jackknife(se.Comparison(se.Binary(max_bins=8))), **OVER),
+        over(keyed(compared(binary_scores, "score"), cluster=USERS[:4])),
+    ),
     "mean": Kind(se.Mean, numbers),
     "mean_nan": Kind(lambda: se.Mean(nan="miss"), numbers),
     "mean_wrapped": Kind(

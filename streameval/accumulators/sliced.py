@@ -18,7 +18,8 @@ from streameval.state import settings as checks
 class Sliced(Wrapper[T, Any, Any], kind="Sliced"):
     """Find the slices of the data on which a model does worse than elsewhere.
 
-    A slice is the rows that share a value of one column, or of each of two columns.
+    A slice is the rows that share a value of one column, or of each of two columns. Around a
+    `Comparison`, it finds the slices on which model B does worse than model A.
 
     Args:
         template: An accumulator whose settings are used, such as `Binary()`. If rows come in
@@ -100,7 +101,8 @@ class Sliced(Wrapper[T, Any, Any], kind="Sliced"):
     ) -> list[dict[str, Any]]:
         """List the slices on which a metric is significantly worse than on the other rows.
 
-        If no slice is really worse, there is at most a 5% chance that any is listed.
+        If no slice is really worse, there is at most a 5% chance that any is listed. Around a
+        `Comparison`, it lists the slices on which model B is significantly worse than model A.
 
         Args:
             metric: "accuracy", or a share of one label's outcomes such as "recall". It may be a
@@ -113,6 +115,10 @@ class Sliced(Wrapper[T, Any, Any], kind="Sliced"):
             metric is a share. "value" and "interval" are the metric in the slice, and "elsewhere"
             in the other rows. "errors" counts its mistakes, and "excess_errors" those beyond what
             the rate elsewhere would give.
+
+            With two models, "value", "interval" and "elsewhere" are B minus A, "a" and "b" are each
+            model's value, and "broken" and "fixed" count the rows that changed. If B is worse
+            everywhere, the first dict is of all the rows, and its "where" is empty.
 
         Raises:
             InputError: If the metric is not one that can be searched.

@@ -1,4 +1,4 @@
-"""The slices on which a model is worse than elsewhere, as users are shown them."""
+"""The slices on which a model is worse than elsewhere, or than another, as users see them."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ from streameval.inputs.vocabulary import EMPTY, Vocabulary
 from streameval.metrics import names
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import CUT_LISTS
+from streameval.metrics.regressions import Regression, RegressionSearch
 from streameval.metrics.shares import Share
-from streameval.metrics.slices import Finding, LevelRun, Misses, SliceSearch
+from streameval.metrics.slice_counts import LevelRun, Misses, Slice
+from streameval.metrics.slices import Finding, SliceSearch
 from streameval.metrics.wildcards import escaped, refuse_wildcard
 from streameval.state.slice_spec import SliceSpec
 from streameval.state.snapshot import Snapshot
@@ -97,7 +99,10 @@ def can_search(spec: Spec, metric: MetricOrName) -> bool:
 
 
 def weak_slices(snapshot: Snapshot, metric: MetricOrName) -> WeakSlices:
-    """Return the slices on which a metric is worse than elsewhere, and how many were tested."""
+    """Return the slices on which a metric is worse than elsewhere, and how many were tested.
+
+    With two models, they are the slices on which B is worse than A.
+    """
     slices = slices_of(snapshot.spec)
     searched = SearchedMetric.parse(snapshot.spec, metric)
     if has_cut_lists(snapshot.counts):
@@ -109,7 +114,12 @@ def weak_slices(snapshot: Snapshot, metric: MetricOrName) -> WeakSlices:
         is_range = own.values <= len(slices.bins[name]) if name in slices.bins else False
         ranges.append(int(np.count_nonzero(is_range)))
     of_pair = partial(slices.tally.of_pair, snapshot.counts["levels"])
-    search = SliceSearch(of_pair, list(map(len, levels)), ranges, searched.misses)
+    sizes = list(map(len, levels))
+    if snapshot.spec.is_comparison:
+        paired = RegressionSearch(of_pair, sizes, ranges, searched.misses, searched.value_at)
+        found = [_described_loss(each, slices, levels, searched) for each in paired.findings()]
+        return WeakSlices(found, paired.tested)
+    search = SliceSearch(of_pair, sizes, ranges, searched.misses)
     found = [_described(each, slices, levels, searched) for each in search.findings()]
     return WeakSlices(found, int(search.tested))
 
@@ -141,9 +151,8 @@ def _outcomes(kinds: tuple[str, ...]) -> tuple[SliceOutcome, ...]:
 def _described(
     finding: Finding, slices: SliceSpec, levels: list[Vocabulary], metric: SearchedMetric
 ) -> dict[str, Any]:
-    where = {slices.over[run.column]: _level(run, slices, levels) for run in finding.slice}
     return {
-        "where": where,
+        "where": _where(finding.slice, slices, levels),
         "rows": finding.rows,
         "judged": finding.judged,
         "metric": metric.name,
@@ -153,6 +162,30 @@ def _described(
         "errors": finding.misses,
         "excess_errors": finding.misses - finding.judged * finding.rate_elsewhere,
     }
+
+
+def _described_loss(
+    found: Regression, slices: SliceSpec, levels: list[Vocabulary], metric: SearchedMetric
+) -> dict[str, Any]:
+    return {
+        "where": _where(found.slice, slices, levels),
+        "rows": found.rows,
+        "judged": found.judged,
+        "metric": metric.name,
+        "value": found.b - found.a,
+        "interval": found.interval,
+        "elsewhere": found.elsewhere,
+        "errors": found.misses,
+        "excess_errors": found.excess_misses,
+        "a": found.a,
+        "b": found.b,
+        "broken": found.broken,
+        "fixed": found.fixed,
+    }
+
+
+def _where(slice: Slice, slices: SliceSpec, levels: list[Vocabulary]) -> dict[str, Any]:
+    return {slices.over[run.column]: _level(run, slices, levels) for run in slice}
 
 
 def _level(run: LevelRun, slices: SliceSpec, levels: list[Vocabulary]) -> Any:

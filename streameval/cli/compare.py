@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from streameval.accumulators.comparison import Comparison
-from streameval.cli import jobs, options, output, score
+from streameval.cli import jobs, options, output, score, slice_search
 from streameval.errors import InputError
 
 _FOR_TWO_FILES = "for two files, use compare OLD --against NEW"
@@ -30,6 +30,7 @@ COMMON_FLAGS = (
     "--id",
     "--task",
     "--metric",
+    "--over",
     "--require",
     "--format",
 )
@@ -57,11 +58,12 @@ def configure(parser: ArgumentParser) -> None:
             "0.3,0.6 with one per label. A binary task also takes --threshold A,B. Default: "
             "both models use --threshold.",
         )
+    slice_search.add_search(parser, is_paired=True)
     options.add_reading(parser)
     options.add_truth(parser)
     options.add_settings(parser)
     options.add_dimensions(parser)
-    output.add_output(parser)
+    output.add_output(parser, has_slices=True)
 
 
 def run(arguments: Namespace) -> int:
@@ -84,7 +86,13 @@ def run(arguments: Namespace) -> int:
         raise InputError(
             f"compare needs two columns of predictions: --pred A --pred B; {_FOR_TWO_FILES}"
         )
-    job = jobs.job_of(arguments, template, **columns)
+    if not arguments.over:
+        slice_search.refuse_without_columns(arguments)
+        job = jobs.job_of(arguments, template, **columns)
+    elif arguments.weight:
+        raise InputError("slices are tested on unweighted rows, so --over takes no --weight")
+    else:
+        job = slice_search.job_of(arguments, template, **columns)
     named = with_model_names(job.template, job.wanted, arguments.files, arguments.against)
     return score.run_job(arguments, replace(job, template=named))
 

@@ -11,7 +11,7 @@ from streameval.report.checks import Checks, SpelledGroup
 from streameval.words import key_text
 
 
-def add_gates(parser: ArgumentParser) -> None:
+def add_gates(parser: ArgumentParser, has_slices: bool = False) -> None:
     """Add the flags for gates, and for the gaps between groups."""
     group = parser.add_argument_group("gates (exit status 1 if one fails or is inconclusive)")
     repeatable: dict[str, Any] = {"action": "append", "default": [], "metavar": "GATE"}
@@ -47,6 +47,13 @@ def add_gates(parser: ArgumentParser) -> None:
         help="Fail unless exactly N rows were counted, to catch missing or repeated data. "
         "Default: accept any number.",
     )
+    if has_slices:
+        group.add_argument(
+            "--fail-on-slices",
+            action="store_true",
+            help="Fail if the slice search finds a weak slice, or with two models a slice on "
+            "which model B is worse than model A. Default: only report such slices.",
+        )
     group.add_argument(
         "--gaps",
         action="store_true",
@@ -108,6 +115,7 @@ def checks_of(arguments: Namespace) -> Checks:
         cross=arguments.cross,
         last=arguments.last,
         expect_rows=arguments.expect_rows,
+        fail_on_slices=getattr(arguments, "fail_on_slices", False),
         min_rows=arguments.min_rows or 1,
         gaps=arguments.gaps,
         reference=... if arguments.reference is None else _spelled_group(arguments.reference),

@@ -40,7 +40,7 @@ def warn(messages: Iterable[str]) -> None:
         say("warning", message)
 
 
-def add_output(parser: ArgumentParser, is_live: bool = False) -> None:
+def add_output(parser: ArgumentParser, is_live: bool = False, has_slices: bool = False) -> None:
     """Add the flags that shape a report, and those for its gates and alarms."""
     group = parser.add_argument_group("output")
     default_format = "live results in place of a report" if is_live else "table"
@@ -98,7 +98,7 @@ def add_output(parser: ArgumentParser, is_live: bool = False) -> None:
         metavar="N",
         help="List and judge only the groups that have at least N rows. Default: 1.",
     )
-    gates.add_gates(parser)
+    gates.add_gates(parser, has_slices)
     gates.add_alarms(parser)
 
 

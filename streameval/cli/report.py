@@ -61,7 +61,7 @@ def configure(parser: ArgumentParser) -> None:
         help="Combine the saved windows into longer ones of this length, such as day. "
         "Default: the length that they were saved with.",
     )
-    output.add_output(parser)
+    output.add_output(parser, has_slices=True)
     output.add_gains(parser)
 
 

@@ -11,7 +11,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streameval.accumulators.base import Accumulator, counted_labels, empty_accumulator
+from streameval.accumulators.base import (
+    Accumulator,
+    accumulator_of,
+    counted_labels,
+    empty_accumulator,
+    snapshot_of,
+)
 from streameval.accumulators.grouped import Grouped
 from streameval.analysis.slices import slices_of
 from streameval.errors import RowError
@@ -26,7 +32,6 @@ from streameval.inputs.values import Array, is_numeric
 from streameval.metrics.metric import Metric
 from streameval.metrics.names import look_up
 from streameval.state.slice_spec import SliceSpec
-from streameval.state.spec import Spec
 
 _ROWS_AT_A_TIME = 4096
 _ROW_NUMBER = "\3place"
@@ -44,7 +49,7 @@ def examples_of(
     """Return up to `most` failing rows of each slice: where each is "at", and its "cells"."""
     search = slices_of(acc.spec)
     # With each row as a group of its own, a row fails where its metric is as bad as can be.
-    by_row = Grouped(empty_accumulator(Spec(acc.spec.task)))
+    by_row = Grouped(empty_accumulator(acc.spec.plain))
     feeder = replace(job, template=by_row, uncut=()).feeder(is_shard=True)
     examples_by_slice: list[list[dict[str, Any]]] = [[] for _ in slices]
     for rows in chain.from_iterable(job.parts(files, job.feeder())):
@@ -78,7 +83,7 @@ def _is_in_slice(rows: Rows, levels: Mapping[str, Any], search: SliceSpec) -> Ar
         _has_level(rows.columns[column_of[name]], level, is_binned=name in search.bins)
         for name, level in levels.items()
     ]
-    return np.logical_and.reduce(masks)
+    return np.logical_and.reduce([np.ones(len(rows), bool), *masks])
 
 
 def _has_level(cells: Cells, level: Any, is_binned: bool) -> Array:
@@ -115,6 +120,11 @@ def _grouped_by_row(rows: Rows) -> Rows:
 
 def _failing_rows(by_row: Accumulator, metric: str) -> list[int]:
     """Return the numbers of the rows that fail, given an accumulator with a group for each."""
+    if by_row.spec.is_comparison:  # These are the rows that model B broke.
+        a, b = (
+            _failing_rows(accumulator_of(snapshot_of(by_row).model(side)), metric) for side in "ab"
+        )
+        return sorted(set(b) - set(a))
     if by_row.spec.task.name in ("multilabel", "spans"):
         errors = by_row.compute(_ERRORS)
         return [row for row, values in errors.items() if values[_ERRORS.name] > 0]

@@ -11,6 +11,7 @@ from streameval.analysis.cells import groups_by_window
 from streameval.analysis.doubts import doubts_about
 from streameval.analysis.every_label import expanded_gates, expanded_metrics
 from streameval.analysis.gates import Judge, Measures, is_only_for_the_total
+from streameval.analysis.slice_gate import judge_slices
 from streameval.analysis.values import compute_overall
 from streameval.errors import InputError, brief
 from streameval.metrics import gaps as group_gaps
@@ -59,6 +60,8 @@ class Checks:
         cross: Whether to judge and list each group within each window.
         last: How many of the newest windows to judge. By default all the kept windows are judged.
         expect_rows: How many rows must have been counted. By default any number passes.
+        fail_on_slices: Whether to fail if a `Sliced` finds a weak slice, or with two models a
+            regressed one. It searches by the report's `metric`.
         min_rows: Groups with fewer rows than this are neither judged nor listed.
         gaps: Whether to compare the groups' selection and error rates, as `Grouped.gaps` does.
         reference: The key of the group that `gaps` compares the others with. By default any two
@@ -82,6 +85,7 @@ class Checks:
     cross: bool = False
     last: int | None = None
     expect_rows: int | None = None
+    fail_on_slices: bool = False
     min_rows: int = 1
     gaps: bool = False
     reference: Any = ...
@@ -127,12 +131,15 @@ class Checks:
         self.judge_gates(empty)
         self._refuse_cross_without_both(spec)
 
-    def judge_gates(self, snapshot: Snapshot, is_final: bool = True) -> list[Verdict]:
+    def judge_gates(
+        self, snapshot: Snapshot, is_final: bool = True, searched: MetricOrName | None = None
+    ) -> list[Verdict]:
         """Judge the gates. This is for the package's own use.
 
         Args:
             snapshot: The state of the accumulator to judge.
             is_final: Whether all the rows have been read, so that `expect_rows` is judged too.
+            searched: The metric by which `fail_on_slices` searches. The default is accuracy.
 
         Returns:
             Each gate's verdict.
@@ -144,7 +151,8 @@ class Checks:
             >>> se.Checks(require="recall>=0.9").judge_gates(snapshot)[0]["verdict"]
             'failed'
         """
-        if not (self.require or self.require_each or self.expect_rows is not None):
+        has_gates = self.require or self.require_each or self.fail_on_slices
+        if not has_gates and self.expect_rows is None:
             return []
         gates = expanded_gates(snapshot, self._gates(self.require))
         judge = Judge(snapshot, gates, self.min_rows, self._reference_key(snapshot))
@@ -153,6 +161,8 @@ class Checks:
             verdicts.append(judge.of_row_count(self.expect_rows))
         for gate in expanded_gates(snapshot, self._gates(self.require_each)):
             verdicts.append(judge.of_each(gate, self.cross, self.last))
+        if self.fail_on_slices:
+            verdicts.append(judge_slices(snapshot, searched or "accuracy", judge.doubts))
         return verdicts
 
     def judge_alarms(self, snapshot: Snapshot) -> Alarms | None:
@@ -184,7 +194,11 @@ class Checks:
         )
 
     def complete(
-        self, report: Report, snapshot: Snapshot, shown: Sequence[MetricOrName] = ()
+        self,
+        report: Report,
+        snapshot: Snapshot,
+        shown: Sequence[MetricOrName] = (),
+        searched: MetricOrName | None = None,
     ) -> Report:
         """Add the gates, alarms, gaps and cells to a report. This is for the package's own use.
 
@@ -192,6 +206,7 @@ class Checks:
             report: The report of `snapshot`.
             snapshot: The state of the accumulator to judge.
             shown: Further metrics that the report shows. They may be any that a gate can name.
+            searched: The metric by which the report's slices were searched.
 
         Returns:
             A new report.
@@ -204,7 +219,7 @@ class Checks:
             'passed'
         """
         self._refuse_cross_without_both(snapshot.spec)
-        verdicts = self.judge_gates(snapshot)
+        verdicts = self.judge_gates(snapshot, searched=searched)
         alarms = self.judge_alarms(snapshot)
         values, gaps = self._values_and_gaps(snapshot, shown)
         cells = None
@@ -285,7 +300,7 @@ def checked_report(
     if isinstance(searched, str):
         searched = {str(metric): metric for metric in metrics}.get(searched, searched)
     report = assemble(snapshot, intervals, metrics_of_parts(metrics), sort, min_rows, searched)
-    return checks.complete(report, snapshot, metrics)
+    return checks.complete(report, snapshot, metrics, searched)
 
 
 def gates_on_a_leaderboard(spec: Spec) -> InputError:

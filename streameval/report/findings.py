@@ -7,6 +7,7 @@ from math import isnan, nan
 from typing import TYPE_CHECKING, Any
 
 from streameval.metrics.gates import FEW_ROWS
+from streameval.report import regressions
 from streameval.words import counted, key_text, number, some_of, start_text, where_text
 
 if TYPE_CHECKING:
@@ -35,6 +36,9 @@ _RATES = {
 
 def of_slices(report: Report) -> Iterator[str]:
     """Yield a sentence on each of the weakest slices, or one that says there are none."""
+    if report.models and report.slices is not None:
+        yield from regressions.sentences(report.slices, report.slices_tested)
+        return
     if report.slices == []:
         yield _NONE_FOUND if report.slices_tested else "Nothing was searched for weak slices."
     for weak in (report.slices or [])[:_MOST_SLICES]:

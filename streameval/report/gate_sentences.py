@@ -82,6 +82,10 @@ def _outcome(verdict: Verdict) -> str:
         return f"{name} is inconclusive{so_far}: {'; and '.join(verdict['doubts'])}"
     if "alarm" in verdict:
         return f"{name} is {'raised' if outcome == FAILED else 'not raised'}"
+    if "found" in verdict:
+        if outcome == FAILED:
+            return f'The gate "{name}" fails: {some_of(verdict["found"], _MOST_NAMED)}'
+        return f'The gate "{name}" holds'
     if "cells" not in verdict:
         return f"{name} {'fails' if outcome == FAILED else 'holds'}: {_value(verdict)}"
 

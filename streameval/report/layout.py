@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from streameval.metrics.wildcards import escaped
-from streameval.report import findings, gate_sentences, model_names, verdicts
+from streameval.report import findings, gate_sentences, model_names, regressions, verdicts
 from streameval.words import amount, cell_text, counted, key_text, number, rank_text, where_text
 
 if TYPE_CHECKING:
@@ -101,10 +101,25 @@ def _first(entries: list[Any], max_lines: int | None, noun: str) -> tuple[list[A
 
 def _weak_grids(report: Report, max_lines: int | None) -> list[TextTable]:
     """Return the table of weak slices, and a table of failing rows for each that has some."""
-    shown, caption = _first(report.slices or [], max_lines, "weak slice")
+    noun = "regressed slice" if report.models else "weak slice"
+    shown, caption = _first(report.slices or [], max_lines, noun)
     if not shown:
         return []
     caption = f"Slices tested: {report.slices_tested:,}. {caption}".strip()
+    header, body = regressions.table(shown) if report.models else _weak_table(shown)
+    grids = [TextTable(header, body, caption=caption)]
+    for weak in shown:
+        examples = weak.get("examples")
+        if examples:
+            header = ["at", *examples[0]["cells"]]
+            body = [[row["at"], *map(key_text, row["cells"].values())] for row in examples]
+            place = f" where {where_text(weak['where'])}" if weak["where"] else ""
+            caption = f"{'Broken' if report.models else 'Failing'} rows{place}."
+            grids.append(TextTable(header, body, caption=caption, is_text=True))
+    return grids
+
+
+def _weak_table(shown: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
     header = ["weak slice", "rows", shown[0]["metric"], "elsewhere", "excess errors"]
     body = [
         [
@@ -116,15 +131,7 @@ def _weak_grids(report: Report, max_lines: int | None) -> list[TextTable]:
         ]
         for weak in shown
     ]
-    grids = [TextTable(header, body, caption=caption)]
-    for weak in shown:
-        examples = weak.get("examples")
-        if examples:
-            header = ["at", *examples[0]["cells"]]
-            body = [[row["at"], *map(key_text, row["cells"].values())] for row in examples]
-            caption = f"Failing rows where {where_text(weak['where'])}."
-            grids.append(TextTable(header, body, caption=caption, is_text=True))
-    return grids
+    return header, body
 
 
 def _gap_grids(report: Report, max_lines: int | None) -> list[TextTable]:

@@ -14,6 +14,9 @@ Record: TypeAlias = tuple[str, Any, str, float | None]
 _Entry: TypeAlias = tuple[str, Any, dict[str, Any]]
 """A scope, a name within it, and its values by metric."""
 
+_OF_TWO_MODELS = "a", "b", "broken", "fixed"
+"""What only a regressed slice has."""
+
 
 def records_of(report: dict[str, Any]) -> list[Record]:
     """Return a record for every value in what `Report.to_dict` gives."""
@@ -28,7 +31,9 @@ def records_of(report: dict[str, Any]) -> list[Record]:
 def slice_columns(slices: list[dict[str, Any]]) -> dict[str, list[Any]]:
     """Return the table of weak slices, by column."""
     columns = {"where": [where_text(weak["where"]) for weak in slices]}
-    for name in ("rows", "judged", "value", "elsewhere", "errors", "excess_errors"):
+    names = ["rows", "judged", "value", "elsewhere", "errors", "excess_errors"]
+    names += [name for name in _OF_TWO_MODELS if slices and name in slices[0]]
+    for name in names:
         columns[name] = [weak[name] for weak in slices]
     return columns
 
@@ -65,6 +70,7 @@ def _results(report: dict[str, Any]) -> Iterator[_Entry]:
         low, high = weak["interval"]
         values = {metric: weak["value"], f"{metric}.low": low, f"{metric}.high": high}
         counts = {name: weak[name] for name in ("rows", "elsewhere", "errors", "excess_errors")}
+        counts |= {name: weak[name] for name in _OF_TWO_MODELS if name in weak}
         yield "slice", where_text(weak["where"]), values | counts
     for line in report.get("gains", ()):
         yield "gains", line["bin"], _without(line, "bin")

@@ -80,7 +80,7 @@ class Report:
     verdicts: dict[str, str] | None = None
     """In a comparison, whether each metric is better, worse, not shown to differ or not tested."""
     slices: list[dict[str, Any]] | None = None
-    """The weak slices, as `Sliced.weakest` gives them."""
+    """The weak slices, or in a comparison the regressed ones, as `Sliced.weakest` gives them."""
     slices_tested: int = 0
     """The number of slices that were tested to find the weak ones."""
     gaps: dict[str, Any] | None = None

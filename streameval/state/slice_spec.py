@@ -35,9 +35,12 @@ class SliceSpec:
     max_levels: int
     label: Label | None
     """The label of a multiclass task whose false positives and negatives are told apart."""
+    models: int = 1
 
     @classmethod
-    def of(cls, task: TaskSpec, over: Any, bins: Any, max_levels: Any, label: Any) -> Self:
+    def of(
+        cls, task: TaskSpec, models: int, over: Any, bins: Any, max_levels: Any, label: Any
+    ) -> Self:
         """Check the public constructor's arguments."""
         columns = (over,) if isinstance(over, str) else tuple(over)
         are_names = all(isinstance(name, str) for name in columns)
@@ -64,7 +67,7 @@ class SliceSpec:
             label = named_label("label", label)
             if task.declared.fixed and task.declared.id_of(label) < 0:
                 raise InputError(f"{brief(label)} is not one of the labels ({task.declared})")
-        return cls(columns, edges, max_levels, label)
+        return cls(columns, edges, max_levels, label, models)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -79,7 +82,7 @@ class SliceSpec:
     @property
     def tally(self) -> LevelPairs:
         """The tally of rows by pair of levels, which can read its own table."""
-        return LevelPairs.of(len(self.over), self.max_levels)
+        return LevelPairs.of(len(self.over), self.max_levels, self.models)
 
     def counted_label(self, task: TaskSpec) -> Label | None:
         """Return the label whose outcomes are told apart. A binary task's is its positive one."""

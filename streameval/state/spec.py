@@ -134,9 +134,10 @@ class Spec:
                 "Sliced searches for wrong predictions, which a Mean does not have; for the mean "
                 "of each group, use Grouped(Mean())"
             )
-        if self.is_comparison or self.slices is not None:
-            raise InputError(f"Sliced needs one model's accumulator, not {self.kind}")
-        return replace(self, slices=SliceSpec.of(self.task, over, bins, max_levels, label))
+        if self.slices is not None:
+            raise InputError("Sliced cannot be nested in itself; over= takes several columns")
+        slices = SliceSpec.of(self.task, self.models, over, bins, max_levels, label)
+        return replace(self, slices=slices)
 
     def _refuse_leaderboard_in(self, wrapper: str) -> None:
         if not self.model_names:

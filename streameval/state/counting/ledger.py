@@ -221,7 +221,7 @@ class Ledger:
                     for name, table in counts.tables.items():
                         tally = self.task.tallies[name]
                         if tally.is_overall and level_ids is not None:
-                            new[name].append(with_level_ids(table, level_ids))
+                            new[name].append(with_level_ids(tally, table, level_ids))
                         else:
                             new[name].append(
                                 tally.renumbered(table, slots_of(table.keys), label_ids)
@@ -565,7 +565,7 @@ class Ledger:
         table = tally.fold(Table.sum(pile)) if len(pile) > 1 else pile[0]
         self._piles[name] = (table,)
         if tally.is_overall and self.levels:
-            return with_level_ids(table, self.levels.sorted()[1])
+            return with_level_ids(tally, table, self.levels.sorted()[1])
         leading = None if key_ids is None else [ids[table.keys[:, 0]] for ids in key_ids]
         return tally.renumbered(table, leading, self.labels.sorted()[1])
 

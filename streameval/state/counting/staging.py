@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from streameval.inputs.batch import Batch, Chunk
 from streameval.inputs.values import Array
 from streameval.state.counting.task import WritableLedger
@@ -40,7 +42,37 @@ class Staging:
     def commit(self, buffer: Buffer, rows: int) -> int:
         return rows
 
+    def release(self, rows: int) -> int:
+        """Make the commit that was held back."""
+        return self._ledger.commit(self.buffer, rows)
+
     @property
     def is_intact(self) -> bool:
         """Return whether the rows are still there. Making room in one buffer empties the others."""
         return self.buffer.end == self._start and self.buffer in self._ledger.buffers.values()
+
+
+class PairStaging(Staging):
+    """Stands in for a ledger while a comparison writes. `buffer` has the joint rows."""
+
+    _sides: tuple[Buffer, Buffer] | None = None
+
+    @property
+    def buffers(self) -> Any:
+        return self._ledger.buffers
+
+    def room(self, form: tuple[Any, ...], rows: int, items: int = 0) -> Buffer:
+        return self._ledger.room(form, rows, items)
+
+    def commit(self, buffer: Buffer, rows: int) -> int:
+        self.buffer = buffer
+        return rows
+
+    def commit_together(self, joint: Buffer, a: Buffer, b: Buffer, rows: int) -> int:
+        self._sides = a, b
+        return self.commit(joint, rows)
+
+    def release(self, rows: int) -> int:
+        if self._sides is None:
+            return super().release(rows)
+        return self._ledger.commit_together(self.buffer, *self._sides, rows)

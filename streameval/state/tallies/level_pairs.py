@@ -25,9 +25,6 @@ from streameval.state.tallies.tally import HASH_BUCKETS, Tally
 _RUN = 10
 """How many of the second column's levels share an entry."""
 
-_CELLS = HASH_BUCKETS * len(SliceOutcome)
-"""A cell is a row's bucket and its outcome, as one number."""
-
 _PIECE_ENTRIES = 1 << 14
 """About how many packed entries are unpacked at a time."""
 
@@ -41,11 +38,14 @@ class LevelPairs(Tally):
 
     column_count: int
     max_levels: int
+    outcomes: int
+    """How many outcomes a row can have. With two models, each is a pair of `SliceOutcome`s."""
 
     @classmethod
-    def of(cls, columns: int, max_levels: int) -> LevelPairs:
+    def of(cls, columns: int, max_levels: int, models: int = 1) -> LevelPairs:
         """Return the tally for a search over this many columns."""
-        keys = range(columns**2 * max_levels * _runs_in(max_levels) * _CELLS)
+        outcomes = len(SliceOutcome) ** models
+        keys = range(columns**2 * max_levels * _runs_in(max_levels) * HASH_BUCKETS * outcomes)
         return cls(
             "levels",
             (keys,),
@@ -54,6 +54,7 @@ class LevelPairs(Tally):
             is_overall=True,
             column_count=columns,
             max_levels=max_levels,
+            outcomes=outcomes,
         )
 
     def count(self, rows: BufferedRows) -> Table:
@@ -116,7 +117,7 @@ class LevelPairs(Tally):
         """Return the packed table of distinct unpacked entries, which may be in any order."""
         a, b, level_a, level_b, bucket, outcome = table.keys.T
         run, step = np.divmod(level_b, _RUN)
-        places = self._key(a, b, level_a, run, bucket * len(SliceOutcome) + outcome) * _RUN + step
+        places = self._key(a, b, level_a, run, bucket * self.outcomes + outcome) * _RUN + step
         order = places.argsort()
         keys, counts = _in_runs(places[order], table.values[order, 0])
         return Table(keys[:, None], counts)
@@ -128,7 +129,7 @@ class LevelPairs(Tally):
 
     def loaded(self, table: Table) -> Table:
         """Return a saved table packed. Raise ValueError if counting could not have made it."""
-        limits = [self.column_count] * 2 + [self.max_levels] * 2 + [HASH_BUCKETS, len(SliceOutcome)]
+        limits = [self.column_count] * 2 + [self.max_levels] * 2 + [HASH_BUCKETS, self.outcomes]
         keys = table.keys
         if keys.shape != (len(table.values), len(limits)) or keys.dtype != np.int64:
             raise ValueError("the keys of levels have the wrong shape")
@@ -144,18 +145,23 @@ class LevelPairs(Tally):
         return self.fold(self.packed(table))
 
     @property
+    def _cells(self) -> int:
+        """How many cells there are. A cell is a row's bucket and its outcome, as one number."""
+        return HASH_BUCKETS * self.outcomes
+
+    @property
     def _keys_a_pair(self) -> int:
-        return self.max_levels * _runs_in(self.max_levels) * _CELLS
+        return self.max_levels * _runs_in(self.max_levels) * self._cells
 
     def _key(self, a: Any, b: Any, level_a: Any, run_b: Any, cell: Any) -> Any:
         """Return the packed key of two columns, a level of one, a run of the other and a cell."""
-        within_pair = (level_a * _runs_in(self.max_levels) + run_b) * _CELLS + cell
+        within_pair = (level_a * _runs_in(self.max_levels) + run_b) * self._cells + cell
         return (a * self.column_count + b) * self._keys_a_pair + within_pair
 
     def _unpacked(self, table: Table) -> Table:
         """Return a packed table's counts that are not 0, each with its six keys."""
         sizes = [self.column_count] * 2 + [self.max_levels, _runs_in(self.max_levels)]
-        grid = IdGrid([*map(range, sizes), range(HASH_BUCKETS), range(len(SliceOutcome))])
+        grid = IdGrid([*map(range, sizes), range(HASH_BUCKETS), range(self.outcomes)])
         counts = table.values.ravel()
         used = np.flatnonzero(counts != 0)
         entries = used // _RUN
@@ -164,9 +170,9 @@ class LevelPairs(Tally):
         return Table(keys, counts[used, None].astype(np.int64))
 
 
-def with_level_ids(table: Table, new_ids: Array) -> Table:
+def with_level_ids(tally: Tally, table: Table, new_ids: Array) -> Table:
     """Return a table of level pairs with the ids that `Levels` gave, and no dropped column."""
-    tally = LevelPairs.of(*new_ids.shape)
+    assert isinstance(tally, LevelPairs)
     keeps_ids = ((new_ids == np.arange(tally.max_levels)) | (new_ids < 0)).all()
     dropped = np.flatnonzero(new_ids[:, 0] < 0).tolist()
     if keeps_ids and not any(len(tally.of_pair(table, column, column)) for column in dropped):

@@ -60,7 +60,7 @@ class PairedTask(Task):
         self._model = model
         self._sides = {"a": model, "b": model_b or model}
         self._has_two_thresholds = model_b is not None
-        self._is_single_label = isinstance(model, SingleLabelTask)
+        self.is_single_label = isinstance(model, SingleLabelTask)
         self._arguments = set(inspect.signature(model.read).parameters)
         self.joint = triples(model.pairs) if isinstance(model, SingleLabelTask) else JOINT_OVERLAPS
         self.ids = max(model.ids, 1 + len(self.joint.columns))
@@ -69,7 +69,7 @@ class PairedTask(Task):
         if isinstance(model, BinaryTask) and model.tracking.sketch:
             tallies.append(JointSketch.of(model.tracking.sketch))
         by_model = [tally for tally in model.tallies.values() if tally is not ROWS]
-        if self._is_single_label:  # Each model's pairs follow from the triples.
+        if self.is_single_label:  # Each model's pairs follow from the triples.
             by_model = [tally for tally in by_model if tally.needs_scores]
         tallies += [tally.of_side(side) for side in SIDES for tally in by_model]
         super().__init__(model.declared, model.ignore, tallies)
@@ -121,7 +121,7 @@ class PairedTask(Task):
 
         batch = _run_for_side("a", self._model.read, y_true, pred_a, score_a, **shared, **ids_a)
         batch.columns = _with_paired_names(batch.columns, "a")
-        if self._is_single_label and score_b is None and not ids_b:
+        if self.is_single_label and score_b is None and not ids_b:
             check_row_order(y_true, pred_b=pred_b)
             batch.add("pred_b", pred_b)
             return batch
@@ -170,7 +170,7 @@ class PairedTask(Task):
         joint_ids, ids_a, ids_b = (
             buffer.ids[:, buffer.end : buffer.end + rows] for buffer in (joint, a, b)
         )
-        per_model = 1 if self._is_single_label else 2  # A label, or a set's size and its overlap.
+        per_model = 1 if self.is_single_label else 2  # A label, or a set's size and its overlap.
         start_of_b = PREDICTED + per_model
         joint_ids[:start_of_b] = ids_a[:start_of_b]
         joint_ids[start_of_b : start_of_b + per_model] = ids_b[PREDICTED:start_of_b]

@@ -13,12 +13,13 @@ from streameval.inputs.batch import Audit, Batch, Chunk
 from streameval.inputs.labels import Labels
 from streameval.inputs.values import Array, Values, as_numbers
 from streameval.inputs.vocabulary import Label, Vocabulary
-from streameval.state.counting.staging import Staging
+from streameval.state.counting.staging import PairStaging, Staging
 from streameval.state.counting.task import Task, WritableLedger
-from streameval.state.tables.buffer import SLOT, TRUE, Buffer, Form, Layout
+from streameval.state.tables.buffer import PREDICTED, SLOT, TRUE, Form, Layout
 from streameval.state.tallies.level_pairs import LevelPairs
 from streameval.state.tallies.levels import Levels, SliceOutcome
 from streameval.state.tallies.tally import HASH_BUCKETS, ROWS
+from streameval.state.tasks.paired import PairedTask
 from streameval.state.tasks.single_label import SingleLabelTask
 
 
@@ -51,9 +52,12 @@ class SlicedTask(Task):
         label: Label | None,
     ) -> None:
         model_tallies = [tally for tally in model.tallies.values() if tally is not ROWS]
-        super().__init__(
-            model.declared, model.ignore, [*model_tallies, LevelPairs.of(len(columns), max_levels)]
+        self._models = 2 if isinstance(model, PairedTask) else 1
+        self._is_single_label = isinstance(model, SingleLabelTask) or (
+            isinstance(model, PairedTask) and model.is_single_label
         )
+        level_pairs = LevelPairs.of(len(columns), max_levels, self._models)
+        super().__init__(model.declared, model.ignore, [*model_tallies, level_pairs])
         self._model = model
         self._edges = list(map(bins.get, columns))
         self._label = label
@@ -65,6 +69,8 @@ class SlicedTask(Task):
         return self._model.axis(undo, columns)
 
     def layout(self, form: Form) -> Layout:
+        if form.side:  # A comparison's levels go with its joint rows.
+            return self._model.layout(form)
         added: Layout = {"levels": (np.int16, (len(self._edges),)), "cell": (np.int16, ())}
         return self._model.layout(form) | added
 
@@ -73,7 +79,8 @@ class SlicedTask(Task):
 
     def write(self, ledger: WritableLedger, batch: Batch, chunk: Chunk, rows: int) -> int:
         assert ledger.levels is not None
-        staging = Staging(ledger, ledger.slots.ids(batch, chunk) if ledger.slots else None)
+        stage = Staging if self._models == 1 else PairStaging
+        staging = stage(ledger, ledger.slots.ids(batch, chunk) if ledger.slots else None)
         if not self._model.write(cast(WritableLedger, staging), batch, chunk, rows):
             return 0
         buffer = staging.buffer
@@ -88,11 +95,16 @@ class SlicedTask(Task):
                 return 0
             out[:] = -1 if ids is None else ids
         buffer.next("levels", rows)[:] = levels.T
-        buckets = slots % HASH_BUCKETS if "cluster" in chunk else 0
-        buffer.next("cell", rows)[:] = len(SliceOutcome) * buckets + self._outcomes(
-            ledger, buffer, rows
-        )
-        return ledger.commit(buffer, rows)
+        # A cell's digits are the bucket, and then each model's outcome.
+        cells: Any = slots % HASH_BUCKETS if "cluster" in chunk else 0
+        row_ids = buffer.ids[:, buffer.end : buffer.end + rows]
+        per_model = 1 if self._is_single_label else 2  # A label, or a set's size and its overlap.
+        for start in range(PREDICTED, PREDICTED + self._models * per_model, per_model):
+            cells = len(SliceOutcome) * cells + self._outcomes(
+                ledger, row_ids[TRUE], row_ids[start:]
+            )
+        buffer.next("cell", rows)[:] = cells
+        return staging.release(rows)
 
     def audit(self, ledger: WritableLedger, audit: Audit) -> None:
         assert ledger.levels is not None
@@ -110,11 +122,11 @@ class SlicedTask(Task):
         edges = self._edges[column]
         return chunk[name] if edges is None else ranges_of(name, chunk[name], edges)
 
-    def _outcomes(self, ledger: WritableLedger, buffer: Buffer, rows: int) -> Array:
-        """Return the `SliceOutcome` of each row that has just been written."""
-        true, predicted, *rest = buffer.ids[TRUE:, buffer.end : buffer.end + rows]
+    def _outcomes(self, ledger: WritableLedger, true: Array, model_ids: Array) -> Array:
+        """Return the `SliceOutcome` of each row, given the ids from one model's first."""
+        predicted, *rest = model_ids
         is_wrong = true != predicted
-        if not isinstance(self._model, SingleLabelTask):
+        if not self._is_single_label:
             overlap = rest[0]  # Sets are equal if their sizes and their overlap all are.
             return is_wrong | (true != overlap)
         if self._label is None:
