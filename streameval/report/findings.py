@@ -37,7 +37,7 @@ _RATES = {
 def of_slices(report: Report) -> Iterator[str]:
     """Yield a sentence on each of the weakest slices, or one that says there are none."""
     if report.models and report.slices is not None:
-        yield from regressions.sentences(report.slices, report.slices_tested)
+        yield from regressions.sentences(report.slices, report.slices_tested, report.names)
         return
     if report.slices == []:
         yield _NONE_FOUND if report.slices_tested else "Nothing was searched for weak slices."

@@ -106,7 +106,7 @@ def _weak_grids(report: Report, max_lines: int | None) -> list[TextTable]:
     if not shown:
         return []
     caption = f"Slices tested: {report.slices_tested:,}. {caption}".strip()
-    header, body = regressions.table(shown) if report.models else _weak_table(shown)
+    header, body = regressions.table(shown, report.names) if report.models else _weak_table(shown)
     grids = [TextTable(header, body, caption=caption)]
     for weak in shown:
         examples = weak.get("examples")

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from streameval.report import model_names
 from streameval.words import amount, counted, number, where_text
 
 _MOST_SLICES = 3
 
 
-def sentences(slices: list[dict[str, Any]], tested: int) -> Iterator[str]:
+def sentences(
+    slices: list[dict[str, Any]], tested: int, names: Mapping[str, str] | None
+) -> Iterator[str]:
     """Yield a sentence on each of the strongest regressions, or one that says there are none."""
+    b = model_names.shown(names)[1]
     if not slices:
         if tested:
-            yield "No regressed slice was found: in none is B worse by more than chance explains."
+            yield f"No regressed slice was found: in none is {b} worse beyond chance."
         else:
             yield "Nothing was searched for regressed slices."
     for found in slices[:_MOST_SLICES]:
@@ -23,17 +27,19 @@ def sentences(slices: list[dict[str, Any]], tested: int) -> Iterator[str]:
             f"{counted(found['broken'], 'row')} broken and {found['fixed']:,} fixed."
         )
         if found["where"]:
-            yield f"B is worse where {where_text(found['where'])}: {change}"
+            yield f"{b} is worse where {where_text(found['where'])}: {change}"
         elif len(slices) == 1:
-            yield f"B is worse everywhere: {change} No slice stands out from the rest."
+            yield f"{b} is worse everywhere: {change} No slice stands out from the rest."
         else:
-            yield f"B is worse everywhere: {change} The slices below lose more than the rest."
+            yield f"{b} is worse everywhere: {change} The slices below lose more than the rest."
     more = len(slices) - _MOST_SLICES
     if more > 0:
         yield f"The table has {counted(more, 'more regressed slice')}."
 
 
-def table(slices: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
+def table(
+    slices: list[dict[str, Any]], names: Mapping[str, str] | None
+) -> tuple[list[str], list[list[str]]]:
     """Return the header and the body of the table of some regressed slices."""
     metric = slices[0]["metric"]
     header = [
@@ -41,7 +47,7 @@ def table(slices: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
         "rows",
         f"{metric}_a",
         f"{metric}_b",
-        "B minus A",
+        model_names.difference(names),
         "fixed",
         "broken",
     ]
