@@ -17,9 +17,14 @@ from streameval.metrics import names
 from streameval.metrics.jackknife import FEW_DEGREES, JackknifeIntervals
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.multiple_tests import holm
-from streameval.metrics.pairwise_tests import Evidence, pvalues_of_pairs
+from streameval.metrics.pairwise_tests import (
+    Evidence,
+    is_smooth,
+    pvalues_of_pairs,
+    unseen_variances,
+)
 from streameval.metrics.queries import STRICT, Query
-from streameval.metrics.sampler import Sampler
+from streameval.metrics.sampler import Interval, Sampler
 from streameval.state.snapshot import Snapshot
 from streameval.words import number, rank_text, some_of
 
@@ -114,11 +119,11 @@ def standings(board: Snapshot, metric: MetricOrName, level: float = 0.95) -> Sta
     found = [method.interval_and_degrees(query, Sampler(level)) for method in in_order]
     intervals = [(float(interval.low), float(interval.high)) for interval, _ in found]
     better, worse = np.triu_indices(len(ranked), 1)
-    if query.metric.point is not None or len(ranked) < 2:
+    if not is_smooth(query) or len(ranked) < 2:
         pvalues = np.full(len(better), nan)
         is_shown = _are_apart(in_order, query, level, better, worse)
     else:
-        evidence = _evidence(in_order, strict, np.array(intervals), level)
+        evidence = _evidence(in_order, strict, [interval for interval, _ in found], level)
         pvalues = pvalues_of_pairs(evidence, better, worse)
         is_shown = holm(pvalues, 1 - level)
     beats = np.zeros((len(ranked), len(ranked)), bool)
@@ -174,7 +179,7 @@ def _ranked_query(metric: MetricOrName, method: JackknifeIntervals) -> Query:
 
 
 def _evidence(
-    methods: Sequence[JackknifeIntervals], query: Query, intervals: Array, level: float
+    methods: Sequence[JackknifeIntervals], query: Query, intervals: Sequence[Interval], level: float
 ) -> Evidence:
     """Return what the tests of pairs need. Each model's values are worked out only once."""
     sign = 1 if query.metric.higher_is_better else -1
@@ -185,10 +190,15 @@ def _evidence(
     values = merits("estimate")
     is_sketched = query.metric.needs == "curves"
     least, most = np.sort([merits("low"), merits("high")], 0) if is_sketched else (values, values)
-    without_each = sign * np.array([method.without_each.estimate(query) for method in methods])
+    without_each = np.array([method.without_each.estimate(query) for method in methods])
     weights = np.asarray(methods[0].without_each.inputs.total, float)
-    ends = np.sort(sign * intervals, axis=1)
-    return Evidence(values, least, most, without_each, weights, is_sketched, ends, level)
+    unseen = np.array(
+        [
+            unseen_variances(method, query, own, interval, level)[::sign]
+            for method, own, interval in zip(methods, without_each, intervals, strict=True)
+        ]
+    )
+    return Evidence(values, least, most, sign * without_each, weights, is_sketched, unseen)
 
 
 def _are_apart(
@@ -196,7 +206,7 @@ def _are_apart(
 ) -> Array:
     """Mark the pairs whose intervals do not meet, when all the intervals hold together.
 
-    This is the test for an operating point, which moves only in jumps when a bucket is left out.
+    This is the test for a metric that is not smooth enough for a t test.
     """
     if not len(better):
         return np.zeros(0, bool)
@@ -214,10 +224,10 @@ def _notes(
         f"Intervals are {100 * level:g}% jackknife confidence intervals, and assume that {unit} "
         f'are independent. The chance that any "beats" is false is at most {100 * (1 - level):g}%.'
     ]
-    if query.metric.point is not None:
+    if not is_smooth(query):
         notes.append(
-            f"As {metric} is an operating point, one model beats another only if their intervals, "
-            "widened for the number of models, do not meet."
+            f"As {metric} does not suit a paired test, one model beats another only if their "
+            "intervals, widened for the number of models, do not meet."
         )
     doubtful = [name for name, each in degrees.items() if each < FEW_DEGREES]
     if doubtful:

@@ -12,7 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.values import Array
-from streameval.metrics.distributions import student_pvalues, variances_and_degrees
+from streameval.metrics.calibration_table import ERROR_NAMES
+from streameval.metrics.distributions import (
+    student_pvalues,
+    variance_and_degrees,
+    variances_and_degrees,
+)
+from streameval.metrics.jackknife import JackknifeIntervals
+from streameval.metrics.queries import Query
+from streameval.metrics.sampler import Interval
+from streameval.metrics.table import METRICS
 
 _ROUNDING = 1e-12
 """A smaller difference, relative to the values, may come from the order of adding."""
@@ -34,28 +43,34 @@ class Evidence(NamedTuple):
     """The weight of the rows that remain without each bucket."""
     is_coarse: bool
     """Whether `without_each` is from coarser bins of scores than `values` is."""
-    intervals: Array
-    """The low and high ends of each model's own interval."""
-    level: float
-    """The confidence level of `intervals`."""
+    unseen: Array
+    """Each model's `unseen_variances`, below and above its value."""
+
+
+def is_smooth(query: Query) -> bool:
+    """Return whether a metric suits a t test.
+
+    An operating point moves in jumps. A calibration error has a corner at 0, so chance raises it.
+    """
+    stem = query.metric.name.removesuffix("_quantile")
+    return query.metric.point is None and stem not in (*ERROR_NAMES.values(), "brier_reliability")
 
 
 def pvalues_of_pairs(evidence: Evidence, better: Array, worse: Array) -> Array:
     """Return the two-sided p-value of each pair, where `better` has the higher value."""
     pvalues = np.ones(len(better))
-    unseen = _unseen_variances(evidence)
     for start in range(0, len(better), _PAIRS_A_BLOCK):
         block = slice(start, start + _PAIRS_A_BLOCK)
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-            pvalues[block] = _pvalues(evidence, unseen, better[block], worse[block])
+            pvalues[block] = _pvalues(evidence, better[block], worse[block])
     return pvalues
 
 
-def _pvalues(evidence: Evidence, unseen: Array, better: Array, worse: Array) -> Array:
+def _pvalues(evidence: Evidence, better: Array, worse: Array) -> Array:
     values = evidence.values
     differences = evidence.without_each[better] - evidence.without_each[worse]
     variances, degrees = variances_and_degrees(differences)
-    variances = variances + unseen[better, 0] + unseen[worse, 1]
+    variances = variances + evidence.unseen[better, 0] + evidence.unseen[worse, 1]
 
     weights = evidence.weights
     by_buckets = differences @ weights / weights.sum()
@@ -77,13 +92,40 @@ def _pvalues(evidence: Evidence, unseen: Array, better: Array, worse: Array) -> 
     return np.asarray(np.clip(pvalues, 0.5 ** np.maximum(telling - 1, 0), 1))
 
 
-def _unseen_variances(evidence: Evidence) -> Array:
-    """Return the variances, downwards and upwards, of the models whose buckets all agree.
+def unseen_variances(
+    method: JackknifeIntervals, query: Query, without_each: Array, interval: Interval, level: float
+) -> Array:
+    """Return the variance, below and above a model's value, that leaving out buckets misses.
 
     A precision of 2 in 2 does not move when a bucket is left out, and yet it is far from sure.
     """
-    z = NormalDist().inv_cdf((1 + evidence.level) / 2)
-    has_no_spread = variances_and_degrees(evidence.without_each)[0] == 0
-    with np.errstate(invalid="ignore", over="ignore"):
-        variances = ((evidence.intervals - evidence.values[:, None]) / z) ** 2
-    return np.where(has_no_spread[:, None], variances, 0.0)
+    z = NormalDist().inv_cdf((1 + level) / 2)
+    if not variance_and_degrees(without_each)[0]:
+        margins = np.array([[interval.low], [interval.high]]) - interval.estimate
+    elif query.metric.name.startswith("balanced_accuracy"):
+        margins = _margins_of_still_labels(method, query._replace(metric=METRICS["recall"]), level)
+        if query.metric.name.endswith("adjusted"):  # Adjusting at most doubles the scale.
+            margins *= 2
+    elif query.average == "macro" and not query.metric.needs:
+        margins = _margins_of_still_labels(method, query, level)
+    else:
+        return np.zeros(2)
+    return np.asarray(((margins / z) ** 2).sum(axis=1))
+
+
+def _margins_of_still_labels(method: JackknifeIntervals, query: Query, level: float) -> Array:
+    """Return how far down and up a macro average may be moved by each label with no spread."""
+    inputs = method.inputs
+    ids = inputs.averaged_ids
+    by_label = query._replace(average=None, zero_division=None)
+    has_spread = variances_and_degrees(by_label(method.without_each.inputs).T[ids])[0] > 0
+    sizes = inputs.outcomes.support
+    if query.metric is METRICS["precision"]:
+        sizes = np.where(inputs.outcomes.predicted > 0, inputs.outcomes.predicted, sizes)
+    still = ids[~has_spread & (sizes[ids] > 0)]
+    values = by_label(inputs)[still]
+    rows = sizes[still] / inputs.total * inputs.counts.rows
+    reach = np.array([values, 1 - values if query.metric.span == (0, 1) else values])
+    # This is the exact upper bound on the share of an outcome that so many rows never had.
+    share = 1 - ((1 - level) / 2) ** (1 / rows)
+    return np.asarray(reach * share / len(ids))

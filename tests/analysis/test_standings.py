@@ -102,7 +102,7 @@ def test_lower_may_be_better():
         board.ranking("calibration_ratio")
 
 
-@pytest.mark.parametrize("metric", ["accuracy", "log_loss", "roc_auc", "ks"])
+@pytest.mark.parametrize("metric", ["accuracy", "log_loss", "roc_auc", "ks", "ece"])
 def test_identical_models_do_not_beat_each_other(metric):
     true, scores = scores_with({"a": 2})
     assert beats(scored_board(true, scores | {"b": scores["a"]}), metric) == {"a": [], "b": []}
@@ -128,6 +128,15 @@ def test_a_perfect_value_on_two_rows_beats_nobody():
     timid = np.zeros_like(true)
     timid[np.flatnonzero(true)[:2]] = 1
     assert beats(board_of(true, predicted | {"timid": timid}), "precision")["timid"] == []
+
+
+@pytest.mark.parametrize("metric", ["f1_macro", "recall_macro", "fnr_macro", "balanced_accuracy"])
+@pytest.mark.parametrize(("rare_rows", "is_shown"), [(2, False), (30, True)])
+def test_a_rare_class_needs_enough_rows(metric, rare_rows, is_shown):
+    true, predicted = noisy({"a": 0.9, "b": 0.9})
+    predicted = {"a": [*predicted["a"], *[2] * rare_rows], "b": [*predicted["b"], *[0] * rare_rows]}
+    board = board_of([*true, *[2] * rare_rows], predicted, se.Multiclass(3))
+    assert bool(beats(board, metric)["a"]) == is_shown
 
 
 def test_an_undefined_value_is_not_ranked():
