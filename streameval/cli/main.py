@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from streameval import __version__
-from streameval.cli import compare, follow, merge, report, score, slices, threshold
+from streameval.cli import compare, follow, merge, rank, report, score, slices, threshold
 from streameval.cli.messages import say
 from streameval.cli.parser import Parser
 from streameval.errors import StreamevalError
 
-COMMANDS = (score, compare, slices, threshold, follow, merge, report)
+COMMANDS = (score, compare, rank, slices, threshold, follow, merge, report)
 """Each is a module with `configure(parser)` and `run(arguments)`.
 
 Its help is made of its docstring, `USAGE`, `EXAMPLES` and `COMMON_FLAGS`.

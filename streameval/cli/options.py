@@ -36,8 +36,8 @@ def add_reading(
             **_SEVERAL,
             metavar="COL",
             help="Column of predicted labels, or one 0/1 column per label. With compare, name "
-            "model A's and then model B's. Default: the column named y_pred, pred or "
-            "prediction.",
+            "model A's and then model B's, and with rank each model's. Default: the column named "
+            "y_pred, pred or prediction.",
         )
         columns.add_argument(
             "--extract",

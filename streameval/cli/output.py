@@ -30,6 +30,9 @@ from streameval.words import some_of
 GATE_FAILED = 1
 FORMATS = "table", "json", "csv", "markdown"
 
+_ABOUT_METRIC = (
+    "Report this metric as well as the usual ones, such as f2_macro. Repeat the flag for several."
+)
 _MOST_ORIGINS = 3
 """How many of the files that were read a page names."""
 
@@ -40,7 +43,12 @@ def warn(messages: Iterable[str]) -> None:
         say("warning", message)
 
 
-def add_output(parser: ArgumentParser, is_live: bool = False, has_slices: bool = False) -> None:
+def add_output(
+    parser: ArgumentParser,
+    is_live: bool = False,
+    has_slices: bool = False,
+    about_metric: str = _ABOUT_METRIC,
+) -> None:
     """Add the flags that shape a report, and those for its gates and alarms."""
     group = parser.add_argument_group("output")
     default_format = "live results in place of a report" if is_live else "table"
@@ -55,8 +63,7 @@ def add_output(parser: ArgumentParser, is_live: bool = False, has_slices: bool =
         action="append",
         default=[],
         metavar="NAME",
-        help="Report this metric as well as the usual ones, such as f2_macro. Repeat the flag "
-        "for several.",
+        help=about_metric,
     )
     group.add_argument(
         "--all-labels",

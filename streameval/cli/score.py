@@ -59,14 +59,17 @@ def configure(parser: ArgumentParser) -> None:
     output.add_gains(parser)
 
 
-def add_files(parser: ArgumentParser, takes_scheduler: bool = True) -> None:
+def add_files(
+    parser: ArgumentParser,
+    takes_scheduler: bool = True,
+    about: str = "Files of predictions, such as CSV, Parquet or JSON Lines.",
+) -> None:
     """Add the files to read, and the flags for where to count them and save the counts."""
     parser.add_argument(
         "files",
         nargs="+",
         metavar="FILE",
-        help="Files of predictions, such as CSV, Parquet or JSON Lines. Each may also be a "
-        "folder, a glob, or - for standard input.",
+        help=f"{about} Each may also be a folder, a glob, or - for standard input.",
     )
     parser.set_defaults(scheduler=None, listed_files=None)
     if takes_scheduler:
@@ -131,9 +134,7 @@ def run_job(arguments: Namespace, job: Job) -> int:
         pairs = zip(report.slices, examples, strict=True)
         return replace(report, slices=[entry | {"examples": rows} for entry, rows in pairs])
 
-    origin = list(arguments.files)
-    if job.against:
-        origin.append(job.against)
+    origin = [*arguments.files, *job.against]
     return output.show(arguments, acc, origin, with_examples)
 
 
@@ -141,7 +142,7 @@ def read(arguments: Namespace, job: Job, files: Sequence[File]) -> Accumulator:
     """Return the counts of the files, having saved them if that was asked for."""
     from streameval.files.recording import state_of_run
 
-    inputs = [*(file.path for file in files), job.truth, job.against]
+    inputs = [*(file.path for file in files), job.truth, *job.against]
     check_target(arguments.save, inputs)
     check_target(getattr(arguments, "html", None), inputs)
     check_target(getattr(arguments, "markdown", None), inputs)

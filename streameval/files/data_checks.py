@@ -16,6 +16,7 @@ from streameval.analysis.slices import share_in_outer_bin
 from streameval.errors import COUNT_AS_WRONG, InputError, brief
 from streameval.files import label_checks
 from streameval.files.cells import markers
+from streameval.files.cells.each_model import each_model
 from streameval.report import findings
 from streameval.state.labelling import Labelling
 from streameval.words import counted
@@ -55,7 +56,9 @@ def count_warnings(acc: Accumulator, skipped: Mapping[str, int]) -> Iterator[str
         yield "the true and predicted labels have none in common; are they spelled alike?"
     if task.name == "binary" and not acc.spec.is_comparison:
         with suppress(InputError):  # It may have no curves.
-            yield from _reversed_score_warnings(acc)
+            prefixes = [f"model {brief(name)}: " for name in acc.spec.model_names] or [""]
+            for prefix, model in zip(prefixes, each_model(acc), strict=True):
+                yield from (prefix + warning for warning in _reversed_score_warnings(model))
 
 
 def job_warnings(job: Job, outcome: ReadResult) -> Iterator[str]:
@@ -111,7 +114,7 @@ def _spelling_warnings(labels: list[str]) -> Iterator[str]:
 
 def _unanswered_warnings(acc: Accumulator) -> Iterator[str]:
     """Warn if nearly all of a model's predictions are no label."""
-    models = label_checks.each_model(acc)
+    models = each_model(acc)
     share = max(model.compute("unanswered")["unanswered"] for model in models)
     if share > _MOST_UNANSWERED:
         yield (
@@ -123,7 +126,7 @@ def _unanswered_warnings(acc: Accumulator) -> Iterator[str]:
 
 def _reversed_score_warnings(acc: Accumulator) -> Iterator[str]:
     """Warn if a binary model's scores are clearly worse than chance."""
-    (model,) = label_checks.each_model(acc)
+    (model,) = each_model(acc)
     _, highest_auc = model.bounds("roc_auc")
     if highest_auc < _CHANCE_AUC:
         class_shares = model.confusion_matrix(normalize="all").sum(axis=1)

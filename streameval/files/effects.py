@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from streameval.errors import InputError, brief
 from streameval.files.cells.reading import ReadOptions
-from streameval.files.cells.roles import PREDICTIONS, SCORES
+from streameval.files.cells.roles import PREDICTIONS, SCORES, among
 from streameval.state.spec import Spec
 
 SCORE_SETTINGS = (
@@ -46,8 +46,8 @@ def check_reading(reading: ReadOptions, spec: Spec, reads_times: bool) -> None:
 
 def check_settings(given: Collection[str], roles: Collection[str]) -> None:
     """Refuse any setting that was `given` if none of the `roles`, which get columns, uses it."""
-    has_scores = any(role in SCORES for role in roles)
-    has_predictions = any(role in PREDICTIONS for role in roles)
+    has_scores = bool(among(roles, SCORES))
+    has_predictions = bool(among(roles, PREDICTIONS))
     for name in given:
         if name in SCORE_SETTINGS and not has_scores:
             raise InputError(

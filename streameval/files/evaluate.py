@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar, ca
 from streameval.accumulators.base import Accumulator, empty_accumulator, spec_of_template
 from streameval.errors import InputError, brief, warn_caller
 from streameval.files import effects
-from streameval.files.cells.roles import PREDICTIONS, Roles
+from streameval.files.cells.roles import PREDICTIONS, Roles, among
 from streameval.files.data_checks import count_warnings, job_warnings, labelling_warnings
 from streameval.files.joins.lateness import STRICT, Lateness
 from streameval.files.wanted_columns import wanted_columns
@@ -51,11 +51,11 @@ Frame: TypeAlias = ArrowExporter | LazyQuery
 
 def evaluate(
     template: A,
-    paths: PathLike | Sequence[PathLike] | Frame,
+    paths: PathLike | Sequence[PathLike] | Frame | Mapping[str, PathLike | Frame],
     *,
     y_true: Names = None,
-    y_pred: Names = None,
-    y_score: Names = None,
+    y_pred: Names | Mapping[str, Names] = None,
+    y_score: Names | Mapping[str, Names] = None,
     sample_weight: str | None = None,
     count: str | None = None,
     truth: PathLike | Frame | None = None,
@@ -69,7 +69,7 @@ def evaluate(
     extract: str | None = None,
     time_format: str | None = None,
     sheet: str | None = None,
-    against: PathLike | Frame | None = None,
+    against: PathLike | Frame | Sequence[PathLike | Frame] | None = None,
     repeated: Literal["error", "first", "last"] = "error",
     unlabelled: str | int = "error",
     wait: str | timedelta | int | None = None,
@@ -87,12 +87,13 @@ def evaluate(
             copied, and it is not changed.
         paths: A file, glob or folder, or a list of them. It may instead be a pandas or Polars
             frame, a Polars lazy frame, a DuckDB relation, or anything else that exports an Arrow
-            stream.
+            stream. For a `Leaderboard`, it may map each model's name to its own file or frame.
         y_true: The column of true labels, or a list of columns. By default it is the one named
             "y_true" or "label".
         y_pred: The column of predicted labels, or a list of columns. By default they come from
             `y_score` if that is given, and otherwise from a column with a usual name such as
-            "y_pred" or "pred".
+            "y_pred" or "pred". For a `Leaderboard`, this and `y_score` may map each model's name to
+            its columns. By default, models that share a file are in the columns of their names.
         y_score: The column of scores, or a list with a column for each class. By default no scores
             are read.
         sample_weight: The column of weights. By default each row counts once.
@@ -121,7 +122,8 @@ def evaluate(
         sheet: The name of the sheet to read from a workbook. By default it is the one visible sheet
             that has the wanted columns.
         against: For a `Comparison`, a second file or frame that holds model B's predictions.
-            `paths` then holds model A's.
+            `paths` then holds model A's. For a `Leaderboard`, a list with one for each model but
+            the first.
         repeated: What to do when `truth` has several labels for one id. "error" refuses them, and
             "first" or "last" picks one. It needs `truth` and `id`.
         unlabelled: What to do with a prediction that has no label in `truth`. It is "error",
@@ -152,10 +154,12 @@ def evaluate(
         0.5
     """
     _require_pyarrow()
-    from streameval.files.given_data import GivenData
+    from streameval.files.given_data import GivenData, first_and_others
     from streameval.files.model_names import with_model_names
 
-    data = GivenData.of(paths, truth, against)
+    models = spec_of_template(template).model_names
+    paths, against = first_and_others(paths, against, models)
+    data = GivenData.of(paths, truth, against, models)
     named = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "sample_weight": sample_weight}
     named["count"] = count
     job = job_for(
@@ -208,7 +212,7 @@ FILE_OPTIONS = (
 
 def job_for(
     template: Accumulator,
-    named: Mapping[str, Names],
+    named: Mapping[str, Names | Mapping[str, Names]],
     /,
     *,
     truth: PathLike | None = None,
@@ -216,7 +220,7 @@ def job_for(
     on_bad_row: str = "error",
     where: Names = None,
     unknown: str | None = None,
-    against: PathLike | None = None,
+    against: PathLike | Sequence[PathLike] | None = None,
     repeated: str | None = None,
     unlabelled: Any = None,
     wait: Any = None,
@@ -244,7 +248,8 @@ def job_for(
             "a Mean is not read from files or frames; pass the column to its update, as in "
             'Mean().update(frame["loss"])'
         )
-    wanted = wanted_columns(spec, named, has_second_model_file=against is not None)
+    other_models = _as_paths(against)
+    wanted = wanted_columns(spec, named, len(other_models))
     if id and "count" in wanted:
         raise InputError(
             "count= cannot go with id=, since an id names one row; join the predictions with "
@@ -282,7 +287,7 @@ def job_for(
         truth=None if truth is None else fspath(truth),
         id=id,
         assumes_unit=reads_times and not has_unit,
-        against=None if against is None else fspath(against),
+        against=other_models,
         late=lateness,
         pairs_by_row=bool(pair_by_row),
         keeps_case=ignore_case is False,
@@ -343,6 +348,16 @@ def _as_list(texts: Names) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts or ())
 
 
+def _as_paths(paths: PathLike | Sequence[PathLike] | None) -> list[str]:
+    if paths is None:
+        return []
+    return (
+        list(map(fspath, paths))
+        if isinstance(paths, list | tuple)
+        else [fspath(cast(PathLike, paths))]
+    )
+
+
 def _are_all_text(values: Sequence[Any]) -> bool:
     return all(isinstance(value, str) for value in values)
 
@@ -354,7 +369,7 @@ def _check_extract(reading: ReadOptions, spec: Spec, wanted: Roles) -> None:
     if reading.extract is None:
         return
     Extractor(reading.extract, reading.ignore_case)  # This checks the pattern.
-    if spec.task.name == "spans" or not wanted.keys() & PREDICTIONS:
+    if spec.task.name == "spans" or not among(wanted, PREDICTIONS):
         raise InputError("extract= applies to a column of predicted labels, but not to spans")
 
 

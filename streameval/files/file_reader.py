@@ -191,7 +191,8 @@ class FileReader:
         self, source: Source, chosen: Selection, watched: Collection[str] | None
     ) -> dict[str, str]:
         """Return the columns that may say which example a row is, but for labels and scores."""
-        counted = {name for role in roles.MATRIX_ROLES for name in chosen.roles.get(role, ())}
+        counted_roles = roles.among(chosen.roles, roles.MATRIX_ROLES)
+        counted = {name for role in counted_roles for name in chosen.roles[role]}
         others = [name for name in source.columns if name not in counted]
         compared = columns_to_compare(others, self.is_of_spans)
         used = [*chain(*chosen.roles.values()), *chosen.needs, *compared.values()]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from streameval.errors import InputError
+from streameval.errors import InputError, brief
 from streameval.files.formats import frames
 from streameval.files.locations.paths import expand
 from streameval.files.locations.stores import File
@@ -23,29 +23,35 @@ class GivenData(NamedTuple):
     """The arguments `truth` and `against` as text, and a stand-in file for each frame."""
 
     truth: str | None
-    against: str | None
+    against: Sequence[str]
     frames: Mapping[str, File]
     """By name. `truth` and `against` each hold such a name, or else a path."""
 
     @classmethod
-    def of(cls, paths: Any, truth: Any, against: Any) -> GivenData:
-        """Check the three arguments of `evaluate` that hold data. No row is read."""
+    def of(cls, paths: Any, truth: Any, against: Any, models: Sequence[str] = ()) -> GivenData:
+        """Check the three arguments of `evaluate` that hold data. No row is read.
+
+        For a leaderboard's `models`, `against` may be a list with the data of all but the first.
+        """
         given_frames = {}
         # One column cannot be scored, so a Series is taken for a list of paths.
         if frames.is_frame(paths) and not frames.is_series(paths):
             given_frames[_FRAME_NAMES["paths"]] = paths
 
-        def name_of(argument: str, data: Any) -> str | None:
-            if data is None:
-                return None
+        def name_of(argument: str, data: Any, frame_name: str | None = None) -> str:
             if not frames.is_frame(data):
                 return _path(data, f"{argument}= takes a path or a data frame")
-            given_frames[_FRAME_NAMES[argument]] = data
-            return _FRAME_NAMES[argument]
+            name = frame_name or _FRAME_NAMES[argument]
+            given_frames[name] = data
+            return name
 
-        truth_name = name_of("truth", truth)
-        against_name = name_of("against", against)
-        return cls(truth_name, against_name, frames.as_files(given_frames))
+        truth_name = None if truth is None else name_of("truth", truth)
+        if models and isinstance(against, list | tuple):
+            frame_names = iter(f"the frame of {model!r}" for model in models[1:])
+            others = [name_of("against", data, next(frame_names, None)) for data in against]
+        else:
+            others = [] if against is None else [name_of("against", against)]
+        return cls(truth_name, others, frames.as_files(given_frames))
 
     def files(self, paths: Any) -> list[File]:
         """Return the files that `paths` names, or the stand-in for it if it is a frame."""
@@ -59,8 +65,23 @@ class GivenData(NamedTuple):
     @property
     def has_only_frames(self) -> bool:
         """Whether no file is read."""
-        names = filter(None, [_FRAME_NAMES["paths"], self.truth, self.against])
+        names = filter(None, [_FRAME_NAMES["paths"], self.truth, *self.against])
         return all(name in self.frames for name in names)
+
+
+def first_and_others(paths: Any, against: Any, models: Sequence[str]) -> tuple[Any, Any]:
+    """Return `paths` and `against`, where `paths` may map a leaderboard's models to their data."""
+    if not (models and isinstance(paths, Mapping)):
+        return paths, against
+    if against is not None:
+        raise InputError("against= cannot be given beside a mapping from models to their files")
+    if set(paths) != set(models):
+        raise InputError(
+            f"the files are of the models {brief(list(paths))}, but the Leaderboard has "
+            f"{brief(list(models))}; give one file or frame for each"
+        )
+    first, *others = (paths[model] for model in models)
+    return first, others
 
 
 def _path(path: Any, rule: str) -> str:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from streameval.files import effects
+from streameval.files.cells.roles import PREDICTIONS, among
 from streameval.inputs.clocks import TimeClock
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def with_options_checked(job: Job, given: Mapping[str, Any], is_live: bool = Fal
     if given.get("unknown") == "miss":
         settings.append("unknown")
     # Where no column of predictions is named, only the files can show whether they hold scores.
-    is_unnamed = any(job.wanted.get(role) == [] for role in ("y_pred", "pred_a"))
+    is_unnamed = any(not job.wanted[role] for role in among(job.wanted, PREDICTIONS))
     if is_live or not is_unnamed:
         effects.check_settings(settings, job.wanted)
 

@@ -11,6 +11,7 @@ from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
 from streameval.files import effects, survey
 from streameval.files.cells.feeder import Feeder, ReadResult
+from streameval.files.cells.model_roles import roles_by_model
 from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.roles import Roles
 from streameval.files.cells.row_filter import RowFilter
@@ -20,7 +21,7 @@ from streameval.files.fingerprints import Fingerprinter
 from streameval.files.formats import workbook
 from streameval.files.formats.opening import SMALL_BYTES
 from streameval.files.joins.lateness import STRICT, Lateness
-from streameval.files.joins.pairing import Pairing
+from streameval.files.joins.pairing import Pairing, split_by_model
 from streameval.files.label_checks import check_labels
 from streameval.files.locations.paths import expand
 from streameval.files.locations.stores import File, check_unchanged
@@ -45,8 +46,8 @@ class Job:
     """The column that pairs the rows of two files. Without one, they are paired by row."""
     assumes_unit: bool = False
     """Whether nobody has said what numeric times count."""
-    against: str | None = None
-    """Where the predictions of a comparison's model B are, unless they are beside model A's."""
+    against: Sequence[str] = ()
+    """Where each further model's predictions are, unless they are beside the first model's."""
     uncut: Sequence[str] = ()
     """Columns of a slice search that are cut into ranges if their first rows are numbers."""
     late: Lateness = STRICT
@@ -76,7 +77,7 @@ class Job:
         feeder = self.feeder(is_shard)
         reader = self._new_reader()
         feed(feeder, self._parts(reader, files, feeder), after_counting)
-        for file in (*files, *self._truth_files, *self._model_b_files):
+        for file in (*files, *self._truth_files, *chain(*self._other_models_files)):
             if file.size > SMALL_BYTES:  # A smaller one was fetched in one piece.
                 check_unchanged(file)
         feeder.row_filter.check_values(is_shard)
@@ -122,15 +123,13 @@ class Job:
 
     @cached_property
     def _truth_files(self) -> list[File]:
-        return self._files_named(self.truth)
+        return self._files_named(self.truth) if self.truth else []
 
     @cached_property
-    def _model_b_files(self) -> list[File]:
-        return self._files_named(self.against)
+    def _other_models_files(self) -> list[list[File]]:
+        return [self._files_named(name) for name in self.against]
 
-    def _files_named(self, name: str | None) -> list[File]:
-        if not name:
-            return []
+    def _files_named(self, name: str) -> list[File]:
         if name in self.frames:
             return [self.frames[name]]
         return expand(name, refuses_copies=False)  # The join deals with ids that are repeated.
@@ -142,11 +141,12 @@ class Job:
         self._check_files(files)
         files = self.with_absent_columns(files)
         files = list(map(self._fingerprinter.watched, files))
-        if not (self._truth_files or self._model_b_files):
+        if not (self._truth_files or self.against):
             return self._unpaired_parts(reader, files, feeder.row_filter)
         pairing = Pairing(reader, feeder, self.id, self.late, self.pairs_by_row)
-        paired = pairing.rows(files, self._model_b_files, self._truth_files, self.wanted)
-        return ([rows] for rows in paired)
+        files_by_model = [files, *self._other_models_files]
+        models = split_by_model(self.wanted, files_by_model, roles_by_model(self.template.spec))
+        return ([rows] for rows in pairing.rows(models, self._truth_files))
 
     def _unpaired_parts(
         self, reader: FileReader, files: Sequence[File], row_filter: RowFilter
@@ -168,19 +168,24 @@ class Job:
     def _check_files(self, files: Sequence[File]) -> None:
         """Refuse options that do not suit the number of files, or their names."""
         truth = self._truth_files
-        model_b = self._model_b_files
-        is_paired = bool(truth or model_b)
+        others = self._other_models_files
+        is_paired = bool(truth or others)
         if self.id and not is_paired:
             raise InputError(
                 "id= pairs predictions with a file of true labels; name it with truth="
             )
-        if is_paired and not self.id and max(len(files), len(truth), len(model_b)) > 1:
+        if is_paired and not self.id and max(map(len, [files, truth, *others])) > 1:
+            if others and not self.template.spec.is_comparison:
+                raise InputError(
+                    "a model or the truth has several files, which cannot be paired by row; name "
+                    "an id column with id="
+                )
             option = "truth" if truth else "against"
             raise InputError(
                 f"{option}= pairs one file by row; for several, name an id column with id="
             )
         if self.reading.sheet and not _is_shard(files):
-            names = (file.path.lower() for file in (*files, *truth, *model_b))
+            names = (file.path.lower() for file in chain(files, truth, *others))
             if not any(name.endswith(workbook.SUFFIXES) for name in names):
                 raise effects.no_effect("sheet", "no file is named .xlsx")
 

@@ -11,10 +11,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from streameval.accumulators.base import Accumulator, accumulator_of, counted_labels, snapshot_of
+from streameval.accumulators.base import Accumulator, counted_labels
 from streameval.analysis.models import metric_inputs
 from streameval.errors import InputError, brief
 from streameval.files.cells import markers
+from streameval.files.cells.each_model import snapshots_by_model
 from streameval.state.snapshot import Snapshot
 
 _MANY_ROWS = 100
@@ -77,14 +78,16 @@ def check_labels(acc: Accumulator, keeps_case: bool = False) -> None:
     missing = [] if is_binary or is_spans else markers.among_numbers(texts)
     if missing:
         raise InputError(f"{markers.objection(missing[0])}; if not, declare just the numbers")
-    for sides in sides_of(acc):
+    names = acc.spec.model_names
+    for place, sides in enumerate(sides_of(acc)):
         # Shards that were read apart could not judge their markers.
         gaps = [] if acc.spec.task.name == "spans" else markers.among_numbers(sorted(sides.true))
         if gaps:
             raise InputError(f"{markers.objection(gaps[0])}; if not, leave it out with ignore=")
         problem = _free_text(sides) or _other_names(sides) or _other_spellings(sides)
         if problem:
-            raise InputError(f"{problem}; if the labels are right as they are, {declare}")
+            whose = f"model {brief(names[place])}: " if names else ""
+            raise InputError(f"{whose}{problem}; if the labels are right as they are, {declare}")
 
 
 def case_twins(labels: Collection[str]) -> list[list[str]]:
@@ -100,15 +103,7 @@ def sides_of(acc: Accumulator) -> list[Sides]:
     labels = counted_labels(acc)
     if acc.spec.task.name == "binary" or labels.fixed or not len(labels):
         return []
-    plain = snapshot_of(acc).plain()
-    models = [plain.model(side) for side in "ab"] if acc.spec.is_comparison else [plain]
-    return [_sides_of_model(model) for model in models]
-
-
-def each_model(acc: Accumulator) -> list[Any]:
-    """Return an accumulator of all the rows, with no wrappers, for each of the models."""
-    plain = accumulator_of(snapshot_of(acc).plain())
-    return [plain.a, plain.b] if acc.spec.is_comparison else [plain]
+    return [_sides_of_model(model) for model in snapshots_by_model(acc)]
 
 
 def _sides_of_model(model: Snapshot) -> Sides:

@@ -30,8 +30,8 @@ BARE = "value"
 # These prefixes are control characters, so that no file's own column names clash with them.
 TRUTH = "\0"
 """The prefix of the columns from a file of true labels."""
-MODEL_B = "\1"
-"""The prefix of the columns from the file of a comparison's model B."""
+MODEL = "\1"
+"""The prefix of the columns from the second model's file. The third's have it twice, and so on."""
 PARSED = "\4"
 """The prefix of a column of ids or times that a join has parsed."""
 ASSUMED = "\5"
@@ -111,7 +111,7 @@ class Source(ABC):
 
 def unprefixed_name(column: str) -> str:
     """Return a column's name as its file has it, without the prefixes that joins add."""
-    return column.lstrip(TRUTH + MODEL_B + PARSED)
+    return column.lstrip(TRUTH + MODEL + PARSED)
 
 
 def lazily(read: Callable[..., Rows], *args: Any) -> Part:

@@ -37,7 +37,7 @@ def with_absent_columns(reader: FileReader, files: Sequence[File], wanted: Roles
         name
         for role, names in wanted.items()
         if role not in _MAY_BE_ABSENT
-        for name in names or roles.DEFAULT_COLUMNS[role]
+        for name in names or roles.usual_columns(role)
     ]
     known_without_reading = {(*file.keys, *file.lacks) for file in files}
 

@@ -127,8 +127,7 @@ def _file_tasks(job: Job, files: Sequence[File]) -> list[partial[ReadResult]]:
     files = [file._replace(path=_absolute(file.path)) for file in files]
     if job.truth:
         job = replace(job, truth=_absolute(job.truth))
-    if job.against:
-        job = replace(job, against=_absolute(job.against))
+    job = replace(job, against=[_absolute(path) for path in job.against])
     if job.truth or job.against:  # A join with a second file has to see every row.
         return [partial(job.run, files)]
     tasks = []

@@ -19,7 +19,9 @@ from streameval.state.snapshot import Snapshot
 def leaderboard_report(board: Snapshot, asked: Sequence[MetricOrName]) -> Report:
     """Return the report that ranks by the first of `asked`, or by the task's main metric."""
     task = board.spec.task
-    usual = () if asked and has_cut_lists(board.counts) else task.headline[::-1]
+    # Taggers are published by their micro F1, which is the first of their main metrics.
+    main_metrics = task.headline if task.name == "spans" else task.headline[::-1]
+    usual = () if asked and has_cut_lists(board.counts) else main_metrics
     shown: dict[str, MetricOrName] = {}
     for metric in (*asked, *usual):
         shown.setdefault(str(metric), metric)

@@ -12,7 +12,7 @@ from streameval.errors import (
     RowError,
     UnskippableError,
 )
-from streameval.files.cells.roles import PREDICTIONS, SCORES, Roles
+from streameval.files.cells.roles import PREDICTIONS, SCORES, Roles, argument_of
 from streameval.files.rows import Rows, unprefixed_name
 
 SKIP_REMEDY = 'on_bad_row="skip" leaves such rows out'
@@ -38,17 +38,16 @@ _NOUN_BY_ROLE = {
 
 def cause(argument: str, is_missing: bool) -> str:
     """Return the cause that skipped rows are counted under, such as "no label" or "bad score"."""
-    role = argument.partition("[")[0]
-    noun = _NOUN_BY_ROLE.get(role, "prediction")
+    noun = _NOUN_BY_ROLE.get(argument_of(argument), "prediction")
     return f"no {noun}" if is_missing else f"bad {noun}"
 
 
 def columns_for(argument: str, roles: Roles) -> list[str]:
     """Return the columns that fed an argument. One such as `by[1]` has one of its role's."""
-    role, _, place = argument.partition("[")
-    if place:
-        return [roles[role][int(place.removesuffix("]"))]]
-    return roles[role]
+    if argument in roles:
+        return roles[argument]
+    role, _, place = argument.rpartition("[")
+    return [roles[role][int(place.removesuffix("]"))]]
 
 
 def message(error: RowError, rows: Rows, columns: list[str]) -> str:
@@ -71,14 +70,14 @@ def _remedy(error: RowError) -> str:
     if _quotes_labels_that_differ_in_case(error):
         return "ignore_case=True treats labels that differ only in case as one"
     if isinstance(error, UnskippableError):
-        return _ANSWER_REMEDY if error.argument in PREDICTIONS else ""
+        return _ANSWER_REMEDY if argument_of(error.argument) in PREDICTIONS else ""
     if error.remedy == COUNT_AS_WRONG:
         return _ANSWER_REMEDY
     if error.remedy == COUNT_NAN_AS_WRONG:
         return 'correct it in the file, or count such rows as wrong with nan="miss"'
     if error.remedy == SOFT_TARGETS:
         return _FRACTION_REMEDY
-    is_of_the_model = error.argument in (*PREDICTIONS, *SCORES)
+    is_of_the_model = argument_of(error.argument) in (*PREDICTIONS, *SCORES)
     if isinstance(error, MissingError) and not is_of_the_model:
         return SKIP_REMEDY
     states_a_remedy = "; " in error.problem

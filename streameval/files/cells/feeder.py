@@ -12,20 +12,19 @@ import numpy as np
 
 from streameval.accumulators.base import (
     Accumulator,
-    accumulator_of,
     counted_labels,
     empty_accumulator,
-    snapshot_of,
 )
 from streameval.errors import COUNT_AS_WRONG, InputError, MissingError, RowError, UnskippableError
 from streameval.files.cells import bad_rows, markers
+from streameval.files.cells.each_model import each_model
 from streameval.files.cells.label_columns import in_label_order, with_columns_as_labels
 from streameval.files.cells.marker_watch import Doubt, LabelWatch, Marked
 from streameval.files.cells.ranges import edges_for
 from streameval.files.cells.reader import CellReader
 from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.relabelling import merged, with_final_labels, with_slice_label
-from streameval.files.cells.roles import LABEL_ROLES, PREDICTIONS, Roles
+from streameval.files.cells.roles import LABEL_ROLES, PREDICTIONS, Roles, among, argument_of
 from streameval.files.cells.row_filter import RowFilter
 from streameval.files.cells.times import TimeReader
 from streameval.files.cells.typed import numbers_of
@@ -191,9 +190,9 @@ class Feeder:
         problem = markers.objection(marked.marker, doubt.among)
         error = MissingError(doubt.role, marked.rows.argmax(), problem)
         error.remedy = ""
-        if doubt.role in PREDICTIONS and self._is_multilabel:
+        if argument_of(doubt.role) in PREDICTIONS and self._is_multilabel:
             error.problem += "; for a prediction of no labels, write []"
-        elif doubt.role in PREDICTIONS:
+        elif argument_of(doubt.role) in PREDICTIONS:
             error.remedy = COUNT_AS_WRONG
         return bad_rows.message(error, rows, rows.roles[doubt.role])
 
@@ -205,7 +204,7 @@ class Feeder:
         return {
             role: rows.columns[names[0]]
             for role, names in rows.roles.items()
-            if role in roles and len(names) == 1
+            if argument_of(role) in roles and len(names) == 1
         }
 
     def _settle_marked(self, acc: Accumulator) -> None:
@@ -243,7 +242,9 @@ class Feeder:
         slices = acc.spec.slices
         if slices is None:
             return acc
-        label_columns = {column for role in LABEL_ROLES for column in rows.roles.get(role, ())}
+        label_columns = {
+            column for role in among(rows.roles, LABEL_ROLES) for column in rows.roles[role]
+        }
         uncut = {
             name: rows.columns[column]
             for name, column in zip(slices.over, rows.roles.get("over", ()), strict=True)
@@ -310,16 +311,15 @@ def _true_labels(acc: Accumulator) -> list[Any]:
     labels = counted_labels(acc)
     if labels.fixed or not labels.is_text or acc.spec.task.name in ("binary", "spans"):
         return list(labels.tolist())
-    plain = accumulator_of(snapshot_of(acc).plain())
-    model = getattr(plain, "a", plain)  # The models of a comparison share their true labels.
+    model = each_model(acc)[0]  # All models share their true labels.
     is_true = ~np.isnan(model.recall(None, zero_division=np.nan))
     return list(compress(model.labels, is_true))
 
 
 def _first_label_column(rows: Rows) -> Cells:
     """Return the true labels or the predictions, whichever is first to be a single column."""
-    for role in LABEL_ROLES:
-        names = rows.roles.get(role, ())
+    for role in among(rows.roles, LABEL_ROLES):
+        names = rows.roles[role]
         if len(names) == 1:
             return rows.columns[names[0]]
     return []

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from streameval.accumulators.base import Accumulator, empty_accumulator
 from streameval.files.cells import spelling
-from streameval.files.cells.roles import MATRIX_ROLES, PREDICTIONS, Roles
+from streameval.files.cells.roles import LABEL_ROLES, MATRIX_ROLES, Roles, among, argument_of
 from streameval.files.rows import Cells, as_pylist, unprefixed_name
 from streameval.inputs.column_names import check_beside_numbers, match_columns, readings
 from streameval.inputs.vocabulary import Label, Vocabulary
@@ -20,7 +20,8 @@ def with_columns_as_labels(template: Accumulator, roles: Roles, label_cells: Cel
     `label_cells` are the first cells that hold labels. They show how much of a column's name is
     the label.
     """
-    columns = next((roles[role] for role in MATRIX_ROLES if len(roles.get(role, ())) > 1), None)
+    matrices = (roles[role] for role in among(roles, MATRIX_ROLES) if len(roles[role]) > 1)
+    columns = next(matrices, None)
     settings = template.spec.task.settings
     has_undeclared_labels = "labels" in settings and settings["labels"] is None
     if not columns or not has_undeclared_labels:
@@ -44,12 +45,12 @@ def in_label_order(roles: Roles, declared: Vocabulary) -> Roles:
     names = {
         role: tuple(map(unprefixed_name, columns))
         for role, columns in roles.items()
-        if role in MATRIX_ROLES and len(columns) > 1
+        if argument_of(role) in MATRIX_ROLES and len(columns) > 1
     }
     if not names or not declared.fixed:
         return roles
     matching = match_columns(names, tuple(declared.tolist()), declared.accepts_ids)
-    has_label_column = any(len(roles.get(role, ())) == 1 for role in ("y_true", *PREDICTIONS))
+    has_label_column = any(len(roles[role]) == 1 for role in among(roles, LABEL_ROLES))
     if has_label_column and not declared.is_text:
         for role, unmatched in matching.unmatched.items():
             check_beside_numbers(role, unmatched)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from streameval.errors import RowError
 from streameval.files.cells import spelling
 from streameval.files.cells.markers import is_number
-from streameval.files.cells.roles import LABEL_ROLES
+from streameval.files.cells.roles import LABEL_ROLES, among
 from streameval.files.cells.typed import cell_values
 from streameval.files.rows import Cells
 from streameval.inputs.columns import values_of
@@ -45,7 +45,7 @@ class LabelWatch:
     def __init__(self) -> None:
         self.true = ColumnWatch(is_number)
         self.predicted = ColumnWatch(is_number)
-        self._lists = {role: ColumnWatch(spelling.is_printed_collection) for role in LABEL_ROLES}
+        self._lists = dict[str, ColumnWatch]()
 
     def marked(
         self, arguments: Mapping[str, Any], label_sets: Mapping[str, Cells], keep: Array | None
@@ -55,9 +55,9 @@ class LabelWatch:
         `label_sets` has the cells of each argument that is one column of label sets.
         """
         by_doubt = {}
-        for role in LABEL_ROLES:
+        for role in among(arguments, LABEL_ROLES):
             # A word among the true labels makes a marker a class on both sides.
-            if role in arguments and not self.true.has_words:
+            if not self.true.has_words:
                 watch = self.true if role == "y_true" else self.predicted
                 by_doubt[Doubt(role, "numbers")] = watch.marked(values_of(arguments[role]), keep)
             if role in label_sets:
@@ -76,7 +76,7 @@ class LabelWatch:
 
     def _marked_sets(self, role: str, cells: Cells, keep: Array | None) -> Marked | None:
         """Note a column of label sets, and return its kept rows that are a bare marker."""
-        watch = self._lists[role]
+        watch = self._lists.setdefault(role, ColumnWatch(spelling.is_printed_collection))
         if watch.has_words or (watch.has_usual and _are_all_lists(cells)):
             return None
         values = cell_values(cells)

@@ -17,7 +17,7 @@ from streameval.files.cells.answers import Extractor, one_hot, single_item
 from streameval.files.cells.derived import element
 from streameval.files.cells.label_columns import candidate_labels
 from streameval.files.cells.reading import ReadOptions
-from streameval.files.cells.roles import LABEL_ROLES, PREDICTIONS, SCORES
+from streameval.files.cells.roles import LABEL_ROLES, PREDICTIONS, SCORES, among, argument_of
 from streameval.files.cells.times import TimeReader
 from streameval.files.cells.typed import (
     cell_values,
@@ -67,7 +67,7 @@ class CellReader:
         self._ids = reading.ids
         self._takes_one_score = task.name == "binary" or task.settings.get("scores") == "confidence"
 
-        has_score_for_each_label = bool(roles.keys() & SCORES) and not self._takes_one_score
+        has_score_for_each_label = bool(among(roles, SCORES)) and not self._takes_one_score
         has_declared = len(task.declared) > 0
         given_labels = [task.settings["ignore"], self._slices.label if self._slices else None]
         are_all_integers = (
@@ -99,7 +99,9 @@ class CellReader:
 
     def arguments(self, cells: Mapping[str, Mapping[str, Cells]]) -> dict[str, Any]:
         """Return the arguments of `update`, given each argument's columns by name."""
-        arguments = {role: self._argument(role, columns) for role, columns in cells.items()}
+        arguments = {
+            role: self._argument(argument_of(role), columns) for role, columns in cells.items()
+        }
         if self._ids and self._task_name == "multilabel":
             arguments["ids"] = True
         return arguments
@@ -251,7 +253,7 @@ def _has_only_integer_labels(rows: Rows) -> bool:
     """Return whether the types of the columns show that every label of the job is an integer."""
     if not rows.has_final_types:
         return False
-    for role in rows.roles.keys() & LABEL_ROLES:
+    for role in among(rows.roles, LABEL_ROLES):
         name, *others = rows.roles[role]
         cells = rows.columns[name]
         if others or isinstance(cells, list):

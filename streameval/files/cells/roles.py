@@ -28,6 +28,22 @@ ROW_NAMES = re.compile(r"\s*|Unnamed: 0|__index_level_[0-9]__")
 _MOST_NAMES_SHOWN = 30
 
 
+def argument_of(role: str) -> str:
+    """Return the argument that a role feeds. That of `y_pred[forest]` is `y_pred`."""
+    return role.partition("[")[0]
+
+
+def among(roles: Iterable[str], arguments: Sequence[str]) -> list[str]:
+    """Return the roles that feed any of these arguments, in the order of the arguments."""
+    found = [role for role in roles if argument_of(role) in arguments]
+    return sorted(found, key=lambda role: arguments.index(argument_of(role)))
+
+
+def usual_columns(role: str) -> Sequence[str]:
+    """Return the names to look for where the user has chosen no column for a role."""
+    return DEFAULT_COLUMNS["y_pred" if argument_of(role) in PREDICTIONS else role]
+
+
 class NoSuchColumnError(InputError):
     """A wanted column is not in a file. `problem` says so, and `role` is what it was for."""
 
@@ -37,7 +53,7 @@ class NoSuchColumnError(InputError):
         self.role = role
 
     def __str__(self) -> str:
-        return f"{self.problem}; choose with {self.role}="
+        return f"{self.problem}; choose with {argument_of(self.role)}="
 
 
 class Columns:
@@ -80,11 +96,11 @@ def resolve(wanted: Mapping[str, Sequence[str]], known: Columns, keys: Sequence[
     for role, given in wanted.items():
         if given:
             names = [name for joined in given for name in known.split(joined)]
-            roles[role] = [_one_column(role, [name], known, keys) for name in names]
+            roles[role] = [_one_column(argument_of(role), [name], known, keys) for name in names]
         else:
             roles[role] = [_one_column(role, DEFAULT_COLUMNS[role], known, keys)]
         if len(set(roles[role])) < len(roles[role]) and role != "where":
-            raise InputError(f"{role}= names a column twice")
+            raise InputError(f"{argument_of(role)}= names a column twice")
     return roles
 
 

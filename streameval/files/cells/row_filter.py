@@ -75,7 +75,7 @@ class RowFilter:
     def _check_columns(self, rows: Rows) -> None:
         if rows.header is None:
             return
-        names_by_role = (rows.roles.get(role, ()) for role in roles.LABEL_ROLES)
+        names_by_role = (rows.roles[role] for role in roles.among(rows.roles, roles.LABEL_ROLES))
         labels = [names[0] for names in names_by_role if len(names) == 1]
         for condition in self.conditions:
             condition.check_columns(rows.header, labels)

@@ -44,9 +44,9 @@ class Selection:
         # A column with two uses stays as the file has it, since they may need different types.
         uses.update(name for column in self._derived.values() for name in column.needs)
         self._meanings = {
-            name: meaning
-            for role, meaning in _MEANINGS.items()
-            for name in self.roles.get(role, ())
+            name: _MEANINGS[roles.argument_of(role)]
+            for role in roles.among(self.roles, list(_MEANINGS))
+            for name in self.roles[role]
             if uses[name] == 1 and name not in self._time_parts
         }
 

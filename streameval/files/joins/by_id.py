@@ -17,7 +17,7 @@ from streameval.files.joins.intake import ids_in, instants_in
 from streameval.files.joins.label_order import LabelOrder
 from streameval.files.joins.lateness import Lateness
 from streameval.files.joins.matching import beside
-from streameval.files.rows import ASSUMED, MODEL_B, Rows
+from streameval.files.rows import ASSUMED, TRUTH, Rows
 from streameval.inputs.clocks import Clock
 from streameval.inputs.values import Array
 from streameval.state.labelling import Labelling
@@ -29,7 +29,7 @@ _LONG_AGO = -(2**62)
 class IdJoin:
     """A hash join of predictions with labels, both of which have been through `intake`.
 
-    The labels may be the predictions of a comparison's model B.
+    The labels may be the predictions of another model.
     """
 
     def __init__(
@@ -49,7 +49,7 @@ class IdJoin:
         self._prefix = prefix
         self._late = late
         self._clock = clock
-        self._labels = HeldLabels(name, labels, late.repeated, order, is_truth=prefix != MODEL_B)
+        self._labels = HeldLabels(name, labels, late.repeated, order, is_truth=prefix == TRUTH)
         self.labelling = Labelling()
         if self._labels.repeats:
             self.labelling.counts[None, "repeated_labels"] = self._labels.repeats
@@ -97,7 +97,7 @@ class IdJoin:
     def pair(self, rows: Rows) -> tuple[list[Rows], Rows]:
         """Return a batch's labelled rows beside their labels, and its unlabelled rows.
 
-        Both hold the whole batch, and differ in what is `kept`. The list is empty if none is.
+        Both hold the whole batch, and differ in what is `kept`. The list may be empty if none is.
         """
         assert rows.kept is not None
         labels = self._labels
@@ -111,7 +111,9 @@ class IdJoin:
         has_label = is_first & (numbers < labels.distinct)
         self._tally(rows, predictions=is_first, labelled=has_label)
         unlabelled = replace(rows, kept=is_first & ~has_label, progress=0)
-        if not has_label.any():
+        # A later join must see the rows that were left out, or it would miss their ids.
+        may_be_joined_again = self._prefix != TRUTH and labels.distinct > 0
+        if not (has_label.any() or may_be_joined_again):
             return [], unlabelled
 
         numbers *= has_label  # The other rows get the first id's label, and are not counted.
@@ -160,7 +162,7 @@ class IdJoin:
             if is_whole and not is_accounted_for.any():
                 self._refuse_unmatched_ids()
             return self.labelling
-        if self._prefix == MODEL_B:
+        if self._prefix != TRUTH:
             raise InputError(f"the rows of {name} do not match {self._name}: {problems}")
         remedy = self._remedy(missing.count)
         raise InputError(f"the predictions do not match {self._name}: {problems}{remedy}")

@@ -1,10 +1,11 @@
-"""Putting files side by side: the predictions, those of a second model, and the true labels."""
+"""Putting files side by side: the predictions, those of other models, and the true labels."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple
 
 from streameval.errors import InputError, brief
 from streameval.files.cells.feeder import Feeder
@@ -18,15 +19,20 @@ from streameval.files.joins.lateness import STRICT, Lateness
 from streameval.files.joins.matching import by_row, is_alike
 from streameval.files.joins.shared_columns import Side, columns_to_watch
 from streameval.files.locations.stores import File
-from streameval.files.rows import MODEL_B, TRUTH, Rows, are_identical, as_pylist, in_one_piece
+from streameval.files.rows import MODEL, TRUTH, Rows, are_identical, as_pylist, in_one_piece
 from streameval.files.threads import in_order
 
-# Each model's file is read as if it were the only one, and its roles are then renamed.
-_ROLES_OF_A = {"y_pred": "pred_a", "y_score": "score_a"}
-_ROLES_OF_B = {"y_pred": "pred_b", "y_score": "score_b", "y_true": "true_of_b"}
-_COPIES_OF_THE_TRUTH = ("true_of_a", "true_of_b")
-"""The roles of true labels in a model's file that are read only to be checked."""
+_COPY_OF_THE_TRUTH = "true_of_"
+"""How the role starts of true labels in a model's file, which are read only to be checked."""
 _MOST_EXAMPLES = 3
+
+
+class ModelFiles(NamedTuple):
+    """One model's files. They are read as if they were the only ones, and then change roles."""
+
+    files: Sequence[File]
+    wanted: Roles
+    new_roles: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -42,57 +48,45 @@ class Pairing:
     watched: Collection[str] | None = ()
     """The columns with no key's name by which the files' order is checked, or None for any."""
 
-    def rows(
-        self,
-        files: Sequence[File],
-        model_b_files: Sequence[File],
-        truth_files: Sequence[File],
-        wanted: Roles,
-    ) -> Iterator[Rows]:
-        """Return the rows of `files` beside those of the others, either of which may be empty."""
-        wanted_of_a, wanted_of_b = _split_by_model(wanted) if model_b_files else (dict(wanted), {})
+    def rows(self, models: Sequence[ModelFiles], truth_files: Sequence[File]) -> Iterator[Rows]:
+        """Return the rows of the first model's files, beside the other models' and any truth."""
         pairing = self
         if not (self.id or self.trusts_order):
-            sides = _sides(files[0], model_b_files, truth_files, wanted_of_a, wanted_of_b)
+            sides = _sides(models, truth_files)
             pairing = replace(self, watched=columns_to_watch(self.reader, sides))
-        return pairing._rows(files, model_b_files, truth_files, wanted_of_a, wanted_of_b)
+        return pairing._rows(models, truth_files)
 
-    def _rows(
-        self,
-        files: Sequence[File],
-        model_b_files: Sequence[File],
-        truth_files: Sequence[File],
-        wanted_of_a: Roles,
-        wanted_of_b: Roles,
-    ) -> Iterator[Rows]:
-        true_names = wanted_of_a["y_true"]
+    def _rows(self, models: Sequence[ModelFiles], truth_files: Sequence[File]) -> Iterator[Rows]:
+        first, *others = models
+        true_names = first.wanted["y_true"]
         order = None
         if self.late.repeated != "error":
             order = LabelOrder(truth_files)
             truth_files = order.files
         if truth_files:
-            truth, true_columns = self._read_truth(truth_files, wanted_of_a.pop("y_true"))
-            _name_as_in_truth(wanted_of_a, files, true_columns)
-            _name_as_in_truth(wanted_of_b, model_b_files, true_columns)
+            truth, true_columns = self._read_truth(truth_files, first.wanted.pop("y_true"))
+            for model in models:
+                _name_as_in_truth(model.wanted, model.files, true_columns)
         copy_of_truth: Roles = {}
         # Beside a truth file, a CoNLL file's last column is all that is known of it.
-        if model_b_files and not (truth_files and self.reader.is_of_spans):
+        if others and not (truth_files and self.reader.is_of_spans):
             copy_of_truth = {"y_true": true_names}
 
         if truth_files:
-            batches = self._read(files, wanted_of_a, "y_pred", copy_of_truth)
-            batches = _with_roles_renamed(batches, {"y_true": "true_of_a"})
+            batches = self._read(first.files, first.wanted, "y_pred", copy_of_truth)
+            batches = _with_roles_renamed(batches, {"y_true": f"{_COPY_OF_THE_TRUTH}0"})
         else:
-            batches = self._read(files, wanted_of_a, "")
+            batches = self._read(first.files, first.wanted, "")
         if self.id:
             batches = (intake.of_predictions(rows, self.feeder) for rows in batches)
-        if model_b_files:
-            model_a = _with_roles_renamed(batches, _ROLES_OF_A)
-            model_b = self._read(model_b_files, wanted_of_b, "y_pred", copy_of_truth)
-            model_b = _with_roles_renamed(model_b, _ROLES_OF_B)
-            batches = self._join(model_a, model_b, files, model_b_files, MODEL_B)
+        batches = _with_roles_renamed(batches, first.new_roles)
+        for place, model in enumerate(others, 1):
+            new_roles = {**model.new_roles, "y_true": f"{_COPY_OF_THE_TRUTH}{place}"}
+            theirs = self._read(model.files, model.wanted, "y_pred", copy_of_truth)
+            theirs = _with_roles_renamed(theirs, new_roles)
+            batches = self._join(batches, theirs, first.files, model.files, MODEL * place)
         if truth_files:
-            batches = self._join(batches, truth, files, truth_files, TRUTH, order)
+            batches = self._join(batches, truth, first.files, truth_files, TRUTH, order)
         return map(_without_copies_of_the_truth, batches)
 
     def _read_truth(
@@ -157,31 +151,32 @@ class Pairing:
         feeder.labelling = labelling if is_lenient else None
 
 
-def _sides(
-    file: File,
-    model_b_files: Sequence[File],
-    truth_files: Sequence[File],
-    wanted_of_a: Roles,
-    wanted_of_b: Roles,
-) -> list[Side]:
-    """Return the two or three files that are paired by row, each with its wanted columns."""
-    sides = [Side(file_of_b, wanted_of_b, "y_pred") for file_of_b in model_b_files]
+def split_by_model(
+    wanted: Roles,
+    files_by_model: Sequence[Sequence[File]],
+    roles_by_model: Sequence[Mapping[str, str]],
+) -> list[ModelFiles]:
+    """Return the columns to look for in each model's files. The first has those that all share."""
+    shared = dict(wanted)
+    if len(files_by_model) == 1:
+        return [ModelFiles(files_by_model[0], shared, {})]
+    models = []
+    for files, roles in zip(files_by_model, roles_by_model, strict=True):
+        own = {argument: shared.pop(role) for argument, role in roles.items() if role in wanted}
+        models.append(ModelFiles(files, own, roles))
+    first, *others = models
+    return [first._replace(wanted=shared | first.wanted), *others]
+
+
+def _sides(models: Sequence[ModelFiles], truth_files: Sequence[File]) -> list[Side]:
+    """Return the files that are paired by row, each with its wanted columns."""
+    first, *others = models
+    sides = [Side(model.files[0], model.wanted, "y_pred") for model in others]
     if not truth_files:
-        return [Side(file, wanted_of_a, ""), *sides]
-    of_predictions = dict(wanted_of_a)
-    of_truth = {"y_true": of_predictions.pop("y_true")}
-    return [Side(file, of_predictions, "y_pred"), *sides, Side(truth_files[0], of_truth, "y_true")]
-
-
-def _split_by_model(wanted: Roles) -> tuple[Roles, Roles]:
-    """Return the columns to look for in model A's files, and in model B's."""
-    wanted_of_a = dict(wanted)
-    wanted_of_b = {}
-    for role, role_of_a in _ROLES_OF_A.items():
-        if role_of_a in wanted:
-            wanted_of_a[role] = wanted_of_a.pop(role_of_a)
-            wanted_of_b[role] = wanted_of_a.pop(_ROLES_OF_B[role])
-    return wanted_of_a, wanted_of_b
+        return [Side(first.files[0], first.wanted, ""), *sides]
+    of_predictions = dict(first.wanted)
+    truth = Side(truth_files[0], {"y_true": of_predictions.pop("y_true")}, "y_true")
+    return [Side(first.files[0], of_predictions, "y_pred"), *sides, truth]
 
 
 def _name_as_in_truth(wanted: Roles, files: Sequence[File], true_columns: list[str]) -> None:
@@ -191,7 +186,7 @@ def _name_as_in_truth(wanted: Roles, files: Sequence[File], true_columns: list[s
         wanted["y_pred"] = true_columns
 
 
-def _with_roles_renamed(batches: Iterator[Rows], new_names: dict[str, str]) -> Iterator[Rows]:
+def _with_roles_renamed(batches: Iterator[Rows], new_names: Mapping[str, str]) -> Iterator[Rows]:
     for rows in batches:
         rows.roles = {new_names.get(role, role): names for role, names in rows.roles.items()}
         yield rows
@@ -199,8 +194,8 @@ def _with_roles_renamed(batches: Iterator[Rows], new_names: dict[str, str]) -> I
 
 def _without_copies_of_the_truth(rows: Rows) -> Rows:
     """Return the rows without the true labels of the models' files, having checked those."""
-    for role in _COPIES_OF_THE_TRUTH:
-        copies = rows.roles.pop(role, [])
+    for role in sorted(role for role in rows.roles if role.startswith(_COPY_OF_THE_TRUTH)):
+        copies = rows.roles.pop(role)
         for column, copy in zip(rows.roles["y_true"], copies, strict=False):
             _check_same_labels(rows, column, copy)
     return rows
