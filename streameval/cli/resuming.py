@@ -89,7 +89,7 @@ def _with_window_flags(spec: Spec, arguments: Namespace) -> Spec:
     windows = spec.windows
     if windows is None:
         raise InputError(f"{next(iter(given))}= needs time=")
-    saved = {
+    saved: dict[str, Any] = {
         "every": windows.every,
         "keep": windows.keep,
         "unit": windows.unit if windows.unit_is_given else None,

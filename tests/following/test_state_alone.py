@@ -92,6 +92,24 @@ def test_flags_override_what_may_change_and_no_more(run):
         assert "was saved with other options" in run(ALONE, flags).err
 
 
+@pytest.mark.parametrize(
+    ("flags", "changed"),
+    [
+        ("--labels 4 --cluster id", "--labels 5"),
+        ("--count guess", "--count guess_too"),
+        ("--time ts --every 1h --unit s --timezone Europe/Paris --keep 288", "--every 2h"),
+        ("--time ts --every 3600s --where region=north --ignore-case", "--where region=south"),
+        ("--labels 4 --unknown miss --jackknife", "--unknown error"),
+    ],
+)
+def test_a_setting_may_be_left_out_or_repeated_but_not_changed(run, flags, changed):
+    followers.write_day("plain", 0)
+    first = run("follow p --state s --once --format json --true guess --pred guess_too", flags).json
+    assert run(ALONE).json == first
+    assert run(ALONE, flags).json == first
+    assert "was saved with other options" in run(ALONE, changed).err
+
+
 def test_skipping_by_default_is_not_saved_as_consent(run):
     files = {"log": ROW + "broken\n" + ROW}
     assert run(START, "--require recall>=0.1", files=files).status == 1
