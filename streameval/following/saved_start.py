@@ -182,7 +182,7 @@ class SavedStart:
         has_topic = any(source.startswith(KAFKA) for source in sources)
         return (
             f"{self.path} was saved by an earlier release, which kept no gates, alarms or metrics, "
-            "so none is checked; give any that you had once more, and they will be saved. The same "
+            "so none is checked; give any that you had once more, and they are saved. The same "
             f"goes for {'kafka_config= and ' if has_topic else ''}prometheus="
         )
 
