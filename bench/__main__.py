@@ -27,6 +27,7 @@ SECTIONS = dict.fromkeys(
         "shards",
         "intervals",
         "jackknife",
+        "leaderboard",
         "slices",
         "growth",
         "spans",

@@ -100,6 +100,8 @@ def in_other_wrappers(task: str, given: str) -> None:
     names = ("pred_a", "pred_b") if given == "labels" else ("score_a", "score_b")
     models = dict(zip(names, (answers, answers[::-1]), strict=True))
     _ask(se.Comparison(template).update(true, **models))
+    by_model = {"y_pred" if given == "labels" else "y_score": models}
+    se.Leaderboard(template, names).update(true, **by_model).report()
 
 
 def with_many_labels(classes: int) -> None:

@@ -123,6 +123,21 @@ def compared(rows, stem="pred"):
     return with_a_rival
 
 
+def contested(rows):
+    """Gives each of MODELS a column of its own, which is the first's in most rows."""
+
+    def with_rivals(rng, n):
+        batch = rows(rng, n)
+        name = "y_pred" if "y_pred" in batch else "y_score"
+        first = batch.pop(name)
+        for model in MODELS:
+            is_same = (rng.random(n) < 0.8).reshape(n, *[1] * (first.ndim - 1))
+            batch[f"{name}[{model}]"] = np.where(is_same, first, rows(rng, n)[name])
+        return batch
+
+    return with_rivals
+
+
 def keyed(rows, **choices):
     def with_keys(rng, n):
         drawn = {
@@ -143,6 +158,7 @@ def over(rows):
 
 
 REGIONS, STEPS = ["north", None, 7, "south"], range(-20, 60, 7)
+MODELS = ["small", "鲸", "base"]
 USERS = [*range(-3, 9), "ann", "鲸", "7"]
 OVER = {"over": ["region", "age", "id"], "bins": {"age": [30, 60]}, "max_levels": 8}
 TRACKED = {"curves": True, "calibration": True, "top_k": (1, 3), "max_bins": 16}
@@ -222,6 +238,16 @@ KINDS = {
     "comparison_spans": Kind(
         lambda: se.Comparison(se.Spans(TAGS, ignore=-100)), with_holes(compared(sentences), -100)
     ),
+    "leaderboard": Kind(
+        lambda: se.Leaderboard(se.Multiclass(), MODELS), keyed(contested(rambling), cluster=USERS)
+    ),
+    "leaderboard_scores": Kind(
+        lambda: se.Leaderboard(se.Binary(max_bins=8), MODELS),
+        keyed(contested(binary_scores), cluster=USERS[:4]),
+    ),
+    "leaderboard_sets": Kind(
+        lambda: se.Leaderboard(se.Multilabel(), MODELS), keyed(contested(label_sets), cluster=USERS)
+    ),
     "sliced": Kind(lambda: se.Sliced(se.Multiclass(), **OVER, label="cat"), over(ids(5, ANIMALS))),
     "sliced_clusters": Kind(
         lambda: se.Sliced(se.Windowed(se.Jackknife(se.Multilabel()), 10, 3), **OVER),
@@ -256,6 +282,9 @@ KINDS = {
         lambda: se.Grouped(se.Multiclass(ranking=True, top_k=2)), keyed(class_scores, by=REGIONS)
     ),
 }
+
+OF_ONE_TOTAL = {name: kind for name, kind in KINDS.items() if not name.startswith("leaderboard")}
+"""The kinds whose rows have one total, so that they can be wrapped and gated."""
 
 every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=list(KINDS))
 LABELLED = {name: kind for name, kind in KINDS.items() if not name.startswith("mean")}

@@ -598,6 +598,10 @@ class Accumulator:
                 Snapshot(self._spec, counts, self._provenance, self._warned), *arguments
             )
 
+    def _parse(self, parser: Callable[..., Any], *arguments: Any) -> Any:
+        """Return the one query that a parser makes, given the labels that have been counted."""
+        return self._ask(parser, *arguments)
+
     def _empty_with(self, spec: Spec) -> Self:
         """Return an empty accumulator of this class, with any attributes that a subclass added."""
         empty = object.__new__(type(self))

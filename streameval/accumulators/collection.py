@@ -147,7 +147,7 @@ class Collection:
                 accumulator's `compute`.
 
         Returns:
-            A dict from each name to its value. For a member with groups, a value is a dict by key.
+            A dict from each name to its value. With groups or models, a value is a dict by key.
 
         Raises:
             InputError: If a member or a metric is unknown.
@@ -160,7 +160,7 @@ class Collection:
 
         def of_member(member: Accumulator, names: Sequence[str]) -> dict[str, Any]:
             computed = member.compute(*names, zero_division=zero_division)
-            if member.spec.groups is None:
+            if member.spec.groups is None and not member.spec.model_names:
                 return computed
             by_metric: dict[str, Any] = {name: {} for name in names if not computed}
             for key, group in computed.items():

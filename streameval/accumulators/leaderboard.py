@@ -11,6 +11,7 @@ from streameval.accumulators.jackknife import Jackknife
 from streameval.accumulators.score_metrics import ScoreMetrics
 from streameval.analysis import frames
 from streameval.analysis.standings import Standings, standings
+from streameval.errors import InputError
 from streameval.inputs.model_batches import no_such_model
 from streameval.inputs.values import Array
 from streameval.metrics.gates import Gate
@@ -255,6 +256,18 @@ class Leaderboard(ScoreMetrics[dict[str, float], dict[str, Array]], Generic[T], 
 
     def _ask(self, question: Callable[..., Any], *arguments: Any) -> Any:
         """Return each model's own answer to a question, by its name."""
+        answers = {}
         with self._ledger.lock:
-            parts = self._view().stacked().parts()
-            return {name: question(part, *arguments) for name, part in parts}
+            board = self._view()
+            for name, part in board.stacked().parts():
+                try:
+                    answers[name] = question(part, *arguments)
+                except InputError as error:
+                    if not answers and part.counts.labels == board.counts.labels:
+                        raise  # Any model would have the same fault.
+                    raise InputError(f"for model {name!r}, {error}") from None
+        return answers
+
+    def _parse(self, parser: Callable[..., Any], *arguments: Any) -> Any:
+        with self._ledger.lock:
+            return parser(self._view().stacked().part(0, all_labels=True), *arguments)

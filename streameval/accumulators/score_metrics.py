@@ -155,7 +155,7 @@ class ScoreMetrics(GainsMetrics[Value, ByLabel], Recalibration[Value, ByLabel]):
         is_a_name = average == "default" and labels is None
         point = point_names.look_up(metric) if isinstance(metric, str) else None
         if is_a_name:
-            query = self._ask(values.parse, metric)
+            query = self._parse(values.parse, metric)
         elif point is not None:
             query = self._query("roc_auc", average, labels)._replace(metric=point)
         else:
@@ -400,7 +400,7 @@ class ScoreMetrics(GainsMetrics[Value, ByLabel], Recalibration[Value, ByLabel]):
             if label is not None:
                 raise InputError("give either a label or an average, not both")
             name += "_macro"
-        query = self._ask(curves.calibration_query, name, label, checks.whole("bins", bins))
+        query = self._parse(curves.calibration_query, name, label, checks.whole("bins", bins))
         return cast(Value, self._ask(values.evaluate_one_number, query))
 
     def calibration_curve(

@@ -27,7 +27,7 @@ def test_a_spec_is_frozen_and_survives_saving(kind):
 @every_kind
 def test_a_frame_accounts_for_every_row(kind):
     acc = kind.filled()
-    assert acc.to_frame()["rows"].sum() == acc.rows
+    assert acc.to_frame()["rows"].sum() == acc.rows * (len(acc.spec.model_names) or 1)
     assert kind.make().to_frame()["rows"].sum() == 0
 
 

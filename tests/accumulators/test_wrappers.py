@@ -8,9 +8,11 @@ import pytest
 from sklearn import metrics as sk
 
 import streameval as se
-from tests.kinds import KINDS, close, from_shuffled_shards, part
+from tests.kinds import KINDS, OF_ONE_TOTAL, close, from_shuffled_shards, part
 
-PLAIN = {n: kind for n, kind in KINDS.items() if not {"by", "time", "over"} & set(kind.sample(1))}
+PLAIN = {
+    n: kind for n, kind in OF_ONE_TOTAL.items() if not {"by", "time", "over"} & set(kind.sample(1))
+}
 
 
 @pytest.mark.parametrize("kind", PLAIN.values(), ids=list(PLAIN))

@@ -110,6 +110,34 @@ def test_counts_around_a_case(case, request, tmp_path, monkeypatch):
     assert se.from_bytes(acc.to_bytes()) == acc
 
 
+@pytest.mark.parametrize(
+    "case",
+    mixtures(
+        40,
+        7,
+        route="update",
+        wrap="plain",
+        jackknife=but(None),
+        compared=False,
+        task=but(*options.RIVALS),
+    ),
+    ids=str,
+)
+def test_a_leaderboard_of_a_case(case, request):
+    if case.size == "threaded":
+        request.getfixturevalue("tiny_chunks")
+    rows = draw(case, sum(BATCH_ROWS[case.size]), 3, seed_of(case))
+    board = se.Leaderboard(calls.template_for(case, rows), ["one", "twin"])
+    for batch in batches_for(case, rows):
+        (true, *predicted), kwargs = calls.arguments(case, routes.spoiled(case, batch))
+        if "y_score" in kwargs:
+            kwargs["y_score"] = dict.fromkeys(board.models, kwargs["y_score"])
+        board.update(true, *[dict.fromkeys(board.models, each) for each in predicted], **kwargs)
+    reference.check(board["twin"], case, rows)
+    assert board["one"] == board["twin"]
+    assert se.from_bytes(board.to_bytes()) == board
+
+
 LOGS = {"container": ("csv", "jsonl"), "compared": False, "task": but(*options.RIVALS)}
 ORDERED = but("npy", "conll", "delta")
 """Those that have ids, and keep their rows' order."""

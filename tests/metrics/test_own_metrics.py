@@ -24,7 +24,8 @@ COST = se.Metric("cost", lambda c: (c.fp + 9 * c.fn) / c.total, higher_is_better
 def test_it_is_computed_as_a_built_in_is(kind, average):
     acc, ours = kind.filled(), se.Metric(f"f1_{average}", f1_of, average=average)
     assert flat(acc.compute(ours)) == close(flat(acc.compute(f"f1_{average}")))
-    assert acc.require(ours >= -1) == close(acc.require(f"f1_{average}>=-1"))
+    if not acc.spec.model_names:  # A leaderboard has no one value to gate.
+        assert acc.require(ours >= -1) == close(acc.require(f"f1_{average}>=-1"))
 
 
 @pytest.mark.parametrize(

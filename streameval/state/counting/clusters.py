@@ -40,7 +40,7 @@ class Clusters(Dimension):
 
     def ids(self, batch: Batch, chunk: Chunk, learning: bool) -> Array:
         if BUCKET_COLUMN in chunk:
-            buckets: Array = chunk[BUCKET_COLUMN].astype(np.int64)
+            buckets: Array = chunk[BUCKET_COLUMN]
             return buckets
         if "cluster" in chunk:
             return buckets_of(chunk["cluster"])
@@ -69,7 +69,9 @@ class Clusters(Dimension):
 
 def buckets_from(position: int, rows: int) -> Array:
     """Return the buckets of a run of rows that have no cluster ids."""
-    return buckets_of(np.arange(position, position + rows)) + HASH_BUCKETS
+    buckets = buckets_of(np.arange(position, position + rows))
+    buckets += HASH_BUCKETS
+    return buckets
 
 
 def buckets_of(ids: Values) -> Array:

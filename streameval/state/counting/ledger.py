@@ -401,7 +401,8 @@ class Ledger:
         """Return the counts of a run of a batch's rows, made in a ledger of their own."""
         chunk_rows = batch.chunk_rows
         # Learning is slower than counting, and a few rows show most of the labels.
-        first_chunk_rows = chunk_rows if self.slots else chunk_rows // _TRIAL_CHUNK_DIVISOR + 1
+        learns_keys = self.slots and not all(each.is_fixed for each in self.slots.dimensions)
+        first_chunk_rows = chunk_rows if learns_keys else chunk_rows // _TRIAL_CHUNK_DIVISOR + 1
         private = self.private(stop - start, lent_labels)
         bounds = [start, *range(start + first_chunk_rows, stop, chunk_rows), stop]
         for first, last in pairwise(bounds):

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from streameval.errors import InputError
-from streameval.inputs import batch as batches
 from streameval.inputs.axis import Undo
 from streameval.inputs.batch import Batch, Chunk
+from streameval.inputs.columns import LazyColumn
 from streameval.inputs.model_batches import ModelBatches, naming_errors
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
@@ -27,6 +27,9 @@ from streameval.state.counting.task import Task
 from streameval.state.tables.buffer import Buffer
 from streameval.state.tables.table import Table
 from streameval.state.tallies.tally import BUCKETS
+
+BLOCK_ROWS = 1 << 22
+"""The most rows whose buckets are held at a time."""
 
 
 class Models(Dimension):
@@ -61,7 +64,8 @@ class ModelSlots(Slots):
     def __init__(self, dimensions: Sequence[Dimension], undo: Undo) -> None:
         super().__init__(dimensions, undo)
         models, clusters = dimensions
-        assert isinstance(models, Models) and isinstance(clusters, Clusters)
+        assert isinstance(models, Models)
+        assert isinstance(clusters, Clusters)
         self.models = models
         self.clusters = clusters
 
@@ -120,7 +124,7 @@ class ModelLedger(Ledger):
 
     def _write(self, batch: Batch, chunk: Chunk, start: int, stop: int) -> None:
         assert isinstance(batch, ModelBatches)
-        shared = self._shared_columns(batch)
+        shared = _shared_columns(batch, self.slots.clusters.position, 0, batch.rows)
         self._write_models(batch, shared)
         if not self._ends:  # Every row was left out.
             return
@@ -163,38 +167,34 @@ class ModelLedger(Ledger):
             self.merge([total.finished()])
 
     def _shares(self, batch: Batch, lent_labels: Vocabulary) -> list[Counts]:
-        """Count a large batch one model at a time, and return each model's counts."""
+        """Return counts that add up to a large batch. Each is of one model and one block."""
         assert isinstance(batch, ModelBatches)
-        shared = self._shared_columns(batch)
+        position = self.slots.clusters.position
+        shares = []
+        for start in range(0, batch.rows, BLOCK_ROWS):
+            stop = min(start + BLOCK_ROWS, batch.rows)
+            shares += self._count_block(batch, lent_labels, position, start, stop)
+        return shares
+
+    def _count_block(
+        self, batch: ModelBatches, lent_labels: Vocabulary, position: int, start: int, stop: int
+    ) -> list[Counts]:
+        """Return each model's counts of a run of rows. Threads share out the models."""
+        shared = _shared_columns(batch, position, start, stop)
         models = list(batch.by_model.items())
 
         def count(model: str, own: Batch) -> Counts:
             own = own.holding(own.columns | shared)
-            counts = naming_errors(model, self._count_privately, own, lent_labels, 0, own.rows)
+            counts = naming_errors(model, self._count_privately, own, lent_labels, start, stop)
             return _under_model(model, counts)
 
-        def count_models(start: int, stop: int) -> list[Counts]:
-            return [count(*each) for each in models[start:stop]]
+        def count_models(first: int, last: int) -> list[Counts]:
+            return [count(*each) for each in models[first:last]]
 
         cells = 0 if batch.is_serial else batch.cells
         if buffering.sorts_scores(self.task) and "y_score" in models[0][1].columns:
             cells *= COST_OF_SORTING
         return [counts for span in over_spans(count_models, len(models), cells) for counts in span]
-
-    def _shared_columns(self, batch: ModelBatches) -> dict[str, Any]:
-        """Return the column that puts each row in its bucket, by its name."""
-        buckets = np.empty(batch.rows, np.uint8)
-        position = self.slots.clusters.position
-        for start in range(0, batch.rows, batches.CHUNK_ROWS):
-            stop = min(start + batches.CHUNK_ROWS, batch.rows)
-            if "cluster" not in batch.columns:
-                buckets[start:stop] = buckets_from(position + start, stop - start)
-                continue
-            try:
-                buckets[start:stop] = buckets_of(batch.chunk(start, stop)["cluster"])
-            except InputError:  # The fault may lie in a row that is left out, so audits decide.
-                return {"cluster": batch.columns["cluster"]}
-        return {BUCKET_COLUMN: buckets}
 
     def _emptiable_buffers(self) -> list[Buffer]:
         return [buffer for buffer in self.buffers.values() if buffer not in self._ends]
@@ -204,10 +204,32 @@ class ModelLedger(Ledger):
         super()._take_back()
 
 
+def _shared_columns(batch: ModelBatches, position: int, start: int, stop: int) -> dict[str, Any]:
+    """Return, by its name, the column that puts a run of a batch's rows in their buckets.
+
+    `position` is that of the batch's first row, among the rows that have no cluster ids.
+    """
+    if "cluster" not in batch.columns:
+        buckets = buckets_from(position + start, stop - start)
+    else:
+        try:
+            buckets = buckets_of(batch.chunk(start, stop)["cluster"])
+        except InputError:  # The fault may lie in a row that is left out, so the audits decide.
+            return batch.columns
+    if len(buckets) == batch.rows:
+        return {BUCKET_COLUMN: buckets}
+
+    def read(first: int, last: int) -> Array:
+        return buckets[first - start : last - start]
+
+    return {BUCKET_COLUMN: LazyColumn((batch.rows,), read)}
+
+
 def _under_model(model: str, counts: Counts) -> Counts:
     """Return one model's counts with its name as their first key."""
-    tables = {
-        name: Table(np.insert(table.keys, 0, 0, axis=1), table.values)
-        for name, table in counts.tables.items()
-    }
+    tables = {}
+    for name, table in counts.tables.items():
+        keys = np.zeros((len(table), table.keys.shape[1] + 1), np.int64)
+        keys[:, 1:] = table.keys
+        tables[name] = Table(keys, table.values)
     return replace(counts, keys=(Vocabulary.found([model]), *counts.keys), source=tables.get)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, insort
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from operator import attrgetter
 from typing import Any
 
@@ -59,12 +60,24 @@ class Table:
     def sum(cls, tables: Sequence[Table]) -> Table:
         """Return the sum of one or more tables of the same shape."""
         waiting = sorted(filter(size_of, tables), key=size_of) or [tables[0]]
+        if len(waiting) > 2 and (joined := cls._end_to_end(waiting)):
+            return joined
         widths = tables[0].key_width, (0,) * tables[0].values.shape[1]
         while len(waiting) > 1:  # The smallest two first, so that large tables are copied least.
             pair = waiting[:2]
             waiting = waiting[2:]
             insort(waiting, cls.written(kernels.tables.merge, pair, *widths), key=size_of)
         return waiting[0]
+
+    @classmethod
+    def _end_to_end(cls, tables: Sequence[Table]) -> Table | None:
+        """Return the sum of tables whose runs of keys do not overlap, or None if they do."""
+        ordered = sorted(tables, key=lambda table: table.keys[0].tolist())
+        for earlier, later in pairwise(ordered):
+            if earlier.keys[-1].tolist() >= later.keys[0].tolist():
+                return None
+        keys = np.concatenate([table.keys for table in ordered])
+        return cls(keys, np.concatenate([table.values for table in ordered]))
 
     @classmethod
     def count(cls, columns: Sequence[Array], slots: Array, weights: Array | None) -> Table:
