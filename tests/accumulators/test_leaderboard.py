@@ -10,6 +10,7 @@ import streameval as se
 from streameval.accumulators.base import snapshot_of
 from streameval.analysis.models import interval_method, query_of
 from streameval.inputs import batch as batches
+from tests.kinds import close, flat
 
 MODELS = ["small", "large", "base"]
 ROWS = 300
@@ -78,9 +79,10 @@ def test_each_model_is_counted_as_it_is_alone(case, either_path):
         board.update(true, **{argument: columns}, **shared)
         for model in MODELS:
             alone[model].update(true, **{argument: columns[model]}, **shared)
-    assert dict(board.items()) == alone
+        if weights is None:  # Sums of weights agree only up to rounding.
+            assert dict(board.items()) == alone
     assert board.rows == alone["base"].rows
-    assert board.compute() == {model: alone[model].compute() for model in MODELS}
+    assert flat(board.compute()) == close(flat({model: alone[model].compute() for model in MODELS}))
     assert board == board.copy() == pickle.loads(pickle.dumps(board))
 
 
@@ -145,7 +147,7 @@ def test_questions_that_are_parsed_first_are_answered_by_model():
     scores = {"a": [0.25, 0.5, 0.375, 0.75], "b": [0.1, 0.2, 0.3, 0.4]}
     board = se.Leaderboard(se.Binary(), scores).update([0, 0, 1, 1], y_score=pd.DataFrame(scores))
     assert board.bounds("roc_auc") == {"a": (0.75, 0.75), "b": (1, 1)}
-    assert board.calibration_error() == {m: own.calibration_error() for m, own in board.items()}
+    assert board.ece() == {m: own.ece() for m, own in board.items()}
     both = se.Collection({"it": board})
     assert both.compute("it/roc_auc") == {"it/roc_auc": {"a": 0.75, "b": 1}}
 

@@ -209,7 +209,7 @@ def test_a_frame_keeps_long_keys_apart():
 def test_an_empty_accumulator_has_plots_but_draws_none(kind):
     plots = kind.make().plot
     with pytest.raises(se.InputError, match="nothing to plot"):
-        plots.per_label()
+        plots.ranking("f1_micro") if kind.make().spec.model_names else plots.per_label()
 
 
 @pytest.mark.parametrize("rows", [1, 5000])

@@ -197,7 +197,9 @@ class ModelLedger(Ledger):
         return [counts for span in over_spans(count_models, len(models), cells) for counts in span]
 
     def _emptiable_buffers(self) -> list[Buffer]:
-        return [buffer for buffer in self.buffers.values() if buffer not in self._ends]
+        """Return the buffers of the model being written. Others may hold uncommitted rows."""
+        model = self.slots.models.writing
+        return [buffer for buffer in self.buffers.values() if buffer.form.model == model]
 
     def _take_back(self) -> None:
         self._ends = {}
