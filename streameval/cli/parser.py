@@ -142,6 +142,16 @@ class Parser(argparse.ArgumentParser):
             sections[title] = help_text.descriptions(others)
         return {title: entries for title, entries in sections.items() if entries}
 
+    def withdraw(self, flags: Sequence[str]) -> None:
+        """Stop accepting and listing some flags. The parsed arguments keep their defaults."""
+        for flag in flags:
+            action = self._option_string_actions.pop(flag)
+            self._actions.remove(action)
+            for group in self._action_groups:
+                if action in group._group_actions:
+                    group._group_actions.remove(action)
+            self.set_defaults(**{action.dest: action.default})
+
     def format_help(self) -> str:
         opening = [f"usage: {self.usage}", self.description or ""]
         return help_text.render(opening, self.examples, self.sections(), self.epilog)

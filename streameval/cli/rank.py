@@ -1,10 +1,11 @@
 """Rank many models on the same rows, and test which of them really differ."""
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from streameval.accumulators.leaderboard import Leaderboard
 from streameval.cli import jobs, model_names, options, output, score
+from streameval.cli.parser import Parser
 from streameval.errors import InputError
 
 _FORMS = (
@@ -33,8 +34,25 @@ COMMON_FLAGS = (
     "--format",
 )
 
+_WITHOUT_USE = (
+    "--wait",
+    "--intervals",
+    "--sort",
+    "--min-rows",
+    "--require",
+    "--require-each",
+    "--cross",
+    "--last",
+    "--gaps",
+    "--reference",
+    "--alarm",
+    "--alarm-reference",
+    "--alarm-horizon",
+)
+"""A ranking always has intervals, and has no groups, no windows and no one model to gate."""
 
-def configure(parser: ArgumentParser) -> None:
+
+def configure(parser: Parser) -> None:
     score.add_files(
         parser,
         about="One file of predictions for each model. If --pred or --score names several "
@@ -55,6 +73,7 @@ def configure(parser: ArgumentParser) -> None:
         "others beside it. Default: f1 for a binary task, f1_micro for spans, and otherwise "
         "f1_macro.",
     )
+    parser.withdraw(_WITHOUT_USE)
 
 
 def run(arguments: Namespace) -> int:

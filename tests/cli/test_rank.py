@@ -186,6 +186,14 @@ def test_usage(run, arguments, expected):
     assert expected in refusal(run("rank", arguments, files=SMALL))
 
 
+def test_only_the_gate_on_rows_is_offered(run, capsys):
+    assert run("rank a.csv b.csv --expect-rows 3", files=SMALL).status == 0
+    assert run("rank a.csv b.csv --expect-rows 4").status == 1
+    with pytest.raises(SystemExit):
+        run("rank a.csv b.csv --require accuracy>=0")
+    assert "unrecognized arguments: --require" in capsys.readouterr().err
+
+
 def test_names():
     paths = [
         "runs/a/pred.csv",
