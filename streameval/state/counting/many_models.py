@@ -133,9 +133,10 @@ class ModelLedger(Ledger):
         if self.held is not None:
             self._wait(*assignments)
         else:
-            steps = [partial(setattr, *each) for each in (*assignments, (self, "_counts", None))]
+            steps: list[Callable[[], None]] = [partial(setattr, *each) for each in assignments]
+            steps += [partial(setattr, self, "_counts", None), self.undo.clear]
             # No Python code runs between these, so Ctrl-C or a fork finds the batch in or out.
-            list(map(call, [*steps, self.undo.clear]))
+            list(map(call, steps))
         self._ends = {}
 
     def _write_models(self, batch: ModelBatches, shared: dict[str, Any]) -> None:
