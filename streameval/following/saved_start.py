@@ -155,7 +155,7 @@ class SavedStart:
     ) -> dict[str, Any]:
         """Return the saved fields of `Checks` and the "metrics", except those `given` anew.
 
-        It warns if the state is too old to have any. `own_metrics` are the `Metric` objects at hand.
+        It warns if the state is too old to have any. `own_metrics` are the user's `Metric` objects.
         """
         if self._checks is None:
             if not given:
