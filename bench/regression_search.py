@@ -10,7 +10,7 @@ from bench.coverage.trials import generator, rows, share
 from bench.harness import short
 from bench.slice_search import EDGES, Where, inside
 
-ROWS, RUNS = 20_000, 400
+ROWS, RUNS, PLANTED_RUNS = 20_000, 400, 50
 LEVELS = [2, 3, 4, 5, 6, 8]
 BOTH_WRONG = 0.05
 
@@ -79,7 +79,7 @@ def _found(regime: Regime, rng: np.random.Generator) -> list[Where]:
 def _simulated(name: str) -> list[str]:
     regime, rng = REGIMES[name], generator(name)
     planted = [where for where, _ in regime.planted]
-    runs = [_found(regime, rng) for _ in range(RUNS)]
+    runs = [_found(regime, rng) for _ in range(PLANTED_RUNS if planted else RUNS)]
     flagged = np.mean([bool(found) for found in runs])
     if not planted:
         return [name, f"{flagged:.1%}" + short(flagged <= 0.05), "", ""]

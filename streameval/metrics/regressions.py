@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations, product
 from math import nan, sqrt
 from typing import NamedTuple
@@ -77,8 +78,8 @@ class _Loss(NamedTuple):
 
     @classmethod
     def of(cls, counts: Array) -> _Loss:
-        """Return the loss in one slice, or in each of an array of them."""
-        by_kind = np.moveaxis(counts[_BY_KIND], 0, -1)
+        """Return the loss in one slice, or in each of a row of them."""
+        by_kind = counts[_BY_KIND].T
         rate = ratio(by_kind @ _IS_MISS.sum(axis=0), by_kind @ _IS_JUDGED.sum(axis=0), 0.0)
         losses = _losses_by_kind(rate)
         observed = (by_kind * losses**2).sum(axis=-1)
@@ -98,6 +99,10 @@ class RegressionSearch(SliceCounts):
 
     value_at: Callable[[float], float]
     """Returns the metric's value at a rate of misses."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._loss = cache(self._new_loss)
 
     def findings(self) -> list[Regression]:
         """Return the regressed slices, strongest first, and set `tested` to how many were tried.
@@ -146,12 +151,15 @@ class RegressionSearch(SliceCounts):
             for i, j in np.argwhere(is_large)[scores > LEAST_Z]:
                 yield self._runs(a)[i], self._runs(b)[j]
 
+    def _new_loss(self, slice: Slice) -> _Loss:
+        return _Loss.of(self._count(slice))
+
     def _strength(self, slice: Slice) -> float:
-        return float(_Loss.of(self._count(slice)).score)
+        return float(self._loss(slice).score)
 
     def _pvalue(self, slice: Slice, stronger: list[Slice], enough: float = 1.0) -> float:
         """Return the p-value of B being worse in a slice, without the losses of `stronger` ones."""
-        loss = _Loss.of(self._count(slice))
+        loss = self._loss(slice)
         explained = sum(self._overlap(slice, other) * self._per_row(other) for other in stronger)
         loss = loss._replace(excess=loss.excess - explained)
         if self._is_clustered and tail(loss.score) <= enough:
@@ -167,7 +175,7 @@ class RegressionSearch(SliceCounts):
         return loss._replace(variance=np.maximum(loss.variance, (by_bucket**2).sum()))
 
     def _per_row(self, slice: Slice) -> float:
-        return _loss_per_row(self._count(slice))
+        return float(ratio(self._loss(slice).excess, self._count(slice)[_JUDGED], 0.0))
 
     def _pvalue_against_parents(self, slice: Slice, stronger: list[Slice]) -> float:
         """Return the largest p-value of a slice losing more than the rest of each parent."""
@@ -180,13 +188,17 @@ class RegressionSearch(SliceCounts):
         outside = self._count(parent) - inside
         if not outside[_JUDGED]:
             return 1.0
-        gap = _loss_per_row(inside) - _loss_per_row(outside)
+        own = self._loss(slice)
+        rest = _Loss.of(outside)
+        gap = own.excess / inside[_JUDGED] - rest.excess / outside[_JUDGED]
+        if gap <= 0 and not stronger:
+            return 1.0
         for other in stronger:
             beyond = self._per_row(other) - _loss_per_row(self._count(()) - self._count(other))
             shared = self._overlap(slice, other)
             shared_outside = self._overlap(parent, other) - shared
             gap -= beyond * (shared / inside[_JUDGED] - shared_outside / outside[_JUDGED])
-        variance = sum(_Loss.of(each).variance / each[_JUDGED] ** 2 for each in (inside, outside))
+        variance = own.variance / inside[_JUDGED] ** 2 + rest.variance / outside[_JUDGED] ** 2
         if self._is_clustered:
             part = self._by_bucket(slice)
             common = self._per_row(parent)
@@ -221,7 +233,7 @@ class RegressionSearch(SliceCounts):
     def _gains_in_a_level(self, level: float) -> bool:
         for column in self._columns:
             for run in self._runs(column):
-                loss = _Loss.of(self._count((run,)))
+                loss = self._loss((run,))
                 gain = loss._replace(excess=-loss.excess)
                 if self._is_clustered and tail(gain.score) <= level:
                     gain = self._with_clusters((run,), gain)

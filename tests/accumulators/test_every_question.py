@@ -29,7 +29,6 @@ NESTINGS = [
         [(), ("grouped",), ("windowed",), ("grouped", "windowed"), ("windowed", "grouped")],
         [(), ("sliced",)],
     )
-    if not (models and slices)
 ]
 """From the innermost wrapper out."""
 
