@@ -221,11 +221,12 @@ class RegressionSearch(SliceCounts):
         if self._pvalue((), []) > _ALPHA_OF_ALL_ROWS:
             return False
         overall = self._strength(())
-        leading = [
-            slice
-            for slice in candidates
-            if self._strength(slice) > overall or self._pvalue_against_parents(slice, []) <= level
-        ]
+        leading = []
+        for slice in candidates:
+            # A slice with stronger evidence than all the rows needs less to stand out.
+            enough = ALPHA / sum(self.sizes) if self._strength(slice) > overall else level
+            if self._pvalue_against_parents(slice, []) <= enough:
+                leading.append(slice)
         if self._pvalue((), self._pruned(leading, self._pvalue, level)) > _ALPHA_OF_ALL_ROWS:
             return False
         return not (candidates and self._gains_in_a_level(level))
