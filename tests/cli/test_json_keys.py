@@ -28,6 +28,7 @@ REPORTS = [
     f"score rows.csv {BINARY} --gains",
     "compare rows.csv --pred pred --pred drifting --by region --require accuracy>=0",
     f"slices rows.csv {BINARY} --over region --examples 1",
+    "compare rows.csv --pred pred --pred drifting --over region --fail-on-slices",
     "report board.state",
     f"{FOLLOW} --require recall>=0.5",
 ]
