@@ -63,6 +63,25 @@ def test_only_what_got_worse_is_listed(errors_of_b, expected):
     assert places(searched(frame(errors_of_b))) == expected
 
 
+@pytest.mark.parametrize("is_counted", [False, True])
+def test_each_model_is_searched_at_its_own_threshold(tmp_path, capsys, is_counted):
+    rows = frame(in_the_east)
+    # One threshold for both would make a model predict a single label.
+    scored = rows.assign(old=0.1 + 0.2 * rows.old, new=0.6 + 0.2 * rows.new)
+    flags = "--task binary --score old new --threshold 0.3 0.8 --over region device --format json"
+    if is_counted:
+        scored = scored.value_counts(["label", "old", "new", *OVER]).reset_index()
+        flags += " --count count"
+    scored.round(1).to_csv(tmp_path / "rows.csv", index=False)
+    assert main(["compare", str(tmp_path / "rows.csv"), "--fail-on-slices", *flags.split()]) == 1
+    [found] = json.loads(capsys.readouterr().out)["slices"]
+    east = rows[rows.region == "east"]
+    assert (found["where"], found["rows"]) == ({"region": "east"}, len(east))
+    assert found["a"] == pytest.approx(metrics.accuracy_score(east.label, east.old))
+    assert found["b"] == pytest.approx(metrics.accuracy_score(east.label, east.new))
+    assert found["interval"] == pytest.approx(searched(rows).weakest()[0]["interval"])
+
+
 def test_b_is_not_worse_everywhere_if_it_is_better_somewhere():
     acc = searched(frame(lambda rows: np.where(rows.region == "east", 0.02, 0.25)))
     assert sorted(where["region"] for where in places(acc)) == ["north", "south", "west"]

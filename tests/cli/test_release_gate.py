@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tests.pages import EXAMPLES
@@ -38,3 +39,18 @@ def test_the_job(run, monkeypatch, flags, status, verdict):
     assert bool(re.search(r"language\W+fr\b", comment)) == bool(flags)
     page = re.search(r"path: (.*)", WORKFLOW)[1]
     assert verdict in Path(page).read_text()
+
+
+def test_good_totals_do_not_hide_a_language_that_got_worse(run):
+    shutil.copy(EXAMPLES / "release-gate.toml", ".")
+    rows = pd.DataFrame(
+        {"language": ["fr"] * 200 + ["en"] * 1800, "actual": ["spam", "ham"] * 1000}
+    )
+    right = (rows.actual == "spam") * 1.0
+    rows["current"] = right.mask(rows.index >= 1800, 1 - right)
+    rows["candidate"] = right.mask(rows.index < 60, 1 - right)
+    rows.to_csv("release.csv", index=False)
+    result = run("compare --config release-gate.toml")
+    assert result.status == 1
+    assert "Failed: 1 of 5 gates" in result.out
+    assert "language = fr" in result.err

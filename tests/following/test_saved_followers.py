@@ -16,9 +16,9 @@ SAVED = Path(__file__).parents[1] / "saved" / "v1.1-follow"
 DAYS = 11
 
 
-def restore(name):
+def restore(name, folder=SAVED):
     """Copy a follower into the current folder. Only the paths in its state are changed."""
-    shutil.copytree(SAVED / name, ".", dirs_exist_ok=True)
+    shutil.copytree(folder / name, ".", dirs_exist_ok=True)
     if (packed := Path("s.waiting.gz")).exists():
         Path("s.waiting").write_bytes(gzip.decompress(packed.read_bytes()))
     header, arrays = storage.decode(Path("s").read_bytes())

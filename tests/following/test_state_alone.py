@@ -2,6 +2,9 @@
 
 import json
 import os
+import socket
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -35,6 +38,38 @@ def test_a_state_of_release_1_1_resumes_alone(run, monkeypatch, name):
     for day in range(followers.DAYS_SAVED + 2):
         followers.write_day(name, day)
     assert run("follow p --state s --once --format json", followers.FLAGS[name]).json == resumed
+
+
+@pytest.mark.parametrize("name", followers.FLAGS_WITH_CHECKS)
+def test_a_stored_state_keeps_its_gates_and_alarms(run, monkeypatch, name):
+    restore(name, SAVED.parent / "v2-follow")
+    followers.write_day(name, followers.DAYS_SAVED)
+    resumed = run(ALONE)
+    report = json.loads(resumed.out)
+    assert (resumed.status, len(report["gates"]), len(report["alarm_checks"])) == (1, 2, 1)
+
+    os.mkdir("whole")
+    monkeypatch.chdir("whole")
+    for day in range(followers.DAYS_SAVED + 1):
+        followers.write_day(name, day)
+    whole = run("follow p --state s --once", followers.FLAGS_WITH_CHECKS[name])
+    assert report == json.loads(whole.out)
+
+
+def test_the_prometheus_port_is_saved_and_outlasts_a_single_pass(run):
+    Path("log").write_text(ROW)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with se.follow(se.Binary(), "log", state="s", prometheus=f"127.0.0.1:{port}") as follower:
+        follower.poll()
+    assert run(ALONE).json["rows"] == 2
+    with (
+        se.follow(state="s") as follower,
+        closing(HTTPConnection("127.0.0.1", port, timeout=10)) as connection,
+    ):
+        follower.poll()
+        connection.request("GET", "/metrics")
+        assert b"streameval_" in connection.getresponse().read()
 
 
 def test_a_state_of_release_1_0_resumes_alone(run):

@@ -1,6 +1,6 @@
-"""The followers in v1.1-follow, and the made-up logs that they read.
+"""The followers in v1.1-follow and v2-follow, and the made-up logs that they read.
 
-`python tests/saved/followers.py FOLDER` saves them with whichever streameval is on the path.
+`python tests/saved/followers.py FOLDER NAME...` saves them with the streameval on the path.
 Released files are never rewritten, since every later release must resume them.
 """
 
@@ -19,6 +19,14 @@ FLAGS = {
     "csv": f"{LATE} --time ts --every day --wait 3d --repeated first --where region=north",
     "no_wait": LATE,
     "plain": "--true guess --pred guess_too --by region --time ts --every day",
+}
+# The followers in v2-follow, whose states also hold their gates and other options.
+FLAGS_WITH_CHECKS = {
+    "checked": (
+        f"{LATE} --by region --time ts --every day --wait 3d --on-bad-row skip --metric fnr "
+        "--require recall>=0.9 --require-each accuracy>=0.8 --cross --last 2 --min-rows 2 "
+        "--gaps --reference north --alarm accuracy>=0.95 --alarm-horizon 400 --format json"
+    ),
 }
 
 
@@ -58,11 +66,13 @@ def write_day(name, day):
 
 def save(name):
     command = [sys.executable, "-m", "streameval", "follow", "p", "--state", "s", "--once"]
+    command += (FLAGS | FLAGS_WITH_CHECKS)[name].split()
     for day in range(DAYS_SAVED):
         if day == 3:
             os.rename("p", "p.1"), os.rename("t", "t.1")
         write_day(name, day)
-        subprocess.run([*command, *FLAGS[name].split()], check=True, stdout=subprocess.DEVNULL)
+        status = subprocess.run(command, check=False, stdout=subprocess.DEVNULL).returncode
+        assert status == (1 if name in FLAGS_WITH_CHECKS else 0)
     os.remove("s.lock")
     if (waiting := Path("s.waiting")).exists():
         Path("s.waiting.gz").write_bytes(gzip.compress(waiting.read_bytes(), mtime=0))
@@ -71,7 +81,7 @@ def save(name):
 
 if __name__ == "__main__":
     root = Path(sys.argv[1]).resolve()
-    for each in FLAGS:
+    for each in sys.argv[2:]:
         (root / each).mkdir(parents=True)
         os.chdir(root / each)
         save(each)
