@@ -73,8 +73,10 @@ class FileReader:
             self.used |= opening.used_by(source)
             if side:
                 wanted = self._with_unnamed_columns(source, wanted, side)
-            if also and not source.is_bare and selection.fits(also, _keys_of(file), source.columns):
-                wanted = wanted | also
+            if also and not source.is_bare:
+                for role, names in also.items():
+                    if selection.fits({role: names}, _keys_of(file), source.columns):
+                        wanted = wanted | {role: names}
             chosen = self.selected(source, file, wanted)
             compared = self._columns_to_compare(source, chosen, watched) if is_paired_by_row else {}
             if compared:
@@ -113,7 +115,8 @@ class FileReader:
         if selection.fits(wanted, keys, ()):
             keys = ()  # A header has to name something, or any line would do.
         is_header = partial(self._fits, wanted, keys)
-        has_both_tags = bool(also) and self.is_of_spans  # CoNLL then has true and predicted ones.
+        # CoNLL then has true and predicted tags.
+        has_both_tags = "y_true" in (also or {}) and self.is_of_spans
         is_unnamed = bool(side) and not any(wanted.values()) and not has_both_tags
         expected = opening.Expected(
             self._task_template,

@@ -24,6 +24,8 @@ from streameval.files.threads import in_order
 
 _COPY_OF_THE_TRUTH = "true_of_"
 """How the role starts of true labels in a model's file, which are read only to be checked."""
+_COPY_OF_THE_COUNTS = "count_of_"
+"""Likewise for the counts of any file but the first model's."""
 _MOST_EXAMPLES = 3
 
 
@@ -63,8 +65,11 @@ class Pairing:
         if self.late.repeated != "error":
             order = LabelOrder(truth_files)
             truth_files = order.files
+        copy_of_counts: Roles = {"count": first.wanted["count"]} if "count" in first.wanted else {}
         if truth_files:
-            truth, true_columns = self._read_truth(truth_files, first.wanted.pop("y_true"))
+            del first.wanted["y_true"]
+            truth, true_columns = self._read_truth(truth_files, true_names, copy_of_counts)
+            truth = _with_roles_renamed(truth, {"count": f"{_COPY_OF_THE_COUNTS}0"})
             for model in models:
                 _name_as_in_truth(model.wanted, model.files, true_columns)
         copy_of_truth: Roles = {}
@@ -81,20 +86,24 @@ class Pairing:
             batches = (intake.of_predictions(rows, self.feeder) for rows in batches)
         batches = _with_roles_renamed(batches, first.new_roles)
         for place, model in enumerate(others, 1):
-            new_roles = {**model.new_roles, "y_true": f"{_COPY_OF_THE_TRUTH}{place}"}
-            theirs = self._read(model.files, model.wanted, "y_pred", copy_of_truth)
+            new_roles = {
+                **model.new_roles,
+                "y_true": f"{_COPY_OF_THE_TRUTH}{place}",
+                "count": f"{_COPY_OF_THE_COUNTS}{place}",
+            }
+            theirs = self._read(model.files, model.wanted, "y_pred", copy_of_truth | copy_of_counts)
             theirs = _with_roles_renamed(theirs, new_roles)
             batches = self._join(batches, theirs, first.files, model.files, MODEL * place)
         if truth_files:
             batches = self._join(batches, truth, first.files, truth_files, TRUTH, order)
-        return map(_without_copies_of_the_truth, batches)
+        return map(_without_copies_of_the_truth, map(_without_copies_of_the_counts, batches))
 
     def _read_truth(
-        self, files: Sequence[File], names: list[str]
+        self, files: Sequence[File], names: list[str], also: Roles
     ) -> tuple[Iterator[Rows], list[str]]:
         """Return the batches of true labels, and the columns that the first file has them in."""
         wanted = {"y_true": names}
-        batches = self._read(files, wanted, "y_true")
+        batches = self._read(files, wanted, "y_true", also)
         first = next(batches, None)
         if first is None:
             return batches, []
@@ -197,16 +206,33 @@ def _without_copies_of_the_truth(rows: Rows) -> Rows:
     for role in sorted(role for role in rows.roles if role.startswith(_COPY_OF_THE_TRUTH)):
         copies = rows.roles.pop(role)
         for column, copy in zip(rows.roles["y_true"], copies, strict=False):
-            _check_same_labels(rows, column, copy)
+            if examples := _disagreements(rows, column, copy):
+                raise InputError(
+                    f"the true labels disagree: {examples}; if the rows are in another order, "
+                    "pair them with id="
+                )
     return rows
 
 
-def _check_same_labels(rows: Rows, column: str, copy: str) -> None:
-    """Raise an InputError if two columns of true labels disagree in a row that was paired."""
+def _without_copies_of_the_counts(rows: Rows) -> Rows:
+    """Return the rows with only the first model's counts, having checked the other files'."""
+    for role in sorted(role for role in rows.roles if role.startswith(_COPY_OF_THE_COUNTS)):
+        for column, copy in zip(rows.roles["count"], rows.roles.pop(role), strict=False):
+            if examples := _disagreements(rows, column, copy):
+                raise InputError(
+                    f"the counts disagree: {examples}; files that were grouped separately cannot "
+                    "be paired, so join them first, and then group by the true label and every "
+                    "model's prediction"
+                )
+    return rows
+
+
+def _disagreements(rows: Rows, column: str, copy: str) -> str:
+    """Describe the first paired rows in which two columns disagree, or return "" if none does."""
     labels = in_one_piece(rows.columns[column])
     copies = in_one_piece(rows.columns[copy])
     if are_identical(labels, copies):
-        return
+        return ""
     examples = []
     for row, (label, copied) in enumerate(zip(as_pylist(labels), as_pylist(copies), strict=True)):
         if label == copied or is_alike(label, copied) or rows.is_unpaired(row):
@@ -217,8 +243,4 @@ def _check_same_labels(rows: Rows, column: str, copy: str) -> None:
         )
         if len(examples) == _MOST_EXAMPLES:
             break
-    if examples:
-        raise InputError(
-            f"the true labels disagree: {'; '.join(examples)}; if the rows are in another order, "
-            "pair them with id="
-        )
+    return "; ".join(examples)
