@@ -146,6 +146,41 @@ def test_a_leaderboard_spreads_repeats_alike_for_every_model(way):
     assert board["a"] == board["b"]
 
 
+def test_a_leaderboard_ranks_few_repeats_exactly_as_separate_rows():
+    columns = {"y_true": TRUE, "y_pred": pd.DataFrame({"a": PRED, "b": RIVAL})}
+    counted = se.Leaderboard(se.Multiclass(), ["a", "b"])
+    plain = counted.empty_like()
+    for count in COUNT, GROUP, GROUP * 0, GROUP:
+        counted.update(**columns, count=count)
+        plain.update(**expanded(columns, count))
+        assert counted.ranking("accuracy") == plain.ranking("accuracy")
+
+
+@pytest.mark.parametrize("words", ["rank A B", "compare A --against B", "score A --truth B"])
+def test_paired_files_must_agree_on_their_counts(words, tmp_path, capsys):
+    paths = {name: tmp_path / f"{name}.csv" for name in "AB"}
+    command = [str(paths.get(word, word)) for word in words.split()] + ["--count", "n"]
+    paths["A"].write_text("label,pred,n\n0,0,90\n0,1,10\n1,1,50\n")
+    paths["B"].write_text("label,pred,n\n0,0,60\n0,1,40\n1,1,50\n")
+    assert main(command) == 2
+    assert "the counts disagree" in capsys.readouterr().err
+    for text in "label,pred,n\n0,1,90.0\n0,1,10\n1,1,50\n", "label,pred\n0,1\n0,1\n1,1\n":
+        paths["B"].write_text(text)
+        assert main(command) == 0
+        assert "150 rows" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"), [("pred,n\n0,6\n", "counts"), ("label,pred\n1,0\n", "true labels")]
+)
+def test_counts_and_true_labels_are_each_checked_without_the_other(text, problem, tmp_path):
+    (tmp_path / "a.csv").write_text("label,pred,n\n0,0,9\n")
+    (tmp_path / "b.csv").write_text(text)
+    template = se.Comparison(se.Binary())
+    with pytest.raises(se.InputError, match=f"the {problem} disagree"):
+        se.evaluate(template, tmp_path / "a.csv", against=tmp_path / "b.csv", count="n")
+
+
 def test_files_give_the_repeated_rows(tmp_path):
     frame = pd.DataFrame({"label": TRUE, "pred": PRED, "size": SCORES[:, 0], "n": COUNT})
     frame.loc[frame.n == 0, "label"] = 77
@@ -164,6 +199,7 @@ def test_files_give_the_repeated_rows(tmp_path):
     [
         "score --pred a --intervals",
         "compare --pred a b",
+        "rank --pred a b",
         "threshold --score size",
         "slices --pred a --over size",
     ],

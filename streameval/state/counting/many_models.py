@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import call
@@ -158,13 +158,21 @@ class ModelLedger(Ledger):
             model: own.holding(own.columns | batch.columns) for model, own in batch.by_model.items()
         }
         step = min(repeats.rows_per_chunk(self, own) for own in by_model.values())
-        total = self.empty_like()
+
+        def shares_of_run(start: int) -> Iterator[Counts]:
+            stop = min(start + step, batch.rows)
+            for model, own in by_model.items():
+                counts = naming_errors(model, repeats.counts_of_run, self, own, start, stop)
+                yield _under_model(model, counts)
+
         with self.lock:
+            if batch.rows <= step:  # Merged as shares, the rows stay in their buckets.
+                self.merge(list(shares_of_run(0)))
+                return
+            total = self.empty_like()
             for start in range(0, batch.rows, step):
-                stop = min(start + step, batch.rows)
-                for model, own in by_model.items():
-                    counts = naming_errors(model, repeats.counts_of_run, self, own, start, stop)
-                    total.merge([_under_model(model, counts)])
+                for share in shares_of_run(start):
+                    total.merge([share])
             self.merge([total.finished()])
 
     def _shares(self, batch: Batch, lent_labels: Vocabulary) -> list[Counts]:

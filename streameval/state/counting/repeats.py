@@ -13,7 +13,7 @@ import numpy as np
 from streameval.errors import MissingError, RowError, locating
 from streameval.inputs.batch import Audit, Batch
 from streameval.inputs.values import Array, as_numbers, refuse, take
-from streameval.state.counting.clusters import BUCKET_COLUMN, Clusters
+from streameval.state.counting.clusters import BUCKET_COLUMN, Clusters, buckets_from
 from streameval.state.counting.counts import Counts
 from streameval.state.tallies.tally import HASH_BUCKETS
 
@@ -68,19 +68,29 @@ def counts_of_run(ledger: Ledger, batch: Batch, start: int, stop: int) -> Counts
 def _add_chunk(ledger: Ledger, audit: Audit) -> None:
     """Add the rows of one chunk in a single commit."""
     counts = _take_counts(ledger, audit)
-    total = counts.sum(dtype=float)
-    if total > min(_FEW_ROWS + len(counts), audit.batch.chunk_rows):
+    if not _are_few(audit, counts):
         ledger.merge([_counted_by_bits(ledger, audit, counts)])
-    elif total:
+    elif counts.any():
         _write(ledger, audit, np.arange(len(counts)).repeat(counts))
+
+
+def _are_few(audit: Audit, counts: Array) -> bool:
+    """Return whether a chunk's repeats are few enough to be written out."""
+    return bool(counts.sum(dtype=float) <= min(_FEW_ROWS + len(counts), audit.batch.chunk_rows))
 
 
 def _counted_by_bits(ledger: Ledger, audit: Audit, counts: Array) -> Counts:
     """Return the tables that have each row of a chunk as often as its count says."""
     places = buckets = None
     shares = counts
+    is_few = _are_few(audit, counts)
     clusters = _clusters_to_spread_over(ledger, audit.batch)
-    if clusters and len(counts):
+    if clusters and audit.batch.rows <= rows_per_chunk(ledger, audit.batch) and is_few:
+        # A leaderboard's few repeats go in the very buckets that separate rows would.
+        places = np.arange(len(counts)).repeat(counts)
+        buckets = buckets_from(clusters.position, len(places))
+        shares = np.ones_like(places)
+    elif clusters and len(counts):
         seed = clusters.position, int(audit.rows[0]), int(counts.max())
         places, buckets, shares = _spread(counts, np.random.default_rng(seed))
     step = audit.batch.chunk_rows
