@@ -16,7 +16,7 @@ from streameval.analysis.groups import fairness_gaps
 from streameval.analysis.models import has_bounds, is_higher_better
 from streameval.analysis.timeline import Timeline, closed_windows
 from streameval.cached import cached
-from streameval.errors import InputError
+from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
 from streameval.metrics import gaps
 from streameval.metrics.arithmetic import ratio
@@ -241,6 +241,7 @@ class Judge:
     def _refuse_if_ambiguous(self, gate: Gate) -> None:
         """In a comparison, a name with no prefix could mean one model's value or the difference."""
         if not self._is_bare_difference(gate):
+            self._refuse_name_of_the_other_model(gate)
             return
         condition = str(gate)
         if gate.bound > 0:
@@ -255,6 +256,21 @@ class Judge:
                 f"{condition} would pass a regression, as {better} is better for {gate.metric}; "
                 f"write gain.{gate.metric}.high>=0 to fail on one, or diff.{condition} if you "
                 "mean it"
+            )
+
+    def _refuse_name_of_the_other_model(self, gate: Gate) -> None:
+        """The prefix "b." means the second model, which misleads if the first is named "b"."""
+        prefix = split_model(gate.name)[0]
+        names = self._spec.pair.names if self._spec.is_comparison else None
+        if not names or prefix not in ("a", "b"):
+            return
+        own, other = names if prefix == "a" else names[::-1]
+        if other.casefold() == prefix != own.casefold():
+            place = "first" if prefix == "a" else "second"
+            raise InputError(
+                f"{gate} is ambiguous: {prefix}. means the {place} model, which is {brief(own)}, "
+                f"but the other is named {brief(other)}; give the models in the other order, or "
+                "rename them with --names or Comparison(names=...)"
             )
 
     def _is_bare_difference(self, gate: Gate) -> bool:

@@ -54,3 +54,14 @@ def test_good_totals_do_not_hide_a_language_that_got_worse(run):
     assert result.status == 1
     assert "Failed: 1 of 5 gates" in result.out
     assert "language = fr" in result.err
+
+
+@pytest.mark.parametrize("flag", ["--require", "--by label --require-each"])
+def test_a_gate_does_not_pass_on_the_model_that_it_seems_not_to_name(run, flag):
+    Path("m.csv").write_text("label,a,b\n" + "1,1,0\n0,0,1\n" * 40)
+    gate = f"compare m.csv {flag} b.accuracy>=0.9"
+    refused = run(gate, "--pred b a")
+    assert refused.status == 2
+    assert "b. means the second model" in refused.err
+    assert run(gate, "--pred a b").status == 1
+    assert run(gate, "--pred b a --names old new").status == 0
