@@ -29,6 +29,7 @@ REPORTS = [
     "compare rows.csv --pred pred --pred drifting --by region --require accuracy>=0",
     f"slices rows.csv {BINARY} --over region --examples 1",
     "compare rows.csv --pred pred --pred drifting --over region --fail-on-slices",
+    "compare rows.csv --task binary --score score --score drifting --threshold 0.5,0.4",
     "report board.state",
     f"{FOLLOW} --require recall>=0.5",
 ]
