@@ -17,6 +17,7 @@ from streameval.accumulators.leaderboard import Leaderboard
 from streameval.accumulators.mean import Mean
 from streameval.accumulators.multiclass import Multiclass
 from streameval.accumulators.multilabel import Multilabel
+from streameval.accumulators.partly_labelled import PartlyLabelled
 from streameval.accumulators.saving import from_bytes, load
 from streameval.accumulators.sliced import Sliced
 from streameval.accumulators.spans import Spans
@@ -68,6 +69,7 @@ __all__ = [
     "Metric",
     "Multiclass",
     "Multilabel",
+    "PartlyLabelled",
     "Report",
     "Sliced",
     "Spans",

@@ -593,7 +593,9 @@ class Accumulator:
         """
         ledger = self._ledger
         with ledger.lock:
-            counts = ledger.counts() if self._spec.windows is None else ledger.unfolded()
+            # An estimate from some rows' labels depends on which windows are apart.
+            may_stay_unfolded = self._spec.windows and not self._spec.is_partly_labelled
+            counts = ledger.unfolded() if may_stay_unfolded else ledger.counts()
             return question(
                 Snapshot(self._spec, counts, self._provenance, self._warned), *arguments
             )

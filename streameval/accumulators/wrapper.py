@@ -9,6 +9,7 @@ from typing import Any, Generic, Self, TypeVar, cast
 from streameval.accumulators.base import (
     CLASSES,
     Accumulator,
+    accumulator_of,
     raise_unless_passed,
     snapshot_of,
 )
@@ -47,6 +48,11 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
             3
         """
         return cast(T, super().total())
+
+    @property
+    def labelled(self) -> Any:
+        """A new accumulator with the same groups and windows, of the labelled rows alone."""
+        return accumulator_of(snapshot_of(self).labelled())
 
     def require_each(
         self,
@@ -224,7 +230,9 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
         except TypeError:
             self._check_signature(args, kwargs)
             raise
-        first = args[0] if args else kwargs[batch.first_argument]
+        first = kwargs.get(batch.first_argument)
+        if first is None and args:  # Rows with no true labels may have None in their place.
+            first = args[-1] if args[0] is None else args[0]
         if type(first).__name__ in INDEXED_TYPES:
             check_row_order(first, batch.first_argument, **keys)
         if count is not None:

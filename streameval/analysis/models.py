@@ -17,6 +17,7 @@ from streameval.metrics.interval_method import IntervalMethod
 from streameval.metrics.intervals import IndependentIntervals
 from streameval.metrics.jackknife import JackknifeIntervals
 from streameval.metrics.label_sets import LabelSets
+from streameval.metrics.labelled_sample import Estimate, LabelledSample
 from streameval.metrics.mean_intervals import MeanIntervals
 from streameval.metrics.means import Means
 from streameval.metrics.metric import MetricOrName
@@ -29,6 +30,7 @@ from streameval.state.counting.leaving_out import without_each_bucket
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
 from streameval.state.tallies.cut_lists import CUT_ROWS
+from streameval.state.tallies.strata import LABELLED_ROWS, STRATA
 from streameval.state.tallies.tally import HASH_BUCKETS, PAIRS, ROWS
 
 
@@ -55,7 +57,25 @@ def metric_inputs(snapshot: Snapshot) -> MetricInputs:
     )
     inputs = MetricInputs(task.name, labels, counts, confusion, scores, positive, expects_misses)
     inputs.threshold = task.settings.get("threshold")
+    if snapshot.spec.is_partly_labelled:
+        _estimate_all_rows(inputs, ids)
     return inputs
+
+
+def _estimate_all_rows(inputs: MetricInputs, ids: Array | None) -> None:
+    """Make the inputs of a partly labelled task's labelled rows into those of all its rows."""
+    counts = inputs.counts
+
+    def strata() -> Entries:
+        entries = Entries.of(counts, counts[STRATA])
+        entries.keys = np.column_stack([entries.keys[:, 0], _as_shown(entries.keys[:, 1:], ids)])
+        return entries
+
+    inputs.sample = LabelledSample(inputs.confusion, strata)
+    unlabelled = counts.rows - int(counts[LABELLED_ROWS.name].values.sum())
+    inputs.scores.unlabelled = unlabelled
+    if unlabelled:
+        inputs.predictions = Estimate(inputs.sample)
 
 
 def paired_models(snapshot: Snapshot) -> PairedIntervals:

@@ -84,6 +84,48 @@ def write(
 
 
 @kernel
+def write_partly_labelled(
+    true: In,
+    is_absent: In,
+    predicted: In,
+    slots: In | None,
+    size: int,
+    ignored: int | None,
+    ids: Out,
+    end: int,
+) -> bool:
+    """Do as `write` does, but keep a row whose true label is absent, with the true id MISS."""
+    all_fit = True
+    for row in range(np.uint64(len(true))):
+        slot = 0 if slots is None else slots[row]
+        label, label_fits = _prediction(true[row], size, ignored)
+        guess, guess_fits = _prediction(predicted[row], size, ignored)
+        absent = is_absent[row]
+        is_ignored = False if ignored is None else true[row] == ignored
+        left_out = (slot == MISS) | (is_ignored & ~absent)
+        all_fit &= left_out | ((label_fits | absent) & guess_fits & (slot >= 0))
+        miss_bits = -np.int64(left_out)
+        at = np.uint64(end) + row
+        ids[0, at] = slot | miss_bits
+        ids[1, at] = label | miss_bits | -np.int64(absent)
+        ids[2, at] = guess | miss_bits
+    return all_fit
+
+
+@kernel
+def whole_or_nan(floats: In, integers: Out, is_nan: Out) -> bool:
+    """Convert floats to integers, with 0 for NaN. Return False if another is not a whole number."""
+    all_whole = True
+    for row in range(np.uint64(len(floats))):
+        value = floats[row]
+        integer = np.int64(value if abs(value) < 2.0**62 else 0.0)
+        integers[row] = integer
+        is_nan[row] = value != value
+        all_whole &= (integer == value) | (value != value)
+    return all_whole
+
+
+@kernel
 def count(
     true: In,
     predicted: In,

@@ -14,6 +14,7 @@ from streameval.metrics.arithmetic import mean, ratio
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.curves import Area, CurveSteps
 from streameval.metrics.label_sets import LabelSets
+from streameval.metrics.labelled_sample import LabelledSample
 from streameval.metrics.means import NO_LABELS, Means
 from streameval.metrics.outcomes import Outcomes, Rate, evaluated
 from streameval.metrics.scores import Scores
@@ -50,6 +51,8 @@ class MetricInputs:
     """The threshold of a binary task."""
     has_rounded_scores: bool = False
     """Whether the sketches' scores were rounded to their bins, as for the jackknife's variance."""
+    sample: LabelledSample | None = None
+    """The rows of a partly labelled task. If some have no label, `predictions` is an `Estimate`."""
 
     @property
     def scores(self) -> Scores:
@@ -121,7 +124,7 @@ class MetricInputs:
     @property
     def averaged(self) -> Array | None:
         """Return a mask of the labels that averages and reports cover, or None for all."""
-        return self.predictions.occurred if type(self.predictions) is Confusion else self.listed
+        return self.predictions.occurred if isinstance(self.predictions, Confusion) else self.listed
 
     @property
     def averaged_ids(self) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +11,9 @@ import numpy as np
 from streameval.cached import cached
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
+from streameval.metrics.confusion import Confusion
 from streameval.metrics.label_sets import LabelSets
+from streameval.metrics.labelled_sample import Estimate
 from streameval.metrics.metric_inputs import CUT_LISTS, Average, MetricInputs
 from streameval.metrics.shares import Share
 from streameval.metrics.sweeps import SweptMetric
@@ -157,6 +159,8 @@ class Query(NamedTuple):
             # The chosen labels are yet to be found, so they have no columns of scores.
             by_label = (len(self.labels),) if self.metric.averages and not self.average else ()
             return np.full(np.shape(inputs.total) + by_label, np.nan)
+        if type(inputs.predictions) is Estimate and inputs.predictions.sample.unknown.any():
+            return self._where_known(inputs, inputs.predictions.sample.completions())
         values = self.metric.formula(inputs, self)
         # An area above 0 shows that there are rows, which spares counting their predictions.
         if self.metric.needs == "curves" and (values > 0).all():
@@ -170,6 +174,17 @@ class Query(NamedTuple):
         if total.ndim:
             return np.where(total > 0, values.T, np.nan).T
         return values if total else values * np.nan
+
+    def _where_known(self, inputs: MetricInputs, completions: list[Confusion]) -> Any:
+        """Return the metric's value, or NaN where it depends on labels that nobody has seen."""
+        alternatives = [replace(inputs, predictions=each) for each in completions]
+        is_known: Any = True
+        # The strict query shows values that are equal only by convention.
+        for query in (self._replace(zero_division=STRICT), self):
+            values, *others = map(query, alternatives)
+            for other in others:
+                is_known = is_known & np.isclose(values, other, 1e-12, 1e-15, equal_nan=True)
+        return np.where(is_known, values, np.nan)[()]
 
     def lacks(self, inputs: MetricInputs) -> str:
         """Return why these inputs cannot answer the query, or "" if they can."""

@@ -68,6 +68,8 @@ class Scores:
         self._warned = warned
         self.rival_counts: Counts | None = None
         """The other model's counts, in a comparison."""
+        self.unlabelled = 0
+        """How many rows have no true label, and so are not in the tallies."""
 
     def warn_of_wide_bounds(self) -> None:
         """Say, once for each accumulator, that a metric of the curve is known only roughly."""
@@ -96,6 +98,11 @@ class Scores:
             return f"was not tracked; make the accumulator with {how}"
         if option == "nan":
             return ""
+        if self.unlabelled:
+            return (
+                f"needs a true label for every row, and {self.unlabelled:,} have none; for the "
+                "labelled rows alone, which may not be like the rest, ask acc.labelled"
+            )
         if self._unscored:
             after_relabel = _AFTER_RELABEL if tracking.task == "multiclass" else ""
             return (

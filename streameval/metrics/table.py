@@ -135,6 +135,7 @@ TABLE = [
         undefined=np.nan,
     ),
     _rate("selection_rate", lambda c: c.predicted / c.total, listed=False),
+    _rate("prevalence", lambda c: c.support / c.total, listed=False),
     # Areas under curves.
     Definition("roc_auc", ROW_TASKS, formulas.roc_auc, OVER_LABELS, needs="curves"),
     Definition(

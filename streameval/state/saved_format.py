@@ -23,7 +23,8 @@ from streameval.state.spec import Spec
 from streameval.state.tables.table import Table
 from streameval.state.tallies.level_pairs import LevelPairs
 from streameval.state.tallies.squares import SQUARES_SUFFIX
-from streameval.state.tallies.tally import ROWS
+from streameval.state.tallies.strata import LABELLED_ROWS, STRATA, labelled_part
+from streameval.state.tallies.tally import PAIRS, ROWS
 
 COLLECTION = "Collection"
 """The kind in the header of a saved collection."""
@@ -193,12 +194,25 @@ def _fault_for(snapshot: Snapshot) -> str:
             return fault
     if spec.model_names and len(set(counts.rows_by_key().tolist())) > 1:
         return "its models do not have the same rows"
+    if spec.is_partly_labelled:
+        return _fault_in_strata(counts) or spec.task.fault(snapshot.labelled().counts)
     if not spec.is_comparison:
         return spec.task.fault(counts)
     for side in "ab":
         if fault := spec.task.fault(snapshot.model(side).counts):
             return fault
     return counts.row_count_fault(spec.task.paired_writer.joint.name)
+
+
+def _fault_in_strata(counts: Counts) -> str:
+    """Return why the table of all rows cannot go with those of the labelled rows, or ""."""
+    labelled = labelled_part(counts[STRATA])
+    pairs = counts[PAIRS.name]
+    agree = np.array_equal(labelled.keys, pairs.keys) and np.allclose(labelled.values, pairs.values)
+    rows = counts[LABELLED_ROWS.name].values
+    if not agree or rows.dtype != np.int64 or rows.sum() > counts.rows:
+        return "its labelled rows are not among all its rows"
+    return counts.row_count_fault(STRATA)
 
 
 def _fault_in_rows(counts: Counts) -> str:

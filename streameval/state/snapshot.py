@@ -13,6 +13,7 @@ from streameval.state.provenance import UNKNOWN, Provenance
 from streameval.state.spec import Spec
 from streameval.state.tables.table import Table
 from streameval.state.tallies.squares import SQUARES_SUFFIX
+from streameval.state.tallies.strata import LABELLED_ROWS
 from streameval.state.tallies.tally import PAIRS, ROWS, TRIPLES
 
 
@@ -148,6 +149,19 @@ class Snapshot:
             # A group lists either model's labels, though each averages over its own.
             own.labels_by_key = both.labels_by_key
         return self.holding(own, spec)
+
+    def labelled(self) -> Snapshot:
+        """Return the labelled rows alone, as the template of a partly labelled task counts them."""
+        if not self.spec.is_partly_labelled:
+            return self
+        spec = replace(self.spec, is_partly_labelled=False, pools_labels=False)
+        counts = self.counts
+
+        def source(name: str) -> Table:
+            return counts[LABELLED_ROWS.name if name == ROWS.name else name]
+
+        own = replace(counts, tallies=spec.writer.tallies, source=source, margins=None)
+        return self.holding(own.pruned(), spec)
 
     # Renaming.
 

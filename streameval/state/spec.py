@@ -10,6 +10,7 @@ from typing import Any
 from streameval.cached import cached
 from streameval.errors import InputError, brief
 from streameval.inputs.model_batches import model_argument
+from streameval.state import settings as checks
 from streameval.state.counting.ledger import Ledger
 from streameval.state.counting.many_models import ModelLedger
 from streameval.state.counting.task import Task
@@ -26,6 +27,8 @@ from streameval.state.slice_spec import SliceSpec
 from streameval.state.task_specs import TASKS, TaskSpec
 from streameval.state.tasks.many_models import ManyModelsTask
 from streameval.state.tasks.paired import PairedTask
+from streameval.state.tasks.partly_labelled import PartlyLabelledTask
+from streameval.state.tasks.single_label import SingleLabelTask
 from streameval.state.tasks.sliced import SlicedTask
 
 _UNSAVED_DEFAULTS = {"unknown": "error", "nan": "error", "timezone": "UTC", "thresholds": None}
@@ -51,6 +54,10 @@ class Spec:
     slices: SliceSpec | None = None
     pair: PairSpec = field(default=PairSpec(), repr=False)
     """In a comparison, what its models do not share."""
+    is_partly_labelled: bool = field(default=False, repr=False)
+    """Whether a row's true label may be missing."""
+    pools_labels: bool = field(default=False, repr=False)
+    """If so, whether a total pools the labelled rows of its groups and windows."""
 
     # These follow from the fields above. Every update or question reads some, so they are stored.
     is_comparison: bool = field(default=False, init=False, repr=False)
@@ -91,6 +98,7 @@ class Spec:
 
     def compared(self, names: Any = None, thresholds: Any = None) -> Spec:
         """Return the spec of two models that each do this task."""
+        self._refuse_partly_labelled_in("Comparison")
         if self.task.name == "mean":
             raise InputError(
                 "Comparison cannot hold a Mean; for a paired interval, give a Mean each row's "
@@ -104,8 +112,31 @@ class Spec:
         task, pair = PairSpec.of(self.task, names, thresholds)
         return Spec(task, models=2, pair=pair)
 
+    def partly_labelled(self, pooled: Any = False) -> Spec:
+        """Return the spec of this task for rows whose true label may be missing."""
+        if self.kind not in ("Binary", "Multiclass"):
+            raise InputError(
+                f"PartlyLabelled needs a Binary or Multiclass, not a {self.kind}; groups and "
+                "windows go around it, as in Grouped(PartlyLabelled(Binary()))"
+            )
+        if "nan" in self.task.settings:
+            raise InputError(
+                'PartlyLabelled cannot take nan="miss", since what is wrong for a row depends on '
+                "its true label; leave out the rows with NaN scores with mask="
+            )
+        pools_labels = checks.choice("pooled", pooled, (False, True))
+        return Spec(self.task, is_partly_labelled=True, pools_labels=pools_labels)
+
+    def _refuse_partly_labelled_in(self, wrapper: str) -> None:
+        if self.is_partly_labelled:
+            raise InputError(
+                f"{wrapper} cannot hold a PartlyLabelled, as it needs every row's true label; give "
+                f"it a {self.task.kind}, and only labelled rows that are a random sample of all"
+            )
+
     def for_models(self, names: Any) -> Spec:
         """Return the spec of a leaderboard, whose models each do this task."""
+        self._refuse_partly_labelled_in("Leaderboard")
         clustered = self.split_by(ClusterSpec()) if self.kind == self.task.kind else self
         return clustered.split_by(ModelSpec.of(names))
 
@@ -113,6 +144,8 @@ class Spec:
         """Return this spec with one more dimension, outside the others."""
         kind = dimension.kind
         self._refuse_leaderboard_in(kind)
+        if isinstance(dimension, ClusterSpec):
+            self._refuse_partly_labelled_in(kind)
         if isinstance(dimension, ModelSpec):
             self._check_leaderboard_template()
         if self.slices is not None:
@@ -124,11 +157,12 @@ class Spec:
             )
         if dimension.argument in self.key_arguments:
             raise InputError(f"{kind} cannot be nested in itself; by= takes several columns")
-        return Spec(self.task, self.models, (dimension, *self.dimensions), pair=self.pair)
+        return self._with_dimensions((dimension, *self.dimensions))
 
     def sliced(self, over: Any, bins: Any, max_levels: Any, label: Any) -> Spec:
         """Return this spec with a slice search, given the arguments of `Sliced`."""
         self._refuse_leaderboard_in("Sliced")
+        self._refuse_partly_labelled_in("Sliced")
         if self.task.name == "mean":
             raise InputError(
                 "Sliced searches for wrong predictions, which a Mean does not have; for the mean "
@@ -166,6 +200,8 @@ class Spec:
             return "Sliced"
         if self.dimensions:
             return self.dimensions[0].kind
+        if self.is_partly_labelled:
+            return "PartlyLabelled"
         return "Comparison" if self.is_comparison else self.task.kind
 
     @property
@@ -221,7 +257,7 @@ class Spec:
         if self.slices is not None:
             return replace(self, slices=None)
         if self.dimensions:
-            return Spec(self.task, self.models, self.dimensions[1:], pair=self.pair)
+            return self._with_dimensions(self.dimensions[1:])
         return self
 
     def without(self, argument: str) -> Spec:
@@ -231,7 +267,11 @@ class Spec:
         if argument == self.key_arguments[0]:
             return self.inner
         kept = tuple(each for each in self.dimensions if each.argument != argument)
-        return Spec(self.task, self.models, kept, pair=self.pair)
+        return self._with_dimensions(kept)
+
+    def _with_dimensions(self, dimensions: tuple[DimensionSpec, ...]) -> Spec:
+        labelling = self.is_partly_labelled, self.pools_labels
+        return Spec(self.task, self.models, dimensions, None, self.pair, *labelling)
 
     @property
     def plain(self) -> Spec:
@@ -274,6 +314,9 @@ class Spec:
         if self.dimensions:
             is_jackknife = isinstance(self.dimensions[0], ClusterSpec)
             return self.inner.writer.in_buckets() if is_jackknife else self.inner.writer
+        if self.is_partly_labelled:
+            assert isinstance(self.task.writer, SingleLabelTask)
+            return PartlyLabelledTask(self.task.writer, keeps_strata=not self.pools_labels)
         if self.pair.threshold_b is not None:
             return PairedTask(self.task.writer, self.task_of("b").writer)
         return self.task.paired_writer if self.is_comparison else self.task.writer
@@ -292,6 +335,8 @@ class Spec:
         elif self.dimensions:
             settings = {"template": self.inner.description(), **self.dimensions[0].settings}
             hints = self.dimensions[0].hints
+        elif self.is_partly_labelled:
+            settings = {"template": Spec(self.task).description(), "pooled": self.pools_labels}
         elif self.is_comparison:
             settings = {"template": Spec(self.task).description()}
             if self.pair.threshold_b is not None:
@@ -314,11 +359,13 @@ class Spec:
         hints = dict(description.get("hints", {}))
         if kind in TASKS:
             return cls(TASKS[kind].from_saved(settings, hints))
-        if kind not in (*DIMENSIONS, "Comparison", "Sliced"):
+        if kind not in (*DIMENSIONS, "Comparison", "Sliced", "PartlyLabelled"):
             raise ValueError("it holds a kind of accumulator that this release does not have")
         template = cls.from_description(settings.pop("template"))
         if kind == "Comparison":
             return template.compared(hints.get("names"), **settings)
+        if kind == "PartlyLabelled":
+            return template.partly_labelled(**settings)
         if kind == "Sliced":
             return template.sliced(**settings)
         return template.split_by(DIMENSIONS[kind].from_saved(settings, hints))

@@ -15,6 +15,7 @@ from streameval.kernels import MISS
 from streameval.state.tables.table import Table
 from streameval.state.tallies.levels import SortedLevels
 from streameval.state.tallies.squares import SQUARES_SUFFIX, Squares, squares_of
+from streameval.state.tallies.strata import LABELLED_ROWS, stratified
 from streameval.state.tallies.tally import ROWS, Ids, Tally
 
 
@@ -156,8 +157,10 @@ class Counts:
         def pool(tally: Tally, table: Table) -> Table:
             if factors is not None:
                 table = table[np.flatnonzero(factors[table.keys[:, depth]])]
-                if tally is not ROWS:
+                if tally is not ROWS and tally is not LABELLED_ROWS:
                     table = Table(table.keys, table.values * factors[table.keys[:, depth, None]])
+            if tally.keeps_strata:
+                table = stratified(table, depth, self.keys[depth])
             return tally.fold(table.without(depth))
 
         return self._mapped(pool, keys=self.keys[:depth] + self.keys[depth + 1 :])

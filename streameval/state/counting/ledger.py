@@ -526,6 +526,8 @@ class Ledger:
             if start >= buffer.end:
                 continue
             rows = buffer.since(start, bool(self.slots))
+            if tally.needs_labels:
+                rows = rows.labelled()
             if tally.joins_buckets:
                 rows = rows.in_first_buckets(BUCKETS)
             if tally.needs_scores or buffer.form.weighted:

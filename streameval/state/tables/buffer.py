@@ -27,6 +27,8 @@ MIN_SCORE_BYTES = 4
 """Narrower scores are kept as float32."""
 
 _ID_BYTES = 4
+_SIGN_BIT = 31
+"""Shifting an id by this many bits gives MISS if it is negative, and otherwise 0."""
 
 _SPARE_BYTES = 64
 """Kernels read a whole vector at a matrix's last cell."""
@@ -104,6 +106,10 @@ class BufferedRows:
         ids = self.ids.copy()
         ids[SLOT] = np.where(self.slots < 0, self.slots, self.slots // buckets * buckets)
         return replace(self, ids=ids)
+
+    def labelled(self) -> BufferedRows:
+        """Return these rows, with those that have no true label marked as left out."""
+        return replace(self, ids=self.ids | (self.ids[TRUE] >> _SIGN_BIT))
 
     def kept(self) -> BufferedRows:
         """Return only the rows that are not left out, which may be none. `items` is unchanged."""

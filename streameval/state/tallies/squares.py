@@ -30,7 +30,10 @@ class Squares(Tally):
     def of(tally: Tally) -> Squares:
         """Return the tally of the squared weights behind `tally`."""
         width = 2 * tally.width + 1
-        return Squares(tally.name + SQUARES_SUFFIX, tally.columns, width=width, side=tally.side)
+        name = tally.name + SQUARES_SUFFIX
+        return Squares(
+            name, tally.columns, width=width, side=tally.side, keeps_strata=tally.keeps_strata
+        )
 
     def limit(self, table: Table) -> float:
         return _SQUARES_LIMIT

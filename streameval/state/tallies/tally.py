@@ -80,6 +80,10 @@ class Tally:
     """Whether the jackknife keeps all its rows in the first bucket."""
     is_overall: bool = field(default=False, kw_only=True)
     """Whether it is of all rows, with no key columns for groups and windows."""
+    needs_labels: bool = field(default=False, kw_only=True)
+    """Whether it leaves out the rows of a partly labelled task that have no true label."""
+    keeps_strata: bool = field(default=False, kw_only=True)
+    """Whether a sum over groups or windows keeps them apart, as strata."""
 
     def of_side(self, side: str) -> Self:
         """Return this tally for model "a" or "b" in a comparison."""

@@ -36,11 +36,11 @@ class NanMulticlassTask(SingleLabelTask):
     def layout(self, form: Form) -> Layout:
         return _with_marks(super().layout(form), form)
 
-    def _write_scores(
+    def write_scores(
         self, ledger: WritableLedger, batch: Batch, chunk: Chunk, true: Array
     ) -> tuple[Buffer, Array]:
         scores, is_nan = self._worst(ledger, batch, chunk["y_score"], true)
-        buffer, predicted = super()._write_scores(ledger, batch, chunk | {"y_score": scores}, true)
+        buffer, predicted = super().write_scores(ledger, batch, chunk | {"y_score": scores}, true)
         buffer.next("is_nan", len(true))[:] = is_nan
         if is_nan.any():
             # A prediction in y_pred that is no label must still stop the write.
@@ -80,7 +80,7 @@ class NanBinaryTask(BinaryTask):
     def layout(self, form: Form) -> Layout:
         return _with_marks(super().layout(form), form)
 
-    def _write_scores(
+    def write_scores(
         self, ledger: WritableLedger, batch: Batch, chunk: Chunk, true: Array
     ) -> tuple[Buffer, Array]:
         scores = as_scores(chunk["y_score"])
@@ -89,7 +89,7 @@ class NanBinaryTask(BinaryTask):
         if has_nan:
             should_be_high = (true == 1) != self.tracking.lower_is_positive
             scores = nan_scores.worst_of_labels(scores, is_nan, should_be_high, self.tracking.scale)
-        buffer, predicted = super()._write_scores(ledger, batch, chunk | {"y_score": scores}, true)
+        buffer, predicted = super().write_scores(ledger, batch, chunk | {"y_score": scores}, true)
         buffer.next("is_nan", len(true))[:] = is_nan
         if has_nan:
             # A prediction in y_pred that is no label must still stop the write.

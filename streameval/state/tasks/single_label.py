@@ -233,7 +233,7 @@ class SingleLabelTask(Task):
         true = labels.ids(chunk["y_true"])
         prediction_ids = labels.answers if self.misses else labels.ids
         if "y_score" in chunk:
-            buffer, predicted = self._write_scores(ledger, batch, chunk, true)
+            buffer, predicted = self.write_scores(ledger, batch, chunk, true)
         else:
             buffer = ledger.room(("sample_weight" in chunk, 0, 0), rows)
             predicted = prediction_ids(chunk[name], name)
@@ -266,7 +266,7 @@ class SingleLabelTask(Task):
         )
         return ledger.commit(buffer, rows) if is_written else 0
 
-    def _write_scores(
+    def write_scores(
         self, ledger: WritableLedger, batch: Batch, chunk: Chunk, true: Array
     ) -> tuple[Buffer, Array]:
         """Write what the tallies need of the scores, and return the buffer and the predictions.
@@ -378,7 +378,7 @@ class SingleLabelTask(Task):
 
     def audit(self, ledger: WritableLedger, audit: Audit) -> None:
         ignored = ledger.labels.ignored
-        if ignored is not None:
+        if ignored is not None and "y_true" in audit.chunk:
             audit.keep(ledger.labels.ids(audit.chunk["y_true"], "y_true") != ignored)
         if not len(audit.rows):
             return

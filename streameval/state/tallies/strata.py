@@ -1,0 +1,89 @@
+"""The tallies of rows that may have no true label."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+
+import numpy as np
+
+from streameval.inputs.values import Array
+from streameval.inputs.vocabulary import Vocabulary
+from streameval.kernels import MISS
+from streameval.state.tables.buffer import PREDICTED, TRUE, BufferedRows
+from streameval.state.tables.table import Table
+from streameval.state.tallies.confidence import ConfidenceSketch
+from streameval.state.tallies.sketch import Sketch
+from streameval.state.tallies.tally import ROWS, Ids, Tally
+from streameval.state.tallies.tracking import Tracking
+
+STRATA = "strata"
+ALL_SCORES = "all_scores"
+
+LABELLED_ROWS = replace(ROWS, name="labelled_rows", needs_labels=True)
+"""Labelled rows without scores, and with. Never weighted."""
+
+_STRATUM_BITS = 62
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Strata(Tally):
+    """All rows by stratum, true label and predicted label. A missing true label is MISS.
+
+    Rows are counted in stratum 0. A sum over groups or windows gives each its own stratum.
+    """
+
+    @classmethod
+    def beside(cls, pairs: Tally) -> Strata:
+        """Return the tally for a task whose labelled rows `pairs` counts."""
+        label = pairs.columns[1]
+        return cls(STRATA, (range(1 << _STRATUM_BITS), label, label))
+
+    def count(self, rows: BufferedRows) -> Table:
+        columns = [*rows.by, rows.ids[TRUE], rows.ids[PREDICTED]]
+        table = Table.count(columns, rows.slots, rows.weights)
+        return Table(np.insert(table.keys, len(rows.by), 0, axis=1), table.values)
+
+
+def stratified(table: Table, depth: int, keys: Vocabulary) -> Table:
+    """Return a table of strata in which no two of the `keys` at `depth` share a stratum.
+
+    A stratum is named by a hash of the keys, so the totals of shards still add up.
+    """
+    ids = table.keys.copy()
+    mixed = ids[:, -3].astype(np.uint64) * _ODD_MULTIPLIER + _hashes(keys)[ids[:, depth]]
+    ids[:, -3] = mixed % np.uint64(1 << _STRATUM_BITS)
+    return Table(ids, table.values)
+
+
+def _hashes(keys: Vocabulary) -> Array:
+    digests = [blake2b(ascii(key).encode(), digest_size=8).digest() for key in keys.tolist()]
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def labelled_part(strata: Table) -> Table:
+    """Return the labelled rows in a table of strata, by true and predicted label."""
+    return strata[np.flatnonzero(strata.keys[:, -2] != MISS)].without(-3)
+
+
+@dataclass(frozen=True)
+class AllScores(ConfidenceSketch):
+    """One sketch of every row's score, or top score. All its rows count as negatives."""
+
+    @classmethod
+    def beside(cls, tracking: Tracking) -> AllScores:
+        """Return the tally for a task that keeps these other tallies of scores."""
+        reads_logits = tracking.task == "multiclass" and tracking.scale == "logit"
+        holds_probabilities = reads_logits or tracking.scale in ("probability", "confidence")
+        sketch = cls.of(
+            False, tracking.max_bins, holds_probabilities, False, tracking.lower_is_positive
+        )
+        return replace(sketch, name=ALL_SCORES, reads_logits=reads_logits)
+
+    def count(self, rows: BufferedRows) -> Table:
+        rows = rows.kept()
+        if not len(rows.slots):
+            return self.empty(rows.has_dimensions)
+        scores = self._confidences(rows)[:, None]
+        arrays = {"scores": scores, "truth": np.zeros(scores.shape, np.int8)}
+        return Sketch.count(self, replace(rows, arrays=rows.arrays | arrays))
