@@ -1,0 +1,329 @@
+"""The alarm on drift, which watches the share of each predicted label and each decile of scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.analysis.alarms import Alarms, judge_alarms
+from streameval.analysis.drift import Drift, DriftWindows, counts_unlabelled
+from streameval.analysis.undefined import ENOUGH_ROWS
+from streameval.errors import InputError, brief
+from streameval.inputs.values import Array
+from streameval.metrics.alarms import FEWEST_WINDOWS, HORIZON, Detector, Fall
+from streameval.metrics.drift import psi_terms
+from streameval.metrics.drift_alarms import common_shares, moves
+from streameval.metrics.gates import Gate
+from streameval.metrics.metric import MetricOrName
+from streameval.metrics.verdicts import Verdict, decide
+from streameval.state import settings
+from streameval.state.counting.reference_windows import REFERENCE_WINDOWS
+from streameval.state.snapshot import Snapshot
+from streameval.words import counted, rounded, some_of, start_text
+
+DRIFT = "drift"
+
+_MOST_DOUBTS = 3
+_MOST_OTHER_MOVES = 3
+_RESET = "start a new reference with follow --reset-reference"
+
+
+def judge_conditions(
+    snapshot: Snapshot,
+    conditions: Sequence[MetricOrName | Gate],
+    doubts: Sequence[str],
+    *,
+    chance: float = 0.05,
+    metrics: Sequence[MetricOrName] = (),
+    **options: Any,
+) -> Alarms:
+    """Judge alarms as `judge_alarms` does, but take "drift" too. It gets its share of `chance`."""
+    others = [each for each in conditions if not _is_drift(each, metrics)]
+    if len(others) == len(conditions):
+        return judge_alarms(snapshot, others, doubts, chance=chance, metrics=metrics, **options)
+    each_chance = settings.number("chance", chance, 1e-12, 0.25) / (len(others) + 1)
+    raised, checks = _judge_drift(snapshot, doubts, each_chance, **options)
+    if others:
+        rest = each_chance * len(others)
+        more = judge_alarms(snapshot, others, doubts, chance=rest, metrics=metrics, **options)
+        raised = more.raised + raised
+        checks = more.checks + checks
+    raised.sort(key=lambda alarm: (alarm["until"] is not None, "group" not in alarm))
+    return Alarms(raised, checks)
+
+
+def _is_drift(condition: MetricOrName | Gate, metrics: Sequence[MetricOrName]) -> bool:
+    """Return whether a condition is the alarm on drift, and not a user's metric of that name."""
+    if not isinstance(condition, str) or DRIFT in map(str, metrics):
+        return False
+    name, *bound = condition.replace("<", ">").split(">")
+    if name.strip() == DRIFT and bound:
+        raise InputError(
+            f"the alarm on drift takes no bound, as it finds its own in the reference windows; "
+            f"write drift in place of {brief(condition)}"
+        )
+    return name.strip() == DRIFT
+
+
+def _judge_drift(
+    snapshot: Snapshot,
+    doubts: Sequence[str],
+    chance: float,
+    reference: int = REFERENCE_WINDOWS,
+    horizon: int | None = None,
+    waiting: Sequence[Any] = (),
+) -> Alarms:
+    windows = DriftWindows(snapshot, reference, waiting)
+    settings.number("reference", reference, FEWEST_WINDOWS, 1e9)
+    kept = snapshot.spec.windows
+    assert kept is not None
+    if kept.most_kept <= reference + 1:
+        raise InputError(
+            f"the alarm drift needs {reference + 1} closed windows and the newest, but keep= is "
+            f"{kept.keep}; keep more windows"
+        )
+    if snapshot.counts.weighted:
+        raise InputError(
+            "the alarm on drift needs unweighted rows, and these have weights; watch the same "
+            "rows without sample_weight="
+        )
+    if counts_unlabelled(snapshot.spec):
+        whatever_the_labels = replace(snapshot.provenance, labelling=None).doubts((), True, False)
+        doubts = [doubt for doubt in doubts if doubt in whatever_the_labels]
+    if horizon is None:
+        horizon = max(HORIZON, kept.keep or len(windows.is_usable))
+
+    has_groups = snapshot.spec.groups is not None
+    series_count = 1 + (len(snapshot.keys("by")) if has_groups else 0)
+    detector = Detector(reference, settings.whole("horizon", horizon), chance / series_count)
+    replay = _Replay(windows, detector)
+    for by_group in [False, True] if has_groups else [False]:
+        replay.add(Drift(windows, by_group, windows.is_usable))
+    return Alarms(replay.raised, [replay.verdict(doubts, snapshot.rows)])
+
+
+class _Shares(NamedTuple):
+    """A series' rows by window and by predicted label, or by window and range of scores."""
+
+    cells: Array
+    weights: Array
+    reference: int
+    """How many of the first cells are the reference."""
+    subject: Callable[[int], dict[str, Any]]
+    """Returns the keys of an alarm that say what a column is the share of."""
+
+    def share(self, column: int, span: slice) -> float:
+        return float(self.weights[span, column].sum() / self.weights[span].sum())
+
+
+class _Moved(NamedTuple):
+    """A move of one share. `since`, `raised` and `until` are cells, and `until` may be infinite."""
+
+    since: int
+    raised: int
+    until: float
+    shares: _Shares
+    column: int
+    bound: float
+
+    @classmethod
+    def of(cls, shares: _Shares, column: int, bound: float, fall: Fall) -> _Moved:
+        until = inf if fall.until is None else shares.cells[fall.until]
+        since, raised = shares.cells[[fall.since, fall.raised]].tolist()
+        return cls(since, raised, until, shares, column, bound)
+
+    def levels(self, until: float) -> dict[str, float]:
+        """Return the share from the start of the move up to a cell, and in the reference."""
+        shares = self.shares
+        span = slice(*shares.cells.searchsorted([self.since, until + 1]))
+        return {
+            "value": shares.share(self.column, span),
+            "reference": shares.share(self.column, slice(shares.reference)),
+        }
+
+
+@dataclass
+class _Replay:
+    """What drift comes to over the total and then the groups."""
+
+    windows: DriftWindows
+    detector: Detector
+    raised: list[dict[str, Any]] = field(default_factory=list)
+    _doubts: list[str] = field(default_factory=list)
+    _unjudged: list[dict[str, Any]] = field(default_factory=list)
+    _cycling: list[str] = field(default_factory=list)
+
+    def add(self, drift: Drift) -> None:
+        starts = drift.series.searchsorted(np.arange(len(drift.groups) + 1)).tolist()
+        for series, group in enumerate(drift.groups):
+            cells = np.arange(starts[series], starts[series + 1])
+            name = "the total" if group is ... else f"group {brief(group)}"
+            reference = int(drift.reference_sizes[series])
+            if drift.has_lost[series] and reference < FEWEST_WINDOWS and len(cells) > reference:
+                self._doubts.append(
+                    f"the reference windows of {name} were folded into the total, as they are "
+                    f"older than the kept windows; {_RESET}"
+                )
+            elif len(cells) > reference:
+                self._add_series(drift, series, cells, name)
+            elif group is ...:
+                self._doubts.append(
+                    f"the total has {counted(len(cells), 'closed window')}, and "
+                    f"{self.detector.reference + 1} are needed (a window is closed once a newer "
+                    "one has a counted row)"
+                )
+            else:
+                rows = int(drift.rows[cells].sum()) if len(cells) else 0
+                self._unjudged.append({"group": group, "rows": rows, "reason": "few windows"})
+
+    def verdict(self, doubts: Sequence[str], rows: int) -> Verdict:
+        own = self._doubts if rows else ["no row was counted"]
+        if len(own) > _MOST_DOUBTS:
+            own = [*own[:_MOST_DOUBTS], f"{len(own) - _MOST_DOUBTS:,} more groups are inconclusive"]
+        is_raised = any(alarm["until"] is None for alarm in self.raised)
+        verdict = {"alarm": DRIFT, **decide(is_raised, [*own, *doubts]), "unjudged": self._unjudged}
+        if self._cycling:
+            verdict["note"] = (
+                f"Neighbouring reference windows move together in {some_of(self._cycling)}, so "
+                "false alarms are likelier than stated; use longer windows."
+            )
+        return verdict
+
+    def _add_series(self, drift: Drift, series: int, cells: Array, name: str) -> None:
+        kinds = [_label_shares(drift, series, cells)]
+        doubts = []
+        scores = _score_shares(drift, series, cells)
+        if scores is not None:
+            if FEWEST_WINDOWS <= scores.reference < len(scores.cells):
+                kinds.append(scores)
+            elif scores.reference < FEWEST_WINDOWS:
+                doubts.append(f"too few reference windows of {name} have scores; {_RESET}")
+            if drift.rows[scores.cells[-1] + 1 : cells[-1] + 1].sum() >= ENOUGH_ROWS:
+                doubts.append(f"the newest closed windows of {name} have no scores")
+
+        moved = []
+        for shares in kinds:
+            # Labels and scores share the chance equally, so that many labels do not dull scores.
+            chance = self.detector.chance / len(kinds) / (2 * shares.weights.shape[1])
+            detector = replace(self.detector, reference=shares.reference, chance=chance)
+            for column, bound, fall in moves(shares.weights, detector):
+                if fall is not None:
+                    moved.append(_Moved.of(shares, column, bound, fall))
+                else:
+                    doubts.append(
+                        f"{shares.subject(column)['metric']} in {name} is far from its reference "
+                        "in the newest windows, which vary too much for a change to be certain; "
+                        "use longer windows"
+                    )
+            doubts += self._check_reference(drift, shares, detector, name)
+        self.raised += [self._alarm(drift, series, cells, each) for each in _episodes(moved)]
+        if all(each.until < inf for each in moved):
+            self._doubts += doubts[:1]
+
+    def _check_reference(
+        self, drift: Drift, shares: _Shares, detector: Detector, name: str
+    ) -> list[str]:
+        """Return a doubt if a share changes within the reference, which blinds the detector."""
+        trials = shares.weights[: shares.reference].sum(axis=1)
+        for column, hits in common_shares(shares.weights, shares.reference):
+            change = detector.change_in_reference(hits, trials)
+            if change is not None:
+                before = shares.share(column, slice(change))
+                after = shares.share(column, slice(change, shares.reference))
+                start = self._start(drift, shares.cells[change])
+                remedy = f"{_RESET} {start} and wait for it to fill"
+                if change >= FEWEST_WINDOWS:
+                    remedy += f", or end the reference before that with --alarm-reference {change}"
+                return [
+                    f"{shares.subject(column)['metric']} in {name} moves from {before:.4g} to "
+                    f"{after:.4g} at {start_text(start)}, which is within the reference windows; "
+                    f"{remedy}"
+                ]
+            if name not in self._cycling[-1:] and detector.drifts(hits, trials):
+                self._cycling.append(name)
+        return []
+
+    def _alarm(
+        self, drift: Drift, series: int, cells: Array, episode: list[_Moved]
+    ) -> dict[str, Any]:
+        """Return one alarm for moves that overlap. It leads with the one that adds most to PSI."""
+        until = max(each.until for each in episode)
+        shown = [each for each in episode if each.until == inf] or episode
+        shown = sorted(shown, key=lambda each: -psi_terms(*each.levels(until).values()))
+        lead = shown[0]
+        group = drift.groups[series]
+        raised = min(each.raised for each in episode if each.raised >= lead.since)
+        last = int(min(until, cells[-1]))
+        return {
+            "alarm": DRIFT,
+            **lead.shares.subject(lead.column),
+            **({} if group is ... else {"group": group}),
+            "since": self._start(drift, lead.since),
+            "raised": self._start(drift, raised),
+            "until": None if until == inf else self._start(drift, last),
+            **lead.levels(until),
+            "bound": float(lead.bound),
+            "rows": int(drift.rows[lead.since : last + 1].sum()),
+            "also": [
+                each.shares.subject(each.column) | each.levels(each.until)
+                for each in shown[1 : 1 + _MOST_OTHER_MOVES]
+            ],
+        }
+
+    def _start(self, drift: Drift, cell: int) -> Any:
+        return self.windows.starts[drift.window[cell]]
+
+
+def _label_shares(drift: Drift, series: int, cells: Array) -> _Shares:
+    places, weights = drift.labels.weights(cells)
+
+    def subject(column: int) -> dict[str, Any]:
+        label = drift.predictions.labels[places[column]]
+        predicted = "with no predicted label" if label is None else f"predicted {brief(label)}"
+        return {"metric": f"the share of rows {predicted}", "label": label}
+
+    return _Shares(cells, weights, int(drift.reference_sizes[series]), subject)
+
+
+def _score_shares(drift: Drift, series: int, cells: Array) -> _Shares | None:
+    scores = drift.scores
+    if scores is None:
+        return None
+    cells = cells[scores.weights[cells].any(axis=1)]
+    if not len(cells):
+        return None
+    (bins,) = scores.weights[cells].any(axis=0).nonzero()
+
+    def subject(column: int) -> dict[str, Any]:
+        low, high = scores.range_of(series, int(bins[column]))
+        return {"metric": f"the share of scores {_range_text(low, high)}", "scores": [low, high]}
+
+    weights = scores.weights[np.ix_(cells, bins)]
+    return _Shares(cells, weights, int(drift.is_reference[cells].sum()), subject)
+
+
+def _range_text(low: float | None, high: float | None) -> str:
+    if low is None:
+        assert high is not None
+        return f"up to {rounded(high, 1)}"
+    if high is None:
+        return f"above {rounded(low, 1)}"
+    return f"from {rounded(low, 1)} to {rounded(high, float(f'{low:.4g}'))}"
+
+
+def _episodes(moved: list[_Moved]) -> Iterator[list[_Moved]]:
+    """Yield the sets of moves that overlap in time, or follow each other at once."""
+    episode: list[_Moved] = []
+    end = -inf
+    for each in sorted(moved, key=lambda each: each.since):
+        if episode and each.since > end + 1:
+            yield episode
+            episode = []
+        episode.append(each)
+        end = max(end, each.until)
+    if episode:
+        yield episode

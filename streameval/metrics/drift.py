@@ -1,0 +1,172 @@
+"""How far windows' predictions are from their reference. docs/reference/drift.md has the rules.
+
+Each table here has two key columns. The first is a cell, which is a window of the total or of a
+group. `series` says which of those each cell is of, and `is_reference` marks the reference cells.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from streameval import kernels
+from streameval.cached import cached
+from streameval.inputs.values import Array
+from streameval.state.tables.table import Table
+from streameval.state.tallies.sketch import Sketch
+
+DECILES = 10
+
+_LEAST_SHARE = 1e-4
+"""A smaller share counts as this in the PSI, which an empty bin would otherwise make infinite."""
+
+
+def psi_terms(shares: Array | float, reference: Array | float) -> Array:
+    """Return what each bin adds to the population stability index."""
+    shares = np.maximum(shares, _LEAST_SHARE)
+    reference = np.maximum(reference, _LEAST_SHARE)
+    return np.asarray((shares - reference) * np.log(shares / reference))
+
+
+class LabelDrift:
+    """The shares of the predicted labels. It is sparse, since there may be thousands of them."""
+
+    def __init__(self, table: Table, series: Array, is_reference: Array) -> None:
+        self._table = table
+        self._series = series
+        self._is_reference = is_reference
+        self.starts = _starts(table, len(series))
+        """Where each cell's entries begin in `labels` and `shares`."""
+        self.labels = table.keys[:, 1]
+        self.shares, self._totals = _shares(table, len(series))
+
+    def weights(self, cells: Array) -> tuple[Array, Array]:
+        """Return the labels in some ascending cells, and their weights with a row for each cell."""
+        table = self._table[self.starts[cells[0]] : self.starts[cells[-1] + 1]]
+        table = table[np.flatnonzero(np.isin(table.keys[:, 0], cells))]
+        labels, columns = np.unique(table.keys[:, 1], return_inverse=True)
+        weights = np.zeros((len(cells), len(labels)))
+        weights[cells.searchsorted(table.keys[:, 0]), columns] = table.values[:, 0]
+        return labels, weights
+
+    @cached
+    def psi(self) -> Array:
+        """Each cell's population stability index, or NaN if it has no reference."""
+        series = self._series
+        reference = _pooled(self._table, series, self._is_reference)
+        if not len(reference):
+            return np.full(len(series), np.nan)
+        series_count = int(series[-1]) + 1
+        usual, usual_totals = _shares(reference, series_count)
+
+        cells = self._table.keys[:, 0]
+        width = int(self.labels.max()) + 1
+        known = reference.keys[:, 0] * width + reference.keys[:, 1]
+        wanted = series[cells] * width + self.labels
+        places = known.searchsorted(wanted).clip(max=len(known) - 1)
+        expected = np.where(known[places] == wanted, usual[places], 0)
+
+        # Start as if a cell had none of its reference's labels, and correct for those it has.
+        if_absent = np.bincount(reference.keys[:, 0], psi_terms(0, usual), series_count)
+        corrections = psi_terms(self.shares, expected) - psi_terms(0, expected)
+        psi = if_absent[series] + np.bincount(cells, corrections, len(series))
+        is_defined = (usual_totals[series] > 0) & (self._totals > 0)
+        return np.where(is_defined, np.maximum(psi, 0), np.nan)
+
+
+class ScoreDrift:
+    """The scores in the deciles of each series' reference."""
+
+    def __init__(self, table: Table, sketch: Sketch, series: Array, is_reference: Array) -> None:
+        self._table = table
+        self._sketch = sketch
+        self._series = series
+        self._starts = _starts(table, len(series))
+        series_count = int(series[-1]) + 1
+        reference = sketch.fold(_pooled(table, series, is_reference))
+        self._reference = reference
+        self._reference_starts = _starts(reference, series_count)
+        self._below = np.empty(len(reference))
+        self.reference_totals = np.empty(series_count)
+        self._edges = np.zeros((series_count, DECILES - 1), np.int64)
+        kernels.drift.describe(
+            reference.keys,
+            reference.values,
+            self._reference_starts,
+            self._below,
+            self.reference_totals,
+            self._edges,
+        )
+        self.weights = self._in_bins(table, self._starts, series)
+        """Each cell's weight in each bin. A bin between two equal edges is always empty."""
+
+    @cached
+    def edges(self) -> Array:
+        """The scores that end each series' bins but the last, from the least positive on."""
+        return self._sketch.scores_of(self._edges.ravel()).reshape(self._edges.shape)
+
+    def range_of(self, series: int, place: int) -> list[float | None]:
+        """Return the low and high ends of a bin, with None for an end that is open."""
+        ends = [None, *self.edges[series].tolist(), None][place : place + 2]
+        return ends[::-1] if self._sketch.lower_is_positive else ends
+
+    @cached
+    def shares(self) -> Array:
+        """Each cell's share in each bin, or NaN if it or its reference has no scores."""
+        shares = _row_shares(self.weights)
+        shares[self.reference_totals[self._series] <= 0] = np.nan
+        return shares
+
+    @cached
+    def psi(self) -> Array:
+        each_series = np.arange(len(self.reference_totals))
+        usual = _row_shares(self._in_bins(self._reference, self._reference_starts, each_series))
+        return np.asarray(psi_terms(self.shares, usual[self._series]).sum(axis=1))
+
+    @cached
+    def ks(self) -> Array:
+        distances = np.full(len(self._series), np.nan)
+        kernels.drift.distances(
+            self._table.keys,
+            self._table.values,
+            self._starts,
+            self.weights.sum(axis=1),
+            self._series,
+            self._reference.keys,
+            self._reference.values,
+            self._reference_starts,
+            self._below,
+            self.reference_totals,
+            distances,
+        )
+        return distances
+
+    def _in_bins(self, table: Table, starts: Array, owners: Array) -> Array:
+        weights = np.empty((len(owners), DECILES))
+        kernels.drift.weigh_bins(table.keys, table.values, starts, self._edges, owners, weights)
+        return weights
+
+
+def _pooled(table: Table, series: Array, is_reference: Array) -> Table:
+    """Return the sum of each series' reference cells."""
+    chosen = table[np.flatnonzero(is_reference[table.keys[:, 0]])]
+    if not len(chosen):
+        return chosen
+    keys = np.column_stack([series[chosen.keys[:, 0]], chosen.keys[:, 1]])
+    return Table.of(keys, chosen.values)
+
+
+def _starts(table: Table, count: int) -> Array:
+    """Return where the entries of each of `count` first keys begin, and where the last end."""
+    return table.keys[:, 0].searchsorted(np.arange(count + 1))
+
+
+def _shares(table: Table, count: int) -> tuple[Array, Array]:
+    """Return each entry's share of the weight under its first key, and those totals."""
+    owners = table.keys[:, 0]
+    totals = np.bincount(owners, table.values[:, 0], count)
+    return table.values[:, 0] / np.where(totals > 0, totals, np.nan)[owners], totals
+
+
+def _row_shares(weights: Array) -> Array:
+    totals = weights.sum(axis=1, keepdims=True)
+    return np.asarray(weights / np.where(totals > 0, totals, np.nan))
