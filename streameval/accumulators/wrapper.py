@@ -16,8 +16,9 @@ from streameval.accumulators.base import (
 from streameval.accumulators.count_metrics import ByLabel, Value
 from streameval.accumulators.score_metrics import ScoreMetrics
 from streameval.analysis import windows
-from streameval.analysis.alarms import judge_alarms
 from streameval.analysis.doubts import doubts_about
+from streameval.analysis.drift import drift_records
+from streameval.analysis.drift_alarm import judge_conditions
 from streameval.analysis.every_label import expanded_gates
 from streameval.analysis.gates import Judge
 from streameval.errors import ApproximationWarning, InputError
@@ -119,7 +120,8 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
 
         Args:
             *conditions: Bounds such as "recall>=0.9", or a metric alone, to hold it to its level in
-                the reference windows. A `Metric` can be used in either way.
+                the reference windows. A `Metric` can be used in either way. "drift" watches the
+                predicted labels and the scores, and reads no true label.
             reference: How many of the first windows set the level for a metric that has no bound.
             horizon: The number of windows over which `chance` applies. The default is 500, or
                 `keep` if that is more.
@@ -147,7 +149,7 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
         if not conditions:
             raise InputError('alarms needs a condition, such as "recall>=0.9"')
         snapshot = snapshot_of(self)
-        raised, verdicts = judge_alarms(
+        raised, verdicts = judge_conditions(
             snapshot,
             conditions,
             doubts_about(snapshot),
@@ -161,6 +163,37 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
             raise_unless_passed(verdicts, {})
         _warn_of_what_was_left_out(verdicts, "alarm")
         return raised
+
+    def drift(self, reference: int = 30) -> list[dict[str, Any]]:
+        """Measure how far each window's predictions are from those in the reference windows.
+
+        It reads no true label. The reference is that of alarms: the first closed windows, or those
+        from the time given to `reset_reference`. Each group has its own.
+
+        Args:
+            reference: How many windows form the reference. While fewer are closed, all those do.
+
+        Returns:
+            A dict for each kept window of the total, and then of each group, which adds "group".
+            "label_psi" and "score_psi" are population stability indices, and "score_ks" is the
+            Kolmogorov-Smirnov distance. Each is NaN if it is undefined. The other keys are
+            "window", "rows", "reference_windows", "in_reference", "label_shares", "score_edges"
+            and "score_shares".
+
+        Raises:
+            InputError: If there are no windows, or the rows are not those of one `Binary` or
+                `Multiclass` model.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Windowed(se.Binary(), every=1)
+            >>> acc = acc.update([0, 0, 1, 1], y_score=[0.1, 0.2, 0.3, 0.9], time=0)
+            >>> acc = acc.update([0, 0, 1, 1], y_score=[0.2, 0.6, 0.7, 0.9], time=1)
+            >>> newest = acc.drift()[-1]
+            >>> newest["label_shares"], newest["score_ks"]
+            ({0: 0.25, 1: 0.75}, 0.5)
+        """
+        return drift_records(snapshot_of(self), reference)
 
     def reset_reference(self, start: Any = None) -> Self:
         """Accept a new level of the metrics, by moving the windows that alarms compare with.

@@ -14,7 +14,7 @@ from streameval.analysis.drift import Drift, DriftWindows, counts_unlabelled
 from streameval.analysis.undefined import ENOUGH_ROWS
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
-from streameval.metrics.alarms import FEWEST_WINDOWS, HORIZON, Detector, Fall
+from streameval.metrics.alarms import FEWEST_WINDOWS, Detector, Fall
 from streameval.metrics.drift import psi_terms
 from streameval.metrics.drift_alarms import common_shares, moves
 from streameval.metrics.gates import Gate
@@ -27,6 +27,7 @@ from streameval.words import counted, rounded, some_of, start_text
 
 DRIFT = "drift"
 
+HORIZON = 500
 _MOST_DOUBTS = 3
 _MOST_OTHER_MOVES = 3
 _RESET = "start a new reference with follow --reset-reference"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from streameval.kernels import areas as areas
     from streameval.kernels import beta as beta
     from streameval.kernels import calibration as calibration
+    from streameval.kernels import drift as drift
     from streameval.kernels import hashes as hashes
     from streameval.kernels import ids as ids
     from streameval.kernels import json_lines as json_lines

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from streameval.analysis.alarms import Alarms, judge_alarms
+from streameval.analysis.alarms import Alarms
 from streameval.analysis.cells import groups_by_window
 from streameval.analysis.doubts import doubts_about
+from streameval.analysis.drift_alarm import judge_conditions
 from streameval.analysis.every_label import expanded_gates, expanded_metrics
 from streameval.analysis.gates import Judge, Measures, is_only_for_the_total
 from streameval.analysis.slice_gate import judge_slices
@@ -185,7 +186,7 @@ class Checks:
             return None
         gated = {gate.name for gate in self._gates(self.require)}
         doubts = doubts_about(snapshot, gated)
-        return judge_alarms(
+        return judge_conditions(
             snapshot,
             _as_tuple(self.alarms),
             doubts,

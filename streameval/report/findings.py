@@ -144,7 +144,16 @@ def alarm_sentence(alarm: dict[str, Any]) -> str:
         f"{heading}: {alarm['metric']} {verb} {where}. It is "
         f"{value:.4f} {when}, in windows that hold {counted(alarm['rows'], 'row')} in all: "
         f"{points:.1f} points {side} its {baseline} of {alarm[baseline]:.4g}."
-    )
+    ) + _other_moves(alarm)
+
+
+def _other_moves(alarm: dict[str, Any]) -> str:
+    """Return a sentence on the other shares that moved in an alarm on drift, or else ""."""
+    moves = [
+        f"{move['metric']} ({move['reference']:.3g}, then {move['value']:.3g})"
+        for move in alarm.get("also", ())
+    ]
+    return f" Also moved: {'; '.join(moves)}." if moves else ""
 
 
 def main_findings(report: Report) -> Iterator[str]:
