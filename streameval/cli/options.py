@@ -170,9 +170,11 @@ def add_truth(parser: ArgumentParser, is_live: bool = False) -> None:
     )
     group.add_argument(
         "--unlabelled",
-        metavar="error|skip|LABEL",
+        metavar="error|skip|estimate|LABEL",
         help="What to do with a prediction that gets no true label: stop with an error, skip "
-        f"it, or assume that its true label is LABEL. Default: {unlabelled}.",
+        "it, estimate the metrics of all the predictions from the labelled ones (in score and "
+        "follow), or assume that its true label is LABEL. For a class that has one of these "
+        f"names, write assume:LABEL. Default: {unlabelled}.",
     )
     group.add_argument(
         "--wait",

@@ -17,10 +17,12 @@ from streameval.errors import InputError, brief, warn_caller
 from streameval.files import effects
 from streameval.files.cells.roles import PREDICTIONS, Roles, among
 from streameval.files.data_checks import count_warnings, job_warnings, labelling_warnings
+from streameval.files.estimating import partly_labelled, unlabelled_option
 from streameval.files.joins.lateness import STRICT, Lateness
 from streameval.files.wanted_columns import wanted_columns
 from streameval.inputs.clocks import TimeClock
 from streameval.state import settings
+from streameval.state.provenance import ESTIMATE
 from streameval.state.spec import Spec
 from streameval.storage import PathLike
 
@@ -71,7 +73,7 @@ def evaluate(
     sheet: str | None = None,
     against: PathLike | Frame | Sequence[PathLike | Frame] | None = None,
     repeated: Literal["error", "first", "last"] = "error",
-    unlabelled: str | int = "error",
+    unlabelled: str | int | None = None,
     wait: str | timedelta | int | None = None,
     columns: Names | Sequence[Sequence[str]] = None,
     records: Names = None,
@@ -127,7 +129,9 @@ def evaluate(
         repeated: What to do when `truth` has several labels for one id. "error" refuses them, and
             "first" or "last" picks one. It needs `truth` and `id`.
         unlabelled: What to do with a prediction that has no label in `truth`. It is "error",
-            "skip", or a label to assume. It needs `truth` and `id`.
+            which is the default, "skip", or a label to assume. These need `truth` and `id`.
+            "estimate" counts every prediction, with or without `truth`, and puts the template's
+            task in a `PartlyLabelled`. It is the default for a template that has one.
         wait: How long a prediction waits for its label before `unlabelled` applies, as a duration
             such as "7d" or a number of steps. By default it waits to the end of the files.
         columns: The column names of a file that has no header, or a list of such lists for files
@@ -242,7 +246,12 @@ def job_for(
     from streameval.files.cells.where import Condition
     from streameval.files.job import Job
 
-    spec = spec_of_template(template)
+    unlabelled = unlabelled_option(spec_of_template(template), unlabelled)
+    if unlabelled == ESTIMATE:
+        template = partly_labelled(template)
+        if not (truth and id):  # The accumulator itself knows which rows have labels.
+            unlabelled = None
+    spec = template.spec
     if spec.task.name == "mean":
         raise InputError(
             "a Mean is not read from files or frames; pass the column to its update, as in "

@@ -9,6 +9,7 @@ from itertools import chain
 
 from streameval.accumulators.base import Accumulator, empty_accumulator
 from streameval.errors import InputError
+from streameval.files import absent_labels
 from streameval.files.cells import roles, selection
 from streameval.files.cells.reading import ReadOptions
 from streameval.files.cells.roles import Roles
@@ -39,6 +40,7 @@ class FileReader:
         self._task_name = template.spec.task.name
         self._task_template = empty_accumulator(Spec(template.spec.task))
         self._reading = reading
+        self._is_partly_labelled = template.spec.is_partly_labelled
         self.is_of_spans = self._task_name == "spans"
         self.used: set[str | tuple[str, ...]] = set()
         """What the files so far were opened with, as `effects.check_used` takes it."""
@@ -77,6 +79,8 @@ class FileReader:
                 for role, names in also.items():
                     if selection.fits({role: names}, _keys_of(file), source.columns):
                         wanted = wanted | {role: names}
+            if self._is_partly_labelled and not side:
+                wanted = _with_labels_if_any(source, file, wanted)
             chosen = self.selected(source, file, wanted)
             compared = self._columns_to_compare(source, chosen, watched) if is_paired_by_row else {}
             if compared:
@@ -86,6 +90,8 @@ class FileReader:
                 source.narrow(file.share, row_filter.range_tests(chosen.roles))
             has_final_types = is_only_file and isinstance(source, Parquet | FrameSource)
             for part in chosen.parts(source, file.keys):
+                if absent_labels.LATER_FIELDS in wanted:
+                    part = absent_labels.with_later_labels(part)
                 yield opening.named(file.name, _from_file(part, file, compared, has_final_types))
 
     def together(self, files: Sequence[File], wanted: Roles, row_filter: RowFilter) -> Part:
@@ -95,7 +101,10 @@ class FileReader:
             if isinstance(group, File):
                 return self.parts(group, wanted, row_filter=row_filter)
             self.used |= opening.used_by(group)
-            return self.selected(group, group.first, wanted).parts(group, {})
+            present = wanted
+            if self._is_partly_labelled:
+                present = _with_labels_if_any(group, group.first, wanted)
+            return self.selected(group, group.first, present).parts(group, {})
 
         parts = chain.from_iterable(map(parts_of, parquet_parts.grouped(files)))
         yield from joined(chain.from_iterable(parts))
@@ -115,6 +124,8 @@ class FileReader:
         if selection.fits(wanted, keys, ()):
             keys = ()  # A header has to name something, or any line would do.
         is_header = partial(self._fits, wanted, keys)
+        if self._is_partly_labelled and not side and wanted.get("y_true") == []:
+            is_header = partial(self._fits, absent_labels.without_truth(wanted), keys)
         # CoNLL then has true and predicted tags.
         has_both_tags = "y_true" in (also or {}) and self.is_of_spans
         is_unnamed = bool(side) and not any(wanted.values()) and not has_both_tags
@@ -233,6 +244,26 @@ class FileReader:
         if self._task_name == "multiclass":
             return len(source.shape) == 2 and source.shape[1] > 1
         return source.dtype.kind == "f"
+
+
+def _with_labels_if_any(source: Source, file: File, wanted: Roles) -> Roles:
+    """Return the columns to read from a file that may have few true labels, or none.
+
+    A JSON field that the first records lack is added to the source, since it may come later.
+    """
+    keys = _keys_of(file)
+    if absent_labels.lacks_usual_column(wanted, keys, source.columns):
+        wanted = absent_labels.without_truth(wanted)
+        if isinstance(source, JsonLines):
+            usual = list(roles.usual_columns("y_true"))
+            source.columns = [*source.columns, *usual]
+            wanted[absent_labels.LATER_FIELDS] = usual
+    elif isinstance(source, JsonLines):
+        for name in wanted.get("y_true", ()):
+            is_known = selection.fits({"y_true": [name]}, keys, source.columns)
+            if not is_known and absent_labels.mentions_field(file.path, name):
+                source.columns = [*source.columns, name]
+    return wanted
 
 
 def _keys_of(file: File) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from streameval.files import effects
 from streameval.files.cells.roles import PREDICTIONS, among
 from streameval.inputs.clocks import TimeClock
+from streameval.state.provenance import ESTIMATE
 
 if TYPE_CHECKING:
     from streameval.files.job import Job
@@ -36,7 +37,7 @@ def with_options_checked(job: Job, given: Mapping[str, Any], is_live: bool = Fal
     if "max_bins" in settings and not has_sketch:
         raise effects.no_effect("max_bins", "no curves are kept without curves=True")
     for name in ("repeated", "unlabelled"):
-        if given.get(name) and not job.id:
+        if given.get(name) not in (None, "", ESTIMATE) and not job.id:
             raise effects.no_effect(name, "no labels are paired with truth= and id=")
     if given.get("unit"):
         if spec.windows is None or not isinstance(spec.windows.clock, TimeClock):

@@ -9,7 +9,7 @@ from itertools import chain, groupby, islice
 
 from streameval.accumulators.base import Accumulator
 from streameval.errors import InputError
-from streameval.files import effects, survey
+from streameval.files import absent_labels, effects, survey
 from streameval.files.cells.feeder import Feeder, ReadResult
 from streameval.files.cells.model_roles import roles_by_model
 from streameval.files.cells.reading import ReadOptions
@@ -88,11 +88,18 @@ class Job:
     def run_on(self, source: Source) -> ReadResult:
         """Count one partition on this thread, since an engine's task has its share of the cores."""
         feeder = self.feeder(is_shard=True)
-        selection = select(self.wanted, source.columns, (), source.name)
+        selection = select(self.wanted_among(source.columns), source.columns, (), source.name)
         for rows in chain.from_iterable(selection.parts(source, {})):
             feeder.add(rows)
         feeder.row_filter.check_values(is_shard=True)
         return feeder.take()
+
+    def wanted_among(self, columns: Sequence[str], keys: Sequence[str] = ()) -> Roles:
+        """Return the columns to read from a table, which may lack true labels if none is needed."""
+        may_lack_labels = self.template.spec.is_partly_labelled and not self.truth
+        if may_lack_labels and absent_labels.lacks_usual_column(self.wanted, keys, columns):
+            return absent_labels.without_truth(self.wanted)
+        return self.wanted
 
     def check(self, outcome: ReadResult) -> None:
         """Raise an InputError if all the rows, now counted, show that they were misread."""

@@ -12,8 +12,10 @@ from streameval import storage
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator, snapshot_of
 from streameval.errors import InputError
+from streameval.files.joins.lateness import ASSUME
 from streameval.inputs.clocks import Clock
 from streameval.state import saved_format
+from streameval.state.provenance import ESTIMATE
 
 if TYPE_CHECKING:
     from streameval.following.pending_store import PendingStore
@@ -81,7 +83,7 @@ class Checkpoint:
                 f"{self.path} was not saved by follow, and has no read position; give state= a new "
                 "path"
             )
-        return state, extras["follow"]
+        return state, upgraded(extras["follow"], state)
 
     def save(self, state: Accumulator, progress: Progress) -> None:
         """Write a checkpoint. After an OSError the last one stands, and this can be tried again."""
@@ -113,6 +115,15 @@ class Checkpoint:
             ) from None
         # Closing is not enough while a forked child, such as a data loader, has the file open.
         self._resources.callback(fcntl.flock, lock, fcntl.LOCK_UN)
+
+
+def upgraded(progress: Progress, state: Accumulator) -> Progress:
+    """Return saved progress in today's terms. Releases 1.0 and 1.1 took "estimate" for a label."""
+    options = progress.get("options")
+    is_estimate = isinstance(options, dict) and options.get("unlabelled") == ESTIMATE
+    if not is_estimate or state.spec.is_partly_labelled:
+        return progress
+    return progress | {"options": progress["options"] | {"unlabelled": ASSUME + ESTIMATE}}
 
 
 def _write(path: str, state: Accumulator, progress: Progress) -> None:

@@ -12,8 +12,9 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from streameval.accumulators import saving
-from streameval.accumulators.base import Accumulator
+from streameval.accumulators.base import Accumulator, spec_of_template
 from streameval.errors import FormatError, InputError, warn_caller
+from streameval.files.estimating import unlabelled_option
 from streameval.files.evaluate import Names, job_for
 from streameval.files.given_options import with_options_checked
 from streameval.files.wait_windows import keeping_the_wait
@@ -121,7 +122,9 @@ def follow(
         repeated: What to do when `truth` has several labels for one id. It is "last", which is the
             default, "first" or "error".
         unlabelled: What to do with a prediction whose `wait` ends with no label. It is "skip",
-            which is the default, "error", or a label to assume.
+            which is the default, "error", or a label to assume. "estimate" counts every prediction
+            at once, with or without `truth`, and puts the template's task in a `PartlyLabelled`.
+            It is the default for a template that has one.
         wait: How long a prediction waits for its label, as a duration such as "7d" or a number of
             steps. By default it waits for ever. A `Windowed` template with the default `keep` also
             keeps the windows that the wait spans.
@@ -174,6 +177,7 @@ def follow(
         return follow(**_with_saved_options(arguments))
     if checkpoint_every is None:
         checkpoint_every = CHECKPOINT_EVERY_SECONDS
+    unlabelled = unlabelled_option(spec_of_template(template), unlabelled)
     options = FollowOptions(
         source=os.fspath(source),
         state=os.fspath(state),

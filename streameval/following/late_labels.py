@@ -2,7 +2,8 @@
 
 A sketch cannot take a row back. So rows stay in the pending store, labelled or not, until their
 wait ends and they join the settled counts. After a correction, the total is worked out again from
-the settled counts and the stored rows.
+the settled counts and the stored rows. So it is when a label comes for a prediction that an
+estimate has counted without one.
 """
 
 from __future__ import annotations
@@ -139,7 +140,7 @@ class LateLabels:
         self._store.choose_touched(since)
         before, _ = self._count(only_chosen=True, before=since)
         labelling_before = before.labelling or Labelling()
-        if labelling_before.total("labelled"):
+        if labelling_before.total("predictions" if self._late.estimates else "labelled"):
             return None
         after, _ = self._count(only_chosen=True)
         change = (after.labelling or Labelling()) - labelling_before
@@ -148,7 +149,7 @@ class LateLabels:
     def _count(
         self, only_chosen: bool, before: int | None = None, gives_up: bool = False
     ) -> tuple[ReadResult, ReadResult]:
-        """Return the counts of the stored rows with labels, and what giving up on the rest adds."""
+        """Return the counts of the stored rows, and what giving up on missing labels adds."""
         feeder = self._feeder
         labelled = given_up = ReadResult(feeder.take().acc, Counter(), Labelling())
         for predictions, labels in self._store.shares(only_chosen, before):
@@ -176,7 +177,7 @@ class LateLabels:
 def _paired(
     join: IdJoin, predictions: Iterator[Rows], unlabelled: list[Rows] | None
 ) -> Iterator[Part]:
-    """Yield the predictions that have labels, and add the others to any list of `unlabelled`."""
+    """Yield the predictions that count, and add those with no label to any list `unlabelled`."""
     for rows in predictions:
         paired, others = join.pair(rows)
         if unlabelled is not None:

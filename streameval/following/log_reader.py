@@ -55,7 +55,8 @@ class LogReader:
         text = Text(name, io.BytesIO(self.as_utf8(head)))
         if not text.head.strip():
             return None
-        fits = partial(selection.fits, self._job.wanted, list(self._keys))
+        keys = list(self._keys)
+        fits = partial(selection.fits, self._job.wanted_among((), keys), keys)
         header = None if text.head.lstrip().startswith(b"{") else find_header(text, fits)
         if header is None and not self.header and (b"{" in text.head or _is_named_json(name)):
             return JsonLines(text)
@@ -65,7 +66,7 @@ class LogReader:
         layout = header or find_header(text, fits) or headers_in(text)[0]
         source = Delimited(text, layout, holds_sets, self._job.template)
         self._delimiter = layout.delimiter
-        selection.select(self._job.wanted, source.columns, list(self._keys), name)
+        selection.select(self._job.wanted_among(source.columns, keys), source.columns, keys, name)
         self.header = text.head[: source.body_start].decode()
         # The offset must be into the file's own bytes, which may not be UTF-8.
         header_lines = head.splitlines(keepends=True)[: header.lines] if header else []
@@ -110,7 +111,8 @@ class LogReader:
     def part(self, source: TextSource, block: TextBlock) -> Part:
         """Return the rows of a block of whole records, with the columns that the job wants."""
         columns = self._columns(source, block)
-        chosen = selection.select(self._job.wanted, columns, list(self._keys), source.name)
+        keys = list(self._keys)
+        chosen = selection.select(self._job.wanted_among(columns, keys), columns, keys, source.name)
         chosen.set_column_types(source, bool(self._job.reading.time_format))
         rows = source.rows_in(block, chosen.needs)
         return named(source.name, chosen.completed(rows, self._keys))

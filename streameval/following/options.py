@@ -14,7 +14,7 @@ from streameval.files.locations.stores import STDIN
 from streameval.following.feed import KAFKA
 from streameval.following.opening import is_file
 from streameval.state import settings
-from streameval.state.provenance import Waiting
+from streameval.state.provenance import ESTIMATE, Waiting
 
 MAX_SECONDS = 1e9
 
@@ -53,7 +53,7 @@ class FollowOptions:
             raise InputError("follow pairs labels by id, so it needs both truth= and id=")
         if not self.truth:
             return
-        if self.unlabelled not in (None, "skip") and not self.wait:
+        if self.unlabelled not in (None, "skip", ESTIMATE) and not self.wait:
             raise InputError("unlabelled= is for when a wait ends, so it needs wait= and time=")
         if self.source == self.truth == STDIN:
             raise InputError(

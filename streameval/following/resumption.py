@@ -56,6 +56,9 @@ class Resumption:
         """Return saved counts under the job's settings. Raises InputError if they cannot be."""
         wanted = self._wanted_spec(saved.acc.spec)
         spec = saved.acc.spec
+        if spec.is_partly_labelled != wanted.is_partly_labelled:
+            was = "was given" if spec.is_partly_labelled else "was not given"
+            self._refuse(f'unlabelled="estimate" {was}')
         if spec.groups and wanted.groups and spec.groups.max_groups < wanted.groups.max_groups:
             spec = spec.with_dimension(replace(spec.groups, max_groups=wanted.groups.max_groups))
         negative = self.job.template.spec.task.settings.get("negative")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator
 from streameval.errors import FormatError, InputError, brief
+from streameval.following.checkpoint import upgraded
 from streameval.inputs.clocks import TimeClock
 from streameval.inputs.times import duration_text
 from streameval.metrics.gates import Gate
@@ -115,6 +116,7 @@ class SavedStart:
                 f"{path} was not saved by follow, and names no log; name the log, and give state= "
                 "a new path"
             )
+        progress = upgraded(progress, counts)
         try:
             options = progress["options"]
             keywords = _keywords_in(progress, counts)

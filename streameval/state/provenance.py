@@ -15,6 +15,9 @@ from streameval.state.contents import Contents
 from streameval.state.labelling import Labelling
 from streameval.words import counted
 
+ESTIMATE = "estimate"
+"""The value of the option `unlabelled` under which predictions count without their labels."""
+
 _MOST_GAPS_NAMED = 3
 
 
@@ -43,7 +46,7 @@ class Waiting(IntEnum):
         """Return the rule for a run, given its `unlabelled` option, or None if it had none."""
         if not has_deadline:
             return cls.FOR_EVER if unlabelled is None else cls.ACCEPTED
-        if unlabelled in (None, "error", "skip"):
+        if unlabelled in (None, "error", "skip", ESTIMATE):
             return cls.UNTIL_DEADLINE
         return cls.UNTIL_ASSUMED
 
@@ -254,6 +257,8 @@ def _caveats_of_release_1(extras: Mapping[str, Any], labelling: Labelling | None
         unlabelled = options.get("unlabelled")
         # The default was saved as "skip", so that value does not show the user's consent.
         consent = None if unlabelled == "skip" else unlabelled
+        if consent == ESTIMATE:  # Those releases took it for a label.
+            consent = f"assume:{ESTIMATE}"
         waiting = Waiting.of(options.get("wait") is not None, consent)
     elif labelling and labelling.total("assumed"):
         waiting = Waiting.UNTIL_ASSUMED

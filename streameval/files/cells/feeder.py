@@ -82,6 +82,7 @@ class Feeder:
         spec = template.spec
         self.clock = spec.windows.clock if spec.windows else None
         self._is_multilabel = spec.task.name == "multilabel"
+        self.is_partly_labelled = spec.is_partly_labelled
         self.skips_bad_rows = reading.skip_bad_rows
         self.row_filter = RowFilter(reading, wanted, self.times, self.clock, assumes_unit)
         self.labelling: Labelling | None = None
@@ -94,6 +95,8 @@ class Feeder:
         self._marker_watch = None if is_shard else LabelWatch()
         self._marked: dict[tuple[Doubt, ...], Accumulator] = {}
         """Rows with a label such as NA, by the doubts that they raise."""
+        self._marked_unlabelled: dict[tuple[Doubt, ...], Accumulator] = {}
+        """The same rows without their true labels, where those may be absent."""
         self._marker_messages: dict[Doubt, str] = {}
         """The error for the first row that raised each doubt."""
 
@@ -182,7 +185,14 @@ class Feeder:
             with self._lock:
                 if doubts not in self._marked:
                     self._marked[doubts] = acc.empty_like()
-            self._count(self._marked[doubts], arguments, rows, (raised == combination).all(axis=1))
+                    if self.is_partly_labelled:
+                        self._marked_unlabelled[doubts] = acc.empty_like()
+            # Counting clears the bad rows from this mask, so they are skipped only once.
+            has_doubts = (raised == combination).all(axis=1)
+            self._count(self._marked[doubts], arguments, rows, has_doubts)
+            if self.is_partly_labelled:
+                unlabelled = arguments | {"y_true": None}
+                self._count(self._marked_unlabelled[doubts], unlabelled, rows, has_doubts)
         return ~is_marked if keep is None else keep & ~is_marked
 
     def _marker_message(self, doubt: Doubt, marked: Marked, rows: Rows) -> str:
@@ -213,9 +223,15 @@ class Feeder:
             return
         marked = self._marked
         messages = self._marker_messages
+        unlabelled = self._marked_unlabelled
         self._marked = {}
+        self._marked_unlabelled = {}
         self._marker_messages = {}
         for doubts, apart in marked.items():
+            of_truth = [doubt for doubt in doubts if doubt.role == "y_true"]
+            if self.is_partly_labelled and any(map(self._marker_watch.is_missing, of_truth)):
+                apart = unlabelled[doubts]
+                doubts = tuple(doubt for doubt in doubts if doubt not in of_truth)
             proven = next(filter(self._marker_watch.is_missing, doubts), None)
             if proven is None:
                 acc.merge(apart)
@@ -312,6 +328,8 @@ def _true_labels(acc: Accumulator) -> list[Any]:
     if labels.fixed or not labels.is_text or acc.spec.task.name in ("binary", "spans"):
         return list(labels.tolist())
     model = each_model(acc)[0]  # All models share their true labels.
+    if acc.spec.is_partly_labelled:
+        model = model.labelled
     is_true = ~np.isnan(model.recall(None, zero_division=np.nan))
     return list(compress(model.labels, is_true))
 

@@ -98,6 +98,7 @@ class IdJoin:
         """Return a batch's labelled rows beside their labels, and its unlabelled rows.
 
         Both hold the whole batch, and differ in what is `kept`. The list may be empty if none is.
+        It holds all that counts at once, so for an estimate it has the unlabelled rows too.
         """
         assert rows.kept is not None
         labels = self._labels
@@ -111,10 +112,11 @@ class IdJoin:
         has_label = is_first & (numbers < labels.distinct)
         self._tally(rows, predictions=is_first, labelled=has_label)
         unlabelled = replace(rows, kept=is_first & ~has_label, progress=0)
+        as_they_are = [unlabelled] if self._late.estimates and np.any(unlabelled.kept) else []
         # A later join must see the rows that were left out, or it would miss their ids.
         may_be_joined_again = self._prefix != TRUTH and labels.distinct > 0
         if not (has_label.any() or may_be_joined_again):
-            return [], unlabelled
+            return as_they_are, unlabelled
 
         numbers *= has_label  # The other rows get the first id's label, and are not counted.
         if labels.corrections is not None:
@@ -124,7 +126,8 @@ class IdJoin:
             return f"{self._name}, id {brief(as_given(ids[row].as_py()))}"
 
         their_labels = Rows(labels.columns_for(numbers), locate, roles=labels.roles)
-        return [beside(replace(rows, kept=has_label), their_labels, self._prefix)], unlabelled
+        labelled = beside(replace(rows, kept=has_label), their_labels, self._prefix)
+        return [labelled, *as_they_are], unlabelled
 
     def give_up(self, unlabelled: Rows) -> Iterator[Rows]:
         """Stop waiting for these rows' labels. Yield the rows if a label is assumed for them."""
@@ -206,7 +209,7 @@ class IdJoin:
         if self._extra.count:
             return (
                 ' (unlabelled="skip" leaves out predictions that have no label, or unlabelled= '
-                "can name a label to assume)"
+                'can name a label to assume; for a labelled sample, use unlabelled="estimate")'
             )
         return ""
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.errors import MissingError, RowError
+from streameval.files.absent_labels import blank_labels
 from streameval.files.cells.feeder import Feeder
 from streameval.files.joins import ids
 from streameval.files.rows import PARSED, Cells, Rows
@@ -17,8 +18,14 @@ from streameval.inputs.values import Array, take
 
 
 def of_labels(rows: Rows, feeder: Feeder) -> Rows:
-    """Return the well-formed rows of a batch of labels, with their ids spelled."""
-    rows = _with_spelled_ids(rows, feeder.well_formed_rows(rows), feeder)
+    """Return the well-formed rows of a batch of labels, with their ids spelled.
+
+    Where labels may be absent, a row with an empty one gives none, and is left out.
+    """
+    keep = feeder.well_formed_rows(rows)
+    if feeder.is_partly_labelled:
+        keep &= ~blank_labels(rows)
+    rows = _with_spelled_ids(rows, keep, feeder)
     assert rows.kept is not None
     if rows.kept.all():
         return rows
