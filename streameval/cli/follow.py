@@ -22,6 +22,7 @@ from streameval.following.saved_start import SavedStart, record_of_checks
 from streameval.metrics.verdicts import Verdict
 from streameval.report.checks import Checks
 from streameval.state import settings
+from streameval.state.provenance import ESTIMATE
 
 if TYPE_CHECKING:
     from streameval.following.options import FollowOptions
@@ -163,18 +164,23 @@ def _follow(arguments: Namespace) -> Accumulator:
     from streameval.cli import live
     from streameval.following.follower import SHOW_EVERY_SECONDS, Follower
     from streameval.following.options import MAX_SECONDS
+    from streameval.following.without_labels import check_drift, lacks_labels
 
     saved = None
     saved_columns = {}
     if arguments.file is None:
         saved = SavedStart.load(arguments.state)
         saved_columns = resuming.fill(arguments, saved)
+    elif jobs.may_need_no_labels(arguments):
+        if lacks_labels(arguments.file, arguments.state, arguments.encoding):
+            arguments.unlabelled = ESTIMATE
     follow_options = _options_of(arguments)
     filled = Namespace(**(vars(arguments) | follow_options.with_defaults()))
     if saved:
         job = jobs.job_for_template(filled, resuming.template_of(filled, saved), **saved_columns)
     else:
         job = jobs.job_of(filled, jobs.template_of(filled))
+    check_drift(job, arguments.alarm or ())
     output.check(arguments, job.template)
     show_every = SHOW_EVERY_SECONDS if arguments.show_every is None else arguments.show_every
     settings.number("show_every", show_every, 0, MAX_SECONDS)

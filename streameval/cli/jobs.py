@@ -15,6 +15,7 @@ from streameval.accumulators.windowed import Windowed
 from streameval.cli.needed_settings import needed_settings
 from streameval.errors import InputError, brief
 from streameval.files.cells import spelling
+from streameval.files.estimating import names_drift
 from streameval.files.evaluate import FILE_OPTIONS, READING_OPTIONS, job_for
 from streameval.files.given_options import with_options_checked
 from streameval.files.wait_windows import keeping_the_wait
@@ -101,6 +102,12 @@ def with_groups(template: Accumulator, arguments: Namespace) -> Accumulator:
     """Return the template inside the groups that the flags ask for, if they ask for any."""
     group_options = _options_of("by", ["max_groups"], arguments)
     return Grouped(template, **group_options) if arguments.by else template
+
+
+def may_need_no_labels(arguments: Namespace) -> bool:
+    """Return whether the flags ask for a drift alarm, and say nothing about true labels."""
+    names_labels = arguments.true or arguments.truth or arguments.unlabelled
+    return names_drift(arguments.alarm or ()) and not names_labels
 
 
 def job_of(arguments: Namespace, template: Accumulator, **more_columns: Any) -> Job:

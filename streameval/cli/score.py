@@ -5,16 +5,19 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from streameval.cli import jobs, options, output
 from streameval.cli.progress import progress
 from streameval.errors import InputError
+from streameval.files.cells.reading import ReadOptions
 from streameval.files.data_checks import job_warnings
 from streameval.files.evaluate import lists_of_columns
 from streameval.files.targets import check_state_target, check_target
 from streameval.report.report import Report
+from streameval.state.provenance import ESTIMATE
 
 if TYPE_CHECKING:
     from streameval.accumulators.base import Accumulator
@@ -89,6 +92,8 @@ def add_files(
 
 def run(arguments: Namespace) -> int:
     settle_task(arguments, arguments.score)
+    if jobs.may_need_no_labels(arguments) and _lacks_labels(arguments):
+        arguments.unlabelled = ESTIMATE
     return run_job(arguments, jobs.job_of(arguments, jobs.template_of(arguments)))
 
 
@@ -96,24 +101,36 @@ def settle_task(arguments: Namespace, score_columns: Sequence[str] | None) -> No
     """Set the task if none was given. `score_columns` are those named for one model's scores."""
     if arguments.task:
         return
-    from streameval.files import survey
-    from streameval.files.cells.reading import ReadOptions
     from streameval.files.task_inference import infer_task
 
-    def list_files() -> list[File]:
-        # They are kept, since listing can take long, and a stream can be opened only once.
-        files = [survey.buffered(file) for file in _files_of(arguments)]
-        arguments.listed_files = files
-        return files
+    list_files = partial(_files_to_look_at, arguments)
+    reading = _options_to_look_with(arguments)
+    arguments.task = infer_task(list_files, reading, score_columns, arguments.pred, vars(arguments))
 
-    reading = ReadOptions(
+
+def _lacks_labels(arguments: Namespace) -> bool:
+    from streameval.files.survey import has_true_labels
+
+    return not has_true_labels(_files_to_look_at(arguments), _options_to_look_with(arguments))
+
+
+def _files_to_look_at(arguments: Namespace) -> list[File]:
+    from streameval.files.survey import buffered
+
+    # They are kept, since listing can take long, and a stream can be opened only once.
+    files: list[File] = arguments.listed_files or list(map(buffered, _files_of(arguments)))
+    arguments.listed_files = files
+    return files
+
+
+def _options_to_look_with(arguments: Namespace) -> ReadOptions:
+    return ReadOptions(
         encoding=arguments.encoding,
         extract=arguments.extract,
         sheet=arguments.sheet,
         columns=lists_of_columns(arguments.columns),
         records=arguments.records,
     )
-    arguments.task = infer_task(list_files, reading, score_columns, arguments.pred, vars(arguments))
 
 
 def run_job(arguments: Namespace, job: Job) -> int:

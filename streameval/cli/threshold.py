@@ -18,6 +18,7 @@ from streameval.files.saved_states import load_merged
 from streameval.metrics.metric import Metric
 from streameval.report.threshold import ThresholdReport, ThresholdSearch, cost_metric
 from streameval.state.snapshot import Snapshot
+from streameval.state.provenance import ESTIMATE
 
 if TYPE_CHECKING:
     from streameval.files.locations.stores import File
@@ -166,6 +167,8 @@ def _count_files(
 ) -> Accumulator:
     if not arguments.score:
         raise InputError("threshold needs the scores; name their column with y_score=")
+    if arguments.unlabelled == ESTIMATE:
+        raise InputError('threshold needs labelled rows, so give unlabelled="skip"')
     if arguments.by == []:
         raise InputError("--by needs the columns that hold the groups")
     arguments.task = arguments.task or "binary"

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from streameval.accumulators.base import Accumulator, counted_labels
 from streameval.analysis.models import metric_inputs
 from streameval.errors import InputError, brief
-from streameval.files.cells import markers
+from streameval.files.cells import markers, spelling
 from streameval.files.cells.each_model import snapshots_by_model
 from streameval.state.snapshot import Snapshot
 
@@ -80,6 +80,8 @@ def check_labels(acc: Accumulator, keeps_case: bool = False) -> None:
         raise InputError(f"{markers.objection(missing[0])}; if not, declare just the numbers")
     names = acc.spec.model_names
     for place, sides in enumerate(sides_of(acc)):
+        if acc.spec.is_partly_labelled:
+            _refuse_marker_among_words(sides)
         # Shards that were read apart could not judge their markers.
         gaps = [] if acc.spec.task.name == "spans" else markers.among_numbers(sorted(sides.true))
         if gaps:
@@ -88,6 +90,16 @@ def check_labels(acc: Accumulator, keeps_case: bool = False) -> None:
         if problem:
             whose = f"model {brief(names[place])}: " if names else ""
             raise InputError(f"{whose}{problem}; if the labels are right as they are, {declare}")
+
+
+def _refuse_marker_among_words(sides: Sides) -> None:
+    """Refuse a true label such as NA that is never predicted, where labels may be absent."""
+    for label in sorted(sides.true - sides.predicted):
+        if spelling.may_mean_missing(label):
+            raise InputError(
+                f"the true label {brief(label)} may stand for no label; if so, leave those cells "
+                "empty, and if it is a class, declare them all with labels="
+            )
 
 
 def case_twins(labels: Collection[str]) -> list[list[str]]:

@@ -107,6 +107,20 @@ def has_one_score_a_row(files: Sequence[File], reading: ReadOptions, name: str |
     return False
 
 
+def has_true_labels(files: Sequence[File], reading: ReadOptions, names: Sequence[str] = ()) -> bool:
+    """Return whether each file starts with columns of these `names`, or else of a usual name."""
+    reader = FileReader(Binary(), reading)
+    wanted = {"y_true": list(names)}
+    try:
+        for file in map(_start_of, files[:MOST_FILES]):
+            with reader.opened(file, wanted, needs_every_row=False) as source:
+                if source is not None:
+                    reader.selected(source, file, wanted)
+    except InputError:  # If more is wrong than that, reading it in earnest will say so.
+        return False
+    return True
+
+
 def _start_of(file: File) -> File:
     """Return a copy of a `buffered` stream's first lines, and any other file as it is."""
     if file.stream is None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator, spec_of_template
 from streameval.errors import FormatError, InputError, warn_caller
-from streameval.files.estimating import unlabelled_option
+from streameval.files.estimating import names_drift, unlabelled_option
 from streameval.files.evaluate import Names, job_for
 from streameval.files.given_options import with_options_checked
 from streameval.files.wait_windows import keeping_the_wait
@@ -23,6 +23,7 @@ from streameval.following.saved_start import SavedStart, record_of_checks
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.names import as_tuple
 from streameval.report.checks import Checks, metrics_of_parts, with_metrics
+from streameval.state.provenance import ESTIMATE
 from streameval.storage import PathLike
 
 if TYPE_CHECKING:
@@ -172,12 +173,17 @@ def follow(
         raise ImportError("follow needs its extra: pip install 'streameval[cli]'")
     from streameval.following.follower import Follower
     from streameval.following.options import FollowOptions
+    from streameval.following.without_labels import check_drift, lacks_labels
 
     if template is None or source is None:
         return follow(**_with_saved_options(arguments))
     if checkpoint_every is None:
         checkpoint_every = CHECKPOINT_EVERY_SECONDS
     unlabelled = unlabelled_option(spec_of_template(template), unlabelled)
+    alarms = as_tuple(with_metrics(checks, ()).alarms)
+    may_need_no_labels = names_drift(alarms) and not (y_true or truth or unlabelled)
+    if may_need_no_labels and lacks_labels(os.fspath(source), os.fspath(state), encoding):
+        unlabelled = ESTIMATE
     options = FollowOptions(
         source=os.fspath(source),
         state=os.fspath(state),
@@ -222,6 +228,7 @@ def follow(
     job = replace(job, template=_template_to_count_into(job, options))
     shown = metrics_of_parts(as_tuple(metrics))
     checks = with_metrics(checks, shown)
+    check_drift(job, alarms)
     _check_checks(checks, job, shown)
     options = replace(options, checks_to_save=record_of_checks(checks, as_tuple(metrics)))
     return Follower(job, options, checks, shown, Listener())

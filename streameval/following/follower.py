@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import threading
 import time
@@ -20,6 +21,7 @@ from streameval.following.options import MAX_SECONDS, FollowOptions
 from streameval.following.session import Session
 from streameval.following.status import status_of
 from streameval.following.watch import Watch
+from streameval.following.without_labels import unseen_label_field
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.verdicts import Verdict
 from streameval.report.checks import Checks
@@ -62,6 +64,10 @@ class Follower(Generic[A]):
                 "without wait=, every row is kept on disk for ever, in case its label arrives or "
                 "changes; set wait= to limit the disk space"
             )
+        if not os.path.exists(options.state) and (doubt := unseen_label_field(job, options.source)):
+            if options.once:
+                raise InputError(doubt)
+            listener.on_warning(doubt)
         self._job = job
         self._options = options
         self._metrics = metrics

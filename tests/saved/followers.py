@@ -27,6 +27,10 @@ FLAGS_WITH_CHECKS = {
         "--require recall>=0.9 --require-each accuracy>=0.8 --cross --last 2 --min-rows 2 "
         "--gaps --reference north --alarm accuracy>=0.95 --alarm-horizon 400 --format json"
     ),
+    "estimated": (
+        f"{LATE} --by region --time ts --every day --wait 3d --unlabelled estimate "
+        "--require recall>=0.9 --format json"
+    ),
 }
 
 
