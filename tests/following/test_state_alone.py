@@ -46,7 +46,9 @@ def test_a_stored_state_keeps_its_gates_and_alarms(run, monkeypatch, name):
     followers.write_day(name, followers.DAYS_SAVED)
     resumed = run(ALONE)
     report = json.loads(resumed.out)
-    assert (resumed.status, len(report["gates"]), len(report["alarm_checks"])) == (1, 2, 1)
+    flags = followers.FLAGS_WITH_CHECKS[name]
+    counts = flags.count("--require"), flags.count("--alarm ")
+    assert (resumed.status, len(report["gates"]), len(report["alarm_checks"])) == (1, *counts)
 
     os.mkdir("whole")
     monkeypatch.chdir("whole")

@@ -1,0 +1,87 @@
+"""With `--unlabelled estimate`, a follower counts each prediction once, with or without a label."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+import streameval as se
+from streameval import storage
+from streameval.accumulators import saving
+from streameval.accumulators.base import snapshot_of
+from streameval.state import saved_format
+from tests.saved import followers
+
+COLUMNS = f"{followers.LATE} --by region --time ts --every day --keep 50 --format json"
+FLAGS = f"{COLUMNS} --unlabelled estimate"
+FOLLOW = "follow p --state s --once"
+
+
+@pytest.mark.parametrize("wait", ["", "--wait 3d"])
+def test_following_day_by_day_equals_scoring_the_logs(run, wait):
+    for day in range(6):
+        followers.write_day("late", day)
+        followed = run(FOLLOW, FLAGS, wait).json
+        assert followed["rows"] == (day + 1) * followers.ROWS_A_DAY
+    scored = run("score p --repeated last --save whole", FLAGS, wait).json
+    assert se.load("s") == se.load("whole")
+    assert followed["metrics"] == scored["metrics"]
+    assert scored["labelling"]["corrected"] > 0
+    assert followed["labelling"]["labelled"] == se.load("s").total().total().labelled.rows
+
+
+def test_a_label_moves_its_row_once_despite_a_crash(run, monkeypatch):
+    def follower():
+        template = se.PartlyLabelled(se.Binary())
+        return se.follow(template, "p", y_score="score", truth="t", id="id", state="s")
+
+    def crash(*arguments):
+        raise KeyboardInterrupt
+
+    Path("p").write_text("id,score\n" + "".join(f"{id},0.{id}\n" for id in range(10)))
+    Path("t").write_text("id,label\n")
+    with pytest.warns(UserWarning), follower() as first:
+        assert first.poll().rows == 10
+    for id, step in enumerate([(storage, "write"), (os, "replace")]):
+        with open("t", "a") as log:
+            print(f"{id},1", file=log)
+        with pytest.warns(UserWarning), monkeypatch.context() as patch:
+            crashing = follower()
+            counts = crashing.poll()
+            patch.setattr(*step, crash)
+            with pytest.raises(KeyboardInterrupt):
+                crashing.close()
+        assert (counts.rows, counts.labelled.rows) == (10, id + 1)
+        with pytest.warns(UserWarning), se.follow(state="s") as restarted:
+            assert restarted.poll() == counts
+
+
+def test_gates_judge_only_windows_whose_wait_has_ended(run):
+    Path("p").write_text("id,step,pred\n" + "".join(f"{id},{id},1\n" for id in range(400)))
+    labels = [f"{id},{int(id < 300)}\n" for id in range(0, 400, 2)]
+    Path("t").write_text("id,label\n" + "".join(labels))
+    flags = "--task binary --truth t --id id --time step --every 100 --wait 99 --format json"
+    report = run(FOLLOW, flags, "--unlabelled estimate --require accuracy>=1").json
+    assert (report["rows"], report["metrics"]["accuracy"]) == (400, 0.75)
+    assert report["verdict"] == "passed"
+
+
+def test_a_state_cannot_become_partly_labelled(run):
+    followers.write_day("late", 0)
+    run(FOLLOW, COLUMNS)
+    assert "--unlabelled estimate was not given" in run(FOLLOW, FLAGS).err
+
+
+def test_an_earlier_release_assumed_the_label_estimate(run):
+    Path("p").write_text("id,step,pred\n" + "".join(f"{id},{id},quote\n" for id in range(20)))
+    Path("t").write_text("id,label\n0,quote\n")
+    flags = "--truth t --id id --time step --every 5 --wait 5 --format json"
+    before = run(FOLLOW, flags, "--unlabelled assume:estimate").json
+    state, extras = saving.load_with_extras("s")
+    progress = extras["follow"]
+    del progress["start"]
+    progress["options"]["unlabelled"] = "estimate"
+    storage.write("s", saved_format.encode(snapshot_of(state), {"follow": progress}))
+    assert run("follow --state s --once --format json").json == before
+    assert before["labelling"]["assumed"] > 0
