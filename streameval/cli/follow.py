@@ -172,8 +172,8 @@ def _follow(arguments: Namespace) -> Accumulator:
         saved = SavedStart.load(arguments.state)
         saved_columns = resuming.fill(arguments, saved)
     elif jobs.may_need_no_labels(arguments):
-        if lacks_labels(arguments.file, arguments.state, arguments.encoding):
-            arguments.unlabelled = ESTIMATE
+        is_unlabelled = lacks_labels(arguments.file, arguments.state, arguments.encoding)
+        arguments.unlabelled = ESTIMATE if is_unlabelled else None
     follow_options = _options_of(arguments)
     filled = Namespace(**(vars(arguments) | follow_options.with_defaults()))
     if saved:

@@ -17,8 +17,8 @@ from streameval.files.data_checks import count_warnings, labelling_warnings
 from streameval.files.saved_states import load_merged
 from streameval.metrics.metric import Metric
 from streameval.report.threshold import ThresholdReport, ThresholdSearch, cost_metric
-from streameval.state.snapshot import Snapshot
 from streameval.state.provenance import ESTIMATE
+from streameval.state.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from streameval.files.locations.stores import File

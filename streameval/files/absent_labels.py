@@ -1,4 +1,4 @@
-"""Reading rows for a partly labelled accumulator, where a true label or its column may be absent."""
+"""Reading rows whose true label may be absent, and even its whole column."""
 
 from __future__ import annotations
 
@@ -7,15 +7,18 @@ import mmap
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 
 from streameval.files.cells import roles, selection, spelling
+from streameval.files.cells.markers import is_number
 from streameval.files.cells.roles import Roles
 from streameval.files.cells.typed import cell_values
 from streameval.files.rows import Cells, Part, Rows, as_pylist
 from streameval.inputs.values import Array, Coded, as_list, is_numeric
+from streameval.inputs.vocabulary import Vocabulary
 
 LATER_FIELDS = "later_fields"
 """The role of the JSON fields that may hold true labels, although the first records lack them."""
@@ -53,10 +56,10 @@ def mentions_field(path: str, name: str) -> bool:
         return any(text.find(ending) >= 0 for ending in endings)
 
 
-def blank_labels(rows: Rows) -> Array:
-    """Return a mask of the rows whose true label is empty or null."""
+def blank_labels(rows: Rows, declared: Vocabulary) -> Array:
+    """Return a mask of the rows whose true label is empty, null, or NA among numbers."""
     columns = [rows.columns[name] for name in rows.roles["y_true"]]
-    return np.asarray(np.all([_are_blank(cells) for cells in columns], axis=0))
+    return np.asarray(np.all([_are_blank(cells, declared) for cells in columns], axis=0))
 
 
 def _has_values(cells: Cells) -> bool:
@@ -65,13 +68,23 @@ def _has_values(cells: Cells) -> bool:
     return any(cell is not None for cell in as_pylist(cells))
 
 
-def _are_blank(cells: Cells) -> Array:
+def _are_blank(cells: Cells, declared: Vocabulary) -> Array:
     values = cell_values(cells)
     if is_numeric(values):
         return np.asarray(np.isnan(values))
+    items = values.values if isinstance(values, Coded) else as_list(values)
+    is_blank = np.array(list(map(_is_blank, items)), bool)
+    is_marker = np.array(list(map(spelling.may_mean_missing, items)), bool)
+    if declared.is_text:
+        classes = declared.tolist()
+        is_blank &= np.array([item not in classes for item in items], bool)
+    elif is_marker.any():
+        others = list(compress(items, ~(is_blank | is_marker)))
+        if len(declared) or (others and all(is_number(str(other)) for other in others)):
+            is_blank |= is_marker
     if isinstance(values, Coded):
-        return np.asarray(values.spread(list(map(_is_blank, values.values))) > 0)
-    return np.array(list(map(_is_blank, as_list(values))), bool)
+        return np.asarray(values.spread(is_blank.tolist()) > 0)
+    return is_blank
 
 
 def _is_blank(cell: object) -> bool:

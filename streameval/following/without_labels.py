@@ -15,7 +15,6 @@ from streameval.files.job import Job
 from streameval.files.locations.paths import partitioned
 from streameval.files.locations.stores import File
 
-
 _FIRST_BYTES = 64
 
 

@@ -67,6 +67,8 @@ def test_a_marker_among_numbers_is_no_label_and_among_words_is_refused(run):
     frame = sample(CLASSES["numbers"])
     frame.to_csv("rows.csv", index=False, na_rep="NA")
     assert se.evaluate(se.Multiclass(), "rows.csv", unlabelled="estimate") == counted(frame)
+    report = run("score rows.csv --truth rows.csv --id id --unlabelled estimate --format json").json
+    assert report["labelling"]["labelled"] == 30
     sample(CLASSES["words"]).to_csv("rows.csv", index=False, na_rep="NA")
     assert "may stand for no label" in run("score rows.csv --unlabelled estimate").err
 
@@ -77,11 +79,14 @@ def test_the_column_may_be_absent_unless_it_is_named(run, command, suffix):
     write(sample(CLASSES["words"])[["id", "pred"]], f"pred.{suffix}")
     command += f" pred.{suffix} --unlabelled estimate --format json"
     mistyped = run(command, "--true lable")
-    assert mistyped.status == 2 and "'lable'" in mistyped.err
+    assert mistyped.status == 2
+    assert "'lable'" in mistyped.err
     assert run(command).json["rows"] == 90
 
 
-@pytest.mark.parametrize(("field", "named"), [("label", None), ("y_true", None), ("human", "human")])
+@pytest.mark.parametrize(
+    ("field", "named"), [("label", None), ("y_true", None), ("own", "own")]
+)
 def test_a_json_field_may_first_come_after_many_rows(run, field, named):
     records = [{"pred": 1}] * 1500 + [{"pred": 1, field: 0}, {"pred": 1, field: 1}]
     Path("rows.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
@@ -95,7 +100,9 @@ def test_a_json_field_may_first_come_after_many_rows(run, field, named):
 def test_a_class_named_estimate_can_be_assumed(run):
     Path("p.csv").write_text("id,pred\n1,estimate\n2,quote\n")
     Path("t.csv").write_text("id,label\n2,quote\n")
-    report = run("score p.csv --truth t.csv --id id --unlabelled assume:estimate --format json").json
+    report = run(
+        "score p.csv --truth t.csv --id id --unlabelled assume:estimate --format json"
+    ).json
     assert (report["labelling"]["assumed"], report["metrics"]["accuracy"]) == (1, 1)
 
 

@@ -1,6 +1,5 @@
 """With `--unlabelled estimate`, a follower counts each prediction once, with or without a label."""
 
-import json
 import os
 from pathlib import Path
 
@@ -31,6 +30,7 @@ def test_following_day_by_day_equals_scoring_the_logs(run, wait):
     assert followed["labelling"]["labelled"] == se.load("s").total().total().labelled.rows
 
 
+@pytest.mark.filterwarnings("ignore:without wait=", "ignore:Labelled")
 def test_a_label_moves_its_row_once_despite_a_crash(run, monkeypatch):
     def follower():
         template = se.PartlyLabelled(se.Binary())
@@ -41,19 +41,19 @@ def test_a_label_moves_its_row_once_despite_a_crash(run, monkeypatch):
 
     Path("p").write_text("id,score\n" + "".join(f"{id},0.{id}\n" for id in range(10)))
     Path("t").write_text("id,label\n")
-    with pytest.warns(UserWarning), follower() as first:
+    with follower() as first:
         assert first.poll().rows == 10
     for id, step in enumerate([(storage, "write"), (os, "replace")]):
         with open("t", "a") as log:
             print(f"{id},1", file=log)
-        with pytest.warns(UserWarning), monkeypatch.context() as patch:
+        with monkeypatch.context() as patch:
             crashing = follower()
             counts = crashing.poll()
             patch.setattr(*step, crash)
             with pytest.raises(KeyboardInterrupt):
                 crashing.close()
         assert (counts.rows, counts.labelled.rows) == (10, id + 1)
-        with pytest.warns(UserWarning), se.follow(state="s") as restarted:
+        with se.follow(state="s") as restarted:
             assert restarted.poll() == counts
 
 

@@ -29,7 +29,7 @@ FLAGS_WITH_CHECKS = {
     ),
     "estimated": (
         f"{LATE} --by region --time ts --every day --wait 3d --unlabelled estimate "
-        "--require accuracy>=0.9 --alarm drift --format json"
+        "--require accuracy>=0.9 --alarm accuracy>=0.95 --format json"
     ),
 }
 

@@ -83,6 +83,7 @@ class Feeder:
         self.clock = spec.windows.clock if spec.windows else None
         self._is_multilabel = spec.task.name == "multilabel"
         self.is_partly_labelled = spec.is_partly_labelled
+        self.declared = spec.task.declared
         self.skips_bad_rows = reading.skip_bad_rows
         self.row_filter = RowFilter(reading, wanted, self.times, self.clock, assumes_unit)
         self.labelling: Labelling | None = None

@@ -24,7 +24,7 @@ def of_labels(rows: Rows, feeder: Feeder) -> Rows:
     """
     keep = feeder.well_formed_rows(rows)
     if feeder.is_partly_labelled:
-        keep &= ~blank_labels(rows)
+        keep &= ~blank_labels(rows, feeder.declared)
     rows = _with_spelled_ids(rows, keep, feeder)
     assert rows.kept is not None
     if rows.kept.all():

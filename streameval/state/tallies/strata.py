@@ -14,7 +14,7 @@ from streameval.state.tables.buffer import PREDICTED, TRUE, BufferedRows
 from streameval.state.tables.table import Table
 from streameval.state.tallies.confidence import ConfidenceSketch
 from streameval.state.tallies.sketch import Sketch
-from streameval.state.tallies.tally import ROWS, Ids, Tally
+from streameval.state.tallies.tally import ROWS, Tally
 from streameval.state.tallies.tracking import Tracking
 
 STRATA = "strata"
