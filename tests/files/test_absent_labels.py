@@ -84,9 +84,7 @@ def test_the_column_may_be_absent_unless_it_is_named(run, command, suffix):
     assert run(command).json["rows"] == 90
 
 
-@pytest.mark.parametrize(
-    ("field", "named"), [("label", None), ("y_true", None), ("own", "own")]
-)
+@pytest.mark.parametrize(("field", "named"), [("label", None), ("y_true", None), ("own", "own")])
 def test_a_json_field_may_first_come_after_many_rows(run, field, named):
     records = [{"pred": 1}] * 1500 + [{"pred": 1, field: 0}, {"pred": 1, field: 1}]
     Path("rows.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
