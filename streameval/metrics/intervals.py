@@ -89,7 +89,7 @@ class IndependentIntervals(IntervalMethod):
             return "the spans and tokens of a sentence depend on each other; use a micro average"
         if (
             self._is_single_label
-            and _is_biased_by_weighting(query)
+            and is_biased_by_weighting(query)
             and self._has_many_small_classes
         ):
             return (
@@ -127,7 +127,7 @@ class IndependentIntervals(IntervalMethod):
         if drawn:
             estimates = [float(self.estimate(query)) for query in drawn.values()]
             intervals = _drawn_intervals(
-                list(drawn.values()), self.inputs, self._seen, estimates, DEFAULT_SAMPLER
+                list(drawn.values()), self.inputs, self.seen, estimates, DEFAULT_SAMPLER
             )
             ends.update(zip(drawn, (interval[1:] for interval in intervals), strict=True))
         return {name: ends[name] for name in queries}
@@ -149,14 +149,14 @@ class IndependentIntervals(IntervalMethod):
             query = query._replace(labels=None, average="binary")
             return _drawn_intervals([query], inputs, seen, [estimate], sampler)[0]
         if self._is_drawn_from_matrix(query):
-            return _drawn_intervals([query], inputs, self._seen, [estimate], sampler)[0]
+            return _drawn_intervals([query], inputs, self.seen, [estimate], sampler)[0]
         if self._is_single_label:
             rows = inputs.counts.rows
             return Interval(estimate, *clopper_pearson(round(estimate * rows), rows, sampler.level))
         return sampler.interval(
             estimate,
-            self._seen,
-            [pseudo_sets(self._seen, are_right) for are_right in (False, True)],
+            self.seen,
+            [pseudo_sets(self.seen, are_right) for are_right in (False, True)],
             lambda kinds, weights: query(inputs_from_overlaps(inputs, kinds, weights)),
         )
 
@@ -199,7 +199,7 @@ class IndependentIntervals(IntervalMethod):
         return self.inputs.counts.squares((PAIRS if self._is_single_label else OVERLAPS).name)
 
     @cached
-    def _seen(self) -> RowKinds:
+    def seen(self) -> RowKinds:
         """Return the kinds of row that were counted."""
         assert self._squares is not None
         inputs = self.inputs
@@ -225,7 +225,7 @@ class IndependentIntervals(IntervalMethod):
             return inputs
         assert squares is not None
         if self._is_single_label:
-            pairs = Confusion.of(self._seen.keys, squares[:, 0], inputs.confusion.size)
+            pairs = Confusion.of(self.seen.keys, squares[:, 0], inputs.confusion.size)
             return replace(inputs, predictions=pairs)
         tables = {
             name: Table(counts[name].keys, cast(Array, counts.squares(name)))
@@ -278,7 +278,7 @@ def _drawn_intervals(
     size = inputs.confusion.size
     places_by_padding = defaultdict(list)
     for place, query in enumerate(queries):
-        places_by_padding[_is_mean_over_classes(query), query.metric is UNANSWERED].append(place)
+        places_by_padding[is_mean_over_classes(query), query.metric is UNANSWERED].append(place)
     alike = list(places_by_padding.values())
     pseudo = [_pseudo_rows(queries[places[0]], inputs, seen) for places in alike]
     cells = len(seen.rows) + max(len(extra.rows) for extra in pseudo[0])
@@ -309,8 +309,8 @@ def _drawn_intervals(
         intervals = []
         for query, estimate, values in zip(queries, estimates, measure(rng), strict=True):
             interval = sampler.around(estimate, values)
-            if _is_biased_by_weighting(query):
-                interval = _widened_for_bias(interval, values, query.metric.limits(inputs))
+            if is_biased_by_weighting(query):
+                interval = widened_for_bias(interval, values, query.metric.limits(inputs))
             intervals.append(interval)
         return intervals
     by_query = np.stack(list(map(measure, rng.spawn(replicates.BLOCKS))), axis=2)
@@ -320,7 +320,7 @@ def _drawn_intervals(
     ]
 
 
-def _is_biased_by_weighting(query: Query) -> bool:
+def is_biased_by_weighting(query: Query) -> bool:
     """Return whether the query weighs labels by supports that share rows with their values.
 
     That biases the average by about one row for each label. Weighted recall is just accuracy.
@@ -328,7 +328,7 @@ def _is_biased_by_weighting(query: Query) -> bool:
     return query.average == "weighted" and query.metric is not METRICS["recall"]
 
 
-def _widened_for_bias(interval: Interval, draws: Array, limits: tuple[float, float]) -> Interval:
+def widened_for_bias(interval: Interval, draws: Array, limits: tuple[float, float]) -> Interval:
     """Return an interval that also reaches as far as it would if the estimate had no bias."""
     # The draws are off from the estimate as that is from the truth, so they are twice as far off.
     shift = 2 * (float(np.nanmean(draws)) - interval.estimate)
@@ -350,7 +350,7 @@ def _pseudo_rows(query: Query, inputs: MetricInputs, seen: RowKinds) -> list[Row
     return [errors, hits]
 
 
-def _is_mean_over_classes(query: Query) -> bool:
+def is_mean_over_classes(query: Query) -> bool:
     """Return whether every class counts the same in the query, however few rows it has."""
     balanced = METRICS["balanced_accuracy"], METRICS["balanced_accuracy_adjusted"]
     return query.average == "macro" or query.metric in balanced
@@ -368,7 +368,7 @@ def pseudo_masses(
     query: Query, inputs: MetricInputs, classes: Array, errors: Array, weights: Array
 ) -> Array:
     """Return each class's pseudo-rows: half a row, or less where that only adds width."""
-    if not _is_mean_over_classes(query):
+    if not is_mean_over_classes(query):
         return np.full(len(classes), min(PSEUDO_ROWS_A_CLASS, _PSEUDO_ROWS_IN_ALL / len(classes)))
     rows = inputs.outcomes.support / weights
     if len(classes) > 2 and np.median(rows[classes]) < SMALL_CLASS:

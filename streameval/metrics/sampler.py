@@ -19,7 +19,7 @@ PSEUDO_ROWS_A_CLASS = 0.5
 
 _CELLS_TO_DRAW = 500_000
 """With many kinds of row, the draws are cut to about this many numbers in all, to save time."""
-_CELLS_A_BLOCK = 1 << 21
+CELLS_A_BLOCK = 1 << 21
 """At most this many numbers are drawn at once, to bound memory."""
 
 
@@ -94,7 +94,7 @@ class Sampler:
         rng = np.random.default_rng(self.seed)
         cells = len(seen.rows) + max(len(extra.rows) for extra in pseudo)
         draws = draws_for(cells)
-        draws_a_block = max(_CELLS_A_BLOCK // cells, 1)
+        draws_a_block = max(CELLS_A_BLOCK // cells, 1)
         blocks_by_set: list[list[Array]] = [[] for _ in pseudo]
         for done in range(0, draws, draws_a_block):
             size = min(draws_a_block, draws - done)
