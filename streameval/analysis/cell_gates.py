@@ -35,8 +35,9 @@ class CellGate:
         self._tables = tables
         self._keys = [keys for cells in tables for keys in cells.keys]
         self._rows = np.concatenate([cells.rows for cells in tables])
+        self._labelled = np.concatenate([cells.stack.labelled_rows_by_key() for cells in tables])
         estimates = self._column(gate.metric)
-        is_large = self._rows >= min_rows
+        is_large = self._labelled >= min_rows
         is_undefined = np.isnan(estimates)
         is_tested = is_large & ~is_undefined
 
@@ -59,7 +60,7 @@ class CellGate:
             )
 
         reasons = np.select(
-            [is_failing, ~is_large, is_undefined, is_straddling, self._rows < FEW_ROWS],
+            [is_failing, ~is_large, is_undefined, is_straddling, self._labelled < FEW_ROWS],
             ["", TOO_SMALL, UNDEFINED, STRADDLING, THIN],
             "",
         )
@@ -118,4 +119,7 @@ class CellGate:
         return np.concatenate([cells.column(metric) for cells in self._tables])
 
     def _entry(self, at: int, value: float) -> dict[str, Any]:
-        return {**self._keys[at], "rows": int(self._rows[at]), "value": float(value)}
+        entry = {**self._keys[at], "rows": int(self._rows[at])}
+        if self._spec.is_partly_labelled:
+            entry["labelled_rows"] = int(self._labelled[at])
+        return entry | {"value": float(value)}

@@ -13,6 +13,7 @@ from streameval.analysis.cell_gates import CellGate
 from streameval.analysis.cells import KEY_NAMES, Cells
 from streameval.analysis.doubts import doubts_about
 from streameval.analysis.groups import fairness_gaps
+from streameval.analysis.labelled_shares import unknown_labels
 from streameval.analysis.models import has_bounds, is_higher_better
 from streameval.analysis.timeline import Timeline, closed_windows
 from streameval.cached import cached
@@ -300,6 +301,11 @@ class Judge:
 
     def _why_undefined(self) -> str:
         if self._judged.rows:
+            if self._spec.is_partly_labelled and unknown_labels(self._judged):
+                return (
+                    "it is undefined on these rows, where some predicted label has no labelled "
+                    "row; label a random sample of the rows with each prediction"
+                )
             return "it is undefined on these rows"
         return _NO_CLOSED_WINDOW if self._waiting_rows else "no row was counted"
 
@@ -308,7 +314,8 @@ class Judge:
             return self._why_undefined()
         noun = "cell" if cross else " or ".join(KEY_NAMES[argument] for argument in arguments)
         fewest = max(self._min_rows, FEW_ROWS)
-        return f"no {noun} was judged, as none has both {fewest:,} rows and a defined value"
+        rows = "labelled rows" if self._spec.is_partly_labelled else "rows"
+        return f"no {noun} was judged, as none has both {fewest:,} {rows} and a defined value"
 
 
 def _plural_noun(arguments: Sequence[str], cross: bool) -> str:

@@ -25,7 +25,7 @@ def defined_values(snapshot: Snapshot, metric: MetricOrName, min_rows: int) -> t
         is_kept |= np.array(
             [each["nan_rows"] > 0 for each in compute_each(stack, ["nan_rows"])], bool
         )
-    is_kept &= rows >= min_rows
+    is_kept &= stack.labelled_rows_by_key() >= min_rows
     return values[is_kept], rows[is_kept]
 
 

@@ -23,6 +23,7 @@ from streameval.metrics.means import Means
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.paired import PairedIntervals
+from streameval.metrics.partly_intervals import PartlyLabelledIntervals
 from streameval.metrics.queries import Query
 from streameval.metrics.scores import Scores
 from streameval.state.counting.counts import Counts
@@ -140,7 +141,10 @@ def _for_independent_rows(snapshot: Snapshot) -> IntervalMethod:
         return paired_models(snapshot)
     if snapshot.spec.task.name == "mean":
         return MeanIntervals(metric_inputs(snapshot))
-    return IndependentIntervals(metric_inputs(snapshot))
+    inputs = metric_inputs(snapshot)
+    if isinstance(inputs.predictions, Estimate):
+        return PartlyLabelledIntervals(inputs)
+    return IndependentIntervals(inputs)
 
 
 def _confusion(counts: Counts, labels: Vocabulary, ids: Array | None) -> Confusion:

@@ -36,7 +36,7 @@ def rows_ignored(stack: Snapshot, query: Query) -> Array:
     """
     share = query.metric.share
     rule = share.rows_ignored if share else _ROWS_IGNORED.get(query.metric.name)
-    rows = stack.counts.rows_by_key()
+    rows = stack.labelled_rows_by_key()
     if rule is None or not len(rows):
         return np.zeros(len(rows))
     plain = stack.without("cluster")

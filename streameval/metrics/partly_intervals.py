@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -38,6 +39,8 @@ from streameval.metrics.sampler import (
     Sampler,
     draws_for,
 )
+from streameval.state.tables.table import Table
+from streameval.state.tallies.strata import STRATA
 
 _TWO_LABELS = Vocabulary.numbered(2)
 
@@ -131,18 +134,14 @@ class Columns:
 class PartlyLabelledIntervals(IntervalMethod):
     """Intervals that take the labelled rows as a random sample within each predicted label."""
 
-    def __init__(self, inputs: MetricInputs, labelled: MetricInputs, predicted: Array) -> None:
-        """`inputs` has the estimated matrix, and `labelled` the labelled rows alone.
-
-        `predicted` is the weight of all the rows in each column, as `Columns` orders them.
-        """
+    def __init__(self, inputs: MetricInputs) -> None:
+        assert inputs.sample is not None
         self.inputs = inputs
-        self._labelled = IndependentIntervals(labelled)
-        self._predicted = predicted
-        self._is_fully_labelled = labelled.counts.rows == inputs.counts.rows
+        self._sample = inputs.sample
+        self._labelled = IndependentIntervals(replace(inputs, predictions=inputs.sample.labelled))
 
-    def estimate(self, query: Query) -> float:
-        return names.value(query, self.inputs)  # type: ignore[no-any-return]
+    def estimate(self, query: Query) -> Any:
+        return names.value(query, self.inputs)
 
     @property
     def lacks_squares(self) -> bool:
@@ -153,8 +152,8 @@ class PartlyLabelledIntervals(IntervalMethod):
 
     def for_report(self, queries: Mapping[str, Query]) -> dict[str, tuple[float, float]]:
         """Return the ends of each 95% interval, drawing the matrix once for those that are alike."""
-        if self._is_fully_labelled:
-            return self._labelled.for_report(queries)
+        if self.lacks_squares:
+            return super().for_report(queries)
         queries = {name: query for name, query in queries.items() if not self.refusal(query)}
         ends = {}
         of_labelled = {}
@@ -175,7 +174,7 @@ class PartlyLabelledIntervals(IntervalMethod):
         return {name: ends[name] for name in queries}
 
     def _interval_around(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
-        if self._is_fully_labelled or self._is_within_one_column(query):
+        if self._is_within_one_column(query):
             _, low, high = self._labelled.interval(query, sampler)
             return Interval(estimate, min(low, estimate), max(high, estimate))
         return self._drawn([query], sampler)[0]
@@ -183,19 +182,35 @@ class PartlyLabelledIntervals(IntervalMethod):
     def _is_within_one_column(self, query: Query) -> bool:
         """Return whether, as for precision, the unlabelled rows add nothing to the query."""
         share = query.share
-        if share is None or query.average == "micro":
+        if share is None or query.average == "micro" or not self._has_one_stratum:
             return False
         is_of_negatives = self.inputs.task == "binary" and set(share.out_of) == {"tn", "fn"}
         return is_of_negatives or set(share.out_of) == {"tp", "fp"}
 
     @cached
+    def _has_one_stratum(self) -> bool:
+        """Whether the rows are not a total of groups or windows that were each sampled apart."""
+        return len(np.unique(self._sample.strata.keys[:, 0])) == 1
+
+    @cached
     def _columns(self) -> Columns:
-        seen = self._labelled.seen
-        size = len(self._predicted)
-        columns = seen.keys[:, 1] % size
-        scales = ratio(self._predicted, sum_by(columns, seen.rows * seen.weight, size), 0.0)
-        all_rows = self._predicted / seen.weight_by(columns, size)
-        return Columns(RowKinds(seen.keys, seen.rows, seen.weight * scales[columns]), all_rows)
+        """Return the columns of all groups and windows together, each row with its own scale."""
+        sample = self._sample
+        strata = sample.strata
+        squares = cast(Array, self.inputs.counts.squares(STRATA))[:, 0].astype(float)
+        all_squares = sum_by(strata.keys[:, 2] % (sample.size + 1), squares, sample.size + 1)
+        all_rows = ratio(sample.predicted.astype(float) ** 2, all_squares, 0.0)
+
+        scales = ratio(sample.all_in_column, sample.labelled_in_column, 0.0)[sample.columns]
+        scaled = np.column_stack([strata.weight * scales, squares * scales**2])
+        # No defined value depends on the labels of an unknown column, so any one can stand in.
+        is_unknown = scales == 0
+        scaled[is_unknown] = np.column_stack([strata.weight, squares])[is_unknown]
+        keys = strata.keys[:, 1:].copy()
+        keys[is_unknown, 0] = np.maximum(keys[is_unknown, 1], 0)
+        is_kept = sample.is_labelled | is_unknown
+        cells = Table.of(keys[is_kept], scaled[is_kept])
+        return Columns(RowKinds.of(cells.keys, *cells.values.T), all_rows)
 
     def _drawn(self, queries: Sequence[Query], sampler: Sampler) -> list[Interval]:
         """Return the intervals of queries that have the same label and the same pseudo-rows."""
@@ -237,9 +252,9 @@ class PartlyLabelledIntervals(IntervalMethod):
         """Return the pseudo-rows of a metric of the whole matrix, sized by the labelled rows."""
         labelled = self._labelled.inputs
         seen = self._labelled.seen
-        classes = np.arange(2) if labelled.task == "binary" else labelled.averaged_ids
+        classes = np.arange(2) if labelled.task == "binary" else self.inputs.averaged_ids
         weights = seen.weight_by(seen.keys[:, 0], labelled.confusion.size)
         masses = pseudo_masses(query, labelled, classes, labelled.outcomes.fn, weights)
-        if is_accuracy(query, labelled.confusion):
+        if is_accuracy(query, self.inputs.confusion):
             masses = masses / masses.sum()  # One row in all, as in the Clopper-Pearson interval.
         return self._columns.pseudo_rows(classes, masses)

@@ -20,6 +20,7 @@ from streameval.report import model_names
 from streameval.report.build import intervals_of, report_of
 from streameval.report.caveats import with_caveats
 from streameval.report.comparison import comparison_report, uncertainty_of
+from streameval.report.partly_labelled import partly_labelled_report, with_prevalence, with_samples
 from streameval.report.report import Report
 from streameval.report.verdicts import correct_for_multiple_tests
 from streameval.state.snapshot import Snapshot
@@ -44,7 +45,11 @@ def assemble(
             "sort= and min_rows= apply to groups, and there are none; group the rows with by="
         )
     headline = headline_rows(snapshot)
-    report = _report_of_total(headline.overall(), intervals, more)
+    if spec.is_partly_labelled:
+        report = partly_labelled_report(headline, more)
+        more = with_prevalence(spec, more)
+    else:
+        report = _report_of_total(headline.overall(), intervals, more)
     if spec.groups is not None:
         report = _with_groups(report, headline, intervals, more, sort, min_rows)
     if spec.windows is not None:
@@ -171,6 +176,8 @@ def _entries(
             entry["metrics"] |= metrics
 
     spec = stack.spec
+    if spec.is_partly_labelled:
+        return with_samples(entries, stack, intervals, more)
     judged = []
     if intervals:
         judged = list(range(len(entries)))

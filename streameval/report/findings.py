@@ -185,8 +185,9 @@ def _range_of(
     values = []
     for entry in entries:
         value = entry["metrics"].get(name, nan)
-        if entry["rows"] >= FEW_ROWS and not isnan(value):
+        if entry.get("labelled_rows", entry["rows"]) >= FEW_ROWS and not isnan(value):
             values.append((value, named(entry)))
     if len(values) > 1:
         ends = " to ".join(f"{number(value)} ({key})" for value, key in (min(values), max(values)))
-        yield f"By {noun}, it runs from {ends}, among {noun}s with at least {FEW_ROWS} rows."
+        rows = "labelled rows" if "labelled_rows" in entries[0] else "rows"
+        yield f"By {noun}, it runs from {ends}, among {noun}s with at least {FEW_ROWS} {rows}."

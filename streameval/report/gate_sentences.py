@@ -123,7 +123,11 @@ def _some_cells(cells: Sequence[dict[str, Any]], bound: float = float("nan")) ->
 
     def shown(cell: dict[str, Any]) -> str:
         about = [cell.get("reason") or rounded(cell["value"], bound)]
-        if cell.get("reason") == THIN:
+        if "labelled_rows" in cell:
+            if cell.get("reason") == THIN:
+                about = [f"passes, but needs {FEW_ROWS} labelled rows"]
+            about.append(f"{cell['labelled_rows']:,} of {counted(cell['rows'], 'row')} labelled")
+        elif cell.get("reason") == THIN:
             about = [f"passes, but needs {FEW_ROWS} rows and has {cell['rows']:,}"]
         elif cell["rows"]:
             about.append(counted(cell["rows"], "row"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from streameval.metrics.wildcards import escaped
@@ -57,6 +58,8 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
     """Return a report's layout, with at most `max_lines` lines in the body of each table."""
     noun = "sentence" if report.task == "spans" else "row"
     title = f"{report.task.capitalize()}: {counted(report.rows, noun)}"
+    if report.sample:
+        title += f", {report.sample['labelled_rows']:,} labelled"
     if report.skipped:
         title += f", {report.skipped:,} skipped"
     if report.title:
@@ -65,6 +68,7 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
     grids = []
     if report.rows:
         grids += [_label_grid(report, max_lines, weakest_lines), _metric_grid(report)]
+        grids.append(_sample_grid(report, max_lines))
     grids += [_standings_grid(report, max_lines), _gains_grid(report)]
     grids += [_group_grid(report, max_lines), _window_grid(report, max_lines)]
     grids += _gap_grids(report, max_lines)
@@ -176,6 +180,29 @@ def _standings_grid(report: Report, max_lines: int | None) -> TextTable:
     return TextTable(["model", "rank", ranked_by, "beats", *others], body, caption=caption)
 
 
+def _sample_grid(report: Report, max_lines: int | None) -> TextTable:
+    """Return the table of how many of the rows with each prediction have a true label."""
+    lines = report.sample["predictions"] if report.sample else []
+    caption = ""
+    if max_lines is not None and len(lines) > max_lines:
+        caption = f"The {max_lines} predictions with the fewest labelled rows, of {len(lines):,}."
+        lines = heapq.nsmallest(max_lines, lines, lambda line: line["labelled_rows"])
+    body = [
+        [
+            "(no label)" if line["label"] is None else str(line["label"]),
+            amount(line["rows"]),
+            amount(line["labelled_rows"]),
+            number(line["share_labelled"]),
+        ]
+        for line in lines
+    ]
+    return TextTable(["predicted", "rows", "labelled", "share_labelled"], body, caption=caption)
+
+
+def _is_estimated(report: Report) -> bool:
+    return report.sample is not None and report.sample["labelled_rows"] < report.rows
+
+
 def _gains_grid(report: Report) -> TextTable:
     """Return the gains table. Its rows and positives are fractions where a tie is shared."""
     rates = "rate", "lift", "cumulative_recall", "cumulative_lift"
@@ -243,7 +270,10 @@ def _label_grid(report: Report, max_lines: int | None, weakest_lines: int) -> Te
         ]
         body.append(line)
     footer = [] if report.models else _average_lines(report)
-    return TextTable(list(table), body, footer, caption)
+    header = list(table)
+    if _is_estimated(report):
+        header[header.index("support")] = "estimated support"
+    return TextTable(header, body, footer, caption)
 
 
 def _metric_grid(report: Report) -> TextTable:
@@ -297,13 +327,17 @@ def _headline_grid(
     """Return a table of the headline metrics of some groups or windows."""
     if report.models:
         caption = f"{model_names.difference(report.names)}. {caption}".strip()
+    counts = {"rows": "rows"}
+    if report.sample:
+        counts["labelled_rows"] = "labelled"
     body = []
     for entry in entries:
         name = key_text(entry[key_field])
         if entry.get("is_waiting"):
             name += " (waiting)"
-        body.append([name, amount(entry["rows"]), *_values_of(entry, report.headline)])
-    return TextTable([noun, "rows", *report.headline], body, caption=caption)
+        rows = [amount(entry[count]) for count in counts]
+        body.append([name, *rows, *_values_of(entry, report.headline)])
+    return TextTable([noun, *counts.values(), *report.headline], body, caption=caption)
 
 
 def _values_of(entry: dict[str, Any], names: Sequence[str]) -> list[str]:
@@ -331,6 +365,8 @@ def _label_table_text(column: str, value: Any) -> str:
     """Return a value in the table of labels as text: a label, a count or a rate."""
     if column == "label":
         return str(value)
+    if isinstance(value, float) and isnan(value):
+        return number(value)
     if column in ("support", "fixed", "broken") or isinstance(value, int):
         return amount(value)
     return number(value)
@@ -339,6 +375,9 @@ def _label_table_text(column: str, value: Any) -> str:
 def _average_lines(report: Report) -> list[list[str]]:
     """Return the summary lines of scikit-learn's classification report."""
     metrics = report.metrics
+    support = sum(report.labels["support"])
+    if _is_estimated(report):  # The total is known even where the labels' supports are not.
+        support = sum(line["rows"] for line in (report.sample or {})["predictions"])
 
     def line(title: str, names: dict[str, str]) -> list[str]:
         cells = {
@@ -346,7 +385,7 @@ def _average_lines(report: Report) -> list[list[str]]:
             for column, name in names.items()
             if name in metrics
         }
-        cells |= {"label": title, "support": amount(sum(report.labels["support"]))}
+        cells |= {"label": title, "support": amount(support)}
         return [cells.get(column, "") for column in report.labels]
 
     lines = [line("accuracy", {"f1": "accuracy"})] if "accuracy" in metrics else []

@@ -42,8 +42,8 @@ def entry_columns(entries: list[dict[str, Any]]) -> dict[str, list[Any]]:
     """Return a table of groups or windows by column, with None where one lacks a value."""
     rows = []
     for entry in entries:
-        identity = {name: entry[name] for name in ("key", "start", "rows") if name in entry}
-        rows.append(identity | _with_ends(entry))
+        identity = {name: entry[name] for name in ("key", "start") if name in entry}
+        rows.append(identity | _rows_of(entry) | _with_ends(entry))
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: [row.get(name) for row in rows] for name in names}
 
@@ -60,9 +60,9 @@ def _results(report: dict[str, Any]) -> Iterator[_Entry]:
             ranks = {"best_rank": best, "worst_rank": worst}
             yield "model", model["name"], _with_ends(model | {"intervals": intervals}) | ranks
     for group in report.get("groups", ()):
-        yield "group", key_text(group["key"]), {"rows": group["rows"], **_with_ends(group)}
+        yield "group", key_text(group["key"]), _rows_of(group) | _with_ends(group)
     for window in report.get("windows", ()):
-        yield "window", window["start"], {"rows": window["rows"], **_with_ends(window)}
+        yield "window", window["start"], _rows_of(window) | _with_ends(window)
     for cell in report.get("cells", ()):
         yield "cell", cell_text(cell), {"rows": cell["rows"], **cell["metrics"]}
     for weak in report.get("slices", ()):
@@ -72,6 +72,11 @@ def _results(report: dict[str, Any]) -> Iterator[_Entry]:
         counts = {name: weak[name] for name in ("rows", "elsewhere", "errors", "excess_errors")}
         counts |= {name: weak[name] for name in _OF_TWO_MODELS if name in weak}
         yield "slice", where_text(weak["where"]), values | counts
+    sample = report.get("sample")
+    if sample:
+        yield "all", "", {"labelled_rows": sample["labelled_rows"]}
+        for line in sample["predictions"]:
+            yield "sample", key_text(line["label"]), _without(line, "label")
     for line in report.get("gains", ()):
         yield "gains", line["bin"], _without(line, "bin")
     gaps = report.get("gaps")
@@ -108,6 +113,10 @@ def _monitoring(report: dict[str, Any]) -> Iterator[_Entry]:
         values = {name: alarm[name] for name in ("value", "bound", "rows")}
         values["is_over"] = int(alarm["until"] is not None)
         yield "alarm", f"{alarm['alarm']} in {where}", values
+
+
+def _rows_of(entry: dict[str, Any]) -> dict[str, Any]:
+    return {name: entry[name] for name in ("rows", "labelled_rows") if name in entry}
 
 
 def _with_ends(entry: dict[str, Any]) -> dict[str, Any]:

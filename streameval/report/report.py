@@ -29,6 +29,7 @@ _OPTIONAL_FIELDS = (
     "gaps",
     "gains",
     "gates",
+    "sample",
     "labelling",
     "alarms",
     "alarm_checks",
@@ -113,6 +114,9 @@ class Report:
     standings: Standings | None = None
     """In a leaderboard, the models in order, each also with its "metrics". There are then no
     `metrics` or `labels` of all the rows."""
+    sample: dict[str, Any] | None = None
+    """For `PartlyLabelled`, the "labelled_rows", and under "predictions" each predicted label's
+    rows and labelled share. If some rows have no label, metrics and supports are estimates."""
 
     @property
     def verdict(self) -> str | None:
@@ -158,7 +162,7 @@ class Report:
         Returns:
             A list of (scope, name, metric, value). The scope is "all", "label", "group", "window",
             "cell", "slice", "gap", "gains", "gate", "labelling", "alarm", "provisional",
-            "log_gap" or "model". The name says which one, such as a group's key.
+            "log_gap", "model" or "sample". The name says which one, such as a group's key.
 
         Example:
             >>> import streameval as se

@@ -6,7 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from streameval.errors import InputError
+from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.state.counting.counts import Counts
 from streameval.state.provenance import UNKNOWN, Provenance
@@ -162,6 +165,17 @@ class Snapshot:
 
         own = replace(counts, tallies=spec.writer.tallies, source=source, margins=None)
         return self.holding(own.pruned(), spec)
+
+    def labelled_rows_by_key(self) -> Array:
+        """Return how many rows with a true label each part of a stack has."""
+        counts = self.counts
+        if not self.spec.is_partly_labelled:
+            return counts.rows_by_key()
+        table = counts[LABELLED_ROWS.name]
+        rows = np.zeros(len(counts.keys[0]), np.int64)
+        if len(table):
+            np.add.at(rows, table.keys[:, 0], table.values.sum(axis=1).astype(np.int64))
+        return rows
 
     # Renaming.
 
