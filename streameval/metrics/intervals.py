@@ -87,11 +87,7 @@ class IndependentIntervals(IntervalMethod):
             return refusal_for_scores(query, inputs)
         if inputs.task == "spans" and (query.labels is not None or not query.metric.averages):
             return "the spans and tokens of a sentence depend on each other; use a micro average"
-        if (
-            self._is_single_label
-            and is_biased_by_weighting(query)
-            and self._has_many_small_classes
-        ):
+        if self._is_single_label and is_biased_by_weighting(query) and self._has_many_small_classes:
             return (
                 f"so many classes have under {SMALL_CLASS} rows that a weighted average is biased "
                 "by more than the interval can correct; count more rows, or use accuracy"

@@ -112,18 +112,25 @@ class Columns:
         right = np.column_stack([classes, classes]), masses
         return [RowKinds(keys, rows, self.weights[keys[:, 1]]) for keys, rows in (wrong, right)]
 
-    def drawn(self, rng: np.random.Generator, draws: int, pseudo: Sequence[RowKinds]) -> list[Confusion]:
+    def drawn(
+        self, rng: np.random.Generator, draws: int, pseudo: Sequence[RowKinds]
+    ) -> list[Confusion]:
         """Return draws of the whole matrix, once with each set of pseudo-rows."""
         size = len(self.all_rows)
-        everything = RowKinds(self.strata, self.all_rows, ratio(self.totals, self.all_rows, 0.0))
+        row_weights = ratio(self.totals, self.all_rows, self.totals.sum() / self.all_rows.sum())
+        everything = RowKinds(self.strata, self.all_rows, row_weights)
         totals = sum_by(self.strata, everything.drawn(rng, draws).T, size)
         seen = self.seen.drawn(rng, draws)
         matrices = []
         for extra in pseudo:
             keys = np.concatenate([self.seen.keys, extra.keys])
-            weights = np.concatenate([seen, extra.drawn(rng, draws)]).T
+            added = extra.drawn(rng, draws)
+            weights = np.concatenate([seen, added]).T
             strata = self.strata[keys[:, 1]]
-            scales = ratio(totals, sum_by(strata, weights, size), 0.0)
+            # In a column's total a pseudo-row is one row, so that no column is surely empty.
+            as_single_rows = added.T * (row_weights[self.of(extra)] / extra.weight)
+            padded = totals + sum_by(self.strata[self.of(extra)], as_single_rows, size)
+            scales = ratio(padded, sum_by(strata, weights, size), 0.0)
             matrices.append(Confusion.of(keys, weights * scales[:, strata], size - 1))
         return matrices
 

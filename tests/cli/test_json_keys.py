@@ -31,6 +31,7 @@ REPORTS = [
     "compare rows.csv --pred pred --pred drifting --over region --fail-on-slices",
     "compare rows.csv --task binary --score score --score drifting --threshold 0.5,0.4",
     "report board.state",
+    "score rows.csv --task binary --pred pred --unlabelled estimate --by region",
     f"{FOLLOW} --require recall>=0.5",
 ]
 

@@ -19,6 +19,7 @@ from streameval.metrics.arithmetic import ratio
 from streameval.metrics.calibration import Strategy
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.curves import Area, CurveSteps
+from streameval.metrics.labelled_sample import Estimate
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.table import PER_LABEL
 from streameval.report.plots.style import (
@@ -74,7 +75,7 @@ class ClassifierPlots:
         """Yield the methods that can draw this state."""
         inputs = self._inputs
         scores = inputs.kept_scores
-        if isinstance(inputs.predictions, Confusion):
+        if isinstance(inputs.predictions, Confusion) and not _has_unknown_column(inputs):
             yield self.confusion_matrix
         if len(inputs.labels) and not inputs.has_cut_lists:
             yield self.per_label
@@ -109,6 +110,11 @@ class ClassifierPlots:
             raise InputError(
                 f"a {inputs.task} task has no single confusion matrix; use per_label()"
             )
+        if _has_unknown_column(inputs):
+            raise InputError(
+                "the confusion matrix is not known, since a predicted label has rows and none of "
+                "them has a true label; label a random sample of them"
+            )
         ids = inputs.averaged_ids
         title = "Confusion matrix"
         if len(ids) > max_labels:
@@ -116,6 +122,8 @@ class ClassifierPlots:
             worst = confusion.worst(max_labels**2).keys.ravel()
             candidates = dict.fromkeys([*worst[worst != MISS], *ids[:max_labels]])
             ids = np.array(list(candidates)[:max_labels])
+        if isinstance(confusion, Estimate):
+            title += " (estimated)"
         counts = confusion.matrix(ids)
         labels = inputs.labels.values[ids].tolist()
         predictions = labels
@@ -340,6 +348,10 @@ def draw_curve(ax: Axes, place: int, x: Array, y: Array, name: str, **options: A
     ax.plot(*thinned(x, y), style, color=COLOURS[place % len(COLOURS)], label=name, **options)
     ax.set_ylim(_FRAME)
     ax.grid(alpha=0.25)
+
+
+def _has_unknown_column(inputs: MetricInputs) -> bool:
+    return inputs.sample is not None and bool(inputs.sample.unknown.any())
 
 
 def _write_counts(ax: Axes, counts: Array, shares: Array) -> None:
