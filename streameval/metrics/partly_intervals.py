@@ -158,7 +158,7 @@ class PartlyLabelledIntervals(IntervalMethod):
         return self._labelled.refusal(query)
 
     def for_report(self, queries: Mapping[str, Query]) -> dict[str, tuple[float, float]]:
-        """Return the ends of each 95% interval, drawing the matrix once for those that are alike."""
+        """Return the ends of each 95% interval, drawing once for those that are alike."""
         if self.lacks_squares:
             return super().for_report(queries)
         queries = {name: query for name, query in queries.items() if not self.refusal(query)}

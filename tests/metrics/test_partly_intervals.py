@@ -129,7 +129,7 @@ def test_gates_test_the_ends():
     acc = binary()
     low = acc.interval("prevalence").low
     acc.require(f"prevalence.low>={low - 0.001}")
-    with pytest.raises(AssertionError):
+    with pytest.raises(se.GateError):
         acc.require(f"prevalence.low>={low + 0.001}")
 
 
