@@ -40,6 +40,7 @@ SECTIONS |= {"coverage": "intervals.md", "slice_search": "slice-search.md", "ala
 SECTIONS |= {"point_coverage": "intervals.md"}
 SECTIONS |= {"partly_labelled": "partly-labelled.md"}
 SECTIONS |= {"leaderboards": "leaderboards.md"}
+SECTIONS |= {"metric_alarms": "alarms.md"}
 SECTIONS |= {"regression_search": "slice-search.md"}
 
 

@@ -115,8 +115,8 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
     ) -> list[dict[str, Any]]:
         """Find where and since when a metric has significantly worsened, overall or in a group.
 
-        It needs windows, and a metric that is a share of rows, such as recall. The newest window is
-        left out, and so are windows that still wait for labels.
+        It needs windows, and takes any metric of one model. The newest window is left out, and so
+        are windows that still wait for labels.
 
         Args:
             *conditions: Bounds such as "recall>=0.9", or a metric alone, to hold it to its level in

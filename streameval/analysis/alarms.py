@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval.analysis.alarm_readings import Counted, Measured, Reading, reading_of
+from streameval.analysis.alarm_values import CountedCells, MeasuredCells
 from streameval.analysis.cells import Cells
 from streameval.analysis.every_label import labels_of
 from streameval.analysis.timeline import Timeline, windows_of
@@ -27,6 +29,7 @@ from streameval.state.snapshot import Snapshot
 from streameval.words import counted, some_of, start_text
 
 _HORIZON = 500
+_RARE = 1e-4
 _RESET = "start a new reference with follow --reset-reference"
 
 
@@ -43,8 +46,7 @@ class Series(NamedTuple):
     group: Any
     """The group's key, or the ellipsis for the total, since None is a key."""
     windows: list[Any]
-    hits: Array
-    trials: Array
+    data: Counted | Measured
     rows: Array
     reference: int
     """How many of its first windows are its reference. It is fewer if some were folded."""
@@ -102,7 +104,7 @@ def judge_alarms(
     raised = []
     checks = []
     for each in watched:
-        replay = _Replay(each, detector)
+        replay = Replay(each, detector)
         labels = snapshot.counts.labels
         if each.label is None or each.label in map(escaped, labels.tolist()):
             for series in history.series(each, reference):
@@ -121,8 +123,8 @@ class _History:
     """The windows that alarms can read: the closed ones, of those that were kept or spared."""
 
     def __init__(self, snapshot: Snapshot, waiting_times: Sequence[Any]) -> None:
-        if snapshot.counts.weighted:
-            raise InputError("alarms need unweighted rows, and these have weights")
+        is_estimated = snapshot.labelled().rows < snapshot.rows
+        self._has_whole_rows = not (snapshot.counts.weighted or is_estimated)
         timeline = Timeline(snapshot)
         self.windows = len(timeline.numbers)
         self._is_closed = timeline.is_closed.copy()
@@ -143,31 +145,38 @@ class _History:
         is_lost = timeline.is_folded & ~timeline.is_spared & ~timeline.is_before_reference
 
         for cells in self._tables:
-            hits, trials = _hits_and_trials(watched, cells)
-            ignored = _rows_ignored(watched, cells, trials)
+            is_counted = self._has_whole_rows and watched.share is not None
+            source = CountedCells(watched, cells) if is_counted else MeasuredCells(watched, cells)
+            sizes = source.sizes
+            ignored = _rows_ignored(watched, cells, sizes)
             windows = cells.places["time"]
             cells_by_group: dict[Any, list[int]] = {} if "by" in cells.places else {...: []}
             for cell, keys in enumerate(cells.keys):
                 cells_by_group.setdefault(keys.get("group", ...), []).append(cell)
-            for group, own_cells in cells_by_group.items():
-                of_group = np.array(own_cells, np.int64)
-                with_trials = of_group[trials[of_group] > 0]
-                used = with_trials[is_usable[windows[with_trials]]]
+            each_own = [np.array(own, np.int64) for own in cells_by_group.values()]
+            each_usable = [own[is_usable[windows[own]]] for own in each_own]
+            each_data = source.series(each_usable, reference)
+            for group, own, usable, data in zip(
+                cells_by_group, each_own, each_usable, each_data, strict=True
+            ):
+                used = usable[sizes[usable] > 0]
                 own_reference = reference
-                if is_lost[windows[with_trials]].any():
+                if is_lost[windows[own[sizes[own] > 0]]].any():
                     own_reference = min(reference, int(timeline.is_spared[windows[used]].sum()))
                 starts = [cells.keys[cell]["window"] for cell in used]
-                usable = of_group[is_usable[windows[of_group]]]
-                silence = _silence(trials[usable], cells.rows[usable], ignored[usable])
-                yield Series(
-                    group,
-                    starts,
-                    hits[used],
-                    trials[used],
-                    cells.rows[used],
-                    own_reference,
-                    silence,
-                )
+                silence = _silence(sizes[usable], cells.rows[usable], ignored[usable])
+                if not is_counted and _is_often_undefined(sizes[usable]):
+                    silence = ""
+                yield Series(group, starts, data, cells.rows[used], own_reference, silence)
+
+
+def _is_often_undefined(sizes: Array) -> bool:
+    """Return whether earlier windows lack a value so often that the newest may by chance."""
+    defined = np.flatnonzero(sizes)
+    if not len(defined):
+        return False
+    earlier = defined[-1] + 1
+    return bool((1 - len(defined) / earlier) ** (len(sizes) - earlier) > _RARE)
 
 
 def _silence(trials: Array, rows: Array, ignored: Array) -> str:
@@ -191,16 +200,8 @@ def _rows_ignored(watched: Watched, cells: Cells, trials: Array) -> Array:
     return rows_ignored(cells.stack, parse(cells.stack, watched.metric))
 
 
-def _hits_and_trials(watched: Watched, cells: Cells) -> tuple[Array, Array]:
-    label = watched.label
-    if label is not None and label not in map(escaped, cells.stack.counts.labels.tolist()):
-        return np.zeros(len(cells)), np.zeros(len(cells))
-    trials = cells.rows.astype(float) if watched.trials is None else cells.column(watched.trials)
-    return np.round(watched.rate(cells.column(watched.metric)) * trials), trials
-
-
 @dataclass
-class _Replay:
+class Replay:
     """What one condition comes to over several series, of which the total's is added first."""
 
     watched: Watched
@@ -209,10 +210,12 @@ class _Replay:
     _doubts: list[str] = field(default_factory=list)
     _unjudged: list[dict[str, Any]] = field(default_factory=list)
     _drifting: list[str] = field(default_factory=list)
-    _floor_of_total: float = 0.0
+    _totals: dict[bool, Reading] = field(default_factory=dict)
+    """The total's reading in each direction."""
 
     def doubt(self, reason: str) -> None:
-        self._doubts.append(reason)
+        if reason not in self._doubts:
+            self._doubts.append(reason)
 
     def add(self, series: Series) -> None:
         watched = self.watched
@@ -228,28 +231,54 @@ class _Replay:
         detector = self.detector
         if has_own_floor:
             detector = detector.with_reference(max(series.reference, FEWEST_WINDOWS))
+        directions = watched.directions
+        detector = replace(detector, chance=detector.chance / len(directions))
         if len(series.windows) < watched.windows_needed(detector.reference):
             self._add_short(series, watched.windows_needed(detector.reference))
             return
 
-        hits = series.hits
-        trials = series.trials
-        floor = detector.floor_of(hits, trials) if has_own_floor else watched.rate(watched.bound)
-        if series.group is ...:
-            self._floor_of_total = floor
-        start = detector.reference if has_own_floor else 0
-        falls = list(detector.falls(hits, trials, floor, start)) if floor else []
-        self.raised += [self._alarm(series, fall, floor, start) for fall in falls]
+        readings = [reading_of(series.data, each, detector) for each in directions]
+        falls = []
+        for each, reading in zip(directions, readings, strict=True):
+            if series.group is ...:
+                self._totals[each.is_higher_better] = reading
+            falls.append(self._add_falls(series, each, reading))
 
-        # A fall looks like drift, so only the windows before it are tested.
-        calm = min((fall.since for fall in falls), default=len(hits))
-        if not any(fall.until is None for fall in falls):
-            if self._hides_a_fall(series, detector):
+        every_fall = [fall for own in falls for fall in own]
+        if not any(fall.until is None for fall in every_fall):
+            if self._hides_a_fall(series, readings[0]):
                 return
-            recovered = max((fall.until + 1 for fall in falls if fall.until is not None), default=0)
-            self._check_level(series, floor, max(recovered, len(hits) - REFERENCE_WINDOWS))
-        if calm >= 2 * FEWEST_WINDOWS and detector.drifts(hits[:calm], trials[:calm]):
+            ends = [fall.until + 1 for fall in every_fall if fall.until is not None]
+            for reading in readings:
+                self._check_level(series, reading, max([0, *ends]))
+        # A fall looks like drift, so only the windows before it are tested.
+        calm = min((fall.since for fall in every_fall), default=len(series.windows))
+        hits = readings[0].hits[:calm]
+        if calm >= 2 * FEWEST_WINDOWS and detector.drifts(hits, readings[0].trials[:calm]):
             self._drifting.append(series.name)
+
+    def _add_falls(self, series: Series, watched: Watched, reading: Reading) -> list[Fall]:
+        """Record the alarms of a series in one direction, and return their falls."""
+        if not reading.floor:
+            return []
+        start = self._first_judged(reading)
+        falls = list(reading.detector.falls(reading.hits, reading.trials, reading.floor, start))
+        for fall in falls:
+            alarm = self._alarm(series, watched, reading, fall)
+            is_measured = isinstance(series.data, Measured)
+            bound = watched.bound
+            if not (is_measured and bound is not None and watched.meets(alarm["value"], bound)):
+                self.raised.append(alarm)
+            elif fall.until is None:
+                self.doubt(
+                    f"{watched.name} of {series.name} misses its bound in single windows since "
+                    f"{start_text(alarm['since'])}, but is {alarm['value']:.4g} in all of them "
+                    "together; use longer windows"
+                )
+        return falls
+
+    def _first_judged(self, reading: Reading) -> int:
+        return reading.detector.reference if self.watched.bound is None else 0
 
     def verdict(self, doubts: Sequence[str], rows: int) -> Verdict:
         own_doubts = self._doubts if rows else ["no row was counted"]
@@ -267,9 +296,7 @@ class _Replay:
 
     def _add_short(self, series: Series, needed: int) -> None:
         """A group with few windows is passed over, unless they are already clearly too low."""
-        watched = self.watched
-        floor = self._floor_of_total if watched.bound is None else watched.rate(watched.bound)
-        if series.group is ... or self.detector.is_under(series.hits, series.trials, floor):
+        if series.group is ... or self._is_clearly_low(series):
             self._doubts.append(
                 f"{series.name} has {counted(len(series.windows), 'closed window')}, and "
                 f"{needed} are needed (a window is closed once a newer one has a counted row and "
@@ -279,35 +306,47 @@ class _Replay:
             rows = int(series.rows.sum())
             self._unjudged.append({"group": series.group, "rows": rows, "reason": "few windows"})
 
-    def _check_level(self, series: Series, floor: float, first: int) -> None:
-        """Record a doubt if the windows from `first` on are far too low, but too uneven to tell.
+    def _is_clearly_low(self, series: Series) -> bool:
+        return bool(series.windows) and any(
+            reading_of(series.data, each, self.detector).is_under(
+                self._totals.get(each.is_higher_better)
+            )
+            for each in self.watched.directions
+        )
+
+    def _check_level(self, series: Series, reading: Reading, recovered: int) -> None:
+        """Record a doubt if the newest windows since `recovered` may hide a fall.
 
         The detector learns from the reference how much windows vary, and wild ones blind it.
         """
-        hits = series.hits[first:]
-        trials = series.trials[first:]
-        if self.detector.is_far_under(hits, trials, floor):
-            watched = self.watched
-            value = watched.value(hits.sum() / trials.sum())
-            self._doubts.append(
-                f"{watched.name} of {series.name} is {value:.4g} "
-                f"over its newest {counted(len(hits), 'closed window')}, which vary too much for "
+        name = f"{self.watched.name} of {series.name}"
+        windows = len(series.windows)
+        first = max(recovered, windows - REFERENCE_WINDOWS)
+        if reading.may_hide_a_fall(self._first_judged(reading)):
+            self.doubt(
+                f"the scores outgrew max_bins, so {name} is only known within bounds, which "
+                "leave room for an alarm; raise max_bins"
+            )
+        elif reading.is_far_under(first):
+            self.doubt(
+                f"{name} is {reading.value(first, windows):.4g} over its newest "
+                f"{counted(windows - first, 'closed window')}, which vary too much for "
                 "a fall to be certain; use longer windows"
             )
 
-    def _hides_a_fall(self, series: Series, detector: Detector) -> bool:
+    def _hides_a_fall(self, series: Series, reading: Reading) -> bool:
         """Record a doubt if the level changes within the reference, which blinds the detector."""
-        change = detector.change_in_reference(series.hits, series.trials)
+        change = reading.detector.change_in_reference(reading.hits, reading.trials)
         if change is None:
             return False
         watched = self.watched
-        before = series.hits[:change].sum() / series.trials[:change].sum()
-        after = series.hits[change:].sum() / series.trials[change:].sum()
-        if watched.bound is not None and after >= watched.rate(watched.bound):
+        before = reading.value(0, change)
+        after = reading.value(change, len(series.windows))
+        if watched.bound is not None and watched.meets(after, reading.bound):
             return False
         self._doubts.append(
-            f"{watched.name} of {series.name} moves from {watched.value(before):.4g} to "
-            f"{watched.value(after):.4g} at {start_text(series.windows[change])}, which is within "
+            f"{watched.name} of {series.name} moves from {before:.4g} to "
+            f"{after:.4g} at {start_text(series.windows[change])}, which is within "
             f"the reference windows; {self._advice_on_change(series, change)}"
         )
         return True
@@ -328,21 +367,23 @@ class _Replay:
             return f"{advice}; to have it judged, {shorten}"
         return f"{advice}; to accept the new level, change the bound"
 
-    def _alarm(self, series: Series, fall: Fall, floor: float, start: int) -> dict[str, Any]:
-        watched = self.watched
-        span = slice(fall.since, None if fall.until is None else fall.until + 1)
+    def _alarm(
+        self, series: Series, watched: Watched, reading: Reading, fall: Fall
+    ) -> dict[str, Any]:
+        stop = len(series.windows) if fall.until is None else fall.until + 1
         alarm: dict[str, Any] = {"alarm": watched.condition, "metric": watched.name}
         if series.group is not ...:
             alarm["group"] = series.group
         alarm["since"] = series.windows[fall.since]
         alarm["raised"] = series.windows[fall.raised]
         alarm["until"] = None if fall.until is None else series.windows[fall.until]
-        alarm["value"] = watched.value(series.hits[span].sum() / series.trials[span].sum())
+        alarm["value"] = reading.value(fall.since, stop)
         if watched.bound is None:
-            alarm["bound"] = watched.value(floor)
-            level = series.hits[:start].sum() / series.trials[:start].sum()
-            alarm["reference"] = watched.value(level)
+            alarm["bound"] = reading.bound
+            alarm["reference"] = reading.value(0, reading.detector.reference)
         else:
             alarm["bound"] = watched.bound
-        alarm["rows"] = int(series.rows[span].sum())
+        alarm["rows"] = int(series.rows[fall.since : stop].sum())
+        if isinstance(series.data, Measured):
+            alarm["direction"] = "down" if watched.is_higher_better else "up"
         return alarm

@@ -78,6 +78,23 @@ class Cells:
         """Return one metric of each cell, with NaN where it is undefined."""
         return np.array([each[str(metric)] for each in self.values([metric])])
 
+    def pooled(self, pools: Sequence[Array]) -> Snapshot:
+        """Return a stack with a part for each list of cells. No cell may be in two lists."""
+        counts = self.stack.counts
+        pool_of_cell = np.full(len(self), -1)
+        pool_of_cell[np.concatenate(pools)] = np.repeat(range(len(pools)), list(map(len, pools)))
+
+        def source(name: str) -> Table | None:
+            table = counts[name]
+            table = table[np.flatnonzero(pool_of_cell[table.keys[:, 0]] >= 0)]
+            if not len(table):
+                return None
+            keys = np.column_stack([pool_of_cell[table.keys[:, 0]], table.keys[:, 1:]])
+            return counts.tallies[name].fold(Table.of(keys, table.values))
+
+        keys = (Vocabulary(np.arange(len(pools))), *counts.keys[1:])
+        return self.stack.holding(replace(counts, keys=keys, source=source, margins=None))
+
     def _table(self, name: str) -> Table | None:
         counts = self._source.counts
         table = self._chosen(counts[name])

@@ -1,4 +1,4 @@
-"""What an alarm watches: a metric that is a share of rows, and perhaps its bound."""
+"""What an alarm watches: a metric, its direction, and perhaps its bound."""
 
 from __future__ import annotations
 
@@ -6,31 +6,43 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from streameval.analysis.models import query_of
+from streameval.analysis.models import metric_inputs, query_of
 from streameval.errors import InputError, brief
 from streameval.inputs.vocabulary import Label
 from streameval.metrics import names, wildcards
 from streameval.metrics.alarms import FEWEST_WINDOWS
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import Metric, MetricOrName
+from streameval.metrics.outcomes import Rate
+from streameval.metrics.queries import Query
 from streameval.metrics.shares import Share
+from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
 
 
 @dataclass(frozen=True)
 class Watched:
-    """A metric as a rate of hits in some trials, of which more is better."""
+    """A metric that is watched in one direction."""
 
     condition: str
     metric: MetricOrName
     label: str | None
     """The text of the label that the metric names, if it names one."""
-    share: Share
+    share: Share | None
+    """How the metric is a share of rows, if it is one."""
     is_higher_better: bool
     bound: float | None
     """None if the metric is held to its level in the reference windows."""
     trials: Metric | None
     """Counts the rows that the metric is a share of. None if that is all of them."""
+    limits: tuple[float, float] = (0, 1)
+    """The least and the greatest value that the metric can have."""
+    sides: tuple[Metric, Metric] | None = None
+    """These count one label's positive and negative rows, if the metric needs both."""
+    has_ends: bool = False
+    """Whether a sketch may know the metric only within bounds."""
+    is_two_sided: bool = False
+    """Whether it is also to be watched in the other direction."""
 
     @classmethod
     def parse(
@@ -41,41 +53,58 @@ class Watched:
         gate = None
         if isinstance(read, Gate):
             gate = read
-            metric = gate.name if gate.end else gate.metric
+            metric = gate.metric
         else:
             metric = read
 
-        if spec.task.name == "mean":
+        if spec.is_comparison:
             raise InputError(
-                "an alarm cannot watch a Mean, only a share of rows; to hold each window's mean to "
-                "a bound, use require_each="
+                f"an alarm cannot watch {brief(str(metric))} in a comparison; it watches one "
+                "model, so count that model alone"
             )
-        found = names.look_up(metric)
-        query = None
-        if found is not None and not spec.is_comparison:
-            _refuse_without_label(metric, spec)
-            query = query_of(spec, metric)
-        if found is None or query is None or query.share is None:
+        if gate is not None and gate.end:
             raise InputError(
-                f"an alarm cannot watch {brief(str(metric))}: it can watch only a share of one "
-                "model's rows, such as accuracy, recall, precision or fpr, and also f1. With "
-                "several labels, name one, as in recall[cat], or use the micro average, as in "
-                "recall_micro"
+                f"an alarm cannot watch {brief(gate.name)}, an end of an interval; it allows for "
+                f"chance by itself, so watch {gate.metric}"
             )
-        if gate is not None and not 0 < gate.bound < 1:
-            raise InputError(f"the bound of the alarm {gate} must lie between 0 and 1")
+        query = query_of(spec, metric)
+        definition = query.metric
+        if definition.name == "nan_rows":
+            raise InputError(
+                "an alarm cannot watch nan_rows, which grows with a window's size; to hold each "
+                "window to a bound, use require_each="
+            )
+        low, high = limits = definition.limits(metric_inputs(Snapshot.empty(spec.plain.overall)))
+        if query.share is not None:
+            low, high = limits = (0, 1)
+        if gate is not None and not low < gate.bound < high:
+            raise InputError(f"the bound of the alarm {gate} must lie between {low:g} and {high:g}")
 
         share = query.share
-        label = found[1]
+        found = names.look_up(metric)
+        label = found[1] if found else None
         trials = None
-        if share.is_of_one_label:
-            trials = Metric("trials", share.trials, average=query.average)
-            if label is not None:
-                trials = trials[label]
+        if share is not None and share.is_of_one_label:
+            trials = _counter(share.trials, query, label)
         if gate is None:
-            is_higher_better = query.metric.higher_is_better and not share.counts_errors
-            return cls(str(metric), metric, label, share, is_higher_better, None, trials)
-        return cls(str(gate), metric, label, share, gate.is_floor, gate.bound, trials)
+            is_higher_better = definition.higher_is_better and not (share and share.counts_errors)
+        else:
+            is_higher_better = gate.is_floor
+        # Nothing says whether a Mean is of a loss or of a gain.
+        has_no_direction = definition.ideal is not None or spec.task.name == "mean"
+        return cls(
+            str(gate if gate is not None else metric),
+            metric,
+            label,
+            share,
+            is_higher_better,
+            None if gate is None else gate.bound,
+            trials,
+            limits,
+            _sides(query, label, spec),
+            has_ends=definition.needs == "curves",
+            is_two_sided=gate is None and has_no_direction,
+        )
 
     @classmethod
     def parse_each(
@@ -97,16 +126,29 @@ class Watched:
     def name(self) -> str:
         return str(self.metric)
 
+    @property
+    def directions(self) -> list[Watched]:
+        """This, and if it is two-sided the same in the other direction."""
+        if not self.is_two_sided:
+            return [self]
+        return [self, replace(self, is_higher_better=not self.is_higher_better)]
+
+    def meets(self, value: float, bound: float) -> bool:
+        """Return whether a value is on a bound, or on its good side."""
+        return value >= bound if self.is_higher_better else value <= bound
+
     def windows_needed(self, reference: int) -> int:
         return reference + 1 if self.bound is None else FEWEST_WINDOWS
 
     def rate(self, value: Any) -> Any:
-        """Return the rate of hits at which the metric has a value."""
+        """Return the rate of hits at which a share of rows has a value."""
+        assert self.share is not None
         share = self.share.from_value(value)
         return share if self.is_higher_better else 1 - share
 
     def value(self, rate: float) -> float:
-        """Return the metric's value at a rate of hits."""
+        """Return the value of a share of rows at a rate of hits."""
+        assert self.share is not None
         return self.share.to_value(rate if self.is_higher_better else 1 - rate)
 
 
@@ -124,17 +166,20 @@ def _gate_or_metric(
     raise InputError(f'an alarm is a condition such as "recall>=0.9", not {brief(condition)}')
 
 
-def _refuse_without_label(metric: MetricOrName, spec: Spec) -> None:
-    """Refuse a name such as "recall" among several labels, suggesting only what alarms accept."""
-    found = names.look_up(metric)
-    if found is None:
-        return
-    query, label, is_alias = found
-    if label is not None or is_alias or query.average is not None or not query.metric.averages:
-        return
-    averages = query.metric.averages_for[spec.task.name]
-    if query.metric.share and "micro" in averages and "binary" not in averages:
-        raise InputError(
-            f"with several labels, an alarm on {metric} needs a label or the micro average: "
-            f"write {metric}[LABEL] or {metric}_micro"
-        )
+def _counter(rows: Rate, query: Query, label: str | None) -> Metric:
+    """Return a metric that counts some of the rows of a query's label."""
+    counter = Metric("trials", rows, average=query.average)
+    return counter if label is None else counter[label]
+
+
+def _sides(query: Query, label: str | None, spec: Spec) -> tuple[Metric, Metric] | None:
+    """Return `Watched.sides`. Losses and calibration errors are means over all the rows."""
+    definition = query.metric
+    rests_on_both = definition.needs in (None, "curves") or definition.ideal is not None
+    if query.share is not None or not rests_on_both or spec.task.name == "spans":
+        return None
+    if label is None and spec.task.name != "binary":
+        return None
+    of_label = query._replace(average=None)
+    positives = _counter(lambda outcomes: outcomes.support, of_label, label)
+    return positives, _counter(lambda outcomes: outcomes.tn + outcomes.fp, of_label, label)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from streameval.errors import InputError
 from streameval.files.cells import spelling
 from streameval.report.checks import Checks, SpelledGroup
 from streameval.words import key_text
@@ -108,8 +107,6 @@ def add_acceptance(parser: ArgumentParser) -> None:
 
 def checks_of(arguments: Namespace) -> Checks:
     """Return the gates and alarms that the flags ask for."""
-    if arguments.alarm and getattr(arguments, "weight", None):
-        raise InputError("alarms count whole rows, so they take no sample_weight=")
     return Checks(
         require=arguments.require,
         require_each=arguments.require_each,

@@ -48,8 +48,6 @@ def fill(arguments: Namespace, saved: SavedStart) -> dict[str, list[str]]:
         del checks["min_rows"]
     flags.update({flag_of[name]: value for name, value in checks.items()})
 
-    if "weight" not in given:  # Alarms refuse weights.
-        arguments.weight = saved.columns.get("sample_weight")
     return {
         role: names
         for role, names in saved.columns.items()

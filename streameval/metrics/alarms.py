@@ -27,6 +27,10 @@ _ODDS = np.array([1.1, 1.25, 1.5, 2, 3, 6])
 _FAR_ODDS = 2
 _Z_OF_A_FIFTH = NormalDist().inv_cdf(0.2)
 _LEAST_VARIANCE = 1e-12
+_WINDOWS_TO_RAISE = 3.5
+"""In pseudo-trials, a window gives at most the evidence that raises an alarm, divided by this."""
+_WINDOWS_OF_A_LEVEL = 3
+"""In pseudo-trials, fewer windows than this may be outliers and not a level of their own."""
 
 
 class Fall(NamedTuple):
@@ -48,6 +52,8 @@ class Detector:
     """How many windows `chance` is spread over."""
     chance: float
     """The chance of any false alarm within the horizon, in one series."""
+    has_pseudo_trials: bool = False
+    """Whether the trials already allow for how windows vary, though not for heavy tails."""
 
     def with_reference(self, windows: int) -> Detector:
         """Return a copy whose reference is this many windows."""
@@ -78,6 +84,10 @@ class Detector:
         by_size = _split_statistics(rates, trials, least_variance=overall * (1 - overall))
         alike = _split_statistics(rates, np.ones(len(rates)), least_variance=_LEAST_VARIANCE)
         statistics = np.minimum(by_size, alike)
+        if self.has_pseudo_trials:
+            before = np.arange(1, len(rates))
+            fewest = min(_WINDOWS_OF_A_LEVEL, len(rates) // 2)
+            statistics[np.minimum(before, len(rates) - before) < fewest] = 0
         tail = _SHARE_FOR_CHANGES * self.chance / len(statistics)
         if statistics.max() < _critical_t(len(rates) - 2, tail):
             return None
@@ -87,7 +97,7 @@ class Detector:
         """Return a lower confidence bound on the reference windows' true rate."""
         hits = hits[: self.reference]
         trials = trials[: self.reference]
-        correlation = _correlation_bounds(hits, trials)[-1]
+        correlation = 0.0 if self.has_pseudo_trials else _correlation_bounds(hits, trials)[-1]
         design_effect = 1 + correlation * (trials @ trials / trials.sum() - 1)
         level = 1 - 2 * self.chance
         return clopper_pearson(hits.sum() / design_effect, trials.sum() / design_effect, level)[0]
@@ -137,11 +147,14 @@ class Detector:
 
         A window is judged by the reference windows before it, which a fall cannot inflate.
         """
+        lower_rates = floor / (floor + (1 - floor) * _ODDS)
+        ratios = np.empty((len(hits), len(_ODDS)))
+        if self.has_pseudo_trials:
+            kernels.alarms.evidence(hits, trials, np.zeros(len(hits)), floor, lower_rates, ratios)
+            return np.minimum(ratios, log(self.horizon / self.chance) / _WINDOWS_TO_RAISE)
         last_known = np.arange(len(hits)).clip(FEWEST_WINDOWS, min(self.reference, len(hits))) - 1
         bounds = _correlation_bounds(hits[: self.reference], trials[: self.reference])
         correlations = bounds[last_known]
-        lower_rates = floor / (floor + (1 - floor) * _ODDS)
-        ratios = np.empty((len(hits), len(_ODDS)))
         kernels.alarms.evidence(hits, trials, correlations, floor, lower_rates, ratios)
         # If rows come in clusters, a small window varies as much over the binomial as a usual one.
         usual_trials = trials.cumsum()[last_known] / (last_known + 1)
@@ -149,16 +162,21 @@ class Detector:
         return ratios * np.minimum(trust, 1)[:, None]
 
 
+def low_chi_squared(windows: int) -> Array:
+    """Return the 20% quantile of chi-squared for the spread of 1, 2, ... `windows` windows."""
+    degrees = np.arange(windows).clip(1)
+    # This is Wilson and Hilferty's approximation.
+    cube_roots = 1 - 2 / (9 * degrees) + _Z_OF_A_FIFTH * np.sqrt(2 / (9 * degrees))
+    return np.asarray(degrees * cube_roots**3)
+
+
 def _correlation_bounds(hits: Array, trials: Array) -> Array:
     """Return an 80% upper bound on the correlation of a window's rows.
 
     There is one bound for each number of windows, counted from the first.
     """
-    degrees = np.arange(len(hits)).clip(1)
-    # This is Wilson and Hilferty's approximation to the 20% quantile of chi-squared.
-    quantiles = degrees * (1 - 2 / (9 * degrees) + _Z_OF_A_FIFTH * np.sqrt(2 / (9 * degrees))) ** 3
     bounds = np.empty(len(hits))
-    kernels.alarms.bound_correlations(hits, trials, quantiles, bounds)
+    kernels.alarms.bound_correlations(hits, trials, low_chi_squared(len(hits)), bounds)
     return bounds
 
 

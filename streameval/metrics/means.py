@@ -68,6 +68,12 @@ class Means:
         return self._shaped(means)
 
     @property
+    def effective_rows(self) -> Any:
+        """The number of rows of equal weight that would be as informative."""
+        sums = [(_sum(terms, 1, 0), _sum(terms, 2, 0)) for terms in self._terms_of_parts(2)]
+        return self._shaped([_as_float(one**2 / two) if two else 0.0 for one, two in sums])
+
+    @property
     def counts_nan(self) -> bool:
         """Whether values that are not finite are counted, and not refused."""
         return NAN_VALUES.name in self._counts.tallies
@@ -95,13 +101,18 @@ class Means:
 
     @cached
     def _weights_and_sums(self) -> list[tuple[Fraction, Fraction]]:
+        return [(_sum(terms, 1, 0), _sum(terms, 1, 1)) for terms in self._terms_of_parts(1)]
+
+    def _terms_of_parts(self, weight_power: int) -> list[Counter[int]]:
+        """Return each part's terms up to a power of the weight, and the value's first power."""
         table = self._counts[MOMENTS.name]
-        is_needed = np.isin(table.keys[:, -2] // 2, [0, 1, POWERS, POWERS + 1])
+        needed = [POWERS * power + each for power in range(weight_power + 1) for each in (0, 1)]
+        is_needed = np.isin(table.keys[:, -2] // 2, needed)
         table = table[np.flatnonzero(is_needed)]
         parts = [table]
         if self._counts.keys:
             parts = [table.between(key, key + 1) for key in range(len(self._counts.keys[0]))]
-        return [(_sum(terms, 1, 0), _sum(terms, 1, 1)) for terms in map(_terms, parts)]
+        return list(map(_terms, parts))
 
     def _shaped(self, values: list[float]) -> Any:
         return np.array(values) if self._counts.keys else np.float64(values[0])

@@ -25,7 +25,7 @@ class Metric:
 
     A `Binary` gives the positive label's value. Other tasks need an `average`, or one label, as in
     `metric["spam"]`. Comparing it with a number, as in `cost <= 3`, makes a condition for
-    `require`. Alarms and slice searches take it too, if its formula divides a sum of outcomes by a
+    `require` or `alarms`. Slice searches take it too, if its formula divides a sum of outcomes by a
     sum that includes them.
 
     Args:

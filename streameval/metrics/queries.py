@@ -66,7 +66,7 @@ class Definition:
     span: tuple[float, float] = (0, 1)
     """Its least and greatest values."""
     share: Share | None = None
-    """How it is a share of rows, if it is one. Alarms and slice searches take only such metrics."""
+    """How it is a share of rows, if it is one. Slice searches take only such metrics."""
     ideal: float | None = None
     """Its best value, if neither higher nor lower is better. `higher_is_better` is then void."""
     by_class: Definition | None = None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from streameval.metrics.gates import FEW_ROWS
 from streameval.report import regressions
-from streameval.words import counted, key_text, number, some_of, start_text, where_text
+from streameval.words import counted, key_text, number, rounded, some_of, start_text, where_text
 
 if TYPE_CHECKING:
     from streameval.report.report import Report
@@ -135,10 +135,18 @@ def alarm_sentence(alarm: dict[str, Any]) -> str:
         heading = "Past alarm"
         when = f"from {since} through {start_text(alarm['until'])}"
     value = alarm["value"]
+    baseline = "reference" if "reference" in alarm else "bound"
+    if "direction" in alarm:  # It is no share of rows, so a difference is not in points.
+        verb = "fell" if alarm["direction"] == "down" else "rose"
+        return (
+            f"{heading}: {alarm['metric']} {verb} {where}. It is "
+            f"{rounded(value, alarm[baseline])} {when}, in windows that hold "
+            f"{counted(alarm['rows'], 'row')} in all, against its {baseline} of "
+            f"{rounded(alarm[baseline], value)}."
+        )
     has_fallen = value < alarm["bound"]
     verb = "fell" if has_fallen else "rose"
     side = "under" if has_fallen else "over"
-    baseline = "reference" if "reference" in alarm else "bound"
     points = 100 * abs(alarm[baseline] - value)
     return (
         f"{heading}: {alarm['metric']} {verb} {where}. It is "

@@ -133,7 +133,6 @@ def test_groups_windows_gates_and_reports():
         (lambda acc: acc.f1(), "not a metric of mean tasks"),
         (lambda acc: acc.confusion_matrix(), "no labels"),
         (lambda acc: acc.most_confused(), "no pairs"),
-        (lambda acc: acc.alarms("mean<=1"), "alarm cannot watch a Mean"),
         (lambda acc: acc.update([1, 2], time=[1, 2, 3]), "but values has rows"),
         (lambda acc: acc.update(["1"], time=1), "not a number"),
         (lambda acc: se.Comparison(se.Mean()), "loss_b - loss_a"),

@@ -168,9 +168,7 @@ def test_a_slice_search_by_a_users_share_of_rows():
     ],
     ids=str,
 )
-def test_what_is_no_share_of_rows_is_refused(metric):
-    with pytest.raises(se.InputError, match="a share of one model's rows"):
-        falling(se.Windowed(se.Binary(), every=1)).alarms(metric)
+def test_a_slice_search_refuses_what_is_no_share_of_rows(metric):
     with pytest.raises(se.InputError, match="a rate for one label"):
         se.Sliced(se.Binary(), "city").weakest(metric)
 

@@ -76,18 +76,10 @@ def test_too_few_windows_are_inconclusive_and_drift_gets_a_warning():
         windowed(0.8 + 0.1 * np.sin(np.arange(40) / 4)).alarms("accuracy>=0.5")
 
 
-@pytest.mark.parametrize(
-    "condition", ["roc_auc>=0.9", "f1_macro", "recall.low>0.5", "recall>=1", 3]
-)
-def test_what_is_no_share_of_rows_is_refused(condition):
+@pytest.mark.parametrize("condition", ["mcc>=-1", "nan_rows", "recall.low>0.5", "recall>=1", 3])
+def test_what_cannot_be_watched_is_refused(condition):
     with pytest.raises(se.InputError, match="alarm"):
         windowed(FALL).alarms(condition)
-
-
-def test_weights_are_refused():
-    acc = se.Windowed(se.Binary(), every=1).update([1], [1], sample_weight=[2], time=0)
-    with pytest.raises(se.InputError, match="weights"):
-        acc.alarms("recall")
 
 
 def test_the_likelihoods_and_the_dispersion_are_scipys():

@@ -64,8 +64,7 @@ def test_early_labels_raise_no_alarm(run):
     ("flags", "cause"),
     [
         ("--alarm accuracy", "--time"),
-        ("--time t --alarm recall", "needs a label"),
-        ("--time t --alarm accuracy --weight t", "--weight"),
+        ("--time t --alarm recall", "needs an average or a label"),
         ("--time t --alarm-reference 9", "needs --alarm"),
         ("--time t --keep 31 --alarm accuracy", "needs 31 closed windows and the newest"),
         ("--time t --keep 5 --alarm accuracy>0.9", "--keep is 5"),

@@ -26,7 +26,7 @@ def test_a_third_label_suggests_negative(run):
 
 def test_an_alarm_among_several_labels_suggests_what_it_accepts():
     acc = se.Windowed(se.Multiclass(3))
-    with pytest.raises(se.InputError, match=r"write recall\[LABEL\] or recall_micro$"):
+    with pytest.raises(se.InputError, match=r"recall_macro, recall_micro.* recall\[LABEL\]$"):
         acc.alarms("recall>=0.9")
     with pytest.raises(se.InconclusiveError):
         acc.alarms("recall_micro>=0.9", "recall[1]>=0.9")
