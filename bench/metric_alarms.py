@@ -15,7 +15,7 @@ import numpy as np
 import streameval as se
 from bench.coverage.trials import generator, rows
 from bench.harness import short
-from streameval.accumulators.handle import snapshot_of
+from streameval.accumulators.base import snapshot_of
 from streameval.analysis.alarm_readings import Measured
 from streameval.analysis.alarm_values import MeasuredCells
 from streameval.analysis.alarms import Replay, Series

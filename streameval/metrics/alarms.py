@@ -119,8 +119,11 @@ class Detector:
         ratios = self._log_likelihood_ratios(hits, trials, floor)
         scratch = np.empty(len(_ODDS))
         threshold = self.horizon / self.chance
+        capped = ratios
+        if self.has_pseudo_trials:
+            capped = np.minimum(ratios, log(threshold) / _WINDOWS_TO_RAISE)
         while True:
-            offset = kernels.alarms.first_alarm(ratios[start:], threshold, scratch)
+            offset = kernels.alarms.first_alarm(capped[start:], threshold, scratch)
             if offset < 0:
                 return
             raised = start + offset
@@ -151,7 +154,7 @@ class Detector:
         ratios = np.empty((len(hits), len(_ODDS)))
         if self.has_pseudo_trials:
             kernels.alarms.evidence(hits, trials, np.zeros(len(hits)), floor, lower_rates, ratios)
-            return np.minimum(ratios, log(self.horizon / self.chance) / _WINDOWS_TO_RAISE)
+            return ratios
         last_known = np.arange(len(hits)).clip(FEWEST_WINDOWS, min(self.reference, len(hits))) - 1
         bounds = _correlation_bounds(hits[: self.reference], trials[: self.reference])
         correlations = bounds[last_known]

@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.accumulators.handle import snapshot_of
+from streameval.accumulators.base import snapshot_of
 from streameval.analysis.alarm_values import MeasuredCells
 from streameval.analysis.cells import Cells
 from streameval.analysis.watched import Watched
@@ -130,7 +130,8 @@ def test_a_reference_with_no_spread_allows_a_slip_and_not_a_fall():
 
 def test_the_bias_of_small_windows_is_no_alarm():
     acc = windowed([2.5] * 100, rows=100)
-    assert acc.total().compute("ece")["ece"] < 0.02 < acc[0].compute("ece")["ece"]
+    one_window = windowed([2.5], rows=100)
+    assert acc.compute("ece")["ece"] < 0.02 < one_window.compute("ece")["ece"]
     assert acc.alarms("ece<=0.02") == []
 
 

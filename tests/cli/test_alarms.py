@@ -10,6 +10,7 @@ from streameval.following.watch import Watch
 from streameval.state.provenance import Provenance
 from streameval.state.snapshot import Snapshot
 from tests.analysis.test_alarms import stream
+from tests.analysis.test_alarms_on_any_metric import FALL, scored
 from tests.following.logs import append, as_json
 
 FLAGS = "--task binary --by g --time t --every 1 --alarm recall>=0.9"
@@ -144,3 +145,16 @@ def test_a_log_with_no_labels_is_inconclusive(run):
     flags = "--task binary --time t --every 1 --alarm selection_rate --format table"
     ran = run("follow log --once --state s", flags, files=files)
     assert (ran.status, "inconclusive: no row was counted" in ran.out) == (1, True)
+
+
+@pytest.mark.parametrize("command", ["score log", "follow log --once --state f"])
+def test_an_alarm_on_a_loss_of_weighted_rows(run, command):
+    true, score, time = scored(FALL)
+    rows = pd.DataFrame({"label": true, "p": score, "t": time, "w": 1 + time % 2 + true})
+    flags = "--task binary --score p --time t --every 1 --weight w --alarm log_loss --format json"
+    ran = run(command, flags, files={"log": rows.to_csv()})
+    assert ran.status == 1, ran.err
+    assert "log_loss rose overall" in ran.err
+    assert "against its reference of 0.2" in ran.err
+    (alarm,) = json.loads(ran.out)["alarms"]
+    assert (alarm["since"], alarm["direction"]) == (34, "up")
