@@ -115,7 +115,7 @@ def _biases(sizes: Array, known: int, usual_bias: float) -> Array:
     return np.asarray(usual_bias * shapes / (of_windows - of_all_together))
 
 
-def _variance_bounds(values: Array, sizes: Array, extra_squares: Array | float = 0.0) -> Array:
+def _variance_bounds(values: Array, sizes: Array, least_squares: Array | float = 0.0) -> Array:
     """Return an 80% upper bound on the variance of a window of the mean size.
 
     There is one bound for each number of windows, counted from the first.
@@ -124,15 +124,15 @@ def _variance_bounds(values: Array, sizes: Array, extra_squares: Array | float =
     totals = sizes.cumsum()
     squares = (sizes * deviations**2).cumsum() - (sizes * deviations).cumsum() ** 2 / totals
     windows = np.arange(1, len(values) + 1)
-    squares = np.maximum(squares, 0) * windows / totals + extra_squares
+    squares = np.maximum(squares * windows / totals, least_squares)
     return np.asarray(squares / low_chi_squared(len(values)))
 
 
 def _trials_of_rates(rates: Array, sizes: Array, usual_sizes: Array) -> Array:
     """Return the trials of a usual window, from each number of windows.
 
-    The windows are taken to have had one more row that was wholly wrong, and one that was wholly
-    right. So rates that never vary get about as many trials as they have rows.
+    The rates are taken to vary at least as much as one wholly wrong row would make them. So rates
+    that never vary get about as many trials as they have rows.
     """
     totals = sizes.cumsum()
     means = ((sizes * rates).cumsum() + 1) / (totals + 2)
