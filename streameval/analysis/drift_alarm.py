@@ -95,6 +95,7 @@ def _judge_drift(
     if counts_unlabelled(snapshot.spec):
         whatever_the_labels = replace(snapshot.provenance, labelling=None).doubts((), True, False)
         doubts = [doubt for doubt in doubts if doubt in whatever_the_labels]
+    doubts = [*doubts, *_doubts_from_missing_labels(snapshot)]
     if horizon is None:
         horizon = max(HORIZON, kept.keep or len(windows.is_usable))
 
@@ -105,6 +106,20 @@ def _judge_drift(
     for by_group in [False, True] if has_groups else [False]:
         replay.add(Drift(windows, by_group, windows.is_usable))
     return Alarms(replay.raised, [replay.verdict(doubts, snapshot.rows)])
+
+
+def _doubts_from_missing_labels(snapshot: Snapshot) -> list[str]:
+    """Return a doubt if predictions were left out for want of a label, which biases the rest."""
+    provenance = snapshot.provenance
+    left_out = provenance.skipped.get("no label", 0)
+    if provenance.labelling and not snapshot.spec.is_partly_labelled:
+        left_out += provenance.labelling.total("unlabelled")
+    if not left_out:
+        return []
+    return [
+        f"drift needs every prediction, but the counts lack {counted(left_out, 'prediction')} with "
+        "no label; count the rows again with --unlabelled estimate"
+    ]
 
 
 class _Shares(NamedTuple):

@@ -68,6 +68,8 @@ class Measures:
             skipped = provenance.uncounted_rows
             return float(ratio(skipped, skipped + self._snapshot.rows))
         if metric == "share_labelled":
+            if self._snapshot.spec.is_partly_labelled:
+                return float(ratio(self._snapshot.labelled().rows, self._snapshot.rows))
             if provenance.labelling is None:
                 raise InputError("share_labelled needs unlabelled= or wait=")
             return float(provenance.labelling.overall()["share_labelled"])

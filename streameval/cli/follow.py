@@ -15,6 +15,7 @@ from streameval.cli import gates, jobs, options, output, resuming
 from streameval.cli.messages import say
 from streameval.errors import InputError
 from streameval.files.cells import spelling
+from streameval.files.estimating import check_drift
 from streameval.files.targets import check_target
 from streameval.following.follow import CHECKPOINT_EVERY_SECONDS
 from streameval.following.listener import Listener
@@ -164,7 +165,7 @@ def _follow(arguments: Namespace) -> Accumulator:
     from streameval.cli import live
     from streameval.following.follower import SHOW_EVERY_SECONDS, Follower
     from streameval.following.options import MAX_SECONDS
-    from streameval.following.without_labels import check_drift, lacks_labels
+    from streameval.following.without_labels import lacks_labels
 
     saved = None
     saved_columns = {}

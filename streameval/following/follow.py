@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator, spec_of_template
 from streameval.errors import FormatError, InputError, warn_caller
-from streameval.files.estimating import names_drift, unlabelled_option
+from streameval.files.estimating import check_drift, names_drift, unlabelled_option
 from streameval.files.evaluate import Names, job_for
 from streameval.files.given_options import with_options_checked
 from streameval.files.wait_windows import keeping_the_wait
@@ -173,7 +173,7 @@ def follow(
         raise ImportError("follow needs its extra: pip install 'streameval[cli]'")
     from streameval.following.follower import Follower
     from streameval.following.options import FollowOptions
-    from streameval.following.without_labels import check_drift, lacks_labels
+    from streameval.following.without_labels import lacks_labels
 
     if template is None or source is None:
         return follow(**_with_saved_options(arguments))

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 
 from streameval.accumulators import saving
-from streameval.errors import FormatError, InputError, brief
+from streameval.errors import FormatError, brief
 from streameval.files import absent_labels, survey
 from streameval.files.cells.reading import ReadOptions
-from streameval.files.estimating import DRIFT_NEEDS_ALL, names_drift
 from streameval.files.job import Job
 from streameval.files.locations.paths import partitioned
 from streameval.files.locations.stores import File
@@ -29,12 +27,6 @@ def lacks_labels(source: str, state: str, encoding: str) -> bool:
     if not os.path.isfile(source):
         return True
     return not survey.has_true_labels([partitioned(File(source))], ReadOptions(encoding=encoding))
-
-
-def check_drift(job: Job, alarms: Iterable[object]) -> None:
-    """Refuse a drift alarm if predictions would be counted only once they have labels."""
-    if job.truth and names_drift(alarms) and not job.template.spec.is_partly_labelled:
-        raise InputError(DRIFT_NEEDS_ALL)
 
 
 def unseen_label_field(job: Job, source: str) -> str:

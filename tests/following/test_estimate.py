@@ -1,8 +1,11 @@
 """With `--unlabelled estimate`, a follower counts each prediction once, with or without a label."""
 
+import json
 import os
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import streameval as se
@@ -85,3 +88,61 @@ def test_an_earlier_release_assumed_the_label_estimate(run):
     storage.write("s", saved_format.encode(snapshot_of(state), {"follow": progress}))
     assert run("follow --state s --once --format json").json == before
     assert before["labelling"]["assumed"] > 0
+
+
+def drifting_rows(label):
+    """Return 12 windows of 200 rows, whose last four have far more positive predictions."""
+    rng = np.random.default_rng(0)
+    steps = np.arange(2400)
+    predicted = (rng.random(2400) < np.where(steps < 1600, 0.1, 0.6)).astype(int)
+    frame = pd.DataFrame({"id": steps, "step": steps, "pred": predicted})
+    return frame if label is None else frame.assign(label=label)
+
+
+DRIFT = "--task binary --time step --every 200 --alarm drift --alarm-reference 6 --format json"
+
+
+@pytest.mark.parametrize("command", ["score p", FOLLOW])
+@pytest.mark.parametrize("labels", ["", "--truth t --id id --wait 1000 --unlabelled estimate"])
+def test_drift_needs_no_labels_and_does_not_wait_for_them(run, command, labels):
+    drifting_rows(None).to_csv("p", index=False)
+    Path("t").write_text("id,label\n0,1\n")
+    for _ in range(2):  # A follower is restarted.
+        (alarm,) = json.loads(run(command, DRIFT, labels).out)["alarms"]
+        assert (alarm["alarm"], alarm["since"]) == ("drift", 1600)
+
+
+def test_drift_needs_no_labels_in_python(run):
+    drifting_rows(None).to_json("p", orient="records", lines=True)
+    template = se.Windowed(se.Binary(), every=200)
+    checks = se.Checks(alarms="drift", alarm_reference=6)
+    with se.follow(template, "p", time="step", checks=checks, state="s") as follower:
+        with pytest.warns(UserWarning, match="share of rows predicted"):
+            follower.poll()
+        assert [alarm["since"] for alarm in follower.alarms] == [1600]
+
+
+@pytest.mark.parametrize("command", ["score p", FOLLOW])
+def test_a_log_with_labels_stays_fully_labelled(run, command):
+    drifting_rows(label=1).to_csv("p", index=False)
+    run(command, DRIFT, "" if command == FOLLOW else "--save s")
+    assert not se.load("s").spec.is_partly_labelled
+
+
+@pytest.mark.parametrize("command", ["score p", FOLLOW])
+@pytest.mark.parametrize("rule", ["skip", "0"])
+def test_drift_is_refused_where_rows_count_only_with_labels(run, command, rule):
+    drifting_rows(None).to_csv("p", index=False)
+    Path("t").write_text("id,label\n0,1\n")
+    refused = run(command, DRIFT, f"--truth t --id id --wait 1000 --unlabelled {rule}")
+    assert (refused.status, "must see every prediction" in refused.err) == (2, True)
+    assert json.loads(run(command, DRIFT).out)["alarms"]
+
+
+def test_drift_cannot_pass_on_the_labelled_rows_alone(run):
+    drifting_rows(label=["1", ""] * 1200)[:1600].to_csv("p", index=False)
+    skipping = run(FOLLOW, DRIFT, "--on-bad-row skip")
+    assert json.loads(skipping.out)["verdict"] == "inconclusive"
+    assert "lack 800 predictions" in skipping.err
+    report = run("score p", DRIFT, "--unlabelled estimate --require share_labelled>=0.5").json
+    assert report["verdict"] == "passed"
