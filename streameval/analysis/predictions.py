@@ -13,6 +13,7 @@ from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
 from streameval.state.tables.table import Table
 from streameval.state.tallies.sketch import Sketch
+from streameval.state.tallies.strata import ALL_SCORES, STRATA
 from streameval.state.tallies.tally import PAIRS
 
 
@@ -41,7 +42,8 @@ class Predictions:
         places: Array = np.full(len(shown) + 2, len(shown))
         places[np.arange(len(shown)) if ids is None else ids] = np.arange(len(shown))
         places[MISS] = len(shown)
-        pairs = counts[PAIRS.name]
+        is_partly_labelled = self._snapshot.spec.is_partly_labelled
+        pairs = counts[STRATA].without(-3) if is_partly_labelled else counts[PAIRS.name]
         keys = np.column_stack([pairs.keys[:, :-2], places[pairs.keys[:, -1]]])
         return Table.of(keys, pairs.values) if len(pairs) else Table(keys, pairs.values)
 
@@ -51,6 +53,9 @@ class Predictions:
         tracking = self._task.tracking
         assert tracking is not None
         tally = tracking.by_option.get("curves" if self._task.name == "binary" else "risk_coverage")
+        if self._snapshot.spec.is_partly_labelled:
+            tallies = self._snapshot.spec.writer.tallies
+            tally = tallies[ALL_SCORES] if ALL_SCORES in tallies else None
         return tally if isinstance(tally, Sketch) else None
 
     @cached

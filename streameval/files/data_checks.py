@@ -81,13 +81,13 @@ def job_warnings(job: Job, outcome: ReadResult) -> Iterator[str]:
             )
 
 
-def labelling_warnings(labelling: Labelling | None) -> Iterator[str]:
+def labelling_warnings(labelling: Labelling | None, is_estimate: bool = False) -> Iterator[str]:
     """Yield a warning if some predictions have no label, for callers that show no report."""
     if not labelling:
         return
     counts = labelling.overall()
     if counts["labelled"] < counts["predictions"]:
-        yield findings.of_labels(counts)
+        yield findings.of_labels(counts, is_estimate)
 
 
 def _skipped_rows_warning(skipped: Mapping[str, int], task_name: str) -> str:

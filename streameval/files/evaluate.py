@@ -341,7 +341,7 @@ def finished(template: A, job: Job, outcome: ReadResult, files: Sequence[File] =
     messages = [
         *count_warnings(outcome.acc, outcome.skipped),
         *job_warnings(job, outcome),
-        *labelling_warnings(outcome.labelling),
+        *labelling_warnings(outcome.labelling, job.late.estimates),
     ]
     for message in messages:
         warn_caller(message)

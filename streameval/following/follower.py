@@ -338,7 +338,7 @@ class Follower(Generic[A]):
         if self._listener.wants_cautions:
             for message in (
                 *count_warnings(total.acc, total.skipped),
-                *labelling_warnings(total.labelling),
+                *labelling_warnings(total.labelling, self._job.late.estimates),
             ):
                 if self._is_new_caution(message):
                     self._listener.on_warning(message)

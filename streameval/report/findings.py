@@ -85,7 +85,7 @@ def of_monitoring(report: Report) -> Iterator[str]:
     if more > 0:
         yield f"The JSON and CSV reports list {counted(more, 'more alarm')}."
     if report.labelling:
-        yield of_labels(report.labelling)
+        yield of_labels(report.labelling, is_estimate=report.sample is not None)
     if report.provisional:
         yield _of_provisional(report.provisional, report.headline)
     for gap in (report.log_gaps or [])[:_MOST_GAPS]:
@@ -104,14 +104,15 @@ def _of_provisional(provisional: dict[str, Any], headline: Sequence[str]) -> str
     )
 
 
-def of_labels(counts: dict[str, Any]) -> str:
+def of_labels(counts: dict[str, Any], is_estimate: bool = False) -> str:
     """Return a sentence on how many predictions have a label, and on what became of the rest."""
     labelled = f"Labelled: {counts['labelled']:,} of {counted(counts['predictions'], 'prediction')}"
     if counts["predictions"]:
         labelled += f" ({counts['share_labelled']:.1%})"
-    others = [f"{words}: {counts[name]:,}" for name, words in _LABELS.items() if counts[name]]
+    wording = _LABELS | {"unlabelled": "counted without one"} if is_estimate else _LABELS
+    others = [f"{words}: {counts[name]:,}" for name, words in wording.items() if counts[name]]
     sentence = "; ".join([labelled, *others]) + "."
-    if counts["unlabelled"]:
+    if counts["unlabelled"] and not is_estimate:
         sentence += (
             " Predictions that get no label are never counted, so the metrics describe only the "
             "labelled ones."

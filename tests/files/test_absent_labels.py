@@ -95,6 +95,13 @@ def test_a_json_field_may_first_come_after_many_rows(run, field, named):
         assert follower.poll() == acc
 
 
+def test_the_report_says_that_unlabelled_rows_are_counted(run):
+    write(sample([0, 1]), "rows.csv")
+    text = run("score rows.csv --truth rows.csv --id id --unlabelled estimate").out
+    assert "counted without one: 60" in text
+    assert "never counted" not in text
+
+
 def test_a_class_named_estimate_can_be_assumed(run):
     Path("p.csv").write_text("id,pred\n1,estimate\n2,quote\n")
     Path("t.csv").write_text("id,label\n2,quote\n")
