@@ -104,6 +104,15 @@ def in_other_wrappers(task: str, given: str) -> None:
     se.Leaderboard(template, names).update(true, **by_model).report()
 
 
+def partly_labelled(task: str, given: str) -> None:
+    batch = _batch(task, SMALL, given)
+    true = batch.pop("y_true")
+    template = se.PartlyLabelled(_template(task, given))
+    for labels in (true, np.where(rows.weights(SMALL) < 0.8, np.nan, true), None):
+        _ask(template.empty_like().update(labels, **batch))
+        _ask(se.Windowed(template, every="6h").update(labels, **batch, time=rows.seconds(SMALL)))
+
+
 def with_many_labels(classes: int) -> None:
     true = np.arange(20 * classes) % classes
     _ask(se.Multiclass().update(true, np.where(rows.weights(len(true)) < 0.8, true, true[::-1])))
@@ -190,6 +199,8 @@ def _fill_table() -> None:
     for given in ("labels", "float64"):
         _add(in_groups, "binary", given, LARGE)
         _add(in_other_wrappers, "binary", given)
+        _add(partly_labelled, "binary", given)
+        _add(partly_labelled, "multiclass", given)
     _add(in_groups, "multiclass", "float32", LARGE // len(rows.NAMES))
     _add(in_other_wrappers, "multiclass", "labels")
     for dtype in ("float64", "float32"):

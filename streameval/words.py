@@ -20,6 +20,8 @@ def number(value: float) -> str:
 
 def amount(value: float) -> str:
     """Return a count of rows as text. Weights may have made it fractional."""
+    if math.isnan(value):  # An estimate may be unknown.
+        return "n/a"
     return f"{value:,.0f}" if value >= 1000 or value == int(value) else f"{value:.4g}"
 
 

@@ -89,6 +89,16 @@ def with_holes(rows, hole):
     return holed
 
 
+def partly(rows):
+    def with_few_labels(rng, n):
+        batch = rows(rng, n)
+        true = batch["y_true"]
+        absent = None if true.dtype == object else np.nan
+        return batch | {"y_true": np.where(rng.random(n) < 0.3, absent, true)}
+
+    return with_few_labels
+
+
 def with_nan(rows):
     def spoiled(rng, n):
         batch = rows(rng, n)
@@ -256,6 +266,17 @@ KINDS = {
     "sliced_rivals": Kind(
         lambda: se.Sliced(se.Jackknife(se.Comparison(se.Binary(max_bins=8))), **OVER),
         over(keyed(compared(binary_scores, "score"), cluster=USERS[:4])),
+    ),
+    "partly": Kind(lambda: se.PartlyLabelled(se.Binary(max_bins=8)), partly(binary_scores)),
+    "partly_wrapped": Kind(
+        lambda: se.Windowed(se.Grouped(se.PartlyLabelled(se.Multiclass(ignore="dog"))), 10, 3),
+        keyed(partly(ids(5, ANIMALS)), by=REGIONS[:2], time=STEPS),
+    ),
+    "partly_pooled": Kind(
+        lambda: se.Grouped(
+            se.PartlyLabelled(se.Multiclass(scores="logit", **TRACKED), pooled=True)
+        ),
+        keyed(partly(class_scores), by=REGIONS),
     ),
     "mean": Kind(se.Mean, numbers),
     "mean_nan": Kind(lambda: se.Mean(nan="miss"), numbers),

@@ -525,6 +525,46 @@ class CountMetrics(Accumulator, Generic[Value, ByLabel]):
         """
         return self._averaged("selection_rate", average, labels, zero_division)
 
+    @overload
+    def prevalence(
+        self, average: None, labels: Any = None, zero_division: ZeroDivision = None
+    ) -> ByLabel: ...
+    @overload
+    def prevalence(
+        self, average: OneValue = "default", labels: Any = None, zero_division: ZeroDivision = None
+    ) -> Value: ...
+    def prevalence(
+        self,
+        average: AverageOrDefault = "default",
+        labels: Any = None,
+        zero_division: ZeroDivision = None,
+    ) -> Any:
+        """Return the share of rows that truly have a label, (TP + FN) / all.
+
+        Args:
+            average: How to combine the labels' values. "macro" is their plain mean, "weighted"
+                weights each label by its true rows, and "micro" pools all labels' counts. None
+                gives each label's value. `Binary` defaults to "binary", the positive label's value,
+                and other tasks have no default.
+            labels: The labels to include, in this order. By default all are included.
+            zero_division: The value where there is nothing to divide by, which is 0, 1 or NaN. By
+                default it is 0, but NaN for a group's value.
+
+        Returns:
+            A float, or with `average=None` an array with a value for each label. With groups, a
+            dict of those by key.
+
+        Raises:
+            InputError: If `average` is missing or does not suit the task, or the task has no such
+                metric.
+
+        Example:
+            >>> import streameval as se
+            >>> se.Binary().update([1, 1, 0, 0], [1, 0, 0, 0]).prevalence()
+            0.5
+        """
+        return self._averaged("prevalence", average, labels, zero_division)
+
     def likelihood_ratios(self, average: AverageOrDefault = "default", labels: Any = None) -> Any:
         """Return the positive and negative likelihood ratios, recall / FPR and FNR / specificity.
 

@@ -21,6 +21,7 @@ from streameval.analysis.drift import drift_records
 from streameval.analysis.drift_alarm import judge_conditions
 from streameval.analysis.every_label import expanded_gates
 from streameval.analysis.gates import Judge
+from streameval.analysis.partly_labelled import labelled_rows
 from streameval.errors import ApproximationWarning, InputError
 from streameval.inputs.batch import Batch
 from streameval.inputs.row_order import INDEXED_TYPES, check_row_order
@@ -53,7 +54,7 @@ class Wrapper(ScoreMetrics[Value, ByLabel], Generic[T, Value, ByLabel]):
     @property
     def labelled(self) -> Any:
         """A new accumulator with the same groups and windows, of the labelled rows alone."""
-        return accumulator_of(snapshot_of(self).labelled())
+        return accumulator_of(labelled_rows(snapshot_of(self)))
 
     def require_each(
         self,

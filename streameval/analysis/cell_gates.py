@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.analysis.cells import Cells
 from streameval.analysis.models import has_bounds, query_of
+from streameval.analysis.partly_labelled import has_unknown_column
 from streameval.analysis.undefined import ENOUGH_ROWS, rows_ignored
 from streameval.analysis.values import overall_interval, parse
 from streameval.inputs.values import Array
@@ -74,6 +75,11 @@ class CellGate:
             self._entry(at, estimates[at]) | {"reason": str(reasons[at])}
             for at in np.flatnonzero(reasons).tolist()
         ]
+        lacks_labels = np.concatenate([has_unknown_column(cells.stack) for cells in tables])
+        # Only a `min_rows` over the default excuses a cell with no labelled row.
+        is_needed = np.maximum(self._labelled, 1) >= min_rows
+        self.unknown = int((is_needed & is_undefined & lacks_labels & ~is_failing).sum())
+        """How many cells have no value for want of labelled rows."""
         self.straddling = int(is_straddling.sum())
         self.held = len(estimates) - len(self.failing) - len(self.unjudged)
         """How many cells were judged and passed."""

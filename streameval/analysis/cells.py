@@ -16,6 +16,7 @@ from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics.metric import MetricOrName
 from streameval.state.snapshot import Snapshot
 from streameval.state.tables.table import Table
+from streameval.state.tallies.strata import stratified
 from streameval.state.tallies.tally import ROWS
 
 KEY_NAMES = {"by": "group", "time": "window"}
@@ -100,6 +101,9 @@ class Cells:
         table = self._chosen(counts[name])
         if not len(table):
             return None
+        if counts.tallies[name].keeps_strata:
+            for depth in range(self._outer_keys):
+                table = stratified(table, depth, counts.keys[depth])
         cells = self._used.searchsorted(self._cell_numbers(table))
         keys = np.column_stack([cells, table.keys[:, self._outer_keys :]])
         return counts.tallies[name].fold(Table.of(keys, table.values))

@@ -15,6 +15,7 @@ from streameval.inputs.vocabulary import Ignore, Label, Vocabulary
 from streameval.kernels import MISS
 from streameval.metrics.arithmetic import ratio
 from streameval.metrics.confusion import Confusion
+from streameval.metrics.labelled_sample import Estimate
 from streameval.metrics.means import NO_LABELS
 from streameval.metrics.metric_inputs import CUT_LISTS, MetricInputs
 from streameval.state import settings as checks
@@ -53,6 +54,9 @@ def confusion_matrix(inputs: MetricInputs, labels: Any, normalize: str | None) -
     matrix = inputs.confusion.matrix(ids)
     if normalize is None:
         return matrix
+    if normalize == "all" and labels is None and isinstance(inputs.predictions, Estimate):
+        # The total is known even where a column is not.
+        return cast(Array, ratio(matrix, inputs.total[..., None, None], 0.0))
     # A prediction that is no label has no column, but belongs in its true label's total.
     with_misses = np.concatenate([matrix, inputs.confusion.missed_of(ids)[..., None]], axis=-1)
     return np.ascontiguousarray(_shares(with_misses, normalize)[..., :-1])

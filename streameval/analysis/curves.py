@@ -99,6 +99,8 @@ def _best_shared_threshold(
 
 def at_threshold(snapshot: Snapshot, threshold: Any) -> Snapshot:
     """Return the same rows of a binary or multilabel task, predicted at another threshold."""
+    if not snapshot.unlabelled_rows:  # Otherwise the curves are refused.
+        snapshot = snapshot.labelled()
     inputs = metric_inputs(snapshot)
     spec = snapshot.spec.with_task_settings(threshold=threshold)
     all_steps = steps_by_label(inputs)

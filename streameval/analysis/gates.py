@@ -13,8 +13,8 @@ from streameval.analysis.cell_gates import CellGate
 from streameval.analysis.cells import KEY_NAMES, Cells
 from streameval.analysis.doubts import doubts_about
 from streameval.analysis.groups import fairness_gaps
-from streameval.analysis.labelled_shares import unknown_labels
 from streameval.analysis.models import has_bounds, is_higher_better
+from streameval.analysis.partly_labelled import NO_LABELLED_ROW, why_unknown
 from streameval.analysis.timeline import Timeline, closed_windows
 from streameval.cached import cached
 from streameval.errors import InputError, brief
@@ -167,6 +167,11 @@ class Judge:
                 "scores were binned, and the metric's lower and upper bounds straddle "
                 f"{gate.bound:g} in {found.straddling:,} of the groups or windows; raise max_bins"
             )
+        elif found.unknown:
+            doubts.append(
+                f"it cannot be estimated in {found.unknown:,} of the groups or windows, where "
+                f"{NO_LABELLED_ROW}"
+            )
         elif not found.held and not found.failing:
             doubts.append(self._why_none_was_judged(arguments, cross))
         if self._spec.task.counts_nan_values and gate.metric != "nan_rows":
@@ -303,12 +308,7 @@ class Judge:
 
     def _why_undefined(self) -> str:
         if self._judged.rows:
-            if self._spec.is_partly_labelled and unknown_labels(self._judged):
-                return (
-                    "it is undefined on these rows, where some predicted label has no labelled "
-                    "row; label a random sample of the rows with each prediction"
-                )
-            return "it is undefined on these rows"
+            return why_unknown(self._judged) or "it is undefined on these rows"
         return _NO_CLOSED_WINDOW if self._waiting_rows else "no row was counted"
 
     def _why_none_was_judged(self, arguments: Sequence[str], cross: bool) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from streameval.analysis.partly_labelled import has_unknown_column, refuse_unlabelled
 from streameval.analysis.values import compute_each, headline_rows
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
@@ -25,7 +26,8 @@ def defined_values(snapshot: Snapshot, metric: MetricOrName, min_rows: int) -> t
         is_kept |= np.array(
             [each["nan_rows"] > 0 for each in compute_each(stack, ["nan_rows"])], bool
         )
-    is_kept &= stack.labelled_rows_by_key() >= min_rows
+    is_kept |= has_unknown_column(stack)  # Nor may one be left out for want of labels,
+    is_kept &= np.maximum(stack.labelled_rows_by_key(), 1) >= min_rows  # unless that is asked for.
     return values[is_kept], rows[is_kept]
 
 
@@ -41,6 +43,7 @@ def fairness_gaps(snapshot: Snapshot, reference: Any, min_rows: int) -> dict[str
         )
     if spec.task.name != "binary" or spec.is_comparison:
         raise InputError("gaps between groups need a binary task and a single model")
+    refuse_unlabelled(headline_rows(snapshot), "gaps between groups")
     counts = headline_rows(snapshot).stacked_by("by").counts
     keys = counts.keys[0].tolist()
     place = None

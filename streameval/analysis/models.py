@@ -31,7 +31,7 @@ from streameval.state.counting.leaving_out import without_each_bucket
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
 from streameval.state.tallies.cut_lists import CUT_ROWS
-from streameval.state.tallies.strata import LABELLED_ROWS, STRATA
+from streameval.state.tallies.strata import STRATA
 from streameval.state.tallies.tally import HASH_BUCKETS, PAIRS, ROWS
 
 
@@ -59,11 +59,11 @@ def metric_inputs(snapshot: Snapshot) -> MetricInputs:
     inputs = MetricInputs(task.name, labels, counts, confusion, scores, positive, expects_misses)
     inputs.threshold = task.settings.get("threshold")
     if snapshot.spec.is_partly_labelled:
-        _estimate_all_rows(inputs, ids)
+        _estimate_all_rows(inputs, ids, snapshot.unlabelled_rows)
     return inputs
 
 
-def _estimate_all_rows(inputs: MetricInputs, ids: Array | None) -> None:
+def _estimate_all_rows(inputs: MetricInputs, ids: Array | None, unlabelled: int) -> None:
     """Make the inputs of a partly labelled task's labelled rows into those of all its rows."""
     counts = inputs.counts
 
@@ -73,7 +73,6 @@ def _estimate_all_rows(inputs: MetricInputs, ids: Array | None) -> None:
         return entries
 
     inputs.sample = LabelledSample(inputs.confusion, strata)
-    unlabelled = counts.rows - int(counts[LABELLED_ROWS.name].values.sum())
     inputs.scores.unlabelled = unlabelled
     if unlabelled:
         inputs.predictions = Estimate(inputs.sample)

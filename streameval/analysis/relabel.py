@@ -18,6 +18,8 @@ from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
 from streameval.state.tables.table import Table
 from streameval.state.tallies.nan_rows import NAN_ROWS
+from streameval.state.tallies.squares import SQUARES_SUFFIX
+from streameval.state.tallies.strata import LABELLED_ROWS, STRATA, stratified
 from streameval.state.tallies.tally import ROWS, Ids, Tally
 from streameval.state.task_specs import LABELS_HAVE_IDS
 
@@ -52,6 +54,8 @@ def relabel(snapshot: Snapshot, mapping: Mapping[Any, Any]) -> Snapshot:
     if not counts.rows:
         return Snapshot.empty(new_spec).with_provenance(snapshot.provenance)
     new_ids = labels.find(mapped) if mapped else np.empty(0, np.int64)
+    if spec.is_partly_labelled:
+        counts = _with_predictions_apart(counts, new_names)
     return snapshot.holding(_with_ids(counts, labels, new_ids), new_spec)
 
 
@@ -129,6 +133,24 @@ def _renamed_spec(spec: Spec, labels: Vocabulary, new_names: Mapping[Any, Label]
     return replace(spec, task=task.from_saved(settings, hints))
 
 
+def _with_predictions_apart(counts: Counts, new_names: Mapping[Any, Label]) -> Counts:
+    """Return partly labelled counts in which the predictions to be merged have their own strata.
+
+    Each may have been sampled at its own rate.
+    """
+    old_labels = counts.labels.tolist()
+    sources = Counter(new_names.get(label, label) for label in {*old_labels, *new_names})
+    merging = [old != new_names.get(old, old) and sources[new_names[old]] > 1 for old in old_labels]
+    if not any(merging):
+        return counts
+    is_merging = np.append(merging, False)  # MISS is -1, so it looks up the False at the end.
+    tables = counts.tables
+    for name in tables.keys() & {STRATA, STRATA + SQUARES_SUFFIX}:
+        table = stratified(tables[name], -1, counts.labels, is_merging[tables[name].keys[:, -1]])
+        tables[name] = Table.of(table.keys, table.values)
+    return counts.holding(tables)
+
+
 def _with_ids(counts: Counts, labels: Vocabulary, new_ids: Array) -> Counts:
     """Return the counts with other labels. If any are merged, the rows lose their scores."""
     is_merging = len(labels) < len(counts.labels)
@@ -137,7 +159,7 @@ def _with_ids(counts: Counts, labels: Vocabulary, new_ids: Array) -> Counts:
         tally = counts.tallies[name]
         if not is_merging:
             tables[name] = tally.renumbered(table, None, new_ids)
-        elif tally is ROWS:
+        elif tally is ROWS or tally is LABELLED_ROWS:
             keys = table.keys.copy()
             keys[:, -1] = 0
             tables[name] = Table.of(keys, table.values)

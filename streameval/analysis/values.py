@@ -267,13 +267,15 @@ def _blocks(
 ) -> Iterator[tuple[Array, Snapshot]]:
     """Yield the places of a few parts of a stack, and a stack of only those.
 
-    With `by_scores`, parts that have rows with no score are kept apart from the others, since
+    With `by_scores`, parts that have rows with no score or no true label are kept apart, since
     they have fewer of the usual metrics. Otherwise the places are in order.
     """
     counts = stack.counts
     lacks_scores = np.zeros(len(counts.keys[0]), bool)
     if by_scores:
         lacks_scores = counts.rows_by_key(unscored_only=True) > 0
+        if stack.spec.is_partly_labelled:
+            lacks_scores |= stack.labelled_rows_by_key() < counts.rows_by_key()
     step = max(BLOCK_CELLS // max(len(counts.labels), 1), 1)
     for alike in (np.flatnonzero(lacks_scores), np.flatnonzero(~lacks_scores)):
         for start in range(0, len(alike), step):

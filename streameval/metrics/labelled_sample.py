@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from streameval.cached import cached
+from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.kernels import MISS
 from streameval.metrics.arithmetic import add_up, ratio
@@ -16,6 +17,9 @@ from streameval.metrics.entries import Entries
 from streameval.state.tables.table import Table
 
 _TP, _FP, _FN, _MISSES, _OCCURS = range(5)
+
+_ROUNDING = 1e-13
+"""True negatives below this share of the total are only the error of subtracting floats."""
 
 _SHARES_RIGHT = (1.0, 0.0, 0.5772)
 """The shares of right predictions that are tried for the rows of which nothing is known."""
@@ -151,6 +155,14 @@ class Estimate(Confusion):
         is_unknown = (self.sample.unknown[..., np.maximum(ids, 0)] > 0) & (ids >= 0)
         return np.where(is_unknown[..., None, :], np.nan, super().matrix(ids))
 
+    def worst(self, n: int) -> Entries:
+        if self.sample.unknown.any():
+            raise InputError(
+                "the commonest mistakes are not known, since a predicted label has rows and none "
+                "of them has a true label; label some of them, or ask acc.labelled"
+            )
+        return super().worst(n)
+
     def _estimated_margins(self) -> Array:
         margins = self._known_margins()
         is_unknown = self.sample.unknown > 0
@@ -193,4 +205,4 @@ class _Completion(Estimate):
     def _negatives(self) -> Array:
         total = self.total[..., None]
         negatives = total - self.margins[:_MISSES].sum(axis=0)
-        return np.where(negatives < 1e-13 * total, 0.0, negatives)
+        return np.where(negatives < _ROUNDING * total, 0.0, negatives)

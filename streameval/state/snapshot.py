@@ -45,6 +45,13 @@ class Snapshot:
     def rows(self) -> int:
         return self.counts.rows // (len(self.spec.model_names) or 1)
 
+    @property
+    def unlabelled_rows(self) -> int:
+        """How many rows have no true label, which only a partly labelled task allows."""
+        if not self.spec.is_partly_labelled:
+            return 0
+        return self.counts.rows - int(self.counts[LABELLED_ROWS.name].values.sum())
+
     def depth(self, argument: str) -> int:
         """Return which key column is that of "by", "time" or "cluster"."""
         stacked_keys = len(self.counts.keys) - len(self.spec.dimensions)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 
@@ -45,14 +46,17 @@ class Strata(Tally):
         return Table(np.insert(table.keys, len(rows.by), 0, axis=1), table.values)
 
 
-def stratified(table: Table, depth: int, keys: Vocabulary) -> Table:
+def stratified(table: Table, depth: int, keys: Vocabulary, among: Any = True) -> Table:
     """Return a table of strata in which no two of the `keys` at `depth` share a stratum.
+
+    Only the entries that `among` marks are moved. The result is not in order.
 
     A stratum is named by a hash of the keys, so the totals of shards still add up.
     """
     ids = table.keys.copy()
     mixed = ids[:, -3].astype(np.uint64) * _ODD_MULTIPLIER + _hashes(keys)[ids[:, depth]]
-    ids[:, -3] = mixed % np.uint64(1 << _STRATUM_BITS)
+    moved = (mixed % np.uint64(1 << _STRATUM_BITS)).astype(np.int64)
+    ids[:, -3] = np.where(among, moved, ids[:, -3])
     return Table(ids, table.values)
 
 
