@@ -28,7 +28,7 @@ def refuse_unlabelled(snapshot: Snapshot, what: str) -> None:
 
 
 def has_unknown_column(snapshot: Snapshot) -> Array:
-    """Return whether some prediction has rows and no labelled one: in all, or by part of a stack."""
+    """Return whether a prediction has rows and no labelled one. A stack gives an array."""
     if not snapshot.unlabelled_rows:
         return np.zeros(tuple(map(len, snapshot.counts.keys[:1])), bool)
     sample = metric_inputs(snapshot).sample

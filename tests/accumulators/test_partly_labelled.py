@@ -73,7 +73,8 @@ def test_scores_are_the_templates_until_a_row_has_no_label(template, rows):
     assert (acc.rows, acc.labelled) == (107, plain)
     assert "accuracy" in acc.compute()
     assert not [name for name in acc.compute() if "auc" in name or "loss" in name or "top" in name]
-    questions = [acc.log_loss, acc.ece, acc.calibrator, lambda: acc.compute("roc_auc[1]")]
+    questions = [acc.log_loss, acc.ece, lambda: acc.compute("roc_auc[1]")]
+    questions.append(lambda: acc.calibrator("isotonic"))
     if template.spec.kind == "Binary":
         questions += [acc.roc_curve, acc.gains_table, lambda: se.choose_threshold(acc, "f1")]
         questions += [lambda: acc.best_threshold("f1"), lambda: acc.compute("ks")]
@@ -126,9 +127,9 @@ def test_ignored_and_bad_labels():
     acc = partly(se.Multiclass(["a", "b"], ignore="?")).update(["?", None, "a"], ["zzz", "a", "a"])
     assert (acc.rows, acc.labelled.rows) == (2, 1)
     before = acc.copy()
-    with pytest.raises(se.InputError, match=r"y_true\[2\].*'c' is not one of the labels"):
+    with pytest.raises(se.InputError, match=r"y_true, row 2: 'c' is not one of the labels"):
         acc.update(["?", None, "c"], ["a", "a", "a"])
-    with pytest.raises(se.InputError, match=r"y_pred\[1\]"):
+    with pytest.raises(se.InputError, match="y_pred, row 1"):
         acc.update([None, None], ["a", None])
     with pytest.raises(se.InputError, match="not a whole number"):
         partly().update(np.array([NAN, 0.5]), [0, 1])
