@@ -39,6 +39,7 @@ SECTIONS = dict.fromkeys(
 SECTIONS |= {"coverage": "intervals.md", "slice_search": "slice-search.md", "alarms": "alarms.md"}
 SECTIONS |= {"point_coverage": "intervals.md"}
 SECTIONS |= {"partly_labelled": "partly-labelled.md"}
+SECTIONS |= {"drift": "drift.md"}
 SECTIONS |= {"leaderboards": "leaderboards.md"}
 SECTIONS |= {"metric_alarms": "alarms.md"}
 SECTIONS |= {"regression_search": "slice-search.md"}

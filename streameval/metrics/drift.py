@@ -77,12 +77,12 @@ class ScoreDrift:
     """The scores in the deciles of each series' reference."""
 
     def __init__(self, table: Table, sketch: Sketch, series: Array, is_reference: Array) -> None:
-        self._table = table
+        self._table = _in_floats(table)
         self._sketch = sketch
         self._series = series
         self._starts = _starts(table, len(series))
         series_count = int(series[-1]) + 1
-        reference = sketch.fold(_pooled(table, series, is_reference))
+        reference = _in_floats(sketch.fold(_pooled(table, series, is_reference)))
         self._reference = reference
         self._reference_starts = _starts(reference, series_count)
         self._below = np.empty(len(reference))
@@ -96,7 +96,7 @@ class ScoreDrift:
             self.reference_totals,
             self._edges,
         )
-        self.weights = self._in_bins(table, self._starts, series)
+        self.weights = self._in_bins(self._table, self._starts, series)
         """Each cell's weight in each bin. A bin between two equal edges is always empty."""
 
     @cached
@@ -153,6 +153,11 @@ def _pooled(table: Table, series: Array, is_reference: Array) -> Table:
         return chosen
     keys = np.column_stack([series[chosen.keys[:, 0]], chosen.keys[:, 1]])
     return Table.of(keys, chosen.values)
+
+
+def _in_floats(table: Table) -> Table:
+    """Return a table as if it had weights, so that the kernels need only one variant."""
+    return Table(table.keys, table.values.astype(float, copy=False))
 
 
 def _starts(table: Table, count: int) -> Array:
