@@ -4,9 +4,22 @@ groups:
   - name: streameval
     rules:
       - alert: ModelQualityFell
-        expr: streameval_alarm == 1
+        expr: streameval_alarm{alarm!="drift"} == 1
         annotations:
           summary: "{{ $labels.alarm }} no longer holds in {{ $labels.scope }} {{ $labels.key }}"
+      # This needs --alarm drift, which allows for chance and for the size of the windows.
+      - alert: PredictionsDrifted
+        expr: streameval_alarm{alarm="drift"} == 1
+        annotations:
+          summary: "The predictions have drifted in {{ $labels.scope }} {{ $labels.key }}"
+      # A fixed limit on the PSI needs no alarm, but small windows would pass it by chance.
+      - alert: HighPSI
+        expr: >
+          streameval_drift{measure=~".*_psi"} > 0.25
+          and ignoring (measure) streameval_drift{measure="rows"} >= 1000
+        for: 15m
+        annotations:
+          summary: "{{ $labels.measure }} is over 0.25 in {{ $labels.scope }} {{ $labels.key }}"
       # If true labels stop coming, assumed labels take their place, and the metrics mislead.
       - alert: LabelsHaveStopped
         expr: >

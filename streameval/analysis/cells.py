@@ -106,6 +106,11 @@ class Cells:
                 table = stratified(table, depth, counts.keys[depth])
         cells = self._used.searchsorted(self._cell_numbers(table))
         keys = np.column_stack([cells, table.keys[:, self._outer_keys :]])
+        if len(self._depths) == self._outer_keys:
+            # Nothing is summed, and each cell's entries are already in order.
+            entries = Table(keys, table.values)
+            is_in_order = self._depths == sorted(self._depths)
+            return entries if is_in_order else entries[np.argsort(cells, kind="stable")]
         return counts.tallies[name].fold(Table.of(keys, table.values))
 
     def _chosen(self, table: Table) -> Table:

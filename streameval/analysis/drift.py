@@ -52,9 +52,16 @@ class DriftWindows:
             if waiting:
                 clock = windows.clock
                 is_closed &= ~np.isin(timeline.numbers, clock.numbers(clock.instants(waiting)))
+        self.is_closed = is_closed
         is_apart = timeline.is_spared | ~timeline.is_folded
         self.is_usable = is_closed & is_apart & ~timeline.is_before_reference
         self.is_lost = ~is_apart & ~timeline.is_before_reference
+
+    @cached
+    def newest(self) -> int | None:
+        """The place of the newest closed window, if it is kept and not before the reference."""
+        (places,) = (self.is_usable & ~self.timeline.is_folded).nonzero()
+        return int(places[-1]) if len(places) else None
 
     @cached
     def starts(self) -> list[Any]:
@@ -158,6 +165,13 @@ class Drift:
         return edges, listed
 
 
+def is_past_reference(snapshot: Snapshot) -> bool:
+    """Return whether drift is measured, and some closed window is not in the usual reference."""
+    if not can_drift(snapshot.spec):
+        return False
+    return bool(DriftWindows(snapshot, REFERENCE_WINDOWS).is_usable.sum() > REFERENCE_WINDOWS)
+
+
 def drift_records(snapshot: Snapshot, reference: int) -> list[dict[str, Any]]:
     """Return what `Windowed.drift` describes."""
     windows = DriftWindows(snapshot, reference)
@@ -184,16 +198,15 @@ def drift_summary(
         return None
     windows = DriftWindows(snapshot, reference or REFERENCE_WINDOWS)
     is_kept = ~windows.timeline.is_folded
-    (closed,) = (windows.is_usable & is_kept).nonzero()
-    if not len(closed):
+    if windows.newest is None:
         return None
-    is_newest = np.arange(len(is_kept)) == closed[-1]
+    is_newest = np.arange(len(is_kept)) == windows.newest
     total = Drift(windows, False, is_kept if each_window else is_newest)
     in_reference = total.window[total.is_reference]
     if not len(in_reference):
         return None
     records = total.records()
-    newest_start = windows.starts[closed[-1]]
+    newest_start = windows.starts[windows.newest]
     summary: dict[str, Any] = {
         "reference": {
             "since": windows.starts[in_reference[0]],

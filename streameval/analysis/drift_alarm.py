@@ -11,6 +11,7 @@ import numpy as np
 
 from streameval.analysis.alarms import Alarms, judge_alarms
 from streameval.analysis.drift import Drift, DriftWindows, counts_unlabelled
+from streameval.analysis.predictions import Predictions
 from streameval.analysis.undefined import ENOUGH_ROWS
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
@@ -23,6 +24,7 @@ from streameval.metrics.verdicts import Verdict, decide
 from streameval.state import settings
 from streameval.state.counting.reference_windows import REFERENCE_WINDOWS
 from streameval.state.snapshot import Snapshot
+from streameval.state.tallies.tally import ROWS
 from streameval.words import counted, rounded, some_of, start_text
 
 DRIFT = "drift"
@@ -202,11 +204,18 @@ class _Replay:
             own = [*own[:_MOST_DOUBTS], f"{len(own) - _MOST_DOUBTS:,} more groups are inconclusive"]
         is_raised = any(alarm["until"] is None for alarm in self.raised)
         verdict = {"alarm": DRIFT, **decide(is_raised, [*own, *doubts]), "unjudged": self._unjudged}
+        notes = []
+        if _has_unwatched_scores(self.windows.snapshot):
+            is_binary = self.windows.snapshot.spec.task.name == "binary"
+            option = "curves=True" if is_binary else "risk_coverage=True (--risk-coverage)"
+            notes.append(f"Only the labels are watched; to watch the scores too, keep {option}.")
         if self._cycling:
-            verdict["note"] = (
+            notes.append(
                 f"Neighbouring reference windows move together in {some_of(self._cycling)}, so "
                 "false alarms are likelier than stated; use longer windows."
             )
+        if notes:
+            verdict["note"] = " ".join(notes)
         return verdict
 
     def _add_series(self, drift: Drift, series: int, cells: Array, name: str) -> None:
@@ -269,7 +278,7 @@ class _Replay:
         """Return one alarm for moves that overlap. It leads with the one that adds most to PSI."""
         until = max(each.until for each in episode)
         shown = [each for each in episode if each.until == inf] or episode
-        shown = sorted(shown, key=lambda each: -psi_terms(*each.levels(until).values()))
+        shown = sorted(shown, key=lambda each: -float(psi_terms(*each.levels(until).values())))
         lead = shown[0]
         group = drift.groups[series]
         raised = min(each.raised for each in episode if each.raised >= lead.since)
@@ -292,6 +301,13 @@ class _Replay:
 
     def _start(self, drift: Drift, cell: int) -> Any:
         return self.windows.starts[drift.window[cell]]
+
+
+def _has_unwatched_scores(snapshot: Snapshot) -> bool:
+    """Return whether rows came with scores, of which no sketch is kept."""
+    return Predictions(snapshot).sketch is None and bool(
+        snapshot.counts[ROWS.name].keys[:, -1].any()
+    )
 
 
 def _label_shares(drift: Drift, series: int, cells: Array) -> _Shares:

@@ -12,6 +12,7 @@ from rich.live import Live
 from rich.markup import escape
 from rich.table import Table
 
+from streameval.report import drift
 from streameval.report.findings import alarm_sentence
 from streameval.report.text import printable
 from streameval.words import amount, number
@@ -54,6 +55,7 @@ def _table(status: dict[str, Any], asked: Sequence[str]) -> Table:
 
 def _caption(status: dict[str, Any]) -> str:
     lines = [alarm_sentence(alarm) for alarm in status.get("alarms", ())]
+    lines += drift.sentences(status.get("drift"))
     lines += [f"Gap in the log: {gap['reason']}" for gap in status.get("log_gaps", ())]
     if "verdict" in status:
         lines.append(f"Gates and alarms: {status['verdict']}")

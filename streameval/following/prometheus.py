@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from math import isnan
 from operator import attrgetter
 from typing import Any, TypeAlias
 
@@ -12,6 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from streameval.accumulators.base import accumulator_of, counted_labels, snapshot_of
 from streameval.analysis import values
+from streameval.analysis.drift import MEASURES, drift_summary
 from streameval.analysis.windows import present_window
 from streameval.errors import InputError, brief
 from streameval.following import status
@@ -21,6 +23,7 @@ from streameval.metrics.metric import Metric, MetricOrName
 from streameval.metrics.queries import STRICT
 from streameval.metrics.verdicts import FAILED, INCONCLUSIVE, PASSED, Verdict
 from streameval.metrics.wildcards import escaped
+from streameval.report.drift import greatest_psi
 from streameval.report.text import printable
 from streameval.state.snapshot import Snapshot
 from streameval.words import key_text
@@ -30,6 +33,7 @@ Sample: TypeAlias = tuple[Any, ...]
 
 _OUTCOMES = [Metric(name, attrgetter(name)) for name in ("tp", "fp", "fn", "tn")]
 _MAX_PORT = 65535
+_MOST_DRIFTING_GROUPS = 100
 
 
 @contextmanager
@@ -62,6 +66,12 @@ class _Collector:
         yield from self._of_counts(snapshot)
         yield from self._of_sources()
         yield from _of_absent_rows(snapshot)
+        yield _gauge(
+            "drift",
+            "Of the newest closed window, from the reference windows.",
+            ["scope", "key", "measure"],
+            _drift_samples(snapshot, self._watch.checks.alarm_reference),
+        )
         yield from self._of_checks()
 
     def _of_counts(self, snapshot: Snapshot) -> Iterator[Any]:
@@ -162,6 +172,20 @@ def _outcome_samples(snapshot: Snapshot) -> Iterator[Sample]:
     for scope, key, counts in entries:
         for outcome, count in zip(outcomes, counts.values(), strict=True):
             yield scope, key, str(outcome), count
+
+
+def _drift_samples(snapshot: Snapshot, reference: int | None) -> Iterator[Sample]:
+    """Yield the drift of the total, and of the groups that have most. No series is by label."""
+    drift = drift_summary(snapshot, reference, each_window=False)
+    if drift is None:
+        return
+    groups = sorted(drift.get("groups", ()), key=greatest_psi, reverse=True)
+    entries = [("all", "", drift["newest"])]
+    entries += [("group", _key(each["group"]), each) for each in groups[:_MOST_DRIFTING_GROUPS]]
+    for scope, key, record in entries:
+        for measure in (*MEASURES, "rows", "reference_windows"):
+            if not isnan(record[measure]):
+                yield scope, key, measure, record[measure]
 
 
 def _verdict_samples(verdicts: Iterable[Verdict]) -> Iterator[Sample]:

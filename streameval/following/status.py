@@ -11,6 +11,7 @@ import numpy as np
 
 from streameval.accumulators.base import Accumulator, snapshot_of
 from streameval.analysis import values
+from streameval.analysis.drift import drift_summary
 from streameval.analysis.timeline import Timeline
 from streameval.errors import InputError
 from streameval.following.watch import Watch
@@ -40,6 +41,9 @@ def status_of(
             status["recent"]["labelling"] = newest
     if provenance.log_gaps:
         status["log_gaps"] = [gap._asdict() for gap in provenance.log_gaps]
+    reference = watch.checks.alarm_reference
+    if drift := drift_summary(snapshot, reference, each_window=False, each_group=False):
+        status["drift"] = drift
     if watch.checks.alarms:
         status["alarms"] = watch.alarms
     if watch.verdicts:

@@ -9,6 +9,7 @@ from typing import Any
 from streameval.analysis.alarms import Alarms
 from streameval.analysis.cells import groups_by_window
 from streameval.analysis.doubts import doubts_about
+from streameval.analysis.drift import drift_summary
 from streameval.analysis.drift_alarm import judge_conditions
 from streameval.analysis.every_label import expanded_gates, expanded_metrics
 from streameval.analysis.gates import Judge, Measures, is_only_for_the_total
@@ -233,6 +234,7 @@ class Checks:
             metrics=report.metrics | values,
             gaps=gaps,
             cells=cells,
+            drift=drift_summary(snapshot, self.alarm_reference),
             gates=verdicts or None,
             alarms=alarms.raised if alarms else None,
             alarm_checks=alarms.checks if alarms else None,

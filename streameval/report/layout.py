@@ -9,7 +9,7 @@ from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from streameval.metrics.wildcards import escaped
-from streameval.report import findings, gate_sentences, model_names, regressions, verdicts
+from streameval.report import drift, findings, gate_sentences, model_names, regressions, verdicts
 from streameval.words import amount, cell_text, counted, key_text, number, rank_text, where_text
 
 if TYPE_CHECKING:
@@ -76,6 +76,7 @@ def page(report: Report, max_lines: int | None, weakest_lines: int = WEAKEST) ->
     lead = [
         *findings.of_standings(report),
         *findings.of_monitoring(report),
+        *drift.sentences(report.drift),
         *verdicts.sentences(report),
     ]
     regressed = list(findings.of_slices(report)) if report.models else []

@@ -48,6 +48,11 @@ def render(report: Report) -> str:
         for draw in report.source.plot.supported():
             if _is_shown(draw.__name__, report):
                 pictures.append(_picture(draw, _metric_of(report)))
+        newest = report.drift["newest"] if report.drift else None
+        if newest and not newest["in_reference"]:
+            # The report's reference may not be the usual one.
+            draw = partial(report.source.plot.drift, newest["reference_windows"])
+            pictures.insert(0, _picture(draw, None))
 
     page = layout.page(report, MAX_LINES, weakest_lines=MAX_LINES)
     about = []
@@ -71,10 +76,13 @@ def render(report: Report) -> str:
 
 
 def _is_shown(plot: str, report: Report) -> bool:
-    """Return whether a page has this plot. Lift and DET only redraw the gains and ROC curves."""
+    """Return whether a page has this plot with its default arguments.
+
+    Lift and DET only redraw the gains and ROC curves.
+    """
     if plot == "risk_coverage":
         return "aurc" in report.metrics
-    return plot not in ("lift", "det")
+    return plot not in ("lift", "det", "drift")
 
 
 def _metric_of(report: Report) -> str | None:

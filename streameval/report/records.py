@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+from streameval.analysis.drift import MEASURES
 from streameval.metrics.verdicts import INCONCLUSIVE
 from streameval.words import cell_text, key_text, where_text
 
@@ -96,7 +97,7 @@ def _checks(report: dict[str, Any]) -> Iterator[_Entry]:
 
 
 def _monitoring(report: dict[str, Any]) -> Iterator[_Entry]:
-    """Yield provisional values, gaps in the log, counts of late labels, and raised alarms."""
+    """Yield provisional values, gaps in the log, counts of late labels, drift and raised alarms."""
     provisional = report.get("provisional")
     if provisional:
         values = {"closed_rows": provisional["closed_rows"], **provisional["metrics"]}
@@ -108,6 +109,9 @@ def _monitoring(report: dict[str, Any]) -> Iterator[_Entry]:
         yield "labelling", "", _without(labelling, "windows")
         for window in labelling["windows"]:
             yield "labelling", window["start"], _without(window, "start")
+    drift = report.get("drift", {})
+    for cell in [*drift.get("windows", ()), *drift.get("groups", ())]:
+        yield "drift", cell_text(cell), {name: cell[name] for name in MEASURES}
     for alarm in report.get("alarms", ()):
         where = cell_text(alarm | {"window": alarm["since"]})
         values = {name: alarm[name] for name in ("value", "bound", "rows")}

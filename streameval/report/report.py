@@ -30,6 +30,7 @@ _OPTIONAL_FIELDS = (
     "gains",
     "gates",
     "sample",
+    "drift",
     "labelling",
     "alarms",
     "alarm_checks",
@@ -118,6 +119,10 @@ class Report:
     """For `PartlyLabelled`, the "labelled_rows", and under "predictions" each predicted label's
     rows and labelled share. If some rows have no label, metrics and supports are estimates."""
 
+    drift: dict[str, Any] | None = None
+    """How far the predictions are from the reference windows: its "reference", the "newest" closed
+    window, all the "windows", and the "groups" in that newest one."""
+
     @property
     def verdict(self) -> str | None:
         """The outcome of all its checks: "passed", "failed", "inconclusive", or None if none."""
@@ -163,6 +168,8 @@ class Report:
             A list of (scope, name, metric, value). The scope is "all", "label", "group", "window",
             "cell", "slice", "gap", "gains", "gate", "labelling", "alarm", "provisional",
             "log_gap", "model" or "sample". The name says which one, such as a group's key.
+            "cell", "slice", "gap", "gains", "gate", "drift", "labelling", "alarm", "provisional",
+            "log_gap" or "model". The name says which one, such as a group's key.
 
         Example:
             >>> import streameval as se

@@ -159,3 +159,28 @@ def test_when_the_alarm_cannot_tell():
         stopped.alarms("drift")
     with pytest.raises(se.InputError, match="takes no bound"):
         stopped.alarms("drift<=0.2")
+
+
+def test_reports_have_the_windows_of_the_total_and_the_newest_of_each_group():
+    scores, time = scored(np.random.default_rng(5), [0] * 33)
+    group = np.resize(["north", "south"], len(time))
+    scores[(group == "south") & (time >= 30)] /= 4
+    acc = se.Windowed(se.Grouped(se.Binary()), every=1)
+    acc.update(time * 0, y_score=scores, time=time, by=group)
+    report = acc.report()
+    records = [{name: each[name] for name in report.drift["newest"]} for each in acc.drift()]
+    assert report.drift["reference"] == {"since": 0, "until": 29, "rows": 6000}
+    assert report.drift["windows"] == records[:33]
+    assert report.drift["newest"] == records[31]
+    assert report.drift["groups"][1] == {"group": "south", **records[-2]}
+    text = " ".join(str(report).split())
+    assert "Drift at step 31, against 30 reference windows from step 0" in text
+    assert "It is greatest in south" in text
+    drawn = acc.plot.drift().lines[2].get_ydata()
+    assert drawn.tolist() == [each["score_ks"] for each in records[:32]]
+
+
+def test_the_alarm_says_when_scores_are_not_kept():
+    acc = binary(*scored(np.random.default_rng(6), [0] * 33), curves=False)
+    with pytest.warns(se.ApproximationWarning, match="Only the labels are watched"):
+        assert acc.alarms("drift") == []

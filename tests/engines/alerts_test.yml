@@ -11,7 +11,24 @@ tests:
       - { series: 'streameval_log_gaps{accepted="true"}', values: 0x121 1x540 }
       - { series: streameval_rows_total, values: 0+100x660 }
       - { series: 'streameval_skipped_rows_total{cause="malformed"}', values: 0x60 0+5x600 }
+      - { series: 'streameval_alarm{alarm="drift", scope="group", key="north"}', values: _x60 1x600 }
+      - { series: 'streameval_drift{scope="group", key="north", measure="score_psi"}', values: 0.01x60 0.4x600 }
+      - { series: 'streameval_drift{scope="group", key="north", measure="rows"}', values: 5000x660 }
+      - { series: 'streameval_drift{scope="group", key="tiny", measure="score_psi"}', values: 0.9x660 }
+      - { series: 'streameval_drift{scope="group", key="tiny", measure="rows"}', values: 20x660 }
     alert_rule_test:
+      - { eval_time: 50m, alertname: PredictionsDrifted }
+      - eval_time: 10h
+        alertname: PredictionsDrifted
+        exp_alerts:
+          - exp_labels: { alarm: drift, scope: group, key: north }
+            exp_annotations: { summary: The predictions have drifted in group north }
+      - { eval_time: 70m, alertname: HighPSI }
+      - eval_time: 10h
+        alertname: HighPSI
+        exp_alerts:
+          - exp_labels: { scope: group, key: north, measure: score_psi }
+            exp_annotations: { summary: score_psi is over 0.25 in group north }
       - { eval_time: 50m, alertname: LogHasGaps }
       - eval_time: 90m
         alertname: LogHasGaps

@@ -57,6 +57,21 @@ def test_a_small_window_has_the_counts_to_judge_it_by(tmp_path):
     assert found["streameval_outcomes", "", "tp", "all"] == 95
 
 
+def test_drift_is_of_the_total_and_of_the_hundred_groups_that_have_most(tmp_path):
+    rows = [
+        {"label": 1, "pred": int(t == 1 and g == 149), "t": t, "g": g}
+        for t in range(3)
+        for g in range(150)
+    ]
+    (tmp_path / "log").write_text(as_json(rows))
+    flags = "log --task binary --time t --every 1 --by g"
+    found = scraped(tmp_path, flags)
+    drift = {key[1:]: value for key, value in found.items() if key[0] == "streameval_drift"}
+    assert drift["149", "label_psi", "group"] > drift["", "label_psi", "all"] > 0
+    assert drift["", "reference_windows", "all"] == 2
+    assert len(drift) == 101 * 3
+
+
 def test_the_example_rules_fire_on_series_that_a_monitor_has(tmp_path):
     subprocess.run(
         ["promtool", "test", "rules", ROOT / "tests/engines/alerts_test.yml"], check=True

@@ -12,6 +12,7 @@ import numpy as np
 from streameval.analysis import values
 from streameval.analysis.cells import groups_by_window
 from streameval.analysis.curves import reliability
+from streameval.analysis.drift import is_past_reference
 from streameval.analysis.every_label import expanded_metrics
 from streameval.analysis.models import interval_method, is_higher_better, metric_inputs, query_of
 from streameval.analysis.timeline import Timeline, windows_of
@@ -23,6 +24,7 @@ from streameval.metrics.queries import STRICT, Query
 from streameval.metrics.sampler import Interval
 from streameval.report import model_names
 from streameval.report.plots.classifier import calibration_frame
+from streameval.report.plots.drift import draw_drift
 from streameval.report.plots.gains import GainsPlots
 from streameval.report.plots.heat import heat_map
 from streameval.report.plots.style import (
@@ -78,6 +80,8 @@ class Plots(GainsPlots):
                 yield self.by_group
             elif argument == "time":
                 yield self.over_time
+        if is_past_reference(self._snapshot):
+            yield self.drift
         if spec.is_comparison:
             yield self.differences
         else:
@@ -305,6 +309,28 @@ class Plots(GainsPlots):
             ax.xaxis.set_major_locator(locator)
             ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
         return ax
+
+    def drift(self, reference: int = 30, *, ax: Axes | None = None) -> Axes:
+        """Draw how far each closed window's predictions are from those of the reference windows.
+
+        Args:
+            reference: How many windows form the reference, as in the accumulator's `drift`.
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib `Axes` that it drew on.
+
+        Raises:
+            InputError: If there are no windows, or the rows are not those of one `Binary` or
+                `Multiclass` model.
+
+        Example:
+            >>> import streameval as se
+            >>> acc = se.Windowed(se.Binary(), every=10)
+            >>> acc = acc.update([1, 1, 1], y_score=[0.25, 0.5, 0.75], time=[5, 15, 25])
+            >>> acc.plot.drift(reference=1).figure.savefig("drift.png")
+        """
+        return draw_drift(self._snapshot, reference, ax)
 
     def differences(self, *metrics: MetricOrName, ax: Axes | None = None) -> Axes:
         """Draw model B's values minus model A's, with paired 95% intervals.
