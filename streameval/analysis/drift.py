@@ -27,11 +27,6 @@ def can_drift(spec: Spec) -> bool:
     return spec.windows is not None and has_predictions(spec)
 
 
-def counts_unlabelled(spec: Spec) -> bool:
-    """Return whether a row is counted before its true label comes."""
-    return bool(getattr(spec, "is_partly_labelled", False))
-
-
 class DriftWindows:
     """The part that each window plays. Each array has an element for each window."""
 
@@ -46,7 +41,7 @@ class DriftWindows:
         self.reference = settings.whole("reference", reference)
         self.timeline = timeline = Timeline(snapshot)
         is_closed = timeline.numbers < (timeline.present or 0)
-        if not counts_unlabelled(snapshot.spec):
+        if not snapshot.spec.is_partly_labelled:
             # Such a window has only its early labels' rows so far, which are a biased sample.
             is_closed &= ~timeline.is_waiting
             if waiting:

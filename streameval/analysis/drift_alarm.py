@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.analysis.alarms import Alarms, judge_alarms
-from streameval.analysis.drift import Drift, DriftWindows, counts_unlabelled
+from streameval.analysis.drift import Drift, DriftWindows
 from streameval.analysis.predictions import Predictions
 from streameval.analysis.undefined import ENOUGH_ROWS
 from streameval.errors import InputError, brief
@@ -94,7 +94,7 @@ def _judge_drift(
             "the alarm on drift needs unweighted rows, and these have weights; watch the same "
             "rows without sample_weight="
         )
-    if counts_unlabelled(snapshot.spec):
+    if snapshot.spec.is_partly_labelled:
         whatever_the_labels = replace(snapshot.provenance, labelling=None).doubts((), True, False)
         doubts = [doubt for doubt in doubts if doubt in whatever_the_labels]
     doubts = [*doubts, *_doubts_from_missing_labels(snapshot)]

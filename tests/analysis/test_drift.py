@@ -184,3 +184,16 @@ def test_the_alarm_says_when_scores_are_not_kept():
     acc = binary(*scored(np.random.default_rng(6), [0] * 33), curves=False)
     with pytest.warns(se.ApproximationWarning, match="Only the labels are watched"):
         assert acc.alarms("drift") == []
+
+
+@pytest.mark.parametrize("share_labelled", [0, 0.1])
+def test_it_does_not_matter_which_rows_have_labels(share_labelled):
+    rng = np.random.default_rng(7)
+    scores, time = scored(rng, [0] * 32 + [1] * 4)
+    keys = {"time": time, "by": rng.integers(2, size=len(time))}
+    truth = np.where(rng.random(len(time)) < share_labelled * scores, 1, np.nan)
+    partly = se.Windowed(se.Grouped(se.PartlyLabelled(se.Binary())), every=1)
+    partly.update(truth, y_score=scores, **keys)
+    whole = se.Windowed(se.Grouped(se.Binary()), every=1).update(time * 0, y_score=scores, **keys)
+    assert partly.drift() == whole.drift()
+    assert partly.alarms("drift") == whole.alarms("drift") != []
