@@ -166,10 +166,8 @@ class Report:
 
         Returns:
             A list of (scope, name, metric, value). The scope is "all", "label", "group", "window",
-            "cell", "slice", "gap", "gains", "gate", "labelling", "alarm", "provisional",
-            "log_gap", "model" or "sample". The name says which one, such as a group's key.
             "cell", "slice", "gap", "gains", "gate", "drift", "labelling", "alarm", "provisional",
-            "log_gap" or "model". The name says which one, such as a group's key.
+            "log_gap", "model" or "sample". The name says which one, such as a group's key.
 
         Example:
             >>> import streameval as se
