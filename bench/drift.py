@@ -14,7 +14,7 @@ REFERENCE, HORIZON, AFTER_SHIFT, ROWS = 30, 500, 100, 200
 RUNS_WITH_A_SHIFT = 21
 SHRINKING = 0.8
 """The shift in scores multiplies the logits by this, which changes no predicted label."""
-RELABELLED = 0.05
+RELABELLED = 0.1
 """The shift in a label's share gives that label to this share of the rows."""
 
 

@@ -134,6 +134,12 @@ class _Shares(NamedTuple):
     subject: Callable[[int], dict[str, Any]]
     """Returns the keys of an alarm that say what a column is the share of."""
 
+    @property
+    def mirror(self) -> int | None:
+        """Of two shares, the commoner one. Its moves only repeat the other's."""
+        usual = self.weights[: self.reference].sum(axis=0)
+        return int(usual.argmax()) if len(usual) == 2 else None
+
     def share(self, column: int, span: slice) -> float:
         return float(self.weights[span, column].sum() / self.weights[span].sum())
 
@@ -236,6 +242,8 @@ class _Replay:
             chance = self.detector.chance / len(kinds) / (2 * shares.weights.shape[1])
             detector = replace(self.detector, reference=shares.reference, chance=chance)
             for column, bound, fall in moves(shares.weights, detector):
+                if column == shares.mirror:
+                    continue
                 if fall is not None:
                     moved.append(_Moved.of(shares, column, bound, fall))
                 else:
