@@ -12,6 +12,7 @@ import numpy as np
 from streameval.analysis import curves, values
 from streameval.analysis.confusion import confusion_matrix
 from streameval.analysis.models import metric_inputs
+from streameval.analysis.partly_labelled import refuse_unlabelled
 from streameval.errors import InputError
 from streameval.inputs.scores import Scale, limits_of
 from streameval.inputs.values import Array
@@ -42,6 +43,8 @@ class OperatingPoint(NamedTuple):
 def total_of(snapshot: Snapshot) -> Snapshot:
     """Return the rows that a threshold is chosen on, with their groups and windows summed."""
     total = values.headline_rows(snapshot).plain()
+    refuse_unlabelled(total, "thresholds")
+    total = total.labelled()
     if total.spec.kind not in ("Binary", "Multilabel"):
         raise InputError(
             f"a threshold is chosen for a binary or multilabel task, not for {total.spec.kind}"

@@ -69,6 +69,8 @@ def test_scores_are_the_templates_until_a_row_has_no_label(template, rows):
     acc = partly(template).update(**batch)
     plain = template.empty_like().update(**batch)
     assert acc.compute() == close(plain.compute())
+    if template.spec.kind == "Binary":
+        assert str(se.choose_threshold(acc, "f1")) == str(se.choose_threshold(plain, "f1"))
     acc.update(y_score=batch["y_score"][:7])
     assert (acc.rows, acc.labelled) == (107, plain)
     assert "accuracy" in acc.compute()
