@@ -267,16 +267,16 @@ KINDS = {
         lambda: se.Sliced(se.Jackknife(se.Comparison(se.Binary(max_bins=8))), **OVER),
         over(keyed(compared(binary_scores, "score"), cluster=USERS[:4])),
     ),
-    "partly": Kind(lambda: se.PartlyLabelled(se.Binary(max_bins=8)), partly(binary_scores)),
-    "partly_wrapped": Kind(
-        lambda: se.Windowed(se.Grouped(se.PartlyLabelled(se.Multiclass(ignore="dog"))), 10, 3),
-        keyed(partly(ids(5, ANIMALS)), by=REGIONS[:2], time=STEPS),
+    "partly": Kind(
+        lambda: se.PartlyLabelled(se.Binary(max_bins=8), pooled=True), partly(binary_scores)
     ),
-    "partly_pooled": Kind(
-        lambda: se.Grouped(
-            se.PartlyLabelled(se.Multiclass(scores="logit", **TRACKED), pooled=True)
-        ),
-        keyed(partly(class_scores), by=REGIONS),
+    "partly_windowed": Kind(
+        lambda: se.Windowed(se.PartlyLabelled(se.Multiclass(ignore="鲸")), 20, 2),
+        keyed(partly(ids(3, ANIMALS)), time=STEPS),
+    ),
+    "partly_grouped": Kind(
+        lambda: se.Grouped(se.PartlyLabelled(se.Multiclass(scores="logit", **TRACKED))),
+        keyed(partly(class_scores), by=REGIONS[:2]),
     ),
     "mean": Kind(se.Mean, numbers),
     "mean_nan": Kind(lambda: se.Mean(nan="miss"), numbers),
