@@ -157,10 +157,12 @@ def _end_of_records(source: TextSource, text: bytes) -> tuple[int, bool]:
     if open_at is not None:
         text = text[:open_at]
         has_stray_quote = True
+    # The last row of a log with one column must not wait for another to follow it.
+    last_end = source.last_record_end if isinstance(source, Delimited) else source.last_end
     while True:
         whole_lines = text[: text.rfind(b"\n") + 1]
         try:
-            return source.last_end(TextBlock(whole_lines, 0)), has_stray_quote
+            return last_end(TextBlock(whole_lines, 0)), has_stray_quote
         except InputError:
             text = text[: len(text) // 2]
             has_stray_quote = True

@@ -76,7 +76,7 @@ def test_a_marker_among_numbers_is_no_label_and_among_words_is_refused(run):
 @pytest.mark.parametrize("command", ["score", "follow --once --state s"])
 @pytest.mark.parametrize("suffix", ["csv", "jsonl"])
 def test_the_column_may_be_absent_unless_it_is_named(run, command, suffix):
-    write(sample(CLASSES["words"])[["id", "pred"]], f"pred.{suffix}")
+    write(sample(CLASSES["words"])[["pred"]], f"pred.{suffix}")
     command += f" pred.{suffix} --unlabelled estimate --format json"
     mistyped = run(command, "--true lable")
     assert mistyped.status == 2

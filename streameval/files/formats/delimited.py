@@ -72,14 +72,15 @@ class Delimited(TextSource):
     def last_end(self, block: TextBlock) -> int:
         if len(self.columns) == 1:  # Blank lines are rows only if more rows follow, so they wait.
             block = replace(block, text=block.text.rstrip(b"\r\n"))
-        return self._last_record_end(block)
+        return self.last_record_end(block)
 
     def tidied(self, block: TextBlock) -> TextBlock:
         block = super().tidied(block)
         text = with_doubled_quotes(block.text, self._delimiter)
         return replace(block, text=quoting.with_nulls_marked(text, self._delimiter, self._nulls))
 
-    def _last_record_end(self, block: TextBlock) -> int:
+    def last_record_end(self, block: TextBlock) -> int:
+        """Return where the last whole record ends, taking a blank line for one too."""
         if b'"' not in block.text:
             return super().last_end(block)
         text = np.frombuffer(with_doubled_quotes(block.text, self._delimiter), np.uint8)
@@ -90,7 +91,7 @@ class Delimited(TextSource):
 
     def finished(self, last: TextBlock) -> TextBlock:
         ended = replace(last, text=last.text + b"\n")
-        end = self._last_record_end(ended)
+        end = self.last_record_end(ended)
         if end < len(ended.text):
             raise self._unclosed_quote_error(last, end)
         if len(self.columns) == 1 and not self._blank_is_data:
