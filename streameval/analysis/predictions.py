@@ -54,8 +54,7 @@ class Predictions:
         assert tracking is not None
         tally = tracking.by_option.get("curves" if self._task.name == "binary" else "risk_coverage")
         if self._snapshot.spec.is_partly_labelled:
-            tallies = self._snapshot.spec.writer.tallies
-            tally = tallies[ALL_SCORES] if ALL_SCORES in tallies else None
+            tally = self._snapshot.spec.writer.tallies.get(ALL_SCORES)
         return tally if isinstance(tally, Sketch) else None
 
     @cached
