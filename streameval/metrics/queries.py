@@ -181,7 +181,7 @@ class Query(NamedTuple):
         is_known: Any = True
         # The strict query shows values that are equal only by convention.
         for query in (self._replace(zero_division=STRICT), self):
-            values, *others = map(query, alternatives)
+            values, *others = [query(each) for each in alternatives]
             for other in others:
                 is_known = is_known & np.isclose(values, other, 1e-12, 1e-15, equal_nan=True)
         return np.where(is_known, values, np.nan)[()]
