@@ -14,8 +14,8 @@ REFERENCE, HORIZON, AFTER_SHIFT, ROWS = 30, 500, 100, 200
 RUNS_WITH_A_SHIFT = 21
 SHRINKING = 0.8
 """The shift in scores multiplies the logits by this, which changes no predicted label."""
-RELABELLED = 0.1
-"""The shift in a label's share gives that label to this share of the rows."""
+RELABELLED = {"small": 0.05, "large": 0.1}
+"""A shift in a label's share gives that label to this share of the rows."""
 
 
 class Case(NamedTuple):
@@ -53,8 +53,8 @@ def windows(case: Case, count: int, rng: np.random.Generator, shift: str = "") -
     is_shifted = (step >= REFERENCE) & (group == 0)
     if shift == "scores":
         logits[is_shifted] *= SHRINKING
-    elif shift == "label":
-        chosen = np.flatnonzero(is_shifted & (rng.random(len(cell)) < RELABELLED))
+    elif shift in RELABELLED:
+        chosen = np.flatnonzero(is_shifted & (rng.random(len(cell)) < RELABELLED[shift]))
         # They are copies of rows that have the label.
         has_label = logits[:, 0] > 0 if columns == 1 else logits.argmax(axis=1) == 0
         logits[chosen] = logits[rng.choice(np.flatnonzero(has_label), len(chosen))]
@@ -84,19 +84,22 @@ def delay(acc: se.Windowed) -> float:
     return min((each["raised"] + 1 - REFERENCE for each in alarms(acc) or ()), default=np.inf)
 
 
+def median_delay(case: Case, rng: np.random.Generator, shift: str) -> str:
+    delays = [delay(windows(case, AFTER_SHIFT, rng, shift)) for _ in range(RUNS_WITH_A_SHIFT)]
+    median = np.median(delays)
+    return f"{median:g}" if median < np.inf else f"over {AFTER_SHIFT}"
+
+
 def simulate(name: str) -> list[str]:
     case = CASES[name]
     rng = generator(name)
     warnings.simplefilter("ignore", se.ApproximationWarning)
     false = np.mean([alarms(windows(case, HORIZON, rng)) != [] for _ in range(case.runs)])
     cells = [name, str(case.runs), f"{false:.1%}" + short(false <= 0.05)]
-    for shift in ("scores", "label"):
-        delays = [delay(windows(case, AFTER_SHIFT, rng, shift)) for _ in range(RUNS_WITH_A_SHIFT)]
-        median = np.median(delays)
-        cells.append(f"{median:g}" if median < np.inf else f"over {AFTER_SHIFT}")
-    return cells
+    cells += [median_delay(case, rng, "scores"), median_delay(case, rng, "small")]
+    return [*cells, median_delay(case, generator(f"{name}, large"), "large")]
 
 
 def table() -> Iterator[list[str]]:
-    yield ["Windows", "Runs", "False alarms", "Delay: scores", "Delay: a label's share"]
+    yield ["Windows", "Runs", "False alarms", "Delay: scores", "A label, 5%", "A label, 10%"]
     yield from rows(simulate, CASES)
