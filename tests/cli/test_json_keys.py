@@ -26,7 +26,7 @@ REPORTS = [
     "--alarm recall --alarm-reference 10",
     f"score rows.csv --task binary --pred drifting {WINDOWS} --alarm accuracy>=0.1",
     f"score rows.csv {BINARY} --gains",
-    f"score rows.csv {BINARY} {WINDOWS} --where label=1 --alarm drift --alarm-reference 10",
+    f"score rows.csv {BINARY} {WINDOWS} --where label=0 --alarm drift --alarm-reference 10",
     "compare rows.csv --pred pred --pred drifting --by region --require accuracy>=0",
     f"slices rows.csv {BINARY} --over region --examples 1",
     "compare rows.csv --pred pred --pred drifting --over region --fail-on-slices",
