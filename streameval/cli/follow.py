@@ -61,7 +61,8 @@ def configure(parser: ArgumentParser) -> None:
         "file",
         nargs="?",
         metavar="FILE",
-        help="Log of predictions: a JSON Lines or CSV file, kafka://HOST:PORT/TOPIC, or - for "
+        help="Log of predictions: a JSON Lines or CSV file, a folder or quoted glob that gains "
+        "files, kafka://HOST:PORT/TOPIC, or - for "
         "standard input. Default: the log that STATE was saved with, along with its columns, "
         "settings, gates, alarms and metrics.",
     )
@@ -110,7 +111,9 @@ def configure(parser: ArgumentParser) -> None:
         "--if-rewritten",
         choices=("read", "skip"),
         help="What to do if the log was edited or replaced: count all its rows as new (read), "
-        "or count only those added from now on (skip). Default: stop with an error.",
+        "or count only those added from now on (skip). In a folder, this applies to each "
+        "file that was rewritten or repeats counted rows. Default: stop with an error, or in a "
+        "folder leave the file out and record a gap.",
     )
     parser.add_argument(
         "--kafka-config",

@@ -17,7 +17,7 @@ TURN_BYTES = 1 << 25
 
 
 class Feed(ABC):
-    """A log, a topic or standard input, which gives its new rows a turn at a time."""
+    """A log, a folder, a topic or standard input, which gives its new rows a turn at a time."""
 
     is_behind = False
     """Whether reading has yet to reach what was the end when it last began to catch up."""
@@ -25,6 +25,10 @@ class Feed(ABC):
     """Whether no more rows can come."""
     trouble = ""
     """Why it cannot be read for now, or "" if it can. Meanwhile no wait ends."""
+    holds_waits = False
+    """Whether it has rows that cannot be read yet, so that no wait may end."""
+    rest_seconds = 0.0
+    """How long an idle follower should sleep, if looking for new rows is costly."""
     lag = 0
     """How much was left unread by the last `read`, in `lag_unit`."""
     lag_unit = "bytes"

@@ -86,8 +86,9 @@ def follow(
     Args:
         template: An accumulator whose settings are used, such as `Binary()`. Its rows are not
             copied, and it is not changed. By default they are those that `state` saved.
-        source: The path of a JSON Lines or CSV log, `"kafka://HOST:PORT/TOPIC"`, or "-" for
-            standard input. By default it is the one that `state` saved.
+        source: The path of a JSON Lines or CSV log, a folder or glob that gains files,
+            `"kafka://HOST:PORT/TOPIC"`, or "-" for standard input. By default it is the one that
+            `state` saved.
         state: The file that holds the counts and the read position. If it exists, the follower
             resumes from it. The `follow` command can resume from it too.
         y_true: The column of true labels, or a list of columns. By default it is the one named
@@ -100,8 +101,8 @@ def follow(
         sample_weight: The column of weights. By default each row counts once.
         count: The column that says how many equal rows each row stands for, as SQL's GROUP BY
             gives it. By default each is one row.
-        truth: A second log or topic in which the true labels arrive. By default they are beside the
-            predictions.
+        truth: A second log, folder or topic in which the true labels arrive. By default they are
+            beside the predictions.
         id: The column by which predictions are paired with the labels in `truth`.
         on_bad_row: What to do with a row that cannot be counted. By default it is skipped, and
             gates become inconclusive. "skip" skips it and lets gates pass, and "error" stops the
@@ -136,7 +137,8 @@ def follow(
         rotated: One or more globs that match the names which `source` gets when it is rotated.
         truth_rotated: One or more globs that match the names which `truth` gets when it is rotated.
         if_rewritten: What to do with a log that was edited after it was read. By default it is
-            refused. "read" counts all its rows as new, and "skip" goes on from its end.
+            refused. "read" counts all its rows as new, and "skip" goes on from its end. In a
+            folder, they apply to each file that was rewritten or repeats counted rows.
         kafka_config: A file of settings for the Kafka client, such as those for authentication.
         accept_gaps: Whether gates may pass although some rows of the log may have been missed.
         reset_reference: A time from which windows become the reference that alarms compare with, or

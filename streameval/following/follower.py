@@ -262,7 +262,8 @@ class Follower(Generic[A]):
                 return
             if has_caught_up:
                 # Even a sleep of 0 lets the thread that serves Prometheus run.
-                time.sleep(0 if session.was_busy else _IDLE_SECONDS)
+                rest = max(_IDLE_SECONDS, *(feed.rest_seconds for feed in session.feeds))
+                time.sleep(0 if session.was_busy else rest)
 
     def _finish_round(self, stop: threading.Event | None = None) -> None:
         """Read each source to its end, or until one cannot be read."""

@@ -90,7 +90,7 @@ class LateLabels:
             self.total = self.total.plus(left_out)
             self.settled = self.settled.plus(left_out)
 
-    def settle(self) -> None:
+    def settle(self, ends_waits: bool = True) -> None:
         """Count the new rows and end waits. Both sides must have been read up to date."""
         store = self._store
         since = store.notes.get("counted", 0)
@@ -98,7 +98,7 @@ class LateLabels:
         # Adding the new rows reads them twice, so it pays only while they are under half.
         if 2 * store.size(since) < store.size():
             total = self._total_with_new_rows(since)
-        given_up = self._end_waits()
+        given_up = self._end_waits() if ends_waits else None
         if total is None:
             stored, _ = self._count(only_chosen=False)
             total = self.settled.plus(stored)

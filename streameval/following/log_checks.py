@@ -36,8 +36,6 @@ def check_log(path: str) -> None:
 
 def _what_else(path: str) -> str | None:
     """Return what `path` is if it is no log, with a remedy."""
-    if os.path.isdir(path):
-        return "a folder; name the log in it, or use score, which reads a whole folder"
     if os.path.exists(path) and not os.path.isfile(path):
         return "a pipe or a device; send it to standard input, and follow -"
     try:

@@ -1,4 +1,4 @@
-"""Opening a log, a topic or standard input, at a position that was saved."""
+"""Opening a log, a folder, a topic or standard input, at a position that was saved."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from streameval.files.locations.stores import STDIN, File
 from streameval.following import kafka
 from streameval.following.feed import KAFKA, Feed, Warn
 from streameval.following.file_finder import FileFinder
+from streameval.following.folder import Folder
+from streameval.following.folder_listing import FolderListing, full_folder_name, is_folder_or_glob
 from streameval.following.gaps import Gaps, Notices
 from streameval.following.log import Log, LogProgress
 from streameval.following.log_checks import check_log
@@ -35,6 +37,8 @@ def full_name(source: str) -> str:
         kafka.check_url(source)
     if not is_file(source):
         return source
+    if is_folder_or_glob(source):
+        return full_folder_name(source)
     check_log(source)
     return os.path.abspath(source)
 
@@ -63,10 +67,15 @@ class Opener:
     ) -> Feed:
         """Open a source. The feed keeps the fingerprints of what it reads in `fingerprints`."""
         progress = saved or {}
+        is_folder = is_file(source) and is_folder_or_glob(source)
+        if self.has_read_rows and is_file(source):  # It may be missing for now.
+            is_folder = "folder" in progress
         try:
+            if is_folder:
+                return self._folder(source, job, progress, fingerprints)
             topic_position = kafka.TopicPosition.from_saved(progress)
             positions = []
-            if saved is not None and not source.startswith(KAFKA):
+            if saved is not None and not source.startswith(KAFKA) and "folder" not in saved:
                 positions = [ReadPosition(**fields) for fields in progress["marks"]]
             log_progress = LogProgress(positions, list(map(str, progress.get("damaged", ()))))
             temporary_gaps = tuple(map(str, progress.get("temporary_gaps", ())))
@@ -100,6 +109,21 @@ class Opener:
             SurveyRules(saved is None, self.if_rewritten, unseen_before),
             notices,
             LogFingerprints(log, job.reading, fingerprints),
+            self.is_once,
+        )
+
+    def _folder(
+        self, source: str, job: Job, progress: Mapping[str, Any], fingerprints: set[str]
+    ) -> Folder:
+        temporary_gaps = tuple(map(str, progress.get("temporary_gaps", ())))
+        others = [path for path in self.others if path != source]
+        return Folder(
+            job,
+            FolderListing(source, [*others, f"{self.state}.waiting.tmp"]),
+            progress.get("folder", {}),
+            Notices(source, self.gaps, self.warn, temporary_gaps),
+            fingerprints,
+            self.if_rewritten,
             self.is_once,
         )
 

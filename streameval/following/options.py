@@ -12,6 +12,7 @@ from streameval.files.formats.opening import codec
 from streameval.files.job import Job
 from streameval.files.locations.stores import STDIN
 from streameval.following.feed import KAFKA
+from streameval.following.folder_listing import is_folder_or_glob
 from streameval.following.opening import is_file
 from streameval.state import settings
 from streameval.state.provenance import ESTIMATE, Waiting
@@ -105,7 +106,8 @@ class FollowOptions:
         for name, reason in self._without_effect().items():
             if getattr(self, name):
                 raise InputError(f"{name}= has no effect, as {reason}; leave it out")
-        if b"\n".decode(codec(job.reading.encoding), "ignore") != "\n":
+        has_short_breaks = b"\n".decode(codec(job.reading.encoding), "ignore") == "\n"
+        if not (has_short_breaks or all(map(is_folder_or_glob, self.sources))):
             raise InputError("follow needs an encoding with one-byte line breaks, such as UTF-8")
         if self.prometheus and job.template.spec.is_comparison:
             raise InputError("prometheus= serves one model's numbers, not a Comparison's")
@@ -115,9 +117,9 @@ class FollowOptions:
     def _without_effect(self) -> dict[str, str]:
         """Return the options that could change nothing, each with the reason."""
         reasons = {}
-        if not is_file(self.source):
+        if not is_file(self.source) or is_folder_or_glob(self.source):
             reasons["rotated"] = "the predictions do not come from a file"
-        if not (self.truth and is_file(self.truth)):
+        if not (self.truth and is_file(self.truth)) or is_folder_or_glob(self.truth):
             reasons["truth_rotated"] = "no labels come from a file of their own"
         if not any(map(is_file, self.sources)):
             reasons["if_rewritten"] = "no file is followed"

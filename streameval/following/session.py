@@ -197,7 +197,7 @@ class Session:
         start = time.monotonic()
         is_due = must_settle or start >= self._next_settling
         if late_labels.has_news and is_due and not any(feed.trouble for feed in self.feeds):
-            late_labels.settle()
+            late_labels.settle(ends_waits=not any(feed.holds_waits for feed in self.feeds))
             self._last_saved = None
             # A correction costs a recount, so this gets at most half of the time.
             end = time.monotonic()

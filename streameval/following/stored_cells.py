@@ -29,7 +29,7 @@ def to_stored(cells: Cells) -> tuple[str, pa.Array]:
             return "real", cells
         if pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type):
             return "whole", cells.cast("int64")
-    texts = [None if cell is None else json.dumps(cell) for cell in as_pylist(cells)]
+    texts = [None if cell is None else json.dumps(cell, default=str) for cell in as_pylist(cells)]
     return "json", pa.array(texts, pa.string())
 
 

@@ -20,7 +20,6 @@ def sqlite(path):
 
 
 MAKERS = {
-    "a folder": os.mkdir,
     "a pipe": os.mkfifo,
     "a saved state": se.Binary().save,
     "a SQLite database": sqlite,

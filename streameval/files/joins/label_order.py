@@ -46,9 +46,18 @@ class LabelOrder:
 
     def _sort_key(self, file: File) -> tuple[Any, ...]:
         """Return a key that sorts month=9 before month=10."""
-        pieces = _NUMBER.split(file.table or file.path)
-        natural = [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
-        return natural, self._commit(file).version, file.path
+        return natural_key(file.table or file.path), self._commit(file).version, file.path
+
+
+def natural_key(path: str) -> list[Any]:
+    """Return a key that sorts the numbers in paths by their values."""
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(_NUMBER.split(path))]
+
+
+def dates_in(path: str) -> list[int]:
+    """Return the numbers in those of a path's folder and file names that have a date."""
+    names = filter(_DATED.match, re.split(r"[/\\]", path))
+    return [int(number) for name in names for number in _NUMBER.findall(name)]
 
 
 def _names_in_path(file: File) -> list[str]:

@@ -69,7 +69,7 @@ def refuse_equal_files(files: Iterable[File]) -> None:
     for key in (_middle, _digest):  # Each reads more than the one before, but of fewer files.
         groups = [alike for group in groups for alike in _alike(group, key)]
     for first, second, *_ in groups:
-        if not _could_recur(first):
+        if not could_recur(first):
             raise InputError(
                 f"{first.path} and {second.path} have the same bytes, and their rows would count "
                 "twice; remove one, or if both are meant to count, put them in folders named "
@@ -113,7 +113,7 @@ def _digest(file: File) -> Hashable:
     return file.path
 
 
-def _could_recur(file: File) -> bool:
+def could_recur(file: File) -> bool:
     """Return whether a file has so few rows, or so little variety, that others could equal it."""
     if file.size > _SMALL_BYTES:
         return False

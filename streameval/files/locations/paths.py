@@ -76,9 +76,24 @@ def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
         if _URL.match(path) and not object_store.is_url(path):
             raise InputError("a URL is not read, unless it starts with s3://; download it first")
         raise InputError(f"{path}: no such file")
+    files, has_used_log = walked(path, matches, bool(named), store, tables)
+    if not files and (is_alone or not has_used_log):
+        raise InputError(f"{path}: it holds no data files")
+    if not files:
+        warn_caller(f"{path}: it is not in its table's current version, so it is not counted")
+    return files
+
+
+def walked(
+    path: str, matches: Sequence[File], is_named: bool, store: Store, tables: Tables
+) -> tuple[list[File], bool]:
+    """Return the data files at or under a path's matches, and whether a commit log chose any.
+
+    A path `is_named` if it is no glob, and so is its own only match.
+    """
     walk = _FolderWalk(store, tables)
     for match in matches:
-        if named or not (walk.has_covered(match) or _is_stray(match, PurePath(path))):
+        if is_named or not (walk.has_covered(match) or _is_stray(match, PurePath(path))):
             walk.take(match)
     if walk.unknown:
         raise InputError(
@@ -86,11 +101,7 @@ def _files_of(path: str, tables: Tables, is_alone: bool) -> list[File]:
             "them; choose the files with a glob, or give each data file an ordinary name such as "
             "b.csv, with no _ in front, and move the others out of the folder"
         )
-    if not walk.files and (is_alone or not walk.has_used_log):
-        raise InputError(f"{path}: it holds no data files")
-    if not walk.files:
-        warn_caller(f"{path}: it is not in its table's current version, so it is not counted")
-    return walk.files
+    return walk.files, walk.has_used_log
 
 
 def _is_listed_by_a_shell(named: File) -> bool:
