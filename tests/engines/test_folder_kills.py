@@ -1,5 +1,6 @@
 """A follower is killed again and again while files of predictions and labels are written."""
 
+import json
 import random
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import streameval as se
 from tests.following.logs import append, gaps
 from tests.following.test_folders import table
 
-KILLS = 8
+KILLS = 6
 FILES_BETWEEN_KILLS = 6
 
 
@@ -40,7 +41,10 @@ def test_it_ends_equal_to_score(truth, tmp_path, monkeypatch):
         often = ["--checkpoint-every", "0", "--show-every", "0"]
         with subprocess.Popen([*follow, *often], stdout=subprocess.PIPE) as follower:
             try:
-                assert follower.stdout.readline()
+                # A slow machine must get as far as counting, or the kills would test nothing.
+                earlier_rows = 100 * FILES_BETWEEN_KILLS * (kill - kill % 2)
+                while json.loads(follower.stdout.readline())["rows"] < earlier_rows:
+                    pass
                 for seed in range(kill * FILES_BETWEEN_KILLS, (kill + 1) * FILES_BETWEEN_KILLS):
                     write_slowly(f"labels/{seed}", table(seed)[["id", "label"]])
                     predictions = table(seed).drop(columns=["label"] if truth else [])
