@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from datetime import timedelta
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator, spec_of_template
@@ -182,7 +182,7 @@ def follow(
     if checkpoint_every is None:
         checkpoint_every = CHECKPOINT_EVERY_SECONDS
     unlabelled = unlabelled_option(spec_of_template(template), unlabelled)
-    alarms = as_tuple(with_metrics(checks, ()).alarms)
+    alarms = cast(Iterable[object], with_metrics(checks, ()).alarms)  # Checks makes it a tuple.
     may_need_no_labels = names_drift(alarms) and not (y_true or truth or unlabelled)
     if may_need_no_labels and lacks_labels(os.fspath(source), os.fspath(state), encoding):
         unlabelled = ESTIMATE
