@@ -16,6 +16,10 @@ from streameval.metrics.alarms import Detector
 from streameval.metrics.distributions import sign_test
 from streameval.metrics.pseudo_trials import PseudoTrials
 
+# The binomial's tails are lighter than a metric's may be, so no window's evidence is fully trusted.
+_WINDOWS_TO_RAISE = 3.5
+_WINDOWS_TO_RAISE_IF_UNBOUNDED = 4.5
+
 
 class Counted(NamedTuple):
     """A share of unweighted rows, by window."""
@@ -77,7 +81,6 @@ class MeasuredReading:
     """Hits in pseudo-trials. It has the methods of `ShareReading`, and needs a window."""
 
     def __init__(self, measured: Measured, watched: Watched, detector: Detector) -> None:
-        self.detector = replace(detector, has_pseudo_trials=True)
         self._measured = measured
         self._watched = watched
         values = measured.values
@@ -91,6 +94,8 @@ class MeasuredReading:
             watched.is_higher_better,
             watched.bound,
         )
+        fewest = _WINDOWS_TO_RAISE if pseudo.is_bounded else _WINDOWS_TO_RAISE_IF_UNBOUNDED
+        self.detector = replace(detector, has_pseudo_trials=True, windows_to_raise=fewest)
         self.trials = pseudo.trials
         self.hits = self._hits(known, is_hopeful=True)
         self.floor = pseudo.floor or self.detector.floor_of(self.hits, self.trials)

@@ -27,8 +27,6 @@ _ODDS = np.array([1.1, 1.25, 1.5, 2, 3, 6])
 _FAR_ODDS = 2
 _Z_OF_A_FIFTH = NormalDist().inv_cdf(0.2)
 _LEAST_VARIANCE = 1e-12
-_WINDOWS_TO_RAISE = 3.5
-"""In pseudo-trials, a window gives at most the evidence that raises an alarm, divided by this."""
 _WINDOWS_OF_A_LEVEL = 3
 """In pseudo-trials, fewer windows than this may be outliers and not a level of their own."""
 
@@ -54,6 +52,8 @@ class Detector:
     """The chance of any false alarm within the horizon, in one series."""
     has_pseudo_trials: bool = False
     """Whether the trials already allow for how windows vary, though not for heavy tails."""
+    windows_to_raise: float = 0
+    """If not 0, a window gives at most the log evidence that raises an alarm, divided by this."""
 
     def with_reference(self, windows: int) -> Detector:
         """Return a copy whose reference is this many windows."""
@@ -120,8 +120,8 @@ class Detector:
         scratch = np.empty(len(_ODDS))
         threshold = self.horizon / self.chance
         capped = ratios
-        if self.has_pseudo_trials:
-            capped = np.minimum(ratios, log(threshold) / _WINDOWS_TO_RAISE)
+        if self.windows_to_raise:
+            capped = np.minimum(ratios, log(threshold) / self.windows_to_raise)
         while True:
             offset = kernels.alarms.first_alarm(capped[start:], threshold, scratch)
             if offset < 0:
