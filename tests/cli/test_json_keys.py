@@ -24,7 +24,8 @@ REPORTS = [
     f"score rows.csv {BINARY} {WINDOWS} --by region --intervals --reference north --cross --last 2 "
     "--min-rows 5 --require tpr_difference<=0.1 --require-each recall>=0.9 "
     "--alarm recall --alarm-reference 10",
-    f"score rows.csv --task binary --pred drifting {WINDOWS} --alarm accuracy>=0.1 --alarm mcc>=0.99",
+    f"score rows.csv --task binary --pred drifting {WINDOWS} --alarm accuracy>=0.1 "
+    "--alarm mcc>=0.99",
     f"score rows.csv {BINARY} --gains",
     f"score rows.csv {BINARY} {WINDOWS} --where label=0 --alarm drift --alarm-reference 10",
     "compare rows.csv --pred pred --pred drifting --by region --require accuracy>=0",
