@@ -70,11 +70,16 @@ def corrected(
     if has_spread:
         rows = area * (1 - area) / variance
         low, high = clopper_pearson(area * rows, rows, level)
-    if not has_spread or min(positives, negatives) * (1 - area) < _FEW_ERRORS:
+    if not has_spread or has_few_errors(area, min(positives, negatives)):
         newcombe_low, newcombe_high = _newcombe(area, positives, negatives, level)
         low = min(low, newcombe_low)
         high = max(high, newcombe_high)
     return low, high
+
+
+def has_few_errors(area: float, rows: float) -> bool:
+    """Return whether the smaller class, of so many rows, has too few errors to show their sizes."""
+    return rows * min(area, 1 - area) < _FEW_ERRORS
 
 
 def _newcombe(area: float, positives: float, negatives: float, level: float) -> tuple[float, float]:

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from math import ceil
 from typing import Any, cast
 
 import numpy as np
 
 from streameval.cached import cached
-from streameval.errors import ApproximationWarning
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
 from streameval.metrics import (
@@ -20,8 +20,10 @@ from streameval.metrics import (
     curves,
     names,
     point_intervals,
+    rare_classes,
     replicates,
 )
+from streameval.metrics.arithmetic import ratio
 from streameval.metrics.calibration_table import CALIBRATION_RATIO
 from streameval.metrics.confusion import TWO_BY_TWO, Confusion
 from streameval.metrics.distributions import clopper_pearson
@@ -122,9 +124,7 @@ class IndependentIntervals(IntervalMethod):
             ends |= {name: by_label[queries[name].labels[0]] for name in alike}
         if drawn:
             estimates = [float(self.estimate(query)) for query in drawn.values()]
-            intervals = _drawn_intervals(
-                list(drawn.values()), self.inputs, self.seen, estimates, DEFAULT_SAMPLER
-            )
+            intervals = self._from_matrix(list(drawn.values()), estimates, DEFAULT_SAMPLER)
             ends.update(zip(drawn, (interval[1:] for interval in intervals), strict=True))
         return {name: ends[name] for name in queries}
 
@@ -145,7 +145,7 @@ class IndependentIntervals(IntervalMethod):
             query = query._replace(labels=None, average="binary")
             return _drawn_intervals([query], inputs, seen, [estimate], sampler)[0]
         if self._is_drawn_from_matrix(query):
-            return _drawn_intervals([query], inputs, self.seen, [estimate], sampler)[0]
+            return self._from_matrix([query], [estimate], sampler)[0]
         if self._is_single_label:
             rows = inputs.counts.rows
             return Interval(estimate, *clopper_pearson(round(estimate * rows), rows, sampler.level))
@@ -155,6 +155,25 @@ class IndependentIntervals(IntervalMethod):
             [pseudo_sets(self.seen, are_right) for are_right in (False, True)],
             lambda kinds, weights: query(inputs_from_overlaps(inputs, kinds, weights)),
         )
+
+    def _from_matrix(
+        self, queries: Sequence[Query], estimates: Sequence[float], sampler: Sampler
+    ) -> list[Interval]:
+        """Return the intervals of metrics that need draws of the whole confusion matrix."""
+        intervals = _drawn_intervals(queries, self.inputs, self.seen, estimates, sampler)
+        return [
+            rare_classes.with_unseen(
+                interval, self.unseen_share(query), query.metric.limits(self.inputs)
+            )
+            for query, interval in zip(queries, intervals, strict=True)
+        ]
+
+    def unseen_share(self, query: Query) -> float:
+        """Return the share of the population's classes that a macro average may lack."""
+        if not rare_classes.can_bias(query, self.inputs):
+            return 0.0
+        rows = rare_classes.rows_by_class(query, self.inputs, self.squared)
+        return rare_classes.unseen_share(query, self.inputs, rows)
 
     def _is_share_of_label(self, query: Query) -> bool:
         """Return whether the query is a share of one label's outcomes."""
@@ -274,7 +293,8 @@ def _drawn_intervals(
     size = inputs.confusion.size
     places_by_padding = defaultdict(list)
     for place, query in enumerate(queries):
-        places_by_padding[is_mean_over_classes(query), query.metric is UNANSWERED].append(place)
+        is_mean = rare_classes.is_mean_over_classes(query)
+        places_by_padding[is_mean, query.metric is UNANSWERED].append(place)
     alike = list(places_by_padding.values())
     pseudo = [_pseudo_rows(queries[places[0]], inputs, seen) for places in alike]
     cells = len(seen.rows) + max(len(extra.rows) for extra in pseudo[0])
@@ -288,10 +308,9 @@ def _drawn_intervals(
     draw_seen = drawer(seen)
     pseudo_drawers = [list(map(drawer, sets)) for sets in pseudo]
 
-    def measure(rng: np.random.Generator) -> Array:
+    def measure(drawn: Confusion, rng: np.random.Generator) -> Array:
         """Return the values of one block of draws, by query and set of pseudo-rows."""
         values: list[list[Array]] = [[] for _ in queries]
-        drawn = draw_seen(rng)
         for places, drawers in zip(alike, pseudo_drawers, strict=True):
             own_rng = deepcopy(rng)  # So that no interval depends on which others are asked for.
             for draw_pseudo in drawers:
@@ -303,13 +322,20 @@ def _drawn_intervals(
     rng = np.random.default_rng(sampler.seed)
     if not is_large:
         intervals = []
-        for query, estimate, values in zip(queries, estimates, measure(rng), strict=True):
+        drawn = draw_seen(rng)
+        for query, estimate, values in zip(queries, estimates, measure(drawn, rng), strict=True):
             interval = sampler.around(estimate, values)
             if is_biased_by_weighting(query):
                 interval = widened_for_bias(interval, values, query.metric.limits(inputs))
+            elif rare_classes.can_bias(query, inputs):
+                # Every class has pseudo-rows here, and they would hide the bias.
+                unpadded = query(replace(inputs, predictions=drawn))
+                if rare_classes.matters(np.nanmean(unpadded) - estimate, np.nanstd(unpadded)):
+                    interval = widened_for_bias(interval, unpadded, query.metric.limits(inputs))
             intervals.append(interval)
         return intervals
-    by_query = np.stack(list(map(measure, rng.spawn(replicates.BLOCKS))), axis=2)
+    blocks = [measure(draw_seen(own), own) for own in rng.spawn(replicates.BLOCKS)]
+    by_query = np.stack(blocks, axis=2)
     return [
         replicates.interval(estimate, values, query.metric.limits(inputs), sampler.level)
         for query, estimate, values in zip(queries, estimates, by_query, strict=True)
@@ -338,18 +364,12 @@ def _pseudo_rows(query: Query, inputs: MetricInputs, seen: RowKinds) -> list[Row
     confusion = inputs.confusion
     classes = np.arange(2) if inputs.task == "binary" else inputs.averaged_ids
     weights = seen.weight_by(seen.keys[:, 0], confusion.size)
-    masses = pseudo_masses(query, inputs, classes, confusion.outcomes.fn, weights)
+    masses = pseudo_masses(query, classes, confusion.outcomes.fn, weights)
     hits = RowKinds(np.column_stack([classes, classes]), masses, weights[classes])
     errors = pseudo_errors(classes, masses, weights)
     if query.metric is UNANSWERED:
         errors.keys[:, 1] = -1  # The errors that this metric counts predict no label.
     return [errors, hits]
-
-
-def is_mean_over_classes(query: Query) -> bool:
-    """Return whether every class counts the same in the query, however few rows it has."""
-    balanced = METRICS["balanced_accuracy"], METRICS["balanced_accuracy_adjusted"]
-    return query.average == "macro" or query.metric in balanced
 
 
 def is_accuracy(query: Query, confusion: Confusion) -> bool:
@@ -360,18 +380,10 @@ def is_accuracy(query: Query, confusion: Confusion) -> bool:
     return query.average == "micro" and query.metric in rates and not confusion.missed
 
 
-def pseudo_masses(
-    query: Query, inputs: MetricInputs, classes: Array, errors: Array, weights: Array
-) -> Array:
+def pseudo_masses(query: Query, classes: Array, errors: Array, weights: Array) -> Array:
     """Return each class's pseudo-rows: half a row, or less where that only adds width."""
-    if not is_mean_over_classes(query):
+    if not rare_classes.is_mean_over_classes(query):
         return np.full(len(classes), min(PSEUDO_ROWS_A_CLASS, _PSEUDO_ROWS_IN_ALL / len(classes)))
-    rows = inputs.outcomes.support / weights
-    if len(classes) > 2 and np.median(rows[classes]) < SMALL_CLASS:
-        ApproximationWarning.issue(
-            f"most classes have under {SMALL_CLASS} rows, so macro averages are biased, and their "
-            "intervals may miss the true value more often than their confidence level implies"
-        )
     wrong_rows = np.maximum((errors / weights)[classes], 1)
     return PSEUDO_ROWS_A_CLASS * np.minimum(1, _FEW_ERRORS / wrong_rows)
 
@@ -391,8 +403,16 @@ def pseudo_sets(seen: RowKinds, are_right: bool) -> RowKinds:
     """Return a pseudo-row with the usual number of labels.
 
     Its labels are all found if `are_right`. Otherwise half of it misses them and half invents them.
+    Errors come several to a row, so it then has at least as many as the row of a typical error.
     """
-    size = max(round(np.average(seen.keys[:, 0], weights=seen.rows * seen.weight)), 1)
+    sums = seen.rows * seen.weight
+    true = seen.keys[:, :1]
+    size = max(round(np.average(true[:, 0], weights=sums)), 1)
+    if not are_right:
+        # The keys have a predicted and a shared column for each model.
+        errors = true + seen.keys[:, 1::2] - 2.0 * seen.keys[:, 2::2]
+        typical = ratio((sums @ errors**2).sum(), (sums @ errors).sum(), 0.0)
+        size = max(size, ceil(typical - _ROUNDING))
     kinds = np.array([[size] * 3] if are_right else [[size, 0, 0], [0, size, 0]])
     weight = seen.weight_by(np.zeros(len(seen.keys), np.int64), 1)
     return RowKinds(kinds, np.full(len(kinds), 1 / len(kinds)), weight.repeat(len(kinds)))

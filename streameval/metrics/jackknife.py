@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from streameval.errors import ApproximationWarning
-from streameval.metrics import point_intervals
+from streameval.inputs.values import Array
+from streameval.metrics import auc_intervals, point_intervals, rare_classes
 from streameval.metrics.distributions import clopper_pearson, student, variance_and_degrees
 from streameval.metrics.gini import interval_from_auc
 from streameval.metrics.interval_method import IntervalMethod
@@ -122,6 +123,13 @@ class JackknifeIntervals(IntervalMethod):
         if query.metric.needs == "curves":  # Widen it by what the sketch leaves uncertain.
             low = low + float(self.estimate(query._replace(end="low"))) - estimate
             high = high + float(self.estimate(query._replace(end="high"))) - estimate
+        if rare_classes.can_bias(query, self.inputs):
+            plain = Interval(estimate, low, high)
+            _, low, high = self._with_rare_classes(plain, query, values, limits)
+        if self._is_difference_of_few_errors(query):
+            below, above = self._margins_from_each_model(query, sampler)
+            low = min(low, estimate - below)
+            high = max(high, estimate + above)
         if not self.whole.refusal(query):  # It is never narrower than for independent rows.
             independent = self.whole.interval(query, sampler)
             low = min(low, independent.low)
@@ -130,10 +138,69 @@ class JackknifeIntervals(IntervalMethod):
         high = max(min(high, most), estimate)
         return Interval(estimate, low, high), degrees
 
-    def _of_point(self, query: Query, level: float) -> tuple[Interval, float]:
-        """Return an operating point's interval. Leaving buckets out moves it only in jumps."""
+    def _models(self, query: Query) -> list[tuple[MetricInputs, MetricInputs]]:
+        """Return the inputs of all the rows and without each bucket, of the query's models.
+
+        Of two models, the one that is subtracted is last.
+        """
         whole = self._whole
         without_each = self.without_each
+        if not isinstance(whole, PairedIntervals) or query.model == "a":
+            return [(whole.inputs, without_each.inputs)]
+        assert isinstance(without_each, PairedIntervals)
+        b = (whole.b, without_each.b)
+        return [b] if query.model == "b" else list(in_order(query, (whole.a, without_each.a), b))
+
+    def _with_rare_classes(
+        self, interval: Interval, query: Query, values: Array, limits: tuple[float, float]
+    ) -> Interval:
+        """Return a macro average's interval, widened for the bias that rare classes give it."""
+        margins = []
+        unseen = 0.0
+        for inputs, left_out in self._models(query):
+            sightings = rare_classes.buckets_by_class(query, inputs, left_out)
+            margins.append(rare_classes.undefined_margins(query, inputs, sightings))
+            unseen = max(unseen, rare_classes.unseen_share(query, inputs, sightings))
+        below, above = margins[0] if len(margins) == 1 else margins[0] + margins[1][::-1]
+        bias = (len(values) - 1) * (float(np.nan_to_num(values).mean()) - interval.estimate)
+        if rare_classes.matters(bias, sqrt(variance_and_degrees(values)[0])):
+            # Quenouille's estimate shows only a part of the bias of a class with a row or two.
+            below = max(below, 2 * bias)
+            above = max(above, -2 * bias)
+        low = float(interval.low - below)
+        high = float(interval.high + above)
+        return rare_classes.with_unseen(Interval(interval.estimate, low, high), unseen, limits)
+
+    def _is_difference_of_few_errors(self, query: Query) -> bool:
+        """Return whether it is a difference in one curve's ROC AUC, with few errors in either."""
+        if query.metric.name != "roc_auc" or not self.whole.is_difference(query):
+            return False
+        if query.average in ("macro", "weighted"):
+            return False
+        rows = _rows_behind(query, self.inputs)
+        areas = (float(self.estimate(query._replace(model=side))) for side in "ab")
+        return any(auc_intervals.has_few_errors(area, rows) for area in areas)
+
+    def _margins_from_each_model(self, query: Query, sampler: Sampler) -> tuple[float, float]:
+        """Return a difference's margins below and above, by Zou and Donner's method (MOVER).
+
+        Each model's own interval allows for larger errors than the sample has.
+        """
+        sides = in_order(query, query._replace(model="a"), query._replace(model="b"))
+        first, second = (self.interval_and_degrees(side, sampler)[0] for side in sides)
+        values = [self.without_each.estimate(side) for side in sides]
+        has_spread = all(0 < variance_and_degrees(each)[0] < inf for each in values)
+        correlation = float(np.corrcoef(values)[0, 1]) if has_spread else 0.0
+
+        def margin(one: float, other: float) -> float:
+            return sqrt(max(one**2 + other**2 - 2 * correlation * one * other, 0))
+
+        below = margin(first.estimate - first.low, second.high - second.estimate)
+        above = margin(first.high - first.estimate, second.estimate - second.low)
+        return below, above
+
+    def _of_point(self, query: Query, level: float) -> tuple[Interval, float]:
+        """Return an operating point's interval. Leaving buckets out moves it only in jumps."""
 
         def found(inputs: MetricInputs, left_out: MetricInputs) -> point_intervals.Found:
             plain = IndependentIntervals(inputs)
@@ -141,16 +208,11 @@ class JackknifeIntervals(IntervalMethod):
             buckets = point_intervals.Buckets(inputs, squared, left_out, self.has_clusters)
             return buckets.found(query, level)
 
-        if not isinstance(whole, PairedIntervals) or query.model == "a":
-            one = found(whole.inputs, without_each.inputs)
-            return one.interval, one.degrees
-        assert isinstance(without_each, PairedIntervals)
-        b = found(whole.b, without_each.b)
-        if query.model == "b":
-            return b.interval, b.degrees
-        a = found(whole.a, without_each.a)
-        interval = point_intervals.difference(*in_order(query, a, b), query.metric.limits(whole.a))
-        return interval, min(a.degrees, b.degrees)
+        first, *others = (found(*model) for model in self._models(query))
+        if not others:
+            return first.interval, first.degrees
+        interval = point_intervals.difference(first, others[0], query.metric.limits(self.inputs))
+        return interval, min(first.degrees, others[0].degrees)
 
     def _with_no_spread(
         self, estimate: float, query: Query, buckets: int, limits: tuple[float, float], level: float

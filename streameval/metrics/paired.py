@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from streameval.cached import cached
 from streameval.errors import InputError
 from streameval.inputs.values import Array
-from streameval.metrics import auc_intervals, intervals, names, point_intervals
+from streameval.metrics import auc_intervals, intervals, names, point_intervals, rare_classes
 from streameval.metrics.arithmetic import sum_by
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.distributions import clopper_pearson, sign_test
 from streameval.metrics.interval_method import NO_SQUARES, IntervalMethod
 from streameval.metrics.metric_inputs import MetricInputs
-from streameval.metrics.point_intervals import Found
 from streameval.metrics.queries import Query
 from streameval.metrics.sampler import PSEUDO_ROWS_A_CLASS, Interval, RowKinds, Sampler
 from streameval.metrics.table import METRICS, UNANSWERED
 from streameval.state.counting.counts import Counts
+
+_Model = TypeVar("_Model")
 
 _OPPOSITE = {"estimate": "estimate", "low": "high", "high": "low"}
 
@@ -157,7 +158,12 @@ class PairedIntervals(IntervalMethod):
             b = names.value(query, self._drawn(1, keys, drawn))
             return b - a
 
-        return sampler.interval(estimate, seen, self._pseudo_rows(query, seen), measure)
+        interval = sampler.interval(estimate, seen, self._pseudo_rows(query, seen), measure)
+        unseen = max(
+            intervals.IndependentIntervals(model).unseen_share(query) for model in (self.a, self.b)
+        )
+        least, most = query.metric.limits(self.a)
+        return rare_classes.with_unseen(interval, unseen, (least - most, most - least))
 
     def _auc_interval(self, estimate: float, query: Query, sampler: Sampler) -> Interval:
         """Return DeLong's paired interval, widened by what the sketches leave uncertain."""
@@ -206,7 +212,7 @@ class PairedIntervals(IntervalMethod):
         either = np.union1d(self.a.averaged_ids, self.b.averaged_ids)
         classes = np.arange(2) if self.a.task == "binary" else either
         weights = seen.weight_by(seen.keys[:, 0], len(self.a.labels))
-        masses = intervals.pseudo_masses(query, self.a, classes, np.add(*self.changes()), weights)
+        masses = intervals.pseudo_masses(query, classes, np.add(*self.changes()), weights)
         if query.labels is not None:
             is_asked_for = classes == self.a.ids(query.labels)
             masses = np.maximum(masses, np.where(is_asked_for, PSEUDO_ROWS_A_CLASS, 0))
@@ -237,7 +243,7 @@ class PairedIntervals(IntervalMethod):
         return RowKinds.of(self._keys, self._counts[self._joint].values[:, 0], squares[:, 0])
 
 
-def in_order(query: Query, a: Found, b: Found) -> tuple[Found, Found]:
+def in_order(query: Query, a: _Model, b: _Model) -> tuple[_Model, _Model]:
     """Return what was found of the two models, with the one that is subtracted last."""
     return (a, b) if _is_a_less_b(query) else (b, a)
 

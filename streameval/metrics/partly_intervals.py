@@ -23,13 +23,13 @@ from streameval.metrics.intervals import (
     IndependentIntervals,
     is_accuracy,
     is_biased_by_weighting,
-    is_mean_over_classes,
     pseudo_errors,
     pseudo_masses,
     widened_for_bias,
 )
 from streameval.metrics.metric_inputs import MetricInputs
 from streameval.metrics.queries import Query
+from streameval.metrics.rare_classes import is_mean_over_classes, with_unseen
 from streameval.metrics.sampler import (
     CELLS_A_BLOCK,
     DEFAULT_SAMPLER,
@@ -252,7 +252,8 @@ class PartlyLabelledIntervals(IntervalMethod):
             interval = sampler.around(estimate, values)
             if is_biased_by_weighting(query):
                 interval = widened_for_bias(interval, values, query.metric.limits(inputs))
-            intervals.append(interval)
+            unseen = self._labelled.unseen_share(query)
+            intervals.append(with_unseen(interval, unseen, query.metric.limits(inputs)))
         return intervals
 
     def _pseudo_rows(self, query: Query) -> list[RowKinds]:
@@ -261,7 +262,7 @@ class PartlyLabelledIntervals(IntervalMethod):
         seen = self._labelled.seen
         classes = np.arange(2) if labelled.task == "binary" else self.inputs.averaged_ids
         weights = seen.weight_by(seen.keys[:, 0], labelled.confusion.size)
-        masses = pseudo_masses(query, labelled, classes, labelled.outcomes.fn, weights)
+        masses = pseudo_masses(query, classes, labelled.outcomes.fn, weights)
         if is_accuracy(query, self.inputs.confusion):
             masses = masses / masses.sum()  # One row in all, as in the Clopper-Pearson interval.
         return self._columns.pseudo_rows(classes, masses)

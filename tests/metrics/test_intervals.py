@@ -154,9 +154,8 @@ def test_one_stray_label_is_no_proof_of_a_regression():
     )
 
 
-def test_many_small_classes_get_a_warning():
-    with pytest.warns(se.ApproximationWarning, match="under 10 rows"):
-        se.Multiclass().update(range(50), range(50)).interval("f1_macro")
+def test_classes_that_were_each_seen_once_say_little_of_a_macro_average():
+    assert se.Multiclass().update(range(50), range(50)).interval("f1_macro").low < 0.1
 
 
 @pytest.mark.parametrize(
