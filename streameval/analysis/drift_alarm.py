@@ -336,7 +336,7 @@ def _score_shares(drift: Drift, series: int, cells: Array) -> _Shares | None:
     cells = cells[scores.weights[cells].any(axis=1)]
     if not len(cells):
         return None
-    (bins,) = scores.weights[cells].any(axis=0).nonzero()
+    bins = np.flatnonzero(scores.weights[cells].any(axis=0))
 
     def subject(column: int) -> dict[str, Any]:
         low, high = scores.range_of(series, int(bins[column]))
