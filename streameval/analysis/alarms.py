@@ -155,7 +155,7 @@ class _History:
                 cells_by_group.setdefault(keys.get("group", ...), []).append(cell)
             each_own = [np.array(own, np.int64) for own in cells_by_group.values()]
             each_usable = [own[is_usable[windows[own]]] for own in each_own]
-            each_data = source.series(each_usable, reference)
+            each_data: Sequence[Counted | Measured] = source.series(each_usable, reference)
             for group, own, usable, data in zip(
                 cells_by_group, each_own, each_usable, each_data, strict=True
             ):

@@ -296,7 +296,7 @@ def _saved_keep(state: str) -> int | None:
 
 def _check_checks(checks: Checks, job: Job, metrics: Sequence[MetricOrName]) -> None:
     """Raise InputError for checks that this follower could never judge."""
-    if names_drift(as_tuple(checks.alarms)) and "sample_weight" in job.wanted:
+    if names_drift(cast(Iterable[object], checks.alarms)) and "sample_weight" in job.wanted:
         raise InputError("the alarm on drift counts whole rows, so it takes no sample_weight=")
     if checks.expect_rows is not None:
         raise InputError(
