@@ -46,7 +46,8 @@ class DriftWindows:
             is_closed &= ~timeline.is_waiting
             if waiting:
                 clock = windows.clock
-                is_closed &= ~np.isin(timeline.numbers, clock.numbers(clock.instants(waiting)))
+                waiting_numbers = clock.numbers(clock.instants(list(waiting)))
+                is_closed &= ~np.isin(timeline.numbers, waiting_numbers)
         self.is_closed = is_closed
         is_apart = timeline.is_spared | ~timeline.is_folded
         self.is_usable = is_closed & is_apart & ~timeline.is_before_reference
