@@ -36,13 +36,17 @@ SECTIONS = dict.fromkeys(
     ],
     "performance.md",
 )
-SECTIONS |= {"coverage": "intervals.md", "slice_search": "slice-search.md", "alarms": "alarms.md"}
-SECTIONS |= {"point_coverage": "intervals.md"}
-SECTIONS |= {"partly_labelled": "partly-labelled.md"}
-SECTIONS |= {"drift": "drift.md"}
-SECTIONS |= {"leaderboards": "leaderboards.md"}
-SECTIONS |= {"metric_alarms": "alarms.md"}
-SECTIONS |= {"regression_search": "slice-search.md"}
+SECTIONS |= {
+    "coverage": "intervals.md",
+    "point_coverage": "intervals.md",
+    "partly_labelled": "partly-labelled.md",
+    "leaderboards": "leaderboards.md",
+    "slice_search": "slice-search.md",
+    "regression_search": "slice-search.md",
+    "alarms": "alarms.md",
+    "metric_alarms": "alarms.md",
+    "drift": "drift.md",
+}
 
 
 def main() -> None:
