@@ -126,9 +126,10 @@ def judged(stock: Stock, windows: np.ndarray, condition: str) -> list[int] | Non
     """Return the windows that raised alarms, or None if the verdict is inconclusive."""
     replay = Replay(Watched.parse(condition, stock.spec), Detector(REFERENCE, HORIZON, 0.05))
     replay.add(stock.series(windows))
-    if replay.verdict([], rows=1)["verdict"] == "inconclusive":
+    raised, (check,) = replay.findings.alarms([], rows=1)
+    if check["verdict"] == "inconclusive":
         return None
-    return sorted(alarm["raised"] for alarm in replay.raised)
+    return sorted(alarm["raised"] for alarm in raised)
 
 
 def judged_from_rows(stock: Stock, windows: np.ndarray, condition: str) -> list[int] | None:

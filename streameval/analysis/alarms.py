@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval.analysis.alarm_findings import (
+    RESET,
+    Alarms,
+    Findings,
+    check_enough_kept,
+    checked_chance,
+    detector_for,
+    series_name,
+)
 from streameval.analysis.alarm_readings import Counted, Measured, Reading, reading_of
 from streameval.analysis.alarm_values import CountedCells, MeasuredCells
 from streameval.analysis.cells import Cells
 from streameval.analysis.every_label import labels_of
-from streameval.analysis.timeline import Timeline, windows_of
+from streameval.analysis.timeline import Timeline
 from streameval.analysis.undefined import ENOUGH_ROWS, rows_ignored
 from streameval.analysis.values import parse
 from streameval.analysis.watched import Watched
@@ -21,23 +30,12 @@ from streameval.inputs.values import Array
 from streameval.metrics.alarms import FEWEST_WINDOWS, Detector, Fall
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import MetricOrName
-from streameval.metrics.verdicts import Verdict, decide
 from streameval.metrics.wildcards import escaped
-from streameval.state import settings
 from streameval.state.counting.reference_windows import REFERENCE_WINDOWS
 from streameval.state.snapshot import Snapshot
-from streameval.words import counted, some_of, start_text
+from streameval.words import counted, start_text
 
-_HORIZON = 500
 _RARE = 1e-4
-_RESET = "start a new reference with follow --reset-reference"
-
-
-class Alarms(NamedTuple):
-    raised: list[dict[str, Any]]
-    """Each fall that was found, with those that last first."""
-    checks: list[Verdict]
-    """The verdict on each condition."""
 
 
 class Series(NamedTuple):
@@ -55,7 +53,7 @@ class Series(NamedTuple):
 
     @property
     def name(self) -> str:
-        return "the total" if self.group is ... else f"group {brief(self.group)}"
+        return series_name(self.group)
 
 
 def judge_alarms(
@@ -73,50 +71,36 @@ def judge_alarms(
 
     `doubts` are the reasons, known from the state's provenance, why none can pass.
     """
-    windows = snapshot.spec.windows
-    if windows is None:
+    if snapshot.spec.windows is None:
         raise InputError(
             "an alarm watches windows, and there are none; split the rows into time windows with "
             "time="
         )
-    settings.number("reference", settings.whole("reference", reference), FEWEST_WINDOWS, 1e9)
+    detector = detector_for(snapshot, reference, horizon, checked_chance(chance))
     shown_labels = labels_of(snapshot)
     parsed = []
     for condition in conditions:
         parsed += Watched.parse_each(condition, snapshot.spec, metrics, shown_labels)
     watched = list({each.condition: each for each in parsed}.values())
     for each in watched:
-        needed = each.windows_needed(reference)
-        if windows.most_kept <= needed:
-            raise InputError(
-                f"the alarm {each.condition} needs {needed} closed windows and the newest, but "
-                f"keep= is {windows.keep}; keep more windows"
-            )
+        check_enough_kept(snapshot, each.condition, each.windows_needed(reference))
     history = _History(snapshot, waiting)
-    if horizon is None:
-        horizon = max(_HORIZON, windows.keep or history.windows)
-    chance = settings.number("chance", chance, 1e-12, 0.25)
-    series_count = 1 + (len(snapshot.keys("by")) if snapshot.spec.groups else 0)
-    detector = Detector(
-        reference, settings.whole("horizon", horizon), chance / series_count / len(watched)
-    )
+    detector = replace(detector, chance=detector.chance / len(watched))
 
-    raised = []
-    checks = []
+    parts = []
     for each in watched:
         replay = Replay(each, detector)
+        findings = replay.findings
         labels = snapshot.counts.labels
         if each.label is None or each.label in map(escaped, labels.tolist()):
             for series in history.series(each, reference):
                 replay.add(series)
         elif not shown_labels and "[*]" in each.condition:
-            replay.doubt("no label has been seen")
+            findings.doubt("no label has been seen")
         else:  # It is no error, since a follower may yet meet the label.
-            replay.doubt(f"{brief(each.label)} is not one of the labels seen ({labels})")
-        raised += replay.raised
-        checks.append(replay.verdict(doubts, snapshot.rows))
-    raised.sort(key=lambda alarm: (alarm["until"] is not None, "group" not in alarm))
-    return Alarms(raised, checks)
+            findings.doubt(f"{brief(each.label)} is not one of the labels seen ({labels})")
+        parts.append(findings.alarms(doubts, snapshot.rows))
+    return Alarms.joined(parts)
 
 
 class _History:
@@ -126,12 +110,7 @@ class _History:
         is_estimated = snapshot.labelled().rows < snapshot.rows
         self._has_whole_rows = not (snapshot.counts.weighted or is_estimated)
         timeline = Timeline(snapshot)
-        self.windows = len(timeline.numbers)
-        self._is_closed = timeline.is_closed.copy()
-        if waiting_times:
-            clock = windows_of(snapshot).clock
-            waiting = clock.numbers(clock.instants(list(waiting_times)))
-            self._is_closed &= ~np.isin(timeline.numbers, waiting)
+        self._is_closed = timeline.is_closed & ~timeline.holding(waiting_times)
         self._timeline = timeline
         crossings = [["time"], ["by", "time"]] if snapshot.spec.groups else [["time"]]
         self._tables = [Cells(snapshot, arguments) for arguments in crossings]
@@ -139,10 +118,9 @@ class _History:
     def series(self, watched: Watched, reference: int) -> Iterator[Series]:
         """Yield the total's series, and then each group's."""
         timeline = self._timeline
-        is_usable = self._is_closed & (timeline.is_spared | ~timeline.is_folded)
+        is_usable = self._is_closed & timeline.is_apart
         if watched.bound is None:
             is_usable &= ~timeline.is_before_reference
-        is_lost = timeline.is_folded & ~timeline.is_spared & ~timeline.is_before_reference
 
         for cells in self._tables:
             is_counted = self._has_whole_rows and watched.share is not None
@@ -161,7 +139,7 @@ class _History:
             ):
                 used = usable[sizes[usable] > 0]
                 own_reference = reference
-                if is_lost[windows[own[sizes[own] > 0]]].any():
+                if timeline.is_lost[windows[own[sizes[own] > 0]]].any():
                     own_reference = min(reference, int(timeline.is_spared[windows[used]].sum()))
                 starts = [cells.keys[cell]["window"] for cell in used]
                 silence = _silence(sizes[usable], cells.rows[usable], ignored[usable])
@@ -200,33 +178,23 @@ def _rows_ignored(watched: Watched, cells: Cells, trials: Array) -> Array:
     return rows_ignored(cells.stack, parse(cells.stack, watched.metric))
 
 
-@dataclass
 class Replay:
-    """What one condition comes to over several series, of which the total's is added first."""
+    """Judges one condition in several series, of which the total's is added first."""
 
-    watched: Watched
-    detector: Detector
-    raised: list[dict[str, Any]] = field(default_factory=list)
-    _doubts: list[str] = field(default_factory=list)
-    _unjudged: list[dict[str, Any]] = field(default_factory=list)
-    _drifting: list[str] = field(default_factory=list)
-    _totals: dict[bool, Reading] = field(default_factory=dict)
-    """The total's reading in each direction."""
-
-    def doubt(self, reason: str) -> None:
-        if reason not in self._doubts:
-            self._doubts.append(reason)
+    def __init__(self, watched: Watched, detector: Detector) -> None:
+        self.watched = watched
+        self.detector = detector
+        self.findings = Findings(watched.condition)
+        self._totals: dict[bool, Reading] = {}
+        """The total's reading in each direction."""
 
     def add(self, series: Series) -> None:
         watched = self.watched
         if series.silence:
-            self._doubts.append(f"{watched.name} of {series.name} is undefined {series.silence}")
+            self.findings.doubt(f"{watched.name} of {series.name} is undefined {series.silence}")
         has_own_floor = watched.bound is None
         if has_own_floor and series.reference < FEWEST_WINDOWS and series.windows:
-            self._doubts.append(
-                f"the reference windows of {series.name} were folded into the total, as they are "
-                f"older than the kept windows; {_RESET}, or give the alarm a fixed bound"
-            )
+            self.findings.doubt_folded_reference(series.group, ", or give the alarm a fixed bound")
             return
         detector = self.detector
         if has_own_floor:
@@ -255,7 +223,7 @@ class Replay:
         calm = min((fall.since for fall in every_fall), default=len(series.windows))
         hits = readings[0].hits[:calm]
         if calm >= 2 * FEWEST_WINDOWS and detector.drifts(hits, readings[0].trials[:calm]):
-            self._drifting.append(series.name)
+            self.findings.correlated.append(series.name)
 
     def _add_falls(self, series: Series, watched: Watched, reading: Reading) -> list[Fall]:
         """Record the alarms of a series in one direction, and return their falls."""
@@ -268,9 +236,9 @@ class Replay:
             is_measured = isinstance(series.data, Measured)
             bound = watched.bound
             if not (is_measured and bound is not None and watched.meets(alarm["value"], bound)):
-                self.raised.append(alarm)
+                self.findings.raised.append(alarm)
             elif fall.until is None:
-                self.doubt(
+                self.findings.doubt(
                     f"{watched.name} of {series.name} misses its bound in single windows since "
                     f"{start_text(alarm['since'])}, but is {alarm['value']:.4g} in all of them "
                     "together; use longer windows"
@@ -280,31 +248,12 @@ class Replay:
     def _first_judged(self, reading: Reading) -> int:
         return reading.detector.reference if self.watched.bound is None else 0
 
-    def verdict(self, doubts: Sequence[str], rows: int) -> Verdict:
-        own_doubts = self._doubts if rows else ["no row was counted"]
-        if len(own_doubts) > 3:
-            own_doubts = [*own_doubts[:3], f"{len(own_doubts) - 3:,} more groups are inconclusive"]
-        is_raised = any(alarm["until"] is None for alarm in self.raised)
-        verdict = {"alarm": self.watched.condition, **decide(is_raised, [*own_doubts, *doubts])}
-        verdict["unjudged"] = self._unjudged
-        if self._drifting:
-            verdict["note"] = (
-                f"Neighbouring windows drift together in {some_of(self._drifting)}, so false "
-                "alarms are likelier than stated; use longer windows."
-            )
-        return verdict
-
     def _add_short(self, series: Series, needed: int) -> None:
         """A group with few windows is passed over, unless they are already clearly too low."""
         if series.group is ... or self._is_clearly_low(series):
-            self._doubts.append(
-                f"{series.name} has {counted(len(series.windows), 'closed window')}, and "
-                f"{needed} are needed (a window is closed once a newer one has a counted row and "
-                "none of its own rows waits for a label)"
-            )
+            self.findings.doubt_few_windows(series.group, len(series.windows), needed)
         else:
-            rows = int(series.rows.sum())
-            self._unjudged.append({"group": series.group, "rows": rows, "reason": "few windows"})
+            self.findings.pass_over(series.group, int(series.rows.sum()))
 
     def _is_clearly_low(self, series: Series) -> bool:
         return bool(series.windows) and any(
@@ -323,12 +272,12 @@ class Replay:
         windows = len(series.windows)
         first = max(recovered, windows - REFERENCE_WINDOWS)
         if reading.may_hide_a_fall(self._first_judged(reading)):
-            self.doubt(
+            self.findings.doubt(
                 f"the scores outgrew max_bins, so {name} is only known within bounds, which "
                 "leave room for an alarm; raise max_bins"
             )
         elif reading.is_far_under(first):
-            self.doubt(
+            self.findings.doubt(
                 f"{name} is {reading.value(first, windows):.4g} over its newest "
                 f"{counted(windows - first, 'closed window')}, which vary too much for "
                 "a fall to be certain; use longer windows"
@@ -344,7 +293,7 @@ class Replay:
         after = reading.value(change, len(series.windows))
         if watched.bound is not None and watched.meets(after, reading.bound):
             return False
-        self._doubts.append(
+        self.findings.doubt(
             f"{watched.name} of {series.name} moves from {before:.4g} to "
             f"{after:.4g} at {start_text(series.windows[change])}, which is within "
             f"the reference windows; {self._advice_on_change(series, change)}"
@@ -359,7 +308,7 @@ class Replay:
         if watched.bound is None:
             remedy = shorten if can_shorten else "give the alarm a fixed bound"
             # Without a time, a reset of a young state would choose the same windows again.
-            return f"{remedy}, or {_RESET} {series.windows[change]} and wait for it to fill"
+            return f"{remedy}, or {RESET} {series.windows[change]} and wait for it to fill"
         # An alarm with a bound reads the same windows after a reset, so that is no remedy.
         side, move = ("under", "fall") if watched.is_higher_better else ("over", "rise")
         advice = f"the new level is {side} the bound of {watched.bound:g}, so treat it as a {move}"

@@ -32,26 +32,19 @@ class DriftWindows:
 
     def __init__(self, snapshot: Snapshot, reference: int, waiting: Sequence[Any] = ()) -> None:
         self.snapshot = snapshot = snapshot.without_slices()
-        windows = windows_of(snapshot)
+        self.timeline = timeline = Timeline(snapshot)
         if not has_predictions(snapshot.spec):
             raise InputError(
                 "drift needs one model that gives each row one label, which is a Binary or a "
                 "Multiclass; evaluate each model or label on its own"
             )
         self.reference = settings.whole("reference", reference)
-        self.timeline = timeline = Timeline(snapshot)
         is_closed = timeline.numbers < (timeline.present or 0)
         if not snapshot.spec.is_partly_labelled:
             # Such a window has only its early labels' rows so far, which are a biased sample.
-            is_closed &= ~timeline.is_waiting
-            if waiting:
-                clock = windows.clock
-                waiting_numbers = clock.numbers(clock.instants(list(waiting)))
-                is_closed &= ~np.isin(timeline.numbers, waiting_numbers)
+            is_closed &= ~timeline.is_waiting & ~timeline.holding(waiting)
         self.is_closed = is_closed
-        is_apart = timeline.is_spared | ~timeline.is_folded
-        self.is_usable = is_closed & is_apart & ~timeline.is_before_reference
-        self.is_lost = ~is_apart & ~timeline.is_before_reference
+        self.is_usable = is_closed & timeline.is_apart & ~timeline.is_before_reference
 
     @cached
     def newest(self) -> int | None:
@@ -81,7 +74,7 @@ class Drift:
         series = places["by"] if by_group else np.zeros(len(window), np.int64)
 
         size = len(self.groups)
-        self.has_lost = np.bincount(series, windows.is_lost[window], size) > 0
+        self.has_lost = np.bincount(series, windows.timeline.is_lost[window], size) > 0
         """Marks the series of which some windows were folded."""
         is_eligible = windows.is_usable[window]
         is_eligible &= windows.timeline.is_spared[window] | ~self.has_lost[series]

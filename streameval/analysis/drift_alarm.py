@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.analysis.alarms import Alarms, judge_alarms
+from streameval.analysis.alarm_findings import (
+    RESET,
+    Alarms,
+    Findings,
+    check_enough_kept,
+    checked_chance,
+    detector_for,
+    series_name,
+)
+from streameval.analysis.alarms import judge_alarms
 from streameval.analysis.drift import Drift, DriftWindows
 from streameval.analysis.predictions import Predictions
 from streameval.analysis.undefined import ENOUGH_ROWS
@@ -20,19 +29,14 @@ from streameval.metrics.drift import psi_terms
 from streameval.metrics.drift_alarms import common_shares, moves
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import MetricOrName
-from streameval.metrics.verdicts import Verdict, decide
-from streameval.state import settings
 from streameval.state.counting.reference_windows import REFERENCE_WINDOWS
 from streameval.state.snapshot import Snapshot
 from streameval.state.tallies.tally import ROWS
-from streameval.words import counted, rounded, some_of, start_text
+from streameval.words import counted, rounded, start_text
 
 DRIFT = "drift"
 
-HORIZON = 500
-_MOST_DOUBTS = 3
 _MOST_OTHER_MOVES = 3
-_RESET = "start a new reference with follow --reset-reference"
 
 
 def judge_conditions(
@@ -48,15 +52,13 @@ def judge_conditions(
     others = [each for each in conditions if not _is_drift(each, metrics)]
     if len(others) == len(conditions):
         return judge_alarms(snapshot, others, doubts, chance=chance, metrics=metrics, **options)
-    each_chance = settings.number("chance", chance, 1e-12, 0.25) / (len(others) + 1)
-    raised, checks = _judge_drift(snapshot, doubts, each_chance, **options)
+    each_chance = checked_chance(chance) / (len(others) + 1)
+    parts = [_judge_drift(snapshot, doubts, each_chance, **options)]
     if others:
         rest = each_chance * len(others)
         more = judge_alarms(snapshot, others, doubts, chance=rest, metrics=metrics, **options)
-        raised = more.raised + raised
-        checks = more.checks + checks
-    raised.sort(key=lambda alarm: (alarm["until"] is not None, "group" not in alarm))
-    return Alarms(raised, checks)
+        parts.insert(0, more)
+    return Alarms.joined(parts)
 
 
 def _is_drift(condition: MetricOrName | Gate, metrics: Sequence[MetricOrName]) -> bool:
@@ -81,14 +83,8 @@ def _judge_drift(
     waiting: Sequence[Any] = (),
 ) -> Alarms:
     windows = DriftWindows(snapshot, reference, waiting)
-    settings.number("reference", reference, FEWEST_WINDOWS, 1e9)
-    kept = snapshot.spec.windows
-    assert kept is not None
-    if kept.most_kept <= reference + 1:
-        raise InputError(
-            f"the alarm drift needs {reference + 1} closed windows and the newest, but keep= is "
-            f"{kept.keep}; keep more windows"
-        )
+    detector = detector_for(snapshot, reference, horizon, chance)
+    check_enough_kept(snapshot, DRIFT, reference + 1)
     if snapshot.counts.weighted:
         raise InputError(
             "the alarm on drift needs unweighted rows, and these have weights; watch the same "
@@ -98,16 +94,16 @@ def _judge_drift(
         whatever_the_labels = replace(snapshot.provenance, labelling=None).doubts((), True, False)
         doubts = [doubt for doubt in doubts if doubt in whatever_the_labels]
     doubts = [*doubts, *_doubts_from_missing_labels(snapshot)]
-    if horizon is None:
-        horizon = max(HORIZON, kept.keep or len(windows.is_usable))
 
-    has_groups = snapshot.spec.groups is not None
-    series_count = 1 + (len(snapshot.keys("by")) if has_groups else 0)
-    detector = Detector(reference, settings.whole("horizon", horizon), chance / series_count)
     replay = _Replay(windows, detector)
-    for by_group in [False, True] if has_groups else [False]:
+    for by_group in [False, True] if snapshot.spec.groups else [False]:
         replay.add(Drift(windows, by_group, windows.is_usable))
-    return Alarms(replay.raised, [replay.verdict(doubts, snapshot.rows)])
+    if _has_unwatched_scores(windows.snapshot):
+        is_binary = snapshot.spec.task.name == "binary"
+        option = "curves=True" if is_binary else "risk_coverage=True (--risk-coverage)"
+        note = f"Only the labels are watched; to watch the scores too, keep {option}."
+        replay.findings.notes.append(note)
+    return replay.findings.alarms(doubts, snapshot.rows)
 
 
 def _doubts_from_missing_labels(snapshot: Snapshot) -> list[str]:
@@ -170,59 +166,27 @@ class _Moved(NamedTuple):
         }
 
 
-@dataclass
 class _Replay:
-    """What drift comes to over the total and then the groups."""
+    """Judges drift in the total and then in the groups."""
 
-    windows: DriftWindows
-    detector: Detector
-    raised: list[dict[str, Any]] = field(default_factory=list)
-    _doubts: list[str] = field(default_factory=list)
-    _unjudged: list[dict[str, Any]] = field(default_factory=list)
-    _cycling: list[str] = field(default_factory=list)
+    def __init__(self, windows: DriftWindows, detector: Detector) -> None:
+        self.windows = windows
+        self.detector = detector
+        self.findings = Findings(DRIFT)
 
     def add(self, drift: Drift) -> None:
         starts = drift.series.searchsorted(np.arange(len(drift.groups) + 1)).tolist()
         for series, group in enumerate(drift.groups):
             cells = np.arange(starts[series], starts[series + 1])
-            name = "the total" if group is ... else f"group {brief(group)}"
             reference = int(drift.reference_sizes[series])
             if drift.has_lost[series] and reference < FEWEST_WINDOWS and len(cells) > reference:
-                self._doubts.append(
-                    f"the reference windows of {name} were folded into the total, as they are "
-                    f"older than the kept windows; {_RESET}"
-                )
+                self.findings.doubt_folded_reference(group)
             elif len(cells) > reference:
-                self._add_series(drift, series, cells, name)
+                self._add_series(drift, series, cells, series_name(group))
             elif group is ...:
-                self._doubts.append(
-                    f"the total has {counted(len(cells), 'closed window')}, and "
-                    f"{self.detector.reference + 1} are needed (a window is closed once a newer "
-                    "one has a counted row)"
-                )
+                self.findings.doubt_few_windows(group, len(cells), self.detector.reference + 1)
             else:
-                rows = int(drift.rows[cells].sum()) if len(cells) else 0
-                self._unjudged.append({"group": group, "rows": rows, "reason": "few windows"})
-
-    def verdict(self, doubts: Sequence[str], rows: int) -> Verdict:
-        own = self._doubts if rows else ["no row was counted"]
-        if len(own) > _MOST_DOUBTS:
-            own = [*own[:_MOST_DOUBTS], f"{len(own) - _MOST_DOUBTS:,} more groups are inconclusive"]
-        is_raised = any(alarm["until"] is None for alarm in self.raised)
-        verdict = {"alarm": DRIFT, **decide(is_raised, [*own, *doubts]), "unjudged": self._unjudged}
-        notes = []
-        if _has_unwatched_scores(self.windows.snapshot):
-            is_binary = self.windows.snapshot.spec.task.name == "binary"
-            option = "curves=True" if is_binary else "risk_coverage=True (--risk-coverage)"
-            notes.append(f"Only the labels are watched; to watch the scores too, keep {option}.")
-        if self._cycling:
-            notes.append(
-                f"Neighbouring reference windows move together in {some_of(self._cycling)}, so "
-                "false alarms are likelier than stated; use longer windows."
-            )
-        if notes:
-            verdict["note"] = " ".join(notes)
-        return verdict
+                self.findings.pass_over(group, int(drift.rows[cells].sum()) if len(cells) else 0)
 
     def _add_series(self, drift: Drift, series: int, cells: Array, name: str) -> None:
         kinds = [_label_shares(drift, series, cells)]
@@ -232,7 +196,7 @@ class _Replay:
             if FEWEST_WINDOWS <= scores.reference < len(scores.cells):
                 kinds.append(scores)
             elif scores.reference < FEWEST_WINDOWS:
-                doubts.append(f"too few reference windows of {name} have scores; {_RESET}")
+                doubts.append(f"too few reference windows of {name} have scores; {RESET}")
             if drift.rows[scores.cells[-1] + 1 : cells[-1] + 1].sum() >= ENOUGH_ROWS:
                 doubts.append(f"the newest closed windows of {name} have no scores")
 
@@ -253,9 +217,10 @@ class _Replay:
                         "use longer windows"
                     )
             doubts += self._check_reference(drift, shares, detector, name)
-        self.raised += [self._alarm(drift, series, cells, each) for each in _episodes(moved)]
-        if all(each.until < inf for each in moved):
-            self._doubts += doubts[:1]
+        for episode in _episodes(moved):
+            self.findings.raised.append(self._alarm(drift, series, cells, episode))
+        if doubts and all(each.until < inf for each in moved):
+            self.findings.doubt(doubts[0])
 
     def _check_reference(
         self, drift: Drift, shares: _Shares, detector: Detector, name: str
@@ -268,7 +233,7 @@ class _Replay:
                 before = shares.share(column, slice(change))
                 after = shares.share(column, slice(change, shares.reference))
                 start = self._start(drift, shares.cells[change])
-                remedy = f"{_RESET} {start} and wait for it to fill"
+                remedy = f"{RESET} {start} and wait for it to fill"
                 if change >= FEWEST_WINDOWS:
                     remedy += f", or end the reference before that with --alarm-reference {change}"
                 return [
@@ -276,8 +241,8 @@ class _Replay:
                     f"{after:.4g} at {start_text(start)}, which is within the reference windows; "
                     f"{remedy}"
                 ]
-            if name not in self._cycling[-1:] and detector.drifts(hits, trials):
-                self._cycling.append(name)
+            if name not in self.findings.correlated[-1:] and detector.drifts(hits, trials):
+                self.findings.correlated.append(name)
         return []
 
     def _alarm(

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -98,6 +100,22 @@ class Timeline:
         """Marks the first windows of the reference, which are never folded into others."""
         counted = np.cumsum(~self.is_before_reference)
         return ~self.is_before_reference & (counted <= spared_windows(self._windows.most_kept))
+
+    @cached
+    def is_apart(self) -> Array:
+        """Marks the windows that still have counts of their own."""
+        return self.is_spared | ~self.is_folded
+
+    @cached
+    def is_lost(self) -> Array:
+        """Marks the windows from the reference on that were folded into others."""
+        return ~self.is_apart & ~self.is_before_reference
+
+    def holding(self, times: Sequence[Any]) -> Array:
+        """Mark the windows in which some of these times fall."""
+        if not times:
+            return np.zeros(len(self.numbers), bool)
+        return np.isin(self.numbers, self._clock.numbers(self._clock.instants(list(times))))
 
     def newest(self, how_many: int, among: Array) -> Array:
         """Mark the newest windows `among` some. Those dated after the present one come free."""

@@ -22,7 +22,7 @@ FEWEST_WINDOWS = 5
 
 _SHARE_FOR_CHANGES = 0.1
 """Of the chance of a false alarm, the share with which a steady reference is called unsteady."""
-_ODDS = np.array([1.1, 1.25, 1.5, 2, 3, 6])
+ODDS = np.array([1.1, 1.25, 1.5, 2, 3, 6])
 """The falls that are tested for, as factors on the odds of a miss."""
 _FAR_ODDS = 2
 _Z_OF_A_FIFTH = NormalDist().inv_cdf(0.2)
@@ -117,7 +117,7 @@ class Detector:
     def falls(self, hits: Array, trials: Array, floor: float, start: int) -> Iterator[Fall]:
         """Yield the falls in the windows from `start` on. Every window must have trials."""
         ratios = self._log_likelihood_ratios(hits, trials, floor)
-        scratch = np.empty(len(_ODDS))
+        scratch = np.empty(len(ODDS))
         threshold = self.horizon / self.chance
         capped = ratios
         if self.windows_to_raise:
@@ -150,8 +150,8 @@ class Detector:
 
         A window is judged by the reference windows before it, which a fall cannot inflate.
         """
-        lower_rates = floor / (floor + (1 - floor) * _ODDS)
-        ratios = np.empty((len(hits), len(_ODDS)))
+        lower_rates = floor / (floor + (1 - floor) * ODDS)
+        ratios = np.empty((len(hits), len(ODDS)))
         if self.has_pseudo_trials:
             kernels.alarms.evidence(hits, trials, np.zeros(len(hits)), floor, lower_rates, ratios)
             return ratios

@@ -9,11 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.values import Array
-from streameval.metrics.alarms import Detector, Fall
+from streameval.metrics.alarms import ODDS, Detector, Fall
 from streameval.metrics.distributions import beta_quantiles
 from streameval.state.counting.reference_windows import REFERENCE_WINDOWS
-
-ODDS = np.array([1.1, 1.25, 1.5, 2, 3, 6])
 
 
 class Move(NamedTuple):

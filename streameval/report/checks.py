@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from streameval.analysis.alarms import Alarms
+from streameval.analysis.alarm_findings import Alarms
 from streameval.analysis.cells import groups_by_window
 from streameval.analysis.doubts import doubts_about
 from streameval.analysis.drift import drift_summary
