@@ -19,6 +19,7 @@ from streameval.metrics.pseudo_trials import PseudoTrials
 # The binomial's tails are lighter than a metric's may be, so no window's evidence is fully trusted.
 _WINDOWS_TO_RAISE = 3.5
 _WINDOWS_TO_RAISE_IF_UNBOUNDED = 4.5
+_FEWEST_FOR_A_SPREAD = 4
 
 
 class Counted(NamedTuple):
@@ -75,6 +76,13 @@ class ShareReading:
     def may_hide_a_fall(self, start: int) -> bool:
         """Return whether an alarm might last if the values were known exactly."""
         return False
+
+    def collapsed(self, start: int) -> int:
+        """Return how many newest windows from `start` on are far too low, yet too few to be sure.
+
+        There are none in real trials, where one window is enough for an alarm.
+        """
+        return 0
 
 
 class MeasuredReading:
@@ -148,6 +156,31 @@ class MeasuredReading:
         floor = self._pseudo.floor or self.detector.floor_of(hits, self.trials)
         falls = self.detector.falls(hits, self.trials, floor, start) if floor else ()
         return any(fall.until is None for fall in falls)
+
+    def collapsed(self, start: int) -> int:
+        stop = len(self.trials)
+        if start >= stop or not self.floor:
+            return 0
+        # A collapse within the reference inflates the spread, so try the windows before it too.
+        met = np.flatnonzero(self.hits >= self.floor * self.trials)
+        first = max(start, int(met.max(initial=-1)) + 1, _FEWEST_FOR_A_SPREAD)
+        for since in range(first, min(stop, self.detector.reference)):
+            detector = self.detector.with_reference(since)
+            if windows := MeasuredReading(self._measured, self._watched, detector)._collapsed(
+                since
+            ):
+                return windows
+        return self._collapsed(start)
+
+    def _collapsed(self, start: int) -> int:
+        stop = len(self.trials)
+        windows, is_strong = self.detector.withheld(self.hits, self.trials, self.floor, start)
+        if self._pseudo.is_bounded:
+            return windows if is_strong else 0
+        # Clipping hides how far an unbounded metric went, so its own value is judged.
+        windows = max(windows, 1)
+        value = self.value(stop - windows, stop)
+        return windows if self._is_far_under(value, self.trials[-windows:].sum()) else 0
 
     @property
     def _rare(self) -> float:

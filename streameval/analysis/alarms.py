@@ -276,6 +276,12 @@ class Replay:
                 f"the scores outgrew max_bins, so {name} is only known within bounds, which "
                 "leave room for an alarm; raise max_bins"
             )
+        elif collapsed := reading.collapsed(max(recovered, self._first_judged(reading))):
+            self.findings.doubt(
+                f"{name} is {reading.value(windows - collapsed, windows):.4g} in its newest "
+                f"{counted(collapsed, 'closed window')}, far past its bound of "
+                f"{reading.bound:.4g}; so few windows may be outliers, and the next will tell"
+            )
         elif reading.is_far_under(first):
             self.findings.doubt(
                 f"{name} is {reading.value(first, windows):.4g} over its newest "

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import log, sqrt
+from math import inf, log, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -20,8 +20,8 @@ from streameval.metrics.distributions import clopper_pearson, student
 
 FEWEST_WINDOWS = 5
 
-_SHARE_FOR_CHANGES = 0.1
-"""Of the chance of a false alarm, the share with which a steady reference is called unsteady."""
+_SHARE_FOR_DOUBTS = 0.1
+"""Of the chance of a false alarm, the share with which one test casts a doubt in vain."""
 ODDS = np.array([1.1, 1.25, 1.5, 2, 3, 6])
 """The falls that are tested for, as factors on the odds of a miss."""
 _FAR_ODDS = 2
@@ -38,6 +38,14 @@ class Fall(NamedTuple):
     raised: int
     until: int | None
     """The last window of the fall, or None while it lasts."""
+
+
+class Withheld(NamedTuple):
+    """The newest windows whose evidence of a fall was capped."""
+
+    windows: int
+    is_strong: bool
+    """Whether their whole evidence is well over what raises an alarm."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,7 @@ class Detector:
             before = np.arange(1, len(rates))
             fewest = min(_WINDOWS_OF_A_LEVEL, len(rates) // 2)
             statistics[np.minimum(before, len(rates) - before) < fewest] = 0
-        tail = _SHARE_FOR_CHANGES * self.chance / len(statistics)
+        tail = _SHARE_FOR_DOUBTS * self.chance / len(statistics)
         if statistics.max() < _critical_t(len(rates) - 2, tail):
             return None
         return int(statistics.argmax()) + 1
@@ -118,12 +126,9 @@ class Detector:
         """Yield the falls in the windows from `start` on. Every window must have trials."""
         ratios = self._log_likelihood_ratios(hits, trials, floor)
         scratch = np.empty(len(ODDS))
-        threshold = self.horizon / self.chance
-        capped = ratios
-        if self.windows_to_raise:
-            capped = np.minimum(ratios, log(threshold) / self.windows_to_raise)
+        capped = np.minimum(ratios, self._most_evidence)
         while True:
-            offset = kernels.alarms.first_alarm(capped[start:], threshold, scratch)
+            offset = kernels.alarms.first_alarm(capped[start:], self._threshold, scratch)
             if offset < 0:
                 return
             raised = start + offset
@@ -144,6 +149,23 @@ class Detector:
             until = raised + int(for_this_fall[: is_over.argmax()].argmax())
             yield Fall(since, raised, until)
             start = until + 1
+
+    def withheld(self, hits: Array, trials: Array, floor: float, start: int) -> Withheld:
+        """Return the newest windows, from `start` on, that each had more evidence than counts."""
+        ratios = self._log_likelihood_ratios(hits, trials, floor)[start:].max(axis=1)
+        is_capped = ratios[::-1] > self._most_evidence
+        windows = int(is_capped.cumprod().sum())
+        evidence = ratios[len(ratios) - windows :].sum()
+        return Withheld(windows, bool(evidence >= log(self._threshold / _SHARE_FOR_DOUBTS)))
+
+    @property
+    def _threshold(self) -> float:
+        return self.horizon / self.chance
+
+    @property
+    def _most_evidence(self) -> float:
+        """The greatest log likelihood ratio that one window can give."""
+        return log(self._threshold) / self.windows_to_raise if self.windows_to_raise else inf
 
     def _log_likelihood_ratios(self, hits: Array, trials: Array, floor: float) -> Array:
         """Return each window's evidence for each of the lower rates, against the floor.

@@ -65,6 +65,40 @@ def test_a_fall_is_dated_and_has_the_value_of_its_rows(condition, direction, exa
     assert "points" not in alarm_sentence(alarm)
 
 
+@pytest.mark.parametrize("collapsed", [1, 2, 3])
+@pytest.mark.parametrize(
+    "condition",
+    ["roc_auc", "roc_auc>=0.9", "f1_macro", "log_loss", "log_loss<=0.4", "average_precision>=0.8"],
+)
+def test_a_collapse_in_too_few_windows_for_an_alarm_does_not_pass(condition, collapsed):
+    acc = windowed([2.5] * 34 + [-0.5] * collapsed + [2.5])
+    with pytest.raises(se.InconclusiveError, match=f"in its newest {collapsed} closed window"):
+        acc.alarms(condition)
+
+
+@pytest.mark.parametrize("condition", ["roc_auc>=0.9", "log_loss<=0.4"])
+@pytest.mark.parametrize(("calm", "collapsed"), [(4, 1), (4, 2), (4, 3), (4, 6), (5, 1), (12, 2)])
+def test_nor_does_a_collapse_within_the_reference(condition, calm, collapsed):
+    with pytest.raises(se.InconclusiveError):
+        windowed([2.5] * calm + [-0.5] * collapsed + [2.5]).alarms(condition)
+
+
+def test_the_doubt_ends_with_the_next_usual_window():
+    assert windowed([2.5] * 34 + [-0.5, 2.5, 2.5]).alarms("roc_auc>=0.9", "log_loss<=0.4") == []
+
+
+def test_the_page_has_the_alarm_and_draws_the_metric():
+    acc = windowed(FALL)
+    page = acc.report(metrics=["roc_auc"], checks=se.Checks(alarms=["roc_auc", "log_loss<=0.4"]))
+    text = " ".join(page.to_html().split())
+    for alarm in page.alarms:
+        assert alarm_sentence(alarm) in text
+    assert len(page.alarms) == 2
+    true, score, time = scored(FALL)
+    exact = [metrics.roc_auc_score(true[time == step], score[time == step]) for step in range(43)]
+    assert acc.plot.over_time("roc_auc").lines[0].get_ydata() == pytest.approx(exact)
+
+
 def test_only_the_group_that_fell_has_an_alarm_however_rows_are_sharded():
     shards = []
     for seed, (group, gaps) in enumerate([("a", FALL), ("b", [2.5] * 43), ("c", [2.5] * 43)]):
