@@ -27,6 +27,7 @@ class Case(NamedTuple):
     is_tied: bool = False
     classes: int = 2
     groups: int = 1
+    is_weighted: bool = False
 
 
 CASES = {
@@ -35,6 +36,7 @@ CASES = {
     "Extra variation": Case(wobble=0.15),
     "Extra variation, those sizes": Case(sizes=1, wobble=0.15),
     "Ten distinct scores, extra variation": Case(wobble=0.15, is_tied=True),
+    "Weights, extra variation": Case(100, wobble=0.15, is_weighted=True),
     "5 classes, extra variation": Case(100, wobble=0.15, classes=5),
     "4 groups, one of which shifts; extra variation": Case(100, wobble=0.15, groups=4),
 }
@@ -69,7 +71,8 @@ def windows(case: Case, count: int, rng: np.random.Generator, shift: str = "") -
         scores = logits
     by = {"by": group} if case.groups > 1 else {}
     acc = se.Windowed(se.Grouped(template) if by else template, every=1, keep=1000)
-    return acc.update(np.zeros_like(step), y_score=scores, time=step, **by)
+    weights = rng.lognormal(logits[:, 0] / 2) if case.is_weighted else None
+    return acc.update(np.zeros_like(step), y_score=scores, time=step, sample_weight=weights, **by)
 
 
 def alarms(acc: se.Windowed) -> list[dict] | None:

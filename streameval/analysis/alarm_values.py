@@ -20,6 +20,7 @@ from streameval.metrics.interval_method import NO_SQUARES
 from streameval.metrics.metric import Metric, MetricOrName
 from streameval.metrics.qualified import Qualified
 from streameval.metrics.wildcards import escaped
+from streameval.state.counting.counts import Counts
 from streameval.state.counting.reference_windows import REFERENCE_WINDOWS
 from streameval.state.snapshot import Snapshot
 from streameval.state.tables.table import Table
@@ -145,17 +146,22 @@ def _labelled_shares(cells: Cells) -> Array:
     return np.asarray(np.bincount(table.keys[:, 0], table.values[:, 0], len(cells)) / cells.rows)
 
 
+def known_squares(counts: Counts, name: str) -> Array:
+    """Return the sums of squared weights behind a table's values, or raise InputError."""
+    squares = counts.squares(name) if len(counts[name]) else counts[name].values
+    if squares is None:
+        raise InputError(f"an alarm cannot be judged here: {NO_SQUARES}")
+    return squares
+
+
 def _squared(stack: Snapshot) -> Snapshot:
     """Return the outcomes that the same rows would have if their weights were squared."""
     counts = stack.counts
 
     def source(name: str) -> Table:
         table = counts[name]
-        if name + SQUARES_SUFFIX not in counts.tallies or not len(table):
+        if name + SQUARES_SUFFIX not in counts.tallies:
             return table
-        squares = counts.squares(name)
-        if squares is None:
-            raise InputError(f"an alarm cannot be judged here: {NO_SQUARES}")
-        return Table(table.keys, squares)
+        return Table(table.keys, known_squares(counts, name))
 
     return stack.holding(replace(counts, source=source, margins=None))

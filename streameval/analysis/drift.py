@@ -98,6 +98,11 @@ class Drift:
         return self._cells.rows
 
     @cached
+    def rows_per_weight(self) -> Array:
+        """What turns each cell's weight into its effective number of rows."""
+        return self.predictions.rows_per_weight(len(self.series))
+
+    @cached
     def labels(self) -> LabelDrift:
         return LabelDrift(self.predictions.by_label, self.series, self.is_reference)
 

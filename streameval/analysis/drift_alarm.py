@@ -25,7 +25,7 @@ from streameval.analysis.undefined import ENOUGH_ROWS
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
 from streameval.metrics.alarms import FEWEST_WINDOWS, Detector, Fall
-from streameval.metrics.drift import psi_terms
+from streameval.metrics.drift import End, psi_terms
 from streameval.metrics.drift_alarms import common_shares, moves
 from streameval.metrics.gates import Gate
 from streameval.metrics.metric import MetricOrName
@@ -85,11 +85,6 @@ def _judge_drift(
     windows = DriftWindows(snapshot, reference, waiting)
     detector = detector_for(snapshot, reference, horizon, chance)
     check_enough_kept(snapshot, DRIFT, reference + 1)
-    if snapshot.counts.weighted:
-        raise InputError(
-            "the alarm on drift needs unweighted rows, and these have weights; watch the same "
-            "rows without sample_weight="
-        )
     if snapshot.spec.is_partly_labelled:
         whatever_the_labels = replace(snapshot.provenance, labelling=None).doubts((), True, False)
         doubts = [doubt for doubt in doubts if doubt in whatever_the_labels]
@@ -125,10 +120,23 @@ class _Shares(NamedTuple):
 
     cells: Array
     weights: Array
+    rows: Array
+    """The weights, scaled to add up to each cell's effective number of rows."""
     reference: int
     """How many of the first cells are the reference."""
     subject: Callable[[int], dict[str, Any]]
     """Returns the keys of an alarm that say what a column is the share of."""
+
+    @classmethod
+    def of(
+        cls, drift: Drift, cells: Array, weights: Array, subject: Callable[[int], dict[str, Any]]
+    ) -> _Shares:
+        """Return the shares of those cells that have any weight."""
+        has_weight = weights.any(axis=1)
+        cells = cells[has_weight]
+        weights = weights[has_weight]
+        rows = weights * drift.rows_per_weight[cells, None]
+        return cls(cells, weights, rows, int(drift.is_reference[cells].sum()), subject)
 
     @property
     def mirror(self) -> int | None:
@@ -189,23 +197,27 @@ class _Replay:
                 self.findings.pass_over(group, int(drift.rows[cells].sum()) if len(cells) else 0)
 
     def _add_series(self, drift: Drift, series: int, cells: Array, name: str) -> None:
-        kinds = [_label_shares(drift, series, cells)]
+        kinds = []
         doubts = []
+        labels = _label_shares(drift, series, cells)
         scores = _score_shares(drift, series, cells)
-        if scores is not None:
-            if FEWEST_WINDOWS <= scores.reference < len(scores.cells):
-                kinds.append(scores)
-            elif scores.reference < FEWEST_WINDOWS:
-                doubts.append(f"too few reference windows of {name} have scores; {RESET}")
-            if drift.rows[scores.cells[-1] + 1 : cells[-1] + 1].sum() >= ENOUGH_ROWS:
-                doubts.append(f"the newest closed windows of {name} have no scores")
+        for shares, content in [(labels, "weight"), (scores, "scores")]:
+            if shares is None:
+                continue
+            if shares.reference < FEWEST_WINDOWS:
+                doubts.append(f"too few reference windows of {name} have {content}; {RESET}")
+                continue
+            if shares.reference < len(shares.cells):
+                kinds.append(shares)
+            if drift.rows[shares.cells[-1] + 1 : cells[-1] + 1].sum() >= ENOUGH_ROWS:
+                doubts.append(f"the newest closed windows of {name} have no {content}")
 
         moved = []
         for shares in kinds:
             # Labels and scores share the chance equally, so that many labels do not dull scores.
             chance = self.detector.chance / len(kinds) / (2 * shares.weights.shape[1])
             detector = replace(self.detector, reference=shares.reference, chance=chance)
-            for column, bound, fall in moves(shares.weights, detector):
+            for column, bound, fall in moves(shares.rows, detector):
                 if column == shares.mirror:
                     continue
                 if fall is not None:
@@ -226,8 +238,8 @@ class _Replay:
         self, drift: Drift, shares: _Shares, detector: Detector, name: str
     ) -> list[str]:
         """Return a doubt if a share changes within the reference, which blinds the detector."""
-        trials = shares.weights[: shares.reference].sum(axis=1)
-        for column, hits in common_shares(shares.weights, shares.reference):
+        trials = shares.rows[: shares.reference].sum(axis=1)
+        for column, hits in common_shares(shares.rows, shares.reference):
             change = detector.change_in_reference(hits, trials)
             if change is not None:
                 before = shares.share(column, slice(change))
@@ -291,33 +303,35 @@ def _label_shares(drift: Drift, series: int, cells: Array) -> _Shares:
         predicted = "with no predicted label" if label is None else f"predicted {brief(label)}"
         return {"metric": f"the share of rows {predicted}", "label": label}
 
-    return _Shares(cells, weights, int(drift.reference_sizes[series]), subject)
+    return _Shares.of(drift, cells, weights, subject)
 
 
 def _score_shares(drift: Drift, series: int, cells: Array) -> _Shares | None:
     scores = drift.scores
     if scores is None:
         return None
-    cells = cells[scores.weights[cells].any(axis=1)]
-    if not len(cells):
-        return None
     bins = np.flatnonzero(scores.weights[cells].any(axis=0))
+    if not len(bins):
+        return None
 
     def subject(column: int) -> dict[str, Any]:
         low, high = scores.range_of(series, int(bins[column]))
-        return {"metric": f"the share of scores {_range_text(low, high)}", "scores": [low, high]}
+        ends = [None if end is None else end.score for end in (low, high)]
+        return {"metric": f"the share of scores {_range_text(low, high)}", "scores": ends}
 
-    weights = scores.weights[np.ix_(cells, bins)]
-    return _Shares(cells, weights, int(drift.is_reference[cells].sum()), subject)
+    return _Shares.of(drift, cells, scores.weights[np.ix_(cells, bins)], subject)
 
 
-def _range_text(low: float | None, high: float | None) -> str:
+def _range_text(low: End | None, high: End | None) -> str:
     if low is None:
         assert high is not None
-        return f"up to {rounded(high, 1)}"
+        return f"{'up to' if high.is_score_below else 'under'} {rounded(high.score, 1)}"
     if high is None:
-        return f"above {rounded(low, 1)}"
-    return f"from {rounded(low, 1)} to {rounded(high, float(f'{low:.4g}'))}"
+        return f"{'above' if low.is_score_below else 'from'} {rounded(low.score, 1)}"
+    if low.score == high.score:
+        return f"equal to {rounded(low.score, 1)}"
+    high_text = rounded(high.score, float(f"{low.score:.4g}"))
+    return f"between {rounded(low.score, 1)} and {high_text}"
 
 
 def _episodes(moved: list[_Moved]) -> Iterator[list[_Moved]]:

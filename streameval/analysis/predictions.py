@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from streameval.analysis.alarm_values import known_squares
 from streameval.cached import cached
 from streameval.inputs.values import Array
 from streameval.kernels import MISS
+from streameval.metrics.arithmetic import ratio
 from streameval.state.snapshot import Snapshot
 from streameval.state.spec import Spec
 from streameval.state.tables.table import Table
@@ -46,6 +48,17 @@ class Predictions:
         pairs = counts[STRATA].without(-3) if is_partly_labelled else counts[PAIRS.name]
         keys = np.column_stack([pairs.keys[:, :-2], places[pairs.keys[:, -1]]])
         return Table.of(keys, pairs.values) if len(pairs) else Table(keys, pairs.values)
+
+    def rows_per_weight(self, cells: int) -> Array:
+        """Return what turns the weight of each of a stack's cells into its effective rows."""
+        counts = self._snapshot.counts
+        if not counts.weighted:
+            return np.ones(cells)
+        name = STRATA if self._snapshot.spec.is_partly_labelled else PAIRS.name
+        table = counts[name]
+        squares = known_squares(counts, name)
+        weights = np.bincount(table.keys[:, 0], table.values[:, 0], cells)
+        return np.asarray(ratio(weights, np.bincount(table.keys[:, 0], squares[:, 0], cells), 0.0))
 
     @cached
     def sketch(self) -> Sketch | None:

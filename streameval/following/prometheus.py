@@ -115,7 +115,8 @@ class _Collector:
                 "alarm",
                 "One for each alarm that lasts.",
                 ["alarm", "scope", "key"],
-                map(_alarm_sample, alarms),
+                # A metric that is watched both ways may have an alarm in each.
+                dict.fromkeys(map(_alarm_sample, alarms)),
             )
             yield GaugeMetricFamily("streameval_alarms", "How many last.", len(alarms))
 

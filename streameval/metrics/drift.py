@@ -6,6 +6,8 @@ group. `series` says which of those each cell is of, and `is_reference` marks th
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streameval import kernels
@@ -73,6 +75,14 @@ class LabelDrift:
         return np.where(is_defined, np.maximum(psi, 0), np.nan)
 
 
+class End(NamedTuple):
+    """Where two bins of scores meet."""
+
+    score: float
+    is_score_below: bool
+    """Whether the score itself is in the bin of lower scores."""
+
+
 class ScoreDrift:
     """The scores in the deciles of each series' reference."""
 
@@ -87,27 +97,41 @@ class ScoreDrift:
         self._reference_starts = _starts(reference, series_count)
         self._below = np.empty(len(reference))
         self.reference_totals = np.empty(series_count)
-        self._edges = np.zeros((series_count, DECILES - 1), np.int64)
+        deciles = np.zeros((series_count, DECILES - 1), np.int64)
         kernels.drift.describe(
             reference.keys,
             reference.values,
             self._reference_starts,
             self._below,
             self.reference_totals,
-            self._edges,
+            deciles,
         )
+        self._edges = _edges_at(deciles, reference, sketch)
         self.weights = self._in_bins(self._table, self._starts, series)
         """Each cell's weight in each bin. A bin between two equal edges is always empty."""
 
     @cached
     def edges(self) -> Array:
         """The scores that end each series' bins but the last, from the least positive on."""
-        return self._sketch.scores_of(self._edges.ravel()).reshape(self._edges.shape)
+        scores = self._sketch.scores_of(self._edges.ravel()).reshape(self._edges.shape)
+        # Keys can be finer than floats, so an edge just before a tie may round to the tie.
+        is_rounded = (self._edges[:, :-1] < self._edges[:, 1:]) & (scores[:, :-1] == scores[:, 1:])
+        less_positive = np.inf if self._sketch.lower_is_positive else -np.inf
+        scores[:, :-1][is_rounded] = np.nextafter(scores[:, :-1][is_rounded], less_positive)
+        return scores
 
-    def range_of(self, series: int, place: int) -> list[float | None]:
+    def range_of(self, series: int, place: int) -> list[End | None]:
         """Return the low and high ends of a bin, with None for an end that is open."""
-        ends = [None, *self.edges[series].tolist(), None][place : place + 2]
-        return ends[::-1] if self._sketch.lower_is_positive else ends
+        keys = self._edges[series].tolist()
+        scores = self.edges[series].tolist()
+        is_reversed = self._sketch.lower_is_positive
+        ends = []
+        for at, key in enumerate(keys):
+            is_before_tie = keys[at + 1 : at + 2] == [key + 1]
+            score = scores[at + 1] if is_before_tie else scores[at]
+            ends.append(End(score, is_score_below=is_before_tie == is_reversed))
+        both = [None, *ends, None][place : place + 2]
+        return both[::-1] if is_reversed else both
 
     @cached
     def shares(self) -> Array:
@@ -144,6 +168,20 @@ class ScoreDrift:
         weights = np.empty((len(owners), DECILES))
         kernels.drift.weigh_bins(table.keys, table.values, starts, self._edges, owners, weights)
         return weights
+
+
+def _edges_at(deciles: Array, reference: Table, sketch: Sketch) -> Array:
+    """Return the keys that end the bins, given those of each series' deciles."""
+    # Rows within a bin of the sketch cannot be told apart, so an edge never cuts one.
+    firsts, edges = sketch.bins_of(reference, deciles)
+    is_repeated = edges[:, :-1] == edges[:, 1:]
+    starts_a_tie = is_repeated.copy()
+    starts_a_tie[:, 1:] &= ~is_repeated[:, :-1]
+    # A score that spans two deciles gets a bin of its own, so that a move to either side shows.
+    edges[:, :-1][starts_a_tie] = firsts[:, :-1][starts_a_tie] - 1
+    possible = sketch.columns[-1]
+    assert isinstance(possible, range)
+    return np.asarray(edges.clip(possible[0], possible[-1]))
 
 
 def _pooled(table: Table, series: Array, is_reference: Array) -> Table:

@@ -50,9 +50,12 @@ def test_measures_equal_scipy_and_numpy(digits, groups_outside):
         own = group == record.get("group", group)
         window, usual = scores[own & (time == record["window"])], scores[own & (time < 3)]
         edges = np.sort(usual)[-(-len(usual) * np.arange(1, 10) // 10) - 1]
+        repeated = np.flatnonzero(edges[:-1] == edges[1:])
+        ties = repeated[np.unique(edges[repeated], return_index=True)[1]]
+        edges[ties] = np.nextafter(edges[ties], 0)
         bins = [shares_of(edges.searchsorted(each), 10) for each in (window, usual)]
         labels = [shares_of(each >= 0.5, 2) for each in (window, usual)]
-        assert record["score_edges"] == pytest.approx(edges)
+        assert record["score_edges"] == edges.tolist()
         assert record["score_shares"] == pytest.approx(bins[0])
         assert record["score_psi"] == pytest.approx(psi(*bins))
         assert record["label_psi"] == pytest.approx(psi(*labels), abs=1e-12)
@@ -61,7 +64,7 @@ def test_measures_equal_scipy_and_numpy(digits, groups_outside):
         assert (record["rows"], record["in_reference"]) == (len(window), record["window"] < 3)
 
 
-def test_weights_count_as_repeats_and_the_alarm_refuses_them():
+def test_weights_count_as_repeats():
     rng = np.random.default_rng(0)
     scores, time = scored(rng, [0, 0, 1], 50)
     weights = rng.integers(1, 4, len(time))
@@ -71,8 +74,68 @@ def test_weights_count_as_repeats_and_the_alarm_refuses_them():
     for one, other in zip(weighted.drift(), repeated.drift(), strict=True):
         for name in ("label_psi", "score_psi", "score_ks", "score_shares"):
             assert one[name] == pytest.approx(other[name])
-    with pytest.raises(se.InputError, match="unweighted"):
-        weighted.alarms("drift")
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+@pytest.mark.parametrize("template", [se.Binary(), se.PartlyLabelled(se.Binary())], ids=str)
+def test_the_alarm_does_not_take_weights_for_rows(scale, template):
+    rng = np.random.default_rng(0)
+    scores, time = scored(rng, [0] * 40 + [1.5] * 6)
+    weights = scale * rng.lognormal(size=len(time))
+    weights[np.isin(time, [3, 33])] = 0
+    weights[35 * 200] = scale * 1e4
+    acc = se.Windowed(template, every=1)
+    acc.update(time * 0, y_score=scores, time=time, sample_weight=weights)
+    (alarm,) = acc.alarms("drift")
+    assert (alarm["since"], alarm["until"]) == (40, None)
+    (move,) = [each for each in [alarm, *alarm["also"]] if each.get("label") == 1]
+    for key, rows in [("reference", time < 30), ("value", (time >= 40) & (time < 45))]:
+        assert move[key] == pytest.approx(np.average(scores[rows] >= 0.5, weights=weights[rows]))
+
+
+def test_windows_without_weight_do_not_pass():
+    scores, time = scored(np.random.default_rng(0), [0] * 35)
+    acc = se.Windowed(se.Binary(), every=1)
+    acc.update(time * 0, y_score=scores, time=time, sample_weight=1.0 * (time < 32))
+    with pytest.raises(se.InconclusiveError, match="have no weight"):
+        acc.alarms("drift")
+
+
+@pytest.mark.parametrize("lower_is_positive", [False, True])
+@pytest.mark.parametrize(
+    ("tie", "moved", "words"),
+    [
+        (1.0, 0.8, "under 1"),
+        (0.0, 0.2, "above 0"),
+        (0.3, 0.1, "under 0.3"),
+        (0.7, 0.9, "above 0.7"),
+    ],
+)
+def test_a_move_to_either_side_of_a_tied_score(tie, moved, words, lower_is_positive):
+    time = np.arange(35).repeat(100)
+    acc = binary(np.where(time < 32, tie, moved), time, lower_is_positive=lower_is_positive)
+    (alarm,) = acc.alarms("drift")
+    assert (alarm["metric"], alarm["since"]) == (f"the share of scores {words}", 32)
+    assert (alarm["reference"], alarm["value"]) == (0, 1)
+    newest = acc.drift()[-1]
+    assert newest["score_psi"] == pytest.approx(psi([0, 1], [1, 0]))
+    sign = -1 if lower_is_positive else 1
+    place = np.searchsorted(sign * np.array(newest["score_edges"]), sign * moved)
+    assert newest["score_shares"][place] == 1
+
+
+@pytest.mark.parametrize("max_bins", [None, 256])
+def test_a_tie_among_other_scores_has_its_own_bin_even_in_a_coarse_sketch(max_bins):
+    rng = np.random.default_rng(0)
+    scores, time = scored(rng, [0] * 50, 2000)
+    is_tied = rng.random(len(time)) < 0.6
+    scores[is_tied] = np.where(time[is_tied] < 47, 0.3, 0.26)
+    acc = binary(scores, time, max_bins=max_bins)
+    (alarm,) = acc.alarms("drift")
+    assert alarm["since"] == 47
+    for record in acc.drift()[28:]:
+        bins = np.searchsorted(record["score_edges"], scores[time == record["window"]])
+        assert record["score_shares"] == pytest.approx(shares_of(bins, 10))
 
 
 def test_a_coarse_sketch_is_close_and_the_direction_of_scores_does_not_matter():

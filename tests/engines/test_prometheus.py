@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.analysis.test_alarms_on_any_metric import FALL, scored
 from tests.following.logs import as_json
 
 ROOT = Path(__file__).parents[2]
@@ -70,6 +71,20 @@ def test_drift_is_of_the_total_and_of_the_hundred_groups_that_have_most(tmp_path
     assert drift["149", "label_psi", "group"] > drift["", "label_psi", "all"] > 0
     assert drift["", "reference_windows", "all"] == 2
     assert len(drift) == 101 * 3
+
+
+def test_alarms_on_other_metrics_and_on_weighted_rows(tmp_path):
+    columns = (each.tolist() for each in scored(FALL))
+    rows = [{"label": y, "p": p, "t": t, "w": 2} for y, p, t in zip(*columns, strict=True)]
+    (tmp_path / "log").write_text(as_json(rows))
+    flags = "log --task binary --score p --weight w --time t --every 1"
+    raised = ["roc_auc", "log_loss<=0.4", "calibration_ratio", "drift"]
+    found = scraped(tmp_path, " --alarm ".join([flags, *raised, "brier<=0.9"]))
+    assert {key[1] for key in found if key[0] == "streameval_alarm"} == set(raised)
+    assert found["streameval_alarms",] == len(raised)
+    assert found["streameval_verdict", "log_loss<=0.4", "alarm", "failed"] == 1
+    assert found["streameval_verdict", "brier<=0.9", "alarm", "passed"] == 1
+    assert found["streameval_metric", "", "roc_auc", "window"] < 0.8
 
 
 def test_the_example_rules_fire_on_series_that_a_monitor_has(tmp_path):

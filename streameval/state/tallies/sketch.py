@@ -180,6 +180,17 @@ class Sketch(Tally):
         signed = np.where(keys < 0, -sizes, sizes)
         return np.where(is_mirrored, 1 - sizes, signed)
 
+    def bins_of(self, table: Table, keys: Array) -> tuple[Array, Array]:
+        """Return the first and last key of the bin that holds each of `keys`.
+
+        `keys` has a row for each value of the table's first key. An exact bin is a single key.
+        """
+        starts = sketch_starts(table)
+        levels = np.zeros(len(keys), np.int64)
+        levels[table.keys[starts[:-1], 0]] = self._levels(table, starts)
+        low_bits = ~(-1 << levels[:, None])
+        return keys & ~low_bits, keys | low_bits
+
     def _levels(self, table: Table, starts: Array) -> Array:
         """Return how many low bits each sketch's keys must lose to fit in `max_bins` bins."""
         levels = np.zeros(len(starts) - 1, np.int64)
