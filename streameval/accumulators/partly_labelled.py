@@ -23,8 +23,8 @@ class PartlyLabelled(ScoreMetrics[float, Array], Generic[T], kind="PartlyLabelle
 
     Args:
         template: A `Binary` or `Multiclass`, whose settings are used.
-        pooled: Whether rows are chosen for labelling in the same way in every group and window, so
-            that a total may pool their labels. By default a total adds up their own estimates.
+        pooled: Whether a total of groups or windows always pools their labelled rows. By default it
+            does so unless they were labelled at different rates, and then adds up their estimates.
 
     Raises:
         InputError: If `template` is not a `Binary` or `Multiclass`, or has `nan="miss"`.

@@ -21,7 +21,7 @@ def labelled_shares(inputs: MetricInputs) -> list[dict[str, Any]]:
     sample = inputs.sample
     assert sample is not None
     places = sample.strata.keys[:, 2] % (sample.size + 1)
-    labelled = sum_by(places, sample.strata.weight * sample.is_labelled, sample.size + 1)
+    labelled = sum_by(places, sample.strata.weight * sample.used.is_labelled, sample.size + 1)
     columns = [*inputs.labels.tolist(), None], sample.predicted.tolist(), labelled.tolist()
     return [
         {"label": label, "rows": rows, "labelled_rows": own, "share_labelled": own / rows}

@@ -12,6 +12,7 @@ from streameval.inputs.vocabulary import Vocabulary
 from streameval.kernels import MISS
 from streameval.metrics import names
 from streameval.metrics.confusion import Confusion
+from streameval.metrics.counted_strata import CountedStrata
 from streameval.metrics.entries import Entries
 from streameval.metrics.interval_method import IntervalMethod
 from streameval.metrics.intervals import IndependentIntervals
@@ -67,10 +68,14 @@ def _estimate_all_rows(inputs: MetricInputs, ids: Array | None, unlabelled: int)
     """Make the inputs of a partly labelled task's labelled rows into those of all its rows."""
     counts = inputs.counts
 
-    def strata() -> Entries:
+    def squares() -> Array | None:
+        found = counts.squares(STRATA)
+        return None if found is None else found[:, 0].astype(float)
+
+    def strata() -> CountedStrata:
         entries = Entries.of(counts, counts[STRATA])
         entries.keys = np.column_stack([entries.keys[:, 0], _as_shown(entries.keys[:, 1:], ids)])
-        return entries
+        return CountedStrata(entries, squares)
 
     inputs.sample = LabelledSample(inputs.confusion, strata)
     inputs.scores.unlabelled = unlabelled

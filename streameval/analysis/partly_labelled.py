@@ -36,15 +36,21 @@ def has_unknown_column(snapshot: Snapshot) -> Array:
     return np.asarray(sample.unknown.any(axis=-1))
 
 
+def rates_differ(snapshot: Snapshot) -> bool:
+    """Return whether the total keeps groups or windows apart, as their labelled shares differ."""
+    sample = metric_inputs(snapshot.plain()).sample
+    return sample is not None and bool(sample.counted.rates_differ.any())
+
+
 def why_unknown(snapshot: Snapshot) -> str:
     """Return why a value of all the rows cannot be estimated, or "" if every column is known."""
     if not snapshot.unlabelled_rows or not has_unknown_column(snapshot.plain()):
         return ""
-    if snapshot.spec.pools_labels or not snapshot.spec.required_columns:
+    if not rates_differ(snapshot):
         return f"it is undefined on these rows, where {NO_LABELLED_ROW}; {_LABEL_MORE}"
     return (
-        f"it is undefined, since in a group or window {NO_LABELLED_ROW}; {_LABEL_MORE}, or if all "
-        "are sampled alike, use PartlyLabelled(..., pooled=True)"
+        "it is undefined, since the groups or windows are labelled at different rates, and in one "
+        f"of them {NO_LABELLED_ROW}; {_LABEL_MORE} there, or leave it out"
     )
 
 

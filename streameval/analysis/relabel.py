@@ -19,7 +19,7 @@ from streameval.state.spec import Spec
 from streameval.state.tables.table import Table
 from streameval.state.tallies.nan_rows import NAN_ROWS
 from streameval.state.tallies.squares import SQUARES_SUFFIX
-from streameval.state.tallies.strata import LABELLED_ROWS, STRATA, stratified
+from streameval.state.tallies.strata import LABELLED_ROWS, STRATA, stratified_by_prediction
 from streameval.state.tallies.tally import ROWS, Ids, Tally
 from streameval.state.task_specs import LABELS_HAVE_IDS
 
@@ -143,11 +143,9 @@ def _with_predictions_apart(counts: Counts, new_names: Mapping[Any, Label]) -> C
     merging = [old != new_names.get(old, old) and sources[new_names[old]] > 1 for old in old_labels]
     if not any(merging):
         return counts
-    is_merging = np.append(merging, False)  # MISS is -1, so it looks up the False at the end.
     tables = counts.tables
     for name in tables.keys() & {STRATA, STRATA + SQUARES_SUFFIX}:
-        table = stratified(tables[name], -1, counts.labels, is_merging[tables[name].keys[:, -1]])
-        tables[name] = Table.of(table.keys, table.values)
+        tables[name] = stratified_by_prediction(tables[name], counts.labels, np.array(merging))
     return counts.holding(tables)
 
 

@@ -16,11 +16,15 @@ from streameval.analysis.timeline import Timeline, windows_of
 from streameval.errors import InputError, brief
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
+from streameval.state.counting.counts import Counts
 from streameval.state.counting.reference_windows import REFERENCE_WINDOWS
 from streameval.state.dimension_specs import KEEP_ALL, WindowSpec
 from streameval.state.labelling import Labelling
 from streameval.state.provenance import Provenance
 from streameval.state.snapshot import Snapshot
+from streameval.state.tables.table import Table
+from streameval.state.tallies.squares import Squares
+from streameval.state.tallies.strata import STRATA
 
 _MOST_HALVINGS = 300
 """After more, a weight is taken as 0, so that its square stays a normal float."""
@@ -94,8 +98,23 @@ def decayed(snapshot: Snapshot, half_life: Any) -> Snapshot:
     factors = 0.5 ** np.minimum(halvings, _MOST_HALVINGS)
     factors[halvings >= _MOST_HALVINGS] = 0
     factors[timeline.is_folded] = 0  # Their ages are no longer known.
-    counts = snapshot.counts.pooled(0, factors).lacking_squares().pruned()
-    return Snapshot(snapshot.spec.inner, counts, snapshot.provenance.of_a_part())
+    counts = snapshot.counts.pooled(0, factors).lacking_squares()
+    if snapshot.spec.is_partly_labelled:
+        counts = counts.holding(counts.tables | _decayed_squares(snapshot.counts, factors))
+    return Snapshot(snapshot.spec.inner, counts.pruned(), snapshot.provenance.of_a_part())
+
+
+def _decayed_squares(counts: Counts, factors: Array) -> dict[str, Table]:
+    """Return the squared weights of the decayed strata, by which sampling rates are compared."""
+    strata = counts[STRATA]
+    squares = counts.squares(STRATA)
+    if squares is None:
+        return {}
+    tally = Squares.of(counts.tallies[STRATA])
+    # The sum over windows multiplies by the factors once more.
+    values = np.column_stack([strata.values, squares * factors[strata.keys[:, :1]]])
+    with_squares = counts.holding({tally.name: tally.holding(Table(strata.keys, values))})
+    return {tally.name: with_squares.pooled(0, factors)[tally.name]}
 
 
 def coarsened(snapshot: Snapshot, every: Any) -> Snapshot:

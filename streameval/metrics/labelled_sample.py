@@ -11,8 +11,9 @@ from streameval.cached import cached
 from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.kernels import MISS
-from streameval.metrics.arithmetic import add_up, ratio
+from streameval.metrics.arithmetic import add_up
 from streameval.metrics.confusion import Confusion
+from streameval.metrics.counted_strata import CountedStrata
 from streameval.metrics.entries import Entries
 from streameval.state.tables.table import Table
 
@@ -28,47 +29,28 @@ _SHARES_RIGHT = (1.0, 0.0, 0.5772)
 class LabelledSample:
     """The rows of a partly labelled accumulator, or of each of its groups.
 
-    A stratum is a group or window of a total. A column is the rows of one stratum that have the
-    same prediction. Arrays by prediction end with a place for MISS, which is no label.
+    Arrays by prediction end with a place for MISS, which is no label.
     """
 
-    def __init__(self, labelled: Confusion, strata: Callable[[], Entries]) -> None:
+    def __init__(self, labelled: Confusion, counted: Callable[[], CountedStrata]) -> None:
         self.labelled = labelled
         """The confusion matrix of the labelled rows alone."""
         self.size = labelled.size
-        self._strata = strata
+        self._counted = counted
 
     @cached
+    def counted(self) -> CountedStrata:
+        """All rows, with every group and window apart."""
+        return self._counted()
+
+    @cached
+    def used(self) -> CountedStrata:
+        """All rows, in the strata that the estimate scales one by one."""
+        return self.counted.pooled()
+
+    @property
     def strata(self) -> Entries:
-        """All rows, by stratum, true id and predicted id. A missing true label is MISS."""
-        return self._strata()
-
-    @cached
-    def is_labelled(self) -> Array:
-        """A mask of the entries of `strata` that have a true label."""
-        return np.asarray(self.strata.keys[:, 1] != MISS)
-
-    @cached
-    def columns(self) -> Array:
-        """The number of the column that each entry of `strata` is in."""
-        keys = self.strata.keys
-        places = self._owners * (self.size + 1) + keys[:, 2] + 1
-        order = np.lexsort((keys[:, 0], places))
-        is_first = np.diff(places[order], prepend=-1) != 0
-        is_first |= np.diff(keys[order, 0], prepend=-1) != 0
-        columns = np.empty(len(keys), np.int64)
-        columns[order] = is_first.cumsum() - 1
-        return columns
-
-    @cached
-    def labelled_in_column(self) -> Array:
-        """The weight of each column's labelled rows."""
-        return np.bincount(self.columns, self.strata.weight * self.is_labelled)
-
-    @cached
-    def all_in_column(self) -> Array:
-        """The weight of all of each column's rows."""
-        return np.bincount(self.columns, self.strata.weight)
+        return self.used.entries
 
     @cached
     def predicted(self) -> Array:
@@ -78,17 +60,15 @@ class LabelledSample:
     @cached
     def unknown(self) -> Array:
         """The weight of the rows whose column has no labelled row, by prediction."""
-        is_unknown = self.labelled_in_column[self.columns] == 0
-        return self._by_prediction(self.strata.weight * is_unknown)
+        return self._by_prediction(self.strata.weight * (self.used.scales == 0))
 
     @cached
     def scaled(self) -> Confusion:
         """The sum of the columns that have labelled rows, each scaled to all its rows."""
         strata = self.strata
-        factors = ratio(self.all_in_column, self.labelled_in_column, 0.0)
-        weight = strata.weight * factors[self.columns]
-        keys = np.column_stack([self._owners, strata.keys[:, 1:]])
-        return self._confusion_of(keys[self.is_labelled], weight[self.is_labelled])
+        weight = strata.weight * self.used.scales
+        keys = np.column_stack([self.used.owners, strata.keys[:, 1:]])
+        return self._confusion_of(keys[self.used.is_labelled], weight[self.used.is_labelled])
 
     @cached
     def occurred(self) -> Array:
@@ -114,16 +94,11 @@ class LabelledSample:
         weight = np.concatenate([pairs.weight, by_owner[owners, predicted]])
         return self._confusion_of(keys, weight).pairs
 
-    @property
-    def _owners(self) -> Array:
-        owners = self.strata.owners
-        return np.zeros(len(self.strata.keys), np.int64) if owners is None else owners
-
     def _by_prediction(self, weight: Array) -> Array:
         strata = self.strata
         groups = 1 if strata.owners is None else strata.groups
         sums = np.zeros((groups, self.size + 1), weight.dtype)
-        np.add.at(sums, (self._owners, strata.keys[:, 2]), weight)
+        np.add.at(sums, (self.used.owners, strata.keys[:, 2]), weight)
         return sums[0] if strata.owners is None else sums
 
     def _confusion_of(self, keys: Array, weight: Array) -> Confusion:

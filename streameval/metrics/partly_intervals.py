@@ -40,7 +40,6 @@ from streameval.metrics.sampler import (
     draws_for,
 )
 from streameval.state.tables.table import Table
-from streameval.state.tallies.strata import STRATA
 
 _TWO_LABELS = Vocabulary.numbered(2)
 
@@ -196,26 +195,30 @@ class PartlyLabelledIntervals(IntervalMethod):
 
     @cached
     def _has_one_stratum(self) -> bool:
-        """Whether the rows are not a total of groups or windows that were each sampled apart."""
-        return len(np.unique(self._sample.strata.keys[:, 0])) == 1
+        """Whether the rows are not a total of several groups, windows or merged labels."""
+        return len(np.unique(self._sample.counted.entries.keys[:, 0])) == 1
 
     @cached
     def _columns(self) -> Columns:
-        """Return the columns of all groups and windows together, each row with its own scale."""
+        """Return the columns of all groups and windows together, each row with its own scale.
+
+        That is so even if the estimate pools them: rates that differ by too little to be noticed
+        can still bias it.
+        """
         sample = self._sample
-        strata = sample.strata
-        squares = cast(Array, self.inputs.counts.squares(STRATA))[:, 0].astype(float)
+        counted = sample.counted
+        strata = counted.entries
+        squares = cast(Array, counted.squares)
         all_squares = sum_by(strata.keys[:, 2] % (sample.size + 1), squares, sample.size + 1)
         all_rows = ratio(sample.predicted.astype(float) ** 2, all_squares, 0.0)
 
-        scales = ratio(sample.all_in_column, sample.labelled_in_column, 0.0)[sample.columns]
+        scales, is_unknown = counted.scales_apart()
         scaled = np.column_stack([strata.weight * scales, squares * scales**2])
         # No defined value depends on the labels of an unknown column, so any one can stand in.
-        is_unknown = scales == 0
         scaled[is_unknown] = np.column_stack([strata.weight, squares])[is_unknown]
         keys = strata.keys[:, 1:].copy()
         keys[is_unknown, 0] = np.maximum(keys[is_unknown, 1], 0)
-        is_kept = sample.is_labelled | is_unknown
+        is_kept = counted.is_labelled | is_unknown
         cells = Table.of(keys[is_kept], scaled[is_kept])
         return Columns(RowKinds.of(cells.keys, *cells.values.T), all_rows)
 

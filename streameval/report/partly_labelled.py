@@ -11,6 +11,7 @@ import numpy as np
 
 from streameval.analysis.labelled_shares import labelled_shares, unknown_labels
 from streameval.analysis.models import interval_method
+from streameval.analysis.partly_labelled import rates_differ
 from streameval.errors import brief
 from streameval.metrics.metric import MetricOrName
 from streameval.metrics.queries import Query
@@ -106,11 +107,13 @@ def _assumption(snapshot: Snapshot) -> str:
         "label, the labelled rows are a random sample"
     )
     parts = _parts_in_words(snapshot.spec)
-    if parts and snapshot.spec.pools_labels:
-        note += f", taken at the same rate in every {parts}"
-    elif parts:
-        note += f" of their {parts}"
-    return f"{note}."
+    if rates_differ(snapshot):
+        parts = parts or "group or window"
+        return (
+            f"{note} of their {parts}. The share that is labelled differs between those by more "
+            f"than chance, so totals add up an estimate for each {parts}."
+        )
+    return f"{note}, taken at the same rate in every {parts}." if parts else f"{note}."
 
 
 def _on_unknown(snapshot: Snapshot, shares: list[dict[str, Any]]) -> Iterator[str]:
@@ -133,8 +136,7 @@ def _on_unknown(snapshot: Snapshot, shares: list[dict[str, Any]]) -> Iterator[st
         yield (
             f"In some {parts}, no row that was predicted as {_some(in_some_part)} has a true "
             "label, so the totals that depend on those rows are undefined. Label a random sample "
-            "of them. If rows are chosen for labelling in the same way everywhere, pooled=True "
-            "gives the totals without that."
+            f"of them, or leave out that {parts}."
         )
 
 

@@ -199,6 +199,54 @@ def test_totals_add_up_the_estimates_of_groups_and_windows():
     assert even.report().metrics["recall"] == close(pooled)
 
 
+def with_small_cells(n=1000):
+    """Rows that are sampled alike in 3 windows and many groups, some of them tiny."""
+    true, predicted = sample(n, 2)
+    by = np.random.default_rng(1).zipf(2, n).clip(max=30)
+    return {"y_true": true, "y_pred": predicted}, {"by": by, "time": np.arange(n) % 3}
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_groups_and_windows_that_are_sampled_alike_do_not_change_the_total(is_weighted):
+    rows, keys = with_small_cells()
+    if is_weighted:
+        rows["sample_weight"] = np.random.default_rng(2).lognormal(5, 1, 1000)
+    expected = partly().update(**rows).compute()
+    acc = from_shuffled_shards(se.Windowed(se.Grouped(partly()), 1), 3, **rows, **keys)
+    total = acc.total().total()
+    assert total.compute() == close(expected)
+    assert total.interval("recall").low < expected["recall"] < total.interval("recall").high
+    assert "at the same rate in every group and window" in " ".join(acc.report().notes)
+    assert acc.compute()[1] == close(partly().update(**rows, mask=keys["by"] == 1).compute())
+    first = partly().update(**rows, mask=keys["time"] == 0)
+    assert acc.report().windows[0]["metrics"]["recall"] == close(first.recall())
+    weights = rows.pop("sample_weight", 1) * 0.5 ** (2 - keys["time"])
+    decayed = partly().update(**rows, sample_weight=weights)
+    assert se.from_bytes(acc.decayed(1).to_bytes()).total().compute() == close(decayed.compute())
+
+
+@pytest.mark.parametrize("weight", [None, 1e-9])
+def test_each_group_is_pooled_over_its_windows_only_if_its_own_rates_are_equal(weight):
+    true, predicted = sample(2400, 2)
+    by, time = np.arange(2400) % 2, np.arange(2400) // 1200
+    true[(by == 1) & (time == 1)] = np.nan
+    acc = se.Windowed(se.Grouped(partly()), 1)
+    acc.update(true, predicted, by=by, time=time, sample_weight=weight)
+    assert acc.recall() == close({0: partly().update(true[::2], predicted[::2]).recall(), 1: NAN})
+    assert np.isnan(list(acc.decayed(1).recall().values())).tolist() == [False, True]
+    notes = " ".join(acc.report().notes)
+    assert "differs between those by more than chance" in notes
+    assert "In some group or window, no row" in notes
+
+
+def test_merged_classes_stay_apart_when_groups_are_pooled():
+    true, predicted = sample()
+    grouped = se.Grouped(partly(se.Multiclass())).update(true, predicted, by=np.arange(600) // 3)
+    expected = partly(se.Multiclass()).update(true, predicted).relabel({1: 0}).compute()
+    assert grouped.relabel({1: 0}).total().compute() == close(expected)
+    assert grouped.total().relabel({1: 0}).compute() == close(expected)
+
+
 def test_a_window_with_no_labels_leaves_the_total_unknown():
     acc = se.Windowed(partly(), 1, keep=2)
     for step in range(4):
@@ -208,7 +256,7 @@ def test_a_window_with_no_labels_leaves_the_total_unknown():
         {"recall": NAN, "npv": 0.5, "selection_rate": 140 / 300}
     )
     assert acc.last(1, end=4).recall() == 0.5
-    with pytest.raises(se.InconclusiveError, match="pooled=True"):
+    with pytest.raises(se.InconclusiveError, match="labelled at different rates"):
         acc.require("recall>=0.1")
     with pytest.raises(se.InconclusiveError, match="cannot be estimated in 1 of"):
         acc.require_each("recall>=0.1", last=2)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from typing import Any
 
 import numpy as np
 
@@ -25,13 +24,16 @@ LABELLED_ROWS = replace(ROWS, name="labelled_rows", needs_labels=True)
 """Labelled rows without scores, and with. Never weighted."""
 
 _STRATUM_BITS = 62
+_CELL_BITS = 36
+"""The low bits of a stratum name its group and window. The rest name a merged prediction."""
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Strata(Tally):
     """All rows by stratum, true label and predicted label. A missing true label is MISS.
 
-    Rows are counted in stratum 0. A sum over groups or windows gives each its own stratum.
+    Rows are counted in stratum 0. A sum over groups or windows gives each its own stratum, and so
+    does a merge of predicted labels. A stratum is named by hashes, so shards' totals still add up.
     """
 
     @classmethod
@@ -46,18 +48,33 @@ class Strata(Tally):
         return Table(np.insert(table.keys, len(rows.by), 0, axis=1), table.values)
 
 
-def stratified(table: Table, depth: int, keys: Vocabulary, among: Any = True) -> Table:
-    """Return a table of strata in which no two of the `keys` at `depth` share a stratum.
-
-    Only the entries that `among` marks are moved. The result is not in order.
-
-    A stratum is named by a hash of the keys, so the totals of shards still add up.
-    """
+def stratified(table: Table, depth: int, keys: Vocabulary) -> Table:
+    """Return an unsorted table in which no two of the groups or windows at `depth` share strata."""
     ids = table.keys.copy()
-    mixed = ids[:, -3].astype(np.uint64) * _ODD_MULTIPLIER + _hashes(keys)[ids[:, depth]]
-    moved = (mixed % np.uint64(1 << _STRATUM_BITS)).astype(np.int64)
-    ids[:, -3] = np.where(among, moved, ids[:, -3])
+    origins, cells = np.divmod(ids[:, -3], 1 << _CELL_BITS)
+    cells = _mixed(cells, _hashes(keys)[ids[:, depth]], _CELL_BITS)
+    ids[:, -3] = origins << _CELL_BITS | cells
     return Table(ids, table.values)
+
+
+def stratified_by_prediction(table: Table, labels: Vocabulary, is_merging: Array) -> Table:
+    """Return a table in which each label that `is_merging` marks has its own strata."""
+    ids = table.keys.copy()
+    origins, cells = np.divmod(ids[:, -3], 1 << _CELL_BITS)
+    moved = _mixed(origins, _hashes(labels)[ids[:, -1]], _STRATUM_BITS - _CELL_BITS)
+    moves = is_merging[ids[:, -1]] & (ids[:, -1] != MISS)
+    ids[:, -3] = np.where(moves, moved, origins) << _CELL_BITS | cells
+    return Table.of(ids, table.values)
+
+
+def without_cells(strata: Array) -> Array:
+    """Return the strata that rows would be in if they had no groups or windows."""
+    return strata >> _CELL_BITS << _CELL_BITS
+
+
+def _mixed(old: Array, hashes: Array, bits: int) -> Array:
+    mixed = old.astype(np.uint64) * _ODD_MULTIPLIER + hashes
+    return np.asarray(mixed % np.uint64(1 << bits), np.int64)
 
 
 def _hashes(keys: Vocabulary) -> Array:
