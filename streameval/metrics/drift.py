@@ -6,6 +6,8 @@ group. `series` says which of those each cell is of, and `is_reference` marks th
 
 from __future__ import annotations
 
+from itertools import pairwise
+from math import nextafter
 from typing import NamedTuple
 
 import numpy as np
@@ -114,6 +116,8 @@ class ScoreDrift:
     def edges(self) -> Array:
         """The scores that end each series' bins but the last, from the least positive on."""
         scores = self._sketch.scores_of(self._edges.ravel()).reshape(self._edges.shape)
+        # In a coarse sketch, the bin of 0 reaches to a number too small to be worth showing.
+        scores[np.abs(scores) <= np.finfo(float).tiny] = 0
         # Keys can be finer than floats, so an edge just before a tie may round to the tie.
         is_rounded = (self._edges[:, :-1] < self._edges[:, 1:]) & (scores[:, :-1] == scores[:, 1:])
         less_positive = np.inf if self._sketch.lower_is_positive else -np.inf
@@ -122,14 +126,13 @@ class ScoreDrift:
 
     def range_of(self, series: int, place: int) -> list[End | None]:
         """Return the low and high ends of a bin, with None for an end that is open."""
-        keys = self._edges[series].tolist()
         scores = self.edges[series].tolist()
         is_reversed = self._sketch.lower_is_positive
         ends = []
-        for at, key in enumerate(keys):
-            is_before_tie = keys[at + 1 : at + 2] == [key + 1]
-            score = scores[at + 1] if is_before_tie else scores[at]
-            ends.append(End(score, is_score_below=is_before_tie == is_reversed))
+        for score, following in pairwise([*scores, scores[-1]]):
+            is_before_tie = score != following and nextafter(score, following) == following
+            shown = following if is_before_tie else score
+            ends.append(End(shown, is_score_below=is_before_tie == is_reversed))
         both = [None, *ends, None][place : place + 2]
         return both[::-1] if is_reversed else both
 

@@ -124,6 +124,14 @@ def test_a_move_to_either_side_of_a_tied_score(tie, moved, words, lower_is_posit
     assert newest["score_shares"][place] == 1
 
 
+def test_a_tie_at_zero_is_named_so_in_a_coarse_sketch():
+    rng = np.random.default_rng(0)
+    scores, time = scored(rng, [0] * 35)
+    scores[rng.random(len(time)) < np.where(time < 32, 0.9, 0.1)] = 0
+    (alarm,) = binary(scores, time, max_bins=64).alarms("drift")
+    assert [None, 0] in [move.get("scores") for move in [alarm, *alarm["also"]]]
+
+
 @pytest.mark.parametrize("max_bins", [None, 256])
 def test_a_tie_among_other_scores_has_its_own_bin_even_in_a_coarse_sketch(max_bins):
     rng = np.random.default_rng(0)
