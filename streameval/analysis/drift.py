@@ -31,7 +31,7 @@ class DriftWindows:
     """The part that each window plays. Each array has an element for each window."""
 
     def __init__(self, snapshot: Snapshot, reference: int, waiting: Sequence[Any] = ()) -> None:
-        self.snapshot = snapshot = snapshot.without_slices()
+        self.snapshot = snapshot = snapshot.predictions or snapshot.without_slices()
         self.timeline = timeline = Timeline(snapshot)
         if not has_predictions(snapshot.spec):
             raise InputError(

@@ -20,6 +20,7 @@ from streameval.analysis.alarm_findings import (
 )
 from streameval.analysis.alarms import judge_alarms
 from streameval.analysis.drift import Drift, DriftWindows
+from streameval.analysis.drift_doubts import doubts_about_drift
 from streameval.analysis.predictions import Predictions
 from streameval.analysis.undefined import ENOUGH_ROWS
 from streameval.errors import InputError, brief
@@ -32,7 +33,7 @@ from streameval.metrics.metric import MetricOrName
 from streameval.state.counting.reference_windows import REFERENCE_WINDOWS
 from streameval.state.snapshot import Snapshot
 from streameval.state.tallies.tally import ROWS
-from streameval.words import counted, rounded, start_text
+from streameval.words import rounded, start_text
 
 DRIFT = "drift"
 
@@ -82,13 +83,11 @@ def _judge_drift(
     horizon: int | None = None,
     waiting: Sequence[Any] = (),
 ) -> Alarms:
+    doubts = doubts_about_drift(snapshot, doubts)
+    snapshot = snapshot.predictions or snapshot
     windows = DriftWindows(snapshot, reference, waiting)
     detector = detector_for(snapshot, reference, horizon, chance)
     check_enough_kept(snapshot, DRIFT, reference + 1)
-    if snapshot.spec.is_partly_labelled:
-        whatever_the_labels = replace(snapshot.provenance, labelling=None).doubts((), True, False)
-        doubts = [doubt for doubt in doubts if doubt in whatever_the_labels]
-    doubts = [*doubts, *_doubts_from_missing_labels(snapshot)]
 
     replay = _Replay(windows, detector)
     for by_group in [False, True] if snapshot.spec.groups else [False]:
@@ -99,20 +98,6 @@ def _judge_drift(
         note = f"Only the labels are watched; to watch the scores too, keep {option}."
         replay.findings.notes.append(note)
     return replay.findings.alarms(doubts, snapshot.rows)
-
-
-def _doubts_from_missing_labels(snapshot: Snapshot) -> list[str]:
-    """Return a doubt if predictions were left out for want of a label, which biases the rest."""
-    provenance = snapshot.provenance
-    left_out = provenance.skipped.get("no label", 0)
-    if provenance.labelling and not snapshot.spec.is_partly_labelled:
-        left_out += provenance.labelling.total("unlabelled")
-    if not left_out:
-        return []
-    return [
-        f"drift needs every prediction, but the counts lack {counted(left_out, 'prediction')} with "
-        "no label; count the rows again with --unlabelled estimate"
-    ]
 
 
 class _Shares(NamedTuple):

@@ -48,6 +48,7 @@ def relabel(snapshot: Snapshot, mapping: Mapping[Any, Any]) -> Snapshot:
     mapped = [new_names.get(label, label) for label in old_labels]
     _check_mapped(spec, old_labels, mapped, new_names)
 
+    snapshot = snapshot.with_predictions_changed(lambda each: relabel(each, mapping))
     new_spec = _renamed_spec(spec, counts.labels, new_names)
     declared = new_spec.task.declared
     labels = declared if declared.fixed else Vocabulary.found(mapped)

@@ -119,6 +119,7 @@ def _decayed_squares(counts: Counts, factors: Array) -> dict[str, Table]:
 
 def coarsened(snapshot: Snapshot, every: Any) -> Snapshot:
     """Return the same rows in longer windows. One that takes in folded rows counts as folded."""
+    snapshot = snapshot.with_predictions_changed(lambda each: coarsened(each, every))
     windows = windows_of(snapshot)
     longer = WindowSpec.from_saved(windows.settings | {"every": every}, windows.hints)
     clock = windows.clock
@@ -151,8 +152,10 @@ def coarsened(snapshot: Snapshot, every: Any) -> Snapshot:
 def with_reference_from(snapshot: Snapshot, start: Any) -> Snapshot:
     """Return the same rows, with the alarms' reference starting at a time.
 
-    If `start` is None, the reference is the newest closed windows.
+    If `start` is None, the reference is the newest closed windows. For drift those are newer than
+    for the metrics, if labels are late.
     """
+    snapshot = snapshot.with_predictions_changed(lambda each: with_reference_from(each, start))
     windows = windows_of(snapshot)
     timeline = Timeline(snapshot)
     if start is None:

@@ -15,7 +15,6 @@ from streameval.cli import gates, jobs, options, output, resuming
 from streameval.cli.messages import say
 from streameval.errors import InputError
 from streameval.files.cells import spelling
-from streameval.files.estimating import check_drift
 from streameval.files.targets import check_target
 from streameval.following.follow import CHECKPOINT_EVERY_SECONDS
 from streameval.following.listener import Listener
@@ -184,7 +183,6 @@ def _follow(arguments: Namespace) -> Accumulator:
         job = jobs.job_for_template(filled, resuming.template_of(filled, saved), **saved_columns)
     else:
         job = jobs.job_of(filled, jobs.template_of(filled))
-    check_drift(job, arguments.alarm or ())
     output.check(arguments, job.template)
     show_every = SHOW_EVERY_SECONDS if arguments.show_every is None else arguments.show_every
     settings.number("show_every", show_every, 0, MAX_SECONDS)

@@ -14,7 +14,6 @@ from streameval.cli.progress import progress
 from streameval.errors import InputError
 from streameval.files.cells.reading import ReadOptions
 from streameval.files.data_checks import job_warnings
-from streameval.files.estimating import check_drift
 from streameval.files.evaluate import lists_of_columns
 from streameval.files.targets import check_state_target, check_target
 from streameval.report.report import Report
@@ -138,7 +137,6 @@ def run_job(arguments: Namespace, job: Job) -> int:
     """Count the files and print the report, and return the exit status."""
     from streameval.files.examples import examples_of
 
-    check_drift(job, getattr(arguments, "alarm", None) or ())
     output.check(arguments, job.template)
     files = _files_of(arguments)
     most_examples = getattr(arguments, "examples", None)

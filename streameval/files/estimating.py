@@ -3,34 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from streameval.accumulators.base import Accumulator, empty_accumulator
 from streameval.errors import InputError, brief
 from streameval.state.provenance import ESTIMATE
 from streameval.state.spec import Spec
 
-if TYPE_CHECKING:
-    from streameval.files.job import Job
-
-_DRIFT_NEEDS_ALL = (
-    "a drift alarm must see every prediction as it comes, and here a prediction counts only once "
-    'it has a label; give unlabelled="estimate", or watch drift in a second run, with a state of '
-    "its own and without truth=, id=, y_true=, wait= and unlabelled="
-)
-
 
 def names_drift(alarms: Iterable[object]) -> bool:
     """Return whether one of the alarms is on drift."""
     return any(isinstance(alarm, str) and alarm.strip() == "drift" for alarm in alarms)
-
-
-def check_drift(job: Job, alarms: Iterable[object]) -> None:
-    """Refuse a drift alarm if some predictions would be counted late, or not at all."""
-    late = job.late
-    misses_some = not late.estimates and (late.wait is not None or late.unlabelled == "skip")
-    if misses_some and names_drift(alarms):
-        raise InputError(_DRIFT_NEEDS_ALL)
 
 
 def unlabelled_option(spec: Spec, unlabelled: Any) -> Any:

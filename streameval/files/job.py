@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain, groupby, islice
 
 from streameval.accumulators.base import Accumulator
+from streameval.analysis.drift import can_drift
 from streameval.errors import InputError
 from streameval.files import absent_labels, effects, survey
 from streameval.files.cells.feeder import Feeder, ReadResult
@@ -25,6 +26,7 @@ from streameval.files.joins.pairing import Pairing, split_by_model
 from streameval.files.label_checks import check_labels
 from streameval.files.locations.paths import expand
 from streameval.files.locations.stores import File, check_unchanged
+from streameval.files.prediction_counter import PredictionCounter
 from streameval.files.rows import Part, Rows, Source
 from streameval.files.threads import OnRows, feed
 from streameval.state.contents import Contents
@@ -66,6 +68,13 @@ class Job:
             self.template, self.wanted, self.reading, self.assumes_unit, self.uncut, is_shard
         )
 
+    def prediction_counter(self, earlier: Accumulator | None = None) -> PredictionCounter | None:
+        """Return a counter of every prediction, if drift needs one where labels are late."""
+        spec = self.template.spec
+        if spec.is_partly_labelled or not can_drift(spec):
+            return None
+        return PredictionCounter(spec, self.wanted, self.reading, earlier)
+
     def run(self, files: Sequence[File], on_rows: OnRows = lambda rows: None) -> ReadResult:
         """Count the files, which may be one task's share. `check` judges the sum of the shares."""
 
@@ -76,14 +85,16 @@ class Job:
         is_shard = _is_shard(files)
         feeder = self.feeder(is_shard)
         reader = self._new_reader()
-        feed(feeder, self._parts(reader, files, feeder), after_counting)
+        leaves_some_out = self.late.wait is not None or self.late.unlabelled == "skip"
+        counter = self.prediction_counter() if leaves_some_out else None
+        feed(feeder, self._parts(reader, files, feeder, counter), after_counting)
         for file in (*files, *self._truth_files, *chain(*self._other_models_files)):
             if file.size > SMALL_BYTES:  # A smaller one was fetched in one piece.
                 check_unchanged(file)
         feeder.row_filter.check_values(is_shard)
         if reader.used and not is_shard:
             effects.check_used(self.reading, reader.used)
-        return feeder.take()
+        return feeder.take()._replace(predictions=counter.take() if counter else None)
 
     def run_on(self, source: Source) -> ReadResult:
         """Count one partition on this thread, since an engine's task has its share of the cores."""
@@ -144,13 +155,19 @@ class Job:
     def _new_reader(self) -> FileReader:
         return FileReader(self.template, self.reading)
 
-    def _parts(self, reader: FileReader, files: Sequence[File], feeder: Feeder) -> Iterator[Part]:
+    def _parts(
+        self,
+        reader: FileReader,
+        files: Sequence[File],
+        feeder: Feeder,
+        counter: PredictionCounter | None = None,
+    ) -> Iterator[Part]:
         self._check_files(files)
         files = self.with_absent_columns(files)
         files = list(map(self._fingerprinter.watched, files))
         if not (self._truth_files or self.against):
             return self._unpaired_parts(reader, files, feeder.row_filter)
-        pairing = Pairing(reader, feeder, self.id, self.late, self.pairs_by_row)
+        pairing = Pairing(reader, feeder, self.id, self.late, self.pairs_by_row, counter=counter)
         files_by_model = [files, *self._other_models_files]
         models = split_by_model(self.wanted, files_by_model, roles_by_model(self.template.spec))
         return ([rows] for rows in pairing.rows(models, self._truth_files))

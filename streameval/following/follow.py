@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 from streameval.accumulators import saving
 from streameval.accumulators.base import Accumulator, spec_of_template
 from streameval.errors import FormatError, InputError, warn_caller
-from streameval.files.estimating import check_drift, names_drift, unlabelled_option
+from streameval.files.estimating import names_drift, unlabelled_option
 from streameval.files.evaluate import Names, job_for
 from streameval.files.given_options import with_options_checked
 from streameval.files.wait_windows import keeping_the_wait
@@ -230,7 +230,6 @@ def follow(
     job = replace(job, template=_template_to_count_into(job, options))
     shown = metrics_of_parts(as_tuple(metrics))
     checks = with_metrics(checks, shown)
-    check_drift(job, alarms)
     _check_checks(checks, job, shown)
     options = replace(options, checks_to_save=record_of_checks(checks, as_tuple(metrics)))
     return Follower(job, options, checks, shown, Listener())

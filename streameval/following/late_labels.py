@@ -17,6 +17,7 @@ from streameval.files.cells.feeder import Feeder, ReadResult
 from streameval.files.joins import intake
 from streameval.files.joins.by_id import IdJoin
 from streameval.files.joins.lateness import Lateness
+from streameval.files.prediction_counter import PredictionCounter
 from streameval.files.rows import TRUTH, Part, Rows
 from streameval.files.threads import feed, in_order
 from streameval.following.feed import Warn
@@ -38,9 +39,9 @@ _STRAYS = (
 class LateLabels:
     """Joins the two sides' rows by id, and keeps the counts of the pairs.
 
-    It keeps three notes in the store. "counted" is the place up to which `total` has the rows,
-    "present" says how far the predictions' times have come, and "forgotten" is the time up to
-    which ids have been removed.
+    It keeps four notes in the store. "counted" is the place up to which `total` has the rows, and
+    "predictions_counted" is that for `total.predictions`. "present" says how far the predictions'
+    times have come, and "forgotten" is the time up to which ids have been removed.
     """
 
     def __init__(
@@ -51,10 +52,12 @@ class LateLabels:
         total: ReadResult,
         settled: ReadResult,
         warn: Warn,
+        counter: PredictionCounter | None,
     ) -> None:
         self._late = late
         self._feeder = feeder
         self._store = store
+        self._counter = counter
         self._warn_once = cache(warn)
         self.total = total
         """The counts of all the rows, as of the last `settle`."""
@@ -69,6 +72,12 @@ class LateLabels:
     def has_news(self) -> bool:
         """Whether rows have been stored since the last `settle`."""
         return bool(self._store.notes.get("counted", 0) < self._store.notes["end"])
+
+    @property
+    def has_new_predictions(self) -> bool:
+        """Whether predictions that drift needs may have been stored since `count_predictions`."""
+        notes = self._store.notes
+        return self._counter is not None and notes.get("predictions_counted", 0) < notes["end"]
 
     def add(self, side_index: int, parts: Iterable[Part], skipped: Counter[str]) -> None:
         """Store rows, which the next `settle` counts. The feed has left out the `skipped`."""
@@ -90,6 +99,18 @@ class LateLabels:
             self.total = self.total.plus(left_out)
             self.settled = self.settled.plus(left_out)
 
+    def count_predictions(self) -> None:
+        """Count the new predictions for drift. It must come before `settle`, which removes some."""
+        assert self._counter is not None
+        notes = self._store.notes
+        for rows in self._store.new_predictions(notes.get("predictions_counted", 0)):
+            self._counter.add(rows)
+        new = self._counter.take()
+        earlier = self.total.predictions
+        if earlier is None or new.acc.rows or new.skipped:
+            self.total = self.total._replace(predictions=earlier.plus(new) if earlier else new)
+        notes["predictions_counted"] = notes["end"]
+
     def settle(self, ends_waits: bool = True) -> None:
         """Count the new rows and end waits. Both sides must have been read up to date."""
         store = self._store
@@ -101,7 +122,7 @@ class LateLabels:
         given_up = self._end_waits() if ends_waits else None
         if total is None:
             stored, _ = self._count(only_chosen=False)
-            total = self.settled.plus(stored)
+            total = self.settled.plus(stored)._replace(predictions=self.total.predictions)
         elif given_up is not None:
             total = total.plus(given_up)
         self.total = total

@@ -46,6 +46,12 @@ _TOUCHED = """
     select id from predictions where place >= $since
     union select id from labels where place >= $since
 """
+_NEW_PREDICTIONS = """
+    place >= {since} and place in (
+        select min(place) from predictions
+        where kept and id in (select id from predictions where place >= {since}) group by id
+    )
+"""
 # An id's wait is its first prediction's. One with none waits from when it was read.
 _OVERDUE = """
     with read_by as (select max(place) as place from arrivals where present <= $horizon),
@@ -112,6 +118,10 @@ class PendingStore:
         """Return how many rows of both sides are stored, from the place `since` on."""
         counts = (f"(select count(*) from {side} where place >= $since)" for side in SIDES)
         return int(self._run(f"select {' + '.join(counts)}", {"since": since})[0][0])
+
+    def new_predictions(self, since: int) -> Iterator[Rows]:
+        """Yield the predictions from the place `since` on that are the first of their ids."""
+        return self._rows(PREDICTIONS, _NEW_PREDICTIONS.format(since=since))
 
     def choose_touched(self, since: int) -> int:
         """Choose the ids of the rows from the place `since` on, and return how many there are."""

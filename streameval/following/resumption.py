@@ -59,12 +59,21 @@ class Resumption:
         if spec.is_partly_labelled != wanted.is_partly_labelled:
             was = "was given" if spec.is_partly_labelled else "was not given"
             self._refuse(f'unlabelled="estimate" {was}')
+        adapted = self._with_changeable_settings(saved, wanted)
+        self._refuse(_change_of_setting(adapted.acc.spec, wanted))
+        return adapted
+
+    def _with_changeable_settings(self, saved: ReadResult, wanted: Spec) -> ReadResult:
+        """Return saved counts with any higher max_groups, and any newly named negative label."""
+        if saved.predictions:
+            predictions = self._with_changeable_settings(saved.predictions, wanted)
+            saved = saved._replace(predictions=predictions)
+        spec = saved.acc.spec
         if spec.groups and wanted.groups and spec.groups.max_groups < wanted.groups.max_groups:
             spec = spec.with_dimension(replace(spec.groups, max_groups=wanted.groups.max_groups))
         negative = self.job.template.spec.task.settings.get("negative")
         if negative is not None and _leaves_open(spec, "negative"):
             spec = spec.with_task_settings(negative=negative)
-        self._refuse(_change_of_setting(spec, wanted))
         if spec is saved.acc.spec:
             return saved
         snapshot = snapshot_of(saved.acc)

@@ -86,8 +86,10 @@ class Session:
         if store:
             from streameval.following import late_labels  # It imports DuckDB, which is slow.
 
+            earlier = self.total.predictions
+            counter = job.prediction_counter(earlier.acc if earlier and earlier.acc.rows else None)
             self._late_labels = late_labels.LateLabels(
-                job.late, self._feeder, store, self.total, settled, listener.on_warning
+                job.late, self._feeder, store, self.total, settled, listener.on_warning, counter
             )
         self.feeds = self._open_feeds(progress, resources)
         self._copy_fingerprints()
@@ -196,8 +198,13 @@ class Session:
     def _settle(self, late_labels: LateLabels, must_settle: bool) -> None:
         start = time.monotonic()
         is_due = must_settle or start >= self._next_settling
-        if late_labels.has_news and is_due and not any(feed.trouble for feed in self.feeds):
+        counts_predictions = is_due and late_labels.has_new_predictions
+        if counts_predictions:  # Drift goes on even while the log of labels is missing.
+            late_labels.count_predictions()
+        settles = is_due and late_labels.has_news and not any(feed.trouble for feed in self.feeds)
+        if settles:
             late_labels.settle(ends_waits=not any(feed.holds_waits for feed in self.feeds))
+        if counts_predictions or settles:
             self._last_saved = None
             # A correction costs a recount, so this gets at most half of the time.
             end = time.monotonic()
@@ -211,6 +218,8 @@ class Session:
 
     def _provenance(self, total: ReadResult) -> Provenance:
         uncounted = Provenance(skipped=total.skipped, labelling=total.labelling).uncounted_rows
+        if total.predictions:
+            uncounted += total.predictions.skipped.total()
         has_new_skips = uncounted > self._accepted_skips
         return Provenance(
             skips_are_accepted=self._options.on_bad_row == "skip" or not has_new_skips,
@@ -252,7 +261,7 @@ class Session:
         if provenance.contents.selections:
             self._fingerprints = set(provenance.contents.selections)
         if provenance.skips_are_accepted:
-            self._accepted_skips = provenance.uncounted_rows
+            self._accepted_skips = provenance.bad_rows
 
         resumption = Resumption(self._checkpoint.path, self._job, self.total.acc)
         resumption.check_options(self._options_to_save(), progress, provenance.labelling)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from streameval.state.all_predictions import AllPredictions
 from streameval.state.contents import Contents
 from streameval.state.labelling import Labelling
 from streameval.words import counted
@@ -63,6 +64,8 @@ class Provenance:
     contents: Contents = field(default_factory=Contents)
     unlabelled_are_accepted: bool = True
     """False if predictions with no label are left out by a follower's default."""
+    predictions: AllPredictions | None = None
+    """Every prediction, if the counts have only those with a label. Read it from the snapshot."""
 
     @classmethod
     def from_saved(cls, extras: Mapping[str, Any]) -> Provenance:
@@ -107,15 +110,25 @@ class Provenance:
     def __add__(self, other: Provenance) -> Provenance:
         if other is UNKNOWN:
             return self
+        both = (self, other)
         return Provenance(
             skipped=Counter(self.skipped) + Counter(other.skipped),
-            skips_are_accepted=not (self.has_unaccepted_skips or other.has_unaccepted_skips),
+            skips_are_accepted=all(each.skips_are_accepted or not each.bad_rows for each in both),
             labelling=Labelling.sum([self.labelling, other.labelling]),
             waiting=max(self.waiting, other.waiting),
             log_gaps=tuple(sorted({*self.log_gaps, *other.log_gaps})),
             contents=self.contents | other.contents,
             unlabelled_are_accepted=not (self.unaccepted_unlabelled or other.unaccepted_unlabelled),
+            predictions=self._predictions_with(other),
         )
+
+    def _predictions_with(self, other: Provenance) -> AllPredictions | None:
+        if self.predictions and other.predictions:
+            return self.predictions.plus(other.predictions)
+        lacking = other if self.predictions else self
+        if lacking.labelling and lacking.labelling.total("predictions"):
+            return None
+        return self.predictions or other.predictions
 
     @property
     def skipped_rows(self) -> int:
@@ -134,6 +147,12 @@ class Provenance:
         return sum(self.uncounted.values())
 
     @property
+    def bad_rows(self) -> int:
+        """The rows that the counts or `predictions` lack. One that both lack is taken twice."""
+        skipped = self.predictions.skipped if self.predictions else {}
+        return self.uncounted_rows + sum(skipped.values())
+
+    @property
     def has_unaccepted_skips(self) -> bool:
         return bool(self.uncounted_rows) and not self.skips_are_accepted
 
@@ -150,7 +169,7 @@ class Provenance:
 
     def of_a_part(self) -> Provenance:
         """Return that of a group or window. The parts of one file may be added up again."""
-        return self if self is UNKNOWN else replace(self, contents=Contents())
+        return self if self is UNKNOWN else replace(self, contents=Contents(), predictions=None)
 
     def accepting(self, gaps: bool, skipped_rows: bool) -> Provenance:
         accepted = self

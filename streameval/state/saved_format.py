@@ -30,12 +30,14 @@ COLLECTION = "Collection"
 """The kind in the header of a saved collection."""
 
 _FORMAT_WITH_PACKING = 2
+_PREDICTIONS = "predictions"
 
 
 def encode(snapshot: Snapshot, extras: Mapping[str, Any] | None = None) -> bytes:
     """Return the saved form. `extras` is whatever must be saved in the same atomic step."""
     header, arrays = _contents(snapshot, extras)
-    return storage.encode(header, arrays, _FORMAT_WITH_PACKING if "packed" in header else 1)
+    is_version_1 = "packed" not in header and _PREDICTIONS not in header
+    return storage.encode(header, arrays, 1 if is_version_1 else _FORMAT_WITH_PACKING)
 
 
 def encode_collection(members: Mapping[str, Snapshot]) -> bytes:
@@ -87,6 +89,9 @@ def _contents(
     described, saved = packing.packed(arrays)
     if described:
         header["packed"] = described
+    if predictions := snapshot.predictions:
+        header[_PREDICTIONS], their_arrays = _contents(predictions, None)
+        saved = {**saved, **{f"{_PREDICTIONS}/{key}": each for key, each in their_arrays.items()}}
     return header, saved
 
 
@@ -101,6 +106,7 @@ def snapshot_in(
     """Return the snapshot and the extras in a saved header and its arrays."""
     with blaming_the_file():
         spec = Spec.from_description(header)
+        predictions, arrays = _predictions_and_rest(spec, header, arrays)
         counts = _counts(spec, header, packing.unpacked(header.get("packed", {}), arrays))
         fault = counts.fault() or _fault_in_rows(counts) or _fault_for(Snapshot(spec, counts))
         if fault:
@@ -108,7 +114,25 @@ def snapshot_in(
         if not _has_squares(counts):
             counts = counts.lacking_squares()
         extras = dict(header["extras"])
-        return Snapshot(spec, counts, Provenance.from_saved(extras)), extras
+        snapshot = Snapshot(spec, counts, Provenance.from_saved(extras))
+        return snapshot.with_predictions(predictions), extras
+
+
+def _predictions_and_rest(
+    spec: Spec, header: Mapping[str, Any], arrays: storage.Arrays
+) -> tuple[Snapshot | None, storage.Arrays]:
+    """Return any predictions that were saved for drift, and the arrays of the main counts."""
+    if _PREDICTIONS not in header:
+        return None, arrays
+    prefix = f"{_PREDICTIONS}/"
+    rest = {key: array for key, array in arrays.items() if not key.startswith(prefix)}
+    theirs = {key.removeprefix(prefix): array for key, array in arrays.items() if key not in rest}
+    predictions, _ = snapshot_in(header[_PREDICTIONS], theirs)
+    own = predictions.spec
+    arguments = [argument for argument in spec.key_arguments if argument != "cluster"]
+    if not (own.is_partly_labelled and own.windows and list(own.key_arguments) == arguments):
+        raise ValueError("its counts of predictions do not belong to its settings")
+    return predictions, rest
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from streameval.errors import InputError
 from streameval.inputs.values import Array
 from streameval.inputs.vocabulary import Vocabulary
+from streameval.state.all_predictions import AllPredictions, labelled_like
 from streameval.state.counting.counts import Counts
 from streameval.state.provenance import UNKNOWN, Provenance
 from streameval.state.spec import Spec
@@ -68,6 +69,32 @@ class Snapshot:
     def with_provenance(self, provenance: Provenance) -> Snapshot:
         return Snapshot(self.spec, self.counts, provenance, self.warned)
 
+    # The predictions that are kept for drift.
+
+    @property
+    def predictions(self) -> Snapshot | None:
+        """Every prediction without its label, if those were counted apart and none is missing."""
+        kept = self.provenance.predictions
+        if kept is None or kept.main_rows != self.rows:
+            return None
+        return Snapshot(kept.spec, kept.counts, Provenance(kept.skipped), self.warned)
+
+    def with_predictions(self, predictions: Snapshot | None) -> Snapshot:
+        """Return the same rows with these `predictions`."""
+        kept = None
+        if predictions is not None:
+            skipped = predictions.provenance.skipped
+            counts = labelled_like(predictions.counts, self.counts)
+            kept = AllPredictions(predictions.spec, counts, skipped, self.rows)
+        elif self.provenance.predictions is None:
+            return self
+        return self.with_provenance(replace(self.provenance, predictions=kept))
+
+    def with_predictions_changed(self, change: Callable[[Snapshot], Snapshot]) -> Snapshot:
+        """Return the same rows, with a change made to any `predictions`."""
+        predictions = self.predictions
+        return self if predictions is None else self.with_predictions(change(predictions))
+
     # Summing over dimensions.
 
     def without_slices(self) -> Snapshot:
@@ -90,6 +117,9 @@ class Snapshot:
                 "this needs one model's counts, and a Leaderboard has several; take one by its "
                 f"name, as in board[{source.spec.model_names[0]!r}]"
             )
+        if argument == "time":
+            source = source.with_predictions(None)
+        source = source.with_predictions_changed(lambda each: each.without(argument))
         spec = source.spec.without(argument)
         counts = source.counts.pooled(source.depth(argument))
         if argument == "cluster":
@@ -136,7 +166,14 @@ class Snapshot:
     def part(self, place: int, all_labels: bool = False) -> Snapshot:
         """Return one part of a stack. Unless `all_labels`, it lists only those of its own rows."""
         counts = self.counts.within(place).pruned(labels_too=not all_labels)
-        return Snapshot(self.spec, counts, self.provenance.of_a_part(), self.warned)
+        part = Snapshot(self.spec, counts, self.provenance.of_a_part(), self.warned)
+        predictions = self.predictions
+        if predictions is None or self.spec.windows is None:
+            return part
+        # A stack whose parts have windows is one of groups.
+        (key,) = self.counts.keys[0].values[place : place + 1].tolist()
+        group = predictions.keys("by").id_of(key)
+        return part if group < 0 else part.with_predictions(predictions.stacked().part(group))
 
     def parts(self, all_labels: bool = False) -> Iterator[tuple[Any, Snapshot]]:
         """Yield the key of each part of a stack, and that part."""

@@ -90,6 +90,7 @@ def test_it_ends_equal_to_pandas_and_scikit_learn(kind, tmp_path, monkeypatch):
         rows.corrections.sum(),
     )
     assert found["waiting"] == rows.label.isna().sum()
+    assert sum(each["rows"] for each in acc.drift() if "group" not in each) == len(rows)
     rows = rows.dropna()
     assert acc.total().total().roc_auc() == pytest.approx(
         metrics.roc_auc_score(rows.label, rows.score)

@@ -87,6 +87,17 @@ def test_alarms_on_other_metrics_and_on_weighted_rows(tmp_path):
     assert found["streameval_metric", "", "roc_auc", "window"] < 0.8
 
 
+def test_drift_does_not_wait_for_labels(tmp_path):
+    rows = [{"id": n, "pred": int(n >= 700), "t": n // 100} for n in range(1000)]
+    (tmp_path / "log").write_text(as_json(rows))
+    (tmp_path / "labels").write_text(as_json([{"id": 0, "label": 1}]))
+    late = "--truth labels --id id --wait 20 --unlabelled 0 --alarm drift --alarm-reference 6"
+    found = scraped(tmp_path, f"log --task binary --time t --every 1 {late}")
+    assert found["streameval_rows_total",] == 1
+    assert found["streameval_drift", "", "rows", "all"] == 100
+    assert [value for key, value in found.items() if key[0] == "streameval_alarm"] == [1]
+
+
 def test_the_example_rules_fire_on_series_that_a_monitor_has(tmp_path):
     subprocess.run(
         ["promtool", "test", "rules", ROOT / "tests/engines/alerts_test.yml"], check=True

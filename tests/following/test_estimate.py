@@ -129,16 +129,6 @@ def test_a_log_with_labels_stays_fully_labelled(run, command):
     assert not se.load("s").spec.is_partly_labelled
 
 
-@pytest.mark.parametrize("command", ["score p", FOLLOW])
-@pytest.mark.parametrize("rule", ["skip", "0"])
-def test_drift_is_refused_where_rows_count_only_with_labels(run, command, rule):
-    drifting_rows(None).to_csv("p", index=False)
-    Path("t").write_text("id,label\n0,1\n")
-    refused = run(command, DRIFT, f"--truth t --id id --wait 1000 --unlabelled {rule}")
-    assert (refused.status, "must see every prediction" in refused.err) == (2, True)
-    assert json.loads(run(command, DRIFT).out)["alarms"]
-
-
 def test_drift_cannot_pass_on_the_labelled_rows_alone(run):
     drifting_rows(label=["1", ""] * 1200)[:1600].to_csv("p", index=False)
     skipping = run(FOLLOW, DRIFT, "--on-bad-row skip")

@@ -34,6 +34,20 @@ def here(path):
     return os.path.abspath(os.path.basename(path))
 
 
+def assert_alike_from_the_stored_rows_on(resumed, whole):
+    """Compare reports. Drift in a state that counted no predictions apart starts later."""
+    if "drift" in whole and "labelling" in whole:
+        sizes = [
+            [(each["window"], each["rows"]) for each in report["drift"]["windows"]]
+            for report in (resumed, whole)
+        ]
+        # The wait of some predictions in the first window may have ended.
+        assert len(sizes[0]) >= 3
+        assert sizes[0][1:] == sizes[1][1 - len(sizes[0]) :]
+        resumed, whole = resumed | {"drift": None}, whole | {"drift": None}
+    assert resumed == whole
+
+
 @pytest.mark.parametrize("name", followers.FLAGS)
 @pytest.mark.parametrize("is_rotated", [False, True])
 def test_resuming_gives_what_an_uninterrupted_run_gives(run, monkeypatch, name, is_rotated):
@@ -55,7 +69,7 @@ def test_resuming_gives_what_an_uninterrupted_run_gives(run, monkeypatch, name, 
     monkeypatch.chdir("whole")
     for day in range(DAYS):
         followers.write_day(name, day)
-    assert resumed == run(command).json
+    assert_alike_from_the_stored_rows_on(resumed, run(command).json)
     assert state == se.load("s")
     assert state.rows > before.rows
 

@@ -13,7 +13,11 @@ import streameval as se
 from streameval import storage
 from tests.following.broker import Broker
 from tests.following.logs import lines
-from tests.following.test_saved_followers import SAVED, restore
+from tests.following.test_saved_followers import (
+    SAVED,
+    assert_alike_from_the_stored_rows_on,
+    restore,
+)
 from tests.saved import followers
 
 ALONE = "follow --state s --once --format json"
@@ -37,7 +41,8 @@ def test_a_state_of_release_1_1_resumes_alone(run, monkeypatch, name):
 
     for day in range(followers.DAYS_SAVED + 2):
         followers.write_day(name, day)
-    assert run("follow p --state s --once --format json", followers.FLAGS[name]).json == resumed
+    whole = run("follow p --state s --once --format json", followers.FLAGS[name]).json
+    assert_alike_from_the_stored_rows_on(resumed, whole)
 
 
 @pytest.mark.parametrize("name", followers.FLAGS_WITH_CHECKS)
@@ -55,7 +60,10 @@ def test_a_stored_state_keeps_its_gates_and_alarms(run, monkeypatch, name):
     for day in range(followers.DAYS_SAVED + 1):
         followers.write_day(name, day)
     whole = run("follow p --state s --once", followers.FLAGS_WITH_CHECKS[name])
-    assert report == json.loads(whole.out)
+    if name == "checked":  # It was saved without the predictions that drift reads.
+        assert_alike_from_the_stored_rows_on(report, json.loads(whole.out))
+    else:
+        assert report == json.loads(whole.out)
 
 
 def test_the_prometheus_port_is_saved_and_outlasts_a_single_pass(run):

@@ -31,6 +31,10 @@ FLAGS_WITH_CHECKS = {
         f"{LATE} --by region --time ts --every day --wait 3d --unlabelled estimate "
         "--require accuracy>=0.9 --alarm accuracy>=0.95 --format json"
     ),
+    "drift": (
+        f"{LATE} --by region --time ts --every day --wait 3d --unlabelled 0 "
+        "--require accuracy>=0.9 --alarm drift --alarm-reference 5 --format json"
+    ),
 }
 
 

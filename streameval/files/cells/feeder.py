@@ -42,16 +42,20 @@ class ReadResult(NamedTuple):
     """The number of bad rows, by cause."""
     labelling: Labelling | None = None
     """How many predictions have a label, where labels may be late or missing."""
+    predictions: ReadResult | None = None
+    """Every prediction without its label, if `acc` has only those with one. Drift reads these."""
 
     def plus(self, *others: ReadResult) -> ReadResult:
         """Return the sum of this outcome and some others."""
         outcomes = (self, *others)
         # One with no rows has had nothing to settle its labels.
         counted = [outcome.acc for outcome in outcomes if outcome.acc.rows] or [self.acc]
+        predictions = [outcome.predictions for outcome in outcomes if outcome.predictions]
         return ReadResult(
             merged(counted) if len(counted) > 1 else counted[0],
             sum((outcome.skipped for outcome in outcomes), Counter[str]()),
             Labelling.sum(outcome.labelling for outcome in outcomes),
+            ReadResult.plus(*predictions) if predictions else None,
         )
 
 

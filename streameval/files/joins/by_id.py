@@ -17,6 +17,7 @@ from streameval.files.joins.intake import ids_in, instants_in
 from streameval.files.joins.label_order import LabelOrder
 from streameval.files.joins.lateness import Lateness
 from streameval.files.joins.matching import beside
+from streameval.files.prediction_counter import PredictionCounter
 from streameval.files.rows import ASSUMED, TRUTH, Rows
 from streameval.inputs.clocks import Clock
 from streameval.inputs.values import Array
@@ -40,15 +41,18 @@ class IdJoin:
         late: Lateness,
         clock: Clock | None,
         order: LabelOrder | None = None,
+        counter: PredictionCounter | None = None,
     ) -> None:
         """Read all the `labels`, which messages call `name`, and whose columns get the `prefix`.
 
-        Without an `order`, the labels come in the order in which they were written.
+        Without an `order`, the labels come in the order in which they were written. A `counter`
+        is given each id's first prediction.
         """
         self._name = name
         self._prefix = prefix
         self._late = late
         self._clock = clock
+        self._counter = counter
         self._labels = HeldLabels(name, labels, late.repeated, order, is_truth=prefix == TRUTH)
         self.labelling = Labelling()
         if self._labels.repeats:
@@ -107,6 +111,8 @@ class IdJoin:
             self._first_id = ids[int(rows.kept.argmax())].as_py()
         numbers = labels.index.numbers(ids)
         is_first = self._claim(numbers, rows.kept)
+        if self._counter:
+            self._counter.add(replace(rows, kept=is_first))
         self._repeated.add(ids, np.flatnonzero(rows.kept & ~is_first))
         self._is_left_out[np.minimum(numbers[~rows.kept], labels.distinct)] = True
         has_label = is_first & (numbers < labels.distinct)

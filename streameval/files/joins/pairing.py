@@ -19,6 +19,7 @@ from streameval.files.joins.lateness import STRICT, Lateness
 from streameval.files.joins.matching import by_row, is_alike
 from streameval.files.joins.shared_columns import Side, columns_to_watch
 from streameval.files.locations.stores import File
+from streameval.files.prediction_counter import PredictionCounter
 from streameval.files.rows import MODEL, TRUTH, Rows, are_identical, as_pylist, in_one_piece
 from streameval.files.threads import in_order
 
@@ -49,6 +50,8 @@ class Pairing:
     """Whether the user has said that rows belong together, whatever their ids or words."""
     watched: Collection[str] | None = ()
     """The columns with no key's name by which the files' order is checked, or None for any."""
+    counter: PredictionCounter | None = None
+    """It is given each id's first prediction, whether or not that has a label."""
 
     def rows(self, models: Sequence[ModelFiles], truth_files: Sequence[File]) -> Iterator[Rows]:
         """Return the rows of the first model's files, beside the other models' and any truth."""
@@ -154,7 +157,8 @@ class Pairing:
         if len(right_files) == 1 and not right_files[0].table:
             order = None  # The rows of one plain file are in the order in which they were written.
         labels = (intake.of_labels(rows, feeder) for rows in right)
-        join = IdJoin(right_name, labels, prefix, late, feeder.clock if is_lenient else None, order)
+        clock = feeder.clock if is_lenient else None
+        join = IdJoin(right_name, labels, prefix, late, clock, order, self.counter)
         yield from join.joined(left)
         labelling = join.finish(left_name, feeder.skips_bad_rows and is_lenient)
         feeder.labelling = labelling if is_lenient else None
