@@ -40,6 +40,9 @@ def test_the_largest_state_gives_the_same_values(kind):
     acc = kind.filled()
     largest, _ = doubled_until_refused(acc)
     assert largest.rows > 2**35
+    if acc.spec.is_partly_labelled:  # Only many rows show that the windows' sampling rates differ.
+        for _ in range(12):
+            acc = acc + acc
     found = without_row_counts(flat(se.from_bytes(largest.to_bytes()).compute()))
     assert found == close(without_row_counts(flat(acc.compute())))
 
