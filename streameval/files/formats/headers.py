@@ -30,12 +30,14 @@ class Header(NamedTuple):
     """Whether the user has named the columns, in a file that does not."""
 
 
-def headers_in(text: Text) -> list[Header]:
+def headers_in(text: Text, most: int = MAX_TITLE_ROWS + 1) -> list[Header]:
     """Return the first records under each delimiter, with the likeliest header first."""
     delimiters = [",", "\t", ";", "|"]
     if _AS_R_QUOTES.match(text.head):
         delimiters.append(" ")
-    records = [record for delimiter in delimiters for record in first_records(text, delimiter)]
+    records = [
+        record for delimiter in delimiters for record in first_records(text, delimiter, most)
+    ]
     return sorted(records, key=_fullest_then_earliest)
 
 
@@ -46,6 +48,10 @@ def _fullest_then_earliest(record: Header) -> tuple[int, int]:
 
 def find_header(text: Text, fits: Callable[[Sequence[str]], bool]) -> Header | None:
     """Return the first record that names the wanted columns, or None."""
+    # It is nearly always the first line, and parsing more is much of a small file's cost.
+    for record in headers_in(text, most=1):
+        if record.lines == 1 and any(record.names) and fits(record.names):
+            return record
     for record in sorted(headers_in(text), key=lambda record: record.lines):
         if any(record.names) and fits(record.names):
             return record
