@@ -2,14 +2,14 @@
 
 import json
 import random
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
 
 import streameval as se
+from streameval.following import folder
+from tests.following.forked import forked
 from tests.following.logs import append, gaps
 from tests.following.test_folders import table
 
@@ -18,12 +18,16 @@ FILES_BETWEEN_KILLS = 6
 
 
 @pytest.mark.parametrize("truth", ["", "--truth labels --id id"])
-def test_it_ends_equal_to_score(truth, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_it_ends_equal_to_score(truth, run, monkeypatch):
+    monkeypatch.setattr(folder, "QUIET_SECONDS", 1)
     chance = random.Random(0)
-    command = [sys.executable, "-m", "streameval"]
-    flags = f"lake --task binary --score score --max-bins none --by region {truth}".split()
-    follow = [*command, "follow", *flags, "--state", "lake/s.state"]
+    flags = f"lake --task binary --score score --max-bins none --by region {truth}"
+    follow = f"follow {flags} --state lake/s.state"
+    # The forks then have no kernels to load.
+    run(
+        "score warm.csv --task binary --max-bins none",
+        files={"warm.csv": table(0).drop(columns="pred").to_csv()},
+    )
     for name in ("lake/region=0", "lake/region=1", "labels"):
         Path(name).mkdir(parents=True)
 
@@ -38,23 +42,19 @@ def test_it_ends_equal_to_score(truth, tmp_path, monkeypatch):
 
     rows_at_kills = set()
     for kill in range(KILLS):
-        often = ["--checkpoint-every", "0", "--show-every", "0"]
-        with subprocess.Popen([*follow, *often], stdout=subprocess.PIPE) as follower:
-            try:
-                # A slow machine must get as far as counting, or the kills would test nothing.
-                earlier_rows = 100 * FILES_BETWEEN_KILLS * (kill - kill % 2)
-                while json.loads(follower.stdout.readline())["rows"] < earlier_rows:
-                    pass
-                for seed in range(kill * FILES_BETWEEN_KILLS, (kill + 1) * FILES_BETWEEN_KILLS):
-                    write_slowly(f"labels/{seed}", table(seed)[["id", "label"]])
-                    predictions = table(seed).drop(columns=["label"] if truth else [])
-                    write_slowly(f"lake/region={seed % 2}/{seed}", predictions)
-                time.sleep(chance.random() / 10)
-            finally:
-                follower.kill()
+        with forked(f"{follow} --checkpoint-every 0 --show-every 0") as follower:
+            # A slow machine must get as far as counting, or the kills would test nothing.
+            earlier_rows = 100 * FILES_BETWEEN_KILLS * (kill - kill % 2)
+            while json.loads(follower.stdout.readline())["rows"] < earlier_rows:
+                pass
+            for seed in range(kill * FILES_BETWEEN_KILLS, (kill + 1) * FILES_BETWEEN_KILLS):
+                write_slowly(f"labels/{seed}", table(seed)[["id", "label"]])
+                predictions = table(seed).drop(columns=["label"] if truth else [])
+                write_slowly(f"lake/region={seed % 2}/{seed}", predictions)
+            time.sleep(chance.random() / 10)
         rows_at_kills.add(se.load("lake/s.state").rows)
     assert len(rows_at_kills) > 2
-    subprocess.run([*follow, "--once"], check=True, capture_output=True)
-    subprocess.run([*command, "score", *flags, "--save", "whole"], check=True, capture_output=True)
+    assert run(follow, "--once").status == 0
+    assert run("score", flags, "--save whole").status == 0
     assert se.load("lake/s.state") == se.load("whole")
     assert (se.load("whole").rows, gaps("lake/s.state")) == (100 * KILLS * FILES_BETWEEN_KILLS, [])

@@ -2,6 +2,7 @@ import fcntl
 import json
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import streameval as se
+from tests.following.forked import forked
 from tests.following.logs import ONCE, append, clean_pass, gaps, line, lines, rotate
 
 
@@ -146,8 +148,8 @@ def test_a_crash_while_reading_standard_input_is_a_gap(run):
 
 
 def test_twenty_kills_while_a_writer_appends_and_rotates(run):
-    run(ONCE, files={"log": ""})
-    chance, done, written = random.Random(0), threading.Event(), []
+    run(ONCE, files={"log": line(0)})  # The forks then have no kernels to load.
+    chance, done, written = random.Random(0), threading.Event(), [line(0)]
 
     def write():
         while not done.wait(0.004):
@@ -160,30 +162,18 @@ def test_twenty_kills_while_a_writer_appends_and_rotates(run):
 
     writer = threading.Thread(target=write)
     writer.start()
-    command = [
-        sys.executable,
-        "-m",
-        "streameval",
-        "follow",
-        "log",
-        "--state",
-        "s",
-        "--checkpoint-every",
-        "0.2",
-        "--show-every",
-        "0",
-    ]
+    rows_at_kills = set()
     try:
         for kill in range(21):
-            with subprocess.Popen(command, stdout=subprocess.PIPE) as follower:
+            with forked("follow log --state s --checkpoint-every 0.1 --show-every 0") as follower:
                 assert follower.stdout.readline()
-                time.sleep(chance.uniform(0, 0.5))
-                follower.kill() if kill < 20 else follower.terminate()
-                follower.communicate()
+                time.sleep(chance.uniform(0, 0.2))
+                status = follower.end(signal.SIGKILL if kill < 20 else signal.SIGTERM)
+            rows_at_kills.add(se.load("s").rows)
     finally:
         done.set()
         writer.join()
-    assert (follower.returncode, se.load("s").rows > 0) == (0, True)
+    assert (status, len(rows_at_kills) > 2) == (0, True)
     assert run(ONCE).err == ""
     assert se.load("s") == clean_pass(len(written))
 
