@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -23,13 +24,13 @@ from streameval.files.formats.json_rows import JsonLines
 from streameval.files.formats.npy import Npy
 from streameval.files.formats.parquet import Parquet
 from streameval.files.formats.parquet_parts import ParquetParts
-from streameval.files.identifying_columns import columns_to_compare, other_columns
+from streameval.files.identifying_columns import columns_to_compare, ids_or_times, other_columns
 from streameval.files.locations.stores import File
-from streameval.files.rows import BARE, SHARED, Part, Source, joined
+from streameval.files.rows import BARE, ROW_ID, SHARED, Part, Rows, Source, joined
 from streameval.state.spec import Spec
 
-_COMPARED = "compared"
-"""The role of the columns that are read only to see that two files are in step."""
+COMPARED = "compared"
+"""The role of the columns that are read only to say which example a row is."""
 _NAMES_IN_AN_EXAMPLE = 3
 
 
@@ -57,12 +58,14 @@ class FileReader:
         is_paired_by_row: bool = False,
         is_only_file: bool = False,
         watched: Collection[str] | None = (),
+        has_identifiers: bool = False,
     ) -> Iterator[Part]:
         """Yield the parts of a file, with the `wanted` columns, and those of `also` if it has them.
 
         `side` is the role of a file that is paired with another, and need not name that column.
         One that `is_paired_by_row` also gives the columns that say which example each row is:
         those with a key's name, and the `watched` ones, where None stands for all the others.
+        With `has_identifiers`, it gives any ids or times that are not wanted, in the same way.
         With a `row_filter`, Parquet's row groups are left out if they cannot hold a wanted row.
         If it `is_only_file` of its job and has a schema, its rows have their final types.
         """
@@ -83,8 +86,12 @@ class FileReader:
                 wanted = _with_labels_if_any(source, file, wanted)
             chosen = self.selected(source, file, wanted)
             compared = self._columns_to_compare(source, chosen, watched) if is_paired_by_row else {}
+            # Whether a row of blanks is one of empty label sets depends on which columns are read.
+            has_blank_rows = self._task_name == "multilabel" and not isinstance(source, Parquet)
+            if has_identifiers and not has_blank_rows:
+                compared = ids_or_times(source.columns, chosen.needs)
             if compared:
-                chosen = self.selected(source, file, wanted | {_COMPARED: list(compared.values())})
+                chosen = self.selected(source, file, wanted | {COMPARED: list(compared.values())})
             chosen.set_column_types(source, bool(self._reading.time_format))
             if row_filter and isinstance(source, Parquet) and (row_filter.conditions or shares > 1):
                 source.narrow(file.share, row_filter.range_tests(chosen.roles))
@@ -246,6 +253,20 @@ class FileReader:
         return source.dtype.kind == "f"
 
 
+def without_identifiers(rows: Rows) -> Rows:
+    """Return rows that were read with `has_identifiers` as they would be without it."""
+    if COMPARED not in rows.roles:
+        return rows
+    extra = rows.roles[COMPARED]
+    columns = {
+        name: cells
+        for name, cells in rows.columns.items()
+        if name not in extra and not name.startswith(ROW_ID)
+    }
+    used = {role: names for role, names in rows.roles.items() if role != COMPARED}
+    return replace(rows, columns=columns, roles=used)
+
+
 def _with_labels_if_any(source: Source, file: File, wanted: Roles) -> Roles:
     """Return the columns to read from a file that may have few true labels, or none.
 
@@ -290,5 +311,5 @@ def _from_file(part: Part, file: File, compared: dict[str, str], has_final_types
         rows.has_final_types = has_final_types
         if compared:
             rows.columns |= {common: rows.columns[name] for common, name in compared.items()}
-            rows.roles = {role: names for role, names in rows.roles.items() if role != _COMPARED}
+            rows.roles = {role: names for role, names in rows.roles.items() if role != COMPARED}
         yield rows

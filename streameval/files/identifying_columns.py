@@ -13,6 +13,8 @@ _MAY_NAME_ROWS = re.compile(
     r"(id|idx|index|key|name|file|filename|path|url)|text|sentence|question|prompt)|.*[a-z](Id|ID)"
 )
 """Names such as sample_id, userId and filename, but not those such as label_id."""
+_ID = re.compile(r"(?i:(.*[-_. ])?(id|uid|uuid|guid|qid))|.*[a-z](Id|ID)")
+_TIME = re.compile(r"(?i:(.*[-_. ])?(ts|time|timestamp|datetime)|.*[-_. ]at)")
 _TOKENS = ("tokens", "words")
 
 
@@ -27,6 +29,17 @@ def columns_to_compare(columns: Sequence[str], has_words: bool) -> dict[str, str
             candidates.setdefault(ROW_ID, []).append(column)
         elif _is_named_as_a_key(column):
             candidates.setdefault(ROW_ID + name, []).append(column)
+    return _unambiguous(candidates)
+
+
+def ids_or_times(columns: Sequence[str], used: Collection[str]) -> dict[str, str]:
+    """Return the unused columns that are named as ids, or else as times, by their folded names."""
+    candidates: dict[str, list[str]] = {}
+    unused = [column for column in columns if column not in used]
+    ids = [column for column in unused if _ID.fullmatch(column.strip())]
+    # Times come second, since a rewrite may round them.
+    for column in ids or [column for column in unused if _TIME.fullmatch(column.strip())]:
+        candidates.setdefault(ROW_ID + column.strip().casefold(), []).append(column)
     return _unambiguous(candidates)
 
 

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from functools import lru_cache
 from typing import Any
-
-import numpy as np
 
 from streameval.files.locations.copies import could_recur
 from streameval.files.locations.names import without_format
 from streameval.files.locations.paths import partitioned
 from streameval.files.locations.stores import File
-from streameval.following.row_prints import MODULUS, HashedRows, PrintTable, RowPrint
+from streameval.following.row_prints import (
+    HashedRows,
+    PrintIndex,
+    RowPrint,
+    have_a_telling_total,
+    total_of,
+)
+from streameval.following.row_traces import Trace, Traces
 
 MOST_GONE = 10_000
 """How many of the files that are gone are remembered."""
-_LEAST_ROWS_IN_A_TOTAL = 32
-_LEAST_DISTINCT_ROWS = 6
-"""Files with fewer rows, and fewer distinct ones, could have a checksum in common by chance."""
 
 Version = tuple[int, int, int]
 """A file's size, modification time and inode."""
@@ -32,12 +34,6 @@ def version_of(file: File) -> Version:
     return file.size, file.modified, inode
 
 
-def total_of(prints: Iterable[RowPrint]) -> tuple[int, int]:
-    """Return the number of rows in some files, and their checksum."""
-    prints = list(prints)
-    return sum(each.rows for each in prints), sum(each.checksum for each in prints) % MODULUS
-
-
 @dataclass(eq=False)
 class CountedFile:
     """A file as it was when its rows were counted."""
@@ -46,8 +42,13 @@ class CountedFile:
     version: Version
     print: RowPrint
     fingerprints: Sequence[str]
+    trace: Trace
+    new_rows: int
+    """How many of its rows were counted when it was last read, and not before."""
     departure: int = 0
-    """0 while it is there. Files that were first missed at the same time share a number."""
+    """0 while it is there. Files that went with no file counted in between share a number."""
+    is_reported: bool = False
+    """Whether a gap has said that its rows may have been counted twice."""
 
     @property
     def file(self) -> File:
@@ -57,9 +58,23 @@ class CountedFile:
     def folder(self) -> str:
         return self.path.rpartition("/")[0]
 
+    @property
+    def partition(self) -> tuple[object, ...]:
+        return _partition_of(self.folder)
+
+    def has_grown_into(self, file: File, hashed: HashedRows) -> bool:
+        """Return whether a new file that repeats these rows is this one, renamed and added to."""
+        has_its_inode = self.version[2] == version_of(file)[2]
+        return bool(self.departure) and has_its_inode and hashed.starts_with(self.print)
+
     def may_share_rows_with(self, file: File) -> bool:
         """Return False for a file in another partition, where equal cells stand for other rows."""
         return all(file.keys.get(name, value) == value for name, value in self.file.keys.items())
+
+
+@lru_cache(maxsize=1 << 16)
+def _partition_of(folder: str) -> tuple[object, ...]:
+    return tuple(partitioned(File(f"{folder}/")).keys.items())
 
 
 class CountedFiles:
@@ -70,14 +85,23 @@ class CountedFiles:
         self._root = root
         self._fingerprints = fingerprints
         self.all = [
-            CountedFile(root + path, (size, time, inode), RowPrint(*rows), marks, int(departure))
-            for path, (size, time, inode), rows, marks, departure in saved.get("files", ())
+            CountedFile(
+                root + path, (size, time, inode), RowPrint(*rows), marks, Trace(*trace), *rest
+            )
+            for path, (size, time, inode), rows, marks, trace, *rest in saved.get("files", ())
         ]
         self.forgotten_until = int(saved.get("forgotten_until", -1))
         """The latest modification time of a file that is no longer remembered."""
         self._present = {each.path: each for each in self.all if not each.departure}
-        self._table: PrintTable | None = None
+        self._next_departure = int(saved.get("next_departure", 1))
+        self._last_departure = max((each.departure for each in self.all), default=0)
+        self._prints: PrintIndex[CountedFile] | None = None
+        self._traces: Traces | None = None
+        self._dropped: set[CountedFile] = set()
+        """The records that are still in `_prints`, since making that again is slow."""
         self._saved: dict[str, Any] | None = None
+        self.changes = 0
+        """How often the record has changed in this run."""
         self._gone: list[CountedFile] = []
         self._sets: dict[tuple[int, int], list[CountedFile]] | None = None
 
@@ -90,12 +114,24 @@ class CountedFiles:
                     each.version,
                     each.print,
                     each.fingerprints,
+                    (each.trace.identifiers, each.trace.hashes, tuple(each.trace.sightings)),
+                    each.new_rows,
                     each.departure,
+                    each.is_reported,
                 )
                 for each in self.all
             ]
-            self._saved = {"files": files, "forgotten_until": self.forgotten_until}
+            self._saved = {
+                "files": files,
+                "forgotten_until": self.forgotten_until,
+                "next_departure": self._next_departure,
+            }
         return self._saved
+
+    def note_change(self) -> None:
+        """Have `saved` take up a change that was made to a record."""
+        self._saved = None
+        self.changes += 1
 
     def at(self, path: str) -> CountedFile | None:
         """Return the counted file that was last seen at a path, unless it has since been missed."""
@@ -127,26 +163,40 @@ class CountedFiles:
             if known and known.path == file.path:
                 present[file.path] = known
         if present != self._present:
-            departure = max(each.departure for each in self.all) + 1
             for each in missing:
                 if not each.departure and present.get(each.path) is not each:
-                    each.departure = departure
+                    each.departure = self._last_departure = self._next_departure
             self._present = present
-            self._saved = None
+            self.note_change()
         self._gone = [each for each in missing if each.departure]
         self._sets = None
         return pending, moves
 
-    def add(self, new: CountedFile, replaced: Sequence[CountedFile] = ()) -> None:
-        """Record a file, and drop the records of any files whose rows it now stands for."""
+    def add(
+        self,
+        file: File,
+        hashed: HashedRows,
+        fingerprints: Sequence[str],
+        start: int,
+        replaced: Sequence[CountedFile],
+    ) -> None:
+        """Record a file that is counted from row `start`, in place of the `replaced` records."""
         if replaced:
             self._drop(replaced)
+        trace = Trace.of(hashed)
+        new_rows = hashed.print.rows - start
+        new = CountedFile(file.path, version_of(file), hashed.print, fingerprints, trace, new_rows)
+        if self._traces is None:
+            self._traces = Traces(each.trace for each in self.all)
+        self._traces.note(hashed.identified[start:])
+        self._traces.add(trace)
+        if self._prints:
+            self._prints.add(new, new.print)
         self.all.append(new)
         self._present[new.path] = new
         self._fingerprints.update(new.fingerprints)
-        self._saved = None
-        if self._table:
-            self._table.extend([new.print])
+        self._next_departure = self._last_departure + 1
+        self.note_change()
         if len(self._gone) > MOST_GONE:
             oldest = sorted(self._gone, key=lambda each: each.departure)[:-MOST_GONE]
             self.forgotten_until = max(self.forgotten_until, *(each.version[1] for each in oldest))
@@ -158,8 +208,11 @@ class CountedFiles:
         self._gone = [each for each in self._gone if each not in dropped]
         for each in files:
             self._fingerprints.difference_update(each.fingerprints)
-        self._table = None
         self._sets = None
+        self._dropped |= dropped
+        if len(self._dropped) > len(self.all):
+            self._prints = self._traces = None
+            self._dropped = set()
 
     def repeated_in(
         self, file: File, hashed: HashedRows, fingerprints: Sequence[str]
@@ -169,9 +222,11 @@ class CountedFiles:
             for each in self.all:
                 if each.print[:2] == hashed.print[:2] and {*each.fingerprints} & {*fingerprints}:
                     return [each]
-        if self._table is None:
-            self._table = PrintTable([each.print for each in self.all])
-        found = (self.all[place] for place in np.flatnonzero(hashed.holds(self._table)))
+        if self._prints is None:
+            self._prints = PrintIndex()
+            for each in self.all:
+                self._prints.add(each, each.print)
+        found = (each for each in self._prints.held_in(hashed) if each not in self._dropped)
         return [each for each in found if each.may_share_rows_with(file)]
 
     def moved_to(self, file: File, rows: RowPrint) -> CountedFile | None:
@@ -201,46 +256,5 @@ class CountedFiles:
             }
         files = self._sets.get(total, [])
         is_in_partition = all(each.may_share_rows_with(file) for each in files)
-        return files if is_in_partition and _have_a_telling_total(files) else []
-
-    def take_doubtful_folders(self) -> list[str]:
-        """Return the folders whose files all went at once, and seem to live on in later ones.
-
-        This catches the compactions that no single file shows. Each is returned only once.
-        """
-        departure = max((each.departure for each in self._gone), default=0)
-        by_folder: dict[str, list[CountedFile]] = {
-            each.folder: [] for each in self._gone if each.departure == departure
-        }
-        for each in self.all:
-            if each.departure in (0, departure) and each.folder in by_folder:
-                by_folder[each.folder].append(each)
-        doubtful = []
-        for folder, files in by_folder.items():
-            gone = list(takewhile(lambda each: each.departure, files))
-            later = [each.print for each in files[len(gone) :] if not each.departure]
-            if len(gone) > 1 and _have_a_telling_total(gone) and _may_hold(later, gone):
-                doubtful.append(folder)
-                self._drop(gone)
-                self._saved = None
-        return doubtful
-
-
-def _have_a_telling_total(files: Sequence[CountedFile]) -> bool:
-    distinct = {value for each in files for value in each.print.sample}
-    rows = sum(each.print.rows for each in files)
-    return rows >= _LEAST_ROWS_IN_A_TOTAL or len(distinct) >= _LEAST_DISTINCT_ROWS
-
-
-def _may_hold(later: Sequence[RowPrint], gone: Sequence[CountedFile]) -> bool:
-    """Return whether fewer files have just the same rows, or one could hide them among others."""
-    rows, checksum = total_of(each.print for each in gone)
-    largest = max(gone, key=lambda each: each.print.rows).print
-    if any(each.rows >= rows and not each.would_show(largest) for each in later):
-        return True
-    for each in later[: len(gone) - 1]:
-        rows -= each.rows
-        checksum -= each.checksum
-        if (rows, checksum % MODULUS) == (0, 0):
-            return True
-    return False
+        is_telling = have_a_telling_total([each.print for each in files])
+        return files if is_in_partition and is_telling else []

@@ -7,31 +7,27 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
-from typing import Any
+from itertools import chain, takewhile
+from typing import Any, NamedTuple
 
 from streameval.errors import InputError
 from streameval.files import fingerprints
 from streameval.files.cells.roles import NoSuchColumnError, like
-from streameval.files.file_reader import FileReader
+from streameval.files.file_reader import FileReader, without_identifiers
 from streameval.files.job import Job
 from streameval.files.joins.label_order import dates_in, natural_key
 from streameval.files.locations.names import compression_of
 from streameval.files.locations.paths import suffix_of
+from streameval.files.locations.spark_logs import SINK_LOG
 from streameval.files.locations.stores import Disk, File
 from streameval.files.rows import BATCH_ROWS, Part, Rows, joined
 from streameval.files.threads import in_order
-from streameval.following.counted_files import (
-    CountedFile,
-    CountedFiles,
-    Version,
-    total_of,
-    version_of,
-)
+from streameval.following.compactions import doubled_files
+from streameval.following.counted_files import CountedFile, CountedFiles, Version, version_of
 from streameval.following.feed import TURN_BYTES, Feed
 from streameval.following.folder_listing import FolderListing
 from streameval.following.gaps import Notices
-from streameval.following.row_prints import HashedRows, RowPrint
+from streameval.following.row_prints import HashedRows, RowPrint, hashed_files, total_of
 
 QUIET_SECONDS = 2.0
 """A file whose format marks no end is finished once it has been unchanged for so long."""
@@ -56,6 +52,14 @@ _CHOICES = (
 
 class _NotCountedError(Exception):
     """Says why a file is left for now."""
+
+
+class _Content(NamedTuple):
+    """A finished file, as it was read."""
+
+    file: File
+    batches: list[Rows]
+    fingerprints: list[str]
 
 
 class Folder(Feed):
@@ -84,38 +88,37 @@ class Folder(Feed):
         self._fingerprinter = fingerprints.Fingerprinter(job.reading)
         root = re.split(r"[*?[]", notices.source + "/")[0].rpartition("/")[0]
         self._counted = CountedFiles(saved, root, held_fingerprints)
+        self._has_read_a_file = bool(self._counted.all)
         self._queue = deque[File]()
         self._waiting: dict[str, File] = {}
         self._held: dict[str, str] = {}
         """The reason for each path."""
+        self._doubts: dict[str, str] = dict(saved.get("doubts", ()))
+        """Why each file that may repeat rows is held. This outlasts the records that showed it."""
+        self._doubts_in_force: set[str] = set()
         self._unreadable: dict[tuple[str, Version], tuple[tuple[str, ...], str]] = {}
         """The columns that each bad file was allowed to lack, and its error."""
         self._first_seen: dict[tuple[str, Version], float] = {}
         self._awaited: set[str] = set()
         """The waiting files that must be counted before the next wait for a label ends."""
         self._has_paused = False
-        self._last_checked: object = None
+        self._last_checked = -1
 
     def saved_position(self) -> dict[str, Any]:
         return {
-            "folder": self._counted.saved(),
+            "folder": self._counted.saved() | {"doubts": list(self._doubts.items())},
             "temporary_gaps": list(self._notices.temporary_gaps),
         }
 
     def read(self) -> list[Part]:
         if not self._queue:
             self._look()
+        contents = self._read_some()
         batches: list[Rows] = []
-        size = rows = 0
-        deadline = time.monotonic() + _TURN_SECONDS
-        while self._queue and size < TURN_BYTES and rows < BATCH_ROWS:
-            file = self._queue.popleft()
-            new = self._new_rows(file)
-            batches += new
-            size += file.size
-            rows += sum(map(len, new))
-            if time.monotonic() > deadline:
-                break
+        hashed = hashed_files([each.batches for each in contents])
+        for content, hashed_rows in zip(contents, hashed, strict=True):
+            batches += self._new_rows(content, hashed_rows)
+        self._check_for_compactions(len(contents))
         self.lag = sum(file.size for file in self._queue)
         self.is_behind = bool(self._queue) or self._pauses()
         if not self.is_behind:
@@ -133,12 +136,13 @@ class Folder(Feed):
         self._waiting = {}
         if has_changed or self.trouble:
             self._held = {}
+            self._doubts_in_force = set()
             pending = self._listed()
         self._queue.extend(sorted(pending, key=_order))
 
     def _listed(self) -> list[File]:
         try:
-            files = self._listing.files()
+            files = self._listing.files(self._check_sink_log)
         except InputError as error:
             if not self._counted.all:
                 raise
@@ -157,6 +161,16 @@ class Folder(Feed):
         paths = {file.path for file in pending}
         return [file for file in self._job.with_absent_columns(files) if file.path in paths]
 
+    def _check_sink_log(self, is_present: Mapping[str, bool]) -> None:
+        """Record a gap if Spark has committed a file since the last counted one, and it is gone."""
+        counted = {each.path.rpartition("/")[2] for each in self._counted.all}
+        newer = takewhile(lambda name: name not in counted, reversed(list(is_present)))
+        missed = [name for name in newer if not is_present[name]]
+        if counted and missed:
+            self._notices.record_gap(
+                f"{SINK_LOG} lists {missed[-1]}, which was removed before it could be counted"
+            )
+
     def _check_partition(self, old: File, new: File) -> None:
         """Record a gap if a move has changed the value of a column that is in use."""
         in_use = ",".join(chain(*self._job.wanted.values())).split(",")
@@ -166,6 +180,21 @@ class Folder(Feed):
                     f"files were moved to another {name}= partition, and their rows stay counted "
                     "under the old one; count the folder afresh with a new --state"
                 )
+
+    def _check_for_compactions(self, arrivals: int) -> None:
+        """Record a gap for removed files whose rows may have been counted again."""
+        record = self._counted.changes
+        if record == self._last_checked:
+            return
+        for gone in doubled_files(self._counted.all, arrivals):
+            self._counted.note_change()
+            others = f" and {len(gone) - 1} more" if gone[1:] else ""
+            self._notices.record_gap(
+                f"the rows of {gone[0].path}{others} may have been counted twice, as files were "
+                "removed and later ones seem to hold their rows; after a compaction, count the "
+                "folder afresh with a new --state, and otherwise pass --accept-gaps"
+            )
+        self._last_checked = record
 
     def _pauses(self) -> bool:
         """In a single pass, wait once for new files to settle. Return whether it did."""
@@ -180,59 +209,57 @@ class Folder(Feed):
         for path, file in self._waiting.items():
             if self._is_once or self._quiet_seconds(file) > UNENDED_QUIET_SECONDS:
                 reasons.append(f"{path} is not counted yet, as {_UNFINISHED}")
-        if self._counted.saved() is not self._last_checked:
-            for folder in self._counted.take_doubtful_folders():
-                self._notices.record_gap(
-                    f"the files in {folder} were replaced, perhaps by a compaction, so their rows "
-                    "may have been counted twice; if so, count them afresh with a new --state"
-                )
-            self._last_checked = self._counted.saved()
+        if not (self.trouble or self._waiting):
+            self._doubts = {key: self._doubts[key] for key in sorted(self._doubts_in_force)}
         self._notices.set_temporary_gaps(sorted(reasons)[:_MOST_GAPS])
         self._has_paused = False
         # A busy folder always has some file waiting, so waits end whenever the earlier ones are in.
         self._awaited = (self._awaited or set(self._waiting)) & self._waiting.keys()
         self.holds_waits = bool(reasons or self._awaited)
 
-    # Reading one file.
+    # Reading files.
 
-    def _new_rows(self, file: File) -> list[Rows]:
-        """Return a file's rows that are to be counted, and record it. Or else leave it for now."""
-        try:
-            content = self._read(file)
-            if content is None:
-                self._waiting[file.path] = file
-                return []
-            batches, marks = content
-            hashed = HashedRows(batches)
-            start, replaced = self._first_new_row(file, hashed, marks)
-        except _NotCountedError as reason:
-            self._held[file.path] = f"{file.path} is not counted: {reason}"
-            return []
-        self._counted.add(CountedFile(file.path, version_of(file), hashed.print, marks), replaced)
-        new = []
-        for rows in batches:
-            if start < len(rows):
-                new.append(rows[start:] if start > 0 else rows)
-            start -= len(rows)
-        return new
+    def _read_some(self) -> list[_Content]:
+        """Read the next files in the queue, and set aside those that are unfinished or bad."""
+        contents = []
+        size = rows = 0
+        deadline = time.monotonic() + _TURN_SECONDS
+        while self._queue and size < TURN_BYTES and rows < BATCH_ROWS:
+            file = self._queue.popleft()
+            size += file.size
+            try:
+                if content := self._read(file):
+                    contents.append(content)
+                    self._has_read_a_file = True
+                    rows += sum(map(len, content.batches))
+                else:
+                    self._waiting[file.path] = file
+            except _NotCountedError as reason:
+                self._hold(file, reason)
+            if time.monotonic() > deadline:
+                break
+        return contents
 
-    def _read(self, file: File) -> tuple[list[Rows], list[str]] | None:
-        """Return a file's rows and fingerprints, or None if it is unfinished or has changed."""
+    def _hold(self, file: File, reason: _NotCountedError) -> None:
+        self._held[file.path] = f"{file.path} is not counted: {reason}"
+
+    def _read(self, file: File) -> _Content | None:
+        """Return what a file holds, or None if it is unfinished or has changed."""
         key = (file.path, version_of(file))
         lacks, problem = self._unreadable.get(key, (None, ""))
         if lacks != file.lacks:
             try:
                 if not self._is_finished(file):
                     return None
-                parts = self._reader.parts(file, self._job.wanted)
+                parts = self._reader.parts(file, self._job.wanted, has_identifiers=True)
                 is_large = file.size > fingerprints.WHOLE_BYTES
                 batches = list(in_order(parts) if is_large else filter(len, chain(*parts)))
                 marks = sorted(self._fingerprinter.contents_of([file]).selections)
-                return (batches, marks) if _is_unchanged(file) else None
+                return _Content(file, batches, marks) if _is_unchanged(file) else None
             except (InputError, OSError) as error:
                 if not _is_unchanged(file) or self._quiet_seconds(file) < QUIET_SECONDS:
                     return None
-                if _is_about_the_options(error) and not self._counted.all:
+                if _is_about_the_options(error) and not self._has_read_a_file:
                     raise
                 problem = str(error).removeprefix(f"{file.path}: ")
                 if isinstance(error, InputError):  # Permissions change without a new version.
@@ -263,6 +290,22 @@ class Folder(Feed):
 
     # Deciding which of its rows are new.
 
+    def _new_rows(self, content: _Content, hashed: HashedRows) -> list[Rows]:
+        """Return a file's rows that are to be counted, and record it. Or else hold it."""
+        file, batches, marks = content
+        try:
+            start, replaced = self._first_new_row(file, hashed, marks)
+        except _NotCountedError as reason:
+            self._hold(file, reason)
+            return []
+        self._counted.add(file, hashed, marks, start, replaced)
+        new = []
+        for rows in map(without_identifiers, batches):
+            if start < len(rows):
+                new.append(rows[start:] if start > 0 else rows)
+            start -= len(rows)
+        return new
+
     def _first_new_row(
         self, file: File, hashed: HashedRows, marks: Sequence[str]
     ) -> tuple[int, Sequence[CountedFile]]:
@@ -282,12 +325,16 @@ class Folder(Feed):
                 return rows.rows, originals
         if not earlier and (moved := counted.moved_to(file, rows)):
             return rows.rows, [moved]
+        if not earlier and len(repeated) == 1 and repeated[0].has_grown_into(file, hashed):
+            return repeated[0].print.rows, repeated
         doubt = self._doubt(file, rows, repeated)
         if earlier and not hashed.starts_with(earlier.print):
             doubt = "it was rewritten after its rows were counted"
         if not doubt:
             return (earlier.print.rows if earlier else 0), replaced
         if self._if_rewritten is None:
+            self._doubts[_doubt_key(file, rows)] = doubt
+            self._doubts_in_force.add(_doubt_key(file, rows))
             raise _NotCountedError(f"{doubt}; {_CHOICES}")
         if self._if_rewritten == "read":
             return 0, replaced
@@ -301,7 +348,12 @@ class Folder(Feed):
             return f"it repeats rows of {originals[0].path}, as a copy or a compaction does"
         if file.modified <= self._counted.forgotten_until:
             return "it is as old as removed files that are no longer remembered"
-        return ""
+        return self._doubts.get(_doubt_key(file, rows), "")
+
+
+def _doubt_key(file: File, rows: RowPrint) -> str:
+    """Return what stays the same when a held file is renamed."""
+    return f"{file.modified} {rows.checksum}"
 
 
 def _order(file: File) -> tuple[Any, ...]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from streameval.errors import InputError
 from streameval.files.locations import copies, delta, paths
+from streameval.files.locations.spark_logs import OnLogged
 from streameval.files.locations.stores import Disk, File
 from streameval.files.locations.tables import Tables
 
@@ -70,7 +71,7 @@ class FolderListing(Disk):
         self._last_look = look
         return has_changed
 
-    def files(self) -> list[File]:
+    def files(self, on_logged: OnLogged) -> list[File]:
         """Return the data files. Raises InputError where `score` would refuse their names."""
         self._folders = []
         named = self.find(self._source)
@@ -78,7 +79,7 @@ class FolderListing(Disk):
             raise InputError(f"{self._source}: no such folder")
         matches = [named] if named else self.matches(self._source)
         try:
-            files, _ = paths.walked(self._source, matches, bool(named), self, Tables())
+            files, _ = paths.walked(self._source, matches, bool(named), self, Tables(on_logged))
         except OSError as error:
             raise InputError(f"{error.filename}: {error.strerror}") from None
         for file in files:

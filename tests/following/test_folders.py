@@ -95,6 +95,14 @@ def test_a_file_that_grows_gives_only_the_rest(run):
     assert equals_score(run)
 
 
+def test_a_file_that_grows_and_is_renamed_gives_only_the_rest(run):
+    write("lake/a.csv", table(0))
+    run(ONCE)
+    append(table(1).to_csv(index=False, header=False), "lake/a.csv")
+    os.rename("lake/a.csv", "lake/final.csv")
+    assert equals_score(run)
+
+
 @pytest.mark.parametrize("rows", [2, 100])
 def test_moved_files_count_once(run, rows):
     write("lake/a.csv", table(0, rows))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from operator import attrgetter
 from urllib.parse import unquote
 
@@ -14,6 +14,8 @@ from streameval.files.locations import names
 from streameval.files.locations.stores import File, Store
 
 SINK_LOG = "_spark_metadata"
+OnLogged = Callable[[Mapping[str, bool]], None]
+"""Is given the names of a sink's files, oldest first, with whether each is still there."""
 
 _BATCH = re.compile(r"([0-9]+)(\.compact)?")
 _TRANSACTION = re.compile(r"-tid-([0-9]+)-")
@@ -22,23 +24,31 @@ _COMMITTED = "_committed_"
 _DAMAGED = (ValueError, KeyError, TypeError, AttributeError)
 
 
-def sink_files(store: Store, folder: str) -> list[File]:
-    """Return the files that a streaming query has committed to the folder, sorted by path."""
+def sink_files(store: Store, folder: str, on_logged: OnLogged | None = None) -> list[File]:
+    """Return the files that a streaming query has committed to the folder, sorted by path.
+
+    One that is gone is an error, unless `on_logged` is there to be told.
+    """
     # The log is read first, so that every file in it is there by the time they are listed.
     logged = list(_logged_paths(store, folder))
     present = dict(_files_under(store, folder, ""))
     committed = {}
+    is_present = {}
     for path in logged:
         # The log has the paths as they were written, and the folder may have moved since.
         steps = unquote(path).split("/")
         endings = ("/".join(steps[start:]) for start in range(len(steps)))
         inside = next((ending for ending in endings if ending in present), None)
-        if inside is None:
+        is_present[steps[-1]] = inside is not None
+        if inside is not None:
+            committed[inside] = present[inside]
+        elif on_logged is None:
             raise InputError(
                 f"{folder}: its {SINK_LOG} lists {steps[-1]}, which is gone; restore it, or copy "
                 "the files to count to another folder"
             )
-        committed[inside] = present[inside]
+    if on_logged:
+        on_logged(is_present)
     return sorted(committed.values(), key=attrgetter("path"))
 
 

@@ -37,7 +37,8 @@ class _LoggedTable(NamedTuple):
 class Tables:
     """Finds tables and their files. It reads a log once, lest it see two versions."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_logged: spark_logs.OnLogged | None = None) -> None:
+        self._on_logged = on_logged
         self._table_by_folder: dict[str, _LoggedTable | None] = {}
         self._uncommitted: dict[str, set[str]] = {}
 
@@ -77,7 +78,10 @@ class Tables:
             return None
         real = store.real(folder)
         if real not in self._table_by_folder:
-            files = delta.current_files(real) if is_delta else spark_logs.sink_files(store, real)
+            if is_delta:
+                files = delta.current_files(real)
+            else:
+                files = spark_logs.sink_files(store, real, self._on_logged)
             self._table_by_folder[real] = _LoggedTable(real, files)
         return self._table_by_folder[real]
 
