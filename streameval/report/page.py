@@ -48,11 +48,11 @@ def render(report: Report) -> str:
         for draw in report.source.plot.supported():
             if _is_shown(draw.__name__, report):
                 pictures.append(_picture(draw, _metric_of(report)))
-        newest = report.drift["newest"] if report.drift else None
-        if newest and not newest["in_reference"]:
-            # The report's reference may not be the usual one.
-            draw = partial(report.source.plot.drift, newest["reference_windows"])
-            pictures.insert(0, _picture(draw, None))
+    newest = report.drift["newest"] if report.drift else None
+    if report.source is not None and newest and not newest["in_reference"]:
+        # The report's reference may not be the usual one.
+        draw = partial(report.source.plot.drift, newest["reference_windows"])
+        pictures.insert(0, _picture(draw, None))
 
     page = layout.page(report, MAX_LINES, weakest_lines=MAX_LINES)
     about = []

@@ -149,6 +149,16 @@ def test_shards_merge_though_one_has_no_label_yet(run):
     assert has_same_drift(se.load("early.state") + se.load("late.state"), expected)
 
 
+def test_a_monitor_with_no_label_yet_shows_drift_on_its_page(run):
+    write(predictions(), labelled=())
+    flags = f"{JOIN} --wait 5000 --unlabelled 0 --html page.html"
+    report = json.loads(run(FOLLOW, BINARY, flags, ALARM).out)
+    assert (report["rows"], report["verdict"]) == (0, "failed")
+    page = Path("page.html").read_text()
+    assert "Drift at step 1000" in page.replace("1,000", "1000")
+    assert "Drift from 6 reference windows" in page
+
+
 def test_numbers_become_text_beside_a_true_label_that_is_text(run):
     rows = predictions()
     flags = f"--task multiclass --pred bit {WINDOWS} {JOIN} --unlabelled skip"

@@ -17,7 +17,7 @@ from streameval import storage
 from streameval.cli.main import main
 from streameval.files.cells.feeder import Feeder
 from tests.following.logs import append, as_json, clean_pass, lines
-from tests.following.test_saved_followers import DAYS, restore
+from tests.following.test_saved_followers import DAYS, assert_alike_from_the_stored_rows_on, restore
 from tests.saved import followers
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -116,7 +116,10 @@ def test_a_follower_of_release_1_1_resumes(name):
     restore(name)
     for day in range(followers.DAYS_SAVED, DAYS):
         followers.write_day(name, day)
-    assert_same(by_python(name), in_one_run(name))
+    resumed, whole = by_python(name), in_one_run(name)
+    assert resumed.rows
+    assert resumed == whole
+    assert_alike_from_the_stored_rows_on(resumed.report().to_dict(), whole.report().to_dict())
 
 
 def test_a_follower_of_release_1_0_resumes():

@@ -330,7 +330,7 @@ class Plots(GainsPlots):
             >>> acc = acc.update([1, 1, 1], y_score=[0.25, 0.5, 0.75], time=[5, 15, 25])
             >>> acc.plot.drift(reference=1).figure.savefig("drift.png")
         """
-        return draw_drift(self._snapshot, reference, ax)
+        return draw_drift(self._state.predictions or self._snapshot, reference, ax)
 
     def differences(self, *metrics: MetricOrName, ax: Axes | None = None) -> Axes:
         """Draw model B's values minus model A's, with paired 95% intervals.
