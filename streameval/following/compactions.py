@@ -13,8 +13,9 @@ from itertools import groupby, islice
 from streameval.following.counted_files import CountedFile
 from streameval.following.row_hashes import MODULUS
 from streameval.following.row_prints import have_a_telling_total, total_of
-from streameval.following.row_traces import TRACED_ROWS
 
+_LEAST_TRACED_ROWS = 8
+"""Fewer rows could each recur exactly once by chance."""
 _RECENT_DEPARTURES = 3
 _RECENT_FILES = 8
 """So many other files may arrive between a compaction's output and the removal of its inputs."""
@@ -66,10 +67,20 @@ def _suspects(
                 if each.print.rows
                 and not (each.trace.is_mostly_unseen and identifiers == {each.trace.identifiers})
             ]
-            if len(gone) > 1:
-                recent = later[-(arrivals + len(gone) + _RECENT_FILES) :]
-                if _add_up(recent, gone) or _have_room(recent, gone, members, arrivals):
-                    yield gone
+            if len(gone) < 2:
+                continue
+            recent = later[-(arrivals + len(gone) + _RECENT_FILES) :]
+            if _were_the_oldest(gone, members):
+                is_suspect = _add_up(recent, gone) or _are_outsize(recent, gone, members, arrivals)
+            else:
+                # Retention removes older files first, though it may have taken some of these.
+                is_suspect = sum(each.new_rows for each in recent) >= _rows_of(gone) / 2
+            if is_suspect:
+                yield gone
+
+
+def _rows_of(files: Sequence[CountedFile]) -> int:
+    return sum(each.print.rows for each in files)
 
 
 def _seen_again(files: Sequence[CountedFile]) -> Iterator[list[CountedFile]]:
@@ -81,7 +92,10 @@ def _seen_again(files: Sequence[CountedFile]) -> Iterator[list[CountedFile]]:
     for gone in by_folder.values():
         for has_recurred, run in groupby(gone, lambda each: each.trace.has_recurred_once):
             group = list(run)
-            if not has_recurred or sum(len(each.trace.hashes) for each in group) < TRACED_ROWS:
+            if (
+                not has_recurred
+                or sum(len(each.trace.hashes) for each in group) < _LEAST_TRACED_ROWS
+            ):
                 continue
             later = files[files.index(group[-1]) + 1 :]
             later = [each for each in later if group[0].may_share_rows_with(each.file)]
@@ -110,24 +124,23 @@ def _add_up(later: Sequence[CountedFile], gone: Sequence[CountedFile]) -> bool:
     return False
 
 
-def _have_room(
+def _are_outsize(
     later: Sequence[CountedFile],
     gone: Sequence[CountedFile],
     partition: Sequence[CountedFile],
     arrivals: int,
 ) -> bool:
     """Return whether some unusually large files could hide the removed ones' rows among others."""
-    gone_rows = sum(each.print.rows for each in gone)
+    gone_rows = _rows_of(gone)
     largest_gone = max(each.print.rows for each in gone)
-    # Retention removes the oldest files, whatever their size, so any earlier size is ordinary.
-    ordinary = _ordinary_sizes(partition) if _were_the_oldest(gone, partition) else {}
+    ordinary = _ordinary_sizes(partition)
     oldest = next((each for each in partition if not each.departure), None)
     for place, first in enumerate(later):
-        largest, margin = ordinary.get(first, (0, 1))
+        largest, margin = ordinary[first]
         usual = max(largest_gone, largest)
         if first.new_rows >= max(2, margin) * usual:
             return True
-        if ordinary and place < len(later) - arrivals - len(gone):
+        if place < len(later) - arrivals - len(gone):
             continue  # Weaker signs count only in the files that came just before the removal.
         # The last compaction's output may be joined with a few small files, and grow only a little.
         may_have_grown = first is oldest and usual == largest_gone

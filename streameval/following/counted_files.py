@@ -133,6 +133,11 @@ class CountedFiles:
         self._saved = None
         self.changes += 1
 
+    @property
+    def paths(self) -> set[str]:
+        """The paths of the counted files that have not been missed."""
+        return set(self._present)
+
     def at(self, path: str) -> CountedFile | None:
         """Return the counted file that was last seen at a path, unless it has since been missed."""
         return self._present.get(path)

@@ -35,6 +35,7 @@ UNENDED_QUIET_SECONDS = 60.0
 """The same for text whose last line has no line break, and so may be half a row."""
 
 _TURN_SECONDS = 1.0
+_REMOVAL_SECONDS = 0.02
 _REST_PER_LOOK = 20
 """An idle follower sleeps so many times as long as it took to look for changes."""
 _MOST_REST_SECONDS = 2.0
@@ -142,7 +143,7 @@ class Folder(Feed):
 
     def _listed(self) -> list[File]:
         try:
-            files = self._listing.files(self._check_sink_log)
+            files = self._files_after_removals()
         except InputError as error:
             if not self._counted.all:
                 raise
@@ -160,6 +161,17 @@ class Folder(Feed):
             return []
         paths = {file.path for file in pending}
         return [file for file in self._job.with_absent_columns(files) if file.path in paths]
+
+    def _files_after_removals(self) -> list[File]:
+        """List the files once no more are going. Half of a retention looks like a compaction."""
+        paths = self._counted.paths
+        while True:
+            files = self._listing.files(self._check_sink_log)
+            left = paths & {file.path for file in files}
+            if left == paths:
+                return files
+            paths = left
+            time.sleep(_REMOVAL_SECONDS)
 
     def _check_sink_log(self, is_present: Mapping[str, bool]) -> None:
         """Record a gap if Spark has committed a file since the last counted one, and it is gone."""

@@ -11,8 +11,7 @@ from streameval.following.row_hashes import HashIndex
 from streameval.following.row_prints import HashedRows
 from streameval.inputs.values import Array
 
-TRACED_ROWS = 16
-"""Whatever the data, so many rows each recur exactly once with a chance of about 1e-5 at most."""
+_TRACED_ROWS = 16
 _DROPPED_BITS = np.uint64(16)
 """Shorter hashes keep the state small."""
 _OFTEN = 2
@@ -32,7 +31,7 @@ class Trace:
     def of(cls, hashed: HashedRows) -> Trace:
         """Return the trace of a file that has just been read."""
         distinct, counts = np.unique(hashed.identified >> _DROPPED_BITS, return_counts=True)
-        hashes = distinct[counts == 1][:TRACED_ROWS].tolist()
+        hashes = distinct[counts == 1][:_TRACED_ROWS].tolist()
         return cls(hashed.identifiers, hashes, [0] * len(hashes))
 
     @property

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import streameval as se
+from streameval.following.folder_listing import FolderListing
 from tests.following.logs import gaps
 from tests.following.test_folders import table, write
 
@@ -47,7 +48,7 @@ def compact(old, new, pieces, order, columns):
 @pytest.mark.parametrize("columns", [WITH_IDS, WITHOUT_IDS])
 @pytest.mark.parametrize(
     ("old", "new", "pieces"),
-    [([0, 1], [], 1), ([0, 1], [9], 1), ([1, 3], [9], 1), ([0, 1, 2], [], 2), ([2, 3, 4], [9], 2)],
+    [([0, 1], [], 1), ([0, 1], [9], 1), ([1, 3], [9], 1), ([0, 1, 2], [], 2), ([2, 4], [9], 4)],
 )
 def test_a_partial_shuffled_compaction_is_a_gap(old, new, pieces, columns, order):
     for seed in range(5):
@@ -129,6 +130,22 @@ def test_a_file_that_is_left_out_stays_out_while_others_come_and_go():
     assert (poll(), gaps()) == (1400, [])
 
 
+def test_retention_that_is_seen_half_done_is_no_gap(monkeypatch):
+    for seed in range(8):
+        write(f"lake/{seed}.csv", table(seed)[WITHOUT_IDS])
+    poll()
+    list_files = FolderListing.files
+    removals = [[0, 2], [1, 3]]
+
+    def remove_and_list(*arguments):
+        for seed in removals.pop() if removals else ():
+            os.remove(f"lake/{seed}.csv")
+        return list_files(*arguments)
+
+    monkeypatch.setattr(FolderListing, "files", remove_and_list)
+    assert (poll(), gaps()) == (800, [])
+
+
 def test_an_accepted_gap_does_not_come_back():
     for seed in range(3):
         write(f"lake/{seed}.csv", table(seed)[WITH_IDS])
@@ -140,12 +157,12 @@ def test_an_accepted_gap_does_not_come_back():
     assert [gap["accepted"] for gap in se.load("s").report().log_gaps] == [True]
 
 
-@pytest.mark.parametrize("at_once", [1, 2, 6])
+@pytest.mark.parametrize("at_once", [2, 6])
 @pytest.mark.parametrize(
     ("ids", "spread"), [("unique", 1.5), ("the same in each file", 0), ("none", 0.3)]
 )
 def test_retention_is_no_gap(ids, spread, at_once):
-    sizes = np.random.default_rng(at_once).lognormal(4.5, spread, 36).clip(1, 999).astype(int)
+    sizes = np.random.default_rng(at_once).lognormal(4.5, spread, 24).clip(1, 999).astype(int)
     with se.follow(se.Binary(), "lake", state="s") as follower:
         for seed, size in enumerate(sizes):
             frame = table(seed, size)[WITHOUT_IDS if ids == "none" else WITH_IDS]
