@@ -13,9 +13,8 @@ from itertools import groupby, islice
 from streameval.following.counted_files import CountedFile
 from streameval.following.row_hashes import MODULUS
 from streameval.following.row_prints import have_a_telling_total, total_of
+from streameval.following.row_traces import LEAST_TRACED_ROWS
 
-_LEAST_TRACED_ROWS = 8
-"""Fewer rows could each recur exactly once by chance."""
 _RECENT_DEPARTURES = 3
 _RECENT_FILES = 8
 """So many other files may arrive between a compaction's output and the removal of its inputs."""
@@ -94,7 +93,7 @@ def _seen_again(files: Sequence[CountedFile]) -> Iterator[list[CountedFile]]:
             group = list(run)
             if (
                 not has_recurred
-                or sum(len(each.trace.hashes) for each in group) < _LEAST_TRACED_ROWS
+                or sum(len(each.trace.hashes) for each in group) < LEAST_TRACED_ROWS
             ):
                 continue
             later = files[files.index(group[-1]) + 1 :]

@@ -62,11 +62,6 @@ class CountedFile:
     def partition(self) -> tuple[object, ...]:
         return _partition_of(self.folder)
 
-    def has_grown_into(self, file: File, hashed: HashedRows) -> bool:
-        """Return whether a new file that repeats these rows is this one, renamed and added to."""
-        has_its_inode = self.version[2] == version_of(file)[2]
-        return bool(self.departure) and has_its_inode and hashed.starts_with(self.print)
-
     def may_share_rows_with(self, file: File) -> bool:
         """Return False for a file in another partition, where equal cells stand for other rows."""
         return all(file.keys.get(name, value) == value for name, value in self.file.keys.items())
@@ -241,6 +236,20 @@ class CountedFiles:
                 continue
             has_its_stem = without_format(each.file.base) == without_format(file.base)
             if each.version[1] == file.modified or (has_its_stem and each.path != file.path):
+                return each
+        return None
+
+    def grown_into(
+        self, file: File, hashed: HashedRows, repeated: Sequence[CountedFile]
+    ) -> CountedFile | None:
+        """Return a file that is gone, if this is the same one, renamed and with more rows."""
+        inode = version_of(file)[2]
+        for each in self._gone:
+            if each.version[2] != inode or not hashed.starts_with(each.print):
+                continue
+            # Inodes are used again, and a few rows may be the same by chance.
+            is_known = each in repeated or each.trace.is_found_in(hashed)
+            if is_known and each.may_share_rows_with(file) and set(repeated) <= {each}:
                 return each
         return None
 

@@ -337,8 +337,8 @@ class Folder(Feed):
                 return rows.rows, originals
         if not earlier and (moved := counted.moved_to(file, rows)):
             return rows.rows, [moved]
-        if not earlier and len(repeated) == 1 and repeated[0].has_grown_into(file, hashed):
-            return repeated[0].print.rows, repeated
+        if not earlier and (shorter := counted.grown_into(file, hashed, repeated)):
+            return shorter.print.rows, [shorter]
         doubt = self._doubt(file, rows, repeated)
         if earlier and not hashed.starts_with(earlier.print):
             doubt = "it was rewritten after its rows were counted"

@@ -12,6 +12,8 @@ from streameval.following.row_prints import HashedRows
 from streameval.inputs.values import Array
 
 _TRACED_ROWS = 16
+LEAST_TRACED_ROWS = 8
+"""Fewer rows could all recur by chance."""
 _DROPPED_BITS = np.uint64(16)
 """Shorter hashes keep the state small."""
 _OFTEN = 2
@@ -33,6 +35,11 @@ class Trace:
         distinct, counts = np.unique(hashed.identified >> _DROPPED_BITS, return_counts=True)
         hashes = distinct[counts == 1][:_TRACED_ROWS].tolist()
         return cls(hashed.identifiers, hashes, [0] * len(hashes))
+
+    def is_found_in(self, hashed: HashedRows) -> bool:
+        """Return whether a file has all these rows, and they are enough to tell."""
+        is_found = np.isin(np.array(self.hashes, np.uint64), hashed.identified >> _DROPPED_BITS)
+        return len(self.hashes) >= LEAST_TRACED_ROWS and bool(is_found.all())
 
     @property
     def has_recurred_once(self) -> bool:

@@ -95,8 +95,9 @@ def test_a_file_that_grows_gives_only_the_rest(run):
     assert equals_score(run)
 
 
-def test_a_file_that_grows_and_is_renamed_gives_only_the_rest(run):
-    write("lake/a.csv", table(0))
+@pytest.mark.parametrize("rows", [10, 100])
+def test_a_file_that_grows_and_is_renamed_gives_only_the_rest(run, rows):
+    write("lake/a.csv", table(0, rows))
     run(ONCE)
     append(table(1).to_csv(index=False, header=False), "lake/a.csv")
     os.rename("lake/a.csv", "lake/final.csv")
