@@ -142,7 +142,7 @@ def _chosen_sheet(
             if sheet.visible == SheetVisibleEnum.Visible
         ]
         titles = list(dict.fromkeys([*named, *visible])) or book.sheet_names
-    sheets = {title: book.get_sheet_by_name(title) for title in titles}
+    sheets = {title: book.get_sheet_by_name(title, load_merged_cells=True) for title in titles}
     fitting = [title for title in sheets if _header_of(sheets[title], is_header).has_wanted_columns]
     if len(fitting) > 1 and fitting[0] not in named:
         raise InputError(
