@@ -136,8 +136,16 @@ def test_unanswered(case):
     assert acc.compute("unanswered") == close({"unanswered": expected})
 
 
+@given(cases)
+def test_prevalence(case):
+    (true, predicted), weights = draw(case, 2)
+    acc = se.Binary().update(true, predicted, **weights)
+    expected = np.average(true, weights=weights["sample_weight"])
+    assert acc.compute("prevalence") == close({"prevalence": expected})
+
+
 def test_every_metric_has_a_reference():
-    covered = {*RATES, *SINGLE_LABEL, *MULTILABEL, *BINARY, "f{}", "unanswered"}
+    covered = {*RATES, *SINGLE_LABEL, *MULTILABEL, *BINARY, "f{}", "unanswered", "prevalence"}
     covered.add("token_accuracy")  # Against seqeval, in test_spans.py.
     covered.add("balanced_accuracy_adjusted")  # In test_variants.py.
     covered.add("mean")  # Against exact fractions, in test_mean.py.
