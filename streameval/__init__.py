@@ -44,7 +44,7 @@ from streameval.report.checks import Checks
 from streameval.report.collection import CollectionReport
 from streameval.report.report import Report
 
-__version__ = "1.1.0"
+__version__ = "2.0.0"
 
 __all__ = [
     "Accumulator",
