@@ -1,4 +1,4 @@
-"""Score a log as it grows, and resume after a restart or a log rotation."""
+"""Score a log or a folder as it grows, raise alarms, and resume after a restart or a rotation."""
 
 from __future__ import annotations
 

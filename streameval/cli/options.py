@@ -135,7 +135,7 @@ def add_reading(
 
 def add_truth(parser: ArgumentParser, is_live: bool = False) -> None:
     """Add the flags that pair predictions with true labels from a second source."""
-    group = parser.add_argument_group("true labels from a second file")
+    group = parser.add_argument_group("true labels that are missing or in a second file")
     if is_live:
         about = "Second log, folder or Kafka topic, in which the true labels arrive."
         without_id = "Required with --truth."
