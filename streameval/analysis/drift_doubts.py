@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from streameval.state.labelling import Labelling
-from streameval.state.provenance import Provenance, Waiting
+from streameval.state.provenance import Provenance, Waiting, causes_in_words
 from streameval.state.snapshot import Snapshot
 from streameval.words import counted
 
@@ -51,7 +51,7 @@ def _from_missing_labels(provenance: Provenance) -> list[str]:
 def _from_bad_predictions(provenance: Provenance) -> list[str]:
     if not provenance.skipped_rows:
         return []
-    causes = ", ".join(f"{cause}: {n:,}" for cause, n in sorted(provenance.skipped.items()))
+    causes = causes_in_words(provenance.skipped)
     return [
         f"drift lacks {counted(provenance.skipped_rows, 'bad prediction')} ({causes}); to judge "
         "the others, use --on-bad-row skip or accept(skipped_rows=True)"

@@ -30,14 +30,19 @@ BLOCK_CELLS = 1 << 18
 
 
 def headline_rows(snapshot: Snapshot) -> Snapshot:
-    """Return the rows that values are of.
+    """Return the rows that values are of."""
+    return closed_windows(snapshot) if leaves_out_waiting_windows(snapshot) else snapshot
 
-    Where a label is assumed at a deadline, early labels are a biased sample. So the windows that
-    still wait for some are left out.
+
+def leaves_out_waiting_windows(snapshot: Snapshot) -> bool:
+    """Return whether values are of the closed windows alone.
+
+    They are if they stand for all the predictions, with the missing labels assumed or estimated.
+    Early labels are a biased sample, and cannot stand for those that are still due.
     """
-    if snapshot.spec.windows and snapshot.provenance.waiting is Waiting.UNTIL_ASSUMED:
-        return closed_windows(snapshot)
-    return snapshot
+    waiting = snapshot.provenance.waiting
+    is_estimated = snapshot.spec.is_partly_labelled and waiting is Waiting.UNTIL_DEADLINE
+    return snapshot.spec.windows is not None and (is_estimated or waiting is Waiting.UNTIL_ASSUMED)
 
 
 def compute(

@@ -19,6 +19,7 @@ from streameval.files.cells import markers
 from streameval.files.cells.each_model import each_model
 from streameval.report import findings
 from streameval.state.labelling import Labelling
+from streameval.state.provenance import causes_in_words
 from streameval.words import counted
 
 if TYPE_CHECKING:  # These need pyarrow, which `import streameval` does not.
@@ -91,7 +92,7 @@ def labelling_warnings(labelling: Labelling | None, is_estimate: bool = False) -
 
 
 def _skipped_rows_warning(skipped: Mapping[str, int], task_name: str) -> str:
-    causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
+    causes = causes_in_words(skipped)
     message = f"skipped {counted(sum(skipped.values()), 'bad row')} ({causes})"
     if task_name in ("binary", "multiclass") and "prediction" in causes:
         message += f"; that may make the model look better than it is: {COUNT_AS_WRONG}"

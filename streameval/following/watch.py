@@ -11,6 +11,7 @@ from streameval.errors import InputError
 from streameval.following.listener import Listener
 from streameval.metrics.verdicts import INCONCLUSIVE, PASSED, Verdict, decide
 from streameval.report.checks import Checks
+from streameval.state.provenance import causes_in_words
 from streameval.state.snapshot import Snapshot
 
 _MANY_SKIPPED = 100
@@ -114,7 +115,7 @@ class Watch:
         provenance = provenance_of(state)
         if provenance.skipped_rows >= _MANY_SKIPPED:
             self._has_doubted_columns = True
-            causes = ", ".join(sorted(provenance.skipped))
+            causes = causes_in_words(provenance.skipped)
             self._listener.on_warning(f"every row so far is skipped ({causes}); check the columns")
 
 

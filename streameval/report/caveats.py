@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from streameval.analysis.values import compute_overall
+from streameval.analysis.values import compute_overall, leaves_out_waiting_windows
 from streameval.metrics.metric import MetricOrName
 from streameval.report.report import Report
 from streameval.state.dimension_specs import WindowSpec
 from streameval.state.labelling import Labelling
-from streameval.state.provenance import UNKNOWN, Waiting
+from streameval.state.provenance import UNKNOWN
 from streameval.state.snapshot import Snapshot
 
 
@@ -33,13 +33,15 @@ def with_caveats(report: Report, snapshot: Snapshot, more: Sequence[MetricOrName
         waiting = {window["start"] for window in labelling["windows"] if window["waiting"]}
         windows = [window | {"is_waiting": window["start"] in waiting} for window in report.windows]
         report = replace(report, windows=windows)
-    is_provisional = provenance.waiting is Waiting.UNTIL_ASSUMED and provenance.waiting_rows
-    if is_provisional and snapshot.spec.windows:
+    if leaves_out_waiting_windows(snapshot) and provenance.waiting_rows:
         metrics = compute_overall(snapshot)
         if more:
             metrics |= compute_overall(snapshot, more)
         provisional = {"closed_rows": report.rows, "metrics": metrics}
         report = replace(report, rows=snapshot.rows, provisional=provisional)
+        if report.sample:
+            sample = report.sample | {"labelled_rows": snapshot.rows - snapshot.unlabelled_rows}
+            report = replace(report, sample=sample)
     return report
 
 

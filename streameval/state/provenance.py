@@ -22,6 +22,14 @@ ESTIMATE = "estimate"
 _MOST_GAPS_NAMED = 3
 
 
+def causes_in_words(skipped: Mapping[str, int]) -> str:
+    """Return how many rows were skipped for each cause, and the remedy if an option is one."""
+    causes = ", ".join(f"{cause}: {rows:,}" for cause, rows in sorted(skipped.items()))
+    if "bad time" in skipped:
+        causes += "; to read dates such as 01/02/2024, count the rows afresh with --time-format"
+    return causes
+
+
 class LogGap(NamedTuple):
     """A place where a follower may have missed rows."""
 
@@ -189,7 +197,7 @@ class Provenance:
         """
         doubts = self.doubts_from_gaps()
         if self.has_unaccepted_skips and "skipped_share" not in gated:
-            causes = ", ".join(f"{cause}: {n:,}" for cause, n in sorted(self.uncounted.items()))
+            causes = causes_in_words(self.uncounted)
             doubts.append(
                 f"{counted(self.uncounted_rows, 'bad row')} could not be counted ({causes}); limit "
                 "their share with a gate on skipped_share, or accept them with --on-bad-row skip "

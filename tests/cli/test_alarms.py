@@ -1,11 +1,13 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import streameval as se
 from streameval.accumulators.base import accumulator_of
 from streameval.cli.follow import Printer
+from streameval.following import prometheus
 from streameval.following.watch import Watch
 from streameval.state.provenance import Provenance
 from streameval.state.snapshot import Snapshot
@@ -99,12 +101,27 @@ def test_a_running_follower_says_when_an_alarm_begins_and_ends(capsys, condition
     assert len(watch.alarms) == (not ending)
 
 
+def test_alarms_in_both_directions_are_one_series_for_prometheus():
+    watch = watching("mean")
+    calm = np.random.default_rng(0).normal(0, 1, 50)
+    for change in (8, -8):
+        values = calm + change * (np.arange(50) >= 40)
+        acc = se.Windowed(se.Mean(), every=1).update(values, time=np.arange(50))
+        watch.alarms += acc.alarms("mean")
+    assert [alarm["direction"] for alarm in watch.alarms] == ["up", "down"]
+    lasting, how_many = prometheus._Collector(None, watch, ())._of_checks()
+    assert [(each.labels, each.value) for each in lasting.samples] == [
+        ({"alarm": "mean", "scope": "all", "key": ""}, 1)
+    ]
+    assert how_many.samples[0].value == 2
+
+
 def test_a_running_follower_says_once_that_every_row_is_skipped(capsys):
     watch = watching("recall>=0.9")
     empty = Snapshot.empty(se.Windowed(se.Binary(), every=1).spec)
     for rows in (5, 100, 200):
         watch.judge(accumulator_of(empty.with_provenance(Provenance(skipped={"no label": rows}))))
-    assert capsys.readouterr().err.count("every row so far is skipped (no label)") == 1
+    assert capsys.readouterr().err.count("every row so far is skipped (no label: 100)") == 1
 
 
 @pytest.mark.parametrize("command", ["score log", "follow log --once --state s"])

@@ -159,6 +159,16 @@ def test_a_monitor_with_no_label_yet_shows_drift_on_its_page(run):
     assert "Drift from 6 reference windows" in page
 
 
+@pytest.mark.parametrize("unlabelled", ["0", "estimate"])
+def test_a_page_is_drawn_before_any_window_is_closed(run, unlabelled):
+    write(predictions())
+    flags = f"{JOIN} --wait 5000 --unlabelled {unlabelled} --by region --html page.html"
+    assert run(FOLLOW, BINARY, flags).json["provisional"]["closed_rows"] == 0
+    assert "the 0 rows in closed windows" in Path("page.html").read_text()
+    with pytest.raises(se.InputError, match="every window still waits"):
+        se.load("s").plot.by_group()
+
+
 def test_numbers_become_text_beside_a_true_label_that_is_text(run):
     rows = predictions()
     flags = f"--task multiclass --pred bit {WINDOWS} {JOIN} --unlabelled skip"
@@ -217,6 +227,16 @@ def test_bad_predictions_leave_drift_in_doubt_before_their_labels_come(run, comm
     assert run("report s", ALARM).status == 1
     assert run("report s --on-bad-row skip", ALARM).status == 0
     assert run(command, BINARY, LATE, ALARM, "--on-bad-row skip").status == 0
+
+
+@pytest.mark.parametrize("command", ["score p", FOLLOW])
+def test_a_third_label_with_no_true_one_is_refused_unless_both_are_named(run, command):
+    rows = predictions()
+    write(rows.assign(bit=rows.bit.where(rows.step != 1100, 2)))
+    flags = f"--task binary --pred bit {WINDOWS} {JOIN} --unlabelled skip"
+    refused = run(command, flags)
+    assert (refused.status, "--negative" in refused.err) == (2, True)
+    assert run(command, flags, "--negative 0").json["rows"] == 72
 
 
 def test_only_runs_that_leave_predictions_out_count_them_apart(run):

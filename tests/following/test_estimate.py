@@ -66,8 +66,28 @@ def test_gates_judge_only_windows_whose_wait_has_ended(run):
     Path("t").write_text("id,label\n" + "".join(labels))
     flags = "--task binary --truth t --id id --time step --every 100 --wait 99 --format json"
     report = run(FOLLOW, flags, "--unlabelled estimate --require accuracy>=1").json
-    assert (report["rows"], report["metrics"]["accuracy"]) == (400, 0.75)
+    assert (report["rows"], report["metrics"]["accuracy"]) == (400, 1)
+    assert report["provisional"]["metrics"]["accuracy"] == 0.75
     assert report["verdict"] == "passed"
+
+
+@pytest.mark.parametrize("command", ["score p --save s", FOLLOW])
+@pytest.mark.parametrize(("wait", "closed"), [(199, 200), (1000, 0)])
+def test_labels_that_come_sooner_for_one_class_do_not_bias_the_estimate(run, command, wait, closed):
+    steps = np.arange(400)
+    rows = pd.DataFrame({"id": steps, "step": steps, "pred": 1, "label": steps % 2, "g": "a"})
+    rows.drop(columns="label").to_csv("p", index=False)
+    has_come = (steps % 10 < 4) & ((steps < 200) | (rows.label == 1))
+    rows.loc[has_come, ["id", "label"]].to_csv("t", index=False)
+    flags = f"--task binary --truth t --id id --time step --every 100 --by g --wait {wait}"
+    report = run(command, flags, "--unlabelled estimate --format json").json
+    assert (report["rows"], report["sample"]["labelled_rows"]) == (400, 120)
+    assert report["provisional"]["closed_rows"] == closed
+    assert report["provisional"]["metrics"]["precision"] == 0.75
+    assert report["metrics"]["precision"] == (0.5 if closed else None)
+    if closed:
+        assert report["groups"][0]["metrics"]["precision"] == 0.5
+        assert se.load("s").interval("precision")["a"].estimate == 0.5
 
 
 def test_a_state_cannot_become_partly_labelled(run):
@@ -127,6 +147,21 @@ def test_a_log_with_labels_stays_fully_labelled(run, command):
     drifting_rows(label=1).to_csv("p", index=False)
     run(command, DRIFT, "" if command == FOLLOW else "--save s")
     assert not se.load("s").spec.is_partly_labelled
+
+
+@pytest.mark.parametrize("unlabelled", ["estimate", "skip", "0"])
+def test_drift_cannot_pass_if_predictions_were_overdue(run, unlabelled):
+    rows = drifting_rows(None)[:1600]
+    is_overdue = rows.step.between(100, 109)
+    rows[~is_overdue].to_csv("p", index=False)
+    Path("t").write_text("id,label\n0,1\n")
+    flags = f"{DRIFT} --truth t --id id --wait 300 --unlabelled {unlabelled}"
+    assert run(FOLLOW, flags).json["verdict"] == "passed"
+    rows[is_overdue].to_csv("p", index=False, header=False, mode="a")
+    for doubted in (run(FOLLOW, flags), run("report s --alarm drift --alarm-reference 6")):
+        assert doubted.status == 1
+        assert "inconclusive: 10 bad rows could not be counted (read after" in doubted.err
+    assert run(FOLLOW, flags, "--on-bad-row skip").json["verdict"] == "passed"
 
 
 def test_drift_cannot_pass_on_the_labelled_rows_alone(run):

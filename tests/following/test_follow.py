@@ -95,6 +95,13 @@ def test_a_gate_passes_with_skipped_rows_only_at_the_users_word(run, flags, stat
     assert run(ONCE, "--require accuracy>=0.9", flags, files=files).status == status
 
 
+def test_an_ambiguous_date_is_skipped_with_its_remedy(run):
+    files = {"log": "label,pred,ts\na,a,01/02/2024\na,a,2024-02-02\n"}
+    flags = "--time ts --every day --require accuracy>=0.9"
+    warning, verdict = run(ONCE, flags, files=files).err.splitlines()
+    assert all("bad time: 1" in each and "--time-format" in each for each in (warning, verdict))
+
+
 def test_changed_options_and_a_second_follower_are_refused(run):
     run(ONCE, files={"log": line(0)})
     assert all("other options" in run(ONCE, more).err for more in ("--ignore 1", "--pred n"))

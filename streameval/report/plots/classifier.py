@@ -62,6 +62,17 @@ class ClassifierPlots:
         return self._state
 
     @cached
+    def _headline(self) -> Snapshot:
+        """Return the rows for a plot that does not show time."""
+        headline = headline_rows(self._snapshot)
+        if not headline.rows:
+            raise InputError(
+                "every window still waits for some of its labels; until one is closed, use "
+                "over_time()"
+            )
+        return headline
+
+    @cached
     def _inputs(self) -> MetricInputs:
         """Return the metric inputs of all the groups and windows together."""
         if self._snapshot.spec.is_comparison:
@@ -69,7 +80,7 @@ class ClassifierPlots:
                 "this plot is of one model; call it on the Comparison's .a or .b (if the "
                 "Comparison is wrapped, call total() first)"
             )
-        return metric_inputs(headline_rows(self._snapshot).plain())
+        return metric_inputs(self._headline.plain())
 
     def supported(self) -> Iterator[Callable[..., Axes]]:
         """Yield the methods that can draw this state."""

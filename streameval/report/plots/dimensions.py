@@ -73,15 +73,18 @@ class Plots(GainsPlots):
             True
         """
         spec = self._snapshot.spec
+        has_closed_rows = bool(values.headline_rows(self._snapshot).rows)
         if spec.groups and spec.windows:
             yield self.heat_map
         for argument in spec.key_arguments:
-            if argument == "by":
+            if argument == "by" and has_closed_rows:
                 yield self.by_group
             elif argument == "time":
                 yield self.over_time
         if is_past_reference(self._snapshot):
             yield self.drift
+        if not has_closed_rows:
+            return
         if spec.is_comparison:
             yield self.differences
         else:
@@ -161,7 +164,7 @@ class Plots(GainsPlots):
         if self._snapshot.spec.groups is None:
             raise InputError("there are no groups to plot; group the rows with by=")
         name = self._name(metric)
-        headline = values.headline_rows(self._snapshot)
+        headline = self._headline
         query = values.parse(headline, name)
         stack = headline.stacked_by("by")
         keys = stack.counts.keys[0].tolist()
@@ -218,7 +221,7 @@ class Plots(GainsPlots):
         if strategy is None:
             has_sketch = task == "binary" and not self._inputs.scores.lacks("curves")
             strategy = "quantile" if has_sketch else "uniform"
-        stack = values.headline_rows(self._snapshot).stacked_by("by")
+        stack = self._headline.stacked_by("by")
         keys = stack.counts.keys[0].tolist()
         largest = np.argsort(-stack.counts.rows_by_key(), kind="stable")[:max_groups].tolist()
         curves = [
@@ -354,7 +357,7 @@ class Plots(GainsPlots):
         spec = self._snapshot.spec
         if not spec.is_comparison:
             raise InputError("differences are between two models; count them with Comparison")
-        total = values.headline_rows(self._snapshot).overall()
+        total = self._headline.overall()
         names: Sequence[MetricOrName] = list(dict.fromkeys(expanded_metrics(total, metrics)))
         if not names:
             names = compared_by(spec.task.headline, values.compute_overall(total))
