@@ -134,6 +134,40 @@ def of_labels(scores: In, truth: In, ks: In, gains: In, out: Out) -> None:
         _scale(true, labels, ks, gains, out[row])
 
 
+@kernel
+def of_grades(
+    keys: In, order: In, grades: In, ascending_grades: In, ks: In, discounts: In, out: Out
+) -> None:
+    """Write each k's NDCG with grades as the gains, and as the last term that of the whole row.
+
+    `order` lists a row's labels from the best score down, and tied labels have equal `keys`.
+    """
+    width = keys.shape[1]
+    for row in range(len(out)):
+        largest = ascending_grades[row, width - 1]
+        scale = largest if largest > 0 else 1.0  # Grades are divided by it, so no sum overflows.
+        found = 0.0
+        ideal = 0.0
+        cutoff = 0
+        start = 0
+        while start < width:
+            key = keys[row, order[row, start]]
+            tier_sum = grades[row, order[row, start]] / scale
+            end = start + 1
+            while end < width and keys[row, order[row, end]] == key:
+                tier_sum += grades[row, order[row, end]] / scale
+                end += 1
+            gain = tier_sum / (end - start)
+            for place in range(start, end):
+                found += gain * discounts[place]
+                ideal += ascending_grades[row, width - 1 - place] / scale * discounts[place]
+                while cutoff < len(ks) and ks[cutoff] == place + 1:
+                    out[row, _NDCG + _TERMS_PER_K * cutoff] = found / ideal if ideal else 0.0
+                    cutoff += 1
+            start = end
+        out[row, out.shape[1] - 1] = found / ideal if ideal else 0.0
+
+
 @helper
 def _harmonic(n: int) -> float:
     """Return 1 + 1/2 + ... + 1/n."""

@@ -79,7 +79,7 @@ def test_any_update(task, options, ceiling):
 
 def test_an_update_with_grades():
     options = {"ranking": "graded", "container": "numpy", "wrap": "plain"}
-    check_ceiling(260, lambda _, update: usual_calls(update), **options)
+    check_ceiling(150, lambda _, update: usual_calls(update), **options)
 
 
 @every_task

@@ -65,29 +65,13 @@ class Ranking(FixedPointSums):
 
     def write_graded(self, scores: Array, grades: Array, is_ignored: Array, out: Array) -> None:
         """Write the NDCG of graded labels over that which `write` gave. Ignored cells have 0."""
-        width = scores.shape[1]
-        scores = scores.astype(np.float64)
-        grades = grades.astype(np.float64)
-        largest = grades.max(axis=1, keepdims=True)
-        grades /= np.where(largest > 0, largest, 1)  # So that no sum can overflow.
-
         # Ignored cells come last, and tie with nothing.
-        scores[is_ignored] = np.nan
-        order = np.argsort(-scores, axis=1)
-        ranked_scores = np.take_along_axis(scores, order, axis=1)
-        starts_tier = np.ones(scores.shape, bool)
-        starts_tier[:, 1:] = ranked_scores[:, 1:] != ranked_scores[:, :-1]
-        starts = np.flatnonzero(starts_tier)
-        sizes = np.diff(starts, append=scores.size)
-        tier_sums = np.add.reduceat(np.take_along_axis(grades, order, axis=1).ravel(), starts)
-        gains = np.repeat(tier_sums / sizes, sizes).reshape(scores.shape)
-
-        discounts = 1 / np.log2(np.arange(width) + 2)
-        last_places = np.minimum([*self.top_k, width], width) - 1
-        found = np.cumsum(gains * discounts, axis=1)[:, last_places]
-        ideal = np.cumsum(np.sort(grades, axis=1)[:, ::-1] * discounts, axis=1)[:, last_places]
-        terms = [self.term_of("ndcg_at_{}", k) for k in self.top_k] + [self.term_of("ndcg", None)]
-        out[:, terms] = found / np.where(ideal > 0, ideal, 1)
+        keys = np.negative(scores, dtype=np.float64, order="C")
+        keys[is_ignored] = np.nan
+        order = keys.argsort()
+        grades = grades.astype(np.float64, order="C")
+        ks, discounts = _graded_cutoffs(self.top_k, scores.shape[1])
+        kernels.ranking.of_grades(keys, order, grades, np.sort(grades), ks, discounts, out)
 
     def worst_of_classes(self, classes: int) -> list[float]:
         """Return the terms of a row whose true class comes last, and is in no top k."""
@@ -123,3 +107,10 @@ def cutoffs(top_k: tuple[int, ...], width: int) -> tuple[Array, Array]:
     ks = np.minimum(np.array(top_k, np.int64), width)
     discounts = 1 / np.log2(np.arange(ks.max(initial=0)) + 2)
     return ks, np.append(0, np.cumsum(discounts))
+
+
+@lru_cache(maxsize=16)
+def _graded_cutoffs(top_k: tuple[int, ...], width: int) -> tuple[Array, Array]:
+    """Return each k, up to `width`, and the discount of each place."""
+    ks = np.minimum(np.array(top_k, np.int64), width)
+    return ks, 1 / np.log2(np.arange(width) + 2)
