@@ -258,7 +258,7 @@ class Report:
             A data frame with a row for each label, group, window or slice.
 
         Raises:
-            InputError: If the report has no such table.
+            InputError: If the report has no such table, or the `pandas` extra is missing.
 
         Example:
             >>> import streameval as se
@@ -266,7 +266,7 @@ class Report:
             >>> report.to_pandas().shape
             (2, 5)
         """
-        return import_module("pandas").DataFrame(self._columns(table))
+        return _frame_library("pandas", "'streameval[pandas]'").DataFrame(self._columns(table))
 
     def to_polars(self, table: TableName = "labels") -> Any:
         """Return one of the report's tables as a Polars data frame.
@@ -278,7 +278,7 @@ class Report:
             A data frame with a row for each label, group, window or slice.
 
         Raises:
-            InputError: If the report has no such table.
+            InputError: If the report has no such table, or Polars is not installed.
 
         Example:
             >>> import streameval as se
@@ -286,7 +286,7 @@ class Report:
             >>> report.to_polars().shape
             (2, 5)
         """
-        return import_module("polars").DataFrame(self._columns(table), strict=False)
+        return _frame_library("polars", "polars").DataFrame(self._columns(table), strict=False)
 
     def _columns(self, table: str) -> dict[str, list[Any]]:
         if table == "labels":
@@ -314,3 +314,11 @@ def defined(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(defined, value))
     return value
+
+
+def _frame_library(name: str, requirement: str) -> Any:
+    """Import a data frame library, or raise an error that says what to install."""
+    try:
+        return import_module(name)
+    except ImportError:
+        raise InputError(f"to_{name} needs {name}: pip install {requirement}") from None

@@ -70,3 +70,18 @@ def test_the_readme_s_picture(tmp_path):
         check=True,
     )
     assert (tmp_path / "digits.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("library", "ask", "remedy"),
+    [
+        ("pandas", lambda acc: acc.to_frame(), r"streameval\[pandas\]"),
+        ("pandas", lambda acc: acc.report().to_pandas(), r"streameval\[pandas\]"),
+        ("polars", lambda acc: acc.report().to_polars(), "pip install polars"),
+    ],
+)
+def test_a_missing_frame_library_is_named(monkeypatch, library, ask, remedy):
+    acc = se.Binary().update([0, 1], [1, 1])
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(se.InputError, match=remedy):
+        ask(acc)
