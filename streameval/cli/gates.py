@@ -77,7 +77,8 @@ def add_alarms(parser: ArgumentParser) -> None:
         help="Raise an alarm when the time windows show that a metric has really got worse. "
         'Give a bound, such as "recall>=0.9", or only a name, such as recall, to compare '
         "with the reference windows. The name drift watches the predicted labels and the scores, "
-        "and needs no true labels. Repeat the flag for several alarms.",
+        "and needs no true labels. Repeat the flag for several alarms. They watch one model, so "
+        "a comparison refuses them.",
     )
     group.add_argument(
         "--alarm-reference",
