@@ -83,7 +83,7 @@ def simulate(name: str) -> list[str]:
 def table() -> Iterator[list[str]]:
     yield [
         "Windows",
-        "With a floor: false alarms",
+        "With a bound: false alarms",
         "Delay",
         "Against the reference: false alarms",
         "Delay",
