@@ -19,7 +19,7 @@ RELABELLED = {"small": 0.05, "large": 0.1}
 
 
 class Case(NamedTuple):
-    runs: int = 200
+    runs: int = 500
     sizes: float = 0
     """The spread of the log of windows' sizes."""
     wobble: float = 0
@@ -36,9 +36,9 @@ CASES = {
     "Extra variation": Case(wobble=0.15),
     "Extra variation, those sizes": Case(sizes=1, wobble=0.15),
     "Ten distinct scores, extra variation": Case(wobble=0.15, is_tied=True),
-    "Weights, extra variation": Case(100, wobble=0.15, is_weighted=True),
-    "5 classes, extra variation": Case(100, wobble=0.15, classes=5),
-    "4 groups, one of which shifts; extra variation": Case(100, wobble=0.15, groups=4),
+    "Weights, extra variation": Case(wobble=0.15, is_weighted=True),
+    "5 classes, extra variation": Case(wobble=0.15, classes=5),
+    "4 groups, one of which shifts; extra variation": Case(wobble=0.15, groups=4),
 }
 
 

@@ -26,7 +26,7 @@ from streameval.metrics.alarms import Detector
 REFERENCE = 30
 HORIZON = 500
 AFTER_A_FALL = 100
-RUNS = 300
+RUNS = 1000
 STOCK = 6000
 
 

@@ -10,7 +10,7 @@ from scipy import special
 import streameval as se
 from bench.coverage.trials import generator, rows, share
 
-TRIALS = 200
+TRIALS = 1000
 TARGET = 0.93
 METRICS = [
     "recall_at_precision_0.9",
