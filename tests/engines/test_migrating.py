@@ -16,6 +16,7 @@ ARGUMENTS = {
     "FBetaScore": [2.0],
     **dict.fromkeys([name for name in CALLS if re.search("[a-z]At[A-Z]", name)], (0.5,)),
 }
+SETTINGS = {"HingeLoss": {"scores": "raw"}}  # As its row of the table says.
 
 
 def test_every_class_is_mapped_or_said_not_to_be_offered():
@@ -31,7 +32,8 @@ def test_the_same_value(name):
     true[:, 0] = 1 - true[:, 1]
     scores = (0.2 * true + 0.8 * rng.random(true.shape)).astype(np.float32)
     if hasattr(classification, f"Binary{name}"):
-        true, scores, acc = true[:, 0], scores[:, 0], se.Binary()
+        true, scores = true[:, 0], scores[:, 0]
+        acc = se.Binary(**SETTINGS.get(name, {}))
         peer = getattr(classification, f"Binary{name}")(*ARGUMENTS.get(name, ()))
     else:
         acc, peer = se.Multilabel(ranking=True), getattr(classification, f"Multilabel{name}")(4)
