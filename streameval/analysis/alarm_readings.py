@@ -166,9 +166,8 @@ class MeasuredReading:
         first = max(start, int(met.max(initial=-1)) + 1, _FEWEST_FOR_A_SPREAD)
         for since in range(first, min(stop, self.detector.reference)):
             detector = self.detector.with_reference(since)
-            if windows := MeasuredReading(self._measured, self._watched, detector)._collapsed(
-                since
-            ):
+            with_shorter_reference = MeasuredReading(self._measured, self._watched, detector)
+            if windows := with_shorter_reference._collapsed(since):
                 return windows
         return self._collapsed(start)
 

@@ -15,7 +15,7 @@ _UNUSED_ROLES = ("y_true", "cluster", "over")
 
 
 class PredictionCounter:
-    """Counts predictions that have been through `intake`, without their true labels."""
+    """Counts a join's predictions by group and window, whether or not they have a true label."""
 
     def __init__(
         self, spec: Spec, wanted: Roles, reading: ReadOptions, earlier: Accumulator | None = None

@@ -13,6 +13,7 @@ from streameval.kernels import MISS
 from streameval.metrics.arithmetic import ratio, sum_by
 from streameval.metrics.entries import Entries
 from streameval.metrics.sampling_rates import Deviations
+from streameval.state.tables.grid import order_of
 from streameval.state.tallies.strata import without_cells
 
 _MOST_SPREAD = 3.29
@@ -133,7 +134,7 @@ class CountedStrata:
 
 def _numbered(*keys: Array) -> Array:
     """Return the rank of each entry's combination of keys among the distinct ones."""
-    order = np.lexsort(keys[::-1])
+    order = order_of(keys)
     is_first = np.zeros(len(order), bool)
     for key in keys:
         is_first[1:] |= np.diff(key[order]) != 0

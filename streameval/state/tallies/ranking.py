@@ -70,7 +70,9 @@ class Ranking(FixedPointSums):
         keys[is_ignored] = np.nan
         order = keys.argsort()
         grades = grades.astype(np.float64, order="C")
-        ks, discounts = _graded_cutoffs(self.top_k, scores.shape[1])
+        width = scores.shape[1]
+        ks, _ = cutoffs(self.top_k, width)
+        discounts = _discounts(width)
         kernels.ranking.of_grades(keys, order, grades, np.sort(grades), ks, discounts, out)
 
     def worst_of_classes(self, classes: int) -> list[float]:
@@ -105,12 +107,11 @@ class Ranking(FixedPointSums):
 def cutoffs(top_k: tuple[int, ...], width: int) -> tuple[Array, Array]:
     """Return each k, up to `width`, and the discounted gain of the first 0, 1, 2... places."""
     ks = np.minimum(np.array(top_k, np.int64), width)
-    discounts = 1 / np.log2(np.arange(ks.max(initial=0)) + 2)
+    discounts = _discounts(int(ks.max(initial=0)))
     return ks, np.append(0, np.cumsum(discounts))
 
 
 @lru_cache(maxsize=16)
-def _graded_cutoffs(top_k: tuple[int, ...], width: int) -> tuple[Array, Array]:
-    """Return each k, up to `width`, and the discount of each place."""
-    ks = np.minimum(np.array(top_k, np.int64), width)
-    return ks, 1 / np.log2(np.arange(width) + 2)
+def _discounts(places: int) -> Array:
+    """Return what NDCG multiplies the gain by at each of the first places of a ranking."""
+    return 1 / np.log2(np.arange(places) + 2)
